@@ -1,0 +1,86 @@
+/*
+ * The client: a list of memcached servers and the connections to them.
+ *
+ * Promises. One deadline bounds each call, with its connects, retries and back-off (for a batch,
+ * each chunk of 1,000 keys). After a server has timed out, calls that need it fail at once, and
+ * one call tries it again every 500 ms. A key never moves because its server is down. caskit
+ * starts no thread, handles no signal, prints nothing and keeps no global state.
+ *
+ * Outside the deadline. libmemcached resolves host names without a time-out, starts its wait anew
+ * for each fragment of one reply, and can lose its time-out when two signals interrupt one wait.
+ *
+ * Eviction and restart. The client reconnects by itself. Each module says what lost data means.
+ *
+ * Threads and fork. One client serves any number of threads, and goes on working in parent and
+ * child after fork. It holds a connection per server for each thread that is in a call.
+ *
+ * Round trips. None until a module's call needs one.
+ */
+#ifndef CASKIT_CLIENT_H
+#define CASKIT_CLIENT_H
+
+#include <caskit/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CASKIT_MAX_SERVERS 100
+
+/* For `cache_bytes`, where 0 means the default. */
+#define CASKIT_NO_CACHE UINT64_MAX
+
+typedef struct caskit_client caskit_client;
+
+typedef struct caskit_client_options {
+    size_t struct_size;
+    /* "host[:port]", "[ipv6][:port]" or "/socket/path", separated by commas. All clients must
+     * spell each server alike, in any order. Default "127.0.0.1:11211". */
+    const char *servers;
+    /* Clients in different namespaces share no state. Default "". */
+    const char *key_namespace;
+    uint64_t timeout_ms;   /* The deadline of a call. Default 1,000. */
+    uint64_t max_attempts; /* Writes of one key in one call. Default 1,000. */
+    /* Room for the values that one thread wrote last, which saves the next update of each its
+     * read. Default 2 MiB. */
+    uint64_t cache_bytes;
+
+    /* Stand-ins for time and chance. Each is optional, and is called from every calling thread. */
+    void *hook_context;
+    int64_t (*wall_clock_us)(void *context);      /* Since 1970. */
+    int64_t (*monotonic_clock_us)(void *context); /* Since any fixed moment. */
+    void (*sleep_us)(void *context, int64_t duration_us);
+    uint64_t (*random)(void *context); /* Must not repeat across clients or after fork. */
+} caskit_client_options;
+#define CASKIT_CLIENT_OPTIONS(...) CASKIT_STRUCT(caskit_client_options, __VA_ARGS__)
+
+/* Totals since the client was made. */
+typedef struct caskit_counts {
+    size_t struct_size;
+    uint64_t calls;       /* Calls that needed a server. */
+    uint64_t round_trips; /* Waits for replies; one wait may cover several servers. */
+    uint64_t conflicts;   /* Writes that lost to a rival. */
+    uint64_t retries;     /* Requests made again, after a conflict or a broken connection. */
+    uint64_t errors;      /* Calls that failed; "not found" is not counted. */
+} caskit_counts;
+#define CASKIT_COUNTS() CASKIT_STRUCT(caskit_counts, )
+
+/* Checks the options and does not connect. Free every handle on the client before the client. */
+CASKIT_API caskit_status caskit_client_new(caskit_client **client,
+                                           const caskit_client_options *options,
+                                           caskit_error *error);
+CASKIT_API void caskit_client_free(caskit_client *client);
+
+CASKIT_API caskit_status caskit_client_counts(const caskit_client *client, caskit_counts *counts,
+                                              caskit_error *error);
+
+CASKIT_API size_t caskit_client_server_count(const caskit_client *client);
+
+/* Lends "host:port" or a socket's path; NULL past the last server. */
+CASKIT_API const char *caskit_client_server_name(const caskit_client *client, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,9 @@
+/* All of core. Each header below opens with its promises. */
+#ifndef CASKIT_CORE_H
+#define CASKIT_CORE_H
+
+#include <caskit/base.h>
+#include <caskit/client.h>
+#include <caskit/update.h>
+
+#endif

@@ -1,0 +1,41 @@
+description = 'Connections to memcached, and an update loop that applies a change exactly once'
+headers = files(
+  'include/caskit/base.h',
+  'include/caskit/client.h',
+  'include/caskit/core.h',
+  'include/caskit/update.h',
+)
+sources = files(
+  'src/base.c',
+  'src/buffer.c',
+  'src/cache.c',
+  'src/call.c',
+  'src/checks.c',
+  'src/client.c',
+  'src/clock.c',
+  'src/codec.c',
+  'src/draft.c',
+  'src/duration.c',
+  'src/envelope.c',
+  'src/exchange.c',
+  'src/execute.c',
+  'src/hash.c',
+  'src/job.c',
+  'src/key.c',
+  'src/local.c',
+  'src/loop.c',
+  'src/read.c',
+  'src/records.c',
+  'src/servers.c',
+  'src/session.c',
+  'src/share.c',
+  'src/store_memcached.c',
+  'src/values.c',
+)
+needs = [
+  dependency('libmemcached', version: '>=1.1', include_type: 'system'),
+  dependency('msgpack', 'msgpack-c', version: '>=3.3', include_type: 'system'),
+  dependency('libmurmurhash'),
+  dependency('libmd'),
+  threads,
+]

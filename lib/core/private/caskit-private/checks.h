@@ -1,0 +1,51 @@
+/* Error messages, and the checks that every public call makes of its arguments. */
+#ifndef CASKIT_PRIVATE_CHECKS_H
+#define CASKIT_PRIVATE_CHECKS_H
+
+#include <caskit/base.h>
+
+#include <stdbool.h>
+
+#define CK_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CK_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define CK_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Fills `error` unless it is NULL. The arguments may include its present message. */
+CASKIT_API void caskit__describe(caskit_error *error, caskit_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Macros, so that static analysis sees which status results. `status` is evaluated twice. */
+#define CK_FAIL(error, status, ...)                                                                \
+    (caskit__describe(error, status, __VA_ARGS__), (caskit_status)(status))
+#define CK_INVALID(error, ...) CK_FAIL(error, CASKIT_INVALID_ARGUMENT, __VA_ARGS__)
+#define CK_NO_MEMORY(error) CK_FAIL(error, CASKIT_NO_MEMORY, "out of memory")
+
+/* Returns any failure from the enclosing function, which must hold nothing that needs freeing. */
+#define CK_TRY(expression)                                                                         \
+    do {                                                                                           \
+        caskit_status tried = (expression);                                                        \
+        if (tried != CASKIT_OK) {                                                                  \
+            return tried;                                                                          \
+        }                                                                                          \
+    } while (0)
+
+/* `what` names the argument in the message. */
+CASKIT_API caskit_status caskit__check_name(caskit_bytes name, const char *what,
+                                            caskit_error *error);
+CASKIT_API caskit_status caskit__check_duration(uint64_t duration_ms, const char *what,
+                                                caskit_error *error);
+
+/* Copies a caller's struct, older or newer than ours, into `ours`. NULL gives all zeros. */
+CASKIT_API caskit_status caskit__struct_in(void *ours, size_t our_size, const void *theirs,
+                                           caskit_error *error);
+
+/* Check a result struct before the work is done, and fill it after. Both accept NULL. */
+CASKIT_API caskit_status caskit__struct_check(const void *theirs, caskit_error *error);
+CASKIT_API void caskit__struct_out(void *theirs, const void *ours, size_t our_size);
+
+/* Reads decimal digits and nothing else. */
+CASKIT_API bool caskit__parse_uint(caskit_bytes text, uint64_t *number);
+
+CASKIT_API bool caskit__bytes_equal(caskit_bytes a, caskit_bytes b);
+
+#endif

@@ -1,0 +1,39 @@
+/* msgpack, one item at a time. Failures stick, so a decoder or encoder checks once at its end. */
+#ifndef CASKIT_PRIVATE_CODEC_H
+#define CASKIT_PRIVATE_CODEC_H
+
+#include <caskit-private/buffer.h>
+
+CASKIT_API void caskit__pack_array(ck_buffer *out, size_t count);
+CASKIT_API void caskit__pack_uint(ck_buffer *out, uint64_t number);
+CASKIT_API void caskit__pack_int(ck_buffer *out, int64_t number);
+CASKIT_API void caskit__pack_bytes(ck_buffer *out, caskit_bytes bytes);
+CASKIT_API void caskit__pack_text(ck_buffer *out, const char *text);
+CASKIT_API void caskit__pack_nil(ck_buffer *out);
+
+/* Reads in place and never allocates. After a failure, every read gives zero or no bytes. */
+typedef struct ck_reader {
+    const unsigned char *next;
+    const unsigned char *end;
+    bool failed;
+} ck_reader;
+
+CASKIT_API ck_reader caskit__reader(caskit_bytes bytes);
+
+/* Returns the count, which is at most `most` and at most the number of bytes left. */
+CASKIT_API size_t caskit__read_array(ck_reader *reader, size_t most);
+/* An array of exactly `count` items. */
+CASKIT_API void caskit__read_tuple(ck_reader *reader, size_t count);
+CASKIT_API uint64_t caskit__read_uint(ck_reader *reader, uint64_t most);
+CASKIT_API int64_t caskit__read_int(ck_reader *reader);
+CASKIT_API caskit_bytes caskit__read_bytes(ck_reader *reader, size_t most);
+CASKIT_API caskit_bytes caskit__read_text(ck_reader *reader, size_t most);
+/* Takes the next item only if it is nil. */
+CASKIT_API bool caskit__read_nil(ck_reader *reader);
+
+/* Fails the reader unless a decoder's own condition holds. */
+CASKIT_API void caskit__read_require(ck_reader *reader, bool condition);
+/* True if nothing failed and nothing is left over. */
+CASKIT_API bool caskit__read_complete(const ck_reader *reader);
+
+#endif

@@ -1,0 +1,37 @@
+/* Keys: "ck:<namespace>:<kind>:<family>[:<name>][:<number>...]". See docs/formats.md. */
+#ifndef CASKIT_PRIVATE_KEY_H
+#define CASKIT_PRIVATE_KEY_H
+
+#include <caskit/client.h>
+
+#include <stdbool.h>
+
+#define CK_MAX_KEY_SIZE 250
+
+typedef struct ck_key {
+    uint8_t size;
+    char text[CK_MAX_KEY_SIZE + 1]; /* Printable, and ends in NUL. */
+} ck_key;
+
+/* What a value is. `name` has at most 8 letters; `format` is the version of the stored layout. */
+typedef struct ck_kind {
+    const char *name;
+    uint32_t format;
+} ck_kind;
+
+/* The key that a family's keys begin with. It checks `client` and `family`. */
+CASKIT_API caskit_status caskit__key_family(ck_key *key, const caskit_client *client,
+                                            const ck_kind *kind, caskit_bytes family,
+                                            caskit_error *error);
+
+/* The key of one member of a family. It checks `name`, which the message calls `what`. */
+CASKIT_API caskit_status caskit__key_member(ck_key *key, const ck_key *family, caskit_bytes name,
+                                            const char *what, caskit_error *error);
+
+/* Appends a number in hexadecimal. Every member's key has room for two. */
+CASKIT_API void caskit__key_add_number(ck_key *key, uint64_t number);
+
+CASKIT_API caskit_bytes caskit__key_bytes(const ck_key *key);
+CASKIT_API bool caskit__key_equal(const ck_key *a, const ck_key *b);
+
+#endif

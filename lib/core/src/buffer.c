@@ -1,0 +1,55 @@
+#include <caskit-private/buffer.h>
+#include <caskit-private/checks.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LEAST_CAPACITY = 256
+};
+
+static bool grow(ck_buffer *buffer, size_t extra) {
+    if (extra > SIZE_MAX / 2 - buffer->size) {
+        return false;
+    }
+    size_t doubled = CK_MAX(buffer->capacity * 2, LEAST_CAPACITY);
+    size_t capacity = CK_MAX(buffer->size + extra, doubled);
+    unsigned char *data = realloc(buffer->data, capacity);
+    if (!data) {
+        return false;
+    }
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+unsigned char *caskit__buffer_extend(ck_buffer *buffer, size_t size) {
+    bool fits = buffer->data && size <= buffer->capacity - buffer->size;
+    if (buffer->failed || (!fits && !grow(buffer, size))) {
+        buffer->failed = true;
+        return NULL;
+    }
+    buffer->size += size;
+    return buffer->data + buffer->size - size;
+}
+
+void caskit__buffer_append(ck_buffer *buffer, const void *data, size_t size) {
+    unsigned char *room = size ? caskit__buffer_extend(buffer, size) : NULL;
+    if (room) {
+        memcpy(room, data, size);
+    }
+}
+
+caskit_bytes caskit__buffer_bytes(const ck_buffer *buffer) {
+    return buffer->data ? (caskit_bytes){buffer->data, buffer->size} : (caskit_bytes){"", 0};
+}
+
+void caskit__buffer_clear(ck_buffer *buffer) {
+    buffer->size = 0;
+    buffer->failed = false;
+}
+
+void caskit__buffer_free(ck_buffer *buffer) {
+    free(buffer->data);
+    *buffer = (ck_buffer){0};
+}

@@ -1,0 +1,154 @@
+#include <caskit-private/codec.h>
+
+#include <msgpack.h>
+#include <string.h>
+
+enum {
+    LAST_FIXINT = 0x7f,
+    FIXMAP = 0x80,
+    FIXARRAY = 0x90,
+    LAST_FIXARRAY = 0x9f,
+    NIL = 0xc0,
+    ARRAY16 = 0xdc,
+    ARRAY32 = 0xdd,
+    MAP32 = 0xdf,
+};
+
+static int append_packed(void *out, const char *data, size_t size) {
+    caskit__buffer_append(out, data, size);
+    return 0;
+}
+
+#define PACKER(out) (&(msgpack_packer){.data = (out), .callback = append_packed})
+
+void caskit__pack_array(ck_buffer *out, size_t count) {
+    msgpack_pack_array(PACKER(out), count);
+}
+
+void caskit__pack_uint(ck_buffer *out, uint64_t number) {
+    msgpack_pack_uint64(PACKER(out), number);
+}
+
+void caskit__pack_int(ck_buffer *out, int64_t number) {
+    msgpack_pack_int64(PACKER(out), number);
+}
+
+void caskit__pack_bytes(ck_buffer *out, caskit_bytes bytes) {
+    msgpack_pack_bin_with_body(PACKER(out), bytes.data, bytes.size);
+}
+
+void caskit__pack_text(ck_buffer *out, const char *text) {
+    msgpack_pack_str_with_body(PACKER(out), text, strlen(text));
+}
+
+void caskit__pack_nil(ck_buffer *out) {
+    msgpack_pack_nil(PACKER(out));
+}
+
+ck_reader caskit__reader(caskit_bytes bytes) {
+    const unsigned char *start = bytes.size ? bytes.data : (const unsigned char *)"";
+    return (ck_reader){.next = start, .end = start + bytes.size};
+}
+
+static size_t bytes_left(const ck_reader *reader) {
+    return (size_t)(reader->end - reader->next);
+}
+
+static bool require(ck_reader *reader, bool condition) {
+    reader->failed |= !condition;
+    return !reader->failed;
+}
+
+void caskit__read_require(ck_reader *reader, bool condition) {
+    require(reader, condition);
+}
+
+bool caskit__read_complete(const ck_reader *reader) {
+    return !reader->failed && bytes_left(reader) == 0;
+}
+
+/* msgpack-c allocates for whatever count an array declares, so it never sees an array's head. */
+size_t caskit__read_array(ck_reader *reader, size_t most) {
+    if (!require(reader, bytes_left(reader) > 0)) {
+        return 0;
+    }
+    unsigned head = *reader->next++;
+    size_t width = head == ARRAY16 ? 2 : head == ARRAY32 ? 4 : 0;
+    bool is_array = width > 0 || (head >= FIXARRAY && head <= LAST_FIXARRAY);
+    if (!require(reader, is_array && width <= bytes_left(reader))) {
+        return 0;
+    }
+    size_t count = width ? 0 : head - FIXARRAY;
+    for (size_t i = 0; i < width; i++) {
+        count = count << 8 | *reader->next++;
+    }
+    return require(reader, count <= most && count <= bytes_left(reader)) ? count : 0;
+}
+
+void caskit__read_tuple(ck_reader *reader, size_t count) {
+    require(reader, caskit__read_array(reader, count) == count);
+}
+
+static bool is_container(unsigned head) {
+    return (head >= FIXMAP && head <= LAST_FIXARRAY) || (head >= ARRAY16 && head <= MAP32);
+}
+
+/* Nil on failure. */
+static msgpack_object read_scalar(ck_reader *reader) {
+    msgpack_object object = {.type = MSGPACK_OBJECT_NIL};
+    if (!require(reader, bytes_left(reader) > 0 && !is_container(*reader->next))) {
+        return object;
+    }
+    /* Only containers draw on the zone, but without one the unpacker would allocate its own. */
+    msgpack_zone unused = {0};
+    size_t used = 0;
+    msgpack_unpack_return outcome =
+        msgpack_unpack((const char *)reader->next, bytes_left(reader), &used, &unused, &object);
+    if (!require(reader, outcome > MSGPACK_UNPACK_CONTINUE)) {
+        return (msgpack_object){.type = MSGPACK_OBJECT_NIL};
+    }
+    reader->next += used;
+    return object;
+}
+
+uint64_t caskit__read_uint(ck_reader *reader, uint64_t most) {
+    uint64_t number;
+    /* Most numbers in a log are one byte, and setting up the unpacker would be all of the cost. */
+    if (bytes_left(reader) > 0 && *reader->next <= LAST_FIXINT) {
+        number = *reader->next++;
+    } else {
+        msgpack_object object = read_scalar(reader);
+        require(reader, object.type == MSGPACK_OBJECT_POSITIVE_INTEGER);
+        number = object.via.u64;
+    }
+    return require(reader, number <= most) ? number : 0;
+}
+
+int64_t caskit__read_int(ck_reader *reader) {
+    msgpack_object object = read_scalar(reader);
+    bool fits = object.type == MSGPACK_OBJECT_NEGATIVE_INTEGER ||
+                (object.type == MSGPACK_OBJECT_POSITIVE_INTEGER && object.via.u64 <= INT64_MAX);
+    return require(reader, fits) ? object.via.i64 : 0;
+}
+
+caskit_bytes caskit__read_bytes(ck_reader *reader, size_t most) {
+    msgpack_object object = read_scalar(reader);
+    bool fits = object.type == MSGPACK_OBJECT_BIN && object.via.bin.size <= most;
+    return require(reader, fits) && object.via.bin.size > 0
+               ? (caskit_bytes){object.via.bin.ptr, object.via.bin.size}
+               : (caskit_bytes){"", 0};
+}
+
+caskit_bytes caskit__read_text(ck_reader *reader, size_t most) {
+    msgpack_object object = read_scalar(reader);
+    bool fits = object.type == MSGPACK_OBJECT_STR && object.via.str.size <= most;
+    return require(reader, fits) && object.via.str.size > 0
+               ? (caskit_bytes){object.via.str.ptr, object.via.str.size}
+               : (caskit_bytes){"", 0};
+}
+
+bool caskit__read_nil(ck_reader *reader) {
+    bool is_nil = !reader->failed && bytes_left(reader) > 0 && *reader->next == NIL;
+    reader->next += is_nil;
+    return is_nil;
+}

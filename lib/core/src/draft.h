@@ -1,0 +1,30 @@
+/* Runs the steps of one or more callers over a stored value, and drafts the write. No I/O. */
+#ifndef CASKIT_DRAFT_H
+#define CASKIT_DRAFT_H
+
+#include <caskit-private/envelope.h>
+#include <caskit-private/update.h>
+
+/* One caller's part in a write. */
+typedef struct ck_member {
+    struct ck_member *next;
+    const ck_update *update;
+    caskit_error *error;
+    caskit_status status; /* Of the last run of its step. */
+    bool wrote;
+} ck_member;
+
+typedef struct ck_draft {
+    ck_envelope envelope; /* Begins as the stored one, or zeroed but for a fresh origin. */
+    size_t index;
+    int64_t now_ms;
+    ck_buffer *bodies; /* Two, for the steps to write into. */
+    uint32_t ttl_s;
+} ck_draft;
+
+/* Returns whether any step changed the value. A step that fails changes nothing. */
+bool caskit__draft_run(ck_draft *draft, ck_member *members);
+
+ck_value caskit__value_of(const ck_envelope *envelope, int64_t now_ms);
+
+#endif

@@ -1,0 +1,91 @@
+#include <caskit-private/checks.h>
+#include <caskit-private/codec.h>
+#include <caskit-private/envelope.h>
+
+#include <inttypes.h>
+
+enum {
+    FIELD_COUNT = 10,
+    MAX_KIND_SIZE = 32,
+    /* memcached takes a longer TTL for a date. */
+    MAX_TTL_S = 2592000,
+};
+
+/* Leaves room to add to, so that no stored number can cause an overflow. */
+#define MAX_STORED_NUMBER (UINT64_C(1) << 62)
+
+static void read_records(ck_reader *reader, ck_envelope *envelope) {
+    size_t numbers = caskit__read_array(reader, 2 * (size_t)CK_MAX_WRITERS);
+    caskit__read_require(reader, numbers % 2 == 0);
+    envelope->record_count = numbers / 2;
+    for (size_t i = 0; i < envelope->record_count; i++) {
+        ck_record *record = &envelope->records[i];
+        record->writer = caskit__read_uint(reader, UINT64_MAX);
+        record->version = envelope->version - caskit__read_uint(reader, envelope->version);
+    }
+}
+
+caskit_status caskit__envelope_decode(ck_envelope *envelope, caskit_bytes stored,
+                                      const ck_kind *kind, caskit_error *error) {
+    ck_reader reader = caskit__reader(stored);
+    size_t fields = caskit__read_array(&reader, SIZE_MAX);
+    uint64_t format = caskit__read_uint(&reader, UINT64_MAX);
+    if (!caskit__bytes_equal(caskit__read_text(&reader, MAX_KIND_SIZE), caskit_str(kind->name))) {
+        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored value is not a caskit '%s' value",
+                       kind->name);
+    }
+    if (format > kind->format) {
+        return CK_FAIL(error, CASKIT_CORRUPT_VALUE,
+                       "the stored value has the newer format %" PRIu64 "; upgrade caskit", format);
+    }
+    caskit__read_require(&reader, format == kind->format && fields == FIELD_COUNT);
+    envelope->origin = caskit__read_uint(&reader, UINT64_MAX);
+    envelope->version = caskit__read_uint(&reader, MAX_STORED_NUMBER);
+    envelope->born = caskit__read_uint(&reader, envelope->version);
+    envelope->expires_at_ms = (int64_t)caskit__read_uint(&reader, MAX_STORED_NUMBER);
+    envelope->pinned_until_s = (int64_t)caskit__read_uint(&reader, MAX_STORED_NUMBER);
+    envelope->horizon = caskit__read_uint(&reader, envelope->version);
+    read_records(&reader, envelope);
+    bool deleted = caskit__read_nil(&reader);
+    envelope->body = (caskit_bytes){reader.next, (size_t)(reader.end - reader.next)};
+    if (reader.failed || envelope->born == 0 || deleted != (envelope->body.size == 0)) {
+        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored value is damaged");
+    }
+    return CASKIT_OK;
+}
+
+void caskit__envelope_encode(ck_buffer *out, const ck_envelope *envelope, const ck_kind *kind) {
+    caskit__pack_array(out, FIELD_COUNT);
+    caskit__pack_uint(out, kind->format);
+    caskit__pack_text(out, kind->name);
+    caskit__pack_uint(out, envelope->origin);
+    caskit__pack_uint(out, envelope->version);
+    caskit__pack_uint(out, envelope->born);
+    caskit__pack_int(out, envelope->expires_at_ms);
+    caskit__pack_int(out, envelope->pinned_until_s);
+    caskit__pack_uint(out, envelope->horizon);
+    caskit__pack_array(out, 2 * envelope->record_count);
+    for (size_t i = 0; i < envelope->record_count; i++) {
+        caskit__pack_uint(out, envelope->records[i].writer);
+        caskit__pack_uint(out, envelope->version - envelope->records[i].version);
+    }
+    if (envelope->body.size == 0) {
+        caskit__pack_nil(out);
+    }
+    caskit__buffer_append(out, envelope->body.data, envelope->body.size);
+}
+
+bool caskit__envelope_live(const ck_envelope *envelope, int64_t now_ms) {
+    return envelope->body.size > 0 &&
+           (envelope->expires_at_ms == 0 || now_ms < envelope->expires_at_ms);
+}
+
+uint64_t caskit__envelope_incarnation(const ck_envelope *envelope) {
+    uint64_t incarnation = envelope->origin + envelope->born - 1;
+    return incarnation ? incarnation : 1;
+}
+
+uint32_t caskit__ttl_s(int64_t expires_at_ms, int64_t now_ms) {
+    int64_t ttl_s = (CK_MAX(expires_at_ms - now_ms, 0) + 999) / 1000 + CK_TTL_SLACK_S;
+    return expires_at_ms == 0 || ttl_s > MAX_TTL_S ? 0 : (uint32_t)ttl_s;
+}

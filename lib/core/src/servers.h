@@ -1,0 +1,20 @@
+/* Parses a server list. Pure. */
+#ifndef CASKIT_SERVERS_H
+#define CASKIT_SERVERS_H
+
+#include <caskit/client.h>
+
+typedef struct ck_address {
+    char host[256]; /* A name, an address (IPv6 in brackets) or a socket's path. */
+    uint16_t port;  /* 0 for a socket. */
+    char name[262]; /* For messages. */
+} ck_address;
+
+typedef struct ck_server_list {
+    size_t count;
+    ck_address addresses[CASKIT_MAX_SERVERS];
+} ck_server_list;
+
+caskit_status caskit__servers_parse(ck_server_list *list, const char *text, caskit_error *error);
+
+#endif
