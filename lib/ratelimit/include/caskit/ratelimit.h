@@ -1,0 +1,149 @@
+/*
+ * An exact sliding-window rate limiter.
+ *
+ * Promises. A call at time t counts what was admitted in (t - window, t], so no span of a window
+ * ever holds more than the limit, under any concurrency. All rules of a policy are spent as one
+ * step, and a refusal spends nothing. Up to a limit of 128 the decisions are those of an exact
+ * log; above it, an admission is held at most window/64 too long. Contention never admits.
+ *
+ * Eviction and restart. A subject that memcached has lost starts afresh. Clocks that differ by d
+ * shorten a window by at most d.
+ *
+ * Threads and fork. A handle and a finished policy serve any number of threads, and both sides of
+ * a fork. A child does not inherit reserved permits.
+ *
+ * Round trips. One for a refusal, and for a subject that this client keeps writing; otherwise two.
+ * Threads that hit one subject share them. None for a reserved permit or a remembered refusal.
+ */
+#ifndef CASKIT_RATELIMIT_H
+#define CASKIT_RATELIMIT_H
+
+#include <caskit/core.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CASKIT_RATELIMIT_MAX_RULES 8
+#define CASKIT_RATELIMIT_MAX_LABEL_SIZE 64
+#define CASKIT_RATELIMIT_MAX_LIMIT UINT64_C(1000000000000)
+/* A subject's latest named admissions, which can still be refunded. */
+#define CASKIT_RATELIMIT_MAX_REFUNDABLE 32
+#define CASKIT_RATELIMIT_MAX_RESERVE_MS 1000
+
+/* The wait for a cost that is above a limit. */
+#define CASKIT_RATELIMIT_NEVER UINT64_MAX
+
+typedef struct caskit_ratelimit caskit_ratelimit;
+typedef struct caskit_ratelimit_policy caskit_ratelimit_policy;
+
+/* What a call answers when memcached fails. */
+typedef enum caskit_ratelimit_failure_mode {
+    CASKIT_RATELIMIT_FAIL = 0, /* The failure's status, and no decision. */
+    CASKIT_RATELIMIT_ALLOW = 1,
+    CASKIT_RATELIMIT_REFUSE = 2,
+} caskit_ratelimit_failure_mode;
+
+typedef struct caskit_ratelimit_options {
+    size_t struct_size;
+    uint64_t on_failure; /* A caskit_ratelimit_failure_mode. */
+    /* Keep a subject's history at least this long, for a later policy with a longer window. By
+     * default it is kept for the longest window that has lately admitted the subject. */
+    uint64_t history_ms;
+    /* Lets a process reserve up to this many permits for a hot subject, and hand them out without
+     * a round trip. The limit is still never exceeded, but a permit that goes unused is spent. */
+    uint64_t reserve_permits;
+    uint64_t reserve_ms; /* How long a reservation lasts. Default 100. */
+    /* Repeats a refusal for up to this long without asking memcached, and never past its wait. A
+     * reset or refund by another handle is seen that much later. */
+    uint64_t remember_refusal_ms;
+} caskit_ratelimit_options;
+#define CASKIT_RATELIMIT_OPTIONS(...) CASKIT_STRUCT(caskit_ratelimit_options, __VA_ARGS__)
+
+typedef struct caskit_ratelimit_rule {
+    size_t struct_size;
+    const char *label; /* Lent by the policy. */
+    uint64_t limit;
+    uint64_t window_ms;
+} caskit_ratelimit_rule;
+#define CASKIT_RATELIMIT_RULE() CASKIT_STRUCT(caskit_ratelimit_rule, )
+
+typedef struct caskit_ratelimit_decision {
+    size_t struct_size;
+    uint32_t allowed;
+    /* 0, or the caskit_status of the failure that `on_failure` answered for. The error then has
+     * its message, a refusal asks for a wait of 1 s, and the fields after that are 0. */
+    uint32_t degraded;
+    uint64_t retry_after_ms; /* The shortest wait after which this cost passes; 0 if allowed. */
+    uint64_t remaining;      /* The least under any rule. */
+    uint64_t tightest_rule;  /* The rule with the longest wait, or else the least remaining. */
+    uint64_t incarnation;    /* Changes when the subject starts afresh; 0 without history. */
+    /* For each rule, in the policy's order: what remains, and the time until more does. */
+    uint64_t rule_remaining[CASKIT_RATELIMIT_MAX_RULES];
+    uint64_t rule_reset_ms[CASKIT_RATELIMIT_MAX_RULES];
+} caskit_ratelimit_decision;
+#define CASKIT_RATELIMIT_DECISION() CASKIT_STRUCT(caskit_ratelimit_decision, )
+
+/* Reads rules such as "burst=5/1s,minute=100/1m". A rule with no label is its own label. */
+CASKIT_API caskit_status caskit_ratelimit_policy_parse(caskit_ratelimit_policy **policy,
+                                                       const char *text, caskit_error *error);
+
+/* Or make an empty policy and add rules to it. A label is printable ASCII. */
+CASKIT_API caskit_status caskit_ratelimit_policy_new(caskit_ratelimit_policy **policy,
+                                                     caskit_error *error);
+CASKIT_API caskit_status caskit_ratelimit_policy_add(caskit_ratelimit_policy *policy,
+                                                     const char *label, uint64_t limit,
+                                                     uint64_t window_ms, caskit_error *error);
+CASKIT_API void caskit_ratelimit_policy_free(caskit_ratelimit_policy *policy);
+
+CASKIT_API size_t caskit_ratelimit_policy_rule_count(const caskit_ratelimit_policy *policy);
+CASKIT_API caskit_status caskit_ratelimit_policy_rule(const caskit_ratelimit_policy *policy,
+                                                      size_t index, caskit_ratelimit_rule *rule,
+                                                      caskit_error *error);
+
+/* Makes no round trip. Limiters of different names share nothing. */
+CASKIT_API caskit_status caskit_ratelimit_open(caskit_ratelimit **limiter, caskit_client *client,
+                                               const char *name,
+                                               const caskit_ratelimit_options *options,
+                                               caskit_error *error);
+CASKIT_API void caskit_ratelimit_close(caskit_ratelimit *limiter);
+
+/* Spends `cost`, at least 1, if every rule has room for it. A subject has one history, whichever
+ * policies it is judged by. */
+CASKIT_API caskit_status caskit_ratelimit_hit(caskit_ratelimit *limiter,
+                                              const caskit_ratelimit_policy *policy,
+                                              caskit_bytes subject, uint64_t cost,
+                                              caskit_ratelimit_decision *decision,
+                                              caskit_error *error);
+
+/* A hit that can be refunded. Give each admission a name of its own, such as a request ID. It
+ * always asks memcached. */
+CASKIT_API caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
+                                                    const caskit_ratelimit_policy *policy,
+                                                    caskit_bytes subject, uint64_t cost,
+                                                    caskit_bytes admission,
+                                                    caskit_ratelimit_decision *decision,
+                                                    caskit_error *error);
+
+/* Whether a hit would pass. It spends nothing, and always asks memcached. */
+CASKIT_API caskit_status caskit_ratelimit_peek(caskit_ratelimit *limiter,
+                                               const caskit_ratelimit_policy *policy,
+                                               caskit_bytes subject, uint64_t cost,
+                                               caskit_ratelimit_decision *decision,
+                                               caskit_error *error);
+
+/* Gives back a named admission, once. `refunded`, which may be NULL, gets its cost, or 0 if it is
+ * unknown, too old or refunded already. */
+CASKIT_API caskit_status caskit_ratelimit_refund(caskit_ratelimit *limiter, caskit_bytes subject,
+                                                 caskit_bytes admission, uint64_t *refunded,
+                                                 caskit_error *error);
+
+/* Forgets the subject's history. */
+CASKIT_API caskit_status caskit_ratelimit_reset(caskit_ratelimit *limiter, caskit_bytes subject,
+                                                caskit_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,13 @@
+description = 'An exact sliding-window rate limiter on memcached'
+headers = files('include/caskit/ratelimit.h', 'include/caskit/ratelimit_headers.h')
+sources = files(
+  'src/headers.c',
+  'src/history.c',
+  'src/history_format.c',
+  'src/judge.c',
+  'src/policy.c',
+  'src/ratelimit.c',
+  'src/shortcuts.c',
+  'src/steps.c',
+)
+needs = [threads]

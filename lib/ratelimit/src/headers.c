@@ -1,0 +1,98 @@
+#include "policy.h"
+
+#include <caskit/ratelimit_headers.h>
+
+#include <caskit-private/checks.h>
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A label with every character escaped, its quotes, and two parameters. */
+enum {
+    MAX_ITEM_SIZE = 2 * CASKIT_RATELIMIT_MAX_LABEL_SIZE + 64
+};
+
+typedef struct header_sink {
+    caskit_ratelimit_header_fn emit;
+    void *context;
+} header_sink;
+
+static uint64_t seconds_up(uint64_t ms) {
+    return ms / 1000 + (ms % 1000 != 0);
+}
+
+/* An RFC 9651 string with two parameters. Returns the end of what it wrote. */
+static char *put_item(char *out, const char *label, char name, uint64_t amount, char time_name,
+                      uint64_t time_ms) {
+    *out++ = '"';
+    for (; *label; label++) {
+        if (*label == '"' || *label == '\\') {
+            *out++ = '\\';
+        }
+        *out++ = *label;
+    }
+    return out + sprintf(out, "\";%c=%" PRIu64 ";%c=%" PRIu64, name, amount, time_name,
+                         seconds_up(time_ms));
+}
+
+static void emit_number(header_sink sink, const char *name, uint64_t number) {
+    char value[24];
+    snprintf(value, sizeof value, "%" PRIu64, number);
+    sink.emit(sink.context, name, value);
+}
+
+static void emit_ietf(header_sink sink, const caskit_ratelimit_policy *policy,
+                      const caskit_ratelimit_decision *decision) {
+    char value[CASKIT_RATELIMIT_MAX_RULES * MAX_ITEM_SIZE];
+    char *end = value;
+    for (size_t i = 0; i < policy->rules.count; i++) {
+        end += sprintf(end, "%s", i > 0 ? ", " : "");
+        end = put_item(end, policy->labels[i], 'q', policy->rules.at[i].limit, 'w',
+                       policy->rules.at[i].window_ms);
+    }
+    sink.emit(sink.context, "RateLimit-Policy", value);
+    if (!decision->degraded) {
+        size_t rule = decision->tightest_rule;
+        put_item(value, policy->labels[rule], 'r', decision->rule_remaining[rule], 't',
+                 decision->rule_reset_ms[rule]);
+        sink.emit(sink.context, "RateLimit", value);
+    }
+}
+
+static void emit_x(header_sink sink, const caskit_ratelimit_policy *policy,
+                   const caskit_ratelimit_decision *decision) {
+    size_t rule = decision->tightest_rule;
+    emit_number(sink, "X-RateLimit-Limit", policy->rules.at[rule].limit);
+    if (!decision->degraded) {
+        emit_number(sink, "X-RateLimit-Remaining", decision->rule_remaining[rule]);
+        emit_number(sink, "X-RateLimit-Reset", seconds_up(decision->rule_reset_ms[rule]));
+    }
+}
+
+caskit_status caskit_ratelimit_headers(const caskit_ratelimit_policy *policy,
+                                       const caskit_ratelimit_decision *decision, uint32_t styles,
+                                       caskit_ratelimit_header_fn emit, void *context,
+                                       caskit_error *error) {
+    if (!policy || !decision || !emit) {
+        return CK_INVALID(error, "the policy, the decision or the function is NULL");
+    }
+    if (styles == 0 || styles > (CASKIT_RATELIMIT_HEADERS_IETF | CASKIT_RATELIMIT_HEADERS_X)) {
+        return CK_INVALID(error, "the styles are not of caskit_ratelimit_header_style");
+    }
+    caskit_ratelimit_decision decided;
+    CK_TRY(caskit__struct_in(&decided, sizeof decided, decision, error));
+    if (decided.tightest_rule >= policy->rules.count) {
+        return CK_INVALID(error, "the decision was not made by this policy");
+    }
+    header_sink sink = {emit, context};
+    if (styles & CASKIT_RATELIMIT_HEADERS_IETF) {
+        emit_ietf(sink, policy, &decided);
+    }
+    if (styles & CASKIT_RATELIMIT_HEADERS_X) {
+        emit_x(sink, policy, &decided);
+    }
+    if (!decided.allowed && decided.retry_after_ms != CASKIT_RATELIMIT_NEVER) {
+        emit_number(sink, "Retry-After", seconds_up(CK_MAX(decided.retry_after_ms, 1)));
+    }
+    return CASKIT_OK;
+}

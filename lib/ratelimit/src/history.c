@@ -1,0 +1,196 @@
+#include "history.h"
+
+#include <caskit-private/checks.h>
+
+#include <string.h>
+
+void caskit__history_clear(limit_history *history) {
+    history->span_count = history->entry_count = 0;
+    history->reserved_count = history->receipt_count = 0;
+}
+
+static size_t settled_count(const limit_history *history) {
+    return history->entry_count - history->reserved_count;
+}
+
+static bool clamp(int64_t *time_ms, int64_t latest_ms) {
+    bool too_late = *time_ms > latest_ms;
+    *time_ms = too_late ? latest_ms : *time_ms;
+    return too_late;
+}
+
+bool caskit__history_advance(limit_history *history, int64_t now_ms) {
+    bool clamped = false;
+    size_t settled = settled_count(history);
+    history->reserved_count = 0;
+    for (size_t i = 0; i < history->entry_count; i++) {
+        int64_t lead_ms = i < settled ? 0 : CASKIT_RATELIMIT_MAX_RESERVE_MS + 1;
+        clamped |= clamp(&history->entries[i].time_ms, now_ms + lead_ms);
+        history->reserved_count += history->entries[i].time_ms > now_ms;
+    }
+    for (size_t i = 0; i < history->receipt_count; i++) {
+        clamp(&history->receipts[i].admission.time_ms, now_ms);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < history->span_count; i++) {
+        limit_span span = history->spans[i];
+        clamp(&span.used_at_ms, now_ms);
+        /* What it admitted last may have been a reservation. */
+        if (now_ms - span.used_at_ms <= (int64_t)span.window_ms + CASKIT_RATELIMIT_MAX_RESERVE_MS) {
+            history->spans[kept++] = span;
+        }
+    }
+    history->span_count = kept;
+    return clamped;
+}
+
+/* Spans are kept in the order of use, so the first is the one to give up. */
+static bool use_span(limit_history *history, limit_span used) {
+    size_t index = 0;
+    while (index < history->span_count && history->spans[index].window_ms != used.window_ms) {
+        index++;
+    }
+    bool known = index < history->span_count;
+    if (known) {
+        used.exact = CK_MAX(used.exact, history->spans[index].exact);
+    }
+    if (known || history->span_count == MAX_SPANS) {
+        index = known ? index : 0;
+        memmove(&history->spans[index], &history->spans[index + 1],
+                (--history->span_count - index) * sizeof used);
+    }
+    history->spans[history->span_count++] = used;
+    return !known;
+}
+
+bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
+                           int64_t now_ms) {
+    bool widened = least_ms > 0 && use_span(history, (limit_span){least_ms, 0, now_ms});
+    for (size_t i = 0; i < rules->count; i++) {
+        limit_rule rule = rules->at[i];
+        uint64_t exact = rule.limit <= EXACT_LIMIT ? rule.limit : 0;
+        widened |= use_span(history, (limit_span){rule.window_ms, exact, now_ms});
+    }
+    return widened;
+}
+
+void caskit__history_spend(limit_history *history, limit_entry admission) {
+    limit_entry *place = &history->entries[settled_count(history)];
+    memmove(place + 1, place, history->reserved_count * sizeof *place);
+    *place = admission;
+    history->entry_count++;
+}
+
+/* Moving a reservation later is safe, so one that does not fit at the end joins the last. */
+void caskit__history_reserve(limit_history *history, limit_entry reservation) {
+    limit_entry *end = &history->entries[history->entry_count];
+    if (history->reserved_count == MAX_RESERVATIONS ||
+        (history->reserved_count > 0 && end[-1].time_ms >= reservation.time_ms)) {
+        end[-1].time_ms = CK_MAX(end[-1].time_ms, reservation.time_ms);
+        end[-1].cost += reservation.cost;
+        return;
+    }
+    *end = reservation;
+    history->entry_count++;
+    history->reserved_count++;
+}
+
+static void drop_receipt(limit_history *history, size_t index) {
+    memmove(&history->receipts[index], &history->receipts[index + 1],
+            (--history->receipt_count - index) * sizeof(limit_receipt));
+}
+
+void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt) {
+    if (history->receipt_count == CASKIT_RATELIMIT_MAX_REFUNDABLE) {
+        drop_receipt(history, 0);
+    }
+    history->receipts[history->receipt_count++] = receipt;
+}
+
+uint64_t caskit__history_refund(limit_history *history, uint64_t name) {
+    size_t index = history->receipt_count;
+    while (index > 0 && history->receipts[index - 1].name != name) {
+        index--;
+    }
+    if (index == 0) {
+        return 0;
+    }
+    limit_entry admission = history->receipts[index - 1].admission;
+    drop_receipt(history, index - 1);
+    /* Merging only moves a cost later, and clamping may leave several entries at one time. */
+    uint64_t owed = admission.cost;
+    for (size_t i = 0; i < settled_count(history) && owed > 0; i++) {
+        limit_entry *entry = &history->entries[i];
+        uint64_t taken = entry->time_ms >= admission.time_ms ? CK_MIN(owed, entry->cost) : 0;
+        entry->cost -= taken;
+        owed -= taken;
+    }
+    return admission.cost - owed;
+}
+
+/* The shortest window that still holds something of this age, or 0. */
+static uint64_t window_for(const limit_history *history, int64_t age_ms) {
+    uint64_t shortest_ms = 0;
+    for (size_t i = 0; i < history->span_count; i++) {
+        uint64_t window_ms = history->spans[i].window_ms;
+        if (age_ms < (int64_t)window_ms && (shortest_ms == 0 || window_ms < shortest_ms)) {
+            shortest_ms = window_ms;
+        }
+    }
+    return shortest_ms;
+}
+
+/* Grids are powers of two so that they nest, and merging again adds no further error. */
+static bool share_a_cell(int64_t a_ms, int64_t b_ms, uint64_t window_ms) {
+    int grid_bits = 63 - __builtin_clzll(CK_MAX(window_ms / GRID_DIVISOR, 1));
+    return a_ms >> grid_bits == b_ms >> grid_bits;
+}
+
+/* Works from the newest entry back, gathering what is kept at the end of the array. */
+static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms) {
+    size_t settled = settled_count(history);
+    size_t first_kept = settled;
+    uint64_t newer_units = 0;
+    uint64_t units_after_kept = 0;
+    for (size_t i = settled; i-- > 0;) {
+        limit_entry entry = history->entries[i];
+        if (window_for(history, now_ms - entry.time_ms) == 0) {
+            break;
+        }
+        limit_entry *later = first_kept < settled ? &history->entries[first_kept] : NULL;
+        bool merges = later && (later->time_ms == entry.time_ms ||
+                                (units_after_kept >= exact &&
+                                 share_a_cell(entry.time_ms, later->time_ms,
+                                              window_for(history, now_ms - later->time_ms))));
+        if (merges) {
+            later->cost += entry.cost;
+        } else if (entry.cost > 0) {
+            history->entries[--first_kept] = entry;
+            units_after_kept = newer_units;
+        }
+        newer_units += entry.cost;
+    }
+    history->entry_count -= first_kept;
+    memmove(history->entries, &history->entries[first_kept],
+            history->entry_count * sizeof(limit_entry));
+}
+
+uint64_t caskit__history_compact(limit_history *history, int64_t now_ms) {
+    uint64_t exact = 0;
+    uint64_t longest_ms = 0;
+    for (size_t i = 0; i < history->span_count; i++) {
+        exact = CK_MAX(exact, history->spans[i].exact);
+        longest_ms = CK_MAX(longest_ms, history->spans[i].window_ms);
+    }
+    merge_entries(history, exact, now_ms);
+    /* A receipt whose cost may have been dropped must not take from a later admission. */
+    while (history->receipt_count > 0 &&
+           now_ms - history->receipts[0].admission.time_ms >= (int64_t)longest_ms) {
+        drop_receipt(history, 0);
+    }
+    if (history->entry_count == 0) {
+        return 0;
+    }
+    int64_t newest_ms = history->entries[history->entry_count - 1].time_ms;
+    return (uint64_t)(newest_ms + (int64_t)longest_ms - now_ms);
+}

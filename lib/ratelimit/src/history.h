@@ -1,0 +1,73 @@
+/*
+ * What one subject has spent: a single log that serves every rule, so that it outlasts a change
+ * of policy. Pure; time is an argument.
+ */
+#ifndef CASKIT_RATELIMIT_HISTORY_H
+#define CASKIT_RATELIMIT_HISTORY_H
+
+#include "policy.h"
+
+#include <caskit-private/buffer.h>
+
+enum {
+    EXACT_LIMIT = 128,
+    /* The grid is the power of two at or below window/64, so a window spans at most 129 cells. */
+    GRID_DIVISOR = 64,
+    MAX_SPANS = CASKIT_RATELIMIT_MAX_RULES + 4,
+    MAX_RESERVATIONS = 8,
+    MAX_ENTRIES = EXACT_LIMIT + MAX_SPANS * (2 * GRID_DIVISOR + 2) + MAX_RESERVATIONS,
+};
+
+typedef struct limit_entry {
+    int64_t time_ms;
+    uint64_t cost;
+} limit_entry;
+
+/* A window that has admitted the subject lately, and that the log must still serve. */
+typedef struct limit_span {
+    uint64_t window_ms;
+    uint64_t exact; /* This many of the newest units keep their own times. */
+    int64_t used_at_ms;
+} limit_span;
+
+typedef struct limit_receipt {
+    uint64_t name;
+    limit_entry admission;
+} limit_receipt;
+
+typedef struct limit_history {
+    size_t span_count;
+    size_t entry_count;
+    size_t reserved_count; /* The last entries are reservations, dated at their ends. */
+    size_t receipt_count;
+    limit_span spans[MAX_SPANS];
+    limit_receipt receipts[CASKIT_RATELIMIT_MAX_REFUNDABLE]; /* Oldest first. */
+    limit_entry entries[MAX_ENTRIES + 2]; /* Oldest first, with room for one call's additions. */
+} limit_history;
+
+void caskit__history_clear(limit_history *history);
+bool caskit__history_decode(limit_history *history, caskit_bytes body);
+void caskit__history_encode(ck_buffer *out, const limit_history *history);
+
+/* Call this first. It clamps times from the future, and returns whether there were any. */
+bool caskit__history_advance(limit_history *history, int64_t now_ms);
+
+/* Makes the log serve these rules, and last `least_ms`. Returns whether it did not already. */
+bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
+                           int64_t now_ms);
+
+void caskit__history_spend(limit_history *history, limit_entry admission);
+void caskit__history_reserve(limit_history *history, limit_entry reservation);
+void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt);
+
+/* Returns the cost that was given back, or 0. */
+uint64_t caskit__history_refund(limit_history *history, uint64_t name);
+
+/* Call this last. It drops and merges old entries, and returns how long the rest matters. */
+uint64_t caskit__history_compact(limit_history *history, int64_t now_ms);
+
+/* Decides whether `cost` fits, and if so and `spends`, reports what remains after it. */
+void caskit__history_judge(const limit_history *history, const limit_rules *rules, uint64_t cost,
+                           bool spends, int64_t now_ms, caskit_ratelimit_decision *decision);
+
+#endif

@@ -1,0 +1,22 @@
+#ifndef CASKIT_RATELIMIT_POLICY_H
+#define CASKIT_RATELIMIT_POLICY_H
+
+#include <caskit/ratelimit.h>
+
+typedef struct limit_rule {
+    uint64_t limit;
+    uint64_t window_ms;
+} limit_rule;
+
+/* Unused rules are zero, so that two sets can be compared as bytes. */
+typedef struct limit_rules {
+    size_t count;
+    limit_rule at[CASKIT_RATELIMIT_MAX_RULES];
+} limit_rules;
+
+struct caskit_ratelimit_policy {
+    limit_rules rules;
+    char labels[CASKIT_RATELIMIT_MAX_RULES][CASKIT_RATELIMIT_MAX_LABEL_SIZE + 1];
+};
+
+#endif
