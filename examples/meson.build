@@ -1,0 +1,19 @@
+sqlite = dependency('sqlite3')
+
+# Each example is a directory or a file of its own name: {name: [sources, dependencies]}.
+examples = {}
+
+# Rate limiter
+examples += {'minimal_ratelimit': [files('minimal/ratelimit.c'), caskit_deps['ratelimit']]}
+
+# Bloom filter
+
+# Sharded counter
+
+# Cart and update loop
+
+# Lock and IDs
+
+foreach name, parts : examples
+  tested_programs += executable(name, parts[0], dependencies: parts[1])
+endforeach

@@ -1,0 +1,4 @@
+description = 'bloom'
+headers = files('include/caskit/bloom.h')
+sources = files('src/bloom.c')
+needs = []

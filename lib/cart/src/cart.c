@@ -1,0 +1,1 @@
+#include <caskit/cart.h>

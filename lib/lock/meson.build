@@ -1,0 +1,4 @@
+description = 'lock'
+headers = files('include/caskit/lock.h')
+sources = files('src/lock.c')
+needs = []

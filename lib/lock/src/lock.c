@@ -1,0 +1,1 @@
+#include <caskit/lock.h>

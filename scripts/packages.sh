@@ -1,0 +1,125 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian and Ubuntu packages that each job needs, and how they get installed.
+# An entry is PACKAGE:KIND:NAME, where NAME is the program, pkg-config module or file that shows it.
+
+development_packages=(
+    gcc:program:cc
+    libc6-dev:file:/usr/include/stdio.h
+    meson:program:meson
+    ninja-build:program:ninja
+    pkg-config:program:pkg-config
+    memcached:program:memcached
+    libmemcached-dev:module:libmemcached
+    libssl-dev:module:libcrypto
+    'libmsgpack-dev:module:msgpack msgpack-c'
+    libmurmurhash-dev:module:libmurmurhash
+    libmd-dev:module:libmd
+    libcmocka-dev:module:cmocka
+    libmicrohttpd-dev:module:libmicrohttpd
+    libsqlite3-dev:module:sqlite3
+    libhiredis-dev:module:hiredis
+)
+test_packages=(
+    curl:program:curl
+    nginx-light:program:nginx
+    wamerican-huge:file:/usr/share/dict/american-english-huge
+)
+bench_packages=(
+    redis-server:program:redis-server
+)
+
+# Where packages are unpacked for a user who cannot install them.
+unpacked=$PWD/.packages
+export PATH=$PATH:/usr/sbin
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        return 1
+    }
+}
+
+is_present() {
+    local kind=$1 name
+    for name in $2; do
+        case $kind in
+        program) command -v "$name" >/dev/null && return ;;
+        module) pkg-config --exists "$name" 2>/dev/null && return ;;
+        file) [[ -e $name || -e $unpacked/root$name ]] && return ;;
+        esac
+    done
+    return 1
+}
+
+missing_packages() {
+    local entry package kind names
+    for entry in "$@"; do
+        IFS=: read -r package kind names <<<"$entry"
+        is_present "$kind" "$names" || echo "$package"
+    done
+}
+
+use_unpacked() {
+    local root=$unpacked/root triplet libraries
+    [[ -d $root ]] || return 0
+    triplet=$(uname -m)-linux-gnu
+    libraries=$root/usr/lib/$triplet:$root/lib/$triplet:$root/usr/lib
+    export CASKIT_PACKAGE_ROOT=$root
+    export PATH=$PATH:$root/usr/bin:$root/usr/sbin
+    export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$libraries
+    export LIBRARY_PATH=${LIBRARY_PATH:+$LIBRARY_PATH:}$libraries
+    export C_INCLUDE_PATH=${C_INCLUDE_PATH:+$C_INCLUDE_PATH:}$root/usr/include/$triplet:$root/usr/include
+    export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$root/usr/lib/$triplet/pkgconfig:$root/usr/lib/pkgconfig:$root/usr/share/pkgconfig
+    export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$root/usr/lib/python3/dist-packages
+}
+
+install_packages() {
+    local as_root=(env DEBIAN_FRONTEND=noninteractive)
+    ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+    echo "Installing with apt-get: $*" >&2
+    quietly "${as_root[@]}" apt-get update
+    quietly "${as_root[@]}" apt-get install --yes --no-install-recommends "$@"
+}
+
+unpack_packages() {
+    echo "Without root or sudo, unpacking into $unpacked: $*" >&2
+    local root=$unpacked/root archive link target
+    local apt=(apt-get -o Debug::NoLocking=1 -o "Dir::State::Lists=$unpacked/lists"
+        -o "Dir::Cache=$unpacked/cache")
+    mkdir -p "$unpacked"/{lists/partial,cache/archives/partial,root}
+    quietly "${apt[@]}" update
+    quietly "${apt[@]}" install --download-only --yes --no-install-recommends "$@"
+    for archive in "$unpacked"/cache/archives/*.deb; do
+        dpkg-deb --extract "$archive" "$root"
+    done
+    # A link may lead to a file that was unpacked too, or to one that is installed.
+    find "$root" -xtype l | while read -r link; do
+        target=$(cd / && realpath -ms "$(dirname "${link#"$root"}")/$(readlink "$link")")
+        [[ $(readlink "$link") != /* ]] || target=$(readlink "$link")
+        if [[ -e $root$target ]]; then ln -sfn "$root$target" "$link"; else ln -sfn "$target" "$link"; fi
+    done
+    find "$root" -name '*.pc' -type f -exec sed -i -E "s#(=|-I|-L)/usr#\1$root/usr#g" {} +
+    use_unpacked
+}
+
+can_be_root() {
+    ((EUID == 0)) || sudo -n true 2>/dev/null ||
+        { [[ -t 0 ]] && command -v sudo >/dev/null && sudo true; }
+}
+
+need_packages() {
+    local missing
+    mapfile -t missing < <(missing_packages "$@")
+    if ((${#missing[@]} > 0)) && command -v apt-get >/dev/null; then
+        if can_be_root; then install_packages "${missing[@]}"; else unpack_packages "${missing[@]}"; fi
+        mapfile -t missing < <(missing_packages "$@")
+    fi
+    if ((${#missing[@]} > 0)); then
+        echo "Please install these, by their Debian names: ${missing[*]}" >&2
+        exit 1
+    fi
+}
+
+use_unpacked

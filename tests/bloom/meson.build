@@ -1,0 +1,2 @@
+links = [internal_deps['bloom']]
+programs = {}

@@ -1,0 +1,2 @@
+links = [internal_deps['cart']]
+programs = {}

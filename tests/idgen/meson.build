@@ -1,0 +1,2 @@
+links = [internal_deps['idgen']]
+programs = {}

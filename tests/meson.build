@@ -1,0 +1,32 @@
+harness_dep = declare_dependency(
+  link_with: static_library(
+    'harness',
+    'harness/harness.c',
+    'harness/shell.c',
+    'harness/tap.c',
+    dependencies: [internal_deps['core'], support_dep, dependency('cmocka')],
+  ),
+  include_directories: include_directories('.'),
+  dependencies: [internal_deps['core'], support_dep, dependency('cmocka')],
+  compile_args: '-Wno-unused-parameter',
+)
+
+test_env = environment()
+test_env.prepend('PATH', meson.project_build_root() / 'tools')
+test_env.prepend('PATH', meson.project_build_root() / 'examples')
+test_env.append('PATH', '/usr/sbin')
+test_env.set('SOURCE_ROOT', meson.project_source_root())
+test_env.set('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
+
+# Each directory lists its programs in `programs`, as {name: [sources]}, and what they link in `links`.
+foreach suite : ['core', 'cli'] + modules
+  subdir(suite)
+  foreach name, sources : programs
+    program = executable(
+      'test_@0@_@1@'.format(suite, name),
+      sources,
+      dependencies: [harness_dep, libm] + links,
+    )
+    test(name, program, suite: suite, env: test_env, depends: tested_programs, timeout: 300)
+  endforeach
+endforeach

@@ -1,0 +1,92 @@
+#include <harness/shell.h>
+
+static void hit_prints_the_decision_and_exits_by_it(void **state) {
+    assert_prints(shell("caskit limit hit api u --rule 2/1h --rule day=9/1d"), 0,
+                  "allowed\t1\t0\n");
+    assert_prints(shell("caskit limit peek api u --rule 2/1h"), 0, "allowed\t1\t0\n");
+    assert_prints(shell("caskit limit hit api u --rule 2/1h --json"), 0,
+                  "{\"decision\":\"allowed\",\"remaining\":0,\"retry_after_ms\":0,"
+                  "\"degraded\":false}\n");
+    assert_prints(shell("caskit limit hit api u --rule 2/1h | cut -f1,2"), 1, "refused\t0\n");
+    assert_prints(shell("caskit limit reset api u"), 0, "");
+    assert_prints(shell("caskit limit hit api u --rule 2/1h --cost 3"), 1, "refused\t2\tnever\n");
+}
+
+static void refund_gives_back_a_hit_with_an_id(void **state) {
+    assert_prints(shell("caskit limit hit api u --rule 5/1h --cost 4 --id r1"), 0,
+                  "allowed\t1\t0\n");
+    assert_prints(shell("caskit limit refund api u r1"), 0, "4\n");
+    assert_prints(shell("caskit limit refund api u r1"), 1, "0\n");
+}
+
+static void headers_are_printed_as_lines(void **state) {
+    assert_prints(shell("caskit limit hit api u --rule 'a\"b=120/1m' --headers"), 0,
+                  "RateLimit-Policy: \"a\\\"b\";q=120;w=60\nRateLimit: \"a\\\"b\";r=119;t=60\n");
+}
+
+static void a_failure_is_an_error_unless_an_answer_is_chosen(void **state) {
+    const char *hit = "caskit limit hit api u --rule 5/1s --servers $PWD/nothing";
+    assert_warns(shell("%s", hit), 3, "/nothing: No such file");
+    assert_warns(shell("%s --on-failure allow", hit), 0, "degraded");
+    assert_prints(shell("%s --on-failure refuse", hit), 1, "refused\t0\t1000\n");
+}
+
+static void wrong_usage_exits_2_and_names_the_cause(void **state) {
+    assert_warns(shell("caskit limit hit api u"), 2, "--rule");
+    assert_warns(shell("caskit limit hit api u --rule 0/1m"), 2, "limit must be from 1");
+    assert_warns(shell("caskit limit hit api u --rule 5/1w"), 2, "'1w' is not a duration");
+    assert_warns(shell("caskit limit hit api u --rule 5/1m --cost -1"), 2, "--cost");
+    assert_warns(shell("caskit limit hit api u --rule 5/1m --on-failure maybe"), 2, "maybe");
+}
+
+#define LOG_LINE(client, time) client " - - [" time "] \"GET / HTTP/1.1\" 200 5"
+
+static void replay_judges_at_the_logs_own_times(void **state) {
+    const shell_result *result =
+        shell("printf '%%s\\r\\n' '%s' '%s' '' 'noise' '%s' '%s' '%s' | "
+              "caskit limit replay --rule 1/10s",
+              LOG_LINE("a", "01/Mar/2024:10:00:00 +0000"),
+              LOG_LINE("a", "01/Mar/2024:15:30:09 +0530"), /* 9 s later. */
+              LOG_LINE("b", "01/Mar/2024:10:00:10 +0000"),
+              LOG_LINE("a", "01/Mar/2024:10:00:08 +0000"), /* Late, so it counts at 10 s. */
+              LOG_LINE("b", "01/Mar/2024:03:00:19 -0700"));
+    assert_prints(result, 0, "allowed\ta\nrefused\ta\nallowed\tb\nallowed\ta\nrefused\tb\n");
+    assert_contains(result->err, "skipped line 4");
+    assert_contains(result->err, "refused 2 of 5 requests (40.00%), from 2 of 2 clients");
+    assert_contains(result->err, "1         3  a\n");
+}
+
+static void replay_refuses_a_file_that_is_no_log(void **state) {
+    assert_warns(shell("echo '{\"ip\":1}' | caskit limit replay --rule 1/1s"), 2, "no line is in");
+    assert_warns(shell("caskit limit replay --rule 1/1s missing.log"), 2, "missing.log");
+    assert_prints(shell("caskit limit replay --rule 1/1s"), 0, "");
+}
+
+static void replay_says_when_memcached_lost_a_history(void **state) {
+    const char *line = LOG_LINE("a", "01/Mar/2024:10:00:00 +0000");
+    pid_t replay = process_start("sh -c 'mkfifo in; caskit limit replay --rule 1/1m --servers %s "
+                                 "<in >out 2>err'",
+                                 fixture.servers[0].address);
+    shell("until [ -p in ]; do sleep 0.01; done; "
+          "{ echo '%s'; until [ -e flushed ]; do sleep 0.01; done; echo '%s'; } >in & "
+          "until [ -s out ]; do sleep 0.01; done",
+          line, line);
+    server_flush(&fixture.servers[0]);
+    shell("touch flushed");
+    assert_int_equal(process_wait(replay), 4);
+    assert_contains(shell("cat err")->out, "lost a client's history 1 times");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(hit_prints_the_decision_and_exits_by_it),
+        TEST(refund_gives_back_a_hit_with_an_id),
+        TEST(headers_are_printed_as_lines),
+        TEST(a_failure_is_an_error_unless_an_answer_is_chosen),
+        TEST(wrong_usage_exits_2_and_names_the_cause),
+        TEST(replay_judges_at_the_logs_own_times),
+        TEST(replay_refuses_a_file_that_is_no_log),
+        TEST(replay_says_when_memcached_lost_a_history),
+    };
+    return RUN_TESTS(tests, 3);
+}

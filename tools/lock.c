@@ -1,0 +1,3 @@
+#include "commands.h"
+
+const cli_command lock_commands[] = {{0}};

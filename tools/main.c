@@ -1,0 +1,47 @@
+#include "commands.h"
+#include "output.h"
+
+#include <locale.h>
+#include <stdlib.h>
+
+static const cli_command *const tables[] = {
+    cart_commands, limit_commands, bloom_commands, counter_commands, lock_commands, id_commands,
+};
+
+const cli_command *command_at(size_t index) {
+    for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++) {
+        for (const cli_command *command = tables[i]; command->name; command++) {
+            if (index-- == 0) {
+                return command;
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool open_client(cli_context *cli) {
+    const char *servers = cli_value(cli, "--servers");
+    const char *from_environment = getenv("CASKIT_SERVERS");
+    if (!servers && from_environment && from_environment[0] != '\0') {
+        servers = from_environment;
+    }
+    cli->client_options =
+        CASKIT_CLIENT_OPTIONS(.servers = servers, .key_namespace = cli_value(cli, "--namespace"));
+    return cli_option_duration(cli, "--timeout", false, &cli->client_options.timeout_ms) &&
+           cli_ok(cli, caskit_client_new(&cli->client, &cli->client_options, &cli->error));
+}
+
+int main(int count, char **words) {
+    /* JSON is UTF-8 whatever the user's locale is. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    cli_context cli = {0};
+    if (parse_arguments(&cli, count, words) && open_client(&cli)) {
+        cli.json = cli_has(&cli, "--json");
+        cli.command->run(&cli);
+    }
+    output_flush(&cli);
+    caskit_client_free(cli.client);
+    free(cli.arguments);
+    free(cli.given);
+    return cli.exit_code;
+}

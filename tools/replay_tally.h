@@ -1,0 +1,28 @@
+/* What a replay found, by client. Its memory grows with the number of clients, not of lines. */
+#ifndef TOOLS_REPLAY_TALLY_H
+#define TOOLS_REPLAY_TALLY_H
+
+#include <caskit/ratelimit.h>
+
+#include <stdbool.h>
+
+/* Set `window_ms` to the policy's longest, and zero the rest. */
+typedef struct replay_tally {
+    uint64_t window_ms;
+    uint64_t requests;
+    uint64_t refused;
+    uint64_t clients;
+    uint64_t clients_refused;
+    uint64_t histories_lost;
+    void *by_client;
+} replay_tally;
+
+/* False when out of memory. */
+bool replay_tally_count(replay_tally *tally, caskit_bytes client,
+                        const caskit_ratelimit_decision *decision, int64_t time_s);
+
+/* To standard error. */
+void replay_tally_print(const replay_tally *tally);
+void replay_tally_free(replay_tally *tally);
+
+#endif
