@@ -1,1 +1,131 @@
+/*
+ * A lease lock with fencing tokens.
+ *
+ * Promises. While memcached keeps its data, two holders never have valid leases at once, whatever
+ * their wall clocks say. Only the holder can renew or release. A crashed holder blocks others for
+ * its lease plus 3 s at most; under the guard, that counts from when a rival begins to wait. Each
+ * acquisition has a fencing token above all earlier ones, for as long as the lock has a history.
+ *
+ * Eviction and restart. Without the guard, a lost lock is free at once, although its holder's lease
+ * is still valid, and tokens go on from the next holder's wall clock, which may be behind. With the
+ * guard, leases never overlap, and tokens rise if wall clocks agree within `max_lease_ms`. Its
+ * price: a lock with no history is taken only by a call that waits out `max_lease_ms`.
+ *
+ * Threads and fork. A handle serves any number of threads, and both sides of a fork. One thread at
+ * a time may renew or release a lease, while any may read it. A forked child holds none of its
+ * parent's leases. Locks are not re-entrant, and waiters are served in no order.
+ *
+ * Round trips. One each to acquire, renew and release a lock that this client keeps using;
+ * otherwise two. One to find a lock busy; a waiter looks again within 100 ms.
+ */
+#ifndef CASKIT_LOCK_H
+#define CASKIT_LOCK_H
+
 #include <caskit/core.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* 29 days. The server times a lease, and cannot time one of 30 days. */
+#define CASKIT_LOCK_MAX_LEASE_MS UINT64_C(2505600000)
+#define CASKIT_LOCK_DEFAULT_LEASE_MS 30000
+#define CASKIT_LOCK_MAX_LABEL_SIZE 255
+
+/* A family of named locks. */
+typedef struct caskit_lock caskit_lock;
+
+/* One acquisition. */
+typedef struct caskit_lock_lease caskit_lock_lease;
+
+/* All users of a lock must agree on these, or they get CASKIT_MISMATCH. */
+typedef struct caskit_lock_options {
+    size_t struct_size;
+    uint64_t guard;        /* 1 keeps leases apart through eviction, flush and restart. */
+    uint64_t max_lease_ms; /* Only with the guard: the longest lease. Default 30,000. */
+} caskit_lock_options;
+#define CASKIT_LOCK_OPTIONS(...) CASKIT_STRUCT(caskit_lock_options, __VA_ARGS__)
+
+typedef struct caskit_lock_request {
+    size_t struct_size;
+    const char *label; /* Tells others who holds the lock. Default "". */
+    uint64_t lease_ms; /* Default 30,000, or `max_lease_ms` if that is less. */
+    /* How long to wait for a busy lock, beyond the client's time-out. A waiter takes over from a
+     * holder that it has seen go a whole lease without renewing. The default is a single try,
+     * which never takes over. */
+    uint64_t wait_ms;
+    /* The least time for which the lock stays taken. An earlier release ends the lease, and keeps
+     * everybody out for the rest of this time. It may be longer than the lease. */
+    uint64_t hold_ms;
+    /* 1 goes on waiting after `wait_ms` for as long as a take-over needs, unless a live holder
+     * shows itself. It is what a single try should be under the guard. */
+    uint64_t take_over;
+} caskit_lock_request;
+#define CASKIT_LOCK_REQUEST(...) CASKIT_STRUCT(caskit_lock_request, __VA_ARGS__)
+
+typedef enum caskit_lock_state {
+    CASKIT_LOCK_ABSENT = 0, /* No history: never used, long idle, or lost. */
+    CASKIT_LOCK_FREE = 1,
+    CASKIT_LOCK_HELD = 2,       /* Not released. The holder may have died. */
+    CASKIT_LOCK_KEPT = 3,       /* Released before the end of `hold_ms`. */
+    CASKIT_LOCK_RECOVERING = 4, /* The guard found no history, and a lease may still be valid. */
+} caskit_lock_state;
+
+typedef struct caskit_lock_info {
+    size_t struct_size;
+    uint64_t state;        /* A caskit_lock_state. */
+    uint64_t fence;        /* The latest token; 0 if none is known. */
+    uint64_t lease_ms;     /* How long the state lasts, from when it was written. */
+    uint64_t max_lease_ms; /* 0 without the guard. */
+    uint64_t incarnation;
+    char label[CASKIT_LOCK_MAX_LABEL_SIZE + 1];
+} caskit_lock_info;
+#define CASKIT_LOCK_INFO() CASKIT_STRUCT(caskit_lock_info, )
+
+/* Makes no round trip. Free its leases before you close it. */
+CASKIT_API caskit_status caskit_lock_open(caskit_lock **locks, caskit_client *client,
+                                          const char *family, const caskit_lock_options *options,
+                                          caskit_error *error);
+CASKIT_API void caskit_lock_close(caskit_lock *locks);
+
+/* "Busy" is CASKIT_OK with a NULL lease. After any failure you do not hold the lock; after
+ * CASKIT_OUTCOME_UNKNOWN it may stay taken as if you had crashed. A wait that has reached the
+ * server once outlasts its failures. */
+CASKIT_API caskit_status caskit_lock_acquire(caskit_lock *locks, caskit_bytes name,
+                                             const caskit_lock_request *request,
+                                             caskit_lock_lease **lease, caskit_error *error);
+
+/* Makes the lease last `lease_ms` from now; 0 repeats its length. The token stays. It works after
+ * the lease has run out too, if the lock is still as the holder left it. CASKIT_STATE_LOST means
+ * "not the holder", and ends the lease. After another failure the lease runs on, and you can try
+ * again. */
+CASKIT_API caskit_status caskit_lock_renew(caskit_lock_lease *lease, uint64_t lease_ms,
+                                           caskit_error *error);
+
+/* Ends the lease, whatever it returns. CASKIT_STATE_LOST means "not the holder". */
+CASKIT_API caskit_status caskit_lock_release(caskit_lock_lease *lease, caskit_error *error);
+
+/* Does not release: the lock then stays taken as after a crash. */
+CASKIT_API void caskit_lock_lease_free(caskit_lock_lease *lease);
+
+/* How long the lease is still valid, by this host's monotonic clock; 0 once it has ended. These
+ * three make no round trip, and give 0 for NULL. */
+CASKIT_API uint64_t caskit_lock_lease_remaining_ms(const caskit_lock_lease *lease);
+/* Pass it to the resource, which should refuse a token below the highest that it has seen. */
+CASKIT_API uint64_t caskit_lock_lease_fence(const caskit_lock_lease *lease);
+CASKIT_API uint64_t caskit_lock_lease_incarnation(const caskit_lock_lease *lease);
+
+/* Who holds the lock, and with which settings. They need not be the handle's. */
+CASKIT_API caskit_status caskit_lock_inspect(caskit_lock *locks, caskit_bytes name,
+                                             caskit_lock_info *info, caskit_error *error);
+
+/* Drops the history and the settings of a free lock, so that it can be used with other settings.
+ * `forgotten`, which may be NULL, gets 1, or 0 if the lock is taken and was left as it is. */
+CASKIT_API caskit_status caskit_lock_forget(caskit_lock *locks, caskit_bytes name,
+                                            uint32_t *forgotten, caskit_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

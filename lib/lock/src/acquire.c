@@ -1,0 +1,250 @@
+/* Taking a lock: one look at it, and the wait that is a series of looks. */
+#include "handle.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FIRST_PAUSE_US = 1000,
+    LONGEST_PAUSE_US = 100000,
+    MAX_WRITES_IN_A_LOOK = 3,
+    /* A lock that is lost during a take-over is waited for again, but not without end. */
+    MAX_TAKE_OVERS = 3,
+};
+
+/* One version of a lock that keeps the caller out. */
+typedef struct obstacle {
+    uint64_t incarnation;
+    uint64_t version;
+    caskit_lock_state state;
+    uint64_t lease_ms;
+} obstacle;
+
+typedef struct acquisition {
+    caskit_lock_request request;
+    caskit_lock_lease *lease;
+
+    obstacle watched; /* Zeros until the first look. */
+    int64_t watched_over_at_us;
+    size_t obstacles_seen;
+    bool in_doubt; /* A holding of ours may be stored. */
+
+    /* What the last step found. */
+    bool acquired;
+    bool created;
+    int64_t sent_at_us;
+    obstacle found;
+} acquisition;
+
+static caskit_status check_settings(const lock_holding *stored, uint64_t max_lease_ms,
+                                    caskit_error *error) {
+    if (stored->state == CASKIT_LOCK_ABSENT || stored->max_lease_ms == max_lease_ms) {
+        return CASKIT_OK;
+    }
+    if (stored->max_lease_ms == 0) {
+        return CK_FAIL(error, CASKIT_MISMATCH, "the lock is in use without the guard");
+    }
+    return CK_FAIL(error, CASKIT_MISMATCH,
+                   "the lock is in use with the guard and a longest lease of %" PRIu64
+                   " ms; use the same settings, or forget the lock while it is free",
+                   stored->max_lease_ms);
+}
+
+static bool is_watched(const acquisition *self, const obstacle *found) {
+    return found->incarnation == self->watched.incarnation &&
+           found->version == self->watched.version;
+}
+
+static bool may_take(const acquisition *self, const lock_holding *stored) {
+    return stored->state == CASKIT_LOCK_ABSENT || stored->state == CASKIT_LOCK_FREE ||
+           stored->holder == self->lease->holder ||
+           (is_watched(self, &self->found) && self->sent_at_us >= self->watched_over_at_us);
+}
+
+static caskit_status take(acquisition *self, lock_holding *holding, ck_step *step,
+                          caskit_error *error) {
+    caskit_lock_lease *lease = self->lease;
+    lease->fence = CK_MAX(holding->fence + 1, (uint64_t)caskit__wall_us(lease->locks->client));
+    if (lease->fence > MAX_FENCE) {
+        return CK_FAIL(error, CASKIT_OVER_LIMIT, "the lock's fencing tokens are used up");
+    }
+    lease->incarnation = step->next_incarnation;
+    holding->state = CASKIT_LOCK_HELD;
+    holding->fence = lease->fence;
+    holding->holder = lease->holder;
+    holding->lease_ms = lease->lease_ms;
+    holding->label = caskit_str(self->request.label);
+    caskit__lock_save(holding, step);
+    self->acquired = true;
+    return CASKIT_OK;
+}
+
+static caskit_status acquire_step(void *context, ck_step *step, caskit_error *error) {
+    acquisition *self = context;
+    const caskit_lock *locks = self->lease->locks;
+    self->acquired = false;
+    self->created = !step->current.exists;
+    self->sent_at_us = caskit__monotonic_us(locks->client);
+    lock_holding holding;
+    CK_TRY(caskit__lock_load(&holding, step, error));
+    CK_TRY(check_settings(&holding, locks->max_lease_ms, error));
+    holding.max_lease_ms = locks->max_lease_ms;
+    if (self->created && locks->max_lease_ms != 0) {
+        /* Stands for whoever may hold a lease that the server has forgotten. */
+        holding.state = CASKIT_LOCK_RECOVERING;
+        holding.lease_ms = locks->max_lease_ms;
+        caskit__lock_save(&holding, step);
+        self->found =
+            (obstacle){step->next_incarnation, step->next_version, holding.state, holding.lease_ms};
+        return CASKIT_OK;
+    }
+    self->found = (obstacle){step->current.incarnation, step->current.version, holding.state,
+                             holding.lease_ms};
+    return may_take(self, &holding) ? take(self, &holding, step, error) : CASKIT_OK;
+}
+
+/* A write in doubt is settled by the next, which knows the holder's number and takes the lock
+ * afresh. So is a slow `add`: other holders, with higher tokens, may have come and gone before it
+ * landed. */
+static caskit_status look(acquisition *self, ck_call *call) {
+    caskit_status status = CASKIT_OUTCOME_UNKNOWN;
+    for (int i = 0; i < MAX_WRITES_IN_A_LOOK && status == CASKIT_OUTCOME_UNKNOWN; i++) {
+        status = caskit__lock_update(call, &self->lease->key, acquire_step, self);
+        if (status == CASKIT_OK && self->acquired && self->created &&
+            caskit__monotonic_us(call->client) - self->sent_at_us >= SHORTEST_STAY_US) {
+            status = CK_FAIL(&call->error, CASKIT_OUTCOME_UNKNOWN,
+                             "the server stored the lock too late for its token to be trusted");
+        }
+        self->in_doubt =
+            status == CASKIT_OUTCOME_UNKNOWN || (self->in_doubt && status != CASKIT_OK);
+        if (caskit__call_left_us(call) <= 0) {
+            break;
+        }
+    }
+    return status;
+}
+
+/* The clock is read after the reply, when the holding has certainly been written. */
+static void watch(acquisition *self, int64_t now_us) {
+    if (!is_watched(self, &self->found)) {
+        self->watched = self->found;
+        self->watched_over_at_us = caskit__holding_over_at_us(self->found.lease_ms, now_us);
+        self->obstacles_seen++;
+    }
+}
+
+/* A holding that was written while we watched has a live holder. */
+static bool take_over_is_near(const acquisition *self) {
+    caskit_lock_state state = self->watched.state;
+    return self->request.take_over &&
+           ((state == CASKIT_LOCK_HELD && self->obstacles_seen == 1) ||
+            (state == CASKIT_LOCK_RECOVERING && self->obstacles_seen <= MAX_TAKE_OVERS));
+}
+
+static bool may_pass(const acquisition *self, caskit_status status) {
+    bool server_failed = status == CASKIT_UNAVAILABLE || status == CASKIT_OUTCOME_UNKNOWN;
+    return status == CASKIT_CONTENTION || (server_failed && self->obstacles_seen > 0);
+}
+
+static caskit_status wait_for_lock(acquisition *self, ck_call *call) {
+    const caskit_client *client = call->client;
+    int64_t until_us = caskit__monotonic_us(client) + (int64_t)self->request.wait_ms * 1000;
+    for (uint64_t attempt = 0;; attempt++) {
+        int64_t asked_at_us = caskit__monotonic_us(client);
+        caskit_status status = look(self, call);
+        if (status == CASKIT_OK ? self->acquired : !may_pass(self, status)) {
+            return status;
+        }
+        int64_t now_us = caskit__monotonic_us(client);
+        if (status == CASKIT_OK) {
+            watch(self, now_us);
+        }
+        /* A take-over outlasts a failing server only until it is due. */
+        bool take_over_pending = status == CASKIT_OK || asked_at_us < self->watched_over_at_us;
+        bool extended = take_over_is_near(self) && take_over_pending;
+        if (now_us >= until_us && !extended) {
+            return status;
+        }
+        int64_t pause_us = caskit__backoff_us(client, attempt, FIRST_PAUSE_US, LONGEST_PAUSE_US);
+        if (now_us < until_us) {
+            pause_us = CK_MIN(pause_us, until_us - now_us);
+        }
+        if (now_us < self->watched_over_at_us) {
+            pause_us = CK_MIN(pause_us, self->watched_over_at_us - now_us);
+        }
+        caskit__sleep_us(client, pause_us);
+        caskit__call_renew(call);
+    }
+}
+
+static caskit_status read_request(caskit_lock_request *request, const caskit_lock *locks,
+                                  const caskit_lock_request *given, caskit_error *error) {
+    CK_TRY(caskit__struct_in(request, sizeof *request, given, error));
+    CK_TRY(caskit__lock_check_lease(locks, request->lease_ms, error));
+    CK_TRY(caskit__check_duration(request->wait_ms, "wait", error));
+    if (request->hold_ms > CASKIT_LOCK_MAX_LEASE_MS) {
+        return CK_INVALID(error, "the least holding time is over 29 days");
+    }
+    if (request->take_over > 1) {
+        return CK_INVALID(error, "take_over must be 0 or 1");
+    }
+    request->label = request->label ? request->label : "";
+    if (strnlen(request->label, CASKIT_LOCK_MAX_LABEL_SIZE + 1) > CASKIT_LOCK_MAX_LABEL_SIZE) {
+        return CK_INVALID(error, "the label is over %d bytes", CASKIT_LOCK_MAX_LABEL_SIZE);
+    }
+    if (request->lease_ms == 0) {
+        uint64_t longest_ms = locks->max_lease_ms ? locks->max_lease_ms : UINT64_MAX;
+        request->lease_ms = CK_MIN(longest_ms, CASKIT_LOCK_DEFAULT_LEASE_MS);
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status acquire(acquisition *self, caskit_error *error) {
+    caskit_lock_lease *lease = self->lease;
+    caskit_client *client = lease->locks->client;
+    lock_tenure *tenure = caskit__local_get(&lease->tenure, client, sizeof *tenure);
+    if (!tenure) {
+        return CK_NO_MEMORY(error);
+    }
+    ck_call call;
+    caskit__call_begin(&call, client);
+    caskit_status status = wait_for_lock(self, &call);
+    CK_TRY(caskit__call_end(&call, self->in_doubt ? CASKIT_OUTCOME_UNKNOWN : status, error));
+    tenure->valid_until_us = caskit__holding_valid_until_us(lease->lease_ms, self->sent_at_us);
+    lease->hold_until_us = caskit__monotonic_us(client) + (int64_t)self->request.hold_ms * 1000;
+    return CASKIT_OK;
+}
+
+caskit_status caskit_lock_acquire(caskit_lock *locks, caskit_bytes name,
+                                  const caskit_lock_request *request, caskit_lock_lease **lease,
+                                  caskit_error *error) {
+    if (!lease) {
+        return CK_INVALID(error, "the place for the lease is NULL");
+    }
+    *lease = NULL;
+    ck_key key;
+    CK_TRY(caskit__lock_key(&key, locks, name, error));
+    acquisition self = {0};
+    CK_TRY(read_request(&self.request, locks, request, error));
+    self.lease = malloc(sizeof *self.lease);
+    if (!self.lease) {
+        return CK_NO_MEMORY(error);
+    }
+    *self.lease = (caskit_lock_lease){
+        .locks = locks,
+        .key = key,
+        .holder = caskit__random(locks->client),
+        .lease_ms = self.request.lease_ms,
+    };
+    caskit_status status = acquire(&self, error);
+    if (status == CASKIT_OK && self.acquired) {
+        *lease = self.lease;
+    } else {
+        caskit_lock_lease_free(self.lease);
+    }
+    return status;
+}

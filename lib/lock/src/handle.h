@@ -1,0 +1,49 @@
+/* The handle and the lease, and what their calls share. */
+#ifndef CASKIT_LOCK_HANDLE_H
+#define CASKIT_LOCK_HANDLE_H
+
+#include "holding.h"
+
+#include <caskit-private/local.h>
+#include <caskit-private/update.h>
+
+struct caskit_lock {
+    caskit_client *client;
+    uint64_t max_lease_ms; /* 0 without the guard. */
+    ck_key family;
+};
+
+/* Only the process that acquired has this, so a forked child is not a second holder. */
+typedef struct lock_tenure {
+    ck_local_state local;
+    _Atomic int64_t valid_until_us;
+} lock_tenure;
+
+struct caskit_lock_lease {
+    const caskit_lock *locks;
+    ck_key key;
+    ck_local tenure;
+    uint64_t holder;
+    uint64_t incarnation;
+    uint64_t fence;
+    uint64_t lease_ms;
+    int64_t hold_until_us;
+    bool given_up; /* A release was begun. */
+};
+
+caskit_status caskit__lock_key(ck_key *key, const caskit_lock *locks, caskit_bytes name,
+                               caskit_error *error);
+caskit_status caskit__lock_check_lease(const caskit_lock *locks, uint64_t lease_ms,
+                                       caskit_error *error);
+
+/* For steps. A missing value is CASKIT_LOCK_ABSENT. */
+caskit_status caskit__lock_load(lock_holding *holding, const ck_step *step, caskit_error *error);
+void caskit__lock_save(const lock_holding *holding, ck_step *step);
+
+caskit_status caskit__lock_update(ck_call *call, const ck_key *key, ck_step_fn step, void *context);
+
+/* A whole call that is one update. */
+caskit_status caskit__lock_call(const caskit_lock *locks, const ck_key *key, ck_step_fn step,
+                                void *context, caskit_error *error);
+
+#endif

@@ -1,0 +1,61 @@
+#include "holding.h"
+
+#include <caskit-private/codec.h>
+
+#include <string.h>
+
+enum {
+    FIELD_COUNT = 6,
+    /* The server's clock ticks in seconds, and now and then by two. */
+    TTL_SLACK_S = 2,
+    FREE_TTL_S = 10,
+    /* Monotonic clocks may differ in rate by one part in this many. */
+    DRIFT_DIVISOR = 1000,
+};
+
+bool caskit__holding_decode(lock_holding *holding, caskit_bytes body) {
+    ck_reader reader = caskit__reader(body);
+    caskit__read_tuple(&reader, FIELD_COUNT);
+    holding->state = (caskit_lock_state)caskit__read_uint(&reader, CASKIT_LOCK_RECOVERING);
+    holding->max_lease_ms = caskit__read_uint(&reader, CASKIT_LOCK_MAX_LEASE_MS);
+    holding->fence = caskit__read_uint(&reader, MAX_FENCE);
+    holding->holder = caskit__read_uint(&reader, UINT64_MAX);
+    holding->lease_ms = caskit__read_uint(&reader, CASKIT_LOCK_MAX_LEASE_MS);
+    holding->label = caskit__read_bytes(&reader, CASKIT_LOCK_MAX_LABEL_SIZE);
+    return caskit__read_complete(&reader) && holding->state != CASKIT_LOCK_ABSENT &&
+           (holding->state == CASKIT_LOCK_HELD) == (holding->holder != 0) &&
+           (holding->state == CASKIT_LOCK_FREE) == (holding->lease_ms == 0) &&
+           !memchr(holding->label.data, '\0', holding->label.size);
+}
+
+void caskit__holding_encode(ck_buffer *out, const lock_holding *holding) {
+    caskit__pack_array(out, FIELD_COUNT);
+    caskit__pack_uint(out, holding->state);
+    caskit__pack_uint(out, holding->max_lease_ms);
+    caskit__pack_uint(out, holding->fence);
+    caskit__pack_uint(out, holding->holder);
+    caskit__pack_uint(out, holding->lease_ms);
+    caskit__pack_bytes(out, holding->label);
+}
+
+/* A kept lock expires under the guard too. Nothing else could tell a rival that comes a second
+ * after the release from one that comes a day after it. */
+uint32_t caskit__holding_ttl_s(const lock_holding *holding) {
+    if (holding->max_lease_ms != 0 && holding->state != CASKIT_LOCK_KEPT) {
+        return 0;
+    }
+    if (holding->state == CASKIT_LOCK_FREE) {
+        return FREE_TTL_S;
+    }
+    return (uint32_t)((holding->lease_ms + 999) / 1000) + TTL_SLACK_S;
+}
+
+int64_t caskit__holding_valid_until_us(uint64_t lease_ms, int64_t sent_at_us) {
+    int64_t lease_us = (int64_t)lease_ms * 1000;
+    return sent_at_us + lease_us - lease_us / DRIFT_DIVISOR;
+}
+
+/* The extra millisecond lifts a token above one from a clock that is a whole lease ahead. */
+int64_t caskit__holding_over_at_us(uint64_t lease_ms, int64_t seen_at_us) {
+    return seen_at_us + ((int64_t)lease_ms + 1) * 1000;
+}

@@ -1,0 +1,36 @@
+/* What is stored for one lock, and the rules that need no server: docs/formats/lock.md. */
+#ifndef CASKIT_LOCK_HOLDING_H
+#define CASKIT_LOCK_HOLDING_H
+
+#include <caskit-private/buffer.h>
+#include <caskit/lock.h>
+
+/* Leaves room to add to. */
+#define MAX_FENCE (UINT64_C(1) << 62)
+
+/* No value leaves a working server sooner than this after it was written. */
+#define SHORTEST_STAY_US 1000000
+
+typedef struct lock_holding {
+    caskit_lock_state state;
+    uint64_t max_lease_ms; /* 0 without the guard. */
+    uint64_t fence;
+    uint64_t holder; /* Drawn for each acquisition; 0 unless the lock is held. */
+    uint64_t lease_ms;
+    caskit_bytes label;
+} lock_holding;
+
+/* `holding->label` borrows from `body`. */
+bool caskit__holding_decode(lock_holding *holding, caskit_bytes body);
+void caskit__holding_encode(ck_buffer *out, const lock_holding *holding);
+
+/* The server's TTL; 0 for none. */
+uint32_t caskit__holding_ttl_s(const lock_holding *holding);
+
+/* Until when its holder may trust a lease that it asked for at `sent_at_us`. */
+int64_t caskit__holding_valid_until_us(uint64_t lease_ms, int64_t sent_at_us);
+
+/* From when a rival may replace a holding that has not changed since `seen_at_us`. */
+int64_t caskit__holding_over_at_us(uint64_t lease_ms, int64_t seen_at_us);
+
+#endif
