@@ -95,7 +95,9 @@ static void back_off(ck_run *run, ck_job *jobs, size_t count, uint64_t attempt) 
             caskit__job_fail(run, job, status);
         }
     }
-    CK_TALLY(run->call->client, retries);
+    if (status == CASKIT_OK) {
+        CK_TALLY(run->call->client, retries);
+    }
 }
 
 static void run_rounds(ck_run *run, ck_job *jobs, size_t count) {
