@@ -5,6 +5,12 @@ examples = {}
 
 # Rate limiter
 examples += {'minimal_ratelimit': [files('minimal/ratelimit.c'), caskit_deps['ratelimit']]}
+examples += {
+  'api_server': [
+    files('api_server/api.c', 'api_server/main.c', 'api_server/plans.c'),
+    [caskit_deps['ratelimit'], dependency('libmicrohttpd'), threads],
+  ],
+}
 
 # Bloom filter
 

@@ -51,6 +51,11 @@ static size_t count_spaces(const char *start, const char *end) {
     return count;
 }
 
+/* Apache's vhost_combined has one more field in front, where IDENT is otherwise always "-". */
+static bool has_virtual_host(const char *space, const char *stamp) {
+    return count_spaces(space, stamp) > 3 && memcmp(space, " - ", 3) != 0;
+}
+
 const char *access_log_parse(caskit_bytes line, log_entry *entry) {
     const char *start = line.data;
     const char *end = start + line.size;
@@ -58,6 +63,12 @@ const char *access_log_parse(caskit_bytes line, log_entry *entry) {
     const char *stamp = space && space > start ? find_stamp(space, end) : NULL;
     if (!stamp || count_spaces(start, stamp) < 3) {
         return "it does not begin with CLIENT IDENT USER " STAMP_EXAMPLE " \"REQUEST\"";
+    }
+    if (has_virtual_host(space, stamp)) {
+        return "it seems to begin with a virtual host; remove that with \"cut -d' ' -f2-\"";
+    }
+    if (memchr(start, '\r', line.size - 1)) {
+        return "it has a CR inside; only LF and CRLF end a line";
     }
     if (!parse_stamp(stamp, &entry->time_s)) {
         return "its time is not a date since 1970 in the form " STAMP_EXAMPLE;

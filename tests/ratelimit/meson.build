@@ -1,5 +1,11 @@
-links = [internal_deps['ratelimit']]
+links = [internal_deps['ratelimit'], declare_dependency(include_directories: tools_includes)]
 programs = {
+  'access_log': files('test_access_log.c') + log_parser,
+  'api_server': files('test_api_server.c'),
   'command': files('test_command.c'),
+  'failures': files('test_failures.c', 'limiter_case.c'),
   'limiter': files('test_limiter.c', 'limiter_case.c'),
+  'model': files('test_model.c'),
+  'policy': files('test_policy.c', 'limiter_case.c'),
+  'shortcuts': files('test_shortcuts.c', 'limiter_case.c'),
 }

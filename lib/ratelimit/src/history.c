@@ -45,7 +45,7 @@ bool caskit__history_advance(limit_history *history, int64_t now_ms) {
 }
 
 /* Spans are kept in the order of use, so the first is the one to give up. */
-static bool use_span(limit_history *history, limit_span used) {
+static void use_span(limit_history *history, limit_span used) {
     size_t index = 0;
     while (index < history->span_count && history->spans[index].window_ms != used.window_ms) {
         index++;
@@ -60,18 +60,28 @@ static bool use_span(limit_history *history, limit_span used) {
                 (--history->span_count - index) * sizeof used);
     }
     history->spans[history->span_count++] = used;
-    return !known;
+}
+
+static uint64_t longest_span_ms(const limit_history *history) {
+    uint64_t longest_ms = 0;
+    for (size_t i = 0; i < history->span_count; i++) {
+        longest_ms = CK_MAX(longest_ms, history->spans[i].window_ms);
+    }
+    return longest_ms;
 }
 
 bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
                            int64_t now_ms) {
-    bool widened = least_ms > 0 && use_span(history, (limit_span){least_ms, 0, now_ms});
+    uint64_t longest_ms = longest_span_ms(history);
+    if (least_ms > 0) {
+        use_span(history, (limit_span){least_ms, 0, now_ms});
+    }
     for (size_t i = 0; i < rules->count; i++) {
         limit_rule rule = rules->at[i];
         uint64_t exact = rule.limit <= EXACT_LIMIT ? rule.limit : 0;
-        widened |= use_span(history, (limit_span){rule.window_ms, exact, now_ms});
+        use_span(history, (limit_span){rule.window_ms, exact, now_ms});
     }
-    return widened;
+    return longest_span_ms(history) > longest_ms;
 }
 
 void caskit__history_spend(limit_history *history, limit_entry admission) {
@@ -177,10 +187,9 @@ static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms
 
 uint64_t caskit__history_compact(limit_history *history, int64_t now_ms) {
     uint64_t exact = 0;
-    uint64_t longest_ms = 0;
+    uint64_t longest_ms = longest_span_ms(history);
     for (size_t i = 0; i < history->span_count; i++) {
         exact = CK_MAX(exact, history->spans[i].exact);
-        longest_ms = CK_MAX(longest_ms, history->spans[i].window_ms);
     }
     merge_entries(history, exact, now_ms);
     /* A receipt whose cost may have been dropped must not take from a later admission. */

@@ -52,7 +52,7 @@ void caskit__history_encode(ck_buffer *out, const limit_history *history);
 /* Call this first. It clamps times from the future, and returns whether there were any. */
 bool caskit__history_advance(limit_history *history, int64_t now_ms);
 
-/* Makes the log serve these rules, and last `least_ms`. Returns whether it did not already. */
+/* Makes the log serve these rules, and last `least_ms`. Returns whether it now lasts longer. */
 bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
                            int64_t now_ms);
 

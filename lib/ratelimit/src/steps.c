@@ -55,10 +55,11 @@ caskit_status caskit__limit_hit_step(void *context, ck_step *step, caskit_error 
     bool admits = hit->decision.allowed && hit->spends;
     if (admits) {
         admit(&history, hit, step->now_ms);
-    }
-    /* A refusal's wait holds only if the clamped times, and the history that it counted, last. */
-    if (admits || clamped || (widened && !hit->decision.allowed)) {
         save(&history, step);
+    } else if (clamped || (widened && !hit->decision.allowed)) {
+        /* The wait holds only if what it counted is stored, and saving may merge entries. */
+        save(&history, step);
+        caskit__history_judge(&history, hit->rules, hit->cost, false, step->now_ms, &hit->decision);
     }
     hit->decision.incarnation = admits ? step->next_incarnation : step->current.incarnation;
     return CASKIT_OK;

@@ -1,0 +1,105 @@
+/* What the limiter answers when memcached fails, and when rivals leave it no turn. */
+#include "limiter_case.h"
+
+#include <harness/tap.h>
+
+#define ON_FAILURE(mode) (&CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_##mode))
+
+static caskit_status try_hit(limiter_case *api, caskit_ratelimit_decision *decision) {
+    *decision = CASKIT_RATELIMIT_DECISION();
+    return caskit_ratelimit_hit(api->limiter, api->policy, CASKIT_STR("user"), 1, decision, NULL);
+}
+
+static void a_stopped_server_gives_the_chosen_answer_marked_degraded(void **state) {
+    limiter_case failing;
+    limiter_case allowing;
+    limiter_case refusing;
+    limiter_open(&failing, "5/1m", NULL);
+    limiter_open(&allowing, "5/1m", ON_FAILURE(ALLOW));
+    limiter_open(&refusing, "5/1m", ON_FAILURE(REFUSE));
+    assert_int_equal(limiter_count_allowed(&allowing, 3), 3);
+    server_kill(&fixture.servers[0]);
+
+    caskit_ratelimit_decision decision;
+    assert_status(try_hit(&failing, &decision), CASKIT_UNAVAILABLE);
+    decision = limiter_hit(&allowing, 1);
+    assert_true(decision.allowed && decision.degraded);
+    assert_contains(fixture.error.message, fixture.servers[0].address);
+    decision = limiter_hit(&refusing, 1);
+    assert_false(decision.allowed);
+    assert_int_equal(decision.degraded, CASKIT_UNAVAILABLE);
+    assert_true(decision.retry_after_ms > 0);
+    limiter_close(&failing);
+    limiter_close(&allowing);
+    limiter_close(&refusing);
+}
+
+static bool is_allowed_degraded(void *api, size_t index) {
+    caskit_ratelimit_decision decision;
+    return try_hit(api, &decision) == CASKIT_OK && decision.allowed && decision.degraded;
+}
+
+static void threads_that_queue_behind_a_silent_server_all_fail_open(void **state) {
+    limiter_case api;
+    limiter_open_on(&api, test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 200), NULL), "5/1m",
+                    ON_FAILURE(ALLOW));
+    server_pause(&fixture.servers[0]);
+    assert_int_equal(race_threads(16, is_allowed_degraded, &api), 0);
+    limiter_close(&api);
+}
+
+typedef struct crowded {
+    limiter_case rival;
+    size_t steps_until_silence;
+} crowded;
+
+static tap_action let_a_rival_win(void *context, const tap_step *step) {
+    crowded *scene = context;
+    if (step->command) {
+        limiter_hit(&scene->rival, 1);
+    }
+    return step->number < scene->steps_until_silence ? TAP_PASS : TAP_LOSE_REQUEST;
+}
+
+static void contention_never_admits(void **state) {
+    /* Either the attempts run out, or a step fails after the first lost race. */
+    static const size_t silences[] = {SIZE_MAX, 2, 3};
+    for (size_t i = 0; i < COUNT(silences); i++) {
+        crowded scene = {.steps_until_silence = silences[i]};
+        limiter_open(&scene.rival, "100/1m", NULL);
+        caskit_client *client =
+            test_client(&CASKIT_CLIENT_OPTIONS(.max_attempts = 3), &scene.rival.clock);
+        limiter_case api;
+        limiter_open_on(&api, tap_client(client, let_a_rival_win, &scene), "100/1m",
+                        ON_FAILURE(ALLOW));
+        caskit_ratelimit_decision decision = limiter_hit(&api, 1);
+        assert_false(decision.allowed);
+        assert_true(decision.degraded);
+        limiter_close(&api);
+        limiter_close(&scene.rival);
+    }
+}
+
+static tap_action lose_every_third_reply(void *writes, const tap_step *step) {
+    return step->command && (*(size_t *)writes)++ % 3 == 0 ? TAP_LOSE_REPLY : TAP_PASS;
+}
+
+static void a_lost_reply_spends_once(void **state) {
+    size_t writes = 0;
+    limiter_case api;
+    limiter_open_on(&api, tap_client(test_client(NULL, NULL), lose_every_third_reply, &writes),
+                    "20/1h", NULL);
+    assert_int_equal(limiter_count_allowed(&api, 30), 20);
+    assert_int_equal(writes, 20);
+    limiter_close(&api);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_stopped_server_gives_the_chosen_answer_marked_degraded),
+        TEST(threads_that_queue_behind_a_silent_server_all_fail_open),
+        TEST(contention_never_admits),
+        TEST(a_lost_reply_spends_once),
+    };
+    return RUN_TESTS(tests, 1);
+}

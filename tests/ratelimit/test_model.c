@@ -1,0 +1,155 @@
+/* Seeded traces through the limiter's own steps, against a plain log of every admission. */
+#include "steps.h"
+
+#include <caskit-private/envelope.h>
+
+#include <harness/harness.h>
+
+enum {
+    TRACE_LENGTH = 1500
+};
+
+typedef struct trace {
+    uint64_t random;
+    limit_rules rules;
+    int64_t now_ms;
+    ck_buffer body;
+    int64_t expires_at_ms;
+    size_t largest_body;
+    size_t admitted;
+    int64_t times_ms[TRACE_LENGTH];
+    uint64_t costs[TRACE_LENGTH];
+} trace;
+
+static uint64_t log_sum(const trace *self, int64_t after_ms) {
+    uint64_t sum = 0;
+    for (size_t i = self->admitted; i > 0 && self->times_ms[i - 1] > after_ms; i--) {
+        sum += self->costs[i - 1];
+    }
+    return sum;
+}
+
+/* With each window made longer by window/`stretch`, unless that is 0. */
+static bool log_has_room(const trace *self, uint64_t cost, int64_t at_ms, uint64_t stretch) {
+    for (size_t i = 0; i < self->rules.count; i++) {
+        limit_rule rule = self->rules.at[i];
+        uint64_t window_ms =
+            rule.window_ms + (stretch && rule.limit > 128 ? rule.window_ms / stretch : 0);
+        if (log_sum(self, at_ms - (int64_t)window_ms) + cost > rule.limit) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void run_step(trace *self, ck_step_fn function, void *context, int64_t at_ms, bool commits) {
+    ck_buffer out = {0};
+    ck_step step = {.now_ms = at_ms, .out = &out};
+    step.current.exists = at_ms < self->expires_at_ms;
+    step.current.body = caskit__buffer_bytes(&self->body);
+    assert_ok(function(context, &step, &fixture.error));
+    if (commits && step.action != CK_KEEP) {
+        ck_buffer old = self->body;
+        self->body = out;
+        self->expires_at_ms = step.action == CK_WRITE ? step.expires_at_ms : 0;
+        self->largest_body = out.size > self->largest_body ? out.size : self->largest_body;
+        out = old;
+    }
+    caskit__buffer_free(&out);
+}
+
+static caskit_ratelimit_decision ask(trace *self, uint64_t cost, int64_t at_ms, bool spends) {
+    limit_hit hit = {.rules = &self->rules,
+                     .options = &CASKIT_RATELIMIT_OPTIONS(),
+                     .cost = cost,
+                     .spends = spends,
+                     .named = true,
+                     .name = self->admitted << 40 | 1UL << 63};
+    run_step(self, caskit__limit_hit_step, &hit, at_ms, spends);
+    return hit.decision;
+}
+
+static void check_wait(trace *self, uint64_t cost, uint64_t wait_ms, bool exact) {
+    if (wait_ms != CASKIT_RATELIMIT_NEVER) {
+        int64_t then_ms = self->now_ms + (int64_t)wait_ms;
+        assert_true(ask(self, cost, then_ms, false).allowed);
+        assert_false(ask(self, cost, then_ms - 1, false).allowed);
+        assert_true(!exact || !log_has_room(self, cost, then_ms - 1, 0));
+    }
+}
+
+static void hit_and_compare(trace *self, uint64_t cost, bool exact) {
+    caskit_ratelimit_decision decision = ask(self, cost, self->now_ms, true);
+    if (decision.allowed) {
+        assert_true(log_has_room(self, cost, self->now_ms, 0));
+        self->times_ms[self->admitted] = self->now_ms;
+        self->costs[self->admitted++] = cost;
+    } else {
+        assert_false(log_has_room(self, cost, self->now_ms, 64));
+        check_wait(self, cost, decision.retry_after_ms, exact);
+    }
+    for (size_t i = 0; i < self->rules.count; i++) {
+        limit_rule rule = self->rules.at[i];
+        uint64_t remaining = rule.limit - log_sum(self, self->now_ms - (int64_t)rule.window_ms);
+        assert_in_range(decision.rule_remaining[i], rule.limit <= 128 ? remaining : 0, remaining);
+    }
+}
+
+static void refund_a_recent_one(trace *self) {
+    size_t index = self->admitted - 1 - random_between(&self->random, 0, 40) % self->admitted;
+    limit_refund refund = {.name = index << 40 | 1UL << 63};
+    run_step(self, caskit__limit_refund_step, &refund, self->now_ms, true);
+    assert_true(refund.refunded == 0 || refund.refunded == self->costs[index]);
+    self->costs[index] -= refund.refunded;
+}
+
+static uint64_t random_scale(uint64_t *random, uint64_t most) {
+    return 1 + (next_random(random) % most >>
+                random_between(random, 0, 63 - (uint64_t)__builtin_clzll(most)));
+}
+
+static void run_trace(uint64_t seed, uint64_t most_limit) {
+    static trace self;
+    self = (trace){.random = seed, .now_ms = TEST_CLOCK_START_MS};
+    self.rules.count = random_between(&self.random, 1, seed % 2 ? 1 : 4);
+    for (size_t i = 0; i < self.rules.count; i++) {
+        self.rules.at[i] = (limit_rule){random_scale(&self.random, most_limit),
+                                        random_scale(&self.random, 40000000000)};
+    }
+    for (size_t i = 0; i < TRACE_LENGTH; i++) {
+        /* Paced by one of the rules, so that each of them gets to refuse. */
+        limit_rule pace = self.rules.at[(i / 300) % self.rules.count];
+        uint64_t calls = pace.limit < 400 ? pace.limit : 400;
+        uint64_t gap_ms = random_between(&self.random, 0, 1 + 3 * pace.window_ms / calls / 2);
+        self.now_ms += next_random(&self.random) % 4 ? (int64_t)gap_ms : 0;
+        uint64_t cost = random_between(&self.random, 1, 2 * pace.limit / calls - 1);
+        hit_and_compare(&self, next_random(&self.random) % 50 ? cost : cost * 5, most_limit <= 128);
+        if (self.admitted > 0 && next_random(&self.random) % 20 == 0) {
+            refund_a_recent_one(&self);
+        }
+    }
+    /* The most that the envelope adds, with every writer's record at its widest. */
+    size_t envelope_size = 60 + CK_MAX_WRITERS * (9 + 5);
+    assert_in_range(self.largest_body + envelope_size, 0, 2048 * self.rules.count);
+    caskit__buffer_free(&self.body);
+}
+
+static void limits_up_to_128_decide_as_an_exact_log(void **state) {
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        run_trace(seed, 128);
+    }
+}
+
+static void limits_up_to_a_million_are_never_exceeded_in_bounded_space(void **state) {
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        run_trace(seed, 1000000);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(limits_up_to_128_decide_as_an_exact_log),
+        TEST(limits_up_to_a_million_are_never_exceeded_in_bounded_space),
+    };
+    return RUN_TESTS(tests, 0);
+}
