@@ -99,11 +99,14 @@ static void settle(ck_run *run, ck_job *job, ck_verdict verdict) {
         fail_at_key(run, job, CASKIT_OUTCOME_UNKNOWN);
     } else if (verdict == CK_LANDED) {
         finish(run, job, CASKIT_OK, NULL);
-    } else if (verdict == CK_UNCHANGED ||
-               (verdict == CK_VANISHED && !job->item.found && job->attempt.from_version == 0)) {
+    } else if (verdict == CK_UNCHANGED) {
         /* The same bytes, since at most one copy can land; and with a reply, to learn why not. */
         job->phase = CK_TO_WRITE;
         job->blind = false;
+    } else if (!job->item.found && job->attempt.from_version == 0) {
+        /* Refused, or stored and lost. Others may have seen it, so its origin is not used again. */
+        job->phase = CK_TO_DRAFT;
+        job->needs_reply = true;
     } else {
         job->in_doubt = false;
         lose_race(run, job, CK_TO_DRAFT);
@@ -178,7 +181,7 @@ void caskit__job_draft(ck_run *run, ck_job *job) {
     }
     /* A dead value may be collected at any moment, which would leave a blind write in doubt. */
     bool traceable = run->repeatable || caskit__envelope_live(&draft.envelope, draft.now_ms);
-    job->blind = traceable && (job->holds || (run->batch && !job->from_cache));
+    job->blind = traceable && !job->needs_reply && (job->holds || (run->batch && !job->from_cache));
     uint64_t from_version = draft.envelope.version;
     if ((job->blind || !job->from_cache) && caskit__draft_run(&draft, run->members)) {
         encode(run, job, &draft, from_version);

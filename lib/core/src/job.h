@@ -37,6 +37,7 @@ typedef struct ck_job {
     ck_buffer encoded;
     uint32_t ttl_s;
     bool blind;
+    bool needs_reply;       /* A blind `add` left no trace, and only a reply can say why. */
     uint64_t blind_link_id; /* Non-zero while a blind write awaits its read-back. */
     bool in_doubt;          /* A copy of the write may have landed, or may yet. */
 } ck_job;
