@@ -30,3 +30,13 @@ foreach suite : ['core', 'cli'] + modules
     test(name, program, suite: suite, env: test_env, depends: tested_programs, timeout: 300)
   endforeach
 endforeach
+
+# The fault suite: docs/testing.md.
+all_internal_deps = []
+foreach module, dependency : internal_deps
+  all_internal_deps += dependency
+endforeach
+subdir('allocation')
+subdir('fuzz')
+subdir('golden')
+subdir('sim')

@@ -96,7 +96,7 @@ void test_clock_advance_ms(test_clock *clock, int64_t duration_ms) {
     pass_time(clock, duration_ms * 1000);
 }
 
-caskit_client *test_client(const caskit_client_options *options, test_clock *clock) {
+caskit_client_options test_client_options(const caskit_client_options *options, test_clock *clock) {
     caskit_client_options chosen = options ? *options : CASKIT_CLIENT_OPTIONS();
     chosen.servers = chosen.servers ? chosen.servers : fixture.server_list;
     chosen.timeout_ms = chosen.timeout_ms ? chosen.timeout_ms : PATIENT_TIMEOUT_MS;
@@ -106,6 +106,11 @@ caskit_client *test_client(const caskit_client_options *options, test_clock *clo
         chosen.monotonic_clock_us = read_monotonic;
         chosen.sleep_us = pass_time;
     }
+    return chosen;
+}
+
+caskit_client *test_client(const caskit_client_options *options, test_clock *clock) {
+    caskit_client_options chosen = test_client_options(options, clock);
     require(client_count < MAX_CLIENTS);
     assert_ok(caskit_client_new(&clients[client_count], &chosen, &fixture.error));
     return clients[client_count++];

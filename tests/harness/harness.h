@@ -68,6 +68,8 @@ void test_clock_advance_ms(test_clock *clock, int64_t duration_ms);
 /* Another client, freed after the test. It has the fixture's servers and a time-out that a busy
  * machine does not reach, unless `options` says otherwise. Both arguments may be NULL. */
 caskit_client *test_client(const caskit_client_options *options, test_clock *clock);
+/* The options of such a client. */
+caskit_client_options test_client_options(const caskit_client_options *options, test_clock *clock);
 
 caskit_counts counts_of(const caskit_client *client);
 

@@ -1,0 +1,63 @@
+#include "sweep.h"
+
+#include <caskit/ratelimit.h>
+
+#include <caskit-private/checks.h>
+
+#define RULES "burst=100/1s,minute=1000/1m"
+
+static uint64_t admitted;
+
+static caskit_status hit_and_refund(caskit_ratelimit *limiter,
+                                    const caskit_ratelimit_policy *policy) {
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    caskit_error *error = &fixture.error;
+    for (int round = 0; round < 6; round++) {
+        CK_TRY(caskit_ratelimit_hit(limiter, policy, CASKIT_STR("s"), 1, &decision, error));
+        require(decision.allowed);
+        admitted++;
+    }
+    caskit_bytes other = CASKIT_STR("t");
+    CK_TRY(caskit_ratelimit_hit_named(limiter, policy, other, 5, other, &decision, error));
+    uint64_t refunded;
+    CK_TRY(caskit_ratelimit_refund(limiter, other, other, &refunded, error));
+    assert_int_equal(refunded, 5);
+    return caskit_ratelimit_reset(limiter, other, error);
+}
+
+static caskit_status use_limiter(caskit_client *client) {
+    caskit_ratelimit_policy *policy;
+    admitted = 0;
+    CK_TRY(caskit_ratelimit_policy_parse(&policy, RULES, &fixture.error));
+    caskit_ratelimit *limiter;
+    caskit_status status = caskit_ratelimit_open(
+        &limiter, client, "api", &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4), &fixture.error);
+    if (status == CASKIT_OK) {
+        status = hit_and_refund(limiter, policy);
+    }
+    caskit_ratelimit_close(limiter);
+    caskit_ratelimit_policy_free(policy);
+    return status;
+}
+
+static void check_admissions_were_recorded(caskit_client *client, caskit_status status) {
+    caskit_ratelimit_policy *policy;
+    caskit_ratelimit *limiter;
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    assert_ok(caskit_ratelimit_policy_parse(&policy, RULES, &fixture.error));
+    assert_ok(caskit_ratelimit_open(&limiter, client, "api", NULL, &fixture.error));
+    assert_ok(
+        caskit_ratelimit_peek(limiter, policy, CASKIT_STR("s"), 1, &decision, &fixture.error));
+    require(decision.remaining <= 100 - admitted);
+    caskit_ratelimit_close(limiter);
+    caskit_ratelimit_policy_free(policy);
+}
+
+static void the_limiter_survives_each_failed_allocation(void **state) {
+    sweep_allocations(use_limiter, check_admissions_were_recorded);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {TEST(the_limiter_survives_each_failed_allocation)};
+    return RUN_TESTS(tests, 1);
+}

@@ -1,0 +1,35 @@
+# One line for each file of targets.
+targets = files(
+  'core.c',
+
+  # bloom
+
+  # cart
+
+  # idgen
+
+  # lock
+
+  # ratelimit
+  'ratelimit.c',
+
+  # shardcounter
+)
+
+# Every build compiles the targets. Only that of scripts/fuzz can link them.
+fuzz_targets = static_library(
+  'fuzz',
+  'fuzz.c',
+  targets,
+  log_parser,
+  include_directories: tools_includes,
+  dependencies: all_internal_deps,
+)
+if get_option('c_args').contains('-fsanitize=fuzzer-no-link')
+  executable(
+    'fuzzer',
+    link_whole: fuzz_targets,
+    link_args: '-fsanitize=fuzzer',
+    dependencies: all_internal_deps + [libm],
+  )
+endif

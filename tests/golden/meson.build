@@ -1,0 +1,29 @@
+# One line for each test_NAME.c.
+goldens = [
+  'core',
+
+  # bloom
+
+  # cart
+
+  # idgen
+
+  # lock
+
+  # ratelimit
+  'ratelimit',
+
+  # shardcounter
+]
+
+golden = static_library('golden', 'golden.c', dependencies: harness_dep)
+
+foreach name : goldens
+  program = executable(
+    'test_golden_' + name,
+    'test_@0@.c'.format(name),
+    link_with: golden,
+    dependencies: [harness_dep, libm, internal_deps[name]],
+  )
+  test(name, program, suite: 'golden', env: test_env, timeout: 300)
+endforeach

@@ -1,0 +1,40 @@
+# One line for each file of scenarios.
+scenarios = files(
+  'scenarios/update.c',
+
+  # bloom
+
+  # cart
+
+  # idgen
+
+  # lock
+
+  # ratelimit
+  'scenarios/ratelimit.c',
+
+  # shardcounter
+)
+
+sim_needs = [harness_dep, heap_dep, libm] + all_internal_deps
+sim_dep = declare_dependency(
+  # Whole, since nothing refers to a scenario.
+  link_whole: static_library(
+    'sim',
+    'faults.c',
+    'fiber.c',
+    'network.c',
+    'runner.c',
+    'schedule.c',
+    'servers.c',
+    'world.c',
+    scenarios,
+    dependencies: sim_needs,
+  ),
+  dependencies: sim_needs,
+)
+
+foreach name : ['sim']
+  program = executable('test_' + name, 'test_@0@.c'.format(name), dependencies: sim_dep)
+  test(name, program, suite: 'sim', env: test_env, timeout: 600, priority: 1)
+endforeach

@@ -1,0 +1,296 @@
+/* memcached as far as caskit can tell. test_contract.c keeps it like the real one. */
+#include "world.h"
+
+#include <caskit-private/buffer.h>
+#include <caskit-private/checks.h>
+#include <caskit-private/hash.h>
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BUCKET_COUNT = 64,
+    MAX_BYTES = 64 << 20,
+    MAX_ITEM_SIZE = 1 << 20,
+    ITEM_OVERHEAD = 59,
+    MAX_TTL_S = 2592000,
+};
+
+/* Outlives its value, for the sake of `token` and `losses`. */
+typedef struct item {
+    struct item *next_in_bucket;
+    struct item *next;
+    ck_key key;
+    bool stored;
+    ck_buffer value;
+    uint32_t flags;
+    int64_t expires_at_s; /* 0 for never. */
+    /* Counted for each key, which makes it likely that an old token fits after a restart. */
+    uint64_t token;
+    uint64_t losses;
+} item;
+
+typedef struct machine {
+    item *buckets[BUCKET_COUNT];
+    item *items;
+    uint64_t life;
+    uint64_t evictions;
+    int64_t tick_offset_us;
+    int64_t down_until_us;
+    int64_t full_until_us;
+} machine;
+
+static machine machines[SIM_MAX_SERVERS];
+static sim_watch_fn watcher;
+static void *watcher_context;
+
+void sim_watch(sim_watch_fn function, void *context) {
+    watcher = function;
+    watcher_context = context;
+}
+
+void servers_begin(void) {
+    for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
+        machines[i] = (machine){.tick_offset_us = (int64_t)sim_random(0, 4000000)};
+    }
+}
+
+void servers_end(void) {
+    for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
+        for (item *entry = machines[i].items; entry; entry = entry->next) {
+            caskit__buffer_free(&entry->value);
+        }
+    }
+}
+
+/* The clock ticks in seconds, and now and then misses a tick and then jumps by two. */
+static int64_t clock_s(const machine *self) {
+    int64_t seconds = (sim_now_us() + self->tick_offset_us) / 1000000;
+    return seconds - (seconds % 4 == 0);
+}
+
+static bool is_live(const machine *self, const item *entry) {
+    return entry->stored && (entry->expires_at_s == 0 || clock_s(self) < entry->expires_at_s);
+}
+
+static item *find(machine *self, const ck_key *key) {
+    item **place = &self->buckets[caskit__hash(caskit__key_bytes(key)).low % BUCKET_COUNT];
+    while (*place && !caskit__key_equal(&(*place)->key, key)) {
+        place = &(*place)->next_in_bucket;
+    }
+    if (!*place) {
+        item *entry = sim_alloc(sizeof *entry);
+        *entry = (item){.next = self->items, .key = *key};
+        *place = self->items = entry;
+    }
+    return *place;
+}
+
+/* `value.data` is NULL to remove it. */
+static void change(const machine *self, item *entry, caskit_bytes value, bool lost) {
+    sim_change seen = {.key = entry->key.text, .after = value, .lost = lost};
+    if (is_live(self, entry)) {
+        seen.before = caskit__buffer_bytes(&entry->value);
+    }
+    if (watcher) {
+        watcher(watcher_context, &seen);
+    }
+    entry->stored = value.data != NULL;
+    entry->token += entry->stored;
+    caskit__buffer_clear(&entry->value);
+    caskit__buffer_append(&entry->value, value.data, value.size);
+}
+
+static void lose(const machine *self, item *entry) {
+    if (is_live(self, entry)) {
+        sim_trace("lost %s", entry->key.text);
+        entry->losses++;
+        change(self, entry, (caskit_bytes){0}, true);
+    }
+}
+
+static void set_ttl(const machine *self, item *entry, uint32_t ttl_s) {
+    entry->expires_at_s = ttl_s == 0 ? 0 : ttl_s > MAX_TTL_S ? 1 : clock_s(self) + ttl_s;
+}
+
+bool servers_get(size_t server, const ck_key *key, ck_found *found) {
+    item *entry = find(&machines[server], key);
+    *found = (ck_found){caskit__key_bytes(&entry->key), caskit__buffer_bytes(&entry->value),
+                        entry->flags, entry->token};
+    return is_live(&machines[server], entry);
+}
+
+static ck_reply store(machine *self, item *entry, const ck_command *command) {
+    if (command->value.size + entry->key.size + ITEM_OVERHEAD > MAX_ITEM_SIZE) {
+        return CK_TOO_BIG;
+    }
+    if (sim_now_us() < self->full_until_us) {
+        return CK_FULL;
+    }
+    bool live = is_live(self, entry);
+    if (command->verb == CK_CAS && !live) {
+        return CK_MISSING;
+    }
+    if (live && (command->verb == CK_ADD || command->token.cas != entry->token)) {
+        return CK_EXISTS;
+    }
+    change(self, entry, command->value, false);
+    entry->flags = command->flags;
+    set_ttl(self, entry, command->ttl_s);
+    return CK_DONE;
+}
+
+/* A number that gets shorter keeps its place, and is padded with spaces. */
+static ck_reply count(machine *self, item *entry, const ck_command *command, uint64_t *number) {
+    caskit_bytes digits = caskit__buffer_bytes(&entry->value);
+    while (digits.size > 0 && entry->value.data[digits.size - 1] == ' ') {
+        digits.size--;
+    }
+    uint64_t old;
+    if (entry->value.size > 24 || !caskit__parse_uint(digits, &old)) {
+        return CK_NOT_NUMERIC;
+    }
+    if (sim_now_us() < self->full_until_us) {
+        return CK_FULL;
+    }
+    *number = command->verb == CK_INCR ? old + command->delta : old - CK_MIN(old, command->delta);
+    char text[32];
+    snprintf(text, sizeof text, "%-*" PRIu64, (int)entry->value.size, *number);
+    change(self, entry, caskit_str(text), false);
+    return CK_DONE;
+}
+
+ck_reply servers_execute(size_t server, const ck_command *command, uint64_t *number) {
+    machine *self = &machines[server];
+    item *entry = find(self, command->key);
+    if (command->verb == CK_ADD || command->verb == CK_CAS) {
+        return store(self, entry, command);
+    }
+    if (!is_live(self, entry)) {
+        return CK_MISSING;
+    }
+    if (command->verb == CK_TOUCH) {
+        set_ttl(self, entry, command->ttl_s);
+    } else if (command->verb == CK_DELETE) {
+        change(self, entry, (caskit_bytes){0}, false);
+    } else {
+        return count(self, entry, command, number);
+    }
+    return CK_DONE;
+}
+
+void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *context) {
+    const machine *self = &machines[server];
+    size_t items = 0;
+    size_t bytes = 0;
+    for (const item *entry = self->items; entry; entry = entry->next) {
+        items += is_live(self, entry);
+        bytes += is_live(self, entry) ? entry->value.size + entry->key.size + ITEM_OVERHEAD : 0;
+    }
+    const struct {
+        const char *group, *name, *text;
+        uint64_t number;
+    } lines[] = {
+        {"", "limit_maxbytes", NULL, MAX_BYTES},
+        {"", "bytes", NULL, bytes},
+        {"", "curr_items", NULL, items},
+        {"", "evictions", NULL, self->evictions},
+        {"settings", "maxbytes", NULL, MAX_BYTES},
+        {"settings", "evictions", "on", 0},
+        {"settings", "growth_factor", "1.25", 0},
+        {"settings", "chunk_size", NULL, 48},
+        {"settings", "cas_enabled", "yes", 0},
+        {"settings", "item_size_max", NULL, MAX_ITEM_SIZE},
+        {"settings", "flush_enabled", "yes", 0},
+        {"settings", "temp_lru", "no", 0},
+    };
+    for (size_t i = 0; i < CK_COUNT(lines); i++) {
+        char number[24];
+        snprintf(number, sizeof number, "%" PRIu64, lines[i].number);
+        if (strcmp(lines[i].group, group ? group : "") == 0) {
+            on_stat(context, caskit_str(lines[i].name),
+                    caskit_str(lines[i].text ? lines[i].text : number));
+        }
+    }
+}
+
+void servers_evict(size_t server, const ck_key *key) {
+    machine *self = &machines[server];
+    item *chosen = key ? find(self, key) : NULL;
+    uint64_t seen = 0;
+    for (item *entry = key ? NULL : self->items; entry; entry = entry->next) {
+        chosen = is_live(self, entry) && sim_one_in(++seen) ? entry : chosen;
+    }
+    if (chosen) {
+        self->evictions++;
+        lose(self, chosen);
+    }
+}
+
+void servers_flush(size_t server) {
+    for (item *entry = machines[server].items; entry; entry = entry->next) {
+        lose(&machines[server], entry);
+    }
+}
+
+void servers_restart(size_t server, int64_t down_us) {
+    machine *self = &machines[server];
+    servers_flush(server);
+    for (item *entry = self->items; entry; entry = entry->next) {
+        entry->token = 0;
+    }
+    self->life++;
+    self->evictions = 0;
+    self->full_until_us = 0;
+    self->down_until_us = sim_now_us() + down_us;
+}
+
+void servers_fill(size_t server, int64_t duration_us) {
+    machines[server].full_until_us = sim_now_us() + duration_us;
+}
+
+bool servers_up(size_t server) {
+    return sim_now_us() >= machines[server].down_until_us;
+}
+
+uint64_t servers_life(size_t server) {
+    return machines[server].life;
+}
+
+int64_t servers_healthy_at_us(void) {
+    int64_t time_us = 0;
+    for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
+        time_us = CK_MAX(time_us, CK_MAX(machines[i].down_until_us, machines[i].full_until_us));
+    }
+    return time_us;
+}
+
+uint64_t sim_lost(const char *part) {
+    uint64_t losses = 0;
+    for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
+        for (const item *entry = machines[i].items; entry; entry = entry->next) {
+            losses += entry->losses > 0 && strstr(entry->key.text, part) ? entry->losses : 0;
+        }
+    }
+    return losses;
+}
+
+void sim_evict(const char *part) {
+    fault_count(SIM_EVICTION);
+    for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
+        for (item *entry = machines[i].items; entry; entry = entry->next) {
+            if (strstr(entry->key.text, part)) {
+                lose(&machines[i], entry);
+            }
+        }
+    }
+}
+
+void sim_restart_servers(void) {
+    fault_count(SIM_RESTART);
+    for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
+        servers_restart(i, 0);
+    }
+}
