@@ -9,9 +9,11 @@
 extern const cli_command bloom_commands[];
 extern const cli_command cart_commands[];
 extern const cli_command counter_commands[];
+extern const cli_command doctor_commands[];
 extern const cli_command id_commands[];
 extern const cli_command limit_commands[];
 extern const cli_command lock_commands[];
+extern const cli_command manual_commands[];
 
 extern const cli_option common_options[];
 

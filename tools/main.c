@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 static const cli_command *const tables[] = {
-    cart_commands, limit_commands, bloom_commands, counter_commands, lock_commands, id_commands,
+    cart_commands, limit_commands, bloom_commands,  counter_commands,
+    lock_commands, id_commands,    doctor_commands, manual_commands,
 };
 
 const cli_command *command_at(size_t index) {

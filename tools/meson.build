@@ -2,7 +2,7 @@
 log_parser = files('access_log.c')
 tools_includes = include_directories('.')
 
-tool_deps = []
+tool_deps = [threads]
 foreach module : modules
   tool_deps += caskit_deps[module]
 endforeach
@@ -11,9 +11,11 @@ caskit = executable(
   'caskit',
   'arguments.c',
   'cli.c',
+  'doctor.c',
   'help.c',
   'lines.c',
   'main.c',
+  'manual.c',
   'output.c',
 
   'bloom.c',
@@ -34,6 +36,16 @@ caskit = executable(
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
 )
+
+if meson.can_run_host_binaries()
+  custom_target(
+    output: 'caskit.1',
+    command: [caskit, 'manual', '--servers', 'unused'],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+  )
+endif
 
 # The programs that tests run.
 tested_programs = [caskit]

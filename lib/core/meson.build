@@ -3,6 +3,7 @@ headers = files(
   'include/caskit/base.h',
   'include/caskit/client.h',
   'include/caskit/core.h',
+  'include/caskit/doctor.h',
   'include/caskit/update.h',
 )
 sources = files(
@@ -14,6 +15,8 @@ sources = files(
   'src/client.c',
   'src/clock.c',
   'src/codec.c',
+  'src/doctor.c',
+  'src/doctor_settings.c',
   'src/draft.c',
   'src/duration.c',
   'src/envelope.c',

@@ -1,2 +1,6 @@
 links = []
-programs = {}
+programs = {
+  'doctor': files('test_doctor.c'),
+  'input': files('test_input.c'),
+  'usage': files('test_usage.c'),
+}

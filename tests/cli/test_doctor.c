@@ -1,0 +1,108 @@
+#include <harness/shell.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void sound_servers_are_fit_and_keep_their_data(void **state) {
+    server_set(&fixture.servers[0], "theirs", "1", 1);
+    assert_prints(shell("caskit doctor --timeout 20s | awk -F'\\t' '$3 == \"ok\" && $2 != "
+                        "\"reachable\" { print $2 }' | sort | uniq -c | xargs"),
+                  0, "3 expiry 3 idle_timeout 3 item_size 3 load 3 one_winner 3 tokens\n");
+    assert_non_null(server_with("theirs"));
+    char *keys = server_keys(&fixture.servers[1]);
+    *strchrnul(keys, '\n') = '\0';
+    assert_in_range(server_ttl(&fixture.servers[1], keys), 1, 71);
+    free(keys);
+}
+
+static const shell_result *examine_server(const char *flags) {
+    server examined;
+    server_start(&examined, flags);
+    const shell_result *result =
+        shell("caskit doctor --timeout 20s --servers %s | cut -f2-", examined.address);
+    server_stop(&examined);
+    return result;
+}
+
+static void each_note_says_what_to_change(void **state) {
+    const shell_result *lax = examine_server("-I 512k -o idle_timeout=60");
+    assert_int_equal(lax->exit_code, 0);
+    const char *advice[] = {"with -M", "with -I 1m", "with -F", "temporary_ttl=61",
+                            "remove -o idle"};
+    for (size_t i = 0; i < COUNT(advice); i++) {
+        assert_contains(lax->out, advice[i]);
+    }
+    const shell_result *strict = examine_server("-M -F -o temporary_ttl=61");
+    assert_contains(strict->out, "evictions\tok\teviction is off");
+    assert_contains(strict->out, "flush\tok");
+    assert_contains(strict->out, "temp_lru\tok\titems of up to 61 s");
+}
+
+static void a_server_without_cas_is_unfit(void **state) {
+    const shell_result *result = examine_server("-C");
+    assert_int_equal(result->exit_code, 3);
+    assert_contains(result->out,
+                    "tokens\tunfit\tCAS tokens are not issued\tstart memcached without");
+}
+
+static void one_dead_server_does_not_hide_the_others(void **state) {
+    server_kill(&fixture.servers[0]);
+    assert_prints(shell("caskit doctor --timeout 20s | grep -E 'unfit|load' | cut -f2,3"), 3,
+                  "reachable\tunfit\nload\tok\nload\tok\n");
+}
+
+/* Accepts every write and every token, as a cache that only imitates memcached might. */
+static void imitate_memcached(int fd, bool refuses_second_cas) {
+    static const char value[] = " 0 1 7\r\nx\r\nEND\r\n";
+    FILE *in = fdopen(fd, "r");
+    char line[512];
+    for (int cas_count = 0; in && fgets(line, sizeof line, in);) {
+        if (strncmp(line, "gets ", 5) == 0) {
+            dprintf(fd, "VALUE %.*s%s", (int)strcspn(line + 5, " \r"), line + 5, value);
+        } else if (strncmp(line, "add ", 4) == 0 || strncmp(line, "cas ", 4) == 0) {
+            cas_count += line[0] == 'c' ? 1 : 10;
+            dprintf(fd, refuses_second_cas && cas_count == 11 ? "EXISTS\r\n" : "STORED\r\n");
+        } else if (line[0] != '\xc0') {
+            dprintf(fd, line[0] == 't' ? "TOUCHED\r\n" : "ERROR\r\n");
+        }
+    }
+    _exit(0);
+}
+
+static const shell_result *examine_imitation(bool refuses_second_cas) {
+    uint16_t port;
+    int listener = listen_on_loopback(&port);
+    pid_t pid = process_fork();
+    while (pid == 0) {
+        int fd = accept(listener, NULL, NULL);
+        if (process_fork() == 0) {
+            imitate_memcached(fd, refuses_second_cas);
+        }
+        close(fd);
+    }
+    const shell_result *result =
+        shell("caskit doctor --timeout 20s --servers 127.0.0.1:%u | grep unfit | cut -f2,4", port);
+    process_kill(pid);
+    close(listener);
+    return result;
+}
+
+static void a_server_that_ignores_tokens_or_expiry_is_unfit(void **state) {
+    assert_prints(examine_imitation(false), 3,
+                  "one_winner\t2 of 2 connections won with one token\n");
+    assert_prints(examine_imitation(true), 3, "expiry\tan expired value's token is accepted\n");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(sound_servers_are_fit_and_keep_their_data),
+        TEST(each_note_says_what_to_change),
+        TEST(a_server_without_cas_is_unfit),
+        TEST(one_dead_server_does_not_hide_the_others),
+        TEST(a_server_that_ignores_tokens_or_expiry_is_unfit),
+    };
+    return RUN_TESTS(tests, 3);
+}

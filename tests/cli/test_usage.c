@@ -1,0 +1,72 @@
+/* Arguments, help and the manual page. */
+#include <harness/shell.h>
+
+#define EACH_COMMAND "caskit --help | sed -n '/^Commands:/,/^$/p' | grep '^  ' | cut -c3-19 | "
+
+static void options_may_come_anywhere_until_two_dashes(void **state) {
+    assert_prints(shell("caskit --namespace=a limit --timeout 20s hit api --rule 9/1h -- --json"),
+                  0, "allowed\t8\t0\n");
+    assert_prints(shell("caskit limit hit --rule=9/1h --namespace a -- api --json"), 0,
+                  "allowed\t7\t0\n");
+    assert_prints(shell("caskit limit hit --rule=9/1h -- api --json"), 0, "allowed\t8\t0\n");
+    assert_prints(shell("caskit limit hit api -5 --rule 9/1h"), 0, "allowed\t8\t0\n");
+}
+
+static void the_servers_option_wins_over_the_variable(void **state) {
+    assert_warns(shell("caskit limit reset a b --servers $PWD/option"), 3, "/option");
+    assert_warns(shell("CASKIT_SERVERS=a,,b caskit limit reset a b"), 2, "entry 2");
+}
+
+static void slips_get_a_suggestion(void **state) {
+    assert_warns(shell("caskit limt hit"), 2, "did you mean 'limit'?");
+    assert_warns(shell("caskit limit hti"), 2, "did you mean 'limit hit'?");
+    assert_warns(shell("caskit docter"), 2, "did you mean 'doctor'?");
+    assert_warns(shell("caskit limit hit a b --rules 1/1s"), 2, "did you mean '--rule'?");
+    assert_warns(shell("caskit frobnicate"), 2, "'caskit --help' lists them");
+}
+
+static void wrong_usage_says_what_is_right(void **state) {
+    assert_warns(shell("caskit"), 2, "Commands:");
+    assert_warns(shell("caskit limit"), 2, "limit replay");
+    assert_warns(shell("caskit limit reset a"), 2, "usage: caskit limit reset NAME SUBJECT");
+    assert_warns(shell("caskit limit reset a b c"), 2, "too many");
+    assert_warns(shell("caskit limit reset a b --timeout"), 2, "needs a value");
+    assert_warns(shell("caskit limit reset a b --timeout 0s"), 2, "at least 1ms");
+    assert_warns(shell("caskit limit reset a b --json=no"), 2, "takes no value");
+    assert_warns(shell("caskit limit reset a b --namespace x --namespace y"), 2, "twice");
+}
+
+static void the_version_is_the_librarys(void **state) {
+    assert_contains(shell("caskit --version")->out, caskit_version());
+}
+
+static void every_command_has_help_with_its_own_example(void **state) {
+    assert_prints(shell(EACH_COMMAND "while read -r name; do caskit $name --help | "
+                                     "sed -n '/^Example:/,$p' | grep -q \"caskit $name\" || "
+                                     "echo \"$name\"; done"),
+                  0, "");
+}
+
+static void the_manual_has_every_command(void **state) {
+    assert_prints(shell("caskit manual >page; " EACH_COMMAND
+                        "while read -r name; do grep -qF \"&$name \" page || echo \"$name\"; done"),
+                  0, "");
+}
+
+static void a_failed_write_is_a_failure(void **state) {
+    assert_warns(shell("caskit limit peek a b --rule 1/1s >/dev/full"), 3, "cannot write");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(options_may_come_anywhere_until_two_dashes),
+        TEST(the_servers_option_wins_over_the_variable),
+        TEST(slips_get_a_suggestion),
+        TEST(wrong_usage_says_what_is_right),
+        TEST(the_version_is_the_librarys),
+        TEST(every_command_has_help_with_its_own_example),
+        TEST(the_manual_has_every_command),
+        TEST(a_failed_write_is_a_failure),
+    };
+    return RUN_TESTS(tests, 1);
+}
