@@ -6,6 +6,10 @@ examples = {}
 # Rate limiter
 examples += {'minimal_ratelimit': [files('minimal/ratelimit.c'), caskit_deps['ratelimit']]}
 examples += {
+  'beside_libmemcached': [
+    files('beside_libmemcached.c'),
+    [caskit_deps['ratelimit'], dependency('libmemcached', include_type: 'system')],
+  ],
   'api_server': [
     files('api_server/api.c', 'api_server/main.c', 'api_server/plans.c'),
     [caskit_deps['ratelimit'], dependency('libmicrohttpd'), threads],

@@ -123,7 +123,9 @@ static void without_memcached_they_answer_as_chosen_and_then_recover(void **stat
     stop(api.pids[1]);
 }
 
-static void the_minimal_example_runs(void **state) {
+static void the_short_examples_run(void **state) {
+    assert_prints(shell("beside_libmemcached \"$CASKIT_SERVERS\""), 0,
+                  "rendered\nserved from the cache\nrefused\n");
     assert_prints(shell("minimal_ratelimit \"$CASKIT_SERVERS\""), 0, "allowed\n");
 }
 
@@ -132,7 +134,7 @@ int main(void) {
         TEST(two_servers_admit_exactly_the_limit_of_each_plan),
         TEST(nginx_passes_on_the_limit_and_its_refusals),
         TEST(without_memcached_they_answer_as_chosen_and_then_recover),
-        TEST(the_minimal_example_runs),
+        TEST(the_short_examples_run),
     };
     return RUN_TESTS(tests, 1);
 }
