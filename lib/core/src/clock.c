@@ -66,6 +66,11 @@ int64_t caskit__wall_ms(const caskit_client *client) {
     return caskit__wall_us(client) / 1000;
 }
 
+int64_t caskit__coarse_wall_us(const caskit_client *client) {
+    return client->options.wall_clock_us == system_wall_us ? read_clock_us(CLOCK_REALTIME_COARSE)
+                                                           : caskit__wall_us(client);
+}
+
 int64_t caskit__monotonic_us(const caskit_client *client) {
     return client->options.monotonic_clock_us(client->options.hook_context);
 }

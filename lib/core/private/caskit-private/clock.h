@@ -7,6 +7,8 @@
 /* Never before 1970. */
 CASKIT_API int64_t caskit__wall_us(const caskit_client *client);
 CASKIT_API int64_t caskit__wall_ms(const caskit_client *client);
+/* Up to 10 ms behind, and several times cheaper to read. */
+CASKIT_API int64_t caskit__coarse_wall_us(const caskit_client *client);
 CASKIT_API int64_t caskit__monotonic_us(const caskit_client *client);
 CASKIT_API void caskit__sleep_us(const caskit_client *client, int64_t duration_us);
 
