@@ -1,4 +1,10 @@
-description = 'idgen'
+description = 'An ID generator on memcached that never repeats an ID'
 headers = files('include/caskit/idgen.h')
-sources = files('src/idgen.c')
-needs = []
+sources = files(
+  'src/block.c',
+  'src/idgen.c',
+  'src/reserve.c',
+  'src/sequence.c',
+  'src/state_file.c',
+)
+needs = [threads]
