@@ -21,6 +21,8 @@ examples += {
 # Sharded counter
 
 # Cart and update loop
+examples += {'minimal_cart': [files('minimal/cart.c'), caskit_deps['cart']]}
+examples += {'minimal_update': [files('minimal/update.c'), caskit_deps['core']]}
 
 # Lock and IDs
 

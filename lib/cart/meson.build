@@ -1,4 +1,15 @@
-description = 'cart'
+description = 'Shopping carts with atomic changes, merge and checkout on memcached'
 headers = files('include/caskit/cart.h')
-sources = files('src/cart.c')
+sources = files(
+  'src/arguments.c',
+  'src/cart.c',
+  'src/content.c',
+  'src/ledger.c',
+  'src/merge.c',
+  'src/merge_rules.c',
+  'src/result.c',
+  'src/rules.c',
+  'src/state_format.c',
+  'src/visit.c',
+)
 needs = []

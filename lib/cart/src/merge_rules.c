@@ -1,0 +1,141 @@
+#include "merge_rules.h"
+
+#include <caskit-private/checks.h>
+
+static void leave_foothold(cart_turn *turn, uint64_t source_lifetime_ms) {
+    turn->cart.lifetime_ms = source_lifetime_ms;
+    turn->effect = CART_SLIDE;
+}
+
+caskit_status caskit__cart_survey_rule(void *context, cart_turn *turn, caskit_error *error) {
+    (void)error;
+    merge_plan *plan = context;
+    /* Without a value to name, a target that came and went could not be told from a new one. */
+    if (turn->cart.phase == CART_VACANT) {
+        leave_foothold(turn, CK_MAX(plan->source_lifetime_ms, turn->cart.lifetime_ms));
+    } else if (turn->cart.phase == CART_CHECKED_OUT) {
+        turn->outcome = CASKIT_CART_TARGET_CHECKED_OUT;
+    }
+    plan->merge.target_value = turn->value_incarnation;
+    plan->merge.target_merges = turn->cart.merge_count;
+    return CASKIT_OK;
+}
+
+caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_error *error) {
+    merge_plan *plan = context;
+    cart_state *cart = &turn->cart;
+    caskit_status status = caskit__cart_vet(plan->order, turn, error);
+    if (status == CASKIT_NOT_FOUND && caskit__bytes_equal(cart->merged_into, plan->merge.target)) {
+        turn->outcome = CASKIT_CART_REPEATED;
+        return CASKIT_OK;
+    }
+    if (status != CASKIT_OK || turn->outcome) {
+        return status;
+    }
+    if (cart->in_doubt) {
+        return CK_FAIL(error, CASKIT_OUTCOME_UNKNOWN,
+                       "an earlier merge of this cart may or may not have been applied; it cannot "
+                       "be merged again until it is cleared");
+    }
+    plan->source_lifetime_ms = cart->lifetime_ms;
+    if (plan->merge.id != 0) {
+        cart->phase = CART_MERGING;
+        cart->merge = plan->merge;
+        turn->effect = CART_NOTE;
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__cart_trial_begin(merge_trial *trial, const cart_state *source,
+                                       caskit_error *error) {
+    *trial = (merge_trial){.source = source};
+    caskit__describe(&trial->why_full, CASKIT_OVER_LIMIT, "the target has no room for the lines");
+    CK_TRY(caskit__cart_edits_begin(&trial->edits, source->content.count, error));
+    for (size_t i = 0; i < source->content.count; i++) {
+        const cart_line *line = &source->content.lines[i];
+        caskit_cart_change change =
+            CASKIT_CART_CHANGE(.action = CASKIT_CART_ADD, .sku = line->sku,
+                               .quantity = line->quantity, .unit_price = line->unit_price);
+        if (line->attributes.size > 0) {
+            change.attributes = line->attributes;
+        }
+        caskit__cart_edits_append(&trial->edits, &change);
+    }
+    caskit__cart_edits_sort(&trial->edits);
+    return CASKIT_OK;
+}
+
+static caskit_status take_lines(merge_trial *trial, cart_turn *turn, caskit_error *error) {
+    caskit_status status = caskit__cart_content_edit(&turn->cart.content, &trial->edits, error);
+    if (status == CASKIT_OVER_LIMIT) {
+        trial->why_full = *error;
+        trial->verdict = MERGE_TOO_FULL;
+        return CASKIT_OK;
+    }
+    const cart_merge *merge = &trial->source->merge;
+    caskit__cart_advance(turn, merge->lifetime_ms, merge->new_lifetime_ms);
+    trial->verdict = MERGE_APPLIED;
+    return status;
+}
+
+/* A refusal is recorded too, or a slow client could apply the merge after its source has thawed. */
+static caskit_status rule_on(merge_trial *trial, cart_turn *turn, caskit_error *error) {
+    cart_state *cart = &turn->cart;
+    turn->effect = CART_NOTE;
+    if (cart->phase == CART_CHECKED_OUT) {
+        trial->verdict = MERGE_CHECKED_OUT;
+    } else if (cart->phase == CART_MERGING) {
+        trial->verdict = MERGE_BUSY;
+    } else if (trial->no_room) {
+        trial->verdict = MERGE_TOO_FULL;
+    } else {
+        CK_TRY(take_lines(trial, turn, error));
+    }
+    cart->merges.added = (cart_entry){trial->source->merge.id, trial->verdict};
+    cart->merge_count++;
+    return CASKIT_OK;
+}
+
+caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_error *error) {
+    merge_trial *trial = context;
+    const cart_merge *merge = &trial->source->merge;
+    const cart_state *cart = &turn->cart;
+    uint64_t recorded;
+    if (!turn->stored) {
+        /* It may have expired only by this clock. The write ends it for slower clocks too. */
+        leave_foothold(turn, trial->source->lifetime_ms);
+        trial->verdict = MERGE_LOST;
+    } else if (turn->value_incarnation != merge->target_value) {
+        trial->verdict = MERGE_LOST;
+    } else if (caskit__cart_ledger_find(&cart->merges, merge->id, &recorded)) {
+        bool known = recorded >= MERGE_APPLIED && recorded <= MERGE_TOO_FULL;
+        trial->verdict = known ? (cart_verdict)recorded : MERGE_FORGOTTEN;
+    } else if (cart->merge_count - caskit__cart_ledger_count(&cart->merges) >
+               merge->target_merges) {
+        trial->verdict = MERGE_FORGOTTEN;
+    } else {
+        return rule_on(trial, turn, error);
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__cart_settle_rule(void *context, cart_turn *turn, caskit_error *error) {
+    (void)error;
+    const merge_trial *trial = context;
+    const cart_merge *merge = &trial->source->merge;
+    cart_state *cart = &turn->cart;
+    if (cart->phase != CART_MERGING || cart->merge.id != merge->id) {
+        return CASKIT_OK;
+    }
+    if (trial->verdict == MERGE_APPLIED) {
+        caskit__cart_vacate(cart);
+        cart->merged_into = merge->target;
+        cart->operations.added = merge->operation;
+        turn->effect = CART_SLIDE;
+    } else {
+        cart->phase = CART_OPEN;
+        cart->in_doubt = trial->verdict == MERGE_FORGOTTEN;
+        turn->effect = CART_NOTE;
+    }
+    return CASKIT_OK;
+}
