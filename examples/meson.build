@@ -23,6 +23,13 @@ examples += {
 # Cart and update loop
 examples += {'minimal_cart': [files('minimal/cart.c'), caskit_deps['cart']]}
 examples += {'minimal_update': [files('minimal/update.c'), caskit_deps['core']]}
+sale_sources = files('flash_sale/record.c', 'flash_sale/sale.c', 'flash_sale/stock.c')
+examples += {
+  'flash_sale': [
+    sale_sources + files('flash_sale/main.c'),
+    [caskit_deps['core'], sqlite, support_dep],
+  ],
+}
 
 # Lock and IDs
 

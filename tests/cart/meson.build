@@ -1,2 +1,9 @@
-links = [internal_deps['cart']]
-programs = {}
+links = [internal_deps['cart'], sqlite]
+programs = {
+  'cart': files('test_cart.c', 'cart_case.c'),
+  'command': files('test_command.c'),
+  'examples': files('test_examples.c') + sale_sources,
+  'input': files('test_input.c', 'cart_case.c'),
+  'merge': files('test_merge.c', 'cart_case.c'),
+  'merge_faults': files('test_merge_faults.c', 'cart_case.c'),
+}
