@@ -3,13 +3,13 @@ headers = files('include/caskit/cart.h')
 sources = files(
   'src/arguments.c',
   'src/cart.c',
+  'src/cart_ledger.c',
+  'src/cart_visit.c',
   'src/content.c',
-  'src/ledger.c',
   'src/merge.c',
   'src/merge_rules.c',
   'src/result.c',
   'src/rules.c',
   'src/state_format.c',
-  'src/visit.c',
 )
 needs = []

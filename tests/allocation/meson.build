@@ -5,6 +5,7 @@ sweeps = [
   # bloom
 
   # cart
+  'cart',
 
   # idgen
 

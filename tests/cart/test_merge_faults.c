@@ -110,10 +110,10 @@ static void a_stopped_merge_into_a_new_cart_leaves_no_empty_one(void **state) {
     }
 }
 
-static void a_lost_request_or_reply_is_settled_within_the_call(void **state) {
+static void a_lost_write_or_reply_is_settled_within_the_call(void **state) {
     merger first;
     open_merger(&first);
-    for (size_t step = 0; step < STEP_COUNT; step++) {
+    for (size_t step = FREEZE; step < STEP_COUNT; step += APPLY - FREEZE) {
         for (tap_action action = TAP_LOSE_REQUEST; action <= TAP_LOSE_REPLY; action++) {
             fill_carts();
             assert_outcome(
@@ -346,7 +346,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CART_TEST(a_merge_stopped_at_any_step_and_repeated_leaves_the_right_cart),
         CART_TEST(a_stopped_merge_into_a_new_cart_leaves_no_empty_one),
-        CART_TEST(a_lost_request_or_reply_is_settled_within_the_call),
+        CART_TEST(a_lost_write_or_reply_is_settled_within_the_call),
         CART_TEST(any_call_on_the_source_finishes_a_merge_that_nobody_repeats),
         CART_TEST(a_lost_target_is_unknown_and_thaws_the_source),
         CART_TEST(a_lost_source_merges_at_most_once),

@@ -5,6 +5,7 @@ targets = files(
   # bloom
 
   # cart
+  'cart.c',
 
   # idgen
 

@@ -5,6 +5,7 @@ goldens = [
   # bloom
 
   # cart
+  'cart',
 
   # idgen
 

@@ -5,6 +5,7 @@ scenarios = files(
   # bloom
 
   # cart
+  'scenarios/cart.c',
 
   # idgen
 

@@ -2,7 +2,7 @@
 #ifndef CASKIT_CART_MERGE_H
 #define CASKIT_CART_MERGE_H
 
-#include "visit.h"
+#include "cart_visit.h"
 
 /* A visit that first finishes the merge by which the cart is frozen, if there is one. */
 caskit_status caskit__cart_visit_thawed(cart_call *call, const ck_key *key, cart_rule_fn rule,

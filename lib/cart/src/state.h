@@ -2,8 +2,8 @@
 #ifndef CASKIT_CART_STATE_H
 #define CASKIT_CART_STATE_H
 
+#include "cart_ledger.h"
 #include "content.h"
-#include "ledger.h"
 
 /* The end of a cart's key, from the colon after its family. */
 #define MAX_KEY_TAIL_SIZE 66

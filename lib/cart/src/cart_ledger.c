@@ -1,4 +1,4 @@
-#include "ledger.h"
+#include "cart_ledger.h"
 
 #include <caskit-private/hash.h>
 

@@ -1,4 +1,4 @@
-#include "visit.h"
+#include "cart_visit.h"
 
 #include "result.h"
 
