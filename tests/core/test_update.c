@@ -112,10 +112,10 @@ static void each_creation_is_a_new_incarnation(void **state) {
     assert_int_equal(again.version, 1);
 }
 
-static caskit_status write_then_fail(void *context, const caskit_value *current,
+static caskit_status write_then_fail(void *status, const caskit_value *current,
                                      caskit_change *change) {
     caskit_change_write(change, CASKIT_STR("x"), 0);
-    return CASKIT_MISMATCH;
+    return *(caskit_status *)status;
 }
 
 static caskit_status write_zeros(void *size, const caskit_value *current, caskit_change *change) {
@@ -128,14 +128,17 @@ static void a_failed_function_or_an_oversized_value_writes_nothing(void **state)
     caskit_values *values = tally_open(fixture.client, NULL);
     caskit_bytes name = CASKIT_STR("n");
     size_t size = CASKIT_MAX_VALUE_SIZE + 1;
-    assert_fails(caskit_update(values, name, write_then_fail, NULL, NULL, &fixture.error),
-                 CASKIT_MISMATCH, "update function");
+    caskit_status own[] = {CASKIT_MISMATCH, CASKIT_OUTCOME_UNKNOWN};
+    for (size_t i = 0; i < COUNT(own); i++) {
+        assert_fails(caskit_update(values, name, write_then_fail, &own[i], NULL, &fixture.error),
+                     own[i], "update function");
+    }
     assert_fails(caskit_update(values, name, write_zeros, &size, NULL, &fixture.error),
                  CASKIT_OVER_LIMIT, "1000001 bytes");
     assert_null(server_with(TALLY_KEY));
     size--;
     assert_ok(caskit_update(values, name, write_zeros, &size, NULL, &fixture.error));
-    assert_int_equal(counts_of(fixture.client).errors, 2);
+    assert_int_equal(counts_of(fixture.client).errors, 3);
 }
 
 static void bad_stored_values_are_refused_and_left(void **state) {

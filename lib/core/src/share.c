@@ -39,7 +39,8 @@ typedef struct queues {
 static void report(const ck_run *run, ck_member *members, caskit_status status) {
     for (ck_member *member = members; member && status != CASKIT_OK; member = member->next) {
         /* One that changed nothing has no outcome to doubt, but its answer cannot be trusted. */
-        bool untouched = status == CASKIT_OUTCOME_UNKNOWN && !member->wrote;
+        bool untouched =
+            status == CASKIT_OUTCOME_UNKNOWN && !member->wrote && member->status != status;
         member->status = untouched ? CASKIT_UNAVAILABLE : status;
         caskit__describe(member->error, member->status, "%s", run->failure.message);
     }
