@@ -243,13 +243,15 @@ static ck_reply store_execute(void *opaque, const ck_command *command, uint64_t 
 typedef struct stat_sink {
     ck_stat_fn on_stat;
     void *context;
+    size_t count;
 } stat_sink;
 
 static memcached_return_t pass_stat(const memcached_instance_st *server, const char *name,
                                     size_t name_size, const char *value, size_t value_size,
                                     void *context) {
     (void)server;
-    const stat_sink *sink = context;
+    stat_sink *sink = context;
+    sink->count++;
     sink->on_stat(sink->context, (caskit_bytes){name, name_size},
                   (caskit_bytes){value, value_size});
     return MEMCACHED_SUCCESS;
@@ -258,11 +260,20 @@ static memcached_return_t pass_stat(const memcached_instance_st *server, const c
 static ck_reply store_stats(void *opaque, const char *group, ck_stat_fn on_stat, void *context,
                             ck_io *io) {
     memcached_link *link = opaque;
+    int64_t deadline_us = real_time_us() + io->timeout_us;
+    stat_sink sink = {on_stat, context, 0};
+    /* libmemcached would ask this first on each link, and give both waits the whole time. */
     limit_waits(link, io->timeout_us);
-    stat_sink sink = {on_stat, context};
-    memcached_return_t code =
-        true_code(link, memcached_stat_execute(&link->handle, group, pass_stat, &sink));
-    return code == MEMCACHED_SUCCESS ? CK_DONE : explain_failure(io, link, code);
+    memcached_return_t code = memcached_version(&link->handle);
+    if (code == MEMCACHED_SUCCESS) {
+        limit_waits(link, deadline_us - real_time_us());
+        code = true_code(link, memcached_stat_execute(&link->handle, group, pass_stat, &sink));
+    }
+    if (code != MEMCACHED_SUCCESS) {
+        return explain_failure(io, link, code);
+    }
+    /* It also takes an error line for the end of the list. */
+    return sink.count > 0 ? CK_DONE : explain(io, CK_REFUSED, "refused to give its statistics");
 }
 
 static void store_free(void *opaque) {

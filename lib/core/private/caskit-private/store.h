@@ -76,7 +76,7 @@ typedef struct ck_store_ops {
     ck_reply (*collect)(void *link, ck_found_fn on_found, void *context, ck_io *io);
     /* `number` gets the result of incr or decr. */
     ck_reply (*execute)(void *link, const ck_command *command, uint64_t *number, ck_io *io);
-    /* `group` is NULL or the argument of `stats`. */
+    /* `group` is NULL or the argument of `stats`. An empty list counts as a refusal. */
     ck_reply (*stats)(void *link, const char *group, ck_stat_fn on_stat, void *context, ck_io *io);
     void (*free)(void *store);
     /* For a store that runs its callers as coroutines: lets the others run, where a thread would
