@@ -12,7 +12,7 @@ static int64_t halfway_us(const ck_call *call) {
     return call->deadline_us - caskit__call_left_us(call) / 2;
 }
 
-static void read_jobs(ck_run *run, ck_job *jobs, size_t count) {
+static void read_jobs(ck_run *run, ck_job *jobs, size_t count, bool first) {
     ck_item *items[CK_CHUNK_KEYS];
     size_t wanted = 0;
     bool reads_back = false;
@@ -26,13 +26,15 @@ static void read_jobs(ck_run *run, ck_job *jobs, size_t count) {
         return;
     }
     ck_call *call = run->call;
-    caskit__read_until(call, items, wanted, reads_back ? halfway_us(call) : call->deadline_us);
+    /* Nor may one silent server take the time that a batch needs to write to the others. */
+    bool leaves_time = reads_back || (first && count > 1 && call->client->servers.count > 1);
+    caskit__read_until(call, items, wanted, leaves_time ? halfway_us(call) : call->deadline_us);
     for (size_t i = 0; i < count; i++) {
         ck_job *job = &jobs[i];
         if (job->phase != CK_TO_READ) {
             continue;
         }
-        if (reads_back && job->item.status == CASKIT_UNAVAILABLE) {
+        if (leaves_time && job->item.status == CASKIT_UNAVAILABLE) {
             /* The next round reads again, with all of the time that is left. */
             job->in_doubt |= job->blind_link_id != 0;
             job->blind_link_id = 0;
@@ -102,9 +104,9 @@ static void back_off(ck_run *run, ck_job *jobs, size_t count, uint64_t attempt) 
 
 static void run_rounds(ck_run *run, ck_job *jobs, size_t count) {
     uint64_t attempts = 0;
-    for (;;) {
+    for (bool first = true;; first = false) {
         run->any_lost = run->any_finished = false;
-        read_jobs(run, jobs, count);
+        read_jobs(run, jobs, count, first);
         /* A batch that makes headway goes straight on, with the tokens of its read-back. */
         if (!run->any_lost || run->any_finished) {
             write_jobs(run, jobs, count);
