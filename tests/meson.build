@@ -17,6 +17,8 @@ test_env.prepend('PATH', meson.project_build_root() / 'examples')
 test_env.append('PATH', '/usr/sbin')
 test_env.set('SOURCE_ROOT', meson.project_source_root())
 test_env.set('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
+# Or each process that had a second thread sleeps for a second as it ends.
+test_env.set('TSAN_OPTIONS', 'atexit_sleep_ms=0')
 
 # Each directory lists its programs in `programs`, as {name: [sources]}, and what they link in `links`.
 foreach suite : ['core', 'cli'] + modules
@@ -37,6 +39,7 @@ foreach module, dependency : internal_deps
   all_internal_deps += dependency
 endforeach
 subdir('allocation')
+subdir('faults')
 subdir('fuzz')
 subdir('golden')
 subdir('sim')

@@ -35,7 +35,12 @@ sim_dep = declare_dependency(
   dependencies: sim_needs,
 )
 
-foreach name : ['sim']
-  program = executable('test_' + name, 'test_@0@.c'.format(name), dependencies: sim_dep)
+foreach name : ['sim', 'contract']
+  program = executable(
+    'test_' + name,
+    'test_@0@.c'.format(name),
+    link_with: wire,
+    dependencies: sim_dep,
+  )
   test(name, program, suite: 'sim', env: test_env, timeout: 600, priority: 1)
 endforeach

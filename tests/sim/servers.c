@@ -12,7 +12,7 @@
 
 enum {
     BUCKET_COUNT = 64,
-    MAX_BYTES = 64 << 20,
+    MAX_BYTES = 256 << 20,
     MAX_ITEM_SIZE = 1 << 20,
     ITEM_OVERHEAD = 59,
     MAX_TTL_S = 2592000,

@@ -1,0 +1,32 @@
+#include "wire.h"
+
+#include <caskit-private/checks.h>
+
+#include <stdio.h>
+
+caskit_status wire_read(caskit_client *client, ck_item *items, size_t count) {
+    ck_call call;
+    caskit__call_begin(&call, client);
+    return caskit__call_end(&call, caskit__read(&call, items, count), &fixture.error);
+}
+
+caskit_status wire_execute(caskit_client *client, ck_command command, ck_answer *answer) {
+    ck_call call;
+    caskit__call_begin(&call, client);
+    return caskit__call_end(&call, caskit__execute(&call, &command, answer), &fixture.error);
+}
+
+static void take_stat(void *context, caskit_bytes name, caskit_bytes value) {
+    wire_stat *stat = context;
+    if (caskit__bytes_equal(name, caskit_str(stat->name))) {
+        snprintf(stat->value, sizeof stat->value, "%.*s", (int)value.size,
+                 (const char *)value.data);
+    }
+}
+
+caskit_status wire_stats(caskit_client *client, const char *group, wire_stat *stat) {
+    ck_call call;
+    caskit__call_begin(&call, client);
+    caskit_status status = caskit__server_stats(&call, 0, group, take_stat, stat);
+    return caskit__call_end(&call, status, &fixture.error);
+}
