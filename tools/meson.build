@@ -19,6 +19,8 @@ caskit = executable(
   'output.c',
 
   'bloom.c',
+  'bloom_progress.c',
+  'bloom_stream.c',
 
   'cart.c',
 

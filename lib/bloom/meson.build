@@ -1,4 +1,22 @@
-description = 'bloom'
+description = 'A shared Bloom filter on memcached that knows what it has lost'
 headers = files('include/caskit/bloom.h')
-sources = files('src/bloom.c')
-needs = []
+sources = files(
+  'src/ask.c',
+  'src/batch.c',
+  'src/bloom.c',
+  'src/build.c',
+  'src/copy.c',
+  'src/create.c',
+  'src/entries.c',
+  'src/file.c',
+  'src/format.c',
+  'src/header.c',
+  'src/info.c',
+  'src/layout.c',
+  'src/load.c',
+  'src/measure.c',
+  'src/page.c',
+  'src/pages.c',
+  'src/save.c',
+)
+needs = [threads, libm]

@@ -1,1 +1,81 @@
-#include <caskit/bloom.h>
+/* Handles: open, close and drop. */
+#include "copy.h"
+#include "header.h"
+
+#include <caskit-private/checks.h>
+
+#include <stdlib.h>
+
+enum {
+    DEFAULT_LOCAL_COPY_MS = 1000
+};
+
+const char *caskit_bloom_answer_name(caskit_bloom_answer answer) {
+    static const char *const names[] = {"unknown", "absent", "present", "new", "seen"};
+    return names[answer < CK_COUNT(names) ? answer : CASKIT_BLOOM_UNKNOWN];
+}
+
+caskit_status caskit__filter_new(caskit_bloom **filter, caskit_client *client, caskit_bytes name,
+                                 const caskit_bloom_options *options, caskit_error *error) {
+    caskit_bloom made = {.client = client};
+    CK_TRY(caskit__struct_in(&made.options, sizeof made.options, options, error));
+    CK_TRY(caskit__check_duration(made.options.local_copy_ms, "local copy's age", error));
+    if (made.options.local_copy_ms == 0) {
+        made.options.local_copy_ms = DEFAULT_LOCAL_COPY_MS;
+    }
+    CK_TRY(caskit__key_family(&made.key, client, &caskit__bloom_header_kind, name, error));
+    *filter = malloc(sizeof made);
+    if (!*filter) {
+        return CK_NO_MEMORY(error);
+    }
+    **filter = made;
+    return CASKIT_OK;
+}
+
+caskit_status caskit__filter_deliver(caskit_bloom **place, caskit_bloom *filter, ck_call *call,
+                                     caskit_status status, caskit_error *error) {
+    if (status == CASKIT_OK && place) {
+        caskit__header_postpone(filter);
+        *place = filter;
+    } else {
+        caskit_bloom_close(filter);
+    }
+    return caskit__call_end(call, status, error);
+}
+
+caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client, caskit_bytes name,
+                                const caskit_bloom_options *options, caskit_error *error) {
+    if (!filter) {
+        return CK_INVALID(error, "the place for the filter is NULL");
+    }
+    *filter = NULL;
+    caskit_bloom *opened;
+    CK_TRY(caskit__filter_new(&opened, client, name, options, error));
+    ck_call call;
+    caskit__call_begin(&call, client);
+    return caskit__filter_deliver(filter, opened, &call, caskit__header_open(&call, opened), error);
+}
+
+void caskit_bloom_close(caskit_bloom *filter) {
+    if (filter) {
+        caskit__copy_free(filter);
+        free(filter);
+    }
+}
+
+caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,
+                                const caskit_bloom_options *options, caskit_error *error) {
+    caskit_bloom *filter;
+    CK_TRY(caskit__filter_new(&filter, client, name, options, error));
+    ck_call call;
+    caskit__call_begin(&call, client);
+    return caskit__filter_deliver(NULL, filter, &call, caskit__header_drop(&call, filter), error);
+}
+
+uint64_t caskit_bloom_incarnation(const caskit_bloom *filter) {
+    return filter ? filter->incarnation : 0;
+}
+
+int caskit_bloom_over_full(const caskit_bloom *filter) {
+    return filter && atomic_load(&filter->over_full);
+}

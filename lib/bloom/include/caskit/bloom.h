@@ -1,1 +1,161 @@
+/*
+ * A Bloom filter that many processes share.
+ *
+ * Promises. An item that was added is never "absent" or "new" again; in a windowed filter, for at
+ * least the window since its last add, and at most 1.5 times as long. Of any number of racing adds
+ * of one item at most one is told "new", and with no fault and up to 32 writers exactly one, false
+ * positives aside. False positives stay within the error rate until the filter is over-full.
+ *
+ * Eviction and restart. The items of a lost page are "unknown", also after later adds to it, until
+ * a load or a rebuild. In a windowed filter the page heals 1.25 windows after a call finds it lost.
+ * A handle in use keeps the filter's header alive, and puts it back while pages are left. Promises
+ * hold within one incarnation, and a handle stays with the one that it opened: its calls fail with
+ * CASKIT_NOT_FOUND once that is dropped or lost whole, and with CASKIT_STATE_LOST once it is
+ * replaced. The users of a windowed filter need clocks that agree within a quarter of the window.
+ *
+ * Threads and fork. A handle serves any number of threads, and both sides of a fork. A child does
+ * not inherit the local copy.
+ *
+ * Round trips. One for a check, for an add that changes nothing, and for an add to a page that this
+ * client keeps writing; otherwise two. A batch takes as many for each chunk of 1,000 pages, 4 MiB
+ * or 131,072 items. One call a second also reads the header. None for a check of the local copy.
+ */
+#ifndef CASKIT_BLOOM_H
+#define CASKIT_BLOOM_H
+
 #include <caskit/core.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CASKIT_BLOOM_MAX_CAPACITY UINT64_C(100000000000)
+#define CASKIT_BLOOM_MIN_ERROR_RATE 1e-12
+#define CASKIT_BLOOM_MAX_ERROR_RATE 0.5
+
+typedef struct caskit_bloom caskit_bloom;
+
+typedef enum caskit_bloom_kind {
+    CASKIT_BLOOM_GROWING = 0,  /* Keeps its error rate up to 64 times its capacity. */
+    CASKIT_BLOOM_FIXED = 1,    /* The smallest. */
+    CASKIT_BLOOM_WINDOWED = 2, /* Forgets. Its capacity is the distinct items of one window. */
+} caskit_bloom_kind;
+
+/* One of the five below. Only "absent" and "new" are certain: the others may be false positives. */
+typedef uint8_t caskit_bloom_answer;
+enum {
+    CASKIT_BLOOM_UNKNOWN = 0,
+    CASKIT_BLOOM_ABSENT = 1,
+    CASKIT_BLOOM_PRESENT = 2,
+    CASKIT_BLOOM_NEW = 3,
+    CASKIT_BLOOM_SEEN = 4,
+};
+
+/* What is stored with a filter. The capacity and the error rate have no default. */
+typedef struct caskit_bloom_settings {
+    size_t struct_size;
+    uint64_t capacity;
+    double error_rate;
+    uint64_t kind;      /* A caskit_bloom_kind. */
+    uint64_t window_ms; /* For a windowed filter only. */
+} caskit_bloom_settings;
+#define CASKIT_BLOOM_SETTINGS(...) CASKIT_STRUCT(caskit_bloom_settings, __VA_ARGS__)
+
+/* What belongs to one handle. */
+typedef struct caskit_bloom_options {
+    size_t struct_size;
+    /* Keeps up to this many bytes of pages in the process, and answers checks from them. "Absent"
+     * then misses what other handles have added in the last `local_copy_ms`. */
+    uint64_t local_copy_bytes;
+    uint64_t local_copy_ms; /* Default 1,000. */
+    /* Called now and then by create, load, save, info and drop, for each pass over the pages. */
+    void (*progress)(void *context, uint64_t pages_done, uint64_t pages);
+    void *progress_context;
+} caskit_bloom_options;
+#define CASKIT_BLOOM_OPTIONS(...) CASKIT_STRUCT(caskit_bloom_options, __VA_ARGS__)
+
+typedef struct caskit_bloom_report {
+    size_t struct_size;
+    uint64_t capacity;
+    double error_rate;
+    uint64_t kind; /* A caskit_bloom_kind. */
+    uint64_t window_ms;
+    uint64_t incarnation;
+    uint64_t pages;
+    uint64_t lost_pages; /* Those that answer "unknown" where they would answer "absent". */
+    uint64_t bytes;      /* Of the stored keys and values. */
+    uint64_t estimated_items;
+    double fill;               /* The share of the bits that are set. */
+    double current_error_rate; /* Estimated from the bits. */
+    uint64_t over_full;        /* 1 if it holds more items than it is made for. */
+} caskit_bloom_report;
+#define CASKIT_BLOOM_REPORT() CASKIT_STRUCT(caskit_bloom_report, )
+
+/* "unknown", "absent", "present", "new" or "seen". */
+CASKIT_API const char *caskit_bloom_answer_name(caskit_bloom_answer answer);
+
+/* About how much of the servers' memory such a filter takes at its capacity. No round trip. */
+CASKIT_API caskit_status caskit_bloom_size(const caskit_bloom_settings *settings, uint64_t *bytes,
+                                           caskit_error *error);
+
+/* Creates the filter, or opens it if it exists with the same settings (CASKIT_MISMATCH if they
+ * differ). One that does not fit is CASKIT_SERVER_FULL and leaves nothing. `filter` may be NULL. */
+CASKIT_API caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client,
+                                             caskit_bytes name,
+                                             const caskit_bloom_settings *settings,
+                                             const caskit_bloom_options *options,
+                                             caskit_error *error);
+
+/* Never creates: CASKIT_NOT_FOUND if there is no such filter. */
+CASKIT_API caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client,
+                                           caskit_bytes name, const caskit_bloom_options *options,
+                                           caskit_error *error);
+CASKIT_API void caskit_bloom_close(caskit_bloom *filter);
+
+/* Answers "new", "seen" or "unknown". A lost page is an answer, and comes with CASKIT_OK. */
+CASKIT_API caskit_status caskit_bloom_add(caskit_bloom *filter, caskit_bytes item,
+                                          caskit_bloom_answer *answer, caskit_error *error);
+
+/* Answers "present", "absent" or "unknown". */
+CASKIT_API caskit_status caskit_bloom_check(caskit_bloom *filter, caskit_bytes item,
+                                            caskit_bloom_answer *answer, caskit_error *error);
+
+/* An answer for each item, also when the call fails: what the failure touched is "unknown", and the
+ * other answers hold. Of repeats within a batch, only the first can be "new". */
+CASKIT_API caskit_status caskit_bloom_add_many(caskit_bloom *filter, const caskit_bytes *items,
+                                               size_t count, caskit_bloom_answer *answers,
+                                               caskit_error *error);
+CASKIT_API caskit_status caskit_bloom_check_many(caskit_bloom *filter, const caskit_bytes *items,
+                                                 size_t count, caskit_bloom_answer *answers,
+                                                 caskit_error *error);
+
+/* Neither makes a round trip. The second judges by the pages that the last add or check read. */
+CASKIT_API uint64_t caskit_bloom_incarnation(const caskit_bloom *filter);
+CASKIT_API int caskit_bloom_over_full(const caskit_bloom *filter);
+
+/* Reads every page. */
+CASKIT_API caskit_status caskit_bloom_info(caskit_bloom *filter, caskit_bloom_report *report,
+                                           caskit_error *error);
+
+/* Writes a file with every item added before the call, or else leaves `path` as it is. A filter
+ * with lost pages is CASKIT_STATE_LOST, so that it cannot overwrite a good copy. */
+CASKIT_API caskit_status caskit_bloom_save(caskit_bloom *filter, const char *path,
+                                           caskit_error *error);
+
+/* Puts a saved filter in the place of any of that name, as a new incarnation and in one step. A
+ * damaged file is CASKIT_INVALID_ARGUMENT and changes nothing. `filter` may be NULL. */
+CASKIT_API caskit_status caskit_bloom_load(caskit_bloom **filter, caskit_client *client,
+                                           caskit_bytes name, const char *path,
+                                           const caskit_bloom_options *options,
+                                           caskit_error *error);
+
+/* Deletes the filter, with a round trip for each page. */
+CASKIT_API caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,
+                                           const caskit_bloom_options *options,
+                                           caskit_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,93 @@
+/* The public adds and checks. */
+#include "batch.h"
+#include "copy.h"
+#include "header.h"
+
+#include <caskit-private/checks.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* A longer batch goes in parts, which bounds its memory at 32 bytes for each of these. */
+    PART_ITEMS = 1 << 21
+};
+
+/* `entries` has room for twice `count`. */
+static caskit_status ask_part(caskit_bloom *filter, bool adds, const caskit_bytes *items,
+                              size_t count, caskit_bloom_answer *answers, bloom_entry *entries,
+                              caskit_error *error) {
+    caskit__entries_hash(entries, items, count, filter->layout.pages);
+    size_t left = adds ? count : caskit__copy_check(filter, entries, count, answers);
+    if (left == 0) {
+        return CASKIT_OK;
+    }
+    entries = caskit__entries_group(entries, entries + count, left, filter->layout.pages);
+    ck_call call;
+    caskit__call_begin(&call, filter->client);
+    caskit_status status = caskit__bloom_batch(&call, filter, adds, entries, left, answers);
+    return caskit__call_end(&call, status, error);
+}
+
+static caskit_status ask_parts(caskit_bloom *filter, bool adds, const caskit_bytes *items,
+                               size_t count, caskit_bloom_answer *answers, caskit_error *error) {
+    bloom_entry pair[2];
+    bloom_entry *entries = count > 1 ? malloc(CK_MIN(count, PART_ITEMS) * sizeof pair) : pair;
+    caskit_status status = entries ? CASKIT_OK : CK_NO_MEMORY(error);
+    for (size_t done = 0; done < count && status == CASKIT_OK; done += PART_ITEMS) {
+        status = ask_part(filter, adds, items + done, CK_MIN(count - done, PART_ITEMS),
+                          answers + done, entries, error);
+    }
+    if (entries != pair) {
+        free(entries);
+    }
+    return status;
+}
+
+static caskit_status ask(caskit_bloom *filter, bool adds, const caskit_bytes *items, size_t count,
+                         caskit_bloom_answer *answers, caskit_error *error) {
+    if (count == 0 && filter) {
+        return CASKIT_OK;
+    }
+    /* A caller that misses a failure must not find an earlier "absent" here. */
+    if (answers) {
+        memset(answers, CASKIT_BLOOM_UNKNOWN, count);
+    }
+    if (!filter || !items || !answers) {
+        return CK_INVALID(error, "the %s is NULL",
+                          !filter  ? "filter"
+                          : !items ? "list of items"
+                                   : "place for the answer");
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!items[i].data || items[i].size > CASKIT_MAX_NAME_SIZE) {
+            return caskit__check_name(items[i], "item", error);
+        }
+    }
+    CK_TRY(caskit__header_ended(filter, error));
+    caskit_status status = ask_parts(filter, adds, items, count, answers, error);
+    if (status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST) {
+        memset(answers, CASKIT_BLOOM_UNKNOWN, count);
+    }
+    return status;
+}
+
+caskit_status caskit_bloom_add(caskit_bloom *filter, caskit_bytes item, caskit_bloom_answer *answer,
+                               caskit_error *error) {
+    return ask(filter, true, &item, 1, answer, error);
+}
+
+caskit_status caskit_bloom_check(caskit_bloom *filter, caskit_bytes item,
+                                 caskit_bloom_answer *answer, caskit_error *error) {
+    return ask(filter, false, &item, 1, answer, error);
+}
+
+caskit_status caskit_bloom_add_many(caskit_bloom *filter, const caskit_bytes *items, size_t count,
+                                    caskit_bloom_answer *answers, caskit_error *error) {
+    return ask(filter, true, items, count, answers, error);
+}
+
+caskit_status caskit_bloom_check_many(caskit_bloom *filter, const caskit_bytes *items, size_t count,
+                                      caskit_bloom_answer *answers, caskit_error *error) {
+    return ask(filter, false, items, count, answers, error);
+}

@@ -1,0 +1,256 @@
+#include "batch.h"
+
+#include "copy.h"
+#include "header.h"
+#include "measure.h"
+
+#include <caskit-private/checks.h>
+
+#include <stdlib.h>
+
+enum {
+    /* Bounds the work between a read and its write, and so both the deadline and the conflicts. */
+    CHUNK_ITEMS = 1 << 17
+};
+
+/* The entries of one page, and what the last look at that page showed. */
+typedef struct page_task {
+    const bloom_entry *entries;
+    size_t count;
+    bool needs_mending; /* The page is missing, or has yet to begin healing. */
+    bool measured;
+    double load;
+    size_t size;
+} page_task;
+
+typedef struct batch {
+    ck_call *call;
+    caskit_bloom *filter;
+    bool adds;
+    caskit_bloom_answer *answers;
+    bool mending; /* The stand-ins are written, and the header has been confirmed since. */
+    copy_ticket ticket;
+
+    size_t count; /* Of the pages in this chunk. */
+    page_task *tasks;
+    caskit_status *statuses;
+    ck_key *keys;
+
+    double load;
+    uint64_t measured_pages;
+    caskit_error failure;
+} batch;
+
+static void note_failure(batch *self, caskit_status status) {
+    bool outranks = self->failure.status == CASKIT_OK || status == CASKIT_OUTCOME_UNKNOWN;
+    if (status != CASKIT_OK && outranks) {
+        caskit__describe(&self->failure, status, "%s", self->call->error.message);
+    }
+}
+
+static void answer_unknown(const batch *self, const page_task *task) {
+    for (size_t i = 0; i < task->count; i++) {
+        self->answers[task->entries[i].index] = CASKIT_BLOOM_UNKNOWN;
+    }
+}
+
+static bool awaits_healing(const bloom_page *page, const bloom_layout *layout) {
+    return layout->kind == CASKIT_BLOOM_WINDOWED && page->doubt_until_ms == ENDLESS_DOUBT;
+}
+
+static void measure(page_task *task, const bloom_page *page, const bloom_moment *moment) {
+    task->measured = !page_in_doubt(page, moment);
+    task->load = caskit__page_load(page, moment);
+}
+
+static caskit_status check_page(void *context, const bloom_visit *visit, caskit_error *error) {
+    (void)error;
+    batch *self = context;
+    page_task *task = &self->tasks[visit->index];
+    caskit__page_check(&visit->page, &visit->moment, task->entries, task->count, self->answers);
+    measure(task, &visit->page, &visit->moment);
+    task->needs_mending = !visit->exists || awaits_healing(&visit->page, &self->filter->layout);
+    if (!task->needs_mending) {
+        caskit__copy_keep(self->filter, self->ticket, task->entries->page, visit->body);
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status add_step(void *context, ck_step *step, caskit_error *error) {
+    batch *self = context;
+    const bloom_layout *layout = &self->filter->layout;
+    page_task *task = &self->tasks[step->index];
+    bloom_edit edit = {0};
+    CK_TRY(caskit__page_open(&edit.page, self->filter, &step->current, error));
+    task->size = step->current.body.size;
+    task->measured = false;
+    task->needs_mending =
+        !step->current.exists || (!self->mending && awaits_healing(&edit.page, layout));
+    if (task->needs_mending) {
+        return CASKIT_OK;
+    }
+    bloom_moment moment = caskit__bloom_moment(layout, step->now_ms);
+    caskit__page_start_healing(&edit, &moment);
+    size_t count = self->adds ? task->count : 0;
+    bool added = caskit__page_add(&edit, &moment, task->entries, count, self->answers);
+    if (added) {
+        measure(task, &edit.page, &moment);
+    }
+    if (added && edit.changed) {
+        caskit__page_encode(step->out, &edit.page, layout);
+        step->action = CK_WRITE;
+        task->size = step->out->size;
+    }
+    caskit__page_edit_free(&edit);
+    return added ? CASKIT_OK : CK_NO_MEMORY(error);
+}
+
+/* An `add` can land at any later time, so a stand-in has no date until a `cas` gives it one. */
+static caskit_status stand_in_step(void *context, ck_step *step, caskit_error *error) {
+    (void)error;
+    const batch *self = context;
+    if (!step->current.exists) {
+        caskit__page_encode(step->out, &LOST_PAGE, &self->filter->layout);
+        step->action = CK_WRITE;
+    }
+    return CASKIT_OK;
+}
+
+/* A write that vanished with its page may run again: it then finds the page lost. */
+static caskit_status update_pages(batch *self, ck_step_fn step) {
+    ck_update update = {
+        .kind = &caskit__bloom_page_kind, .step = step, .context = self, .repeatable = true};
+    if (self->count == 1) {
+        return self->statuses[0] = caskit__update(self->call, self->keys, &update);
+    }
+    return caskit__update_many(self->call, self->keys, self->count, &update, self->statuses);
+}
+
+static void add_to_pages(batch *self) {
+    note_failure(self, update_pages(self, add_step));
+    size_t largest = 1;
+    for (size_t i = 0; i < self->count; i++) {
+        page_task *task = &self->tasks[i];
+        if (self->statuses[i] != CASKIT_OK || task->needs_mending) {
+            answer_unknown(self, task);
+        }
+        if (self->statuses[i] != CASKIT_OK) {
+            task->needs_mending = task->measured = false;
+        }
+        largest = CK_MAX(largest, task->size);
+        caskit__copy_forget(self->filter, task->entries->page);
+    }
+    if (!self->mending) {
+        atomic_store_explicit(&self->filter->page_bytes, largest, memory_order_relaxed);
+    }
+}
+
+/* Counts the load of the chunk, and leaves in it only the pages that need mending. */
+static void keep_unmended(batch *self) {
+    size_t kept = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->tasks[i].measured) {
+            self->load += self->tasks[i].load;
+            self->measured_pages++;
+        }
+        if (self->tasks[i].needs_mending) {
+            self->tasks[kept] = self->tasks[i];
+            self->keys[kept++] = self->keys[i];
+        }
+    }
+    self->count = kept;
+}
+
+/* A missing page is also how a drop or a load shows, so the header is asked first. */
+static caskit_status place_stand_ins(batch *self) {
+    CK_TRY(caskit__header_confirm(self->call, self->filter));
+    if (!self->adds && self->filter->layout.kind != CASKIT_BLOOM_WINDOWED) {
+        self->count = 0;
+        return CASKIT_OK;
+    }
+    caskit_status status = update_pages(self, stand_in_step);
+    /* No item was in that write. */
+    note_failure(self, status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status);
+    status = caskit__header_confirm(self->call, self->filter);
+    for (size_t i = 0; i < self->count && atomic_load(&self->filter->ended) != CASKIT_OK; i++) {
+        caskit__bloom_delete(self->call, &self->keys[i]);
+    }
+    return status;
+}
+
+static void mend_pages(batch *self) {
+    caskit_status status = place_stand_ins(self);
+    note_failure(self, status);
+    if (status != CASKIT_OK || self->count == 0) {
+        return;
+    }
+    self->mending = true;
+    if (self->adds) {
+        add_to_pages(self);
+    } else {
+        /* The answers are given; if healing cannot begin now, the next call begins it. */
+        update_pages(self, add_step);
+    }
+    self->mending = false;
+}
+
+static void run_chunk(batch *self) {
+    if (self->adds) {
+        add_to_pages(self);
+    } else {
+        self->ticket = caskit__copy_ticket(self->filter);
+        note_failure(self, caskit__pages_read(self->call, self->filter, self->keys, self->count,
+                                              check_page, self));
+    }
+    keep_unmended(self);
+    if (self->count > 0) {
+        mend_pages(self);
+    }
+}
+
+/* Returns how many of the entries the chunk takes. */
+static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count) {
+    ck_key prefix = caskit__pages_prefix(self->filter, self->filter->incarnation);
+    size_t most = caskit__pages_per_chunk(self->filter);
+    size_t taken = 0;
+    for (self->count = 0; self->count < most && taken < CK_MIN(count, CHUNK_ITEMS);) {
+        size_t first = taken;
+        while (taken < count && entries[taken].page == entries[first].page) {
+            taken++;
+        }
+        caskit__page_key(&self->keys[self->count], &prefix, entries[first].page);
+        self->tasks[self->count++] =
+            (page_task){entries + first, taken - first, false, false, 0, 0};
+    }
+    return taken;
+}
+
+caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds,
+                                  const bloom_entry *entries, size_t count,
+                                  caskit_bloom_answer *answers) {
+    batch self = {.call = call, .filter = filter, .adds = adds, .answers = answers};
+    size_t room = CK_MIN(CK_MIN(count, filter->layout.pages), CK_CHUNK_KEYS);
+    self.tasks = malloc(room * (sizeof *self.tasks + sizeof *self.statuses + sizeof *self.keys));
+    if (!self.tasks) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    self.statuses = (caskit_status *)(self.tasks + room);
+    self.keys = (ck_key *)(self.statuses + room);
+    for (size_t done = 0; done < count && atomic_load(&filter->ended) == CASKIT_OK;) {
+        if (done > 0) {
+            caskit__call_renew(call);
+        }
+        done += plan_chunk(&self, entries + done, count - done);
+        run_chunk(&self);
+    }
+    free(self.tasks);
+    if (self.measured_pages > 0) {
+        bool over_full = caskit__over_full(&filter->layout, self.load, self.measured_pages);
+        atomic_store_explicit(&filter->over_full, over_full, memory_order_relaxed);
+    }
+    CK_TRY(caskit__header_keep_alive(call, filter));
+    if (self.failure.status != CASKIT_OK) {
+        call->error = self.failure;
+    }
+    return self.failure.status;
+}

@@ -1,0 +1,127 @@
+#include "build.h"
+
+#include "pages.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    MIB = 1 << 20,
+    BUILD_CHUNK_PAGES = 500,
+    BUILD_CHUNK_BYTES = 2 * MIB,
+};
+
+typedef struct build_chunk {
+    ck_buffer bodies;
+    size_t count;
+    size_t starts[BUILD_CHUNK_PAGES + 1];
+    ck_key keys[BUILD_CHUNK_PAGES];
+    caskit_status statuses[BUILD_CHUNK_PAGES];
+} build_chunk;
+
+static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
+    return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
+                   "the filter needs about %" PRIu64 " MB of memcached: %s",
+                   (memory + MIB - 1) / MIB, call->error.message);
+}
+
+static void note_limit(void *limit, caskit_bytes name, caskit_bytes value) {
+    if (caskit__bytes_equal(name, caskit_str("limit_maxbytes"))) {
+        caskit__parse_uint(value, limit);
+    }
+}
+
+/* Asks first, since writing a filter that cannot fit would evict all else. */
+static caskit_status check_room(ck_call *call, uint64_t memory) {
+    size_t servers = caskit_client_server_count(call->client);
+    for (size_t server = 0; server < servers; server++) {
+        uint64_t limit = UINT64_MAX;
+        caskit__call_renew(call);
+        CK_TRY(caskit__server_stats(call, server, NULL, note_limit, &limit));
+        if (memory / servers > limit) {
+            caskit__describe(&call->error, CASKIT_SERVER_FULL,
+                             "%s has %" PRIu64 " MB (-m), and would get %" PRIu64 " of them",
+                             caskit_client_server_name(call->client, server), limit / MIB,
+                             (memory / servers + MIB - 1) / MIB);
+            return does_not_fit(call, memory);
+        }
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status write_page(void *context, ck_step *step, caskit_error *error) {
+    (void)error;
+    const build_chunk *chunk = context;
+    const size_t *start = &chunk->starts[step->index];
+    caskit__buffer_append(step->out, chunk->bodies.data + start[0], start[1] - start[0]);
+    step->action = CK_WRITE;
+    return CASKIT_OK;
+}
+
+static caskit_status gather(build_chunk *chunk, const caskit_bloom *filter, uint32_t first,
+                            bloom_source_fn next_page, void *context, caskit_error *error) {
+    ck_key prefix = caskit__pages_prefix(filter, filter->incarnation);
+    size_t most = CK_MIN(filter->layout.pages - first, BUILD_CHUNK_PAGES);
+    caskit__buffer_clear(&chunk->bodies);
+    for (chunk->count = 0; chunk->count < most && chunk->bodies.size < BUILD_CHUNK_BYTES;) {
+        caskit_bytes body;
+        CK_TRY(next_page(context, &body, error));
+        caskit__buffer_append(&chunk->bodies, body.data, body.size);
+        caskit__page_key(&chunk->keys[chunk->count], &prefix, first + (uint32_t)chunk->count);
+        chunk->starts[++chunk->count] = chunk->bodies.size;
+    }
+    return chunk->bodies.failed ? CK_NO_MEMORY(error) : CASKIT_OK;
+}
+
+/* `*begun` counts the pages that may be stored. */
+static caskit_status write_pages(ck_call *call, const caskit_bloom *filter, build_chunk *chunk,
+                                 bloom_source_fn next_page, void *context, uint32_t *begun) {
+    ck_update update = {
+        .kind = &caskit__bloom_page_kind, .step = write_page, .context = chunk, .repeatable = true};
+    while (*begun < filter->layout.pages) {
+        CK_TRY(gather(chunk, filter, *begun, next_page, context, &call->error));
+        *begun += (uint32_t)chunk->count;
+        caskit__call_renew(call);
+        CK_TRY(caskit__update_many(call, chunk->keys, chunk->count, &update, chunk->statuses));
+        caskit__pages_progress(filter, *begun, filter->layout.pages);
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status require_page(void *context, const bloom_visit *visit, caskit_error *error) {
+    (void)context;
+    return visit->exists ? CASKIT_OK
+                         : CK_FAIL(error, CASKIT_SERVER_FULL,
+                                   "its first pages were evicted before the last were written");
+}
+
+caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
+                                  bloom_source_fn next_page, void *context) {
+    CK_TRY(check_room(call, memory));
+    build_chunk *chunk = calloc(1, sizeof *chunk);
+    if (!chunk) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    filter->incarnation = caskit__random(call->client);
+    uint32_t begun = 0;
+    caskit_status status = write_pages(call, filter, chunk, next_page, context, &begun);
+    caskit__buffer_free(&chunk->bodies);
+    free(chunk);
+    if (status == CASKIT_OK) {
+        status = caskit__pages_scan(call, filter, require_page, NULL);
+    }
+    if (status != CASKIT_OK) {
+        filter->layout.pages = begun;
+        caskit__pages_abandon(call, filter);
+    }
+    /* An `add` in doubt could land after an eviction and pass for an empty page, so it ends the
+     * incarnation. No header names that, so nothing has been applied. */
+    if (status == CASKIT_OUTCOME_UNKNOWN) {
+        return CK_FAIL(&call->error, CASKIT_UNAVAILABLE, "the filter was not made: for a page, %s",
+                       call->error.message);
+    }
+    return status == CASKIT_SERVER_FULL ? does_not_fit(call, memory) : status;
+}

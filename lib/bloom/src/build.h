@@ -1,0 +1,15 @@
+/* Making a new incarnation. */
+#ifndef BLOOM_BUILD_H
+#define BLOOM_BUILD_H
+
+#include "filter.h"
+
+/* Gives the body of each page in turn, lent until the next. */
+typedef caskit_status (*bloom_source_fn)(void *context, caskit_bytes *body, caskit_error *error);
+
+/* Draws an incarnation for the handle's layout and writes all its pages, or else deletes them.
+ * `memory` is about what they need. */
+caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
+                                  bloom_source_fn next_page, void *context);
+
+#endif

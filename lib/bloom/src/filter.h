@@ -1,0 +1,32 @@
+/* The inside of a handle. */
+#ifndef BLOOM_FILTER_H
+#define BLOOM_FILTER_H
+
+#include "format.h"
+
+#include <caskit-private/local.h>
+#include <caskit-private/update.h>
+
+struct caskit_bloom {
+    caskit_client *client;
+    caskit_bloom_options options;
+    ck_key key; /* The header's. */
+    uint64_t incarnation;
+    bloom_layout layout;
+
+    _Atomic caskit_status ended; /* Why the incarnation is gone, once that is known. */
+    _Atomic int64_t header_due_us;
+    _Atomic size_t page_bytes; /* The largest of the pages last read; 0 before any. */
+    atomic_bool over_full;
+    ck_local copy;
+};
+
+/* A handle with a name and no incarnation yet. */
+caskit_status caskit__filter_new(caskit_bloom **filter, caskit_client *client, caskit_bytes name,
+                                 const caskit_bloom_options *options, caskit_error *error);
+
+/* Ends the call that made `filter`. On success it goes to `place`, if any; else it is closed. */
+caskit_status caskit__filter_deliver(caskit_bloom **place, caskit_bloom *filter, ck_call *call,
+                                     caskit_status status, caskit_error *error);
+
+#endif

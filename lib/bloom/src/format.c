@@ -1,0 +1,136 @@
+#include "format.h"
+
+#include <caskit-private/codec.h>
+
+#include <string.h>
+
+enum {
+    MAX_HASHES = 64,
+    MAX_SHAPE_BYTES = 1 << 19,
+    /* The most bits that an item takes still leave more items than this to a page. */
+    LEAST_ITEMS_PER_PAGE = 32,
+};
+
+/* Leaves room to add to, so that no stored number can cause an overflow. */
+#define MAX_STORED_NUMBER (UINT64_C(1) << 62)
+
+const ck_kind caskit__bloom_header_kind = {.name = "bloom", .format = 1};
+const ck_kind caskit__bloom_page_kind = {.name = "page", .format = 1};
+const ck_kind caskit__bloom_claim_kind = {.name = "claim", .format = 1};
+
+void caskit__layout_encode(ck_buffer *out, const bloom_layout *layout) {
+    uint64_t rate_bits;
+    memcpy(&rate_bits, &layout->error_rate, sizeof rate_bits);
+    caskit__pack_array(out, 6);
+    caskit__pack_uint(out, layout->kind);
+    caskit__pack_uint(out, layout->capacity);
+    caskit__pack_uint(out, rate_bits);
+    caskit__pack_uint(out, layout->window_ms);
+    caskit__pack_uint(out, layout->pages);
+    caskit__pack_array(out, 3 * layout_shape_count(layout));
+    for (size_t i = 0; i < layout_shape_count(layout); i++) {
+        caskit__pack_uint(out, layout->shapes[i].bytes);
+        caskit__pack_uint(out, layout->shapes[i].hashes);
+        caskit__pack_uint(out, layout->shapes[i].quota);
+    }
+}
+
+static uint32_t read_positive(ck_reader *reader, uint64_t most) {
+    uint64_t number = caskit__read_uint(reader, most);
+    caskit__read_require(reader, number > 0 && number <= UINT32_MAX);
+    return (uint32_t)number;
+}
+
+static void read_layout(ck_reader *reader, bloom_layout *layout) {
+    *layout = (bloom_layout){0};
+    caskit__read_tuple(reader, 6);
+    layout->kind = (caskit_bloom_kind)caskit__read_uint(reader, CASKIT_BLOOM_WINDOWED);
+    layout->capacity = caskit__read_uint(reader, UINT64_MAX);
+    uint64_t rate_bits = caskit__read_uint(reader, UINT64_MAX);
+    memcpy(&layout->error_rate, &rate_bits, sizeof rate_bits);
+    layout->window_ms = caskit__read_uint(reader, UINT64_MAX);
+    caskit__read_require(reader, caskit__layout_check(layout, NULL) == CASKIT_OK);
+    layout->pages = read_positive(reader, layout->capacity / LEAST_ITEMS_PER_PAGE + 1);
+    caskit__read_tuple(reader, 3 * layout_shape_count(layout));
+    for (size_t i = 0; i < layout_shape_count(layout); i++) {
+        bloom_shape *shape = &layout->shapes[i];
+        shape->bytes = read_positive(reader, MAX_SHAPE_BYTES);
+        shape->hashes = read_positive(reader, MAX_HASHES);
+        shape->quota = (uint32_t)caskit__read_uint(reader, UINT32_MAX);
+        caskit__read_require(reader, shape->bytes % 8 == 0);
+        caskit__read_require(reader, (shape->quota > 0) == (layout->kind == CASKIT_BLOOM_GROWING));
+    }
+}
+
+bool caskit__layout_decode(bloom_layout *layout, caskit_bytes body) {
+    ck_reader reader = caskit__reader(body);
+    read_layout(&reader, layout);
+    return caskit__read_complete(&reader);
+}
+
+void caskit__header_encode(ck_buffer *out, const bloom_header *header) {
+    caskit__pack_array(out, 4);
+    caskit__pack_uint(out, header->incarnation);
+    if (header->incarnation) {
+        caskit__layout_encode(out, &header->layout);
+    } else {
+        caskit__pack_nil(out);
+    }
+    caskit__pack_uint(out, header->remains.incarnation);
+    caskit__pack_uint(out, header->remains.pages);
+}
+
+bool caskit__header_decode(bloom_header *header, caskit_bytes body) {
+    ck_reader reader = caskit__reader(body);
+    caskit__read_tuple(&reader, 4);
+    *header = (bloom_header){.incarnation = caskit__read_uint(&reader, UINT64_MAX)};
+    if (header->incarnation) {
+        read_layout(&reader, &header->layout);
+    } else {
+        caskit__read_require(&reader, caskit__read_nil(&reader));
+    }
+    header->remains.incarnation = caskit__read_uint(&reader, UINT64_MAX);
+    header->remains.pages = (uint32_t)caskit__read_uint(&reader, UINT32_MAX);
+    return caskit__read_complete(&reader) && header->incarnation != header->remains.incarnation;
+}
+
+void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_layout *layout) {
+    caskit__pack_array(out, 2);
+    if (page->doubt_until_ms == ENDLESS_DOUBT) {
+        caskit__pack_nil(out);
+    } else {
+        caskit__pack_int(out, page->doubt_until_ms);
+    }
+    caskit__pack_array(out, 3 * page->layer_count);
+    for (size_t i = 0; i < page->layer_count; i++) {
+        const bloom_layer *layer = &page->layers[i];
+        caskit__pack_uint(out, layer->slice);
+        caskit__pack_uint(out, layer->count);
+        caskit__pack_bytes(out, (caskit_bytes){layer->bits, layout_shape(layout, i)->bytes});
+    }
+}
+
+bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_bytes body) {
+    bool windowed = layout->kind == CASKIT_BLOOM_WINDOWED;
+    ck_reader reader = caskit__reader(body);
+    caskit__read_tuple(&reader, 2);
+    page->doubt_until_ms =
+        caskit__read_nil(&reader)
+            ? ENDLESS_DOUBT
+            : (int64_t)caskit__read_uint(&reader, windowed ? MAX_STORED_NUMBER : 0);
+    size_t fields =
+        caskit__read_array(&reader, 3 * (windowed ? MAX_LAYERS : layout_shape_count(layout)));
+    caskit__read_require(&reader, fields % 3 == 0);
+    page->layer_count = fields / 3;
+    uint64_t last_slice = windowed ? MAX_STORED_NUMBER / layout->window_ms : 0;
+    for (size_t i = 0; i < page->layer_count; i++) {
+        bloom_layer *layer = &page->layers[i];
+        layer->slice = caskit__read_uint(&reader, last_slice);
+        layer->count = caskit__read_uint(&reader, MAX_STORED_NUMBER);
+        caskit_bytes bits = caskit__read_bytes(&reader, MAX_SHAPE_BYTES);
+        layer->bits = bits.data;
+        caskit__read_require(&reader, bits.size == layout_shape(layout, i)->bytes);
+        caskit__read_require(&reader, !windowed || i == 0 || layer[-1].slice < layer->slice);
+    }
+    return caskit__read_complete(&reader);
+}

@@ -1,0 +1,35 @@
+/* The stored forms: docs/formats/bloom.md. Each decoder is safe on any bytes. Pure. */
+#ifndef BLOOM_FORMAT_H
+#define BLOOM_FORMAT_H
+
+#include "page.h"
+
+#include <caskit-private/key.h>
+
+extern const ck_kind caskit__bloom_header_kind;
+extern const ck_kind caskit__bloom_page_kind;
+extern const ck_kind caskit__bloom_claim_kind;
+
+/* The pages of an incarnation that was dropped or replaced, and that may not all be deleted yet. */
+typedef struct bloom_remains {
+    uint64_t incarnation; /* 0 for none. */
+    uint32_t pages;
+} bloom_remains;
+
+typedef struct bloom_header {
+    uint64_t incarnation; /* 0 if there is no filter, and then no layout. */
+    bloom_layout layout;
+    bloom_remains remains;
+} bloom_header;
+
+void caskit__layout_encode(ck_buffer *out, const bloom_layout *layout);
+bool caskit__layout_decode(bloom_layout *layout, caskit_bytes body);
+
+void caskit__header_encode(ck_buffer *out, const bloom_header *header);
+bool caskit__header_decode(bloom_header *header, caskit_bytes body);
+
+void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_layout *layout);
+/* The page borrows from `body`. */
+bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_bytes body);
+
+#endif

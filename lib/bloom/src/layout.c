@@ -1,0 +1,149 @@
+#include "layout.h"
+
+#include <caskit-private/checks.h>
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    /* With its key and envelope, such a page nearly fills one of memcached's default chunks. */
+    PAGE_BYTES = 2048,
+    SLICE_BYTES = 1024,
+    /* In fewer bits, chance decides too much of the error rate. */
+    LEAST_LAYER_BYTES = 64,
+    /* memcached's own head, a key, the envelope and a few writers. */
+    ITEM_OVERHEAD = 220,
+    LEAST_CHUNK_BYTES = 96,
+};
+
+/* Aims a little under the target, since the rate of any one filter scatters around its mean. */
+#define AIM 0.95
+
+static const double growing_shares[GROWING_LAYERS] = {0.4, 0.2, 0.2, 0.2};
+
+static double rate_with(bloom_shape shape, double items) {
+    return pow(1 - exp(-items * shape.hashes / (8.0 * shape.bytes)), shape.hashes);
+}
+
+/* The mean over pages whose items vary as Poisson has it. Weights begin far out in the tail. */
+static double mean_rate_with(bloom_shape shape, double mean_items) {
+    double reach = 10 * sqrt(mean_items) + 10;
+    double weight = 1;
+    double weights = 0;
+    double sum = 0;
+    for (uint32_t items = (uint32_t)fmax(mean_items - reach, 0); items < mean_items + reach;) {
+        sum += weight * rate_with(shape, items);
+        weights += weight;
+        weight *= mean_items / ++items;
+    }
+    return sum / weights;
+}
+
+/* For exactly that many items. */
+static bloom_shape shape_for(double items, double rate) {
+    double hashes = fmax(round(-log2(rate)), 1);
+    double bits = -items * hashes / log1p(-pow(rate, 1 / hashes));
+    return (bloom_shape){.bytes = (uint32_t)fmax(8 * ceil(bits / 64), LEAST_LAYER_BYTES),
+                         .hashes = (uint32_t)hashes};
+}
+
+static void shape_layers(bloom_layout *layout, double rate) {
+    double mean_items = (double)layout->capacity / layout->pages;
+    if (layout->kind != CASKIT_BLOOM_GROWING) {
+        layout->shapes[0] = shape_for(mean_items, rate);
+        while (mean_rate_with(layout->shapes[0], mean_items) > rate) {
+            layout->shapes[0].bytes += 8;
+        }
+        return;
+    }
+    /* With this much to spare, hardly a page grows before the filter holds its capacity. */
+    uint32_t total = (uint32_t)ceil(mean_items + 3 * sqrt(mean_items));
+    for (uint32_t i = 0, before = 0; i < GROWING_LAYERS; i++, before = total, total *= GROWTH) {
+        layout->shapes[i] = shape_for(total - before, rate * growing_shares[i]);
+        layout->shapes[i].quota = total - before;
+    }
+}
+
+static void spread_over_pages(bloom_layout *layout) {
+    bool windowed = layout->kind == CASKIT_BLOOM_WINDOWED;
+    /* The live slices reach into two windows, and each of those may hold the whole capacity. */
+    double rate = layout->error_rate * AIM / (windowed ? 2 : 1);
+    uint32_t most_bytes = windowed ? SLICE_BYTES : PAGE_BYTES;
+    double least_bytes = (double)layout->capacity * -log2(rate) / M_LN2 / 8;
+    layout->pages = (uint32_t)ceil(least_bytes / most_bytes);
+    for (shape_layers(layout, rate); layout->shapes[0].bytes > most_bytes;) {
+        layout->pages += 1 + layout->pages / 100;
+        shape_layers(layout, rate);
+    }
+}
+
+caskit_status caskit__layout_check(const bloom_layout *layout, caskit_error *error) {
+    if (layout->capacity < 1 || layout->capacity > CASKIT_BLOOM_MAX_CAPACITY) {
+        return CK_INVALID(error, "the capacity must be from 1 to %" PRIu64 ", not %" PRIu64,
+                          CASKIT_BLOOM_MAX_CAPACITY, layout->capacity);
+    }
+    if (!(layout->error_rate >= CASKIT_BLOOM_MIN_ERROR_RATE &&
+          layout->error_rate <= CASKIT_BLOOM_MAX_ERROR_RATE)) {
+        return CK_INVALID(error, "the error rate must be from 1e-12 to 0.5, as in 0.01 for 1%%");
+    }
+    if ((layout->kind == CASKIT_BLOOM_WINDOWED) != (layout->window_ms > 0)) {
+        return CK_INVALID(error, "a windowed filter needs a window, and no other kind takes one");
+    }
+    return caskit__check_duration(layout->window_ms, "window", error);
+}
+
+caskit_status caskit__layout_plan(bloom_layout *layout, const caskit_bloom_settings *settings,
+                                  caskit_error *error) {
+    caskit_bloom_settings given;
+    CK_TRY(caskit__struct_in(&given, sizeof given, settings, error));
+    if (given.kind > CASKIT_BLOOM_WINDOWED) {
+        return CK_INVALID(error, "the kind is not a caskit_bloom_kind");
+    }
+    *layout = (bloom_layout){
+        .kind = (caskit_bloom_kind)given.kind,
+        .capacity = given.capacity,
+        .error_rate = given.error_rate,
+        .window_ms = given.window_ms,
+    };
+    CK_TRY(caskit__layout_check(layout, error));
+    spread_over_pages(layout);
+    return CASKIT_OK;
+}
+
+#define DIFFERS(error, format, ...)                                                                \
+    CK_FAIL(error, CASKIT_MISMATCH, "the filter exists with other settings: " format, __VA_ARGS__)
+
+caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layout *wanted,
+                                   caskit_error *error) {
+    static const char *const kinds[] = {"growing", "fixed", "windowed"};
+    if (stored->kind != wanted->kind) {
+        return DIFFERS(error, "it is %s, not %s", kinds[stored->kind], kinds[wanted->kind]);
+    }
+    if (stored->capacity != wanted->capacity) {
+        return DIFFERS(error, "its capacity is %" PRIu64 ", not %" PRIu64, stored->capacity,
+                       wanted->capacity);
+    }
+    if (stored->error_rate != wanted->error_rate) {
+        return DIFFERS(error, "its error rate is %.15g, not %.15g", stored->error_rate,
+                       wanted->error_rate);
+    }
+    if (stored->window_ms != wanted->window_ms) {
+        return DIFFERS(error, "its window is %" PRIu64 " ms, not %" PRIu64, stored->window_ms,
+                       wanted->window_ms);
+    }
+    return CASKIT_OK;
+}
+
+size_t caskit__layout_page_bytes(const bloom_layout *layout) {
+    size_t layers = layout->kind == CASKIT_BLOOM_WINDOWED ? LIVE_SLICES : 1;
+    return layers * layout->shapes[0].bytes;
+}
+
+uint64_t caskit__layout_memory(const bloom_layout *layout) {
+    /* By default, each size of chunk is a quarter above the last. */
+    uint64_t chunk = LEAST_CHUNK_BYTES;
+    while (chunk < caskit__layout_page_bytes(layout) + ITEM_OVERHEAD) {
+        chunk = (chunk + chunk / 4 + 7) / 8 * 8;
+    }
+    return chunk * layout->pages;
+}

@@ -1,0 +1,61 @@
+/* A filter's settings, and the pages and layers that follow from them. Pure. */
+#ifndef BLOOM_LAYOUT_H
+#define BLOOM_LAYOUT_H
+
+#include <caskit/bloom.h>
+
+#include <stdbool.h>
+
+enum {
+    /* Each layer of a growing page takes it to four times the items. */
+    GROWING_LAYERS = 4,
+    GROWTH = 4,
+    MAX_GROWTH = 64,
+
+    SLICES_PER_WINDOW = 4,
+    /* The present slice, a window before it, and one more for clocks that differ. */
+    LIVE_SLICES = SLICES_PER_WINDOW + 2,
+};
+
+typedef struct bloom_shape {
+    uint32_t bytes;  /* A multiple of 8. */
+    uint32_t hashes; /* Bits set for each item. */
+    uint32_t quota;  /* The items after which a growing page begins its next layer; else 0. */
+} bloom_shape;
+
+/* Stored whole, so that clients need not agree on any arithmetic in floating point. */
+typedef struct bloom_layout {
+    caskit_bloom_kind kind;
+    uint64_t capacity;
+    double error_rate;
+    uint64_t window_ms;
+    uint32_t pages;
+    bloom_shape shapes[GROWING_LAYERS];
+} bloom_layout;
+
+/* Checks the caller's settings, and sizes a filter for them. */
+caskit_status caskit__layout_plan(bloom_layout *layout, const caskit_bloom_settings *settings,
+                                  caskit_error *error);
+
+/* Checks the four settings alone. */
+caskit_status caskit__layout_check(const bloom_layout *layout, caskit_error *error);
+
+/* CASKIT_MISMATCH, with the first setting that differs. */
+caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layout *wanted,
+                                   caskit_error *error);
+
+/* The bytes of bits in a page when the filter holds its capacity. */
+size_t caskit__layout_page_bytes(const bloom_layout *layout);
+
+/* About what memcached sets aside for all pages when the filter holds its capacity. */
+uint64_t caskit__layout_memory(const bloom_layout *layout);
+
+static inline size_t layout_shape_count(const bloom_layout *layout) {
+    return layout->kind == CASKIT_BLOOM_GROWING ? GROWING_LAYERS : 1;
+}
+
+static inline const bloom_shape *layout_shape(const bloom_layout *layout, size_t layer) {
+    return &layout->shapes[layout->kind == CASKIT_BLOOM_GROWING ? layer : 0];
+}
+
+#endif

@@ -1,0 +1,92 @@
+#include "measure.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The share of the bits that are set in any of the layers from `first` to before `end`. */
+static double joint_fill(const bloom_page *page, size_t first, size_t end, bloom_shape shape) {
+    int set = 0;
+    for (size_t offset = 0; first < end && offset < shape.bytes; offset += sizeof(uint64_t)) {
+        uint64_t any = 0;
+        for (size_t i = first; i < end; i++) {
+            uint64_t word;
+            memcpy(&word, page->layers[i].bits + offset, sizeof word);
+            any |= word;
+        }
+        set += __builtin_popcountll(any);
+    }
+    return set / (8.0 * shape.bytes);
+}
+
+static double items_at(double fill, bloom_shape shape) {
+    double bits = 8.0 * shape.bytes;
+    return -log(fmax(1 - fill, 0.5 / bits)) * bits / shape.hashes;
+}
+
+/* The first layer among the last `slices` slices. */
+static size_t first_within(const bloom_page *page, const bloom_moment *moment, uint64_t slices) {
+    size_t index = 0;
+    while (index < page->layer_count && page->layers[index].slice + slices <= moment->slice) {
+        index++;
+    }
+    return index;
+}
+
+/* An item can be in several slices, so their counts cannot be added up. */
+typedef struct window_fills {
+    double recent; /* The slices within one window of now. */
+    double older;
+} window_fills;
+
+static window_fills fills_of(const bloom_page *page, const bloom_moment *moment) {
+    bloom_shape shape = moment->layout->shapes[0];
+    size_t recent = first_within(page, moment, SLICES_PER_WINDOW);
+    return (window_fills){joint_fill(page, recent, page->layer_count, shape),
+                          joint_fill(page, first_within(page, moment, LIVE_SLICES), recent, shape)};
+}
+
+void caskit__page_measure(bloom_measures *sums, const bloom_page *page,
+                          const bloom_moment *moment) {
+    size_t first = first_within(page, moment, LIVE_SLICES);
+    double items = 0;
+    double pass = 1;
+    for (size_t i = first; i < page->layer_count; i++) {
+        bloom_shape shape = *layout_shape(moment->layout, i);
+        double fill = joint_fill(page, i, i + 1, shape);
+        sums->bits += UINT64_C(8) * shape.bytes;
+        sums->set_bits += (uint64_t)round(fill * 8 * shape.bytes);
+        items += items_at(fill, shape);
+        pass *= 1 - pow(fill, shape.hashes);
+    }
+    double rate = 1 - pass;
+    if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
+        bloom_shape shape = moment->layout->shapes[0];
+        window_fills fills = fills_of(page, moment);
+        items = items_at(joint_fill(page, first, page->layer_count, shape), shape);
+        /* The first bound is close for slices that differ, the second for those that repeat. */
+        rate = fmin(rate, pow(fills.recent, shape.hashes) + pow(fills.older, shape.hashes));
+    }
+    sums->items += items;
+    sums->error_rate += rate;
+}
+
+double caskit__page_load(const bloom_page *page, const bloom_moment *moment) {
+    if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
+        window_fills fills = fills_of(page, moment);
+        return items_at(fmax(fills.recent, fills.older), moment->layout->shapes[0]);
+    }
+    double load = 0;
+    for (size_t i = 0; i < page->layer_count; i++) {
+        load += (double)page->layers[i].count;
+    }
+    return load;
+}
+
+bool caskit__over_full(const bloom_layout *layout, double load, uint64_t pages) {
+    double share = (double)pages / layout->pages;
+    double full =
+        share * (double)layout->capacity * (layout->kind == CASKIT_BLOOM_GROWING ? MAX_GROWTH : 1);
+    /* Five deviations: of the items that fall to these pages, and of an estimate from bits. */
+    double variance = full * (1 - share + (layout->kind == CASKIT_BLOOM_WINDOWED ? 0.1 : 0));
+    return load > full + 5 * sqrt(variance);
+}

@@ -1,0 +1,184 @@
+#include "page.h"
+
+#include <caskit-private/checks.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Half of the bits are clear, so a branch after each probe would be guessed wrong often. */
+    PROBES_PER_BRANCH = 4
+};
+
+bloom_moment caskit__bloom_moment(const bloom_layout *layout, int64_t now_ms) {
+    uint64_t window_ms = layout->window_ms;
+    return (bloom_moment){layout, now_ms,
+                          window_ms ? (uint64_t)now_ms * SLICES_PER_WINDOW / window_ms : 0};
+}
+
+/* Double hashing has too few patterns in a layer this small to reach the lowest error rates. */
+static uint64_t next_bit(uint64_t *state, uint64_t bit_count) {
+    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (*state >> 32) * bit_count >> 32;
+}
+
+static bool has_bits(const unsigned char *bits, bloom_shape shape, uint64_t seed) {
+    unsigned all = 1;
+    for (uint32_t left = shape.hashes; left > 0 && all;) {
+        for (uint32_t stop = left - CK_MIN(left, PROBES_PER_BRANCH); left > stop; left--) {
+            uint64_t bit = next_bit(&seed, UINT64_C(8) * shape.bytes);
+            all &= (unsigned)bits[bit / 8] >> bit % 8;
+        }
+    }
+    return all;
+}
+
+/* Returns whether any was clear. */
+static bool set_bits(unsigned char *bits, bloom_shape shape, uint64_t seed) {
+    unsigned fresh = 0;
+    for (uint32_t i = 0; i < shape.hashes; i++) {
+        uint64_t bit = next_bit(&seed, UINT64_C(8) * shape.bytes);
+        unsigned mask = 1U << bit % 8;
+        fresh |= mask & ~(unsigned)bits[bit / 8];
+        bits[bit / 8] |= (unsigned char)mask;
+    }
+    return fresh != 0;
+}
+
+/* Looks in the live layers other than `skipped`. */
+static bool holds(const bloom_page *page, const bloom_moment *moment, const bloom_layer *skipped,
+                  uint64_t seed) {
+    for (size_t i = page->layer_count; i-- > 0;) {
+        const bloom_layer *layer = &page->layers[i];
+        if (layer != skipped && layer_is_live(layer, moment) &&
+            has_bits(layer->bits, *layout_shape(moment->layout, i), seed)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void caskit__page_check(const bloom_page *page, const bloom_moment *moment,
+                        const bloom_entry *entries, size_t count, caskit_bloom_answer *answers) {
+    caskit_bloom_answer miss =
+        page_in_doubt(page, moment) ? CASKIT_BLOOM_UNKNOWN : CASKIT_BLOOM_ABSENT;
+    for (size_t i = 0; i < count; i++) {
+        answers[entries[i].index] =
+            holds(page, moment, NULL, entries[i].seed) ? CASKIT_BLOOM_PRESENT : miss;
+    }
+}
+
+/* The doubt ends in this client's past. It guards the others if this clock is far ahead. */
+static void drop_dead_layers(bloom_page *page, const bloom_moment *moment) {
+    while (page->layer_count > 0 && !layer_is_live(&page->layers[0], moment)) {
+        uint64_t due_slice = page->layers[0].slice + 1 + SLICES_PER_WINDOW;
+        int64_t due_ms = (int64_t)(due_slice * moment->layout->window_ms / SLICES_PER_WINDOW);
+        page->doubt_until_ms = CK_MAX(page->doubt_until_ms, due_ms);
+        memmove(page->layers, page->layers + 1, --page->layer_count * sizeof page->layers[0]);
+    }
+}
+
+/* The layer of this client's own slice, so that a wrong clock misdates only its own adds. */
+static size_t find_slice(bloom_page *page, const bloom_moment *moment) {
+    size_t index = 0;
+    while (index < page->layer_count && page->layers[index].slice < moment->slice) {
+        index++;
+    }
+    bool found = index < page->layer_count && page->layers[index].slice == moment->slice;
+    /* A full list has a later slice at `index`, which remembers for longer. */
+    if (!found && page->layer_count < MAX_LAYERS) {
+        memmove(page->layers + index + 1, page->layers + index,
+                (page->layer_count++ - index) * sizeof page->layers[0]);
+        page->layers[index] = (bloom_layer){.slice = moment->slice};
+    }
+    return index;
+}
+
+/* How many more items the layer takes before the page grows. */
+static uint64_t room_in(const bloom_page *page, size_t index, const bloom_layout *layout) {
+    if (index + 1 >= layout_shape_count(layout)) {
+        return UINT64_MAX;
+    }
+    uint64_t quota = layout->shapes[index].quota;
+    return quota - CK_MIN(page->layers[index].count, quota);
+}
+
+/* The layer that takes the next item. One that it has just begun has no bits yet. */
+static size_t find_target(bloom_page *page, const bloom_moment *moment) {
+    if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
+        drop_dead_layers(page, moment);
+        return find_slice(page, moment);
+    }
+    if (page->layer_count == 0 || room_in(page, page->layer_count - 1, moment->layout) == 0) {
+        page->layers[page->layer_count++] = (bloom_layer){0};
+    }
+    return page->layer_count - 1;
+}
+
+static unsigned char *own_bits(bloom_edit *edit, bloom_layer *layer, size_t size) {
+    unsigned char *bits = layer->bits ? malloc(size) : calloc(1, size);
+    if (bits && layer->bits) {
+        memcpy(bits, layer->bits, size);
+    }
+    layer->bits = edit->owned[edit->owned_count++] = bits;
+    return bits;
+}
+
+/* Adds entries to one layer until it has its quota. Returns how many; 0 when out of memory. */
+static size_t fill_layer(bloom_edit *edit, const bloom_moment *moment, const bloom_entry *entries,
+                         size_t count, caskit_bloom_answer *answers) {
+    bloom_page *page = &edit->page;
+    size_t target = find_target(page, moment);
+    bloom_layer *layer = &page->layers[target];
+    bloom_shape shape = *layout_shape(moment->layout, target);
+    unsigned char *bits = own_bits(edit, layer, shape.bytes);
+    uint64_t room = room_in(page, target, moment->layout);
+    bool renews = moment->layout->kind == CASKIT_BLOOM_WINDOWED;
+    caskit_bloom_answer miss =
+        page_in_doubt(page, moment) ? CASKIT_BLOOM_UNKNOWN : CASKIT_BLOOM_NEW;
+    uint64_t added = 0;
+    size_t done = 0;
+    for (; bits && done < count && added < room; done++) {
+        uint64_t seed = entries[done].seed;
+        bool elsewhere = holds(page, moment, layer, seed);
+        bool fresh = (renews || !elsewhere) && set_bits(bits, shape, seed);
+        added += fresh;
+        answers[entries[done].index] = fresh && !elsewhere ? miss : CASKIT_BLOOM_SEEN;
+    }
+    layer->count += added;
+    edit->changed |= added > 0;
+    return done;
+}
+
+bool caskit__page_add(bloom_edit *edit, const bloom_moment *moment, const bloom_entry *entries,
+                      size_t count, caskit_bloom_answer *answers) {
+    bool renews = moment->layout->kind == CASKIT_BLOOM_WINDOWED;
+    for (size_t done = 0; done < count;) {
+        /* Nothing is copied, and no layer begun, for an item that changes nothing. */
+        if (!renews && holds(&edit->page, moment, NULL, entries[done].seed)) {
+            answers[entries[done++].index] = CASKIT_BLOOM_SEEN;
+            continue;
+        }
+        size_t taken = fill_layer(edit, moment, entries + done, count - done, answers);
+        if (taken == 0) {
+            return false;
+        }
+        done += taken;
+    }
+    return true;
+}
+
+void caskit__page_start_healing(bloom_edit *edit, const bloom_moment *moment) {
+    uint64_t window_ms = moment->layout->window_ms;
+    if (window_ms > 0 && edit->page.doubt_until_ms == ENDLESS_DOUBT) {
+        uint64_t skew_ms = (window_ms + SLICES_PER_WINDOW - 1) / SLICES_PER_WINDOW;
+        edit->page.doubt_until_ms = moment->now_ms + (int64_t)(window_ms + skew_ms);
+        edit->changed = true;
+    }
+}
+
+void caskit__page_edit_free(bloom_edit *edit) {
+    while (edit->owned_count > 0) {
+        free(edit->owned[--edit->owned_count]);
+    }
+}

@@ -1,0 +1,71 @@
+/* A page: a short list of layers of bits, and the rules for checking and adding. Pure. */
+#ifndef BLOOM_PAGE_H
+#define BLOOM_PAGE_H
+
+#include "entries.h"
+#include "layout.h"
+
+#include <caskit-private/buffer.h>
+
+enum {
+    /* The live slices, and two that clocks which run ahead have begun. */
+    MAX_LAYERS = LIVE_SLICES + 2
+};
+
+/* The doubt of a page that stands in for a lost one, until it is given an end. */
+#define ENDLESS_DOUBT INT64_MAX
+
+typedef struct bloom_layer {
+    uint64_t slice;            /* 0 unless the filter is windowed. */
+    uint64_t count;            /* Adds that changed it. */
+    const unsigned char *bits; /* Borrowed. */
+} bloom_layer;
+
+typedef struct bloom_page {
+    int64_t doubt_until_ms; /* Before this time, an item without its bits may still be a member. */
+    size_t layer_count;
+    bloom_layer layers[MAX_LAYERS]; /* Oldest first. */
+} bloom_page;
+
+/* What a page that memcached does not have counts as. */
+#define LOST_PAGE ((bloom_page){.doubt_until_ms = ENDLESS_DOUBT})
+
+/* A filter at one time. */
+typedef struct bloom_moment {
+    const bloom_layout *layout;
+    int64_t now_ms;
+    uint64_t slice;
+} bloom_moment;
+
+bloom_moment caskit__bloom_moment(const bloom_layout *layout, int64_t now_ms);
+
+static inline bool layer_is_live(const bloom_layer *layer, const bloom_moment *moment) {
+    return layer->slice + LIVE_SLICES > moment->slice;
+}
+
+static inline bool page_in_doubt(const bloom_page *page, const bloom_moment *moment) {
+    return moment->now_ms < page->doubt_until_ms;
+}
+
+/* Sets the answer of each entry. */
+void caskit__page_check(const bloom_page *page, const bloom_moment *moment,
+                        const bloom_entry *entries, size_t count, caskit_bloom_answer *answers);
+
+/* A page that is being changed. Set `page` and zero the rest. */
+typedef struct bloom_edit {
+    bloom_page page;
+    bool changed;
+    size_t owned_count;
+    unsigned char *owned[GROWING_LAYERS]; /* The bits of the layers that it writes to. */
+} bloom_edit;
+
+/* Adds the entries in order, and sets the answer of each. False when out of memory. */
+bool caskit__page_add(bloom_edit *edit, const bloom_moment *moment, const bloom_entry *entries,
+                      size_t count, caskit_bloom_answer *answers);
+
+/* Gives a windowed page's endless doubt an end, by which all that it lost has left the window. */
+void caskit__page_start_healing(bloom_edit *edit, const bloom_moment *moment);
+
+void caskit__page_edit_free(bloom_edit *edit);
+
+#endif

@@ -1,0 +1,190 @@
+#include "pages.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CHUNK_BYTES = 4 << 20,
+    /* A guess at a growing page that has not been seen: 16 times the items, in more bits each. */
+    UNSEEN_GROWTH = 18,
+    WITNESSES_PER_READ = 32,
+    /* Each delete is a round trip of its own. */
+    DELETES_PER_DEADLINE = 16,
+};
+
+ck_key caskit__pages_prefix(const caskit_bloom *filter, uint64_t incarnation) {
+    ck_key prefix = filter->key;
+    caskit__key_add_number(&prefix, incarnation);
+    return prefix;
+}
+
+void caskit__page_key(ck_key *key, const ck_key *prefix, uint32_t page) {
+    key->size = prefix->size;
+    memcpy(key->text, prefix->text, prefix->size);
+    caskit__key_add_number(key, page);
+}
+
+size_t caskit__pages_per_chunk(const caskit_bloom *filter) {
+    size_t planned = caskit__layout_page_bytes(&filter->layout);
+    size_t seen = atomic_load_explicit(&filter->page_bytes, memory_order_relaxed);
+    if (seen == 0 && filter->layout.kind == CASKIT_BLOOM_GROWING) {
+        seen = planned * UNSEEN_GROWTH;
+    }
+    return CK_MIN(CHUNK_BYTES / CK_MAX(planned, seen) + 1, CK_CHUNK_KEYS);
+}
+
+void caskit__pages_progress(const caskit_bloom *filter, uint64_t done, uint64_t pages) {
+    if (filter->options.progress) {
+        filter->options.progress(filter->options.progress_context, done, pages);
+    }
+}
+
+caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, const ck_value *value,
+                                caskit_error *error) {
+    if (!value->exists) {
+        *page = LOST_PAGE;
+    } else if (!caskit__page_decode(page, &filter->layout, value->body)) {
+        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "a page of the filter is damaged");
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const ck_item *item,
+                               bloom_visit *visit) {
+    ck_value value;
+    CK_TRY(caskit__value_open(call, item, &caskit__bloom_page_kind, &value));
+    visit->exists = value.exists;
+    visit->body = value.body;
+    visit->stored_size = value.exists ? item->key->size + item->value.size : 0;
+    if (caskit__page_open(&visit->page, filter, &value, &call->error) != CASKIT_OK) {
+        return CK_FAIL(&call->error, CASKIT_CORRUPT_VALUE, "key %s: %s", item->key->text,
+                       call->error.message);
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
+                                 size_t count, bloom_visit_fn on_page, void *context) {
+    ck_item *items = malloc(count * sizeof *items);
+    if (!items) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        items[i] = (ck_item){.key = &keys[i]};
+    }
+    caskit_error failure = {0};
+    caskit_status read = caskit__read(call, items, count);
+    if (read != CASKIT_OK) {
+        caskit__describe(&failure, read, "%s", call->error.message);
+    }
+    bloom_visit visit;
+    visit.moment = caskit__bloom_moment(&filter->layout, caskit__wall_ms(call->client));
+    size_t largest = 1;
+    for (visit.index = 0; visit.index < count; visit.index++) {
+        ck_item *item = &items[visit.index];
+        caskit_status status = open_item(call, filter, item, &visit);
+        if (status == CASKIT_OK) {
+            status = on_page(context, &visit, &call->error);
+        }
+        if (status != CASKIT_OK && failure.status == CASKIT_OK) {
+            caskit__describe(&failure, status, "%s", call->error.message);
+        }
+        largest = CK_MAX(largest, item->value.size);
+        caskit__buffer_free(&item->value);
+    }
+    free(items);
+    atomic_store_explicit(&filter->page_bytes, largest, memory_order_relaxed);
+    if (failure.status != CASKIT_OK) {
+        call->error = failure;
+    }
+    return failure.status;
+}
+
+static caskit_status read_range(ck_call *call, caskit_bloom *filter, uint32_t first, size_t count,
+                                bloom_visit_fn on_page, void *context) {
+    ck_key *keys = malloc(count * sizeof *keys);
+    if (!keys) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    ck_key prefix = caskit__pages_prefix(filter, filter->incarnation);
+    for (uint32_t i = 0; i < count; i++) {
+        caskit__page_key(&keys[i], &prefix, first + i);
+    }
+    caskit_status status = caskit__pages_read(call, filter, keys, count, on_page, context);
+    free(keys);
+    return status;
+}
+
+caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, bloom_visit_fn on_page,
+                                 void *context) {
+    uint32_t pages = filter->layout.pages;
+    for (uint32_t done = 0; done < pages;) {
+        size_t count = CK_MIN(caskit__pages_per_chunk(filter), pages - done);
+        caskit__call_renew(call);
+        CK_TRY(read_range(call, filter, done, count, on_page, context));
+        done += (uint32_t)count;
+        caskit__pages_progress(filter, done, pages);
+    }
+    return CASKIT_OK;
+}
+
+/* A stand-in for a lost page proves nothing: a slow handle may have written it after a drop. */
+static caskit_status note_witness(void *survives, const bloom_visit *visit, caskit_error *error) {
+    (void)error;
+    *(bool *)survives |= visit->page.doubt_until_ms != ENDLESS_DOUBT;
+    return CASKIT_OK;
+}
+
+caskit_status caskit__pages_survive(ck_call *call, caskit_bloom *filter, bool *survives) {
+    uint32_t pages = CK_MIN(filter->layout.pages, CK_CHUNK_KEYS);
+    *survives = false;
+    for (uint32_t done = 0; done < pages && !*survives; done += WITNESSES_PER_READ) {
+        caskit_status status = read_range(
+            call, filter, done, CK_MIN(pages - done, WITNESSES_PER_READ), note_witness, survives);
+        CK_TRY(*survives ? CASKIT_OK : status);
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__bloom_delete(ck_call *call, const ck_key *key) {
+    ck_command command = {.verb = CK_DELETE, .key = key};
+    ck_answer answer;
+    caskit_status status = caskit__execute(call, &command, &answer);
+    if (status == CASKIT_OUTCOME_UNKNOWN) {
+        status = caskit__execute(call, &command, &answer);
+    }
+    return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
+}
+
+caskit_status caskit__pages_delete(ck_call *call, const caskit_bloom *filter,
+                                   bloom_remains remains) {
+    ck_key prefix = caskit__pages_prefix(filter, remains.incarnation);
+    bool failed[CASKIT_MAX_SERVERS] = {0};
+    caskit_status failure = CASKIT_OK;
+    for (uint32_t page = 0; page < remains.pages; page++) {
+        if (page % DELETES_PER_DEADLINE == 0) {
+            caskit__call_renew(call);
+            caskit__pages_progress(filter, page, remains.pages);
+        }
+        ck_key key;
+        caskit__page_key(&key, &prefix, page);
+        size_t server = caskit__server_of(call->client, &key);
+        caskit_status status = failed[server] ? CASKIT_OK : caskit__bloom_delete(call, &key);
+        if (status != CASKIT_OK) {
+            failed[server] = true;
+            failure = status;
+            caskit__call_renew(call);
+        }
+    }
+    caskit__pages_progress(filter, remains.pages, remains.pages);
+    return failure;
+}
+
+void caskit__pages_abandon(ck_call *call, const caskit_bloom *filter) {
+    caskit_error cause = call->error;
+    caskit__pages_delete(call, filter, (bloom_remains){filter->incarnation, filter->layout.pages});
+    call->error = cause;
+}

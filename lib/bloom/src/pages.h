@@ -1,0 +1,54 @@
+/* Pages in memcached: their keys, and passes over many of them. */
+#ifndef BLOOM_PAGES_H
+#define BLOOM_PAGES_H
+
+#include "filter.h"
+
+/* The key that the keys of an incarnation's pages begin with. */
+ck_key caskit__pages_prefix(const caskit_bloom *filter, uint64_t incarnation);
+void caskit__page_key(ck_key *key, const ck_key *prefix, uint32_t page);
+
+/* How many pages one request takes, which bounds both its memory and its time. */
+size_t caskit__pages_per_chunk(const caskit_bloom *filter);
+
+/* A value that does not exist gives LOST_PAGE. */
+caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, const ck_value *value,
+                                caskit_error *error);
+
+/* A page as it was read. It is lent until the visit ends. */
+typedef struct bloom_visit {
+    size_t index; /* Among the keys. */
+    bool exists;
+    caskit_bytes body;
+    size_t stored_size; /* Of the key and the whole value. */
+    bloom_page page;
+    bloom_moment moment; /* After the read. */
+} bloom_visit;
+
+typedef caskit_status (*bloom_visit_fn)(void *context, const bloom_visit *visit,
+                                        caskit_error *error);
+
+/* Reads one chunk, and visits each page that it could read. Returns the first failure. */
+caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
+                                 size_t count, bloom_visit_fn on_page, void *context);
+
+/* Visits all pages in order, and stops after a chunk with a failure. */
+caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, bloom_visit_fn on_page,
+                                 void *context);
+
+/* Whether any page vouches for the incarnation, among the first thousand. */
+caskit_status caskit__pages_survive(ck_call *call, caskit_bloom *filter, bool *survives);
+
+/* Deletes a key, and tries again if the reply is lost. */
+caskit_status caskit__bloom_delete(ck_call *call, const ck_key *key);
+
+/* Deletes all that it can, and returns the first failure. */
+caskit_status caskit__pages_delete(ck_call *call, const caskit_bloom *filter,
+                                   bloom_remains remains);
+
+/* Deletes what it can of pages that no header names, and keeps the call's error. */
+void caskit__pages_abandon(ck_call *call, const caskit_bloom *filter);
+
+void caskit__pages_progress(const caskit_bloom *filter, uint64_t done, uint64_t pages);
+
+#endif

@@ -1,0 +1,45 @@
+#include "bloom.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    REDRAW_MS = 250
+};
+
+static const char erase_line[] = "\r\033[K";
+
+/* There is one terminal, so there is one of this. */
+static struct {
+    int64_t due_ms;
+    bool shown;
+} progress;
+
+void bloom_progress(const char *format, ...) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (now_ms < progress.due_ms) {
+        return;
+    }
+    if (progress.due_ms > 0 && isatty(STDERR_FILENO)) {
+        va_list arguments;
+        va_start(arguments, format);
+        fputs(erase_line, stderr);
+        vfprintf(stderr, format, arguments);
+        va_end(arguments);
+        /* A message from elsewhere then overwrites it. */
+        fputc('\r', stderr);
+        progress.shown = true;
+    }
+    progress.due_ms = now_ms + REDRAW_MS;
+}
+
+void bloom_progress_clear(void) {
+    if (progress.shown) {
+        fputs(erase_line, stderr);
+    }
+    progress.shown = false;
+}
