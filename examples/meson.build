@@ -32,6 +32,12 @@ examples += {
 }
 
 # Lock and IDs
+examples += {
+  'minimal_lock': [files('minimal/lock.c'), caskit_deps['lock']],
+  'minimal_idgen': [files('minimal/idgen.c'), caskit_deps['idgen']],
+  'cron_job': [files('cron_job.c'), [caskit_deps['lock'], sqlite]],
+  'order_numbers': [files('order_numbers.c'), [caskit_deps['idgen'], sqlite]],
+}
 
 foreach name, parts : examples
   tested_programs += executable(name, parts[0], dependencies: parts[1])

@@ -34,6 +34,9 @@ caskit = executable(
   log_parser,
 
   'lock.c',
+  'lock_job.c',
+  'lock_run.c',
+  'lock_watchdog.c',
   dependencies: tool_deps,
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
