@@ -135,7 +135,7 @@ static void forget(cli_context *cli) {
 }
 
 #define FAMILY_OPTION                                                                              \
-    { "--family", "FAMILY", "the family that programs open the lock in (default: default)", false }
+    { "--family", "NAME", "the family that the lock is in (default: default)", false }
 
 static const cli_option run_options[] = {
     {"--lease", "DURATION", "how long a crash leaves the lock taken (default: 30s)", false},

@@ -1,5 +1,8 @@
 #include "lock_watchdog.h"
 
+#include "cli.h"
+
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
@@ -36,7 +39,7 @@ static bool receive_number(int socket, int64_t *number) {
 }
 
 static bool await_group_end(pid_t group, int64_t until_ms) {
-    while (kill(-group, 0) == 0) {
+    while (kill(-group, 0) == 0 || errno == EPERM) {
         if (watchdog_now_ms() >= until_ms) {
             return false;
         }
@@ -51,7 +54,9 @@ static void stop_group(pid_t group, int64_t kill_at_ms) {
     }
     if (!await_group_end(group, kill_at_ms)) {
         kill(-group, SIGKILL);
-        await_group_end(group, watchdog_now_ms() + KILL_PATIENCE_MS);
+        if (!await_group_end(group, watchdog_now_ms() + KILL_PATIENCE_MS) && kill(-group, 0) != 0) {
+            cli_warn("process group %d runs as another user, and cannot be stopped", (int)group);
+        }
     }
 }
 

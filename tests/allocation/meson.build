@@ -8,8 +8,10 @@ sweeps = [
   'cart',
 
   # idgen
+  'idgen',
 
   # lock
+  'lock',
 
   # ratelimit
   'ratelimit',

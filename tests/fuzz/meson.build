@@ -8,8 +8,10 @@ targets = files(
   'cart.c',
 
   # idgen
+  'idgen.c',
 
   # lock
+  'lock.c',
 
   # ratelimit
   'ratelimit.c',

@@ -8,8 +8,10 @@ goldens = [
   'cart',
 
   # idgen
+  'idgen',
 
   # lock
+  'lock',
 
   # ratelimit
   'ratelimit',

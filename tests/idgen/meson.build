@@ -1,2 +1,7 @@
 links = [internal_deps['idgen']]
-programs = {}
+programs = {
+  'clock': files('test_clock.c', 'id_case.c'),
+  'command': files('test_command.c'),
+  'durable': files('test_durable.c', 'id_case.c'),
+  'races': files('test_races.c', 'id_case.c'),
+}

@@ -1,2 +1,7 @@
-links = [internal_deps['lock']]
-programs = {}
+links = [internal_deps['lock'], sqlite]
+programs = {
+  'command': files('test_command.c'),
+  'faults': files('test_faults.c', 'lock_case.c'),
+  'lock': files('test_lock.c', 'lock_case.c'),
+  'terminal': files('test_terminal.c'),
+}

@@ -8,8 +8,10 @@ scenarios = files(
   'scenarios/cart.c',
 
   # idgen
+  'scenarios/idgen.c',
 
   # lock
+  'scenarios/lock.c',
 
   # ratelimit
   'scenarios/ratelimit.c',
