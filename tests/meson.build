@@ -3,6 +3,7 @@ harness_dep = declare_dependency(
     'harness',
     'harness/harness.c',
     'harness/shell.c',
+    'harness/storm.c',
     'harness/tap.c',
     dependencies: [internal_deps['core'], support_dep, dependency('cmocka')],
   ),

@@ -1,5 +1,6 @@
 #include "id_case.h"
 
+#include <harness/storm.h>
 #include <harness/tap.h>
 
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #define NEXT "caskit id next orders --timeout 20s "
 #define CLOCK NEXT "--max-skew 5ms "
 #define DURABLE NEXT "--state-file ids --start 1000 "
+#define RACE(next) "for i in $(seq 8); do " next " -n 500 >out$i & done; wait; sort -u out* | wc -l"
 
 static void ids_rise_across_calls_and_a_flush(void **state) {
     shell(CLOCK "-n 70000 >taken");
@@ -12,9 +13,8 @@ static void ids_rise_across_calls_and_a_flush(void **state) {
 }
 
 static void parallel_takers_share_no_id(void **state) {
-    const char *race = "for i in $(seq 8); do %s -n 500 >out$i & done; wait; sort -u out* | wc -l";
-    assert_prints(shell(race, CLOCK), 0, "4000\n");
-    assert_prints(shell(race, DURABLE "--namespace durable"), 0, "4000\n");
+    assert_prints(shell(RACE(CLOCK)), 0, "4000\n");
+    assert_prints(shell(RACE(DURABLE "--namespace durable")), 0, "4000\n");
 }
 
 static void a_state_file_gives_small_numbers(void **state) {

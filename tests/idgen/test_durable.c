@@ -64,7 +64,7 @@ static tap_action strike_and_lose(void *context, const tap_step *step) {
 
 static void a_range_in_doubt_is_thrown_away(void **state) {
     counter = 1;
-    for (size_t i = 0; i < 16; i++) {
+    for (size_t i = 2; i < 16; i++) {
         server_flush(&fixture.servers[0]);
         mishap fault = {.step = i / 2, .action = i % 2 ? TAP_LOSE_REPLY : TAP_LOSE_REQUEST};
         caskit_client *client = tap_client(test_client(NULL, NULL), strike_and_lose, &fault);

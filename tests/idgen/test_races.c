@@ -1,5 +1,7 @@
 #include "id_case.h"
 
+#include <harness/storm.h>
+
 #include <unistd.h>
 
 enum {

@@ -24,9 +24,10 @@ caskit_lock *open_locks(caskit_client *client, uint64_t max_lease_ms) {
 }
 
 caskit_lock_lease *acquire_job(caskit_lock *locks, const caskit_lock_request *request) {
+    caskit_lock_lease *lease = NULL;
+    assert_ok(caskit_lock_acquire(locks, JOB, request, &lease, &fixture.error));
     require(lease_count < COUNT(leases));
-    assert_ok(caskit_lock_acquire(locks, JOB, request, &leases[lease_count], &fixture.error));
-    return leases[lease_count++];
+    return leases[lease_count++] = lease;
 }
 
 caskit_status refusal_of_job(caskit_lock *locks, const caskit_lock_request *request) {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define RUN "caskit lock run job --timeout 20s "
+#define ON_FOUR_HOSTS "for i in 1 2 3 4; do " RUN "--lease 2s --hold 1h %s -- echo ran & done; wait"
 #define AWAIT(file) "until [ -s " file " ]; do sleep 0.01; done; "
 
 /* Ignores SIGTERM, as does its child, whose process ID it notes. */
@@ -37,8 +38,7 @@ static void the_command_gets_a_rising_token_its_arguments_and_its_input(void **s
                   0, "3\n");
     assert_prints(shell(RUN "-- printf '%%s|' 'a b' '$HOME' --json --"), 0, "a b|$HOME|--json|--|");
     assert_prints(shell("echo input | " RUN "-- cat"), 0, "input\n");
-    assert_prints(shell("diff <(ls /proc/self/fd | wc -l) <(" RUN "-- ls /proc/self/fd | wc -l)"), 0,
-                  "");
+    assert_prints(shell("ls /proc/self/fd >direct; " RUN "-- ls /proc/self/fd | diff - direct"), 0, "");
 }
 
 static void it_exits_as_a_shell_would_and_releases(void **state) {
@@ -65,11 +65,10 @@ static void waiting_commands_run_one_at_a_time(void **state) {
 }
 
 static void a_job_started_on_every_host_runs_once(void **state) {
-    const char *job = "for i in 1 2 3 4; do " RUN "--lease 1s --hold 1h %s -- echo ran & done; wait";
-    assert_prints(shell(job, ""), 0, "ran\n");
-    assert_prints(shell(job, ""), 0, "");
-    assert_prints(shell(job, "--guard --family guarded"), 0, "ran\n");
-    assert_prints(shell(job, "--guard --family guarded"), 0, "");
+    assert_prints(shell(ON_FOUR_HOSTS, ""), 0, "ran\n");
+    assert_prints(shell(ON_FOUR_HOSTS, ""), 0, "");
+    assert_prints(shell(ON_FOUR_HOSTS, "--guard --family guarded"), 0, "ran\n");
+    assert_prints(shell(ON_FOUR_HOSTS, "--guard --family guarded"), 0, "");
 }
 
 static void the_lease_is_renewed_while_the_command_runs(void **state) {

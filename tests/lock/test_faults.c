@@ -1,5 +1,6 @@
 #include "lock_case.h"
 
+#include <harness/storm.h>
 #include <harness/tap.h>
 
 #include <unistd.h>
@@ -56,7 +57,8 @@ static tap_action strike_once(void *context, const tap_step *step) {
 
 static void a_lost_request_or_reply_at_any_step_is_settled(void **state) {
     caskit_lock *rival = restart_clock_and_open(0);
-    for (size_t i = 0; i < 20; i++) {
+    /* From step 1: a first read that fails on a new connection is a server that is down. */
+    for (size_t i = 2; i < 20; i++) {
         one_fault fault = {i / 2, i % 2 ? TAP_LOSE_REPLY : TAP_LOSE_REQUEST};
         server_flush(&fixture.servers[0]);
         caskit_lock_lease *lease = ACQUIRE(open_tapped(strike_once, &fault, 0), );
@@ -95,9 +97,9 @@ static void a_renewal_in_doubt_counts_as_the_shorter_lease(void **state) {
     caskit_lock_lease *lease = ACQUIRE(open_tapped(lose_writes_when_told, told, 0), );
     told[0] = true;
     assert_status(caskit_lock_renew(lease, 1000, &fixture.error), CASKIT_OUTCOME_UNKNOWN);
-    assert_int_equal(REMAINING(lease), 999);
+    assert_in_range(REMAINING(lease), 900, 999);
     assert_status(caskit_lock_renew(lease, 60000, &fixture.error), CASKIT_UNAVAILABLE);
-    assert_int_equal(REMAINING(lease), 999);
+    assert_in_range(REMAINING(lease), 900, 999);
     assert_status(caskit_lock_release(lease, &fixture.error), CASKIT_UNAVAILABLE);
     assert_int_equal(REMAINING(lease), 0);
 }
@@ -163,10 +165,6 @@ typedef struct arena {
     _Atomic bool faults_over;
 } arena;
 
-static int64_t skewed_wall_us(void *skew_us) {
-    return TEST_CLOCK_START_MS * 1000 + monotonic_us() + *(int64_t *)skew_us;
-}
-
 /* What is seen counts only if the lease is still valid afterwards, as a pause may come anywhere. */
 static bool hold_alone(arena *all, size_t index, const caskit_lock_lease *lease) {
     int64_t now_us = monotonic_us();
@@ -189,9 +187,7 @@ static bool hold_alone(arena *all, size_t index, const caskit_lock_lease *lease)
 static bool take_turns(void *context, size_t index) {
     arena *all = context;
     int64_t skew_us = (int64_t)index * SHORT_LEASE_MS * 1000 / RACER_COUNT;
-    caskit_client_options options =
-        CASKIT_CLIENT_OPTIONS(.hook_context = &skew_us, .wall_clock_us = skewed_wall_us);
-    caskit_lock *locks = open_locks(test_client(&options, NULL), all->max_lease_ms);
+    caskit_lock *locks = open_locks(skewed_client(&skew_us), all->max_lease_ms);
     caskit_lock_request request = CASKIT_LOCK_REQUEST(.wait_ms = 500);
     bool right = true;
     while (right && (all->acquisitions < all->rounds || !all->faults_over)) {

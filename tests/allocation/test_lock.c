@@ -1,0 +1,59 @@
+#include "sweep.h"
+
+#include <caskit/lock.h>
+
+#include <caskit-private/checks.h>
+
+#define JOB CASKIT_STR("job")
+#define GUARD (&CASKIT_LOCK_OPTIONS(.guard = 1, .max_lease_ms = 3))
+
+static uint64_t last_fence;
+
+static caskit_status hold_once(caskit_lock *locks) {
+    caskit_error *error = &fixture.error;
+    caskit_lock_lease *lease = NULL;
+    caskit_status status =
+        caskit_lock_acquire(locks, JOB, &CASKIT_LOCK_REQUEST(.take_over = 1), &lease, error);
+    require((status == CASKIT_OK) == (lease != NULL));
+    if (lease) {
+        last_fence = caskit_lock_lease_fence(lease);
+        status = caskit_lock_renew(lease, 0, error);
+    }
+    status = status == CASKIT_OK ? caskit_lock_release(lease, error) : status;
+    caskit_lock_lease_free(lease);
+    return status;
+}
+
+static caskit_status hold_twice(caskit_lock *locks) {
+    CK_TRY(hold_once(locks));
+    CK_TRY(caskit_lock_inspect(locks, JOB, &CASKIT_LOCK_INFO(), &fixture.error));
+    CK_TRY(caskit_lock_forget(locks, JOB, NULL, &fixture.error));
+    return hold_once(locks);
+}
+
+static caskit_status use_lock(caskit_client *client) {
+    caskit_lock *locks;
+    last_fence = 0;
+    CK_TRY(caskit_lock_open(&locks, client, "jobs", GUARD, &fixture.error));
+    caskit_status status = hold_twice(locks);
+    caskit_lock_close(locks);
+    return status;
+}
+
+static void check_tokens_go_on_rising(caskit_client *client, caskit_status status) {
+    caskit_lock *locks;
+    uint64_t before = last_fence;
+    assert_ok(caskit_lock_open(&locks, client, "jobs", GUARD, &fixture.error));
+    assert_ok(hold_once(locks));
+    require(last_fence > before);
+    caskit_lock_close(locks);
+}
+
+static void the_lock_survives_each_failed_allocation(void **state) {
+    sweep_allocations(use_lock, check_tokens_go_on_rising);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {TEST(the_lock_survives_each_failed_allocation)};
+    return RUN_TESTS(tests, 1);
+}

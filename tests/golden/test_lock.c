@@ -1,0 +1,75 @@
+#include "golden.h"
+
+#include <caskit/lock.h>
+
+#define JOB CASKIT_STR("backup")
+#define KEY "ck::lock:jobs:backup"
+#define FENCE (TEST_CLOCK_START_MS * 1000 + 2001000)
+
+static test_clock clock;
+
+static caskit_lock *open_locks(void) {
+    clock = TEST_CLOCK();
+    caskit_lock *locks = NULL;
+    assert_ok(caskit_lock_open(&locks, golden_client(&clock), "jobs",
+                               &CASKIT_LOCK_OPTIONS(.guard = 1, .max_lease_ms = 2000),
+                               &fixture.error));
+    return locks;
+}
+
+static void hold_and_release(caskit_lock *locks, uint64_t hold_ms, const char *held) {
+    caskit_lock_lease *lease = NULL;
+    caskit_lock_request request =
+        CASKIT_LOCK_REQUEST(.label = "web-1", .lease_ms = 3, .wait_ms = 9000, .hold_ms = hold_ms);
+    assert_ok(caskit_lock_acquire(locks, JOB, &request, &lease, &fixture.error));
+    if (held) {
+        assert_golden_value(held, KEY);
+    }
+    assert_ok(caskit_lock_release(lease, &fixture.error));
+    caskit_lock_lease_free(lease);
+}
+
+static void each_state_of_a_lock_is_written_as_released(void **state) {
+    caskit_lock *locks = open_locks();
+    caskit_lock_lease *none = NULL;
+    assert_ok(caskit_lock_acquire(locks, JOB, NULL, &none, &fixture.error));
+    assert_golden_value("lock-recovering", KEY);
+    hold_and_release(locks, 0, "lock-held");
+    assert_golden_value("lock-free", KEY);
+    hold_and_release(locks, 60000, NULL);
+    assert_golden_value("lock-kept", KEY);
+    caskit_lock_close(locks);
+}
+
+static void each_released_state_of_a_lock_is_read(void **state) {
+    const struct {
+        const char *name;
+        caskit_lock_info info;
+    } cases[] = {
+        {"lock-recovering", {.state = CASKIT_LOCK_RECOVERING, .lease_ms = 2000}},
+        {"lock-held", {.state = CASKIT_LOCK_HELD, .fence = FENCE, .lease_ms = 3, .label = "web-1"}},
+        {"lock-free", {.state = CASKIT_LOCK_FREE, .fence = FENCE}},
+        {"lock-kept",
+         {.state = CASKIT_LOCK_KEPT, .fence = FENCE + 1, .lease_ms = 60000, .label = "web-1"}},
+    };
+    caskit_lock *locks = open_locks();
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        golden_plant(cases[i].name, KEY);
+        caskit_lock_info info = CASKIT_LOCK_INFO();
+        assert_ok(caskit_lock_inspect(locks, JOB, &info, &fixture.error));
+        assert_int_equal(info.state, cases[i].info.state);
+        assert_int_equal(info.fence, cases[i].info.fence);
+        assert_int_equal(info.lease_ms, cases[i].info.lease_ms);
+        assert_int_equal(info.max_lease_ms, 2000);
+        assert_string_equal(info.label, cases[i].info.label);
+    }
+    caskit_lock_close(locks);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(each_state_of_a_lock_is_written_as_released),
+        TEST(each_released_state_of_a_lock_is_read),
+    };
+    return RUN_TESTS(tests, 1);
+}

@@ -1,0 +1,140 @@
+#include <sim/sim.h>
+
+#include <caskit/lock.h>
+
+#include <inttypes.h>
+
+enum {
+    CLIENT_COUNT = 3,
+    ACTOR_COUNT = 4,
+    ROUNDS = 6,
+    MAX_LEASE_MS = 400,
+    MAX_HOLD_MS = 600,
+};
+
+#define JOB CASKIT_STR("job")
+
+typedef struct story {
+    bool guarded;
+    caskit_lock *locks[CLIENT_COUNT];
+    caskit_lock_lease *leases[ACTOR_COUNT];
+    uint64_t last_fence;
+    int64_t kept_until_us;
+} story;
+
+static bool nothing_lost(void) {
+    return sim_lost("") == 0;
+}
+
+static bool is_valid(const caskit_lock_lease *lease) {
+    return caskit_lock_lease_remaining_ms(lease) > 0;
+}
+
+/* A lease becomes valid only as a call returns, so an overlap would begin here. */
+static void check_holder(story *all, size_t index) {
+    const caskit_lock_lease *lease = all->leases[index];
+    if (!is_valid(lease) || !(all->guarded || nothing_lost())) {
+        return;
+    }
+    for (size_t other = 0; other < ACTOR_COUNT; other++) {
+        sim_check(other == index || !is_valid(all->leases[other]), "two leases are valid");
+    }
+    uint64_t fence = caskit_lock_lease_fence(lease);
+    sim_check(fence >= all->last_fence, "token %" PRIu64 " came after %" PRIu64, fence,
+              all->last_fence);
+    all->last_fence = fence;
+    sim_check(sim_now_us() >= all->kept_until_us || !nothing_lost(), "a kept lock was taken");
+}
+
+static void hold(story *all, size_t index, uint64_t hold_ms) {
+    caskit_lock_lease *lease = all->leases[index];
+    int64_t hold_until_us = sim_now_us() + (int64_t)hold_ms * 1000;
+    sim_check(caskit_lock_lease_fence(lease) != all->last_fence || !nothing_lost(),
+              "a token came twice");
+    check_holder(all, index);
+    while (sim_one_in(2)) {
+        sim_sleep_us((int64_t)sim_random(0, UINT64_C(1000) * MAX_LEASE_MS));
+        caskit_status status = caskit_lock_renew(lease, sim_random(0, MAX_LEASE_MS), NULL);
+        sim_check(status != CASKIT_STATE_LOST || !is_valid(lease), "a lost lease is valid");
+        check_holder(all, index);
+    }
+    if (sim_one_in(6)) {
+        sim_sleep_us(INT64_C(1000) * MAX_LEASE_MS);
+        return;
+    }
+    bool safe = caskit_lock_lease_remaining_ms(lease) > MAX_LEASE_MS / 2 && !sim_enabled(SIM_ALL);
+    caskit_status status = caskit_lock_release(lease, NULL);
+    sim_check(status == CASKIT_OK || !safe, "a holder could not release");
+    sim_check(!is_valid(lease), "a released lease is valid");
+    if (status == CASKIT_OK && hold_until_us > all->kept_until_us) {
+        all->kept_until_us = hold_until_us;
+    }
+}
+
+static void take_turns(void *context, size_t index) {
+    story *all = context;
+    for (int round = 0; round < ROUNDS; round++) {
+        caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = sim_random(1, MAX_LEASE_MS));
+        request.wait_ms = sim_one_in(3) ? 0 : sim_random(1, UINT64_C(3) * MAX_LEASE_MS);
+        request.hold_ms = sim_one_in(5) ? sim_random(1, MAX_HOLD_MS) : 0;
+        request.take_over = sim_one_in(3);
+        caskit_lock_acquire(all->locks[index % CLIENT_COUNT], JOB, &request, &all->leases[index],
+                            NULL);
+        if (all->leases[index]) {
+            hold(all, index, request.hold_ms);
+            caskit_lock_lease_free(all->leases[index]);
+            all->leases[index] = NULL;
+        }
+        /* Without the guard, forgetting gives up the last token. */
+        if (all->guarded && sim_one_in(20)) {
+            caskit_lock_forget(all->locks[index % CLIENT_COUNT], JOB, NULL, NULL);
+        }
+    }
+}
+
+static caskit_lock *open_locks(const story *all, caskit_client *client) {
+    caskit_lock_options options = CASKIT_LOCK_OPTIONS(
+        .guard = all->guarded, .max_lease_ms = all->guarded ? MAX_LEASE_MS : 0);
+    caskit_lock *locks = NULL;
+    sim_ok(caskit_lock_open(&locks, client, "jobs", &options, NULL));
+    return locks;
+}
+
+static void check_the_lock_comes_free(const story *all) {
+    caskit_lock *locks = open_locks(all, sim_client(NULL));
+    caskit_lock_lease *lease = NULL;
+    caskit_lock_request request = CASKIT_LOCK_REQUEST(.wait_ms = MAX_HOLD_MS + 3000);
+    sim_ok(caskit_lock_acquire(locks, JOB, &request, &lease, NULL));
+    sim_check(lease, "the lock stayed taken");
+    caskit_lock_lease_free(lease);
+    caskit_lock_close(locks);
+}
+
+static void contend(bool guarded) {
+    story *all = sim_alloc(sizeof *all);
+    all->guarded = guarded;
+    caskit_client *clients[CLIENT_COUNT];
+    for (size_t i = 0; i < CLIENT_COUNT; i++) {
+        clients[i] = sim_client(NULL);
+        all->locks[i] = open_locks(all, clients[i]);
+    }
+    for (size_t i = 0; i < ACTOR_COUNT; i++) {
+        sim_spawn(clients[i % CLIENT_COUNT], take_turns, all, i);
+    }
+    sim_run();
+    check_the_lock_comes_free(all);
+    for (size_t i = 0; i < ACTOR_COUNT; i++) {
+        caskit_lock_lease_free(all->leases[i]);
+    }
+    for (size_t i = 0; i < CLIENT_COUNT; i++) {
+        caskit_lock_close(all->locks[i]);
+    }
+}
+
+SIM_SCENARIO(guarded_leases_never_overlap, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
+    contend(true);
+}
+
+SIM_SCENARIO(plain_leases_overlap_only_after_loss, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
+    contend(false);
+}
