@@ -54,7 +54,8 @@ static caskit_status buy(event *all, sale *shop, uint64_t id) {
         return status;
     }
     all->reserved++;
-    if (id % RELEASE_EVERY == 0) {
+    /* Never a buyer's last, so that it comes back for what it has released. */
+    if (id % RELEASE_EVERY == 1) {
         do {
             status = sale_release(shop, id);
         } while (must_repeat(all, status));
