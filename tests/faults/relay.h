@@ -16,10 +16,10 @@ typedef enum relay_action {
 } relay_action;
 
 typedef struct relay_fault {
-    bool in_reply;  /* Or in a request. */
+    bool in_reply; /* Or in a request. */
+    relay_action action;
     size_t message; /* From 0, counted in that direction. A message is what one `recv` gives. */
     size_t offset;  /* This many of its bytes pass first. */
-    relay_action action;
     const char *answer;
     size_t piece_size;
     int64_t pause_ms;
