@@ -42,8 +42,9 @@ static int print_orders(const char *servers, sqlite3 *database) {
     caskit_client *client = NULL;
     caskit_idgen *orders = NULL;
     uint64_t numbers[ORDER_COUNT] = {0};
-    caskit_idgen_options options = CASKIT_IDGEN_OPTIONS(
-        .take_range = take_range, .range_context = database, .range_size = RANGE_SIZE);
+    caskit_idgen_options options =
+        CASKIT_IDGEN_OPTIONS(.take_range = take_range, .range_context = database,
+                             .range_size = RANGE_SIZE);
 
     int failed = caskit_client_new(&client, &CASKIT_CLIENT_OPTIONS(.servers = servers), &error) ||
                  caskit_idgen_open(&orders, client, "orders", &options, &error) ||
@@ -65,10 +66,11 @@ int main(int argc, char **argv) {
         return 2;
     }
     sqlite3 *database = NULL;
-    int failed = sqlite3_open(argv[2], &database) || sqlite3_busy_timeout(database, 5000) ||
-                 sqlite3_exec(database,
-                              "CREATE TABLE IF NOT EXISTS sequence (name TEXT PRIMARY KEY, next INTEGER)",
-                              NULL, NULL, NULL);
+    int failed =
+        sqlite3_open(argv[2], &database) || sqlite3_busy_timeout(database, 5000) ||
+        sqlite3_exec(database,
+                     "CREATE TABLE IF NOT EXISTS sequence (name TEXT PRIMARY KEY, next INTEGER)",
+                     NULL, NULL, NULL);
     if (failed) {
         fprintf(stderr, "%s: %s\n", argv[2], sqlite3_errmsg(database));
     } else {

@@ -39,7 +39,8 @@ static void print_ids(cli_context *cli, caskit_idgen *ids, uint64_t count, uint6
 }
 
 static void next(cli_context *cli) {
-    caskit_idgen_options options = CASKIT_IDGEN_OPTIONS(.state_file = cli_value(cli, "--state-file"));
+    caskit_idgen_options options =
+        CASKIT_IDGEN_OPTIONS(.state_file = cli_value(cli, "--state-file"));
     uint64_t count = 1;
     caskit_idgen *ids = NULL;
     if (cli_option_uint(cli, "-n", 0, INT64_MAX, &count) && read_bits(cli, &options.bits) &&

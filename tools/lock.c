@@ -47,7 +47,8 @@ static bool read_run_options(cli_context *cli, caskit_lock_options *options,
 
 /* A renewal that hangs must leave time for another, on a new connection. */
 static bool cap_timeout(cli_context *cli, uint64_t lease_ms) {
-    uint64_t most_ms = lease_ms / 4 > LEAST_CAPPED_TIMEOUT_MS ? lease_ms / 4 : LEAST_CAPPED_TIMEOUT_MS;
+    uint64_t most_ms =
+        lease_ms / 4 > LEAST_CAPPED_TIMEOUT_MS ? lease_ms / 4 : LEAST_CAPPED_TIMEOUT_MS;
     if (cli->client_options.timeout_ms <= most_ms) {
         return true;
     }
@@ -129,7 +130,8 @@ static void forget(cli_context *cli) {
         cli_ok(cli,
                caskit_lock_forget(locks, CASKIT_STR(cli->arguments[0]), &forgotten, &cli->error)) &&
         !forgotten) {
-        cli_fail(cli, CLI_NO, "the lock is not free; if its holder is dead, run 'true' under it first");
+        cli_fail(cli, CLI_NO,
+                 "the lock is not free; if its holder is dead, run 'true' under it first");
     }
     caskit_lock_close(locks);
 }

@@ -85,8 +85,8 @@ void job_handle_stop(job *self, int signal) {
     self->uses_terminal |= asks_for_terminal;
     if (!asks_for_terminal || !has_terminal(self, getpgrp())) {
         /* What the terminal did to the command's group, it would have done to all of ours. */
-        bool by_terminal = pass_terminal(self, self->pid, getpgrp()) ||
-                           (asks_for_terminal && self->terminal >= 0);
+        bool by_terminal =
+            pass_terminal(self, self->pid, getpgrp()) || (asks_for_terminal && self->terminal >= 0);
         stop_with(by_terminal ? 0 : getpid(), signal);
     }
     if (self->uses_terminal && !pass_terminal(self, getpgrp(), self->pid)) {

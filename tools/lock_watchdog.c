@@ -60,7 +60,8 @@ static void stop_group(pid_t group, int64_t kill_at_ms) {
     }
 }
 
-/* Returns true if the socket closed, and false if the lease is lost or within `lead_ms` of its end. */
+/* Returns true if the socket closed, and false if the lease is lost or within `lead_ms` of its end.
+ */
 static bool follow_lease(int socket, int64_t *end_ms, int64_t lead_ms) {
     for (;;) {
         int64_t left_ms = *end_ms - lead_ms - watchdog_now_ms();

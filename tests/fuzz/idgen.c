@@ -2,7 +2,8 @@
 
 #include "state_file.h"
 
-/* Whatever is accepted gives no ID below its `next` or beyond its bits, and can be written again. */
+/* Whatever is accepted gives no ID below its `next` or beyond its bits, and can be written again.
+ */
 FUZZ_TARGET(id_sequence) {
     id_sequence sequence;
     if (!caskit__sequence_decode(&sequence, fuzz_body(input, "id"))) {

@@ -24,6 +24,6 @@ static int64_t read_skewed(void *skew_us) {
 }
 
 caskit_client *skewed_client(int64_t *skew_us) {
-    return test_client(&CASKIT_CLIENT_OPTIONS(.hook_context = skew_us, .wall_clock_us = read_skewed),
-                       NULL);
+    return test_client(
+        &CASKIT_CLIENT_OPTIONS(.hook_context = skew_us, .wall_clock_us = read_skewed), NULL);
 }

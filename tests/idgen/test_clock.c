@@ -184,12 +184,14 @@ static void bad_input_is_refused(void **state) {
         {CASKIT_IDGEN_OPTIONS(.state_file = ""), "path is empty"},
         {CASKIT_IDGEN_OPTIONS(.state_file = "f", .max_skew_ms = 1), "does not apply"},
         {CASKIT_IDGEN_OPTIONS(.state_file = "f", .take_range = take_from_counter), "not both"},
-        {CASKIT_IDGEN_OPTIONS(.state_file = "f", .bits = 53, .start = UINT64_C(1) << 53), "53 bits"},
+        {CASKIT_IDGEN_OPTIONS(.state_file = "f", .bits = 53, .start = UINT64_C(1) << 53),
+         "53 bits"},
     };
     caskit_idgen *ids = NULL;
     for (size_t i = 0; i < COUNT(cases); i++) {
-        assert_fails(caskit_idgen_open(&ids, fixture.client, "a", &cases[i].options, &fixture.error),
-                     CASKIT_INVALID_ARGUMENT, cases[i].cause);
+        assert_fails(
+            caskit_idgen_open(&ids, fixture.client, "a", &cases[i].options, &fixture.error),
+            CASKIT_INVALID_ARGUMENT, cases[i].cause);
     }
     assert_fails(refusal_of(NULL), CASKIT_INVALID_ARGUMENT, "handle is NULL");
     assert_fails(caskit_idgen_time_ms(UINT64_C(1) << 53, 53, &(int64_t){0}, &fixture.error),

@@ -14,7 +14,7 @@ typedef struct arena {
     caskit_idgen *shared; /* NULL if each racer opens its own. */
     caskit_idgen_options options;
     size_t share;
-    uint64_t *ids; /* `share` for each racer. */
+    uint64_t *ids;          /* `share` for each racer. */
     _Atomic size_t allowed; /* The racers keep below this, so that faults come all along. */
     _Atomic size_t taken;
 } arena;
@@ -29,15 +29,16 @@ static arena *new_arena(size_t share) {
 static bool take_share(void *context, size_t index) {
     arena *all = context;
     int64_t skew_us = (int64_t)index * MAX_SKEW_MS * 1000 / RACER_COUNT;
-    caskit_idgen *ids = all->shared ? all->shared : open_ids(skewed_client(&skew_us), &all->options);
+    caskit_idgen *ids =
+        all->shared ? all->shared : open_ids(skewed_client(&skew_us), &all->options);
     uint64_t *mine = all->ids + index * all->share;
     for (size_t i = 0, failures = 0; i < all->share;) {
         if (i >= all->allowed) {
             sleep_ms(1);
         } else if (caskit_idgen_next(ids, &mine[i], NULL) == CASKIT_OK) {
             if (++i % 1000 == 0) {
- all->taken += 1000;
-}
+                all->taken += 1000;
+            }
         } else if (all->shared || ++failures > 20000) {
             return false;
         } else {

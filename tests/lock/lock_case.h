@@ -10,7 +10,8 @@
 #define JOB_KEY "ck::lock:jobs:job"
 
 /* Frees the handles and leases that the functions below gave. */
-#define LOCK_TEST(function) cmocka_unit_test_setup_teardown(function, fixture_set_up, lock_tear_down)
+#define LOCK_TEST(function)                                                                        \
+    cmocka_unit_test_setup_teardown(function, fixture_set_up, lock_tear_down)
 int lock_tear_down(void **state);
 
 /* A `max_lease_ms` other than 0 turns the guard on. */

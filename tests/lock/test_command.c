@@ -38,7 +38,8 @@ static void the_command_gets_a_rising_token_its_arguments_and_its_input(void **s
                   0, "3\n");
     assert_prints(shell(RUN "-- printf '%%s|' 'a b' '$HOME' --json --"), 0, "a b|$HOME|--json|--|");
     assert_prints(shell("echo input | " RUN "-- cat"), 0, "input\n");
-    assert_prints(shell("ls /proc/self/fd >direct; " RUN "-- ls /proc/self/fd | diff - direct"), 0, "");
+    assert_prints(shell("ls /proc/self/fd >direct; " RUN "-- ls /proc/self/fd | diff - direct"), 0,
+                  "");
 }
 
 static void it_exits_as_a_shell_would_and_releases(void **state) {
@@ -76,7 +77,8 @@ static void the_lease_is_renewed_while_the_command_runs(void **state) {
 }
 
 static void signals_are_passed_to_the_whole_group(void **state) {
-    pid_t run = start_run("--timeout 20s", "sh -c 'trap \"exit 9\" USR1; sleep 30 & echo $! >child; wait'");
+    pid_t run =
+        start_run("--timeout 20s", "sh -c 'trap \"exit 9\" USR1; sleep 30 & echo $! >child; wait'");
     pid_t child = await_child();
     kill(run, SIGUSR1);
     assert_int_equal(process_wait(run), 9);
@@ -109,8 +111,9 @@ static void a_stalled_server_stops_the_command_before_the_lease_ends(void **stat
     pid_t run = start_run("--lease 2s --timeout 1h", STUBBORN);
     pid_t child = await_child();
     server_pause(&fixture.servers[0]);
-    const shell_result *rival = shell(
-        RUN "--servers %s --guard --lease 2s -- grep -sv ') Z' /proc/%d/stat", fresh.address, child);
+    const shell_result *rival =
+        shell(RUN "--servers %s --guard --lease 2s -- grep -sv ') Z' /proc/%d/stat", fresh.address,
+              child);
     server_stop(&fresh);
     assert_string_equal(rival->out, "");
     assert_string_equal(rival->err, "");
@@ -167,7 +170,8 @@ static void the_cron_example_runs_once_and_its_database_checks_the_token(void **
     server_flush(&fixture.servers[0]);
     sqlite3 *database = NULL;
     require(sqlite3_open("reports.db", &database) == SQLITE_OK);
-    require(sqlite3_exec(database, "UPDATE report SET fence = fence * 2", NULL, NULL, NULL) == SQLITE_OK);
+    require(sqlite3_exec(database, "UPDATE report SET fence = fence * 2", NULL, NULL, NULL) ==
+            SQLITE_OK);
     sqlite3_close(database);
     assert_warns(shell("%s", job), 1, "a later holder has written");
 }

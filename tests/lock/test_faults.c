@@ -147,7 +147,8 @@ static void a_wait_outlasts_a_failing_server_that_it_has_reached(void **state) {
     require(ACQUIRE(locks, .lease_ms = 9000));
     require(ACQUIRE(open_tapped(refuse_for_a_while, NULL, 0), .wait_ms = 20000));
     server_kill(&fixture.servers[0]);
-    assert_fails(REFUSAL(locks, .wait_ms = 3600000), CASKIT_UNAVAILABLE, fixture.servers[0].address);
+    assert_fails(REFUSAL(locks, .wait_ms = 3600000), CASKIT_UNAVAILABLE,
+                 fixture.servers[0].address);
 }
 
 enum {

@@ -84,7 +84,8 @@ static void a_script_gets_the_terminal_back(void **state) {
 }
 
 static void control_c_ends_the_command_and_releases(void **state) {
-    const char *commands[] = {RUN READER "\n", RUN "sh -c 'echo ready$((1)) >&2; exec sleep 30' >out\n"};
+    const char *commands[] = {RUN READER "\n",
+                              RUN "sh -c 'echo ready$((1)) >&2; exec sleep 30' >out\n"};
     for (size_t i = 0; i < COUNT(commands); i++) {
         type(commands[i], "ready1");
         type("\003", PROMPT);

@@ -93,8 +93,8 @@ static void take_turns(void *context, size_t index) {
 }
 
 static caskit_lock *open_locks(const story *all, caskit_client *client) {
-    caskit_lock_options options = CASKIT_LOCK_OPTIONS(
-        .guard = all->guarded, .max_lease_ms = all->guarded ? MAX_LEASE_MS : 0);
+    caskit_lock_options options =
+        CASKIT_LOCK_OPTIONS(.guard = all->guarded, .max_lease_ms = all->guarded ? MAX_LEASE_MS : 0);
     caskit_lock *locks = NULL;
     sim_ok(caskit_lock_open(&locks, client, "jobs", &options, NULL));
     return locks;
