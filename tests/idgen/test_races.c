@@ -21,7 +21,8 @@ typedef struct arena {
 
 static arena *new_arena(size_t share) {
     arena *all = shared_memory(sizeof *all);
-    all->share = all->allowed = share;
+    all->share = share;
+    all->allowed = share;
     all->ids = shared_memory(RACER_COUNT * share * sizeof *all->ids);
     return all;
 }
@@ -33,13 +34,12 @@ static bool take_share(void *context, size_t index) {
         all->shared ? all->shared : open_ids(skewed_client(&skew_us), &all->options);
     uint64_t *mine = all->ids + index * all->share;
     for (size_t i = 0, failures = 0; i < all->share;) {
-        if (i >= all->allowed) {
-            sleep_ms(1);
-        } else if (caskit_idgen_next(ids, &mine[i], NULL) == CASKIT_OK) {
+        bool allowed = i < all->allowed;
+        if (allowed && caskit_idgen_next(ids, &mine[i], NULL) == CASKIT_OK) {
             if (++i % 1000 == 0) {
                 all->taken += 1000;
             }
-        } else if (all->shared || ++failures > 20000) {
+        } else if (allowed && (all->shared || ++failures > 20000)) {
             return false;
         } else {
             sleep_ms(1);

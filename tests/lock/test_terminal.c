@@ -45,7 +45,7 @@ static int open_shell(void **state) {
     bash = process_fork();
     if (bash == 0) {
         close(terminal);
-        login_tty(inside);
+        login_tty(inside); // NOLINT(concurrency-mt-unsafe): a forked child has one thread
         execlp("env", "env", "HISTFILE=", "LC_ALL=C", "bash", "-c",
                "CASKIT_SERVERS=$0 PS1='" PROMPT "' exec bash --norc --noediting -b -i",
                fixture.server_list, (char *)NULL);

@@ -43,10 +43,14 @@ static bool skip_prefix(caskit_bytes *text, const char *prefix) {
     return true;
 }
 
+static bool is_blank(char character) {
+    return character == ' ' || character == '\t' || character == '\r' || character == '\n';
+}
+
 /* An editor may add a byte-order mark and change the line's end. The checksum covers the rest. */
 caskit_status caskit__id_record_parse(uint64_t *next, caskit_bytes text, caskit_error *error) {
     skip_prefix(&text, BYTE_ORDER_MARK);
-    while (text.size > 0 && memchr(" \t\r\n", ((const char *)text.data)[text.size - 1], 4)) {
+    while (text.size > 0 && is_blank(((const char *)text.data)[text.size - 1])) {
         text.size--;
     }
     caskit_bytes rest = text;
