@@ -7,8 +7,8 @@ static const struct {
     uint64_t rarity; /* Those that end much at once strike less often. */
 } kinds[SIM_FAULT_COUNT] = {
     {"eviction", 1},   {"flush", 4},        {"restart", 2},    {"lost request", 1},
-    {"lost reply", 1}, {"late request", 1}, {"full", 4},       {"pause", 2},
-    {"crash", 16},     {"skew", 1},         {"clock step", 2},
+    {"lost reply", 1}, {"late request", 1}, {"full", 16},      {"pause", 2},
+    {"crash", 24},     {"skew", 1},         {"clock step", 2},
 };
 
 static struct faults {
@@ -24,7 +24,7 @@ void faults_draw(const sim_scenario *scenario) {
     faults = (struct faults){.max_skew_us = (uint64_t)scenario->max_skew_ms * 1000};
     uint64_t eighths_on = sim_random(0, 7);
     for (unsigned i = 0; i < SIM_FAULT_COUNT; i++) {
-        faults.odds[i] = kinds[i].rarity << sim_random(3, 7);
+        faults.odds[i] = kinds[i].rarity << sim_random(3, 8);
         if (sim_random(1, 8) <= eighths_on && scenario->faults & 1U << i) {
             faults.enabled |= 1U << i;
             sim_trace("fault on: %s", kinds[i].name);

@@ -7,6 +7,7 @@
 enum {
     MAX_EVENTS = 1 << 16,
     MAX_EVENTS_IN_A_SEED = 5000000,
+    LEAST_LULL_US = 2000,
     FIRST_YIELD_US = 40,
     MOST_YIELD_US = 10000,
 };
@@ -153,7 +154,10 @@ static void wait_until(int64_t until_us) {
 void sim_sleep_us(int64_t duration_us) {
     actors[fiber_current()].yield_us = 0;
     wait_until(now_us + CK_MAX(duration_us, 0));
-    faults_visit_server(sim_random(0, world_server_count() - 1), NULL);
+    /* Servers also fail while nobody asks them. */
+    if (duration_us > LEAST_LULL_US) {
+        faults_visit_server(sim_random(0, world_server_count() - 1), NULL);
+    }
 }
 
 void schedule_yield(void) {

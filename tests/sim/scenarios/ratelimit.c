@@ -17,7 +17,7 @@ enum {
 typedef struct plan {
     size_t clients, threads, calls;
     uint64_t limit, window_ms, most_rest_us, max_attempts;
-    bool refunds;
+    bool refunds, floods;
     caskit_ratelimit_options options;
 } plan;
 
@@ -59,11 +59,11 @@ static void refund_twice(caskit_ratelimit *limiter, hit *made, caskit_bytes name
     }
 }
 
-static void make_hit(story *all, caskit_ratelimit *limiter) {
+static void make_hit(story *all, caskit_ratelimit *limiter, uint64_t cost) {
     size_t id = all->hit_count++;
     sim_check(id < MAX_HITS, "the plan is too large");
     hit *made = &all->hits[id];
-    *made = (hit){.began_us = sim_now_us(), .ended_us = INT64_MAX, .cost = sim_one_in(4) ? 2 : 1};
+    *made = (hit){.began_us = sim_now_us(), .ended_us = INT64_MAX, .cost = cost};
     size_t losses = all->loss_count;
     caskit_bytes name = {&id, sizeof id};
     bool named = all->plan.refunds && sim_one_in(2);
@@ -92,8 +92,11 @@ static void make_hit(story *all, caskit_ratelimit *limiter) {
 
 static void send_traffic(void *context, size_t client) {
     story *all = context;
+    bool floods = all->plan.floods && client == 0;
+    sim_sleep_us(floods ? (int64_t)sim_random(0, all->plan.window_ms * 1000) : 0);
     for (size_t i = 0; i < all->plan.calls; i++) {
-        make_hit(all, all->limiters[client]);
+        uint64_t cost = floods ? sim_random(1, all->plan.limit / 3) : 1 + sim_one_in(4);
+        make_hit(all, all->limiters[client], cost);
         sim_sleep_us((int64_t)sim_random(0, all->plan.most_rest_us));
     }
 }
@@ -195,14 +198,16 @@ LIMIT_SCENARIO(ratelimit_remembers_refusals) {
     play(chosen);
 }
 
+/* Permits are reserved while there is room and used a while later, and then a flood comes. */
 LIMIT_SCENARIO(ratelimit_reserves_permits) {
     play((plan){.clients = 2,
                 .threads = sim_random(1, 2),
-                .calls = 50,
-                .limit = sim_random(40, 70),
-                .window_ms = sim_random(20, 60),
-                .most_rest_us = 1000,
-                .options = {.reserve_permits = 8, .reserve_ms = sim_random(2, 30)}});
+                .calls = 20,
+                .limit = sim_random(20, 50),
+                .window_ms = 60,
+                .most_rest_us = 12000,
+                .floods = true,
+                .options = {.reserve_permits = 8, .reserve_ms = sim_random(10, 50)}});
 }
 
 LIMIT_SCENARIO(ratelimit_contention_never_admits) {

@@ -274,6 +274,16 @@ UPDATE_SCENARIO(update_from_read_back) {
                 .most_rest_us = sim_one_in(4) ? 2000000 : 5000});
 }
 
+/* A token that was read before a restart often fits the value that is made after it. */
+SIM_SCENARIO(update_through_restarts, .faults = SIM_RESTART) {
+    play((plan){.clients = 3,
+                .threads = 1,
+                .calls = 16,
+                .names = NAME_COUNT,
+                .repeats = sim_one_in(2),
+                .most_rest_us = 5000});
+}
+
 UPDATE_SCENARIO(update_in_batches) {
     play((plan){.clients = sim_random(1, 3),
                 .threads = 1,
@@ -308,6 +318,6 @@ UPDATE_SCENARIO(update_deletes_and_expires) {
 }
 
 /* More writers than the envelope has records for. Each thread is a writer of its own. */
-UPDATE_SCENARIO(update_in_a_crowd) {
-    play((plan){.clients = 2, .threads = 20, .calls = 1, .names = 1});
+SIM_SCENARIO(update_in_a_crowd, .faults = SIM_NETWORK | SIM_PAUSE | SIM_EVICTION) {
+    play((plan){.clients = 2, .threads = 28, .calls = 1, .names = 1});
 }
