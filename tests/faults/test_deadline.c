@@ -93,46 +93,38 @@ static void a_drip_within_a_value_lasts_until_that_value_ends(void **state) {
     assert_ends_within(read_values_that_drip_slowly, TIMEOUT_MS + 2 * 60 * 5);
 }
 
-static volatile sig_atomic_t signals_left;
-
-static void count_signal(int number) {
-    if (--signals_left == 0) {
-        alarm(0);
-    }
+static void ignore(int number) {
 }
 
-static int64_t interval_ms;
-static int signal_count;
+static struct itimerval timer;
 
 static void read_amid_signals(void) {
     caskit_client *client = hasty_client(fixture.server_list);
-    struct timeval interval = {.tv_usec = interval_ms * 1000};
-    signals_left = signal_count;
-    require(sigaction(SIGALRM, &(struct sigaction){.sa_handler = count_signal}, NULL) == 0);
-    require(setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL) == 0);
+    require(sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL) == 0);
+    require(setitimer(ITIMER_REAL, &timer, NULL) == 0);
     caskit_status status = wire_read(client, &(ck_item){.key = &key}, 1);
     alarm(0);
     assert_fails(status, CASKIT_UNAVAILABLE, "timed out");
 }
 
-static void assert_signals_leave_at_most(int count, int64_t each_ms, int64_t most_ms) {
+static void assert_signals_leave_at_most(int64_t first_ms, int64_t each_ms, int64_t most_ms) {
     server_pause(&fixture.servers[0]);
-    signal_count = count;
-    interval_ms = each_ms;
+    timer.it_value.tv_usec = first_ms * 1000;
+    timer.it_interval.tv_usec = each_ms * 1000;
     assert_ends_within(read_amid_signals, most_ms);
 }
 
 static void one_signal_does_not_move_the_deadline(void **state) {
-    assert_signals_leave_at_most(1, TIMEOUT_MS * 3 / 4, TIMEOUT_MS + PROMISED_OVERRUN_MS);
+    assert_signals_leave_at_most(TIMEOUT_MS * 3 / 4, 0, TIMEOUT_MS + PROMISED_OVERRUN_MS);
 }
 
 static void a_steady_stream_of_signals_does_not_prolong_a_call(void **state) {
-    assert_signals_leave_at_most(INT32_MAX, 7, TIMEOUT_MS + PROMISED_OVERRUN_MS);
+    assert_signals_leave_at_most(7, 7, TIMEOUT_MS + PROMISED_OVERRUN_MS);
 }
 
 /* At 90 and 180 ms, libmemcached takes 270 ms off its time-out, and a negative one has no end. */
 static void a_wait_that_two_signals_have_lifted_ends_at_the_next(void **state) {
-    assert_signals_leave_at_most(3, 90, 3 * 90 + PROMISED_OVERRUN_MS);
+    assert_signals_leave_at_most(90, 90, 3 * 90 + PROMISED_OVERRUN_MS);
 }
 
 int main(void) {

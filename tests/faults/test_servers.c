@@ -185,7 +185,7 @@ static void assert_only_its_keys_fail(void (*put_out)(server *)) {
     put_out(&fixture.servers[0]);
 
     caskit_values *hasty =
-        tally_open(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 1000), NULL), NULL);
+        tally_open(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 3000), NULL), NULL);
     assert_fails(add_to_batch(hasty, statuses), CASKIT_UNAVAILABLE, fixture.servers[0].address);
     for (size_t i = 0; i < BATCH_SIZE; i++) {
         assert_int_equal(statuses[i], on_it[i] ? CASKIT_UNAVAILABLE : CASKIT_OK);

@@ -95,7 +95,7 @@ static void send_traffic(void *context, size_t client) {
     bool floods = all->plan.floods && client == 0;
     sim_sleep_us(floods ? (int64_t)sim_random(0, all->plan.window_ms * 1000) : 0);
     for (size_t i = 0; i < all->plan.calls; i++) {
-        uint64_t cost = floods ? sim_random(1, all->plan.limit / 3) : 1 + sim_one_in(4);
+        uint64_t cost = floods ? sim_random(1, all->plan.limit / 3) : 1U + sim_one_in(4);
         make_hit(all, all->limiters[client], cost);
         sim_sleep_us((int64_t)sim_random(0, all->plan.most_rest_us));
     }
