@@ -19,6 +19,9 @@ examples += {
 # Bloom filter
 
 # Sharded counter
+examples += {
+  'minimal_shardcounter': [files('minimal/shardcounter.c'), caskit_deps['shardcounter']],
+}
 
 # Cart and update loop
 examples += {'minimal_cart': [files('minimal/cart.c'), caskit_deps['cart']]}

@@ -1,4 +1,18 @@
-description = 'shardcounter'
+description = 'Sharded counters on memcached that merge into a database'
 headers = files('include/caskit/shardcounter.h')
-sources = files('src/shardcounter.c')
-needs = []
+sources = files(
+  'src/add.c',
+  'src/base.c',
+  'src/base_format.c',
+  'src/buffered.c',
+  'src/ledger.c',
+  'src/merged.c',
+  'src/routes.c',
+  'src/shardcounter.c',
+  'src/shards.c',
+  'src/statuses.c',
+  'src/survey.c',
+  'src/totals.c',
+  'src/visit.c',
+)
+needs = [threads]

@@ -1,1 +1,78 @@
-#include <caskit/shardcounter.h>
+/* Opening and closing a handle. */
+#include "handle.h"
+
+#include <stdlib.h>
+
+enum {
+    DEFAULT_HOT_ADDS_PER_S = 10000,
+    DEFAULT_BUFFER_MS = 1000,
+    DEFAULT_BUFFER_COUNTERS = 16384,
+};
+
+const ck_kind caskit__counter_kind = {.name = "count", .format = 1};
+
+static void set_default(uint64_t *option, uint64_t value) {
+    if (*option == 0) {
+        *option = value;
+    }
+}
+
+static caskit_status read_options(caskit_shardcounter_options *options,
+                                  const caskit_shardcounter_options *given, caskit_error *error) {
+    CK_TRY(caskit__struct_in(options, sizeof *options, given, error));
+    set_default(&options->shards, 1);
+    set_default(&options->max_shards, CK_MAX(options->shards, DEFAULT_MAX_SHARDS));
+    set_default(&options->hot_adds_per_s, DEFAULT_HOT_ADDS_PER_S);
+    set_default(&options->buffer_ms, DEFAULT_BUFFER_MS);
+    set_default(&options->buffer_counters, DEFAULT_BUFFER_COUNTERS);
+    if (options->max_shards > CASKIT_SHARDCOUNTER_MAX_SHARDS) {
+        return CK_INVALID(error, "a counter has at most %d shards", CASKIT_SHARDCOUNTER_MAX_SHARDS);
+    }
+    if (options->shards > options->max_shards) {
+        return CK_INVALID(error, "shards is over max_shards");
+    }
+    if (CK_MAX(options->buffer_counters, options->max_touched) > CASKIT_SHARDCOUNTER_MAX_LOCAL) {
+        return CK_INVALID(error, "buffer_counters and max_touched are at most %d",
+                          CASKIT_SHARDCOUNTER_MAX_LOCAL);
+    }
+    CK_TRY(caskit__check_duration(options->buffer_ms, "buffer's age", error));
+    return caskit__check_duration(options->lifetime_ms, "lifetime", error);
+}
+
+caskit_status caskit_shardcounter_open(caskit_shardcounter **counters, caskit_client *client,
+                                       const char *family,
+                                       const caskit_shardcounter_options *options,
+                                       caskit_error *error) {
+    if (!counters) {
+        return CK_INVALID(error, "the place for the handle is NULL");
+    }
+    *counters = NULL;
+    caskit_shardcounter opened = {.client = client};
+    CK_TRY(read_options(&opened.options, options, error));
+    CK_TRY(caskit__key_family(&opened.family, client, &caskit__counter_kind, caskit_str(family),
+                              error));
+    caskit__ledger_home(&opened.buffer, client, sizeof(add_buffer), opened.options.buffer_counters);
+    caskit__ledger_home(&opened.touched, client, sizeof(ledger), opened.options.max_touched);
+    *counters = malloc(sizeof opened);
+    if (!*counters) {
+        return CK_NO_MEMORY(error);
+    }
+    **counters = opened;
+    return CASKIT_OK;
+}
+
+caskit_status caskit_shardcounter_close(caskit_shardcounter *counters, caskit_error *error) {
+    if (!counters) {
+        return CASKIT_OK;
+    }
+    caskit_status status = caskit_shardcounter_flush(counters, NULL, error);
+    caskit__local_free(&counters->routes, counters->client);
+    caskit__local_free(&counters->buffer.local, counters->client);
+    caskit__local_free(&counters->touched.local, counters->client);
+    free(counters);
+    return status;
+}
+
+void caskit__counter_key(ck_key *key, const caskit_shardcounter *counters, caskit_bytes name) {
+    caskit__key_member(key, &counters->family, name, "", NULL);
+}

@@ -1,0 +1,94 @@
+#include "base.h"
+
+#include <caskit-private/checks.h>
+
+#include <string.h>
+
+/* Either all keys of a counter have a TTL or none has, or a shard could outlast its base. */
+#define MAX_COLLECTED_LIFETIME_MS (UINT64_C(29) * 86400000)
+
+static bool add_to(int64_t *sum, int64_t delta) {
+    return !__builtin_add_overflow(*sum, delta, sum);
+}
+
+static bool total_fits(const counter_base *base) {
+    int64_t total = base->seed;
+    return add_to(&total, base->counted);
+}
+
+bool caskit__base_expired(const counter_base *base, int64_t now_ms) {
+    return base->expires_at_ms != 0 && now_ms >= base->expires_at_ms;
+}
+
+void caskit__base_begin(counter_base *base, int64_t now_ms, uint64_t lifetime_ms) {
+    counter_base blank = {
+        .blank = true,
+        .kept = lifetime_ms > MAX_COLLECTED_LIFETIME_MS,
+        .expires_at_ms = lifetime_ms ? now_ms + (int64_t)lifetime_ms : 0,
+        .shard_count = base->shard_count,
+    };
+    for (size_t i = 0; i < base->shard_count; i++) {
+        blank.slots[i].mark = base->slots[i].mark;
+    }
+    *base = blank;
+}
+
+bool caskit__base_lists(const counter_base *base, const shard_sight *sights, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (base->slots[i].mark != sights[i].mark) {
+            return false;
+        }
+    }
+    return !base->blank;
+}
+
+bool caskit__base_settle(counter_base *base, const shard_sight *sights, size_t count) {
+    if (base->blank) {
+        memset(base->slots, 0, sizeof base->slots);
+        base->shard_count = 1;
+        base->blank = false;
+    }
+    bool fits = true;
+    for (size_t i = 0; i < count; i++) {
+        base_slot *slot = &base->slots[i];
+        if (slot->mark == sights[i].mark) {
+            continue;
+        }
+        if (slot->mark != 0) {
+            base->lost |= CASKIT_SHARDCOUNTER_LOST_SHARD;
+        }
+        /* A shard is listed before it becomes a number, so this one was in an earlier base. */
+        if (sights[i].state == SHARD_NUMBER) {
+            base->lost |= CASKIT_SHARDCOUNTER_LOST_BASE;
+            fits &= add_to(&base->seed, sights[i].value);
+        }
+        *slot = (base_slot){sights[i].mark, sights[i].value};
+        base->shard_count = CK_MAX(base->shard_count, i + 1);
+    }
+    return fits && total_fits(base);
+}
+
+bool caskit__base_fold(counter_base *base, const shard_sight *sights) {
+    bool fits = true;
+    for (size_t i = 0; i < base->shard_count; i++) {
+        fits &= add_to(&base->counted, sights[i].value - base->slots[i].reading);
+        base->slots[i].reading = sights[i].value;
+    }
+    return fits && total_fits(base);
+}
+
+bool caskit__base_restore(counter_base *base, const shard_sight *sights, const counter_seed *seed,
+                          uint64_t incarnation) {
+    bool fits = true;
+    if (seed->incarnation == 0) {
+        /* Anything that has been merged may be in the seed. */
+        fits = !__builtin_sub_overflow(seed->total, base->counted, &base->seed);
+    } else if (seed->incarnation != incarnation) {
+        base->seed = seed->total;
+    }
+    /* A seed from this very base is one of its own totals, and no newer than the present one. */
+    base->epoch = seed->epoch;
+    base->n = 0;
+    base->lost = 0;
+    return fits && caskit__base_fold(base, sights);
+}

@@ -1,0 +1,87 @@
+/* A counter's base, what its shards hold, and the rules that join them. Pure. */
+#ifndef CASKIT_SHARDCOUNTER_BASE_H
+#define CASKIT_SHARDCOUNTER_BASE_H
+
+#include <caskit/shardcounter.h>
+
+#include <caskit-private/buffer.h>
+
+/* A shard stores its value plus this, since memcached's numbers have no sign. */
+#define SHARD_ORIGIN (INT64_C(1) << 62)
+/* An add that goes past this is taken back. */
+#define SHARD_ADD_LIMIT (INT64_C(1) << 61)
+/* Past this, a shard may have hit an end of memcached's range. */
+#define SHARD_READ_LIMIT (INT64_C(3) << 60)
+
+/* Epochs and merges fit a database's signed integers. */
+#define MAX_SEQUENCE ((uint64_t)INT64_MAX)
+
+typedef enum shard_state {
+    SHARD_MISSING,
+    SHARD_PLACEHOLDER,
+    SHARD_NUMBER,
+    SHARD_STALE, /* Left from a lifetime that has ended. */
+} shard_state;
+
+/* What a read found. `mark` tells one shard from an earlier one at its key, and is 0 for none. */
+typedef struct shard_sight {
+    shard_state state;
+    uint32_t mark;
+    int64_t value;
+} shard_sight;
+
+typedef struct base_slot {
+    uint32_t mark;
+    int64_t reading; /* The part of the shard's value that is accounted for. */
+} base_slot;
+
+/* The merged total is `seed` + `counted`. */
+typedef struct counter_base {
+    /* Nobody has yet looked for surviving shards. Until then, the slots list the stale ones. */
+    bool blank;
+    bool kept; /* Its keys have no TTL. */
+    uint32_t lost;
+    uint64_t epoch;
+    uint64_t n;
+    int64_t seed;    /* What came before this base: a restored total, or surviving shards. */
+    int64_t counted; /* The merged adds since. */
+    int64_t expires_at_ms;
+    size_t shard_count;
+    base_slot slots[CASKIT_SHARDCOUNTER_MAX_SHARDS];
+} counter_base;
+
+typedef struct counter_seed {
+    int64_t total;
+    uint64_t epoch;
+    uint64_t incarnation;
+} counter_seed;
+
+bool caskit__base_expired(const counter_base *base, int64_t now_ms);
+
+/* Turns a zeroed or an expired base into a blank one. */
+void caskit__base_begin(counter_base *base, int64_t now_ms, uint64_t lifetime_ms);
+
+/* Whether the base lists exactly these shards, which are at least as many as it has. */
+bool caskit__base_lists(const counter_base *base, const shard_sight *sights, size_t count);
+
+/* These three take shards that were read after the base, and return false on overflow. */
+
+/* Lists the shards as they are, and flags what that shows to be lost. */
+bool caskit__base_settle(counter_base *base, const shard_sight *sights, size_t count);
+/* Moves what the shards of a settled base have gained into its total. */
+bool caskit__base_fold(counter_base *base, const shard_sight *sights);
+bool caskit__base_restore(counter_base *base, const shard_sight *sights, const counter_seed *seed,
+                          uint64_t incarnation);
+
+bool caskit__base_decode(counter_base *base, caskit_bytes body);
+void caskit__base_encode(ck_buffer *out, const counter_base *base);
+
+caskit_bytes caskit__shard_placeholder(void);
+/* The stored form of a value of 0. */
+caskit_bytes caskit__shard_zero(void);
+/* Takes any number that memcached may hold, and caps it at SHARD_ORIGIN. */
+int64_t caskit__shard_value(uint64_t stored);
+/* False for a value that is not a shard. */
+bool caskit__shard_decode(shard_sight *sight, caskit_bytes stored, uint32_t flags);
+
+#endif

@@ -1,0 +1,94 @@
+/* The stored forms of a base and a shard: docs/formats/shardcounter.md. */
+#include "base.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/codec.h>
+
+enum {
+    FIELD_COUNT = 7,
+    LOST_BITS = CASKIT_SHARDCOUNTER_LOST_SHARD | CASKIT_SHARDCOUNTER_LOST_BASE,
+    BLANK_BIT = 4,
+    KEPT_BIT = 8,
+};
+
+#define MAX_STORED_TIME_MS (UINT64_C(1) << 54)
+
+static void read_slots(ck_reader *reader, counter_base *base) {
+    size_t numbers = caskit__read_array(reader, 2 * (size_t)CASKIT_SHARDCOUNTER_MAX_SHARDS);
+    base->shard_count = numbers / 2;
+    caskit__read_require(reader, numbers % 2 == 0 && (numbers > 0 || base->blank));
+    for (size_t i = 0; i < base->shard_count; i++) {
+        base_slot *slot = &base->slots[i];
+        slot->mark = (uint32_t)caskit__read_uint(reader, UINT32_MAX);
+        slot->reading = caskit__read_int(reader);
+        int64_t most = slot->mark ? SHARD_READ_LIMIT : 0;
+        caskit__read_require(reader, slot->reading >= -most && slot->reading <= most);
+    }
+}
+
+bool caskit__base_decode(counter_base *base, caskit_bytes body) {
+    ck_reader reader = caskit__reader(body);
+    caskit__read_tuple(&reader, FIELD_COUNT);
+    uint64_t bits = caskit__read_uint(&reader, LOST_BITS | BLANK_BIT | KEPT_BIT);
+    *base = (counter_base){
+        .blank = (bits & BLANK_BIT) != 0,
+        .kept = (bits & KEPT_BIT) != 0,
+        .lost = (uint32_t)(bits & LOST_BITS),
+    };
+    base->epoch = caskit__read_uint(&reader, MAX_SEQUENCE);
+    base->n = caskit__read_uint(&reader, MAX_SEQUENCE);
+    base->seed = caskit__read_int(&reader);
+    base->counted = caskit__read_int(&reader);
+    base->expires_at_ms = (int64_t)caskit__read_uint(&reader, MAX_STORED_TIME_MS);
+    read_slots(&reader, base);
+    int64_t total;
+    caskit__read_require(&reader, !__builtin_add_overflow(base->seed, base->counted, &total));
+    return caskit__read_complete(&reader);
+}
+
+void caskit__base_encode(ck_buffer *out, const counter_base *base) {
+    caskit__pack_array(out, FIELD_COUNT);
+    caskit__pack_uint(out,
+                      base->lost | (base->blank ? BLANK_BIT : 0U) | (base->kept ? KEPT_BIT : 0U));
+    caskit__pack_uint(out, base->epoch);
+    caskit__pack_uint(out, base->n);
+    caskit__pack_int(out, base->seed);
+    caskit__pack_int(out, base->counted);
+    caskit__pack_int(out, base->expires_at_ms);
+    caskit__pack_array(out, 2 * base->shard_count);
+    for (size_t i = 0; i < base->shard_count; i++) {
+        caskit__pack_uint(out, base->slots[i].mark);
+        caskit__pack_int(out, base->slots[i].reading);
+    }
+}
+
+caskit_bytes caskit__shard_placeholder(void) {
+    /* [1, "shard"] */
+    return caskit_str("\x92\x01\xa5shard");
+}
+
+caskit_bytes caskit__shard_zero(void) {
+    return caskit_str("4611686018427387904");
+}
+
+int64_t caskit__shard_value(uint64_t stored) {
+    return stored > INT64_MAX ? SHARD_ORIGIN : (int64_t)stored - SHARD_ORIGIN;
+}
+
+bool caskit__shard_decode(shard_sight *sight, caskit_bytes stored, uint32_t flags) {
+    *sight = (shard_sight){.state = SHARD_PLACEHOLDER, .mark = flags};
+    if (caskit__bytes_equal(stored, caskit__shard_placeholder())) {
+        return flags != 0;
+    }
+    /* `decr` pads a number that has become shorter. */
+    while (stored.size > 0 && ((const char *)stored.data)[stored.size - 1] == ' ') {
+        stored.size--;
+    }
+    uint64_t number;
+    if (!caskit__parse_uint(stored, &number)) {
+        return false;
+    }
+    sight->state = SHARD_NUMBER;
+    sight->value = caskit__shard_value(number);
+    return flags != 0;
+}

@@ -1,0 +1,160 @@
+/* Adds that are summed in the process, and sent as one `incr` for each counter. */
+#include "survey.h"
+
+#include <caskit-private/clock.h>
+
+#include <stdlib.h>
+
+/* An add that finds no room gives up after so many flushes that could not send everything. */
+enum {
+    MAX_PARTIAL_FLUSHES = 3
+};
+
+typedef struct flush_run {
+    caskit_shardcounter *counters;
+    caskit_shardcounter_flushed flushed;
+    caskit_error failure; /* Why a sum was kept. */
+    caskit_error doubt;   /* Why one was dropped. */
+} flush_run;
+
+static void settle_sum(flush_run *run, int64_t *sum, caskit_status status, const char *message) {
+    if (status == CASKIT_OK) {
+        run->flushed.sent++;
+        *sum = 0;
+    } else if (status == CASKIT_OUTCOME_UNKNOWN) {
+        run->flushed.unknown++;
+        caskit__note_status(&run->doubt, status, message);
+        *sum = 0;
+    } else {
+        run->flushed.kept++;
+        caskit__note_status(&run->failure, status, message);
+    }
+}
+
+/*
+ * The survey creates all new counters together. Being a read, it also finds a dead server or
+ * connection while a sum can still be kept, which an `incr` would leave in doubt.
+ */
+static void send_slice(void *context, const caskit_bytes *names, int64_t *sums, size_t count) {
+    flush_run *run = context;
+    caskit_shardcounter *counters = run->counters;
+    ck_call call;
+    caskit__call_begin(&call, counters->client);
+    survey_request request = {.goal = GOAL_PREPARE, .shards = counters->options.shards};
+    caskit_shardcounter_total *found = malloc(count * sizeof *found);
+    caskit_status status = found ? caskit__survey(counters, &call, &request, names, count, found)
+                                 : CK_NO_MEMORY(&call.error);
+    caskit_error unprepared = call.error;
+    for (size_t i = 0; i < count; i++) {
+        if (found && has_total(&found[i])) {
+            caskit__call_renew(&call);
+            caskit_status added =
+                caskit__counter_add(counters, &call, names[i], sums[i], &found[i]);
+            settle_sum(run, &sums[i], added, call.error.message);
+        } else {
+            settle_sum(run, &sums[i], status, unprepared.message);
+        }
+    }
+    free(found);
+    caskit__call_end(&call, run->flushed.unknown ? run->doubt.status : run->failure.status, NULL);
+}
+
+/* The wall clock is the cheap one to read. If it is set back, the buffer counts as old too. */
+static bool is_old(const caskit_shardcounter *counters, const add_buffer *buffer, int64_t now_us) {
+    return llabs(now_us - buffer->since_us) >= (int64_t)counters->options.buffer_ms * 1000;
+}
+
+static void flush(flush_run *run, caskit_shardcounter *counters, add_buffer *buffer) {
+    *run = (flush_run){.counters = counters};
+    caskit__ledger_drain(&buffer->sums, counters->client, send_slice, run);
+    pthread_mutex_lock(&buffer->sums.local.mutex);
+    buffer->blockage = run->flushed.sent == 0 ? run->failure : (caskit_error){0};
+    buffer->unknown += run->flushed.unknown;
+    caskit__note_status(&buffer->doubt, run->doubt.status, run->doubt.message);
+    /* Or a server that takes long to fail would hold up every add. */
+    buffer->since_us = caskit__coarse_wall_us(counters->client);
+    pthread_mutex_unlock(&buffer->sums.local.mutex);
+}
+
+/* With the mutex held. What a flush may give back must fit into one `incr` too. */
+static bool take(add_buffer *buffer, caskit_bytes name, int64_t delta) {
+    ledger_entry *entry = caskit__ledger_entry(&buffer->sums, name);
+    if (!entry || !delta_fits(entry->amount + delta) ||
+        !delta_fits(entry->amount + entry->taken + delta)) {
+        return false;
+    }
+    entry->amount += delta;
+    return true;
+}
+
+static caskit_status refuse(const caskit_error *cause, caskit_error *error) {
+    return CK_FAIL(error, cause->status, "the buffer is full and cannot be flushed: %s",
+                   cause->message);
+}
+
+/* Is given the mutex, and releases it. A flush that is `due` is made even if the last one failed.
+ */
+static caskit_status make_room_and_take(caskit_shardcounter *counters, add_buffer *buffer,
+                                        caskit_bytes name, int64_t delta, bool due,
+                                        caskit_error *error) {
+    pthread_mutex_t *mutex = &buffer->sums.local.mutex;
+    flush_run run = {.failure = due ? (caskit_error){0} : buffer->blockage};
+    size_t partial_flushes = run.failure.status == CASKIT_OK ? 0 : MAX_PARTIAL_FLUSHES;
+    bool taken = false;
+    while (!taken && partial_flushes < MAX_PARTIAL_FLUSHES) {
+        pthread_mutex_unlock(mutex);
+        flush(&run, counters, buffer);
+        if (run.flushed.kept > 0) {
+            partial_flushes += run.flushed.sent > 0 ? 1 : MAX_PARTIAL_FLUSHES;
+        }
+        pthread_mutex_lock(mutex);
+        taken = take(buffer, name, delta);
+    }
+    pthread_mutex_unlock(mutex);
+    return taken ? CASKIT_OK : refuse(&run.failure, error);
+}
+
+caskit_status caskit_shardcounter_add_buffered(caskit_shardcounter *counters, caskit_bytes name,
+                                               int64_t delta, caskit_error *error) {
+    CK_TRY(check_add(counters, name, delta, error));
+    int64_t now_us = caskit__coarse_wall_us(counters->client);
+    add_buffer *buffer = caskit__ledger_lock(&counters->buffer);
+    if (!buffer) {
+        return CK_NO_MEMORY(error);
+    }
+    bool due = buffer->sums.count > 0 && is_old(counters, buffer, now_us);
+    /* The first add starts the buffer's age, and only one thread finds it old. */
+    if (due || buffer->sums.count == 0) {
+        buffer->since_us = now_us;
+    }
+    if (!take(buffer, name, delta)) {
+        return make_room_and_take(counters, buffer, name, delta, due, error);
+    }
+    pthread_mutex_unlock(&buffer->sums.local.mutex);
+    if (due) {
+        flush_run run;
+        flush(&run, counters, buffer);
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit_shardcounter_flush(caskit_shardcounter *counters,
+                                        caskit_shardcounter_flushed *flushed, caskit_error *error) {
+    CK_TRY(check_handle(counters, error));
+    CK_TRY(caskit__struct_check(flushed, error));
+    flush_run run = {0};
+    add_buffer *buffer = caskit__local_find(&counters->buffer.local, counters->client);
+    if (buffer) {
+        flush(&run, counters, buffer);
+        pthread_mutex_lock(&buffer->sums.local.mutex);
+        run.flushed.unknown = buffer->unknown;
+        caskit__note_status(&run.failure, buffer->doubt.status, buffer->doubt.message);
+        buffer->unknown = 0;
+        buffer->doubt.status = CASKIT_OK;
+        pthread_mutex_unlock(&buffer->sums.local.mutex);
+    }
+    caskit__struct_out(flushed, &run.flushed, sizeof run.flushed);
+    return run.failure.status == CASKIT_OK
+               ? CASKIT_OK
+               : CK_FAIL(error, run.failure.status, "%s", run.failure.message);
+}

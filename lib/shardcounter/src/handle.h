@@ -1,0 +1,67 @@
+/* The inside of a handle, and what its files offer each other. */
+#ifndef CASKIT_SHARDCOUNTER_HANDLE_H
+#define CASKIT_SHARDCOUNTER_HANDLE_H
+
+#include "ledger.h"
+#include "routes.h"
+
+#include <caskit-private/checks.h>
+
+#include <inttypes.h>
+
+/* With no base to say how many shards there are, at least this many are looked for. */
+enum {
+    DEFAULT_MAX_SHARDS = 16
+};
+
+typedef struct add_buffer {
+    ledger sums;
+    int64_t since_us;      /* Its age counts from here. */
+    caskit_error blockage; /* Why the last flush sent nothing at all. */
+    uint64_t unknown;      /* Sums dropped since a flush last reported any. */
+    caskit_error doubt;    /* Why. */
+} add_buffer;
+
+struct caskit_shardcounter {
+    caskit_client *client;
+    caskit_shardcounter_options options; /* With the defaults filled in. */
+    ck_key family;
+    ck_local routes;
+    ledger_home buffer;
+    ledger_home touched;
+};
+
+extern const ck_kind caskit__counter_kind;
+
+/* Inline, since a buffered add costs little more than these. */
+static inline caskit_status check_handle(const caskit_shardcounter *counters, caskit_error *error) {
+    return counters ? CASKIT_OK : CK_INVALID(error, "the handle of the counters is NULL");
+}
+
+static inline caskit_status check_counter(const caskit_shardcounter *counters, caskit_bytes name,
+                                          caskit_error *error) {
+    CK_TRY(check_handle(counters, error));
+    return caskit__check_name(name, "counter's name", error);
+}
+
+static inline bool delta_fits(int64_t delta) {
+    return delta >= -CASKIT_SHARDCOUNTER_MAX_DELTA && delta <= CASKIT_SHARDCOUNTER_MAX_DELTA;
+}
+
+static inline caskit_status check_add(const caskit_shardcounter *counters, caskit_bytes name,
+                                      int64_t delta, caskit_error *error) {
+    if (!delta_fits(delta)) {
+        return CK_INVALID(error, "the delta %" PRId64 " is over the limit of 10^15 either way",
+                          delta);
+    }
+    return check_counter(counters, name, error);
+}
+
+/* For a name that has been checked. */
+void caskit__counter_key(ck_key *key, const caskit_shardcounter *counters, caskit_bytes name);
+
+/* One add within `call`. `ready` is NULL, or what a survey has just found. */
+caskit_status caskit__counter_add(caskit_shardcounter *counters, ck_call *call, caskit_bytes name,
+                                  int64_t delta, const caskit_shardcounter_total *ready);
+
+#endif

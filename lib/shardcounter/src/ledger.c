@@ -1,0 +1,138 @@
+#include "ledger.h"
+
+#include <caskit-private/clock.h>
+#include <caskit-private/hash.h>
+
+#include <string.h>
+
+enum {
+    MEAN_NAME_SIZE = 64,
+    DRAIN_POLL_US = 200,
+};
+
+/* The longest name fits into the smallest ledger. */
+static size_t names_capacity(size_t capacity) {
+    return capacity * MEAN_NAME_SIZE + CASKIT_MAX_NAME_SIZE;
+}
+
+void caskit__ledger_home(ledger_home *home, const caskit_client *client, size_t state_size,
+                         size_t capacity) {
+    home->client = client;
+    home->state_size = state_size;
+    home->capacity = capacity;
+    for (home->index_size = 2; home->index_size < 2 * capacity;) {
+        home->index_size *= 2;
+    }
+    home->whole_size = state_size + capacity * sizeof(ledger_entry) +
+                       home->index_size * sizeof(uint32_t) + names_capacity(capacity);
+}
+
+void *caskit__ledger_lock(ledger_home *home) {
+    ledger *self = caskit__local_get(&home->local, home->client, home->whole_size);
+    if (!self) {
+        return NULL;
+    }
+    pthread_mutex_lock(&self->local.mutex);
+    if (!self->entries) {
+        self->capacity = home->capacity;
+        self->index_mask = (uint32_t)(home->index_size - 1);
+        self->entries = (void *)((char *)self + home->state_size);
+        self->index = (void *)(self->entries + home->capacity);
+        self->names = (void *)(self->index + home->index_size);
+    }
+    return self;
+}
+
+static caskit_bytes name_of(const ledger *self, const ledger_entry *entry) {
+    return (caskit_bytes){self->names + entry->name_start, entry->name_size};
+}
+
+/* The name's place in the index, or the free place where it belongs. */
+static inline uint32_t find_place(const ledger *self, uint32_t hash, caskit_bytes name) {
+    uint32_t place = hash & self->index_mask;
+    for (; self->index[place] != 0; place = (place + 1) & self->index_mask) {
+        const ledger_entry *entry = &self->entries[self->index[place] - 1];
+        if (entry->hash == hash && entry->name_size == name.size &&
+            memcmp(name_of(self, entry).data, name.data, name.size) == 0) {
+            break;
+        }
+    }
+    return place;
+}
+
+static ledger_entry *append(ledger *self, ledger_entry entry, caskit_bytes name, uint32_t place) {
+    entry.name_start = (uint32_t)self->names_size;
+    entry.name_size = (uint32_t)name.size;
+    entry.place = place;
+    memmove(self->names + self->names_size, name.data, name.size);
+    self->names_size += name.size;
+    self->entries[self->count++] = entry;
+    self->index[place] = (uint32_t)self->count;
+    return &self->entries[self->count - 1];
+}
+
+ledger_entry *caskit__ledger_entry(ledger *self, caskit_bytes name) {
+    uint32_t hash = (uint32_t)caskit__hash(name).low;
+    uint32_t place = find_place(self, hash, name);
+    if (self->index[place] != 0) {
+        return &self->entries[self->index[place] - 1];
+    }
+    bool has_room = self->count < self->capacity &&
+                    self->names_size + name.size <= names_capacity(self->capacity);
+    return has_room ? append(self, (ledger_entry){.hash = hash}, name, place) : NULL;
+}
+
+/* Only this moves entries and names, so a drain can use them without the mutex. */
+static void sweep(ledger *self) {
+    size_t count = self->count;
+    for (size_t i = 0; i < count; i++) {
+        self->index[self->entries[i].place] = 0;
+    }
+    self->count = self->names_size = 0;
+    for (size_t i = 0; i < count; i++) {
+        ledger_entry entry = self->entries[i];
+        if (entry.amount != 0 || entry.holds > 0) {
+            caskit_bytes name = name_of(self, &entry);
+            append(self, entry, name, find_place(self, entry.hash, name));
+        }
+    }
+}
+
+static size_t take_slice(ledger *self, size_t *next, size_t end) {
+    size_t count = 0;
+    for (; *next < end && count < CK_CHUNK_KEYS; ++*next) {
+        ledger_entry *entry = &self->entries[*next];
+        if (entry->amount != 0) {
+            self->slice_entries[count] = entry;
+            self->slice_names[count] = name_of(self, entry);
+            self->slice_amounts[count++] = entry->taken = entry->amount;
+            entry->amount = 0;
+        }
+    }
+    return count;
+}
+
+void caskit__ledger_drain(ledger *self, const caskit_client *client, ledger_slice_fn on_slice,
+                          void *context) {
+    pthread_mutex_lock(&self->local.mutex);
+    while (self->draining) {
+        pthread_mutex_unlock(&self->local.mutex);
+        caskit__sleep_us(client, DRAIN_POLL_US);
+        pthread_mutex_lock(&self->local.mutex);
+    }
+    self->draining = true;
+    size_t next = 0;
+    size_t end = self->count;
+    for (size_t count; (count = take_slice(self, &next, end)) > 0;) {
+        pthread_mutex_unlock(&self->local.mutex);
+        on_slice(context, self->slice_names, self->slice_amounts, count);
+        pthread_mutex_lock(&self->local.mutex);
+        for (size_t i = 0; i < count; i++) {
+            self->slice_entries[i]->amount += self->slice_amounts[i];
+            self->slice_entries[i]->taken = 0;
+        }
+    }
+    sweep(self);
+    self->draining = false;
+    pthread_mutex_unlock(&self->local.mutex);
+}

@@ -1,0 +1,87 @@
+/* Merged totals, which one wait can read. */
+#include "survey.h"
+
+#include <caskit-private/clock.h>
+
+#include <stdlib.h>
+
+/* Each base is read with its shard 0, which shows whether a missing base was lost. */
+typedef struct merged_read {
+    ck_key keys[2 * MERGED_CHUNK];
+    ck_item items[2 * MERGED_CHUNK];
+    /* Counters that have a shard and no settled base. */
+    size_t suspect_count;
+    size_t suspects[MERGED_CHUNK];
+    caskit_bytes suspect_names[MERGED_CHUNK];
+    caskit_shardcounter_total found[MERGED_CHUNK];
+} merged_read;
+
+static caskit_status open_base(ck_call *call, const ck_item *item, counter_base *base,
+                               uint64_t *incarnation) {
+    ck_value value;
+    CK_TRY(caskit__value_open(call, item, &caskit__counter_kind, &value));
+    *incarnation = value.incarnation;
+    *base = (counter_base){.blank = true};
+    if (value.exists && !caskit__base_decode(base, value.body)) {
+        return caskit__key_fault(call, item->key, CASKIT_CORRUPT_VALUE, DAMAGED_BASE);
+    }
+    return caskit__base_expired(base, caskit__wall_ms(call->client)) ? CASKIT_NOT_FOUND : CASKIT_OK;
+}
+
+/* Returns whether it takes a survey to tell. */
+static bool answer(ck_call *call, const ck_item items[2], caskit_shardcounter_total *total,
+                   caskit_error *worst) {
+    counter_base base;
+    uint64_t incarnation;
+    caskit_status status = open_base(call, &items[0], &base, &incarnation);
+    if (status == CASKIT_OK && !base.blank) {
+        *total = caskit__merged_total(&base, incarnation);
+        caskit__note_loss(worst, items[0].key, base.lost);
+        return false;
+    }
+    if (status == CASKIT_OK && items[1].status != CASKIT_OK) {
+        status = items[1].status;
+    }
+    *total = (caskit_shardcounter_total){.status = status == CASKIT_OK ? CASKIT_NOT_FOUND : status};
+    caskit__note_status(worst, status, call->error.message);
+    return status == CASKIT_OK && items[1].found;
+}
+
+caskit_status caskit__read_merged(caskit_shardcounter *counters, ck_call *call,
+                                  const caskit_bytes *names, size_t count,
+                                  caskit_shardcounter_total *totals) {
+    merged_read *read = malloc(sizeof *read);
+    if (!read) {
+        return caskit__fail_totals(call, totals, count);
+    }
+    for (size_t i = 0; i < 2 * count; i++) {
+        caskit__counter_key(&read->keys[i], counters, names[i / 2]);
+        if (i % 2 == 1) {
+            caskit__key_add_number(&read->keys[i], 0);
+        }
+        read->items[i] = (ck_item){.key = &read->keys[i]};
+    }
+    caskit__read(call, read->items, 2 * count);
+    caskit_error worst = {0};
+    read->suspect_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (answer(call, &read->items[2 * i], &totals[i], &worst)) {
+            read->suspect_names[read->suspect_count] = names[i];
+            read->suspects[read->suspect_count++] = i;
+        }
+        caskit__buffer_free(&read->items[2 * i].value);
+        caskit__buffer_free(&read->items[2 * i + 1].value);
+    }
+    if (read->suspect_count > 0) {
+        caskit_status status =
+            caskit__survey(counters, call, &(survey_request){.goal = GOAL_MERGED},
+                           read->suspect_names, read->suspect_count, read->found);
+        caskit__note_status(&worst, status, call->error.message);
+    }
+    for (size_t i = 0; i < read->suspect_count; i++) {
+        totals[read->suspects[i]] = read->found[i];
+    }
+    free(read);
+    call->error = worst;
+    return worst.status;
+}

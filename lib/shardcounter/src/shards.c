@@ -1,0 +1,181 @@
+#include "shards.h"
+
+#include "statuses.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+#include <stdlib.h>
+
+static void fail_run(shard_set *set, shard_run *run, caskit_status status) {
+    run->status = status;
+    caskit__note_status(set->worst, status, set->call->error.message);
+}
+
+static bool allocate(shard_set *set) {
+    for (size_t r = 0; r < set->run_count; r++) {
+        set->runs[r]->first = set->size;
+        set->size += set->runs[r]->count;
+    }
+    set->keys = malloc(set->size * sizeof *set->keys);
+    set->items = calloc(set->size, sizeof *set->items);
+    set->batch = malloc(set->size * sizeof *set->batch);
+    set->sights = calloc(set->size, sizeof *set->sights);
+    set->unread = calloc(set->size, sizeof *set->unread);
+    return set->keys && set->items && set->batch && set->sights && set->unread;
+}
+
+static void lay_out(shard_set *set, shard_run *run) {
+    run->sights = &set->sights[run->first];
+    for (size_t i = 0; i < run->count; i++) {
+        size_t at = run->first + i;
+        set->keys[at] = *run->base_key;
+        caskit__key_add_number(&set->keys[at], i);
+        set->items[at].key = &set->keys[at];
+        set->unread[at] = true;
+    }
+}
+
+static caskit_status take_sight(ck_call *call, shard_run *run, size_t index, const ck_item *item) {
+    shard_sight *sight = &run->sights[index];
+    *sight = (shard_sight){SHARD_MISSING, 0, 0};
+    if (item->status != CASKIT_OK || !item->found) {
+        return item->status;
+    }
+    if (!caskit__shard_decode(sight, caskit__buffer_bytes(&item->value), item->flags)) {
+        return caskit__key_fault(call, item->key, CASKIT_CORRUPT_VALUE, FOREIGN_SHARD);
+    }
+    if (run->base->blank && run->base->slots[index].mark == sight->mark) {
+        *sight = (shard_sight){SHARD_STALE, 0, 0};
+    }
+    return llabs(sight->value) > SHARD_READ_LIMIT
+               ? caskit__key_fault(call, item->key, CASKIT_OVER_LIMIT, FULL_SHARD)
+               : CASKIT_OK;
+}
+
+/* One wait for all shards that have not been read since they were last written. */
+static void read_unread(shard_set *set) {
+    size_t count = 0;
+    for (size_t at = 0; at < set->size; at++) {
+        if (set->unread[at]) {
+            set->batch[count++] = set->items[at];
+        }
+    }
+    caskit__read(set->call, set->batch, count);
+    count = 0;
+    for (size_t at = 0; at < set->size; at++) {
+        if (set->unread[at]) {
+            set->items[at] = set->batch[count++];
+        }
+        set->unread[at] = false;
+    }
+    for (size_t r = 0; r < set->run_count; r++) {
+        shard_run *run = set->runs[r];
+        for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
+            caskit_status status = take_sight(set->call, run, i, &set->items[run->first + i]);
+            if (status != CASKIT_OK) {
+                fail_run(set, run, status);
+            }
+        }
+    }
+}
+
+/* Whether it landed, lost to a rival or lost its reply, the read that follows tells what is so. */
+static void write_shard(shard_set *set, shard_run *run, size_t index, caskit_bytes value,
+                        uint32_t mark) {
+    const ck_item *item = &set->items[run->first + index];
+    ck_command command = {
+        .verb = item->found ? CK_CAS : CK_ADD,
+        .key = item->key,
+        .value = value,
+        .flags = mark,
+        .ttl_s = run->ttl_s,
+        .token = item->token,
+        .blind = set->blind,
+    };
+    ck_answer answer;
+    caskit_status status = caskit__execute(set->call, &command, &answer);
+    set->unread[run->first + index] = true;
+    if (status != CASKIT_OK && status != CASKIT_OUTCOME_UNKNOWN) {
+        fail_run(set, run, status);
+    }
+}
+
+/* Neither 0 nor that of the shard which it replaces. */
+static uint32_t new_mark(const caskit_client *client, uint32_t old_mark) {
+    uint32_t mark = (uint32_t)caskit__random(client);
+    while (mark == 0 || mark == old_mark) {
+        mark++;
+    }
+    return mark;
+}
+
+static void plant(shard_set *set, shard_run *run) {
+    for (size_t i = 0; run->wanted > 0 && i < run->count && run->status == CASKIT_OK; i++) {
+        shard_state state = run->sights[i].state;
+        if (state == SHARD_STALE || (state == SHARD_MISSING && i < run->wanted)) {
+            write_shard(set, run, i, caskit__shard_placeholder(),
+                        new_mark(set->call->client, run->base->slots[i].mark));
+        }
+    }
+}
+
+void caskit__shards_read(shard_set *set) {
+    if (set->run_count == 0) {
+        return;
+    }
+    bool allocated = allocate(set);
+    for (size_t r = 0; r < set->run_count; r++) {
+        shard_run *run = set->runs[r];
+        if (!allocated) {
+            fail_run(set, run, CK_NO_MEMORY(&set->call->error));
+            continue;
+        }
+        lay_out(set, run);
+        /* A new counter is unlikely to have shards, and this saves it a wait. */
+        if (run->base->blank) {
+            plant(set, run);
+        }
+    }
+    if (allocated) {
+        read_unread(set);
+        for (size_t r = 0; r < set->run_count; r++) {
+            plant(set, set->runs[r]);
+        }
+        read_unread(set);
+    }
+}
+
+void caskit__shards_activate(shard_set *set) {
+    for (size_t r = 0; r < set->run_count; r++) {
+        shard_run *run = set->runs[r];
+        for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
+            if (run->sights[i].state == SHARD_PLACEHOLDER) {
+                write_shard(set, run, i, caskit__shard_zero(), run->sights[i].mark);
+            }
+        }
+    }
+    if (set->run_count > 0) {
+        read_unread(set);
+    }
+}
+
+void caskit__shards_free(shard_set *set) {
+    for (size_t at = 0; set->items && at < set->size; at++) {
+        caskit__buffer_free(&set->items[at].value);
+    }
+    free(set->keys);
+    free(set->items);
+    free(set->batch);
+    free(set->sights);
+    free(set->unread);
+}
+
+bool caskit__shards_any(const shard_run *run, size_t count, shard_state state) {
+    for (size_t i = 0; i < count; i++) {
+        if (run->sights[i].state == state) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,48 @@
+/* The shards of the counters in one round of a survey: reading them, and bringing them to life. */
+#ifndef CASKIT_SHARDCOUNTER_SHARDS_H
+#define CASKIT_SHARDCOUNTER_SHARDS_H
+
+#include "base.h"
+
+#include <caskit-private/call.h>
+
+/* Shards 0 to `count` - 1 of one counter. Set the fields up to `ttl_s`. */
+typedef struct shard_run {
+    const ck_key *base_key;
+    const counter_base *base;
+    size_t count;
+    size_t wanted; /* So many are to exist. */
+    uint32_t ttl_s;
+
+    caskit_status status; /* After a failure, the run is left alone. */
+    size_t first;         /* Its place in the set. */
+    shard_sight *sights;
+} shard_run;
+
+/* Set the fields up to `blind`, and zero the rest. */
+typedef struct shard_set {
+    ck_call *call;
+    caskit_error *worst; /* Notes each failure. */
+    shard_run **runs;
+    size_t run_count;
+    bool blind; /* Write without asking for replies; the read that follows shows what landed. */
+
+    size_t size;
+    ck_key *keys;
+    ck_item *items;
+    ck_item *batch;
+    shard_sight *sights;
+    bool *unread;
+} shard_set;
+
+/* Reads all shards, and puts a placeholder where one is wanted and missing, or stale. */
+void caskit__shards_read(shard_set *set);
+
+/* Turns placeholders into numbers. Only for runs whose bases list them: remove the others. */
+void caskit__shards_activate(shard_set *set);
+
+void caskit__shards_free(shard_set *set);
+
+bool caskit__shards_any(const shard_run *run, size_t count, shard_state state);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * Everything but the `incr` itself is a survey: read the bases, then the shards, and write a base
+ * only if it is still the one that was read. Readings are thus never older than the base that
+ * they go into, and a survey can stop or be repeated at any step.
+ */
+#ifndef CASKIT_SHARDCOUNTER_SURVEY_H
+#define CASKIT_SHARDCOUNTER_SURVEY_H
+
+#include "base.h"
+#include "handle.h"
+#include "statuses.h"
+
+#include <caskit-private/update.h>
+
+typedef enum survey_goal {
+    GOAL_GET,
+    GOAL_MERGED, /* The same, less the adds since the last merge. */
+    GOAL_MERGE,
+    GOAL_PREPARE, /* Make the counter and every shard ready for adds. */
+    GOAL_RESTORE,
+} survey_goal;
+
+typedef struct survey_request {
+    survey_goal goal;
+    size_t shards; /* To prepare or restore: at least this many. */
+    counter_seed seed;
+} survey_request;
+
+/* Surveys up to CK_CHUNK_KEYS checked names. Returns as the public calls for many counters do. */
+caskit_status caskit__survey(caskit_shardcounter *counters, ck_call *call,
+                             const survey_request *request, const caskit_bytes *names, size_t count,
+                             caskit_shardcounter_total *totals);
+
+/* The same for merged totals, of which one wait reads this many. */
+enum {
+    MERGED_CHUNK = CK_CHUNK_KEYS / 2
+};
+caskit_status caskit__read_merged(caskit_shardcounter *counters, ck_call *call,
+                                  const caskit_bytes *names, size_t count,
+                                  caskit_shardcounter_total *totals);
+
+caskit_shardcounter_total caskit__merged_total(const counter_base *base,
+                                               uint64_t value_incarnation);
+
+#endif

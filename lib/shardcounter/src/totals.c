@@ -1,0 +1,172 @@
+/* The public calls that give totals. */
+#include "survey.h"
+
+#include <stdlib.h>
+
+static caskit_status check_batch(const caskit_shardcounter *counters, const caskit_bytes *names,
+                                 size_t count, const caskit_shardcounter_total *totals,
+                                 caskit_error *error) {
+    CK_TRY(check_handle(counters, error));
+    if (count > 0 && (!names || !totals)) {
+        return CK_INVALID(error, "the names or the place for the totals are NULL");
+    }
+    for (size_t i = 0; i < count; i++) {
+        CK_TRY(check_counter(counters, names[i], error));
+    }
+    return caskit__struct_check(count > 0 ? totals : NULL, error);
+}
+
+/* The caller's totals may be of an older or a newer size than ours. */
+static void put_total(caskit_shardcounter_total *totals, size_t index,
+                      const caskit_shardcounter_total *total) {
+    size_t *place = (void *)((char *)totals + index * totals->struct_size);
+    *place = totals->struct_size;
+    caskit__struct_out(place, total, sizeof *total);
+}
+
+static caskit_status answer_many(caskit_shardcounter *counters, survey_goal goal,
+                                 const caskit_bytes *names, size_t count,
+                                 caskit_shardcounter_total *totals, caskit_error *error) {
+    CK_TRY(check_batch(counters, names, count, totals, error));
+    if (count == 0) {
+        return CASKIT_OK;
+    }
+    size_t chunk = goal == GOAL_MERGED ? MERGED_CHUNK : CK_CHUNK_KEYS;
+    caskit_shardcounter_total *found = malloc(CK_MIN(count, chunk) * sizeof *found);
+    if (!found) {
+        for (size_t i = 0; i < count; i++) {
+            put_total(totals, i, &(caskit_shardcounter_total){.status = CASKIT_NO_MEMORY});
+        }
+        return CK_NO_MEMORY(error);
+    }
+    ck_call call;
+    caskit__call_begin(&call, counters->client);
+    caskit_error worst = {0};
+    for (size_t start = 0; start < count; start += chunk) {
+        size_t size = CK_MIN(count - start, chunk);
+        caskit__call_renew(&call);
+        caskit_status status =
+            goal == GOAL_MERGED ? caskit__read_merged(counters, &call, names + start, size, found)
+                                : caskit__survey(counters, &call, &(survey_request){.goal = goal},
+                                                 names + start, size, found);
+        caskit__note_status(&worst, status, call.error.message);
+        for (size_t i = 0; i < size; i++) {
+            put_total(totals, start + i, &found[i]);
+        }
+    }
+    free(found);
+    call.error = worst;
+    return caskit__call_end(&call, worst.status, error);
+}
+
+caskit_status caskit_shardcounter_get_many(caskit_shardcounter *counters, const caskit_bytes *names,
+                                           size_t count, caskit_shardcounter_total *totals,
+                                           caskit_error *error) {
+    return answer_many(counters, GOAL_GET, names, count, totals, error);
+}
+
+caskit_status caskit_shardcounter_merge_many(caskit_shardcounter *counters,
+                                             const caskit_bytes *names, size_t count,
+                                             caskit_shardcounter_total *totals,
+                                             caskit_error *error) {
+    return answer_many(counters, GOAL_MERGE, names, count, totals, error);
+}
+
+caskit_status caskit_shardcounter_get_merged(caskit_shardcounter *counters,
+                                             const caskit_bytes *names, size_t count,
+                                             caskit_shardcounter_total *totals,
+                                             caskit_error *error) {
+    return answer_many(counters, GOAL_MERGED, names, count, totals, error);
+}
+
+static caskit_status answer_one(caskit_shardcounter *counters, const survey_request *request,
+                                caskit_bytes name, caskit_shardcounter_total *total,
+                                caskit_error *error) {
+    CK_TRY(check_batch(counters, &name, 1, total, error));
+    ck_call call;
+    caskit__call_begin(&call, counters->client);
+    caskit_shardcounter_total found;
+    caskit__survey(counters, &call, request, &name, 1, &found);
+    put_total(total, 0, &found);
+    if (found.status == CASKIT_NOT_FOUND) {
+        caskit__describe(&call.error, CASKIT_NOT_FOUND, "there is no such counter");
+    }
+    return caskit__call_end(&call, (caskit_status)found.status, error);
+}
+
+caskit_status caskit_shardcounter_get(caskit_shardcounter *counters, caskit_bytes name,
+                                      caskit_shardcounter_total *total, caskit_error *error) {
+    return answer_one(counters, &(survey_request){.goal = GOAL_GET}, name, total, error);
+}
+
+caskit_status caskit_shardcounter_merge(caskit_shardcounter *counters, caskit_bytes name,
+                                        caskit_shardcounter_total *total, caskit_error *error) {
+    return answer_one(counters, &(survey_request){.goal = GOAL_MERGE}, name, total, error);
+}
+
+caskit_status caskit_shardcounter_restore(caskit_shardcounter *counters, caskit_bytes name,
+                                          int64_t seed, uint64_t epoch, uint64_t incarnation,
+                                          caskit_shardcounter_total *total, caskit_error *error) {
+    CK_TRY(check_handle(counters, error));
+    if (epoch == 0 || epoch > MAX_SEQUENCE) {
+        return CK_INVALID(error, "the epoch must be from 1 to 2^63 - 1");
+    }
+    survey_request request = {GOAL_RESTORE, counters->options.shards, {seed, epoch, incarnation}};
+    return answer_one(counters, &request, name, total ? total : &CASKIT_SHARDCOUNTER_TOTAL(),
+                      error);
+}
+
+typedef struct touched_merge {
+    caskit_shardcounter *counters;
+    caskit_shardcounter_merged_fn on_merged;
+    void *context;
+    caskit_error failure;
+} touched_merge;
+
+static void merge_slice(void *context, const caskit_bytes *names, int64_t *touches, size_t count) {
+    touched_merge *run = context;
+    caskit_shardcounter_total *totals = malloc(count * sizeof *totals);
+    if (!totals) {
+        run->failure.status = CK_NO_MEMORY(&run->failure);
+        return;
+    }
+    totals[0] = CASKIT_SHARDCOUNTER_TOTAL();
+    caskit_error error;
+    caskit_status status = answer_many(run->counters, GOAL_MERGE, names, count, totals, &error);
+    if (status != CASKIT_OK && status != CASKIT_STATE_LOST) {
+        caskit__note_status(&run->failure, status, error.message);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!has_total(&totals[i]) && totals[i].status != CASKIT_NOT_FOUND) {
+            continue;
+        }
+        status = run->on_merged(run->context, names[i], &totals[i]);
+        if (status == CASKIT_OK) {
+            touches[i] = 0;
+        } else if (run->failure.status == CASKIT_OK) {
+            caskit__describe(&run->failure, status, "on_merged failed: %s",
+                             caskit_status_name(status));
+        }
+    }
+    free(totals);
+}
+
+caskit_status caskit_shardcounter_merge_touched(caskit_shardcounter *counters,
+                                                caskit_shardcounter_merged_fn on_merged,
+                                                void *context, caskit_error *error) {
+    CK_TRY(check_handle(counters, error));
+    if (!on_merged) {
+        return CK_INVALID(error, "on_merged is NULL");
+    }
+    if (counters->options.max_touched == 0) {
+        return CK_INVALID(error, "the handle keeps no track of touched counters; set max_touched");
+    }
+    touched_merge run = {counters, on_merged, context, {0}};
+    ledger *touched = caskit__local_find(&counters->touched.local, counters->client);
+    if (touched) {
+        caskit__ledger_drain(touched, counters->client, merge_slice, &run);
+    }
+    return run.failure.status == CASKIT_OK
+               ? CASKIT_OK
+               : CK_FAIL(error, run.failure.status, "%s", run.failure.message);
+}
