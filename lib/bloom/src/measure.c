@@ -49,16 +49,15 @@ void caskit__page_measure(bloom_measures *sums, const bloom_page *page,
                           const bloom_moment *moment) {
     size_t first = first_within(page, moment, LIVE_SLICES);
     double items = 0;
-    double pass = 1;
+    double rate = 0;
     for (size_t i = first; i < page->layer_count; i++) {
         bloom_shape shape = *layout_shape(moment->layout, i);
         double fill = joint_fill(page, i, i + 1, shape);
         sums->bits += UINT64_C(8) * shape.bytes;
         sums->set_bits += (uint64_t)round(fill * 8 * shape.bytes);
         items += items_at(fill, shape);
-        pass *= 1 - pow(fill, shape.hashes);
+        rate += (1 - rate) * pow(fill, shape.hashes);
     }
-    double rate = 1 - pass;
     if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
         bloom_shape shape = moment->layout->shapes[0];
         window_fills fills = fills_of(page, moment);
