@@ -21,7 +21,7 @@ typedef struct item_stream {
     uint64_t unknown;
     bool warned_over_full;
     bool owes_line_end; /* The last line printed was the end of a file, and had none. */
-    caskit_bloom_answer answers[MAX_BATCH_LINES];
+    caskit_bloom_answer answers[BULK_FACTOR * MAX_BATCH_LINES];
 } item_stream;
 
 static void print_answers(cli_context *cli, item_stream *self, const line_batch *batch) {
@@ -144,7 +144,7 @@ static void answer_items(cli_context *cli, bool adds) {
     if (cli->argument_count > 1) {
         pass_arguments(cli, self);
     } else {
-        read_lines(cli, NULL, pass_batch, self);
+        read_lines_in_bulk(cli, NULL, pass_batch, self);
     }
     stream_end(cli, self);
 }
@@ -185,7 +185,7 @@ void bloom_dedup(cli_context *cli) {
     self->print = cli->json ? print_unseen_as_json : print_unseen;
     /* With no file, the first path is NULL, which is standard input. */
     char **path = cli->arguments + 1;
-    while (read_lines(cli, *path, pass_batch, self) && *path && path[1]) {
+    while (read_lines_in_bulk(cli, *path, pass_batch, self) && *path && path[1]) {
         path++;
     }
     stream_end(cli, self);

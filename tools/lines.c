@@ -23,13 +23,14 @@ static const char utf8_mark[] = "\xef\xbb\xbf";
 typedef struct line_reader {
     cli_context *cli;
     int fd;
+    size_t factor; /* Of the sizes above. Memory that a batch does not reach is never touched. */
     bool ended;
     size_t start; /* The bytes from here to `size` are not yet passed on. */
     size_t size;
     line_batch batch;
-    caskit_bytes lines[MAX_BATCH_LINES];
-    uint8_t end_sizes[MAX_BATCH_LINES];
-    char buffer[BUFFER_SIZE];
+    caskit_bytes lines[BULK_FACTOR * MAX_BATCH_LINES];
+    uint8_t end_sizes[BULK_FACTOR * MAX_BATCH_LINES];
+    char buffer[BULK_FACTOR * BUFFER_SIZE];
 } line_reader;
 
 static bool more_is_coming(const line_reader *reader, size_t last_read) {
@@ -41,8 +42,10 @@ static bool fill(line_reader *reader) {
     reader->size -= reader->start;
     memmove(reader->buffer, reader->buffer + reader->start, reader->size);
     reader->start = 0;
-    for (int refills = 0; refills < MAX_REFILLS && reader->size < BUFFER_SIZE; refills++) {
-        ssize_t got = read(reader->fd, reader->buffer + reader->size, BUFFER_SIZE - reader->size);
+    size_t room = reader->factor * BUFFER_SIZE;
+    for (size_t refills = 0; refills < reader->factor * MAX_REFILLS && reader->size < room;
+         refills++) {
+        ssize_t got = read(reader->fd, reader->buffer + reader->size, room - reader->size);
         if (got < 0) {
             return cli_fail(reader->cli, CLI_USAGE, "cannot read %s: %s", reader->batch.source,
                             strerror(errno));
@@ -87,7 +90,7 @@ static void warn_of_bare_returns(const line_reader *reader, caskit_bytes only_li
 /* Gathers whole lines into the batch. False if it met bad input after them. */
 static bool split(line_reader *reader) {
     line_batch *batch = &reader->batch;
-    while (batch->count < MAX_BATCH_LINES && reader->start < reader->size) {
+    while (batch->count < reader->factor * MAX_BATCH_LINES && reader->start < reader->size) {
         const char *start = reader->buffer + reader->start;
         size_t left = reader->size - reader->start;
         const char *feed = memchr(start, '\n', left);
@@ -138,7 +141,8 @@ static bool pump(line_reader *reader, line_batch_fn on_batch, void *context) {
     }
 }
 
-bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void *context) {
+static bool read_batches(cli_context *cli, const char *path, size_t factor, line_batch_fn on_batch,
+                         void *context) {
     bool is_file = path && strcmp(path, "-") != 0;
     int fd = is_file ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     if (fd < 0) {
@@ -148,6 +152,7 @@ bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void
     if (reader) {
         reader->cli = cli;
         reader->fd = fd;
+        reader->factor = factor;
         reader->batch =
             (line_batch){is_file ? path : "standard input", 1, 0, reader->lines, reader->end_sizes};
     }
@@ -158,4 +163,12 @@ bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void
         close(fd);
     }
     return reached_end;
+}
+
+bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void *context) {
+    return read_batches(cli, path, 1, on_batch, context);
+}
+
+bool read_lines_in_bulk(cli_context *cli, const char *path, line_batch_fn on_batch, void *context) {
+    return read_batches(cli, path, BULK_FACTOR, on_batch, context);
 }

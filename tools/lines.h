@@ -5,7 +5,8 @@
 #include "cli.h"
 
 enum {
-    MAX_BATCH_LINES = 1 << 18
+    MAX_BATCH_LINES = 1 << 18,
+    BULK_FACTOR = 6,
 };
 
 typedef struct line_batch {
@@ -27,5 +28,8 @@ typedef bool (*line_batch_fn)(cli_context *cli, void *context, const line_batch 
  * CASKIT_MAX_NAME_SIZE stops it, after the lines before. Returns whether it reached the end.
  */
 bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void *context);
+
+/* The same with batches of up to BULK_FACTOR times the size, for work with a high cost a batch. */
+bool read_lines_in_bulk(cli_context *cli, const char *path, line_batch_fn on_batch, void *context);
 
 #endif
