@@ -1,2 +1,8 @@
 links = [internal_deps['bloom']]
-programs = {}
+programs = {
+  'command': files('test_command.c', 'filter_case.c'),
+  'filter': files('test_filter.c', 'filter_case.c'),
+  'lifecycle': files('test_lifecycle.c', 'filter_case.c'),
+  'loss': files('test_loss.c', 'filter_case.c'),
+  'rates': files('test_rates.c', 'filter_case.c'),
+}
