@@ -4,9 +4,9 @@
  * Usage: event_worker SERVERS < event-ids
  *
  * Adding first, as `caskit dedup` does, would lose the event in hand at a crash. This worker locks
- * the event, checks, processes, and only then adds. A crash leaves the event unrecorded, so its next
- * delivery is processed once the lease has run out: at least once, and twice only after a fault.
- * A false positive does drop an event, so the error rate is one in a billion.
+ * the event, checks, processes, and only then adds. A crash leaves the event unrecorded, so its
+ * next delivery is processed once the lease has run out: at least once, and twice only after a
+ * fault. A false positive does drop an event, so the error rate is one in a billion.
  */
 #include <caskit/bloom.h>
 #include <caskit/lock.h>
@@ -84,8 +84,9 @@ int main(int argc, char **argv) {
     }
     worker self = {0};
     caskit_client *client = NULL;
-    caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(
-        .capacity = 100000, .error_rate = 1e-9, .kind = CASKIT_BLOOM_WINDOWED, .window_ms = DAY_MS);
+    caskit_bloom_settings settings =
+        CASKIT_BLOOM_SETTINGS(.capacity = 100000, .error_rate = 1e-9, .kind = CASKIT_BLOOM_WINDOWED,
+                              .window_ms = DAY_MS);
 
     int failed =
         caskit_client_new(&client, &CASKIT_CLIENT_OPTIONS(.servers = argv[1]), &self.error) ||

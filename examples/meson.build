@@ -17,6 +17,11 @@ examples += {
 }
 
 # Bloom filter
+examples += {
+  'minimal_bloom': [files('minimal/bloom.c'), caskit_deps['bloom']],
+  'event_worker': [files('event_worker.c'), [caskit_deps['bloom'], caskit_deps['lock']]],
+  'sqlite_shield': [files('sqlite_shield.c'), [caskit_deps['bloom'], sqlite]],
+}
 
 # Sharded counter
 examples += {

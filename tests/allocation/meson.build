@@ -3,6 +3,7 @@ sweeps = [
   'core',
 
   # bloom
+  'bloom',
 
   # cart
   'cart',

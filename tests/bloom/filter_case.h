@@ -11,7 +11,8 @@
 
 /* False positives are too rare in these to meet one. */
 #define EXACT(...) CASKIT_BLOOM_SETTINGS(.error_rate = 1e-9, __VA_ARGS__)
-#define WINDOWED(items, ms) EXACT(.capacity = (items), .kind = CASKIT_BLOOM_WINDOWED, .window_ms = (ms))
+#define WINDOWED(items, ms)                                                                        \
+    EXACT(.capacity = (items), .kind = CASKIT_BLOOM_WINDOWED, .window_ms = (ms))
 
 /* Use in place of TEST: it closes the handles that the functions below have made. */
 #define FILTER_TEST(function)                                                                      \

@@ -86,7 +86,8 @@ static void dedup_loses_no_line_to_a_server_that_is_down(void **state) {
 }
 
 static void an_over_full_filter_gives_a_warning(void **state) {
-    assert_string_equal(shell("seq 1000 | caskit dedup f --create --capacity 1000 --fixed")->err, "");
+    assert_string_equal(shell("seq 1000 | caskit dedup f --create --capacity 1000 --fixed")->err,
+                        "");
     assert_warns(shell("seq 2000 | caskit dedup f"), 0, "over-full");
     assert_warns(shell("caskit bloom info f"), 0, "over-full");
 }

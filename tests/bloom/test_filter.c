@@ -224,7 +224,8 @@ static void threads_see_their_own_adds_through_a_local_copy(void **state) {
     create_filter(fixture.client, EXACT(.capacity = 500));
     caskit_bloom_options options =
         CASKIT_BLOOM_OPTIONS(.local_copy_bytes = 1 << 20, .local_copy_ms = 60000);
-    assert_int_equal(race_threads(8, add_then_check_the_copy, open_filter(fixture.client, &options)), 0);
+    assert_int_equal(
+        race_threads(8, add_then_check_the_copy, open_filter(fixture.client, &options)), 0);
 }
 
 int main(void) {

@@ -56,8 +56,8 @@ static void real_eviction_never_gives_absent_or_new(void **state) {
     /* Other filters have pages of the same size, and so compete for the same memory. */
     tally found = {0};
     for (uint64_t other = 0; other < 200 && found.unknown == 0; other++) {
-        caskit_bloom_create(NULL, client, (caskit_bytes){&other, 1}, &EXACT(.capacity = 50000), NULL,
-                            NULL);
+        caskit_bloom_create(NULL, client, (caskit_bytes){&other, 1}, &EXACT(.capacity = 50000),
+                            NULL, NULL);
         assert_int_equal(check_range(filter, 0, 20).absent, 0);
         if (server_stat(&small, "evictions") > 0) {
             found = check_range(filter, 0, ITEMS);
@@ -164,7 +164,8 @@ static void a_foreign_value_is_refused_and_left(void **state) {
     tally found = check_range(filter, 0, ITEMS);
     assert_status(found.status, CASKIT_CORRUPT_VALUE);
     require(found.unknown > 0 && found.present > 0 && found.absent == 0);
-    assert_status(add_range(filter, ITEMS, ITEMS).status, CASKIT_CORRUPT_VALUE);
+    caskit_bloom *other = open_filter(test_client(NULL, NULL), NULL);
+    assert_status(add_range(other, ITEMS, ITEMS).status, CASKIT_CORRUPT_VALUE);
     server_set(server_with(keys[1]), keys[1], "junk", 4);
     assert_fails(caskit_bloom_drop(fixture.client, NAME, NULL, &fixture.error),
                  CASKIT_CORRUPT_VALUE, HEADER_KEY);

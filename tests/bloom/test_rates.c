@@ -89,19 +89,21 @@ static void a_windowed_filter_keeps_its_rate_in_bursts(void **state) {
 static void a_fixed_filter_takes_at_most_a_quarter_over_the_textbook(void **state) {
     const size_t capacity = 200000;
     uint64_t before = server_stat(&fixture.servers[0], "bytes");
-    caskit_bloom *filter =
-        create_filter(fixture.client, CASKIT_BLOOM_SETTINGS(.capacity = capacity, .error_rate = 0.01,
-                                                            .kind = CASKIT_BLOOM_FIXED));
+    caskit_bloom *filter = create_filter(
+        fixture.client, CASKIT_BLOOM_SETTINGS(.capacity = capacity, .error_rate = 0.01,
+                                              .kind = CASKIT_BLOOM_FIXED));
     assert_ok(add_range(filter, 0, capacity).status);
-    double bits = 8.0 * (double)(server_stat(&fixture.servers[0], "bytes") - before) / (double)capacity;
+    double bits =
+        8.0 * (double)(server_stat(&fixture.servers[0], "bytes") - before) / (double)capacity;
     print_message("%.2f bits an item\n", bits);
     require(bits >= 9.6 && bits <= 1.25 * 9.6);
 }
 
 static void sizes_past_2_to_the_32_bits_are_right(void **state) {
     for (uint64_t capacity = 1000000000; capacity <= CASKIT_BLOOM_MAX_CAPACITY; capacity *= 10) {
-        caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(
-                .capacity = capacity, .error_rate = 0.01, .kind = CASKIT_BLOOM_FIXED);
+        caskit_bloom_settings settings =
+            CASKIT_BLOOM_SETTINGS(.capacity = capacity, .error_rate = 0.01,
+                                  .kind = CASKIT_BLOOM_FIXED);
         bloom_layout layout;
         assert_ok(caskit__layout_plan(&layout, &settings, &fixture.error));
         double bits = 8.0 * layout.pages * layout.shapes[0].bytes / (double)capacity;

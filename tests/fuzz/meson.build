@@ -3,6 +3,7 @@ targets = files(
   'core.c',
 
   # bloom
+  'bloom.c',
 
   # cart
   'cart.c',

@@ -3,6 +3,7 @@ goldens = [
   'core',
 
   # bloom
+  'bloom',
 
   # cart
   'cart',

@@ -3,6 +3,7 @@ scenarios = files(
   'scenarios/update.c',
 
   # bloom
+  'scenarios/bloom.c',
 
   # cart
   'scenarios/cart.c',

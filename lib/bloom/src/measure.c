@@ -32,19 +32,6 @@ static size_t first_within(const bloom_page *page, const bloom_moment *moment, u
     return index;
 }
 
-/* An item can be in several slices, so their counts cannot be added up. */
-typedef struct window_fills {
-    double recent; /* The slices within one window of now. */
-    double older;
-} window_fills;
-
-static window_fills fills_of(const bloom_page *page, const bloom_moment *moment) {
-    bloom_shape shape = moment->layout->shapes[0];
-    size_t recent = first_within(page, moment, SLICES_PER_WINDOW);
-    return (window_fills){joint_fill(page, recent, page->layer_count, shape),
-                          joint_fill(page, first_within(page, moment, LIVE_SLICES), recent, shape)};
-}
-
 void caskit__page_measure(bloom_measures *sums, const bloom_page *page,
                           const bloom_moment *moment) {
     size_t first = first_within(page, moment, LIVE_SLICES);
@@ -60,10 +47,12 @@ void caskit__page_measure(bloom_measures *sums, const bloom_page *page,
     }
     if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
         bloom_shape shape = moment->layout->shapes[0];
-        window_fills fills = fills_of(page, moment);
+        size_t recent = first_within(page, moment, SLICES_PER_WINDOW);
+        double recent_fill = joint_fill(page, recent, page->layer_count, shape);
+        double older_fill = joint_fill(page, first, recent, shape);
         items = items_at(joint_fill(page, first, page->layer_count, shape), shape);
         /* The first bound is close for slices that differ, the second for those that repeat. */
-        rate = fmin(rate, pow(fills.recent, shape.hashes) + pow(fills.older, shape.hashes));
+        rate = fmin(rate, pow(recent_fill, shape.hashes) + pow(older_fill, shape.hashes));
     }
     sums->items += items;
     sums->error_rate += rate;
@@ -71,8 +60,10 @@ void caskit__page_measure(bloom_measures *sums, const bloom_page *page,
 
 double caskit__page_load(const bloom_page *page, const bloom_moment *moment) {
     if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
-        window_fills fills = fills_of(page, moment);
-        return items_at(fmax(fills.recent, fills.older), moment->layout->shapes[0]);
+        /* An item can be in several slices, so their counts cannot be added up. */
+        bloom_shape shape = moment->layout->shapes[0];
+        size_t recent = first_within(page, moment, SLICES_PER_WINDOW);
+        return items_at(joint_fill(page, recent, page->layer_count, shape), shape);
     }
     double load = 0;
     for (size_t i = 0; i < page->layer_count; i++) {

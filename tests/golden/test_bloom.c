@@ -1,0 +1,118 @@
+#include "golden.h"
+
+#include <harness/shell.h>
+
+#include <caskit/bloom.h>
+
+#include <stdio.h>
+
+#include "entries.h"
+
+#define NAME CASKIT_STR("words")
+#define HEADER_KEY "ck::bloom:words"
+#define PAGE_KEY "ck::bloom:words:f893a2eefb32555e:0"
+
+/* More than the first layer of the growing filter takes. */
+static const caskit_bytes items[] = {{"ant", 3}, {"bee", 3}, {"cat", 3},
+                                     {"dog", 3}, {"eel", 3}, {"", 0}};
+static const char *const header_names[] = {"bloom-growing", "bloom-fixed", "bloom-windowed"};
+static const char *const page_names[] = {"bloom-growing-page", "bloom-fixed-page",
+                                         "bloom-windowed-page"};
+static test_clock clock;
+
+static caskit_bloom *filled_filter(uint64_t kind) {
+    caskit_bloom_settings settings =
+        CASKIT_BLOOM_SETTINGS(.capacity = 1, .error_rate = 0.001, .kind = kind,
+                              .window_ms = kind == CASKIT_BLOOM_WINDOWED ? 1000 : 0);
+    caskit_bloom *filter;
+    clock = TEST_CLOCK();
+    server_flush(&fixture.servers[0]);
+    assert_ok(
+        caskit_bloom_create(&filter, golden_client(&clock), NAME, &settings, NULL, &fixture.error));
+    for (size_t i = 0; i < COUNT(items); i++) {
+        caskit_bloom_answer answer;
+        assert_ok(caskit_bloom_add(filter, items[i], &answer, &fixture.error));
+        test_clock_advance_ms(&clock, 100);
+    }
+    return filter;
+}
+
+static caskit_client *later_client(void) {
+    clock = TEST_CLOCK();
+    test_clock_advance_ms(&clock, 600);
+    return golden_client(&clock);
+}
+
+static void assert_has_the_items(caskit_client *client, caskit_bloom_answer for_others) {
+    caskit_bloom *filter;
+    caskit_bloom_answer answers[COUNT(items)];
+    assert_ok(caskit_bloom_open(&filter, client, NAME, NULL, &fixture.error));
+    assert_ok(caskit_bloom_check_many(filter, items, COUNT(items), answers, &fixture.error));
+    for (size_t i = 0; i < COUNT(items); i++) {
+        assert_int_equal(answers[i], CASKIT_BLOOM_PRESENT);
+    }
+    assert_ok(caskit_bloom_check(filter, CASKIT_STR("fox"), answers, &fixture.error));
+    assert_int_equal(answers[0], for_others);
+    caskit_bloom_close(filter);
+}
+
+static void each_kind_is_written_as_released(void **state) {
+    for (uint64_t kind = 0; kind < COUNT(header_names); kind++) {
+        caskit_bloom_close(filled_filter(kind));
+        assert_golden_value(header_names[kind], HEADER_KEY);
+        assert_golden_value(page_names[kind], PAGE_KEY);
+    }
+}
+
+static void each_released_kind_is_read(void **state) {
+    for (size_t kind = 0; kind < COUNT(header_names); kind++) {
+        golden_plant(header_names[kind], HEADER_KEY);
+        golden_plant(page_names[kind], PAGE_KEY);
+        assert_has_the_items(later_client(), CASKIT_BLOOM_ABSENT);
+    }
+}
+
+static void a_stand_in_is_written_and_read_as_released(void **state) {
+    caskit_bloom *filter = filled_filter(CASKIT_BLOOM_FIXED);
+    caskit_bloom_answer answers[COUNT(items)];
+    require(server_delete(&fixture.servers[0], PAGE_KEY));
+    assert_ok(caskit_bloom_add_many(filter, items, COUNT(items), answers, &fixture.error));
+    caskit_bloom_close(filter);
+    assert_golden_value("bloom-stand-in", PAGE_KEY);
+    golden_plant("bloom-stand-in", PAGE_KEY);
+    assert_has_the_items(later_client(), CASKIT_BLOOM_UNKNOWN);
+}
+
+static void a_file_is_written_as_released(void **state) {
+    caskit_bloom *filter = filled_filter(CASKIT_BLOOM_GROWING);
+    assert_ok(caskit_bloom_save(filter, "saved", &fixture.error));
+    caskit_bloom_close(filter);
+    const shell_result *saved = shell("cat saved");
+    assert_golden("bloom-file", (caskit_bytes){saved->out, saved->out_size});
+}
+
+static void a_released_file_is_loaded(void **state) {
+    caskit_bytes bytes = golden_load("bloom-file");
+    FILE *file = fopen("saved", "w");
+    require(file && fwrite(bytes.data, 1, bytes.size, file) == bytes.size && fclose(file) == 0);
+    assert_ok(caskit_bloom_load(NULL, fixture.client, NAME, "saved", NULL, &fixture.error));
+    assert_has_the_items(fixture.client, CASKIT_BLOOM_ABSENT);
+}
+
+static void an_item_goes_to_its_released_page(void **state) {
+    bloom_entry entry;
+    caskit__entries_hash(&entry, items, 1, 4000000000);
+    assert_int_equal(entry.page, 3567974345);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(each_kind_is_written_as_released),
+        TEST(each_released_kind_is_read),
+        TEST(a_stand_in_is_written_and_read_as_released),
+        TEST(a_file_is_written_as_released),
+        TEST(a_released_file_is_loaded),
+        TEST(an_item_goes_to_its_released_page),
+    };
+    return RUN_TESTS(tests, 1);
+}

@@ -1,0 +1,201 @@
+/* The Bloom filter. Its error rate is so low that a false positive counts as a failure. */
+#include <sim/sim.h>
+
+#include <caskit/bloom.h>
+
+#include <caskit-private/checks.h>
+
+#include <string.h>
+
+enum {
+    PROCESSES = 3,
+    THREADS = 2,
+    CALLS = 8,
+    ITEMS = 16,
+    MOST_BATCH = 5,
+    WINDOW_MS = 400,
+    COPY_MS = 30,
+    MAX_INCARNATIONS = PROCESSES * CALLS,
+};
+
+/* What the true clock says of one item in one incarnation. 0 is never. */
+typedef struct item_story {
+    int open_adds;
+    int told_new;
+    int64_t first_done_us;   /* When an add of it first succeeded. */
+    int64_t last_begun_us;   /* When the latest add that succeeded began. */
+    int64_t last_touched_us; /* When the latest add ended, in any way. */
+} item_story;
+
+typedef struct user {
+    caskit_client *client;
+    caskit_bloom *filter;
+    int64_t stale_us;
+    item_story *items;
+} user;
+
+typedef struct story {
+    caskit_bloom_settings settings;
+    user users[PROCESSES];
+    uint64_t incarnations[MAX_INCARNATIONS];
+    item_story items[MAX_INCARNATIONS][ITEMS];
+    int stored_pages;
+} story;
+
+static const char item_names[ITEMS + 1] = "abcdefghijklmnop";
+
+/* `before` is the item's story when the call began, at `began_us`. */
+static void judge(const story *all, const item_story *before, const item_story *item,
+                  int64_t began_us, int64_t stale_us, caskit_bloom_answer answer) {
+    int64_t window_us = (int64_t)all->settings.window_ms * 1000;
+    if (answer == CASKIT_BLOOM_ABSENT || answer == CASKIT_BLOOM_NEW) {
+        int64_t due_us = window_us ? before->last_touched_us : before->first_done_us;
+        bool visible = before->first_done_us && due_us + stale_us <= began_us;
+        bool aged = window_us && sim_now_us() > before->last_begun_us + window_us;
+        sim_check(!visible || aged, "an added item is %s", caskit_bloom_answer_name(answer));
+    } else if (answer == CASKIT_BLOOM_PRESENT) {
+        int64_t kept_us = window_us * 3 / 2 + (sim_enabled(SIM_CLOCKS) ? window_us / 4 : 0) + 1000;
+        bool recent = !window_us || item->last_touched_us + kept_us >= began_us;
+        sim_check(item->open_adds > 0 || (item->last_touched_us && recent),
+                  "an item is present that was not added, or not lately");
+    }
+}
+
+static void record_add(const story *all, item_story *item, int64_t began_us,
+                       caskit_bloom_answer answer) {
+    item->open_adds--;
+    item->last_touched_us = sim_now_us();
+    item->told_new += answer == CASKIT_BLOOM_NEW;
+    sim_check(all->settings.window_ms || item->told_new <= 1, "two adds were told new");
+    if (answer != CASKIT_BLOOM_UNKNOWN) {
+        item->first_done_us = item->first_done_us ? item->first_done_us : sim_now_us();
+        item->last_begun_us = CK_MAX(item->last_begun_us, began_us);
+    }
+}
+
+static caskit_status ask_some(const story *all, const user *self) {
+    bool adds = sim_one_in(2);
+    size_t count = sim_random(1, MOST_BATCH);
+    caskit_bytes names[MOST_BATCH];
+    item_story *items[MOST_BATCH];
+    item_story before[MOST_BATCH];
+    caskit_bloom_answer answers[MOST_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        size_t number = sim_random(0, ITEMS - 1);
+        names[i] = (caskit_bytes){&item_names[number], 1};
+        items[i] = &self->items[number];
+        before[i] = *items[i];
+        items[i]->open_adds += adds;
+    }
+    int64_t began_us = sim_now_us();
+    caskit_status status = (adds ? caskit_bloom_add_many : caskit_bloom_check_many)(
+        self->filter, names, count, answers, NULL);
+    for (size_t i = 0; i < count; i++) {
+        judge(all, &before[i], items[i], began_us, adds ? 0 : self->stale_us, answers[i]);
+        if (adds) {
+            record_add(all, items[i], began_us, answers[i]);
+        }
+    }
+    return status;
+}
+
+static void use_filter(void *context, size_t index) {
+    const story *all = context;
+    for (int call = 0; call < CALLS; call++) {
+        caskit_status status = ask_some(all, &all->users[index]);
+        sim_check(status == CASKIT_OK || sim_enabled(SIM_ALL), "a call failed with no fault");
+        sim_sleep_us((int64_t)sim_random(0, sim_one_in(3) ? 400000 : 500));
+    }
+}
+
+/* Filters of one to three pages; the smallest growing one gains layers. */
+static story *new_story(void) {
+    story *all = sim_alloc(sizeof *all);
+    all->settings = CASKIT_BLOOM_SETTINGS(.capacity = sim_one_in(3) ? 30 : 350, .error_rate = 1e-12,
+                                          .kind = sim_random(0, CASKIT_BLOOM_WINDOWED));
+    if (all->settings.kind == CASKIT_BLOOM_GROWING && all->settings.capacity == 30) {
+        all->settings.capacity = 1;
+    }
+    all->settings.window_ms = all->settings.kind == CASKIT_BLOOM_WINDOWED ? WINDOW_MS : 0;
+    return all;
+}
+
+static void close_filters(story *all) {
+    for (size_t i = 0; i < PROCESSES; i++) {
+        caskit_bloom_close(all->users[i].filter);
+    }
+}
+
+SIM_SCENARIO(bloom_is_never_falsely_absent, .faults = SIM_ALL, .max_skew_ms = WINDOW_MS / 4) {
+    story *all = new_story();
+    for (size_t i = 0; i < PROCESSES; i++) {
+        user *self = &all->users[i];
+        bool copies = sim_one_in(2);
+        caskit_bloom_options options =
+            CASKIT_BLOOM_OPTIONS(.local_copy_bytes = copies ? 5000 : 0, .local_copy_ms = COPY_MS);
+        *self = (user){sim_client(NULL), NULL, copies ? COPY_MS * 1000 : 0, all->items[0]};
+        sim_ok(caskit_bloom_create(&self->filter, self->client, CASKIT_STR("f"), &all->settings,
+                                   &options, NULL));
+        for (size_t thread = 0; thread < THREADS; thread++) {
+            sim_spawn(self->client, use_filter, all, i);
+        }
+    }
+    sim_run();
+    for (size_t i = 0; i < ITEMS && !sim_enabled(SIM_ALL); i++) {
+        const item_story *item = &all->items[0][i];
+        sim_check(!item->last_touched_us || item->told_new > 0, "no add was told new");
+    }
+    close_filters(all);
+}
+
+static void attach(story *all, user *self) {
+    if (caskit_bloom_create(&self->filter, self->client, CASKIT_STR("f"), &all->settings, NULL,
+                            NULL) != CASKIT_OK) {
+        return;
+    }
+    uint64_t incarnation = caskit_bloom_incarnation(self->filter);
+    size_t index = 0;
+    while (all->incarnations[index] && all->incarnations[index] != incarnation) {
+        index++;
+    }
+    all->incarnations[index] = incarnation;
+    self->items = all->items[index];
+}
+
+static void create_use_and_drop(void *context, size_t index) {
+    story *all = context;
+    user *self = &all->users[index];
+    for (int call = 0; call < CALLS; call++) {
+        if (!self->filter) {
+            attach(all, self);
+        }
+        caskit_status status = self->filter ? ask_some(all, self) : CASKIT_OK;
+        if (status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST) {
+            caskit_bloom_close(self->filter);
+            self->filter = NULL;
+        }
+        if (sim_one_in(8)) {
+            caskit_bloom_drop(self->client, CASKIT_STR("f"), NULL, NULL);
+        }
+        sim_sleep_us((int64_t)sim_random(0, sim_one_in(8) ? 1200000 : 300));
+    }
+}
+
+static void count_pages(void *context, const sim_change *change) {
+    if (strstr(change->key, ":f:")) {
+        ((story *)context)->stored_pages += !change->before.data - !change->after.data;
+    }
+}
+
+SIM_SCENARIO(bloom_creators_and_droppers_race, .faults = SIM_ALL, .max_skew_ms = WINDOW_MS / 4) {
+    story *all = new_story();
+    sim_watch(count_pages, all);
+    for (size_t i = 0; i < PROCESSES; i++) {
+        all->users[i].client = sim_client(NULL);
+        sim_spawn(all->users[i].client, create_use_and_drop, all, i);
+    }
+    sim_run();
+    caskit_bloom_drop(sim_client(NULL), CASKIT_STR("f"), NULL, NULL);
+    sim_check(all->stored_pages == 0 || sim_enabled(SIM_ALL), "%d stray pages", all->stored_pages);
+    close_filters(all);
+}
