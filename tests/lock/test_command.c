@@ -135,6 +135,16 @@ static void a_killed_or_stopped_caskit_leaves_no_command_running(void **state) {
     assert_int_equal(process_wait(run), 4);
 }
 
+static void a_killed_watchdog_takes_the_command_with_it(void **state) {
+    pid_t run = start_run("--timeout 20s", STUBBORN);
+    pid_t child = await_child();
+    assert_prints(
+        shell("kill -KILL $(grep -ls '(caskit) . %d ' /proc/[0-9]*/stat | cut -d/ -f3)", (int)run),
+        0, "");
+    assert_int_equal(process_wait(run), 4);
+    await_end(child);
+}
+
 static void settings_can_change_once_the_lock_is_forgotten(void **state) {
     assert_warns(shell(RUN "--guard --wait 0s -- true"), 75, "no history");
     assert_warns(shell(RUN "--guard --lease 1m -- true"), 3, "longest lease of 30000 ms");
@@ -189,6 +199,7 @@ int main(void) {
         TEST(a_lost_lease_stops_the_whole_group),
         TEST(a_stalled_server_stops_the_command_before_the_lease_ends),
         TEST(a_killed_or_stopped_caskit_leaves_no_command_running),
+        TEST(a_killed_watchdog_takes_the_command_with_it),
         TEST(settings_can_change_once_the_lock_is_forgotten),
         TEST(wrong_usage_and_a_dead_server_run_nothing),
         TEST(the_minimal_example_takes_the_lock),
