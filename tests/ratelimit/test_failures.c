@@ -94,12 +94,35 @@ static void a_lost_reply_spends_once(void **state) {
     limiter_close(&api);
 }
 
+static tap_action delay_the_write(void *rival, const tap_step *step) {
+    if (step->command) {
+        assert_true(limiter_hit(rival, 1).allowed);
+        test_clock_advance_ms(&((limiter_case *)rival)->clock, 11000);
+        assert_true(server_delete(&fixture.servers[0], SUBJECT_KEY));
+    }
+    return TAP_PASS;
+}
+
+static void a_first_hit_that_lands_after_a_rival_came_and_went_is_not_trusted(void **state) {
+    limiter_case rival;
+    limiter_case api;
+    limiter_open(&rival, "1/1s", NULL);
+    limiter_open_on(&api, tap_client(test_client(NULL, &rival.clock), delay_the_write, &rival),
+                    "1/1s", NULL);
+    caskit_ratelimit_decision decision;
+    assert_status(try_hit(&api, &decision), CASKIT_OUTCOME_UNKNOWN);
+    assert_false(decision.allowed);
+    limiter_close(&api);
+    limiter_close(&rival);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_stopped_server_gives_the_chosen_answer_marked_degraded),
         TEST(threads_that_queue_behind_a_silent_server_all_fail_open),
         TEST(contention_never_admits),
         TEST(a_lost_reply_spends_once),
+        TEST(a_first_hit_that_lands_after_a_rival_came_and_went_is_not_trusted),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -112,6 +112,7 @@ static void run_trace(uint64_t seed, uint64_t most_limit) {
     static trace self;
     self = (trace){.random = seed, .now_ms = TEST_CLOCK_START_MS};
     self.rules.count = random_between(&self.random, 1, seed % 2 ? 1 : 4);
+    require(self.rules.count > 0);
     for (size_t i = 0; i < self.rules.count; i++) {
         self.rules.at[i] = (limit_rule){random_scale(&self.random, most_limit),
                                         random_scale(&self.random, 40000000000)};

@@ -3,6 +3,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/envelope.h>
 #include <caskit-private/hash.h>
 
 #include <stdlib.h>
@@ -10,6 +11,8 @@
 enum {
     DEFAULT_RESERVE_MS = 100,
     DEGRADED_RETRY_MS = 1000,
+    /* No value leaves the server sooner, even when its clock jumps. */
+    SHORTEST_STAY_MS = (CK_TTL_SLACK_S - 2) * 1000,
 };
 
 static const ck_kind limit_kind = {.name = "limit", .format = 1};
@@ -92,6 +95,13 @@ static caskit_status ask_server(caskit_ratelimit *limiter, const ck_key *key, li
                                 caskit_error *error) {
     ck_call call;
     caskit_status status = run_step(&call, limiter, key, caskit__limit_hit_step, hit, error);
+    /* An `add` also succeeds after others' admissions have come and gone, which it did not count.
+     */
+    if (status == CASKIT_OK && hit->created &&
+        caskit__wall_ms(limiter->client) - hit->judged_at_ms >= SHORTEST_STAY_MS) {
+        status = CK_FAIL(error, CASKIT_OUTCOME_UNKNOWN,
+                         "the hit was stored too long after it was judged to be trusted");
+    }
     bool server_failed = status == CASKIT_UNAVAILABLE || status == CASKIT_OUTCOME_UNKNOWN ||
                          status == CASKIT_SERVER_FULL || status == CASKIT_CONTENTION;
     if (!server_failed || limiter->options.on_failure == CASKIT_RATELIMIT_FAIL) {

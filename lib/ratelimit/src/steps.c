@@ -61,6 +61,8 @@ caskit_status caskit__limit_hit_step(void *context, ck_step *step, caskit_error 
         save(&history, step);
         caskit__history_judge(&history, hit->rules, hit->cost, false, step->now_ms, &hit->decision);
     }
+    hit->created = admits && !step->current.exists;
+    hit->judged_at_ms = step->now_ms;
     hit->decision.incarnation = admits ? step->next_incarnation : step->current.incarnation;
     return CASKIT_OK;
 }

@@ -17,6 +17,8 @@ typedef struct limit_hit {
 
     caskit_ratelimit_decision decision;
     uint64_t granted_permits;
+    bool created;
+    int64_t judged_at_ms;
 } limit_hit;
 
 typedef struct limit_refund {
