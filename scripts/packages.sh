@@ -42,12 +42,13 @@ quietly() {
 }
 
 is_present() {
-    local kind=$1 name
-    for name in $2; do
+    local kind=$1 name names
+    read -ra names <<<"$2"
+    for name in "${names[@]}"; do
         case $kind in
         program) command -v "$name" >/dev/null && return ;;
         module) pkg-config --exists "$name" 2>/dev/null && return ;;
-        file) [[ -e $name || -e $unpacked/root$name ]] && return ;;
+        file) compgen -G "$name" >/dev/null || compgen -G "$unpacked/root$name" >/dev/null && return ;;
         esac
     done
     return 1
@@ -79,28 +80,39 @@ install_packages() {
     local as_root=(env DEBIAN_FRONTEND=noninteractive)
     ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
     echo "Installing with apt-get: $*" >&2
+    echo "Debian may start the servers among these as services; caskit does not use those." >&2
     quietly "${as_root[@]}" apt-get update
     quietly "${as_root[@]}" apt-get install --yes --no-install-recommends "$@"
 }
 
+# Packages name absolute paths, of files that are now either installed or under the given root.
+relocate() {
+    local root=$1 link target file
+    find "$root" -xtype l | while read -r link; do
+        target=$(readlink "$link")
+        [[ $target == /* ]] || target=$(realpath -ms "$(dirname "${link#"$root"}")/$target")
+        [[ ! -e $root$target ]] || target=$root$target
+        ln -sfn "$target" "$link"
+    done
+    find "$root" -name '*.pc' -type f -exec sed -i -E "s#(=|-I|-L)/usr#\1$root/usr#g" {} +
+    for file in "$root"/usr/lib/*/libc.so; do
+        [[ ! -f $file ]] || sed -i "s# /usr/lib# $root/usr/lib#" "$file"
+    done
+    [[ ! -f $root/usr/bin/meson ]] || sed -i '1s#.*#\#!/usr/bin/env python3#' "$root/usr/bin/meson"
+    [[ ! -e $root/usr/bin/gcc ]] || ln -sfn gcc "$root/usr/bin/cc"
+}
+
 unpack_packages() {
     echo "Without root or sudo, unpacking into $unpacked: $*" >&2
-    local root=$unpacked/root archive link target
-    local apt=(apt-get -o Debug::NoLocking=1 -o "Dir::State::Lists=$unpacked/lists"
+    local archive apt=(apt-get -o Debug::NoLocking=1 -o "Dir::State::Lists=$unpacked/lists"
         -o "Dir::Cache=$unpacked/cache")
     mkdir -p "$unpacked"/{lists/partial,cache/archives/partial,root}
     quietly "${apt[@]}" update
     quietly "${apt[@]}" install --download-only --yes --no-install-recommends "$@"
     for archive in "$unpacked"/cache/archives/*.deb; do
-        dpkg-deb --extract "$archive" "$root"
+        dpkg-deb --extract "$archive" "$unpacked/root"
     done
-    # A link may lead to a file that was unpacked too, or to one that is installed.
-    find "$root" -xtype l | while read -r link; do
-        target=$(cd / && realpath -ms "$(dirname "${link#"$root"}")/$(readlink "$link")")
-        [[ $(readlink "$link") != /* ]] || target=$(readlink "$link")
-        if [[ -e $root$target ]]; then ln -sfn "$root$target" "$link"; else ln -sfn "$target" "$link"; fi
-    done
-    find "$root" -name '*.pc' -type f -exec sed -i -E "s#(=|-I|-L)/usr#\1$root/usr#g" {} +
+    relocate "$unpacked/root"
     use_unpacked
 }
 
