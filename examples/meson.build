@@ -1,7 +1,12 @@
 sqlite = dependency('sqlite3')
 
 # Each example is a directory or a file of its own name: {name: [sources, dependencies]}.
-examples = {}
+examples = {
+  'demo': [
+    files('demo/main.c', 'demo/plain_cart.c', 'demo/races.c'),
+    tool_deps + [support_dep, dependency('libmemcached', include_type: 'system')],
+  ],
+}
 
 # Rate limiter
 examples += {'minimal_ratelimit': [files('minimal/ratelimit.c'), caskit_deps['ratelimit']]}
