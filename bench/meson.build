@@ -1,0 +1,28 @@
+bench_deps = [
+  libm,
+  support_dep,
+  dependency('hiredis', include_type: 'system'),
+  dependency('libmemcached', include_type: 'system'),
+  dependency('libmurmurhash'),
+]
+foreach module : modules
+  bench_deps += caskit_deps[module]
+endforeach
+
+executable(
+  'bench',
+  'dedup.c',
+  'main.c',
+  'measure.c',
+  'report.c',
+  'stage.c',
+  'work_bloom.c',
+  'work_cart.c',
+  'work_counter.c',
+  'work_floor.c',
+  'work_id.c',
+  'work_limiter.c',
+  'work_lock.c',
+  'work_update.c',
+  dependencies: bench_deps,
+)

@@ -44,3 +44,5 @@ subdir('faults')
 subdir('fuzz')
 subdir('golden')
 subdir('sim')
+
+static_library('released_api', 'api/released.c', dependencies: tool_deps)

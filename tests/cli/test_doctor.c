@@ -76,12 +76,15 @@ static const shell_result *examine_imitation(bool refuses_second_cas) {
     uint16_t port;
     int listener = listen_on_loopback(&port);
     pid_t pid = process_fork();
-    while (pid == 0) {
+    for (int served = 0; pid == 0 && served < 100; served++) {
         int fd = accept(listener, NULL, NULL);
         if (process_fork() == 0) {
             imitate_memcached(fd, refuses_second_cas);
         }
         close(fd);
+    }
+    if (pid == 0) {
+        _exit(1);
     }
     const shell_result *result =
         shell("caskit doctor --timeout 20s --servers 127.0.0.1:%u | grep unfit | cut -f2,4", port);

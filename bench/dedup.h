@@ -1,0 +1,10 @@
+/* `caskit dedup` beside `LC_ALL=C sort -u`, as whole commands on one file. */
+#ifndef BENCH_DEDUP_H
+#define BENCH_DEDUP_H
+
+#include "stage.h"
+
+/* On `lines` lines and on ten times as many. `caskit` must be on PATH. */
+void measure_dedup(const bench_stage *stage, size_t lines, size_t runs, bool json);
+
+#endif

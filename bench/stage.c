@@ -1,0 +1,119 @@
+#include "stage.h"
+
+#include <support/process.h>
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Long enough that a starved writer shows in p99, and not as an error. */
+enum {
+    TIMEOUT_MS = 30000
+};
+
+_Thread_local caskit_error bench_error;
+
+void bench_fail(const char *what) {
+    fprintf(stderr, "bench: %s\n", what);
+    _exit(1);
+}
+
+void stage_start(bench_stage *stage) {
+    char list[sizeof stage->server_lists[0]] = "";
+    for (size_t i = 0; i < 3; i++) {
+        server_start_tcp(&stage->memcached[i], "-m 1024");
+        sprintf(list + strlen(list), "%s%s", i > 0 ? "," : "", stage->memcached[i].address);
+        memcpy(stage->server_lists[i], list, sizeof list);
+    }
+    stage->redis_port = free_port();
+    stage->redis_pid = process_start("redis-server --bind 127.0.0.1 --port %u --save '' "
+                                     "--appendonly no >/dev/null",
+                                     stage->redis_port);
+    snprintf(list, sizeof list, "127.0.0.1:%u", stage->redis_port);
+    if (!await_listener(stage->redis_pid, list)) {
+        bench_fail("redis-server did not start");
+    }
+}
+
+static redisContext *connect_to_redis(const bench_stage *stage) {
+    redisContext *redis = redisConnect("127.0.0.1", stage->redis_port);
+    if (!redis || redis->err) {
+        bench_fail("cannot connect to Redis");
+    }
+    return redis;
+}
+
+void stage_clear(const bench_stage *stage) {
+    for (size_t i = 0; i < 3; i++) {
+        server_flush(&stage->memcached[i]);
+    }
+    bench_worker cleaner = {.redis = connect_to_redis(stage)};
+    redisAppendCommand(cleaner.redis, "FLUSHALL");
+    redis_next_number(&cleaner);
+    redisFree(cleaner.redis);
+}
+
+void stage_stop(bench_stage *stage) {
+    for (size_t i = 0; i < 3; i++) {
+        server_stop(&stage->memcached[i]);
+    }
+    process_kill(stage->redis_pid);
+}
+
+caskit_client *bench_client(const bench_worker *worker) {
+    caskit_client *client;
+    MUST(caskit_client_new(&client,
+                           &CASKIT_CLIENT_OPTIONS(.servers = worker->servers,
+                                                  .timeout_ms = TIMEOUT_MS,
+                                                  .max_attempts = UINT64_MAX),
+                           &bench_error));
+    return client;
+}
+
+bench_worker stage_worker(const bench_stage *stage, const bench_row *row, const bench_side *side,
+                          size_t index, caskit_client *client) {
+    bench_worker worker = {
+        .row = row,
+        .index = index,
+        .servers = stage->server_lists[row->servers ? row->servers - 1 : 0],
+        .redis = side->uses_redis ? connect_to_redis(stage) : NULL,
+    };
+    worker.client = client ? client : bench_client(&worker);
+    return worker;
+}
+
+uint64_t bench_pick(const bench_worker *worker, uint64_t count) {
+    uint64_t bits = (worker->turn + (worker->index << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+    return ((bits ^ bits >> 29) * UINT64_C(0xbf58476d1ce4e5b9) >> 32) % count;
+}
+
+bench_name bench_name_of(uint64_t number) {
+    bench_name name;
+    snprintf(name.text, sizeof name.text, "name-%" PRIu64, number);
+    return name;
+}
+
+redisReply *redis_next_reply(const bench_worker *worker) {
+    void *any;
+    if (redisGetReply(worker->redis, &any) != REDIS_OK) {
+        bench_fail(worker->redis->errstr);
+    }
+    redisReply *reply = any;
+    if (reply->type == REDIS_REPLY_ERROR) {
+        bench_fail(reply->str);
+    }
+    return reply;
+}
+
+long long redis_next_number(const bench_worker *worker) {
+    redisReply *reply = redis_next_reply(worker);
+    long long number = reply->type == REDIS_REPLY_STATUS ? 1 : reply->integer;
+    freeReplyObject(reply);
+    return number;
+}
+
+char *redis_load(const bench_worker *worker, const char *script) {
+    redisAppendCommand(worker->redis, "SCRIPT LOAD %s", script);
+    return redis_next_reply(worker)->str;
+}

@@ -1,0 +1,168 @@
+/* `size` is the number of subjects, and `batch` the limit for a minute. */
+#include "work.h"
+
+#include <caskit/ratelimit.h>
+
+#include <inttypes.h>
+
+enum {
+    LIMITER,
+    POLICY,
+    OTHER_LIMITER,
+    SCRIPT = 0
+};
+
+enum {
+    WINDOW_MS = 60000,
+    UNREACHABLE = 2000000000,
+    RESERVE = 10000
+};
+
+/* A lone worker takes the subjects in turn, so that it knows who wrote each last. */
+static bench_name next_subject(const bench_worker *worker) {
+    size_t subjects = worker->row->size;
+    return bench_name_of(worker->row->workers > 1 ? bench_pick(worker, subjects)
+                                                  : worker->turn % subjects);
+}
+
+/* Connects, and brings a lone worker's subjects to where they would be in a running service. */
+static void warm_up(bench_worker *worker, uint64_t (*operate)(bench_worker *)) {
+    bool checks = worker->index >= (worker->row->workers ? worker->row->workers : 1);
+    uint64_t turns = checks ? 0 : worker->row->workers > 1 ? 1 : 2 * worker->row->size;
+    for (; worker->turn < turns; worker->turn++) {
+        operate(worker);
+    }
+}
+
+static uint64_t hit_through(bench_worker *worker, caskit_ratelimit *limiter, const char *subject) {
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    MUST(caskit_ratelimit_hit(limiter, worker->handles[POLICY], CASKIT_STR(subject), 1, &decision,
+                              &bench_error));
+    EXPECT(decision.allowed || decision.remaining == 0);
+    worker->effects += decision.allowed;
+    return 1;
+}
+
+static uint64_t hit(bench_worker *worker) {
+    return hit_through(worker, worker->handles[LIMITER], next_subject(worker).text);
+}
+
+static uint64_t hit_by_turns(bench_worker *worker) {
+    bool other = worker->turn / worker->row->size % 2;
+    return hit_through(worker, worker->handles[other ? OTHER_LIMITER : LIMITER],
+                       next_subject(worker).text);
+}
+
+static caskit_ratelimit *new_limiter(caskit_client *client, uint64_t reserve_permits) {
+    caskit_ratelimit *limiter;
+    MUST(caskit_ratelimit_open(&limiter, client, "api",
+                               &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = reserve_permits),
+                               &bench_error));
+    return limiter;
+}
+
+static void open_with(bench_worker *worker, uint64_t reserve_permits) {
+    caskit_ratelimit_policy *policy;
+    MUST(caskit_ratelimit_policy_new(&policy, &bench_error));
+    MUST(
+        caskit_ratelimit_policy_add(policy, "minute", worker->row->batch, WINDOW_MS, &bench_error));
+    worker->handles[POLICY] = policy;
+    worker->handles[LIMITER] = new_limiter(worker->client, reserve_permits);
+}
+
+static void open_plain(bench_worker *worker) {
+    open_with(worker, 0);
+    warm_up(worker, hit);
+}
+
+static void open_two(bench_worker *worker) {
+    open_with(worker, 0);
+    worker->other_client = bench_client(worker);
+    worker->handles[OTHER_LIMITER] = new_limiter(worker->other_client, 0);
+    warm_up(worker, hit_by_turns);
+}
+
+static void open_reserving(bench_worker *worker) {
+    open_with(worker, RESERVE);
+    warm_up(worker, hit);
+}
+
+static uint64_t total_spent(const bench_worker *worker) {
+    uint64_t spent = 0;
+    for (size_t i = 0; i < worker->row->size; i++) {
+        caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+        MUST(caskit_ratelimit_peek(worker->handles[LIMITER], worker->handles[POLICY],
+                                   CASKIT_STR(bench_name_of(i).text), 1, &decision, &bench_error));
+        spent += worker->row->batch - decision.remaining;
+    }
+    return spent;
+}
+
+static void verify_exact(bench_worker *worker, uint64_t admitted) {
+    EXPECT(total_spent(worker) == admitted);
+}
+
+static void verify_covered(bench_worker *worker, uint64_t admitted) {
+    EXPECT(total_spent(worker) >= admitted);
+}
+
+static const char sliding_log[] =
+    "local time = redis.call('TIME')\n"
+    "local now = time[1] * 1000 + math.floor(time[2] / 1000)\n"
+    "redis.call('ZREMRANGEBYSCORE', KEYS[1], 0, now - ARGV[2])\n"
+    "if redis.call('ZCARD', KEYS[1]) >= tonumber(ARGV[1]) then return 0 end\n"
+    "redis.call('ZADD', KEYS[1], now, ARGV[3])\n"
+    "redis.call('PEXPIRE', KEYS[1], ARGV[2])\n"
+    "return 1";
+
+static uint64_t redis_hit(bench_worker *worker) {
+    redisAppendCommand(worker->redis, "EVALSHA %s 1 %s %" PRIu64 " %d %" PRIu64,
+                       (char *)worker->handles[SCRIPT], next_subject(worker).text,
+                       worker->row->batch, WINDOW_MS, worker->turn << 8 | worker->index);
+    worker->effects += (uint64_t)redis_next_number(worker);
+    return 1;
+}
+
+static void redis_open(bench_worker *worker) {
+    worker->handles[SCRIPT] = redis_load(worker, sliding_log);
+    warm_up(worker, redis_hit);
+}
+
+static void redis_verify(bench_worker *worker, uint64_t admitted) {
+    for (size_t i = 0; i < worker->row->size; i++) {
+        redisAppendCommand(worker->redis, "ZCARD %s", bench_name_of(i).text);
+    }
+    for (size_t i = 0; i < worker->row->size; i++) {
+        admitted -= (uint64_t)redis_next_number(worker);
+    }
+    EXPECT(admitted == 0);
+}
+
+static const bench_side plain = {.open = open_plain, .operate = hit, .verify = verify_exact};
+static const bench_side by_turns = {
+    .open = open_two, .operate = hit_by_turns, .verify = verify_exact};
+static const bench_side reserving = {
+    .open = open_reserving, .operate = hit, .verify = verify_covered};
+static const bench_side lua = {.label = "sliding log in Lua",
+                               .uses_redis = true,
+                               .open = redis_open,
+                               .operate = redis_hit,
+                               .verify = redis_verify};
+
+const bench_row limiter_rows[] = {
+    {"Limiter, 1 client, subjects that it wrote last", &plain, &lua, 0.9, .size = 1000,
+     .batch = 100},
+    {"Limiter, 1 process, subjects that others wrote last", &by_turns, &lua, 0.55, .size = 1000,
+     .batch = 100},
+    {"Limiter, 16 processes, subjects that others wrote last", &plain, &lua, 0.55, .workers = 16,
+     .size = 1000, .batch = 100},
+    {"Limiter, 64 threads, one subject", &plain, &lua, 1, .workers = 64, .threads = true, .size = 1,
+     .batch = UNREACHABLE},
+    {"Limiter, 64 processes, one subject", &plain, &lua, .workers = 64, .size = 1,
+     .batch = UNREACHABLE},
+    {"Limiter, 64 processes, one subject, reserved permits", &reserving, &lua, 10, .workers = 64,
+     .size = 1, .batch = UNREACHABLE},
+    {"Limiter, 1 client, ten times the subjects and limit", &plain, &lua, .size = 10000,
+     .batch = 1000},
+    {0},
+};
