@@ -220,6 +220,23 @@ static void a_batch_takes_two_waits_a_chunk_and_survives_rivals(void **state) {
     assert_null(memchr(at_five, false, sizeof at_five));
 }
 
+static caskit_status keep(void *context, const caskit_value *current, caskit_change *change) {
+    return CASKIT_OK;
+}
+
+static void a_batch_reads_cached_and_other_values_in_one_wait(void **state) {
+    caskit_values *values =
+        tally_open(fixture.client, &CASKIT_VALUES_OPTIONS(.repeat_after_loss = 1));
+    for (int i = 0; i < 3; i++) {
+        assert_ok(tally_add(values, "n", &fixture.error));
+    }
+    uint64_t waits = counts_of(fixture.client).round_trips;
+    caskit_bytes names[] = {CASKIT_STR("n"), CASKIT_STR("m")};
+    caskit_status statuses[2];
+    assert_ok(caskit_update_many(values, names, 2, keep, NULL, statuses, &fixture.error));
+    assert_int_equal(counts_of(fixture.client).round_trips, waits + 1);
+}
+
 static void a_batch_refuses_a_name_given_twice(void **state) {
     caskit_bytes names[] = {CASKIT_STR("n"), CASKIT_STR("m"), CASKIT_STR("n")};
     caskit_status statuses[3];
@@ -241,6 +258,7 @@ int main(void) {
         TEST(a_failed_function_or_an_oversized_value_writes_nothing),
         TEST(bad_stored_values_are_refused_and_left),
         TEST(a_batch_takes_two_waits_a_chunk_and_survives_rivals),
+        TEST(a_batch_reads_cached_and_other_values_in_one_wait),
         TEST(a_batch_refuses_a_name_given_twice),
     };
     return RUN_TESTS(tests, 3);

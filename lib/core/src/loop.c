@@ -137,6 +137,10 @@ void caskit__loop_run(ck_run *run, ck_job *jobs, size_t count) {
         } else {
             caskit__job_fail(run, &jobs[i], status);
         }
+        /* A cached value that leads to no write then joins the first read of the others. */
+        if (jobs[i].phase == CK_TO_DRAFT) {
+            caskit__job_draft(run, &jobs[i]);
+        }
     }
     run_rounds(run, jobs, count);
     bool unsettled = false;
