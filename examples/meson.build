@@ -31,6 +31,10 @@ examples += {
 # Sharded counter
 examples += {
   'minimal_shardcounter': [files('minimal/shardcounter.c'), caskit_deps['shardcounter']],
+  'likes': [
+    files('likes/database.c', 'likes/likes.c'),
+    [caskit_deps['shardcounter'], sqlite, support_dep],
+  ],
 }
 
 # Cart and update loop

@@ -18,6 +18,7 @@ sweeps = [
   'ratelimit',
 
   # shardcounter
+  'shardcounter',
 ]
 
 wraps = []

@@ -18,6 +18,7 @@ targets = files(
   'ratelimit.c',
 
   # shardcounter
+  'shardcounter.c',
 )
 
 # Every build compiles the targets. Only that of scripts/fuzz can link them.

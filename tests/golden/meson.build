@@ -18,6 +18,7 @@ goldens = [
   'ratelimit',
 
   # shardcounter
+  'shardcounter',
 ]
 
 golden = static_library('golden', 'golden.c', dependencies: harness_dep)

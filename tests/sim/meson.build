@@ -18,6 +18,7 @@ scenarios = files(
   'scenarios/ratelimit.c',
 
   # shardcounter
+  'scenarios/shardcounter.c',
 )
 
 sim_needs = [harness_dep, heap_dep, libm] + all_internal_deps
