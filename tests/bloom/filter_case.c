@@ -115,6 +115,7 @@ size_t count_keys(void) {
 const char *word_list_path(void) {
     static const char installed[] = "/usr/share/dict/american-english-huge";
     static char unpacked[4096];
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets a variable
     const char *root = getenv("CASKIT_PACKAGE_ROOT");
     snprintf(unpacked, sizeof unpacked, "%s%s", root ? root : "", installed);
     return access(unpacked, R_OK) == 0 ? unpacked : installed;

@@ -2,6 +2,7 @@
 #include "filter_case.h"
 
 #include <harness/shell.h>
+#include <harness/storm.h>
 
 #include <stdlib.h>
 
@@ -100,12 +101,11 @@ static void progress_shows_on_a_terminal_only(void **state) {
 }
 
 static void eight_racing_dedups_print_each_word_once(void **state) {
-    const char *scale = getenv("TEST_SCALE");
     assert_prints(shell("head -%d %s > words; for i in $(seq 8); do caskit dedup f words --create "
                         "--capacity 50000 --error-rate 1e-9 --timeout 60s > out$i & "
                         "pids+=($!); done; for pid in ${pids[@]}; do wait $pid || exit; done; "
                         "export LC_ALL=C; test -s words && cmp <(sort out?) <(sort words)",
-                        scale && scale[0] == 'f' ? 1000000 : 60000, word_list_path()),
+                        full_scale() ? 1000000 : 60000, word_list_path()),
                   0, "");
     assert_int_equal(count_keys(), report_of(open_filter(fixture.client, NULL)).pages + 1);
 }

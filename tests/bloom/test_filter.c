@@ -105,6 +105,19 @@ static void one_of_32_forked_processes_is_told_new(void **state) {
     assert_one_winner_each(race_processes);
 }
 
+static bool add_overlapping_batch(void *race, size_t index) {
+    tally added = add_range(((add_race *)race)->filter, index * 1000, 2000);
+    ((add_race *)race)->fresh[0] += added.fresh;
+    return added.fresh + added.seen == 2000;
+}
+
+static void racing_batches_have_one_winner_for_each_item(void **state) {
+    add_race *race = shared_memory(sizeof *race);
+    race->filter = create_filter(fixture.client, EXACT(.capacity = 40000));
+    assert_int_equal(race_processes(RACERS, add_overlapping_batch, race), 0);
+    assert_int_equal(race->fresh[0], (RACERS + 1) * 1000);
+}
+
 static uint64_t waits_since(const caskit_client *client, uint64_t *mark) {
     uint64_t before = *mark;
     *mark = counts_of(client).round_trips;
@@ -119,7 +132,9 @@ static void a_batch_takes_a_few_waits_whatever_its_pages(void **state) {
     assert_in_range(report_of(filter).pages, 2049, 3000);
     uint64_t mark = counts_of(client).round_trips;
     assert_int_equal(add_range(filter, 0, 30000).fresh, 30000);
-    assert_int_equal(waits_since(client, &mark), 6);
+    assert_in_range(waits_since(client, &mark), 6, 10);
+    assert_int_equal(add_range(filter, 100000, 30000).fresh, 30000);
+    assert_in_range(waits_since(client, &mark), 3, 6);
     assert_int_equal(check_range(filter, 15000, 30000).present, 15000);
     assert_int_equal(waits_since(client, &mark), 3);
     assert_int_equal(check_range(filter, 0, 1).present, 1);
@@ -235,6 +250,7 @@ int main(void) {
         FILTER_TEST(bad_input_is_refused_and_changes_nothing),
         FILTER_TEST(one_of_32_threads_is_told_new),
         FILTER_TEST(one_of_32_forked_processes_is_told_new),
+        FILTER_TEST(racing_batches_have_one_winner_for_each_item),
         FILTER_TEST(a_batch_takes_a_few_waits_whatever_its_pages),
         FILTER_TEST(an_item_lasts_one_window_and_at_most_one_and_a_half),
         FILTER_TEST(a_clock_far_ahead_makes_others_doubt_and_not_err),

@@ -5,12 +5,17 @@
 #include "measure.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
 
 #include <stdlib.h>
 
 enum {
     /* Bounds the work between a read and its write, and so both the deadline and the conflicts. */
-    CHUNK_ITEMS = 1 << 17
+    CHUNK_ITEMS = 1 << 15,
+    /* Rivals and busy hosts slow a chunk of adds, and one that meets its deadline ends in doubt. So
+     * chunks begin short, and are then sized to take this part of the time-out. */
+    LEAST_ADD_PAGES = 48,
+    TIME_DIVISOR = 16,
 };
 
 /* The entries of one page, and what the last look at that page showed. */
@@ -31,7 +36,8 @@ typedef struct batch {
     bool mending; /* The stand-ins are written, and the header has been confirmed since. */
     copy_ticket ticket;
 
-    size_t count; /* Of the pages in this chunk. */
+    size_t chunks; /* Begun so far. */
+    size_t count;  /* Of the pages in this chunk. */
     page_task *tasks;
     caskit_status *statuses;
     ck_key *keys;
@@ -194,9 +200,24 @@ static void mend_pages(batch *self) {
     self->mending = false;
 }
 
+static size_t page_limit(const batch *self) {
+    size_t paced = CK_MAX(atomic_load(&self->filter->add_pages), LEAST_ADD_PAGES);
+    return self->adds ? paced : CK_CHUNK_KEYS;
+}
+
+static void add_and_pace(batch *self) {
+    int64_t had_us = caskit__call_left_us(self->call);
+    add_to_pages(self);
+    if (self->count >= LEAST_ADD_PAGES) {
+        double took_us = (double)CK_MAX(had_us - caskit__call_left_us(self->call), 1);
+        double pages = (double)self->count * (double)had_us / TIME_DIVISOR / took_us;
+        atomic_store(&self->filter->add_pages, (size_t)CK_MIN(CK_MAX(pages, 0), CK_CHUNK_KEYS));
+    }
+}
+
 static void run_chunk(batch *self) {
     if (self->adds) {
-        add_to_pages(self);
+        add_and_pace(self);
     } else {
         self->ticket = caskit__copy_ticket(self->filter);
         note_failure(self, caskit__pages_read(self->call, self->filter, self->keys, self->count,
@@ -211,7 +232,7 @@ static void run_chunk(batch *self) {
 /* Returns how many of the entries the chunk takes. */
 static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count) {
     ck_key prefix = caskit__pages_prefix(self->filter, self->filter->incarnation);
-    size_t most = caskit__pages_per_chunk(self->filter);
+    size_t most = CK_MIN(caskit__pages_per_chunk(self->filter), page_limit(self));
     size_t taken = 0;
     for (self->count = 0; self->count < most && taken < CK_MIN(count, CHUNK_ITEMS);) {
         size_t first = taken;
@@ -225,6 +246,29 @@ static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count) 
     return taken;
 }
 
+/* While chunks are held short, each writer begins at a page of its own, so that few of them meet.
+ */
+static size_t choose_start(const batch *self, const bloom_entry *entries, size_t count) {
+    if (page_limit(self) >= CK_MIN(CK_MIN(count, self->filter->layout.pages), CK_CHUNK_KEYS)) {
+        return 0;
+    }
+    size_t start = caskit__random(self->call->client) % count;
+    while (start > 0 && entries[start - 1].page == entries[start].page) {
+        start--;
+    }
+    return start;
+}
+
+static void run_chunks(batch *self, const bloom_entry *entries, size_t count) {
+    for (size_t done = 0; done < count && atomic_load(&self->filter->ended) == CASKIT_OK;) {
+        if (self->chunks++ > 0) {
+            caskit__call_renew(self->call);
+        }
+        done += plan_chunk(self, entries + done, count - done);
+        run_chunk(self);
+    }
+}
+
 caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds,
                                   const bloom_entry *entries, size_t count,
                                   caskit_bloom_answer *answers) {
@@ -236,13 +280,9 @@ caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds
     }
     self.statuses = (caskit_status *)(self.tasks + room);
     self.keys = (ck_key *)(self.statuses + room);
-    for (size_t done = 0; done < count && atomic_load(&filter->ended) == CASKIT_OK;) {
-        if (done > 0) {
-            caskit__call_renew(call);
-        }
-        done += plan_chunk(&self, entries + done, count - done);
-        run_chunk(&self);
-    }
+    size_t start = choose_start(&self, entries, count);
+    run_chunks(&self, entries + start, count - start);
+    run_chunks(&self, entries, start);
     free(self.tasks);
     if (self.measured_pages > 0) {
         bool over_full = caskit__over_full(&filter->layout, self.load, self.measured_pages);

@@ -33,7 +33,7 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter) {
     if (seen == 0 && filter->layout.kind == CASKIT_BLOOM_GROWING) {
         seen = planned * UNSEEN_GROWTH;
     }
-    return CK_MIN(CHUNK_BYTES / CK_MAX(planned, seen) + 1, CK_CHUNK_KEYS);
+    return CK_MIN(CHUNK_BYTES / (CK_MAX(planned, seen) + sizeof(ck_key)) + 1, CK_CHUNK_KEYS);
 }
 
 void caskit__pages_progress(const caskit_bloom *filter, uint64_t done, uint64_t pages) {
