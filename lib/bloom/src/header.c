@@ -120,8 +120,9 @@ static caskit_status unfinished(ck_call *call) {
 }
 
 caskit_status caskit__header_publish(ck_call *call, caskit_bloom *filter, bool replaces) {
-    header_change change = {.aim = replaces ? AIM_REPLACE : AIM_FILL,
-                            .wanted = {filter->incarnation, filter->layout}};
+    header_change change = {
+        .aim = replaces ? AIM_REPLACE : AIM_FILL,
+        .wanted = {.incarnation = filter->incarnation, .layout = filter->layout}};
     bool applied;
     caskit__call_renew(call);
     caskit_status status = change_and_sweep(call, filter, &change, &applied);
@@ -162,7 +163,8 @@ void caskit__header_postpone(caskit_bloom *filter) {
 caskit_status caskit__header_confirm(ck_call *call, caskit_bloom *filter) {
     CK_TRY(caskit__header_ended(filter, &call->error));
     caskit__header_postpone(filter);
-    header_change change = {.aim = AIM_READ, .wanted = {filter->incarnation, filter->layout}};
+    header_change change = {
+        .aim = AIM_READ, .wanted = {.incarnation = filter->incarnation, .layout = filter->layout}};
     CK_TRY(change_once(call, filter, &change));
     bool survives = false;
     if (!change.stored.incarnation && !change.stored.remains.incarnation) {
