@@ -46,3 +46,13 @@ subdir('golden')
 subdir('sim')
 
 static_library('released_api', 'api/released.c', dependencies: tool_deps)
+
+soak = executable('soak', 'soak/main.c', 'soak/storm.c', 'soak/workloads.c', dependencies: sim_dep)
+test(
+  'soak',
+  soak,
+  args: ['--seeds', '2', '--seconds', '2'],
+  suite: 'soak',
+  env: test_env,
+  timeout: 300,
+)
