@@ -39,13 +39,13 @@ typedef struct site {
 
 static caskit_status click(site *all, caskit_shardcounter *likes, size_t worker,
                            caskit_error *error) {
-    unsigned short chance[3] = {(unsigned short)all->half, (unsigned short)worker, 1};
+    unsigned chance = all->half * WORKERS + (unsigned)worker;
     caskit_status status = CASKIT_OK;
     for (int i = 0; i < CLICKS_PER_WORKER && status == CASKIT_OK; i++) {
         /* The first post gets a quarter of all clicks. */
-        double draw = erand48(chance);
+        double draw = rand_r(&chance) / (RAND_MAX + 1.0);
         size_t post = (size_t)(draw * draw * draw * draw * POSTS);
-        int64_t delta = erand48(chance) < 0.1 ? -1 : 1;
+        int64_t delta = rand_r(&chance) % 10 == 0 ? -1 : 1;
         status = caskit_shardcounter_add(likes, all->posts[post], delta, error);
         all->tally[post] += status == CASKIT_OK ? delta : 0;
         all->clicks++;

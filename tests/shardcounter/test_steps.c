@@ -111,7 +111,9 @@ static void run_trial(trial *self, caskit_client *const clients[2], deed what, b
     self->victim = open_likes(clients[1], NULL);
     if (!is_new) {
         assert_ok(caskit_shardcounter_grow(self->rival, POST, 2, &fixture.error));
-        add(self->rival, 20);
+        /* A part of the total that no shard holds. */
+        restore(self->rival, 5, 1, 0);
+        add(self->rival, 15);
         merge(self->rival);
         add(self->rival, 30);
         self->expected = 50;

@@ -26,8 +26,11 @@ static bool plan_get(counter_visit *visit, bool live) {
     uint32_t known_loss = base->lost;
     bool fits = caskit__base_settle(base, visit->shards.sights, visit->shards.count) &&
                 (!live || caskit__base_fold(base, visit->shards.sights));
-    /* A counter that was created between the two reads looks just like one without its base. */
-    bool suspect = (base->lost & ~known_loss & CASKIT_SHARDCOUNTER_LOST_BASE) != 0;
+    /* A counter that was created between the two reads looks just like one without its base, and
+     * one that began a new lifetime like one without its shards. */
+    uint32_t new_loss = base->lost & ~known_loss;
+    bool suspect =
+        base->expires_at_ms ? new_loss != 0 : (new_loss & CASKIT_SHARDCOUNTER_LOST_BASE) != 0;
     visit->stage = suspect ? TO_CONFIRM : ANSWERED;
     return fits;
 }

@@ -162,6 +162,12 @@ static void play(story *all) {
             sim_spawn(clients[i], act, all, i);
         }
     }
+    /* The shards alone do not hold a seed, so a base that is lost with one must be flagged. */
+    if (sim_one_in(2)) {
+        all->row = CASKIT_SHARDCOUNTER_TOTAL();
+        sim_ok(caskit_shardcounter_restore(all->handles[0], POST, 1, 1, 0, &all->row, NULL));
+        all->add_count = all->possible = all->acknowledged = 1;
+    }
     sim_run();
     for (size_t i = 0; i < CLIENTS; i++) {
         if (!sim_crashed(clients[i])) {

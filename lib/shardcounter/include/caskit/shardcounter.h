@@ -15,7 +15,7 @@
  * inherits neither buffered adds nor touched counters.
  *
  * Round trips. Add: one; eight to create a counter; two more, at most once a second, to look after
- * a busy one. Buffered add: none. Get: two, and a third to confirm that a base is lost. Merged
+ * a busy one. Buffered add: none. Get: two, and a third if it must confirm a loss. Merged
  * totals: one. Merge: four. The calls for many counters take as many for each 1,000 keys.
  */
 #ifndef CASKIT_SHARDCOUNTER_H
