@@ -1,8 +1,10 @@
 #include "commands.h"
 #include "output.h"
 
+#include <fcntl.h>
 #include <locale.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const cli_command *const tables[] = {
     cart_commands, limit_commands, bloom_commands,  counter_commands,
@@ -32,7 +34,18 @@ static bool open_client(cli_context *cli) {
            cli_ok(cli, caskit_client_new(&cli->client, &cli->client_options, &cli->error));
 }
 
+/* Or a socket would take a closed stream's place, and output would run as commands on the server.
+ * Opened the wrong way round, it still fails when used. */
+static void occupy_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) != fd) {
+            exit(CLI_FAILED);
+        }
+    }
+}
+
 int main(int count, char **words) {
+    occupy_closed_streams();
     /* JSON is UTF-8 whatever the user's locale is. */
     setlocale(LC_CTYPE, "C.UTF-8");
     cli_context cli = {0};

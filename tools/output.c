@@ -112,7 +112,8 @@ void output_end_record(cli_context *cli) {
 bool output_flush(cli_context *cli) {
     if (!cli->output_failed && (fflush(stdout) != 0 || ferror(stdout))) {
         cli->output_failed = true;
-        cli_fail(cli, CLI_FAILED, "cannot write the output: %s", strerror(errno));
+        /* Not CLI_FAILED, which says that it is safe to run the command again. */
+        cli_fail(cli, CLI_UNKNOWN, "cannot write the output: %s", strerror(errno));
     }
     return !cli->output_failed;
 }

@@ -54,7 +54,15 @@ static void the_manual_has_every_command(void **state) {
 }
 
 static void a_failed_write_is_a_failure(void **state) {
-    assert_warns(shell("caskit limit peek a b --rule 1/1s >/dev/full"), 3, "cannot write");
+    assert_warns(shell("caskit limit peek a b --rule 1/1s >/dev/full"), 5, "cannot write");
+}
+
+static void output_to_a_closed_stream_never_reaches_a_server(void **state) {
+    server_set(&fixture.servers[0], "canary", "1", 1);
+    assert_warns(shell("echo 'delete canary' | caskit dedup d --create --capacity 9 >&-"), 5,
+                 "cannot write");
+    assert_warns(shell("caskit dedup d <&-"), 2, "Bad file descriptor");
+    assert_non_null(server_with("canary"));
 }
 
 int main(void) {
@@ -67,6 +75,7 @@ int main(void) {
         TEST(every_command_has_help_with_its_own_example),
         TEST(the_manual_has_every_command),
         TEST(a_failed_write_is_a_failure),
+        TEST(output_to_a_closed_stream_never_reaches_a_server),
     };
     return RUN_TESTS(tests, 1);
 }

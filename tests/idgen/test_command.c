@@ -44,7 +44,7 @@ static void wrong_usage_and_failures_print_no_id(void **state) {
     assert_warns(shell(NEXT "--start 5"), 2, "only with a state file");
     assert_warns(shell("caskit id time soon"), 2, "'soon'");
     assert_prints(shell(NEXT "--servers $PWD/nothing"), 3, "");
-    assert_warns(shell(CLOCK "-n 9000000000000 >/dev/full"), 3, "cannot write");
+    assert_warns(shell(CLOCK "-n 9000000000000 >/dev/full"), 5, "cannot write");
 }
 
 static void the_minimal_example_prints_an_id(void **state) {
