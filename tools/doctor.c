@@ -85,7 +85,9 @@ static void report_load(visit *self, const load_thread *threads, size_t count,
         finding.level =
             failure->status == CASKIT_CONTENTION ? CASKIT_FINDING_NOTE : CASKIT_FINDING_UNFIT;
         finding.detail = failure->message;
-        finding.advice = "raise the time-out, or use a nearer or less busy server";
+        finding.advice = failure->status == CASKIT_SERVER_FULL
+                             ? "give it more memory (-m)"
+                             : "raise the time-out, or use a nearer or less busy server";
     } else if (version != applied) {
         finding.level = CASKIT_FINDING_UNFIT;
         finding.advice = "stop whatever flushes or evicts fresh values, and use no proxy";

@@ -10,7 +10,7 @@ static void sound_servers_are_fit_and_keep_their_data(void **state) {
     server_set(&fixture.servers[0], "theirs", "1", 1);
     assert_prints(shell("caskit doctor --timeout 20s | awk -F'\\t' '$3 == \"ok\" && $2 != "
                         "\"reachable\" { print $2 }' | sort | uniq -c | xargs"),
-                  0, "3 expiry 3 idle_timeout 3 item_size 3 load 3 one_winner 3 tokens\n");
+                  0, "3 expiry 3 idle_timeout 3 item_size 3 load 3 memory 3 one_winner 3 tokens\n");
     assert_non_null(server_with("theirs"));
     char *keys = server_keys(&fixture.servers[1]);
     *strchrnul(keys, '\n') = '\0';
@@ -39,6 +39,15 @@ static void each_note_says_what_to_change(void **state) {
     assert_contains(strict->out, "evictions\tok\teviction is off");
     assert_contains(strict->out, "flush\tok");
     assert_contains(strict->out, "temp_lru\tok\titems of up to 61 s");
+}
+
+static void a_server_that_has_refused_writes_needs_more_memory(void **state) {
+    server full;
+    server_start(&full, "-M -m 2");
+    shell("for i in $(seq 60); do caskit cart add $i $(printf %%060000d 0) --servers %s; done",
+          full.address);
+    assert_contains(shell("caskit doctor --servers %s", full.address)->out, "memory\tnote");
+    server_stop(&full);
 }
 
 static void a_server_without_cas_is_unfit(void **state) {
@@ -103,6 +112,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(sound_servers_are_fit_and_keep_their_data),
         TEST(each_note_says_what_to_change),
+        TEST(a_server_that_has_refused_writes_needs_more_memory),
         TEST(a_server_without_cas_is_unfit),
         TEST(one_dead_server_does_not_hide_the_others),
         TEST(a_server_that_ignores_tokens_or_expiry_is_unfit),

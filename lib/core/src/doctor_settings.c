@@ -11,7 +11,8 @@ enum {
 
 /* A switch is 1 or 0. */
 typedef struct server_facts {
-    uint64_t evicts, item_size, flushes, has_temp_lru, temporary_ttl_s, idle_timeout_s, evicted;
+    uint64_t evicts, item_size, flushes, has_temp_lru, temporary_ttl_s, idle_timeout_s;
+    uint64_t evicted, refused;
 } server_facts;
 
 static void take_fact(caskit_bytes name, caskit_bytes value, const char *wanted, uint64_t *fact) {
@@ -33,6 +34,7 @@ static void take_setting(void *context, caskit_bytes name, caskit_bytes value) {
 
 static void take_count(void *context, caskit_bytes name, caskit_bytes value) {
     take_fact(name, value, "evictions", &((server_facts *)context)->evicted);
+    take_fact(name, value, "store_no_memory", &((server_facts *)context)->refused);
 }
 
 static caskit_finding_level note_if(bool condition) {
@@ -45,6 +47,8 @@ static void report_facts(const ck_exam *exam, const server_facts *facts) {
                         "that it refuses writes and forgets nothing",
                         "eviction is %s; %" PRIu64 " items evicted so far",
                         facts->evicts ? "on" : "off", facts->evicted);
+    caskit__exam_report(exam, "memory", note_if(facts->refused > 0), "give it more memory (-m)",
+                        "%" PRIu64 " writes refused so far for want of memory", facts->refused);
     caskit__exam_report(exam, "item_size", note_if(facts->item_size < DEFAULT_ITEM_SIZE),
                         "start it with -I 1m or more, or the largest carts and values will not fit",
                         "the largest item has %" PRIu64 " bytes", facts->item_size);
