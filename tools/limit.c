@@ -52,9 +52,24 @@ static void print_header(void *context, const char *name, const char *value) {
     }
 }
 
-static void print_decision(cli_context *cli, const caskit_ratelimit_decision *decision) {
+static void print_tightest_rule(cli_context *cli, const caskit_ratelimit_policy *policy,
+                                const caskit_ratelimit_decision *decision) {
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    if (cli_ok(cli,
+               caskit_ratelimit_policy_rule(policy, decision->tightest_rule, &rule, &cli->error))) {
+        output_text(cli, "rule", rule.label);
+    }
+}
+
+static void print_decision(cli_context *cli, const caskit_ratelimit_policy *policy,
+                           const caskit_ratelimit_decision *decision) {
     output_text(cli, "decision", decision->allowed ? "allowed" : "refused");
-    output_uint(cli, "remaining", decision->remaining);
+    if (cli->json && decision->degraded) {
+        output_field(cli, "remaining");
+        fputs("null", stdout);
+    } else {
+        output_uint(cli, "remaining", decision->remaining);
+    }
     if (decision->retry_after_ms == CASKIT_RATELIMIT_NEVER) {
         output_field(cli, "retry_after_ms");
         fputs(cli->json ? "null" : "never", stdout);
@@ -63,6 +78,9 @@ static void print_decision(cli_context *cli, const caskit_ratelimit_decision *de
     }
     if (cli->json) {
         output_bool(cli, "degraded", decision->degraded);
+    }
+    if (cli->json && !decision->degraded) {
+        print_tightest_rule(cli, policy, decision);
     }
     output_end_record(cli);
 }
@@ -76,7 +94,7 @@ static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
     uint32_t styles = (cli_has(cli, "--headers") ? CASKIT_RATELIMIT_HEADERS_IETF : 0U) |
                       (cli_has(cli, "--x-headers") ? CASKIT_RATELIMIT_HEADERS_X : 0U);
     if (styles == 0) {
-        print_decision(cli, decision);
+        print_decision(cli, policy, decision);
     } else if (cli_ok(cli, caskit_ratelimit_headers(policy, decision, styles, print_header, cli,
                                                     &cli->error)) &&
                cli->json) {
@@ -170,8 +188,9 @@ const cli_command limit_commands[] = {
         .summary = "Spend from a subject's quota",
         .details = "Prints allowed or refused, the least that remains under any rule, and the wait "
                    "in ms until this cost passes (never, for a cost above a limit). Exits 1 if "
-                   "refused. With --on-failure, a failure gives a warning and that answer.",
-        .example = "caskit limit hit api user42 --rule burst=5/1s --rule 100/1m",
+                   "refused. With --on-failure, a failure gives a warning and that answer, with 0 "
+                   "for what remains (null in JSON).",
+        .example = "caskit limit hit --rule burst=5/1s --rule 100/1m -- api \"$user\"",
         .run = hit,
     },
     {

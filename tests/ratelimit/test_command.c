@@ -6,7 +6,7 @@ static void hit_prints_the_decision_and_exits_by_it(void **state) {
     assert_prints(shell("caskit limit peek api u --rule 2/1h"), 0, "allowed\t1\t0\n");
     assert_prints(shell("caskit limit hit api u --rule 2/1h --json"), 0,
                   "{\"decision\":\"allowed\",\"remaining\":0,\"retry_after_ms\":0,"
-                  "\"degraded\":false}\n");
+                  "\"degraded\":false,\"rule\":\"2/1h\"}\n");
     assert_prints(shell("caskit limit hit api u --rule 2/1h | cut -f1,2"), 1, "refused\t0\n");
     assert_prints(shell("caskit limit reset api u"), 0, "");
     assert_prints(shell("caskit limit hit api u --rule 2/1h --cost 3"), 1, "refused\t2\tnever\n");
@@ -28,6 +28,8 @@ static void a_failure_is_an_error_unless_an_answer_is_chosen(void **state) {
     const char *hit = "caskit limit hit api u --rule 5/1s --servers $PWD/nothing";
     assert_warns(shell("%s", hit), 3, "/nothing: No such file");
     assert_warns(shell("%s --on-failure allow", hit), 0, "degraded");
+    assert_contains(shell("%s --on-failure allow --json", hit)->out, "\"remaining\":null");
+    assert_prints(shell("%s --on-failure allow --cost 6", hit), 1, "refused\t0\tnever\n");
     assert_prints(shell("%s --on-failure refuse", hit), 1, "refused\t0\t1000\n");
 }
 

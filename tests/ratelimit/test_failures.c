@@ -1,4 +1,5 @@
 /* What the limiter answers when memcached fails, and when rivals leave it no turn. */
+#include "client.h"
 #include "limiter_case.h"
 
 #include <harness/tap.h>
@@ -46,6 +47,33 @@ static void threads_that_queue_behind_a_silent_server_all_fail_open(void **state
     server_pause(&fixture.servers[0]);
     assert_int_equal(race_threads(16, is_allowed_degraded, &api), 0);
     limiter_close(&api);
+}
+
+typedef struct outage {
+    limiter_case api;
+    _Atomic size_t answered;
+} outage;
+
+/* The server comes back only once all but the one that is trying it have their answers. */
+static bool hit_during_outage(void *context, size_t index) {
+    outage *scene = context;
+    caskit_ratelimit_decision decision;
+    bool answered = try_hit(&scene->api, &decision) == CASKIT_OK;
+    if (++scene->answered == 7) {
+        server_resume(&fixture.servers[0]);
+    }
+    return answered && !decision.degraded;
+}
+
+static void threads_do_not_queue_behind_the_one_that_tries_a_silent_server(void **state) {
+    outage scene = {.api.clock = TEST_CLOCK()};
+    caskit_client *client =
+        test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 5000), &scene.api.clock);
+    limiter_open_on(&scene.api, client, "5/1m", ON_FAILURE(ALLOW));
+    client->down_until_us[0] = scene.api.clock.now_us;
+    server_pause(&fixture.servers[0]);
+    assert_int_equal(race_threads(8, hit_during_outage, &scene), 7);
+    limiter_close(&scene.api);
 }
 
 typedef struct crowded {
@@ -120,6 +148,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_stopped_server_gives_the_chosen_answer_marked_degraded),
         TEST(threads_that_queue_behind_a_silent_server_all_fail_open),
+        TEST(threads_do_not_queue_behind_the_one_that_tries_a_silent_server),
         TEST(contention_never_admits),
         TEST(a_lost_reply_spends_once),
         TEST(a_first_hit_that_lands_after_a_rival_came_and_went_is_not_trusted),

@@ -1,5 +1,6 @@
 #include "limiter_case.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -146,6 +147,22 @@ static void a_refusal_under_a_longer_window_keeps_the_history(void **state) {
     limiter_close(&api);
 }
 
+static void many_short_windows_do_not_push_out_the_longest(void **state) {
+    limiter_case api;
+    limiter_open(&api, "40/1h", NULL);
+    limiter_hit(&api, 1);
+    for (int window_ms = 100; window_ms < 130; window_ms++) {
+        char rule[16];
+        snprintf(rule, sizeof rule, "99/%dms", window_ms);
+        limiter_set_policy(&api, rule);
+        assert_true(limiter_hit(&api, 1).allowed);
+    }
+    test_clock_advance_ms(&api.clock, MINUTE_MS);
+    limiter_set_policy(&api, "40/1h");
+    assert_int_equal(limiter_count_allowed(&api, 40), 9);
+    limiter_close(&api);
+}
+
 static void history_can_be_kept_for_a_later_policy(void **state) {
     limiter_case api;
     limiter_open(&api, "5/1s", &CASKIT_RATELIMIT_OPTIONS(.history_ms = HOUR_MS));
@@ -237,6 +254,11 @@ static void bad_arguments_name_their_cause_and_store_nothing(void **state) {
     assert_fails(caskit_ratelimit_hit(api.limiter, api.policy, user, 0, &decision, error),
                  CASKIT_INVALID_ARGUMENT, "cost");
     assert_false(decision.allowed);
+    decision.allowed = 1;
+    assert_fails(
+        caskit_ratelimit_hit_named(api.limiter, api.policy, user, 1, too_long, &decision, error),
+        CASKIT_INVALID_ARGUMENT, "admission");
+    assert_false(decision.allowed);
     assert_fails(
         caskit_ratelimit_hit(api.limiter, api.policy, CASKIT_STR(NULL), 1, &decision, error),
         CASKIT_INVALID_ARGUMENT, "subject is NULL");
@@ -280,6 +302,7 @@ int main(void) {
         TEST(peek_spends_nothing_and_reset_forgets),
         TEST(history_outlasts_a_change_of_policy),
         TEST(a_refusal_under_a_longer_window_keeps_the_history),
+        TEST(many_short_windows_do_not_push_out_the_longest),
         TEST(history_can_be_kept_for_a_later_policy),
         TEST(a_refund_gives_back_its_own_admission_once),
         TEST(a_clock_an_hour_ahead_does_not_lock_a_subject_out),

@@ -192,7 +192,8 @@ static caskit_status update_shared(queues *all, waiter *self) {
 
 caskit_status caskit__update(ck_call *call, const ck_key *key, const ck_update *update) {
     waiter self = {.member = {.update = update, .error = &call->error}, .key = key, .call = call};
-    if (update->unshared) {
+    /* Nobody should queue behind the one call that is trying a silent server again. */
+    if (update->unshared || call->client->down_until_us[caskit__server_of(call->client, key)]) {
         write_for(call, key, &self.member);
         return self.member.status;
     }

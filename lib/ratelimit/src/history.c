@@ -44,7 +44,16 @@ bool caskit__history_advance(limit_history *history, int64_t now_ms) {
     return clamped;
 }
 
-/* Spans are kept in the order of use, so the first is the one to give up. */
+static uint64_t longest_span_ms(const limit_history *history) {
+    uint64_t longest_ms = 0;
+    for (size_t i = 0; i < history->span_count; i++) {
+        longest_ms = CK_MAX(longest_ms, history->spans[i].window_ms);
+    }
+    return longest_ms;
+}
+
+/* Spans are in the order of use. A full list gives up its first, unless the log needs that one to
+ * last. */
 static void use_span(limit_history *history, limit_span used) {
     size_t index = 0;
     while (index < history->span_count && history->spans[index].window_ms != used.window_ms) {
@@ -55,19 +64,11 @@ static void use_span(limit_history *history, limit_span used) {
         used.exact = CK_MAX(used.exact, history->spans[index].exact);
     }
     if (known || history->span_count == MAX_SPANS) {
-        index = known ? index : 0;
+        index = known ? index : history->spans[0].window_ms == longest_span_ms(history);
         memmove(&history->spans[index], &history->spans[index + 1],
                 (--history->span_count - index) * sizeof used);
     }
     history->spans[history->span_count++] = used;
-}
-
-static uint64_t longest_span_ms(const limit_history *history) {
-    uint64_t longest_ms = 0;
-    for (size_t i = 0; i < history->span_count; i++) {
-        longest_ms = CK_MAX(longest_ms, history->spans[i].window_ms);
-    }
-    return longest_ms;
 }
 
 bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,

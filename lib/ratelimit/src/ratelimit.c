@@ -91,6 +91,16 @@ static caskit_status run_step(ck_call *call, caskit_ratelimit *limiter, const ck
     return caskit__call_end(call, caskit__update(call, key, &update), error);
 }
 
+static caskit_ratelimit_decision degraded_decision(const limit_hit *hit, caskit_status cause,
+                                                   bool allowed) {
+    uint64_t wait_ms = allowed ? 0 : DEGRADED_RETRY_MS;
+    for (size_t i = 0; i < hit->rules->count; i++) {
+        wait_ms = hit->cost > hit->rules->at[i].limit ? CASKIT_RATELIMIT_NEVER : wait_ms;
+    }
+    return (caskit_ratelimit_decision){
+        .allowed = wait_ms == 0, .degraded = cause, .retry_after_ms = wait_ms};
+}
+
 static caskit_status ask_server(caskit_ratelimit *limiter, const ck_key *key, limit_hit *hit,
                                 caskit_error *error) {
     ck_call call;
@@ -110,11 +120,7 @@ static caskit_status ask_server(caskit_ratelimit *limiter, const ck_key *key, li
     /* If a crowd could get through by using up the deadline, the heaviest callers would. */
     bool allowed = limiter->options.on_failure == CASKIT_RATELIMIT_ALLOW && !call.contended;
     hit->granted_permits = 0;
-    hit->decision = (caskit_ratelimit_decision){
-        .allowed = allowed,
-        .degraded = status,
-        .retry_after_ms = allowed ? 0 : DEGRADED_RETRY_MS,
-    };
+    hit->decision = degraded_decision(hit, status, allowed);
     return CASKIT_OK;
 }
 
@@ -138,7 +144,7 @@ static caskit_status ask_shortcuts_first(caskit_ratelimit *limiter, const ck_key
 }
 
 static caskit_status decide(caskit_ratelimit *limiter, const caskit_ratelimit_policy *policy,
-                            caskit_bytes subject, limit_hit *hit,
+                            caskit_bytes subject, const caskit_bytes *admission, limit_hit *hit,
                             caskit_ratelimit_decision *decision, caskit_error *error) {
     if (!decision) {
         return CK_INVALID(error, "the place for the decision is NULL");
@@ -154,6 +160,10 @@ static caskit_status decide(caskit_ratelimit *limiter, const caskit_ratelimit_po
     if (hit->cost == 0) {
         return CK_INVALID(error, "the cost must be at least 1");
     }
+    if (admission) {
+        CK_TRY(receipt_name(&hit->name, *admission, error));
+    }
+    hit->named = admission != NULL;
     hit->rules = &policy->rules;
     hit->options = &limiter->options;
     bool has_shortcuts = hit->options->reserve_permits || hit->options->remember_refusal_ms;
@@ -168,7 +178,7 @@ caskit_status caskit_ratelimit_hit(caskit_ratelimit *limiter, const caskit_ratel
                                    caskit_bytes subject, uint64_t cost,
                                    caskit_ratelimit_decision *decision, caskit_error *error) {
     limit_hit hit = {.cost = cost, .spends = true};
-    return decide(limiter, policy, subject, &hit, decision, error);
+    return decide(limiter, policy, subject, NULL, &hit, decision, error);
 }
 
 caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
@@ -176,9 +186,8 @@ caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
                                          caskit_bytes subject, uint64_t cost,
                                          caskit_bytes admission,
                                          caskit_ratelimit_decision *decision, caskit_error *error) {
-    limit_hit hit = {.cost = cost, .spends = true, .named = true};
-    CK_TRY(receipt_name(&hit.name, admission, error));
-    return decide(limiter, policy, subject, &hit, decision, error);
+    limit_hit hit = {.cost = cost, .spends = true};
+    return decide(limiter, policy, subject, &admission, &hit, decision, error);
 }
 
 caskit_status caskit_ratelimit_peek(caskit_ratelimit *limiter,
@@ -186,7 +195,7 @@ caskit_status caskit_ratelimit_peek(caskit_ratelimit *limiter,
                                     uint64_t cost, caskit_ratelimit_decision *decision,
                                     caskit_error *error) {
     limit_hit hit = {.cost = cost};
-    return decide(limiter, policy, subject, &hit, decision, error);
+    return decide(limiter, policy, subject, NULL, &hit, decision, error);
 }
 
 static caskit_status give_back(caskit_ratelimit *limiter, caskit_bytes subject, ck_step_fn step,

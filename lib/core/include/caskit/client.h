@@ -13,6 +13,7 @@
  *
  * Threads and fork. One client serves any number of threads, and goes on working in parent and
  * child after fork. It holds a connection per server for each thread that is in a call.
+ * Do not cancel such a thread.
  *
  * Round trips. None until a module's call needs one.
  */

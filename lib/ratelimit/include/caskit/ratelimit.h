@@ -4,7 +4,8 @@
  * Promises. A call at time t counts what was admitted in (t - window, t], so no span of a window
  * ever holds more than the limit, under any concurrency. All rules of a policy are spent as one
  * step, and a refusal spends nothing. Up to a limit of 128 the decisions are those of an exact
- * log; above it, an admission is held at most window/64 too long. Contention never admits.
+ * log; above it, an admission is held at most window/64 too long, also by a later policy.
+ * Contention never admits.
  *
  * Eviction and restart. A subject that memcached has lost starts afresh. Clocks that differ by d
  * shorten a window by at most d.
@@ -72,7 +73,7 @@ typedef struct caskit_ratelimit_decision {
     size_t struct_size;
     uint32_t allowed;
     /* 0, or the caskit_status of the failure that `on_failure` answered for. The error then has
-     * its message, a refusal asks for a wait of 1 s, and the fields after that are 0. */
+     * its message, a refusal asks for a wait of 1 s (or never), and the fields after that are 0. */
     uint32_t degraded;
     uint64_t retry_after_ms; /* The shortest wait after which this cost passes; 0 if allowed. */
     uint64_t remaining;      /* The least under any rule. */
