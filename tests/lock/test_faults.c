@@ -138,6 +138,24 @@ static void a_renewal_ends_a_take_over_and_restarts_a_wait(void **state) {
     assert_int_equal(REMAINING(lease), 0);
 }
 
+static tap_action release_once(void *lease, const tap_step *step) {
+    if (step->number == 20) {
+        assert_ok(caskit_lock_release(lease, &fixture.error));
+    }
+    return TAP_PASS;
+}
+
+static void a_take_over_does_not_repeat_a_job_that_outlasts_its_hold(void **state) {
+    caskit_lock *locks = restart_clock_and_open(5000);
+    caskit_lock_lease *lease = ACQUIRE(locks, .take_over = 1, .hold_ms = 10);
+    assert_null(ACQUIRE(open_tapped(release_once, lease, 5000), .take_over = 1, .hold_ms = 10));
+    assert_int_equal(inspect_job(locks).state, CASKIT_LOCK_FREE);
+
+    lease = ACQUIRE(locks, .take_over = 1, .hold_ms = 10);
+    lease = ACQUIRE(open_tapped(release_once, lease, 5000), .wait_ms = 4000, .hold_ms = 10);
+    require(lease && ACQUIRE(open_tapped(release_once, lease, 5000), .take_over = 1));
+}
+
 static tap_action refuse_for_a_while(void *context, const tap_step *step) {
     return step->number > 2 && step->number < 12 ? TAP_REFUSE : TAP_PASS;
 }
@@ -240,6 +258,7 @@ int main(void) {
         LOCK_TEST(a_renewal_in_doubt_counts_as_the_shorter_lease),
         LOCK_TEST(an_add_that_lands_late_gets_a_fresh_token),
         LOCK_TEST(a_renewal_ends_a_take_over_and_restarts_a_wait),
+        LOCK_TEST(a_take_over_does_not_repeat_a_job_that_outlasts_its_hold),
         LOCK_TEST(a_wait_outlasts_a_failing_server_that_it_has_reached),
         LOCK_TEST(racing_processes_never_overlap),
         LOCK_TEST(guarded_holders_never_overlap_amid_flushes_and_restarts),

@@ -32,6 +32,7 @@ typedef struct acquisition {
     int64_t watched_over_at_us;
     size_t obstacles_seen;
     bool in_doubt; /* A holding of ours may be stored. */
+    bool overtime; /* The wait is over, and only a take-over keeps the call going. */
 
     /* What the last step found. */
     bool acquired;
@@ -60,8 +61,11 @@ static bool is_watched(const acquisition *self, const obstacle *found) {
 }
 
 static bool may_take(const acquisition *self, const lock_holding *stored) {
-    return stored->state == CASKIT_LOCK_ABSENT || stored->state == CASKIT_LOCK_FREE ||
-           stored->holder == self->lease->holder ||
+    if (stored->state == CASKIT_LOCK_FREE) {
+        /* The holder was alive after all, and has done the job that is to run once. */
+        return !self->overtime || self->request.hold_ms == 0;
+    }
+    return stored->state == CASKIT_LOCK_ABSENT || stored->holder == self->lease->holder ||
            (is_watched(self, &self->found) && self->sent_at_us >= self->watched_over_at_us);
 }
 
@@ -166,11 +170,12 @@ static caskit_status wait_for_lock(acquisition *self, ck_call *call) {
         /* A take-over outlasts a failing server only until it is due. */
         bool take_over_pending = status == CASKIT_OK || asked_at_us < self->watched_over_at_us;
         bool extended = take_over_is_near(self) && take_over_pending;
-        if (now_us >= until_us && !extended) {
+        self->overtime = now_us >= until_us;
+        if (self->overtime && !extended) {
             return status;
         }
         int64_t pause_us = caskit__backoff_us(client, attempt, FIRST_PAUSE_US, LONGEST_PAUSE_US);
-        if (now_us < until_us) {
+        if (!self->overtime) {
             pause_us = CK_MIN(pause_us, until_us - now_us);
         }
         if (now_us < self->watched_over_at_us) {

@@ -58,7 +58,8 @@ typedef struct caskit_lock_request {
      * everybody out for the rest of this time. It may be longer than the lease. */
     uint64_t hold_ms;
     /* 1 goes on waiting after `wait_ms` for as long as a take-over needs, unless a live holder
-     * shows itself. It is what a single try should be under the guard. */
+     * shows itself. It is what a single try should be under the guard. A lock that is released
+     * in that extra time is taken, but with `hold_ms` it counts as busy. */
     uint64_t take_over;
 } caskit_lock_request;
 #define CASKIT_LOCK_REQUEST(...) CASKIT_STRUCT(caskit_lock_request, __VA_ARGS__)
