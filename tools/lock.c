@@ -130,8 +130,9 @@ static void forget(cli_context *cli) {
         cli_ok(cli,
                caskit_lock_forget(locks, CASKIT_STR(cli->arguments[0]), &forgotten, &cli->error)) &&
         !forgotten) {
-        cli_fail(cli, CLI_NO,
-                 "the lock is not free; if its holder is dead, run 'true' under it first");
+        cli_fail(
+            cli, CLI_NO,
+            "the lock is held or kept; if its holder is dead, take it over with 'lock run' first");
     }
     caskit_lock_close(locks);
 }
@@ -189,9 +190,9 @@ const cli_command lock_commands[] = {
         .least_arguments = 1,
         .most_arguments = 1,
         .options = family_options,
-        .summary = "Drop a free lock's history and settings",
+        .summary = "Drop an unused lock's history and settings",
         .details = "Use it before you change --guard or --max-lease. Prints nothing. Exits 1, and "
-                   "changes nothing, if the lock is not free.",
+                   "changes nothing, if the lock is held or kept.",
         .example = "caskit lock forget backup",
         .run = forget,
     },

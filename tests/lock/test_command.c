@@ -148,8 +148,8 @@ static void a_killed_watchdog_takes_the_command_with_it(void **state) {
 static void settings_can_change_once_the_lock_is_forgotten(void **state) {
     assert_warns(shell(RUN "--guard --wait 0s -- true"), 75, "no history");
     assert_warns(shell(RUN "--guard --lease 1m -- true"), 3, "longest lease of 30000 ms");
-    assert_warns(shell("caskit lock forget job"), 1, "not free");
-    server_flush(&fixture.servers[0]);
+    assert_prints(shell("caskit lock forget job"), 0, "");
+    assert_warns(shell(RUN "-- caskit lock forget job"), 1, "held or kept");
     assert_prints(shell(RUN "-- true; caskit lock forget job; caskit lock show job --json"), 1,
                   "{\"state\":\"absent\",\"fence\":0,\"lease_ms\":0,\"max_lease_ms\":0,"
                   "\"label\":\"\"}\n");

@@ -183,6 +183,19 @@ static void users_who_disagree_on_the_guard_are_a_mismatch(void **state) {
     assert_fails(REFUSAL(guarded, ), CASKIT_MISMATCH, "without the guard");
 }
 
+static void forgetting_a_recovering_lock_starts_the_guards_wait_again(void **state) {
+    assert_null(ACQUIRE(on_test_clock(CASKIT_LOCK_MAX_LEASE_MS), ));
+    caskit_lock *locks = on_test_clock(1000);
+    uint32_t forgotten = 0;
+    assert_ok(caskit_lock_forget(locks, JOB, &forgotten, &fixture.error));
+    assert_int_equal(forgotten, 1);
+    caskit_lock_lease *lease = ACQUIRE(locks, .take_over = 1, .hold_ms = 60000);
+    assert_int_equal(elapsed_ms(), 1001);
+    assert_ok(caskit_lock_release(lease, &fixture.error));
+    assert_ok(caskit_lock_forget(locks, JOB, &forgotten, &fixture.error));
+    assert_int_equal(forgotten, 0);
+}
+
 static void a_lock_in_steady_use_takes_one_round_trip_a_call(void **state) {
     clock = TEST_CLOCK();
     caskit_client *client = test_client(NULL, &clock);
@@ -255,6 +268,7 @@ int main(void) {
         LOCK_TEST(an_early_release_keeps_the_lock_for_the_least_time),
         LOCK_TEST(the_guard_waits_out_the_longest_lease_without_history),
         LOCK_TEST(users_who_disagree_on_the_guard_are_a_mismatch),
+        LOCK_TEST(forgetting_a_recovering_lock_starts_the_guards_wait_again),
         LOCK_TEST(a_lock_in_steady_use_takes_one_round_trip_a_call),
         LOCK_TEST(a_forked_child_does_not_hold_its_parents_lease),
         LOCK_TEST(bad_input_is_refused_and_stores_nothing),

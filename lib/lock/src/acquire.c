@@ -51,7 +51,7 @@ static caskit_status check_settings(const lock_holding *stored, uint64_t max_lea
     }
     return CK_FAIL(error, CASKIT_MISMATCH,
                    "the lock is in use with the guard and a longest lease of %" PRIu64
-                   " ms; use the same settings, or forget the lock while it is free",
+                   " ms; use the same settings, or forget the lock while nobody has it",
                    stored->max_lease_ms);
 }
 

@@ -131,7 +131,8 @@ static caskit_status forget_step(void *context, ck_step *step, caskit_error *err
     bool *unused = context;
     lock_holding holding;
     CK_TRY(caskit__lock_load(&holding, step, error));
-    *unused = holding.state == CASKIT_LOCK_FREE || holding.state == CASKIT_LOCK_ABSENT;
+    /* A recovering lock knows no more than an absent one, and its successor waits afresh. */
+    *unused = holding.state != CASKIT_LOCK_HELD && holding.state != CASKIT_LOCK_KEPT;
     step->action = *unused ? CK_ERASE : CK_KEEP;
     return CASKIT_OK;
 }

@@ -120,8 +120,8 @@ CASKIT_API uint64_t caskit_lock_lease_incarnation(const caskit_lock_lease *lease
 CASKIT_API caskit_status caskit_lock_inspect(caskit_lock *locks, caskit_bytes name,
                                              caskit_lock_info *info, caskit_error *error);
 
-/* Drops the history and the settings of a free lock, so that it can be used with other settings.
- * `forgotten`, which may be NULL, gets 1, or 0 if the lock is taken and was left as it is. */
+/* Drops a lock's history and settings, so that it can be used with other settings. `forgotten`,
+ * which may be NULL, gets 1, or 0 if the lock is held or kept and was left as it is. */
 CASKIT_API caskit_status caskit_lock_forget(caskit_lock *locks, caskit_bytes name,
                                             uint32_t *forgotten, caskit_error *error);
 
