@@ -4,6 +4,7 @@
 #include "output.h"
 
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -22,9 +23,19 @@ static caskit_lock *open_locks(cli_context *cli, const caskit_lock_options *opti
     return locks;
 }
 
+/* A name with a leading dash comes after the `--` that ends the options, and before a second. */
+static char *const *find_command(const cli_context *cli) {
+    if (cli->arguments_before_dashes == 1) {
+        return cli->arguments + 1;
+    }
+    bool follows_second = cli->arguments_before_dashes == 0 && cli->argument_count > 2 &&
+                          strcmp(cli->arguments[1], "--") == 0;
+    return follows_second ? cli->arguments + 2 : NULL;
+}
+
 static bool read_run_options(cli_context *cli, caskit_lock_options *options,
                              caskit_lock_request *request) {
-    if (cli->arguments_before_dashes != 1) {
+    if (!find_command(cli)) {
         return cli_fail(cli, CLI_USAGE, "put '--' between the lock's name and the command");
     }
     if (!cli_option_duration(cli, "--max-lease", false, &options->max_lease_ms)) {
@@ -81,7 +92,7 @@ static void run_with(cli_context *cli, caskit_lock *locks, const caskit_lock_req
         report_busy(cli, locks);
         return;
     }
-    cli->exit_code = lock_run_command(lease, request->lease_ms, cli->arguments + 1);
+    cli->exit_code = lock_run_command(lease, request->lease_ms, find_command(cli));
     if (caskit_lock_release(lease, &cli->error) != CASKIT_OK && cli->exit_code != CLI_STATE_LOST) {
         cli_warn("the command has ended, but the release failed: %s", cli->error.message);
     }

@@ -37,6 +37,8 @@ static void the_command_gets_a_rising_token_its_arguments_and_its_input(void **s
                         "sort -cnu fences && wc -l <fences"),
                   0, "3\n");
     assert_prints(shell(RUN "-- printf '%%s|' 'a b' '$HOME' --json --"), 0, "a b|$HOME|--json|--|");
+    assert_prints(shell("caskit lock run --timeout 20s -- -a -- caskit lock show -- -a | cut -f1"),
+                  0, "held\n");
     assert_prints(shell("echo input | " RUN "-- cat"), 0, "input\n");
     assert_prints(shell("ls /proc/self/fd >direct; " RUN "-- ls /proc/self/fd | diff - direct"), 0,
                   "");
@@ -93,6 +95,15 @@ static void signals_are_passed_to_the_whole_group(void **state) {
 static void what_the_command_leaves_behind_is_stopped(void **state) {
     assert_prints(shell(RUN "-- sh -c 'sleep 30 & echo $! >child'"), 0, "");
     require(!is_running(await_child()));
+}
+
+static void a_loss_that_only_the_release_meets_is_a_warning(void **state) {
+    pid_t run = start_run("--lease 1m --timeout 20s", "sh -c 'echo >began; " AWAIT("flushed") "'");
+    shell(AWAIT("began"));
+    server_flush(&fixture.servers[0]);
+    shell("echo >flushed");
+    assert_int_equal(process_wait(run), 0);
+    assert_contains(shell("cat err")->out, "memcached lost the lock");
 }
 
 static void a_lost_lease_stops_the_whole_group(void **state) {
@@ -158,6 +169,8 @@ static void settings_can_change_once_the_lock_is_forgotten(void **state) {
 static void wrong_usage_and_a_dead_server_run_nothing(void **state) {
     assert_warns(shell(RUN "touch ran"), 2, "put '--'");
     assert_warns(shell(RUN "--"), 2, "too few");
+    assert_warns(shell("caskit lock run -- job touch ran"), 2, "put '--'");
+    assert_warns(shell("caskit lock run -- job --"), 2, "put '--'");
     assert_warns(shell(RUN "--lease 0s -- touch ran"), 2, "--lease");
     assert_warns(shell(RUN "--lease 31d -- touch ran"), 2, "29 days");
     assert_warns(shell(RUN "--max-lease 1s -- touch ran"), 2, "only with the guard");
@@ -196,6 +209,7 @@ int main(void) {
         TEST(the_lease_is_renewed_while_the_command_runs),
         TEST(signals_are_passed_to_the_whole_group),
         TEST(what_the_command_leaves_behind_is_stopped),
+        TEST(a_loss_that_only_the_release_meets_is_a_warning),
         TEST(a_lost_lease_stops_the_whole_group),
         TEST(a_stalled_server_stops_the_command_before_the_lease_ends),
         TEST(a_killed_or_stopped_caskit_leaves_no_command_running),
