@@ -77,6 +77,12 @@ static void wrong_usage_and_failures_name_the_cause(void **state) {
     assert_prints(shell("caskit cart show c"), 1, "");
 }
 
+static void a_change_that_cannot_be_shown_is_not_called_unapplied(void **state) {
+    assert_warns(shell("caskit cart add c A >/dev/full"), 5, "the change was made");
+    assert_warns(shell("caskit cart show c >/dev/full"), 3, "cannot write");
+    assert_prints(shell("caskit cart show c"), 0, "A\t1\t0\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(changes_print_the_cart),
@@ -86,6 +92,7 @@ int main(void) {
         TEST(merge_checkout_and_reopen_exit_by_their_answer),
         TEST(lifetimes_run_from_milliseconds_to_forever),
         TEST(wrong_usage_and_failures_name_the_cause),
+        TEST(a_change_that_cannot_be_shown_is_not_called_unapplied),
     };
     return RUN_TESTS(tests, 3);
 }
