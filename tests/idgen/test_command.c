@@ -24,6 +24,9 @@ static void a_state_file_gives_small_numbers(void **state) {
     assert_warns(shell(CLOCK), 3, "durable guard");
     assert_warns(shell(": >ids; " DURABLE), 3, "is empty");
     assert_warns(shell("rm ids; " DURABLE), 4, "is missing");
+    assert_warns(shell(NEXT "--state-file ids --start 2999"), 4,
+                 "below 3000 may be in use; put it back, or set a start of at least that");
+    assert_prints(shell(NEXT "--state-file ids --start 3000"), 0, "3000\n");
     assert_prints(shell(NEXT "--namespace b --state-file b --bits 53 --json"), 0, "{\"id\":1}\n");
 }
 

@@ -131,7 +131,8 @@ static caskit_status fail_as_lost(const id_file *file, const char *state, uint64
                                   caskit_error *error) {
     return CK_FAIL(error, CASKIT_STATE_LOST,
                    "the state file %.300s %s, but IDs below %" PRIu64
-                   " may be in use; put it back, or set a start above every ID ever given",
+                   " may be in use; put it back, or set a start of at least that number, and above "
+                   "every ID ever given",
                    file->path, state, used_below);
 }
 
