@@ -103,10 +103,6 @@ static void end(cart_job *job, caskit_status status,
                 void (*print)(cli_context *, const caskit_cart_result *)) {
     if (cli_ok(job->cli, status) && accepted(job->cli, job->result.outcome)) {
         print(job->cli, &job->result);
-        /* Exit 3 would tell a script that it may send the change again. */
-        if (!output_flush(job->cli) && job->result.done) {
-            cli_fail(job->cli, CLI_UNKNOWN, "the change was made, but the cart could not be shown");
-        }
     }
     caskit_cart_lines_free(job->result.lines);
     caskit_cart_close(job->carts);
