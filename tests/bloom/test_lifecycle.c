@@ -171,11 +171,13 @@ static void any_damage_to_a_file_is_refused_before_a_request(void **state) {
 
 static void a_save_replaces_only_regular_files_and_keeps_links_and_modes(void **state) {
     caskit_bloom *filter = create_filter(fixture.client, EXACT(.capacity = 10));
-    shell("touch real; chmod 640 real; ln -s real link; mkfifo pipe");
+    shell("touch real; chmod 640 real; ln -s real link; ln -s gone broken; mkfifo pipe");
     assert_ok(caskit_bloom_save(filter, "link", &fixture.error));
     assert_prints(shell("test -L link -a -s real && stat -c %%a real"), 0, "640\n");
     assert_fails(caskit_bloom_save(filter, "pipe", &fixture.error), CASKIT_INVALID_ARGUMENT,
                  "not a regular file");
+    assert_fails(caskit_bloom_save(filter, "broken", &fixture.error), CASKIT_INVALID_ARGUMENT,
+                 "a link to nothing");
     assert_fails(caskit_bloom_save(filter, "no/where", &fixture.error), CASKIT_IO_ERROR,
                  "no/where: No such file");
 }

@@ -28,10 +28,14 @@ typedef struct save_target {
 static caskit_status find_target(save_target *target, uint64_t random, caskit_error *error) {
     struct stat found;
     target->exists = stat(target->path, &found) == 0;
+    bool missing = !target->exists && errno == ENOENT;
+    if (missing && lstat(target->path, &found) == 0) {
+        return CK_INVALID(error, "cannot save to '%s': it is a link to nothing", target->path);
+    }
     if (target->exists ? !S_ISREG(found.st_mode) : target->path[0] == '\0') {
         return CK_INVALID(error, "cannot save to '%s': it is not a regular file", target->path);
     }
-    if (target->exists ? !realpath(target->path, target->real) : errno != ENOENT) {
+    if (target->exists ? !realpath(target->path, target->real) : !missing) {
         return caskit__file_failure("write", target->path, error);
     }
     if (target->exists) {
