@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -157,6 +158,16 @@ void bloom_check(cli_context *cli) {
     answer_items(cli, false);
 }
 
+/* Does not open it, which would cut off the writer of a named pipe. */
+static bool check_readable(cli_context *cli, const char *path) {
+    struct stat found;
+    if (access(path, R_OK) != 0 || stat(path, &found) != 0) {
+        return cli_fail(cli, CLI_USAGE, "cannot open %s: %s", path, strerror(errno));
+    }
+    return !S_ISDIR(found.st_mode) ||
+           cli_fail(cli, CLI_USAGE, "cannot read %s: %s", path, strerror(EISDIR));
+}
+
 /* A mistyped file must show before the files ahead of it have gone into the filter. */
 static bool check_dedup_usage(cli_context *cli) {
     for (const cli_option *option = cli->command->options; option->name; option++) {
@@ -165,8 +176,8 @@ static bool check_dedup_usage(cli_context *cli) {
         }
     }
     for (char **path = cli->arguments + 1; *path; path++) {
-        if (strcmp(*path, "-") != 0 && access(*path, R_OK) != 0) {
-            return cli_fail(cli, CLI_USAGE, "cannot open %s: %s", *path, strerror(errno));
+        if (strcmp(*path, "-") != 0 && !check_readable(cli, *path)) {
+            return false;
         }
     }
     return true;

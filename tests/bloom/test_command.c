@@ -44,6 +44,7 @@ static void wrong_usage_exits_2_and_stores_nothing(void **state) {
     assert_warns(shell("caskit bloom create f --capacity 9 --fixed --window 1s"), 2, "not both");
     assert_warns(shell("caskit dedup f --fixed"), 2, "--fixed needs --create");
     assert_warns(shell("caskit dedup f --create missing"), 2, "missing: No such file");
+    assert_warns(shell("echo a > one; caskit dedup f --create one ."), 2, "Is a directory");
     assert_int_equal(count_keys(), 0);
 }
 
