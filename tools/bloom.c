@@ -264,7 +264,8 @@ const cli_command bloom_commands[] = {
                    "byte for byte and in order. Any number of processes can share a filter. A line "
                    "is printed at most once: a false positive drops a real line, at up to the "
                    "error rate, and a crash drops the batch in hand. Lines whose answer is unknown "
-                   "are printed too, with exit 4 for a lost page.",
+                   "are printed too, with exit 4 for a lost page. Any other failure stops it; keep "
+                   "what it printed, since a second run drops those lines.",
         .example = "caskit dedup visitors --create --error-rate 0.000001 clients.txt",
         .run = bloom_dedup,
     },

@@ -1,6 +1,8 @@
 /* Adds and checks while nothing fails. */
 #include "filter_case.h"
 
+#include <harness/tap.h>
+
 #include <math.h>
 
 static void an_item_is_new_once_and_then_seen(void **state) {
@@ -143,6 +145,35 @@ static void a_batch_takes_a_few_waits_whatever_its_pages(void **state) {
     assert_int_equal(waits_since(client, &mark), 1);
 }
 
+typedef struct write_watch {
+    caskit_bloom *rival; /* Writes to every page, just before the first write. */
+    size_t in_a_row;
+    size_t most_in_a_row;
+} write_watch;
+
+static tap_action watch_writes(void *context, const tap_step *step) {
+    write_watch *watch = context;
+    if (step->command && watch->most_in_a_row == 0) {
+        add_range(watch->rival, 100000, 2000);
+    }
+    watch->in_a_row = step->command ? watch->in_a_row + 1 : 0;
+    if (watch->in_a_row > watch->most_in_a_row) {
+        watch->most_in_a_row = watch->in_a_row;
+    }
+    return TAP_PASS;
+}
+
+/* Writers that each hold most pages undo each other's work until their deadlines pass. */
+static void a_batch_that_meets_a_rival_holds_few_pages_at_a_time(void **state) {
+    static test_clock clock;
+    static write_watch watch;
+    clock = TEST_CLOCK();
+    watch = (write_watch){.rival = create_filter(fixture.client, EXACT(.capacity = 20000))};
+    caskit_client *client = tap_client(test_client(NULL, &clock), watch_writes, &watch);
+    assert_int_equal(add_range(open_filter(client, NULL), 0, 2000).fresh, 2000);
+    assert_in_range(watch.most_in_a_row, 2, report_of(watch.rival).pages / 4);
+}
+
 static void an_item_lasts_one_window_and_at_most_one_and_a_half(void **state) {
     static const int64_t windows_ms[] = {1, 7, 1000, INT64_C(40) * 86400000};
     test_clock clock = TEST_CLOCK();
@@ -252,6 +283,7 @@ int main(void) {
         FILTER_TEST(one_of_32_forked_processes_is_told_new),
         FILTER_TEST(racing_batches_have_one_winner_for_each_item),
         FILTER_TEST(a_batch_takes_a_few_waits_whatever_its_pages),
+        FILTER_TEST(a_batch_that_meets_a_rival_holds_few_pages_at_a_time),
         FILTER_TEST(an_item_lasts_one_window_and_at_most_one_and_a_half),
         FILTER_TEST(a_clock_far_ahead_makes_others_doubt_and_not_err),
         FILTER_TEST(each_kind_says_when_it_is_over_full),

@@ -14,8 +14,13 @@ enum {
     CHUNK_ITEMS = 1 << 15,
     /* Rivals and busy hosts slow a chunk of adds, and one that meets its deadline ends in doubt. So
      * chunks begin short, and are then sized to take this part of the time-out. */
-    LEAST_ADD_PAGES = 48,
     TIME_DIVISOR = 16,
+    SHORT_CHUNK_PAGES = 48,
+    /* In a small filter even those would meet every rival, so it takes about this part. */
+    SHORT_CHUNK_DIVISOR = 32,
+    /* From one chunk to the next: a factor for a lone writer, and a part for one with rivals. */
+    LONE_GROWTH = 5,
+    RIVALLED_GROWTH_DIVISOR = 8,
 };
 
 /* The entries of one page, and what the last look at that page showed. */
@@ -36,8 +41,7 @@ typedef struct batch {
     bool mending; /* The stand-ins are written, and the header has been confirmed since. */
     copy_ticket ticket;
 
-    size_t chunks; /* Begun so far. */
-    size_t count;  /* Of the pages in this chunk. */
+    size_t count; /* Of the pages in this chunk. */
     page_task *tasks;
     caskit_status *statuses;
     ck_key *keys;
@@ -200,18 +204,36 @@ static void mend_pages(batch *self) {
     self->mending = false;
 }
 
+static size_t short_chunk_pages(const caskit_bloom *filter) {
+    return CK_MIN(filter->layout.pages / SHORT_CHUNK_DIVISOR + 2, SHORT_CHUNK_PAGES);
+}
+
 static size_t page_limit(const batch *self) {
-    size_t paced = CK_MAX(atomic_load(&self->filter->add_pages), LEAST_ADD_PAGES);
+    size_t paced = CK_MAX(atomic_load(&self->filter->add_pages), short_chunk_pages(self->filter));
     return self->adds ? paced : CK_CHUNK_KEYS;
+}
+
+/* Conflicts cost more the more pages are in hand, and a chunk that met none may have been lucky. */
+static double next_page_limit(const batch *self) {
+    double limit = (double)page_limit(self);
+    if (self->call->contended) {
+        atomic_store(&self->filter->has_rivals, true);
+        return limit / 2;
+    }
+    return atomic_load(&self->filter->has_rivals) ? limit + limit / RIVALLED_GROWTH_DIVISOR + 1
+                                                  : limit * LONE_GROWTH;
 }
 
 static void add_and_pace(batch *self) {
     int64_t had_us = caskit__call_left_us(self->call);
+    self->call->contended = false;
     add_to_pages(self);
-    if (self->count >= LEAST_ADD_PAGES) {
+    if (self->count >= short_chunk_pages(self->filter)) {
         double took_us = (double)CK_MAX(had_us - caskit__call_left_us(self->call), 1);
         double pages = (double)self->count * (double)had_us / TIME_DIVISOR / took_us;
-        atomic_store(&self->filter->add_pages, (size_t)CK_MIN(CK_MAX(pages, 0), CK_CHUNK_KEYS));
+        double most = next_page_limit(self);
+        pages = CK_MIN(CK_MAX(pages, 0), most);
+        atomic_store(&self->filter->add_pages, (size_t)CK_MIN(pages, CK_CHUNK_KEYS));
     }
 }
 
@@ -229,19 +251,21 @@ static void run_chunk(batch *self) {
     }
 }
 
-/* Returns how many of the entries the chunk takes. */
-static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count) {
+/* Takes up to `left` entries from `start` on, going round past the end. Returns how many. */
+static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count, size_t start,
+                         size_t left) {
     ck_key prefix = caskit__pages_prefix(self->filter, self->filter->incarnation);
     size_t most = CK_MIN(caskit__pages_per_chunk(self->filter), page_limit(self));
     size_t taken = 0;
-    for (self->count = 0; self->count < most && taken < CK_MIN(count, CHUNK_ITEMS);) {
-        size_t first = taken;
-        while (taken < count && entries[taken].page == entries[first].page) {
-            taken++;
+    for (self->count = 0; self->count < most && taken < CK_MIN(left, CHUNK_ITEMS);) {
+        size_t first = (start + taken) % count;
+        size_t end = first;
+        while (end < count && entries[end].page == entries[first].page) {
+            end++;
         }
+        taken += end - first;
         caskit__page_key(&self->keys[self->count], &prefix, entries[first].page);
-        self->tasks[self->count++] =
-            (page_task){entries + first, taken - first, false, false, 0, 0};
+        self->tasks[self->count++] = (page_task){entries + first, end - first, false, false, 0, 0};
     }
     return taken;
 }
@@ -260,11 +284,12 @@ static size_t choose_start(const batch *self, const bloom_entry *entries, size_t
 }
 
 static void run_chunks(batch *self, const bloom_entry *entries, size_t count) {
+    size_t start = choose_start(self, entries, count);
     for (size_t done = 0; done < count && atomic_load(&self->filter->ended) == CASKIT_OK;) {
-        if (self->chunks++ > 0) {
+        if (done > 0) {
             caskit__call_renew(self->call);
         }
-        done += plan_chunk(self, entries + done, count - done);
+        done += plan_chunk(self, entries, count, start + done, count - done);
         run_chunk(self);
     }
 }
@@ -280,9 +305,7 @@ caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds
     }
     self.statuses = (caskit_status *)(self.tasks + room);
     self.keys = (ck_key *)(self.statuses + room);
-    size_t start = choose_start(&self, entries, count);
-    run_chunks(&self, entries + start, count - start);
-    run_chunks(&self, entries, start);
+    run_chunks(&self, entries, count);
     free(self.tasks);
     if (self.measured_pages > 0) {
         bool over_full = caskit__over_full(&filter->layout, self.load, self.measured_pages);

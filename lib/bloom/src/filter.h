@@ -18,6 +18,7 @@ struct caskit_bloom {
     _Atomic int64_t header_due_us;
     _Atomic size_t page_bytes; /* The largest of the pages last read; 0 before any. */
     _Atomic size_t add_pages;  /* How many a chunk of adds has time for; 0 before any. */
+    atomic_bool has_rivals;    /* A chunk of adds has lost a race. */
     atomic_bool over_full;
     ck_local copy;
 };

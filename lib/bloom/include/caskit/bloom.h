@@ -18,8 +18,8 @@
  *
  * Round trips. One for a check, for an add that changes nothing, and for an add to a page that this
  * client keeps writing; otherwise two. A batch takes as many for each chunk of 1,000 pages, 4 MiB
- * or 32,768 items; adds take fewer pages at first, and while they are slow. One call a second also
- * reads the header. None for a check of the local copy.
+ * or 32,768 items; adds take fewer pages at first, and while they are slow or meet rivals. One call
+ * a second also reads the header. None for a check of the local copy.
  */
 #ifndef CASKIT_BLOOM_H
 #define CASKIT_BLOOM_H
