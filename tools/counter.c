@@ -41,46 +41,65 @@ static void add(cli_context *cli) {
 
 typedef struct feed_run {
     caskit_shardcounter *counters;
-    uint64_t first_number; /* The batch that was being added last. */
-    uint64_t last_number;
-    caskit_status status;
+    bool counted_any;
 } feed_run;
+
+static caskit_status buffer_lines(const feed_run *run, const line_batch *batch, int64_t delta,
+                                  caskit_error *error) {
+    caskit_status status = CASKIT_OK;
+    for (size_t i = 0; i < batch->count && status == CASKIT_OK; i++) {
+        if (batch->lines[i].size > 0) {
+            status = caskit_shardcounter_add_buffered(run->counters, batch->lines[i], delta, error);
+        }
+    }
+    return status;
+}
+
+/* Rivals that create the same counters hold up some sums, so it goes on while others get out. */
+static caskit_status flush_lines(const feed_run *run, bool *sent_any, caskit_error *error) {
+    caskit_shardcounter_flushed flushed = CASKIT_SHARDCOUNTER_FLUSHED();
+    caskit_status status;
+    do {
+        status = caskit_shardcounter_flush(run->counters, &flushed, error);
+        *sent_any |= flushed.sent > 0 || flushed.unknown > 0;
+    } while (flushed.sent > 0 && (status == CASKIT_CONTENTION || status == CASKIT_UNAVAILABLE));
+    return status;
+}
 
 /* A batch is what has arrived, so a line from a slow pipe is flushed at once. */
 static bool feed_batch(cli_context *cli, void *context, const line_batch *batch) {
     feed_run *run = context;
-    run->first_number = batch->first_number;
-    for (size_t i = 0; i < batch->count && run->status == CASKIT_OK; i++) {
-        run->last_number = batch->first_number + i;
-        if (batch->lines[i].size > 0) {
-            run->status =
-                caskit_shardcounter_add_buffered(run->counters, batch->lines[i], 1, &cli->error);
-        }
+    bool sent_any = false;
+    /* Only the first add can fail, when it allocates the buffer. */
+    if (!cli_ok(cli, buffer_lines(run, batch, 1, &cli->error))) {
+        return false;
     }
-    if (run->status == CASKIT_OK) {
-        run->status = caskit_shardcounter_flush(run->counters, NULL, &cli->error);
+    bool counted = cli_ok(cli, flush_lines(run, &sent_any, &cli->error));
+    run->counted_any |= sent_any;
+    if (counted) {
+        return true;
     }
-    return run->status == CASKIT_OK;
+    if (sent_any) {
+        return cli_fail(cli, CLI_UNKNOWN,
+                        "lines %" PRIu64 " to %" PRIu64
+                        " may be counted only in part, and later ones are not counted",
+                        batch->first_number, batch->first_number + batch->count - 1);
+    }
+    /* Or closing the counters might send them after all. */
+    (void)buffer_lines(run, batch, -1, NULL);
+    return cli_fail(cli, run->counted_any ? CLI_UNKNOWN : CLI_FAILED,
+                    "lines from %" PRIu64 " on are not counted", batch->first_number);
 }
 
+/* The buffer holds a whole batch and never grows old, so only flush_lines sends. */
 static void feed(cli_context *cli) {
     feed_run run = {.counters = open_counters(
-                        cli, CASKIT_SHARDCOUNTER_OPTIONS(.buffer_counters = MAX_BATCH_LINES))};
-    if (!run.counters) {
-        return;
+                        cli, CASKIT_SHARDCOUNTER_OPTIONS(.buffer_counters = MAX_BATCH_LINES,
+                                                         .buffer_ms = CASKIT_MAX_DURATION_MS))};
+    if (run.counters) {
+        read_lines(cli, cli->arguments[0], feed_batch, &run);
     }
-    read_lines(cli, cli->arguments[0], feed_batch, &run);
-    caskit_error last_error;
-    caskit_status last_try = caskit_shardcounter_close(run.counters, &last_error);
-    if (last_try == CASKIT_OUTCOME_UNKNOWN) {
-        run.status = last_try;
-        cli->error = last_error;
-    }
-    if (!cli_ok(cli, run.status)) {
-        cli_warn("lines %" PRIu64 " to %" PRIu64 " may be counted only in part, and later ones are "
-                 "not counted",
-                 run.first_number, run.last_number);
-    }
+    caskit_shardcounter_close(run.counters, NULL);
 }
 
 static void print_total(cli_context *cli, const char *name, const caskit_shardcounter_total *total,
@@ -247,7 +266,8 @@ const cli_command counter_commands[] = {
         .summary = "Add 1 to the counter that each line names",
         .details = "Reads FILE or standard input, skips empty lines, and prints nothing. The lines "
                    "that have arrived are summed, and sent as one add for each counter. A failure "
-                   "stops it, with the numbers of the lines that may be counted only in part.",
+                   "stops it and names the lines that it affects. It exits 3 if no line was "
+                   "counted, and else 5: running it again would count some twice.",
         .example = "cut -d' ' -f7 access.log | caskit counter feed",
         .run = feed,
     },

@@ -36,16 +36,29 @@ static void feed_counts_each_line(void **state) {
                   0, "4\n4444\n444\n");
 }
 
+/* A new counter is found a moment before its first add, so this waits for the total. */
+#define FEED_AND_AWAIT(name)                                                                       \
+    "echo " name "; for i in $(seq 500); do caskit counter get " name " >seen; "                   \
+    "grep -q 1 seen && break; sleep 0.02; done; "
+
 static void feed_sends_a_line_from_a_slow_pipe_at_once(void **state) {
-    assert_prints(shell("{ echo a; for i in $(seq 500); do caskit counter get a >seen && break; "
-                        "sleep 0.02; done; } | caskit counter feed; cat seen"),
-                  0, "1\n");
+    assert_prints(shell("{ " FEED_AND_AWAIT("a") "} | caskit counter feed; cat seen"), 0, "1\n");
 }
 
 static void a_dead_server_exits_3_and_prints_no_total(void **state) {
     assert_prints(shell("caskit counter get a --servers $PWD/nothing"), 3, "");
     assert_warns(shell("caskit counter add a --servers $PWD/nothing"), 3, "/nothing");
-    assert_warns(shell("seq 3 | caskit counter feed --servers $PWD/nothing"), 3, "lines 1 to 3");
+    assert_warns(shell("seq 3 | caskit counter feed --servers $PWD/nothing"), 3, "lines from 1 on");
+}
+
+static void feed_exits_3_only_if_it_counted_no_line(void **state) {
+    shell("caskit counter add a");
+    server_set(server_with(KEY), KEY, "junk", 4);
+    assert_warns(shell("echo a | caskit counter feed"), 3, "lines from 1 on are not counted");
+    assert_warns(shell("printf 'a\\nb\\n' | caskit counter feed"), 5, "lines 1 to 2 may be");
+    assert_prints(shell("caskit counter get b"), 0, "1\n");
+    assert_warns(shell("{ " FEED_AND_AWAIT("c") "echo a; } | caskit counter feed"), 5,
+                 "lines from 2 on are not counted");
 }
 
 static void wrong_usage_exits_2_and_changes_nothing(void **state) {
@@ -74,6 +87,7 @@ int main(void) {
         TEST(feed_counts_each_line),
         TEST(feed_sends_a_line_from_a_slow_pipe_at_once),
         TEST(a_dead_server_exits_3_and_prints_no_total),
+        TEST(feed_exits_3_only_if_it_counted_no_line),
         TEST(wrong_usage_exits_2_and_changes_nothing),
         TEST(the_examples_count_right),
     };
