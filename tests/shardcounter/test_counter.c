@@ -289,6 +289,30 @@ static void a_foreign_value_is_refused_and_left_alone(void **state) {
     }
 }
 
+static void an_add_to_a_foreign_number_is_taken_back_or_in_doubt(void **state) {
+    const struct {
+        const char *number;
+        int64_t delta;
+        caskit_status status;
+    } cases[] = {
+        {"5", 9, CASKIT_OVER_LIMIT},
+        {"5", -4, CASKIT_OVER_LIMIT},
+        {"5", -9, CASKIT_OUTCOME_UNKNOWN},
+        {"18446744073709551615", 9, CASKIT_OUTCOME_UNKNOWN},
+    };
+    caskit_shardcounter *likes = open_likes(NULL, NULL);
+    add(likes, 1);
+    const server *holder = server_with(BASE_KEY ":0");
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        server_set(holder, BASE_KEY ":0", cases[i].number, strlen(cases[i].number));
+        assert_status(caskit_shardcounter_add(likes, POST, cases[i].delta, &fixture.error),
+                      cases[i].status);
+        char *left = server_get(holder, BASE_KEY ":0", &(size_t){0});
+        require(cases[i].status == CASKIT_OUTCOME_UNKNOWN || strtoull(left, NULL, 10) == 5);
+        free(left);
+    }
+}
+
 static void a_dead_server_is_an_error_and_never_a_total(void **state) {
     add(open_likes(NULL, OPTIONS(.shards = 64)), 1);
     caskit_shardcounter *likes = open_likes(NULL, OPTIONS(.shards = 64));
@@ -359,6 +383,7 @@ int main(void) {
         COUNTER_TEST(any_lifetime_ends_on_time_and_starts_afresh),
         COUNTER_TEST(a_sum_past_its_limit_is_refused),
         COUNTER_TEST(a_foreign_value_is_refused_and_left_alone),
+        COUNTER_TEST(an_add_to_a_foreign_number_is_taken_back_or_in_doubt),
         COUNTER_TEST(a_dead_server_is_an_error_and_never_a_total),
         COUNTER_TEST(names_of_any_bytes_stay_apart),
         COUNTER_TEST(bad_input_names_its_cause_and_changes_nothing),

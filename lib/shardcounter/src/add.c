@@ -29,6 +29,11 @@ static caskit_status enforce_limit(addition *self, const ck_key *key) {
     if (llabs(value) <= (outward ? SHARD_ADD_LIMIT : SHARD_READ_LIMIT)) {
         return CASKIT_OK;
     }
+    /* Only another program's number is so small that `decr` stops at 0 or so large that it wraps.
+     */
+    if (self->answer.number < (self->delta < 0 ? 1 : (uint64_t)self->delta)) {
+        return caskit__key_fault(self->call, key, CASKIT_OUTCOME_UNKNOWN, FOREIGN_SHARD);
+    }
     ck_answer answer;
     bool undone = move_shard(self->call, key, -self->delta, &answer) == CASKIT_OK;
     return caskit__key_fault(self->call, key, undone ? CASKIT_OVER_LIMIT : CASKIT_OUTCOME_UNKNOWN,
