@@ -192,9 +192,8 @@ const cli_command bloom_commands[] = {
         .least_arguments = 1,
         .most_arguments = CLI_ANY,
         .summary = "Add items to a filter",
-        .details =
-            "Prints new, seen or unknown for each item, or for each line of standard input. "
-            "Exits 4 if the filter does not exist, or if a lost page made an answer unknown.",
+        .details = "Prints new, seen or unknown for each item, or for each line of standard input. "
+                   "Exits 4 if the filter does not exist, or if an answer is unknown.",
         .example = "caskit bloom add emails ada@example.org",
         .run = bloom_add,
     },
@@ -204,8 +203,9 @@ const cli_command bloom_commands[] = {
         .least_arguments = 1,
         .most_arguments = CLI_ANY,
         .summary = "Ask whether items are in a filter",
-        .details = "Prints present, absent or unknown for each item, or for each line of standard "
-                   "input. Exits 1 if any is absent, and 4 as 'bloom add' does.",
+        .details =
+            "Prints present, absent or unknown for each item, or for each line of standard "
+            "input. Exits 1 if any is absent, and 4 if the filter or one of its pages is lost.",
         .example = "caskit bloom check emails ada@example.org",
         .run = bloom_check,
     },
@@ -264,7 +264,7 @@ const cli_command bloom_commands[] = {
                    "byte for byte and in order. Any number of processes can share a filter. A line "
                    "is printed at most once: a false positive drops a real line, at up to the "
                    "error rate, and a crash drops the batch in hand. Lines whose answer is unknown "
-                   "are printed too, with exit 4 for a lost page. Any other failure stops it; keep "
+                   "are printed too, with exit 4. A failure other than a lost page stops it; keep "
                    "what it printed, since a second run drops those lines.",
         .example = "caskit dedup visitors --create --error-rate 0.000001 clients.txt",
         .run = bloom_dedup,

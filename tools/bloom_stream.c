@@ -78,6 +78,10 @@ static bool pass_batch(cli_context *cli, void *context, const line_batch *batch)
     }
     self->items += batch->count;
     if (!bloom_ok(cli, status)) {
+        /* Exit 3 would say that nothing was added, and that the output can be thrown away. */
+        if (self->adds && status != CASKIT_INVALID_ARGUMENT) {
+            cli_raise_exit(cli, CLI_STATE_LOST);
+        }
         if (batch->source) {
             cli_warn("stopped after line %" PRIu64 " of %s", batch->first_number + batch->count - 1,
                      batch->source);

@@ -83,7 +83,7 @@ static void lost_pages_print_their_lines_and_exit_4(void **state) {
 static void dedup_loses_no_line_to_a_server_that_is_down(void **state) {
     shell("caskit bloom create f --capacity 20000 --error-rate 1e-9");
     server_kill(&fixture.servers[server_with(HEADER_KEY) == &fixture.servers[0]]);
-    assert_warns(shell("seq 1000 | caskit dedup f > out"), 3, "stopped after line");
+    assert_warns(shell("seq 1000 | caskit dedup f > out"), 4, "stopped after line");
     assert_prints(shell("test -s out && seq $(wc -l < out) | cmp - out"), 0, "");
 }
 
