@@ -14,6 +14,7 @@ executable(
   'dedup.c',
   'main.c',
   'measure.c',
+  'narrow_link.c',
   'report.c',
   'stage.c',
   'work_bloom.c',

@@ -1,5 +1,7 @@
 #include "stage.h"
 
+#include "narrow_link.h"
+
 #include <support/process.h>
 
 #include <inttypes.h>
@@ -19,19 +21,30 @@ void bench_fail(const char *what) {
     _exit(1);
 }
 
+/* Makes lists[index] from the list before it and one more server. */
+static void extend_list(server_list *lists, size_t index, const char *address) {
+    server_list list;
+    snprintf(list, sizeof list, "%.128s%s%s", index > 0 ? lists[index - 1] : "",
+             index > 0 ? "," : "", address);
+    memcpy(lists[index], list, sizeof list);
+}
+
 void stage_start(bench_stage *stage) {
-    char list[sizeof stage->server_lists[0]] = "";
+    char address[32];
     for (size_t i = 0; i < 3; i++) {
         server_start_tcp(&stage->memcached[i], "-m 1024");
-        sprintf(list + strlen(list), "%s%s", i > 0 ? "," : "", stage->memcached[i].address);
-        memcpy(stage->server_lists[i], list, sizeof list);
+        extend_list(stage->server_lists, i, stage->memcached[i].address);
+        uint16_t port;
+        stage->narrow_links[i] = narrow_link_start(&stage->memcached[i], &port);
+        snprintf(address, sizeof address, "127.0.0.1:%u", port);
+        extend_list(stage->narrow_lists, i, address);
     }
     stage->redis_port = free_port();
     stage->redis_pid = process_start("redis-server --bind 127.0.0.1 --port %u --save '' "
                                      "--appendonly no >/dev/null",
                                      stage->redis_port);
-    snprintf(list, sizeof list, "127.0.0.1:%u", stage->redis_port);
-    if (!await_listener(stage->redis_pid, list)) {
+    snprintf(address, sizeof address, "127.0.0.1:%u", stage->redis_port);
+    if (!await_listener(stage->redis_pid, address)) {
         bench_fail("redis-server did not start");
     }
 }
@@ -56,6 +69,7 @@ void stage_clear(const bench_stage *stage) {
 
 void stage_stop(bench_stage *stage) {
     for (size_t i = 0; i < 3; i++) {
+        process_kill(stage->narrow_links[i]);
         server_stop(&stage->memcached[i]);
     }
     process_kill(stage->redis_pid);
@@ -73,10 +87,11 @@ caskit_client *bench_client(const bench_worker *worker) {
 
 bench_worker stage_worker(const bench_stage *stage, const bench_row *row, const bench_side *side,
                           size_t index, caskit_client *client) {
+    const server_list *lists = row->narrow ? stage->narrow_lists : stage->server_lists;
     bench_worker worker = {
         .row = row,
         .index = index,
-        .servers = stage->server_lists[row->servers ? row->servers - 1 : 0],
+        .servers = lists[row->servers ? row->servers - 1 : 0],
         .redis = side->uses_redis ? connect_to_redis(stage) : NULL,
     };
     worker.client = client ? client : bench_client(&worker);

@@ -6,9 +6,13 @@
 
 #include <support/server.h>
 
+typedef char server_list[200];
+
 typedef struct bench_stage {
     server memcached[3];
-    char server_lists[3][200]; /* Of one, two and three of them. */
+    server_list server_lists[3]; /* Of one, two and three of them. */
+    pid_t narrow_links[3];
+    server_list narrow_lists[3];
     pid_t redis_pid;
     uint16_t redis_port;
 } bench_stage;

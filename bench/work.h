@@ -49,6 +49,7 @@ struct bench_row {
     size_t workers; /* 0 means 1. */
     bool threads;   /* Of one process. */
     size_t servers; /* Up to 3; 0 means 1. */
+    bool narrow;    /* Each behind a narrow link. */
     size_t size;    /* The row's own measure of its data: subjects, capacity, bytes. */
     size_t batch;   /* Likewise for one call. */
 };
