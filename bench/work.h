@@ -47,11 +47,11 @@ struct bench_row {
     const bench_side *peer;
     double target;  /* The least ratio aimed for, or 0. */
     size_t workers; /* 0 means 1. */
-    bool threads;   /* Of one process. */
     size_t servers; /* Up to 3; 0 means 1. */
-    bool narrow;    /* Each behind a narrow link. */
     size_t size;    /* The row's own measure of its data: subjects, capacity, bytes. */
     size_t batch;   /* Likewise for one call. */
+    bool threads;   /* The workers are threads of one process. */
+    bool narrow;    /* Each server is behind a narrow link. */
 };
 
 extern const bench_row limiter_rows[];

@@ -61,7 +61,8 @@ def macros() -> Iterator[str]:
     for name, parameters, body in re.findall(r"^#define (CASKIT_\w+)(\(.*?\))? (.+)$",
                                              clang("-E", "-dM"), re.M):
         if not parameters and name != "CASKIT_API":
-            yield f"CONSTANT({name}, {body})"
+            is_real = re.search(r"\d(\.|e-?)\d", body)
+            yield f"{'REAL' if is_real else 'CONSTANT'}({name}, {body})"
         elif struct := re.match(r"CASKIT_STRUCT\((\w+)", body):
             yield f"BUILDER({name}, {struct[1]})"
 

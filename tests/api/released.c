@@ -19,6 +19,8 @@
     __typeof__(name) *const link_##name = name;
 #define TYPE(name, ...) _Static_assert(HAS_TYPE(name, __VA_ARGS__), #name);
 #define CONSTANT(name, value) _Static_assert((name) == (value), #name);
+/* A static assertion takes no real numbers, and a division by zero is no constant. */
+#define REAL(name, value) const int same_##name = 1 / ((name) == (value));
 #define BUILDER(name, type) _Static_assert(HAS_TYPE(name(), type), #name);
 #define FIXED_SIZE(type, size) _Static_assert(HAS_LAYOUT(sizeof(type) == (size)), #type);
 #define FIELD(type, name, offset, ...)                                                             \

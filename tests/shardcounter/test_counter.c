@@ -1,6 +1,7 @@
 #include "counter_case.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static uint64_t waits_since(const caskit_client *client, uint64_t *mark) {
     uint64_t before = *mark;
