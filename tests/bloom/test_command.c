@@ -95,10 +95,13 @@ static void an_over_full_filter_gives_a_warning(void **state) {
 }
 
 static void progress_shows_on_a_terminal_only(void **state) {
-    shell("caskit bloom create f --capacity 100; echo '{ echo a; until [ -s out ]; do sleep 0.01; "
-          "done; sleep 0.4; echo b; } | caskit dedup f >out' > slow; chmod +x slow");
-    assert_contains(shell("script -qec ./slow /dev/null")->out, "2 lines");
-    assert_string_equal(shell("./slow")->err, "");
+    /* Each run has its own filter and output, or its first line would not be printed. */
+    shell("echo '{ echo a; for i in $(seq 2000); do [ -s $1 ] && break; sleep 0.01; done; "
+          "sleep 0.4; echo b; } | caskit dedup $1 --create --capacity 100 >$1' > slow");
+    assert_contains(shell("script -qec 'sh slow shown' /dev/null")->out, "2 lines");
+    const shell_result *result = shell("sh slow hidden && cat hidden");
+    assert_prints(result, 0, "a\nb\n");
+    assert_string_equal(result->err, "");
 }
 
 static void eight_racing_dedups_print_each_word_once(void **state) {
