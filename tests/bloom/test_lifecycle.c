@@ -80,6 +80,25 @@ static void a_filter_that_does_not_fit_is_refused_and_leaves_nothing(void **stat
     assert_does_not_fit("-m 5 -o slab_automove=0", 500000, "were evicted");
 }
 
+static void flush_once(void *flushed, uint64_t done, uint64_t pages) {
+    for (size_t i = 0; i < fixture.server_count && !*(bool *)flushed; i++) {
+        server_flush(&fixture.servers[i]);
+    }
+    *(bool *)flushed = true;
+}
+
+static void a_flush_amid_creation_is_not_taken_for_a_lack_of_room(void **state) {
+    bool flushed = false;
+    caskit_bloom_options options =
+        CASKIT_BLOOM_OPTIONS(.progress = flush_once, .progress_context = &flushed);
+    assert_fails(caskit_bloom_create(NULL, fixture.client, NAME, &EXACT(.capacity = 10000),
+                                     &options, &fixture.error),
+                 CASKIT_UNAVAILABLE, "a flush or a restart");
+    assert_int_equal(count_keys(), 0);
+    assert_int_equal(report_of(create_filter(fixture.client, EXACT(.capacity = 10000))).lost_pages,
+                     0);
+}
+
 static void a_load_restores_and_old_handles_learn_of_it(void **state) {
     const caskit_bloom_settings kinds[] = {EXACT(.capacity = 500), WINDOWED(3000, 3600000)};
     for (size_t i = 0; i < COUNT(kinds); i++) {
@@ -188,6 +207,7 @@ int main(void) {
         FILTER_TEST(racing_creators_leave_one_filter_and_no_stray_page),
         FILTER_TEST(racing_creators_of_a_large_filter_do_too),
         FILTER_TEST(a_filter_that_does_not_fit_is_refused_and_leaves_nothing),
+        FILTER_TEST(a_flush_amid_creation_is_not_taken_for_a_lack_of_room),
         FILTER_TEST(a_load_restores_and_old_handles_learn_of_it),
         FILTER_TEST(a_dropped_filter_is_not_put_back),
         FILTER_TEST(a_load_stopped_at_any_step_leaves_one_whole_filter),

@@ -28,19 +28,32 @@ static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
                    (memory + MIB - 1) / MIB, call->error.message);
 }
 
-static void note_limit(void *limit, caskit_bytes name, caskit_bytes value) {
+typedef struct server_room {
+    uint64_t limit;
+    uint64_t evictions;
+} server_room;
+
+static void note_room(void *context, caskit_bytes name, caskit_bytes value) {
+    server_room *room = context;
     if (caskit__bytes_equal(name, caskit_str("limit_maxbytes"))) {
-        caskit__parse_uint(value, limit);
+        caskit__parse_uint(value, &room->limit);
+    } else if (caskit__bytes_equal(name, caskit_str("evictions"))) {
+        caskit__parse_uint(value, &room->evictions);
     }
 }
 
+static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
+    *room = (server_room){.limit = UINT64_MAX};
+    caskit__call_renew(call);
+    return caskit__server_stats(call, server, NULL, note_room, room);
+}
+
 /* Asks first, since writing a filter that cannot fit would evict all else. */
-static caskit_status check_room(ck_call *call, uint64_t memory) {
+static caskit_status check_room(ck_call *call, uint64_t memory, server_room *rooms) {
     size_t servers = caskit_client_server_count(call->client);
     for (size_t server = 0; server < servers; server++) {
-        uint64_t limit = UINT64_MAX;
-        caskit__call_renew(call);
-        CK_TRY(caskit__server_stats(call, server, NULL, note_limit, &limit));
+        CK_TRY(ask_room(call, server, &rooms[server]));
+        uint64_t limit = rooms[server].limit;
         if (memory / servers > limit) {
             caskit__describe(&call->error, CASKIT_SERVER_FULL,
                              "%s has %" PRIu64 " MB (-m), and would get %" PRIu64 " of them",
@@ -93,14 +106,31 @@ static caskit_status write_pages(ck_call *call, const caskit_bloom *filter, buil
 
 static caskit_status require_page(void *context, const bloom_visit *visit, caskit_error *error) {
     (void)context;
-    return visit->exists ? CASKIT_OK
-                         : CK_FAIL(error, CASKIT_SERVER_FULL,
-                                   "its first pages were evicted before the last were written");
+    return visit->exists ? CASKIT_OK : CK_FAIL(error, CASKIT_STATE_LOST, "a page is missing");
+}
+
+/* A missing page shows a lack of room only if a server has evicted since the build began. */
+static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, const server_room *before) {
+    caskit_status status = caskit__pages_scan(call, filter, require_page, NULL);
+    if (status != CASKIT_STATE_LOST) {
+        return status;
+    }
+    for (size_t server = 0; server < caskit_client_server_count(call->client); server++) {
+        server_room now;
+        CK_TRY(ask_room(call, server, &now));
+        if (now.evictions > before[server].evictions) {
+            return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
+                           "its first pages were evicted before the last were written");
+        }
+    }
+    return CK_FAIL(&call->error, CASKIT_UNAVAILABLE,
+                   "the filter was not made: new pages were lost, as by a flush or a restart");
 }
 
 caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
                                   bloom_source_fn next_page, void *context) {
-    CK_TRY(check_room(call, memory));
+    server_room rooms[CASKIT_MAX_SERVERS] = {0};
+    CK_TRY(check_room(call, memory, rooms));
     build_chunk *chunk = calloc(1, sizeof *chunk);
     if (!chunk) {
         return CK_NO_MEMORY(&call->error);
@@ -111,7 +141,7 @@ caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t 
     caskit__buffer_free(&chunk->bodies);
     free(chunk);
     if (status == CASKIT_OK) {
-        status = caskit__pages_scan(call, filter, require_page, NULL);
+        status = verify_pages(call, filter, rooms);
     }
     if (status != CASKIT_OK) {
         filter->layout.pages = begun;
