@@ -17,9 +17,7 @@ static void check_outcome(caskit_status status, bool starved, size_t number) {
 /* Returns whether the work came as far as that allocation. */
 static bool run_once(sweep_fn work, void (*check)(caskit_client *, caskit_status), size_t number,
                      bool for_good) {
-    for (size_t i = 0; i < fixture.server_count; i++) {
-        server_flush(&fixture.servers[i]);
-    }
+    flush_servers();
     test_clock clock = TEST_CLOCK();
     caskit_client_options options = test_client_options(NULL, &clock);
     caskit_client *client;

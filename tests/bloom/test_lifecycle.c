@@ -81,8 +81,8 @@ static void a_filter_that_does_not_fit_is_refused_and_leaves_nothing(void **stat
 }
 
 static void flush_once(void *flushed, uint64_t done, uint64_t pages) {
-    for (size_t i = 0; i < fixture.server_count && !*(bool *)flushed; i++) {
-        server_flush(&fixture.servers[i]);
+    if (!*(bool *)flushed) {
+        flush_servers();
     }
     *(bool *)flushed = true;
 }

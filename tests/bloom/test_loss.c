@@ -89,9 +89,7 @@ static void a_restart_loses_only_the_pages_of_that_server(void **state) {
 
 static void a_filter_that_is_lost_whole_is_not_found(void **state) {
     caskit_bloom *filter = filled_filter(fixture.client, EXACT(.capacity = ITEMS));
-    for (size_t i = 0; i < fixture.server_count; i++) {
-        server_flush(&fixture.servers[i]);
-    }
+    flush_servers();
     tally again = add_range(filter, 0, ITEMS);
     assert_status(again.status, CASKIT_NOT_FOUND);
     assert_int_equal(again.unknown, ITEMS);

@@ -122,6 +122,12 @@ caskit_counts counts_of(const caskit_client *client) {
     return counts;
 }
 
+void flush_servers(void) {
+    for (size_t i = 0; i < fixture.server_count; i++) {
+        server_flush(&fixture.servers[i]);
+    }
+}
+
 server *server_with(const char *key) {
     for (size_t i = 0; i < fixture.server_count; i++) {
         if (fixture.servers[i].pid != 0 && server_ttl(&fixture.servers[i], key) != -2) {

@@ -73,6 +73,8 @@ caskit_client_options test_client_options(const caskit_client_options *options, 
 
 caskit_counts counts_of(const caskit_client *client);
 
+void flush_servers(void);
+
 /* The server that holds the key, or NULL. */
 server *server_with(const char *key);
 

@@ -77,12 +77,6 @@ bool evict(const char *key) {
     return holder && server_delete(holder, key);
 }
 
-void flush_servers(void) {
-    for (size_t i = 0; i < fixture.server_count; i++) {
-        server_flush(&fixture.servers[i]);
-    }
-}
-
 const caskit_bytes *many_posts(void) {
     static char texts[MAX_POSTS][16];
     static caskit_bytes names[MAX_POSTS];

@@ -34,7 +34,6 @@ void check_total(caskit_shardcounter_total found, caskit_status status, int64_t 
 
 /* Returns whether the key was there. */
 bool evict(const char *key);
-void flush_servers(void);
 
 /* "post0", "post1" and so on, lent until the program ends. */
 enum {
