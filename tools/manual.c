@@ -30,8 +30,10 @@ static const char closing[] = ".SH ENVIRONMENT\n"
                               ".TP\n1\nAn ordinary no: refused, absent or not found.\n"
                               ".TP\n2\nWrong usage or input.\n"
                               ".TP\n3\nFailed, and this step was not applied.\n"
-                              ".TP\n4\nState was lost. What could be answered is printed.\n"
-                              ".TP\n5\nThe outcome is unknown.\n"
+                              ".TP\n4\nState was lost, or a filter is missing or could not take "
+                              "every item. What could be answered is printed.\n"
+                              ".TP\n5\nThe outcome is unknown or could not be written, or "
+                              "counter feed stopped part of the way.\n"
                               ".SH SEE ALSO\n"
                               ".BR memcached (1)\n";
 
