@@ -29,8 +29,7 @@ static caskit_status enforce_limit(addition *self, const ck_key *key) {
     if (llabs(value) <= (outward ? SHARD_ADD_LIMIT : SHARD_READ_LIMIT)) {
         return CASKIT_OK;
     }
-    /* Only another program's number is so small that `decr` stops at 0 or so large that it wraps.
-     */
+    /* Only another program's number lets `decr` stop at 0, or `incr` wrap. */
     if (self->answer.number < (self->delta < 0 ? 1 : (uint64_t)self->delta)) {
         return caskit__key_fault(self->call, key, CASKIT_OUTCOME_UNKNOWN, FOREIGN_SHARD);
     }
