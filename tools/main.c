@@ -1,5 +1,5 @@
-#include "commands.h"
-#include "output.h"
+#include "cli/commands.h"
+#include "cli/output.h"
 
 #include <fcntl.h>
 #include <locale.h>

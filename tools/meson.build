@@ -1,5 +1,5 @@
 # Parsers that tests and fuzzers link too.
-log_parser = files('access_log.c')
+log_parser = files('commands/limit/access_log.c')
 tools_includes = include_directories('.')
 
 tool_deps = [threads]
@@ -9,34 +9,28 @@ endforeach
 
 caskit = executable(
   'caskit',
-  'arguments.c',
-  'cli.c',
-  'doctor.c',
-  'help.c',
-  'lines.c',
+  'cli/arguments.c',
+  'cli/cli.c',
+  'cli/help.c',
+  'cli/lines.c',
+  'cli/output.c',
+  'commands/bloom/bloom.c',
+  'commands/bloom/progress.c',
+  'commands/bloom/stream.c',
+  'commands/cart.c',
+  'commands/counter.c',
+  'commands/doctor.c',
+  'commands/id.c',
+  'commands/limit/limit.c',
+  'commands/limit/replay.c',
+  'commands/limit/replay_tally.c',
+  'commands/lock/child.c',
+  'commands/lock/lock.c',
+  'commands/lock/run.c',
+  'commands/lock/watchdog.c',
+  'commands/manual.c',
   'main.c',
-  'manual.c',
-  'output.c',
-
-  'bloom.c',
-  'bloom_progress.c',
-  'bloom_stream.c',
-
-  'cart.c',
-
-  'counter.c',
-
-  'id.c',
-
-  'limit.c',
-  'limit_replay.c',
-  'replay_tally.c',
   log_parser,
-
-  'lock.c',
-  'lock_job.c',
-  'lock_run.c',
-  'lock_watchdog.c',
   dependencies: tool_deps,
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),

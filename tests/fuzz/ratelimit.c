@@ -2,7 +2,7 @@
 
 #include <caskit-private/checks.h>
 
-#include "access_log.h"
+#include "commands/limit/access_log.h"
 #include "history.h"
 #include "steps.h"
 

@@ -1,6 +1,6 @@
 #include "tap.h"
 
-#include "client.h"
+#include "client/client.h"
 
 #include <support/process.h>
 

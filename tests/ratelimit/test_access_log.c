@@ -1,4 +1,4 @@
-#include "access_log.h"
+#include "commands/limit/access_log.h"
 
 #include <harness/harness.h>
 

@@ -1,5 +1,5 @@
 /* What the limiter answers when memcached fails, and when rivals leave it no turn. */
-#include "client.h"
+#include "client/client.h"
 #include "limiter_case.h"
 
 #include <harness/tap.h>

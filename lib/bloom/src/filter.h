@@ -4,7 +4,7 @@
 
 #include "format.h"
 
-#include <caskit-private/local.h>
+#include <caskit-private/process_local.h>
 #include <caskit-private/update.h>
 
 struct caskit_bloom {

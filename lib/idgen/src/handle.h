@@ -5,7 +5,7 @@
 #include "sequence.h"
 #include "state_file.h"
 
-#include <caskit-private/local.h>
+#include <caskit-private/process_local.h>
 #include <caskit-private/update.h>
 
 struct caskit_idgen {

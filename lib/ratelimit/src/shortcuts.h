@@ -5,7 +5,7 @@
 #include "policy.h"
 
 #include <caskit-private/key.h>
-#include <caskit-private/local.h>
+#include <caskit-private/process_local.h>
 
 enum {
     SHORTCUT_COUNT = 1024

@@ -6,7 +6,7 @@
 #define CASKIT_SHARDCOUNTER_LEDGER_H
 
 #include <caskit-private/call.h>
-#include <caskit-private/local.h>
+#include <caskit-private/process_local.h>
 
 typedef struct ledger_entry {
     int64_t amount;

@@ -8,7 +8,7 @@
 #include <caskit/shardcounter.h>
 
 #include <caskit-private/hash.h>
-#include <caskit-private/local.h>
+#include <caskit-private/process_local.h>
 
 #include <stdbool.h>
 

@@ -1,0 +1,50 @@
+/* The inside of a client, which core's files share. */
+#ifndef CASKIT_SRC_CLIENT_H
+#define CASKIT_SRC_CLIENT_H
+
+#include "client/server_list.h"
+
+#include <caskit-private/process_local.h>
+#include <caskit-private/store.h>
+
+/* Lies in a page that the kernel wipes in a forked child. */
+typedef struct ck_process_mark {
+    _Atomic uint64_t process;
+} ck_process_mark;
+
+struct caskit_client {
+    caskit_client_options options; /* With the defaults filled in, and without the strings. */
+    ck_key root_key;
+    const ck_store_ops *ops;
+    void *store;
+
+    ck_process_mark *mark;
+    _Atomic uint64_t last_process;
+    ck_local pool;
+    ck_local queues;
+
+    _Atomic uint64_t last_link_id;
+    _Atomic int64_t down_until_us[CASKIT_MAX_SERVERS]; /* 0 while a server is up. */
+    _Atomic uint64_t calls, round_trips, conflicts, retries, errors;
+
+    ck_server_list servers;
+};
+
+#define CK_TALLY(client, count) atomic_fetch_add_explicit(&(client)->count, 1, memory_order_relaxed)
+
+static inline int64_t client_timeout_us(const caskit_client *client) {
+    return (int64_t)client->options.timeout_ms * 1000;
+}
+
+caskit_status caskit__key_root(ck_key *key, caskit_bytes key_namespace, caskit_error *error);
+
+/* Fills the hooks that the caller left NULL. */
+caskit_status caskit__hooks_complete(caskit_client_options *options, caskit_error *error);
+
+caskit_status caskit__process_mark_new(ck_process_mark **mark, caskit_error *error);
+void caskit__process_mark_free(ck_process_mark *mark);
+
+/* Gives the client the store on libmemcached. */
+caskit_status caskit__memcached_attach(caskit_client *client, caskit_error *error);
+
+#endif

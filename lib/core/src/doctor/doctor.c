@@ -1,0 +1,166 @@
+/* The checks that are made by trying. */
+#include "doctor/doctor.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LATENCY_SAMPLES = 21,
+    SLOW_US = 5000,
+    SCRATCH_TTL_S = 60,
+    /* memcached takes this for a date in 1970. */
+    LONG_PAST = 2592001,
+};
+
+#define USE_MEMCACHED "connect straight to one stock memcached, not to a proxy or a replica"
+
+static const ck_kind scratch_kind = {.name = "doctor", .format = 1};
+
+bool caskit__exam_report(const ck_exam *exam, const char *check, caskit_finding_level level,
+                         const char *advice, const char *format, ...) {
+    char detail[sizeof(caskit_error)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+    exam->on_finding(exam->context,
+                     &CASKIT_STRUCT(caskit_finding, .level = level, .check = check,
+                                    .detail = detail,
+                                    .advice = level == CASKIT_FINDING_OK ? "" : advice));
+    return level != CASKIT_FINDING_UNFIT;
+}
+
+static bool report_failure(const ck_exam *exam, const char *check, const ck_call *call) {
+    return caskit__exam_report(exam, check, CASKIT_FINDING_UNFIT,
+                               "see that memcached runs at this address, and has connections (-c) "
+                               "and memory (-m) to spare",
+                               "%s", call->error.message);
+}
+
+static bool fetch(ck_call *call, ck_item *item) {
+    caskit__call_renew(call);
+    return caskit__read(call, item, 1) == CASKIT_OK;
+}
+
+static bool send_command(ck_call *call, ck_verb verb, const ck_item *item, uint32_t ttl_s,
+                         bool *done) {
+    ck_command command = {.verb = verb,
+                          .key = item->key,
+                          .value = caskit_str("\xc0"),
+                          .ttl_s = ttl_s,
+                          .token = item->token};
+    ck_answer answer;
+    caskit__call_renew(call);
+    bool answered = caskit__execute(call, &command, &answer) == CASKIT_OK;
+    *done = answered && answer.reply == CK_DONE;
+    return answered;
+}
+
+static int compare_times(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static bool check_reach(ck_exam *exam, ck_item *item) {
+    int64_t times_us[LATENCY_SAMPLES];
+    for (size_t i = 0; i < LATENCY_SAMPLES; i++) {
+        int64_t began_us = caskit__monotonic_us(exam->call.client);
+        if (!fetch(&exam->call, item)) {
+            return report_failure(exam, "reachable", &exam->call);
+        }
+        times_us[i] = caskit__monotonic_us(exam->call.client) - began_us;
+    }
+    qsort(times_us, LATENCY_SAMPLES, sizeof times_us[0], compare_times);
+    int64_t median_us = times_us[LATENCY_SAMPLES / 2];
+    return caskit__exam_report(
+        exam, "reachable", median_us < SLOW_US ? CASKIT_FINDING_OK : CASKIT_FINDING_NOTE,
+        "use a nearer server: conflicts grow with the time of a round trip",
+        "a read takes %" PRId64 " us (median of %d)", median_us, LATENCY_SAMPLES);
+}
+
+static bool check_tokens(ck_exam *exam, ck_item *item) {
+    bool stored;
+    if (!send_command(&exam->call, CK_ADD, item, SCRATCH_TTL_S, &stored) ||
+        !fetch(&exam->call, item)) {
+        return report_failure(exam, "tokens", &exam->call);
+    }
+    if (!stored || !item->found) {
+        return caskit__exam_report(exam, "tokens", CASKIT_FINDING_UNFIT, USE_MEMCACHED,
+                                   "a new value could not be stored and read back");
+    }
+    bool issued = item->token.cas != 0;
+    return caskit__exam_report(exam, "tokens", issued ? CASKIT_FINDING_OK : CASKIT_FINDING_UNFIT,
+                               "start memcached without -C", "CAS tokens are %s",
+                               issued ? "issued" : "not issued");
+}
+
+/* A second call has a second connection. */
+static bool check_race(ck_exam *exam, ck_item *item) {
+    ck_call rival;
+    caskit__call_begin(&rival, exam->call.client);
+    ck_item rivals_item = {.key = item->key};
+    bool won = false;
+    bool rival_won = false;
+    bool fit = false;
+    if (!fetch(&rival, &rivals_item) ||
+        !send_command(&rival, CK_CAS, &rivals_item, SCRATCH_TTL_S, &rival_won)) {
+        report_failure(exam, "one_winner", &rival);
+    } else if (!send_command(&exam->call, CK_CAS, item, SCRATCH_TTL_S, &won)) {
+        report_failure(exam, "one_winner", &exam->call);
+    } else {
+        fit = caskit__exam_report(
+            exam, "one_winner", won != rival_won ? CASKIT_FINDING_OK : CASKIT_FINDING_UNFIT,
+            USE_MEMCACHED, "%d of 2 connections won with one token", won + rival_won);
+    }
+    caskit__buffer_free(&rivals_item.value);
+    caskit__call_end(&rival, CASKIT_OK, NULL);
+    return fit;
+}
+
+/* `touch` leaves the token as it is, so only the expiry can refuse it. */
+static void check_expiry(ck_exam *exam, ck_item *item) {
+    bool touched;
+    bool revived;
+    if (!fetch(&exam->call, item) ||
+        !send_command(&exam->call, CK_TOUCH, item, LONG_PAST, &touched) ||
+        !send_command(&exam->call, CK_CAS, item, SCRATCH_TTL_S, &revived)) {
+        report_failure(exam, "expiry", &exam->call);
+        return;
+    }
+    caskit__exam_report(exam, "expiry", revived ? CASKIT_FINDING_UNFIT : CASKIT_FINDING_OK,
+                        USE_MEMCACHED, "an expired value's token is %s",
+                        revived ? "accepted" : "refused");
+}
+
+caskit_status caskit_doctor_examine(caskit_client *client, size_t index,
+                                    caskit_finding_fn on_finding, void *context,
+                                    caskit_error *error) {
+    if (!on_finding || index >= caskit_client_server_count(client)) {
+        return CK_INVALID(error, "the client has no server %zu, or the function is NULL", index);
+    }
+    ck_key family;
+    CK_TRY(caskit__key_family(&family, client, &scratch_kind, caskit_str("scratch"), error));
+    ck_key key;
+    uint64_t number = caskit__random(client);
+    do {
+        key = family;
+        caskit__key_add_number(&key, number++);
+    } while (caskit__server_of(client, &key) != index);
+
+    ck_exam exam = {.server = index, .on_finding = on_finding, .context = context};
+    ck_item item = {.key = &key};
+    caskit__call_begin(&exam.call, client);
+    if (check_reach(&exam, &item)) {
+        if (check_tokens(&exam, &item) && check_race(&exam, &item)) {
+            check_expiry(&exam, &item);
+        }
+        caskit__exam_settings(&exam);
+    }
+    caskit__buffer_free(&item.value);
+    return caskit__call_end(&exam.call, CASKIT_OK, error);
+}

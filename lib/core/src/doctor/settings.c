@@ -1,0 +1,86 @@
+/* The checks that are made by reading the server's settings. */
+#include "doctor/doctor.h"
+
+#include <caskit-private/checks.h>
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_ITEM_SIZE = 1 << 20
+};
+
+/* A switch is 1 or 0. */
+typedef struct server_facts {
+    uint64_t evicts, item_size, flushes, has_temp_lru, temporary_ttl_s, idle_timeout_s;
+    uint64_t evicted, refused;
+} server_facts;
+
+static void take_fact(caskit_bytes name, caskit_bytes value, const char *wanted, uint64_t *fact) {
+    if (caskit__bytes_equal(name, caskit_str(wanted)) && !caskit__parse_uint(value, fact)) {
+        *fact = caskit__bytes_equal(value, caskit_str("yes")) ||
+                caskit__bytes_equal(value, caskit_str("on"));
+    }
+}
+
+static void take_setting(void *context, caskit_bytes name, caskit_bytes value) {
+    server_facts *facts = context;
+    take_fact(name, value, "evictions", &facts->evicts);
+    take_fact(name, value, "item_size_max", &facts->item_size);
+    take_fact(name, value, "flush_enabled", &facts->flushes);
+    take_fact(name, value, "temp_lru", &facts->has_temp_lru);
+    take_fact(name, value, "temporary_ttl", &facts->temporary_ttl_s);
+    take_fact(name, value, "idle_timeout", &facts->idle_timeout_s);
+}
+
+static void take_count(void *context, caskit_bytes name, caskit_bytes value) {
+    take_fact(name, value, "evictions", &((server_facts *)context)->evicted);
+    take_fact(name, value, "store_no_memory", &((server_facts *)context)->refused);
+}
+
+static caskit_finding_level note_if(bool condition) {
+    return condition ? CASKIT_FINDING_NOTE : CASKIT_FINDING_OK;
+}
+
+static void report_facts(const ck_exam *exam, const server_facts *facts) {
+    caskit__exam_report(exam, "evictions", note_if(facts->evicts),
+                        "give it more memory (-m) than it will ever hold, or start it with -M, so "
+                        "that it refuses writes and forgets nothing",
+                        "eviction is %s; %" PRIu64 " items evicted so far",
+                        facts->evicts ? "on" : "off", facts->evicted);
+    caskit__exam_report(exam, "memory", note_if(facts->refused > 0), "give it more memory (-m)",
+                        "%" PRIu64 " writes refused so far for want of memory", facts->refused);
+    caskit__exam_report(exam, "item_size", note_if(facts->item_size < DEFAULT_ITEM_SIZE),
+                        "start it with -I 1m or more, or the largest carts and values will not fit",
+                        "the largest item has %" PRIu64 " bytes", facts->item_size);
+    caskit__exam_report(exam, "flush", note_if(facts->flushes),
+                        "start it with -F, so that clearing a cache cannot wipe this state",
+                        "flush_all is %s", facts->flushes ? "allowed" : "disabled");
+    const char *temp_advice = "start it with -o temporary_ttl=61, or more for longer leases, so "
+                              "that held locks are not evicted";
+    if (facts->has_temp_lru) {
+        caskit__exam_report(exam, "temp_lru", CASKIT_FINDING_OK, temp_advice,
+                            "items of up to %" PRIu64 " s are safe from eviction",
+                            facts->temporary_ttl_s);
+    } else {
+        caskit__exam_report(exam, "temp_lru", note_if(facts->evicts), temp_advice,
+                            "short-lived items get no protection of their own");
+    }
+    caskit__exam_report(exam, "idle_timeout", note_if(facts->idle_timeout_s > 0),
+                        "remove -o idle_timeout: a counter add on a closed connection has an "
+                        "unknown outcome",
+                        "idle connections are %s", facts->idle_timeout_s ? "closed" : "kept");
+}
+
+void caskit__exam_settings(ck_exam *exam) {
+    server_facts facts = {0};
+    ck_call *call = &exam->call;
+    caskit__call_renew(call);
+    if (caskit__server_stats(call, exam->server, "settings", take_setting, &facts) != CASKIT_OK ||
+        caskit__server_stats(call, exam->server, NULL, take_count, &facts) != CASKIT_OK) {
+        caskit__exam_report(exam, "settings", CASKIT_FINDING_NOTE,
+                            "allow the stats command, or check the server's flags by hand", "%s",
+                            call->error.message);
+        return;
+    }
+    report_facts(exam, &facts);
+}

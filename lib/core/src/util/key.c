@@ -1,0 +1,101 @@
+#include "client/client.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/hash.h>
+
+#include <string.h>
+
+/* With the kind and two numbers, three parts of this size fill 244 of a key's 250 bytes. */
+enum {
+    MAX_PART_SIZE = 1 + 2 * CK_DIGEST_SIZE
+};
+
+static const char hex_digits[] = "0123456789abcdef";
+
+static void put(ck_key *key, char character) {
+    key->text[key->size++] = character;
+    key->text[key->size] = '\0';
+}
+
+static void put_hex(ck_key *key, unsigned char byte) {
+    put(key, hex_digits[byte >> 4]);
+    put(key, hex_digits[byte & 15]);
+}
+
+static bool is_plain(unsigned char byte) {
+    return byte > ' ' && byte <= '~' && byte != ':' && byte != '%' && byte != '#';
+}
+
+static bool fits_escaped(caskit_bytes part) {
+    const unsigned char *bytes = part.data;
+    size_t size = 0;
+    for (size_t i = 0; i < part.size && size <= MAX_PART_SIZE; i++) {
+        size += is_plain(bytes[i]) ? 1 : 3;
+    }
+    return size <= MAX_PART_SIZE;
+}
+
+static void add_part(ck_key *key, caskit_bytes part) {
+    put(key, ':');
+    if (!fits_escaped(part)) {
+        unsigned char digest[CK_DIGEST_SIZE];
+        caskit__digest(part, digest);
+        put(key, '#');
+        for (size_t i = 0; i < sizeof digest; i++) {
+            put_hex(key, digest[i]);
+        }
+        return;
+    }
+    const unsigned char *bytes = part.data;
+    for (size_t i = 0; i < part.size; i++) {
+        if (is_plain(bytes[i])) {
+            put(key, (char)bytes[i]);
+        } else {
+            put(key, '%');
+            put_hex(key, bytes[i]);
+        }
+    }
+}
+
+caskit_status caskit__key_root(ck_key *key, caskit_bytes key_namespace, caskit_error *error) {
+    static const ck_key root = {.size = 2, .text = "ck"};
+    return caskit__key_member(key, &root, key_namespace, "namespace", error);
+}
+
+caskit_status caskit__key_family(ck_key *key, const caskit_client *client, const ck_kind *kind,
+                                 caskit_bytes family, caskit_error *error) {
+    if (!client) {
+        return CK_INVALID(error, "the client is NULL");
+    }
+    ck_key of_kind = client->root_key;
+    add_part(&of_kind, caskit_str(kind->name));
+    return caskit__key_member(key, &of_kind, family, "name", error);
+}
+
+caskit_status caskit__key_member(ck_key *key, const ck_key *family, caskit_bytes name,
+                                 const char *what, caskit_error *error) {
+    CK_TRY(caskit__check_name(name, what, error));
+    key->size = family->size;
+    memcpy(key->text, family->text, family->size);
+    add_part(key, name);
+    return CASKIT_OK;
+}
+
+void caskit__key_add_number(ck_key *key, uint64_t number) {
+    put(key, ':');
+    int shift = 60;
+    while (shift > 0 && number >> shift == 0) {
+        shift -= 4;
+    }
+    for (; shift >= 0; shift -= 4) {
+        put(key, hex_digits[number >> shift & 15]);
+    }
+}
+
+caskit_bytes caskit__key_bytes(const ck_key *key) {
+    return (caskit_bytes){key->text, key->size};
+}
+
+bool caskit__key_equal(const ck_key *a, const ck_key *b) {
+    return caskit__bytes_equal(caskit__key_bytes(a), caskit__key_bytes(b));
+}

@@ -1,0 +1,35 @@
+/* Streams the lines of a file in batches, in bounded memory. */
+#ifndef TOOLS_LINES_H
+#define TOOLS_LINES_H
+
+#include "cli/cli.h"
+
+enum {
+    MAX_BATCH_LINES = 1 << 18,
+    BULK_FACTOR = 6,
+};
+
+typedef struct line_batch {
+    const char *source; /* For messages. */
+    uint64_t first_number;
+    size_t count;
+    /* Without their ends, and the first without a UTF-8 byte-order mark. */
+    const caskit_bytes *lines;
+    /* The size of the LF or CRLF that follows each in memory; 0 for a last line that has none. */
+    const uint8_t *end_sizes;
+} line_batch;
+
+/* Returns whether to go on. */
+typedef bool (*line_batch_fn)(cli_context *cli, void *context, const line_batch *batch);
+
+/*
+ * Reads `path`, or standard input for NULL or "-". A batch holds what has arrived, so a line from
+ * a slow pipe is passed on at once, and output is flushed after each. A line over
+ * CASKIT_MAX_NAME_SIZE stops it, after the lines before. Returns whether it reached the end.
+ */
+bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void *context);
+
+/* The same with batches of up to BULK_FACTOR times the size, for work with a high cost a batch. */
+bool read_lines_in_bulk(cli_context *cli, const char *path, line_batch_fn on_batch, void *context);
+
+#endif

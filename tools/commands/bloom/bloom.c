@@ -1,0 +1,273 @@
+#include "bloom.h"
+
+#include "cli/commands.h"
+#include "cli/output.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_ERROR_RATE 0.01
+
+bool bloom_ok(cli_context *cli, caskit_status status) {
+    if (status != CASKIT_OK) {
+        bloom_progress_clear();
+    }
+    return cli_ok(cli, status == CASKIT_NOT_FOUND ? CASKIT_STATE_LOST : status);
+}
+
+static void show_pages(void *context, uint64_t done, uint64_t pages) {
+    (void)context;
+    bloom_progress("%" PRIu64 " of %" PRIu64 " pages", done, pages);
+    if (done == pages) {
+        bloom_progress_clear();
+    }
+}
+
+static caskit_bloom_options bloom_options(void) {
+    return CASKIT_BLOOM_OPTIONS(.progress = show_pages);
+}
+
+void bloom_warn_over_full(void) {
+    bloom_progress_clear();
+    cli_warn("the filter is over-full, so false positives exceed its error rate; rebuild it with "
+             "a larger --capacity");
+}
+
+static caskit_bytes filter_name(const cli_context *cli) {
+    return CASKIT_STR(cli->arguments[0]);
+}
+
+caskit_bloom *bloom_open(cli_context *cli) {
+    caskit_bloom_options options = bloom_options();
+    caskit_bloom *filter;
+    bloom_ok(cli, caskit_bloom_open(&filter, cli->client, filter_name(cli), &options, &cli->error));
+    return filter;
+}
+
+static bool read_error_rate(cli_context *cli, double *rate) {
+    const char *text = cli_value(cli, "--error-rate");
+    char *end = NULL;
+    *rate = text ? strtod(text, &end) : DEFAULT_ERROR_RATE;
+    if (text && (end == text || *end != '\0')) {
+        return cli_fail(cli, CLI_USAGE, "--error-rate must be a number such as 0.01, not '%s'",
+                        text);
+    }
+    return true;
+}
+
+static bool read_settings(cli_context *cli, caskit_bloom_settings *settings) {
+    if (settings->capacity == 0 && !cli_has(cli, "--capacity")) {
+        return cli_fail(cli, CLI_USAGE, "give the number of items, as in --capacity 1000000");
+    }
+    if (cli_has(cli, "--fixed") && cli_has(cli, "--window")) {
+        return cli_fail(cli, CLI_USAGE, "give --window or --fixed, not both");
+    }
+    settings->kind = cli_has(cli, "--fixed")    ? CASKIT_BLOOM_FIXED
+                     : cli_has(cli, "--window") ? CASKIT_BLOOM_WINDOWED
+                                                : CASKIT_BLOOM_GROWING;
+    return cli_option_uint(cli, "--capacity", 1, CASKIT_BLOOM_MAX_CAPACITY, &settings->capacity) &&
+           cli_option_duration(cli, "--window", false, &settings->window_ms) &&
+           read_error_rate(cli, &settings->error_rate);
+}
+
+caskit_bloom *bloom_create(cli_context *cli, uint64_t capacity) {
+    caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(.capacity = capacity);
+    caskit_bloom_options options = bloom_options();
+    caskit_bloom *filter = NULL;
+    if (read_settings(cli, &settings)) {
+        bloom_ok(cli, caskit_bloom_create(&filter, cli->client, filter_name(cli), &settings,
+                                          &options, &cli->error));
+    }
+    return filter;
+}
+
+static void create(cli_context *cli) {
+    caskit_bloom_close(bloom_create(cli, 0));
+}
+
+/* A line for each fact, or in JSON one object for all. Begins the field of its value. */
+static const char *next_fact(cli_context *cli, const char *name) {
+    if (!cli->json && cli->in_record) {
+        output_end_record(cli);
+    }
+    if (!cli->json) {
+        output_text(cli, "name", name);
+    }
+    return name;
+}
+
+static void print_share(cli_context *cli, const char *name, int digits, double value) {
+    output_field(cli, next_fact(cli, name));
+    printf("%.*g", digits, value);
+}
+
+static void print_report(cli_context *cli, const caskit_bloom_report *report) {
+    static const char *const kinds[] = {"growing", "fixed", "windowed"};
+    output_text(cli, next_fact(cli, "kind"), kinds[report->kind]);
+    output_uint(cli, next_fact(cli, "capacity"), report->capacity);
+    print_share(cli, "error_rate", 15, report->error_rate);
+    output_uint(cli, next_fact(cli, "window_ms"), report->window_ms);
+    next_fact(cli, "incarnation");
+    output_incarnation(cli, report->incarnation);
+    output_uint(cli, next_fact(cli, "pages"), report->pages);
+    output_uint(cli, next_fact(cli, "lost_pages"), report->lost_pages);
+    output_uint(cli, next_fact(cli, "bytes"), report->bytes);
+    output_uint(cli, next_fact(cli, "estimated_items"), report->estimated_items);
+    print_share(cli, "fill", 4, report->fill);
+    print_share(cli, "current_error_rate", 4, report->current_error_rate);
+    output_bool(cli, next_fact(cli, "over_full"), report->over_full);
+    output_end_record(cli);
+}
+
+static void info(cli_context *cli) {
+    caskit_bloom *filter = bloom_open(cli);
+    caskit_bloom_report report = CASKIT_BLOOM_REPORT();
+    if (filter && bloom_ok(cli, caskit_bloom_info(filter, &report, &cli->error))) {
+        print_report(cli, &report);
+        if (report.over_full) {
+            bloom_warn_over_full();
+        }
+        if (report.lost_pages > 0) {
+            cli_fail(cli, CLI_STATE_LOST, "memcached has lost %" PRIu64 " of %" PRIu64 " pages",
+                     report.lost_pages, report.pages);
+        }
+    }
+    caskit_bloom_close(filter);
+}
+
+static void save(cli_context *cli) {
+    if (strcmp(cli->arguments[1], "-") == 0) {
+        cli_fail(cli, CLI_USAGE, "a filter is saved to a file, not to standard output");
+        return;
+    }
+    caskit_bloom *filter = bloom_open(cli);
+    if (filter) {
+        bloom_ok(cli, caskit_bloom_save(filter, cli->arguments[1], &cli->error));
+    }
+    caskit_bloom_close(filter);
+}
+
+static void load(cli_context *cli) {
+    const char *path = strcmp(cli->arguments[1], "-") == 0 ? "/dev/stdin" : cli->arguments[1];
+    caskit_bloom_options options = bloom_options();
+    caskit_status status =
+        caskit_bloom_load(NULL, cli->client, filter_name(cli), path, &options, &cli->error);
+    /* A file that cannot be read is wrong input, as it is for the other commands. */
+    bloom_ok(cli, status == CASKIT_IO_ERROR ? CASKIT_INVALID_ARGUMENT : status);
+}
+
+static void drop(cli_context *cli) {
+    caskit_bloom_options options = bloom_options();
+    bloom_ok(cli, caskit_bloom_drop(cli->client, filter_name(cli), &options, &cli->error));
+}
+
+/* `bloom create` takes all but the first. */
+static const cli_option dedup_options[] = {
+    {"--create", NULL, "create the filter unless it exists (default capacity: 1000000)", false},
+    {"--capacity", "N", "how many distinct items to size for; with --window, in one window", false},
+    {"--error-rate", "RATE", "the share of false positives, 1e-12 to 0.5 (default: 0.01)", false},
+    {"--window", "DURATION", "forget an item this long after its last add", false},
+    {"--fixed", NULL, "take the least memory, and do not grow past the capacity", false},
+    {0},
+};
+
+const cli_command bloom_commands[] = {
+    {
+        .name = "bloom create",
+        .arguments = "NAME --capacity N",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .options = dedup_options + 1,
+        .summary = "Create a Bloom filter",
+        .details = "Prints nothing, and is content if the filter exists with the same settings. "
+                   "Exits 3 if they differ, or if it does not fit the servers. Without --window or "
+                   "--fixed it grows, and keeps its error rate up to 64 times its capacity.",
+        .example = "caskit bloom create emails --capacity 1000000 --error-rate 0.001",
+        .run = create,
+    },
+    {
+        .name = "bloom add",
+        .arguments = "NAME [ITEM...]",
+        .least_arguments = 1,
+        .most_arguments = CLI_ANY,
+        .summary = "Add items to a filter",
+        .details = "Prints new, seen or unknown for each item, or for each line of standard input. "
+                   "Exits 4 if the filter does not exist, or if an answer is unknown.",
+        .example = "caskit bloom add emails ada@example.org",
+        .run = bloom_add,
+    },
+    {
+        .name = "bloom check",
+        .arguments = "NAME [ITEM...]",
+        .least_arguments = 1,
+        .most_arguments = CLI_ANY,
+        .summary = "Ask whether items are in a filter",
+        .details =
+            "Prints present, absent or unknown for each item, or for each line of standard "
+            "input. Exits 1 if any is absent, and 4 if the filter or one of its pages is lost.",
+        .example = "caskit bloom check emails ada@example.org",
+        .run = bloom_check,
+    },
+    {
+        .name = "bloom info",
+        .arguments = "NAME",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .summary = "Show a filter's settings and how full it is",
+        .details = "Prints a name and a value a line: kind, capacity, error_rate, window_ms, "
+                   "incarnation, pages, lost_pages, bytes, estimated_items, fill, "
+                   "current_error_rate and over_full. Exits 4 if pages are lost.",
+        .example = "caskit bloom info emails",
+        .run = info,
+    },
+    {
+        .name = "bloom save",
+        .arguments = "NAME FILE",
+        .least_arguments = 2,
+        .most_arguments = 2,
+        .summary = "Save a filter to a file",
+        .details = "Prints nothing, and replaces the file in one step. If pages are lost, it exits "
+                   "4 and leaves the file as it is.",
+        .example = "caskit bloom save emails emails.bloom",
+        .run = save,
+    },
+    {
+        .name = "bloom load",
+        .arguments = "NAME FILE",
+        .least_arguments = 2,
+        .most_arguments = 2,
+        .summary = "Create or replace a filter from a saved file",
+        .details = "Prints nothing. The file - is standard input. A damaged file exits 2 and "
+                   "changes nothing.",
+        .example = "caskit bloom load emails emails.bloom",
+        .run = load,
+    },
+    {
+        .name = "bloom drop",
+        .arguments = "NAME",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .summary = "Delete a filter",
+        .details = "Prints nothing. Exits 4 if the filter does not exist.",
+        .example = "caskit bloom drop emails",
+        .run = drop,
+    },
+    {
+        .name = "dedup",
+        .arguments = "NAME [FILE...]",
+        .least_arguments = 1,
+        .most_arguments = CLI_ANY,
+        .options = dedup_options,
+        .summary = "Print the lines that a filter has not seen",
+        .details = "Adds each line of the files, or of standard input, and prints the new ones "
+                   "byte for byte and in order. Any number of processes can share a filter. A line "
+                   "is printed at most once: a false positive drops a real line, at up to the "
+                   "error rate, and a crash drops the batch in hand. Lines whose answer is unknown "
+                   "are printed too, with exit 4. A failure other than a lost page stops it; keep "
+                   "what it printed, since a second run drops those lines.",
+        .example = "caskit dedup visitors --create --error-rate 0.000001 clients.txt",
+        .run = bloom_dedup,
+    },
+    {0},
+};

@@ -1,0 +1,27 @@
+/* What the files of `caskit bloom` and `caskit dedup` share. */
+#ifndef TOOLS_BLOOM_H
+#define TOOLS_BLOOM_H
+
+#include "cli/cli.h"
+
+#include <caskit/bloom.h>
+
+/* As cli_ok, but a filter that does not exist is lost state. */
+bool bloom_ok(cli_context *cli, caskit_status status);
+
+/* Each takes the first argument for the name, and gives NULL after reporting a failure. A
+ * `capacity` of 0 makes --capacity a must. */
+caskit_bloom *bloom_open(cli_context *cli);
+caskit_bloom *bloom_create(cli_context *cli, uint64_t capacity);
+
+void bloom_warn_over_full(void);
+
+/* Shows a line on standard error if that is a terminal and the work has lasted a moment. */
+void bloom_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void bloom_progress_clear(void);
+
+void bloom_add(cli_context *cli);
+void bloom_check(cli_context *cli);
+void bloom_dedup(cli_context *cli);
+
+#endif

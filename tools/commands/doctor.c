@@ -1,0 +1,149 @@
+#include "cli/commands.h"
+#include "cli/output.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <sys/random.h>
+#include <time.h>
+
+enum {
+    LOAD_THREADS = 4,
+    LOAD_UPDATES = 200,
+    LOAD_SECONDS = 1,
+    SCRATCH_LIFETIME_MS = 60000,
+};
+
+typedef struct visit {
+    cli_context *cli;
+    const char *server;
+    bool fit;
+} visit;
+
+typedef struct load_thread {
+    pthread_t thread;
+    caskit_values *values;
+    caskit_bytes name;
+    uint64_t applied;
+    uint64_t last_version;
+    caskit_error error;
+} load_thread;
+
+static void print_finding(void *context, const caskit_finding *finding) {
+    static const char *const levels[] = {"ok", "note", "unfit"};
+    visit *self = context;
+    output_text(self->cli, "server", self->server);
+    output_text(self->cli, "check", finding->check);
+    output_text(self->cli, "level", levels[finding->level]);
+    output_text(self->cli, "detail", finding->detail);
+    output_text(self->cli, "advice", finding->advice);
+    output_end_record(self->cli);
+    if (finding->level == CASKIT_FINDING_UNFIT) {
+        self->fit = false;
+        cli_raise_exit(self->cli, CLI_FAILED);
+    }
+}
+
+static caskit_status rewrite(void *context, const caskit_value *current, caskit_change *change) {
+    (void)context, (void)current;
+    caskit_change_write(change, CASKIT_STR(""), SCRATCH_LIFETIME_MS);
+    return CASKIT_OK;
+}
+
+static void *run_load(void *argument) {
+    load_thread *self = argument;
+    time_t until = time(NULL) + LOAD_SECONDS;
+    caskit_update_result result = CASKIT_UPDATE_RESULT();
+    while (self->applied < LOAD_UPDATES && time(NULL) <= until &&
+           caskit_update(self->values, self->name, rewrite, NULL, &result, &self->error) ==
+               CASKIT_OK) {
+        self->applied++;
+        self->last_version = result.version;
+    }
+    return NULL;
+}
+
+/* Each update raises the version by one, so a lost or doubled update shows in the last. */
+static void report_load(visit *self, const load_thread *threads, size_t count,
+                        const caskit_client *client) {
+    uint64_t applied = 0;
+    uint64_t version = 0;
+    const caskit_error *failure = NULL;
+    for (size_t i = 0; i < count; i++) {
+        applied += threads[i].applied;
+        version = threads[i].last_version > version ? threads[i].last_version : version;
+        failure = threads[i].error.status != CASKIT_OK ? &threads[i].error : failure;
+    }
+    caskit_counts counts = CASKIT_COUNTS();
+    caskit_client_counts(client, &counts, NULL);
+    char detail[160];
+    snprintf(detail, sizeof detail,
+             "%zu writers on one key: %" PRIu64 " updates made, %" PRIu64
+             " counted, %.2f conflicts an update",
+             count, applied, version, (double)counts.conflicts / (double)(applied ? applied : 1));
+    caskit_finding finding = {.check = "load", .detail = detail, .advice = ""};
+    if (failure) {
+        finding.level =
+            failure->status == CASKIT_CONTENTION ? CASKIT_FINDING_NOTE : CASKIT_FINDING_UNFIT;
+        finding.detail = failure->message;
+        finding.advice = failure->status == CASKIT_SERVER_FULL
+                             ? "give it more memory (-m)"
+                             : "raise the time-out, or use a nearer or less busy server";
+    } else if (version != applied) {
+        finding.level = CASKIT_FINDING_UNFIT;
+        finding.advice = "stop whatever flushes or evicts fresh values, and use no proxy";
+    }
+    print_finding(self, &finding);
+}
+
+static void check_load(visit *self) {
+    cli_context *cli = self->cli;
+    caskit_client_options options = cli->client_options;
+    options.servers = self->server;
+    caskit_client *client = NULL;
+    caskit_values *values = NULL;
+    unsigned char name[8];
+    if (getentropy(name, sizeof name) != 0) {
+        cli_fail(cli, CLI_FAILED, "the system gives no random bytes");
+    } else if (cli_ok(cli, caskit_client_new(&client, &options, &cli->error)) &&
+               cli_ok(cli,
+                      caskit_values_open(&values, client, "caskit-doctor", NULL, &cli->error))) {
+        load_thread threads[LOAD_THREADS];
+        size_t count = 0;
+        for (size_t i = 0; i < LOAD_THREADS; i++) {
+            threads[count] = (load_thread){.values = values, .name = {name, sizeof name}};
+            count += pthread_create(&threads[count].thread, NULL, run_load, &threads[count]) == 0;
+        }
+        for (size_t i = 0; i < count; i++) {
+            pthread_join(threads[i].thread, NULL);
+        }
+        report_load(self, threads, count, client);
+    }
+    caskit_values_close(values);
+    caskit_client_free(client);
+}
+
+static void doctor(cli_context *cli) {
+    for (size_t i = 0; i < caskit_client_server_count(cli->client); i++) {
+        visit self = {cli, caskit_client_server_name(cli->client, i), true};
+        if (cli_ok(cli, caskit_doctor_examine(cli->client, i, print_finding, &self, &cli->error)) &&
+            self.fit) {
+            check_load(&self);
+        }
+        output_flush(cli);
+    }
+}
+
+const cli_command doctor_commands[] = {
+    {
+        .name = "doctor",
+        .arguments = "",
+        .summary = "Check that each server is fit for use",
+        .details = "Tries what caskit relies on, with scratch keys that expire and a load of at "
+                   "most 800 updates, and reads each server's settings. It never flushes. Prints "
+                   "the server, the check, its level (ok, note or unfit), what was found and what "
+                   "to change. Exits 3 if a server is unfit.",
+        .example = "caskit doctor --servers cache1,cache2",
+        .run = doctor,
+    },
+    {0},
+};

@@ -1,0 +1,124 @@
+#include "cli/commands.h"
+#include "cli/output.h"
+
+#include <caskit/idgen.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    BATCH_SIZE = 65536,
+    JSON_BITS = 53,
+};
+
+static bool read_bits(cli_context *cli, uint64_t *bits) {
+    return cli_option_uint(cli, "--bits", JSON_BITS, 63, bits);
+}
+
+/* Many JSON readers round a number of over 53 bits, so such an ID is text. */
+static void print_id(cli_context *cli, uint64_t id, uint64_t bits) {
+    const char *quote = cli->json && bits != JSON_BITS ? "\"" : "";
+    output_field(cli, "id");
+    printf("%s%" PRIu64 "%s", quote, id, quote);
+    output_end_record(cli);
+}
+
+static void print_ids(cli_context *cli, caskit_idgen *ids, uint64_t count, uint64_t bits) {
+    static uint64_t batch[BATCH_SIZE];
+    bool going = true;
+    while (going && count > 0) {
+        size_t size = count < BATCH_SIZE ? (size_t)count : BATCH_SIZE;
+        going = cli_ok(cli, caskit_idgen_next_many(ids, batch, size, &cli->error));
+        for (size_t i = 0; i < size && batch[i] != 0; i++) {
+            print_id(cli, batch[i], bits);
+        }
+        going = output_flush(cli) && going;
+        count -= size;
+    }
+}
+
+static void next(cli_context *cli) {
+    caskit_idgen_options options =
+        CASKIT_IDGEN_OPTIONS(.state_file = cli_value(cli, "--state-file"));
+    uint64_t count = 1;
+    caskit_idgen *ids = NULL;
+    if (cli_option_uint(cli, "-n", 0, INT64_MAX, &count) && read_bits(cli, &options.bits) &&
+        cli_option_uint(cli, "--start", 1, INT64_MAX, &options.start) &&
+        cli_option_duration(cli, "--max-skew", false, &options.max_skew_ms) &&
+        cli_ok(cli,
+               caskit_idgen_open(&ids, cli->client, cli->arguments[0], &options, &cli->error))) {
+        print_ids(cli, ids, count, options.bits);
+    }
+    caskit_idgen_close(ids);
+}
+
+static void print_time(cli_context *cli, int64_t time_ms) {
+    time_t seconds = time_ms / 1000;
+    struct tm utc;
+    char text[48];
+    size_t size = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
+    snprintf(text + size, sizeof text - size, ".%03dZ", (int)(time_ms % 1000));
+    output_text(cli, "time", text);
+    output_int(cli, "time_ms", time_ms);
+    output_end_record(cli);
+}
+
+static void show_time(cli_context *cli) {
+    uint64_t bits = 0;
+    bool going = read_bits(cli, &bits);
+    for (size_t i = 0; going && i < cli->argument_count; i++) {
+        uint64_t id = 0;
+        int64_t time_ms = 0;
+        going = cli_parse_uint(cli, "an ID", cli->arguments[i], 1, INT64_MAX, &id) &&
+                cli_ok(cli, caskit_idgen_time_ms(id, bits, &time_ms, &cli->error));
+        if (going) {
+            print_time(cli, time_ms);
+        }
+    }
+}
+
+#define BITS_OPTION                                                                                \
+    { "--bits", "BITS", "63, or 53 for IDs that JSON keeps exact (default: 63)", false }
+
+static const cli_option next_options[] = {
+    {"-n", "COUNT", "how many IDs (default: 1)", false},
+    BITS_OPTION,
+    {"--max-skew", "DURATION", "how far the hosts' clocks may differ (default: 500ms)", false},
+    {"--state-file", "FILE", "give small numbers, and record them in this file", false},
+    {"--start", "N", "with --state-file, the least ID (default: 1)", false},
+    {0},
+};
+
+static const cli_option time_options[] = {BITS_OPTION, {0}};
+
+const cli_command id_commands[] = {
+    {
+        .name = "id next",
+        .arguments = "NAME",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .options = next_options,
+        .summary = "Take IDs that never repeat",
+        .details = "Prints an ID a line, in rising order. IDs come from the clock, and a name that "
+                   "is new or lost first waits for --max-skew. With --state-file they are small "
+                   "numbers, for use on one host. Exits 4 if that file is missing or has gone back "
+                   "after use, and 3 if it is damaged or not writable. In JSON an ID is a string, "
+                   "or with --bits 53 a number.",
+        .example = "caskit id next orders -n 3 --state-file orders.ids --start 1000",
+        .run = next,
+    },
+    {
+        .name = "id time",
+        .arguments = "ID...",
+        .least_arguments = 1,
+        .most_arguments = CLI_ANY,
+        .options = time_options,
+        .summary = "Show when clock IDs were made",
+        .details = "Prints each ID's time in UTC and in milliseconds since 1970. Give the --bits "
+                   "that it was made with. It needs no server.",
+        .example = "caskit id time 33067892736000000",
+        .run = show_time,
+    },
+    {0},
+};

@@ -1,0 +1,243 @@
+#include "limit.h"
+
+#include "cli/commands.h"
+#include "cli/output.h"
+
+#include <caskit/ratelimit_headers.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+caskit_ratelimit_policy *limit_policy(cli_context *cli) {
+    if (!cli_has(cli, "--rule")) {
+        cli_fail(cli, CLI_USAGE, "give at least one rule, as in --rule 100/1m");
+        return NULL;
+    }
+    char *rules = NULL;
+    size_t size = 0;
+    FILE *joined = open_memstream(&rules, &size);
+    for (size_t i = 0; joined && i < cli->given_count; i++) {
+        if (strcmp(cli->given[i].option->name, "--rule") == 0) {
+            fprintf(joined, ",%s", cli->given[i].value);
+        }
+    }
+    caskit_ratelimit_policy *policy = NULL;
+    if (joined && fclose(joined) == 0) {
+        cli_ok(cli, caskit_ratelimit_policy_parse(&policy, rules + 1, &cli->error));
+    } else {
+        cli_fail(cli, CLI_FAILED, "out of memory");
+    }
+    free(rules);
+    return policy;
+}
+
+static bool read_failure_mode(cli_context *cli, uint64_t *mode) {
+    const char *text = cli_value(cli, "--on-failure");
+    if (text && strcmp(text, "allow") == 0) {
+        *mode = CASKIT_RATELIMIT_ALLOW;
+    } else if (text && strcmp(text, "refuse") == 0) {
+        *mode = CASKIT_RATELIMIT_REFUSE;
+    } else if (text) {
+        return cli_fail(cli, CLI_USAGE, "--on-failure must be allow or refuse, not '%s'", text);
+    }
+    return true;
+}
+
+static void print_header(void *context, const char *name, const char *value) {
+    cli_context *cli = context;
+    if (cli->json) {
+        output_text(cli, name, value);
+    } else {
+        printf("%s: %s\n", name, value);
+    }
+}
+
+static void print_tightest_rule(cli_context *cli, const caskit_ratelimit_policy *policy,
+                                const caskit_ratelimit_decision *decision) {
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    if (cli_ok(cli,
+               caskit_ratelimit_policy_rule(policy, decision->tightest_rule, &rule, &cli->error))) {
+        output_text(cli, "rule", rule.label);
+    }
+}
+
+static void print_decision(cli_context *cli, const caskit_ratelimit_policy *policy,
+                           const caskit_ratelimit_decision *decision) {
+    output_text(cli, "decision", decision->allowed ? "allowed" : "refused");
+    if (cli->json && decision->degraded) {
+        output_field(cli, "remaining");
+        fputs("null", stdout);
+    } else {
+        output_uint(cli, "remaining", decision->remaining);
+    }
+    if (decision->retry_after_ms == CASKIT_RATELIMIT_NEVER) {
+        output_field(cli, "retry_after_ms");
+        fputs(cli->json ? "null" : "never", stdout);
+    } else {
+        output_uint(cli, "retry_after_ms", decision->retry_after_ms);
+    }
+    if (cli->json) {
+        output_bool(cli, "degraded", decision->degraded);
+    }
+    if (cli->json && !decision->degraded) {
+        print_tightest_rule(cli, policy, decision);
+    }
+    output_end_record(cli);
+}
+
+static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
+                   const caskit_ratelimit_decision *decision) {
+    if (decision->degraded) {
+        cli_warn("the answer is degraded: %s", cli->error.message);
+    }
+    cli_raise_exit(cli, decision->allowed ? CLI_DONE : CLI_NO);
+    uint32_t styles = (cli_has(cli, "--headers") ? CASKIT_RATELIMIT_HEADERS_IETF : 0U) |
+                      (cli_has(cli, "--x-headers") ? CASKIT_RATELIMIT_HEADERS_X : 0U);
+    if (styles == 0) {
+        print_decision(cli, policy, decision);
+    } else if (cli_ok(cli, caskit_ratelimit_headers(policy, decision, styles, print_header, cli,
+                                                    &cli->error)) &&
+               cli->json) {
+        output_end_record(cli);
+    }
+}
+
+static caskit_ratelimit *open_limiter(cli_context *cli) {
+    caskit_ratelimit_options options = CASKIT_RATELIMIT_OPTIONS();
+    caskit_ratelimit *limiter = NULL;
+    if (read_failure_mode(cli, &options.on_failure)) {
+        cli_ok(cli, caskit_ratelimit_open(&limiter, cli->client, cli->arguments[0], &options,
+                                          &cli->error));
+    }
+    return limiter;
+}
+
+static void decide(cli_context *cli, bool spends) {
+    caskit_ratelimit_policy *policy = limit_policy(cli);
+    caskit_ratelimit *limiter = policy ? open_limiter(cli) : NULL;
+    uint64_t cost = 1;
+    if (limiter && cli_option_uint(cli, "--cost", 1, UINT64_MAX, &cost)) {
+        caskit_bytes subject = CASKIT_STR(cli->arguments[1]);
+        const char *admission = cli_value(cli, "--id");
+        caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+        caskit_status status =
+            admission ? caskit_ratelimit_hit_named(limiter, policy, subject, cost,
+                                                   CASKIT_STR(admission), &decision, &cli->error)
+                      : (spends ? caskit_ratelimit_hit : caskit_ratelimit_peek)(
+                            limiter, policy, subject, cost, &decision, &cli->error);
+        if (cli_ok(cli, status)) {
+            report(cli, policy, &decision);
+        }
+    }
+    caskit_ratelimit_close(limiter);
+    caskit_ratelimit_policy_free(policy);
+}
+
+static void hit(cli_context *cli) {
+    decide(cli, true);
+}
+
+static void peek(cli_context *cli) {
+    decide(cli, false);
+}
+
+static void refund(cli_context *cli) {
+    caskit_ratelimit *limiter = open_limiter(cli);
+    uint64_t refunded;
+    if (limiter && cli_ok(cli, caskit_ratelimit_refund(limiter, CASKIT_STR(cli->arguments[1]),
+                                                       CASKIT_STR(cli->arguments[2]), &refunded,
+                                                       &cli->error))) {
+        output_uint(cli, "refunded", refunded);
+        output_end_record(cli);
+        cli_raise_exit(cli, refunded > 0 ? CLI_DONE : CLI_NO);
+    }
+    caskit_ratelimit_close(limiter);
+}
+
+static void reset(cli_context *cli) {
+    caskit_ratelimit *limiter = open_limiter(cli);
+    if (limiter) {
+        cli_ok(cli, caskit_ratelimit_reset(limiter, CASKIT_STR(cli->arguments[1]), &cli->error));
+    }
+    caskit_ratelimit_close(limiter);
+}
+
+#define RULE_OPTION                                                                                \
+    { "--rule", "RULE", "[LABEL=]LIMIT/WINDOW, as in minute=100/1m; give up to 8", true }
+
+/* `peek` takes all but the first. */
+static const cli_option hit_options[] = {
+    {"--id", "ID", "name this admission, so that it can be refunded", false},
+    RULE_OPTION,
+    {"--cost", "N", "how much the call counts for (default: 1)", false},
+    {"--on-failure", "ANSWER", "allow or refuse: the answer when memcached fails", false},
+    {"--headers", NULL, "print the RateLimit header lines instead", false},
+    {"--x-headers", NULL, "print the X-RateLimit header lines instead", false},
+    {0},
+};
+
+static const cli_option replay_options[] = {RULE_OPTION, {0}};
+
+const cli_command limit_commands[] = {
+    {
+        .name = "limit hit",
+        .arguments = "NAME SUBJECT --rule RULE...",
+        .least_arguments = 2,
+        .most_arguments = 2,
+        .options = hit_options,
+        .summary = "Spend from a subject's quota",
+        .details = "Prints allowed or refused, the least that remains under any rule, and the wait "
+                   "in ms until this cost passes (never, for a cost above a limit). Exits 1 if "
+                   "refused. With --on-failure, a failure gives a warning and that answer, with 0 "
+                   "for what remains (null in JSON).",
+        .example = "caskit limit hit --rule burst=5/1s --rule 100/1m -- api \"$user\"",
+        .run = hit,
+    },
+    {
+        .name = "limit peek",
+        .arguments = "NAME SUBJECT --rule RULE...",
+        .least_arguments = 2,
+        .most_arguments = 2,
+        .options = hit_options + 1,
+        .summary = "Ask whether a hit would pass",
+        .details = "Prints and exits as 'limit hit' does, and spends nothing.",
+        .example = "caskit limit peek api user42 --rule 100/1m",
+        .run = peek,
+    },
+    {
+        .name = "limit refund",
+        .arguments = "NAME SUBJECT ID",
+        .least_arguments = 3,
+        .most_arguments = 3,
+        .summary = "Give back a hit that was made with --id",
+        .details = "Prints the cost given back. Prints 0 and exits 1 if the admission is unknown, "
+                   "too old or refunded already.",
+        .example = "caskit limit refund api user42 request-17",
+        .run = refund,
+    },
+    {
+        .name = "limit reset",
+        .arguments = "NAME SUBJECT",
+        .least_arguments = 2,
+        .most_arguments = 2,
+        .summary = "Forget what a subject has spent",
+        .details = "Prints nothing.",
+        .example = "caskit limit reset api user42",
+        .run = reset,
+    },
+    {
+        .name = "limit replay",
+        .arguments = "--rule RULE... [FILE]",
+        .most_arguments = 1,
+        .options = replay_options,
+        .summary = "Try rules on an access log",
+        .details = "Reads a log in Common or Combined Log Format, or standard input. Prints "
+                   "allowed or refused and the client for each line, judged by the real limiter at "
+                   "the log's own times, and ends with a summary on standard error. A line older "
+                   "than one before it counts at the newest time so far. Other lines are skipped "
+                   "and reported; if all are, it exits 2.",
+        .example = "caskit limit replay --rule 10/10s access.log > /dev/null",
+        .run = limit_replay,
+    },
+    {0},
+};

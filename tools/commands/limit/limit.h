@@ -1,0 +1,13 @@
+#ifndef TOOLS_LIMIT_H
+#define TOOLS_LIMIT_H
+
+#include "cli/cli.h"
+
+#include <caskit/ratelimit.h>
+
+/* The policy of all --rule options, which the caller frees; NULL after wrong usage. */
+caskit_ratelimit_policy *limit_policy(cli_context *cli);
+
+void limit_replay(cli_context *cli);
+
+#endif

@@ -1,0 +1,109 @@
+#include "replay_tally.h"
+
+#include "cli/output.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CLIENTS_SHOWN = 10
+};
+
+typedef struct client_tally {
+    caskit_bytes name;
+    uint64_t requests;
+    uint64_t refused;
+    uint64_t incarnation;
+    int64_t admitted_at_s;
+    char storage[];
+} client_tally;
+
+static int compare_names(const void *a, const void *b) {
+    caskit_bytes left = ((const client_tally *)a)->name;
+    caskit_bytes right = ((const client_tally *)b)->name;
+    int order = memcmp(left.data, right.data, left.size < right.size ? left.size : right.size);
+    return order != 0 ? order : (left.size > right.size) - (left.size < right.size);
+}
+
+static client_tally *find_or_add(replay_tally *tally, caskit_bytes name) {
+    client_tally **found = tfind(&(client_tally){.name = name}, &tally->by_client, compare_names);
+    if (found) {
+        return *found;
+    }
+    client_tally *client = calloc(1, sizeof *client + name.size);
+    if (!client) {
+        return NULL;
+    }
+    client->name = (caskit_bytes){memcpy(client->storage, name.data, name.size), name.size};
+    if (!tsearch(client, &tally->by_client, compare_names)) {
+        free(client);
+        return NULL;
+    }
+    tally->clients++;
+    return client;
+}
+
+bool replay_tally_count(replay_tally *tally, caskit_bytes name,
+                        const caskit_ratelimit_decision *decision, int64_t time_s) {
+    client_tally *client = find_or_add(tally, name);
+    if (!client) {
+        return false;
+    }
+    bool history_mattered = client->requests > 0 &&
+                            (uint64_t)(time_s - client->admitted_at_s) * 1000 < tally->window_ms;
+    tally->histories_lost += history_mattered && decision->incarnation != client->incarnation;
+    client->incarnation = decision->incarnation;
+    client->requests++;
+    tally->requests++;
+    if (decision->allowed) {
+        client->admitted_at_s = time_s;
+    } else {
+        tally->clients_refused += client->refused++ == 0;
+        tally->refused++;
+    }
+    return true;
+}
+
+/* `context` is the ranking, with a spare place at its end. */
+static void rank(const void *node, VISIT visit, void *context) {
+    const client_tally *client = *(const client_tally *const *)node;
+    const client_tally **ranking = context;
+    if ((visit != postorder && visit != leaf) || client->refused == 0) {
+        return;
+    }
+    size_t place = CLIENTS_SHOWN;
+    for (; place > 0 && (!ranking[place - 1] || ranking[place - 1]->refused < client->refused);
+         place--) {
+        ranking[place] = ranking[place - 1];
+    }
+    ranking[place] = client;
+}
+
+static double percent(uint64_t part, uint64_t whole) {
+    return whole > 0 ? 100.0 * (double)part / (double)whole : 0;
+}
+
+void replay_tally_print(const replay_tally *tally) {
+    fprintf(stderr,
+            "refused %" PRIu64 " of %" PRIu64 " requests (%.2f%%), from %" PRIu64 " of %" PRIu64
+            " clients (%.2f%%)\n",
+            tally->refused, tally->requests, percent(tally->refused, tally->requests),
+            tally->clients_refused, tally->clients,
+            percent(tally->clients_refused, tally->clients));
+    const client_tally *ranking[CLIENTS_SHOWN + 1] = {0};
+    twalk_r(tally->by_client, rank, ranking);
+    if (ranking[0]) {
+        fprintf(stderr, "%9s %9s  %s\n", "refused", "requests", "client");
+    }
+    for (size_t i = 0; i < CLIENTS_SHOWN && ranking[i]; i++) {
+        fprintf(stderr, "%9" PRIu64 " %9" PRIu64 "  ", ranking[i]->refused, ranking[i]->requests);
+        output_escaped(stderr, ranking[i]->name);
+        fputc('\n', stderr);
+    }
+}
+
+void replay_tally_free(replay_tally *tally) {
+    tdestroy(tally->by_client, free);
+}

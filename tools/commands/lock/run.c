@@ -1,0 +1,162 @@
+/*
+ * While the command runs, this thread passes signals on, a second thread renews, and the watchdog
+ * stops the command if the renewals fail. Signals stay blocked and are fetched, since one that
+ * interrupts libmemcached can lift its time-out.
+ */
+#include "child.h"
+#include "lock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    RENEWALS_IN_A_LEASE = 4,
+    /* A long lease is renewed this often all the same, so that its loss is noticed. */
+    LONGEST_RENEWAL_GAP_MS = 10000,
+    RETRIES_IN_A_GAP = 5,
+    SIGNAL_EXIT_BASE = 128,
+};
+
+static const int passed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
+                                     SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP};
+
+typedef struct supervisor {
+    caskit_lock_lease *lease;
+    uint64_t lease_ms;
+    sigset_t awaited;
+    watchdog guard;
+    job command;
+    int command_code;
+    bool cut_short; /* The lease, or its watchdog, failed while the command ran. */
+
+    /* The renewing thread's, until it is joined. */
+    caskit_status renewal;
+    caskit_error renewal_error;
+} supervisor;
+
+static int64_t lease_end_ms(const caskit_lock_lease *lease) {
+    int64_t now_ms = watchdog_now_ms();
+    return now_ms + (int64_t)caskit_lock_lease_remaining_ms(lease);
+}
+
+/* Ends when the watchdog has, which closes its socket. */
+static void *keep_renewing(void *context) {
+    supervisor *self = context;
+    int64_t gap_ms = (int64_t)MIN(self->lease_ms / RENEWALS_IN_A_LEASE, LONGEST_RENEWAL_GAP_MS);
+    struct pollfd watchdog_end = {.fd = self->guard.socket, .events = POLLIN};
+    for (;;) {
+        int64_t age_ms = (int64_t)(self->lease_ms - caskit_lock_lease_remaining_ms(self->lease));
+        int64_t pause_ms = self->renewal == CASKIT_OK ? gap_ms - age_ms : gap_ms / RETRIES_IN_A_GAP;
+        if (poll(&watchdog_end, 1, (int)MAX(pause_ms, 1)) > 0) {
+            return NULL;
+        }
+        self->renewal = caskit_lock_renew(self->lease, 0, &self->renewal_error);
+        if (self->renewal == CASKIT_OK) {
+            watchdog_extend(&self->guard, lease_end_ms(self->lease));
+        } else if (self->renewal == CASKIT_STATE_LOST) {
+            watchdog_abandon(&self->guard);
+            return NULL;
+        }
+    }
+}
+
+static void note_command(supervisor *self, int status) {
+    if (WIFSTOPPED(status)) {
+        job_handle_stop(&self->command, WSTOPSIG(status));
+        return;
+    }
+    self->command_code =
+        WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_EXIT_BASE + WTERMSIG(status);
+    watchdog_dismiss(&self->guard);
+}
+
+/* Returns whether the watchdog has ended. The command's orphans are reaped here too, since a
+ * zombie would count as a member of the group. */
+static bool reap_children(supervisor *self) {
+    int status = 0;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (pid == self->command.pid) {
+            note_command(self, status);
+        } else if (pid == self->guard.pid && WIFSTOPPED(status)) {
+            kill(pid, SIGCONT);
+        } else if (pid == self->guard.pid) {
+            self->cut_short = !WIFEXITED(status) || WEXITSTATUS(status) != WATCHDOG_DISMISSED;
+            if (!WIFEXITED(status)) {
+                kill(-self->command.pid, SIGKILL);
+            }
+            return true;
+        }
+    }
+    return false;
+}
+
+static void supervise(supervisor *self) {
+    while (!reap_children(self)) {
+        int signal = sigwaitinfo(&self->awaited, NULL);
+        if (signal > 0 && signal != SIGCHLD) {
+            kill(-self->command.pid, signal);
+        }
+    }
+}
+
+/* They stay blocked to the end, so that none can prevent the release. */
+static void block_signals(sigset_t *awaited, sigset_t *before) {
+    sigemptyset(awaited);
+    for (size_t i = 0; i < sizeof passed_signals / sizeof passed_signals[0]; i++) {
+        sigaddset(awaited, passed_signals[i]);
+    }
+    sigaddset(awaited, SIGCHLD);
+    sigset_t blocked = *awaited;
+    sigaddset(&blocked, SIGTTOU);
+    sigaddset(&blocked, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &blocked, before);
+    /* If our parent ignored it, children would vanish without an exit code. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}
+
+static bool start(supervisor *self, char *const *command) {
+    sigset_t command_mask;
+    block_signals(&self->awaited, &command_mask);
+    char fence[24];
+    snprintf(fence, sizeof fence, "%" PRIu64, caskit_lock_lease_fence(self->lease));
+    return setenv("CASKIT_FENCE", fence, 1) == 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+           watchdog_start(&self->guard, self->lease_ms, lease_end_ms(self->lease)) &&
+           job_start(&self->command, command, &command_mask, &self->guard);
+}
+
+int lock_run_command(caskit_lock_lease *lease, uint64_t lease_ms, char *const *command) {
+    if (caskit_lock_lease_remaining_ms(lease) <= lease_ms / RENEWALS_IN_A_LEASE) {
+        cli_warn("the lease was nearly over when it came, so the command did not run; "
+                 "take a longer one");
+        return CLI_STATE_LOST;
+    }
+    supervisor self = {.lease = lease, .lease_ms = lease_ms};
+    if (!start(&self, command)) {
+        cli_warn("cannot start the command: %s", strerror(errno));
+        return CLI_FAILED;
+    }
+    pthread_t renewer;
+    /* Without it the command is safe all the same: the watchdog stops it in time. */
+    bool renewing = pthread_create(&renewer, NULL, keep_renewing, &self) == 0;
+    supervise(&self);
+    job_finish(&self.command);
+    if (renewing) {
+        pthread_join(renewer, NULL);
+    }
+    close(self.guard.socket);
+    if (!self.cut_short) {
+        return self.command_code;
+    }
+    cli_warn("the lease was lost, so the command was stopped: %s",
+             self.renewal != CASKIT_OK ? self.renewal_error.message : "it was not renewed in time");
+    return CLI_STATE_LOST;
+}
