@@ -3,8 +3,8 @@ headers = files('include/caskit/cart.h')
 sources = files(
   'src/arguments.c',
   'src/cart.c',
-  'src/cart_ledger.c',
-  'src/cart_visit.c',
+  'src/recent_ids.c',
+  'src/apply_rule.c',
   'src/content.c',
   'src/merge.c',
   'src/merge_rules.c',

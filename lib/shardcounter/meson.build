@@ -5,14 +5,14 @@ sources = files(
   'src/base.c',
   'src/base_format.c',
   'src/buffered.c',
-  'src/ledger.c',
+  'src/amount_table.c',
   'src/merged.c',
   'src/routes.c',
   'src/shardcounter.c',
   'src/shards.c',
   'src/statuses.c',
-  'src/survey.c',
+  'src/reconcile.c',
   'src/totals.c',
-  'src/visit.c',
+  'src/stages.c',
 )
 needs = [threads]

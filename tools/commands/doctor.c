@@ -13,11 +13,11 @@ enum {
     SCRATCH_LIFETIME_MS = 60000,
 };
 
-typedef struct visit {
+typedef struct server_check {
     cli_context *cli;
     const char *server;
     bool fit;
-} visit;
+} server_check;
 
 typedef struct load_thread {
     pthread_t thread;
@@ -30,7 +30,7 @@ typedef struct load_thread {
 
 static void print_finding(void *context, const caskit_finding *finding) {
     static const char *const levels[] = {"ok", "note", "unfit"};
-    visit *self = context;
+    server_check *self = context;
     output_text(self->cli, "server", self->server);
     output_text(self->cli, "check", finding->check);
     output_text(self->cli, "level", levels[finding->level]);
@@ -63,7 +63,7 @@ static void *run_load(void *argument) {
 }
 
 /* Each update raises the version by one, so a lost or doubled update shows in the last. */
-static void report_load(visit *self, const load_thread *threads, size_t count,
+static void report_load(server_check *self, const load_thread *threads, size_t count,
                         const caskit_client *client) {
     uint64_t applied = 0;
     uint64_t version = 0;
@@ -95,7 +95,7 @@ static void report_load(visit *self, const load_thread *threads, size_t count,
     print_finding(self, &finding);
 }
 
-static void check_load(visit *self) {
+static void check_load(server_check *self) {
     cli_context *cli = self->cli;
     caskit_client_options options = cli->client_options;
     options.servers = self->server;
@@ -124,7 +124,7 @@ static void check_load(visit *self) {
 
 static void doctor(cli_context *cli) {
     for (size_t i = 0; i < caskit_client_server_count(cli->client); i++) {
-        visit self = {cli, caskit_client_server_name(cli->client, i), true};
+        server_check self = {cli, caskit_client_server_name(cli->client, i), true};
         if (cli_ok(cli, caskit_doctor_examine(cli->client, i, print_finding, &self, &cli->error)) &&
             self.fit) {
             check_load(&self);

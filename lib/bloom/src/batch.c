@@ -73,15 +73,15 @@ static void measure(page_task *task, const bloom_page *page, const bloom_moment 
     task->load = caskit__page_load(page, moment);
 }
 
-static caskit_status check_page(void *context, const bloom_visit *visit, caskit_error *error) {
+static caskit_status check_page(void *context, const page_view *view, caskit_error *error) {
     (void)error;
     batch *self = context;
-    page_task *task = &self->tasks[visit->index];
-    caskit__page_check(&visit->page, &visit->moment, task->entries, task->count, self->answers);
-    measure(task, &visit->page, &visit->moment);
-    task->needs_mending = !visit->exists || awaits_healing(&visit->page, &self->filter->layout);
+    page_task *task = &self->tasks[view->index];
+    caskit__page_check(&view->page, &view->moment, task->entries, task->count, self->answers);
+    measure(task, &view->page, &view->moment);
+    task->needs_mending = !view->exists || awaits_healing(&view->page, &self->filter->layout);
     if (!task->needs_mending) {
-        caskit__copy_keep(self->filter, self->ticket, task->entries->page, visit->body);
+        caskit__copy_keep(self->filter, self->ticket, task->entries->page, view->body);
     }
     return CASKIT_OK;
 }

@@ -104,9 +104,9 @@ static caskit_status write_pages(ck_call *call, const caskit_bloom *filter, buil
     return CASKIT_OK;
 }
 
-static caskit_status require_page(void *context, const bloom_visit *visit, caskit_error *error) {
+static caskit_status require_page(void *context, const page_view *view, caskit_error *error) {
     (void)context;
-    return visit->exists ? CASKIT_OK : CK_FAIL(error, CASKIT_STATE_LOST, "a page is missing");
+    return view->exists ? CASKIT_OK : CK_FAIL(error, CASKIT_STATE_LOST, "a page is missing");
 }
 
 /* A missing page shows a lack of room only if a server has evicted since the build began. */

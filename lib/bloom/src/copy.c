@@ -25,7 +25,7 @@ typedef struct copy_slot {
 } copy_slot;
 
 typedef struct page_copy {
-    ck_local_state local;
+    ck_process_state local;
     uint64_t adds;
     uint64_t bytes;
     size_t mask; /* The number of slots, a power of two, less one. */
@@ -47,7 +47,7 @@ static void make_slots(page_copy *copy, const caskit_bloom *filter) {
 /* NULL if the handle keeps no copy. */
 static page_copy *lock_copy(caskit_bloom *filter) {
     page_copy *copy = filter->options.local_copy_bytes
-                          ? caskit__local_get(&filter->copy, filter->client, sizeof *copy)
+                          ? caskit__process_local_get(&filter->copy, filter->client, sizeof *copy)
                           : NULL;
     if (!copy) {
         return NULL;
@@ -150,12 +150,12 @@ void caskit__copy_forget(caskit_bloom *filter, uint32_t page) {
 }
 
 void caskit__copy_free(caskit_bloom *filter) {
-    page_copy *copy = caskit__local_find(&filter->copy, filter->client);
+    page_copy *copy = caskit__process_local_find(&filter->copy, filter->client);
     if (copy && copy->slots) {
         for (size_t i = 0; i <= copy->mask; i++) {
             vacate(copy, &copy->slots[i]);
         }
         free(copy->slots);
     }
-    caskit__local_free(&filter->copy, filter->client);
+    caskit__process_local_free(&filter->copy, filter->client);
 }

@@ -20,7 +20,7 @@ struct caskit_bloom {
     _Atomic size_t add_pages;  /* How many a chunk of adds has time for; 0 before any. */
     atomic_bool has_rivals;    /* A chunk of adds has lost a race. */
     atomic_bool over_full;
-    ck_local copy;
+    ck_process_local copy;
 };
 
 /* A handle with a name and no incarnation yet. */

@@ -7,27 +7,27 @@
 
 #include <math.h>
 
-typedef struct survey {
+typedef struct page_totals {
     bloom_measures sums;
     double load; /* Of the pages that are not lost. */
     uint64_t lost_pages;
     uint64_t bytes;
-} survey;
+} page_totals;
 
-static caskit_status survey_page(void *context, const bloom_visit *visit, caskit_error *error) {
+static caskit_status total_page(void *context, const page_view *view, caskit_error *error) {
     (void)error;
-    survey *self = context;
-    self->bytes += visit->stored_size;
-    caskit__page_measure(&self->sums, &visit->page, &visit->moment);
-    if (page_in_doubt(&visit->page, &visit->moment)) {
+    page_totals *self = context;
+    self->bytes += view->stored_size;
+    caskit__page_measure(&self->sums, &view->page, &view->moment);
+    if (page_in_doubt(&view->page, &view->moment)) {
         self->lost_pages++;
     } else {
-        self->load += caskit__page_load(&visit->page, &visit->moment);
+        self->load += caskit__page_load(&view->page, &view->moment);
     }
     return CASKIT_OK;
 }
 
-static caskit_bloom_report report_on(const caskit_bloom *filter, const survey *found) {
+static caskit_bloom_report report_on(const caskit_bloom *filter, const page_totals *found) {
     const bloom_layout *layout = &filter->layout;
     const bloom_measures *sums = &found->sums;
     return (caskit_bloom_report){
@@ -54,8 +54,8 @@ caskit_status caskit_bloom_info(caskit_bloom *filter, caskit_bloom_report *repor
     CK_TRY(caskit__struct_check(report, error));
     ck_call call;
     caskit__call_begin(&call, filter->client);
-    survey found = {0};
-    caskit_status status = caskit__pages_scan(&call, filter, survey_page, &found);
+    page_totals found = {0};
+    caskit_status status = caskit__pages_scan(&call, filter, total_page, &found);
     if (status == CASKIT_OK) {
         status = caskit__header_confirm(&call, filter);
     }

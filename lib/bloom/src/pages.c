@@ -53,13 +53,13 @@ caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, co
 }
 
 static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const ck_item *item,
-                               bloom_visit *visit) {
+                               page_view *view) {
     ck_value value;
     CK_TRY(caskit__value_open(call, item, &caskit__bloom_page_kind, &value));
-    visit->exists = value.exists;
-    visit->body = value.body;
-    visit->stored_size = value.exists ? item->key->size + item->value.size : 0;
-    if (caskit__page_open(&visit->page, filter, &value, &call->error) != CASKIT_OK) {
+    view->exists = value.exists;
+    view->body = value.body;
+    view->stored_size = value.exists ? item->key->size + item->value.size : 0;
+    if (caskit__page_open(&view->page, filter, &value, &call->error) != CASKIT_OK) {
         return CK_FAIL(&call->error, CASKIT_CORRUPT_VALUE, "key %s: %s", item->key->text,
                        call->error.message);
     }
@@ -67,7 +67,7 @@ static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const 
 }
 
 caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
-                                 size_t count, bloom_visit_fn on_page, void *context) {
+                                 size_t count, page_view_fn on_page, void *context) {
     ck_item *items = malloc(count * sizeof *items);
     if (!items) {
         return CK_NO_MEMORY(&call->error);
@@ -80,14 +80,14 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
     if (read != CASKIT_OK) {
         caskit__describe(&failure, read, "%s", call->error.message);
     }
-    bloom_visit visit;
-    visit.moment = caskit__bloom_moment(&filter->layout, caskit__wall_ms(call->client));
+    page_view view;
+    view.moment = caskit__bloom_moment(&filter->layout, caskit__wall_ms(call->client));
     size_t largest = 1;
-    for (visit.index = 0; visit.index < count; visit.index++) {
-        ck_item *item = &items[visit.index];
-        caskit_status status = open_item(call, filter, item, &visit);
+    for (view.index = 0; view.index < count; view.index++) {
+        ck_item *item = &items[view.index];
+        caskit_status status = open_item(call, filter, item, &view);
         if (status == CASKIT_OK) {
-            status = on_page(context, &visit, &call->error);
+            status = on_page(context, &view, &call->error);
         }
         if (status != CASKIT_OK && failure.status == CASKIT_OK) {
             caskit__describe(&failure, status, "%s", call->error.message);
@@ -104,7 +104,7 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
 }
 
 static caskit_status read_range(ck_call *call, caskit_bloom *filter, uint32_t first, size_t count,
-                                bloom_visit_fn on_page, void *context) {
+                                page_view_fn on_page, void *context) {
     ck_key *keys = malloc(count * sizeof *keys);
     if (!keys) {
         return CK_NO_MEMORY(&call->error);
@@ -118,7 +118,7 @@ static caskit_status read_range(ck_call *call, caskit_bloom *filter, uint32_t fi
     return status;
 }
 
-caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, bloom_visit_fn on_page,
+caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_fn on_page,
                                  void *context) {
     uint32_t pages = filter->layout.pages;
     for (uint32_t done = 0; done < pages;) {
@@ -132,9 +132,9 @@ caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, bloom_visi
 }
 
 /* A stand-in for a lost page proves nothing: a slow handle may have written it after a drop. */
-static caskit_status note_witness(void *survives, const bloom_visit *visit, caskit_error *error) {
+static caskit_status note_witness(void *survives, const page_view *view, caskit_error *error) {
     (void)error;
-    *(bool *)survives |= visit->page.doubt_until_ms != ENDLESS_DOUBT;
+    *(bool *)survives |= view->page.doubt_until_ms != ENDLESS_DOUBT;
     return CASKIT_OK;
 }
 

@@ -15,25 +15,24 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter);
 caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, const ck_value *value,
                                 caskit_error *error);
 
-/* A page as it was read. It is lent until the visit ends. */
-typedef struct bloom_visit {
+/* A page as it was read. It is lent until the function returns. */
+typedef struct page_view {
     size_t index; /* Among the keys. */
     bool exists;
     caskit_bytes body;
     size_t stored_size; /* Of the key and the whole value. */
     bloom_page page;
     bloom_moment moment; /* After the read. */
-} bloom_visit;
+} page_view;
 
-typedef caskit_status (*bloom_visit_fn)(void *context, const bloom_visit *visit,
-                                        caskit_error *error);
+typedef caskit_status (*page_view_fn)(void *context, const page_view *view, caskit_error *error);
 
-/* Reads one chunk, and visits each page that it could read. Returns the first failure. */
+/* Reads one chunk, and passes on each page that it could read. Returns the first failure. */
 caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
-                                 size_t count, bloom_visit_fn on_page, void *context);
+                                 size_t count, page_view_fn on_page, void *context);
 
-/* Visits all pages in order, and stops after a chunk with a failure. */
-caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, bloom_visit_fn on_page,
+/* Passes on all pages in order, and stops after a chunk with a failure. */
+caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_fn on_page,
                                  void *context);
 
 /* Whether any page vouches for the incarnation, among the first thousand. */

@@ -51,12 +51,12 @@ static caskit_status find_target(save_target *target, uint64_t random, caskit_er
     return CASKIT_OK;
 }
 
-static caskit_status save_page(void *file, const bloom_visit *visit, caskit_error *error) {
-    if (page_in_doubt(&visit->page, &visit->moment)) {
+static caskit_status save_page(void *file, const page_view *view, caskit_error *error) {
+    if (page_in_doubt(&view->page, &view->moment)) {
         return CK_FAIL(error, CASKIT_STATE_LOST,
                        "memcached has lost pages of the filter, so it was not saved");
     }
-    return caskit__file_write_record(file, visit->body, error);
+    return caskit__file_write_record(file, view->body, error);
 }
 
 static caskit_status write_draft(ck_call *call, caskit_bloom *filter, bloom_file *file,

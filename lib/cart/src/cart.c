@@ -65,7 +65,7 @@ caskit_status caskit_cart_read(caskit_cart *carts, caskit_bytes cart, caskit_car
     CK_TRY(check_call(&key, carts, cart, result, error));
     cart_call call;
     begin_call(&call, carts, true);
-    return end_call(&call, caskit__cart_visit_thawed(&call, &key, caskit__cart_read_rule, NULL),
+    return end_call(&call, caskit__cart_apply_thawed(&call, &key, caskit__cart_read_rule, NULL),
                     result, error);
 }
 
@@ -89,7 +89,7 @@ static caskit_status carry_out(const caskit_cart *carts, caskit_bytes cart,
         begin_call(&call, carts, order.request.with_lines);
         status = given->verb == CART_MERGE
                      ? caskit__cart_merge(&call, &key, &target, &order)
-                     : caskit__cart_visit_thawed(&call, &key, caskit__cart_order_rule, &order);
+                     : caskit__cart_apply_thawed(&call, &key, caskit__cart_order_rule, &order);
         status = end_call(&call, status, result, error);
     }
     free(order.edits.each);

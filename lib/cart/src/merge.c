@@ -25,7 +25,7 @@ static ck_key key_with_tail(const ck_key *family, caskit_bytes tail) {
 static caskit_status get_verdict(cart_call *call, merge_trial *trial) {
     ck_key target = key_with_tail(call->family, trial->source->merge.target);
     for (;;) {
-        caskit_status status = caskit__cart_visit_any(call, &target, caskit__cart_verdict_rule,
+        caskit_status status = caskit__cart_apply_any(call, &target, caskit__cart_verdict_rule,
                                                       trial, &call->result, call->with_lines);
         if (status == CASKIT_CORRUPT_VALUE) {
             /* Nobody can merge into it any more, so it is as good as lost. */
@@ -43,7 +43,7 @@ static caskit_status get_verdict(cart_call *call, merge_trial *trial) {
 
 static caskit_status settle(cart_call *call, const ck_key *source, merge_trial *trial) {
     caskit_cart_result after = {0};
-    CK_TRY(caskit__cart_visit_any(call, source, caskit__cart_settle_rule, trial, &after, false));
+    CK_TRY(caskit__cart_apply_any(call, source, caskit__cart_settle_rule, trial, &after, false));
     /* Another client thawed it, having lost track of the target since this one saw it. */
     if (trial->verdict == MERGE_APPLIED && after.incarnation == trial->source->incarnation) {
         trial->verdict = MERGE_LOST;
@@ -88,11 +88,11 @@ static caskit_status pause_before(cart_call *call, uint64_t attempt) {
     return attempt > 1 ? caskit__call_back_off(&call->core, attempt - 1) : CASKIT_OK;
 }
 
-caskit_status caskit__cart_visit_thawed(cart_call *call, const ck_key *key, cart_rule_fn rule,
+caskit_status caskit__cart_apply_thawed(cart_call *call, const ck_key *key, cart_rule_fn rule,
                                         void *context) {
     for (uint64_t attempt = 0;; attempt++) {
         CK_TRY(pause_before(call, attempt));
-        CK_TRY(caskit__cart_visit(call, key, rule, context));
+        CK_TRY(caskit__cart_apply(call, key, rule, context));
         if (call->frozen.size == 0) {
             return CASKIT_OK;
         }
@@ -108,11 +108,12 @@ caskit_status caskit__cart_visit_thawed(cart_call *call, const ck_key *key, cart
 static caskit_status freeze(cart_call *call, const ck_key *source, const ck_key *target,
                             merge_plan *plan) {
     plan->merge.id = 0;
-    CK_TRY(caskit__cart_visit(call, source, caskit__cart_freeze_rule, plan));
+    CK_TRY(caskit__cart_apply(call, source, caskit__cart_freeze_rule, plan));
     if (call->frozen.size > 0 || call->result.outcome) {
         return CASKIT_OK;
     }
-    caskit_status status = caskit__cart_visit_thawed(call, target, caskit__cart_survey_rule, plan);
+    caskit_status status =
+        caskit__cart_apply_thawed(call, target, caskit__cart_prepare_target_rule, plan);
     if (status != CASKIT_OK || call->result.outcome) {
         /* A foothold that is in doubt is no merge. */
         return status == CASKIT_OUTCOME_UNKNOWN
@@ -122,11 +123,11 @@ static caskit_status freeze(cart_call *call, const ck_key *source, const ck_key 
                    : status;
     }
     plan->merge.id = caskit__random(call->core.client);
-    return caskit__cart_visit(call, source, caskit__cart_freeze_rule, plan);
+    return caskit__cart_apply(call, source, caskit__cart_freeze_rule, plan);
 }
 
 static caskit_status show_earlier_merge(cart_call *call, const ck_key *target) {
-    caskit_status status = caskit__cart_visit_thawed(call, target, caskit__cart_read_rule, NULL);
+    caskit_status status = caskit__cart_apply_thawed(call, target, caskit__cart_read_rule, NULL);
     if (status == CASKIT_NOT_FOUND) {
         return CK_FAIL(&call->core.error, status,
                        "the cart was merged before, into one that no longer exists");

@@ -2,10 +2,10 @@
 #ifndef CASKIT_CART_MERGE_H
 #define CASKIT_CART_MERGE_H
 
-#include "cart_visit.h"
+#include "apply_rule.h"
 
-/* A visit that first finishes the merge by which the cart is frozen, if there is one. */
-caskit_status caskit__cart_visit_thawed(cart_call *call, const ck_key *key, cart_rule_fn rule,
+/* Applies a rule, but first finishes the merge by which the cart is frozen, if there is one. */
+caskit_status caskit__cart_apply_thawed(cart_call *call, const ck_key *key, cart_rule_fn rule,
                                         void *context);
 
 caskit_status caskit__cart_merge(cart_call *call, const ck_key *source, const ck_key *target,

@@ -7,7 +7,8 @@ static void leave_foothold(cart_turn *turn, uint64_t source_lifetime_ms) {
     turn->effect = CART_SLIDE;
 }
 
-caskit_status caskit__cart_survey_rule(void *context, cart_turn *turn, caskit_error *error) {
+caskit_status caskit__cart_prepare_target_rule(void *context, cart_turn *turn,
+                                               caskit_error *error) {
     (void)error;
     merge_plan *plan = context;
     /* Without a value to name, a target that came and went could not be told from a new one. */
@@ -107,11 +108,10 @@ caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_e
         trial->verdict = MERGE_LOST;
     } else if (turn->value_incarnation != merge->target_value) {
         trial->verdict = MERGE_LOST;
-    } else if (caskit__cart_ledger_find(&cart->merges, merge->id, &recorded)) {
+    } else if (caskit__recent_ids_find(&cart->merges, merge->id, &recorded)) {
         bool known = recorded >= MERGE_APPLIED && recorded <= MERGE_TOO_FULL;
         trial->verdict = known ? (cart_verdict)recorded : MERGE_FORGOTTEN;
-    } else if (cart->merge_count - caskit__cart_ledger_count(&cart->merges) >
-               merge->target_merges) {
+    } else if (cart->merge_count - caskit__recent_ids_count(&cart->merges) > merge->target_merges) {
         trial->verdict = MERGE_FORGOTTEN;
     } else {
         return rule_on(trial, turn, error);

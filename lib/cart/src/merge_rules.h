@@ -27,7 +27,7 @@ typedef struct merge_plan {
 } merge_plan;
 
 /* The context of both is a merge_plan. Neither sets an outcome if the merge can go on. */
-caskit_status caskit__cart_survey_rule(void *context, cart_turn *turn, caskit_error *error);
+caskit_status caskit__cart_prepare_target_rule(void *context, cart_turn *turn, caskit_error *error);
 caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_error *error);
 
 typedef struct merge_trial {

@@ -29,7 +29,7 @@ caskit_status caskit__cart_vet(const cart_order *order, cart_turn *turn, caskit_
     /* A checkout's cart may have been deleted because its order is placed: that is no reopening. */
     bool ends_unseen = order->verb == CART_CHECKOUT && cart->phase == CART_VACANT;
     uint64_t digest;
-    if (!ends_unseen && caskit__cart_ledger_find(&cart->operations, order->operation.id, &digest)) {
+    if (!ends_unseen && caskit__recent_ids_find(&cart->operations, order->operation.id, &digest)) {
         turn->outcome = judge_repeat(order, cart, digest);
     } else if (cart->phase == CART_VACANT && !may_create) {
         return no_cart(error);

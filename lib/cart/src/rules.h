@@ -47,7 +47,7 @@ caskit_status caskit__cart_vet(const cart_order *order, cart_turn *turn, caskit_
 /* Counts a change to the turn's cart, which begins if it is vacant. */
 void caskit__cart_advance(cart_turn *turn, uint64_t lifetime_ms, uint64_t new_lifetime_ms);
 
-/* Ends the cart, and keeps its ledgers. */
+/* Ends the cart, and keeps its lists of IDs. */
 void caskit__cart_vacate(cart_state *cart);
 
 /* The context is a cart_order of any verb but CART_MERGE. */

@@ -2,14 +2,15 @@
 #ifndef CASKIT_CART_STATE_H
 #define CASKIT_CART_STATE_H
 
-#include "cart_ledger.h"
 #include "content.h"
+#include "recent_ids.h"
 
 /* The end of a cart's key, from the colon after its family. */
 #define MAX_KEY_TAIL_SIZE 66
 
 typedef enum cart_phase {
-    /* No cart, as callers see it. The value only keeps the ledgers, and is a merge's foothold. */
+    /* No cart, as callers see it. The value only keeps the lists of IDs, and is a merge's foothold.
+     */
     CART_VACANT = 0,
     CART_OPEN = 1,
     CART_CHECKED_OUT = 2,
@@ -34,9 +35,9 @@ typedef struct cart_state {
     uint64_t lifetime_ms;
     bool in_doubt; /* Its lines may be in another cart too, so they must not be merged again. */
     cart_content content;
-    cart_ledger operations; /* With the digest of each one's change. */
+    recent_ids operations; /* With the digest of each one's change. */
     uint64_t merge_count;
-    cart_ledger merges; /* With the verdict on each. */
+    recent_ids merges; /* With the verdict on each. */
 
     caskit_bytes merged_into; /* CART_VACANT: the tail of a key, or empty. */
     uint64_t winner;          /* CART_CHECKED_OUT: an operation's ID, or 0. */

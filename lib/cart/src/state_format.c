@@ -137,7 +137,7 @@ static bool is_consistent(const cart_state *cart) {
     bool is_vacant =
         cart->incarnation == 0 && cart->version == 0 && cart->content.count == 0 && !cart->in_doubt;
     return (cart->phase == CART_VACANT ? is_vacant : exists) &&
-           caskit__cart_ledger_count(&cart->merges) <= cart->merge_count;
+           caskit__recent_ids_count(&cart->merges) <= cart->merge_count;
 }
 
 caskit_status caskit__cart_decode(cart_state *cart, caskit_bytes body, caskit_error *error) {
@@ -151,9 +151,9 @@ caskit_status caskit__cart_decode(cart_state *cart, caskit_bytes body, caskit_er
     cart->lifetime_ms = read_lifetime(&reader);
     cart->in_doubt = caskit__read_uint(&reader, 1);
     CK_TRY(read_content(&reader, &cart->content, error));
-    cart->operations = caskit__cart_ledger_read(&reader, CASKIT_CART_MAX_OPERATIONS);
+    cart->operations = caskit__recent_ids_read(&reader, CASKIT_CART_MAX_OPERATIONS);
     cart->merge_count = caskit__read_uint(&reader, MAX_STORED_COUNT);
-    cart->merges = caskit__cart_ledger_read(&reader, CASKIT_CART_MAX_MERGES);
+    cart->merges = caskit__recent_ids_read(&reader, CASKIT_CART_MAX_MERGES);
     if (!caskit__read_complete(&reader) || !is_consistent(cart)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored cart is damaged");
     }
@@ -169,7 +169,7 @@ void caskit__cart_encode(ck_buffer *out, const cart_state *cart) {
     caskit__pack_uint(out, cart->lifetime_ms);
     caskit__pack_uint(out, cart->in_doubt);
     pack_content(out, &cart->content);
-    caskit__cart_ledger_pack(out, &cart->operations, CASKIT_CART_MAX_OPERATIONS);
+    caskit__recent_ids_pack(out, &cart->operations, CASKIT_CART_MAX_OPERATIONS);
     caskit__pack_uint(out, cart->merge_count);
-    caskit__cart_ledger_pack(out, &cart->merges, CASKIT_CART_MAX_MERGES);
+    caskit__recent_ids_pack(out, &cart->merges, CASKIT_CART_MAX_MERGES);
 }

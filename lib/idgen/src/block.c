@@ -20,7 +20,7 @@ enum {
 
 /* `next` and `end` only rise, so a thread that moves `next` has read an `end` that covers it. */
 typedef struct id_block {
-    ck_local_state local;
+    ck_process_state local;
     _Atomic uint64_t next;
     _Atomic uint64_t end;
     _Atomic int64_t reserved_at_us;
@@ -106,7 +106,7 @@ __attribute__((noinline)) static caskit_status take_fresh(const caskit_idgen *id
 
 static inline caskit_status take(caskit_idgen *ids, uint64_t count, id_span *taken,
                                  caskit_error *error) {
-    id_block *block = caskit__local_get(&ids->block, ids->client, sizeof *block);
+    id_block *block = caskit__process_local_get(&ids->block, ids->client, sizeof *block);
     if (!block) {
         return CK_NO_MEMORY(error);
     }

@@ -10,7 +10,7 @@
 
 struct caskit_idgen {
     caskit_client *client;
-    ck_local block;
+    ck_process_local block;
     caskit_idgen_options options; /* With the defaults filled in, and without the string. */
     ck_key key;
     id_file file; /* Its path is empty if there is none. */

@@ -97,7 +97,7 @@ caskit_status caskit_idgen_open(caskit_idgen **ids, caskit_client *client, const
 
 void caskit_idgen_close(caskit_idgen *ids) {
     if (ids) {
-        caskit__local_free(&ids->block, ids->client);
+        caskit__process_local_free(&ids->block, ids->client);
         free(ids);
     }
 }

@@ -211,7 +211,7 @@ static caskit_status read_request(caskit_lock_request *request, const caskit_loc
 static caskit_status acquire(acquisition *self, caskit_error *error) {
     caskit_lock_lease *lease = self->lease;
     caskit_client *client = lease->locks->client;
-    lock_tenure *tenure = caskit__local_get(&lease->tenure, client, sizeof *tenure);
+    lock_tenure *tenure = caskit__process_local_get(&lease->tenure, client, sizeof *tenure);
     if (!tenure) {
         return CK_NO_MEMORY(error);
     }

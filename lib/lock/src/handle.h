@@ -15,14 +15,14 @@ struct caskit_lock {
 
 /* Only the process that acquired has this, so a forked child is not a second holder. */
 typedef struct lock_tenure {
-    ck_local_state local;
+    ck_process_state local;
     _Atomic int64_t valid_until_us;
 } lock_tenure;
 
 struct caskit_lock_lease {
     const caskit_lock *locks;
     ck_key key;
-    ck_local tenure;
+    ck_process_local tenure;
     uint64_t holder;
     uint64_t incarnation;
     uint64_t fence;

@@ -14,7 +14,7 @@ static int64_t now_us(const caskit_lock_lease *lease) {
 }
 
 static lock_tenure *tenure_of(const caskit_lock_lease *lease) {
-    return caskit__local_find((ck_local *)&lease->tenure, lease->locks->client);
+    return caskit__process_local_find((ck_process_local *)&lease->tenure, lease->locks->client);
 }
 
 static caskit_status find_tenure(lock_tenure **tenure, const caskit_lock_lease *lease,
@@ -99,7 +99,7 @@ caskit_status caskit_lock_release(caskit_lock_lease *lease, caskit_error *error)
 
 void caskit_lock_lease_free(caskit_lock_lease *lease) {
     if (lease) {
-        caskit__local_free(&lease->tenure, lease->locks->client);
+        caskit__process_local_free(&lease->tenure, lease->locks->client);
         free(lease);
     }
 }

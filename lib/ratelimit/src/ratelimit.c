@@ -21,7 +21,7 @@ struct caskit_ratelimit {
     caskit_client *client;
     caskit_ratelimit_options options;
     ck_key family;
-    ck_local shortcuts;
+    ck_process_local shortcuts;
 };
 
 static caskit_status read_options(caskit_ratelimit_options *options,
@@ -59,7 +59,7 @@ caskit_status caskit_ratelimit_open(caskit_ratelimit **limiter, caskit_client *c
 
 void caskit_ratelimit_close(caskit_ratelimit *limiter) {
     if (limiter) {
-        caskit__local_free(&limiter->shortcuts, limiter->client);
+        caskit__process_local_free(&limiter->shortcuts, limiter->client);
         free(limiter);
     }
 }
@@ -127,7 +127,7 @@ static caskit_status ask_server(caskit_ratelimit *limiter, const ck_key *key, li
 static caskit_status ask_shortcuts_first(caskit_ratelimit *limiter, const ck_key *key,
                                          limit_hit *hit, caskit_error *error) {
     limit_shortcuts *shortcuts =
-        caskit__local_get(&limiter->shortcuts, limiter->client, sizeof *shortcuts);
+        caskit__process_local_get(&limiter->shortcuts, limiter->client, sizeof *shortcuts);
     if (!shortcuts) {
         return CK_NO_MEMORY(error);
     }
@@ -204,7 +204,7 @@ static caskit_status give_back(caskit_ratelimit *limiter, caskit_bytes subject, 
     CK_TRY(subject_key(&key, limiter, subject, error));
     ck_call call;
     caskit_status status = run_step(&call, limiter, &key, step, context, error);
-    limit_shortcuts *shortcuts = caskit__local_find(&limiter->shortcuts, limiter->client);
+    limit_shortcuts *shortcuts = caskit__process_local_find(&limiter->shortcuts, limiter->client);
     if (shortcuts) {
         caskit__shortcuts_forget(shortcuts, &key);
     }

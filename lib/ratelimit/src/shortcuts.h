@@ -25,7 +25,7 @@ typedef struct limit_shortcut {
 
 /* A subject has one place, and takes it from whichever had it. */
 typedef struct limit_shortcuts {
-    ck_local_state local;
+    ck_process_state local;
     limit_shortcut places[SHORTCUT_COUNT];
 } limit_shortcuts;
 

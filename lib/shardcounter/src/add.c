@@ -1,5 +1,5 @@
-/* An add: one `incr`, and a survey only if that finds no number. */
-#include "survey.h"
+/* An add: one `incr`, and a reconciliation only if that finds no number. */
+#include "reconcile.h"
 
 #include <caskit-private/clock.h>
 
@@ -54,10 +54,10 @@ static caskit_status send_to_a_shard(addition *self) {
 }
 
 static caskit_status prepare(addition *self, uint32_t shards) {
-    survey_request request = {.goal = GOAL_PREPARE, .shards = shards};
+    reconcile_request request = {.goal = GOAL_PREPARE, .shards = shards};
     caskit_shardcounter_total found;
     caskit_status status =
-        caskit__survey(self->counters, self->call, &request, &self->name, 1, &found);
+        caskit__reconcile(self->counters, self->call, &request, &self->name, 1, &found);
     if (!has_total(&found)) {
         return status;
     }
@@ -104,7 +104,8 @@ static void watch_heat(addition *self, route_table *routes, ck_hash name) {
 
 static caskit_status route_and_apply(addition *self, const caskit_shardcounter_total *ready) {
     caskit_shardcounter *counters = self->counters;
-    route_table *routes = caskit__local_get(&counters->routes, counters->client, sizeof *routes);
+    route_table *routes =
+        caskit__process_local_get(&counters->routes, counters->client, sizeof *routes);
     if (!routes) {
         return CK_NO_MEMORY(&self->call->error);
     }
@@ -125,12 +126,12 @@ static caskit_status route_and_apply(addition *self, const caskit_shardcounter_t
 }
 
 /* Takes the room before the add, so that no counter that has changed goes unlisted. */
-static caskit_status hold_touch(addition *self, ledger **touched) {
-    *touched = caskit__ledger_lock(&self->counters->touched);
+static caskit_status hold_touch(addition *self, amount_table **touched) {
+    *touched = caskit__amounts_lock(&self->counters->touched);
     if (!*touched) {
         return CK_NO_MEMORY(&self->call->error);
     }
-    ledger_entry *entry = caskit__ledger_entry(*touched, self->name);
+    amount_entry *entry = caskit__amounts_entry(*touched, self->name);
     if (entry) {
         entry->holds++;
     }
@@ -142,9 +143,9 @@ static caskit_status hold_touch(addition *self, ledger **touched) {
 }
 
 /* Marks it after the add, so that a merge which takes the mark sees the add. */
-static void release_touch(ledger *touched, caskit_bytes name, bool changed) {
+static void release_touch(amount_table *touched, caskit_bytes name, bool changed) {
     pthread_mutex_lock(&touched->local.mutex);
-    ledger_entry *entry = caskit__ledger_entry(touched, name);
+    amount_entry *entry = caskit__amounts_entry(touched, name);
     entry->holds--;
     entry->amount += changed;
     pthread_mutex_unlock(&touched->local.mutex);
@@ -156,7 +157,7 @@ caskit_status caskit__counter_add(caskit_shardcounter *counters, ck_call *call, 
     if (counters->options.max_touched == 0) {
         return route_and_apply(&self, ready);
     }
-    ledger *touched;
+    amount_table *touched;
     CK_TRY(hold_touch(&self, &touched));
     caskit_status status = route_and_apply(&self, ready);
     release_touch(touched, name, status == CASKIT_OK || status == CASKIT_OUTCOME_UNKNOWN);

@@ -1,5 +1,5 @@
 /* Adds that are summed in the process, and sent as one `incr` for each counter. */
-#include "survey.h"
+#include "reconcile.h"
 
 #include <caskit-private/clock.h>
 
@@ -32,17 +32,17 @@ static void settle_sum(flush_run *run, int64_t *sum, caskit_status status, const
 }
 
 /*
- * The survey creates all new counters together. Being a read, it also finds a dead server or
- * connection while a sum can still be kept, which an `incr` would leave in doubt.
+ * The reconciliation creates all new counters together. Being a read, it also finds a dead server
+ * or connection while a sum can still be kept, which an `incr` would leave in doubt.
  */
 static void send_slice(void *context, const caskit_bytes *names, int64_t *sums, size_t count) {
     flush_run *run = context;
     caskit_shardcounter *counters = run->counters;
     ck_call call;
     caskit__call_begin(&call, counters->client);
-    survey_request request = {.goal = GOAL_PREPARE, .shards = counters->options.shards};
+    reconcile_request request = {.goal = GOAL_PREPARE, .shards = counters->options.shards};
     caskit_shardcounter_total *found = malloc(count * sizeof *found);
-    caskit_status status = found ? caskit__survey(counters, &call, &request, names, count, found)
+    caskit_status status = found ? caskit__reconcile(counters, &call, &request, names, count, found)
                                  : CK_NO_MEMORY(&call.error);
     caskit_error unprepared = call.error;
     for (size_t i = 0; i < count; i++) {
@@ -66,7 +66,7 @@ static bool is_old(const caskit_shardcounter *counters, const add_buffer *buffer
 
 static void flush(flush_run *run, caskit_shardcounter *counters, add_buffer *buffer) {
     *run = (flush_run){.counters = counters};
-    caskit__ledger_drain(&buffer->sums, counters->client, send_slice, run);
+    caskit__amounts_drain(&buffer->sums, counters->client, send_slice, run);
     pthread_mutex_lock(&buffer->sums.local.mutex);
     buffer->blockage = run->flushed.sent == 0 ? run->failure : (caskit_error){0};
     buffer->unknown += run->flushed.unknown;
@@ -78,7 +78,7 @@ static void flush(flush_run *run, caskit_shardcounter *counters, add_buffer *buf
 
 /* With the mutex held. What a flush may give back must fit into one `incr` too. */
 static bool take(add_buffer *buffer, caskit_bytes name, int64_t delta) {
-    ledger_entry *entry = caskit__ledger_entry(&buffer->sums, name);
+    amount_entry *entry = caskit__amounts_entry(&buffer->sums, name);
     if (!entry || !delta_fits(entry->amount + delta) ||
         !delta_fits(entry->amount + entry->taken + delta)) {
         return false;
@@ -118,7 +118,7 @@ caskit_status caskit_shardcounter_add_buffered(caskit_shardcounter *counters, ca
                                                int64_t delta, caskit_error *error) {
     CK_TRY(check_add(counters, name, delta, error));
     int64_t now_us = caskit__coarse_wall_us(counters->client);
-    add_buffer *buffer = caskit__ledger_lock(&counters->buffer);
+    add_buffer *buffer = caskit__amounts_lock(&counters->buffer);
     if (!buffer) {
         return CK_NO_MEMORY(error);
     }
@@ -143,7 +143,7 @@ caskit_status caskit_shardcounter_flush(caskit_shardcounter *counters,
     CK_TRY(check_handle(counters, error));
     CK_TRY(caskit__struct_check(flushed, error));
     flush_run run = {0};
-    add_buffer *buffer = caskit__local_find(&counters->buffer.local, counters->client);
+    add_buffer *buffer = caskit__process_local_find(&counters->buffer.local, counters->client);
     if (buffer) {
         flush(&run, counters, buffer);
         pthread_mutex_lock(&buffer->sums.local.mutex);

@@ -2,7 +2,7 @@
 #ifndef CASKIT_SHARDCOUNTER_HANDLE_H
 #define CASKIT_SHARDCOUNTER_HANDLE_H
 
-#include "ledger.h"
+#include "amount_table.h"
 #include "routes.h"
 
 #include <caskit-private/checks.h>
@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct add_buffer {
-    ledger sums;
+    amount_table sums;
     int64_t since_us;      /* Its age counts from here. */
     caskit_error blockage; /* Why the last flush sent nothing at all. */
     uint64_t unknown;      /* Sums dropped since a flush last reported any. */
@@ -26,9 +26,9 @@ struct caskit_shardcounter {
     caskit_client *client;
     caskit_shardcounter_options options; /* With the defaults filled in. */
     ck_key family;
-    ck_local routes;
-    ledger_home buffer;
-    ledger_home touched;
+    ck_process_local routes;
+    amount_table_home buffer;
+    amount_table_home touched;
 };
 
 extern const ck_kind caskit__counter_kind;
@@ -60,7 +60,7 @@ static inline caskit_status check_add(const caskit_shardcounter *counters, caski
 /* For a name that has been checked. */
 void caskit__counter_key(ck_key *key, const caskit_shardcounter *counters, caskit_bytes name);
 
-/* One add within `call`. `ready` is NULL, or what a survey has just found. */
+/* One add within `call`. `ready` is NULL, or what a reconciliation has just found. */
 caskit_status caskit__counter_add(caskit_shardcounter *counters, ck_call *call, caskit_bytes name,
                                   int64_t delta, const caskit_shardcounter_total *ready);
 

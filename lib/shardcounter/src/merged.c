@@ -1,5 +1,5 @@
 /* Merged totals, which one wait can read. */
-#include "survey.h"
+#include "reconcile.h"
 
 #include <caskit-private/clock.h>
 
@@ -28,7 +28,7 @@ static caskit_status open_base(ck_call *call, const ck_item *item, counter_base 
     return caskit__base_expired(base, caskit__wall_ms(call->client)) ? CASKIT_NOT_FOUND : CASKIT_OK;
 }
 
-/* Returns whether it takes a survey to tell. */
+/* Returns whether it takes a reconciliation to tell. */
 static bool answer(ck_call *call, const ck_item items[2], caskit_shardcounter_total *total,
                    caskit_error *worst) {
     counter_base base;
@@ -74,8 +74,8 @@ caskit_status caskit__read_merged(caskit_shardcounter *counters, ck_call *call,
     }
     if (read->suspect_count > 0) {
         caskit_status status =
-            caskit__survey(counters, call, &(survey_request){.goal = GOAL_MERGED},
-                           read->suspect_names, read->suspect_count, read->found);
+            caskit__reconcile(counters, call, &(reconcile_request){.goal = GOAL_MERGED},
+                              read->suspect_names, read->suspect_count, read->found);
         caskit__note_status(&worst, status, call->error.message);
     }
     for (size_t i = 0; i < read->suspect_count; i++) {

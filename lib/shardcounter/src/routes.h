@@ -39,7 +39,7 @@ typedef struct route_entry {
 } route_entry;
 
 typedef struct route_table {
-    ck_local_state local;
+    ck_process_state local;
     uint32_t next_turn;
     route_entry entries[ROUTE_COUNT];
 } route_table;

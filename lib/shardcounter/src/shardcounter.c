@@ -51,8 +51,9 @@ caskit_status caskit_shardcounter_open(caskit_shardcounter **counters, caskit_cl
     CK_TRY(read_options(&opened.options, options, error));
     CK_TRY(caskit__key_family(&opened.family, client, &caskit__counter_kind, caskit_str(family),
                               error));
-    caskit__ledger_home(&opened.buffer, client, sizeof(add_buffer), opened.options.buffer_counters);
-    caskit__ledger_home(&opened.touched, client, sizeof(ledger), opened.options.max_touched);
+    caskit__amounts_home(&opened.buffer, client, sizeof(add_buffer),
+                         opened.options.buffer_counters);
+    caskit__amounts_home(&opened.touched, client, sizeof(amount_table), opened.options.max_touched);
     *counters = malloc(sizeof opened);
     if (!*counters) {
         return CK_NO_MEMORY(error);
@@ -66,9 +67,9 @@ caskit_status caskit_shardcounter_close(caskit_shardcounter *counters, caskit_er
         return CASKIT_OK;
     }
     caskit_status status = caskit_shardcounter_flush(counters, NULL, error);
-    caskit__local_free(&counters->routes, counters->client);
-    caskit__local_free(&counters->buffer.local, counters->client);
-    caskit__local_free(&counters->touched.local, counters->client);
+    caskit__process_local_free(&counters->routes, counters->client);
+    caskit__process_local_free(&counters->buffer.local, counters->client);
+    caskit__process_local_free(&counters->touched.local, counters->client);
     free(counters);
     return status;
 }

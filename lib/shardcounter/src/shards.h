@@ -1,4 +1,4 @@
-/* The shards of the counters in one round of a survey: reading them, and bringing them to life. */
+/* The shards in one round of a reconciliation: reading them, and bringing them to life. */
 #ifndef CASKIT_SHARDCOUNTER_SHARDS_H
 #define CASKIT_SHARDCOUNTER_SHARDS_H
 

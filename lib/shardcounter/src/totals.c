@@ -1,5 +1,5 @@
 /* The public calls that give totals. */
-#include "survey.h"
+#include "reconcile.h"
 
 #include <stdlib.h>
 
@@ -24,7 +24,7 @@ static void put_total(caskit_shardcounter_total *totals, size_t index,
     caskit__struct_out(place, total, sizeof *total);
 }
 
-static caskit_status answer_many(caskit_shardcounter *counters, survey_goal goal,
+static caskit_status answer_many(caskit_shardcounter *counters, reconcile_goal goal,
                                  const caskit_bytes *names, size_t count,
                                  caskit_shardcounter_total *totals, caskit_error *error) {
     CK_TRY(check_batch(counters, names, count, totals, error));
@@ -46,9 +46,10 @@ static caskit_status answer_many(caskit_shardcounter *counters, survey_goal goal
         size_t size = CK_MIN(count - start, chunk);
         caskit__call_renew(&call);
         caskit_status status =
-            goal == GOAL_MERGED ? caskit__read_merged(counters, &call, names + start, size, found)
-                                : caskit__survey(counters, &call, &(survey_request){.goal = goal},
-                                                 names + start, size, found);
+            goal == GOAL_MERGED
+                ? caskit__read_merged(counters, &call, names + start, size, found)
+                : caskit__reconcile(counters, &call, &(reconcile_request){.goal = goal},
+                                    names + start, size, found);
         caskit__note_status(&worst, status, call.error.message);
         for (size_t i = 0; i < size; i++) {
             put_total(totals, start + i, &found[i]);
@@ -79,14 +80,14 @@ caskit_status caskit_shardcounter_get_merged(caskit_shardcounter *counters,
     return answer_many(counters, GOAL_MERGED, names, count, totals, error);
 }
 
-static caskit_status answer_one(caskit_shardcounter *counters, const survey_request *request,
+static caskit_status answer_one(caskit_shardcounter *counters, const reconcile_request *request,
                                 caskit_bytes name, caskit_shardcounter_total *total,
                                 caskit_error *error) {
     CK_TRY(check_batch(counters, &name, 1, total, error));
     ck_call call;
     caskit__call_begin(&call, counters->client);
     caskit_shardcounter_total found;
-    caskit__survey(counters, &call, request, &name, 1, &found);
+    caskit__reconcile(counters, &call, request, &name, 1, &found);
     put_total(total, 0, &found);
     if (found.status == CASKIT_NOT_FOUND) {
         caskit__describe(&call.error, CASKIT_NOT_FOUND, "there is no such counter");
@@ -96,12 +97,12 @@ static caskit_status answer_one(caskit_shardcounter *counters, const survey_requ
 
 caskit_status caskit_shardcounter_get(caskit_shardcounter *counters, caskit_bytes name,
                                       caskit_shardcounter_total *total, caskit_error *error) {
-    return answer_one(counters, &(survey_request){.goal = GOAL_GET}, name, total, error);
+    return answer_one(counters, &(reconcile_request){.goal = GOAL_GET}, name, total, error);
 }
 
 caskit_status caskit_shardcounter_merge(caskit_shardcounter *counters, caskit_bytes name,
                                         caskit_shardcounter_total *total, caskit_error *error) {
-    return answer_one(counters, &(survey_request){.goal = GOAL_MERGE}, name, total, error);
+    return answer_one(counters, &(reconcile_request){.goal = GOAL_MERGE}, name, total, error);
 }
 
 caskit_status caskit_shardcounter_restore(caskit_shardcounter *counters, caskit_bytes name,
@@ -111,7 +112,8 @@ caskit_status caskit_shardcounter_restore(caskit_shardcounter *counters, caskit_
     if (epoch == 0 || epoch > MAX_SEQUENCE) {
         return CK_INVALID(error, "the epoch must be from 1 to 2^63 - 1");
     }
-    survey_request request = {GOAL_RESTORE, counters->options.shards, {seed, epoch, incarnation}};
+    reconcile_request request = {
+        GOAL_RESTORE, counters->options.shards, {seed, epoch, incarnation}};
     return answer_one(counters, &request, name, total ? total : &CASKIT_SHARDCOUNTER_TOTAL(),
                       error);
 }
@@ -162,9 +164,9 @@ caskit_status caskit_shardcounter_merge_touched(caskit_shardcounter *counters,
         return CK_INVALID(error, "the handle keeps no track of touched counters; set max_touched");
     }
     touched_merge run = {counters, on_merged, context, {0}};
-    ledger *touched = caskit__local_find(&counters->touched.local, counters->client);
+    amount_table *touched = caskit__process_local_find(&counters->touched.local, counters->client);
     if (touched) {
-        caskit__ledger_drain(touched, counters->client, merge_slice, &run);
+        caskit__amounts_drain(touched, counters->client, merge_slice, &run);
     }
     return run.failure.status == CASKIT_OK
                ? CASKIT_OK

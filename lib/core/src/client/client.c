@@ -61,7 +61,7 @@ void caskit_client_free(caskit_client *client) {
     }
     if (client->ops) {
         caskit__pool_free(client);
-        caskit__local_free(&client->queues, client);
+        caskit__process_local_free(&client->queues, client);
         client->ops->free(client->store);
     }
     caskit__process_mark_free(client->mark);

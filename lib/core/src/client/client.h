@@ -20,8 +20,8 @@ struct caskit_client {
 
     ck_process_mark *mark;
     _Atomic uint64_t last_process;
-    ck_local pool;
-    ck_local queues;
+    ck_process_local pool;
+    ck_process_local queues;
 
     _Atomic uint64_t last_link_id;
     _Atomic int64_t down_until_us[CASKIT_MAX_SERVERS]; /* 0 while a server is up. */

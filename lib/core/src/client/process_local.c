@@ -38,21 +38,21 @@ static uint64_t this_process(const caskit_client *client) {
     return process;
 }
 
-static bool is_ours(const ck_local_state *state, const caskit_client *client) {
+static bool is_ours(const ck_process_state *state, const caskit_client *client) {
     return state && state->process == this_process(client);
 }
 
-static void free_state(ck_local_state *state) {
+static void free_state(ck_process_state *state) {
     pthread_mutex_destroy(&state->mutex);
     free(state);
 }
 
-void *caskit__local_get(ck_local *local, const caskit_client *client, size_t size) {
-    ck_local_state *state = atomic_load(&local->state);
+void *caskit__process_local_get(ck_process_local *local, const caskit_client *client, size_t size) {
+    ck_process_state *state = atomic_load(&local->state);
     if (is_ours(state, client)) {
         return state;
     }
-    ck_local_state *fresh = calloc(1, size);
+    ck_process_state *fresh = calloc(1, size);
     if (!fresh) {
         return NULL;
     }
@@ -65,13 +65,13 @@ void *caskit__local_get(ck_local *local, const caskit_client *client, size_t siz
     return state;
 }
 
-void *caskit__local_find(ck_local *local, const caskit_client *client) {
-    ck_local_state *state = atomic_load(&local->state);
+void *caskit__process_local_find(ck_process_local *local, const caskit_client *client) {
+    ck_process_state *state = atomic_load(&local->state);
     return is_ours(state, client) ? state : NULL;
 }
 
-void caskit__local_free(ck_local *local, const caskit_client *client) {
-    ck_local_state *state = caskit__local_find(local, client);
+void caskit__process_local_free(ck_process_local *local, const caskit_client *client) {
+    ck_process_state *state = caskit__process_local_find(local, client);
     if (state) {
         free_state(state);
     }

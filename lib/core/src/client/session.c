@@ -7,7 +7,7 @@
 
 /* A stack, so that a lone thread always gets the session whose cache it has filled. */
 typedef struct session_pool {
-    ck_local_state local;
+    ck_process_state local;
     ck_session *idle;
 } session_pool;
 
@@ -16,7 +16,7 @@ caskit_status caskit__session_take(ck_call *call) {
         return CASKIT_OK;
     }
     caskit_client *client = call->client;
-    session_pool *pool = caskit__local_get(&client->pool, client, sizeof *pool);
+    session_pool *pool = caskit__process_local_get(&client->pool, client, sizeof *pool);
     if (!pool) {
         return CK_NO_MEMORY(&call->error);
     }
@@ -38,7 +38,7 @@ caskit_status caskit__session_take(ck_call *call) {
 }
 
 void caskit__session_return(ck_call *call) {
-    session_pool *pool = caskit__local_find(&call->client->pool, call->client);
+    session_pool *pool = caskit__process_local_find(&call->client->pool, call->client);
     if (call->session && pool) {
         pthread_mutex_lock(&pool->local.mutex);
         call->session->next = pool->idle;
@@ -66,11 +66,11 @@ static void free_session(const caskit_client *client, ck_session *session) {
 }
 
 void caskit__pool_free(caskit_client *client) {
-    session_pool *pool = caskit__local_find(&client->pool, client);
+    session_pool *pool = caskit__process_local_find(&client->pool, client);
     while (pool && pool->idle) {
         ck_session *session = pool->idle;
         pool->idle = session->next;
         free_session(client, session);
     }
-    caskit__local_free(&client->pool, client);
+    caskit__process_local_free(&client->pool, client);
 }

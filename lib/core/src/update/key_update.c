@@ -10,7 +10,7 @@ enum {
     MAX_CACHE_AGE_US = 1000000
 };
 
-static const ck_kind *kind_of(const ck_run *run) {
+static const ck_kind *kind_of(const ck_update_batch *run) {
     return run->members->update->kind;
 }
 
@@ -19,7 +19,8 @@ void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_er
     caskit__describe(error, error->status, "%s: key %s: %s", server, key->text, error->message);
 }
 
-static void finish(ck_run *run, ck_job *job, caskit_status status, const caskit_error *cause) {
+static void finish(ck_update_batch *run, ck_key_update *job, caskit_status status,
+                   const caskit_error *cause) {
     job->phase = CK_FINISHED;
     job->status = status;
     run->any_finished = true;
@@ -30,7 +31,7 @@ static void finish(ck_run *run, ck_job *job, caskit_status status, const caskit_
     }
 }
 
-void caskit__job_fail(ck_run *run, ck_job *job, caskit_status status) {
+void caskit__key_update_fail(ck_update_batch *run, ck_key_update *job, caskit_status status) {
     caskit_error *error = &run->call->error;
     job->holds = false;
     if (job->in_doubt || job->blind_link_id) {
@@ -43,13 +44,14 @@ void caskit__job_fail(ck_run *run, ck_job *job, caskit_status status) {
     }
 }
 
-static void fail_at_key(ck_run *run, ck_job *job, caskit_status status) {
+static void fail_at_key(ck_update_batch *run, ck_key_update *job, caskit_status status) {
     caskit__blame_key(run->call->client, job->item.key, &run->call->error);
-    caskit__job_fail(run, job, status);
+    caskit__key_update_fail(run, job, status);
 }
 
 /* Zeroes `envelope` if nothing was found. A bad value ends the job. */
-static bool open_item(ck_run *run, ck_job *job, ck_envelope *envelope, int64_t now_ms) {
+static bool open_item(ck_update_batch *run, ck_key_update *job, ck_envelope *envelope,
+                      int64_t now_ms) {
     job->holds = false;
     if (!job->item.found) {
         *envelope = (ck_envelope){0};
@@ -66,7 +68,7 @@ static bool open_item(ck_run *run, ck_job *job, ck_envelope *envelope, int64_t n
     return true;
 }
 
-void caskit__job_start(ck_run *run, ck_job *job) {
+void caskit__key_update_start(ck_update_batch *run, ck_key_update *job) {
     ck_call *call = run->call;
     job->from_cache = caskit__cache_take(&call->session->cache, &job->item, &job->read_at_us) &&
                       (run->repeatable ||
@@ -74,7 +76,7 @@ void caskit__job_start(ck_run *run, ck_job *job) {
     job->phase = job->from_cache ? CK_TO_DRAFT : CK_TO_READ;
 }
 
-static void lose_race(ck_run *run, ck_job *job, ck_phase next) {
+static void lose_race(ck_update_batch *run, ck_key_update *job, ck_phase next) {
     job->phase = next;
     /* A stale cache is no sign of a rival who is still at work. */
     if (!job->from_cache) {
@@ -85,11 +87,11 @@ static void lose_race(ck_run *run, ck_job *job, ck_phase next) {
 }
 
 /* A late `add` can land at any time, so one that is in doubt is never followed by another. */
-static bool may_start_over(const ck_run *run, const ck_job *job) {
+static bool may_start_over(const ck_update_batch *run, const ck_key_update *job) {
     return run->repeatable && !(job->in_doubt && job->attempt.from_version == 0);
 }
 
-static void settle(ck_run *run, ck_job *job, ck_verdict verdict) {
+static void settle(ck_update_batch *run, ck_key_update *job, ck_verdict verdict) {
     if (verdict == CK_UNTRACEABLE || (verdict == CK_VANISHED && !may_start_over(run, job))) {
         job->in_doubt = true;
         run->call->contended |= verdict == CK_UNTRACEABLE;
@@ -113,7 +115,7 @@ static void settle(ck_run *run, ck_job *job, ck_verdict verdict) {
     }
 }
 
-void caskit__job_take_read(ck_run *run, ck_job *job) {
+void caskit__key_update_take_read(ck_update_batch *run, ck_key_update *job) {
     ck_call *call = run->call;
     if (job->blind_link_id) {
         /* Only a read on the same connection is sure to come after the write. */
@@ -121,7 +123,7 @@ void caskit__job_take_read(ck_run *run, ck_job *job) {
         job->in_doubt |= call->session->links[server].id != job->blind_link_id;
     }
     if (job->item.status != CASKIT_OK) {
-        caskit__job_fail(run, job, job->item.status);
+        caskit__key_update_fail(run, job, job->item.status);
         return;
     }
     job->read_at_us = caskit__monotonic_us(call->client);
@@ -137,13 +139,14 @@ void caskit__job_take_read(ck_run *run, ck_job *job) {
     }
 }
 
-static void finish_unwritten(ck_run *run, ck_job *job) {
+static void finish_unwritten(ck_update_batch *run, ck_key_update *job) {
     /* Members of a shared write keep their own statuses. */
     ck_member *member = run->members;
     finish(run, job, member->next ? CASKIT_OK : member->status, member->error);
 }
 
-static void encode(ck_run *run, ck_job *job, ck_draft *draft, uint64_t from_version) {
+static void encode(ck_update_batch *run, ck_key_update *job, ck_draft *draft,
+                   uint64_t from_version) {
     ck_envelope *envelope = &draft->envelope;
     uint64_t writer = run->call->session->writer;
     size_t most = run->members->update->max_writers;
@@ -151,7 +154,7 @@ static void encode(ck_run *run, ck_job *job, ck_draft *draft, uint64_t from_vers
     caskit__buffer_clear(&job->encoded);
     caskit__envelope_encode(&job->encoded, envelope, kind_of(run));
     if (job->encoded.failed) {
-        caskit__job_fail(run, job, CK_NO_MEMORY(&run->call->error));
+        caskit__key_update_fail(run, job, CK_NO_MEMORY(&run->call->error));
         return;
     }
     job->attempt = (ck_attempt){writer, envelope->origin, from_version, envelope->version};
@@ -159,7 +162,7 @@ static void encode(ck_run *run, ck_job *job, ck_draft *draft, uint64_t from_vers
     job->phase = CK_TO_WRITE;
 }
 
-static void blame_bad_bodies(const ck_run *run, const ck_job *job) {
+static void blame_bad_bodies(const ck_update_batch *run, const ck_key_update *job) {
     for (ck_member *member = run->members; member; member = member->next) {
         if (member->status == CASKIT_CORRUPT_VALUE) {
             caskit__blame_key(run->call->client, job->item.key, member->error);
@@ -167,7 +170,7 @@ static void blame_bad_bodies(const ck_run *run, const ck_job *job) {
     }
 }
 
-void caskit__job_draft(ck_run *run, ck_job *job) {
+void caskit__key_update_draft(ck_update_batch *run, ck_key_update *job) {
     ck_call *call = run->call;
     ck_draft draft;
     draft.index = job->index;
@@ -193,7 +196,7 @@ void caskit__job_draft(ck_run *run, ck_job *job) {
     }
 }
 
-void caskit__job_write(ck_run *run, ck_job *job, int64_t until_us) {
+void caskit__key_update_write(ck_update_batch *run, ck_key_update *job, int64_t until_us) {
     ck_call *call = run->call;
     ck_command command = {
         .verb = job->attempt.from_version == 0 ? CK_ADD : CK_CAS,
@@ -212,7 +215,7 @@ void caskit__job_write(ck_run *run, ck_job *job, int64_t until_us) {
     } else if (status != CASKIT_OK) {
         /* What is too big for the server was too big the first time. */
         job->in_doubt &= status != CASKIT_OVER_LIMIT;
-        caskit__job_fail(run, job, status);
+        caskit__key_update_fail(run, job, status);
     } else if (answer.reply != CK_DONE) {
         lose_race(run, job, CK_TO_READ);
     } else if (job->blind) {
@@ -223,7 +226,7 @@ void caskit__job_write(ck_run *run, ck_job *job, int64_t until_us) {
     }
 }
 
-void caskit__job_release(ck_run *run, ck_job *job) {
+void caskit__key_update_release(ck_update_batch *run, ck_key_update *job) {
     ck_call *call = run->call;
     if (job->holds) {
         caskit__cache_put(&call->session->cache, &job->item, job->read_at_us,

@@ -12,7 +12,7 @@ static int64_t halfway_us(const ck_call *call) {
     return call->deadline_us - caskit__call_left_us(call) / 2;
 }
 
-static void read_jobs(ck_run *run, ck_job *jobs, size_t count, bool first) {
+static void read_jobs(ck_update_batch *run, ck_key_update *jobs, size_t count, bool first) {
     ck_item *items[CK_CHUNK_KEYS];
     size_t wanted = 0;
     bool reads_back = false;
@@ -30,7 +30,7 @@ static void read_jobs(ck_run *run, ck_job *jobs, size_t count, bool first) {
     bool leaves_time = reads_back || (first && count > 1 && call->client->servers.count > 1);
     caskit__read_until(call, items, wanted, leaves_time ? halfway_us(call) : call->deadline_us);
     for (size_t i = 0; i < count; i++) {
-        ck_job *job = &jobs[i];
+        ck_key_update *job = &jobs[i];
         if (job->phase != CK_TO_READ) {
             continue;
         }
@@ -39,24 +39,24 @@ static void read_jobs(ck_run *run, ck_job *jobs, size_t count, bool first) {
             job->in_doubt |= job->blind_link_id != 0;
             job->blind_link_id = 0;
         } else {
-            caskit__job_take_read(run, job);
+            caskit__key_update_take_read(run, job);
         }
     }
 }
 
 /* Blind writes go last: an error line for one could be taken for the reply to a later write. */
-static void write_jobs(ck_run *run, ck_job *jobs, size_t count) {
+static void write_jobs(ck_update_batch *run, ck_key_update *jobs, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (jobs[i].phase == CK_TO_DRAFT) {
-            caskit__job_draft(run, &jobs[i]);
+            caskit__key_update_draft(run, &jobs[i]);
         }
         if (jobs[i].phase == CK_TO_WRITE && !jobs[i].blind) {
-            caskit__job_write(run, &jobs[i], halfway_us(run->call));
+            caskit__key_update_write(run, &jobs[i], halfway_us(run->call));
         }
     }
     for (size_t i = 0; i < count; i++) {
         if (jobs[i].phase == CK_TO_WRITE) {
-            caskit__job_write(run, &jobs[i], halfway_us(run->call));
+            caskit__key_update_write(run, &jobs[i], halfway_us(run->call));
         }
     }
 }
@@ -67,7 +67,7 @@ typedef struct census {
     size_t in_doubt;
 } census;
 
-static census count_jobs(const ck_job *jobs, size_t count) {
+static census count_jobs(const ck_key_update *jobs, size_t count) {
     census tally = {0};
     for (size_t i = 0; i < count; i++) {
         if (jobs[i].phase != CK_FINISHED) {
@@ -80,11 +80,11 @@ static census count_jobs(const ck_job *jobs, size_t count) {
 }
 
 /* After a pause, what was read before it is too old to be worth a write. */
-static void back_off(ck_run *run, ck_job *jobs, size_t count, uint64_t attempt) {
+static void back_off(ck_update_batch *run, ck_key_update *jobs, size_t count, uint64_t attempt) {
     caskit_status status = caskit__call_back_off(run->call, attempt);
     bool blamed = false;
     for (size_t i = 0; i < count; i++) {
-        ck_job *job = &jobs[i];
+        ck_key_update *job = &jobs[i];
         if (job->phase == CK_FINISHED) {
             continue;
         }
@@ -94,7 +94,7 @@ static void back_off(ck_run *run, ck_job *jobs, size_t count, uint64_t attempt) 
                 caskit__blame_key(run->call->client, job->item.key, &run->call->error);
             }
             blamed = true;
-            caskit__job_fail(run, job, status);
+            caskit__key_update_fail(run, job, status);
         }
     }
     if (status == CASKIT_OK) {
@@ -102,7 +102,7 @@ static void back_off(ck_run *run, ck_job *jobs, size_t count, uint64_t attempt) 
     }
 }
 
-static void run_rounds(ck_run *run, ck_job *jobs, size_t count) {
+static void run_rounds(ck_update_batch *run, ck_key_update *jobs, size_t count) {
     uint64_t attempts = 0;
     for (bool first = true;; first = false) {
         run->any_lost = run->any_finished = false;
@@ -128,25 +128,25 @@ static void run_rounds(ck_run *run, ck_job *jobs, size_t count) {
     }
 }
 
-void caskit__loop_run(ck_run *run, ck_job *jobs, size_t count) {
+void caskit__update_batch_run(ck_update_batch *run, ck_key_update *jobs, size_t count) {
     ck_call *call = run->call;
     caskit_status status = caskit__session_take(call);
     for (size_t i = 0; i < count; i++) {
         if (status == CASKIT_OK) {
-            caskit__job_start(run, &jobs[i]);
+            caskit__key_update_start(run, &jobs[i]);
         } else {
-            caskit__job_fail(run, &jobs[i], status);
+            caskit__key_update_fail(run, &jobs[i], status);
         }
         /* A cached value that leads to no write then joins the first read of the others. */
         if (jobs[i].phase == CK_TO_DRAFT) {
-            caskit__job_draft(run, &jobs[i]);
+            caskit__key_update_draft(run, &jobs[i]);
         }
     }
     run_rounds(run, jobs, count);
     bool unsettled = false;
     for (size_t i = 0; i < count; i++) {
         unsettled |= jobs[i].status == CASKIT_OUTCOME_UNKNOWN;
-        caskit__job_release(run, &jobs[i]);
+        caskit__key_update_release(run, &jobs[i]);
     }
     /* If that write lands late, its record must not pass for that of a later one. */
     if (unsettled) {
@@ -159,7 +159,7 @@ caskit_status caskit__update_many(ck_call *call, const ck_key *keys, size_t coun
     if (count == 0) {
         return CASKIT_OK;
     }
-    ck_job *jobs = malloc(CK_MIN(count, CK_CHUNK_KEYS) * sizeof *jobs);
+    ck_key_update *jobs = malloc(CK_MIN(count, CK_CHUNK_KEYS) * sizeof *jobs);
     if (!jobs) {
         for (size_t i = 0; i < count; i++) {
             statuses[i] = CASKIT_NO_MEMORY;
@@ -168,17 +168,17 @@ caskit_status caskit__update_many(ck_call *call, const ck_key *keys, size_t coun
     }
     caskit_error step_error;
     ck_member member = {.update = update, .error = &step_error};
-    ck_run run = {
+    ck_update_batch run = {
         .call = call, .members = &member, .repeatable = update->repeatable, .batch = count > 1};
     for (size_t start = 0; start < count; start += CK_CHUNK_KEYS) {
         size_t size = CK_MIN(count - start, CK_CHUNK_KEYS);
         for (size_t i = 0; i < size; i++) {
-            jobs[i] = (ck_job){.item.key = &keys[start + i], .index = start + i};
+            jobs[i] = (ck_key_update){.item.key = &keys[start + i], .index = start + i};
         }
         if (start > 0) {
             caskit__call_renew(call);
         }
-        caskit__loop_run(&run, jobs, size);
+        caskit__update_batch_run(&run, jobs, size);
         for (size_t i = 0; i < size; i++) {
             statuses[start + i] = jobs[i].status;
         }

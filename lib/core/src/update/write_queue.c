@@ -32,11 +32,11 @@ typedef struct waiter {
 
 /* A bucket lists the leaders and the queued waiters of its keys, in the order they came. */
 typedef struct queues {
-    ck_local_state local;
+    ck_process_state local;
     waiter *buckets[BUCKET_COUNT];
 } queues;
 
-static void report(const ck_run *run, ck_member *members, caskit_status status) {
+static void report(const ck_update_batch *run, ck_member *members, caskit_status status) {
     for (ck_member *member = members; member && status != CASKIT_OK; member = member->next) {
         /* One that changed nothing has no outcome to doubt, but its answer cannot be trusted. */
         bool untouched =
@@ -47,15 +47,15 @@ static void report(const ck_run *run, ck_member *members, caskit_status status) 
 }
 
 static void write_for(ck_call *call, const ck_key *key, ck_member *members) {
-    ck_run run = {.call = call, .members = members, .repeatable = true};
+    ck_update_batch run = {.call = call, .members = members, .repeatable = true};
     for (ck_member *member = members; member; member = member->next) {
         run.repeatable &= member->update->repeatable;
     }
     /* The loop reports passing faults in the call's error, which would overwrite a step's. */
     caskit_error step_error = {0};
     members->error = &step_error;
-    ck_job job = {.item.key = key};
-    caskit__loop_run(&run, &job, 1);
+    ck_key_update job = {.item.key = key};
+    caskit__update_batch_run(&run, &job, 1);
     report(&run, members, job.status);
     members->error = &call->error;
     if (members->status != CASKIT_OK) {
@@ -197,7 +197,7 @@ caskit_status caskit__update(ck_call *call, const ck_key *key, const ck_update *
         write_for(call, key, &self.member);
         return self.member.status;
     }
-    queues *all = caskit__local_get(&call->client->queues, call->client, sizeof *all);
+    queues *all = caskit__process_local_get(&call->client->queues, call->client, sizeof *all);
     if (!all) {
         return CK_NO_MEMORY(&call->error);
     }

@@ -1,10 +1,10 @@
 /*
- * Everything but the `incr` itself is a survey: read the bases, then the shards, and write a base
- * only if it is still the one that was read. Readings are thus never older than the base that
- * they go into, and a survey can stop or be repeated at any step.
+ * Everything but the `incr` itself is a reconciliation: read the bases, then the shards, and write
+ * a base only if it is still the one that was read. Readings are thus never older than the base
+ * that they go into, and a reconciliation can stop or be repeated at any step.
  */
-#ifndef CASKIT_SHARDCOUNTER_SURVEY_H
-#define CASKIT_SHARDCOUNTER_SURVEY_H
+#ifndef CASKIT_SHARDCOUNTER_RECONCILE_H
+#define CASKIT_SHARDCOUNTER_RECONCILE_H
 
 #include "base.h"
 #include "handle.h"
@@ -12,24 +12,24 @@
 
 #include <caskit-private/update.h>
 
-typedef enum survey_goal {
+typedef enum reconcile_goal {
     GOAL_GET,
     GOAL_MERGED, /* The same, less the adds since the last merge. */
     GOAL_MERGE,
     GOAL_PREPARE, /* Make the counter and every shard ready for adds. */
     GOAL_RESTORE,
-} survey_goal;
+} reconcile_goal;
 
-typedef struct survey_request {
-    survey_goal goal;
+typedef struct reconcile_request {
+    reconcile_goal goal;
     size_t shards; /* To prepare or restore: at least this many. */
     counter_seed seed;
-} survey_request;
+} reconcile_request;
 
 /* Surveys up to CK_CHUNK_KEYS checked names. Returns as the public calls for many counters do. */
-caskit_status caskit__survey(caskit_shardcounter *counters, ck_call *call,
-                             const survey_request *request, const caskit_bytes *names, size_t count,
-                             caskit_shardcounter_total *totals);
+caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
+                                const reconcile_request *request, const caskit_bytes *names,
+                                size_t count, caskit_shardcounter_total *totals);
 
 /* The same for merged totals, of which one wait reads this many. */
 enum {

@@ -1,4 +1,4 @@
-#include "ledger.h"
+#include "amount_table.h"
 
 #include <caskit-private/clock.h>
 #include <caskit-private/hash.h>
@@ -10,25 +10,25 @@ enum {
     DRAIN_POLL_US = 200,
 };
 
-/* The longest name fits into the smallest ledger. */
+/* The longest name fits into the smallest table. */
 static size_t names_capacity(size_t capacity) {
     return capacity * MEAN_NAME_SIZE + CASKIT_MAX_NAME_SIZE;
 }
 
-void caskit__ledger_home(ledger_home *home, const caskit_client *client, size_t state_size,
-                         size_t capacity) {
+void caskit__amounts_home(amount_table_home *home, const caskit_client *client, size_t state_size,
+                          size_t capacity) {
     home->client = client;
     home->state_size = state_size;
     home->capacity = capacity;
     for (home->index_size = 2; home->index_size < 2 * capacity;) {
         home->index_size *= 2;
     }
-    home->whole_size = state_size + capacity * sizeof(ledger_entry) +
+    home->whole_size = state_size + capacity * sizeof(amount_entry) +
                        home->index_size * sizeof(uint32_t) + names_capacity(capacity);
 }
 
-void *caskit__ledger_lock(ledger_home *home) {
-    ledger *self = caskit__local_get(&home->local, home->client, home->whole_size);
+void *caskit__amounts_lock(amount_table_home *home) {
+    amount_table *self = caskit__process_local_get(&home->local, home->client, home->whole_size);
     if (!self) {
         return NULL;
     }
@@ -43,15 +43,15 @@ void *caskit__ledger_lock(ledger_home *home) {
     return self;
 }
 
-static caskit_bytes name_of(const ledger *self, const ledger_entry *entry) {
+static caskit_bytes name_of(const amount_table *self, const amount_entry *entry) {
     return (caskit_bytes){self->names + entry->name_start, entry->name_size};
 }
 
 /* The name's place in the index, or the free place where it belongs. */
-static inline uint32_t find_place(const ledger *self, uint32_t hash, caskit_bytes name) {
+static inline uint32_t find_place(const amount_table *self, uint32_t hash, caskit_bytes name) {
     uint32_t place = hash & self->index_mask;
     for (; self->index[place] != 0; place = (place + 1) & self->index_mask) {
-        const ledger_entry *entry = &self->entries[self->index[place] - 1];
+        const amount_entry *entry = &self->entries[self->index[place] - 1];
         if (entry->hash == hash && entry->name_size == name.size &&
             memcmp(name_of(self, entry).data, name.data, name.size) == 0) {
             break;
@@ -60,7 +60,8 @@ static inline uint32_t find_place(const ledger *self, uint32_t hash, caskit_byte
     return place;
 }
 
-static ledger_entry *append(ledger *self, ledger_entry entry, caskit_bytes name, uint32_t place) {
+static amount_entry *append(amount_table *self, amount_entry entry, caskit_bytes name,
+                            uint32_t place) {
     entry.name_start = (uint32_t)self->names_size;
     entry.name_size = (uint32_t)name.size;
     entry.place = place;
@@ -71,7 +72,7 @@ static ledger_entry *append(ledger *self, ledger_entry entry, caskit_bytes name,
     return &self->entries[self->count - 1];
 }
 
-ledger_entry *caskit__ledger_entry(ledger *self, caskit_bytes name) {
+amount_entry *caskit__amounts_entry(amount_table *self, caskit_bytes name) {
     uint32_t hash = (uint32_t)caskit__hash(name).low;
     uint32_t place = find_place(self, hash, name);
     if (self->index[place] != 0) {
@@ -79,18 +80,18 @@ ledger_entry *caskit__ledger_entry(ledger *self, caskit_bytes name) {
     }
     bool has_room = self->count < self->capacity &&
                     self->names_size + name.size <= names_capacity(self->capacity);
-    return has_room ? append(self, (ledger_entry){.hash = hash}, name, place) : NULL;
+    return has_room ? append(self, (amount_entry){.hash = hash}, name, place) : NULL;
 }
 
 /* Only this moves entries and names, so a drain can use them without the mutex. */
-static void sweep(ledger *self) {
+static void sweep(amount_table *self) {
     size_t count = self->count;
     for (size_t i = 0; i < count; i++) {
         self->index[self->entries[i].place] = 0;
     }
     self->count = self->names_size = 0;
     for (size_t i = 0; i < count; i++) {
-        ledger_entry entry = self->entries[i];
+        amount_entry entry = self->entries[i];
         if (entry.amount != 0 || entry.holds > 0) {
             caskit_bytes name = name_of(self, &entry);
             append(self, entry, name, find_place(self, entry.hash, name));
@@ -98,10 +99,10 @@ static void sweep(ledger *self) {
     }
 }
 
-static size_t take_slice(ledger *self, size_t *next, size_t end) {
+static size_t take_slice(amount_table *self, size_t *next, size_t end) {
     size_t count = 0;
     for (; *next < end && count < CK_CHUNK_KEYS; ++*next) {
-        ledger_entry *entry = &self->entries[*next];
+        amount_entry *entry = &self->entries[*next];
         if (entry->amount != 0) {
             self->slice_entries[count] = entry;
             self->slice_names[count] = name_of(self, entry);
@@ -112,8 +113,8 @@ static size_t take_slice(ledger *self, size_t *next, size_t end) {
     return count;
 }
 
-void caskit__ledger_drain(ledger *self, const caskit_client *client, ledger_slice_fn on_slice,
-                          void *context) {
+void caskit__amounts_drain(amount_table *self, const caskit_client *client,
+                           amount_slice_fn on_slice, void *context) {
     pthread_mutex_lock(&self->local.mutex);
     while (self->draining) {
         pthread_mutex_unlock(&self->local.mutex);

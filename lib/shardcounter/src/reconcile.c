@@ -1,5 +1,5 @@
-/* The rounds of a survey. Each stage waits once or twice for all counters that are at it. */
-#include "visit.h"
+/* The rounds of a reconciliation. Each stage waits once or twice for all its counters. */
+#include "stages.h"
 
 #include <caskit-private/clock.h>
 #include <caskit-private/envelope.h>
@@ -13,92 +13,94 @@ enum {
     BASE_GRACE_MS = 60000,
 };
 
-typedef struct survey {
+typedef struct reconciliation {
     caskit_shardcounter *counters;
     ck_call *call;
-    const survey_request *request;
+    const reconcile_request *request;
     int64_t now_ms; /* Read once, so that the shortest lifetime lasts through the call. */
     uint64_t attempts;
     caskit_error worst;
     caskit_error fault; /* What got in this round's way, if it was no rival. */
     size_t count;
-    counter_visit *visits;
-    /* For the visits that a stage works on. */
-    counter_visit *chosen[CK_CHUNK_KEYS];
+    counter_work *works;
+    /* For the counters that a stage works on. */
+    counter_work *chosen[CK_CHUNK_KEYS];
     shard_run *runs[CK_CHUNK_KEYS];
     caskit_status statuses[CK_CHUNK_KEYS];
     ck_key keys[];
-} survey;
+} reconciliation;
 
-static bool builds(const survey *self) {
+static bool builds(const reconciliation *self) {
     return self->request->goal == GOAL_PREPARE || self->request->goal == GOAL_RESTORE;
 }
 
-static uint32_t ttl_s(const survey *self, const counter_base *base, int64_t grace_ms) {
+static uint32_t ttl_s(const reconciliation *self, const counter_base *base, int64_t grace_ms) {
     bool collected = base->expires_at_ms != 0 && !base->kept;
     return collected ? caskit__ttl_s(base->expires_at_ms + grace_ms, self->now_ms) : 0;
 }
 
-static void fail(survey *self, counter_visit *visit, caskit_status status, const char *message) {
-    bool in_doubt = visit->may_have_written && self->request->goal != GOAL_PREPARE &&
-                    status != CASKIT_NOT_FOUND;
-    visit->stage = FAILED;
-    visit->status = in_doubt ? CASKIT_OUTCOME_UNKNOWN : status;
-    caskit__note_status(&self->worst, visit->status, message);
+static void fail(reconciliation *self, counter_work *work, caskit_status status,
+                 const char *message) {
+    bool in_doubt =
+        work->may_have_written && self->request->goal != GOAL_PREPARE && status != CASKIT_NOT_FOUND;
+    work->stage = FAILED;
+    work->status = in_doubt ? CASKIT_OUTCOME_UNKNOWN : status;
+    caskit__note_status(&self->worst, work->status, message);
 }
 
-static void write_base(const survey *self, const counter_base *base, ck_step *step) {
+static void write_base(const reconciliation *self, const counter_base *base, ck_step *step) {
     caskit__base_encode(step->out, base);
     caskit__step_write(step, 0);
     step->ttl_s = ttl_s(self, base, BASE_GRACE_MS);
 }
 
 static caskit_status open_step(void *context, ck_step *step, caskit_error *error) {
-    const survey *self = context;
-    counter_visit *visit = self->chosen[step->index];
-    counter_base *base = &visit->base;
-    visit->incarnation = step->current.incarnation;
-    visit->version = step->current.version;
+    const reconciliation *self = context;
+    counter_work *work = self->chosen[step->index];
+    counter_base *base = &work->base;
+    work->incarnation = step->current.incarnation;
+    work->version = step->current.version;
     if (!step->current.exists) {
         *base = (counter_base){.blank = true};
     } else if (!caskit__base_decode(base, step->current.body)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, DAMAGED_BASE);
     }
     if (step->current.exists ? builds(self) && caskit__base_expired(base, self->now_ms)
-                             : visit->creates) {
+                             : work->creates) {
         caskit__base_begin(base, self->now_ms, self->counters->options.lifetime_ms);
         write_base(self, base, step);
-        visit->incarnation = step->next_incarnation;
-        visit->version = step->next_version;
+        work->incarnation = step->next_incarnation;
+        work->version = step->next_version;
     }
     return CASKIT_OK;
 }
 
 static caskit_status commit_step(void *context, ck_step *step, caskit_error *error) {
     (void)error;
-    const survey *self = context;
-    counter_visit *visit = self->chosen[step->index];
-    visit->matched =
-        step->current.incarnation == visit->incarnation && step->current.version == visit->version;
-    if (visit->matched && visit->stage == TO_COMMIT) {
-        write_base(self, &visit->base, step);
+    const reconciliation *self = context;
+    counter_work *work = self->chosen[step->index];
+    work->matched =
+        step->current.incarnation == work->incarnation && step->current.version == work->version;
+    if (work->matched && work->stage == TO_COMMIT) {
+        write_base(self, &work->base, step);
     }
     return CASKIT_OK;
 }
 
-static size_t choose(survey *self, visit_stage stage) {
+static size_t choose(reconciliation *self, counter_stage stage) {
     size_t count = 0;
     for (size_t i = 0; i < self->count; i++) {
-        if (self->visits[i].stage == stage) {
-            self->chosen[count] = &self->visits[i];
-            self->runs[count++] = &self->visits[i].shards;
+        if (self->works[i].stage == stage) {
+            self->chosen[count] = &self->works[i];
+            self->runs[count++] = &self->works[i].shards;
         }
     }
     return count;
 }
 
-/* Runs the step on the base of each visit at `stage`, and moves it on to `next`. */
-static void update_bases(survey *self, visit_stage stage, ck_step_fn step, visit_stage next) {
+/* Runs the step on the base of each counter at `stage`, and moves it on to `next`. */
+static void update_bases(reconciliation *self, counter_stage stage, ck_step_fn step,
+                         counter_stage next) {
     size_t count = choose(self, stage);
     for (size_t i = 0; i < count; i++) {
         self->keys[i] = self->chosen[i]->key;
@@ -111,13 +113,13 @@ static void update_bases(survey *self, visit_stage stage, ck_step_fn step, visit
                         .max_writers = MAX_WRITERS};
     caskit__update_many(self->call, self->keys, count, &update, self->statuses);
     for (size_t i = 0; i < count; i++) {
-        counter_visit *visit = self->chosen[i];
+        counter_work *work = self->chosen[i];
         caskit_status status = self->statuses[i];
         if (status == CASKIT_OK || status == CASKIT_OUTCOME_UNKNOWN) {
-            visit->may_have_written |= stage == TO_COMMIT && visit->matched;
-            visit->stage = status == CASKIT_OK && visit->matched ? next : TO_RETRY;
+            work->may_have_written |= stage == TO_COMMIT && work->matched;
+            work->stage = status == CASKIT_OK && work->matched ? next : TO_RETRY;
         } else {
-            fail(self, visit, status, self->call->error.message);
+            fail(self, work, status, self->call->error.message);
         }
         if (status == CASKIT_OUTCOME_UNKNOWN) {
             self->fault = self->call->error;
@@ -125,50 +127,50 @@ static void update_bases(survey *self, visit_stage stage, ck_step_fn step, visit
     }
 }
 
-static void aim_at_shards(survey *self, counter_visit *visit) {
-    const counter_base *base = &visit->base;
-    const survey_request *request = self->request;
+static void aim_at_shards(reconciliation *self, counter_work *work) {
+    const counter_base *base = &work->base;
+    const reconcile_request *request = self->request;
     size_t sought = CK_MAX(self->counters->options.max_shards, DEFAULT_MAX_SHARDS);
     size_t wanted = builds(self) ? CK_MAX(request->shards, base->blank ? 1 : base->shard_count) : 0;
-    visit->shards = (shard_run){
-        .base_key = &visit->key,
+    work->shards = (shard_run){
+        .base_key = &work->key,
         .base = base,
         .count = CK_MAX(CK_MAX(base->shard_count, wanted), base->blank ? sought : 0),
         .wanted = wanted,
         .ttl_s = ttl_s(self, base, 0),
     };
     if (caskit__base_expired(base, self->now_ms)) {
-        fail(self, visit, CASKIT_NOT_FOUND, "");
+        fail(self, work, CASKIT_NOT_FOUND, "");
     } else if (request->goal == GOAL_RESTORE && base->epoch > request->seed.epoch) {
         caskit_error error;
         caskit__describe(&error, CASKIT_MISMATCH, "key %s: the epoch is %" PRIu64 " already",
-                         visit->key.text, base->epoch);
-        fail(self, visit, CASKIT_MISMATCH, error.message);
+                         work->key.text, base->epoch);
+        fail(self, work, CASKIT_MISMATCH, error.message);
     }
 }
 
-static void plan(survey *self, counter_visit *visit) {
+static void plan(reconciliation *self, counter_work *work) {
     caskit_error error = {0};
-    caskit_status status = visit->shards.status;
+    caskit_status status = work->shards.status;
     if (status != CASKIT_OK) {
-        fail(self, visit, status, self->worst.message);
-    } else if ((status = caskit__visit_plan(visit, self->request, &error)) != CASKIT_OK) {
-        fail(self, visit, status, error.message);
+        fail(self, work, status, self->worst.message);
+    } else if ((status = caskit__counter_plan(work, self->request, &error)) != CASKIT_OK) {
+        fail(self, work, status, error.message);
     }
 }
 
-static void check_activation(survey *self, counter_visit *visit) {
-    const shard_run *run = &visit->shards;
+static void check_activation(reconciliation *self, counter_work *work) {
+    const shard_run *run = &work->shards;
     if (run->status != CASKIT_OK) {
-        fail(self, visit, run->status, self->worst.message);
+        fail(self, work, run->status, self->worst.message);
     } else if (caskit__shards_any(run, run->wanted, SHARD_PLACEHOLDER)) {
-        visit->stage = TO_RETRY;
+        work->stage = TO_RETRY;
     } else {
-        visit->stage = visit->must_recheck ? TO_READ_BASE : ANSWERED;
+        work->stage = work->must_recheck ? TO_READ_BASE : ANSWERED;
     }
 }
 
-static void run_round(survey *self) {
+static void run_round(reconciliation *self) {
     update_bases(self, TO_READ_BASE, open_step, TO_READ_SHARDS);
     for (size_t i = 0, count = choose(self, TO_READ_SHARDS); i < count; i++) {
         aim_at_shards(self, self->chosen[i]);
@@ -193,7 +195,7 @@ static void run_round(survey *self) {
     caskit__shards_free(&set);
 }
 
-static void back_off(survey *self) {
+static void back_off(reconciliation *self) {
     size_t count = choose(self, TO_RETRY);
     caskit_status status =
         count > 0 ? caskit__call_back_off(self->call, ++self->attempts) : CASKIT_OK;
@@ -209,40 +211,39 @@ static void back_off(survey *self) {
     self->fault.status = CASKIT_OK;
 }
 
-static void begin_visit(survey *self, size_t index, caskit_bytes name) {
-    counter_visit *visit = &self->visits[index];
-    caskit__counter_key(&visit->key, self->counters, name);
-    visit->name = caskit__hash(name);
-    visit->creates = builds(self);
-    const counter_visit *original = self->visits;
-    while (original->name.low != visit->name.low ||
-           !caskit__key_equal(&original->key, &visit->key)) {
+static void begin_work(reconciliation *self, size_t index, caskit_bytes name) {
+    counter_work *work = &self->works[index];
+    caskit__counter_key(&work->key, self->counters, name);
+    work->name = caskit__hash(name);
+    work->creates = builds(self);
+    const counter_work *original = self->works;
+    while (original->name.low != work->name.low || !caskit__key_equal(&original->key, &work->key)) {
         original++;
     }
-    visit->original = (size_t)(original - self->visits);
-    visit->stage = original == visit ? TO_READ_BASE : ANSWERED;
+    work->original = (size_t)(original - self->works);
+    work->stage = original == work ? TO_READ_BASE : ANSWERED;
 }
 
-static caskit_shardcounter_total conclude(survey *self, const counter_visit *visit) {
-    if (visit->stage == FAILED) {
-        return (caskit_shardcounter_total){.status = visit->status};
+static caskit_shardcounter_total conclude(reconciliation *self, const counter_work *work) {
+    if (work->stage == FAILED) {
+        return (caskit_shardcounter_total){.status = work->status};
     }
-    const counter_base *base = &visit->base;
+    const counter_base *base = &work->base;
     route_table *routes =
-        caskit__local_get(&self->counters->routes, self->counters->client, sizeof *routes);
-    if (routes && visit->incarnation != 0) {
-        caskit__route_learn(routes, visit->name, (uint32_t)base->shard_count, base->expires_at_ms);
+        caskit__process_local_get(&self->counters->routes, self->counters->client, sizeof *routes);
+    if (routes && work->incarnation != 0) {
+        caskit__route_learn(routes, work->name, (uint32_t)base->shard_count, base->expires_at_ms);
     }
-    caskit__note_loss(&self->worst, &visit->key, base->lost);
-    return caskit__merged_total(base, visit->incarnation);
+    caskit__note_loss(&self->worst, &work->key, base->lost);
+    return caskit__merged_total(base, work->incarnation);
 }
 
-caskit_status caskit__survey(caskit_shardcounter *counters, ck_call *call,
-                             const survey_request *request, const caskit_bytes *names, size_t count,
-                             caskit_shardcounter_total *totals) {
-    survey *self = calloc(1, sizeof *self + count * sizeof(ck_key));
-    counter_visit *visits = self ? calloc(count, sizeof *visits) : NULL;
-    if (!visits) {
+caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
+                                const reconcile_request *request, const caskit_bytes *names,
+                                size_t count, caskit_shardcounter_total *totals) {
+    reconciliation *self = calloc(1, sizeof *self + count * sizeof(ck_key));
+    counter_work *works = self ? calloc(count, sizeof *works) : NULL;
+    if (!works) {
         free(self);
         return caskit__fail_totals(call, totals, count);
     }
@@ -251,19 +252,19 @@ caskit_status caskit__survey(caskit_shardcounter *counters, ck_call *call,
     self->request = request;
     self->now_ms = caskit__wall_ms(counters->client);
     self->count = count;
-    self->visits = visits;
+    self->works = works;
     for (size_t i = 0; i < count; i++) {
-        begin_visit(self, i, names[i]);
+        begin_work(self, i, names[i]);
     }
     while (choose(self, TO_READ_BASE) > 0) {
         run_round(self);
         back_off(self);
     }
     for (size_t i = 0; i < count; i++) {
-        totals[i] = conclude(self, &visits[visits[i].original]);
+        totals[i] = conclude(self, &works[works[i].original]);
     }
     call->error = self->worst;
-    free(visits);
+    free(works);
     free(self);
     return call->error.status;
 }

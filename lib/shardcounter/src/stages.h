@@ -1,11 +1,11 @@
-/* One counter's part in a survey, and the rules that decide its next stage. Pure. */
-#ifndef CASKIT_SHARDCOUNTER_VISIT_H
-#define CASKIT_SHARDCOUNTER_VISIT_H
+/* One counter's part in a reconciliation, and the rules that decide its next stage. Pure. */
+#ifndef CASKIT_SHARDCOUNTER_STAGES_H
+#define CASKIT_SHARDCOUNTER_STAGES_H
 
+#include "reconcile.h"
 #include "shards.h"
-#include "survey.h"
 
-typedef enum visit_stage {
+typedef enum counter_stage {
     TO_READ_BASE,
     TO_READ_SHARDS,
     TO_CONFIRM, /* What it found counts if the base has not changed meanwhile. */
@@ -14,13 +14,13 @@ typedef enum visit_stage {
     TO_RETRY, /* After a pause, since a rival or a fault got in the way. */
     ANSWERED,
     FAILED,
-} visit_stage;
+} counter_stage;
 
-typedef struct counter_visit {
+typedef struct counter_work {
     ck_key key;
     ck_hash name;
-    size_t original; /* The first visit with this key, which answers for both. */
-    visit_stage stage;
+    size_t original; /* The first counter with this key, which answers for both. */
+    counter_stage stage;
     caskit_status status; /* FAILED */
     bool creates;         /* Makes a blank base if there is none. */
     bool matched;         /* The base was still the one that was read. */
@@ -30,11 +30,11 @@ typedef struct counter_visit {
     uint64_t version;
     counter_base base;
     shard_run shards;
-} counter_visit;
+} counter_work;
 
-/* Sets the stage of a visit whose shards have been read, and changes its base to what is to be
+/* Sets the stage of a counter whose shards have been read, and changes its base to what is to be
  * written or answered. Returns any failure. */
-caskit_status caskit__visit_plan(counter_visit *visit, const survey_request *request,
-                                 caskit_error *error);
+caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *request,
+                                   caskit_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "visit.h"
+#include "stages.h"
 
 /* Each lifetime of one stored value has a deadline, and so an incarnation, of its own. */
 static uint64_t incarnation_of(const counter_base *base, uint64_t value_incarnation) {
@@ -21,63 +21,63 @@ caskit_shardcounter_total caskit__merged_total(const counter_base *base,
     };
 }
 
-static bool plan_get(counter_visit *visit, bool live) {
-    counter_base *base = &visit->base;
+static bool plan_get(counter_work *work, bool live) {
+    counter_base *base = &work->base;
     uint32_t known_loss = base->lost;
-    bool fits = caskit__base_settle(base, visit->shards.sights, visit->shards.count) &&
-                (!live || caskit__base_fold(base, visit->shards.sights));
+    bool fits = caskit__base_settle(base, work->shards.sights, work->shards.count) &&
+                (!live || caskit__base_fold(base, work->shards.sights));
     /* A counter that was created between the two reads looks just like one without its base, and
      * one that began a new lifetime like one without its shards. */
     uint32_t new_loss = base->lost & ~known_loss;
     bool suspect =
         base->expires_at_ms ? new_loss != 0 : (new_loss & CASKIT_SHARDCOUNTER_LOST_BASE) != 0;
-    visit->stage = suspect ? TO_CONFIRM : ANSWERED;
+    work->stage = suspect ? TO_CONFIRM : ANSWERED;
     return fits;
 }
 
-static bool plan_merge(counter_visit *visit) {
+static bool plan_merge(counter_work *work) {
     /* Survivors count only if they are found after the new base exists: an `add` can land late. */
-    if (visit->incarnation == 0) {
-        visit->creates = true;
-        visit->stage = TO_READ_BASE;
+    if (work->incarnation == 0) {
+        work->creates = true;
+        work->stage = TO_READ_BASE;
         return true;
     }
-    visit->stage = TO_COMMIT;
-    return caskit__base_settle(&visit->base, visit->shards.sights, visit->shards.count) &&
-           caskit__base_fold(&visit->base, visit->shards.sights) && visit->base.n++ < MAX_SEQUENCE;
+    work->stage = TO_COMMIT;
+    return caskit__base_settle(&work->base, work->shards.sights, work->shards.count) &&
+           caskit__base_fold(&work->base, work->shards.sights) && work->base.n++ < MAX_SEQUENCE;
 }
 
-static bool plan_build(counter_visit *visit, const survey_request *request) {
-    counter_base *base = &visit->base;
-    const shard_run *run = &visit->shards;
+static bool plan_build(counter_work *work, const reconcile_request *request) {
+    counter_base *base = &work->base;
+    const shard_run *run = &work->shards;
     if (caskit__shards_any(run, run->wanted, SHARD_MISSING) ||
         caskit__shards_any(run, run->count, SHARD_STALE)) {
-        visit->stage = TO_RETRY;
+        work->stage = TO_RETRY;
         return true;
     }
     bool restores = request->goal == GOAL_RESTORE && base->epoch < request->seed.epoch;
     bool writes = restores || !caskit__base_lists(base, run->sights, run->count);
-    visit->stage = writes ? TO_COMMIT : TO_ACTIVATE;
-    visit->must_recheck = request->goal == GOAL_RESTORE &&
-                          (writes || caskit__shards_any(run, run->count, SHARD_PLACEHOLDER));
+    work->stage = writes ? TO_COMMIT : TO_ACTIVATE;
+    work->must_recheck = request->goal == GOAL_RESTORE &&
+                         (writes || caskit__shards_any(run, run->count, SHARD_PLACEHOLDER));
     return caskit__base_settle(base, run->sights, run->count) &&
            (!restores || caskit__base_restore(base, run->sights, &request->seed,
-                                              incarnation_of(base, visit->incarnation)));
+                                              incarnation_of(base, work->incarnation)));
 }
 
-caskit_status caskit__visit_plan(counter_visit *visit, const survey_request *request,
-                                 caskit_error *error) {
+caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *request,
+                                   caskit_error *error) {
     bool fits;
-    if (visit->shards.wanted > 0) {
-        fits = plan_build(visit, request);
-    } else if (visit->base.blank &&
-               !caskit__shards_any(&visit->shards, visit->shards.count, SHARD_NUMBER)) {
+    if (work->shards.wanted > 0) {
+        fits = plan_build(work, request);
+    } else if (work->base.blank &&
+               !caskit__shards_any(&work->shards, work->shards.count, SHARD_NUMBER)) {
         return CASKIT_NOT_FOUND;
     } else {
-        fits = request->goal == GOAL_MERGE ? plan_merge(visit)
-                                           : plan_get(visit, request->goal == GOAL_GET);
+        fits = request->goal == GOAL_MERGE ? plan_merge(work)
+                                           : plan_get(work, request->goal == GOAL_GET);
     }
     return fits ? CASKIT_OK
                 : CK_FAIL(error, CASKIT_OVER_LIMIT, "key %s: the total does not fit 64 bits",
-                          visit->key.text);
+                          work->key.text);
 }

@@ -1,6 +1,6 @@
 /* The latest IDs that a cart has seen, each with a number, kept in their stored form. Pure. */
-#ifndef CASKIT_CART_LEDGER_H
-#define CASKIT_CART_LEDGER_H
+#ifndef CASKIT_CART_RECENT_IDS_H
+#define CASKIT_CART_RECENT_IDS_H
 
 #include <caskit-private/codec.h>
 
@@ -10,20 +10,20 @@ typedef struct cart_entry {
     uint64_t value;
 } cart_entry;
 
-typedef struct cart_ledger {
+typedef struct recent_ids {
     caskit_bytes stored;
     cart_entry added; /* A step adds at most one. */
-} cart_ledger;
+} recent_ids;
 
-size_t caskit__cart_ledger_count(const cart_ledger *ledger);
+size_t caskit__recent_ids_count(const recent_ids *ids);
 
 /* Looks among the stored entries. */
-bool caskit__cart_ledger_find(const cart_ledger *ledger, uint64_t id, uint64_t *value);
+bool caskit__recent_ids_find(const recent_ids *ids, uint64_t id, uint64_t *value);
 
-cart_ledger caskit__cart_ledger_read(ck_reader *reader, size_t most);
+recent_ids caskit__recent_ids_read(ck_reader *reader, size_t most);
 
 /* Drops the oldest entry if the added one needs its room. */
-void caskit__cart_ledger_pack(ck_buffer *out, const cart_ledger *ledger, size_t most);
+void caskit__recent_ids_pack(ck_buffer *out, const recent_ids *ids, size_t most);
 
 /* The first 8 bytes of the SHA-256, and never 0. */
 uint64_t caskit__cart_digest(caskit_bytes bytes);
