@@ -46,6 +46,8 @@ subdir('golden')
 subdir('sim')
 
 static_library('released_api', 'api/released.c', dependencies: tool_deps)
+# Built here only for the warnings and the linter: scripts/check-compatibility makes its own.
+static_library('compatibility_client', 'compatibility/client.c', dependencies: tool_deps)
 
 soak = executable('soak', 'soak/main.c', 'soak/storm.c', 'soak/workloads.c', dependencies: sim_dep)
 test(

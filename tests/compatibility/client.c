@@ -1,0 +1,223 @@
+/*
+ * A long-lived client, for what the command cannot do: the update loop, a crash within a call, and
+ * races between clients that work from their caches. It is compiled against each build, so it may
+ * use only the API of the first release.
+ *
+ * Each line of input is "JOB NAME ARGUMENT", and gets one line in reply. Any failure ends it.
+ */
+#include <caskit/cart.h>
+#include <caskit/idgen.h>
+#include <caskit/lock.h>
+#include <caskit/ratelimit.h>
+#include <caskit/shardcounter.h>
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifndef VARIANT_OPTIONS
+#define VARIANT_OPTIONS
+#endif
+
+enum {
+    PATIENCE_MS = 20000
+};
+
+static caskit_error error;
+static caskit_client *client;
+static caskit_values *values;
+static caskit_ratelimit *limiter;
+static caskit_shardcounter *counters;
+static caskit_lock *locks[2]; /* Without the guard, and with it. */
+static caskit_cart *carts;
+static caskit_idgen *ids;
+static long clock_readings_until_crash;
+
+static void require(bool condition, const char *complaint) {
+    if (!condition) {
+        fprintf(stderr, "client: %s\n", complaint);
+        _exit(1);
+    }
+}
+
+static void must(caskit_status status) {
+    require(status == CASKIT_OK, error.message);
+}
+
+static long number(const char *text) {
+    return strtol(text, NULL, 10);
+}
+
+/* Every step of a call reads the clock, so this hook can end the process between any two steps. */
+static int64_t read_clock_or_crash(void *context) {
+    (void)context;
+    if (clock_readings_until_crash > 0 && --clock_readings_until_crash == 0) {
+        puts("crashed");
+        _exit(0);
+    }
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+typedef struct value_edit {
+    const char *argument;
+    char text[256];
+} value_edit;
+
+static caskit_status edit_value(void *context, const caskit_value *current, caskit_change *change) {
+    value_edit *edit = context;
+    snprintf(edit->text, sizeof edit->text, "%.*s", (int)current->bytes.size,
+             (const char *)current->bytes.data);
+    if (strcmp(edit->argument, "delete") == 0) {
+        caskit_change_delete(change);
+    } else if (strcmp(edit->argument, "read") != 0) {
+        snprintf(edit->text, sizeof edit->text, "%ld", number(edit->text) + 1);
+        caskit_change_write(change, CASKIT_STR(edit->text), (uint64_t)number(edit->argument));
+    }
+    return CASKIT_OK;
+}
+
+/* The argument is "read", "delete", or a lifetime in ms with which to store the value plus 1. */
+static void update_value(const char *name, const char *argument) {
+    value_edit edit = {.argument = argument};
+    caskit_update_result result = CASKIT_UPDATE_RESULT();
+    must(caskit_update(values, CASKIT_STR(name), edit_value, &edit, &result, &error));
+    printf("%ld %" PRIu64 " %" PRIu64 "\n", number(edit.text), result.version, result.incarnation);
+}
+
+static void hit(const char *subject, const char *rules) {
+    caskit_ratelimit_policy *policy = NULL;
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    must(caskit_ratelimit_policy_parse(&policy, rules, &error));
+    must(caskit_ratelimit_hit(limiter, policy, CASKIT_STR(subject), 1, &decision, &error));
+    caskit_ratelimit_policy_free(policy);
+    puts(decision.allowed ? "allowed" : "refused");
+}
+
+/* The argument is "merge", "grow" for one more shard, "buffer" to add 1 through it, or a delta. */
+static void count(const char *name, const char *argument) {
+    caskit_bytes counter = CASKIT_STR(name);
+    caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
+    if (strcmp(argument, "merge") == 0) {
+        must(caskit_shardcounter_merge(counters, counter, &total, &error));
+    } else if (strcmp(argument, "grow") == 0) {
+        must(caskit_shardcounter_get(counters, counter, &total, &error));
+        must(caskit_shardcounter_grow(counters, counter, total.shards + 1, &error));
+    } else if (strcmp(argument, "buffer") == 0) {
+        must(caskit_shardcounter_add_buffered(counters, counter, 1, &error));
+    } else {
+        must(caskit_shardcounter_add(counters, counter, number(argument), &error));
+    }
+    printf("%" PRIu64 "\n", total.n);
+}
+
+/* While it holds the lock, it owns the file "holder" and appends its token to the file "tokens". */
+static void hold_lock(const char *name, const char *guard) {
+    caskit_lock_lease *lease = NULL;
+    must(caskit_lock_acquire(locks[strcmp(guard, "guarded") == 0], CASKIT_STR(name),
+                             &CASKIT_LOCK_REQUEST(.wait_ms = PATIENCE_MS), &lease, &error));
+    require(lease != NULL, "the lock stayed busy");
+    int holder = open("holder", O_WRONLY | O_CREAT | O_EXCL, 0600);
+    require(holder >= 0, "the lock has a second holder");
+    must(caskit_lock_renew(lease, 0, &error));
+    int tokens = open("tokens", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    require(tokens >= 0, "cannot open the file of tokens");
+    dprintf(tokens, "%" PRIu64 "\n", caskit_lock_lease_fence(lease));
+    usleep(1000);
+    close(tokens);
+    close(holder);
+    unlink("holder");
+    must(caskit_lock_release(lease, &error));
+    caskit_lock_lease_free(lease);
+    puts("released");
+}
+
+/* Small blocks make the clients meet often. The state file "-" chooses the clock guard. */
+static void take_id(const char *name, const char *state_file) {
+    caskit_idgen_options options = CASKIT_IDGEN_OPTIONS(.max_block = 4, .max_skew_ms = 100);
+    if (strcmp(state_file, "-") != 0) {
+        options = CASKIT_IDGEN_OPTIONS(.max_block = 4, .state_file = state_file, .range_size = 50);
+    }
+    if (!ids) {
+        must(caskit_idgen_open(&ids, client, name, &options, &error));
+    }
+    uint64_t id = 0;
+    must(caskit_idgen_next(ids, &id, &error));
+    printf("%" PRIu64 "\n", id);
+}
+
+static void add_to_cart(const char *cart, const char *sku) {
+    caskit_cart_result result = CASKIT_CART_RESULT();
+    must(caskit_cart_add(carts, CASKIT_STR(cart), CASKIT_STR(sku), 1, 100, NULL, &result, &error));
+    puts(caskit_cart_outcome_name(result.outcome));
+}
+
+/* The name of the source is also the operation ID. */
+static void merge_carts(const char *from, const char *into) {
+    caskit_cart_result result = CASKIT_CART_RESULT();
+    must(caskit_cart_merge(carts, CASKIT_STR(from), CASKIT_STR(into),
+                           &CASKIT_CART_REQUEST(.operation_id = CASKIT_STR(from)), &result,
+                           &error));
+    puts(caskit_cart_outcome_name(result.outcome));
+}
+
+static void plan_crash(const char *name, const char *readings) {
+    (void)name;
+    clock_readings_until_crash = number(readings);
+    puts("planned");
+}
+
+static void run_job(const char *job, const char *name, const char *argument) {
+    static const struct {
+        const char *job;
+        void (*run)(const char *name, const char *argument);
+    } jobs[] = {
+        {"value", update_value}, {"hit", hit},          {"count", count},
+        {"lock", hold_lock},     {"id", take_id},       {"cart", add_to_cart},
+        {"merge", merge_carts},  {"crash", plan_crash},
+    };
+    for (size_t i = 0; i < sizeof jobs / sizeof jobs[0]; i++) {
+        if (strcmp(job, jobs[i].job) == 0) {
+            jobs[i].run(name, argument);
+            return;
+        }
+    }
+    require(false, "no such job");
+}
+
+/* The families are the command's default, so that it can look at what the jobs store. */
+static void open_handles(const char *servers) {
+    must(caskit_client_new(&client,
+                           &CASKIT_CLIENT_OPTIONS(.servers = servers, .timeout_ms = PATIENCE_MS,
+                                                  .wall_clock_us = read_clock_or_crash,
+                                                  VARIANT_OPTIONS),
+                           &error));
+    must(caskit_values_open(&values, client, "default", NULL, &error));
+    must(caskit_ratelimit_open(&limiter, client, "default", NULL, &error));
+    must(caskit_shardcounter_open(&counters, client, "default", NULL, &error));
+    must(caskit_lock_open(&locks[0], client, "default", NULL, &error));
+    must(caskit_lock_open(&locks[1], client, "default",
+                          &CASKIT_LOCK_OPTIONS(.guard = 1, .max_lease_ms = 2000), &error));
+    must(caskit_cart_open(&carts, client, "default", NULL, &error));
+}
+
+int main(int argc, char **argv) {
+    require(argc == 2, "usage: client SERVERS");
+    setlinebuf(stdout);
+    open_handles(argv[1]);
+    char job[16];
+    char name[256];
+    char argument[256];
+    while (scanf("%15s %255s %255s", job, name, argument) == 3) {
+        run_job(job, name, argument);
+    }
+    /* Closing sends the buffered adds. The other handles have nothing to finish. */
+    must(caskit_shardcounter_close(counters, &error));
+    return 0;
+}
