@@ -291,6 +291,23 @@ static void a_foreign_value_is_refused_and_left_alone(void **state) {
     limiter_close(&api);
 }
 
+static void a_peek_changes_nothing_whatever_its_clock_or_rules(void **state) {
+    limiter_case right;
+    limiter_case slow;
+    limiter_open(&right, "1/1m", NULL);
+    limiter_open(&slow, "1/1m", NULL);
+    slow.clock.wall_skew_us = -INT64_C(1000) * HOUR_MS;
+    assert_true(limiter_hit(&right, 1).allowed);
+    uint64_t writes = server_stat(server_with(SUBJECT_KEY), "cmd_set");
+    assert_int_equal(limiter_peek(&slow, 1).retry_after_ms, MINUTE_MS);
+    assert_false(limiter_hit(&right, 1).allowed);
+    limiter_set_policy(&right, "1/1h");
+    assert_false(limiter_peek(&right, 1).allowed);
+    assert_int_equal(server_stat(server_with(SUBJECT_KEY), "cmd_set"), writes);
+    limiter_close(&right);
+    limiter_close(&slow);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(parallel_calls_pass_exactly_the_limit),
@@ -310,6 +327,7 @@ int main(void) {
         TEST(a_refusal_and_a_repeated_subject_take_one_round_trip),
         TEST(bad_arguments_name_their_cause_and_store_nothing),
         TEST(a_foreign_value_is_refused_and_left_alone),
+        TEST(a_peek_changes_nothing_whatever_its_clock_or_rules),
     };
     return RUN_TESTS(tests, 3);
 }

@@ -56,7 +56,7 @@ caskit_status caskit__limit_hit_step(void *context, ck_step *step, caskit_error 
     if (admits) {
         admit(&history, hit, step->now_ms);
         save(&history, step);
-    } else if (clamped || (widened && !hit->decision.allowed)) {
+    } else if (hit->spends && (clamped || widened)) {
         /* The wait holds only if what it counted is stored, and saving may merge entries. */
         save(&history, step);
         caskit__history_judge(&history, hit->rules, hit->cost, false, step->now_ms, &hit->decision);

@@ -126,7 +126,7 @@ CASKIT_API caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
                                                     caskit_ratelimit_decision *decision,
                                                     caskit_error *error);
 
-/* Whether a hit would pass. It spends nothing, and always asks memcached. */
+/* Whether a hit would pass. It writes nothing, and always asks memcached. */
 CASKIT_API caskit_status caskit_ratelimit_peek(caskit_ratelimit *limiter,
                                                const caskit_ratelimit_policy *policy,
                                                caskit_bytes subject, uint64_t cost,
