@@ -3,5 +3,6 @@ programs = {
   'clock': files('test_clock.c', 'id_case.c'),
   'command': files('test_command.c'),
   'durable': files('test_durable.c', 'id_case.c'),
+  'fork': files('test_fork.c'),
   'races': files('test_races.c', 'id_case.c'),
 }

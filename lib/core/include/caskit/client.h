@@ -4,7 +4,7 @@
  * Promises. One deadline bounds each call, with its connects, retries and back-off (for a batch,
  * each chunk of 1,000 keys). After a server has timed out, calls that need it fail at once, and
  * one call tries it again every 500 ms. A key never moves because its server is down. caskit
- * starts no thread, handles no signal, prints nothing and keeps no global state.
+ * starts no thread, handles no signal and prints nothing. Clients share no state with each other.
  *
  * Outside the deadline. libmemcached resolves host names without a time-out, starts its wait anew
  * for each fragment of one reply, and can lose its time-out when two signals interrupt one wait.

@@ -22,7 +22,7 @@ typedef struct ck_process_local {
     _Atomic(ck_process_state *) state;
 } ck_process_local;
 
-/* This process's state of `size` bytes, or NULL when out of memory. It makes no system call. */
+/* This process's state of `size` bytes, or NULL when out of memory. */
 CASKIT_API void *caskit__process_local_get(ck_process_local *local, const caskit_client *client,
                                            size_t size);
 

@@ -34,7 +34,7 @@ static caskit_status configure(caskit_client *client, const caskit_client_option
         options->cache_bytes = DEFAULT_CACHE_BYTES;
     }
     CK_TRY(caskit__hooks_complete(options, error));
-    CK_TRY(caskit__process_mark_new(&client->mark, error));
+    CK_TRY(caskit__fork_watch_begin(&client->forks, error));
     return caskit__memcached_attach(client, error);
 }
 
@@ -64,7 +64,7 @@ void caskit_client_free(caskit_client *client) {
         caskit__process_local_free(&client->queues, client);
         client->ops->free(client->store);
     }
-    caskit__process_mark_free(client->mark);
+    caskit__fork_watch_end(&client->forks);
     free(client);
 }
 

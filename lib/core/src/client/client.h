@@ -7,10 +7,15 @@
 #include <caskit-private/process_local.h>
 #include <caskit-private/store.h>
 
-/* Lies in a page that the kernel wipes in a forked child. */
-typedef struct ck_process_mark {
-    _Atomic uint64_t process;
-} ck_process_mark;
+/*
+ * Shows a fork without a system call, by two signs that cover each other's gaps: a page that the
+ * kernel wipes in a child, and a `pthread_atfork` handler, which a bare `clone` does not run.
+ */
+typedef struct ck_fork_watch {
+    _Atomic uint64_t *wiped;
+    _Atomic uint64_t last_serial;
+    bool needs_pid; /* One of the signs is missing here, so the process ID takes its place. */
+} ck_fork_watch;
 
 struct caskit_client {
     caskit_client_options options; /* With the defaults filled in, and without the strings. */
@@ -18,8 +23,7 @@ struct caskit_client {
     const ck_store_ops *ops;
     void *store;
 
-    ck_process_mark *mark;
-    _Atomic uint64_t last_process;
+    ck_fork_watch forks;
     ck_process_local pool;
     ck_process_local queues;
 
@@ -41,8 +45,8 @@ caskit_status caskit__key_root(ck_key *key, caskit_bytes key_namespace, caskit_e
 /* Fills the hooks that the caller left NULL. */
 caskit_status caskit__hooks_complete(caskit_client_options *options, caskit_error *error);
 
-caskit_status caskit__process_mark_new(ck_process_mark **mark, caskit_error *error);
-void caskit__process_mark_free(ck_process_mark *mark);
+caskit_status caskit__fork_watch_begin(ck_fork_watch *watch, caskit_error *error);
+void caskit__fork_watch_end(ck_fork_watch *watch);
 
 /* Gives the client the store on libmemcached. */
 caskit_status caskit__memcached_attach(caskit_client *client, caskit_error *error);

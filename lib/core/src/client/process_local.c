@@ -4,38 +4,60 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-/* A wiped page shows a fork without a system call, a global handler or trust in process IDs. */
-caskit_status caskit__process_mark_new(ck_process_mark **mark, caskit_error *error) {
-    void *page =
-        mmap(NULL, sizeof **mark, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+enum {
+    NO_SUCH_ADVICE = -1
+};
+
+/* How many calls of `fork` lie between the first process and this one. */
+static _Atomic uint64_t fork_depth;
+static pthread_once_t handler_once = PTHREAD_ONCE_INIT;
+static bool has_handler;
+
+static void count_fork(void) {
+    fork_depth++;
+}
+
+static void install_handler(void) {
+    has_handler = pthread_atfork(NULL, NULL, count_fork) == 0;
+}
+
+caskit_status caskit__fork_watch_begin(ck_fork_watch *watch, caskit_error *error) {
+    pthread_once(&handler_once, install_handler);
+    size_t size = sizeof *watch->wiped;
+    void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) {
         return CK_NO_MEMORY(error);
     }
-    *mark = page;
-    if (madvise(page, sizeof **mark, MADV_WIPEONFORK) != 0) {
-        return CK_FAIL(error, CASKIT_IO_ERROR,
-                       "the kernel lacks MADV_WIPEONFORK: caskit needs Linux 4.14 or later");
-    }
+    watch->wiped = page;
+    /* qemu-user says yes to all advice and follows none, which a senseless one reveals. */
+    watch->needs_pid = !has_handler || madvise(page, size, NO_SUCH_ADVICE) == 0 ||
+                       madvise(page, size, MADV_WIPEONFORK) != 0;
     return CASKIT_OK;
 }
 
-void caskit__process_mark_free(ck_process_mark *mark) {
-    if (mark) {
-        munmap(mark, sizeof *mark);
+void caskit__fork_watch_end(ck_fork_watch *watch) {
+    if (watch->wiped) {
+        munmap((void *)watch->wiped, sizeof *watch->wiped);
     }
 }
 
-/* A number that differs from that of every ancestor. */
-static uint64_t this_process(const caskit_client *client) {
-    uint64_t process = atomic_load(&client->mark->process);
-    if (process == 0) {
-        uint64_t fresh = atomic_fetch_add(&((caskit_client *)client)->last_process, 1) + 1;
-        if (atomic_compare_exchange_strong(&client->mark->process, &process, fresh)) {
-            process = fresh;
+/* Each sign of a fork only raises this number, so it differs from that of every ancestor. */
+static uint64_t generation(ck_fork_watch *watch) {
+    uint64_t serial = atomic_load(watch->wiped);
+    if (serial == 0) {
+        uint64_t fresh = atomic_fetch_add(&watch->last_serial, 1) + 1;
+        if (atomic_compare_exchange_strong(watch->wiped, &serial, fresh)) {
+            serial = fresh;
         }
     }
-    return process;
+    return serial + fork_depth;
+}
+
+static uint64_t this_process(const caskit_client *client) {
+    ck_fork_watch *watch = (ck_fork_watch *)&client->forks;
+    return generation(watch) << 32 | (watch->needs_pid ? (uint32_t)getpid() : 0);
 }
 
 static bool is_ours(const ck_process_state *state, const caskit_client *client) {
