@@ -29,7 +29,11 @@ typedef struct worker {
 
 /* Each of these returns NULL, or why it failed. */
 static const char *process(const char *event) {
-    return printf("processed %s\n", event) < 0 || fflush(stdout) != 0 ? "cannot write" : NULL;
+    if (printf("processed %s\n", event) < 0 || fflush(stdout) != 0) {
+        perror("event_worker: standard output");
+        return "an event was not processed";
+    }
+    return NULL;
 }
 
 static const char *process_once(worker *self, const char *event) {

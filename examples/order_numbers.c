@@ -55,6 +55,10 @@ static int print_orders(const char *servers, sqlite3 *database) {
     for (size_t i = 0; !failed && i < ORDER_COUNT; i++) {
         printf("%" PRIu64 "\n", numbers[i]);
     }
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        perror("standard output");
+        failed = 1;
+    }
     caskit_idgen_close(orders);
     caskit_client_free(client);
     return failed;

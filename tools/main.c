@@ -1,10 +1,11 @@
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 static const cli_command *const tables[] = {
     cart_commands, limit_commands, bloom_commands,  counter_commands,
@@ -34,26 +35,23 @@ static bool open_client(cli_context *cli) {
            cli_ok(cli, caskit_client_new(&cli->client, &cli->client_options, &cli->error));
 }
 
-/* Or a socket would take a closed stream's place, and output would run as commands on the server.
- * Opened the wrong way round, it still fails when used. */
-static void occupy_closed_streams(void) {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) != fd) {
-            exit(CLI_FAILED);
-        }
-    }
-}
-
 int main(int count, char **words) {
-    occupy_closed_streams();
+    if (!streams_open()) {
+        cli_warn("cannot set up the standard streams: %s", strerror(errno));
+        return CLI_FAILED;
+    }
     /* JSON is UTF-8 whatever the user's locale is. */
     setlocale(LC_CTYPE, "C.UTF-8");
     cli_context cli = {0};
+    bool answered = false;
     if (parse_arguments(&cli, count, words) && open_client(&cli)) {
         cli.json = cli_has(&cli, "--json");
         cli.command->run(&cli);
+        answered = cli.exit_code <= CLI_NO;
     }
-    output_flush(&cli);
+    if (!output_close(&cli) && answered) {
+        cli_warn("'%s' ran to its end, and only its output is lost", cli.command->name);
+    }
     caskit_client_free(cli.client);
     free(cli.arguments);
     free(cli.given);

@@ -2,5 +2,7 @@ links = []
 programs = {
   'doctor': files('test_doctor.c'),
   'input': files('test_input.c'),
+  'output': files('test_output.c'),
+  'stops': files('test_stops.c'),
   'usage': files('test_usage.c'),
 }

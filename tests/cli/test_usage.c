@@ -53,10 +53,6 @@ static void the_manual_has_every_command(void **state) {
                   0, "");
 }
 
-static void a_failed_write_is_a_failure(void **state) {
-    assert_warns(shell("caskit limit peek a b --rule 1/1s >/dev/full"), 5, "cannot write");
-}
-
 static void output_to_a_closed_stream_never_reaches_a_server(void **state) {
     server_set(&fixture.servers[0], "canary", "1", 1);
     assert_warns(shell("echo 'delete canary' | caskit dedup d --create --capacity 9 >&-"), 5,
@@ -74,7 +70,6 @@ int main(void) {
         TEST(the_version_is_the_librarys),
         TEST(every_command_has_help_with_its_own_example),
         TEST(the_manual_has_every_command),
-        TEST(a_failed_write_is_a_failure),
         TEST(output_to_a_closed_stream_never_reaches_a_server),
     };
     return RUN_TESTS(tests, 1);

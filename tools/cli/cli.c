@@ -1,5 +1,7 @@
 #include "cli/cli.h"
 
+#include "cli/escape.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -16,7 +18,9 @@ void cli_raise_exit(cli_context *cli, cli_exit code) {
 __attribute__((format(printf, 1, 0))) static void warn(const char *format, va_list arguments) {
     char message[1024];
     vsnprintf(message, sizeof message, format, arguments);
-    fprintf(stderr, "caskit: %s\n", message);
+    fputs("caskit: ", stderr);
+    escape_message(stderr, CASKIT_STR(message));
+    fputc('\n', stderr);
 }
 
 void cli_warn(const char *format, ...) {

@@ -64,7 +64,7 @@ struct cli_context {
 
 void cli_raise_exit(cli_context *cli, cli_exit code);
 
-/* Prints "caskit: ..." on standard error. */
+/* Prints "caskit: ..." on standard error, as one line with control characters escaped. */
 void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Warns, raises the exit code, and returns false. */

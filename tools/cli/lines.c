@@ -25,7 +25,8 @@ typedef struct line_reader {
     int fd;
     size_t factor; /* Of the sizes above. Memory that a batch does not reach is never touched. */
     bool ended;
-    size_t start; /* The bytes from here to `size` are not yet passed on. */
+    int read_failure; /* An errno, reported after the whole lines that came before it. */
+    size_t start;     /* The bytes from here to `size` are not yet passed on. */
     size_t size;
     line_batch batch;
     caskit_bytes lines[BULK_FACTOR * MAX_BATCH_LINES];
@@ -39,6 +40,10 @@ static bool more_is_coming(const line_reader *reader, size_t last_read) {
 }
 
 static bool fill(line_reader *reader) {
+    if (reader->read_failure != 0) {
+        return cli_fail(reader->cli, CLI_USAGE, "cannot read %s: %s", reader->batch.source,
+                        strerror(reader->read_failure));
+    }
     reader->size -= reader->start;
     memmove(reader->buffer, reader->buffer + reader->start, reader->size);
     reader->start = 0;
@@ -47,8 +52,8 @@ static bool fill(line_reader *reader) {
          refills++) {
         ssize_t got = read(reader->fd, reader->buffer + reader->size, room - reader->size);
         if (got < 0) {
-            return cli_fail(reader->cli, CLI_USAGE, "cannot read %s: %s", reader->batch.source,
-                            strerror(errno));
+            reader->read_failure = errno;
+            break;
         }
         reader->size += (size_t)got;
         reader->ended = got == 0;

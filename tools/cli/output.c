@@ -1,62 +1,10 @@
 #include "cli/output.h"
 
-#include <errno.h>
+#include "cli/escape.h"
+#include "cli/streams.h"
+
 #include <inttypes.h>
 #include <string.h>
-#include <wchar.h>
-
-static const char *escape_for(unsigned char byte) {
-    switch (byte) {
-    case '\\':
-        return "\\\\";
-    case '\t':
-        return "\\t";
-    case '\n':
-        return "\\n";
-    case '\r':
-        return "\\r";
-    default:
-        return NULL;
-    }
-}
-
-void output_escaped(FILE *out, caskit_bytes value) {
-    const unsigned char *bytes = value.data;
-    for (size_t i = 0; i < value.size; i++) {
-        const char *escape = escape_for(bytes[i]);
-        if (escape) {
-            fputs(escape, out);
-        } else {
-            putc_unlocked(bytes[i], out);
-        }
-    }
-}
-
-/* The size of the UTF-8 character at `text`, or 0 if there is none. */
-static size_t character_size(const char *text, size_t size) {
-    wchar_t character = 0;
-    size_t used = mbrtowc(&character, text, size, &(mbstate_t){0});
-    return used <= size && character <= 0x10ffff ? used : 0;
-}
-
-/* A byte that is not UTF-8 becomes U+DC80 to U+DCFF, as in Python's surrogateescape. */
-static void put_json_string(caskit_bytes value) {
-    const char *text = value.data;
-    putchar('"');
-    for (size_t i = 0, size = 1; i < value.size; i += size ? size : 1) {
-        unsigned char byte = (unsigned char)text[i];
-        const char *escape = byte == '"' ? "\\\"" : escape_for(byte);
-        size = byte < 0x80 ? 1 : character_size(text + i, value.size - i);
-        if (escape) {
-            fputs(escape, stdout);
-        } else if (byte < ' ' || size == 0) {
-            printf("\\u%04x", size == 0 ? 0xdc00U + byte : byte);
-        } else {
-            fwrite_unlocked(text + i, 1, size, stdout);
-        }
-    }
-    putchar('"');
-}
 
 void output_field(cli_context *cli, const char *name) {
     if (cli->json) {
@@ -70,9 +18,11 @@ void output_field(cli_context *cli, const char *name) {
 void output_bytes(cli_context *cli, const char *name, caskit_bytes value) {
     output_field(cli, name);
     if (cli->json) {
-        put_json_string(value);
+        escape_json(stdout, value);
+    } else if (streams_output_is_terminal()) {
+        escape_visibly(stdout, value);
     } else {
-        output_escaped(stdout, value);
+        escape_field(stdout, value);
     }
 }
 
@@ -109,11 +59,19 @@ void output_end_record(cli_context *cli) {
     cli->in_record = false;
 }
 
-bool output_flush(cli_context *cli) {
-    if (!cli->output_failed && (fflush(stdout) != 0 || ferror(stdout))) {
+static bool report_failure(cli_context *cli, int cause) {
+    if (cause != 0 && !cli->output_failed) {
         cli->output_failed = true;
         /* Not CLI_FAILED, which says that it is safe to run the command again. */
-        cli_fail(cli, CLI_UNKNOWN, "cannot write the output: %s", strerror(errno));
+        cli_fail(cli, CLI_UNKNOWN, "cannot write the output: %s", strerror(cause));
     }
     return !cli->output_failed;
+}
+
+bool output_flush(cli_context *cli) {
+    return report_failure(cli, streams_flush());
+}
+
+bool output_close(cli_context *cli) {
+    return report_failure(cli, streams_close());
 }

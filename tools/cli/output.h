@@ -18,10 +18,8 @@ void output_incarnation(cli_context *cli, uint64_t incarnation);
 void output_field(cli_context *cli, const char *name);
 void output_end_record(cli_context *cli);
 
-/* Writes backslash, tab, LF and CR as \\, \t, \n and \r. */
-void output_escaped(FILE *out, caskit_bytes value);
-
-/* Reports a failed write once, and returns whether there has been none. */
+/* Each reports a failed write once, and returns whether there has been none. */
 bool output_flush(cli_context *cli);
+bool output_close(cli_context *cli);
 
 #endif

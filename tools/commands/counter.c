@@ -42,6 +42,8 @@ static void add(cli_context *cli) {
 typedef struct feed_run {
     caskit_shardcounter *counters;
     bool counted_any;
+    uint64_t lines_done;
+    bool batch_failed;
 } feed_run;
 
 static caskit_status buffer_lines(const feed_run *run, const line_batch *batch, int64_t delta,
@@ -77,8 +79,10 @@ static bool feed_batch(cli_context *cli, void *context, const line_batch *batch)
     bool counted = cli_ok(cli, flush_lines(run, &sent_any, &cli->error));
     run->counted_any |= sent_any;
     if (counted) {
+        run->lines_done += batch->count;
         return true;
     }
+    run->batch_failed = true;
     if (sent_any) {
         return cli_fail(cli, CLI_UNKNOWN,
                         "lines %" PRIu64 " to %" PRIu64
@@ -96,8 +100,11 @@ static void feed(cli_context *cli) {
     feed_run run = {.counters = open_counters(
                         cli, CASKIT_SHARDCOUNTER_OPTIONS(.buffer_counters = MAX_BATCH_LINES,
                                                          .buffer_ms = CASKIT_MAX_DURATION_MS))};
-    if (run.counters) {
-        read_lines(cli, cli->arguments[0], feed_batch, &run);
+    if (run.counters && !read_lines(cli, cli->arguments[0], feed_batch, &run) && run.counted_any &&
+        !run.batch_failed) {
+        cli_fail(cli, CLI_UNKNOWN,
+                 "lines 1 to %" PRIu64 " are counted; lines from %" PRIu64 " on are not counted",
+                 run.lines_done, run.lines_done + 1);
     }
     caskit_shardcounter_close(run.counters, NULL);
 }
@@ -266,8 +273,9 @@ const cli_command counter_commands[] = {
         .summary = "Add 1 to the counter that each line names",
         .details = "Reads FILE or standard input, skips empty lines, and prints nothing. The lines "
                    "that have arrived are summed, and sent as one add for each counter. A failure "
-                   "stops it and names the lines that it affects. It exits 3 if no line was "
-                   "counted, and else 5: running it again would count some twice.",
+                   "stops it and names the lines that it affects. If no line was counted "
+                   "it exits 2 for bad input or 3 for a failed server. Otherwise it exits 5: "
+                   "running it again would count some twice.",
         .example = "cut -d' ' -f7 access.log | caskit counter feed",
         .run = feed,
     },

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 
 #include <caskit/idgen.h>
 
@@ -26,19 +27,23 @@ static void print_id(cli_context *cli, uint64_t id, uint64_t bits) {
 
 static void print_ids(cli_context *cli, caskit_idgen *ids, uint64_t count, uint64_t bits) {
     static uint64_t batch[BATCH_SIZE];
+    uint64_t taken = 0;
     bool going = true;
-    while (going && count > 0) {
-        size_t size = count < BATCH_SIZE ? (size_t)count : BATCH_SIZE;
+    while (going && taken < count) {
+        size_t size = count - taken < BATCH_SIZE ? (size_t)(count - taken) : BATCH_SIZE;
         going = cli_ok(cli, caskit_idgen_next_many(ids, batch, size, &cli->error));
-        for (size_t i = 0; i < size && batch[i] != 0; i++) {
+        for (size_t i = 0; i < size && batch[i] != 0; i++, taken++) {
             print_id(cli, batch[i], bits);
         }
         going = output_flush(cli) && going;
-        count -= size;
+    }
+    if (!going && taken > 0) {
+        cli_warn("stopped after taking %" PRIu64 " of %" PRIu64 " IDs", taken, count);
     }
 }
 
 static void next(cli_context *cli) {
+    streams_end_with_reader();
     caskit_idgen_options options =
         CASKIT_IDGEN_OPTIONS(.state_file = cli_value(cli, "--state-file"));
     uint64_t count = 1;

@@ -14,6 +14,7 @@ static const char introduction[] =
     ".PP\n"
     "Results go to standard output, one a line, with tabs between fields.\n"
     "Within a field, a backslash, tab, LF and CR are written \\e\\e, \\et, \\en and \\er.\n"
+    "On a terminal and in messages, other control bytes are written as in \\ex1b.\n"
     "In JSON, a byte that is not UTF\\-8 is written as U+DC80 to U+DCFF.\n"
     "Warnings, summaries and progress go to standard error.\n"
     ".PP\n"

@@ -32,6 +32,7 @@ void bloom_progress(const char *format, ...) {
         va_end(arguments);
         /* A message from elsewhere then overwrites it. */
         fputc('\r', stderr);
+        fflush(stderr);
         progress.shown = true;
     }
     progress.due_ms = now_ms + REDRAW_MS;
@@ -40,6 +41,7 @@ void bloom_progress(const char *format, ...) {
 void bloom_progress_clear(void) {
     if (progress.shown) {
         fputs(erase_line, stderr);
+        fflush(stderr);
     }
     progress.shown = false;
 }

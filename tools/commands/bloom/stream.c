@@ -2,6 +2,7 @@
 #include "bloom.h"
 #include "cli/lines.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,6 +21,8 @@ typedef struct item_stream {
     void (*print)(cli_context *cli, struct item_stream *self, const line_batch *batch);
     uint64_t items;
     uint64_t unknown;
+    const char *last_source; /* With `last_number`, the last line that went to the filter. */
+    uint64_t last_number;
     bool warned_over_full;
     bool owes_line_end; /* The last line printed was the end of a file, and had none. */
     caskit_bloom_answer answers[BULK_FACTOR * MAX_BATCH_LINES];
@@ -68,24 +71,30 @@ static void print_unseen(cli_context *cli, item_stream *self, const line_batch *
     }
 }
 
+static bool flush_answers(cli_context *cli, const item_stream *self, const line_batch *batch) {
+    bool written = output_flush(cli);
+    if (!written && self->adds) {
+        cli_warn("lines %" PRIu64 " to %" PRIu64
+                 " of %s went to the filter, but their output may be missing",
+                 batch->first_number, self->last_number, batch->source);
+    }
+    return written;
+}
+
 /* A batch that fails is still printed: its new items are in the filter, and would be lost. */
 static bool pass_batch(cli_context *cli, void *context, const line_batch *batch) {
     item_stream *self = context;
     caskit_status status = (self->adds ? caskit_bloom_add_many : caskit_bloom_check_many)(
         self->filter, batch->lines, batch->count, self->answers, &cli->error);
-    if (status != CASKIT_INVALID_ARGUMENT) {
-        self->print(cli, self, batch);
+    if (status == CASKIT_INVALID_ARGUMENT) {
+        return bloom_ok(cli, status);
     }
     self->items += batch->count;
-    if (!bloom_ok(cli, status)) {
-        /* Exit 3 would say that nothing was added, and that the output can be thrown away. */
-        if (self->adds && status != CASKIT_INVALID_ARGUMENT) {
-            cli_raise_exit(cli, CLI_STATE_LOST);
-        }
-        if (batch->source) {
-            cli_warn("stopped after line %" PRIu64 " of %s", batch->first_number + batch->count - 1,
-                     batch->source);
-        }
+    self->last_source = batch->source;
+    self->last_number = batch->first_number + batch->count - 1;
+    self->print(cli, self, batch);
+    bool written = flush_answers(cli, self, batch);
+    if (!bloom_ok(cli, status) || !written) {
         return false;
     }
     for (size_t i = 0; i < batch->count; i++) {
@@ -95,7 +104,7 @@ static bool pass_batch(cli_context *cli, void *context, const line_batch *batch)
         self->warned_over_full = true;
         bloom_warn_over_full();
     }
-    if (!isatty(STDOUT_FILENO)) {
+    if (!streams_output_is_terminal()) {
         bloom_progress("%" PRIu64 " lines", self->items);
     }
     return true;
@@ -115,8 +124,13 @@ static item_stream *stream_new(cli_context *cli, caskit_bloom *filter, bool adds
     return self;
 }
 
-static void stream_end(cli_context *cli, item_stream *self) {
+static void stream_end(cli_context *cli, item_stream *self, bool reached_end) {
     bloom_progress_clear();
+    if (!reached_end && self->items > 0) {
+        /* Exit 2 or 3 would say that nothing was added, and that the output can be thrown away. */
+        cli_fail(cli, self->adds ? CLI_STATE_LOST : CLI_USAGE,
+                 "stopped after line %" PRIu64 " of %s", self->last_number, self->last_source);
+    }
     if (self->unknown > 0) {
         cli_fail(cli, CLI_STATE_LOST,
                  "memcached has lost pages of the filter: %" PRIu64 " of %" PRIu64
@@ -127,7 +141,7 @@ static void stream_end(cli_context *cli, item_stream *self) {
     free(self);
 }
 
-static void pass_arguments(cli_context *cli, item_stream *self) {
+static bool pass_arguments(cli_context *cli, item_stream *self) {
     size_t total = cli->argument_count - 1;
     caskit_bytes *items = malloc(total * sizeof *items);
     bool going = items || cli_fail(cli, CLI_FAILED, "out of memory");
@@ -136,9 +150,11 @@ static void pass_arguments(cli_context *cli, item_stream *self) {
     }
     for (size_t done = 0; items && going && done < total; done += MAX_BATCH_LINES) {
         size_t count = total - done < MAX_BATCH_LINES ? total - done : MAX_BATCH_LINES;
-        going = pass_batch(cli, self, &(line_batch){.count = count, .lines = items + done});
+        going = pass_batch(cli, self,
+                           &(line_batch){"the arguments", done + 1, count, items + done, NULL});
     }
     free(items);
+    return going;
 }
 
 static void answer_items(cli_context *cli, bool adds) {
@@ -146,12 +162,9 @@ static void answer_items(cli_context *cli, bool adds) {
     if (!self) {
         return;
     }
-    if (cli->argument_count > 1) {
-        pass_arguments(cli, self);
-    } else {
-        read_lines_in_bulk(cli, NULL, pass_batch, self);
-    }
-    stream_end(cli, self);
+    stream_end(cli, self,
+               cli->argument_count > 1 ? pass_arguments(cli, self)
+                                       : read_lines_in_bulk(cli, NULL, pass_batch, self));
 }
 
 void bloom_add(cli_context *cli) {
@@ -159,6 +172,7 @@ void bloom_add(cli_context *cli) {
 }
 
 void bloom_check(cli_context *cli) {
+    streams_end_with_reader();
     answer_items(cli, false);
 }
 
@@ -200,8 +214,9 @@ void bloom_dedup(cli_context *cli) {
     self->print = cli->json ? print_unseen_as_json : print_unseen;
     /* With no file, the first path is NULL, which is standard input. */
     char **path = cli->arguments + 1;
-    while (read_lines_in_bulk(cli, *path, pass_batch, self) && *path && path[1]) {
-        path++;
+    bool going = read_lines_in_bulk(cli, *path, pass_batch, self);
+    while (going && *path && *++path) {
+        going = read_lines_in_bulk(cli, *path, pass_batch, self);
     }
-    stream_end(cli, self);
+    stream_end(cli, self, going);
 }

@@ -2,6 +2,7 @@
 #include "access_log.h"
 #include "cli/lines.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 #include "limit.h"
 #include "replay_tally.h"
 
@@ -97,6 +98,7 @@ static bool open_fresh_limiter(cli_context *cli, caskit_client *client, replay *
 }
 
 void limit_replay(cli_context *cli) {
+    streams_end_with_reader();
     caskit_ratelimit_policy *policy = limit_policy(cli);
     replay self = {.policy = policy, .tally.window_ms = longest_window_ms(policy)};
     caskit_client_options options = cli->client_options;

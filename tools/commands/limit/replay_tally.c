@@ -1,6 +1,6 @@
 #include "replay_tally.h"
 
-#include "cli/output.h"
+#include "cli/escape.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -99,7 +99,7 @@ void replay_tally_print(const replay_tally *tally) {
     }
     for (size_t i = 0; i < CLIENTS_SHOWN && ranking[i]; i++) {
         fprintf(stderr, "%9" PRIu64 " %9" PRIu64 "  ", ranking[i]->refused, ranking[i]->requests);
-        output_escaped(stderr, ranking[i]->name);
+        escape_visibly(stderr, ranking[i]->name);
         fputc('\n', stderr);
     }
 }

@@ -1,6 +1,7 @@
 #include "lock.h"
 
 #include "cli/commands.h"
+#include "cli/escape.h"
 #include "cli/output.h"
 
 #include <limits.h>
@@ -76,7 +77,7 @@ static void report_busy(cli_context *cli, caskit_lock *locks) {
         fputs(": it has no history, so the guard needs a wait of over --max-lease", stderr);
     } else if (info.label[0] != '\0') {
         fprintf(stderr, ": %s by ", state_names[info.state]);
-        output_escaped(stderr, CASKIT_STR(info.label));
+        escape_visibly(stderr, CASKIT_STR(info.label));
     }
     fputc('\n', stderr);
     cli->exit_code = EXIT_BUSY;
