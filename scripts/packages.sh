@@ -14,12 +14,17 @@ development_packages=(
     'libmsgpack-dev:module:msgpack msgpack-c'
     libmurmurhash-dev:module:libmurmurhash
     libmd-dev:module:libmd
+    libarchive-dev:module:libarchive
+    libjansson-dev:module:jansson
     libcmocka-dev:module:cmocka
     libmicrohttpd-dev:module:libmicrohttpd
     libsqlite3-dev:module:sqlite3
     libhiredis-dev:module:hiredis
 )
 test_packages=(
+    bzip2:program:bzip2
+    xz-utils:program:xz
+    zstd:program:zstd
     curl:program:curl
     nginx-light:program:nginx
     wamerican-huge:file:/usr/share/dict/american-english-huge

@@ -1,5 +1,19 @@
+# Only the command uses these two libraries. Without one, a stand-in says what is missing.
+jansson = dependency('jansson', version: '>=2.11', required: get_option('jansson'))
+libarchive = dependency('libarchive', version: '>=3.3.3', required: get_option('libarchive'))
+json_record = files(jansson.found() ? 'input/json_record.c' : 'input/no_json_record.c')
+decompressor = files(libarchive.found() ? 'input/decompressor.c' : 'input/no_decompressor.c')
+
 # Parsers that tests and fuzzers link too.
-log_parser = files('commands/limit/access_log.c')
+log_parser = files(
+  'commands/limit/log/access_log.c',
+  'commands/limit/log/bracketed_log.c',
+  'commands/limit/log/client.c',
+  'commands/limit/log/fields.c',
+  'commands/limit/log/json_log.c',
+  'commands/limit/log/time.c',
+  'commands/limit/log/w3c_log.c',
+)
 tools_includes = include_directories('.')
 
 tool_deps = [threads]
@@ -7,13 +21,12 @@ foreach module : modules
   tool_deps += caskit_deps[module]
 endforeach
 
-caskit = executable(
-  'caskit',
+command = static_library(
+  'command',
   'cli/arguments.c',
   'cli/cli.c',
   'cli/escape.c',
   'cli/help.c',
-  'cli/lines.c',
   'cli/output.c',
   'cli/streams.c',
   'commands/bloom/bloom.c',
@@ -25,15 +38,28 @@ caskit = executable(
   'commands/id.c',
   'commands/limit/limit.c',
   'commands/limit/replay.c',
+  'commands/limit/replay_judge.c',
+  'commands/limit/replay_queue.c',
+  'commands/limit/replay_skips.c',
   'commands/limit/replay_tally.c',
   'commands/lock/child.c',
   'commands/lock/lock.c',
   'commands/lock/run.c',
   'commands/lock/watchdog.c',
   'commands/manual.c',
+  'input/lines.c',
+  'input/source.c',
   'main.c',
   log_parser,
   dependencies: tool_deps,
+)
+
+caskit = executable(
+  'caskit',
+  decompressor,
+  json_record,
+  link_whole: command,
+  dependencies: tool_deps + [jansson, libarchive],
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
 )
@@ -50,3 +76,12 @@ endif
 
 # The programs that tests run.
 tested_programs = [caskit]
+if get_option('development')
+  tested_programs += executable(
+    'caskit_without_features',
+    'input/no_decompressor.c',
+    'input/no_json_record.c',
+    link_whole: command,
+    dependencies: tool_deps,
+  )
+endif

@@ -1,5 +1,6 @@
 links = []
 programs = {
+  'compressed': files('test_compressed.c'),
   'doctor': files('test_doctor.c'),
   'input': files('test_input.c'),
   'output': files('test_output.c'),

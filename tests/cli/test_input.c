@@ -12,7 +12,6 @@ static void a_mark_crlf_and_a_missing_last_end_change_nothing(void **state) {
 
 static void files_that_are_not_lines_are_named_for_what_they_are(void **state) {
     assert_warns(shell("echo 'a" REST "' | iconv -t UTF-16" REPLAY), 2, "UTF-16");
-    assert_warns(shell("echo 'a" REST "' | gzip" REPLAY), 2, "zcat");
     assert_warns(shell("printf 'a" REST "\\rb" REST "\\r'" REPLAY), 2, "CR but no LF");
     assert_warns(shell("caskit limit replay --rule 1/1s ."), 2, "Is a directory");
 }

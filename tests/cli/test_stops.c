@@ -50,7 +50,7 @@ static void dedup_exits_4_at_a_later_file_that_it_cannot_read(void **state) {
     assert_prints(result, 4, "1\n2\n");
     assert_contains(result->err, "two is in UTF-16");
     assert_contains(result->err, "stopped after line 2 of one");
-    assert_warns(shell(DEDUP " one - <."), 4, "Is a directory");
+    assert_warns(shell(DEDUP " one - <&-"), 4, "Bad file descriptor");
 }
 
 static void dedup_names_the_lines_whose_output_is_lost(void **state) {

@@ -27,14 +27,15 @@ fuzz_targets = static_library(
   'fuzz.c',
   targets,
   log_parser,
+  json_record,
   include_directories: tools_includes,
-  dependencies: all_internal_deps,
+  dependencies: all_internal_deps + [jansson],
 )
 if get_option('c_args').contains('-fsanitize=fuzzer-no-link')
   executable(
     'fuzzer',
     link_whole: fuzz_targets,
     link_args: '-fsanitize=fuzzer',
-    dependencies: all_internal_deps + [libm],
+    dependencies: all_internal_deps + [libm, jansson],
   )
 endif

@@ -2,11 +2,12 @@
 
 #include <caskit-private/checks.h>
 
-#include "commands/limit/access_log.h"
+#include "commands/limit/log/access_log.h"
 #include "history.h"
 #include "steps.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void hit_history(caskit_bytes body, int64_t now_ms) {
     static const limit_rules rules = {2, {{100, 1000}, {1000000, 3600000}}};
@@ -49,10 +50,24 @@ FUZZ_TARGET(limit_rules) {
     free(text);
 }
 
-FUZZ_TARGET(access_log) {
+static void read_log_line(access_log *log, caskit_bytes line) {
     log_entry entry;
-    if (!access_log_parse(input, &entry)) {
-        fuzz_check(entry.time_s >= 0 && entry.client.data == input.data);
-        fuzz_check(entry.client.size > 0 && entry.client.size < input.size);
+    const char *fault = NULL;
+    log_line_kind kind = access_log_parse(log, line, &entry, &fault);
+    fuzz_check(kind != LOG_UNREADABLE || strlen(fault) > 0);
+    if (kind == LOG_REQUEST) {
+        size_t size = log_text_size(entry.client);
+        fuzz_check(entry.time_ms >= 0 && entry.time_ms < INT64_MAX / 1000);
+        fuzz_check(size > 0 && size < line.size);
+        fuzz_check(log->json.client_key || memmem(line.data, line.size, entry.client.start, size));
     }
+}
+
+/* The same bytes as a text log's line, as a W3C log's, and as a JSON log's. */
+FUZZ_TARGET(access_log) {
+    read_log_line(&(access_log){0}, input);
+    read_log_line(&(access_log){.w3c = {.count = 4, .date = 1, .time = 2, .client = 4}}, input);
+    access_log json = {.json = {.client_key = "a.b.0", .time_key = "ts"}};
+    read_log_line(&json, input);
+    access_log_clear(&json);
 }

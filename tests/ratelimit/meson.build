@@ -1,11 +1,12 @@
-links = [internal_deps['ratelimit'], declare_dependency(include_directories: tools_includes)]
+links = [internal_deps['ratelimit'], declare_dependency(include_directories: tools_includes), jansson]
 programs = {
-  'access_log': files('test_access_log.c') + log_parser,
+  'access_log': files('test_access_log.c') + log_parser + json_record,
   'api_server': files('test_api_server.c'),
   'command': files('test_command.c'),
   'failures': files('test_failures.c', 'limiter_case.c'),
   'limiter': files('test_limiter.c', 'limiter_case.c'),
   'model': files('test_model.c'),
   'policy': files('test_policy.c', 'limiter_case.c'),
+  'replay': files('test_replay.c', 'generated_log.c'),
   'shortcuts': files('test_shortcuts.c', 'limiter_case.c'),
 }

@@ -50,12 +50,12 @@ static void replay_judges_at_the_logs_own_times(void **state) {
               LOG_LINE("a", "01/Mar/2024:10:00:00 +0000"),
               LOG_LINE("a", "01/Mar/2024:15:30:09 +0530"), /* 9 s later. */
               LOG_LINE("b", "01/Mar/2024:10:00:10 +0000"),
-              LOG_LINE("a", "01/Mar/2024:10:00:08 +0000"), /* Late, so it counts at 10 s. */
+              LOG_LINE("a", "01/Mar/2024:10:00:08 +0000"), /* Late, and judged at its time. */
               LOG_LINE("b", "01/Mar/2024:03:00:19 -0700"));
-    assert_prints(result, 0, "allowed\ta\nrefused\ta\nallowed\tb\nallowed\ta\nrefused\tb\n");
+    assert_prints(result, 0, "allowed\ta\nrefused\ta\nallowed\tb\nrefused\ta\nrefused\tb\n");
     assert_contains(result->err, "skipped line 4");
-    assert_contains(result->err, "refused 2 of 5 requests (40.00%), from 2 of 2 clients");
-    assert_contains(result->err, "1         3  a\n");
+    assert_contains(result->err, "refused 3 of 5 requests (60.00%), from 2 of 2 clients");
+    assert_contains(result->err, "2         3  a\n");
 }
 
 static void replay_refuses_a_file_that_is_no_log(void **state) {

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
-#include "cli/lines.h"
 #include "cli/output.h"
+#include "input/lines.h"
 
 #include <caskit/shardcounter.h>
 

@@ -20,7 +20,8 @@ static const char introduction[] =
     ".PP\n"
     "LF and CRLF end a line of input alike, and the last line needs no end.\n"
     "A leading UTF\\-8 byte\\-order mark is dropped, and nothing else is altered.\n"
-    "UTF\\-16 and gzip files are refused, and a line over 65,536 bytes stops the command.\n"
+    "Input may be compressed with gzip, bzip2, xz or zstd.\n"
+    "UTF\\-16, a cut\\-off compressed file or a line over 65,536 bytes stops the command.\n"
     "A FILE of \\- is standard input.\n";
 
 static const char closing[] = ".SH ENVIRONMENT\n"

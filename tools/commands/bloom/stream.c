@@ -1,15 +1,12 @@
 /* The commands that pass items through a filter: `bloom add`, `bloom check` and `dedup`. */
 #include "bloom.h"
-#include "cli/lines.h"
 #include "cli/output.h"
 #include "cli/streams.h"
+#include "input/lines.h"
+#include "input/source.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     DEDUP_CAPACITY = 1000000
@@ -176,16 +173,6 @@ void bloom_check(cli_context *cli) {
     answer_items(cli, false);
 }
 
-/* Does not open it, which would cut off the writer of a named pipe. */
-static bool check_readable(cli_context *cli, const char *path) {
-    struct stat found;
-    if (access(path, R_OK) != 0 || stat(path, &found) != 0) {
-        return cli_fail(cli, CLI_USAGE, "cannot open %s: %s", path, strerror(errno));
-    }
-    return !S_ISDIR(found.st_mode) ||
-           cli_fail(cli, CLI_USAGE, "cannot read %s: %s", path, strerror(EISDIR));
-}
-
 /* A mistyped file must show before the files ahead of it have gone into the filter. */
 static bool check_dedup_usage(cli_context *cli) {
     for (const cli_option *option = cli->command->options; option->name; option++) {
@@ -193,12 +180,7 @@ static bool check_dedup_usage(cli_context *cli) {
             return cli_fail(cli, CLI_USAGE, "%s needs --create", option->name);
         }
     }
-    for (char **path = cli->arguments + 1; *path; path++) {
-        if (strcmp(*path, "-") != 0 && !check_readable(cli, *path)) {
-            return false;
-        }
-    }
-    return true;
+    return source_check_all(cli, cli->arguments + 1);
 }
 
 void bloom_dedup(cli_context *cli) {

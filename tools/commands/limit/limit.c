@@ -176,7 +176,13 @@ static const cli_option hit_options[] = {
     {0},
 };
 
-static const cli_option replay_options[] = {RULE_OPTION, {0}};
+static const cli_option replay_options[] = {
+    RULE_OPTION,
+    {"--client-key", "PATH", "in a JSON log, the client's field, as in request.client_ip", false},
+    {"--time-key", "PATH", "in a JSON log, the time's field: ISO 8601 or a number since 1970",
+     false},
+    {0},
+};
 
 const cli_command limit_commands[] = {
     {
@@ -227,15 +233,17 @@ const cli_command limit_commands[] = {
     },
     {
         .name = "limit replay",
-        .arguments = "--rule RULE... [FILE]",
-        .most_arguments = 1,
+        .arguments = "--rule RULE... [FILE...]",
+        .most_arguments = CLI_ANY,
         .options = replay_options,
         .summary = "Try rules on an access log",
-        .details = "Reads a log in Common or Combined Log Format, or standard input. Prints "
-                   "allowed or refused and the client for each line, judged by the real limiter at "
-                   "the log's own times, and ends with a summary on standard error. A line older "
-                   "than one before it counts at the newest time so far. Other lines are skipped "
-                   "and reported; if all are, it exits 2.",
+        .details = "Reads the files, or standard input: Common or Combined Log Format (nginx, "
+                   "Apache, Traefik), the logs of HAProxy, AWS load balancers, IIS and CloudFront, "
+                   "or with the two keys JSON. Prints allowed or refused and the client for each "
+                   "request, judged by the real limiter at the log's own times, and ends with a "
+                   "summary on standard error. Requests are judged in time order and printed in "
+                   "the order of the input; a pipe that is too far out of order gets a warning. "
+                   "Other lines are skipped and reported; if all are, it exits 2.",
         .example = "caskit limit replay --rule 10/10s access.log > /dev/null",
         .run = limit_replay,
     },

@@ -11,15 +11,6 @@ enum {
     CLIENTS_SHOWN = 10
 };
 
-typedef struct client_tally {
-    caskit_bytes name;
-    uint64_t requests;
-    uint64_t refused;
-    uint64_t incarnation;
-    int64_t admitted_at_s;
-    char storage[];
-} client_tally;
-
 static int compare_names(const void *a, const void *b) {
     caskit_bytes left = ((const client_tally *)a)->name;
     caskit_bytes right = ((const client_tally *)b)->name;
@@ -27,7 +18,7 @@ static int compare_names(const void *a, const void *b) {
     return order != 0 ? order : (left.size > right.size) - (left.size < right.size);
 }
 
-static client_tally *find_or_add(replay_tally *tally, caskit_bytes name) {
+client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name) {
     client_tally **found = tfind(&(client_tally){.name = name}, &tally->by_client, compare_names);
     if (found) {
         return *found;
@@ -41,29 +32,25 @@ static client_tally *find_or_add(replay_tally *tally, caskit_bytes name) {
         free(client);
         return NULL;
     }
-    tally->clients++;
+    client->number = tally->clients++;
     return client;
 }
 
-bool replay_tally_count(replay_tally *tally, caskit_bytes name,
-                        const caskit_ratelimit_decision *decision, int64_t time_s) {
-    client_tally *client = find_or_add(tally, name);
-    if (!client) {
-        return false;
-    }
-    bool history_mattered = client->requests > 0 &&
-                            (uint64_t)(time_s - client->admitted_at_s) * 1000 < tally->window_ms;
+void replay_tally_count(replay_tally *tally, client_tally *client,
+                        const caskit_ratelimit_decision *decision, int64_t time_ms) {
+    bool history_mattered =
+        client->requests > 0 && (uint64_t)(time_ms - client->admitted_at_ms) < tally->window_ms;
     tally->histories_lost += history_mattered && decision->incarnation != client->incarnation;
     client->incarnation = decision->incarnation;
+    client->judged_at_ms = time_ms;
     client->requests++;
     tally->requests++;
     if (decision->allowed) {
-        client->admitted_at_s = time_s;
+        client->admitted_at_ms = time_ms;
     } else {
         tally->clients_refused += client->refused++ == 0;
         tally->refused++;
     }
-    return true;
 }
 
 /* `context` is the ranking, with a spare place at its end. */

@@ -6,6 +6,17 @@
 
 #include <stdbool.h>
 
+typedef struct client_tally {
+    caskit_bytes name;
+    uint64_t number; /* In the order in which the clients first came. */
+    uint64_t requests;
+    uint64_t refused;
+    uint64_t incarnation;
+    int64_t judged_at_ms;
+    int64_t admitted_at_ms;
+    char storage[];
+} client_tally;
+
 /* Set `window_ms` to the policy's longest, and zero the rest. */
 typedef struct replay_tally {
     uint64_t window_ms;
@@ -17,9 +28,10 @@ typedef struct replay_tally {
     void *by_client;
 } replay_tally;
 
-/* False when out of memory. */
-bool replay_tally_count(replay_tally *tally, caskit_bytes client,
-                        const caskit_ratelimit_decision *decision, int64_t time_s);
+/* Finds or adds the client. NULL when out of memory. */
+client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name);
+void replay_tally_count(replay_tally *tally, client_tally *client,
+                        const caskit_ratelimit_decision *decision, int64_t time_ms);
 
 /* To standard error. */
 void replay_tally_print(const replay_tally *tally);

@@ -1,32 +1,39 @@
-#include "cli/lines.h"
+#include "input/lines.h"
 
 #include "cli/output.h"
+#include "input/source.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 enum {
     BUFFER_SIZE = 8 << 20,
     /* A pipe holds little, so a fast writer gets a moment to fill it again. */
     REFILL_MS = 2,
     MAX_REFILLS = 128,
+    PAUSE_MS = 200,
 };
 
 static const char utf8_mark[] = "\xef\xbb\xbf";
 
+typedef struct line_options {
+    size_t factor;   /* Of the sizes above. Memory that a batch does not reach is never touched. */
+    bool skips_nuls; /* At the start. */
+    line_batch_fn on_batch;
+    input_pause_fn on_pause;
+    void *context;
+} line_options;
+
 typedef struct line_reader {
     cli_context *cli;
-    int fd;
-    size_t factor; /* Of the sizes above. Memory that a batch does not reach is never touched. */
+    source *source;
+    line_options options;
     bool ended;
-    int read_failure; /* An errno, reported after the whole lines that came before it. */
-    size_t start;     /* The bytes from here to `size` are not yet passed on. */
+    bool failed;  /* It is reported after the whole lines that came before it. */
+    size_t start; /* The bytes from here to `size` are not yet passed on. */
     size_t size;
     line_batch batch;
     caskit_bytes lines[BULK_FACTOR * MAX_BATCH_LINES];
@@ -34,32 +41,40 @@ typedef struct line_reader {
     char buffer[BULK_FACTOR * BUFFER_SIZE];
 } line_reader;
 
-static bool more_is_coming(const line_reader *reader, size_t last_read) {
-    struct pollfd input = {.fd = reader->fd, .events = POLLIN};
-    return poll(&input, 1, last_read >= PIPE_BUF ? REFILL_MS : 0) > 0;
+static void skip_nuls(line_reader *reader) {
+    while (reader->start < reader->size && reader->buffer[reader->start] == '\0') {
+        reader->start++;
+    }
+    reader->options.skips_nuls = reader->start == reader->size;
 }
 
 static bool fill(line_reader *reader) {
-    if (reader->read_failure != 0) {
+    const line_options *options = &reader->options;
+    if (reader->failed) {
         return cli_fail(reader->cli, CLI_USAGE, "cannot read %s: %s", reader->batch.source,
-                        strerror(reader->read_failure));
+                        source_failure(reader->source));
+    }
+    if (options->on_pause && !source_ready(reader->source, PAUSE_MS) &&
+        !options->on_pause(reader->cli, options->context)) {
+        return false;
     }
     reader->size -= reader->start;
     memmove(reader->buffer, reader->buffer + reader->start, reader->size);
     reader->start = 0;
-    size_t room = reader->factor * BUFFER_SIZE;
-    for (size_t refills = 0; refills < reader->factor * MAX_REFILLS && reader->size < room;
+    size_t room = options->factor * BUFFER_SIZE;
+    for (size_t refills = 0; refills < options->factor * MAX_REFILLS && reader->size < room;
          refills++) {
-        ssize_t got = read(reader->fd, reader->buffer + reader->size, room - reader->size);
-        if (got < 0) {
-            reader->read_failure = errno;
-            break;
-        }
-        reader->size += (size_t)got;
+        ssize_t got =
+            source_read(reader->source, reader->buffer + reader->size, room - reader->size);
+        reader->size += got > 0 ? (size_t)got : 0;
         reader->ended = got == 0;
-        if (reader->ended || !more_is_coming(reader, (size_t)got)) {
+        reader->failed = got < 0;
+        if (got <= 0 || !source_ready(reader->source, got >= PIPE_BUF ? REFILL_MS : 0)) {
             break;
         }
+    }
+    if (options->skips_nuls) {
+        skip_nuls(reader);
     }
     return true;
 }
@@ -70,13 +85,10 @@ static bool begins_with(caskit_bytes line, const char *prefix) {
 
 /* Such files would pass for lines, and give wrong answers without a word. */
 static bool check_first_line(line_reader *reader, caskit_bytes *line) {
-    const char *source = reader->batch.source;
     if (begins_with(*line, "\xff\xfe") || begins_with(*line, "\xfe\xff")) {
         return cli_fail(reader->cli, CLI_USAGE,
-                        "%s is in UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'", source);
-    }
-    if (begins_with(*line, "\x1f\x8b\x08")) {
-        return cli_fail(reader->cli, CLI_USAGE, "%s is compressed; pipe it through zcat", source);
+                        "%s is in UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'",
+                        reader->batch.source);
     }
     if (begins_with(*line, utf8_mark)) {
         *line = (caskit_bytes){(const char *)line->data + 3, line->size - 3};
@@ -92,10 +104,18 @@ static void warn_of_bare_returns(const line_reader *reader, caskit_bytes only_li
     }
 }
 
+static bool refuse_long_line(const line_reader *reader, uint64_t number, caskit_bytes line) {
+    bool begins_with_nul = *(const char *)line.data == '\0';
+    return cli_fail(reader->cli, CLI_USAGE, "%s: line %" PRIu64 " is over the limit of %d bytes%s",
+                    reader->batch.source, number, CASKIT_MAX_NAME_SIZE,
+                    begins_with_nul ? "; it begins with NULs, which \"tr -d '\\0'\" removes" : "");
+}
+
 /* Gathers whole lines into the batch. False if it met bad input after them. */
 static bool split(line_reader *reader) {
     line_batch *batch = &reader->batch;
-    while (batch->count < reader->factor * MAX_BATCH_LINES && reader->start < reader->size) {
+    while (batch->count < reader->options.factor * MAX_BATCH_LINES &&
+           reader->start < reader->size) {
         const char *start = reader->buffer + reader->start;
         size_t left = reader->size - reader->start;
         const char *feed = memchr(start, '\n', left);
@@ -113,9 +133,7 @@ static bool split(line_reader *reader) {
             warn_of_bare_returns(reader, line);
         }
         if (line.size > CASKIT_MAX_NAME_SIZE) {
-            return cli_fail(reader->cli, CLI_USAGE,
-                            "%s: line %" PRIu64 " is over the limit of %d bytes", batch->source,
-                            number, CASKIT_MAX_NAME_SIZE);
+            return refuse_long_line(reader, number, line);
         }
         reader->start += whole_size;
         /* A file of nothing but the mark has no line. */
@@ -127,12 +145,14 @@ static bool split(line_reader *reader) {
     return true;
 }
 
-static bool pump(line_reader *reader, line_batch_fn on_batch, void *context) {
+static bool pump(line_reader *reader) {
+    const line_options *options = &reader->options;
     line_batch *batch = &reader->batch;
     for (;;) {
         bool sound = split(reader);
         bool had_lines = batch->count > 0;
-        if (had_lines && !(on_batch(reader->cli, context, batch) && output_flush(reader->cli))) {
+        if (had_lines && !(options->on_batch(reader->cli, options->context, batch) &&
+                           output_flush(reader->cli))) {
             return false;
         }
         batch->first_number += batch->count;
@@ -146,34 +166,34 @@ static bool pump(line_reader *reader, line_batch_fn on_batch, void *context) {
     }
 }
 
-static bool read_batches(cli_context *cli, const char *path, size_t factor, line_batch_fn on_batch,
-                         void *context) {
-    bool is_file = path && strcmp(path, "-") != 0;
-    int fd = is_file ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    if (fd < 0) {
-        return cli_fail(cli, CLI_USAGE, "cannot open %s: %s", path, strerror(errno));
-    }
+static bool read_batches(cli_context *cli, const char *path, line_options options) {
     line_reader *reader = calloc(1, sizeof *reader);
-    if (reader) {
-        reader->cli = cli;
-        reader->fd = fd;
-        reader->factor = factor;
-        reader->batch =
-            (line_batch){is_file ? path : "standard input", 1, 0, reader->lines, reader->end_sizes};
+    if (!reader) {
+        return cli_fail(cli, CLI_FAILED, "out of memory");
     }
-    bool reached_end =
-        reader ? pump(reader, on_batch, context) : cli_fail(cli, CLI_FAILED, "out of memory");
+    reader->cli = cli;
+    reader->options = options;
+    reader->batch = (line_batch){source_name(path), 1, 0, reader->lines, reader->end_sizes};
+    reader->source = source_open(cli, path);
+    bool reached_end = reader->source && pump(reader);
+    source_close(reader->source);
     free(reader);
-    if (is_file) {
-        close(fd);
-    }
     return reached_end;
 }
 
 bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void *context) {
-    return read_batches(cli, path, 1, on_batch, context);
+    return read_batches(cli, path,
+                        (line_options){.factor = 1, .on_batch = on_batch, .context = context});
 }
 
 bool read_lines_in_bulk(cli_context *cli, const char *path, line_batch_fn on_batch, void *context) {
-    return read_batches(cli, path, BULK_FACTOR, on_batch, context);
+    return read_batches(
+        cli, path, (line_options){.factor = BULK_FACTOR, .on_batch = on_batch, .context = context});
+}
+
+bool read_log_lines(cli_context *cli, const char *path, line_batch_fn on_batch,
+                    input_pause_fn on_pause, void *context) {
+    /* The NULs of a device such as /dev/zero never end. */
+    bool skips_nuls = !S_ISCHR(source_mode(path));
+    return read_batches(cli, path, (line_options){1, skips_nuls, on_batch, on_pause, context});
 }

@@ -1,0 +1,23 @@
+/* gzip, bzip2, xz and zstd through libarchive. Without it, no_decompressor.c takes its place. */
+#ifndef TOOLS_DECOMPRESSOR_H
+#define TOOLS_DECOMPRESSOR_H
+
+#include "cli/cli.h"
+
+#include <sys/types.h>
+
+typedef struct decompressor decompressor;
+
+/* Gives compressed bytes, as read(2) does. */
+typedef ssize_t (*compressed_read_fn)(void *context, void *buffer, size_t room);
+
+/* NULL after reporting a failure. `format` is the name of the program that writes it. */
+decompressor *decompressor_new(cli_context *cli, const char *file_name, const char *format,
+                               compressed_read_fn read_compressed, void *context);
+void decompressor_free(decompressor *self);
+
+/* 0 at the end of the last member, and -1 after a failure. */
+ssize_t decompressor_read(decompressor *self, void *buffer, size_t room);
+const char *decompressor_failure(const decompressor *self);
+
+#endif

@@ -1,0 +1,87 @@
+#include "input/json_record.h"
+
+#include <jansson.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *json_record_unavailable(void) {
+    return NULL;
+}
+
+const char *json_record_parse(json_record *record, caskit_bytes text) {
+    json_record_clear(record);
+    json_error_t error;
+    size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY;
+    record->root = json_loadb(text.data, text.size, flags, &error);
+    /* A huge integer in some other member must not cost the record. */
+    if (!record->root && json_error_code(&error) == json_error_numeric_overflow) {
+        record->root = json_loadb(text.data, text.size, flags | JSON_DECODE_INT_AS_REAL, &error);
+    }
+    if (!record->root) {
+        snprintf(record->fault, sizeof record->fault, "it is not a whole JSON object: %s",
+                 error.text);
+        return record->fault;
+    }
+    return json_is_object(record->root) ? NULL : "it is JSON, but not an object";
+}
+
+void json_record_clear(json_record *record) {
+    json_decref(record->root);
+    record->root = NULL;
+}
+
+static bool ends_step(char character) {
+    return character == '.' || character == '\0';
+}
+
+/* Each of these two gives the child that the start of `path` names, and the length of that start.
+ */
+static json_t *find_member(json_t *object, const char *path, size_t *used) {
+    json_t *found = NULL;
+    const char *name;
+    json_t *member;
+    json_object_foreach(object, name, member) {
+        size_t size = strlen(name);
+        if (strncmp(path, name, size) == 0 && ends_step(path[size]) && (!found || size > *used)) {
+            found = member;
+            *used = size;
+        }
+    }
+    return found;
+}
+
+static json_t *find_element(const json_t *array, const char *path, size_t *used) {
+    *used = strspn(path, "0123456789");
+    return *used > 0 && ends_step(path[*used]) ? json_array_get(array, strtoul(path, NULL, 10))
+                                               : NULL;
+}
+
+static json_t *follow(json_t *value, const char *path) {
+    for (size_t used = 0; value; path += used + 1) {
+        value = json_is_array(value) ? find_element(value, path, &used)
+                                     : find_member(value, path, &used);
+        if (!value || path[used] == '\0') {
+            break;
+        }
+    }
+    return value;
+}
+
+json_field json_record_find(const json_record *record, const char *path) {
+    const json_t *value = follow(record->root, path);
+    switch (value ? json_typeof(value) : JSON_NULL) {
+    case JSON_NULL:
+        return (json_field){.kind = JSON_FIELD_MISSING};
+    case JSON_STRING:
+        return (json_field){.kind = JSON_FIELD_STRING,
+                            .string = {json_string_value(value), json_string_length(value)}};
+    case JSON_INTEGER:
+        return (json_field){.kind = JSON_FIELD_INTEGER, .integer = json_integer_value(value)};
+    case JSON_REAL:
+        return (json_field){.kind = JSON_FIELD_REAL, .real = json_real_value(value)};
+    default:
+        return (json_field){.kind = JSON_FIELD_OTHER};
+    }
+}

@@ -1,0 +1,44 @@
+/* One JSON object and its values by path, through jansson. Without it, no_json_record.c takes its
+ * place. */
+#ifndef TOOLS_JSON_RECORD_H
+#define TOOLS_JSON_RECORD_H
+
+#include <caskit/base.h>
+
+#include <stdbool.h>
+
+/* Begin with zeros. One record can be parsed into again and again. */
+typedef struct json_record {
+    struct json_t *root;
+    char fault[224];
+} json_record;
+
+typedef enum json_field_kind {
+    JSON_FIELD_MISSING, /* Or null. */
+    JSON_FIELD_STRING,
+    JSON_FIELD_INTEGER,
+    /* A number that may be rounded: it has a fraction or an exponent, or the record has an integer
+     * beyond 64 bits. */
+    JSON_FIELD_REAL,
+    JSON_FIELD_OTHER,
+} json_field_kind;
+
+typedef struct json_field {
+    json_field_kind kind;
+    caskit_bytes string; /* Without escapes. It lasts until the record is parsed into again. */
+    int64_t integer;
+    double real;
+} json_field;
+
+/* NULL, or why this build cannot read JSON. */
+const char *json_record_unavailable(void);
+
+/* Returns NULL, or why the text is not a JSON object. */
+const char *json_record_parse(json_record *record, caskit_bytes text);
+void json_record_clear(json_record *record);
+
+/* A path is member names and array indexes between dots, as in "request.addresses.0". A name may
+ * have dots of its own; the longest name that fits is taken. */
+json_field json_record_find(const json_record *record, const char *path);
+
+#endif
