@@ -39,6 +39,9 @@ tally check_range(caskit_bloom *filter, uint64_t first, size_t count);
 const char *page_key(const caskit_bloom *filter, uint64_t page);
 void delete_key(const char *key);
 
+/* The fixture's three servers hold a header and two copies of it. */
+#define HEADER_KEYS 3
+
 /* On all servers. */
 size_t count_keys(void);
 

@@ -2,7 +2,9 @@ links = [internal_deps['bloom']]
 programs = {
   'command': files('test_command.c', 'filter_case.c'),
   'filter': files('test_filter.c', 'filter_case.c'),
+  'header': files('test_header.c', 'filter_case.c'),
   'lifecycle': files('test_lifecycle.c', 'filter_case.c'),
   'loss': files('test_loss.c', 'filter_case.c'),
   'rates': files('test_rates.c', 'filter_case.c'),
+  'size': files('test_size.c', 'filter_case.c'),
 }

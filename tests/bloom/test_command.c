@@ -111,7 +111,8 @@ static void eight_racing_dedups_print_each_word_once(void **state) {
                         "export LC_ALL=C; test -s words && cmp <(sort out?) <(sort words)",
                         full_scale() ? 1000000 : 60000, word_list_path()),
                   0, "");
-    assert_int_equal(count_keys(), report_of(open_filter(fixture.client, NULL)).pages + 1);
+    assert_int_equal(count_keys(),
+                     report_of(open_filter(fixture.client, NULL)).pages + HEADER_KEYS);
 }
 
 static void the_minimal_example_runs(void **state) {

@@ -128,8 +128,8 @@ static uint64_t waits_since(const caskit_client *client, uint64_t *mark) {
 
 static void a_batch_takes_a_few_waits_whatever_its_pages(void **state) {
     test_clock clock = TEST_CLOCK();
-    caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.cache_bytes = 16 << 20), &clock);
-    create_filter(fixture.client, EXACT(.capacity = 900000, .kind = CASKIT_BLOOM_FIXED));
+    caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.cache_bytes = 32 << 20), &clock);
+    create_filter(fixture.client, EXACT(.capacity = 1700000, .kind = CASKIT_BLOOM_FIXED));
     caskit_bloom *filter = open_filter(client, NULL);
     assert_in_range(report_of(filter).pages, 2049, 3000);
     uint64_t mark = counts_of(client).round_trips;

@@ -35,8 +35,16 @@ static void a_lost_page_is_unknown_also_after_later_adds(void **state) {
     }
 }
 
+#define HOUR_MS INT64_C(3600000)
+
+/* A clock that begins this far ahead of the servers' own. */
+static test_clock clock_near_servers(int64_t ahead_ms) {
+    int64_t now_ms = (int64_t)server_stat(&fixture.servers[0], "time") * 1000;
+    return (test_clock){.now_us = (now_ms + ahead_ms) * 1000};
+}
+
 static void a_windowed_page_heals_even_if_it_is_only_checked(void **state) {
-    test_clock clock = TEST_CLOCK();
+    test_clock clock = clock_near_servers(HOUR_MS);
     caskit_bloom *filter = filled_filter(test_client(NULL, &clock), WINDOWED(ITEMS, 1000));
     delete_key(page_key(filter, 0));
     require(check_range(filter, ITEMS, ITEMS).unknown > 0);
@@ -47,12 +55,63 @@ static void a_windowed_page_heals_even_if_it_is_only_checked(void **state) {
     assert_int_equal(report_of(filter).lost_pages, 0);
 }
 
+/* Loses a page, lets a client with a wrong clock read the filter, and returns a right one's handle.
+ */
+static caskit_bloom *read_with_skew(test_clock *clock, uint64_t window_ms, int64_t skew_ms) {
+    static test_clock wrong;
+    wrong = (test_clock){.now_us = clock->now_us, .wall_skew_us = skew_ms * 1000};
+    caskit_bloom *filter = filled_filter(test_client(NULL, clock), WINDOWED(ITEMS, window_ms));
+    delete_key(page_key(filter, 0));
+    delete_key(HEADER_KEY);
+    report_of(filter);
+    caskit_bloom *reader = open_filter(test_client(NULL, &wrong), NULL);
+    assert_ok(check_range(reader, 0, ITEMS).status);
+    report_of(reader);
+    assert_status(caskit_bloom_save(reader, "saved", &fixture.error), CASKIT_STATE_LOST);
+    return filter;
+}
+
+static void a_reader_whose_clock_is_behind_makes_no_item_absent(void **state) {
+    static const struct {
+        int64_t window_ms, behind_ms;
+    } cases[] = {{60000, HOUR_MS}, {60000, 30000}, {60000, 15000}, {1000, 1500}, {100, 400}};
+    static test_clock clock;
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        clock = clock_near_servers(999);
+        caskit_bloom *filter =
+            read_with_skew(&clock, (uint64_t)cases[i].window_ms, -cases[i].behind_ms);
+        test_clock_advance_ms(&clock, cases[i].window_ms - 1);
+        tally found = check_range(filter, 0, ITEMS);
+        require(found.absent == 0 && found.unknown > 0);
+        assert_int_equal(add_range(filter, 0, ITEMS).fresh, 0);
+        flush_servers();
+    }
+}
+
+static void a_reader_whose_clock_is_ahead_does_not_delay_healing(void **state) {
+    test_clock clock = clock_near_servers(0);
+    caskit_bloom *filter = read_with_skew(&clock, 60000, HOUR_MS);
+    assert_int_equal(check_range(filter, 0, ITEMS).absent, 0);
+    test_clock_advance_ms(&clock, 75000);
+    assert_int_equal(check_range(filter, ITEMS, ITEMS).absent, ITEMS);
+}
+
+static void a_check_with_the_servers_time_heals_an_idle_filter(void **state) {
+    test_clock clock = clock_near_servers(0);
+    caskit_bloom *filter = create_filter(test_client(NULL, &clock), WINDOWED(10, 60000));
+    delete_key(page_key(filter, 0));
+    assert_int_equal(check_range(filter, 0, 1).unknown, 1);
+    test_clock_advance_ms(&clock, 74999);
+    assert_int_equal(check_range(filter, 0, 1).unknown, 1);
+    test_clock_advance_ms(&clock, 1);
+    assert_int_equal(check_range(filter, 0, 1).absent, 1);
+}
+
 static void real_eviction_never_gives_absent_or_new(void **state) {
     server small;
     server_start(&small, "-m 2 -I 512k");
     caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.servers = small.address), NULL);
-    caskit_bloom *filter =
-        filled_filter(client, EXACT(.capacity = 30000, .kind = CASKIT_BLOOM_FIXED));
+    caskit_bloom *filter = filled_filter(client, EXACT(.capacity = 30000));
     /* Other filters have pages of the same size, and so compete for the same memory. */
     tally found = {0};
     for (uint64_t other = 0; other < 200 && found.unknown == 0; other++) {
@@ -179,6 +238,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         FILTER_TEST(a_lost_page_is_unknown_also_after_later_adds),
         FILTER_TEST(a_windowed_page_heals_even_if_it_is_only_checked),
+        FILTER_TEST(a_reader_whose_clock_is_behind_makes_no_item_absent),
+        FILTER_TEST(a_reader_whose_clock_is_ahead_does_not_delay_healing),
+        FILTER_TEST(a_check_with_the_servers_time_heals_an_idle_filter),
         FILTER_TEST(real_eviction_never_gives_absent_or_new),
         FILTER_TEST(a_handle_puts_an_evicted_header_back),
         FILTER_TEST(a_restart_loses_only_the_pages_of_that_server),

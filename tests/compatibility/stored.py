@@ -127,6 +127,17 @@ def case_a_filter_with_a_lost_page(first: Build, second: Build) -> None:
            {"present", "unknown"}, "the checks")
 
 
+def case_a_filter_that_one_build_makes_anew_beside_a_lost_header(first: Build,
+                                                                 second: Build) -> None:
+    create = "dedup f --create --capacity 20000 --error-rate 1e-9"
+    first.run(create, lines=items(0, 1000))
+    first.site.evict("ck::bloom:f")
+    # A build that finds no copy of the header starts over. Both must then use the same filter.
+    second.run(create, lines=items(0, 2000))
+    agree(first, second, "bloom info f", but="bytes")
+    expect(answers(first, "bloom check f", items(0, 2000)), {"present": 2000}, "the checks")
+
+
 def case_counter_shards_and_merges(first: Build, second: Build) -> None:
     first.run("counter add c -1000 --shards 4")
     client = first.start_client()

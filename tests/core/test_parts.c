@@ -99,8 +99,8 @@ static void the_longest_key_fits(void **state) {
         test_client(&CASKIT_CLIENT_OPTIONS(.servers = "a", .key_namespace = part), NULL);
     ck_key family;
     ck_key key;
-    assert_ok(caskit__key_family(&family, client, &(ck_kind){"8letters", 1}, CASKIT_STR(part),
-                                 &fixture.error));
+    assert_ok(caskit__key_family(&family, client, &(ck_kind){.name = "8letters", .format = 1},
+                                 CASKIT_STR(part), &fixture.error));
     assert_ok(caskit__key_member(&key, &family, (caskit_bytes){part, 65}, "name", &fixture.error));
     caskit__key_add_number(&key, UINT64_MAX);
     caskit__key_add_number(&key, UINT64_MAX);

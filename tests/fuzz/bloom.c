@@ -51,15 +51,17 @@ static void add_to_page(const bloom_layout *layout, caskit_bytes body, int64_t n
 
 /* The layouts are those of the golden pages. */
 FUZZ_TARGET(bloom_page) {
-    static bloom_layout layouts[3];
-    for (uint64_t kind = 0; kind < CK_COUNT(layouts); kind++) {
+    static bloom_layout layouts[4];
+    for (size_t i = 0; i < CK_COUNT(layouts); i++) {
+        bool padded = i > CASKIT_BLOOM_WINDOWED;
+        uint64_t kind = padded ? CASKIT_BLOOM_WINDOWED : i;
         caskit_bloom_settings settings =
-            CASKIT_BLOOM_SETTINGS(.capacity = 1, .error_rate = 0.001, .kind = kind,
+            CASKIT_BLOOM_SETTINGS(.capacity = padded ? 40 : 1, .error_rate = 0.001, .kind = kind,
                                   .window_ms = kind == CASKIT_BLOOM_WINDOWED ? 1000 : 0);
-        fuzz_check(layouts[kind].pages ||
-                   caskit__layout_plan(&layouts[kind], &settings, NULL) == CASKIT_OK);
-        add_to_page(&layouts[kind], fuzz_body(input, "page"), INT64_C(1800000000600));
-        add_to_page(&layouts[kind], fuzz_body(input, "page"), 1000);
+        fuzz_check(layouts[i].pages ||
+                   caskit__layout_plan(&layouts[i], &settings, NULL) == CASKIT_OK);
+        add_to_page(&layouts[i], fuzz_body(input, "page"), INT64_C(1800000000600));
+        add_to_page(&layouts[i], fuzz_body(input, "page"), 1000);
     }
 }
 

@@ -11,7 +11,7 @@
 
 /* Whatever is accepted can be written to, and then proves that write. */
 FUZZ_TARGET(envelope) {
-    static const ck_kind kind = {"value", 1};
+    static const ck_kind kind = {.name = "value", .format = 1};
     ck_envelope envelope;
     caskit_error error;
     if (caskit__envelope_decode(&envelope, input, &kind, &error) != CASKIT_OK) {

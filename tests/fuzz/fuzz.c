@@ -47,7 +47,8 @@ void fuzz_fail(const char *file, int line, const char *condition) {
 
 caskit_bytes fuzz_body(caskit_bytes input, const char *kind) {
     ck_envelope envelope;
-    caskit_status status = caskit__envelope_decode(&envelope, input, &(ck_kind){kind, 1}, NULL);
+    caskit_status status =
+        caskit__envelope_decode(&envelope, input, &(ck_kind){.name = kind, .format = 1}, NULL);
     return status == CASKIT_OK ? envelope.body : input;
 }
 

@@ -20,9 +20,14 @@ static const char *const page_names[] = {"bloom-growing-page", "bloom-fixed-page
                                          "bloom-windowed-page"};
 static test_clock clock;
 
-static caskit_bloom *filled_filter(uint64_t kind) {
+/* The least filters have bare pages. One of this capacity has a padded page. */
+enum {
+    PADDED_CAPACITY = 40
+};
+
+static caskit_bloom *filled_filter(uint64_t kind, uint64_t capacity) {
     caskit_bloom_settings settings =
-        CASKIT_BLOOM_SETTINGS(.capacity = 1, .error_rate = 0.001, .kind = kind,
+        CASKIT_BLOOM_SETTINGS(.capacity = capacity, .error_rate = 0.001, .kind = kind,
                               .window_ms = kind == CASKIT_BLOOM_WINDOWED ? 1000 : 0);
     caskit_bloom *filter;
     clock = TEST_CLOCK();
@@ -58,7 +63,7 @@ static void assert_has_the_items(caskit_client *client, caskit_bloom_answer for_
 
 static void each_kind_is_written_as_released(void **state) {
     for (uint64_t kind = 0; kind < COUNT(header_names); kind++) {
-        caskit_bloom_close(filled_filter(kind));
+        caskit_bloom_close(filled_filter(kind, 1));
         assert_golden_value(header_names[kind], HEADER_KEY);
         assert_golden_value(page_names[kind], PAGE_KEY);
     }
@@ -73,7 +78,7 @@ static void each_released_kind_is_read(void **state) {
 }
 
 static void a_stand_in_is_written_and_read_as_released(void **state) {
-    caskit_bloom *filter = filled_filter(CASKIT_BLOOM_FIXED);
+    caskit_bloom *filter = filled_filter(CASKIT_BLOOM_FIXED, 1);
     caskit_bloom_answer answers[COUNT(items)];
     require(server_delete(&fixture.servers[0], PAGE_KEY));
     assert_ok(caskit_bloom_add_many(filter, items, COUNT(items), answers, &fixture.error));
@@ -83,8 +88,26 @@ static void a_stand_in_is_written_and_read_as_released(void **state) {
     assert_has_the_items(later_client(), CASKIT_BLOOM_UNKNOWN);
 }
 
+static void a_padded_page_is_written_and_read(void **state) {
+    caskit_bloom_close(filled_filter(CASKIT_BLOOM_WINDOWED, PADDED_CAPACITY));
+    assert_golden_value("bloom-padded-page", PAGE_KEY);
+    golden_plant("bloom-padded-page", PAGE_KEY);
+    assert_has_the_items(later_client(), CASKIT_BLOOM_ABSENT);
+}
+
+/* A copy is the header's own format, under another key. */
+static void a_copy_is_read_from_the_first_slot_and_the_last(void **state) {
+    const char *keys[] = {HEADER_KEY ":0:0", HEADER_KEY ":0:1f"};
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        server_flush(&fixture.servers[0]);
+        golden_plant("bloom-fixed", keys[i]);
+        golden_plant("bloom-fixed-page", PAGE_KEY);
+        assert_has_the_items(later_client(), CASKIT_BLOOM_ABSENT);
+    }
+}
+
 static void a_file_is_written_as_released(void **state) {
-    caskit_bloom *filter = filled_filter(CASKIT_BLOOM_GROWING);
+    caskit_bloom *filter = filled_filter(CASKIT_BLOOM_GROWING, 1);
     assert_ok(caskit_bloom_save(filter, "saved", &fixture.error));
     caskit_bloom_close(filter);
     const shell_result *saved = shell("cat saved");
@@ -110,6 +133,8 @@ int main(void) {
         TEST(each_kind_is_written_as_released),
         TEST(each_released_kind_is_read),
         TEST(a_stand_in_is_written_and_read_as_released),
+        TEST(a_padded_page_is_written_and_read),
+        TEST(a_copy_is_read_from_the_first_slot_and_the_last),
         TEST(a_file_is_written_as_released),
         TEST(a_released_file_is_loaded),
         TEST(an_item_goes_to_its_released_page),

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static const ck_kind kind = {"value", 1};
+static const ck_kind kind = {.name = "value", .format = 1};
 
 static ck_key key_of(const caskit_client *client, const char *family, caskit_bytes name) {
     ck_key family_key;

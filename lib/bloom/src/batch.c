@@ -2,6 +2,7 @@
 
 #include "copy.h"
 #include "header.h"
+#include "healing.h"
 #include "measure.h"
 
 #include <caskit-private/checks.h>
@@ -40,6 +41,7 @@ typedef struct batch {
     caskit_bloom_answer *answers;
     bool mending; /* The stand-ins are written, and the header has been confirmed since. */
     copy_ticket ticket;
+    int64_t healing_delay_ms; /* For a check, whose clock is not taken on trust. */
 
     size_t count; /* Of the pages in this chunk. */
     page_task *tasks;
@@ -99,7 +101,7 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
     if (task->needs_mending) {
         return CASKIT_OK;
     }
-    bloom_moment moment = caskit__bloom_moment(layout, step->now_ms);
+    bloom_moment moment = caskit__bloom_moment(layout, step->now_ms + self->healing_delay_ms);
     caskit__page_start_healing(&edit, &moment);
     size_t count = self->adds ? task->count : 0;
     bool added = caskit__page_add(&edit, &moment, task->entries, count, self->answers);
@@ -128,8 +130,12 @@ static caskit_status stand_in_step(void *context, ck_step *step, caskit_error *e
 
 /* A write that vanished with its page may run again: it then finds the page lost. */
 static caskit_status update_pages(batch *self, ck_step_fn step) {
-    ck_update update = {
-        .kind = &caskit__bloom_page_kind, .step = step, .context = self, .repeatable = true};
+    ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
+                        .step = step,
+                        .context = self,
+                        .repeatable = true,
+                        /* Only a first version is given room for all its writers. */
+                        .unshared = step == stand_in_step};
     if (self->count == 1) {
         return self->statuses[0] = caskit__update(self->call, self->keys, &update);
     }
@@ -171,10 +177,17 @@ static void keep_unmended(batch *self) {
     self->count = kept;
 }
 
+/* A check has no item to store, so it writes only to heal a windowed page. */
+static bool writes_lost_pages(batch *self) {
+    return self->adds || (self->filter->layout.kind == CASKIT_BLOOM_WINDOWED &&
+                          caskit__check_may_heal(self->call, self->filter, self->keys,
+                                                 self->load > 0, &self->healing_delay_ms));
+}
+
 /* A missing page is also how a drop or a load shows, so the header is asked first. */
 static caskit_status place_stand_ins(batch *self) {
     CK_TRY(caskit__header_confirm(self->call, self->filter));
-    if (!self->adds && self->filter->layout.kind != CASKIT_BLOOM_WINDOWED) {
+    if (!writes_lost_pages(self)) {
         self->count = 0;
         return CASKIT_OK;
     }

@@ -92,8 +92,10 @@ static caskit_status gather(build_chunk *chunk, const caskit_bloom *filter, uint
 /* `*begun` counts the pages that may be stored. */
 static caskit_status write_pages(ck_call *call, const caskit_bloom *filter, build_chunk *chunk,
                                  bloom_source_fn next_page, void *context, uint32_t *begun) {
-    ck_update update = {
-        .kind = &caskit__bloom_page_kind, .step = write_page, .context = chunk, .repeatable = true};
+    ck_update update = {.kind = caskit__page_kind(&filter->layout),
+                        .step = write_page,
+                        .context = chunk,
+                        .repeatable = true};
     while (*begun < filter->layout.pages) {
         CK_TRY(gather(chunk, filter, *begun, next_page, context, &call->error));
         *begun += (uint32_t)chunk->count;

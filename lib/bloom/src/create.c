@@ -7,8 +7,6 @@
 #include <caskit-private/clock.h>
 #include <caskit-private/codec.h>
 
-#include <stdlib.h>
-
 /*
  * The header alone decides between racing creators, but their pages together could overflow the
  * servers. So the creator of a large filter stakes a claim, and the others wait while it lasts.
@@ -69,18 +67,6 @@ static caskit_status next_empty_page(void *context, caskit_bytes *body, caskit_e
     return self->empty_page.failed ? CK_NO_MEMORY(error) : CASKIT_OK;
 }
 
-/* The first layer is there from the start, so that a lack of memory shows at creation. */
-static void encode_empty_page(ck_buffer *out, const bloom_layout *layout) {
-    unsigned char *zeros = calloc(1, layout->shapes[0].bytes);
-    if (zeros) {
-        bloom_page page = {.layer_count = 1, .layers = {{.bits = zeros}}};
-        caskit__page_encode(out, &page, layout);
-    } else {
-        out->failed = true;
-    }
-    free(zeros);
-}
-
 static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
     ck_call *call = self->call;
     caskit_status status = caskit__header_open(call, filter);
@@ -96,7 +82,8 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
     if (status != CASKIT_NOT_FOUND) {
         return status;
     }
-    encode_empty_page(&self->empty_page, &filter->layout);
+    /* The first layer is there from the start, so that a lack of memory shows at creation. */
+    caskit__page_encode(&self->empty_page, &(bloom_page){.layer_count = 1}, &filter->layout);
     uint64_t memory = caskit__layout_memory(&filter->layout);
     CK_TRY(caskit__bloom_build(call, filter, memory, next_empty_page, self));
     return caskit__header_publish(call, filter, false);
@@ -137,6 +124,6 @@ caskit_status caskit_bloom_size(const caskit_bloom_settings *settings, uint64_t 
     }
     bloom_layout layout;
     CK_TRY(caskit__layout_plan(&layout, settings, error));
-    *bytes = caskit__layout_memory(&layout);
+    *bytes = caskit__layout_memory(&layout) + caskit__layout_headroom(&layout);
     return CASKIT_OK;
 }

@@ -16,6 +16,7 @@ struct caskit_bloom {
 
     _Atomic caskit_status ended; /* Why the incarnation is gone, once that is known. */
     _Atomic int64_t header_due_us;
+    _Atomic int64_t copies_due_us;
     _Atomic size_t page_bytes; /* The largest of the pages last read; 0 before any. */
     _Atomic size_t add_pages;  /* How many a chunk of adds has time for; 0 before any. */
     atomic_bool has_rivals;    /* A chunk of adds has lost a race. */

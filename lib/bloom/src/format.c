@@ -15,8 +15,13 @@ enum {
 #define MAX_STORED_NUMBER (UINT64_C(1) << 62)
 
 const ck_kind caskit__bloom_header_kind = {.name = "bloom", .format = 1};
-const ck_kind caskit__bloom_page_kind = {.name = "page", .format = 1};
 const ck_kind caskit__bloom_claim_kind = {.name = "claim", .format = 1};
+
+const ck_kind *caskit__page_kind(const bloom_layout *layout) {
+    static const ck_kind steady = {.name = "page", .format = 1, .steady_size = true};
+    static const ck_kind plain = {.name = "page", .format = 1};
+    return layout_has_steady_size(layout) ? &steady : &plain;
+}
 
 void caskit__layout_encode(ck_buffer *out, const bloom_layout *layout) {
     uint64_t rate_bits;
@@ -94,19 +99,39 @@ bool caskit__header_decode(bloom_header *header, caskit_bytes body) {
     return caskit__read_complete(&reader) && header->incarnation != header->remains.incarnation;
 }
 
+/* Adds blank layers at the lowest free slices, where they are long dead and are dropped first. */
+static void add_blank_layers(bloom_page *page, size_t least) {
+    for (size_t i = 0; page->layer_count < least; i++) {
+        if (i == page->layer_count || page->layers[i].slice != i) {
+            memmove(page->layers + i + 1, page->layers + i,
+                    (page->layer_count++ - i) * sizeof page->layers[0]);
+            page->layers[i] = (bloom_layer){.slice = i};
+        }
+    }
+}
+
 void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_layout *layout) {
+    /* Never written. As a constant it would take up its size in the library's file. */
+    static unsigned char no_bits[MAX_SHAPE_BYTES];
+    bool steady = layout_has_steady_size(layout);
+    void (*pack_count)(ck_buffer *, uint64_t) = steady ? caskit__pack_wide32 : caskit__pack_uint;
+    void (*pack_time)(ck_buffer *, uint64_t) =
+        steady && layout->window_ms ? caskit__pack_wide64 : caskit__pack_uint;
+    bloom_page stored = *page;
+    add_blank_layers(&stored, steady ? layout_base_layers(layout) : 0);
     caskit__pack_array(out, 2);
-    if (page->doubt_until_ms == ENDLESS_DOUBT) {
+    if (stored.doubt_until_ms == ENDLESS_DOUBT) {
         caskit__pack_nil(out);
     } else {
-        caskit__pack_int(out, page->doubt_until_ms);
+        pack_time(out, (uint64_t)stored.doubt_until_ms);
     }
-    caskit__pack_array(out, 3 * page->layer_count);
-    for (size_t i = 0; i < page->layer_count; i++) {
-        const bloom_layer *layer = &page->layers[i];
-        caskit__pack_uint(out, layer->slice);
-        caskit__pack_uint(out, layer->count);
-        caskit__pack_bytes(out, (caskit_bytes){layer->bits, layout_shape(layout, i)->bytes});
+    caskit__pack_array(out, 3 * stored.layer_count);
+    for (size_t i = 0; i < stored.layer_count; i++) {
+        const bloom_layer *layer = &stored.layers[i];
+        pack_time(out, layer->slice);
+        pack_count(out, layer->count);
+        caskit__pack_bytes(out, (caskit_bytes){layer->bits ? layer->bits : no_bits,
+                                               layout_shape(layout, i)->bytes});
     }
 }
 

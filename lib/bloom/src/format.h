@@ -7,8 +7,8 @@
 #include <caskit-private/key.h>
 
 extern const ck_kind caskit__bloom_header_kind;
-extern const ck_kind caskit__bloom_page_kind;
 extern const ck_kind caskit__bloom_claim_kind;
+const ck_kind *caskit__page_kind(const bloom_layout *layout);
 
 /* The pages of an incarnation that was dropped or replaced, and that may not all be deleted yet. */
 typedef struct bloom_remains {
@@ -22,12 +22,17 @@ typedef struct bloom_header {
     bloom_remains remains;
 } bloom_header;
 
+static inline bloom_remains pages_of(const bloom_header *header) {
+    return (bloom_remains){header->incarnation, header->layout.pages};
+}
+
 void caskit__layout_encode(ck_buffer *out, const bloom_layout *layout);
 bool caskit__layout_decode(bloom_layout *layout, caskit_bytes body);
 
 void caskit__header_encode(ck_buffer *out, const bloom_header *header);
 bool caskit__header_decode(bloom_header *header, caskit_bytes body);
 
+/* Pads the page to its full size, if the layout asks for that. */
 void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_layout *layout);
 /* The page borrows from `body`. */
 bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_bytes body);

@@ -1,92 +1,76 @@
 #include "header.h"
 
-#include "pages.h"
+#include "header_change.h"
+#include "header_recovery.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
 enum {
-    KEEP_ALIVE_US = 1000000
+    KEEP_ALIVE_US = 1000000,
+    /* A silent server costs a whole time-out, which few calls should pay for a copy's sake. */
+    COPIES_RETRY_US = 10000000,
+    REFRESH_ATTEMPTS = 4,
 };
 
-typedef enum header_aim {
-    AIM_READ,
-    AIM_FILL,    /* Write `wanted` if there is no header. */
-    AIM_REPLACE, /* Write it in any case; without an incarnation, it drops the filter. */
-} header_aim;
-
-typedef struct header_change {
-    header_aim aim;
-    bloom_header wanted;
-    uint64_t swept; /* An incarnation whose pages this call has deleted. */
-
-    bloom_header stored; /* After the step; zeros for none. */
-    bool applied;        /* The step put `wanted` there, or found it there. */
-} header_change;
-
-static void apply_aim(header_change *change) {
-    bloom_header *stored = &change->stored;
-    change->applied = stored->incarnation && stored->incarnation == change->wanted.incarnation;
-    bool takes_over = stored->incarnation ? change->aim == AIM_REPLACE
-                                          : change->aim != AIM_READ && change->wanted.incarnation;
-    if (takes_over && !change->applied && !stored->remains.incarnation) {
-        bloom_remains remains = {stored->incarnation, stored->layout.pages};
-        *stored = change->wanted;
-        stored->remains = remains;
-        change->applied = true;
-    }
+static bloom_header header_of(const caskit_bloom *filter) {
+    return (bloom_header){.incarnation = filter->incarnation, .layout = filter->layout};
 }
 
-static caskit_status header_step(void *context, ck_step *step, caskit_error *error) {
-    header_change *change = context;
-    bloom_header *stored = &change->stored;
-    *stored = (bloom_header){0};
-    if (step->current.exists && !caskit__header_decode(stored, step->current.body)) {
-        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the filter's header is damaged");
-    }
-    bloom_header before = *stored;
-    if (stored->remains.incarnation == change->swept) {
-        stored->remains = (bloom_remains){0};
-    }
-    /* A handle has put the header back while its pages were being deleted. */
-    if (change->swept && stored->incarnation == change->swept) {
-        *stored = (bloom_header){0};
-    }
-    apply_aim(change);
-    if (stored->incarnation != before.incarnation ||
-        stored->remains.incarnation != before.remains.incarnation) {
-        step->action = stored->incarnation || stored->remains.incarnation ? CK_WRITE : CK_ERASE;
-        caskit__header_encode(step->out, stored);
-    }
-    return CASKIT_OK;
-}
+/* Why the copies are refreshed. Only a call that begins a handle has the time to delete pages. */
+typedef enum refresh_cause {
+    ON_KEEP_ALIVE,
+    ON_OPEN,
+    ON_PUBLISH,
+} refresh_cause;
 
-static caskit_status change_once(ck_call *call, const caskit_bloom *filter, header_change *change) {
-    ck_update update = {.kind = &caskit__bloom_header_kind,
-                        .step = header_step,
-                        .context = change,
-                        .repeatable = true,
-                        .unshared = true};
-    return caskit__update(call, &filter->key, &update);
-}
-
-/* Goes on until the header names no remains. `*applied` says whether the aim was reached. */
-static caskit_status change_and_sweep(ck_call *call, const caskit_bloom *filter,
-                                      header_change *change, bool *applied) {
-    *applied = false;
-    for (;;) {
-        CK_TRY(change_once(call, filter, change));
-        if (change->applied) {
-            *applied = true;
-            change->aim = AIM_READ;
-        }
-        if (!change->stored.remains.incarnation) {
+/* A copy can name an earlier filter that still has pages, if a client that could not see the copy
+ * has made this one beside it. The copy is the last trace of those pages, so they go first. */
+static caskit_status refresh_copy(ck_call *call, const caskit_bloom *filter,
+                                  const header_copy *copy, refresh_cause cause) {
+    bloom_header own = header_of(filter);
+    bool other_survives = false;
+    if (copy->header.incarnation) {
+        CK_TRY(caskit__pages_survive(call, filter, &copy->header, NO_SERVER, &other_survives));
+    }
+    if (other_survives) {
+        /* A header that has no page left may be a late write, and then it is the stale one. */
+        bool own_survives;
+        CK_TRY(caskit__pages_survive(call, filter, &own, NO_SERVER, &own_survives));
+        if (!own_survives || cause == ON_KEEP_ALIVE) {
             return CASKIT_OK;
         }
-        CK_TRY(caskit__pages_delete(call, filter, change->stored.remains));
-        change->swept = change->stored.remains.incarnation;
-        caskit__call_renew(call);
+        CK_TRY(caskit__pages_delete(call, filter, pages_of(&copy->header)));
     }
+    return caskit__copies_replace(call, filter, copy, copy->is_home ? &own : &(bloom_header){0});
+}
+
+static caskit_status refresh_once(ck_call *call, caskit_bloom *filter, refresh_cause cause) {
+    header_copies copies;
+    caskit_status all_read = caskit__copies_read(
+        call, filter, cause == ON_PUBLISH ? ALL_SLOTS : HOME_SLOTS, NO_SERVER, &copies);
+    bool confirmed = false;
+    for (size_t i = 0; i < copies.count; i++) {
+        if (copies.slots[i].header.incarnation == filter->incarnation) {
+            continue;
+        }
+        /* After the read, so that whatever the copies name came before this incarnation. */
+        if (!confirmed) {
+            CK_TRY(caskit__header_confirm(call, filter));
+            confirmed = true;
+        }
+        CK_TRY(refresh_copy(call, filter, &copies.slots[i], cause));
+    }
+    return all_read;
+}
+
+static caskit_status refresh_copies(ck_call *call, caskit_bloom *filter, refresh_cause cause) {
+    caskit_status status = CASKIT_CONTENTION;
+    for (int attempt = 0; attempt < REFRESH_ATTEMPTS && status == CASKIT_CONTENTION; attempt++) {
+        status = refresh_once(call, filter, cause);
+    }
+    /* A filter that someone has dropped or replaced meanwhile needs no copies. */
+    return atomic_load(&filter->ended) == CASKIT_OK ? status : CASKIT_OK;
 }
 
 static caskit_status no_such_filter(ck_call *call, const caskit_bloom *filter) {
@@ -101,16 +85,15 @@ static caskit_status adopt(ck_call *call, caskit_bloom *filter, const bloom_head
     }
     filter->incarnation = header->incarnation;
     filter->layout = header->layout;
+    /* Failure is ignored: the filter works without copies, and the handle tries again in use. */
+    refresh_copies(call, filter, ON_OPEN);
     return CASKIT_OK;
 }
 
 caskit_status caskit__header_open(ck_call *call, caskit_bloom *filter) {
-    header_change change = {.aim = AIM_READ};
-    bool applied;
-    /* With nothing to apply, the caller has no outcome to doubt. */
-    caskit_status status = change_and_sweep(call, filter, &change, &applied);
-    CK_TRY(status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status);
-    return adopt(call, filter, &change.stored);
+    bloom_header found;
+    CK_TRY(caskit__header_find(call, filter, &found));
+    return adopt(call, filter, &found);
 }
 
 static caskit_status unfinished(ck_call *call) {
@@ -120,12 +103,19 @@ static caskit_status unfinished(ck_call *call) {
 }
 
 caskit_status caskit__header_publish(ck_call *call, caskit_bloom *filter, bool replaces) {
-    header_change change = {
-        .aim = replaces ? AIM_REPLACE : AIM_FILL,
-        .wanted = {.incarnation = filter->incarnation, .layout = filter->layout}};
-    bool applied;
-    caskit__call_renew(call);
-    caskit_status status = change_and_sweep(call, filter, &change, &applied);
+    name_survey survey;
+    header_change change = {.aim = replaces ? AIM_REPLACE : AIM_FILL, .wanted = header_of(filter)};
+    bool applied = false;
+    caskit_status status = caskit__header_prepare_change(call, filter, replaces, &survey);
+    if (status == CASKIT_OK && survey.had_filter && !replaces) {
+        change.stored = survey.header;
+    } else if (status == CASKIT_OK) {
+        status = caskit__header_change_and_sweep(call, filter, &change, &applied);
+    }
+    if (applied && status == CASKIT_OK) {
+        caskit__call_renew(call);
+        status = refresh_copies(call, filter, ON_PUBLISH);
+    }
     if (applied) {
         return status == CASKIT_OK ? CASKIT_OK : unfinished(call);
     }
@@ -136,13 +126,25 @@ caskit_status caskit__header_publish(ck_call *call, caskit_bloom *filter, bool r
 }
 
 caskit_status caskit__header_drop(ck_call *call, caskit_bloom *filter) {
+    name_survey survey;
+    CK_TRY(caskit__header_prepare_change(call, filter, true, &survey));
     header_change change = {.aim = AIM_REPLACE};
     bool applied;
-    caskit_status status = change_and_sweep(call, filter, &change, &applied);
+    caskit_status status = caskit__header_change_and_sweep(call, filter, &change, &applied);
     if (status != CASKIT_OK) {
         return applied ? unfinished(call) : status;
     }
-    return applied || change.swept ? CASKIT_OK : no_such_filter(call, filter);
+    /* The header may have been lost since the survey, and then nothing has deleted its pages. */
+    if (survey.header.incarnation && survey.header.incarnation != change.swept) {
+        CK_TRY(caskit__pages_delete(call, filter, pages_of(&survey.header)));
+    }
+    /* Failure is ignored: a copy whose pages are gone counts for nothing. */
+    for (size_t i = 0; i < survey.copies.count; i++) {
+        if (survey.copies.slots[i].header.incarnation) {
+            caskit__copies_replace(call, filter, &survey.copies.slots[i], &(bloom_header){0});
+        }
+    }
+    return applied || change.swept || survey.had_filter ? CASKIT_OK : no_such_filter(call, filter);
 }
 
 caskit_status caskit__header_ended(const caskit_bloom *filter, caskit_error *error) {
@@ -156,24 +158,44 @@ caskit_status caskit__header_ended(const caskit_bloom *filter, caskit_error *err
                    filter->key.text);
 }
 
+static void postpone(const caskit_bloom *filter, _Atomic int64_t *due_us, int64_t delay_us) {
+    atomic_store(due_us, caskit__monotonic_us(filter->client) + delay_us);
+}
+
 void caskit__header_postpone(caskit_bloom *filter) {
-    atomic_store(&filter->header_due_us, caskit__monotonic_us(filter->client) + KEEP_ALIVE_US);
+    postpone(filter, &filter->header_due_us, KEEP_ALIVE_US);
+    postpone(filter, &filter->copies_due_us, KEEP_ALIVE_US);
+}
+
+/* Puts the handle's missing header back if a page is left, unless the copies have moved on to
+ * another filter. `change->stored` then has what the name stands for. */
+static caskit_status restore_own(ck_call *call, caskit_bloom *filter, header_change *change) {
+    bool survives;
+    CK_TRY(caskit__pages_survive(call, filter, &change->wanted, NO_SERVER, &survives));
+    if (!survives) {
+        return CASKIT_OK;
+    }
+    /* Failure is ignored: a filter whose copies are out of reach still has its page to go by. */
+    header_copies copies;
+    caskit__copies_read(call, filter, ALL_SLOTS, NO_SERVER, &copies);
+    if (!caskit__copies_name(&copies, filter->incarnation)) {
+        CK_TRY(caskit__header_find_survivor(call, filter, &copies, NO_SERVER, &change->stored));
+    }
+    if (change->stored.incarnation) {
+        return CASKIT_OK;
+    }
+    change->aim = AIM_FILL;
+    caskit_status status = caskit__header_change(call, filter, change);
+    return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
 }
 
 caskit_status caskit__header_confirm(ck_call *call, caskit_bloom *filter) {
     CK_TRY(caskit__header_ended(filter, &call->error));
-    caskit__header_postpone(filter);
-    header_change change = {
-        .aim = AIM_READ, .wanted = {.incarnation = filter->incarnation, .layout = filter->layout}};
-    CK_TRY(change_once(call, filter, &change));
-    bool survives = false;
+    postpone(filter, &filter->header_due_us, KEEP_ALIVE_US);
+    header_change change = {.aim = AIM_READ, .wanted = header_of(filter)};
+    CK_TRY(caskit__header_change(call, filter, &change));
     if (!change.stored.incarnation && !change.stored.remains.incarnation) {
-        CK_TRY(caskit__pages_survive(call, filter, &survives));
-    }
-    if (survives) {
-        change.aim = AIM_FILL;
-        caskit_status status = change_once(call, filter, &change);
-        CK_TRY(status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status);
+        CK_TRY(restore_own(call, filter, &change));
     }
     if (!change.applied) {
         atomic_store(&filter->ended,
@@ -183,9 +205,17 @@ caskit_status caskit__header_confirm(ck_call *call, caskit_bloom *filter) {
 }
 
 caskit_status caskit__header_keep_alive(ck_call *call, caskit_bloom *filter) {
-    if (caskit__monotonic_us(filter->client) >= atomic_load(&filter->header_due_us)) {
+    int64_t now_us = caskit__monotonic_us(filter->client);
+    if (now_us >= atomic_load(&filter->header_due_us)) {
         /* The pages are right without the header, so its server may be down. */
         caskit__header_confirm(call, filter);
+    }
+    if (now_us >= atomic_load(&filter->copies_due_us)) {
+        postpone(filter, &filter->copies_due_us, KEEP_ALIVE_US);
+        refresh_copies(call, filter, ON_KEEP_ALIVE);
+        if (caskit__call_left_us(call) <= 0) {
+            postpone(filter, &filter->copies_due_us, COPIES_RETRY_US);
+        }
     }
     return caskit__header_ended(filter, &call->error);
 }

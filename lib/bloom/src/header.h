@@ -5,6 +5,9 @@
  * place of another names the old pages, and nobody uses it until they are deleted. So a page that
  * is left proves that its incarnation was not dropped or loaded over, and lets a handle put an
  * evicted header back.
+ *
+ * Other servers hold copies of the header. A copy is written after the header and may be stale, so
+ * it counts only where the header is missing, and only while a page of its incarnation is left.
  */
 #ifndef BLOOM_HEADER_H
 #define BLOOM_HEADER_H
@@ -23,8 +26,11 @@ caskit_status caskit__header_drop(ck_call *call, caskit_bloom *filter);
 /* Makes sure that the name still stands for the handle's incarnation. */
 caskit_status caskit__header_confirm(ck_call *call, caskit_bloom *filter);
 
-/* Confirms once a second, which also keeps the header from eviction. Fails only if it has ended. */
+/* Once a second, confirms the header and refreshes its copies, which also keeps them from eviction.
+ * Fails only if the incarnation has ended. */
 caskit_status caskit__header_keep_alive(ck_call *call, caskit_bloom *filter);
+
+/* For a handle that has just read the header and its copies. */
 void caskit__header_postpone(caskit_bloom *filter);
 
 /* Fails if the handle has learned that its incarnation is gone. No round trip. */

@@ -1,19 +1,29 @@
 #include "layout.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/envelope.h>
 
 #include <inttypes.h>
 #include <math.h>
 
 enum {
-    /* With its key and envelope, such a page nearly fills one of memcached's default chunks. */
-    PAGE_BYTES = 2048,
-    SLICE_BYTES = 1024,
-    /* In fewer bits, chance decides too much of the error rate. */
-    LEAST_LAYER_BYTES = 64,
-    /* memcached's own head, a key, the envelope and a few writers. */
-    ITEM_OVERHEAD = 220,
+    /* memcached's own head, the longest key of a page, the envelope, and the body's doubt. */
+    PAGE_OVERHEAD = 59 + 166 + CK_STEADY_ENVELOPE_SIZE + 13,
+    /* A layer's slice, its count, and the length of its bits. */
+    LAYER_OVERHEAD = 17,
+    /* memcached cuts its memory into slabs, and each slab into chunks of one size. */
+    SLAB_BYTES = 1 << 20,
     LEAST_CHUNK_BYTES = 96,
+    /* The most that a batch writes at a time. */
+    HEADROOM_PAGES = 1000,
+};
+
+/* The chunk that a page fills, from memcached's default sizes. A larger page loses less to its
+ * overhead, and a smaller one is quicker to move; a growing page is small because it will grow. */
+static const uint32_t planned_chunk_bytes[] = {
+    [CASKIT_BLOOM_GROWING] = 2904,
+    [CASKIT_BLOOM_FIXED] = 4544,
+    [CASKIT_BLOOM_WINDOWED] = 7104,
 };
 
 /* Aims a little under the target, since the rate of any one filter scatters around its mean. */
@@ -68,7 +78,8 @@ static void spread_over_pages(bloom_layout *layout) {
     bool windowed = layout->kind == CASKIT_BLOOM_WINDOWED;
     /* The live slices reach into two windows, and each of those may hold the whole capacity. */
     double rate = layout->error_rate * AIM / (windowed ? 2 : 1);
-    uint32_t most_bytes = windowed ? SLICE_BYTES : PAGE_BYTES;
+    size_t room = planned_chunk_bytes[layout->kind] - PAGE_OVERHEAD;
+    uint32_t most_bytes = (uint32_t)(room / layout_base_layers(layout) - LAYER_OVERHEAD);
     double least_bytes = (double)layout->capacity * -log2(rate) / M_LN2 / 8;
     layout->pages = (uint32_t)ceil(least_bytes / most_bytes);
     for (shape_layers(layout, rate); layout->shapes[0].bytes > most_bytes;) {
@@ -135,15 +146,29 @@ caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layou
 }
 
 size_t caskit__layout_page_bytes(const bloom_layout *layout) {
-    size_t layers = layout->kind == CASKIT_BLOOM_WINDOWED ? LIVE_SLICES : 1;
-    return layers * layout->shapes[0].bytes;
+    return layout_base_layers(layout) * layout->shapes[0].bytes;
+}
+
+/* What memcached sets aside for that many pages, each with these layers and bytes of bits. */
+static uint64_t memory_of(uint64_t pages, size_t layers, size_t bytes) {
+    /* By default, each size of chunk is a quarter above the last. */
+    uint64_t chunk = LEAST_CHUNK_BYTES;
+    while (chunk < PAGE_OVERHEAD + layers * LAYER_OVERHEAD + bytes) {
+        chunk = (chunk + chunk / 4 + 7) / 8 * 8;
+    }
+    /* The end of a slab is too short for another chunk, and goes to waste. */
+    return chunk > SLAB_BYTES ? pages * chunk : pages * SLAB_BYTES / (SLAB_BYTES / chunk);
 }
 
 uint64_t caskit__layout_memory(const bloom_layout *layout) {
-    /* By default, each size of chunk is a quarter above the last. */
-    uint64_t chunk = LEAST_CHUNK_BYTES;
-    while (chunk < caskit__layout_page_bytes(layout) + ITEM_OVERHEAD) {
-        chunk = (chunk + chunk / 4 + 7) / 8 * 8;
-    }
-    return chunk * layout->pages;
+    size_t bytes = caskit__layout_page_bytes(layout);
+    /* At capacity, about one growing page in 700 has begun its second layer. This allows more. */
+    uint64_t grown = layout->kind == CASKIT_BLOOM_GROWING ? layout->pages / 200 : 0;
+    return memory_of(layout->pages, layout_base_layers(layout), bytes) +
+           memory_of(grown, 2, bytes + layout->shapes[1].bytes);
+}
+
+uint64_t caskit__layout_headroom(const bloom_layout *layout) {
+    return memory_of(CK_MIN(layout->pages, HEADROOM_PAGES), layout_base_layers(layout),
+                     caskit__layout_page_bytes(layout));
 }

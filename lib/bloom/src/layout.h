@@ -15,6 +15,9 @@ enum {
     SLICES_PER_WINDOW = 4,
     /* The present slice, a window before it, and one more for clocks that differ. */
     LIVE_SLICES = SLICES_PER_WINDOW + 2,
+
+    /* In fewer bits, chance decides too much of the error rate. */
+    LEAST_LAYER_BYTES = 64,
 };
 
 typedef struct bloom_shape {
@@ -49,6 +52,20 @@ size_t caskit__layout_page_bytes(const bloom_layout *layout);
 
 /* About what memcached sets aside for all pages when the filter holds its capacity. */
 uint64_t caskit__layout_memory(const bloom_layout *layout);
+
+/* More memory, for pages that a batch has replaced and that memcached frees a moment later. */
+uint64_t caskit__layout_headroom(const bloom_layout *layout);
+
+/* The layers of a page when the filter holds its capacity. */
+static inline size_t layout_base_layers(const bloom_layout *layout) {
+    return layout->kind == CASKIT_BLOOM_WINDOWED ? LIVE_SLICES : 1;
+}
+
+/* Whether pages are stored at their full size from the start. The smallest filter is not: it is one
+ * page, which cannot crowd itself out, and its spare room would be many times its bits. */
+static inline bool layout_has_steady_size(const bloom_layout *layout) {
+    return layout->shapes[0].bytes > LEAST_LAYER_BYTES;
+}
 
 static inline size_t layout_shape_count(const bloom_layout *layout) {
     return layout->kind == CASKIT_BLOOM_GROWING ? GROWING_LAYERS : 1;

@@ -5,8 +5,22 @@
 
 #include <caskit-private/checks.h>
 
-static caskit_status next_saved_page(void *file, caskit_bytes *body, caskit_error *error) {
-    return caskit__file_read_page(file, body, error);
+typedef struct page_source {
+    bloom_file *file;
+    ck_buffer page;
+} page_source;
+
+/* Encodes each page anew, since the file may hold it at less than its full size. */
+static caskit_status next_saved_page(void *context, caskit_bytes *body, caskit_error *error) {
+    page_source *source = context;
+    const bloom_layout *layout = &source->file->layout;
+    CK_TRY(caskit__file_read_page(source->file, body, error));
+    bloom_page page;
+    caskit__page_decode(&page, layout, *body);
+    caskit__buffer_clear(&source->page);
+    caskit__page_encode(&source->page, &page, layout);
+    *body = caskit__buffer_bytes(&source->page);
+    return source->page.failed ? CK_NO_MEMORY(error) : CASKIT_OK;
 }
 
 static caskit_status load_file(ck_call *call, caskit_bloom *filter, bloom_file *file) {
@@ -19,7 +33,10 @@ static caskit_status load_file(ck_call *call, caskit_bloom *filter, bloom_file *
     CK_TRY(caskit__file_read_start(file, &call->error));
     filter->layout = file->layout;
     uint64_t memory = CK_MAX(caskit__layout_memory(&filter->layout), bytes);
-    CK_TRY(caskit__bloom_build(call, filter, memory, next_saved_page, file));
+    page_source source = {.file = file};
+    caskit_status status = caskit__bloom_build(call, filter, memory, next_saved_page, &source);
+    caskit__buffer_free(&source.page);
+    CK_TRY(status);
     return caskit__header_publish(call, filter, true);
 }
 

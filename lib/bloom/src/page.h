@@ -18,7 +18,7 @@ enum {
 typedef struct bloom_layer {
     uint64_t slice;            /* 0 unless the filter is windowed. */
     uint64_t count;            /* Adds that changed it. */
-    const unsigned char *bits; /* Borrowed. */
+    const unsigned char *bits; /* Borrowed. NULL in a blank layer that is yet to be stored. */
 } bloom_layer;
 
 typedef struct bloom_page {

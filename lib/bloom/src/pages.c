@@ -10,7 +10,7 @@ enum {
     CHUNK_BYTES = 4 << 20,
     /* A guess at a growing page that has not been seen: 16 times the items, in more bits each. */
     UNSEEN_GROWTH = 18,
-    WITNESSES_PER_READ = 32,
+    FIRST_WITNESSES = 32,
     /* Each delete is a round trip of its own. */
     DELETES_PER_DEADLINE = 16,
 };
@@ -55,7 +55,7 @@ caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, co
 static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const ck_item *item,
                                page_view *view) {
     ck_value value;
-    CK_TRY(caskit__value_open(call, item, &caskit__bloom_page_kind, &value));
+    CK_TRY(caskit__value_open(call, item, caskit__page_kind(&filter->layout), &value));
     view->exists = value.exists;
     view->body = value.body;
     view->stored_size = value.exists ? item->key->size + item->value.size : 0;
@@ -104,16 +104,19 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
 }
 
 static caskit_status read_range(ck_call *call, caskit_bloom *filter, uint32_t first, size_t count,
-                                page_view_fn on_page, void *context) {
+                                size_t skipped, page_view_fn on_page, void *context) {
     ck_key *keys = malloc(count * sizeof *keys);
     if (!keys) {
         return CK_NO_MEMORY(&call->error);
     }
     ck_key prefix = caskit__pages_prefix(filter, filter->incarnation);
+    size_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
-        caskit__page_key(&keys[i], &prefix, first + i);
+        caskit__page_key(&keys[kept], &prefix, first + i);
+        kept += skipped == NO_SERVER || caskit__server_of(call->client, &keys[kept]) != skipped;
     }
-    caskit_status status = caskit__pages_read(call, filter, keys, count, on_page, context);
+    caskit_status status =
+        kept ? caskit__pages_read(call, filter, keys, kept, on_page, context) : CASKIT_OK;
     free(keys);
     return status;
 }
@@ -124,7 +127,7 @@ caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_
     for (uint32_t done = 0; done < pages;) {
         size_t count = CK_MIN(caskit__pages_per_chunk(filter), pages - done);
         caskit__call_renew(call);
-        CK_TRY(read_range(call, filter, done, count, on_page, context));
+        CK_TRY(read_range(call, filter, done, count, NO_SERVER, on_page, context));
         done += (uint32_t)count;
         caskit__pages_progress(filter, done, pages);
     }
@@ -138,12 +141,25 @@ static caskit_status note_witness(void *survives, const page_view *view, caskit_
     return CASKIT_OK;
 }
 
-caskit_status caskit__pages_survive(ck_call *call, caskit_bloom *filter, bool *survives) {
-    uint32_t pages = CK_MIN(filter->layout.pages, CK_CHUNK_KEYS);
+caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
+                                    const bloom_header *header, size_t skipped, bool *survives) {
+    caskit_bloom probe = {.client = filter->client,
+                          .key = filter->key,
+                          .incarnation = header->incarnation,
+                          .layout = header->layout};
+    uint32_t pages = header->layout.pages;
+    /* The first few nearly always settle it. */
+    uint32_t step = (uint32_t)caskit__pages_per_chunk(&probe);
+    uint32_t count = CK_MIN(step, FIRST_WITNESSES);
     *survives = false;
-    for (uint32_t done = 0; done < pages && !*survives; done += WITNESSES_PER_READ) {
-        caskit_status status = read_range(
-            call, filter, done, CK_MIN(pages - done, WITNESSES_PER_READ), note_witness, survives);
+    for (uint32_t done = 0; done < pages && !*survives; done += count) {
+        if (done > 0) {
+            count = step;
+            caskit__call_renew(call);
+        }
+        count = CK_MIN(count, pages - done);
+        caskit_status status =
+            read_range(call, &probe, done, count, skipped, note_witness, survives);
         CK_TRY(*survives ? CASKIT_OK : status);
     }
     return CASKIT_OK;

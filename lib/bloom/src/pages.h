@@ -35,8 +35,12 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
 caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_fn on_page,
                                  void *context);
 
-/* Whether any page vouches for the incarnation, among the first thousand. */
-caskit_status caskit__pages_survive(ck_call *call, caskit_bloom *filter, bool *survives);
+#define NO_SERVER SIZE_MAX
+
+/* Whether any page vouches for the incarnation that `header` names, leaving out those on the server
+ * `skipped`. The handle gives only the name. */
+caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
+                                    const bloom_header *header, size_t skipped, bool *survives);
 
 /* Deletes a key, and tries again if the reply is lost. */
 caskit_status caskit__bloom_delete(ck_call *call, const ck_key *key);

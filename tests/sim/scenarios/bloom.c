@@ -3,8 +3,11 @@
 
 #include <caskit/bloom.h>
 
+#include <caskit-private/call.h>
 #include <caskit-private/checks.h>
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -16,6 +19,7 @@ enum {
     WINDOW_MS = 400,
     COPY_MS = 30,
     MAX_INCARNATIONS = PROCESSES * CALLS,
+    MOST_FIRST_KEYS = 16,
 };
 
 /* What the true clock says of one item in one incarnation. 0 is never. */
@@ -40,6 +44,9 @@ typedef struct story {
     uint64_t incarnations[MAX_INCARNATIONS];
     item_story items[MAX_INCARNATIONS][ITEMS];
     int stored_pages;
+    /* The keys of the first filter. One that has been lost since is emptied. */
+    size_t first_key_count;
+    char first_keys[MOST_FIRST_KEYS][48];
 } story;
 
 static const char item_names[ITEMS + 1] = "abcdefghijklmnop";
@@ -181,8 +188,13 @@ static void create_use_and_drop(void *context, size_t index) {
     }
 }
 
+/* The claim and the header's copies are under incarnation 0. */
+static bool is_page(const char *key) {
+    return strstr(key, ":f:") && !strstr(key, ":f:0");
+}
+
 static void count_pages(void *context, const sim_change *change) {
-    if (strstr(change->key, ":f:")) {
+    if (is_page(change->key)) {
         ((story *)context)->stored_pages += !change->before.data - !change->after.data;
     }
 }
@@ -198,4 +210,113 @@ SIM_SCENARIO(bloom_creators_and_droppers_race, .faults = SIM_ALL, .max_skew_ms =
     caskit_bloom_drop(sim_client(NULL), CASKIT_STR("f"), NULL, NULL);
     sim_check(all->stored_pages == 0 || sim_enabled(SIM_ALL), "%d stray pages", all->stored_pages);
     close_filters(all);
+}
+
+static void note_first_key(void *context, const sim_change *change) {
+    story *all = context;
+    sim_check(all->first_key_count < MOST_FIRST_KEYS, "the filter has too many keys");
+    snprintf(all->first_keys[all->first_key_count++], sizeof all->first_keys[0], "%s", change->key);
+}
+
+static void note_loss(void *context, const sim_change *change) {
+    story *all = context;
+    for (size_t i = 0; i < all->first_key_count; i++) {
+        if (change->lost && strcmp(all->first_keys[i], change->key) == 0) {
+            all->first_keys[i][0] = '\0';
+        }
+    }
+}
+
+/* Whether the first filter has a page, and a header or a copy, that were never lost. */
+static bool first_filter_survives(const story *all) {
+    bool page = false;
+    bool header = false;
+    for (size_t i = 0; i < all->first_key_count; i++) {
+        page |= is_page(all->first_keys[i]);
+        header |= all->first_keys[i][0] && !is_page(all->first_keys[i]);
+    }
+    return page && header;
+}
+
+/* Like runs of `dedup --create`: each opens the filter, uses it once, and ends. */
+static void create_and_use_briefly(void *context, size_t index) {
+    story *all = context;
+    user *self = &all->users[index];
+    for (int call = 0; call < CALLS / 2; call++) {
+        caskit_bloom *opened;
+        caskit_status status =
+            caskit_bloom_open(&opened, self->client, CASKIT_STR("f"), NULL, NULL);
+        caskit_bloom_close(opened);
+        sim_check(status != CASKIT_NOT_FOUND || !first_filter_survives(all),
+                  "a filter that survives was not found");
+        attach(all, self);
+        if (self->filter) {
+            sim_check(self->items == all->items[0] || !first_filter_survives(all),
+                      "a create started over beside the filter");
+            ask_some(all, self);
+        }
+        caskit_bloom_close(self->filter);
+        self->filter = NULL;
+        sim_sleep_us((int64_t)sim_random(0, sim_one_in(3) ? 400000 : 300));
+    }
+}
+
+/* Loses the header alone, whose key is the start of all the filter's other keys. */
+static void lose_header(caskit_client *client) {
+    ck_key key;
+    sim_ok(caskit__key_family(&key, client, &(ck_kind){.name = "bloom"}, CASKIT_STR("f"), NULL));
+    ck_call call;
+    caskit__call_begin(&call, client);
+    caskit_status status =
+        caskit__execute(&call, &(ck_command){.verb = CK_DELETE, .key = &key}, &(ck_answer){0});
+    sim_ok(caskit__call_end(&call, status, NULL));
+}
+
+/* Whatever the faults have left, neither a handle nor a copy brings a dropped filter back. */
+static void check_drop_is_final(const story *all, caskit_client *client) {
+    caskit_bloom *filter;
+    caskit_bloom_drop(client, CASKIT_STR("f"), NULL, NULL);
+    sim_ok(caskit_bloom_create(&filter, client, CASKIT_STR("f"), &all->settings, NULL, NULL));
+    if (caskit_client_server_count(client) > 1) {
+        lose_header(client);
+    }
+    caskit_bloom_drop(client, CASKIT_STR("f"), NULL, NULL);
+    caskit_status status = caskit_bloom_info(filter, &CASKIT_BLOOM_REPORT(), NULL);
+    sim_check(status == CASKIT_NOT_FOUND, "a handle put a dropped filter back");
+    caskit_bloom_close(filter);
+}
+
+static void check_copies_need_a_page(const story *all, caskit_client *client) {
+    caskit_bloom *filter;
+    sim_ok(caskit_bloom_create(&filter, client, CASKIT_STR("f"), &all->settings, NULL, NULL));
+    char pages[32];
+    snprintf(pages, sizeof pages, ":f:%" PRIx64 ":", caskit_bloom_incarnation(filter));
+    caskit_bloom_close(filter);
+    sim_evict(pages);
+    lose_header(client);
+    caskit_status status = caskit_bloom_open(&filter, client, CASKIT_STR("f"), NULL, NULL);
+    sim_check(status == CASKIT_NOT_FOUND, "a copy brought back a filter that has no page");
+}
+
+SIM_SCENARIO(bloom_outlasts_its_header, .faults = SIM_ALL, .max_skew_ms = WINDOW_MS / 4) {
+    story *all = new_story();
+    user first = {.client = sim_client(NULL)};
+    sim_watch(note_first_key, all);
+    attach(all, &first);
+    caskit_bloom_close(first.filter);
+    sim_watch(note_loss, all);
+    bool has_copies = caskit_client_server_count(first.client) > 1;
+    if (has_copies) {
+        lose_header(first.client);
+        note_loss(all, &(sim_change){.key = "ck::bloom:f", .lost = true});
+    }
+    sim_check(first_filter_survives(all), "the header has no copy");
+    for (size_t i = 0; i < PROCESSES; i++) {
+        all->users[i].client = sim_client(NULL);
+        sim_spawn(all->users[i].client, create_and_use_briefly, all, i);
+    }
+    sim_run();
+    close_filters(all);
+    check_drop_is_final(all, sim_client(NULL));
+    check_copies_need_a_page(all, sim_client(NULL));
 }

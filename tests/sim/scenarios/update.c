@@ -65,7 +65,7 @@ static life *find_life(story *all, uint64_t incarnation) {
 
 /* Returns the list of changes. Zeroes the envelope if there is no value. */
 static caskit_bytes open_value(ck_envelope *envelope, caskit_bytes stored) {
-    static const ck_kind kind = {"value", 1};
+    static const ck_kind kind = {.name = "value", .format = 1};
     *envelope = (ck_envelope){0};
     if (stored.data) {
         sim_ok(caskit__envelope_decode(envelope, stored, &kind, NULL));

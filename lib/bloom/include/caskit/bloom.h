@@ -8,10 +8,16 @@
  *
  * Eviction and restart. The items of a lost page are "unknown", also after later adds to it, until
  * a load or a rebuild. In a windowed filter the page heals 1.25 windows after a call finds it lost.
- * A handle in use keeps the filter's header alive, and puts it back while pages are left. Promises
- * hold within one incarnation, and a handle stays with the one that it opened: its calls fail with
- * CASKIT_NOT_FOUND once that is dropped or lost whole, and with CASKIT_STATE_LOST once it is
- * replaced. The users of a windowed filter need clocks that agree within a quarter of the window.
+ * Up to two other servers hold copies of the filter's header. It is found, and never created anew,
+ * while the header or a copy and one sound page survive; a handle in use puts back what is missing.
+ * A filter that release 1.0.0 has created or loaded has no copies until it is opened by a later
+ * one. Promises hold within one incarnation, and a handle stays with the one that it opened: its
+ * calls fail with CASKIT_NOT_FOUND once that is dropped or lost whole, and with CASKIT_STATE_LOST
+ * once it is replaced.
+ *
+ * Clocks. The users of a windowed filter need clocks that agree within a quarter of the window. One
+ * that only reads spoils no other's answers: a check begins a page's healing only if its clock is
+ * borne out by the server's.
  *
  * Threads and fork. A handle serves any number of threads, and both sides of a fork. A child does
  * not inherit the local copy.
@@ -19,7 +25,7 @@
  * Round trips. One for a check, for an add that changes nothing, and for an add to a page that this
  * client keeps writing; otherwise two. A batch takes as many for each chunk of 1,000 pages, 4 MiB
  * or 32,768 items; adds take fewer pages at first, and while they are slow or meet rivals. One call
- * a second also reads the header. None for a check of the local copy.
+ * a second also reads the header and its copies. None for a check of the local copy.
  */
 #ifndef CASKIT_BLOOM_H
 #define CASKIT_BLOOM_H
@@ -84,7 +90,7 @@ typedef struct caskit_bloom_report {
     uint64_t incarnation;
     uint64_t pages;
     uint64_t lost_pages; /* Those that answer "unknown" where they would answer "absent". */
-    uint64_t bytes;      /* Of the stored keys and values. */
+    uint64_t bytes;      /* Of the stored pages and their keys. More writers do not raise it. */
     uint64_t estimated_items;
     double fill;               /* The share of the bits that are set. */
     double current_error_rate; /* Estimated from the bits. */
@@ -95,7 +101,8 @@ typedef struct caskit_bloom_report {
 /* "unknown", "absent", "present", "new" or "seen". */
 CASKIT_API const char *caskit_bloom_answer_name(caskit_bloom_answer answer);
 
-/* About how much of the servers' memory such a filter takes at its capacity. No round trip. */
+/* How much of the servers' memory to set aside for such a filter. It holds however many writers
+ * come and go: for life, or for a growing filter up to its capacity. No round trip. */
 CASKIT_API caskit_status caskit_bloom_size(const caskit_bloom_settings *settings, uint64_t *bytes,
                                            caskit_error *error);
 
@@ -107,7 +114,8 @@ CASKIT_API caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_clien
                                              const caskit_bloom_options *options,
                                              caskit_error *error);
 
-/* Never creates: CASKIT_NOT_FOUND if there is no such filter. */
+/* Never creates: CASKIT_NOT_FOUND if there is no such filter, and CASKIT_UNAVAILABLE if a server
+ * that is down may have it. */
 CASKIT_API caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client,
                                            caskit_bytes name, const caskit_bloom_options *options,
                                            caskit_error *error);

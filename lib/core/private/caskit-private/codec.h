@@ -6,6 +6,9 @@
 
 CASKIT_API void caskit__pack_array(ck_buffer *out, size_t count);
 CASKIT_API void caskit__pack_uint(ck_buffer *out, uint64_t number);
+/* As 32 or 64 bits however small the number is, for a value that must keep its size. */
+CASKIT_API void caskit__pack_wide32(ck_buffer *out, uint64_t number);
+CASKIT_API void caskit__pack_wide64(ck_buffer *out, uint64_t number);
 CASKIT_API void caskit__pack_int(ck_buffer *out, int64_t number);
 CASKIT_API void caskit__pack_bytes(ck_buffer *out, caskit_bytes bytes);
 CASKIT_API void caskit__pack_text(ck_buffer *out, const char *text);

@@ -17,6 +17,9 @@ typedef struct ck_key {
 typedef struct ck_kind {
     const char *name;
     uint32_t format;
+    /* A new value's envelope has room for all its writers, and so keeps one size. memcached files
+     * values by size, and evicts when many of them move to a size that it has no memory for. */
+    bool steady_size;
 } ck_kind;
 
 /* The key that a family's keys begin with. It checks `client` and `family`. */

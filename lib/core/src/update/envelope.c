@@ -54,20 +54,35 @@ caskit_status caskit__envelope_decode(ck_envelope *envelope, caskit_bytes stored
     return CASKIT_OK;
 }
 
+/* Holds a place in the list for a writer yet to come. At version 0, it is the first to be dropped,
+ * and dropping it leaves the horizon alone. */
+static const ck_record spare_record = {.writer = UINT64_MAX, .version = 0};
+
+/* A value that was made without spare records is not given any, since that would enlarge it. */
+static bool has_steady_size(const ck_envelope *envelope, const ck_kind *kind) {
+    return kind->steady_size &&
+           (envelope->version == 1 || envelope->record_count == CK_MAX_WRITERS);
+}
+
 void caskit__envelope_encode(ck_buffer *out, const ck_envelope *envelope, const ck_kind *kind) {
+    bool steady = has_steady_size(envelope, kind);
+    void (*pack_id)(ck_buffer *, uint64_t) = steady ? caskit__pack_wide64 : caskit__pack_uint;
+    void (*pack_count)(ck_buffer *, uint64_t) = steady ? caskit__pack_wide32 : caskit__pack_uint;
+    size_t record_count = steady ? CK_MAX_WRITERS : envelope->record_count;
     caskit__pack_array(out, FIELD_COUNT);
     caskit__pack_uint(out, kind->format);
     caskit__pack_text(out, kind->name);
-    caskit__pack_uint(out, envelope->origin);
-    caskit__pack_uint(out, envelope->version);
+    pack_id(out, envelope->origin);
+    pack_count(out, envelope->version);
     caskit__pack_uint(out, envelope->born);
     caskit__pack_int(out, envelope->expires_at_ms);
-    caskit__pack_int(out, envelope->pinned_until_s);
-    caskit__pack_uint(out, envelope->horizon);
-    caskit__pack_array(out, 2 * envelope->record_count);
-    for (size_t i = 0; i < envelope->record_count; i++) {
-        caskit__pack_uint(out, envelope->records[i].writer);
-        caskit__pack_uint(out, envelope->version - envelope->records[i].version);
+    pack_count(out, (uint64_t)envelope->pinned_until_s);
+    pack_count(out, envelope->horizon);
+    caskit__pack_array(out, 2 * record_count);
+    for (size_t i = 0; i < record_count; i++) {
+        ck_record record = i < envelope->record_count ? envelope->records[i] : spare_record;
+        pack_id(out, record.writer);
+        pack_count(out, envelope->version - record.version);
     }
     if (envelope->body.size == 0) {
         caskit__pack_nil(out);

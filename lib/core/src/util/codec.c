@@ -29,6 +29,18 @@ void caskit__pack_uint(ck_buffer *out, uint64_t number) {
     msgpack_pack_uint64(PACKER(out), number);
 }
 
+void caskit__pack_wide32(ck_buffer *out, uint64_t number) {
+    if (number > UINT32_MAX) {
+        caskit__pack_wide64(out, number);
+    } else {
+        msgpack_pack_fix_uint32(PACKER(out), (uint32_t)number);
+    }
+}
+
+void caskit__pack_wide64(ck_buffer *out, uint64_t number) {
+    msgpack_pack_fix_uint64(PACKER(out), number);
+}
+
 void caskit__pack_int(ck_buffer *out, int64_t number) {
     msgpack_pack_int64(PACKER(out), number);
 }

@@ -1,0 +1,131 @@
+#include "header_copies.h"
+
+#include <caskit-private/checks.h>
+
+#include <stdlib.h>
+
+enum {
+    MOST_HOMES = 2
+};
+
+/* Slots are numbered like the pages of incarnation 0, which no filter has. */
+static void slot_key(ck_key *key, const caskit_bloom *filter, uint32_t slot) {
+    ck_key prefix = caskit__pages_prefix(filter, 0);
+    caskit__page_key(key, &prefix, slot);
+}
+
+typedef struct slot_list {
+    size_t count;
+    header_copy slots[COPY_SLOTS];
+    ck_key keys[COPY_SLOTS];
+    ck_item items[COPY_SLOTS];
+} slot_list;
+
+static void choose_slots(slot_list *list, const caskit_bloom *filter, copies_scope scope,
+                         size_t skipped) {
+    bool taken[CASKIT_MAX_SERVERS] = {0};
+    taken[caskit__server_of(filter->client, &filter->key)] = true;
+    size_t homes_left = CK_MIN(caskit_client_server_count(filter->client) - 1, MOST_HOMES);
+    for (uint32_t slot = 0; slot < COPY_SLOTS && (scope == ALL_SLOTS || homes_left > 0); slot++) {
+        ck_key *key = &list->keys[list->count];
+        slot_key(key, filter, slot);
+        size_t server = caskit__server_of(filter->client, key);
+        bool is_home = homes_left > 0 && !taken[server];
+        taken[server] = true;
+        homes_left -= is_home;
+        if ((is_home || scope == ALL_SLOTS) && server != skipped) {
+            list->slots[list->count] = (header_copy){.slot = slot, .is_home = is_home};
+            list->items[list->count++] = (ck_item){.key = key};
+        }
+    }
+}
+
+static caskit_status open_copy(ck_call *call, const ck_item *item, bloom_header *header) {
+    ck_value value;
+    CK_TRY(caskit__value_open(call, item, &caskit__bloom_header_kind, &value));
+    if (value.exists && !caskit__header_decode(header, value.body)) {
+        return CK_FAIL(&call->error, CASKIT_CORRUPT_VALUE,
+                       "key %s: a copy of the filter's header is damaged", item->key->text);
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__copies_read(ck_call *call, const caskit_bloom *filter, copies_scope scope,
+                                  size_t skipped, header_copies *copies) {
+    copies->count = 0;
+    slot_list *list = malloc(sizeof *list);
+    if (!list) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    list->count = 0;
+    choose_slots(list, filter, scope, skipped);
+    caskit_status failure = caskit__read(call, list->items, list->count);
+    caskit_error cause = call->error;
+    for (size_t i = 0; i < list->count; i++) {
+        header_copy *copy = &list->slots[i];
+        caskit_status status = open_copy(call, &list->items[i], &copy->header);
+        if (status == CASKIT_OK && (copy->is_home || copy->header.incarnation)) {
+            copies->slots[copies->count++] = *copy;
+        } else if (status != CASKIT_OK && failure == CASKIT_OK) {
+            failure = status;
+            cause = call->error;
+        }
+        caskit__buffer_free(&list->items[i].value);
+    }
+    free(list);
+    call->error = cause;
+    return failure;
+}
+
+bool caskit__copies_name(const header_copies *copies, uint64_t incarnation) {
+    for (size_t i = 0; i < copies->count; i++) {
+        if (copies->slots[i].header.incarnation == incarnation) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void caskit__copies_distinct(const header_copies *copies, header_copies *distinct) {
+    distinct->count = 0;
+    for (size_t i = 0; i < copies->count; i++) {
+        uint64_t incarnation = copies->slots[i].header.incarnation;
+        if (incarnation && !caskit__copies_name(distinct, incarnation)) {
+            distinct->slots[distinct->count++] = copies->slots[i];
+        }
+    }
+}
+
+typedef struct replacement {
+    uint64_t expected;
+    const bloom_header *wanted;
+} replacement;
+
+static caskit_status replace_step(void *context, ck_step *step, caskit_error *error) {
+    const replacement *change = context;
+    bloom_header stored = {0};
+    if (step->current.exists && !caskit__header_decode(&stored, step->current.body)) {
+        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "a copy of the filter's header is damaged");
+    }
+    if (stored.incarnation == change->wanted->incarnation) {
+        return CASKIT_OK;
+    }
+    if (stored.incarnation && stored.incarnation != change->expected) {
+        return CK_FAIL(error, CASKIT_CONTENTION, "others keep changing the header's copies");
+    }
+    step->action = change->wanted->incarnation ? CK_WRITE : CK_ERASE;
+    caskit__header_encode(step->out, change->wanted);
+    return CASKIT_OK;
+}
+
+caskit_status caskit__copies_replace(ck_call *call, const caskit_bloom *filter,
+                                     const header_copy *copy, const bloom_header *wanted) {
+    ck_key key;
+    slot_key(&key, filter, copy->slot);
+    ck_update update = {.kind = &caskit__bloom_header_kind,
+                        .step = replace_step,
+                        .context = &(replacement){copy->header.incarnation, wanted},
+                        .repeatable = true,
+                        .unshared = true};
+    return caskit__update(call, &key, &update);
+}

@@ -1,0 +1,108 @@
+/* A filter keeps the size that was stated for it, however many writers come and go. */
+#include "filter_case.h"
+
+#include <harness/shell.h>
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    /* More than a page's list of writers holds. */
+    WRITERS = 40,
+    CAPACITY = 20000,
+    WINDOW_MS = 1000,
+};
+
+static const caskit_bloom_settings *settings_of(size_t kind) {
+    static caskit_bloom_settings settings;
+    settings = EXACT(.capacity = CAPACITY, .kind = kind,
+                     .window_ms = kind == CASKIT_BLOOM_WINDOWED ? WINDOW_MS : 0);
+    return &settings;
+}
+
+/* A client of its own, which is a new writer to every page. */
+static void add_as_newcomer(test_clock *clock, uint64_t first, size_t count) {
+    caskit_client_options options = test_client_options(NULL, clock);
+    caskit_client *client;
+    caskit_bloom *filter;
+    assert_ok(caskit_client_new(&client, &options, &fixture.error));
+    assert_ok(caskit_bloom_open(&filter, client, NAME, NULL, &fixture.error));
+    assert_ok(add_range(filter, first, count).status);
+    caskit_bloom_close(filter);
+    caskit_client_free(client);
+}
+
+static void assert_size_holds(test_clock *clock, caskit_bloom *filter) {
+    uint64_t bytes = report_of(filter).bytes;
+    for (uint64_t writer = 0; writer < WRITERS; writer++) {
+        add_as_newcomer(clock, writer * 400, 400);
+        assert_int_equal(report_of(filter).bytes, bytes);
+        /* A windowed filter fills all its slices, and at times stands idle until they are dead. */
+        test_clock_advance_ms(clock, writer % 16 == 15 ? 3 * WINDOW_MS : WINDOW_MS / 4);
+    }
+}
+
+static void each_kind_keeps_its_size_to_the_byte(void **state) {
+    test_clock clock = TEST_CLOCK();
+    caskit_client *client = test_client(NULL, &clock);
+    for (size_t kind = 0; kind <= CASKIT_BLOOM_WINDOWED; kind++) {
+        assert_size_holds(&clock, create_filter(client, *settings_of(kind)));
+        flush_servers();
+    }
+}
+
+static void a_loaded_filter_and_a_lost_page_keep_that_size_too(void **state) {
+    test_clock clock = TEST_CLOCK();
+    caskit_client *client = test_client(NULL, &clock);
+    for (size_t kind = 0; kind <= CASKIT_BLOOM_WINDOWED; kind++) {
+        caskit_bloom *filter = create_filter(client, *settings_of(kind));
+        assert_ok(caskit_bloom_save(filter, "saved", &fixture.error));
+        assert_ok(caskit_bloom_load(NULL, client, NAME, "saved", NULL, &fixture.error));
+        filter = open_filter(client, NULL);
+        uint64_t bytes = report_of(filter).bytes;
+        delete_key(page_key(filter, 0));
+        require(add_range(filter, CAPACITY, 1000).unknown > 0);
+        assert_int_equal(report_of(filter).bytes, bytes);
+        assert_size_holds(&clock, filter);
+        flush_servers();
+    }
+}
+
+/* The longest keys make the largest pages. The server has the stated size, and a slab for the
+ * header, one for the claim, and one to round up. */
+static void each_kind_fits_a_server_of_its_stated_size(void **state) {
+    static const char *const kinds[] = {"", "--fixed", "--window 1s"};
+    static const uint64_t capacities[] = {1500000, 2500000, 300000};
+    char long_text[66] = {0};
+    memset(long_text, 'x', sizeof long_text - 1);
+    for (size_t kind = 0; kind < COUNT(kinds); kind++) {
+        caskit_bloom_settings settings = *settings_of(kind);
+        settings.capacity = capacities[kind];
+        settings.error_rate = 0.01;
+        uint64_t bytes;
+        assert_ok(caskit_bloom_size(&settings, &bytes, &fixture.error));
+        char flags[64];
+        snprintf(flags, sizeof flags, "-m %d -o slab_automove=0", (int)(bytes >> 20) + 3);
+        server small;
+        server_start(&small, flags);
+        assert_prints(
+            shell("export CASKIT_SERVERS=%s; set -e; f='%s --namespace %s --timeout 60s'; "
+                  "caskit bloom create $f --capacity %d %s; for i in $(seq %d); do "
+                  "seq -f $i-%%g 3000 | caskit bloom add $f >/dev/null; done; "
+                  "caskit bloom info $f | grep lost_pages",
+                  small.address, long_text, long_text, (int)settings.capacity, kinds[kind],
+                  WRITERS),
+            0, "lost_pages\t0\n");
+        assert_int_equal(server_stat(&small, "evictions"), 0);
+        server_stop(&small);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        FILTER_TEST(each_kind_keeps_its_size_to_the_byte),
+        FILTER_TEST(a_loaded_filter_and_a_lost_page_keep_that_size_too),
+        FILTER_TEST(each_kind_fits_a_server_of_its_stated_size),
+    };
+    return RUN_TESTS(tests, 1);
+}
