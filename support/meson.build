@@ -5,6 +5,7 @@ support_dep = declare_dependency(
     'process.c',
     'race.c',
     'server.c',
+    'slow_relay.c',
     'server_text.c',
     dependencies: threads,
   ),

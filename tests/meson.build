@@ -6,6 +6,7 @@ harness_dep = declare_dependency(
     'harness/storm.c',
     'harness/tap.c',
     dependencies: [internal_deps['core'], support_dep, dependency('cmocka')],
+    c_args: '-Wno-unused-parameter',
   ),
   include_directories: include_directories('.'),
   dependencies: [internal_deps['core'], support_dep, dependency('cmocka')],

@@ -23,18 +23,6 @@ const cli_command *command_at(size_t index) {
     return NULL;
 }
 
-static bool open_client(cli_context *cli) {
-    const char *servers = cli_value(cli, "--servers");
-    const char *from_environment = getenv("CASKIT_SERVERS");
-    if (!servers && from_environment && from_environment[0] != '\0') {
-        servers = from_environment;
-    }
-    cli->client_options =
-        CASKIT_CLIENT_OPTIONS(.servers = servers, .key_namespace = cli_value(cli, "--namespace"));
-    return cli_option_duration(cli, "--timeout", false, &cli->client_options.timeout_ms) &&
-           cli_ok(cli, caskit_client_new(&cli->client, &cli->client_options, &cli->error));
-}
-
 int main(int count, char **words) {
     if (!streams_open()) {
         cli_warn("cannot set up the standard streams: %s", strerror(errno));

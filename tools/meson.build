@@ -26,6 +26,7 @@ command = static_library(
   'cli/arguments.c',
   'cli/cli.c',
   'cli/escape.c',
+  'cli/connect.c',
   'cli/help.c',
   'cli/output.c',
   'cli/streams.c',

@@ -7,6 +7,7 @@ sources = files(
   'src/build.c',
   'src/copy.c',
   'src/create.c',
+  'src/deletion.c',
   'src/entries.c',
   'src/file.c',
   'src/format.c',

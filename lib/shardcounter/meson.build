@@ -2,17 +2,18 @@ description = 'Sharded counters on memcached that merge into a database'
 headers = files('include/caskit/shardcounter.h')
 sources = files(
   'src/add.c',
+  'src/amount_table.c',
   'src/base.c',
   'src/base_format.c',
   'src/buffered.c',
-  'src/amount_table.c',
+  'src/flush.c',
   'src/merged.c',
+  'src/reconcile.c',
   'src/routes.c',
   'src/shardcounter.c',
   'src/shards.c',
-  'src/statuses.c',
-  'src/reconcile.c',
-  'src/totals.c',
   'src/stages.c',
+  'src/statuses.c',
+  'src/totals.c',
 )
 needs = [threads]

@@ -30,10 +30,12 @@ static void server_lists_are_read_in_every_form(void **state) {
 
 static void a_malformed_server_list_names_its_fault(void **state) {
     static const char *const cases[][2] = {
-        {"", "entry 1"},       {"a,,b", "entry 2"},   {"a,", "empty"},     {"a:", "port"},
-        {"a:0", "port"},       {"a:65536", "port"},   {"a:1:2", "port"},   {"::1", "[ipv6]"},
-        {"[::1", "[ipv6]"},    {"a b", "'a b'"},      {"./m", "absolute"}, {"a,a:11211", "twice"},
-        {"tcp://a:1", "port"}, {"a\r\n", "not host"},
+        {"", "entry 1"},          {"a,,b", "entry 2"},   {",a", "empty"},
+        {"a:", "port"},           {"a:0", "port"},       {"a:65536", "port"},
+        {"a:1:2", "port"},        {"::1", "[ipv6]"},     {"[::1", "[ipv6]"},
+        {"a; ,b", "entry 2"},     {"./m", "absolute"},   {"a,a:11211", "twice"},
+        {"tcp://a:1", "neither"}, {"a\001", "not host"}, {"a,tls://a", "twice"},
+        {"tls:///m", "socket"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         assert_fails(try_servers(cases[i][0]), CASKIT_INVALID_ARGUMENT, cases[i][1]);
@@ -130,6 +132,38 @@ static void the_codec_reads_what_it_wrote_and_nothing_shorter(void **state) {
     caskit__buffer_free(&out);
 }
 
+static void lists_as_hosting_services_give_them_name_the_same_servers(void **state) {
+    static const char *const lists[] = {
+        "a:11211;b:11211",
+        "a:11211 b:11211",
+        "a\r\n\tb\r\n",
+        " a ; b ; ",
+        "a,b,",
+        "memcached://a:11211,memcached://b:11211",
+        "MEMCACHED://a/ memcached://b:11211/",
+    };
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.servers = lists[i]), NULL);
+        assert_int_equal(caskit_client_server_count(client), 2);
+        assert_string_equal(caskit_client_server_name(client, 0), "a:11211");
+        assert_string_equal(caskit_client_server_name(client, 1), "b:11211");
+    }
+    caskit_client *sockets =
+        test_client(&CASKIT_CLIENT_OPTIONS(.servers = "/run/a b /run/c@1;/run/d;"), NULL);
+    assert_int_equal(caskit_client_server_count(sockets), 3);
+    assert_string_equal(caskit_client_server_name(sockets, 0), "/run/a b");
+    assert_string_equal(caskit_client_server_name(sockets, 2), "/run/d");
+}
+
+static void a_password_in_a_server_list_is_refused_and_not_shown(void **state) {
+    static const char *const lists[] = {"memcached://me:secret@a:1", "me:secret@a",
+                                        "a,me:secret,;/ @b"};
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        assert_fails(try_servers(lists[i]), CASKIT_INVALID_ARGUMENT, "CASKIT_PASSWORD");
+        assert_null(strstr(fixture.error.message, "secret"));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(server_lists_are_read_in_every_form),
@@ -138,6 +172,8 @@ int main(void) {
         TEST(older_and_newer_structs_are_accepted),
         TEST(the_longest_key_fits),
         TEST(the_codec_reads_what_it_wrote_and_nothing_shorter),
+        TEST(lists_as_hosting_services_give_them_name_the_same_servers),
+        TEST(a_password_in_a_server_list_is_refused_and_not_shown),
     };
     return RUN_TESTS(tests, 0);
 }

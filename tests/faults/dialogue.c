@@ -139,7 +139,8 @@ dialogue_outcome dialogue_run(relay_fault fault, uint64_t timeout_ms) {
     relay_start(&between, &fixture.servers[0], fault);
     dialogue talk = {.timeout_us = (int64_t)timeout_ms * 1000};
     caskit_client_options options =
-        CASKIT_CLIENT_OPTIONS(.servers = between.address, .timeout_ms = timeout_ms);
+        CASKIT_CLIENT_OPTIONS(.servers = between.address, .timeout_ms = timeout_ms,
+                              .transport = test_transport());
     assert_ok(caskit_client_new(&talk.client, &options, &fixture.error));
     talk.values = open_values(talk.client, false);
     talk.last_call_us = monotonic_us();

@@ -55,9 +55,11 @@ static caskit_status read_dripping(size_t count, size_t piece_size, int64_t paus
         &between, &fixture.servers[0],
         (relay_fault){true, .action = RELAY_DRIP, .piece_size = piece_size, .pause_ms = pause_ms});
     caskit_client *client;
-    assert_ok(caskit_client_new(
-        &client, &CASKIT_CLIENT_OPTIONS(.servers = between.address, .timeout_ms = TIMEOUT_MS),
-        &fixture.error));
+    assert_ok(caskit_client_new(&client,
+                                &CASKIT_CLIENT_OPTIONS(.servers = between.address,
+                                                       .timeout_ms = TIMEOUT_MS,
+                                                       .transport = test_transport()),
+                                &fixture.error));
     caskit_status status = wire_read(client, items, count);
     caskit_client_free(client);
     relay_stop(&between);

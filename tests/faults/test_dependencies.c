@@ -34,7 +34,9 @@ static void point_bare_handle_at(const char *address) {
 static caskit_client *begin(void) {
     server_flush(&tcp);
     point_bare_handle_at(tcp.address);
-    return test_client(&CASKIT_CLIENT_OPTIONS(.servers = tcp.address), NULL);
+    return test_client(
+        &CASKIT_CLIENT_OPTIONS(.servers = tcp.address, .transport = CASKIT_TRANSPORT_LIBMEMCACHED),
+        NULL);
 }
 
 /* The code that ends a read of the key "k". */
@@ -142,7 +144,9 @@ static void send_write(caskit_client *client, ck_verb verb, size_t size, ck_toke
     static const ck_key key = WIRE_KEY("k");
     ck_answer answer;
     assert_ok(wire_execute(
-        client, (ck_command){verb, &key, {value, size}, .ttl_s = 60, .token = token}, &answer));
+        client,
+        (ck_command){verb, &key, {value, size}, .ttl_ms = 60000, .plain_ttl = true, .token = token},
+        &answer));
 }
 
 static ck_token last_token;

@@ -8,7 +8,7 @@ FUZZ_TARGET(lock_holding) {
     if (!caskit__holding_decode(&holding, fuzz_body(input, "lock"))) {
         return;
     }
-    fuzz_check(caskit__holding_ttl_s(&holding) <= 30 * 86400);
+    fuzz_check(caskit__holding_ttl_ms(&holding) <= 30 * 86400 * 1000U);
     fuzz_check(holding.label.size <= CASKIT_LOCK_MAX_LABEL_SIZE);
     ck_buffer out = {0};
     caskit__holding_encode(&out, &holding);

@@ -96,9 +96,17 @@ void test_clock_advance_ms(test_clock *clock, int64_t duration_ms) {
     pass_time(clock, duration_ms * 1000);
 }
 
+caskit_transport test_transport(void) {
+    const char *name =
+        getenv("CASKIT_TRANSPORT"); // NOLINT(concurrency-mt-unsafe): nothing sets one
+    return name && strcmp(name, "pipelined") == 0 ? CASKIT_TRANSPORT_PIPELINED
+                                                  : CASKIT_TRANSPORT_AUTO;
+}
+
 caskit_client_options test_client_options(const caskit_client_options *options, test_clock *clock) {
     caskit_client_options chosen = options ? *options : CASKIT_CLIENT_OPTIONS();
     chosen.servers = chosen.servers ? chosen.servers : fixture.server_list;
+    chosen.transport = chosen.transport ? chosen.transport : test_transport();
     chosen.timeout_ms = chosen.timeout_ms ? chosen.timeout_ms : PATIENT_TIMEOUT_MS;
     if (clock) {
         chosen.hook_context = clock;

@@ -4,127 +4,150 @@
 
 #include <support/process.h>
 
-#include <stdio.h>
 #include <stdlib.h>
 
-typedef struct tap_store {
-    const ck_store_ops *ops;
-    void *inner;
+enum {
+    MAX_TAPS = 8192,
+    PATIENCE_US = 20000000,
+};
+
+typedef struct tap {
+    ck_transport inner;
     tap_fn on_step;
     void *context;
     _Atomic size_t steps;
-} tap_store;
+} tap;
 
 typedef struct tap_link {
-    tap_store *tap;
+    tap *owner;
     void *inner;
-    const ck_key *const *keys;
-    size_t key_count;
+    ck_shipment *shipment;
 } tap_link;
 
-static void *allocate(size_t size) {
-    void *memory = calloc(1, size);
-    if (!memory) {
-        die("calloc");
-    }
-    return memory;
-}
-
-static tap_action consult(tap_store *tap, const ck_key *key, const ck_command *command) {
-    return tap->on_step(tap->context, &(tap_step){tap->steps++, key, command});
-}
-
-static bool is_sent(tap_action action) {
-    return action == TAP_PASS || action == TAP_LOSE_REPLY;
-}
-
-static ck_reply break_off(tap_action action, ck_io *io) {
-    snprintf(io->cause, sizeof io->cause, "cut by the test");
-    return action == TAP_REFUSE ? CK_REFUSED : CK_LOST;
-}
-
-static size_t tap_locate(void *store, const ck_key *key) {
-    tap_store *tap = store;
-    return tap->ops->locate(tap->inner, key);
-}
-
-static void *tap_connect(void *store, size_t server, ck_io *io) {
-    tap_store *tap = store;
-    void *inner = tap->ops->connect(tap->inner, server, io);
-    if (!inner) {
+static void *tap_open(void *opaque, size_t server, const ck_endpoints *unused, ck_fault *fault) {
+    tap *self = opaque;
+    const ck_transport_ops *ops = self->inner.ops;
+    ck_endpoints endpoints;
+    if (ops->resolve && !ops->resolve(self->inner.self, server, &endpoints, fault)) {
         return NULL;
     }
-    tap_link *link = allocate(sizeof *link);
-    *link = (tap_link){.tap = tap, .inner = inner};
+    void *inner = ops->open(self->inner.self, server, &endpoints, fault);
+    tap_link *link = inner ? malloc(sizeof *link) : NULL;
+    if (link) {
+        *link = (tap_link){.owner = self, .inner = inner};
+    }
     return link;
 }
 
-static void tap_disconnect(void *opaque) {
+static void tap_close(void *opaque) {
     tap_link *link = opaque;
-    link->tap->ops->disconnect(link->inner);
+    link->owner->inner.ops->close(link->inner);
     free(link);
 }
 
-/* Held back until `collect`, so that the order of steps is the order at the servers. */
-static ck_reply tap_request(void *opaque, const ck_key *const *keys, size_t count, ck_io *io) {
-    (void)io;
-    tap_link *link = opaque;
-    link->keys = keys;
-    link->key_count = count;
-    return CK_DONE;
+/* The idle time would let a busy machine add a step. */
+static bool tap_is_open(void *link, int64_t idle_us) {
+    return true;
 }
 
-static ck_reply tap_collect(void *opaque, ck_found_fn on_found, void *context, ck_io *io) {
-    tap_link *link = opaque;
-    const ck_store_ops *ops = link->tap->ops;
-    tap_action action = consult(link->tap, link->keys[0], NULL);
-    if (action != TAP_PASS) {
-        return break_off(action, io);
+static void tap_submit(void *link, ck_shipment *shipment) {
+    ((tap_link *)link)->shipment = shipment;
+}
+
+static void carry_out(const tap_link *link, ck_shipment *step) {
+    const ck_transport_ops *ops = link->owner->inner.ops;
+    ops->submit(link->inner, step);
+    ops->progress(link->inner, 0, PATIENCE_US);
+    while (step->pending > 0) {
+        struct pollfd watched = ops->watch ? ops->watch(link->inner) : (struct pollfd){0};
+        if (ops->watch && poll(&watched, 1, PATIENCE_US / 1000) == 0) {
+            die("waiting for a tapped server");
+        }
+        ops->progress(link->inner, watched.revents, PATIENCE_US);
     }
-    ck_reply reply = ops->request(link->inner, link->keys, link->key_count, io);
-    return reply == CK_DONE ? ops->collect(link->inner, on_found, context, io) : reply;
 }
 
-static ck_reply tap_execute(void *opaque, const ck_command *command, uint64_t *number, ck_io *io) {
-    tap_link *link = opaque;
-    tap_action action = consult(link->tap, command->key, command);
-    /* A blind write waits for its reply too, for the same reason, and the client is not told. */
-    ck_command answered = *command;
-    answered.blind = false;
-    ck_reply reply =
-        is_sent(action) ? link->tap->ops->execute(link->inner, &answered, number, io) : CK_LOST;
-    if (action != TAP_PASS) {
-        return break_off(action, io);
+/* One command, or all reads that follow each other. They are cut off from the rest. */
+static ck_request *take_step(ck_shipment *step, ck_request *first) {
+    ck_request *last = first;
+    *step = (ck_shipment){.first = first, .pending = 1};
+    while (first->command.verb == CK_GETS && last->next_on_link &&
+           last->next_on_link->command.verb == CK_GETS) {
+        last = last->next_on_link;
+        step->pending++;
     }
-    return command->blind && reply != CK_LOST ? CK_DONE : reply;
+    return last;
 }
 
-static ck_reply tap_stats(void *opaque, const char *group, ck_stat_fn on_stat, void *context,
-                          ck_io *io) {
-    tap_link *link = opaque;
-    return link->tap->ops->stats(link->inner, group, on_stat, context, io);
+static tap_action consult(tap *self, const ck_command *command) {
+    if (command->verb == CK_STATS) {
+        return TAP_PASS;
+    }
+    return self->on_step(self->context, &(tap_step){self->steps++, command->key,
+                                                    command->verb == CK_GETS ? NULL : command});
 }
 
-static void tap_free(void *store) {
-    tap_store *tap = store;
-    tap->ops->free(tap->inner);
-    free(tap);
+static void run_step(const tap_link *link, ck_shipment *step) {
+    ck_request *first = step->first;
+    tap_action action = consult(link->owner, &first->command);
+    /* A blind write waits for its reply too, so that the order of steps is that at the servers. */
+    bool blind = first->command.blind;
+    first->command.blind = false;
+    if (action == TAP_PASS || action == TAP_LOSE_REPLY) {
+        carry_out(link, step);
+    }
+    first->command.blind = blind;
+    if (blind && !link->owner->inner.ops->watch && !step->broken) {
+        first->reply = CK_SENT;
+    }
+    for (ck_request *request = first; request && action != TAP_PASS;
+         request = request->next_on_link) {
+        request->reply = action == TAP_REFUSE ? CK_REFUSED : CK_LOST;
+        step->broken = true;
+        caskit__fault(&step->fault, "cut by the test");
+    }
+}
+
+static void tap_progress(void *opaque, short ready, int64_t timeout_us) {
+    const tap_link *link = opaque;
+    ck_shipment *whole = link->shipment;
+    ck_request *next = whole->first;
+    for (size_t waits = 0; next && !whole->broken;) {
+        ck_shipment step;
+        ck_request *last = take_step(&step, next);
+        next = last->next_on_link;
+        last->next_on_link = NULL;
+        run_step(link, &step);
+        last->next_on_link = next;
+        whole->broken = step.broken;
+        whole->fault = step.fault;
+        if (!link->owner->inner.ops->watch && !step.first->command.blind) {
+            whole->extra_waits = (uint32_t)waits++;
+        }
+    }
+    for (; next; next = next->next_on_link) {
+        next->reply = CK_UNSENT;
+    }
+    for (ck_request *request = whole->first; request; request = request->next_on_link) {
+        request->cause = request->reply == CK_FULL ? CK_CAUSE_FULL : NULL;
+    }
+    whole->pending = 0;
 }
 
 caskit_client *tap_client(caskit_client *client, tap_fn on_step, void *context) {
-    static const ck_store_ops tap_ops = {
-        .locate = tap_locate,
-        .connect = tap_connect,
-        .disconnect = tap_disconnect,
-        .request = tap_request,
-        .collect = tap_collect,
-        .execute = tap_execute,
-        .stats = tap_stats,
-        .free = tap_free,
+    static const ck_transport_ops ops = {
+        .open = tap_open,
+        .is_open = tap_is_open,
+        .submit = tap_submit,
+        .progress = tap_progress,
+        .close = tap_close,
     };
-    tap_store *tap = allocate(sizeof *tap);
-    *tap = (tap_store){client->ops, client->store, on_step, context, 0};
-    client->ops = &tap_ops;
-    client->store = tap;
+    /* A tap must outlast its client, which tells it nothing of its end. */
+    static tap taps[MAX_TAPS];
+    static _Atomic size_t tap_count;
+    tap *self = &taps[tap_count++ % MAX_TAPS];
+    *self = (tap){client->blocking.transport, on_step, context, 0};
+    client->blocking.transport = (ck_transport){&ops, self};
+    client->blocking.max_link_sets = SIZE_MAX;
     return client;
 }

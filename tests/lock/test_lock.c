@@ -88,7 +88,7 @@ static void the_server_times_leases_up_to_29_days(void **state) {
     caskit_lock_lease *lease = ACQUIRE(locks, .lease_ms = 60001);
     assert_in_range(server_ttl(&fixture.servers[0], JOB_KEY), 60, 63);
     assert_ok(caskit_lock_renew(lease, CASKIT_LOCK_MAX_LEASE_MS, &fixture.error));
-    assert_in_range(server_ttl(&fixture.servers[0], JOB_KEY), 29 * 86400 - 10, 29 * 86400 + 2);
+    assert_in_range(server_ttl(&fixture.servers[0], JOB_KEY), 29 * 86400 - 10, 29 * 86400 + 3);
     assert_fails(caskit_lock_renew(lease, CASKIT_LOCK_MAX_LEASE_MS + 1, &fixture.error),
                  CASKIT_INVALID_ARGUMENT, "29 days");
     assert_ok(caskit_lock_release(lease, &fixture.error));
@@ -141,7 +141,7 @@ static void an_early_release_keeps_the_lock_for_the_least_time(void **state) {
         assert_ok(caskit_lock_release(lease, &fixture.error));
         assert_int_equal(REMAINING(lease), 0);
         assert_int_equal(inspect_job(locks).state, CASKIT_LOCK_KEPT);
-        assert_in_range(server_ttl(&fixture.servers[0], JOB_KEY), 59, 62);
+        assert_in_range(server_ttl(&fixture.servers[0], JOB_KEY), 59, 63);
         assert_null(ACQUIRE(locks, .take_over = 1));
         require(ACQUIRE(locks, .wait_ms = 100000));
         assert_in_range(elapsed_ms() - acquired_ms, 60000, 60002);

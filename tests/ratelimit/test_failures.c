@@ -3,6 +3,7 @@
 #include "limiter_case.h"
 
 #include <harness/tap.h>
+#include <support/slow_relay.h>
 
 #define ON_FAILURE(mode) (&CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_##mode))
 
@@ -144,6 +145,70 @@ static void a_first_hit_that_lands_after_a_rival_came_and_went_is_not_trusted(vo
     limiter_close(&rival);
 }
 
+typedef struct crowd {
+    limiter_case api;
+    _Atomic size_t admitted;
+    _Atomic size_t answered;
+} crowd;
+
+static bool hit_in_a_crowd(void *context, size_t index) {
+    crowd *scene = context;
+    sleep_ms(20 * (int64_t)index);
+    for (int i = 0; i < 4; i++) {
+        caskit_ratelimit_decision decision;
+        if (try_hit(&scene->api, &decision) != CASKIT_OK) {
+            return false;
+        }
+        scene->admitted += decision.allowed;
+        scene->answered += !decision.degraded;
+    }
+    return true;
+}
+
+static void open_for_a_crowd(crowd *scene, const char *address) {
+    limiter_open_on(
+        &scene->api,
+        test_client(&CASKIT_CLIENT_OPTIONS(.servers = address, .timeout_ms = 300), NULL), "1/1h",
+        ON_FAILURE(ALLOW));
+}
+
+static void a_crowd_behind_slow_replies_is_never_admitted(void **state) {
+    limiter_case spender;
+    limiter_open_on(&spender, fixture.client, "1/1h", NULL);
+    assert_true(limiter_hit(&spender, 1).allowed);
+    slow_relay slow;
+    slow_relay_start(&slow, &fixture.servers[0], 180000);
+    crowd scene = {0};
+    open_for_a_crowd(&scene, slow.address);
+    assert_int_equal(race_threads(6, hit_in_a_crowd, &scene), 0);
+    slow_relay_stop(&slow);
+    assert_int_equal(scene.admitted, 0);
+    require(scene.answered > 0);
+    limiter_close(&scene.api);
+    limiter_close(&spender);
+}
+
+static bool hit_until_admitted(void *context, size_t index) {
+    crowd *scene = context;
+    caskit_ratelimit_decision decision = {0};
+    for (int i = 0; i < 100000 && !decision.allowed; i++) {
+        if (index == 0 && i == 50) {
+            server_pause(&fixture.servers[0]);
+        }
+        try_hit(&scene->api, &decision);
+    }
+    return decision.allowed && decision.degraded;
+}
+
+/* Each leader has waited in the queue, so none has the whole time-out to see the silence. */
+static void a_steady_crowd_still_fails_open_when_the_server_falls_silent(void **state) {
+    crowd scene = {0};
+    open_for_a_crowd(&scene, fixture.server_list);
+    assert_true(limiter_hit(&scene.api, 1).allowed);
+    assert_int_equal(race_threads(6, hit_until_admitted, &scene), 0);
+    limiter_close(&scene.api);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_stopped_server_gives_the_chosen_answer_marked_degraded),
@@ -152,6 +217,8 @@ int main(void) {
         TEST(contention_never_admits),
         TEST(a_lost_reply_spends_once),
         TEST(a_first_hit_that_lands_after_a_rival_came_and_went_is_not_trusted),
+        TEST(a_crowd_behind_slow_replies_is_never_admitted),
+        TEST(a_steady_crowd_still_fails_open_when_the_server_falls_silent),
     };
     return RUN_TESTS(tests, 1);
 }

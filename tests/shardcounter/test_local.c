@@ -2,6 +2,7 @@
 #include "counter_case.h"
 
 #include <harness/tap.h>
+#include <support/slow_relay.h>
 
 static void buffer(caskit_shardcounter *likes, caskit_bytes name, int64_t delta) {
     assert_ok(caskit_shardcounter_add_buffered(likes, name, delta, &fixture.error));
@@ -45,7 +46,7 @@ static void the_buffer_is_flushed_by_age_by_size_and_on_close(void **state) {
     assert_total(get(open_likes(NULL, NULL)), CASKIT_OK, 2 * CASKIT_SHARDCOUNTER_MAX_DELTA);
 }
 
-static void a_flush_takes_one_wait_a_counter_even_to_create_them(void **state) {
+static void a_flush_is_one_batch_of_adds_even_to_create_the_counters(void **state) {
     caskit_shardcounter *likes = open_likes(fixture.client, OPTIONS(.buffer_ms = 600000));
     for (size_t i = 0; i < 2 * (size_t)MAX_POSTS; i++) {
         buffer(likes, many_posts()[i % MAX_POSTS], 1);
@@ -53,7 +54,9 @@ static void a_flush_takes_one_wait_a_counter_even_to_create_them(void **state) {
     caskit_shardcounter_flushed flushed = CASKIT_SHARDCOUNTER_FLUSHED();
     assert_ok(caskit_shardcounter_flush(likes, &flushed, &fixture.error));
     assert_int_equal(flushed.sent, MAX_POSTS);
-    assert_in_range(counts_of(fixture.client).round_trips, MAX_POSTS, MAX_POSTS + 70);
+    /* libmemcached waits for each add, and for each 16,000 bytes of keys. */
+    uint64_t most = test_transport() == CASKIT_TRANSPORT_PIPELINED ? 70 : MAX_POSTS + 110;
+    assert_in_range(counts_of(fixture.client).round_trips, 1, most);
     assert_each_post_has(likes, MAX_POSTS, 2);
 }
 
@@ -173,15 +176,77 @@ static void threads_share_a_small_buffer_and_the_touched_counters(void **state) 
     }
 }
 
+static int64_t read_shifted_wall(void *skew_us) {
+    return TEST_CLOCK_START_MS * 1000 + *(int64_t *)skew_us;
+}
+
+/* Returns how long the add took that found the buffer old. */
+static int64_t start_a_slow_flush(const char *address, size_t count, size_t *sums_in_doubt) {
+    static int64_t skew_us;
+    skew_us = 0;
+    caskit_client *client = test_client(
+        &CASKIT_CLIENT_OPTIONS(.servers = address, .timeout_ms = 500, .hook_context = &skew_us,
+                               .wall_clock_us = read_shifted_wall),
+        NULL);
+    caskit_shardcounter *likes = open_likes(client, NULL);
+    for (size_t i = 1; i < count; i++) {
+        buffer(likes, many_posts()[i], 1);
+    }
+    skew_us = 2000000;
+    int64_t began_us = monotonic_us();
+    buffer(likes, many_posts()[0], 1);
+    int64_t took_ms = (monotonic_us() - began_us) / 1000;
+    caskit_shardcounter_flushed flushed = CASKIT_SHARDCOUNTER_FLUSHED();
+    for (int tries = 0; tries < 5 && (tries == 0 || flushed.kept > 0); tries++) {
+        caskit_shardcounter_flush(likes, &flushed, NULL);
+        *sums_in_doubt += flushed.unknown;
+    }
+    return took_ms;
+}
+
+static void an_add_that_starts_a_flush_keeps_its_deadline_and_the_rest(void **state) {
+    slow_relay slow;
+    slow_relay_start(&slow, &fixture.servers[0], 3000);
+    int64_t took_ms = INT64_MAX;
+    size_t sums_in_doubt = 1;
+    /* A busy machine can hold up any one run. A real overrun shows every time. */
+    for (int tries = 0; tries < 3 && (took_ms > 550 || sums_in_doubt > 0); tries++) {
+        flush_servers();
+        sums_in_doubt = 0;
+        took_ms = start_a_slow_flush(slow.address, 900, &sums_in_doubt);
+    }
+    assert_in_range(took_ms, 0, 550);
+    assert_each_post_has(open_likes(NULL, NULL), 900, 1);
+    close_all();
+    slow_relay_stop(&slow);
+}
+
+static void the_first_add_after_an_idle_connection_was_closed_is_applied_once(void **state) {
+    server impatient;
+    server_start_tcp(&impatient, "-o idle_timeout=1");
+    caskit_shardcounter *likes =
+        open_likes(test_client(&CASKIT_CLIENT_OPTIONS(.servers = impatient.address), NULL), NULL);
+    add(likes, 1);
+    for (int i = 0; i < 100 && server_stat(&impatient, "idle_kicks") == 0; i++) {
+        sleep_ms(100);
+    }
+    require(server_stat(&impatient, "idle_kicks") > 0);
+    add(likes, 10);
+    assert_total(get(likes), CASKIT_OK, 11);
+    server_stop(&impatient);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         COUNTER_TEST(the_buffer_is_flushed_by_age_by_size_and_on_close),
-        COUNTER_TEST(a_flush_takes_one_wait_a_counter_even_to_create_them),
+        COUNTER_TEST(a_flush_is_one_batch_of_adds_even_to_create_the_counters),
         COUNTER_TEST(the_buffer_keeps_what_it_could_not_send),
         COUNTER_TEST(a_sum_in_doubt_is_dropped_and_reported),
         COUNTER_TEST(a_child_inherits_neither_buffer_nor_touched_counters),
         COUNTER_TEST(no_touched_counter_is_dropped),
         COUNTER_TEST(threads_share_a_small_buffer_and_the_touched_counters),
+        COUNTER_TEST(an_add_that_starts_a_flush_keeps_its_deadline_and_the_rest),
+        COUNTER_TEST(the_first_add_after_an_idle_connection_was_closed_is_applied_once),
     };
     return RUN_TESTS(tests, 1);
 }

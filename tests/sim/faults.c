@@ -1,14 +1,12 @@
 #include "world.h"
 
-#include "fiber.h"
-
 static const struct {
     const char *name;
     uint64_t rarity; /* Those that end much at once strike less often. */
 } kinds[SIM_FAULT_COUNT] = {
     {"eviction", 1},   {"flush", 4},        {"restart", 2},    {"lost request", 1},
     {"lost reply", 1}, {"late request", 1}, {"full", 16},      {"pause", 2},
-    {"crash", 24},     {"skew", 1},         {"clock step", 2},
+    {"crash", 24},     {"skew", 1},         {"clock step", 2}, {"server pause", 2},
 };
 
 static struct faults {
@@ -78,8 +76,8 @@ void faults_visit_actor(sim_process *process) {
         sim_sleep_us(world_duration_us(16000000));
     }
     if (fault_strikes(SIM_CRASH)) {
-        process->crashed = true;
-        fiber_switch(0);
+        world_crash(process);
+        schedule_abandon();
     }
 }
 
@@ -92,6 +90,12 @@ void faults_visit_server(size_t server, const ck_key *key) {
     }
     if (fault_strikes(SIM_RESTART)) {
         servers_restart(server, sim_one_in(2) ? 0 : world_duration_us(2000000));
+    }
+    if (fault_strikes(SIM_SERVER_PAUSE)) {
+        /* Only a long pause moves the clock past a TTL. */
+        int64_t duration_us =
+            sim_one_in(2) ? (int64_t)sim_random(2000000, 16000000) : world_duration_us(16000000);
+        servers_pause(server, duration_us, sim_one_in(2) ? 1000000 : world_duration_us(1000000));
     }
     if (fault_strikes(SIM_FULL)) {
         servers_fill(server, world_duration_us(1000000));

@@ -26,9 +26,10 @@ sim_dep = declare_dependency(
   # Whole, since nothing refers to a scenario.
   link_whole: static_library(
     'sim',
+    'blind_writes.c',
     'faults.c',
-    'fiber.c',
     'network.c',
+    'protocol.c',
     'runner.c',
     'schedule.c',
     'servers.c',
@@ -39,7 +40,7 @@ sim_dep = declare_dependency(
   dependencies: sim_needs,
 )
 
-foreach name : ['sim', 'contract']
+foreach name : ['sim', 'contract', 'bytes']
   program = executable(
     'test_' + name,
     'test_@0@.c'.format(name),

@@ -1,271 +1,344 @@
-/* Links between clients and servers. Requests arrive in the order of their link, or never. */
+/*
+ * The sockets between clients and servers, under the real pipelined transport. Bytes arrive in the
+ * order of their connection, or never, and are split and cut at any position.
+ */
 #include "world.h"
 
-#include <caskit-private/buffer.h>
 #include <caskit-private/checks.h>
-#include <caskit-private/hash.h>
 
-#include <stdio.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/un.h>
+
+enum {
+    MAX_SOCKETS = 1 << 14
+};
+
+/* One direction. Of the bytes in `buffer`, `arrived` are at the far end, and `taken` are read. */
+typedef struct flow {
+    ck_buffer buffer;
+    size_t arrived;
+    size_t taken;
+    uint64_t passed; /* Bytes that have left the buffer. */
+    int64_t last_arrival_us;
+} flow;
 
 /* Lasts for the whole seed, since requests may be on their way after it is closed. */
-typedef struct sim_link {
+typedef struct sim_socket {
     sim_process *process;
     size_t server;
     uint64_t server_life;
-    int64_t last_arrival_us;
-    bool cut;    /* No later request arrives. */
-    bool mute;   /* No later reply does. */
-    bool silent; /* A broken link shows as a time-out, and not as a reset. */
-    struct message *awaited, *last_awaited;
-} sim_link;
+    flow requests;
+    flow replies;
+    bool half_closed; /* No later byte of a request is sent. */
+    bool rung;        /* A bell is a socket that never connects. */
+    bool connected;
+    bool refused;
+    bool accepted;
+    bool serving; /* The server's next step is scheduled. */
+    bool within_gets;
+    bool cut;    /* No later request is served. */
+    bool mute;   /* No later reply arrives. */
+    bool silent; /* A broken connection shows as a time-out, and not as a reset. */
+    bool reset;
+} sim_socket;
 
-/* One command, or one key of a `gets`, which memcached does not read as one step. */
-typedef struct message {
-    struct message *next;
-    sim_link *link;
-    bool is_read;
-    bool arrived;
-    bool abandoned; /* Nobody awaits it. */
-    ck_key key;
-    ck_command command;
-    ck_buffer value; /* To store, or as found. */
-    ck_reply reply;
-    uint64_t number; /* Or the token. */
-} message;
+typedef struct arrival {
+    sim_socket *socket;
+    flow *flow; /* NULL for the reset. */
+    size_t size;
+} arrival;
 
-static uint64_t usual_latency_us;
+static struct network {
+    uint64_t usual_latency_us;
+    uint64_t split_odds;
+    sim_spoiler spoiler;
+    sim_socket *sockets[MAX_SOCKETS];
+    int socket_count;
+} network;
 
 void network_begin(void) {
-    usual_latency_us = sim_random(20, 200);
+    network.usual_latency_us = sim_random(20, 200);
+    network.split_odds = sim_one_in(4) ? 3 : 40;
+    network.spoiler = (sim_spoiler){.position = UINT64_MAX};
+    network.socket_count = 0;
+}
+
+void network_end(void) {
+    for (int fd = 0; fd < network.socket_count; fd++) {
+        caskit__buffer_free(&network.sockets[fd]->requests.buffer);
+        caskit__buffer_free(&network.sockets[fd]->replies.buffer);
+    }
+}
+
+void network_spoil(sim_spoiler spoiler) {
+    network.spoiler = spoiler;
+}
+
+bool network_has_spoiled(void) {
+    return network.spoiler.position == UINT64_MAX;
 }
 
 static int64_t latency_us(void) {
-    return (int64_t)sim_random(5, usual_latency_us * (sim_one_in(16) ? 10 : 1));
+    return (int64_t)sim_random(5, network.usual_latency_us * (sim_one_in(16) ? 10 : 1));
 }
 
-static void free_message(message *done) {
-    caskit__buffer_free(&done->value);
-    free(done);
-}
-
-static void serve(message *request) {
-    static const char *const verbs[] = {"add", "cas", "incr", "decr", "touch", "delete"};
-    static const char *const replies[] = {"done",        "exists", "missing",
-                                          "not numeric", "full",   "too big"};
-    size_t server = request->link->server;
-    ck_found found;
-    if (!request->is_read) {
-        request->reply = servers_execute(server, &request->command, &request->number);
-    } else if (servers_get(server, &request->key, &found)) {
-        caskit__buffer_append(&request->value, found.value.data, found.value.size);
-        request->command.flags = found.flags;
-        request->number = found.cas;
-        request->reply = CK_DONE;
-    } else {
-        request->reply = CK_MISSING;
-    }
-    sim_trace("server %zu: %s %s: %s", server,
-              request->is_read ? "gets" : verbs[request->command.verb], request->key.text,
-              replies[request->reply]);
-}
+static void serve_next(void *argument);
 
 static void arrive(void *argument) {
-    message *request = argument;
-    sim_link *link = request->link;
+    arrival came = *(arrival *)argument;
+    sim_socket *socket = came.socket;
+    free(argument);
+    if (!came.flow) {
+        socket->reset = true;
+    } else {
+        came.flow->arrived += came.size;
+    }
+    if (came.flow != &socket->requests) {
+        schedule_notify(socket->process);
+    } else if (!socket->serving) {
+        serve_next(socket);
+    }
+}
+
+/* `way` is NULL for a reset, which comes behind all replies. */
+static void send_off(sim_socket *socket, flow *way, size_t size, int64_t delay_us) {
+    arrival *coming = malloc(sizeof *coming);
+    sim_check(coming, "out of memory");
+    *coming = (arrival){socket, way, size};
+    way = way ? way : &socket->replies;
+    way->last_arrival_us = CK_MAX(way->last_arrival_us, sim_now_us() + delay_us);
+    schedule_at(way->last_arrival_us, arrive, coming);
+}
+
+static void mute(sim_socket *socket) {
+    if (!socket->mute && !socket->silent) {
+        send_off(socket, NULL, 0, latency_us());
+    }
+    socket->mute = true;
+}
+
+/* How many of the `size` bytes that were just added come before the place to spoil. */
+static size_t before_spoiler(const sim_socket *socket, const flow *way, size_t size) {
+    uint64_t start = way->passed + way->buffer.size - size;
+    uint64_t position = network.spoiler.position;
+    if (network.spoiler.in_reply != (way == &socket->replies) || position < start ||
+        position >= start + size) {
+        return size;
+    }
+    network.spoiler.position = UINT64_MAX;
+    return (size_t)(position - start);
+}
+
+static void transmit(sim_socket *socket, flow *way, size_t size, int64_t delay_us) {
+    size_t head = before_spoiler(socket, way, size);
+    bool cuts = head < size && network.spoiler.cuts;
+    if (head == size && size > 1 && sim_one_in(network.split_odds)) {
+        head = sim_random(1, size - 1);
+    }
+    send_off(socket, way, head, delay_us);
+    if (cuts) {
+        way->buffer.size -= size - head;
+        socket->half_closed = way == &socket->requests;
+        socket->silent = false;
+        mute(socket);
+    } else if (head < size) {
+        send_off(socket, way, size - head, way->last_arrival_us - sim_now_us() + latency_us());
+    }
+}
+
+static caskit_bytes unread(const flow *way) {
+    caskit_bytes all = caskit__buffer_bytes(&way->buffer);
+    return (caskit_bytes){(const char *)all.data + way->taken, way->arrived - way->taken};
+}
+
+static void consume(flow *way, size_t size) {
+    way->taken += size;
+    if (way->taken == way->buffer.size) {
+        way->passed += way->taken;
+        way->taken = way->arrived = way->buffer.size = 0;
+    }
+}
+
+static void answer(sim_socket *socket, const sim_request *request, bool exposed) {
+    ck_buffer *replies = &socket->replies.buffer;
+    size_t start = replies->size;
+    protocol_serve(socket->server, request, replies);
+    if (socket->mute) {
+        replies->size = start;
+        return;
+    }
+    bool loses = exposed && fault_strikes(SIM_LOST_REPLY);
+    if (loses && replies->size > start) {
+        replies->size = sim_one_in(2) ? start : sim_random(start, replies->size - 1);
+    }
+    if (replies->size > start) {
+        transmit(socket, &socket->replies, replies->size - start, latency_us());
+    }
+    if (loses) {
+        mute(socket);
+    }
+}
+
+/* One command, or one key of a `gets`, which memcached does not read as one step. */
+static void serve_next(void *argument) {
+    sim_socket *socket = argument;
+    size_t server = socket->server;
+    sim_request request;
+    size_t size =
+        socket->cut ? 0 : protocol_read(&request, unread(&socket->requests), socket->within_gets);
+    socket->serving = size > 0;
+    if (size == 0) {
+        return;
+    }
     /* A batch meets about as many faults as a few single requests. */
-    bool exposed = !request->is_read || !request->next || sim_one_in(8);
-    if (exposed) {
-        faults_visit_server(link->server, &request->key);
+    bool exposed = !request.has_more_keys || sim_one_in(8);
+    if (exposed && servers_paused_until_us(server) <= sim_now_us()) {
+        faults_visit_server(server, &request.key);
     }
-    link->cut |= link->server_life != servers_life(link->server);
-    link->cut |= !link->cut && exposed && fault_strikes(SIM_LOST_REQUEST);
-    if (!link->cut) {
-        serve(request);
-        link->mute |= exposed && fault_strikes(SIM_LOST_REPLY);
+    if (servers_paused_until_us(server) > sim_now_us()) {
+        schedule_at(servers_paused_until_us(server) + latency_us(), serve_next, socket);
+        return;
     }
-    if (link->cut || link->mute) {
-        request->reply = CK_LOST;
+    socket->cut =
+        socket->server_life != servers_life(server) || (exposed && fault_strikes(SIM_LOST_REQUEST));
+    if (socket->cut) {
+        mute(socket);
+        return;
     }
-    request->arrived = true;
-    if (request->abandoned) {
-        free_message(request);
+    if (!socket->accepted) {
+        servers_accept(server);
+    }
+    socket->accepted = true;
+    answer(socket, &request, exposed);
+    socket->within_gets = request.has_more_keys;
+    consume(&socket->requests, size);
+    socket->serving = unread(&socket->requests).size > 0;
+    if (socket->serving) {
+        schedule_at(sim_now_us() + 1, serve_next, socket);
     }
 }
 
-static message *send_message(sim_link *link, const ck_key *key, int64_t delay_us, bool awaited) {
-    message *request = calloc(1, sizeof *request);
-    sim_check(request, "out of memory");
-    request->link = link;
-    request->key = *key;
-    request->abandoned = !awaited;
-    if (awaited) {
-        *(link->awaited ? &link->last_awaited->next : &link->awaited) = request;
-        link->last_awaited = request;
-    }
-    link->last_arrival_us = CK_MAX(link->last_arrival_us + 1, sim_now_us() + delay_us);
-    schedule_at(link->last_arrival_us, arrive, request);
-    return request;
-}
-
-static int64_t draw_delay_us(void) {
-    return fault_strikes(SIM_LATE_REQUEST) ? world_duration_us(16000000) : latency_us();
-}
-
-static void abandon_replies(sim_link *link) {
-    while (link->awaited) {
-        message *request = link->awaited;
-        link->awaited = request->next;
-        request->abandoned = true;
-        if (request->arrived) {
-            free_message(request);
+void network_break_connections(size_t server) {
+    for (int fd = 0; fd < network.socket_count; fd++) {
+        sim_socket *socket = network.sockets[fd];
+        if (socket->server == server && socket->connected) {
+            mute(socket);
         }
     }
 }
 
-static ck_reply explain(ck_io *io, ck_reply reply, const char *cause) {
-    snprintf(io->cause, sizeof io->cause, "%s", cause);
-    sim_trace("%s", cause);
-    return reply;
+static int add_socket(sim_socket made) {
+    sim_check(network.socket_count < MAX_SOCKETS, "too many connections");
+    sim_socket *socket = network.sockets[network.socket_count] = sim_alloc(sizeof *socket);
+    *socket = made;
+    return network.socket_count++;
 }
 
-static ck_reply time_out(ck_io *io, int64_t until_us) {
-    sim_sleep_us(until_us - sim_now_us());
-    io->timed_out = true;
-    return explain(io, CK_LOST, "timed out");
-}
-
-/* CK_DONE if every awaited reply has come. */
-static ck_reply await_replies(sim_link *link, ck_io *io) {
-    int64_t until_us = sim_now_us() + io->timeout_us;
-    int64_t reply_at_us = link->last_arrival_us + latency_us();
-    bool is_late = link->last_arrival_us > sim_now_us() + 20 * (int64_t)usual_latency_us;
-    if (is_late && !link->silent && sim_struck(SIM_LATE_REQUEST) > 0 && sim_one_in(2)) {
-        return explain(io, CK_LOST, "the connection broke with the request on its way");
-    }
-    if (reply_at_us > until_us) {
-        return time_out(io, until_us);
-    }
-    sim_sleep_us(reply_at_us - sim_now_us());
-    if (link->last_awaited->reply != CK_LOST) {
-        return CK_DONE;
-    }
-    return link->silent ? time_out(io, until_us) : explain(io, CK_LOST, "the connection broke");
-}
-
-static size_t network_locate(void *store, const ck_key *key) {
-    return caskit__hash(caskit__key_bytes(key)).high % world_server_count();
-}
-
-static void *network_connect(void *store, size_t server, ck_io *io) {
-    sim_process *process = store;
-    int64_t delay_us = latency_us();
-    sim_sleep_us(CK_MIN(delay_us, io->timeout_us));
-    if (process->crashed || !servers_up(server)) {
-        explain(io, CK_REFUSED, "the connection was refused");
-        return NULL;
-    }
-    sim_link *link = sim_alloc(sizeof *link);
-    *link = (sim_link){.process = process,
-                       .server = server,
-                       .server_life = servers_life(server),
-                       .silent = sim_enabled(SIM_NETWORK) && sim_one_in(3)};
-    return link;
-}
-
-static void network_disconnect(void *link) {
-    abandon_replies(link);
+static void finish_connecting(void *argument) {
+    sim_socket *socket = argument;
+    socket->connected = servers_up(socket->server);
+    socket->refused = !socket->connected;
+    socket->server_life = servers_life(socket->server);
+    schedule_notify(socket->process);
 }
 
 /* The scenario may still close the handles of a process that has crashed. */
-static bool may_send(const sim_link *link) {
-    faults_visit_actor(link->process);
-    return !link->process->crashed;
+int network_connect(void *process, const struct sockaddr *address, socklen_t size) {
+    if (((sim_process *)process)->crashed) {
+        return -ECONNREFUSED;
+    }
+    const char *path = ((const struct sockaddr_un *)(const void *)address)->sun_path;
+    int fd = add_socket((sim_socket){.process = process,
+                                     .server = (size_t)(path[strlen(path) - 1] - '0'),
+                                     .silent = sim_enabled(SIM_NETWORK) && sim_one_in(3)});
+    schedule_at(sim_now_us() + latency_us(), finish_connecting, network.sockets[fd]);
+    return fd;
 }
 
-static ck_reply network_request(void *link, const ck_key *const *keys, size_t count, ck_io *io) {
-    if (!may_send(link)) {
-        return explain(io, CK_REFUSED, "the process has crashed");
-    }
-    int64_t delay_us = draw_delay_us();
-    for (size_t i = 0; i < count; i++) {
-        send_message(link, keys[i], delay_us, true)->is_read = true;
-    }
-    return CK_DONE;
+int network_connect_result(void *process, int fd) {
+    return network.sockets[fd]->refused ? -ECONNREFUSED : 0;
 }
 
-static ck_reply network_collect(void *opaque, ck_found_fn on_found, void *context, ck_io *io) {
-    sim_link *link = opaque;
-    ck_reply reply = await_replies(link, io);
-    for (const message *read = link->awaited; read && read->arrived; read = read->next) {
-        if (read->reply == CK_DONE) {
-            on_found(context,
-                     &(ck_found){caskit__key_bytes(&read->key), caskit__buffer_bytes(&read->value),
-                                 read->command.flags, read->number});
-        }
+ssize_t network_send(void *opaque, int fd, const void *bytes, size_t size) {
+    sim_process *process = opaque;
+    sim_socket *socket = network.sockets[fd];
+    /* The caller holds the links' mutex, which must not keep another actor waiting. */
+    if (process->style <= SIM_LIKE_LIBMEMCACHED) {
+        faults_visit_actor(process);
     }
-    abandon_replies(link);
-    faults_visit_actor(link->process);
-    return reply;
+    if (socket->reset) {
+        return -EPIPE;
+    }
+    if (sim_one_in(network.split_odds)) {
+        size = sim_random(1, size);
+    }
+    if (socket->half_closed) {
+        return (ssize_t)size;
+    }
+    bool is_late = fault_strikes(SIM_LATE_REQUEST);
+    caskit__buffer_append(&socket->requests.buffer, bytes, size);
+    transmit(socket, &socket->requests, size, is_late ? world_duration_us(16000000) : latency_us());
+    if (is_late && sim_one_in(2)) {
+        sim_trace("the connection breaks with the request on its way");
+        mute(socket);
+    }
+    return (ssize_t)size;
 }
 
-static ck_reply network_execute(void *opaque, const ck_command *command, uint64_t *number,
-                                ck_io *io) {
-    sim_link *link = opaque;
-    if (!may_send(link)) {
-        return explain(io, CK_REFUSED, "the process has crashed");
+ssize_t network_receive(void *process, int fd, void *bytes, size_t size) {
+    sim_socket *socket = network.sockets[fd];
+    caskit_bytes ready = unread(&socket->replies);
+    if (ready.size == 0) {
+        return socket->reset ? 0 : -EAGAIN;
     }
-    sim_trace("sends to %s%s", command->key->text, command->blind ? ", blind" : "");
-    message *request = send_message(link, command->key, draw_delay_us(), !command->blind);
-    caskit__buffer_append(&request->value, command->value.data, command->value.size);
-    request->command = *command;
-    request->command.key = &request->key;
-    request->command.value = caskit__buffer_bytes(&request->value);
-    if (command->blind) {
-        return CK_DONE;
-    }
-    ck_reply reply = await_replies(link, io);
-    if (reply == CK_DONE) {
-        reply = request->reply;
-        *number = request->number;
-        snprintf(io->cause, sizeof io->cause, "the server refused the value");
-    }
-    abandon_replies(link);
-    faults_visit_actor(link->process);
-    return reply;
+    size = CK_MIN(size, ready.size);
+    memcpy(bytes, ready.data, size);
+    consume(&socket->replies, size);
+    return (ssize_t)size;
 }
 
-static ck_reply network_stats(void *opaque, const char *group, ck_stat_fn on_stat, void *context,
-                              ck_io *io) {
-    static const ck_key stand_in = {.size = 5, .text = "stats"};
-    sim_link *link = opaque;
-    ck_reply reply = network_request(link, &(const ck_key *){&stand_in}, 1, io);
-    if (reply == CK_DONE) {
-        reply = await_replies(link, io);
+void network_close(void *process, int fd) {
+    sim_socket *socket = network.sockets[fd];
+    socket->mute = socket->reset = true;
+    schedule_notify(process);
+}
+
+typedef struct poll_set {
+    struct pollfd *watched;
+    size_t count;
+} poll_set;
+
+static bool any_is_ready(void *argument) {
+    const poll_set *set = argument;
+    bool any = false;
+    for (struct pollfd *each = set->watched; each < set->watched + set->count; each++) {
+        const sim_socket *socket = network.sockets[each->fd];
+        int events = socket->connected ? POLLOUT : 0;
+        events |= socket->rung || socket->replies.arrived > socket->replies.taken ? POLLIN : 0;
+        each->revents =
+            (short)((events & each->events) | (socket->reset || socket->refused ? POLLHUP : 0));
+        any |= each->revents != 0;
     }
-    abandon_replies(link);
-    if (reply == CK_DONE) {
-        servers_stats(link->server, group, on_stat, context);
-    }
-    return reply;
+    return any;
 }
 
-static void network_free(void *store) {
+void network_poll(void *process, struct pollfd *watched, size_t count, int64_t timeout_us) {
+    poll_set set = {watched, count};
+    schedule_wait_for(any_is_ready, &set, timeout_us);
+    faults_visit_actor(process);
 }
 
-static void network_yield(void *store) {
-    schedule_yield();
+int network_bell_open(void *process) {
+    return add_socket((sim_socket){.process = process});
 }
 
-const ck_store_ops network_ops = {
-    .locate = network_locate,
-    .connect = network_connect,
-    .disconnect = network_disconnect,
-    .request = network_request,
-    .collect = network_collect,
-    .execute = network_execute,
-    .stats = network_stats,
-    .free = network_free,
-    .yield = network_yield,
-};
+void network_bell_ring(void *process, int fd) {
+    network.sockets[fd]->rung = true;
+    schedule_notify(process);
+}
+
+void network_bell_clear(void *process, int fd) {
+    network.sockets[fd]->rung = false;
+}

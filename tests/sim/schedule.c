@@ -1,10 +1,15 @@
 /* Time moves only from one event to the next. Events are handled on the thread's own stack. */
-#include "fiber.h"
 #include "world.h"
+
+#include "client/task.h"
+#include "system/coroutine.h"
 
 #include <caskit-private/checks.h>
 
 enum {
+    /* Place 0 is the scenario itself, on the thread's own stack. */
+    MAX_ACTORS = 65,
+    STACK_SIZE = 512 << 10,
     MAX_EVENTS = 1 << 16,
     MAX_EVENTS_IN_A_SEED = 5000000,
     LEAST_LULL_US = 2000,
@@ -25,14 +30,19 @@ typedef struct actor {
     void *context;
     size_t index;
     int64_t yield_us;
-    bool parked; /* Its fiber has ended its last function, and can take another. */
+    uint64_t alarm; /* The number of the event that is to wake it. Earlier ones are void. */
+    bool polls;
+    bool parked; /* Its coroutine has ended its last function, and can take another. */
 } actor;
 
 static int64_t now_us;
 static uint64_t events_made;
 static event events[MAX_EVENTS]; /* A binary heap. */
 static size_t event_count;
-static actor actors[FIBER_COUNT];
+static actor actors[MAX_ACTORS];
+static ck_coroutine *coroutines[MAX_ACTORS];
+static size_t current;
+static size_t last_place; /* Of those that are in use. */
 
 static bool precedes(const event *a, const event *b) {
     return a->time_us != b->time_us ? a->time_us < b->time_us : a->number < b->number;
@@ -49,6 +59,20 @@ void schedule_at(int64_t time_us, void (*happen)(void *argument), void *argument
     events[place] = added;
 }
 
+static void wake(void *argument) {
+    actor *sleeper = argument;
+    if (!sleeper->process->crashed) {
+        current = (size_t)(sleeper - actors);
+        caskit__coroutine_resume(coroutines[current]);
+        current = 0;
+    }
+}
+
+static void set_alarm(actor *sleeper, int64_t time_us) {
+    sleeper->alarm = events_made;
+    schedule_at(time_us, wake, sleeper);
+}
+
 static void handle_next_event(void) {
     event next = events[0];
     event last = events[--event_count];
@@ -62,87 +86,130 @@ static void handle_next_event(void) {
         place = child;
     }
     events[place] = last;
+    if (next.happen == wake && ((actor *)next.argument)->alarm != next.number) {
+        return;
+    }
     now_us = CK_MAX(now_us, next.time_us);
     next.happen(next.argument);
 }
 
 void schedule_begin(void) {
     now_us = SIM_START_US;
-    events_made = 0;
+    events_made = 1;
 }
 
 int64_t sim_now_us(void) {
     return now_us;
 }
 
-static void act(void) {
-    actor *self = &actors[fiber_current()];
-    for (;;) {
+size_t schedule_current(void) {
+    return current;
+}
+
+void schedule_abandon(void) {
+    caskit__coroutine_yield(coroutines[current]);
+}
+
+static void act(void *argument) {
+    for (actor *self = argument;;) {
         self->parked = false;
         self->function(self->context, self->index);
         *self = (actor){.parked = true};
-        fiber_switch(0);
-    }
-}
-
-static void wake(void *argument) {
-    actor *sleeper = argument;
-    if (!sleeper->process->crashed) {
-        fiber_switch((size_t)(sleeper - actors));
+        schedule_abandon();
     }
 }
 
 static void start(void *argument) {
     actor *newcomer = argument;
+    ck_coroutine **coroutine = &coroutines[newcomer - actors];
+    *coroutine = *coroutine ? *coroutine : caskit__coroutine_new(STACK_SIZE);
+    sim_check(*coroutine, "out of memory");
     if (!newcomer->parked) {
-        fiber_reset((size_t)(newcomer - actors), act);
+        caskit__coroutine_reset(*coroutine, act, newcomer);
     }
     wake(newcomer);
 }
 
-static actor spawned[FIBER_COUNT];
+static actor spawned[MAX_ACTORS];
 static size_t spawned_count;
 
 static void place_actor(actor wanted) {
     size_t place = 1;
-    while (place < FIBER_COUNT && actors[place].process) {
+    while (place < MAX_ACTORS && actors[place].process) {
         place++;
     }
-    sim_check(place < FIBER_COUNT, "too many actors");
+    sim_check(place < MAX_ACTORS, "too many actors");
     wanted.parked = actors[place].parked;
     actors[place] = wanted;
+    last_place = CK_MAX(last_place, place);
     schedule_at(now_us + (int64_t)sim_random(0, 200), start, &actors[place]);
 }
 
 void schedule_spawn(sim_process *process, sim_actor_fn function, void *context, size_t index) {
     actor wanted = {.process = process, .function = function, .context = context, .index = index};
-    if (fiber_current() != 0) {
+    if (current != 0) {
         place_actor(wanted);
         return;
     }
     /* Held back, or a call that the scenario makes before its run would start them. */
-    sim_check(spawned_count < FIBER_COUNT, "too many actors");
+    sim_check(spawned_count < MAX_ACTORS, "too many actors");
     spawned[spawned_count++] = wanted;
 }
 
+static void act_as_task(void *argument) {
+    const actor *self = argument;
+    sim_sleep_us((int64_t)sim_random(0, 200));
+    self->function(self->context, self->index);
+}
+
+static void run_loop(void *context, size_t index) {
+    sim_process *process = context;
+    while (caskit__task_count(process->loop) > 0) {
+        struct pollfd watched[CK_MAX_WATCHED];
+        int64_t timeout_us;
+        size_t count = caskit__task_loop_watch(process->loop, watched, &timeout_us);
+        network_poll(process, watched, count, timeout_us);
+        caskit__task_loop_progress(process->loop, watched, count);
+    }
+}
+
+static void place_task(actor wanted) {
+    sim_process *process = wanted.process;
+    if (!process->loop) {
+        sim_ok(caskit__task_loop_new(&process->loop, process->client, NULL));
+    }
+    if (caskit__task_count(process->loop) == 0) {
+        place_actor((actor){.process = process, .function = run_loop, .context = process});
+    }
+    actor *kept = sim_alloc(sizeof *kept);
+    *kept = wanted;
+    sim_ok(caskit__task_start(process->loop, act_as_task, kept, NULL));
+}
+
 void schedule_drain(void) {
-    sim_check(fiber_current() == 0, "an actor cannot start a run");
+    sim_check(current == 0, "an actor cannot start a run");
     for (size_t i = 0; i < spawned_count; i++) {
-        place_actor(spawned[i]);
+        (spawned[i].process->style == SIM_TASKS ? place_task : place_actor)(spawned[i]);
     }
     spawned_count = 0;
     while (event_count > 0) {
         handle_next_event();
     }
-    for (size_t i = 0; i < FIBER_COUNT; i++) {
+    for (size_t i = 0; i < MAX_ACTORS; i++) {
         actors[i].process = NULL;
+        actors[i].polls = false;
     }
+    last_place = 0;
 }
 
 static void wait_until(int64_t until_us) {
-    if (fiber_current() != 0) {
-        schedule_at(until_us, wake, &actors[fiber_current()]);
-        fiber_switch(0);
+    if (caskit__task_current()) {
+        caskit__task_wait(caskit__task_current(), until_us - now_us);
+        return;
+    }
+    if (current != 0) {
+        set_alarm(&actors[current], until_us);
+        schedule_abandon();
         return;
     }
     while (event_count > 0 && events[0].time_us <= until_us) {
@@ -152,7 +219,7 @@ static void wait_until(int64_t until_us) {
 }
 
 void sim_sleep_us(int64_t duration_us) {
-    actors[fiber_current()].yield_us = 0;
+    actors[current].yield_us = 0;
     wait_until(now_us + CK_MAX(duration_us, 0));
     /* Servers also fail while nobody asks them. */
     if (duration_us > LEAST_LULL_US) {
@@ -161,7 +228,32 @@ void sim_sleep_us(int64_t duration_us) {
 }
 
 void schedule_yield(void) {
-    actor *self = &actors[fiber_current()];
+    actor *self = &actors[current];
     self->yield_us = CK_MIN(self->yield_us + self->yield_us / 2 + FIRST_YIELD_US, MOST_YIELD_US);
     wait_until(now_us + self->yield_us);
+}
+
+void schedule_wait_for(bool (*holds)(void *argument), void *argument, int64_t timeout_us) {
+    int64_t until_us = now_us + timeout_us;
+    actors[current].yield_us = 0;
+    while (!holds(argument) && now_us < until_us) {
+        if (current != 0) {
+            actors[current].polls = true;
+            wait_until(until_us);
+            actors[current].polls = false;
+        } else if (event_count > 0 && events[0].time_us <= until_us) {
+            handle_next_event();
+        } else {
+            now_us = until_us;
+        }
+    }
+}
+
+void schedule_notify(const sim_process *process) {
+    for (actor *each = &actors[1]; each <= &actors[last_place]; each++) {
+        if (each->polls && each->process == process) {
+            each->polls = false;
+            set_alarm(each, now_us);
+        }
+    }
 }

@@ -40,6 +40,9 @@ typedef struct machine {
     int64_t tick_offset_us;
     int64_t down_until_us;
     int64_t full_until_us;
+    int64_t paused_until_us;
+    int64_t stale_until_us; /* Until then, the clock is `stale_s`. */
+    int64_t stale_s;
 } machine;
 
 static machine machines[SIM_MAX_SERVERS];
@@ -53,7 +56,8 @@ void sim_watch(sim_watch_fn function, void *context) {
 
 void servers_begin(void) {
     for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
-        machines[i] = (machine){.tick_offset_us = (int64_t)sim_random(0, 4000000)};
+        machines[i] = (machine){.tick_offset_us = (int64_t)sim_random(0, UINT64_C(7200000000)) -
+                                                  INT64_C(3600000000)};
     }
 }
 
@@ -68,7 +72,7 @@ void servers_end(void) {
 /* The clock ticks in seconds, and now and then misses a tick and then jumps by two. */
 static int64_t clock_s(const machine *self) {
     int64_t seconds = (sim_now_us() + self->tick_offset_us) / 1000000;
-    return seconds - (seconds % 4 == 0);
+    return sim_now_us() < self->stale_until_us ? self->stale_s : seconds - (seconds % 4 == 0);
 }
 
 static bool is_live(const machine *self, const item *entry) {
@@ -111,23 +115,40 @@ static void lose(const machine *self, item *entry) {
     }
 }
 
-static void set_ttl(const machine *self, item *entry, uint32_t ttl_s) {
-    entry->expires_at_s = ttl_s == 0 ? 0 : ttl_s > MAX_TTL_S ? 1 : clock_s(self) + ttl_s;
+static void set_ttl(const machine *self, item *entry, uint32_t exptime) {
+    entry->expires_at_s = exptime == 0 || exptime > MAX_TTL_S ? exptime : clock_s(self) + exptime;
 }
 
-bool servers_get(size_t server, const ck_key *key, ck_found *found) {
+bool servers_get(size_t server, const ck_key *key, sim_value *found) {
     item *entry = find(&machines[server], key);
-    *found = (ck_found){caskit__key_bytes(&entry->key), caskit__buffer_bytes(&entry->value),
-                        entry->flags, entry->token};
+    *found = (sim_value){caskit__buffer_bytes(&entry->value), entry->flags, entry->token};
     return is_live(&machines[server], entry);
 }
 
-static ck_reply store(machine *self, item *entry, const ck_command *command) {
+/* It keeps the flags and the TTL. */
+static ck_reply append(const machine *self, item *entry, caskit_bytes tail) {
+    if (!is_live(self, entry) ||
+        entry->value.size + tail.size + entry->key.size + ITEM_OVERHEAD > MAX_ITEM_SIZE) {
+        return CK_MISSING;
+    }
+    ck_buffer joined = {0};
+    caskit__buffer_append(&joined, entry->value.data, entry->value.size);
+    caskit__buffer_append(&joined, tail.data, tail.size);
+    change(self, entry, caskit__buffer_bytes(&joined), false);
+    caskit__buffer_free(&joined);
+    return CK_DONE;
+}
+
+static ck_reply store(machine *self, item *entry, const sim_request *request) {
+    const ck_command *command = &request->command;
     if (command->value.size + entry->key.size + ITEM_OVERHEAD > MAX_ITEM_SIZE) {
         return CK_TOO_BIG;
     }
     if (sim_now_us() < self->full_until_us) {
-        return CK_FULL;
+        return command->verb == CK_APPEND && sim_one_in(2) ? CK_MISSING : CK_FULL;
+    }
+    if (command->verb == CK_APPEND) {
+        return append(self, entry, command->value);
     }
     bool live = is_live(self, entry);
     if (command->verb == CK_CAS && !live) {
@@ -138,7 +159,7 @@ static ck_reply store(machine *self, item *entry, const ck_command *command) {
     }
     change(self, entry, command->value, false);
     entry->flags = command->flags;
-    set_ttl(self, entry, command->ttl_s);
+    set_ttl(self, entry, request->exptime);
     return CK_DONE;
 }
 
@@ -162,17 +183,18 @@ static ck_reply count(machine *self, item *entry, const ck_command *command, uin
     return CK_DONE;
 }
 
-ck_reply servers_execute(size_t server, const ck_command *command, uint64_t *number) {
+ck_reply servers_execute(size_t server, const sim_request *request, uint64_t *number) {
+    const ck_command *command = &request->command;
     machine *self = &machines[server];
     item *entry = find(self, command->key);
-    if (command->verb == CK_ADD || command->verb == CK_CAS) {
-        return store(self, entry, command);
+    if (command->verb <= CK_APPEND) {
+        return store(self, entry, request);
     }
     if (!is_live(self, entry)) {
         return CK_MISSING;
     }
     if (command->verb == CK_TOUCH) {
-        set_ttl(self, entry, command->ttl_s);
+        set_ttl(self, entry, request->exptime);
     } else if (command->verb == CK_DELETE) {
         change(self, entry, (caskit_bytes){0}, false);
     } else {
@@ -193,6 +215,7 @@ void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *c
         const char *group, *name, *text;
         uint64_t number;
     } lines[] = {
+        {"", "time", NULL, (uint64_t)clock_s(self)},
         {"", "limit_maxbytes", NULL, MAX_BYTES},
         {"", "bytes", NULL, bytes},
         {"", "curr_items", NULL, items},
@@ -209,7 +232,7 @@ void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *c
     for (size_t i = 0; i < CK_COUNT(lines); i++) {
         char number[24];
         snprintf(number, sizeof number, "%" PRIu64, lines[i].number);
-        if (strcmp(lines[i].group, group ? group : "") == 0) {
+        if (strcmp(lines[i].group, group) == 0) {
             on_stat(context, caskit_str(lines[i].name),
                     caskit_str(lines[i].text ? lines[i].text : number));
         }
@@ -243,12 +266,28 @@ void servers_restart(size_t server, int64_t down_us) {
     }
     self->life++;
     self->evictions = 0;
-    self->full_until_us = 0;
+    self->full_until_us = self->paused_until_us = self->stale_until_us = 0;
+    network_break_connections(server);
     self->down_until_us = sim_now_us() + down_us;
 }
 
 void servers_fill(size_t server, int64_t duration_us) {
     machines[server].full_until_us = sim_now_us() + duration_us;
+}
+
+void servers_pause(size_t server, int64_t duration_us, int64_t stale_us) {
+    machine *self = &machines[server];
+    self->stale_s = clock_s(self);
+    self->paused_until_us = CK_MAX(self->paused_until_us, sim_now_us() + duration_us);
+    self->stale_until_us = self->paused_until_us + stale_us;
+}
+
+int64_t servers_paused_until_us(size_t server) {
+    return machines[server].paused_until_us;
+}
+
+void servers_accept(size_t server) {
+    machines[server].stale_until_us = 0;
 }
 
 bool servers_up(size_t server) {
@@ -263,6 +302,7 @@ int64_t servers_healthy_at_us(void) {
     int64_t time_us = 0;
     for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
         time_us = CK_MAX(time_us, CK_MAX(machines[i].down_until_us, machines[i].full_until_us));
+        time_us = CK_MAX(time_us, machines[i].stale_until_us);
     }
     return time_us;
 }
@@ -292,5 +332,12 @@ void sim_restart_servers(void) {
     fault_count(SIM_RESTART);
     for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
         servers_restart(i, 0);
+    }
+}
+
+void sim_pause_servers(int64_t duration_us) {
+    fault_count(SIM_SERVER_PAUSE);
+    for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
+        servers_pause(i, duration_us, 1000000);
     }
 }

@@ -24,11 +24,13 @@ typedef enum sim_fault {
     SIM_CRASH = 1 << 8,        /* All actors of a client stop for good, wherever they are. */
     SIM_SKEW = 1 << 9,         /* Wall clocks differ by up to the scenario's `max_skew_ms`. */
     SIM_CLOCK_STEP = 1 << 10,  /* A wall clock jumps either way, within the same bound. */
+    /* A server stands still for up to 16 s, and then serves on its old clock for up to 1 s. */
+    SIM_SERVER_PAUSE = 1 << 11,
 
     SIM_DATA_LOSS = SIM_EVICTION | SIM_FLUSH | SIM_RESTART,
     SIM_NETWORK = SIM_LOST_REQUEST | SIM_LOST_REPLY | SIM_LATE_REQUEST,
     SIM_CLOCKS = SIM_SKEW | SIM_CLOCK_STEP,
-    SIM_ALL = (1 << 11) - 1,
+    SIM_ALL = (1 << 12) - 1,
 } sim_fault;
 
 typedef struct sim_scenario {
@@ -93,6 +95,8 @@ uint64_t sim_lost(const char *part);
 /* Faults on demand. sim_evict loses each value whose key contains `part`. */
 void sim_evict(const char *part);
 void sim_restart_servers(void);
+/* For `duration_us`, after which their clocks stay behind for a second. */
+void sim_pause_servers(int64_t duration_us);
 void sim_set_skew_us(caskit_client *client, int64_t skew_us);
 
 /* What really happens on the servers, at the moment that it does. */

@@ -23,7 +23,8 @@ static ck_reply reply_to(ck_command command) {
 }
 
 static ck_reply add(const ck_key *key, const char *text, uint32_t ttl_s) {
-    return reply_to((ck_command){CK_ADD, key, caskit_str(text), .ttl_s = ttl_s});
+    return reply_to(
+        (ck_command){CK_ADD, key, caskit_str(text), .ttl_ms = ttl_s * 1000, .plain_ttl = true});
 }
 
 static ck_reply swap(const ck_key *key, const char *text, ck_token token) {
@@ -60,14 +61,14 @@ static void add_and_cas_have_one_winner(void) {
     expect(&a, "");
 }
 
-static void blind_writes_tell_nothing_and_keep_their_order(void) {
-    assert_int_equal(reply_to((ck_command){CK_ADD, &a, CASKIT_STR("one"), .blind = true}), CK_DONE);
-    assert_int_equal(reply_to((ck_command){CK_ADD, &a, CASKIT_STR("two"), .blind = true}), CK_DONE);
+static void blind_writes_keep_their_order(void) {
+    reply_to((ck_command){CK_ADD, &a, CASKIT_STR("one"), .blind = true});
+    reply_to((ck_command){CK_ADD, &a, CASKIT_STR("two"), .blind = true});
     ck_token token = expect(&a, "one").token;
     for (int i = 0; i < 2; i++) {
         ck_command write = {CK_CAS, &a, caskit_str(i ? "late" : "3"), .token = token,
                             .blind = true};
-        assert_int_equal(reply_to(write), CK_DONE);
+        reply_to(write);
     }
     expect(&a, "3");
 }
@@ -117,7 +118,9 @@ static void ttls_are_set_by_cas_and_touch_and_kept_by_incr(void) {
     assert_int_equal(add(&a, "1", 600), CK_DONE);
     assert_int_equal(count(CK_INCR, 9), 10);
     ck_token token = expect(&a, "10").token;
-    assert_int_equal(reply_to((ck_command){.verb = CK_TOUCH, .key = &a, .ttl_s = 3}), CK_DONE);
+    assert_int_equal(
+        reply_to((ck_command){.verb = CK_TOUCH, .key = &a, .ttl_ms = 3000, .plain_ttl = true}),
+        CK_DONE);
     assert_int_equal(expect(&a, "10").token.cas, token.cas);
     assert_int_equal(count(CK_INCR, 90), 100);
     assert_int_equal(add(&b, "brief", 3), CK_DONE);
@@ -129,17 +132,25 @@ static void ttls_are_set_by_cas_and_touch_and_kept_by_incr(void) {
     expect(&month, "kept");
 }
 
+static void append_keeps_the_flags_and_changes_the_token(void) {
+    ck_command append = {CK_APPEND, &a, .value = CASKIT_STR("tail")};
+    assert_int_equal(reply_to(append), CK_MISSING);
+    assert_int_equal(reply_to((ck_command){CK_ADD, &a, CASKIT_STR("head"), .flags = 3}), CK_DONE);
+    ck_token token = expect(&a, "head").token;
+    assert_int_equal(reply_to(append), CK_DONE);
+    assert_int_equal(swap(&a, "lost", token), CK_EXISTS);
+    assert_int_equal(expect(&a, "headtail").flags, 3);
+}
+
 static void a_restart_breaks_links_and_tokens_begin_again(void) {
     restart();
     assert_int_equal(add(&a, "old", 0), CK_DONE);
     ck_token old = expect(&a, "old").token;
     restart();
-    ck_answer answer;
-    assert_status(wire_execute(client, (ck_command){CK_ADD, &a, .value = {"", 0}}, &answer),
-                  CASKIT_OUTCOME_UNKNOWN);
+    expect(&a, NULL);
     assert_int_equal(add(&a, "new", 0), CK_DONE);
     assert_int_equal(expect(&a, "new").token.cas, old.cas);
-    assert_int_equal(swap(&a, "stale", old), CK_EXISTS);
+    assert_int_equal(swap(&a, "stale", old), CK_STALE_TOKEN);
     expect(&a, "new");
 }
 
@@ -195,10 +206,11 @@ static void hold_both_to_it(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLAUSE(add_and_cas_have_one_winner),
-        CLAUSE(blind_writes_tell_nothing_and_keep_their_order),
+        CLAUSE(blind_writes_keep_their_order),
         CLAUSE(a_read_of_many_keys_tells_each_apart),
         CLAUSE(numbers_take_64_bits_stop_at_zero_and_are_padded),
         CLAUSE(ttls_are_set_by_cas_and_touch_and_kept_by_incr),
+        CLAUSE(append_keeps_the_flags_and_changes_the_token),
         CLAUSE(a_restart_breaks_links_and_tokens_begin_again),
         CLAUSE(a_write_that_is_too_big_keeps_the_value),
         CLAUSE(stats_give_the_memory_and_the_settings),

@@ -1,6 +1,6 @@
 /* Each scenario is one test. SIM_SEEDS sets how many seeds it gets, and SIM_SEED traces one. */
 #include "runner.h"
-#include "sanitizers.h"
+#include "system/sanitizers.h"
 #include "world.h"
 
 #include <harness/harness.h>
@@ -9,7 +9,7 @@
 
 /* The sanitizers are here for the code's memory, which few seeds cover. */
 enum {
-    DEFAULT_SEEDS = WITH_TSAN ? 20 : WITH_ASAN ? 200 : 1000
+    DEFAULT_SEEDS = CK_WITH_TSAN ? 20 : CK_WITH_ASAN ? 200 : 1000
 };
 
 static uint64_t number_from(const char *variable, uint64_t otherwise) {
@@ -24,7 +24,7 @@ static void run_scenario(void **state) {
     if (seed != 0) {
         world_run(*state, seed, true);
     } else {
-        require(runner_run(*state, 1, number_from("SIM_SEEDS", DEFAULT_SEEDS), 1));
+        require(runner_run(*state, 1, number_from("SIM_SEEDS", DEFAULT_SEEDS), 2));
     }
 }
 

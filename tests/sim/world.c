@@ -1,6 +1,6 @@
 #include "world.h"
 
-#include "fiber.h"
+#include "client/client.h"
 
 #include <allocation/heap.h>
 #include <harness/harness.h>
@@ -45,7 +45,8 @@ size_t world_server_count(void) {
 
 __attribute__((format(printf, 1, 0))) static void print_line(const char *format,
                                                              va_list arguments) {
-    fprintf(stderr, "%10.6f [%zu] ", (double)(sim_now_us() - SIM_START_US) / 1e6, fiber_current());
+    fprintf(stderr, "%10.6f [%zu] ", (double)(sim_now_us() - SIM_START_US) / 1e6,
+            schedule_current());
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
 }
@@ -99,6 +100,32 @@ static uint64_t draw_bits(void *process) {
     return next_random(&world.random_state);
 }
 
+static void let_others_run(void *process) {
+    schedule_yield();
+}
+
+static const ck_system_ops simulated_system = {
+    .wall_us = read_wall,
+    .monotonic_us = read_monotonic,
+    .sleep_us = pass_time,
+    .connect = network_connect,
+    .connect_result = network_connect_result,
+    .send = network_send,
+    .receive = network_receive,
+    .close = network_close,
+    .poll = network_poll,
+    .bell_open = network_bell_open,
+    .bell_ring = network_bell_ring,
+    .bell_clear = network_bell_clear,
+    .yield = let_others_run,
+};
+
+/* Its calls stay where they were, so whoever closes its handles must not meet them. */
+void world_crash(sim_process *process) {
+    process->crashed = true;
+    process->client->blocking.sessions = (ck_process_local){0};
+}
+
 caskit_client *sim_client(const caskit_client_options *options) {
     static const char *const lists[SIM_MAX_SERVERS] = {"/sim/0", "/sim/0,/sim/1",
                                                        "/sim/0,/sim/1,/sim/2"};
@@ -107,13 +134,15 @@ caskit_client *sim_client(const caskit_client_options *options) {
     process->booted_at_us = SIM_START_US - (int64_t)sim_random(1, UINT64_C(1) << 40);
     caskit_client_options chosen = options ? *options : CASKIT_CLIENT_OPTIONS();
     chosen.servers = lists[world.server_count - 1];
-    chosen.hook_context = process;
-    chosen.wall_clock_us = read_wall;
-    chosen.monotonic_clock_us = read_monotonic;
-    chosen.sleep_us = pass_time;
+    process->style = (sim_style)sim_random(SIM_OWN_LINKS, SIM_TASKS);
+    chosen.transport = CASKIT_TRANSPORT_PIPELINED;
+    chosen.max_connections = process->style == SIM_SHARED_LINKS ? 1 : SIZE_MAX;
     chosen.random = draw_bits;
     sim_ok(caskit_client_new(&process->client, &chosen, NULL));
-    caskit__client_use_store(process->client, &network_ops, process);
+    process->client->system = (ck_system){&simulated_system, process};
+    if (process->style == SIM_LIKE_LIBMEMCACHED) {
+        blind_writes_install(process->client);
+    }
     process->next = world.processes;
     world.processes = process;
     return process->client;
@@ -150,7 +179,7 @@ void sim_run(void) {
     faults_allow(true);
     schedule_drain();
     faults_allow(false);
-    if (sim_struck(SIM_NETWORK | SIM_RESTART | SIM_FULL | SIM_PAUSE) > 0) {
+    if (sim_struck(SIM_NETWORK | SIM_RESTART | SIM_FULL | SIM_PAUSE | SIM_SERVER_PAUSE) > 0) {
         sim_sleep_us(CK_MAX(servers_healthy_at_us() - sim_now_us(), shunned_us));
     }
 }
@@ -158,10 +187,12 @@ void sim_run(void) {
 static void clean_up(void) {
     sim_watch(NULL, NULL);
     for (sim_process *process = world.processes; process; process = process->next) {
+        caskit__task_loop_free(process->loop);
         caskit_client_free(process->client);
     }
     schedule_drain();
     servers_end();
+    network_end();
     while (world.scratches) {
         scratch *block = world.scratches;
         world.scratches = block->next;

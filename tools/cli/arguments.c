@@ -6,8 +6,12 @@
 
 const cli_option common_options[] = {
     {"--servers", "LIST",
-     "host[:port] or socket paths, separated by commas "
+     "host[:port], tls://host[:port] or socket paths, separated by commas "
      "(default: $CASKIT_SERVERS, or 127.0.0.1:11211)",
+     false},
+    {"--transport", "NAME",
+     "auto, libmemcached or pipelined, which is faster on batches; auto takes it for TLS or a "
+     "login",
      false},
     {"--namespace", "NS", "share no state with other namespaces", false},
     {"--timeout", "DURATION", "the deadline of each step (default: 1s)", false},

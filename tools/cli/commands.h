@@ -27,6 +27,8 @@ bool command_in_group(const cli_command *command, const char *group);
  * wrong usage or because it has shown help. */
 bool parse_arguments(cli_context *cli, int count, char **words);
 
+bool open_client(cli_context *cli);
+
 /* Lists the commands of one group, or of all for NULL. */
 void show_overview(FILE *out, const char *group);
 void show_command_help(const cli_command *command);

@@ -95,10 +95,12 @@ static void report_load(server_check *self, const load_thread *threads, size_t c
     print_finding(self, &finding);
 }
 
-static void check_load(server_check *self) {
+static void check_load(server_check *self, bool has_tls) {
     cli_context *cli = self->cli;
     caskit_client_options options = cli->client_options;
-    options.servers = self->server;
+    char address[300];
+    snprintf(address, sizeof address, "%s%s", has_tls ? "tls://" : "", self->server);
+    options.servers = address;
     caskit_client *client = NULL;
     caskit_values *values = NULL;
     unsigned char name[8];
@@ -127,7 +129,7 @@ static void doctor(cli_context *cli) {
         server_check self = {cli, caskit_client_server_name(cli->client, i), true};
         if (cli_ok(cli, caskit_doctor_examine(cli->client, i, print_finding, &self, &cli->error)) &&
             self.fit) {
-            check_load(&self);
+            check_load(&self, caskit_client_server_has_tls(cli->client, i));
         }
         output_flush(cli);
     }

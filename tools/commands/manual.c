@@ -24,20 +24,26 @@ static const char introduction[] =
     "UTF\\-16, a cut\\-off compressed file or a line over 65,536 bytes stops the command.\n"
     "A FILE of \\- is standard input.\n";
 
-static const char closing[] = ".SH ENVIRONMENT\n"
-                              ".TP\nCASKIT_SERVERS\nThe servers, unless \\-\\-servers is given.\n"
-                              ".SH EXIT STATUS\n"
-                              "Where several apply, the highest.\n"
-                              ".TP\n0\nDone, or yes.\n"
-                              ".TP\n1\nAn ordinary no: refused, absent or not found.\n"
-                              ".TP\n2\nWrong usage or input.\n"
-                              ".TP\n3\nFailed, and this step was not applied.\n"
-                              ".TP\n4\nState was lost, or a filter is missing or could not take "
-                              "every item. What could be answered is printed.\n"
-                              ".TP\n5\nThe outcome is unknown or could not be written, or "
-                              "counter feed stopped part of the way.\n"
-                              ".SH SEE ALSO\n"
-                              ".BR memcached (1)\n";
+static const char closing[] =
+    ".SH ENVIRONMENT\n"
+    ".TP\nCASKIT_SERVERS\nThe servers, unless \\-\\-servers is given.\n"
+    ".TP\nCASKIT_TRANSPORT\nThe transport, unless \\-\\-transport is given.\n"
+    ".TP\nCASKIT_TLS_CA\nA PEM file of the CAs to trust, in place of the system's.\n"
+    ".TP\nCASKIT_TLS_CERT, CASKIT_TLS_KEY\nPEM files of a client certificate and its key.\n"
+    ".TP\nCASKIT_TLS_NAME\nWhat the servers' certificates name, if not their hosts.\n"
+    ".TP\nCASKIT_USER, CASKIT_PASSWORD\nFor memcached's text login (\\-Y).\n"
+    ".SH EXIT STATUS\n"
+    "Where several apply, the highest.\n"
+    ".TP\n0\nDone, or yes.\n"
+    ".TP\n1\nAn ordinary no: refused, absent or not found.\n"
+    ".TP\n2\nWrong usage or input.\n"
+    ".TP\n3\nFailed, and this step was not applied.\n"
+    ".TP\n4\nState was lost, or a filter is missing or could not take "
+    "every item. What could be answered is printed.\n"
+    ".TP\n5\nThe outcome is unknown or could not be written, or "
+    "counter feed stopped part of the way.\n"
+    ".SH SEE ALSO\n"
+    ".BR memcached (1)\n";
 
 static void put_line(const char *text) {
     fputs("\\&", stdout);

@@ -195,8 +195,8 @@ static caskit_status place_stand_ins(batch *self) {
     /* No item was in that write. */
     note_failure(self, status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status);
     status = caskit__header_confirm(self->call, self->filter);
-    for (size_t i = 0; i < self->count && atomic_load(&self->filter->ended) != CASKIT_OK; i++) {
-        caskit__bloom_delete(self->call, &self->keys[i]);
+    if (atomic_load(&self->filter->ended) != CASKIT_OK) {
+        caskit__bloom_delete(self->call, self->keys, self->count);
     }
     return status;
 }

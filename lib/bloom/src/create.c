@@ -13,7 +13,7 @@
  */
 enum {
     LEAST_CLAIMED_PAGES = 128,
-    CLAIM_TTL_S = 4,
+    CLAIM_TTL_MS = 5000,
     CLAIM_RENEWAL_US = 500000,
     CLAIM_POLL_US = 10000,
 };
@@ -33,7 +33,7 @@ static caskit_status claim_step(void *context, ck_step *step, caskit_error *erro
     if (self->claimed) {
         caskit__pack_array(step->out, 0);
         step->action = CK_WRITE;
-        step->ttl_s = CLAIM_TTL_S;
+        step->ttl_ms = CLAIM_TTL_MS;
     }
     return CASKIT_OK;
 }
@@ -57,7 +57,7 @@ static caskit_status next_empty_page(void *context, caskit_bytes *body, caskit_e
     creation *self = context;
     int64_t now_us = caskit__monotonic_us(self->call->client);
     if (self->claimed && now_us >= self->renew_at_us) {
-        ck_command touch = {.verb = CK_TOUCH, .key = &self->claim_key, .ttl_s = CLAIM_TTL_S};
+        ck_command touch = {.verb = CK_TOUCH, .key = &self->claim_key, .ttl_ms = CLAIM_TTL_MS};
         ck_answer answer;
         caskit__call_renew(self->call);
         caskit__execute(self->call, &touch, &answer);
@@ -108,7 +108,7 @@ caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client, 
     caskit__buffer_free(&self.empty_page);
     if (self.claimed) {
         caskit_error cause = call.error;
-        caskit__bloom_delete(&call, &self.claim_key);
+        caskit__bloom_delete(&call, &self.claim_key, 1);
         call.error = cause;
     }
     if (status == CASKIT_OK) {

@@ -2,6 +2,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/task_loop.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +12,6 @@ enum {
     /* A guess at a growing page that has not been seen: 16 times the items, in more bits each. */
     UNSEEN_GROWTH = 18,
     FIRST_WITNESSES = 32,
-    /* Each delete is a round trip of its own. */
-    DELETES_PER_DEADLINE = 16,
 };
 
 ck_key caskit__pages_prefix(const caskit_bloom *filter, uint64_t incarnation) {
@@ -36,9 +35,20 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter) {
     return CK_MIN(CHUNK_BYTES / (CK_MAX(planned, seen) + sizeof(ck_key)) + 1, CK_CHUNK_KEYS);
 }
 
+typedef struct progress_report {
+    const caskit_bloom_options *options;
+    uint64_t done;
+    uint64_t pages;
+} progress_report;
+
+static void report_progress(void *argument) {
+    const progress_report *report = argument;
+    report->options->progress(report->options->progress_context, report->done, report->pages);
+}
+
 void caskit__pages_progress(const caskit_bloom *filter, uint64_t done, uint64_t pages) {
     if (filter->options.progress) {
-        filter->options.progress(filter->options.progress_context, done, pages);
+        caskit__call_back(report_progress, &(progress_report){&filter->options, done, pages});
     }
 }
 
@@ -163,44 +173,4 @@ caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
         CK_TRY(*survives ? CASKIT_OK : status);
     }
     return CASKIT_OK;
-}
-
-caskit_status caskit__bloom_delete(ck_call *call, const ck_key *key) {
-    ck_command command = {.verb = CK_DELETE, .key = key};
-    ck_answer answer;
-    caskit_status status = caskit__execute(call, &command, &answer);
-    if (status == CASKIT_OUTCOME_UNKNOWN) {
-        status = caskit__execute(call, &command, &answer);
-    }
-    return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
-}
-
-caskit_status caskit__pages_delete(ck_call *call, const caskit_bloom *filter,
-                                   bloom_remains remains) {
-    ck_key prefix = caskit__pages_prefix(filter, remains.incarnation);
-    bool failed[CASKIT_MAX_SERVERS] = {0};
-    caskit_status failure = CASKIT_OK;
-    for (uint32_t page = 0; page < remains.pages; page++) {
-        if (page % DELETES_PER_DEADLINE == 0) {
-            caskit__call_renew(call);
-            caskit__pages_progress(filter, page, remains.pages);
-        }
-        ck_key key;
-        caskit__page_key(&key, &prefix, page);
-        size_t server = caskit__server_of(call->client, &key);
-        caskit_status status = failed[server] ? CASKIT_OK : caskit__bloom_delete(call, &key);
-        if (status != CASKIT_OK) {
-            failed[server] = true;
-            failure = status;
-            caskit__call_renew(call);
-        }
-    }
-    caskit__pages_progress(filter, remains.pages, remains.pages);
-    return failure;
-}
-
-void caskit__pages_abandon(ck_call *call, const caskit_bloom *filter) {
-    caskit_error cause = call->error;
-    caskit__pages_delete(call, filter, (bloom_remains){filter->incarnation, filter->layout.pages});
-    call->error = cause;
 }

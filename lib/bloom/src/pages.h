@@ -42,8 +42,8 @@ caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_
 caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
                                     const bloom_header *header, size_t skipped, bool *survives);
 
-/* Deletes a key, and tries again if the reply is lost. */
-caskit_status caskit__bloom_delete(ck_call *call, const ck_key *key);
+/* Deletes keys, and tries again if a reply is lost. */
+caskit_status caskit__bloom_delete(ck_call *call, const ck_key *keys, size_t count);
 
 /* Deletes all that it can, and returns the first failure. */
 caskit_status caskit__pages_delete(ck_call *call, const caskit_bloom *filter,

@@ -3,6 +3,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/task_loop.h>
 
 #include <inttypes.h>
 
@@ -122,13 +123,29 @@ static caskit_status reserve_by_clock(id_reservation *self, block_request *reque
     }
 }
 
+typedef struct range_call {
+    const caskit_idgen_options *options;
+    uint64_t count;
+    uint64_t first;
+    caskit_status status;
+    caskit_error cause;
+} range_call;
+
+static void call_for_range(void *argument) {
+    range_call *call = argument;
+    call->status = call->options->take_range(call->options->range_context, call->count,
+                                             &call->first, &call->cause);
+}
+
 static caskit_status ask_callback(const caskit_idgen_options *options, id_demand demand,
                                   id_span *range, caskit_error *error) {
-    caskit_error cause = {.message = "it gave no cause"};
-    uint64_t first = 0;
-    if (options->take_range(options->range_context, demand.count, &first, &cause) != CASKIT_OK) {
-        return CK_FAIL(error, CASKIT_IO_ERROR, "the range callback failed: %.400s", cause.message);
+    range_call call = {options, demand.count, .cause.message = "it gave no cause"};
+    caskit__call_back(call_for_range, &call);
+    if (call.status != CASKIT_OK) {
+        return CK_FAIL(error, CASKIT_IO_ERROR, "the range callback failed: %.400s",
+                       call.cause.message);
     }
+    uint64_t first = call.first;
     if (first == 0) {
         return CK_FAIL(error, CASKIT_IO_ERROR, "the range callback gave 0, and IDs begin at 1");
     }

@@ -1,14 +1,15 @@
 #include "holding.h"
 
+#include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 
 #include <string.h>
 
 enum {
     FIELD_COUNT = 6,
-    /* The server's clock ticks in seconds, and now and then by two. */
-    TTL_SLACK_S = 2,
-    FREE_TTL_S = 10,
+    /* A TTL is rounded down, and the server's clock ticks in seconds and now and then by two. */
+    TTL_SLACK_MS = 2999,
+    FREE_TTL_MS = 10000,
     /* Monotonic clocks may differ in rate by one part in this many. */
     DRIFT_DIVISOR = 1000,
 };
@@ -40,14 +41,14 @@ void caskit__holding_encode(ck_buffer *out, const lock_holding *holding) {
 
 /* A kept lock expires under the guard too. Nothing else could tell a rival that comes a second
  * after the release from one that comes a day after it. */
-uint32_t caskit__holding_ttl_s(const lock_holding *holding) {
+uint32_t caskit__holding_ttl_ms(const lock_holding *holding) {
     if (holding->max_lease_ms != 0 && holding->state != CASKIT_LOCK_KEPT) {
         return 0;
     }
     if (holding->state == CASKIT_LOCK_FREE) {
-        return FREE_TTL_S;
+        return FREE_TTL_MS;
     }
-    return (uint32_t)((holding->lease_ms + 999) / 1000) + TTL_SLACK_S;
+    return (uint32_t)CK_MAX(holding->lease_ms, SHORTEST_STAY_US / 1000) + TTL_SLACK_MS;
 }
 
 int64_t caskit__holding_valid_until_us(uint64_t lease_ms, int64_t sent_at_us) {

@@ -8,7 +8,7 @@
 /* Leaves room to add to. */
 #define MAX_FENCE (UINT64_C(1) << 62)
 
-/* No value leaves a working server sooner than this after it was written. */
+/* No value leaves a working server sooner than this after its write was sent. */
 #define SHORTEST_STAY_US 1000000
 
 typedef struct lock_holding {
@@ -25,7 +25,7 @@ bool caskit__holding_decode(lock_holding *holding, caskit_bytes body);
 void caskit__holding_encode(ck_buffer *out, const lock_holding *holding);
 
 /* The server's TTL; 0 for none. */
-uint32_t caskit__holding_ttl_s(const lock_holding *holding);
+uint32_t caskit__holding_ttl_ms(const lock_holding *holding);
 
 /* Until when its holder may trust a lease that it asked for at `sent_at_us`. */
 int64_t caskit__holding_valid_until_us(uint64_t lease_ms, int64_t sent_at_us);

@@ -81,7 +81,7 @@ caskit_status caskit__lock_load(lock_holding *holding, const ck_step *step, cask
 void caskit__lock_save(const lock_holding *holding, ck_step *step) {
     caskit__holding_encode(step->out, holding);
     caskit__step_write(step, 0);
-    step->ttl_s = caskit__holding_ttl_s(holding);
+    step->ttl_ms = caskit__holding_ttl_ms(holding);
 }
 
 /* A holding that was lost before its writer heard of it was never used, so a step may run again. */

@@ -12,7 +12,7 @@ enum {
     DEFAULT_RESERVE_MS = 100,
     DEGRADED_RETRY_MS = 1000,
     /* No value leaves the server sooner, even when its clock jumps. */
-    SHORTEST_STAY_MS = (CK_TTL_SLACK_S - 2) * 1000,
+    SHORTEST_STAY_MS = (CK_TTL_SLACK_S - 3) * 1000,
 };
 
 static const ck_kind limit_kind = {.name = "limit", .format = 1};

@@ -113,11 +113,14 @@ static size_t take_slice(amount_table *self, size_t *next, size_t end) {
     return count;
 }
 
-void caskit__amounts_drain(amount_table *self, const caskit_client *client,
+bool caskit__amounts_drain(amount_table *self, const caskit_client *client, int64_t until_us,
                            amount_slice_fn on_slice, void *context) {
     pthread_mutex_lock(&self->local.mutex);
     while (self->draining) {
         pthread_mutex_unlock(&self->local.mutex);
+        if (caskit__monotonic_us(client) >= until_us) {
+            return false;
+        }
         caskit__sleep_us(client, DRAIN_POLL_US);
         pthread_mutex_lock(&self->local.mutex);
     }
@@ -136,4 +139,5 @@ void caskit__amounts_drain(amount_table *self, const caskit_client *client,
     sweep(self);
     self->draining = false;
     pthread_mutex_unlock(&self->local.mutex);
+    return true;
 }

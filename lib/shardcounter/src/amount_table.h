@@ -58,8 +58,9 @@ amount_entry *caskit__amounts_entry(amount_table *self, caskit_bytes name);
 typedef void (*amount_slice_fn)(void *context, const caskit_bytes *names, int64_t *amounts,
                                 size_t count);
 
-/* Passes on every amount that is there when it starts, after any other thread's drain. */
-void caskit__amounts_drain(amount_table *self, const caskit_client *client,
+/* Passes on every amount that is there when it starts, after any other thread's drain. Returns
+ * false if that has not ended by `until_us`, on the monotonic clock. */
+bool caskit__amounts_drain(amount_table *self, const caskit_client *client, int64_t until_us,
                            amount_slice_fn on_slice, void *context);
 
 #endif

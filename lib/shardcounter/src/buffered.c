@@ -1,5 +1,6 @@
 /* Adds that are summed in the process, and sent as one `incr` for each counter. */
-#include "reconcile.h"
+#include "flush.h"
+#include "statuses.h"
 
 #include <caskit-private/clock.h>
 
@@ -10,70 +11,33 @@ enum {
     MAX_PARTIAL_FLUSHES = 3
 };
 
-typedef struct flush_run {
-    caskit_shardcounter *counters;
-    caskit_shardcounter_flushed flushed;
-    caskit_error failure; /* Why a sum was kept. */
-    caskit_error doubt;   /* Why one was dropped. */
-} flush_run;
-
-static void settle_sum(flush_run *run, int64_t *sum, caskit_status status, const char *message) {
-    if (status == CASKIT_OK) {
-        run->flushed.sent++;
-        *sum = 0;
-    } else if (status == CASKIT_OUTCOME_UNKNOWN) {
-        run->flushed.unknown++;
-        caskit__note_status(&run->doubt, status, message);
-        *sum = 0;
-    } else {
-        run->flushed.kept++;
-        caskit__note_status(&run->failure, status, message);
-    }
-}
-
-/*
- * The reconciliation creates all new counters together. Being a read, it also finds a dead server
- * or connection while a sum can still be kept, which an `incr` would leave in doubt.
- */
-static void send_slice(void *context, const caskit_bytes *names, int64_t *sums, size_t count) {
-    flush_run *run = context;
-    caskit_shardcounter *counters = run->counters;
-    ck_call call;
-    caskit__call_begin(&call, counters->client);
-    reconcile_request request = {.goal = GOAL_PREPARE, .shards = counters->options.shards};
-    caskit_shardcounter_total *found = malloc(count * sizeof *found);
-    caskit_status status = found ? caskit__reconcile(counters, &call, &request, names, count, found)
-                                 : CK_NO_MEMORY(&call.error);
-    caskit_error unprepared = call.error;
-    for (size_t i = 0; i < count; i++) {
-        if (found && has_total(&found[i])) {
-            caskit__call_renew(&call);
-            caskit_status added =
-                caskit__counter_add(counters, &call, names[i], sums[i], &found[i]);
-            settle_sum(run, &sums[i], added, call.error.message);
-        } else {
-            settle_sum(run, &sums[i], status, unprepared.message);
-        }
-    }
-    free(found);
-    caskit__call_end(&call, run->flushed.unknown ? run->doubt.status : run->failure.status, NULL);
-}
-
 /* The wall clock is the cheap one to read. If it is set back, the buffer counts as old too. */
 static bool is_old(const caskit_shardcounter *counters, const add_buffer *buffer, int64_t now_us) {
     return llabs(now_us - buffer->since_us) >= (int64_t)counters->options.buffer_ms * 1000;
 }
 
-static void flush(flush_run *run, caskit_shardcounter *counters, add_buffer *buffer) {
-    *run = (flush_run){.counters = counters};
-    caskit__amounts_drain(&buffer->sums, counters->client, send_slice, run);
+static void flush(flush_run *run, add_buffer *buffer) {
+    caskit_shardcounter *counters = run->counters;
+    *run = (flush_run){.counters = counters, .deadline_us = run->deadline_us};
+    if (!caskit__amounts_drain(&buffer->sums, counters->client, run->deadline_us,
+                               caskit__flush_slice, run)) {
+        caskit__describe(&run->failure, CASKIT_CONTENTION,
+                         "timed out behind another thread's flush");
+        run->flushed.kept = 1;
+        return;
+    }
     pthread_mutex_lock(&buffer->sums.local.mutex);
-    buffer->blockage = run->flushed.sent == 0 ? run->failure : (caskit_error){0};
+    buffer->blockage = run->flushed.sent == 0 && run->tried ? run->failure : (caskit_error){0};
     buffer->unknown += run->flushed.unknown;
     caskit__note_status(&buffer->doubt, run->doubt.status, run->doubt.message);
     /* Or a server that takes long to fail would hold up every add. */
     buffer->since_us = caskit__coarse_wall_us(counters->client);
     pthread_mutex_unlock(&buffer->sums.local.mutex);
+}
+
+/* An add that starts a flush is still one call, with one deadline. */
+static flush_run flush_within_deadline(caskit_shardcounter *counters) {
+    return (flush_run){.counters = counters, .deadline_us = caskit__deadline_us(counters->client)};
 }
 
 /* With the mutex held. What a flush may give back must fit into one `incr` too. */
@@ -98,12 +62,13 @@ static caskit_status make_room_and_take(caskit_shardcounter *counters, add_buffe
                                         caskit_bytes name, int64_t delta, bool due,
                                         caskit_error *error) {
     pthread_mutex_t *mutex = &buffer->sums.local.mutex;
-    flush_run run = {.failure = due ? (caskit_error){0} : buffer->blockage};
+    flush_run run = flush_within_deadline(counters);
+    run.failure = due ? (caskit_error){0} : buffer->blockage;
     size_t partial_flushes = run.failure.status == CASKIT_OK ? 0 : MAX_PARTIAL_FLUSHES;
     bool taken = false;
     while (!taken && partial_flushes < MAX_PARTIAL_FLUSHES) {
         pthread_mutex_unlock(mutex);
-        flush(&run, counters, buffer);
+        flush(&run, buffer);
         if (run.flushed.kept > 0) {
             partial_flushes += run.flushed.sent > 0 ? 1 : MAX_PARTIAL_FLUSHES;
         }
@@ -132,8 +97,8 @@ caskit_status caskit_shardcounter_add_buffered(caskit_shardcounter *counters, ca
     }
     pthread_mutex_unlock(&buffer->sums.local.mutex);
     if (due) {
-        flush_run run;
-        flush(&run, counters, buffer);
+        flush_run run = flush_within_deadline(counters);
+        flush(&run, buffer);
     }
     return CASKIT_OK;
 }
@@ -142,10 +107,10 @@ caskit_status caskit_shardcounter_flush(caskit_shardcounter *counters,
                                         caskit_shardcounter_flushed *flushed, caskit_error *error) {
     CK_TRY(check_handle(counters, error));
     CK_TRY(caskit__struct_check(flushed, error));
-    flush_run run = {0};
+    flush_run run = {.counters = counters, .deadline_us = NO_DEADLINE};
     add_buffer *buffer = caskit__process_local_find(&counters->buffer.local, counters->client);
     if (buffer) {
-        flush(&run, counters, buffer);
+        flush(&run, buffer);
         pthread_mutex_lock(&buffer->sums.local.mutex);
         run.flushed.unknown = buffer->unknown;
         caskit__note_status(&run.failure, buffer->doubt.status, buffer->doubt.message);

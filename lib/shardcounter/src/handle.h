@@ -60,8 +60,4 @@ static inline caskit_status check_add(const caskit_shardcounter *counters, caski
 /* For a name that has been checked. */
 void caskit__counter_key(ck_key *key, const caskit_shardcounter *counters, caskit_bytes name);
 
-/* One add within `call`. `ready` is NULL, or what a reconciliation has just found. */
-caskit_status caskit__counter_add(caskit_shardcounter *counters, ck_call *call, caskit_bytes name,
-                                  int64_t delta, const caskit_shardcounter_total *ready);
-
 #endif

@@ -34,9 +34,9 @@ static bool builds(const reconciliation *self) {
     return self->request->goal == GOAL_PREPARE || self->request->goal == GOAL_RESTORE;
 }
 
-static uint32_t ttl_s(const reconciliation *self, const counter_base *base, int64_t grace_ms) {
+static uint32_t ttl_ms(const reconciliation *self, const counter_base *base, int64_t grace_ms) {
     bool collected = base->expires_at_ms != 0 && !base->kept;
-    return collected ? caskit__ttl_s(base->expires_at_ms + grace_ms, self->now_ms) : 0;
+    return collected ? caskit__ttl_ms(base->expires_at_ms + grace_ms, self->now_ms) : 0;
 }
 
 static void fail(reconciliation *self, counter_work *work, caskit_status status,
@@ -51,7 +51,7 @@ static void fail(reconciliation *self, counter_work *work, caskit_status status,
 static void write_base(const reconciliation *self, const counter_base *base, ck_step *step) {
     caskit__base_encode(step->out, base);
     caskit__step_write(step, 0);
-    step->ttl_s = ttl_s(self, base, BASE_GRACE_MS);
+    step->ttl_ms = ttl_ms(self, base, BASE_GRACE_MS);
 }
 
 static caskit_status open_step(void *context, ck_step *step, caskit_error *error) {
@@ -137,7 +137,7 @@ static void aim_at_shards(reconciliation *self, counter_work *work) {
         .base = base,
         .count = CK_MAX(CK_MAX(base->shard_count, wanted), base->blank ? sought : 0),
         .wanted = wanted,
-        .ttl_s = ttl_s(self, base, 0),
+        .ttl_ms = ttl_ms(self, base, 0),
     };
     if (caskit__base_expired(base, self->now_ms)) {
         fail(self, work, CASKIT_NOT_FOUND, "");

@@ -22,7 +22,8 @@ static bool allocate(shard_set *set) {
     set->batch = malloc(set->size * sizeof *set->batch);
     set->sights = calloc(set->size, sizeof *set->sights);
     set->unread = calloc(set->size, sizeof *set->unread);
-    return set->keys && set->items && set->batch && set->sights && set->unread;
+    set->writes = malloc(set->size * sizeof *set->writes);
+    return set->writes && set->keys && set->items && set->batch && set->sights && set->unread;
 }
 
 static void lay_out(shard_set *set, shard_run *run) {
@@ -53,7 +54,15 @@ static caskit_status take_sight(ck_call *call, shard_run *run, size_t index, con
                : CASKIT_OK;
 }
 
-/* One wait for all shards that have not been read since they were last written. */
+/* Whether it landed, lost to a rival or lost its reply, the read that follows tells what is so. */
+static void note_write(void *set, const ck_request *request, caskit_status status) {
+    const shard_write *write = (const shard_write *)request;
+    if (status != CASKIT_OK && status != CASKIT_OUTCOME_UNKNOWN && request->reply != CK_POSTPONED) {
+        fail_run(set, write->run, status);
+    }
+}
+
+/* One wait for the writes that are due, and for all shards not read since they were written. */
 static void read_unread(shard_set *set) {
     size_t count = 0;
     for (size_t at = 0; at < set->size; at++) {
@@ -61,7 +70,9 @@ static void read_unread(shard_set *set) {
             set->batch[count++] = set->items[at];
         }
     }
-    caskit__read(set->call, set->batch, count);
+    caskit__write_and_read(set->call, set->write_count > 0 ? &set->writes[0].request : NULL,
+                           note_write, set, set->batch, count);
+    set->write_count = 0;
     count = 0;
     for (size_t at = 0; at < set->size; at++) {
         if (set->unread[at]) {
@@ -80,7 +91,7 @@ static void read_unread(shard_set *set) {
     }
 }
 
-/* Whether it landed, lost to a rival or lost its reply, the read that follows tells what is so. */
+/* It goes out with the next read. */
 static void write_shard(shard_set *set, shard_run *run, size_t index, caskit_bytes value,
                         uint32_t mark) {
     const ck_item *item = &set->items[run->first + index];
@@ -89,16 +100,16 @@ static void write_shard(shard_set *set, shard_run *run, size_t index, caskit_byt
         .key = item->key,
         .value = value,
         .flags = mark,
-        .ttl_s = run->ttl_s,
+        .ttl_ms = run->ttl_ms,
         .token = item->token,
         .blind = set->blind,
     };
-    ck_answer answer;
-    caskit_status status = caskit__execute(set->call, &command, &answer);
-    set->unread[run->first + index] = true;
-    if (status != CASKIT_OK && status != CASKIT_OUTCOME_UNKNOWN) {
-        fail_run(set, run, status);
+    shard_write *write = &set->writes[set->write_count++];
+    *write = (shard_write){.request.command = command, .run = run};
+    if (write > set->writes) {
+        write[-1].request.next = &write->request;
     }
+    set->unread[run->first + index] = true;
 }
 
 /* Neither 0 nor that of the shard which it replaces. */
@@ -169,6 +180,7 @@ void caskit__shards_free(shard_set *set) {
     free(set->batch);
     free(set->sights);
     free(set->unread);
+    free(set->writes);
 }
 
 bool caskit__shards_any(const shard_run *run, size_t count, shard_state state) {

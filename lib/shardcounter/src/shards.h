@@ -6,18 +6,23 @@
 
 #include <caskit-private/call.h>
 
-/* Shards 0 to `count` - 1 of one counter. Set the fields up to `ttl_s`. */
+/* Shards 0 to `count` - 1 of one counter. Set the fields up to `ttl_ms`. */
 typedef struct shard_run {
     const ck_key *base_key;
     const counter_base *base;
     size_t count;
     size_t wanted; /* So many are to exist. */
-    uint32_t ttl_s;
+    uint32_t ttl_ms;
 
     caskit_status status; /* After a failure, the run is left alone. */
     size_t first;         /* Its place in the set. */
     shard_sight *sights;
 } shard_run;
+
+typedef struct shard_write {
+    ck_request request;
+    shard_run *run;
+} shard_write;
 
 /* Set the fields up to `blind`, and zero the rest. */
 typedef struct shard_set {
@@ -33,6 +38,8 @@ typedef struct shard_set {
     ck_item *batch;
     shard_sight *sights;
     bool *unread;
+    shard_write *writes;
+    size_t write_count;
 } shard_set;
 
 /* Reads all shards, and puts a placeholder where one is wanted and missing, or stale. */

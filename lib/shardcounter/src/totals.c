@@ -1,6 +1,8 @@
 /* The public calls that give totals. */
 #include "reconcile.h"
 
+#include <caskit-private/task_loop.h>
+
 #include <stdlib.h>
 
 static caskit_status check_batch(const caskit_shardcounter *counters, const caskit_bytes *names,
@@ -125,6 +127,18 @@ typedef struct touched_merge {
     caskit_error failure;
 } touched_merge;
 
+typedef struct merged_call {
+    const touched_merge *run;
+    caskit_bytes name;
+    const caskit_shardcounter_total *total;
+    caskit_status status;
+} merged_call;
+
+static void pass_on_total(void *argument) {
+    merged_call *call = argument;
+    call->status = call->run->on_merged(call->run->context, call->name, call->total);
+}
+
 static void merge_slice(void *context, const caskit_bytes *names, int64_t *touches, size_t count) {
     touched_merge *run = context;
     caskit_shardcounter_total *totals = malloc(count * sizeof *totals);
@@ -142,7 +156,9 @@ static void merge_slice(void *context, const caskit_bytes *names, int64_t *touch
         if (!has_total(&totals[i]) && totals[i].status != CASKIT_NOT_FOUND) {
             continue;
         }
-        status = run->on_merged(run->context, names[i], &totals[i]);
+        merged_call call = {run, names[i], &totals[i], CASKIT_OK};
+        caskit__call_back(pass_on_total, &call);
+        status = call.status;
         if (status == CASKIT_OK) {
             touches[i] = 0;
         } else if (run->failure.status == CASKIT_OK) {
@@ -166,7 +182,7 @@ caskit_status caskit_shardcounter_merge_touched(caskit_shardcounter *counters,
     touched_merge run = {counters, on_merged, context, {0}};
     amount_table *touched = caskit__process_local_find(&counters->touched.local, counters->client);
     if (touched) {
-        caskit__amounts_drain(touched, counters->client, merge_slice, &run);
+        caskit__amounts_drain(touched, counters->client, INT64_MAX, merge_slice, &run);
     }
     return run.failure.status == CASKIT_OK
                ? CASKIT_OK

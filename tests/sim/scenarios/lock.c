@@ -138,3 +138,38 @@ SIM_SCENARIO(guarded_leases_never_overlap, .faults = SIM_ALL, .max_skew_ms = MAX
 SIM_SCENARIO(plain_leases_overlap_only_after_loss, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
     contend(false);
 }
+
+/* A lease that is asked for as the server wakes up, on a connection from before its pause. */
+SIM_SCENARIO(a_server_pause_gives_no_second_holder, .faults = 0) {
+    story *all = sim_alloc(sizeof *all);
+    caskit_lock *locks = open_locks(all, sim_client(NULL));
+    caskit_lock *rivals = open_locks(all, sim_client(NULL));
+    caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = sim_random(1500, 5000));
+    caskit_lock_lease *lease = NULL;
+    sim_ok(caskit_lock_inspect(locks, JOB, &CASKIT_LOCK_INFO(), NULL));
+    for (uint64_t uses = sim_random(0, 3); uses > 0; uses--) {
+        sim_ok(caskit_lock_acquire(locks, JOB, &request, &lease, NULL));
+        sim_ok(caskit_lock_release(lease, NULL));
+        caskit_lock_lease_free(lease);
+        sim_sleep_us(sim_one_in(8) ? (int64_t)sim_random(0, 200000000) : 0);
+    }
+    int64_t pause_us = (int64_t)sim_random(200000, 16000000);
+    sim_pause_servers(pause_us);
+    sim_sleep_us(pause_us + (int64_t)sim_random(0, 400000) - 200000);
+    sim_ok(caskit_lock_acquire(locks, JOB, &request, &lease, NULL));
+    sim_check(lease, "a free lock was busy");
+    int64_t taken_at_us = sim_now_us();
+    caskit_lock_lease *second = NULL;
+    while (!second) {
+        sim_sleep_us(100000);
+        sim_ok(caskit_lock_acquire(rivals, JOB, &request, &second, NULL));
+    }
+    sim_check(!is_valid(lease), "two leases are valid");
+    /* Beyond the promised 3 s come a missed tick, this loop's step and the connection's age. */
+    sim_check(sim_now_us() - taken_at_us <= (int64_t)(request.lease_ms + 3000 + 1500) * 1000,
+              "the lock stayed taken for too long");
+    caskit_lock_lease_free(lease);
+    caskit_lock_lease_free(second);
+    caskit_lock_close(locks);
+    caskit_lock_close(rivals);
+}

@@ -158,7 +158,7 @@ CASKIT_API caskit_status caskit_bloom_load(caskit_bloom **filter, caskit_client 
                                            const caskit_bloom_options *options,
                                            caskit_error *error);
 
-/* Deletes the filter, with a round trip for each page. */
+/* Deletes the filter, with a round trip for each 128 pages; on libmemcached, for each page. */
 CASKIT_API caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,
                                            const caskit_bloom_options *options,
                                            caskit_error *error);

@@ -6,14 +6,22 @@
  * one call tries it again every 500 ms. A key never moves because its server is down. caskit
  * starts no thread, handles no signal and prints nothing. Clients share no state with each other.
  *
- * Outside the deadline. libmemcached resolves host names without a time-out, starts its wait anew
- * for each fragment of one reply, and can lose its time-out when two signals interrupt one wait.
+ * Transports. libmemcached is the default, and waits for one command at a time. The pipelined
+ * transport sends a whole batch in one round trip, and has TLS and logins. Both place keys alike,
+ * so clients on either share state. A password appears in no message.
+ *
+ * Outside the deadline. Host names are resolved without a time-out. libmemcached also starts its
+ * wait anew for each fragment of one reply, and can lose its time-out when two signals interrupt
+ * one wait.
+ *
+ * A server that pauses. Its pause shortens no lifetime: caskit reads the server's clock once for
+ * each connection, and sends dates. That needs the `stats` command, and no proxy in between.
  *
  * Eviction and restart. The client reconnects by itself. Each module says what lost data means.
  *
  * Threads and fork. One client serves any number of threads, and goes on working in parent and
- * child after fork. It holds a connection per server for each thread that is in a call.
- * Do not cancel such a thread.
+ * child after fork. It holds a connection per server for each thread that is in a call; on the
+ * pipelined transport, threads past `max_connections` share those. Do not cancel such a thread.
  *
  * Round trips. None until a module's call needs one.
  */
@@ -33,10 +41,17 @@ extern "C" {
 
 typedef struct caskit_client caskit_client;
 
+typedef enum caskit_transport {
+    CASKIT_TRANSPORT_AUTO = 0, /* libmemcached, unless TLS or a login needs the other. */
+    CASKIT_TRANSPORT_LIBMEMCACHED = 1,
+    CASKIT_TRANSPORT_PIPELINED = 2,
+} caskit_transport;
+
 typedef struct caskit_client_options {
     size_t struct_size;
-    /* "host[:port]", "[ipv6][:port]" or "/socket/path", separated by commas. All clients must
-     * spell each server alike, in any order. Default "127.0.0.1:11211". */
+    /* "host[:port]", "[ipv6][:port]" or "/socket/path", separated by commas, semicolons or white
+     * space. "tls://" before a host asks for TLS, and "memcached://" changes nothing. All clients
+     * must spell each host and port alike, in any order. Default "127.0.0.1:11211". */
     const char *servers;
     /* Clients in different namespaces share no state. Default "". */
     const char *key_namespace;
@@ -52,6 +67,19 @@ typedef struct caskit_client_options {
     int64_t (*monotonic_clock_us)(void *context); /* Since any fixed moment. */
     void (*sleep_us)(void *context, int64_t duration_us);
     uint64_t (*random)(void *context); /* Must not repeat across clients or after fork. */
+
+    uint64_t transport;       /* A caskit_transport. */
+    uint64_t max_connections; /* Pipelined: to each server, for any number of threads. Default 8. */
+
+    /* For "tls://" servers, with TLS 1.2 or later. The files are PEM, and are read at once. */
+    const char *tls_ca_file;     /* Whom to trust. Default: the system's CAs. */
+    const char *tls_cert_file;   /* The client's certificate, if the servers want one. */
+    const char *tls_key_file;    /* Its key, with no passphrase. Default: in `tls_cert_file`. */
+    const char *tls_server_name; /* What the servers' certificates name. Default: each host. */
+
+    /* memcached's text login (-Y), on every server. SASL is not supported. */
+    const char *user;
+    const char *password;
 } caskit_client_options;
 #define CASKIT_CLIENT_OPTIONS(...) CASKIT_STRUCT(caskit_client_options, __VA_ARGS__)
 
@@ -59,7 +87,7 @@ typedef struct caskit_client_options {
 typedef struct caskit_counts {
     size_t struct_size;
     uint64_t calls;       /* Calls that needed a server. */
-    uint64_t round_trips; /* Waits for replies; one wait may cover several servers. */
+    uint64_t round_trips; /* Waits for replies, from one server or several; not for set-up. */
     uint64_t conflicts;   /* Writes that lost to a rival. */
     uint64_t retries;     /* Requests made again, after a conflict or a broken connection. */
     uint64_t errors;      /* Calls that failed; "not found" is not counted. */
@@ -79,6 +107,9 @@ CASKIT_API size_t caskit_client_server_count(const caskit_client *client);
 
 /* Lends "host:port" or a socket's path; NULL past the last server. */
 CASKIT_API const char *caskit_client_server_name(const caskit_client *client, size_t index);
+
+/* 1 if the list has "tls://" before that server. */
+CASKIT_API int caskit_client_server_has_tls(const caskit_client *client, size_t index);
 
 #ifdef __cplusplus
 }

@@ -10,16 +10,24 @@
 
 typedef struct ck_call {
     caskit_client *client;
-    int64_t deadline_us;        /* On the monotonic clock. */
-    struct ck_session *session; /* Taken from the pool at first need. */
-    bool contended;             /* A write of this call, or one that it queued behind, has lost. */
-    caskit_error error;         /* Why the last step failed. */
+    int64_t deadline_us; /* On the monotonic clock. */
+    struct ck_scope *scope;
+    struct ck_session *session; /* Taken from the scope at first need. */
+    uint64_t links_before;      /* A link with a higher ID was opened since the deadline began. */
+    bool one_deadline;          /* Set it to make caskit__call_renew do nothing. */
+    bool contended; /* Other callers have cost it time: they won a race, or were served first. */
+    bool queued;    /* It has waited behind other callers, so its time-out proves nothing. */
+    bool timed_out; /* A request has run out of time. */
+    caskit_error error; /* Why the last step failed. */
 } ck_call;
 
 CASKIT_API void caskit__call_begin(ck_call *call, caskit_client *client);
 
 /* Returns `status`, and on failure passes the call's message to `error`. */
 CASKIT_API caskit_status caskit__call_end(ck_call *call, caskit_status status, caskit_error *error);
+
+/* That of a call which begins now. */
+CASKIT_API int64_t caskit__deadline_us(const caskit_client *client);
 
 /* Starts the deadline again, for the next chunk of a batch. */
 CASKIT_API void caskit__call_renew(ck_call *call);
@@ -29,6 +37,23 @@ CASKIT_API int64_t caskit__call_left_us(const ck_call *call);
  * for one are spent. */
 CASKIT_API caskit_status caskit__call_back_off(ck_call *call, uint64_t attempt);
 
+/* Whether enough of the deadline is left to begin something that must not end in doubt. */
+CASKIT_API bool caskit__call_has_time(const ck_call *call);
+
+/*
+ * Sends a list of requests, each once, and waits for all replies. On the pipelined transport that
+ * is one round trip, over any number of servers. Each server carries out its requests in order.
+ */
+CASKIT_API void caskit__execute_many(ck_call *call, ck_request *batch);
+
+/*
+ * CASKIT_OK if the reply is CK_DONE, CK_SENT, CK_EXISTS, CK_MISSING, CK_NOT_NUMERIC or
+ * CK_STALE_TOKEN. A write whose reply was lost is CASKIT_OUTCOME_UNKNOWN. Ask before the call sends
+ * anything more, which may replace the cause.
+ */
+CASKIT_API caskit_status caskit__request_status(const ck_call *call, const ck_request *request,
+                                                caskit_error *error);
+
 /* Set `key` and zero the rest. An item can be read again. Free `value` at the end. */
 typedef struct ck_item {
     const ck_key *key;
@@ -37,22 +62,34 @@ typedef struct ck_item {
     uint32_t flags;
     ck_token token;
     ck_buffer value;
+    ck_request request;
 } ck_item;
 
 /* Reads from all servers in one wait a chunk. Returns the first failure among the items. */
 CASKIT_API caskit_status caskit__read(ck_call *call, ck_item *items, size_t count);
 
+/* The same, with a list of writes sent ahead of the first chunk. Each gets its own status in
+ * `on_written`, with the cause in the call's error. */
+typedef void (*ck_written_fn)(void *context, const ck_request *write, caskit_status status);
+CASKIT_API caskit_status caskit__write_and_read(ck_call *call, ck_request *writes,
+                                                ck_written_fn on_written, void *context,
+                                                ck_item *items, size_t count);
+
 typedef struct ck_answer {
-    ck_reply reply;  /* With CASKIT_OK: CK_DONE, CK_EXISTS, CK_MISSING or CK_NOT_NUMERIC. */
+    ck_reply reply;  /* With CASKIT_OK: as for caskit__request_status. */
     uint64_t number; /* incr, decr */
 } ck_answer;
 
-/* Sends one command, once. A lost reply is CASKIT_OUTCOME_UNKNOWN. A `cas` whose token came from
- * an earlier connection is not sent, and answers CK_EXISTS. */
+/* A batch of one. */
 CASKIT_API caskit_status caskit__execute(ck_call *call, const ck_command *command,
                                          ck_answer *answer);
 
 CASKIT_API size_t caskit__server_of(const caskit_client *client, const ck_key *key);
+
+typedef void (*ck_stat_fn)(void *context, caskit_bytes name, caskit_bytes value);
+
+/* Reports each line of the reply to a `stats` request. */
+CASKIT_API void caskit__stats_each(caskit_bytes lines, ck_stat_fn on_stat, void *context);
 
 /* Reports each line of `stats [group]`. */
 CASKIT_API caskit_status caskit__server_stats(ck_call *call, size_t server, const char *group,

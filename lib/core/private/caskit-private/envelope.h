@@ -43,7 +43,7 @@ CASKIT_API bool caskit__envelope_live(const ck_envelope *envelope, int64_t now_m
 CASKIT_API uint64_t caskit__envelope_incarnation(const ck_envelope *envelope);
 
 /* The server's TTL for a value with this deadline; 0 for none, and beyond 30 days. */
-CASKIT_API uint32_t caskit__ttl_s(int64_t expires_at_ms, int64_t now_ms);
+CASKIT_API uint32_t caskit__ttl_ms(int64_t expires_at_ms, int64_t now_ms);
 
 /* Records that `writer` wrote the envelope's version, keeping at most `most` records. */
 void caskit__envelope_sign(ck_envelope *envelope, uint64_t writer, size_t most, int64_t now_ms);

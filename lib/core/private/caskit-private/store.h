@@ -1,33 +1,62 @@
 /*
- * The store boundary: the least that core needs of memcached. The product has one implementation,
- * on libmemcached; the simulation in tests/ has another.
- *
- * A link is one connection to one server and never reconnects. Core frees it after any reply but
- * CK_DONE, CK_EXISTS or CK_MISSING.
+ * The store boundary: "submit these commands" and "make progress", with a reply for each command.
+ * Two transports lie behind it, in src/store. The dispatcher in src/client is its only user.
  */
 #ifndef CASKIT_PRIVATE_STORE_H
 #define CASKIT_PRIVATE_STORE_H
 
+#include <caskit-private/buffer.h>
 #include <caskit-private/key.h>
+
+#include <poll.h>
+#include <sys/socket.h>
+
+enum {
+    /* Hosted services refuse a request line of about 16 KB. */
+    CK_MAX_LINE_SIZE = 15999,
+    /* Far above any value of ours. A peer that announces more is not believed. */
+    CK_MAX_REPLY_SIZE = 8 << 20,
+    CK_MAX_ENDPOINTS = 6,
+};
 
 typedef enum ck_verb {
     CK_ADD,
     CK_CAS,
+    CK_APPEND,
     CK_INCR,
     CK_DECR,
     CK_TOUCH,
     CK_DELETE,
+    CK_GETS,
+    CK_STATS,
+    CK_LOGIN, /* Only inside the pipelined transport. */
 } ck_verb;
 
+static inline bool ck_is_read(ck_verb verb) {
+    return verb == CK_GETS || verb == CK_STATS;
+}
+
 typedef enum ck_reply {
-    CK_DONE,   /* For a blind command: sent. */
-    CK_EXISTS, /* `add` met a value, or `cas` a newer one. */
-    CK_MISSING,
+    CK_PENDING,
+
+    /* The server's answers. */
+    CK_DONE,
+    CK_EXISTS,  /* `add` met a value, or `cas` a newer one. */
+    CK_MISSING, /* For `append` also: the result is too big, or the server is full. */
     CK_NOT_NUMERIC,
     CK_FULL,
     CK_TOO_BIG,
+
+    CK_SENT,    /* A blind write went out. A read behind it that succeeds has come after it. */
     CK_REFUSED, /* Certainly not applied. */
     CK_LOST,    /* Applied, or not, or yet to be. */
+
+    /* No byte of the command was written, because: */
+    CK_UNSENT,      /* its link failed or timed out; */
+    CK_POSTPONED,   /* too little time was left to wait for its reply; */
+    CK_STALE_TOKEN, /* its token is from another link; */
+    CK_NO_TOKEN,    /* the server issues no tokens; */
+    CK_STARVED,     /* this process is out of memory. */
 } ck_reply;
 
 /* Tokens begin again when a server restarts, so one is good only on the link that read it. */
@@ -38,54 +67,92 @@ typedef struct ck_token {
 
 typedef struct ck_command {
     ck_verb verb;
-    const ck_key *key;
-    caskit_bytes value; /* add, cas */
+    const ck_key *key;  /* NULL for stats. */
+    caskit_bytes value; /* add, cas, append; for stats its argument as a C string, if any */
     uint32_t flags;     /* add, cas */
-    uint32_t ttl_s;     /* add, cas, touch; 0 has no end */
-    ck_token token;     /* cas */
-    uint64_t delta;     /* incr, decr */
-    bool blind;         /* add, cas: ask for no reply */
+    /* add, cas, touch; 0 has no end. It is rounded down to seconds and the server's clock is
+     * coarse, so the value can go up to 3 s sooner. A pause of the server takes nothing off. */
+    uint32_t ttl_ms;
+    ck_token token; /* cas */
+    uint64_t delta; /* incr, decr */
+    bool blind;     /* add, cas, append: a read follows, so CK_SENT will do for a reply */
+    bool plain_ttl; /* Send the TTL as it is, and not as a date. */
 } ck_command;
 
-/* The time that one operation may take, and why it failed. */
-typedef struct ck_io {
-    int64_t timeout_us;
+/* A command on its way. Set the first three fields, and `server` for stats. */
+typedef struct ck_request {
+    struct ck_request *next; /* In the caller's batch. */
+    ck_command command;
+    ck_buffer *into; /* gets: the value; stats: "name value" lines, each ending in LF */
+
+    ck_reply reply;
+    uint32_t flags;    /* gets */
+    uint64_t number;   /* incr and decr: the result; gets: the CAS token */
+    uint64_t link_id;  /* Of the link that carried it. */
+    const char *cause; /* Of a failure. A transport leaves it NULL for the link's fault. */
+
+    uint32_t server;
+    uint32_t exptime; /* The TTL as the protocol has it. */
+    struct ck_request *next_on_link;
+} ck_request;
+
+/* Why a link failed. */
+typedef struct ck_fault {
     bool timed_out;
-    char cause[160];
-} ck_io;
+    char cause[255];
+} ck_fault;
 
-typedef struct ck_found {
-    caskit_bytes key;
-    caskit_bytes value;
-    uint32_t flags;
-    uint64_t cas;
-} ck_found;
+/* One caller's requests for one link. The server carries them out in order. */
+typedef struct ck_shipment {
+    ck_request *first;
+    size_t pending;     /* Requests without a reply. */
+    int64_t reserve_us; /* A write is postponed if it would begin with less time than this. */
 
-typedef void (*ck_found_fn)(void *context, const ck_found *found);
-typedef void (*ck_stat_fn)(void *context, caskit_bytes name, caskit_bytes value);
+    uint32_t extra_waits; /* Round trips that the transport needed beyond one. */
+    bool broken;          /* The link is of no further use, and `fault` says why. */
+    bool overtaken;       /* It timed out while the link was answering other callers. */
+    ck_fault fault;
+    uint64_t replies_before; /* For the transport. */
+} ck_shipment;
 
-typedef struct ck_store_ops {
-    /* The index of the key's server. */
-    size_t (*locate)(void *store, const ck_key *key);
-    /* NULL on failure. */
-    void *(*connect)(void *store, size_t server, ck_io *io);
-    void (*disconnect)(void *link);
-    /* `gets` in two halves, so that the waits for several servers overlap. `collect` reports the
-     * values in the order of the request, and CK_DONE only if it has seen the whole reply. */
-    ck_reply (*request)(void *link, const ck_key *const *keys, size_t count, ck_io *io);
-    ck_reply (*collect)(void *link, ck_found_fn on_found, void *context, ck_io *io);
-    /* `number` gets the result of incr or decr. */
-    ck_reply (*execute)(void *link, const ck_command *command, uint64_t *number, ck_io *io);
-    /* `group` is NULL or the argument of `stats`. An empty list counts as a refusal. */
-    ck_reply (*stats)(void *link, const char *group, ck_stat_fn on_stat, void *context, ck_io *io);
-    void (*free)(void *store);
-    /* For a store that runs its callers as coroutines: lets the others run, where a thread would
-     * block on another. NULL otherwise. */
-    void (*yield)(void *store);
-} ck_store_ops;
+/* Gives a pending request its reply. `cause` must outlive the request. */
+static inline void ck_settle(ck_shipment *shipment, ck_request *request, ck_reply reply,
+                             const char *cause) {
+    request->reply = reply;
+    request->cause = cause;
+    shipment->pending--;
+}
 
-/* Replaces the store of a client that has made no call yet. */
-CASKIT_API void caskit__client_use_store(caskit_client *client, const ck_store_ops *ops,
-                                         void *store);
+/* The socket addresses that a server's name stands for. */
+typedef struct ck_endpoints {
+    size_t count;
+    socklen_t sizes[CK_MAX_ENDPOINTS];
+    struct sockaddr_storage at[CK_MAX_ENDPOINTS];
+} ck_endpoints;
+
+/* A link is one connection to one server, and never reconnects. One thread uses it at a time. */
+typedef struct ck_transport_ops {
+    /* Looks up the server's name, which may block. NULL in a transport that does so by itself. */
+    bool (*resolve)(void *transport, size_t server, ck_endpoints *endpoints, ck_fault *fault);
+    /* Does not wait. NULL on failure. */
+    void *(*open)(void *transport, size_t server, const ck_endpoints *endpoints, ck_fault *fault);
+    /* For a link that has no shipment. False if it is known to be closed. */
+    bool (*is_open)(void *link, int64_t idle_us);
+    /* Does not wait. The shipment must stay until nothing of it is pending. */
+    void (*submit)(void *link, ck_shipment *shipment);
+    /* Does what it can. `ready` has the events that `poll` reported, if any. */
+    void (*progress)(void *link, short ready, int64_t timeout_us);
+    /* What to wait for before the next progress. A transport without these two does its waiting
+     * in `progress`, for `timeout_us` at most, and has one shipment at a time. */
+    struct pollfd (*watch)(const void *link);
+    /* Gives up: each pending request becomes CK_UNSENT or CK_LOST, and the fault gets a cause. */
+    void (*withdraw)(void *link, ck_shipment *shipment);
+    void (*close)(void *link);
+} ck_transport_ops;
+
+typedef struct ck_transport {
+    const ck_transport_ops *ops;
+    void *self;
+} ck_transport;
 
 #endif

@@ -33,7 +33,7 @@ typedef struct ck_step {
     ck_action action;
     ck_buffer *out;        /* CK_WRITE: pack the new body here, as one object. */
     int64_t expires_at_ms; /* CK_WRITE: begins as the current deadline. */
-    uint32_t ttl_s;        /* CK_WRITE: a server TTL in place of the one the deadline implies. */
+    uint32_t ttl_ms;       /* CK_WRITE: a server TTL in place of the one the deadline implies. */
 } ck_step;
 
 /*

@@ -1,4 +1,5 @@
 #include "client/session.h"
+#include "client/task.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -8,14 +9,13 @@
 enum {
     FIRST_BACKOFF_US = 100,
     MOST_BACKOFF_US = 10000,
-    /* No attempt starts in this last part of the time-out, where it could only end in doubt. */
-    RESERVE_DIVISOR = 8,
 };
 
 void caskit__call_begin(ck_call *call, caskit_client *client) {
     call->client = client;
+    call->scope = caskit__scope_of_caller(client);
     call->session = NULL;
-    call->contended = false;
+    call->one_deadline = call->contended = call->queued = call->timed_out = false;
     call->error.status = CASKIT_OK;
     call->error.message[0] = '\0';
     caskit__call_renew(call);
@@ -33,17 +33,29 @@ caskit_status caskit__call_end(ck_call *call, caskit_status status, caskit_error
     return CK_FAIL(error, status, "%s", call->error.message);
 }
 
+int64_t caskit__deadline_us(const caskit_client *client) {
+    return caskit__monotonic_us(client) + client_timeout_us(client);
+}
+
 void caskit__call_renew(ck_call *call) {
-    call->deadline_us = caskit__monotonic_us(call->client) + client_timeout_us(call->client);
+    if (!call->one_deadline) {
+        call->deadline_us = caskit__deadline_us(call->client);
+        call->links_before =
+            atomic_load_explicit(&call->client->last_link_id, memory_order_relaxed);
+    }
 }
 
 int64_t caskit__call_left_us(const ck_call *call) {
     return call->deadline_us - caskit__monotonic_us(call->client);
 }
 
+bool caskit__call_has_time(const ck_call *call) {
+    return caskit__call_left_us(call) > client_reserve_us(call->client);
+}
+
 caskit_status caskit__call_back_off(ck_call *call, uint64_t attempt) {
     caskit_client *client = call->client;
-    int64_t spare_us = caskit__call_left_us(call) - client_timeout_us(client) / RESERVE_DIVISOR;
+    int64_t spare_us = caskit__call_left_us(call) - client_reserve_us(client);
     if (attempt >= client->options.max_attempts || spare_us <= 0) {
         return CK_FAIL(&call->error, CASKIT_CONTENTION,
                        "rival writers won all %" PRIu64 " attempts", attempt);

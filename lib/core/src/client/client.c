@@ -11,31 +11,68 @@ enum {
     DEFAULT_TIMEOUT_MS = 1000,
     DEFAULT_MAX_ATTEMPTS = 1000,
     DEFAULT_CACHE_BYTES = 2 << 20,
+    DEFAULT_MAX_CONNECTIONS = 8,
 };
 
-static caskit_status configure(caskit_client *client, const caskit_client_options *given,
-                               caskit_error *error) {
+static void set_default(uint64_t *option, uint64_t value) {
+    if (*option == 0) {
+        *option = value;
+    }
+}
+
+static caskit_status read_options(caskit_client *client, const caskit_client_options *given,
+                                  caskit_error *error) {
     caskit_client_options *options = &client->options;
     CK_TRY(caskit__struct_in(options, sizeof *options, given, error));
     CK_TRY(caskit__check_duration(options->timeout_ms, "time-out", error));
     CK_TRY(caskit__servers_parse(&client->servers,
                                  options->servers ? options->servers : DEFAULT_SERVERS, error));
-    CK_TRY(caskit__key_root(&client->root_key,
-                            caskit_str(options->key_namespace ? options->key_namespace : ""),
-                            error));
-    options->servers = options->key_namespace = NULL;
-    if (options->timeout_ms == 0) {
-        options->timeout_ms = DEFAULT_TIMEOUT_MS;
+    set_default(&options->timeout_ms, DEFAULT_TIMEOUT_MS);
+    set_default(&options->max_attempts, DEFAULT_MAX_ATTEMPTS);
+    set_default(&options->cache_bytes, DEFAULT_CACHE_BYTES);
+    set_default(&options->max_connections, DEFAULT_MAX_CONNECTIONS);
+    return caskit__key_root(
+        &client->root_key, caskit_str(options->key_namespace ? options->key_namespace : ""), error);
+}
+
+static caskit_status choose_transport(caskit_client *client, caskit_error *error) {
+    caskit_client_options *options = &client->options;
+    bool secured = client->servers.uses_tls || options->user || options->password;
+    if (options->transport > CASKIT_TRANSPORT_PIPELINED) {
+        return CK_INVALID(error, "the transport is not a caskit_transport");
     }
-    if (options->max_attempts == 0) {
-        options->max_attempts = DEFAULT_MAX_ATTEMPTS;
+    if (secured && options->transport == CASKIT_TRANSPORT_LIBMEMCACHED) {
+        return CK_INVALID(error, "TLS and logins need the pipelined transport, not libmemcached");
     }
-    if (options->cache_bytes == 0) {
-        options->cache_bytes = DEFAULT_CACHE_BYTES;
+    CK_TRY(caskit__pipelined_new(&client->pipelined, &client->servers, &client->system, options,
+                                 error));
+    if (secured || options->transport == CASKIT_TRANSPORT_PIPELINED) {
+        client->blocking.transport = caskit__pipelined_transport(client->pipelined);
+        client->blocking.max_link_sets = (size_t)CK_MIN(options->max_connections, SIZE_MAX);
+    } else {
+        client->blocking.transport = caskit__libmemcached_transport(&client->servers);
+        client->blocking.max_link_sets = SIZE_MAX;
     }
-    CK_TRY(caskit__hooks_complete(options, error));
-    CK_TRY(caskit__fork_watch_begin(&client->forks, error));
-    return caskit__memcached_attach(client, error);
+    return CASKIT_OK;
+}
+
+static void forget_strings(caskit_client_options *options) {
+    options->servers = options->key_namespace = options->user = options->password = NULL;
+    options->tls_ca_file = options->tls_cert_file = options->tls_key_file = NULL;
+    options->tls_server_name = NULL;
+}
+
+static caskit_status configure(caskit_client *client, const caskit_client_options *given,
+                               caskit_error *error) {
+    client->system.ops = &caskit__linux_ops;
+    CK_TRY(read_options(client, given, error));
+    CK_TRY(choose_transport(client, error));
+    forget_strings(&client->options);
+    CK_TRY(caskit__random_check(client, error));
+    if (client->servers.count > 1 && !(client->ring = caskit__ring_new(&client->servers))) {
+        return CK_NO_MEMORY(error);
+    }
+    return caskit__fork_watch_begin(&client->forks, error);
 }
 
 caskit_status caskit_client_new(caskit_client **client, const caskit_client_options *options,
@@ -59,21 +96,15 @@ void caskit_client_free(caskit_client *client) {
     if (!client) {
         return;
     }
-    if (client->ops) {
-        caskit__pool_free(client);
-        caskit__process_local_free(&client->queues, client);
-        client->ops->free(client->store);
-    }
+    caskit__scope_free(&client->blocking, client);
+    caskit__pipelined_free(client->pipelined);
+    caskit__ring_free(client->ring);
     caskit__fork_watch_end(&client->forks);
     free(client);
 }
 
-void caskit__client_use_store(caskit_client *client, const ck_store_ops *ops, void *store) {
-    if (client->ops) {
-        client->ops->free(client->store);
-    }
-    client->ops = ops;
-    client->store = store;
+size_t caskit__server_of(const caskit_client *client, const ck_key *key) {
+    return client->ring ? caskit__ring_locate(client->ring, key) : 0;
 }
 
 caskit_status caskit_client_counts(const caskit_client *client, caskit_counts *counts,
@@ -100,4 +131,8 @@ size_t caskit_client_server_count(const caskit_client *client) {
 const char *caskit_client_server_name(const caskit_client *client, size_t index) {
     return index < caskit_client_server_count(client) ? client->servers.addresses[index].name
                                                       : NULL;
+}
+
+int caskit_client_server_has_tls(const caskit_client *client, size_t index) {
+    return index < caskit_client_server_count(client) && client->servers.addresses[index].tls;
 }

@@ -3,9 +3,10 @@
 #define CASKIT_SRC_CLIENT_H
 
 #include "client/server_list.h"
+#include "store/ring.h"
+#include "store/transports.h"
 
 #include <caskit-private/process_local.h>
-#include <caskit-private/store.h>
 
 /*
  * Shows a fork without a system call, by two signs that cover each other's gaps: a page that the
@@ -17,18 +18,30 @@ typedef struct ck_fork_watch {
     bool needs_pid; /* One of the signs is missing here, so the process ID takes its place. */
 } ck_fork_watch;
 
+/* The calls that share connections and writes: a client's blocking calls, or one loop's tasks. */
+typedef struct ck_scope {
+    ck_transport transport;
+    size_t max_link_sets;
+    /* For each server. Only a task loop has these: it resolves names ahead, and does all I/O. */
+    const ck_endpoints *endpoints;
+    ck_process_local sessions;
+    ck_process_local queues;
+} ck_scope;
+
 struct caskit_client {
     caskit_client_options options; /* With the defaults filled in, and without the strings. */
     ck_key root_key;
-    const ck_store_ops *ops;
-    void *store;
-
+    ck_system system;
+    ck_ring *ring; /* NULL for a single server. */
+    ck_pipelined *pipelined;
+    ck_scope blocking;
     ck_fork_watch forks;
-    ck_process_local pool;
-    ck_process_local queues;
 
     _Atomic uint64_t last_link_id;
     _Atomic int64_t down_until_us[CASKIT_MAX_SERVERS]; /* 0 while a server is up. */
+    /* Servers whose clocks cannot be read get plain TTLs until then, by the system's clock. */
+    _Atomic int64_t no_clock_until_us[CASKIT_MAX_SERVERS];
+    _Atomic unsigned clock_failures[CASKIT_MAX_SERVERS]; /* In a row. */
     _Atomic uint64_t calls, round_trips, conflicts, retries, errors;
 
     ck_server_list servers;
@@ -40,15 +53,17 @@ static inline int64_t client_timeout_us(const caskit_client *client) {
     return (int64_t)client->options.timeout_ms * 1000;
 }
 
+/* No attempt starts in this last part of the time-out, where it could only end in doubt. */
+static inline int64_t client_reserve_us(const caskit_client *client) {
+    return client_timeout_us(client) / 8;
+}
+
 caskit_status caskit__key_root(ck_key *key, caskit_bytes key_namespace, caskit_error *error);
 
-/* Fills the hooks that the caller left NULL. */
-caskit_status caskit__hooks_complete(caskit_client_options *options, caskit_error *error);
+/* Fails if there is neither a hook for random bits nor a system that gives any. */
+caskit_status caskit__random_check(const caskit_client *client, caskit_error *error);
 
 caskit_status caskit__fork_watch_begin(ck_fork_watch *watch, caskit_error *error);
 void caskit__fork_watch_end(ck_fork_watch *watch);
-
-/* Gives the client the store on libmemcached. */
-caskit_status caskit__memcached_attach(caskit_client *client, caskit_error *error);
 
 #endif

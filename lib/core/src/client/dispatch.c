@@ -1,89 +1,270 @@
 #include "client/dispatch.h"
 
+#include "client/server_health.h"
+
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
-enum {
-    DOWN_FOR_US = 500000
-};
+/* One wait for all servers. A dispatch has another only if a link turns out to be dead. */
+typedef struct dispatch_round {
+    ck_call *call;
+    ck_link_set *links;
+    const ck_transport_ops *ops;
+    bool aside;
+    bool to_deadline;   /* The call has no time after this. */
+    int64_t allowed_us; /* From `began_us`, which is on the system's clock. */
+    int64_t began_us;
+    int64_t ended_us;
+    ck_delivery *deliveries;
+    uint64_t waits;
+    bool resends;
+} dispatch_round;
 
-static const char *server_name(const ck_exchange *exchange) {
-    return caskit_client_server_name(exchange->call->client, exchange->server);
+static void fail_unsent(ck_delivery *delivery, ck_reply reply) {
+    delivery->failed = true;
+    for (ck_request *request = delivery->shipment.first; request; request = request->next_on_link) {
+        ck_settle(&delivery->shipment, request, reply, delivery->fault.cause);
+    }
 }
 
-/* While a server is down, one caller at a time gets to try it. */
-static bool may_try(const ck_exchange *exchange) {
-    _Atomic int64_t *down_until_us = &exchange->call->client->down_until_us[exchange->server];
-    int64_t until_us = atomic_load_explicit(down_until_us, memory_order_relaxed);
-    return until_us == 0 || (exchange->began_us >= until_us &&
-                             atomic_compare_exchange_strong(down_until_us, &until_us,
-                                                            exchange->began_us + DOWN_FOR_US));
+static void add_to_delivery(dispatch_round *self, ck_request *request) {
+    ck_delivery *delivery = &self->call->session->deliveries[request->server];
+    ck_shipment *shipment = &delivery->shipment;
+    if (shipment->pending++ == 0) {
+        delivery->next = self->deliveries;
+        self->deliveries = delivery;
+        delivery->server = request->server;
+        delivery->end = &shipment->first;
+        delivery->has_ttls = delivery->wants_clock = false;
+        shipment->reserve_us = self->allowed_us / 8;
+        shipment->extra_waits = 0;
+        shipment->broken = shipment->overtaken = false;
+    }
+    request->next_on_link = NULL;
+    *delivery->end = request;
+    delivery->end = &request->next_on_link;
+    delivery->has_ttls |= has_ttl(&request->command);
+    request->exptime = request->command.ttl_ms / 1000;
+    if (request->into) {
+        caskit__buffer_clear(request->into);
+    }
 }
 
-/*
- * A refused connection fails fast by itself, so only silence marks a server as down. A wait that
- * was short, or that leaves the call time to look again, proves too little.
- */
-static void note_health(const ck_exchange *exchange, bool answered) {
-    caskit_client *client = exchange->call->client;
-    _Atomic int64_t *down_until_us = &client->down_until_us[exchange->server];
-    if (answered || !exchange->io.timed_out) {
-        if (atomic_load_explicit(down_until_us, memory_order_relaxed) != 0) {
-            atomic_store(down_until_us, 0);
+/* The link is checked first, since a token is good only if its link is still there. */
+static ck_link *choose_link(const dispatch_round *self, ck_delivery *delivery) {
+    ck_link *link = self->links->current[delivery->server];
+    bool closed = link && link->users == 0 &&
+                  !self->ops->is_open(link->handle, self->began_us - link->used_at_us);
+    if (closed ||
+        (link && !self->aside && caskit__link_lacks_clock(self->call, link, delivery->has_ttls))) {
+        caskit__link_retire(self->links, link);
+        link = NULL;
+    }
+    delivery->reused = link != NULL;
+    return link ? link
+                : caskit__link_open(self->links, self->call->client, delivery->server,
+                                    &delivery->fault);
+}
+
+/* A `cas` is tied to the link that read its token, and so is a reading of a link's clock. */
+static bool fits_link(const ck_command *command, uint64_t link_id) {
+    bool tied = command->verb == CK_CAS || (command->verb == CK_STATS && command->token.link_id);
+    return !tied || command->token.link_id == link_id;
+}
+
+static void drop_stale_tokens(ck_delivery *delivery, const ck_link *link) {
+    for (ck_request **place = &delivery->shipment.first; *place;) {
+        ck_request *request = *place;
+        request->link_id = link->id;
+        if (fits_link(&request->command, link->id)) {
+            delivery->wants_clock |= has_ttl(&request->command) && !link->clock_asked;
+            place = &request->next_on_link;
+        } else {
+            ck_settle(&delivery->shipment, request, CK_STALE_TOKEN, NULL);
+            *place = request->next_on_link;
+        }
+    }
+}
+
+static void submit(dispatch_round *self, ck_delivery *delivery) {
+    ck_call *call = self->call;
+    delivery->link = NULL;
+    if (self->allowed_us <= 0) {
+        call->timed_out |= !self->aside;
+        caskit__fault(&delivery->fault, "timed out");
+        fail_unsent(delivery, CK_POSTPONED);
+        return;
+    }
+    if (!caskit__server_may_try(call->client, delivery->server)) {
+        caskit__fault(&delivery->fault, "timed out a moment ago");
+        fail_unsent(delivery, CK_UNSENT);
+        return;
+    }
+    ck_link *link = choose_link(self, delivery);
+    if (!link) {
+        /* A refused connection fails fast by itself, so only silence keeps a server down. */
+        caskit__server_mark_up(call->client, delivery->server);
+        fail_unsent(delivery, CK_UNSENT);
+        return;
+    }
+    if (delivery->has_ttls) {
+        caskit__link_date_requests(call, link, delivery->shipment.first);
+    }
+    drop_stale_tokens(delivery, link);
+    if (delivery->shipment.pending > 0) {
+        delivery->link = link;
+        delivery->link_id = link->id;
+        caskit__link_hold(self->links, link);
+        self->ops->submit(link->handle, &delivery->shipment);
+    }
+}
+
+static bool is_answer(ck_reply reply) {
+    return reply >= CK_DONE && reply <= CK_TOO_BIG;
+}
+
+/* A short wait, or one that leaves the call time to look again, proves too little. So does one
+ * that other callers have cut short. */
+static void note_silence(const dispatch_round *self, const ck_delivery *delivery) {
+    ck_call *call = self->call;
+    call->timed_out = true;
+    call->contended |= delivery->shipment.overtaken;
+    if (self->to_deadline && !call->queued && !delivery->shipment.overtaken &&
+        self->ended_us - self->began_us >= client_timeout_us(call->client) / 4) {
+        caskit__server_mark_down(call->client, delivery->server);
+    }
+}
+
+/* After a restart, the first use of each idle link fails. A new link's failure stands. */
+static void judge_broken_link(dispatch_round *self, ck_delivery *delivery,
+                              const ck_request *last_answered) {
+    bool may_resend =
+        !self->aside && !delivery->fault.timed_out && (delivery->reused || last_answered);
+    bool proven = last_answered != NULL;
+    for (ck_request *request = delivery->shipment.first; request; request = request->next_on_link) {
+        bool failed_read = request->reply == CK_LOST && ck_is_read(request->command.verb);
+        if (request->reply == CK_SENT && !proven) {
+            request->reply = CK_LOST;
+        } else if (may_resend && (failed_read || request->reply == CK_UNSENT)) {
+            request->reply = CK_PENDING;
+            self->resends = true;
+        }
+        proven &= request != last_answered;
+        request->cause = request->cause ? request->cause : delivery->fault.cause;
+    }
+}
+
+/* Returns the last request that the server answered, if any. */
+static const ck_request *review_replies(dispatch_round *self, ck_delivery *delivery) {
+    const ck_request *last_answered = NULL;
+    bool waited = false;
+    for (ck_request *request = delivery->shipment.first; request; request = request->next_on_link) {
+        last_answered = is_answer(request->reply) ? request : last_answered;
+        waited |= request->reply != CK_SENT && request->reply < CK_UNSENT;
+        if (request->reply == CK_DONE && request->into && request->into->failed) {
+            request->reply = CK_STARVED;
+        } else if (request->reply == CK_POSTPONED) {
+            request->cause = "timed out";
+            self->call->timed_out |= !self->aside;
+        }
+    }
+    self->waits += delivery->shipment.extra_waits + (waited && self->waits == 0);
+    return last_answered;
+}
+
+static void conclude(dispatch_round *self, ck_delivery *delivery) {
+    ck_shipment *shipment = &delivery->shipment;
+    ck_link *link = delivery->link;
+    bool withdrawn = shipment->pending > 0;
+    if (withdrawn) {
+        self->ops->withdraw(link->handle, shipment);
+        shipment->fault.timed_out = true;
+    }
+    const ck_request *last_answered = review_replies(self, delivery);
+    if (withdrawn || shipment->broken) {
+        delivery->failed = true;
+        delivery->fault = shipment->fault;
+        judge_broken_link(self, delivery, last_answered);
+    }
+    if ((withdrawn || shipment->broken) && shipment->fault.timed_out) {
+        if (!self->aside) {
+            note_silence(self, delivery);
+        }
+    } else if (last_answered || shipment->broken) {
+        caskit__server_mark_up(self->call->client, delivery->server);
+    }
+    /* A link that is answering others is only busy, and they keep it. */
+    bool given_up = shipment->broken || (withdrawn && (!shipment->overtaken || link->users == 1));
+    link->used_at_us = self->ended_us;
+    caskit__link_release(self->links, link, given_up);
+}
+
+static void run_round(dispatch_round *self, ck_request *batch, int64_t until_us) {
+    ck_link_set *links = self->links;
+    self->allowed_us = until_us - caskit__monotonic_us(self->call->client);
+    self->began_us = system_now_us(links->system);
+    self->deliveries = NULL;
+    self->waits = 0;
+    self->resends = false;
+    for (ck_request *request = batch; request; request = request->next) {
+        if (request->reply == CK_PENDING) {
+            add_to_delivery(self, request);
+        }
+    }
+    pthread_mutex_lock(&links->mutex);
+    for (ck_delivery *each = self->deliveries; each; each = each->next) {
+        submit(self, each);
+    }
+    caskit__link_set_await(links, self->deliveries, self->began_us + self->allowed_us);
+    self->ended_us = system_now_us(links->system);
+    for (ck_delivery *each = self->deliveries; each; each = each->next) {
+        if (each->link) {
+            conclude(self, each);
+        }
+    }
+    pthread_mutex_unlock(&links->mutex);
+}
+
+static dispatch_round begin(ck_call *call, ck_request *batch, int64_t until_us) {
+    for (ck_request *request = batch; request; request = request->next) {
+        const ck_command *command = &request->command;
+        if (command->key) {
+            request->server = (uint32_t)caskit__server_of(call->client, command->key);
+        }
+        call->session->deliveries[request->server].failed = false;
+        /* A token of 0 would put every later reply out of step. */
+        request->reply =
+            command->verb == CK_CAS && command->token.cas == 0 ? CK_NO_TOKEN : CK_PENDING;
+    }
+    return (dispatch_round){.call = call,
+                            .links = call->session->links,
+                            .ops = call->scope->transport.ops,
+                            .to_deadline = until_us == call->deadline_us};
+}
+
+void caskit__dispatch_aside(ck_call *call, ck_request *batch, int64_t until_us) {
+    dispatch_round self = begin(call, batch, until_us);
+    self.aside = true;
+    run_round(&self, batch, until_us);
+}
+
+void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us) {
+    caskit_status status = caskit__session_take(call);
+    if (status != CASKIT_OK) {
+        for (ck_request *request = batch; request; request = request->next) {
+            request->server = 0;
+            request->reply = status == CASKIT_NO_MEMORY ? CK_STARVED : CK_UNSENT;
+            request->cause = "cannot connect: this process may open no more files";
         }
         return;
     }
-    int64_t now_us = caskit__monotonic_us(client);
-    if (exchange->until_us == exchange->call->deadline_us &&
-        now_us - exchange->began_us >= client_timeout_us(client) / 4) {
-        atomic_store(down_until_us, now_us + DOWN_FOR_US);
-    }
-}
-
-caskit_status caskit__exchange_begin(ck_exchange *exchange, ck_call *call, size_t server,
-                                     int64_t until_us) {
-    CK_TRY(caskit__session_take(call));
-    caskit_client *client = call->client;
-    ck_link *link = &call->session->links[server];
-    exchange->call = call;
-    exchange->server = server;
-    exchange->link = link;
-    exchange->reused = link->handle != NULL;
-    exchange->began_us = caskit__monotonic_us(client);
-    exchange->until_us = until_us;
-    if (exchange->began_us >= until_us) {
-        return CK_FAIL(&call->error, CASKIT_UNAVAILABLE, "%s: timed out", server_name(exchange));
-    }
-    if (!may_try(exchange)) {
-        return CK_FAIL(&call->error, CASKIT_UNAVAILABLE, "%s: timed out a moment ago",
-                       server_name(exchange));
-    }
-    if (!link->handle) {
-        link->handle = client->ops->connect(client->store, server, caskit__exchange_io(exchange));
-        if (!link->handle) {
-            caskit__exchange_end(exchange, CK_REFUSED);
-            return CASKIT_UNAVAILABLE;
+    dispatch_round self = begin(call, batch, until_us);
+    do {
+        run_round(&self, batch, until_us);
+        atomic_fetch_add_explicit(&call->client->round_trips, self.waits, memory_order_relaxed);
+        if (self.resends) {
+            CK_TALLY(call->client, retries);
         }
-        link->id = atomic_fetch_add(&client->last_link_id, 1) + 1;
-    }
-    return CASKIT_OK;
-}
-
-ck_io *caskit__exchange_io(ck_exchange *exchange) {
-    int64_t left_us = exchange->until_us - caskit__monotonic_us(exchange->call->client);
-    exchange->io.timeout_us = CK_MAX(left_us, 0);
-    exchange->io.timed_out = false;
-    exchange->io.cause[0] = '\0';
-    return &exchange->io;
-}
-
-bool caskit__exchange_end(ck_exchange *exchange, ck_reply reply) {
-    bool answered = reply == CK_DONE || reply == CK_EXISTS || reply == CK_MISSING;
-    note_health(exchange, answered);
-    if (!answered) {
-        caskit__link_close(exchange->call->client, exchange->link);
-        caskit__describe(&exchange->call->error, CASKIT_UNAVAILABLE, "%s: %s",
-                         server_name(exchange), exchange->io.cause);
-    }
-    return answered;
+    } while (self.resends);
+    caskit__links_read_clocks(call, self.deliveries);
 }

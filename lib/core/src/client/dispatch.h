@@ -1,34 +1,33 @@
-/* One use of a link: connecting, the time allowed, and what a failure says about the server. */
-#ifndef CASKIT_EXCHANGE_H
-#define CASKIT_EXCHANGE_H
+/* Takes a batch to its servers, and decides in one place what a broken link means for each. */
+#ifndef CASKIT_DISPATCH_H
+#define CASKIT_DISPATCH_H
 
 #include "client/session.h"
 
-typedef struct ck_exchange {
-    ck_call *call;
-    size_t server;
-    ck_link *link;
-    bool reused; /* The link was open before, so it may have died unnoticed. */
-    int64_t began_us;
-    int64_t until_us;
-    ck_io io;
-} ck_exchange;
+/*
+ * Gives each request a reply by `until_us`, on the call's clock. Only a read, or a request of
+ * which nothing was written, is ever sent again. The cause of a failure lasts until the call's next
+ * dispatch.
+ */
+void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us);
 
-/* Connects if need be. The exchange must be over by `until_us`. On failure nothing was sent. */
-caskit_status caskit__exchange_begin(ck_exchange *exchange, ck_call *call, size_t server,
-                                     int64_t until_us);
+/* The request that reads the item, and taking in its reply. A failure goes to the call's error. */
+ck_request *caskit__item_request(ck_item *item);
+void caskit__item_take(ck_call *call, ck_item *item);
 
-/* The argument for the next store operation. */
-ck_io *caskit__exchange_io(ck_exchange *exchange);
+/* Inside the dispatcher. link_clock.c has the last three, of which two need the links' mutex. */
 
-/* Returns whether the server gave a proper answer. If not, it closes the link and puts the cause
- * in the call's error. */
-bool caskit__exchange_end(ck_exchange *exchange, ck_reply reply);
+/* A dispatch on the client's own behalf, which is not counted and says nothing of health. */
+void caskit__dispatch_aside(ck_call *call, ck_request *batch, int64_t until_us);
 
-/* caskit__read and caskit__execute for the update loop, which sets its own time limits. */
-caskit_status caskit__read_until(ck_call *call, ck_item *const *items, size_t count,
-                                 int64_t until_us);
-caskit_status caskit__execute_until(ck_call *call, const ck_command *command, ck_answer *answer,
-                                    int64_t until_us);
+/* Whether the link has to be replaced, since TTLs on it would not be safe from a pause. */
+bool caskit__link_lacks_clock(const ck_call *call, const ck_link *link, bool has_ttls);
+void caskit__link_date_requests(const ck_call *call, ck_link *link, ck_request *first);
+/* Reads the clocks that the links of these deliveries need and lack. */
+void caskit__links_read_clocks(ck_call *call, const ck_delivery *deliveries);
+
+static inline bool has_ttl(const ck_command *command) {
+    return command->ttl_ms != 0 && !command->plain_ttl;
+}
 
 #endif

@@ -4,12 +4,15 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/un.h>
 
 enum {
     DEFAULT_PORT = 11211
 };
 
+#define BLANKS " \t\r\n"
+#define MARKS ",;"
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* The length of the host that `entry` begins with, or 0. */
@@ -48,9 +51,35 @@ static caskit_status parse_entry(ck_address *address, const char *entry, caskit_
     return CASKIT_OK;
 }
 
+static bool skip_scheme(char **entry, const char *scheme) {
+    bool found = strncasecmp(*entry, scheme, strlen(scheme)) == 0;
+    *entry += found ? strlen(scheme) : 0;
+    return found;
+}
+
+static caskit_status parse_url(ck_address *address, char *entry, caskit_error *error) {
+    if (entry[0] == '/') {
+        return parse_entry(address, entry, error);
+    }
+    address->tls = skip_scheme(&entry, "tls://");
+    if (address->tls || skip_scheme(&entry, "memcached://")) {
+        char *slash = strchr(entry, '/');
+        if (slash && slash[1] == '\0') {
+            *slash = '\0';
+        }
+    } else if (strstr(entry, "://")) {
+        return CK_INVALID(error, "the server '%s' begins with neither memcached:// nor tls://",
+                          entry);
+    }
+    if (address->tls && entry[0] == '/') {
+        return CK_INVALID(error, "TLS needs a host and a port, and '%s' is a socket", entry);
+    }
+    return parse_entry(address, entry, error);
+}
+
 static caskit_status add_server(ck_server_list *list, const char *entry, size_t length,
                                 caskit_error *error) {
-    while (length > 0 && entry[length - 1] == ' ') {
+    while (length > 0 && strchr(BLANKS, entry[length - 1])) {
         length--;
     }
     /* libmemcached's ketama aborts the process on a 101st server. */
@@ -65,25 +94,64 @@ static caskit_status add_server(ck_server_list *list, const char *entry, size_t 
     *address = (ck_address){0};
     char alone[sizeof address->host] = "";
     memcpy(alone, entry, length);
-    CK_TRY(parse_entry(address, alone, error));
+    CK_TRY(parse_url(address, alone, error));
     for (size_t i = 0; i < list->count; i++) {
         if (strcmp(list->addresses[i].name, address->name) == 0) {
             return CK_INVALID(error, "the server list names %s twice", address->name);
         }
     }
     list->count++;
+    list->uses_tls |= address->tls;
     return CASKIT_OK;
+}
+
+/* A socket's path may hold spaces and semicolons, so it ends only at a comma, at a line's end, or
+ * where another path begins. */
+static size_t path_length(const char *text) {
+    size_t end = strcspn(text, ",\r\n");
+    for (size_t length = 1; length < end; length++) {
+        size_t gap = strspn(text + length, " \t;");
+        if (gap > 0 && (length + gap >= end || text[length + gap] == '/')) {
+            return length;
+        }
+    }
+    return end;
+}
+
+/* No message may quote such a list, since it may hold a password. Only a path can have an '@'. */
+static bool has_login(const char *text) {
+    for (const char *at = strchr(text, '@'); at; at = strchr(at + 1, '@')) {
+        const char *word = at;
+        while (word > text && !strchr(MARKS BLANKS, word[-1])) {
+            word--;
+        }
+        if (word[0] != '/') {
+            return true;
+        }
+    }
+    return false;
 }
 
 caskit_status caskit__servers_parse(ck_server_list *list, const char *text, caskit_error *error) {
     list->count = 0;
-    for (;;) {
-        text += strspn(text, " ");
-        size_t length = strcspn(text, ",");
-        CK_TRY(add_server(list, text, length, error));
-        if (text[length] == '\0') {
-            return CASKIT_OK;
-        }
-        text += length + 1;
+    list->uses_tls = false;
+    if (has_login(text)) {
+        return CK_INVALID(error, "the server list has an '@': give a user and a password apart "
+                                 "from it, as CASKIT_USER and CASKIT_PASSWORD or as options");
     }
+    text += strspn(text, BLANKS);
+    do {
+        size_t length = text[0] == '/' ? path_length(text) : strcspn(text, MARKS BLANKS);
+        CK_TRY(add_server(list, text, length, error));
+        text += length + strspn(text + length, BLANKS);
+        text += strspn(text, MARKS) > 0;
+        text += strspn(text, BLANKS);
+    } while (*text != '\0');
+    return CASKIT_OK;
+}
+
+void caskit__bare_host(char *host, const ck_address *address) {
+    int brackets = address->host[0] == '[';
+    snprintf(host, sizeof address->host, "%.*s", (int)strlen(address->host) - 2 * brackets,
+             address->host + brackets);
 }

@@ -52,7 +52,8 @@ static bool send_command(ck_call *call, ck_verb verb, const ck_item *item, uint3
     ck_command command = {.verb = verb,
                           .key = item->key,
                           .value = caskit_str("\xc0"),
-                          .ttl_s = ttl_s,
+                          .ttl_ms = ttl_s * 1000,
+                          .plain_ttl = true,
                           .token = item->token};
     ck_answer answer;
     caskit__call_renew(call);

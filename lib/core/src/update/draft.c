@@ -46,12 +46,13 @@ static void apply_step(ck_draft *draft, const ck_step *step) {
         /* The records outlive the value for a while, so that a deletion can be settled too. */
         envelope->body = (caskit_bytes){"", 0};
         envelope->expires_at_ms = 0;
-        draft->ttl_s = CK_TTL_SLACK_S;
+        draft->ttl_ms = CK_TTL_SLACK_S * 1000;
         return;
     }
     envelope->body = caskit__buffer_bytes(step->out);
     envelope->expires_at_ms = step->expires_at_ms;
-    draft->ttl_s = step->ttl_s ? step->ttl_s : caskit__ttl_s(step->expires_at_ms, draft->now_ms);
+    draft->ttl_ms =
+        step->ttl_ms ? step->ttl_ms : caskit__ttl_ms(step->expires_at_ms, draft->now_ms);
 }
 
 bool caskit__draft_run(ck_draft *draft, ck_member *members) {

@@ -19,7 +19,7 @@ typedef struct ck_draft {
     size_t index;
     int64_t now_ms;
     ck_buffer *bodies; /* Two, for the steps to write into. */
-    uint32_t ttl_s;
+    uint32_t ttl_ms;
 } ck_draft;
 
 /* Returns whether any step changed the value. A step that fails changes nothing. */

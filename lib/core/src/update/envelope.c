@@ -100,7 +100,7 @@ uint64_t caskit__envelope_incarnation(const ck_envelope *envelope) {
     return incarnation ? incarnation : 1;
 }
 
-uint32_t caskit__ttl_s(int64_t expires_at_ms, int64_t now_ms) {
+uint32_t caskit__ttl_ms(int64_t expires_at_ms, int64_t now_ms) {
     int64_t ttl_s = (CK_MAX(expires_at_ms - now_ms, 0) + 999) / 1000 + CK_TTL_SLACK_S;
-    return expires_at_ms == 0 || ttl_s > MAX_TTL_S ? 0 : (uint32_t)ttl_s;
+    return expires_at_ms == 0 || ttl_s > MAX_TTL_S ? 0 : (uint32_t)ttl_s * 1000;
 }

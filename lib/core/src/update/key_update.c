@@ -10,8 +10,8 @@ enum {
     MAX_CACHE_AGE_US = 1000000
 };
 
-static const ck_kind *kind_of(const ck_update_batch *run) {
-    return run->members->update->kind;
+static const ck_kind *kind_of(const ck_update_batch *batch) {
+    return batch->members->update->kind;
 }
 
 void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error) {
@@ -19,219 +19,269 @@ void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_er
     caskit__describe(error, error->status, "%s: key %s: %s", server, key->text, error->message);
 }
 
-static void finish(ck_update_batch *run, ck_key_update *job, caskit_status status,
+static void finish(ck_update_batch *batch, ck_key_update *self, caskit_status status,
                    const caskit_error *cause) {
-    job->phase = CK_FINISHED;
-    job->status = status;
-    run->any_finished = true;
-    bool outranks = run->failure.status == CASKIT_OK ||
-                    (status == CASKIT_OUTCOME_UNKNOWN && run->failure.status != status);
+    self->phase = CK_FINISHED;
+    self->status = status;
+    batch->any_finished = true;
+    bool outranks = batch->failure.status == CASKIT_OK ||
+                    (status == CASKIT_OUTCOME_UNKNOWN && batch->failure.status != status);
     if (status != CASKIT_OK && outranks) {
-        caskit__describe(&run->failure, status, "%s", cause->message);
+        caskit__describe(&batch->failure, status, "%s", cause->message);
     }
 }
 
-void caskit__key_update_fail(ck_update_batch *run, ck_key_update *job, caskit_status status) {
-    caskit_error *error = &run->call->error;
-    job->holds = false;
-    if (job->in_doubt || job->blind_link_id) {
+void caskit__key_update_fail(ck_update_batch *batch, ck_key_update *self, caskit_status status) {
+    caskit_error *error = &batch->call->error;
+    self->holds = false;
+    if (self->in_doubt || self->unproven) {
         caskit_error doubt;
         status = CK_FAIL(&doubt, CASKIT_OUTCOME_UNKNOWN,
                          "%s; the change may or may not have been applied", error->message);
-        finish(run, job, status, &doubt);
+        finish(batch, self, status, &doubt);
     } else {
-        finish(run, job, status, error);
+        finish(batch, self, status, error);
     }
 }
 
-static void fail_at_key(ck_update_batch *run, ck_key_update *job, caskit_status status) {
-    caskit__blame_key(run->call->client, job->item.key, &run->call->error);
-    caskit__key_update_fail(run, job, status);
+static void fail_at_key(ck_update_batch *batch, ck_key_update *self, caskit_status status) {
+    caskit__blame_key(batch->call->client, self->item.key, &batch->call->error);
+    caskit__key_update_fail(batch, self, status);
 }
 
-/* Zeroes `envelope` if nothing was found. A bad value ends the job. */
-static bool open_item(ck_update_batch *run, ck_key_update *job, ck_envelope *envelope,
+static bool is_held(const ck_update_batch *batch, const ck_envelope *envelope, int64_t now_ms) {
+    const ck_session *session = batch->call->session;
+    return session->cache_bytes > 0 && caskit__envelope_held_by(envelope, session->writer, now_ms);
+}
+
+/* Zeroes `envelope` if nothing was found. A bad value ends the update. */
+static bool open_item(ck_update_batch *batch, ck_key_update *self, ck_envelope *envelope,
                       int64_t now_ms) {
-    job->holds = false;
-    if (!job->item.found) {
+    self->holds = false;
+    if (!self->item.found) {
         *envelope = (ck_envelope){0};
         return true;
     }
-    caskit_status status = caskit__envelope_decode(envelope, caskit__buffer_bytes(&job->item.value),
-                                                   kind_of(run), &run->call->error);
+    caskit_status status = caskit__envelope_decode(
+        envelope, caskit__buffer_bytes(&self->item.value), kind_of(batch), &batch->call->error);
     if (status != CASKIT_OK) {
-        fail_at_key(run, job, status);
+        fail_at_key(batch, self, status);
         return false;
     }
-    job->holds = run->call->client->options.cache_bytes != CASKIT_NO_CACHE &&
-                 caskit__envelope_held_by(envelope, run->call->session->writer, now_ms);
+    self->holds = is_held(batch, envelope, now_ms);
     return true;
 }
 
-void caskit__key_update_start(ck_update_batch *run, ck_key_update *job) {
-    ck_call *call = run->call;
-    job->from_cache = caskit__cache_take(&call->session->cache, &job->item, &job->read_at_us) &&
-                      (run->repeatable ||
-                       caskit__monotonic_us(call->client) - job->read_at_us < MAX_CACHE_AGE_US);
-    job->phase = job->from_cache ? CK_TO_DRAFT : CK_TO_READ;
+void caskit__key_update_start(ck_update_batch *batch, ck_key_update *self) {
+    ck_call *call = batch->call;
+    self->from_cache = caskit__cache_take(&call->session->cache, &self->item, &self->read_at_us) &&
+                       (batch->repeatable ||
+                        caskit__monotonic_us(call->client) - self->read_at_us < MAX_CACHE_AGE_US);
+    self->phase = self->from_cache ? CK_TO_DRAFT : CK_TO_READ;
 }
 
-static void lose_race(ck_update_batch *run, ck_key_update *job, ck_phase next) {
-    job->phase = next;
+static void lose_race(ck_update_batch *batch, ck_key_update *self, ck_phase next) {
+    self->phase = next;
     /* A stale cache is no sign of a rival who is still at work. */
-    if (!job->from_cache) {
-        CK_TALLY(run->call->client, conflicts);
-        run->any_lost = run->call->contended = true;
+    if (!self->from_cache) {
+        CK_TALLY(batch->call->client, conflicts);
+        batch->any_lost = batch->call->contended = true;
     }
-    job->from_cache = false;
+    self->from_cache = false;
 }
 
 /* A late `add` can land at any time, so one that is in doubt is never followed by another. */
-static bool may_start_over(const ck_update_batch *run, const ck_key_update *job) {
-    return run->repeatable && !(job->in_doubt && job->attempt.from_version == 0);
+static bool may_start_over(const ck_update_batch *batch, const ck_key_update *self) {
+    return batch->repeatable && !(self->in_doubt && self->attempt.from_version == 0);
 }
 
-static void settle(ck_update_batch *run, ck_key_update *job, ck_verdict verdict) {
-    if (verdict == CK_UNTRACEABLE || (verdict == CK_VANISHED && !may_start_over(run, job))) {
-        job->in_doubt = true;
-        run->call->contended |= verdict == CK_UNTRACEABLE;
-        caskit__describe(&run->call->error, CASKIT_OUTCOME_UNKNOWN, "%s",
+static void settle(ck_update_batch *batch, ck_key_update *self, ck_verdict verdict) {
+    if (verdict == CK_UNTRACEABLE || (verdict == CK_VANISHED && !may_start_over(batch, self))) {
+        self->in_doubt = true;
+        batch->call->contended |= verdict == CK_UNTRACEABLE;
+        caskit__describe(&batch->call->error, CASKIT_OUTCOME_UNKNOWN, "%s",
                          verdict == CK_VANISHED ? "the value shows no trace of a write in flight"
                                                 : "too many others wrote after a write in flight");
-        fail_at_key(run, job, CASKIT_OUTCOME_UNKNOWN);
+        fail_at_key(batch, self, CASKIT_OUTCOME_UNKNOWN);
     } else if (verdict == CK_LANDED) {
-        finish(run, job, CASKIT_OK, NULL);
+        finish(batch, self, CASKIT_OK, NULL);
     } else if (verdict == CK_UNCHANGED) {
         /* The same bytes, since at most one copy can land; and with a reply, to learn why not. */
-        job->phase = CK_TO_WRITE;
-        job->blind = false;
-    } else if (!job->item.found && job->attempt.from_version == 0) {
+        self->phase = CK_TO_WRITE;
+        self->reads_back = false;
+    } else if (!self->item.found && self->attempt.from_version == 0) {
         /* Refused, or stored and lost. Others may have seen it, so its origin is not used again. */
-        job->phase = CK_TO_DRAFT;
-        job->needs_reply = true;
+        self->phase = CK_TO_DRAFT;
+        self->needs_reply = true;
     } else {
-        job->in_doubt = false;
-        lose_race(run, job, CK_TO_DRAFT);
+        self->in_doubt = false;
+        lose_race(batch, self, CK_TO_DRAFT);
     }
 }
 
-void caskit__key_update_take_read(ck_update_batch *run, ck_key_update *job) {
-    ck_call *call = run->call;
-    if (job->blind_link_id) {
-        /* Only a read on the same connection is sure to come after the write. */
-        size_t server = caskit__server_of(call->client, job->item.key);
-        job->in_doubt |= call->session->links[server].id != job->blind_link_id;
-    }
-    if (job->item.status != CASKIT_OK) {
-        caskit__key_update_fail(run, job, job->item.status);
-        return;
-    }
-    job->read_at_us = caskit__monotonic_us(call->client);
-    if (!job->in_doubt && !job->blind_link_id) {
-        job->phase = CK_TO_DRAFT;
-        job->from_cache = false;
+static void take_read(ck_update_batch *batch, ck_key_update *self) {
+    ck_call *call = batch->call;
+    self->read_at_us = caskit__monotonic_us(call->client);
+    if (!self->in_doubt && !self->unproven) {
+        self->phase = CK_TO_DRAFT;
+        self->from_cache = false;
         return;
     }
     ck_envelope envelope;
-    if (open_item(run, job, &envelope, caskit__wall_ms(call->client))) {
-        job->blind_link_id = 0;
-        settle(run, job, caskit__envelope_judge(job->item.found ? &envelope : NULL, &job->attempt));
+    if (open_item(batch, self, &envelope, caskit__wall_ms(call->client))) {
+        self->unproven = false;
+        settle(batch, self,
+               caskit__envelope_judge(self->item.found ? &envelope : NULL, &self->attempt));
     }
 }
 
-static void finish_unwritten(ck_update_batch *run, ck_key_update *job) {
-    /* Members of a shared write keep their own statuses. */
-    ck_member *member = run->members;
-    finish(run, job, member->next ? CASKIT_OK : member->status, member->error);
+/* The read-back of a write that has landed serves only the cache. */
+static void take_success(ck_update_batch *batch, ck_key_update *self) {
+    ck_call *call = batch->call;
+    ck_envelope envelope;
+    finish(batch, self, CASKIT_OK, NULL);
+    if (self->reads_back && self->item.request.reply == CK_DONE) {
+        caskit__item_take(call, &self->item);
+        self->read_at_us = caskit__monotonic_us(call->client);
+        self->holds = caskit__envelope_decode(&envelope, caskit__buffer_bytes(&self->item.value),
+                                              kind_of(batch), NULL) == CASKIT_OK &&
+                      is_held(batch, &envelope, caskit__wall_ms(call->client));
+    }
 }
 
-static void encode(ck_update_batch *run, ck_key_update *job, ck_draft *draft,
-                   uint64_t from_version) {
-    ck_envelope *envelope = &draft->envelope;
-    uint64_t writer = run->call->session->writer;
-    size_t most = run->members->update->max_writers;
-    caskit__envelope_sign(envelope, writer, most ? most : CK_MAX_WRITERS, draft->now_ms);
-    caskit__buffer_clear(&job->encoded);
-    caskit__envelope_encode(&job->encoded, envelope, kind_of(run));
-    if (job->encoded.failed) {
-        caskit__key_update_fail(run, job, CK_NO_MEMORY(&run->call->error));
+/* Leaves CK_TO_READ if a read is what comes next. */
+static void take_write(ck_update_batch *batch, ck_key_update *self) {
+    ck_call *call = batch->call;
+    self->holds = false;
+    self->phase = CK_TO_READ;
+    switch (self->write.reply) {
+    case CK_DONE:
+        take_success(batch, self);
+        return;
+    case CK_SENT:
+        self->unproven = true;
+        return;
+    case CK_LOST:
+        self->in_doubt = batch->any_broke = true;
+        return;
+    case CK_EXISTS:
+    case CK_MISSING:
+        lose_race(batch, self, CK_TO_READ);
+        return;
+    case CK_STALE_TOKEN:
+        batch->any_broke = true;
+        return;
+    default:
+        break;
+    }
+    if (self->write.reply == CK_POSTPONED && caskit__call_has_time(call)) {
+        self->phase = CK_TO_WRITE;
+        batch->any_broke = true;
         return;
     }
-    job->attempt = (ck_attempt){writer, envelope->origin, from_version, envelope->version};
-    job->ttl_s = draft->ttl_s;
-    job->phase = CK_TO_WRITE;
+    caskit_status status = caskit__request_status(call, &self->write, &call->error);
+    /* What is too big for the server was too big the first time. */
+    self->in_doubt &= status != CASKIT_OVER_LIMIT;
+    caskit__key_update_fail(batch, self, status);
 }
 
-static void blame_bad_bodies(const ck_update_batch *run, const ck_key_update *job) {
-    for (ck_member *member = run->members; member; member = member->next) {
+void caskit__key_update_take_replies(ck_update_batch *batch, ck_key_update *self,
+                                     bool reads_again) {
+    bool has_read = self->phase == CK_TO_READ || self->reads_back;
+    if (self->phase == CK_TO_WRITE) {
+        take_write(batch, self);
+    }
+    if (self->phase != CK_TO_READ || !has_read) {
+        return;
+    }
+    caskit__item_take(batch->call, &self->item);
+    if (self->item.status == CASKIT_OK) {
+        take_read(batch, self);
+    } else if (reads_again && self->item.status == CASKIT_UNAVAILABLE) {
+        self->in_doubt |= self->unproven;
+        self->unproven = false;
+        batch->any_broke |= self->in_doubt;
+    } else {
+        caskit__key_update_fail(batch, self, self->item.status);
+    }
+}
+
+static void finish_unwritten(ck_update_batch *batch, ck_key_update *self) {
+    /* Members of a shared write keep their own statuses. */
+    ck_member *member = batch->members;
+    finish(batch, self, member->next ? CASKIT_OK : member->status, member->error);
+}
+
+static void encode(ck_update_batch *batch, ck_key_update *self, ck_draft *draft,
+                   uint64_t from_version) {
+    ck_envelope *envelope = &draft->envelope;
+    uint64_t writer = batch->call->session->writer;
+    size_t most = batch->members->update->max_writers;
+    caskit__envelope_sign(envelope, writer, most ? most : CK_MAX_WRITERS, draft->now_ms);
+    caskit__buffer_clear(&self->encoded);
+    caskit__envelope_encode(&self->encoded, envelope, kind_of(batch));
+    if (self->encoded.failed) {
+        caskit__key_update_fail(batch, self, CK_NO_MEMORY(&batch->call->error));
+        return;
+    }
+    self->attempt = (ck_attempt){writer, envelope->origin, from_version, envelope->version};
+    self->ttl_ms = draft->ttl_ms;
+    self->phase = CK_TO_WRITE;
+}
+
+static void blame_bad_bodies(const ck_update_batch *batch, const ck_key_update *self) {
+    for (ck_member *member = batch->members; member; member = member->next) {
         if (member->status == CASKIT_CORRUPT_VALUE) {
-            caskit__blame_key(run->call->client, job->item.key, member->error);
+            caskit__blame_key(batch->call->client, self->item.key, member->error);
         }
     }
 }
 
-void caskit__key_update_draft(ck_update_batch *run, ck_key_update *job) {
-    ck_call *call = run->call;
+void caskit__key_update_draft(ck_update_batch *batch, ck_key_update *self) {
+    ck_call *call = batch->call;
     ck_draft draft;
-    draft.index = job->index;
+    draft.index = self->index;
     draft.now_ms = caskit__wall_ms(call->client);
     draft.bodies = call->session->bodies;
-    if (!open_item(run, job, &draft.envelope, draft.now_ms)) {
+    if (!open_item(batch, self, &draft.envelope, draft.now_ms)) {
         return;
     }
-    if (!job->item.found) {
+    if (!self->item.found) {
         draft.envelope.origin = caskit__random(call->client);
     }
     /* A dead value may be collected at any moment, which would leave a blind write in doubt. */
-    bool traceable = run->repeatable || caskit__envelope_live(&draft.envelope, draft.now_ms);
-    job->blind = traceable && !job->needs_reply && (job->holds || (run->batch && !job->from_cache));
+    bool traceable = batch->repeatable || caskit__envelope_live(&draft.envelope, draft.now_ms);
+    self->reads_back =
+        traceable && !self->needs_reply && (self->holds || (batch->has_many && !self->from_cache));
     uint64_t from_version = draft.envelope.version;
-    if ((job->blind || !job->from_cache) && caskit__draft_run(&draft, run->members)) {
-        encode(run, job, &draft, from_version);
-    } else if (job->from_cache) {
-        job->phase = CK_TO_READ;
+    if ((self->reads_back || !self->from_cache) && caskit__draft_run(&draft, batch->members)) {
+        encode(batch, self, &draft, from_version);
+    } else if (self->from_cache) {
+        self->phase = CK_TO_READ;
     } else {
-        blame_bad_bodies(run, job);
-        finish_unwritten(run, job);
+        blame_bad_bodies(batch, self);
+        finish_unwritten(batch, self);
     }
 }
 
-void caskit__key_update_write(ck_update_batch *run, ck_key_update *job, int64_t until_us) {
-    ck_call *call = run->call;
-    ck_command command = {
-        .verb = job->attempt.from_version == 0 ? CK_ADD : CK_CAS,
-        .key = job->item.key,
-        .value = caskit__buffer_bytes(&job->encoded),
-        .ttl_s = job->ttl_s,
-        .token = job->item.token,
-        .blind = job->blind,
-    };
-    ck_answer answer;
-    caskit_status status = caskit__execute_until(call, &command, &answer, until_us);
-    job->holds = false;
-    if (status == CASKIT_OUTCOME_UNKNOWN) {
-        job->in_doubt = true;
-        job->phase = CK_TO_READ;
-    } else if (status != CASKIT_OK) {
-        /* What is too big for the server was too big the first time. */
-        job->in_doubt &= status != CASKIT_OVER_LIMIT;
-        caskit__key_update_fail(run, job, status);
-    } else if (answer.reply != CK_DONE) {
-        lose_race(run, job, CK_TO_READ);
-    } else if (job->blind) {
-        job->blind_link_id = call->session->links[caskit__server_of(call->client, command.key)].id;
-        job->phase = CK_TO_READ;
-    } else {
-        finish(run, job, CASKIT_OK, NULL);
-    }
+ck_request *caskit__key_update_write(ck_key_update *self) {
+    self->write = (ck_request){.command = {
+                                   .verb = self->attempt.from_version == 0 ? CK_ADD : CK_CAS,
+                                   .key = self->item.key,
+                                   .value = caskit__buffer_bytes(&self->encoded),
+                                   .ttl_ms = self->ttl_ms,
+                                   .token = self->item.token,
+                                   .blind = self->reads_back,
+                               }};
+    return &self->write;
 }
 
-void caskit__key_update_release(ck_update_batch *run, ck_key_update *job) {
-    ck_call *call = run->call;
-    if (job->holds) {
-        caskit__cache_put(&call->session->cache, &job->item, job->read_at_us,
-                          call->client->options.cache_bytes);
+void caskit__key_update_release(ck_update_batch *batch, ck_key_update *self) {
+    ck_call *call = batch->call;
+    if (self->holds) {
+        caskit__cache_put(&call->session->cache, &self->item, self->read_at_us,
+                          call->session->cache_bytes);
     }
-    caskit__buffer_free(&job->item.value);
-    caskit__buffer_free(&job->encoded);
+    caskit__buffer_free(&self->item.value);
+    caskit__buffer_free(&self->encoded);
 }

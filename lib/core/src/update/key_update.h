@@ -1,4 +1,4 @@
-/* The update of one key, as a series of states. loop.c does the waiting for many jobs at once. */
+/* The update of one key, as a series of states. No I/O: update_batch.c sends its requests. */
 #ifndef CASKIT_KEY_UPDATE_H
 #define CASKIT_KEY_UPDATE_H
 
@@ -11,14 +11,15 @@ typedef enum ck_phase {
     CK_FINISHED,
 } ck_phase;
 
-/* What the jobs of one update share. */
+/* What the updates of one call's keys share. */
 typedef struct ck_update_batch {
     ck_call *call;
     ck_member *members;
     bool repeatable;
-    bool batch;
+    bool has_many;
     bool any_lost;        /* In this round, a write lost to a rival. */
-    bool any_finished;    /* In this round, a job ended. */
+    bool any_broke;       /* In this round, a link failed under an update that goes on. */
+    bool any_finished;    /* In this round, an update ended. */
     caskit_error failure; /* The one to report. */
 } ck_update_batch;
 
@@ -35,26 +36,28 @@ typedef struct ck_key_update {
 
     ck_attempt attempt;
     ck_buffer encoded;
-    uint32_t ttl_s;
-    bool blind;
-    bool needs_reply;       /* A blind `add` left no trace, and only a reply can say why. */
-    uint64_t blind_link_id; /* Non-zero while a blind write awaits its read-back. */
-    bool in_doubt;          /* A copy of the write may have landed, or may yet. */
+    uint32_t ttl_ms;
+    ck_request write;
+    bool reads_back;  /* A read goes behind the write, for its outcome and the next token. */
+    bool needs_reply; /* A blind `add` left no trace, and only a reply can say why. */
+    bool unproven;    /* A blind write has gone out, and its read-back has yet to be judged. */
+    bool in_doubt;    /* A copy of the write may have landed, or may yet. */
 } ck_key_update;
 
-void caskit__key_update_start(ck_update_batch *run, ck_key_update *job);
-/* Takes in the read that CK_TO_READ asked for. */
-void caskit__key_update_take_read(ck_update_batch *run, ck_key_update *job);
-void caskit__key_update_draft(ck_update_batch *run, ck_key_update *job);
-void caskit__key_update_write(ck_update_batch *run, ck_key_update *job, int64_t until_us);
-/* Ends the job with the failure in the call's error, or as unknown if its write is unsettled. */
-void caskit__key_update_fail(ck_update_batch *run, ck_key_update *job, caskit_status status);
-void caskit__key_update_release(ck_update_batch *run, ck_key_update *job);
+void caskit__key_update_start(ck_update_batch *batch, ck_key_update *self);
+void caskit__key_update_draft(ck_update_batch *batch, ck_key_update *self);
+/* The request that CK_TO_WRITE asks for. */
+ck_request *caskit__key_update_write(ck_key_update *self);
+/* Takes in the replies. With `reads_again`, a read that got no reply is made again. */
+void caskit__key_update_take_replies(ck_update_batch *batch, ck_key_update *self, bool reads_again);
+/* Ends it with the failure in the call's error, or as unknown if its write is unsettled. */
+void caskit__key_update_fail(ck_update_batch *batch, ck_key_update *self, caskit_status status);
+void caskit__key_update_release(ck_update_batch *batch, ck_key_update *self);
 
 /* Puts the key and its server before the message in `error`. */
 void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error);
 
-/* Runs up to CK_CHUNK_KEYS jobs to their end, and releases them. */
-void caskit__update_batch_run(ck_update_batch *run, ck_key_update *jobs, size_t count);
+/* Runs up to CK_CHUNK_KEYS updates to their end, and releases them. */
+void caskit__update_batch_run(ck_update_batch *batch, ck_key_update *updates, size_t count);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
+#include <caskit-private/task_loop.h>
 #include <caskit-private/update.h>
 
 #include <stdlib.h>
@@ -71,6 +72,18 @@ void caskit_change_delete(caskit_change *change) {
     change->step->action = CK_ERASE;
 }
 
+typedef struct user_call {
+    const user_update *user;
+    const caskit_value *current;
+    caskit_change *change;
+    caskit_status status;
+} user_call;
+
+static void call_user(void *argument) {
+    user_call *call = argument;
+    call->status = call->user->function(call->user->context, call->current, call->change);
+}
+
 static caskit_status run_user_function(void *context, ck_step *step, caskit_error *error) {
     user_update *user = context;
     caskit_value current = CASKIT_STRUCT(caskit_value, .index = step->index, .bytes = {"", 0},
@@ -84,7 +97,9 @@ static caskit_status run_user_function(void *context, ck_step *step, caskit_erro
         }
     }
     caskit_change change = {.step = step, .error = error};
-    caskit_status status = user->function(user->context, &current, &change);
+    user_call call = {user, &current, &change, CASKIT_OK};
+    caskit__call_back(call_user, &call);
+    caskit_status status = call.status;
     if (status != CASKIT_OK) {
         return CK_FAIL(error, status, "the update function returned %s",
                        caskit_status_name(status));

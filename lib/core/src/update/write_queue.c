@@ -1,15 +1,13 @@
 /*
- * Threads that want one key share one write. The first to come leads, and those that come
+ * Callers that want one key share one write. The first to come leads, and those that come
  * meanwhile queue. The first of them then leads a single write for all of them.
  */
-#include "client/client.h"
+#include "client/server_health.h"
+#include "client/sleeper.h"
 #include "update/key_update.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/hash.h>
-
-#include <semaphore.h>
-#include <time.h>
 
 enum {
     BUCKET_COUNT = 64,
@@ -19,7 +17,7 @@ enum {
     QUEUE_GRACE_US = 25000,
 };
 
-/* Lives on its thread's stack. The mutex guards `next` and `queued`. */
+/* Lives on its caller's stack. The mutex guards `next` and `queued`. */
 typedef struct waiter {
     ck_member member;
     struct waiter *next;
@@ -27,7 +25,8 @@ typedef struct waiter {
     ck_call *call;
     bool queued;
     bool leads;
-    sem_t called; /* Posted once, when it is to lead or its update has ended. */
+    bool steps_aside;  /* It leads those who have waited, and lets a newcomer begin afresh. */
+    ck_sleeper called; /* Woken once, when it is to lead or its update has ended. */
 } waiter;
 
 /* A bucket lists the leaders and the queued waiters of its keys, in the order they came. */
@@ -36,31 +35,33 @@ typedef struct queues {
     waiter *buckets[BUCKET_COUNT];
 } queues;
 
-static void report(const ck_update_batch *run, ck_member *members, caskit_status status) {
+static void report(const ck_update_batch *batch, ck_member *members, caskit_status status) {
     for (ck_member *member = members; member && status != CASKIT_OK; member = member->next) {
         /* One that changed nothing has no outcome to doubt, but its answer cannot be trusted. */
         bool untouched =
             status == CASKIT_OUTCOME_UNKNOWN && !member->wrote && member->status != status;
         member->status = untouched ? CASKIT_UNAVAILABLE : status;
-        caskit__describe(member->error, member->status, "%s", run->failure.message);
+        caskit__describe(member->error, member->status, "%s", batch->failure.message);
     }
 }
 
-static void write_for(ck_call *call, const ck_key *key, ck_member *members) {
-    ck_update_batch run = {.call = call, .members = members, .repeatable = true};
+/* Returns the status of the write itself. Each member gets its own. */
+static caskit_status write_for(ck_call *call, const ck_key *key, ck_member *members) {
+    ck_update_batch batch = {.call = call, .members = members, .repeatable = true};
     for (ck_member *member = members; member; member = member->next) {
-        run.repeatable &= member->update->repeatable;
+        batch.repeatable &= member->update->repeatable;
     }
     /* The loop reports passing faults in the call's error, which would overwrite a step's. */
     caskit_error step_error = {0};
     members->error = &step_error;
-    ck_key_update job = {.item.key = key};
-    caskit__update_batch_run(&run, &job, 1);
-    report(&run, members, job.status);
+    ck_key_update update = {.item.key = key};
+    caskit__update_batch_run(&batch, &update, 1);
+    report(&batch, members, update.status);
     members->error = &call->error;
     if (members->status != CASKIT_OK) {
         call->error = step_error;
     }
+    return update.status;
 }
 
 static waiter **find_key(waiter **place, const ck_key *key) {
@@ -93,30 +94,66 @@ static int64_t gather(waiter *leader) {
     return deadline_us;
 }
 
-static void lead(queues *all, waiter **bucket, waiter *self) {
-    ck_call *call = self->call;
-    int64_t own_deadline_us = call->deadline_us;
-    pthread_mutex_lock(&all->local.mutex);
-    call->deadline_us = gather(self);
-    pthread_mutex_unlock(&all->local.mutex);
+static bool is_down(const ck_call *call, const ck_key *key) {
+    return caskit__server_is_down(call->client, caskit__server_of(call->client, key));
+}
 
-    bool was_contended = call->contended;
-    call->contended = false;
-    write_for(call, self->key, &self->member);
-    bool contended = call->contended;
-    call->contended |= was_contended;
-    call->deadline_us = own_deadline_us;
+/* With more time the write might have succeeded, so the callers ahead are to blame. */
+static void blame_the_queue(waiter *leader) {
+    leader->call->contended = true;
+    for (ck_member *member = &leader->member; member; member = member->next) {
+        if (member->status == CASKIT_UNAVAILABLE) {
+            member->status =
+                CK_FAIL(member->error, CASKIT_CONTENTION,
+                        "%s, after waiting behind other threads' writes", member->error->message);
+        }
+    }
+}
 
-    pthread_mutex_lock(&all->local.mutex);
+/*
+ * Only a call with its whole time-out can show that a server is silent, and in a steady crowd no
+ * leader has that. So after a write that was cut short, the next leader steps aside.
+ */
+static waiter *pass_the_lead(waiter **bucket, waiter *self, bool contended, bool cut_short) {
     *find_waiter(bucket, self) = self->next;
     waiter *heir = *find_key(&self->next, self->key);
     if (heir) {
         heir->queued = false;
         heir->leads = true;
+        heir->steps_aside = cut_short;
     }
     for (waiter *behind = heir; behind && contended; behind = *find_key(&behind->next, self->key)) {
         behind->call->contended = true;
     }
+    return heir;
+}
+
+static void lead(queues *all, waiter **bucket, waiter *self) {
+    ck_call *call = self->call;
+    int64_t own_deadline_us = call->deadline_us;
+    pthread_mutex_lock(&all->local.mutex);
+    call->deadline_us = gather(self);
+    waiter *heir = self->steps_aside ? pass_the_lead(bucket, self, false, true) : NULL;
+    pthread_mutex_unlock(&all->local.mutex);
+    if (heir) {
+        caskit__sleeper_wake(&heir->called);
+    }
+
+    bool was_contended = call->contended;
+    call->contended = call->timed_out = false;
+    call->queued = self->leads;
+    caskit_status status = write_for(call, self->key, &self->member);
+    bool contended = call->contended;
+    bool cut_short = call->queued && call->timed_out && !is_down(call, self->key);
+    if (cut_short && status != CASKIT_OK) {
+        blame_the_queue(self);
+    }
+    call->queued = false;
+    call->contended |= was_contended;
+    call->deadline_us = own_deadline_us;
+
+    pthread_mutex_lock(&all->local.mutex);
+    heir = self->steps_aside ? NULL : pass_the_lead(bucket, self, contended, cut_short);
     pthread_mutex_unlock(&all->local.mutex);
 
     /* The heir is woken last, so that it finds the others back in the queue. */
@@ -124,26 +161,11 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
         waiter *follower = (waiter *)member;
         member = member->next;
         follower->call->contended |= call->contended;
-        sem_post(&follower->called);
+        caskit__sleeper_wake(&follower->called);
     }
     if (heir) {
-        sem_post(&heir->called);
+        caskit__sleeper_wake(&heir->called);
     }
-}
-
-/* Waits for one post, for about `timeout_us` at most. */
-static bool wait_for_call(waiter *self, int64_t timeout_us) {
-    const caskit_client *client = self->call->client;
-    if (client->ops->yield) {
-        client->ops->yield(client->store);
-        return sem_trywait(&self->called) == 0;
-    }
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    int64_t nanoseconds = until.tv_nsec + timeout_us * 1000;
-    until.tv_sec += nanoseconds / 1000000000;
-    until.tv_nsec = nanoseconds % 1000000000;
-    return sem_timedwait(&self->called, &until) == 0;
 }
 
 /* Returns false if the deadline came while it was still in the queue. */
@@ -152,7 +174,8 @@ static bool await_turn(queues *all, waiter **bucket, waiter *self) {
     for (;;) {
         /* Once taken from the queue it must stay, and the leader keeps to its deadline. */
         int64_t left_us = queued ? caskit__call_left_us(self->call) + QUEUE_GRACE_US : 1000000;
-        if (left_us > 0 && wait_for_call(self, left_us)) {
+        if (left_us > 0 &&
+            caskit__sleeper_wait(&self->called, &self->call->client->system, left_us)) {
             return true;
         }
         if (left_us <= 0) {
@@ -193,16 +216,16 @@ static caskit_status update_shared(queues *all, waiter *self) {
 caskit_status caskit__update(ck_call *call, const ck_key *key, const ck_update *update) {
     waiter self = {.member = {.update = update, .error = &call->error}, .key = key, .call = call};
     /* Nobody should queue behind the one call that is trying a silent server again. */
-    if (update->unshared || call->client->down_until_us[caskit__server_of(call->client, key)]) {
+    if (update->unshared || is_down(call, key)) {
         write_for(call, key, &self.member);
         return self.member.status;
     }
-    queues *all = caskit__process_local_get(&call->client->queues, call->client, sizeof *all);
+    queues *all = caskit__process_local_get(&call->scope->queues, call->client, sizeof *all);
     if (!all) {
         return CK_NO_MEMORY(&call->error);
     }
-    sem_init(&self.called, 0, 0);
+    caskit__sleeper_begin(&self.called);
     caskit_status status = update_shared(all, &self);
-    sem_destroy(&self.called);
+    caskit__sleeper_end(&self.called);
     return status;
 }

@@ -95,6 +95,15 @@ bool caskit__parse_uint(caskit_bytes text, uint64_t *number) {
     return text.size > 0;
 }
 
+caskit_bytes caskit__split(caskit_bytes *rest, char separator) {
+    const char *start = rest->data;
+    const char *found = memchr(start, separator, rest->size);
+    size_t size = found ? (size_t)(found - start) : rest->size;
+    size_t taken = size + (found != NULL);
+    *rest = (caskit_bytes){start + taken, rest->size - taken};
+    return (caskit_bytes){start, size};
+}
+
 bool caskit__bytes_equal(caskit_bytes a, caskit_bytes b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }

@@ -1,0 +1,113 @@
+#include "client/link_set.h"
+
+#include <caskit-private/checks.h>
+
+#include <stdlib.h>
+
+ck_link_set *caskit__link_set_new(const caskit_client *client, const ck_scope *scope,
+                                  caskit_error *error) {
+    const ck_system *system = &client->system;
+    ck_link_set *set = calloc(1, sizeof *set + client->servers.count * sizeof(ck_link *));
+    if (!set) {
+        (void)CK_NO_MEMORY(error);
+        return NULL;
+    }
+    bool threads_share_it = scope->transport.ops->watch && !scope->endpoints;
+    set->bell = threads_share_it ? system->ops->bell_open(system->self) : -1;
+    if (threads_share_it && set->bell < 0) {
+        ck_fault fault;
+        caskit__fault_errno(&fault, -set->bell);
+        caskit__describe(error, CASKIT_UNAVAILABLE, "cannot connect: %s", fault.cause);
+        free(set);
+        return NULL;
+    }
+    set->scope = scope;
+    set->system = system;
+    set->server_count = client->servers.count;
+    pthread_mutex_init(&set->mutex, NULL);
+    return set;
+}
+
+void caskit__link_set_free(ck_link_set *set) {
+    for (size_t server = 0; server < set->server_count; server++) {
+        if (set->current[server]) {
+            caskit__link_retire(set, set->current[server]);
+        }
+    }
+    if (set->bell >= 0) {
+        set->system->ops->close(set->system->self, set->bell);
+    }
+    pthread_mutex_destroy(&set->mutex);
+    free(set);
+}
+
+static bool find_endpoints(ck_link_set *set, size_t server, ck_endpoints *endpoints,
+                           ck_fault *fault) {
+    const ck_transport *transport = &set->scope->transport;
+    if (set->scope->endpoints) {
+        *endpoints = set->scope->endpoints[server];
+        return endpoints->count > 0 || caskit__fault(fault, "the host name does not resolve");
+    }
+    if (!transport->ops->resolve) {
+        return true;
+    }
+    pthread_mutex_unlock(&set->mutex);
+    bool found = transport->ops->resolve(transport->self, server, endpoints, fault);
+    pthread_mutex_lock(&set->mutex);
+    return found;
+}
+
+ck_link *caskit__link_open(ck_link_set *set, caskit_client *client, size_t server,
+                           ck_fault *fault) {
+    const ck_transport *transport = &set->scope->transport;
+    ck_endpoints endpoints;
+    if (!find_endpoints(set, server, &endpoints, fault) || set->current[server]) {
+        return set->current[server];
+    }
+    ck_link *link = malloc(sizeof *link);
+    if (!link) {
+        caskit__fault(fault, CK_CAUSE_NO_MEMORY);
+        return NULL;
+    }
+    /* Before the connect, since the server's clock is known to be right only from then on. */
+    *link = (ck_link){.server = server, .clock.opened = moment_now(set->system)};
+    link->handle = transport->ops->open(transport->self, server, &endpoints, fault);
+    if (!link->handle) {
+        free(link);
+        return NULL;
+    }
+    link->id = atomic_fetch_add(&client->last_link_id, 1) + 1;
+    link->used_at_us = link->clock.opened.monotonic_us;
+    return set->current[server] = link;
+}
+
+void caskit__link_retire(ck_link_set *set, ck_link *link) {
+    if (set->current[link->server] == link) {
+        set->current[link->server] = NULL;
+    }
+    if (link->users == 0) {
+        set->scope->transport.ops->close(link->handle);
+        free(link);
+    }
+}
+
+void caskit__link_hold(ck_link_set *set, ck_link *link) {
+    if (link->users++ == 0) {
+        link->watched.fd = -1;
+        link->next_busy = set->busy;
+        set->busy = link;
+    }
+}
+
+void caskit__link_release(ck_link_set *set, ck_link *link, bool retires) {
+    if (--link->users == 0) {
+        ck_link **place = &set->busy;
+        while (*place != link) {
+            place = &(*place)->next_busy;
+        }
+        *place = link->next_busy;
+    }
+    if (retires || set->current[link->server] != link) {
+        caskit__link_retire(set, link);
+    }
+}

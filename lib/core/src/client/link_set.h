@@ -1,0 +1,83 @@
+/*
+ * A connection to each server, which any number of calls may use at once. Of the threads that wait
+ * on it, one polls for all and the others sleep. A task loop does the polling for its own set.
+ * link_set.c keeps the links, and waiting.c has the waits.
+ */
+#ifndef CASKIT_LINK_SET_H
+#define CASKIT_LINK_SET_H
+
+#include "client/client.h"
+#include "client/server_clock.h"
+
+#include <caskit-private/task_loop.h>
+
+typedef struct ck_link {
+    void *handle;
+    uint64_t id; /* Never used twice in a client. */
+    size_t server;
+    size_t users; /* Shipments on their way. */
+    int64_t used_at_us;
+    ck_server_clock clock;
+    bool carries_ttls; /* So it needs a reading of the clock. */
+    bool clock_asked;
+
+    struct ck_link *next_busy;
+    struct pollfd watched; /* As the present `poll` has it; the descriptor is -1 if it does not. */
+} ck_link;
+
+typedef struct ck_link_set {
+    struct ck_link_set *next;
+    const ck_scope *scope;
+    const ck_system *system;
+    pthread_mutex_t mutex; /* Guards the links and all below. */
+    ck_link *busy;         /* Those with users, the latest first. */
+    struct ck_waiter *waiters;
+    bool polling;
+    int bell; /* Ends that `poll`; -1 if no other thread can need to. */
+    size_t server_count;
+    ck_link *current[]; /* NULL for none. A link that is no longer here ends with its last user. */
+} ck_link_set;
+
+/* One call's shipment for one server. */
+typedef struct ck_delivery {
+    struct ck_delivery *next;
+    ck_link *link; /* NULL while the shipment is not on its way. */
+    ck_shipment shipment;
+    size_t server;
+    ck_request **end;
+    bool has_ttls;
+    bool wants_clock; /* Its link has carried TTLs, and nobody has asked for its clock. */
+    bool reused;      /* The link was open before, so it may have died unnoticed. */
+    uint64_t link_id; /* Of the last link. */
+    bool failed;      /* In this dispatch, for the cause in `fault`. */
+    ck_fault fault;
+} ck_delivery;
+
+/* NULL on failure, with the cause in `error`. */
+ck_link_set *caskit__link_set_new(const caskit_client *client, const ck_scope *scope,
+                                  caskit_error *error);
+void caskit__link_set_free(ck_link_set *set);
+
+/* These five need the mutex. */
+
+/* Makes a new link the server's current one, unless another thread has meanwhile. It lets go of
+ * the mutex while it looks up a name. NULL on failure. */
+ck_link *caskit__link_open(ck_link_set *set, caskit_client *client, size_t server, ck_fault *fault);
+/* No later shipment takes this link. */
+void caskit__link_retire(ck_link_set *set, ck_link *link);
+void caskit__link_hold(ck_link_set *set, ck_link *link);
+void caskit__link_release(ck_link_set *set, ck_link *link, bool retires);
+/* Returns when each delivery is complete or the system's clock says `until_us`. */
+void caskit__link_set_await(ck_link_set *set, const ck_delivery *deliveries, int64_t until_us);
+
+/* For a task loop, which needs no mutex: what to wait for, what came of it, and writing what the
+ * tasks have submitted. */
+size_t caskit__link_set_watch(ck_link_set *set, struct pollfd watched[CK_MAX_WATCHED]);
+void caskit__link_set_serve(ck_link_set *set, const struct pollfd *watched, size_t count);
+void caskit__link_set_flush(ck_link_set *set);
+
+static inline ck_moment moment_now(const ck_system *system) {
+    return (ck_moment){system_now_us(system), system->ops->wall_us(system->self)};
+}
+
+#endif

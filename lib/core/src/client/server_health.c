@@ -1,0 +1,33 @@
+#include "client/server_health.h"
+
+#include <caskit-private/clock.h>
+
+enum {
+    DOWN_FOR_US = 500000
+};
+
+bool caskit__server_is_down(const caskit_client *client, size_t server) {
+    return atomic_load_explicit(&client->down_until_us[server], memory_order_relaxed) != 0;
+}
+
+bool caskit__server_may_try(caskit_client *client, size_t server) {
+    _Atomic int64_t *down_until_us = &client->down_until_us[server];
+    int64_t until_us = atomic_load_explicit(down_until_us, memory_order_relaxed);
+    if (until_us == 0) {
+        return true;
+    }
+    int64_t now_us = caskit__monotonic_us(client);
+    return now_us >= until_us &&
+           atomic_compare_exchange_strong(down_until_us, &until_us, now_us + DOWN_FOR_US);
+}
+
+void caskit__server_mark_up(caskit_client *client, size_t server) {
+    /* A needless store would pass the cache line between all threads. */
+    if (caskit__server_is_down(client, server)) {
+        client->down_until_us[server] = 0;
+    }
+}
+
+void caskit__server_mark_down(caskit_client *client, size_t server) {
+    client->down_until_us[server] = caskit__monotonic_us(client) + DOWN_FOR_US;
+}

@@ -1,0 +1,13 @@
+/* Which servers are down, so that a silent one costs one call its deadline and not every call. */
+#ifndef CASKIT_SERVER_HEALTH_H
+#define CASKIT_SERVER_HEALTH_H
+
+#include "client/client.h"
+
+/* While a server is down, one caller at a time gets to try it. */
+bool caskit__server_may_try(caskit_client *client, size_t server);
+bool caskit__server_is_down(const caskit_client *client, size_t server);
+void caskit__server_mark_up(caskit_client *client, size_t server);
+void caskit__server_mark_down(caskit_client *client, size_t server);
+
+#endif

@@ -1,0 +1,20 @@
+#include "store/transports.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool caskit__fault(ck_fault *fault, const char *format, ...) {
+    ck_fault described = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(described.cause, sizeof described.cause, format, arguments);
+    va_end(arguments);
+    *fault = described;
+    return false;
+}
+
+bool caskit__fault_errno(ck_fault *fault, int cause) {
+    char text[96];
+    return caskit__fault(fault, "%s", strerror_r(cause, text, sizeof text));
+}

@@ -1,0 +1,14 @@
+/* What the ring and the links share of libmemcached. */
+#ifndef CASKIT_LIBMEMCACHED_HANDLE_H
+#define CASKIT_LIBMEMCACHED_HANDLE_H
+
+#include "client/server_list.h"
+
+#include <libmemcached-1.0/memcached.h>
+
+static inline memcached_return_t add_server(memcached_st *handle, const ck_address *address) {
+    return address->port ? memcached_server_add(handle, address->host, address->port)
+                         : memcached_server_add_unix_socket(handle, address->host);
+}
+
+#endif

@@ -1,0 +1,152 @@
+#include "store/pipelined/conversation.h"
+
+#include "store/pipelined/request_text.h"
+
+#include <caskit-private/checks.h>
+
+#include <string.h>
+
+enum {
+    /* A buffer that one huge batch has grown is not kept for the life of the connection. */
+    MAX_IDLE_CAPACITY = 8 << 20
+};
+
+static uint64_t output_end(const ck_conversation *self) {
+    return self->output_at + self->output.size;
+}
+
+static void cut_out(ck_buffer *buffer, size_t start, size_t size) {
+    if (size > 0) {
+        memmove(buffer->data + start, buffer->data + start + size, buffer->size - start - size);
+        buffer->size -= size;
+    }
+}
+
+/* Waits until half of a buffer is spent, so that each byte is moved about once. */
+static void drop_what_is_done(ck_conversation *self) {
+    size_t spent = (size_t)(self->written - self->output_at);
+    if (2 * spent >= self->output.size) {
+        cut_out(&self->output, 0, spent);
+        self->output_at = self->written;
+    }
+    if (self->answered >= conversation_awaited(self)) {
+        cut_out(&self->expected, 0, self->answered * sizeof(ck_expected));
+        self->answered = 0;
+    }
+}
+
+static void settle_all(ck_shipment *shipment, ck_reply reply) {
+    for (ck_request *request = shipment->first; request; request = request->next_on_link) {
+        ck_settle(shipment, request, reply, NULL);
+    }
+}
+
+static void encode(ck_conversation *self, ck_shipment *shipment, ck_expected *expected) {
+    for (ck_request *request = shipment->first; request;) {
+        uint64_t starts_at = output_end(self);
+        const ck_request *end = caskit__request_text(&self->output, request);
+        for (; request != end; request = request->next_on_link) {
+            *expected++ = (ck_expected){request, shipment, starts_at, request->command.verb,
+                                        .ends_command = request->next_on_link == end};
+        }
+    }
+}
+
+void caskit__conversation_submit(ck_conversation *self, ck_shipment *shipment) {
+    if (self->broken) {
+        shipment->broken = true;
+        shipment->fault = self->fault;
+        settle_all(shipment, CK_UNSENT);
+        return;
+    }
+    drop_what_is_done(self);
+    shipment->replies_before = self->replies;
+    size_t output_size = self->output.size;
+    size_t expected_size = self->expected.size;
+    void *room = caskit__buffer_extend(&self->expected, shipment->pending * sizeof(ck_expected));
+    if (room) {
+        encode(self, shipment, room);
+    }
+    if (!room || self->output.failed) {
+        self->output.failed = self->expected.failed = false;
+        self->output.size = output_size;
+        self->expected.size = expected_size;
+        settle_all(shipment, CK_STARVED);
+    }
+}
+
+/* For commands of which no byte is committed. */
+static void unsay(ck_conversation *self, size_t first, size_t end) {
+    ck_expected *all = conversation_next(self);
+    size_t count = conversation_awaited(self);
+    uint64_t starts_at = all[first].starts_at;
+    size_t size = (size_t)((end < count ? all[end].starts_at : output_end(self)) - starts_at);
+    cut_out(&self->output, (size_t)(starts_at - self->output_at), size);
+    for (size_t i = end; i < count; i++) {
+        all[i].starts_at -= size;
+    }
+    cut_out(&self->expected, (self->answered + first) * sizeof *all, (end - first) * sizeof *all);
+}
+
+void caskit__conversation_withdraw(ck_conversation *self, ck_shipment *shipment) {
+    ck_expected *all = conversation_next(self);
+    size_t first = 0;
+    while (all[first].shipment != shipment) {
+        first++;
+    }
+    uint64_t own_replies = 0;
+    for (const ck_request *request = shipment->first; request != all[first].request;
+         request = request->next_on_link) {
+        own_replies++;
+    }
+    shipment->overtaken = self->replies - shipment->replies_before > own_replies;
+    size_t end = first + shipment->pending;
+    size_t first_unsent = first;
+    for (size_t i = first; i < end; i++) {
+        bool sent = all[i].starts_at < self->committed;
+        ck_settle(shipment, all[i].request, sent ? CK_LOST : CK_UNSENT, NULL);
+        all[i].request = NULL;
+        all[i].shipment = NULL;
+        first_unsent += sent;
+    }
+    if (first_unsent < end) {
+        unsay(self, first_unsent, end);
+    }
+}
+
+caskit_bytes caskit__conversation_output(const ck_conversation *self) {
+    size_t spent = (size_t)(self->written - self->output_at);
+    caskit_bytes all = caskit__buffer_bytes(&self->output);
+    return (caskit_bytes){(const char *)all.data + spent, all.size - spent};
+}
+
+void caskit__conversation_wrote(ck_conversation *self, size_t size, size_t offered) {
+    self->committed = CK_MAX(self->committed, self->written + CK_MAX(size, offered));
+    self->written += size;
+    if (self->written == output_end(self) && self->output.capacity > MAX_IDLE_CAPACITY) {
+        self->output_at = self->written;
+        caskit__buffer_free(&self->output);
+    }
+}
+
+void caskit__conversation_break(ck_conversation *self, ck_reply sent) {
+    self->broken = true;
+    for (; conversation_awaited(self) > 0; self->answered++) {
+        const ck_expected *next = conversation_next(self);
+        if (!next->request) {
+            continue;
+        }
+        if (!next->shipment->broken) {
+            next->shipment->broken = true;
+            next->shipment->fault = self->fault;
+        }
+        ck_settle(next->shipment, next->request,
+                  next->starts_at < self->committed ? sent : CK_UNSENT, NULL);
+    }
+}
+
+void caskit__conversation_free(ck_conversation *self) {
+    caskit__buffer_free(&self->output);
+    caskit__buffer_free(&self->expected);
+    caskit__buffer_free(&self->line);
+}

@@ -1,0 +1,95 @@
+/* The settings of the pipelined transport, and the look-up of names. Its links are in link.c. */
+#include "store/pipelined/transport.h"
+
+#include <caskit-private/checks.h>
+
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+
+enum {
+    MAX_LOGIN_SIZE = 1024
+};
+
+static caskit_status keep_login(ck_buffer *login, const char *user, const char *password,
+                                caskit_error *error) {
+    if (!user && !password) {
+        return CASKIT_OK;
+    }
+    if (!user || !password || !user[0] || !password[0]) {
+        return CK_INVALID(error, "authentication needs both a user and a password");
+    }
+    /* memcached splits the two at a space, and its file of passwords at line ends. */
+    if (strpbrk(user, " \r\n") || strpbrk(password, " \r\n")) {
+        return CK_INVALID(error, "authentication: the user or the password has a space or a line "
+                                 "end in it, which memcached's login cannot take");
+    }
+    size_t size = strlen(user) + 1 + strlen(password);
+    if (size > MAX_LOGIN_SIZE) {
+        return CK_INVALID(error, "authentication: the user and the password are over %d bytes",
+                          MAX_LOGIN_SIZE);
+    }
+    char *room = (char *)caskit__buffer_extend(login, size + 1);
+    if (!room) {
+        return CK_NO_MEMORY(error);
+    }
+    snprintf(room, login->size--, "%s %s", user, password);
+    return CASKIT_OK;
+}
+
+caskit_status caskit__pipelined_new(ck_pipelined **pipelined, const ck_server_list *servers,
+                                    const ck_system *system, const caskit_client_options *options,
+                                    caskit_error *error) {
+    ck_pipelined *self = *pipelined = calloc(1, sizeof *self);
+    if (!self) {
+        return CK_NO_MEMORY(error);
+    }
+    self->servers = servers;
+    self->system = system;
+    CK_TRY(keep_login(&self->login, options->user, options->password, error));
+    return servers->uses_tls ? caskit__tls_context_new(&self->tls, options, error) : CASKIT_OK;
+}
+
+void caskit__pipelined_free(ck_pipelined *pipelined) {
+    if (pipelined) {
+        caskit__tls_context_free(pipelined->tls);
+        caskit__buffer_free(&pipelined->login);
+        free(pipelined);
+    }
+}
+
+static void add_endpoint(ck_endpoints *endpoints, const void *address, socklen_t size) {
+    if (endpoints->count < CK_MAX_ENDPOINTS) {
+        memcpy(&endpoints->at[endpoints->count], address, size);
+        endpoints->sizes[endpoints->count++] = size;
+    }
+}
+
+bool caskit__pipelined_resolve(void *transport, size_t server, ck_endpoints *endpoints,
+                               ck_fault *fault) {
+    const ck_address *address = &((const ck_pipelined *)transport)->servers->addresses[server];
+    endpoints->count = 0;
+    if (address->port == 0) {
+        struct sockaddr_un socket = {.sun_family = AF_UNIX};
+        memcpy(socket.sun_path, address->host, strlen(address->host));
+        add_endpoint(endpoints, &socket, sizeof socket);
+        return true;
+    }
+    char host[sizeof address->host];
+    char port[8];
+    caskit__bare_host(host, address);
+    snprintf(port, sizeof port, "%u", address->port);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addrinfo *found;
+    int code = getaddrinfo(host, port, &hints, &found);
+    if (code != 0) {
+        return caskit__fault(fault, "the host name does not resolve (%s)", gai_strerror(code));
+    }
+    for (const struct addrinfo *each = found; each; each = each->ai_next) {
+        add_endpoint(endpoints, each->ai_addr, each->ai_addrlen);
+    }
+    freeaddrinfo(found);
+    return true;
+}

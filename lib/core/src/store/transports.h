@@ -1,0 +1,39 @@
+/* The two transports, and the words that they share. */
+#ifndef CASKIT_TRANSPORTS_H
+#define CASKIT_TRANSPORTS_H
+
+#include "client/server_list.h"
+#include "system/system.h"
+
+#include <caskit-private/store.h>
+
+#define CK_CAUSE_FULL "the server is out of memory"
+#define CK_CAUSE_TOO_BIG "the value is over the server's item size (-I)"
+#define CK_CAUSE_NOT_NUMERIC "the stored value is not a number"
+#define CK_CAUSE_NO_STATS "refused to give its statistics"
+#define CK_CAUSE_NO_LOGIN "authentication is required, and no user and password were given"
+#define CK_CAUSE_STRAY "sent a value that was not asked for"
+#define CK_CAUSE_LONG_REPLY "announced a reply of over 8 MiB"
+#define CK_CAUSE_NO_MEMORY "out of memory"
+
+/* A key that nobody stores, for a read that only tests or pads. */
+#define CK_IDLE_KEY "ck"
+
+/* Sets the cause, and returns false. */
+bool caskit__fault(ck_fault *fault, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The same for an errno. */
+bool caskit__fault_errno(ck_fault *fault, int cause);
+
+/* Both borrow their arguments. */
+ck_transport caskit__libmemcached_transport(const ck_server_list *servers);
+
+typedef struct ck_pipelined ck_pipelined;
+
+/* Reads the TLS and login options, with their files. It neither resolves a name nor connects. */
+caskit_status caskit__pipelined_new(ck_pipelined **pipelined, const ck_server_list *servers,
+                                    const ck_system *system, const caskit_client_options *options,
+                                    caskit_error *error);
+void caskit__pipelined_free(ck_pipelined *pipelined);
+ck_transport caskit__pipelined_transport(ck_pipelined *pipelined);
+
+#endif

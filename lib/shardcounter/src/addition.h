@@ -1,0 +1,34 @@
+/* One add on its way, alone or in a flush. */
+#ifndef CASKIT_SHARDCOUNTER_ADDITION_H
+#define CASKIT_SHARDCOUNTER_ADDITION_H
+
+#include "handle.h"
+#include "routes.h"
+
+/* Set the first four fields, and zero the rest. */
+typedef struct addition {
+    caskit_shardcounter *counters;
+    ck_call *call;
+    caskit_bytes name;
+    int64_t delta;
+
+    route_table *routes;
+    ck_hash hash;
+    counter_route route;
+    amount_table *touched; /* Non-NULL while it holds a place there. */
+    uint32_t shard;        /* The one that was tried last. */
+    ck_key key;            /* That shard's. */
+    ck_request request;
+} addition;
+
+/* Finds the route, and takes a place among the touched counters. End it even if this fails. */
+caskit_status caskit__addition_begin(addition *self);
+void caskit__addition_end(addition *self, caskit_status status);
+
+/* The request for the shard whose turn it is, or for one `later` than that. */
+ck_request *caskit__addition_request(addition *self, uint32_t later);
+
+/* Goes on from the reply to the first request, which has `status`, until the add has an outcome. */
+caskit_status caskit__addition_finish(addition *self, caskit_status status);
+
+#endif

@@ -1,0 +1,165 @@
+#include "flush.h"
+
+#include "addition.h"
+#include "reconcile.h"
+#include "statuses.h"
+
+#include <caskit-private/clock.h>
+
+#include <stdlib.h>
+
+enum {
+    /* Under a deadline, parts begin this small and double, so that some sums always get out. */
+    FIRST_PART_SIZE = 125,
+    /* The next part is begun only with this many times the time that the last one took. */
+    PART_TIME_FACTOR = 3,
+};
+
+typedef enum sum_stage {
+    TO_SEND,
+    TO_FINISH, /* Its first `incr` has a reply. */
+    SETTLED,
+} sum_stage;
+
+typedef struct pending_sum {
+    addition add;
+    int64_t *sum;
+    sum_stage stage;
+    caskit_status status; /* TO_FINISH */
+} pending_sum;
+
+static void note_outcome(flush_run *run, int64_t *sum, caskit_status status, const char *message) {
+    if (status == CASKIT_OK) {
+        run->flushed.sent++;
+        *sum = 0;
+    } else if (status == CASKIT_OUTCOME_UNKNOWN) {
+        run->flushed.unknown++;
+        caskit__note_status(&run->doubt, status, message);
+        *sum = 0;
+    } else {
+        run->flushed.kept++;
+        caskit__note_status(&run->failure, status, message);
+    }
+}
+
+static void settle(flush_run *run, pending_sum *each, caskit_status status) {
+    each->stage = SETTLED;
+    caskit__addition_end(&each->add, status);
+    note_outcome(run, each->sum, status, each->add.call->error.message);
+}
+
+/* Returns whether some were postponed while others got out, so that another batch is worth it. */
+static bool send_batch(flush_run *run, ck_call *call, pending_sum *all, size_t count) {
+    ck_request *batch = NULL;
+    for (size_t i = count; i-- > 0;) {
+        if (all[i].stage == TO_SEND) {
+            caskit__addition_request(&all[i].add, 0)->next = batch;
+            batch = &all[i].add.request;
+        }
+    }
+    caskit__call_renew(call);
+    caskit__execute_many(call, batch);
+    bool any_answered = false;
+    for (const ck_request *request = batch; request; request = request->next) {
+        any_answered |= request->reply == CK_DONE;
+    }
+    bool goes_on = false;
+    for (pending_sum *each = all; each < all + count; each++) {
+        bool postponed = each->stage == TO_SEND && each->add.request.reply == CK_POSTPONED;
+        if (postponed && any_answered && run->deadline_us == NO_DEADLINE) {
+            goes_on = true;
+        } else if (each->stage == TO_SEND) {
+            each->status = caskit__request_status(call, &each->add.request, &call->error);
+            each->stage = TO_FINISH;
+            bool has_other_shard =
+                each->status == CASKIT_UNAVAILABLE && !postponed && each->add.route.shards > 1;
+            if (each->status != CASKIT_OK && !has_other_shard) {
+                settle(run, each, each->status);
+            }
+        }
+    }
+    return goes_on;
+}
+
+static void send_sums(flush_run *run, ck_call *call, pending_sum *all, size_t count) {
+    while (send_batch(run, call, all, count)) {
+    }
+    for (pending_sum *each = all; each < all + count; each++) {
+        if (each->stage == TO_FINISH) {
+            /* Nearly all are done. The others go on alone, each with a time-out of its own. */
+            if (each->add.request.reply != CK_DONE) {
+                caskit__call_renew(call);
+            }
+            settle(run, each, caskit__addition_finish(&each->add, each->status));
+        }
+    }
+}
+
+/*
+ * The reconciliation creates all new counters together. Being a read, it also finds a dead server
+ * or connection while a sum can still be kept, which an `incr` would leave in doubt.
+ */
+static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, int64_t *sums,
+                      size_t count) {
+    caskit_shardcounter *counters = run->counters;
+    reconcile_request request = {.goal = GOAL_PREPARE, .shards = counters->options.shards};
+    caskit_shardcounter_total *found = malloc(count * sizeof *found);
+    pending_sum *all = found ? malloc(count * sizeof *all) : NULL;
+    caskit_status status = all ? caskit__reconcile(counters, call, &request, names, count, found)
+                               : CK_NO_MEMORY(&call->error);
+    caskit_error unprepared = call->error;
+    bool has_time = !call->one_deadline || caskit__call_has_time(call);
+    size_t ready = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!all || !has_total(&found[i])) {
+            note_outcome(run, &sums[i], status, unprepared.message);
+        } else if (!has_time) {
+            note_outcome(run, &sums[i], CASKIT_UNAVAILABLE, "timed out");
+        } else {
+            pending_sum *each = &all[ready++];
+            *each = (pending_sum){
+                .add = {.counters = counters, .call = call, .name = names[i], .delta = sums[i]},
+                .sum = &sums[i]};
+            caskit_status begun = caskit__addition_begin(&each->add);
+            each->add.route.shards = (uint32_t)found[i].shards;
+            if (begun != CASKIT_OK) {
+                settle(run, each, begun);
+            }
+        }
+    }
+    send_sums(run, call, all, ready);
+    free(all);
+    free(found);
+}
+
+static size_t next_part_size(const flush_run *run, int64_t now_us) {
+    if (run->deadline_us == NO_DEADLINE) {
+        return CK_CHUNK_KEYS;
+    }
+    bool has_time = run->deadline_us - now_us > PART_TIME_FACTOR * run->last_part_us;
+    return has_time ? CK_MAX(2 * run->last_part_size, FIRST_PART_SIZE) : 0;
+}
+
+void caskit__flush_slice(void *context, const caskit_bytes *names, int64_t *sums, size_t count) {
+    flush_run *run = context;
+    caskit_client *client = run->counters->client;
+    for (size_t done = 0; done < count; done += run->last_part_size) {
+        int64_t began_us = caskit__monotonic_us(client);
+        size_t size = CK_MIN(next_part_size(run, began_us), count - done);
+        if (size == 0) {
+            run->flushed.kept += count - done;
+            caskit__note_status(&run->failure, CASKIT_UNAVAILABLE, "timed out");
+            return;
+        }
+        ck_call call;
+        caskit__call_begin(&call, client);
+        call.one_deadline = run->deadline_us != NO_DEADLINE;
+        call.deadline_us = CK_MIN(call.deadline_us, run->deadline_us);
+        send_part(run, &call, names + done, sums + done, size);
+        caskit__call_end(&call, run->flushed.unknown ? run->doubt.status : run->failure.status,
+                         NULL);
+        run->tried = true;
+        run->last_part_size = size;
+        run->last_part_us = caskit__monotonic_us(client) - began_us;
+    }
+}
