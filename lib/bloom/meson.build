@@ -1,7 +1,11 @@
 description = 'A shared Bloom filter on memcached that knows what it has lost'
-headers = files('include/caskit/bloom.h')
+headers = files(
+  'include/caskit/bloom.h',
+  'include/caskit/bloom_async.h',
+)
 sources = files(
   'src/ask.c',
+  'src/async.c',
   'src/batch.c',
   'src/bloom.c',
   'src/build.c',

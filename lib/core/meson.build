@@ -4,7 +4,9 @@ headers = files(
   'include/caskit/client.h',
   'include/caskit/core.h',
   'include/caskit/doctor.h',
+  'include/caskit/loop.h',
   'include/caskit/update.h',
+  'include/caskit/update_async.h',
 )
 openssl = dependency('openssl', version: '>=1.1.1', required: get_option('tls'))
 sources = files(
@@ -14,6 +16,7 @@ sources = files(
   'src/client/dispatch.c',
   'src/client/link_clock.c',
   'src/client/link_set.c',
+  'src/client/loop.c',
   'src/client/process_local.c',
   'src/client/requests.c',
   'src/client/server_clock.c',
@@ -25,6 +28,7 @@ sources = files(
   'src/client/waiting.c',
   'src/doctor/doctor.c',
   'src/doctor/settings.c',
+  'src/store/endpoints.c',
   'src/store/fault.c',
   'src/store/libmemcached/commands.c',
   'src/store/libmemcached/ring.c',
@@ -43,6 +47,7 @@ sources = files(
   'src/update/key_update.c',
   'src/update/update_batch.c',
   'src/update/values.c',
+  'src/update/values_async.c',
   'src/update/write_queue.c',
   'src/update/writer_records.c',
   'src/util/base.c',

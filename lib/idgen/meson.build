@@ -1,6 +1,10 @@
 description = 'An ID generator on memcached that never repeats an ID'
-headers = files('include/caskit/idgen.h')
+headers = files(
+  'include/caskit/idgen.h',
+  'include/caskit/idgen_async.h',
+)
 sources = files(
+  'src/async.c',
   'src/block.c',
   'src/idgen.c',
   'src/reserve.c',

@@ -1,7 +1,11 @@
 description = 'A lease lock with fencing tokens on memcached'
-headers = files('include/caskit/lock.h')
+headers = files(
+  'include/caskit/lock.h',
+  'include/caskit/lock_async.h',
+)
 sources = files(
   'src/acquire.c',
+  'src/async.c',
   'src/holding.c',
   'src/lease.c',
   'src/lock.c',

@@ -1,6 +1,11 @@
 description = 'An exact sliding-window rate limiter on memcached'
-headers = files('include/caskit/ratelimit.h', 'include/caskit/ratelimit_headers.h')
+headers = files(
+  'include/caskit/ratelimit.h',
+  'include/caskit/ratelimit_async.h',
+  'include/caskit/ratelimit_headers.h',
+)
 sources = files(
+  'src/async.c',
   'src/headers.c',
   'src/history.c',
   'src/history_format.c',

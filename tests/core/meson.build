@@ -1,6 +1,7 @@
 links = []
 programs = {
   'client': files('test_client.c', 'tally.c'),
+  'loop': files('test_loop.c', 'tally.c'),
   'parts': files('test_parts.c'),
   'replies': files('test_replies.c', 'tally.c'),
   'update': files('test_update.c', 'tally.c'),

@@ -10,7 +10,7 @@
 #include <string.h>
 
 static void hit_history(caskit_bytes body, int64_t now_ms) {
-    static const limit_rules rules = {2, {{100, 1000}, {1000000, 3600000}}};
+    static const limit_rules rules = {2, {{100, 1000, 0}, {1000000, 3600000, 0}}};
     static const caskit_ratelimit_options options = {.reserve_ms = 100};
     static limit_history written;
     limit_hit hit = {&rules,         &options,      .cost = 1,

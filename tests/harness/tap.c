@@ -24,14 +24,15 @@ typedef struct tap_link {
     ck_shipment *shipment;
 } tap_link;
 
-static void *tap_open(void *opaque, size_t server, const ck_endpoints *unused, ck_fault *fault) {
+static void *tap_open(void *opaque, const ck_link_order *order, ck_fault *fault) {
     tap *self = opaque;
     const ck_transport_ops *ops = self->inner.ops;
     ck_endpoints endpoints;
-    if (ops->resolve && !ops->resolve(self->inner.self, server, &endpoints, fault)) {
+    if (ops->resolve && !ops->resolve(self->inner.self, order->server, &endpoints, fault)) {
         return NULL;
     }
-    void *inner = ops->open(self->inner.self, server, &endpoints, fault);
+    void *inner = ops->open(self->inner.self,
+                            &(ck_link_order){order->server, .endpoints = &endpoints}, fault);
     tap_link *link = inner ? malloc(sizeof *link) : NULL;
     if (link) {
         *link = (tap_link){.owner = self, .inner = inner};

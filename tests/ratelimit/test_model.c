@@ -115,7 +115,7 @@ static void run_trace(uint64_t seed, uint64_t most_limit) {
     require(self.rules.count > 0);
     for (size_t i = 0; i < self.rules.count; i++) {
         self.rules.at[i] = (limit_rule){random_scale(&self.random, most_limit),
-                                        random_scale(&self.random, 40000000000)};
+                                        random_scale(&self.random, 40000000000), 0};
     }
     for (size_t i = 0; i < TRACE_LENGTH; i++) {
         /* Paced by one of the rules, so that each of them gets to refuse. */

@@ -12,9 +12,8 @@ typedef struct blind_link {
 
 static const ck_transport_ops *inner_ops;
 
-static void *blind_open(void *transport, size_t server, const ck_endpoints *endpoints,
-                        ck_fault *fault) {
-    void *inner = inner_ops->open(transport, server, endpoints, fault);
+static void *blind_open(void *transport, const ck_link_order *order, ck_fault *fault) {
+    void *inner = inner_ops->open(transport, order, fault);
     blind_link *link = inner ? malloc(sizeof *link) : NULL;
     if (link) {
         *link = (blind_link){.inner = inner};
@@ -65,6 +64,11 @@ static void blind_withdraw(void *link, ck_shipment *shipment) {
     hide_replies(link);
 }
 
+static void blind_abandon(void *link, ck_shipment *shipment) {
+    inner_ops->abandon(((blind_link *)link)->inner, shipment);
+    hide_replies(link);
+}
+
 void blind_writes_install(caskit_client *client) {
     static ck_transport_ops ops = {
         .open = blind_open,
@@ -73,6 +77,7 @@ void blind_writes_install(caskit_client *client) {
         .progress = blind_progress,
         .watch = blind_watch,
         .withdraw = blind_withdraw,
+        .abandon = blind_abandon,
         .close = blind_close,
     };
     inner_ops = client->blocking.transport.ops;

@@ -165,25 +165,22 @@ static void act_as_task(void *argument) {
 static void run_loop(void *context, size_t index) {
     sim_process *process = context;
     while (caskit__task_count(process->loop) > 0) {
-        struct pollfd watched[CK_MAX_WATCHED];
-        int64_t timeout_us;
-        size_t count = caskit__task_loop_watch(process->loop, watched, &timeout_us);
-        network_poll(process, watched, count, timeout_us);
-        caskit__task_loop_progress(process->loop, watched, count);
+        caskit__task_loop_poll(process->loop, INT64_MAX);
     }
 }
 
 static void place_task(actor wanted) {
     sim_process *process = wanted.process;
     if (!process->loop) {
-        sim_ok(caskit__task_loop_new(&process->loop, process->client, NULL));
+        sim_ok(caskit__task_loop_new(&process->loop, process->client, (ck_task_loop_settings){0},
+                                     NULL));
     }
     if (caskit__task_count(process->loop) == 0) {
         place_actor((actor){.process = process, .function = run_loop, .context = process});
     }
     actor *kept = sim_alloc(sizeof *kept);
     *kept = wanted;
-    sim_ok(caskit__task_start(process->loop, act_as_task, kept, NULL));
+    sim_check(caskit__task_start(process->loop, act_as_task, kept), "out of memory");
 }
 
 void schedule_drain(void) {

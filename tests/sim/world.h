@@ -4,8 +4,9 @@
 
 #include "sim.h"
 
+#include "client/task.h"
+
 #include <caskit-private/call.h>
-#include <caskit-private/task_loop.h>
 
 #define SIM_START_US INT64_C(1800000000000000)
 

@@ -2,7 +2,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
-#include <caskit-private/task_loop.h>
+#include <caskit-private/task.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,3 +1,5 @@
+#include "handle.h"
+
 #include "arguments.h"
 #include "merge.h"
 #include "result.h"
@@ -7,12 +9,6 @@
 #include <stdlib.h>
 
 #define DEFAULT_LIFETIME_MS (UINT64_C(14) * 24 * 60 * 60 * 1000)
-
-struct caskit_cart {
-    caskit_client *client;
-    uint64_t lifetime_ms;
-    ck_key family;
-};
 
 caskit_status caskit_cart_open(caskit_cart **carts, caskit_client *client, const char *family,
                                const caskit_cart_options *options, caskit_error *error) {

@@ -3,6 +3,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/task.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -182,6 +183,9 @@ static caskit_status wait_for_lock(acquisition *self, ck_call *call) {
             pause_us = CK_MIN(pause_us, self->watched_over_at_us - now_us);
         }
         caskit__sleep_us(client, pause_us);
+        if (caskit__cancelled()) {
+            return CK_FAIL(&call->error, CASKIT_CANCELLED, "the wait was cancelled");
+        }
         caskit__call_renew(call);
     }
 }

@@ -62,7 +62,7 @@ caskit_status caskit_ratelimit_policy_add(caskit_ratelimit_policy *policy, const
     if (!policy || !label) {
         return CK_INVALID(error, "the policy or the label is NULL");
     }
-    return add_rule(policy, caskit_str(label), (limit_rule){limit, window_ms}, error);
+    return add_rule(policy, caskit_str(label), (limit_rule){limit, window_ms, 0}, error);
 }
 
 static caskit_bytes trimmed(const char *start, const char *end) {
@@ -80,7 +80,7 @@ static caskit_status parse_rule(caskit_ratelimit_policy *policy, const char *sta
     const char *equals = memchr(start, '=', (size_t)(end - start));
     const char *numbers = equals ? equals + 1 : start;
     const char *slash = memchr(numbers, '/', (size_t)(end - numbers));
-    limit_rule rule;
+    limit_rule rule = {0};
     if (!slash || !caskit__parse_uint(trimmed(numbers, slash), &rule.limit)) {
         return CK_INVALID(error, "'%.*s' is not a rule: write [LABEL=]LIMIT/WINDOW, as in 100/1m",
                           (int)CK_MIN(end - start, 100), start);

@@ -6,6 +6,7 @@
 typedef struct limit_rule {
     uint64_t limit;
     uint64_t window_ms;
+    uint64_t shadow; /* 1 if it is judged and reported, and never refuses. */
 } limit_rule;
 
 /* Unused rules are zero, so that two sets can be compared as bytes. */

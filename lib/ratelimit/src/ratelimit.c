@@ -1,3 +1,5 @@
+#include "limiter.h"
+
 #include "shortcuts.h"
 #include "steps.h"
 
@@ -5,6 +7,7 @@
 #include <caskit-private/clock.h>
 #include <caskit-private/envelope.h>
 #include <caskit-private/hash.h>
+#include <caskit-private/task.h>
 
 #include <stdlib.h>
 
@@ -16,13 +19,6 @@ enum {
 };
 
 static const ck_kind limit_kind = {.name = "limit", .format = 1};
-
-struct caskit_ratelimit {
-    caskit_client *client;
-    caskit_ratelimit_options options;
-    ck_key family;
-    ck_process_local shortcuts;
-};
 
 static caskit_status read_options(caskit_ratelimit_options *options,
                                   const caskit_ratelimit_options *given, caskit_error *error) {
@@ -114,7 +110,8 @@ static caskit_status ask_server(caskit_ratelimit *limiter, const ck_key *key, li
     }
     bool server_failed = status == CASKIT_UNAVAILABLE || status == CASKIT_OUTCOME_UNKNOWN ||
                          status == CASKIT_SERVER_FULL || status == CASKIT_CONTENTION;
-    if (!server_failed || limiter->options.on_failure == CASKIT_RATELIMIT_FAIL) {
+    if (!server_failed || caskit__cancelled() ||
+        limiter->options.on_failure == CASKIT_RATELIMIT_FAIL) {
         return status;
     }
     /* If a crowd could get through by using up the deadline, the heaviest callers would. */

@@ -2,6 +2,7 @@
 
 #include <caskit-private/clock.h>
 #include <caskit-private/hash.h>
+#include <caskit-private/task.h>
 
 #include <string.h>
 
@@ -118,7 +119,7 @@ bool caskit__amounts_drain(amount_table *self, const caskit_client *client, int6
     pthread_mutex_lock(&self->local.mutex);
     while (self->draining) {
         pthread_mutex_unlock(&self->local.mutex);
-        if (caskit__monotonic_us(client) >= until_us) {
+        if (caskit__cancelled() || caskit__monotonic_us(client) >= until_us) {
             return false;
         }
         caskit__sleep_us(client, DRAIN_POLL_US);

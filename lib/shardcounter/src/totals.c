@@ -1,7 +1,7 @@
 /* The public calls that give totals. */
 #include "reconcile.h"
 
-#include <caskit-private/task_loop.h>
+#include <caskit-private/task.h>
 
 #include <stdlib.h>
 
@@ -181,8 +181,10 @@ caskit_status caskit_shardcounter_merge_touched(caskit_shardcounter *counters,
     }
     touched_merge run = {counters, on_merged, context, {0}};
     amount_table *touched = caskit__process_local_find(&counters->touched.local, counters->client);
-    if (touched) {
-        caskit__amounts_drain(touched, counters->client, INT64_MAX, merge_slice, &run);
+    if (touched &&
+        !caskit__amounts_drain(touched, counters->client, INT64_MAX, merge_slice, &run)) {
+        return CK_FAIL(error, CASKIT_CONTENTION,
+                       "stopped behind another merge of the touched counters");
     }
     return run.failure.status == CASKIT_OK
                ? CASKIT_OK

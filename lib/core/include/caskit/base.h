@@ -31,7 +31,8 @@ typedef enum caskit_status {
     CASKIT_SERVER_FULL = 9,
     CASKIT_OVER_LIMIT = 10,
     CASKIT_NO_MEMORY = 11,
-    CASKIT_IO_ERROR = 12, /* A local file or a caller's callback failed. */
+    CASKIT_IO_ERROR = 12,  /* A local file or a caller's callback failed. */
+    CASKIT_CANCELLED = 13, /* By caskit_call_cancel, and certainly not applied. */
 } caskit_status;
 
 /* Filled when a call fails. It needs no initialising, and every call accepts NULL for it. */

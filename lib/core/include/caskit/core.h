@@ -5,6 +5,8 @@
 #include <caskit/base.h>
 #include <caskit/client.h>
 #include <caskit/doctor.h>
+#include <caskit/loop.h>
 #include <caskit/update.h>
+#include <caskit/update_async.h>
 
 #endif

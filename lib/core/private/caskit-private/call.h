@@ -46,6 +46,12 @@ CASKIT_API bool caskit__call_has_time(const ck_call *call);
  */
 CASKIT_API void caskit__execute_many(ck_call *call, ck_request *batch);
 
+/* The same with half of the time that is left, so that a lost reply can still be settled. */
+CASKIT_API void caskit__execute_leaving_time(ck_call *call, ck_request *batch);
+
+/* Sends blind writes that nothing depends on, with no wait. The call must have read before. */
+CASKIT_API void caskit__send_unawaited(ck_call *call, ck_request *writes);
+
 /*
  * CASKIT_OK if the reply is CK_DONE, CK_SENT, CK_EXISTS, CK_MISSING, CK_NOT_NUMERIC or
  * CK_STALE_TOKEN. A write whose reply was lost is CASKIT_OUTCOME_UNKNOWN. Ask before the call sends
@@ -64,6 +70,10 @@ typedef struct ck_item {
     ck_buffer value;
     ck_request request;
 } ck_item;
+
+/* The request that reads the item, and taking in its reply. A failure goes to the call's error. */
+CASKIT_API ck_request *caskit__item_request(ck_item *item);
+CASKIT_API void caskit__item_take(ck_call *call, ck_item *item);
 
 /* Reads from all servers in one wait a chunk. Returns the first failure among the items. */
 CASKIT_API caskit_status caskit__read(ck_call *call, ck_item *items, size_t count);

@@ -130,23 +130,34 @@ typedef struct ck_endpoints {
     struct sockaddr_storage at[CK_MAX_ENDPOINTS];
 } ck_endpoints;
 
+/* What a new link is for. */
+typedef struct ck_link_order {
+    size_t server;
+    const ck_endpoints *endpoints; /* From `resolve`. */
+    /* Called before a socket that `watch` may have named is closed. May be NULL. */
+    void (*before_close)(void *context);
+    void *context;
+} ck_link_order;
+
 /* A link is one connection to one server, and never reconnects. One thread uses it at a time. */
 typedef struct ck_transport_ops {
     /* Looks up the server's name, which may block. NULL in a transport that does so by itself. */
     bool (*resolve)(void *transport, size_t server, ck_endpoints *endpoints, ck_fault *fault);
     /* Does not wait. NULL on failure. */
-    void *(*open)(void *transport, size_t server, const ck_endpoints *endpoints, ck_fault *fault);
+    void *(*open)(void *transport, const ck_link_order *order, ck_fault *fault);
     /* For a link that has no shipment. False if it is known to be closed. */
     bool (*is_open)(void *link, int64_t idle_us);
     /* Does not wait. The shipment must stay until nothing of it is pending. */
     void (*submit)(void *link, ck_shipment *shipment);
     /* Does what it can. `ready` has the events that `poll` reported, if any. */
     void (*progress)(void *link, short ready, int64_t timeout_us);
-    /* What to wait for before the next progress. A transport without these two does its waiting
+    /* What to wait for before the next progress. A transport without these three does its waiting
      * in `progress`, for `timeout_us` at most, and has one shipment at a time. */
     struct pollfd (*watch)(const void *link);
     /* Gives up: each pending request becomes CK_UNSENT or CK_LOST, and the fault gets a cause. */
     void (*withdraw)(void *link, ck_shipment *shipment);
+    /* Makes each pending request CK_SENT. The link still writes them, and drops their replies. */
+    void (*abandon)(void *link, ck_shipment *shipment);
     void (*close)(void *link);
 } ck_transport_ops;
 

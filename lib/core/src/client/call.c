@@ -27,7 +27,7 @@ caskit_status caskit__call_end(ck_call *call, caskit_status status, caskit_error
     if (status == CASKIT_OK) {
         return status;
     }
-    if (status != CASKIT_NOT_FOUND) {
+    if (status != CASKIT_NOT_FOUND && !caskit__cancelled()) {
         CK_TALLY(call->client, errors);
     }
     return CK_FAIL(error, status, "%s", call->error.message);
@@ -46,7 +46,7 @@ void caskit__call_renew(ck_call *call) {
 }
 
 int64_t caskit__call_left_us(const ck_call *call) {
-    return call->deadline_us - caskit__monotonic_us(call->client);
+    return caskit__cancelled() ? 0 : call->deadline_us - caskit__monotonic_us(call->client);
 }
 
 bool caskit__call_has_time(const ck_call *call) {

@@ -3,6 +3,7 @@
 #define CASKIT_SRC_CLIENT_H
 
 #include "client/server_list.h"
+#include "store/endpoints.h"
 #include "store/ring.h"
 #include "store/transports.h"
 
@@ -24,6 +25,9 @@ typedef struct ck_scope {
     size_t max_link_sets;
     /* For each server. Only a task loop has these: it resolves names ahead, and does all I/O. */
     const ck_endpoints *endpoints;
+    /* Tells the program's event loop what to watch; NULL if there is none to tell. */
+    void (*on_socket)(void *context, int fd, short events);
+    void *socket_context;
     ck_process_local sessions;
     ck_process_local queues;
 } ck_scope;

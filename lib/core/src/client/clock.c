@@ -73,7 +73,7 @@ int64_t caskit__monotonic_us(const caskit_client *client) {
 }
 
 void caskit__sleep_us(const caskit_client *client, int64_t duration_us) {
-    if (duration_us <= 0) {
+    if (duration_us <= 0 || caskit__cancelled()) {
         return;
     }
     ck_task *task = caskit__task_current();

@@ -4,6 +4,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/task.h>
 
 /* One wait for all servers. A dispatch has another only if a link turns out to be dead. */
 typedef struct dispatch_round {
@@ -11,6 +12,7 @@ typedef struct dispatch_round {
     ck_link_set *links;
     const ck_transport_ops *ops;
     bool aside;
+    bool unawaited;
     bool to_deadline;   /* The call has no time after this. */
     int64_t allowed_us; /* From `began_us`, which is on the system's clock. */
     int64_t began_us;
@@ -114,7 +116,7 @@ static void submit(dispatch_round *self, ck_delivery *delivery) {
     if (delivery->shipment.pending > 0) {
         delivery->link = link;
         delivery->link_id = link->id;
-        caskit__link_hold(self->links, link);
+        link->users++;
         self->ops->submit(link->handle, &delivery->shipment);
     }
 }
@@ -176,6 +178,8 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
     ck_shipment *shipment = &delivery->shipment;
     ck_link *link = delivery->link;
     bool withdrawn = shipment->pending > 0;
+    /* A call that is cancelled says nothing of its server or its link. */
+    bool cancelled = withdrawn && caskit__cancelled();
     if (withdrawn) {
         self->ops->withdraw(link->handle, shipment);
         shipment->fault.timed_out = true;
@@ -187,21 +191,23 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
         judge_broken_link(self, delivery, last_answered);
     }
     if ((withdrawn || shipment->broken) && shipment->fault.timed_out) {
-        if (!self->aside) {
+        if (!self->aside && !cancelled) {
             note_silence(self, delivery);
         }
     } else if (last_answered || shipment->broken) {
         caskit__server_mark_up(self->call->client, delivery->server);
     }
     /* A link that is answering others is only busy, and they keep it. */
-    bool given_up = shipment->broken || (withdrawn && (!shipment->overtaken || link->users == 1));
+    bool given_up =
+        shipment->broken || (withdrawn && !cancelled && (!shipment->overtaken || link->users == 1));
     link->used_at_us = self->ended_us;
     caskit__link_release(self->links, link, given_up);
 }
 
 static void run_round(dispatch_round *self, ck_request *batch, int64_t until_us) {
     ck_link_set *links = self->links;
-    self->allowed_us = until_us - caskit__monotonic_us(self->call->client);
+    self->allowed_us =
+        caskit__cancelled() ? 0 : until_us - caskit__monotonic_us(self->call->client);
     self->began_us = system_now_us(links->system);
     self->deliveries = NULL;
     self->waits = 0;
@@ -215,7 +221,11 @@ static void run_round(dispatch_round *self, ck_request *batch, int64_t until_us)
     for (ck_delivery *each = self->deliveries; each; each = each->next) {
         submit(self, each);
     }
-    caskit__link_set_await(links, self->deliveries, self->began_us + self->allowed_us);
+    if (self->unawaited) {
+        caskit__link_set_send(links, self->deliveries, self->began_us + self->allowed_us);
+    } else {
+        caskit__link_set_await(links, self->deliveries, self->began_us + self->allowed_us);
+    }
     self->ended_us = system_now_us(links->system);
     for (ck_delivery *each = self->deliveries; each; each = each->next) {
         if (each->link) {
@@ -246,6 +256,12 @@ void caskit__dispatch_aside(ck_call *call, ck_request *batch, int64_t until_us) 
     dispatch_round self = begin(call, batch, until_us);
     self.aside = true;
     run_round(&self, batch, until_us);
+}
+
+void caskit__send_unawaited(ck_call *call, ck_request *writes) {
+    dispatch_round self = begin(call, writes, call->deadline_us);
+    self.aside = self.unawaited = true;
+    run_round(&self, writes, call->deadline_us);
 }
 
 void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us) {

@@ -11,10 +11,6 @@
  */
 void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us);
 
-/* The request that reads the item, and taking in its reply. A failure goes to the call's error. */
-ck_request *caskit__item_request(ck_item *item);
-void caskit__item_take(ck_call *call, ck_item *item);
-
 /* Inside the dispatcher. link_clock.c has the last three, of which two need the links' mutex. */
 
 /* A dispatch on the client's own behalf, which is not counted and says nothing of health. */

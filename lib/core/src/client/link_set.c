@@ -1,6 +1,7 @@
 #include "client/link_set.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/task.h>
 
 #include <stdlib.h>
 
@@ -57,6 +58,26 @@ static bool find_endpoints(ck_link_set *set, size_t server, ck_endpoints *endpoi
     return found;
 }
 
+static void call_on_socket(void *argument) {
+    const ck_link *link = argument;
+    const ck_scope *scope = link->set->scope;
+    scope->on_socket(scope->socket_context, link->told.fd, link->told.events);
+}
+
+void caskit__link_tell(ck_link *link, struct pollfd wanted) {
+    if (wanted.fd < 0) {
+        wanted = (struct pollfd){.fd = link->told.fd};
+    }
+    if (link->set->scope->on_socket && wanted.events != link->told.events) {
+        link->told = wanted;
+        caskit__call_back(call_on_socket, link);
+    }
+}
+
+static void stop_watching(void *link) {
+    caskit__link_tell(link, (struct pollfd){.fd = -1});
+}
+
 ck_link *caskit__link_open(ck_link_set *set, caskit_client *client, size_t server,
                            ck_fault *fault) {
     const ck_transport *transport = &set->scope->transport;
@@ -70,43 +91,40 @@ ck_link *caskit__link_open(ck_link_set *set, caskit_client *client, size_t serve
         return NULL;
     }
     /* Before the connect, since the server's clock is known to be right only from then on. */
-    *link = (ck_link){.server = server, .clock.opened = moment_now(set->system)};
-    link->handle = transport->ops->open(transport->self, server, &endpoints, fault);
+    *link = (ck_link){.set = set,
+                      .server = server,
+                      .clock.opened = moment_now(set->system),
+                      .next = set->links,
+                      .watched.fd = -1};
+    link->handle = transport->ops->open(
+        transport->self, &(ck_link_order){server, &endpoints, stop_watching, link}, fault);
     if (!link->handle) {
         free(link);
         return NULL;
     }
     link->id = atomic_fetch_add(&client->last_link_id, 1) + 1;
     link->used_at_us = link->clock.opened.monotonic_us;
-    return set->current[server] = link;
+    return set->links = set->current[server] = link;
 }
 
 void caskit__link_retire(ck_link_set *set, ck_link *link) {
     if (set->current[link->server] == link) {
         set->current[link->server] = NULL;
     }
-    if (link->users == 0) {
-        set->scope->transport.ops->close(link->handle);
-        free(link);
+    if (link->users > 0) {
+        return;
     }
-}
-
-void caskit__link_hold(ck_link_set *set, ck_link *link) {
-    if (link->users++ == 0) {
-        link->watched.fd = -1;
-        link->next_busy = set->busy;
-        set->busy = link;
+    ck_link **place = &set->links;
+    while (*place != link) {
+        place = &(*place)->next;
     }
+    *place = link->next;
+    set->scope->transport.ops->close(link->handle);
+    free(link);
 }
 
 void caskit__link_release(ck_link_set *set, ck_link *link, bool retires) {
-    if (--link->users == 0) {
-        ck_link **place = &set->busy;
-        while (*place != link) {
-            place = &(*place)->next_busy;
-        }
-        *place = link->next_busy;
-    }
+    link->users--;
     if (retires || set->current[link->server] != link) {
         caskit__link_retire(set, link);
     }

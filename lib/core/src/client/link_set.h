@@ -9,9 +9,11 @@
 #include "client/client.h"
 #include "client/server_clock.h"
 
-#include <caskit-private/task_loop.h>
+/* A connection to each server, and as many that are being given up. */
+#define CK_MAX_WATCHED (2 * CASKIT_MAX_SERVERS)
 
 typedef struct ck_link {
+    struct ck_link_set *set;
     void *handle;
     uint64_t id; /* Never used twice in a client. */
     size_t server;
@@ -21,8 +23,9 @@ typedef struct ck_link {
     bool carries_ttls; /* So it needs a reading of the clock. */
     bool clock_asked;
 
-    struct ck_link *next_busy;
+    struct ck_link *next;
     struct pollfd watched; /* As the present `poll` has it; the descriptor is -1 if it does not. */
+    struct pollfd told;    /* Likewise for the program's event loop. */
 } ck_link;
 
 typedef struct ck_link_set {
@@ -30,7 +33,7 @@ typedef struct ck_link_set {
     const ck_scope *scope;
     const ck_system *system;
     pthread_mutex_t mutex; /* Guards the links and all below. */
-    ck_link *busy;         /* Those with users, the latest first. */
+    ck_link *links;        /* All that are open, the latest first. */
     struct ck_waiter *waiters;
     bool polling;
     int bell; /* Ends that `poll`; -1 if no other thread can need to. */
@@ -65,16 +68,20 @@ void caskit__link_set_free(ck_link_set *set);
 ck_link *caskit__link_open(ck_link_set *set, caskit_client *client, size_t server, ck_fault *fault);
 /* No later shipment takes this link. */
 void caskit__link_retire(ck_link_set *set, ck_link *link);
-void caskit__link_hold(ck_link_set *set, ck_link *link);
 void caskit__link_release(ck_link_set *set, ck_link *link, bool retires);
 /* Returns when each delivery is complete or the system's clock says `until_us`. */
 void caskit__link_set_await(ck_link_set *set, const ck_delivery *deliveries, int64_t until_us);
+/* The same for blind writes, whose replies it does not wait for. */
+void caskit__link_set_send(ck_link_set *set, ck_delivery *deliveries, int64_t until_us);
 
-/* For a task loop, which needs no mutex: what to wait for, what came of it, and writing what the
- * tasks have submitted. */
-size_t caskit__link_set_watch(ck_link_set *set, struct pollfd watched[CK_MAX_WATCHED]);
-void caskit__link_set_serve(ck_link_set *set, const struct pollfd *watched, size_t count);
+/* For a task loop, which needs no mutex: waiting, taking what the program's own wait has found,
+ * and writing what the tasks have submitted. */
+void caskit__link_set_poll(ck_link_set *set, int64_t timeout_us);
+void caskit__link_set_serve(ck_link_set *set, const struct pollfd *ready, size_t count);
 void caskit__link_set_flush(ck_link_set *set);
+
+/* Tells the program's event loop, if there is one, that the link is to be watched like this. */
+void caskit__link_tell(ck_link *link, struct pollfd wanted);
 
 static inline ck_moment moment_now(const ck_system *system) {
     return (ck_moment){system_now_us(system), system->ops->wall_us(system->self)};

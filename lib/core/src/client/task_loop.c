@@ -5,6 +5,7 @@
 #include <caskit-private/checks.h>
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
 enum {
     STACK_SIZE = 256 << 10,
@@ -12,18 +13,19 @@ enum {
     MAX_SPARE_TASKS = 256,
 };
 
-#define NOT_WAITING INT64_MAX
+TAILQ_HEAD(task_list, ck_task);
 
 struct ck_task {
     ck_task_loop *loop;
+    struct task_list *list; /* NULL while it runs. */
+    TAILQ_ENTRY(ck_task) place;
     ck_coroutine *coroutine;
     void (*function)(void *); /* NULL once it has returned. */
     void *argument;
     void (*callback)(void *); /* What the task has asked its loop to run. */
     void *callback_argument;
     int64_t wake_at_us;
-    ck_task *next;     /* Among the waiting, the ready or the spare. */
-    ck_task **pointer; /* What points to it among the waiting. */
+    bool cancelled;
 };
 
 struct ck_task_loop {
@@ -31,10 +33,9 @@ struct ck_task_loop {
     ck_scope scope;
     size_t task_count;
     size_t spare_count;
-    ck_task *waiting;
-    ck_task *spare;
-    ck_task *ready;
-    ck_task **ready_end;
+    struct task_list ready;
+    struct task_list waiting; /* The first to wake comes first. */
+    struct task_list spare;
     ck_endpoints endpoints[];
 };
 
@@ -45,51 +46,82 @@ ck_task *caskit__task_current(void) {
     return current_task;
 }
 
+ck_task_loop *caskit__task_loop_of(const ck_task *task) {
+    return task->loop;
+}
+
+bool caskit__cancelled(void) {
+    return current_task && current_task->cancelled;
+}
+
 ck_scope *caskit__scope_of_caller(caskit_client *client) {
     return current_task ? &current_task->loop->scope : &client->blocking;
 }
 
 caskit_status caskit__task_loop_new(ck_task_loop **loop, caskit_client *client,
-                                    caskit_error *error) {
+                                    ck_task_loop_settings settings, caskit_error *error) {
     ck_task_loop *self = *loop =
         calloc(1, sizeof *self + client->servers.count * sizeof(ck_endpoints));
     if (!self) {
         return CK_NO_MEMORY(error);
     }
-    ck_transport transport = caskit__pipelined_transport(client->pipelined);
     self->client = client;
-    self->scope =
-        (ck_scope){.transport = transport, .max_link_sets = 1, .endpoints = self->endpoints};
-    self->ready_end = &self->ready;
+    self->scope = (ck_scope){.transport = caskit__pipelined_transport(client->pipelined),
+                             .max_link_sets = 1,
+                             .endpoints = self->endpoints,
+                             .on_socket = settings.on_socket,
+                             .socket_context = settings.context};
+    TAILQ_INIT(&self->ready);
+    TAILQ_INIT(&self->waiting);
+    TAILQ_INIT(&self->spare);
     for (size_t server = 0; server < client->servers.count; server++) {
-        transport.ops->resolve(transport.self, server, &self->endpoints[server], &(ck_fault){0});
+        caskit__endpoints_find(&self->endpoints[server], &client->servers.addresses[server],
+                               !settings.skips_lookups, &(ck_fault){0});
     }
     return CASKIT_OK;
 }
 
-static void free_tasks(ck_task *task) {
-    for (ck_task *next; task; task = next) {
-        next = task->next;
-        caskit__coroutine_free(task->coroutine);
-        free(task);
+ck_endpoints *caskit__task_loop_endpoints(ck_task_loop *loop, size_t server) {
+    return &loop->endpoints[server];
+}
+
+size_t caskit__task_count(const ck_task_loop *loop) {
+    return loop->task_count;
+}
+
+static void free_task(ck_task *task) {
+    caskit__coroutine_free(task->coroutine);
+    free(task);
+}
+
+static void free_tasks(const struct task_list *list) {
+    for (ck_task *task = TAILQ_FIRST(list), *next; task; task = next) {
+        next = TAILQ_NEXT(task, place);
+        free_task(task);
     }
 }
 
 void caskit__task_loop_free(ck_task_loop *loop) {
     if (loop) {
-        free_tasks(loop->spare);
-        free_tasks(loop->waiting);
-        free_tasks(loop->ready);
+        free_tasks(&loop->spare);
+        free_tasks(&loop->waiting);
+        free_tasks(&loop->ready);
         caskit__scope_free(&loop->scope, loop->client);
         free(loop);
     }
 }
 
-static void make_ready(ck_task *task) {
-    task->wake_at_us = NOT_WAITING;
-    task->next = NULL;
-    *task->loop->ready_end = task;
-    task->loop->ready_end = &task->next;
+static void unlist(ck_task *task) {
+    if (task->list) {
+        TAILQ_REMOVE(task->list, task, place);
+    }
+    task->list = NULL;
+}
+
+static void move_to(ck_task *task, struct task_list *list) {
+    unlist(task);
+    TAILQ_INSERT_TAIL(list, task, place);
+    task->list = list;
 }
 
 static void run_functions(void *argument) {
@@ -100,10 +132,10 @@ static void run_functions(void *argument) {
     }
 }
 
+/* The stack that was used last is the likeliest to be in the processor's cache. */
 static ck_task *take_task(ck_task_loop *loop) {
-    ck_task *task = loop->spare;
+    ck_task *task = TAILQ_LAST(&loop->spare, task_list);
     if (task) {
-        loop->spare = task->next;
         loop->spare_count--;
         return task;
     }
@@ -117,44 +149,45 @@ static ck_task *take_task(ck_task_loop *loop) {
     return task;
 }
 
-caskit_status caskit__task_start(ck_task_loop *loop, void (*function)(void *), void *argument,
-                                 caskit_error *error) {
+ck_task *caskit__task_start(ck_task_loop *loop, void (*function)(void *), void *argument) {
     ck_task *task = take_task(loop);
-    if (!task) {
-        return CK_NO_MEMORY(error);
+    if (task) {
+        task->function = function;
+        task->argument = argument;
+        task->cancelled = false;
+        loop->task_count++;
+        move_to(task, &loop->ready);
     }
-    task->function = function;
-    task->argument = argument;
-    loop->task_count++;
-    make_ready(task);
-    return CASKIT_OK;
-}
-
-size_t caskit__task_count(const ck_task_loop *loop) {
-    return loop->task_count;
+    return task;
 }
 
 void caskit__task_wait(ck_task *task, int64_t timeout_us) {
-    ck_task_loop *loop = task->loop;
-    task->wake_at_us = system_now_us(&loop->client->system) + timeout_us;
-    task->next = loop->waiting;
-    task->pointer = &loop->waiting;
-    if (task->next) {
-        task->next->pointer = &task->next;
+    if (task->cancelled) {
+        return;
     }
-    loop->waiting = task;
+    struct task_list *waiting = &task->loop->waiting;
+    task->wake_at_us = system_now_us(&task->loop->client->system) + timeout_us;
+    /* Most waits are of one length, so their place is at the end. Short pauses go to the front. */
+    ck_task *before = TAILQ_LAST(waiting, task_list);
+    if (before && TAILQ_FIRST(waiting)->wake_at_us > task->wake_at_us) {
+        before = NULL;
+    }
+    while (before && before->wake_at_us > task->wake_at_us) {
+        before = TAILQ_PREV(before, task_list, place);
+    }
+    if (before) {
+        TAILQ_INSERT_AFTER(waiting, before, task, place);
+    } else {
+        TAILQ_INSERT_HEAD(waiting, task, place);
+    }
+    task->list = waiting;
     caskit__coroutine_yield(task->coroutine);
 }
 
 void caskit__task_wake(ck_task *task) {
-    if (task->wake_at_us == NOT_WAITING) {
-        return;
+    if (task->list == &task->loop->waiting) {
+        move_to(task, &task->loop->ready);
     }
-    *task->pointer = task->next;
-    if (task->next) {
-        task->next->pointer = task->pointer;
-    }
-    make_ready(task);
 }
 
 void caskit__call_back(void (*function)(void *), void *argument) {
@@ -172,16 +205,15 @@ static void retire(ck_task *task) {
     ck_task_loop *loop = task->loop;
     loop->task_count--;
     if (loop->spare_count == MAX_SPARE_TASKS) {
-        task->next = NULL;
-        free_tasks(task);
-        return;
+        free_task(task);
+    } else {
+        move_to(task, &loop->spare);
+        loop->spare_count++;
     }
-    task->next = loop->spare;
-    loop->spare = task;
-    loop->spare_count++;
 }
 
 static void run_until_it_waits(ck_task *task) {
+    unlist(task);
     for (;;) {
         task->callback = NULL;
         current_task = task;
@@ -197,49 +229,66 @@ static void run_until_it_waits(ck_task *task) {
     }
 }
 
-static void run_ready_tasks(ck_task_loop *loop) {
-    while (loop->ready) {
-        ck_task *task = loop->ready;
-        loop->ready = task->next;
-        if (!loop->ready) {
-            loop->ready_end = &loop->ready;
-        }
-        run_until_it_waits(task);
+void caskit__task_cancel(ck_task *task) {
+    task->cancelled = true;
+    run_until_it_waits(task);
+}
+
+void caskit__task_loop_cancel_all(ck_task_loop *loop) {
+    while (loop->task_count > 0) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a task leaves its list before it is freed
+        caskit__task_cancel(TAILQ_FIRST(TAILQ_EMPTY(&loop->ready) ? &loop->waiting : &loop->ready));
     }
 }
 
-static void wake_those_due(ck_task_loop *loop) {
+int64_t caskit__task_loop_timeout_us(const ck_task_loop *loop) {
+    const ck_task *first = TAILQ_FIRST(&loop->waiting);
+    if (!TAILQ_EMPTY(&loop->ready) || !first) {
+        return TAILQ_EMPTY(&loop->ready) ? -1 : 0;
+    }
+    int64_t left_us = first->wake_at_us - system_now_us(&loop->client->system);
+    return CK_MAX(left_us, 0);
+}
+
+/* If the program itself was held up, replies may be waiting that it has not yet reported. */
+static void wake_those_due(ck_task_loop *loop, ck_link_set *links) {
     int64_t now_us = system_now_us(&loop->client->system);
-    for (ck_task *task = loop->waiting, *next; task; task = next) {
-        next = task->next;
-        if (task->wake_at_us <= now_us) {
-            caskit__task_wake(task);
-        }
+    ck_task *task = TAILQ_FIRST(&loop->waiting);
+    if (task && task->wake_at_us <= now_us && links) {
+        caskit__link_set_poll(links, 0);
     }
-}
-
-size_t caskit__task_loop_watch(ck_task_loop *loop, struct pollfd watched[CK_MAX_WATCHED],
-                               int64_t *timeout_us) {
-    int64_t wake_at_us = NOT_WAITING;
-    for (const ck_task *task = loop->waiting; task; task = task->next) {
-        wake_at_us = CK_MIN(wake_at_us, task->wake_at_us);
+    while ((task = TAILQ_FIRST(&loop->waiting)) && task->wake_at_us <= now_us) {
+        caskit__task_wake(task);
     }
-    int64_t left_us = CK_MAX(wake_at_us - system_now_us(&loop->client->system), 0);
-    *timeout_us = loop->ready ? 0 : loop->waiting ? left_us : -1;
-    ck_link_set *links = caskit__scope_links(&loop->scope, loop->client);
-    return links ? caskit__link_set_watch(links, watched) : 0;
 }
 
 /* All tasks run before anything is written, so that their requests share a system call. */
-void caskit__task_loop_progress(ck_task_loop *loop, const struct pollfd *watched, size_t count) {
+void caskit__task_loop_progress(ck_task_loop *loop, const struct pollfd *ready, size_t count) {
     ck_link_set *links = caskit__scope_links(&loop->scope, loop->client);
     if (links) {
-        caskit__link_set_serve(links, watched, count);
+        caskit__link_set_serve(links, ready, count);
     }
-    wake_those_due(loop);
-    run_ready_tasks(loop);
+    wake_those_due(loop, links);
+    while (!TAILQ_EMPTY(&loop->ready)) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a task leaves its list before it is freed
+        run_until_it_waits(TAILQ_FIRST(&loop->ready));
+    }
     links = caskit__scope_links(&loop->scope, loop->client);
     if (links) {
         caskit__link_set_flush(links);
     }
+}
+
+void caskit__task_loop_poll(ck_task_loop *loop, int64_t timeout_us) {
+    const ck_system *system = &loop->client->system;
+    ck_link_set *links = caskit__scope_links(&loop->scope, loop->client);
+    int64_t own_us = caskit__task_loop_timeout_us(loop);
+    timeout_us = own_us < 0 ? timeout_us : CK_MIN(timeout_us, own_us);
+    bool has_work = !TAILQ_EMPTY(&loop->ready);
+    if (!has_work && links) {
+        caskit__link_set_poll(links, timeout_us);
+    } else if (!has_work) {
+        system->ops->poll(system->self, NULL, 0, timeout_us);
+    }
+    caskit__task_loop_progress(loop, NULL, 0);
 }

@@ -61,14 +61,13 @@ static void wake_the_complete(ck_link_set *set) {
     }
 }
 
-/* Links past the limit are old ones that have already timed out once. */
-size_t caskit__link_set_watch(ck_link_set *set, struct pollfd watched[CK_MAX_WATCHED]) {
+/* Links past the limit are old ones that have already timed out once. A task loop also watches idle
+ * links, which may have requests to write that nobody waits for. */
+static size_t list_watched(ck_link_set *set, struct pollfd watched[CK_MAX_WATCHED]) {
     size_t count = 0;
-    for (ck_link *link = set->busy; link; link = link->next_busy) {
-        link->watched = ops_of(set)->watch(link->handle);
-        if (count == (size_t)CK_MAX_WATCHED) {
-            link->watched.fd = -1;
-        }
+    for (ck_link *link = set->links; link; link = link->next) {
+        bool counts = (link->users > 0 || set->scope->endpoints) && count < (size_t)CK_MAX_WATCHED;
+        link->watched = counts ? ops_of(set)->watch(link->handle) : (struct pollfd){.fd = -1};
         if (link->watched.fd >= 0) {
             watched[count++] = link->watched;
         }
@@ -76,30 +75,43 @@ size_t caskit__link_set_watch(ck_link_set *set, struct pollfd watched[CK_MAX_WAT
     return count;
 }
 
-void caskit__link_set_serve(ck_link_set *set, const struct pollfd *watched, size_t count) {
+void caskit__link_set_serve(ck_link_set *set, const struct pollfd *ready, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        ck_link *link = watched[i].revents ? set->busy : NULL;
-        while (link && link->watched.fd != watched[i].fd) {
-            link = link->next_busy;
+        ck_link *link = ready[i].revents ? set->links : NULL;
+        while (link && link->watched.fd != ready[i].fd) {
+            link = link->next;
         }
         if (link) {
-            ops_of(set)->progress(link->handle, watched[i].revents, 0);
+            ops_of(set)->progress(link->handle, ready[i].revents, 0);
         }
     }
     wake_the_complete(set);
 }
 
+void caskit__link_set_poll(ck_link_set *set, int64_t timeout_us) {
+    struct pollfd watched[CK_MAX_WATCHED];
+    size_t count = list_watched(set, watched);
+    set->system->ops->poll(set->system->self, watched, count, timeout_us);
+    caskit__link_set_serve(set, watched, count);
+}
+
 void caskit__link_set_flush(ck_link_set *set) {
-    for (const ck_link *link = set->busy; link; link = link->next_busy) {
+    bool any_broke = false;
+    for (ck_link *link = set->links; link; link = link->next) {
         ops_of(set)->progress(link->handle, 0, 0);
+        link->watched = ops_of(set)->watch(link->handle);
+        caskit__link_tell(link, link->watched);
+        any_broke |= link->watched.fd < 0;
     }
-    wake_the_complete(set);
+    if (any_broke) {
+        wake_the_complete(set);
+    }
 }
 
 static void poll_for_all(ck_link_set *set, int64_t timeout_us) {
     const ck_system *system = set->system;
     struct pollfd watched[CK_MAX_WATCHED + 1];
-    size_t count = caskit__link_set_watch(set, watched);
+    size_t count = list_watched(set, watched);
     watched[count] = (struct pollfd){.fd = set->bell, .events = POLLIN};
     set->polling = true;
     pthread_mutex_unlock(&set->mutex);
@@ -153,6 +165,21 @@ static void take_turns(const ck_link_set *set, const ck_delivery *deliveries, in
     }
 }
 
+void caskit__link_set_send(ck_link_set *set, ck_delivery *deliveries, int64_t until_us) {
+    if (!ops_of(set)->watch) {
+        take_turns(set, deliveries, until_us);
+        return;
+    }
+    if (!set->scope->endpoints) {
+        write_requests(set, deliveries);
+    }
+    for (ck_delivery *each = deliveries; each; each = each->next) {
+        if (each->shipment.pending > 0) {
+            ops_of(set)->abandon(each->link->handle, &each->shipment);
+        }
+    }
+}
+
 void caskit__link_set_await(ck_link_set *set, const ck_delivery *deliveries, int64_t until_us) {
     bool has_loop = set->scope->endpoints != NULL;
     if (!ops_of(set)->watch) {
@@ -164,7 +191,10 @@ void caskit__link_set_await(ck_link_set *set, const ck_delivery *deliveries, int
     }
     /* A caller that was held up past its time still looks once, since its replies may be there. */
     for (int64_t timeout_us = 1; timeout_us > 0 && !are_complete(deliveries);) {
-        timeout_us = left_us(set, until_us);
+        timeout_us = caskit__cancelled() ? 0 : left_us(set, until_us);
+        if (has_loop && timeout_us == 0) {
+            break;
+        }
         if (set->polling || has_loop) {
             sleep_while_another_polls(set, deliveries, timeout_us);
         } else {

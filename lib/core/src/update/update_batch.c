@@ -7,11 +7,6 @@
 
 #include <stdlib.h>
 
-/* A reply gets half of the time that is left, so that its loss can still be settled. */
-static int64_t halfway_us(const ck_call *call) {
-    return call->deadline_us - caskit__call_left_us(call) / 2;
-}
-
 typedef struct request_list {
     ck_request *first;
     ck_request **end;
@@ -37,7 +32,7 @@ static void exchange(ck_update_batch *batch, ck_key_update *updates, size_t coun
     request_list list = {.end = &list.first};
     list_writes(&list, updates, count, false);
     list_writes(&list, updates, count, true);
-    /* Nor may one silent server take the time that a batch needs to write to the others. */
+    /* One silent server must not take the time that a batch needs to write to the others. */
     bool leaves_time = list.first || (first && count > 1 && call->client->servers.count > 1);
     for (size_t i = 0; i < count; i++) {
         ck_key_update *each = &updates[i];
@@ -45,7 +40,7 @@ static void exchange(ck_update_batch *batch, ck_key_update *updates, size_t coun
             append(&list, caskit__item_request(&each->item));
         }
     }
-    caskit__dispatch(call, list.first, leaves_time ? halfway_us(call) : call->deadline_us);
+    (leaves_time ? caskit__execute_leaving_time : caskit__execute_many)(call, list.first);
     for (size_t i = 0; i < count; i++) {
         if (updates[i].phase != CK_FINISHED) {
             caskit__key_update_take_replies(batch, &updates[i], leaves_time);

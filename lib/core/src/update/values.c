@@ -1,21 +1,15 @@
 /* The public update loop. A user's bytes are the body, as one msgpack bin. */
-#include <caskit/update.h>
+#include "update/values.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
-#include <caskit-private/task_loop.h>
+#include <caskit-private/task.h>
 #include <caskit-private/update.h>
 
 #include <stdlib.h>
 #include <string.h>
 
 static const ck_kind value_kind = {.name = "value", .format = 1};
-
-struct caskit_values {
-    caskit_client *client;
-    caskit_values_options options;
-    ck_key family;
-};
 
 struct caskit_change {
     ck_step *step;

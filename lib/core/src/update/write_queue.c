@@ -3,11 +3,14 @@
  * meanwhile queue. The first of them then leads a single write for all of them.
  */
 #include "client/server_health.h"
+#include "client/session.h"
 #include "client/sleeper.h"
 #include "update/key_update.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/hash.h>
+
+#include <stdlib.h>
 
 enum {
     BUCKET_COUNT = 64,
@@ -23,6 +26,7 @@ typedef struct waiter {
     struct waiter *next;
     const ck_key *key;
     ck_call *call;
+    struct waiter *leader; /* Whose write it is part of, once it has left the queue. */
     bool queued;
     bool leads;
     bool steps_aside;  /* It leads those who have waited, and lets a newcomer begin afresh. */
@@ -87,6 +91,7 @@ static int64_t gather(waiter *leader) {
         waiter *follower = *place;
         *place = follower->next;
         follower->queued = false;
+        follower->leader = leader;
         last = last->next = &follower->member;
         deadline_us = CK_MIN(deadline_us, follower->call->deadline_us);
         place = find_key(place, leader->key);
@@ -111,21 +116,77 @@ static void blame_the_queue(waiter *leader) {
 }
 
 /*
- * Only a call with its whole time-out can show that a server is silent, and in a steady crowd no
- * leader has that. So after a write that was cut short, the next leader steps aside.
+ * A task can be cancelled at any moment, and its followers must not fail with it. So a queue of
+ * tasks is led by one more task, which changes nothing itself and which no program can cancel.
  */
-static waiter *pass_the_lead(waiter **bucket, waiter *self, bool contended, bool cut_short) {
-    *find_waiter(bucket, self) = self->next;
-    waiter *heir = *find_key(&self->next, self->key);
-    if (heir) {
-        heir->queued = false;
-        heir->leads = true;
-        heir->steps_aside = cut_short;
+typedef struct carrier {
+    waiter waiter;
+    queues *all;
+    waiter **bucket;
+    ck_key key;
+    ck_update update;
+    ck_call call;
+} carrier;
+
+static void lead(queues *all, waiter **bucket, waiter *self);
+
+static caskit_status change_nothing(void *context, ck_step *step, caskit_error *error) {
+    (void)context, (void)step, (void)error;
+    return CASKIT_OK;
+}
+
+static void carry(void *argument) {
+    carrier *self = argument;
+    lead(self->all, self->bucket, &self->waiter);
+    caskit__session_return(&self->call);
+    free(self);
+}
+
+/* Puts a carrier before the first in the queue. NULL when out of memory. */
+static waiter *start_carrier(queues *all, waiter **bucket, waiter *first) {
+    carrier *self = malloc(sizeof *self);
+    if (!self || !caskit__task_start(caskit__task_loop_of(first->called.task), carry, self)) {
+        free(self);
+        return NULL;
     }
-    for (waiter *behind = heir; behind && contended; behind = *find_key(&behind->next, self->key)) {
+    self->all = all;
+    self->bucket = bucket;
+    self->key = *first->key;
+    self->update = *first->member.update;
+    self->update.step = change_nothing;
+    self->call = *first->call;
+    self->call.session = NULL;
+    self->call.contended = false;
+    self->waiter = (waiter){.member = {.update = &self->update, .error = &self->call.error},
+                            .next = first,
+                            .key = &self->key,
+                            .call = &self->call};
+    *find_waiter(bucket, first) = &self->waiter;
+    return &self->waiter;
+}
+
+/*
+ * Only a call with its whole time-out can show that a server is silent, and in a steady crowd no
+ * leader has that. So after a write that was cut short, the next leader steps aside. Returns whom
+ * to wake.
+ */
+static waiter *pass_the_lead(queues *all, waiter **bucket, waiter *self, bool contended,
+                             bool cut_short) {
+    *find_waiter(bucket, self) = self->next;
+    waiter *first = *find_key(&self->next, self->key);
+    if (!first) {
+        return NULL;
+    }
+    for (waiter *behind = first; behind && contended;
+         behind = *find_key(&behind->next, self->key)) {
         behind->call->contended = true;
     }
-    return heir;
+    waiter *carried_by = first->called.task ? start_carrier(all, bucket, first) : NULL;
+    waiter *heir = carried_by ? carried_by : first;
+    heir->queued = false;
+    heir->leads = true;
+    heir->steps_aside = cut_short;
+    return carried_by ? NULL : heir;
 }
 
 static void lead(queues *all, waiter **bucket, waiter *self) {
@@ -133,7 +194,7 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     int64_t own_deadline_us = call->deadline_us;
     pthread_mutex_lock(&all->local.mutex);
     call->deadline_us = gather(self);
-    waiter *heir = self->steps_aside ? pass_the_lead(bucket, self, false, true) : NULL;
+    waiter *heir = self->steps_aside ? pass_the_lead(all, bucket, self, false, true) : NULL;
     pthread_mutex_unlock(&all->local.mutex);
     if (heir) {
         caskit__sleeper_wake(&heir->called);
@@ -153,7 +214,7 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     call->deadline_us = own_deadline_us;
 
     pthread_mutex_lock(&all->local.mutex);
-    heir = self->steps_aside ? NULL : pass_the_lead(bucket, self, contended, cut_short);
+    heir = self->steps_aside ? NULL : pass_the_lead(all, bucket, self, contended, cut_short);
     pthread_mutex_unlock(&all->local.mutex);
 
     /* The heir is woken last, so that it finds the others back in the queue. */
@@ -168,6 +229,18 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     }
 }
 
+/* Its leader is another task of its loop, which is not running. */
+static caskit_status leave_the_write(waiter *self) {
+    ck_member *before = &self->leader->member;
+    while (before->next != &self->member) {
+        before = before->next;
+    }
+    before->next = self->member.next;
+    return CK_FAIL(&self->call->error,
+                   self->member.wrote ? CASKIT_OUTCOME_UNKNOWN : CASKIT_CANCELLED,
+                   "the call was cancelled");
+}
+
 /* Returns false if the deadline came while it was still in the queue. */
 static bool await_turn(queues *all, waiter **bucket, waiter *self) {
     bool queued = true;
@@ -178,7 +251,11 @@ static bool await_turn(queues *all, waiter **bucket, waiter *self) {
             caskit__sleeper_wait(&self->called, &self->call->client->system, left_us)) {
             return true;
         }
-        if (left_us <= 0) {
+        if (caskit__cancelled() && self->leader) {
+            self->member.status = leave_the_write(self);
+            return true;
+        }
+        if (left_us <= 0 || caskit__cancelled()) {
             pthread_mutex_lock(&all->local.mutex);
             queued = self->queued;
             if (queued) {

@@ -21,6 +21,7 @@ const char *caskit_status_name(caskit_status status) {
         [CASKIT_OVER_LIMIT] = "over_limit",
         [CASKIT_NO_MEMORY] = "no_memory",
         [CASKIT_IO_ERROR] = "io_error",
+        [CASKIT_CANCELLED] = "cancelled",
     };
     return (size_t)status < CK_COUNT(names) ? names[status] : "unknown_status";
 }

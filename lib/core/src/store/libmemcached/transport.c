@@ -15,6 +15,7 @@ typedef struct blocking_link {
     ck_connection connection;
     bool connected;
     bool doubtful; /* It has been idle for long enough to have been closed. */
+    bool unproven; /* A blind write ended the last shipment, and its error line may be waiting. */
     ck_shipment *shipment;
     ck_request *next;  /* The first that is not sent. */
     ck_request *asked; /* The reads from here up to `next` await their replies. NULL for none. */
@@ -22,11 +23,9 @@ typedef struct blocking_link {
     int64_t slowest_us; /* Of this shipment's writes. */
 } blocking_link;
 
-static void *link_open(void *servers, size_t server, const ck_endpoints *endpoints,
-                       ck_fault *fault) {
-    (void)endpoints;
+static void *link_open(void *servers, const ck_link_order *order, ck_fault *fault) {
     blocking_link *link = calloc(1, sizeof *link);
-    const ck_address *address = &((const ck_server_list *)servers)->addresses[server];
+    const ck_address *address = &((const ck_server_list *)servers)->addresses[order->server];
     if (!link || !caskit__connection_init(&link->connection, address)) {
         free(link);
         caskit__fault(fault, CK_CAUSE_NO_MEMORY);
@@ -84,16 +83,18 @@ static bool collect(blocking_link *link) {
         ck_settle(link->shipment, link->asked, link->asked->reply, NULL);
     }
     link->asked = NULL;
-    link->doubtful = false;
+    link->doubtful = link->unproven = false;
     return true;
 }
 
-/* A read goes first, since a write to a closed connection would end in doubt. A `cas` needs none:
- * the value's records settle it. */
+/* A read goes first, since a write to a closed connection would end in doubt; a `cas` needs none,
+ * for the value's records settle it. So it does if a write could take an error line for its own. */
 static bool clear_doubt(blocking_link *link) {
     static const ck_key key = {sizeof CK_IDLE_KEY - 1, CK_IDLE_KEY};
     ck_verb verb = link->next->command.verb;
-    if (!link->doubtful || ck_is_read(verb) || verb == CK_CAS) {
+    bool needs_read =
+        (link->doubtful && verb != CK_CAS) || (link->unproven && !link->next->command.blind);
+    if (!needs_read || verb == CK_GETS || (verb == CK_STATS && !link->unproven)) {
         return true;
     }
     ck_buffer value = {0};
@@ -102,6 +103,7 @@ static bool clear_doubt(blocking_link *link) {
     count_wait(link);
     link->doubtful = !caskit__connection_ask(&link->connection, &read, &end) ||
                      !caskit__connection_collect(&link->connection, &read, end);
+    link->unproven = false;
     caskit__buffer_free(&value);
     return !link->doubtful;
 }
@@ -111,6 +113,7 @@ static bool execute_next(blocking_link *link, int64_t now_us) {
     link->next = request->next_on_link;
     ck_reply reply = caskit__connection_execute(&link->connection, request);
     ck_settle(link->shipment, request, reply, NULL);
+    link->unproven |= request->command.blind;
     if (!request->command.blind) {
         count_wait(link);
         link->doubtful = false;

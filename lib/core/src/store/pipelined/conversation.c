@@ -88,12 +88,30 @@ static void unsay(ck_conversation *self, size_t first, size_t end) {
     cut_out(&self->expected, (self->answered + first) * sizeof *all, (end - first) * sizeof *all);
 }
 
-void caskit__conversation_withdraw(ck_conversation *self, ck_shipment *shipment) {
-    ck_expected *all = conversation_next(self);
+/* The place of its first pending request. The others follow it. */
+static size_t find_shipment(const ck_conversation *self, const ck_shipment *shipment) {
     size_t first = 0;
-    while (all[first].shipment != shipment) {
+    while (conversation_next(self)[first].shipment != shipment) {
         first++;
     }
+    return first;
+}
+
+static void let_go(ck_expected *expected, ck_reply reply) {
+    ck_settle(expected->shipment, expected->request, reply, NULL);
+    expected->request = NULL;
+    expected->shipment = NULL;
+}
+
+void caskit__conversation_abandon(ck_conversation *self, ck_shipment *shipment) {
+    for (size_t i = find_shipment(self, shipment); shipment->pending > 0; i++) {
+        let_go(&conversation_next(self)[i], CK_SENT);
+    }
+}
+
+void caskit__conversation_withdraw(ck_conversation *self, ck_shipment *shipment) {
+    ck_expected *all = conversation_next(self);
+    size_t first = find_shipment(self, shipment);
     uint64_t own_replies = 0;
     for (const ck_request *request = shipment->first; request != all[first].request;
          request = request->next_on_link) {
@@ -104,9 +122,7 @@ void caskit__conversation_withdraw(ck_conversation *self, ck_shipment *shipment)
     size_t first_unsent = first;
     for (size_t i = first; i < end; i++) {
         bool sent = all[i].starts_at < self->committed;
-        ck_settle(shipment, all[i].request, sent ? CK_LOST : CK_UNSENT, NULL);
-        all[i].request = NULL;
-        all[i].shipment = NULL;
+        let_go(&all[i], sent ? CK_LOST : CK_UNSENT);
         first_unsent += sent;
     }
     if (first_unsent < end) {

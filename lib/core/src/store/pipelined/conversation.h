@@ -26,7 +26,8 @@ typedef struct ck_conversation {
 
     ck_buffer expected; /* An array of ck_expected, of which `answered` are done with. */
     size_t answered;
-    uint64_t replies; /* All that have come. */
+    uint64_t replies; /* All that have come to a request that was waiting for one. */
+    bool has_replied;
 
     ck_buffer line;      /* The beginning of a line whose end has not come. */
     size_t keys_passed;  /* In the `gets` that is being answered. */
@@ -39,6 +40,7 @@ typedef struct ck_conversation {
 
 void caskit__conversation_submit(ck_conversation *self, ck_shipment *shipment);
 void caskit__conversation_withdraw(ck_conversation *self, ck_shipment *shipment);
+void caskit__conversation_abandon(ck_conversation *self, ck_shipment *shipment);
 
 /* What is yet to be written. */
 caskit_bytes caskit__conversation_output(const ck_conversation *self);

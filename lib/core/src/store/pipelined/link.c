@@ -26,7 +26,7 @@ typedef enum link_stage {
 
 typedef struct pipelined_link {
     ck_pipelined *transport;
-    size_t server;
+    ck_link_order order;
     link_stage stage;
     ck_endpoints endpoints;
     size_t first_endpoint;
@@ -44,7 +44,7 @@ typedef struct pipelined_link {
 } pipelined_link;
 
 static const ck_address *address_of(const pipelined_link *link) {
-    return &link->transport->servers->addresses[link->server];
+    return &link->transport->servers->addresses[link->order.server];
 }
 
 static ck_conversation *current_talk(pipelined_link *link) {
@@ -89,23 +89,25 @@ static bool connect_next(pipelined_link *link, int cause, ck_fault *fault) {
 }
 
 static void close_socket(pipelined_link *link) {
+    if (link->fd >= 0 && link->order.before_close) {
+        link->order.before_close(link->order.context);
+    }
     if (link->fd >= 0) {
         link->transport->system->ops->close(link->transport->system->self, link->fd);
     }
     link->fd = -1;
 }
 
-static void *link_open(void *transport, size_t server, const ck_endpoints *endpoints,
-                       ck_fault *fault) {
+static void *link_open(void *transport, const ck_link_order *order, ck_fault *fault) {
     pipelined_link *link = calloc(1, sizeof *link);
     if (!link) {
         caskit__fault(fault, CK_CAUSE_NO_MEMORY);
         return NULL;
     }
     link->transport = transport;
-    link->server = server;
-    link->endpoints = *endpoints;
-    link->first_endpoint = link->transport->first_endpoint[server];
+    link->order = *order;
+    link->endpoints = *order->endpoints;
+    link->first_endpoint = link->transport->first_endpoint[order->server];
     if (!connect_next(link, EADDRNOTAVAIL, fault)) {
         free(link);
         return NULL;
@@ -301,9 +303,13 @@ static void link_withdraw(void *opaque, ck_shipment *shipment) {
     caskit__conversation_withdraw(&link->talk, shipment);
     caskit__fault(&shipment->fault, "timed out%s", stages[link->stage]);
     if (link->stage == CONNECTING) {
-        link->transport->first_endpoint[link->server] =
+        link->transport->first_endpoint[link->order.server] =
             (unsigned)(link->first_endpoint + link->endpoints_tried);
     }
+}
+
+static void link_abandon(void *link, ck_shipment *shipment) {
+    caskit__conversation_abandon(&((pipelined_link *)link)->talk, shipment);
 }
 
 ck_transport caskit__pipelined_transport(ck_pipelined *pipelined) {
@@ -315,6 +321,7 @@ ck_transport caskit__pipelined_transport(ck_pipelined *pipelined) {
         .progress = link_progress,
         .watch = link_watch,
         .withdraw = link_withdraw,
+        .abandon = link_abandon,
         .close = link_close,
     };
     return (ck_transport){&ops, pipelined};

@@ -40,14 +40,16 @@ static void break_at_nonsense(ck_conversation *self, caskit_bytes line) {
 /* Gives the reply to all requests of the oldest command. A read that has its value keeps it only
  * if the others are CK_MISSING, which means that the list has ended properly. */
 static void settle_command(ck_conversation *self, ck_reply reply, const char *cause) {
-    for (bool ended = false; !ended; self->answered++, self->replies++) {
+    for (bool ended = false; !ended; self->answered++) {
         const ck_expected *next = conversation_next(self);
         ended = next->ends_command;
         if (next->request) {
+            self->replies++;
             bool found = reply == CK_MISSING && next->request->reply == CK_DONE;
             ck_settle(next->shipment, next->request, found ? CK_DONE : reply, cause);
         }
     }
+    self->has_replied = true;
     self->keys_passed = 0;
     self->stats_size = 0;
 }
@@ -200,7 +202,7 @@ static void take_reply_line(ck_conversation *self, const ck_line *line) {
 static void take_line(ck_conversation *self, caskit_bytes bytes) {
     ck_line line = caskit__reply_line(bytes);
     /* A server that turns the connection away says so first. */
-    ck_reply sent = self->replies == 0 ? CK_REFUSED : CK_LOST;
+    ck_reply sent = self->has_replied ? CK_LOST : CK_REFUSED;
     if (line.kind == CK_LINE_NEEDS_LOGIN) {
         break_off(self, sent, CK_CAUSE_NO_LOGIN);
     } else if (line.kind == CK_LINE_TOO_MANY_CONNECTIONS) {

@@ -1,13 +1,13 @@
-/* The settings of the pipelined transport, and the look-up of names. Its links are in link.c. */
+/* The settings of the pipelined transport. Its links are in link.c. */
 #include "store/pipelined/transport.h"
+
+#include "store/endpoints.h"
 
 #include <caskit-private/checks.h>
 
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/un.h>
 
 enum {
     MAX_LOGIN_SIZE = 1024
@@ -60,36 +60,8 @@ void caskit__pipelined_free(ck_pipelined *pipelined) {
     }
 }
 
-static void add_endpoint(ck_endpoints *endpoints, const void *address, socklen_t size) {
-    if (endpoints->count < CK_MAX_ENDPOINTS) {
-        memcpy(&endpoints->at[endpoints->count], address, size);
-        endpoints->sizes[endpoints->count++] = size;
-    }
-}
-
 bool caskit__pipelined_resolve(void *transport, size_t server, ck_endpoints *endpoints,
                                ck_fault *fault) {
-    const ck_address *address = &((const ck_pipelined *)transport)->servers->addresses[server];
-    endpoints->count = 0;
-    if (address->port == 0) {
-        struct sockaddr_un socket = {.sun_family = AF_UNIX};
-        memcpy(socket.sun_path, address->host, strlen(address->host));
-        add_endpoint(endpoints, &socket, sizeof socket);
-        return true;
-    }
-    char host[sizeof address->host];
-    char port[8];
-    caskit__bare_host(host, address);
-    snprintf(port, sizeof port, "%u", address->port);
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    struct addrinfo *found;
-    int code = getaddrinfo(host, port, &hints, &found);
-    if (code != 0) {
-        return caskit__fault(fault, "the host name does not resolve (%s)", gai_strerror(code));
-    }
-    for (const struct addrinfo *each = found; each; each = each->ai_next) {
-        add_endpoint(endpoints, each->ai_addr, each->ai_addrlen);
-    }
-    freeaddrinfo(found);
-    return true;
+    const ck_server_list *servers = ((const ck_pipelined *)transport)->servers;
+    return caskit__endpoints_find(endpoints, &servers->addresses[server], true, fault);
 }

@@ -1,0 +1,17 @@
+/* The inside of a handle. */
+#ifndef CASKIT_RATELIMIT_LIMITER_H
+#define CASKIT_RATELIMIT_LIMITER_H
+
+#include <caskit/ratelimit.h>
+
+#include <caskit-private/key.h>
+#include <caskit-private/process_local.h>
+
+struct caskit_ratelimit {
+    caskit_client *client;
+    caskit_ratelimit_options options;
+    ck_key family;
+    ck_process_local shortcuts;
+};
+
+#endif
