@@ -13,6 +13,7 @@ sources = files(
   'src/policy.c',
   'src/ratelimit.c',
   'src/shortcuts.c',
+  'src/spelling.c',
   'src/steps.c',
 )
 needs = [threads]

@@ -41,7 +41,8 @@ FUZZ_TARGET(limit_rules) {
     for (size_t i = 0; i < count; i++) {
         caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
         fuzz_check(caskit_ratelimit_policy_rule(policy, i, &rule, NULL) == CASKIT_OK);
-        fuzz_check(rule.limit > 0 && rule.window_ms > 0 && rule.label[0] != '\0');
+        fuzz_check(rule.limit <= CASKIT_RATELIMIT_MAX_LIMIT && rule.window_ms > 0 &&
+                   rule.label[0] != '\0');
         for (const char *character = rule.label; *character; character++) {
             fuzz_check(*character >= ' ' && *character <= '~');
         }

@@ -8,5 +8,6 @@ programs = {
   'model': files('test_model.c'),
   'policy': files('test_policy.c', 'limiter_case.c'),
   'replay': files('test_replay.c', 'generated_log.c'),
+  'shadow': files('test_shadow.c', 'limiter_case.c'),
   'shortcuts': files('test_shortcuts.c', 'limiter_case.c'),
 }

@@ -12,6 +12,22 @@ static void hit_prints_the_decision_and_exits_by_it(void **state) {
     assert_prints(shell("caskit limit hit api u --rule 2/1h --cost 3"), 1, "refused\t2\tnever\n");
 }
 
+static void a_limit_of_0_always_refuses(void **state) {
+    assert_prints(shell("caskit limit hit api u --rule 0/1m"), 1, "refused\t0\tnever\n");
+}
+
+static void a_shadow_rule_is_reported_and_changes_no_answer(void **state) {
+    const char *rules = "--shadow-rule 'a=1/hour;b\"=0/hour' --rule 5/hour";
+    const shell_result *result = shell("caskit limit hit api u %s", rules);
+    assert_prints(result, 0, "allowed\t4\t0\n");
+    assert_string_equal(result->err, "caskit: shadow rule 'b\"' would have refused\n");
+    assert_prints(shell("caskit limit peek api u %s --json", rules), 0,
+                  "{\"decision\":\"allowed\",\"remaining\":4,\"retry_after_ms\":0,\"degraded\":"
+                  "false,\"rule\":\"5/hour\",\"shadow_refusals\":[\"a\",\"b\\\"\"]}\n");
+    assert_prints(shell("caskit limit hit api u --shadow-rule 1/1h"), 0, "allowed\t0\t0\n");
+    assert_prints(shell("caskit limit hit api u --shadow-rule 1/1h --headers --json"), 0, "{}\n");
+}
+
 static void refund_gives_back_a_hit_with_an_id(void **state) {
     assert_prints(shell("caskit limit hit api u --rule 5/1h --cost 4 --id r1"), 0,
                   "allowed\t1\t0\n");
@@ -35,7 +51,7 @@ static void a_failure_is_an_error_unless_an_answer_is_chosen(void **state) {
 
 static void wrong_usage_exits_2_and_names_the_cause(void **state) {
     assert_warns(shell("caskit limit hit api u"), 2, "--rule");
-    assert_warns(shell("caskit limit hit api u --rule 0/1m"), 2, "limit must be from 1");
+    assert_warns(shell("caskit limit hit api u --rule 3/M"), 2, "minutes or months");
     assert_warns(shell("caskit limit hit api u --rule 5/1w"), 2, "'1w' is not a duration");
     assert_warns(shell("caskit limit hit api u --rule 5/1m --cost -1"), 2, "--cost");
     assert_warns(shell("caskit limit hit api u --rule 5/1m --on-failure maybe"), 2, "maybe");
@@ -56,6 +72,18 @@ static void replay_judges_at_the_logs_own_times(void **state) {
     assert_contains(result->err, "skipped line 4");
     assert_contains(result->err, "refused 3 of 5 requests (60.00%), from 2 of 2 clients");
     assert_contains(result->err, "2         3  a\n");
+}
+
+static void replay_says_what_each_shadow_rule_would_have_refused(void **state) {
+    const char *a = LOG_LINE("a", "01/Mar/2024:10:00:00 +0000");
+    const shell_result *result =
+        shell("printf '%%s\\n' '%s' '%s' '%s' '%s' | caskit limit replay --rule 2/1m "
+              "--shadow-rule tight=1/1m --shadow-rule loose=3/1m",
+              a, a, a, LOG_LINE("b", "01/Mar/2024:10:00:00 +0000"));
+    assert_prints(result, 0, "allowed\ta\nallowed\ta\nrefused\ta\nallowed\tb\n");
+    assert_contains(result->err, "'tight' would have refused 2 of 4 requests (50.00%), from 1 of 2 "
+                                 "clients (50.00%); 1 of those requests were allowed\n");
+    assert_contains(result->err, "'loose' would have refused 0 of 4");
 }
 
 static void replay_refuses_a_file_that_is_no_log(void **state) {
@@ -82,11 +110,14 @@ static void replay_says_when_memcached_lost_a_history(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(hit_prints_the_decision_and_exits_by_it),
+        TEST(a_limit_of_0_always_refuses),
+        TEST(a_shadow_rule_is_reported_and_changes_no_answer),
         TEST(refund_gives_back_a_hit_with_an_id),
         TEST(headers_are_printed_as_lines),
         TEST(a_failure_is_an_error_unless_an_answer_is_chosen),
         TEST(wrong_usage_exits_2_and_names_the_cause),
         TEST(replay_judges_at_the_logs_own_times),
+        TEST(replay_says_what_each_shadow_rule_would_have_refused),
         TEST(replay_refuses_a_file_that_is_no_log),
         TEST(replay_says_when_memcached_lost_a_history),
     };

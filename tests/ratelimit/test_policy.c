@@ -3,6 +3,7 @@
 
 #include <caskit/ratelimit_headers.h>
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,16 +22,80 @@ static void rules_are_read_with_and_without_labels(void **state) {
     caskit_ratelimit_policy_free(policy);
 }
 
+/* Each rule as "LABEL:LIMIT:WINDOW_MS:SHADOW ". */
+static const char *parsed(const char *text) {
+    static char rules[1024];
+    caskit_ratelimit_policy *policy;
+    assert_ok(caskit_ratelimit_policy_parse(&policy, text, &fixture.error));
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    char *end = rules;
+    for (size_t i = 0; caskit_ratelimit_policy_rule(policy, i, &rule, NULL) == CASKIT_OK; i++) {
+        end += sprintf(end, "%s:%" PRIu64 ":%" PRIu64 ":%" PRIu64 " ", rule.label, rule.limit,
+                       rule.window_ms, rule.shadow);
+    }
+    caskit_ratelimit_policy_free(policy);
+    return rules;
+}
+
+static void rules_are_read_as_other_limiters_spell_them(void **state) {
+    static const char *const cases[][2] = {
+        {"3/minute", ":3:60000:0 "},
+        {"3 per hour", ":3:3600000:0 "},
+        {"3 PER 2 Hours", ":3:7200000:0 "},
+        {"3persecond", ":3:1000:0 "},
+        {"3 requests per min", ":3:60000:0 "},
+        {"3r/s", ":3:1000:0 "},
+        {"rate=30r/m", "rate:30:60000:0 "},
+        {"3/2days", ":3:172800000:0 "},
+        {"3/m", ":3:60000:0 "},
+        {"3/ms", ":3:1:0 "},
+        {"3/1h30m", ":3:5400000:0 "},
+        {"3 / 1 day 1 ms", ":3:86400001:0 "},
+        {"3/week", ":3:604800000:0 "},
+        {"3/month", ":3:2592000000:0 "},
+        {"3/year", ":3:31104000000:0 "},
+        {"0/1m", ":0:60000:0 "},
+        {"1/second; 2/day|3/h\r\n", "1/second:1:1000:0 2/day:2:86400000:0 3/h:3:3600000:0 "},
+        {"a=1/s;b=2/m", "a:1:1000:0 b:2:60000:0 "},
+        {"trial=50/1m shadow, 9/s", "trial:50:60000:1 9/s:9:1000:0 "},
+        {"50 per minute shadow", "50 per minute:50:60000:1 "},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_contains(parsed(cases[i][0]), cases[i][1]);
+    }
+}
+
+static void released_labels_keep_their_meaning(void **state) {
+    assert_string_equal(parsed("a;b|c=1/1s"), "a;b|c:1:1000:0 ");
+    assert_string_equal(parsed("5/1s;m=9/1m"), "5/1s;m:9:60000:0 ");
+    assert_string_equal(parsed("3 per day shadow = 01 / 1s"), "3 per day shadow:1:1000:0 ");
+}
+
 static void a_bad_rule_names_its_fault(void **state) {
     static const char *const cases[][2] = {
         {"", "not a rule"},
         {"100", "not a rule"},
         {"-1/1s", "not a rule"},
         {"1/1s,", "not a rule"},
-        {"0/1s", "limit"},
         {"1000000000001/1s", "limit"},
         {"1/0s", "window"},
-        {"1/minute", "not a duration"},
+        {"1/", "not a duration"},
+        {"1/fortnight", "not a duration"},
+        {"1/1.5h", "not a duration"},
+        {"1/30m1h", "not a duration"},
+        {"1/1m1m", "not a duration"},
+        {"1/1h m", "not a duration"},
+        {"1/h30m", "not a duration"},
+        {"1/1mshadow", "not a duration"},
+        {"1/36525d1ms", "over 100 years"},
+        {"1/99999999999999999999s", "over 100 years"},
+        {"1,000/day", "not a rule"},
+        {"1/s;", "not a rule"},
+        {"shadow", "not a rule"},
+        {"3/M", "could mean minutes or months"},
+        {"3/60", "could mean seconds or another unit; add one, as in 60s"},
+        {"3/1h30", "ambiguous"},
+        {"3/second;day=9/day", "could mean one label, or a rule and then a label"},
         {"=1/1s", "label"},
         {"a\r\nSet-Cookie: x=1/1s", "printable"},
         {"a=1/1s,a=2/1m", "two rules"},
@@ -72,6 +137,37 @@ static void a_refusal_has_the_fields_of_the_draft(void **state) {
     limiter_close(&api);
 }
 
+static void a_limit_of_0_refuses_for_ever_whatever_was_spent(void **state) {
+    limiter_case api;
+    limiter_open(&api, "0/1m", NULL);
+    for (int spent = 0; spent < 2; spent++) {
+        limiter_set_policy(&api, "9/1m,blocked=0/1m");
+        caskit_ratelimit_decision decision = limiter_hit(&api, 1);
+        assert_false(decision.allowed);
+        assert_int_equal(decision.retry_after_ms, CASKIT_RATELIMIT_NEVER);
+        assert_int_equal(decision.rule_reset_ms[1], 0);
+        assert_string_equal(
+            fields(&api, decision, CASKIT_RATELIMIT_HEADERS_IETF | CASKIT_RATELIMIT_HEADERS_X),
+            "RateLimit-Policy: \"9/1m\";q=9;w=60, \"blocked\";q=0;w=60\n"
+            "RateLimit: \"blocked\";r=0\nX-RateLimit-Limit: 0\nX-RateLimit-Remaining: 0\n");
+        limiter_set_policy(&api, "9/1m");
+        assert_int_equal(limiter_hit(&api, 1).remaining, 8 - spent);
+    }
+    limiter_close(&api);
+}
+
+static void shadow_rules_are_in_no_field(void **state) {
+    const uint32_t both = CASKIT_RATELIMIT_HEADERS_IETF | CASKIT_RATELIMIT_HEADERS_X;
+    limiter_case api;
+    limiter_open(&api, "trial=1/1h shadow,real=5/1m", NULL);
+    assert_string_equal(fields(&api, limiter_hit(&api, 2), both),
+                        "RateLimit-Policy: \"real\";q=5;w=60\nRateLimit: \"real\";r=3;t=60\n"
+                        "X-RateLimit-Limit: 5\nX-RateLimit-Remaining: 3\nX-RateLimit-Reset: 60\n");
+    limiter_set_policy(&api, "trial=1/1h shadow");
+    assert_string_equal(fields(&api, limiter_hit(&api, 1), both), "");
+    limiter_close(&api);
+}
+
 static void retry_after_is_rounded_up_and_then_passes(void **state) {
     limiter_case api;
     limiter_open(&api, "1/1200ms", NULL);
@@ -107,8 +203,12 @@ static void no_label_breaks_out_of_its_quotes(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(rules_are_read_with_and_without_labels),
+        TEST(rules_are_read_as_other_limiters_spell_them),
+        TEST(released_labels_keep_their_meaning),
         TEST(a_bad_rule_names_its_fault),
         TEST(a_refusal_has_the_fields_of_the_draft),
+        TEST(a_limit_of_0_refuses_for_ever_whatever_was_spent),
+        TEST(shadow_rules_are_in_no_field),
         TEST(retry_after_is_rounded_up_and_then_passes),
         TEST(no_label_breaks_out_of_its_quotes),
     };

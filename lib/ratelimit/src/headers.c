@@ -21,9 +21,8 @@ static uint64_t seconds_up(uint64_t ms) {
     return ms / 1000 + (ms % 1000 != 0);
 }
 
-/* An RFC 9651 string with two parameters. Returns the end of what it wrote. */
-static char *put_item(char *out, const char *label, char name, uint64_t amount, char time_name,
-                      uint64_t time_ms) {
+/* An RFC 9651 string with a parameter. Like `put_time`, it returns the end of what it wrote. */
+static char *put_item(char *out, const char *label, char name, uint64_t amount) {
     *out++ = '"';
     for (; *label; label++) {
         if (*label == '"' || *label == '\\') {
@@ -31,8 +30,11 @@ static char *put_item(char *out, const char *label, char name, uint64_t amount, 
         }
         *out++ = *label;
     }
-    return out + sprintf(out, "\";%c=%" PRIu64 ";%c=%" PRIu64, name, amount, time_name,
-                         seconds_up(time_ms));
+    return out + sprintf(out, "\";%c=%" PRIu64, name, amount);
+}
+
+static char *put_time(char *out, char name, uint64_t time_ms) {
+    return out + sprintf(out, ";%c=%" PRIu64, name, seconds_up(time_ms));
 }
 
 static void emit_number(header_sink sink, const char *name, uint64_t number) {
@@ -46,15 +48,19 @@ static void emit_ietf(header_sink sink, const caskit_ratelimit_policy *policy,
     char value[CASKIT_RATELIMIT_MAX_RULES * MAX_ITEM_SIZE];
     char *end = value;
     for (size_t i = 0; i < policy->rules.count; i++) {
-        end += sprintf(end, "%s", i > 0 ? ", " : "");
-        end = put_item(end, policy->labels[i], 'q', policy->rules.at[i].limit, 'w',
-                       policy->rules.at[i].window_ms);
+        if (!policy->rules.at[i].shadow) {
+            end += sprintf(end, "%s", end > value ? ", " : "");
+            end = put_item(end, policy->labels[i], 'q', policy->rules.at[i].limit);
+            end = put_time(end, 'w', policy->rules.at[i].window_ms);
+        }
     }
     sink.emit(sink.context, "RateLimit-Policy", value);
     if (!decision->degraded) {
         size_t rule = decision->tightest_rule;
-        put_item(value, policy->labels[rule], 'r', decision->rule_remaining[rule], 't',
-                 decision->rule_reset_ms[rule]);
+        end = put_item(value, policy->labels[rule], 'r', decision->rule_remaining[rule]);
+        if (policy->rules.at[rule].limit > 0) {
+            put_time(end, 't', decision->rule_reset_ms[rule]);
+        }
         sink.emit(sink.context, "RateLimit", value);
     }
 }
@@ -65,6 +71,8 @@ static void emit_x(header_sink sink, const caskit_ratelimit_policy *policy,
     emit_number(sink, "X-RateLimit-Limit", policy->rules.at[rule].limit);
     if (!decision->degraded) {
         emit_number(sink, "X-RateLimit-Remaining", decision->rule_remaining[rule]);
+    }
+    if (!decision->degraded && policy->rules.at[rule].limit > 0) {
         emit_number(sink, "X-RateLimit-Reset", seconds_up(decision->rule_reset_ms[rule]));
     }
 }
@@ -83,6 +91,12 @@ caskit_status caskit_ratelimit_headers(const caskit_ratelimit_policy *policy,
     CK_TRY(caskit__struct_in(&decided, sizeof decided, decision, error));
     if (decided.tightest_rule >= policy->rules.count) {
         return CK_INVALID(error, "the decision was not made by this policy");
+    }
+    if (policy->rules.at[decided.tightest_rule].shadow) {
+        decided.tightest_rule = caskit__first_enforced(&policy->rules);
+    }
+    if (decided.tightest_rule == policy->rules.count) {
+        return CASKIT_OK; /* Nothing is enforced, so there is nothing for a client to obey. */
     }
     header_sink sink = {emit, context};
     if (styles & CASKIT_RATELIMIT_HEADERS_IETF) {

@@ -1,6 +1,7 @@
 /* The stored form of a history: docs/formats.md. */
 #include "history.h"
 
+#include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 
 /* Small enough that no sum over a whole log overflows. */
@@ -21,7 +22,8 @@ static limit_entry read_entry(ck_reader *reader, int64_t *time_ms) {
 
 static void pack_entry(ck_buffer *out, limit_entry entry, int64_t *time_ms) {
     caskit__pack_int(out, entry.time_ms - *time_ms);
-    caskit__pack_uint(out, entry.cost);
+    /* Shadow rules alone admit any cost, and what is cut off here is far above every limit. */
+    caskit__pack_uint(out, CK_MIN(entry.cost, MAX_STORED_COST));
     *time_ms = entry.time_ms;
 }
 

@@ -33,8 +33,11 @@ static uint64_t wait_for_room(window_view view, limit_rule rule, uint64_t cost) 
     return cost > rule.limit ? CASKIT_RATELIMIT_NEVER : wait_until_down_to(view, rule.limit - cost);
 }
 
-/* The time until more remains than does now. */
+/* The time until more remains than does now, or 0 if no more ever will. */
 static uint64_t time_to_reset(window_view view, limit_rule rule, uint64_t spent) {
+    if (rule.limit == 0) {
+        return 0;
+    }
     if (view.used == 0) {
         return spent > 0 ? rule.window_ms : 0;
     }
@@ -49,19 +52,23 @@ void caskit__history_judge(const limit_history *history, const limit_rules *rule
     for (size_t i = 0; i < rules->count; i++) {
         views[i] = view_window(history, rules->at[i].window_ms, now_ms);
         uint64_t wait_ms = wait_for_room(views[i], rules->at[i], cost);
-        if (wait_ms > decision->retry_after_ms) {
+        if (rules->at[i].shadow) {
+            decision->shadow_refusals |= (uint64_t)(wait_ms > 0) << i;
+        } else if (wait_ms > decision->retry_after_ms) {
             decision->retry_after_ms = wait_ms;
             decision->tightest_rule = i;
         }
     }
     decision->allowed = decision->retry_after_ms == 0;
     uint64_t spent = decision->allowed && spends ? cost : 0;
+    bool only_shadows = caskit__first_enforced(rules) == rules->count;
     for (size_t i = 0; i < rules->count; i++) {
         limit_rule rule = rules->at[i];
-        uint64_t remaining = rule.limit - CK_MIN(views[i].used + spent, rule.limit);
+        uint64_t remaining = rule.limit - CK_MIN(views[i].used, rule.limit);
+        remaining -= CK_MIN(spent, remaining);
         decision->rule_remaining[i] = remaining;
         decision->rule_reset_ms[i] = time_to_reset(views[i], rule, spent);
-        if (remaining < decision->remaining) {
+        if ((!rule.shadow || only_shadows) && remaining < decision->remaining) {
             decision->remaining = remaining;
             decision->tightest_rule = decision->allowed ? i : decision->tightest_rule;
         }

@@ -1,5 +1,7 @@
 #include "policy.h"
 
+#include "spelling.h"
+
 #include <caskit-private/checks.h>
 
 #include <inttypes.h>
@@ -43,8 +45,8 @@ static caskit_status add_rule(caskit_ratelimit_policy *policy, caskit_bytes labe
     if (policy->rules.count == CASKIT_RATELIMIT_MAX_RULES) {
         return CK_INVALID(error, "a policy has at most %d rules", CASKIT_RATELIMIT_MAX_RULES);
     }
-    if (rule.limit == 0 || rule.limit > CASKIT_RATELIMIT_MAX_LIMIT) {
-        return CK_INVALID(error, "a rule's limit must be from 1 to %" PRIu64 ", not %" PRIu64,
+    if (rule.limit > CASKIT_RATELIMIT_MAX_LIMIT) {
+        return CK_INVALID(error, "a rule's limit must be from 0 to %" PRIu64 ", not %" PRIu64,
                           CASKIT_RATELIMIT_MAX_LIMIT, rule.limit);
     }
     if (rule.window_ms == 0) {
@@ -57,53 +59,56 @@ static caskit_status add_rule(caskit_ratelimit_policy *policy, caskit_bytes labe
     return CASKIT_OK;
 }
 
-caskit_status caskit_ratelimit_policy_add(caskit_ratelimit_policy *policy, const char *label,
-                                          uint64_t limit, uint64_t window_ms, caskit_error *error) {
+static caskit_status add_given_rule(caskit_ratelimit_policy *policy, const char *label,
+                                    limit_rule rule, caskit_error *error) {
     if (!policy || !label) {
         return CK_INVALID(error, "the policy or the label is NULL");
     }
-    return add_rule(policy, caskit_str(label), (limit_rule){limit, window_ms, 0}, error);
+    return add_rule(policy, caskit_str(label), rule, error);
 }
 
-static caskit_bytes trimmed(const char *start, const char *end) {
-    while (start < end && *start == ' ') {
-        start++;
-    }
-    while (start < end && end[-1] == ' ') {
-        end--;
-    }
-    return (caskit_bytes){start, (size_t)(end - start)};
+caskit_status caskit_ratelimit_policy_add(caskit_ratelimit_policy *policy, const char *label,
+                                          uint64_t limit, uint64_t window_ms, caskit_error *error) {
+    return add_given_rule(policy, label, (limit_rule){limit, window_ms, .shadow = 0}, error);
 }
 
-static caskit_status parse_rule(caskit_ratelimit_policy *policy, const char *start, const char *end,
-                                caskit_error *error) {
-    const char *equals = memchr(start, '=', (size_t)(end - start));
-    const char *numbers = equals ? equals + 1 : start;
-    const char *slash = memchr(numbers, '/', (size_t)(end - numbers));
-    limit_rule rule = {0};
-    if (!slash || !caskit__parse_uint(trimmed(numbers, slash), &rule.limit)) {
-        return CK_INVALID(error, "'%.*s' is not a rule: write [LABEL=]LIMIT/WINDOW, as in 100/1m",
-                          (int)CK_MIN(end - start, 100), start);
+caskit_status caskit_ratelimit_policy_add_shadow(caskit_ratelimit_policy *policy, const char *label,
+                                                 uint64_t limit, uint64_t window_ms,
+                                                 caskit_error *error) {
+    return add_given_rule(policy, label, (limit_rule){limit, window_ms, .shadow = 1}, error);
+}
+
+static caskit_status add_spelled_rules(caskit_ratelimit_policy *policy, const char *text,
+                                       caskit_error *error) {
+    if (!text) {
+        return CK_INVALID(error, "the policy's text is NULL");
     }
-    CK_TRY(caskit_duration_parse(&rule.window_ms, trimmed(slash + 1, end), error));
-    return add_rule(policy, trimmed(start, equals ? equals : end), rule, error);
+    spelled_rule spelled;
+    do {
+        CK_TRY(caskit__read_rule(&spelled, text, error));
+        CK_TRY(add_rule(policy, spelled.label, spelled.rule, error));
+        text = spelled.end + 1;
+    } while (*spelled.end != '\0');
+    return CASKIT_OK;
 }
 
 caskit_status caskit_ratelimit_policy_parse(caskit_ratelimit_policy **policy, const char *text,
                                             caskit_error *error) {
     CK_TRY(caskit_ratelimit_policy_new(policy, error));
-    caskit_status status = text ? CASKIT_OK : CK_INVALID(error, "the policy's text is NULL");
-    while (status == CASKIT_OK) {
-        const char *end = strchrnul(text, ',');
-        status = parse_rule(*policy, text, end, error);
-        if (status == CASKIT_OK && *end == '\0') {
-            return CASKIT_OK;
-        }
-        text = end + 1;
+    caskit_status status = add_spelled_rules(*policy, text, error);
+    if (status != CASKIT_OK) {
+        caskit_ratelimit_policy_free(*policy);
+        *policy = NULL;
     }
-    caskit_ratelimit_policy_free(*policy);
-    *policy = NULL;
     return status;
+}
+
+size_t caskit__first_enforced(const limit_rules *rules) {
+    size_t index = 0;
+    while (index < rules->count && rules->at[index].shadow) {
+        index++;
+    }
+    return index;
 }
 
 size_t caskit_ratelimit_policy_rule_count(const caskit_ratelimit_policy *policy) {
@@ -120,6 +125,7 @@ caskit_status caskit_ratelimit_policy_rule(const caskit_ratelimit_policy *policy
         .label = policy->labels[index],
         .limit = policy->rules.at[index].limit,
         .window_ms = policy->rules.at[index].window_ms,
+        .shadow = policy->rules.at[index].shadow,
     };
     caskit__struct_out(rule, &ours, sizeof ours);
     return CASKIT_OK;

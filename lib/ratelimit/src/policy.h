@@ -20,4 +20,7 @@ struct caskit_ratelimit_policy {
     char labels[CASKIT_RATELIMIT_MAX_RULES][CASKIT_RATELIMIT_MAX_LABEL_SIZE + 1];
 };
 
+/* The index of the first rule that is no shadow rule, or `count` if all are. */
+size_t caskit__first_enforced(const limit_rules *rules);
+
 #endif

@@ -30,6 +30,8 @@ static bool take_permits(limit_shortcut *place, const limit_query *query,
     uint64_t used = place->granted - place->permits;
     decision->remaining -= CK_MIN(used, decision->remaining);
     for (size_t i = 0; i < place->rules.count; i++) {
+        /* No more is reserved than the enforced rules have left, so only a shadow rule runs out. */
+        decision->shadow_refusals |= (uint64_t)(used > decision->rule_remaining[i]) << i;
         decision->rule_remaining[i] -= CK_MIN(used, decision->rule_remaining[i]);
     }
     return true;

@@ -1,33 +1,46 @@
 #include "limit.h"
 
 #include "cli/commands.h"
+#include "cli/escape.h"
 #include "cli/output.h"
 
 #include <caskit/ratelimit_headers.h>
 
-#include <stdlib.h>
 #include <string.h>
 
+/* One option may hold several rules. */
+static bool add_rules(cli_context *cli, caskit_ratelimit_policy *policy, const char *text,
+                      bool as_shadows) {
+    caskit_ratelimit_policy *parsed;
+    bool ok = cli_ok(cli, caskit_ratelimit_policy_parse(&parsed, text, &cli->error));
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    for (size_t i = 0; ok && caskit_ratelimit_policy_rule(parsed, i, &rule, NULL) == CASKIT_OK;
+         i++) {
+        ok = cli_ok(cli, (as_shadows || rule.shadow ? caskit_ratelimit_policy_add_shadow
+                                                    : caskit_ratelimit_policy_add)(
+                             policy, rule.label, rule.limit, rule.window_ms, &cli->error));
+    }
+    caskit_ratelimit_policy_free(parsed);
+    return ok;
+}
+
 caskit_ratelimit_policy *limit_policy(cli_context *cli) {
-    if (!cli_has(cli, "--rule")) {
+    if (!cli_has(cli, "--rule") && !cli_has(cli, "--shadow-rule")) {
         cli_fail(cli, CLI_USAGE, "give at least one rule, as in --rule 100/1m");
         return NULL;
     }
-    char *rules = NULL;
-    size_t size = 0;
-    FILE *joined = open_memstream(&rules, &size);
-    for (size_t i = 0; joined && i < cli->given_count; i++) {
-        if (strcmp(cli->given[i].option->name, "--rule") == 0) {
-            fprintf(joined, ",%s", cli->given[i].value);
+    caskit_ratelimit_policy *policy;
+    bool ok = cli_ok(cli, caskit_ratelimit_policy_new(&policy, &cli->error));
+    for (size_t i = 0; ok && i < cli->given_count; i++) {
+        bool shadow = strcmp(cli->given[i].option->name, "--shadow-rule") == 0;
+        if (shadow || strcmp(cli->given[i].option->name, "--rule") == 0) {
+            ok = add_rules(cli, policy, cli->given[i].value, shadow);
         }
     }
-    caskit_ratelimit_policy *policy = NULL;
-    if (joined && fclose(joined) == 0) {
-        cli_ok(cli, caskit_ratelimit_policy_parse(&policy, rules + 1, &cli->error));
-    } else {
-        cli_fail(cli, CLI_FAILED, "out of memory");
+    if (!ok) {
+        caskit_ratelimit_policy_free(policy);
+        return NULL;
     }
-    free(rules);
     return policy;
 }
 
@@ -61,6 +74,36 @@ static void print_tightest_rule(cli_context *cli, const caskit_ratelimit_policy 
     }
 }
 
+/* The field is there only if the policy has a shadow rule. */
+static void print_shadow_refusals(cli_context *cli, const caskit_ratelimit_policy *policy,
+                                  const caskit_ratelimit_decision *decision) {
+    size_t shadows = 0;
+    size_t listed = 0;
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    for (size_t i = 0; caskit_ratelimit_policy_rule(policy, i, &rule, NULL) == CASKIT_OK; i++) {
+        if (rule.shadow && shadows++ == 0) {
+            output_field(cli, "shadow_refusals");
+            putchar('[');
+        }
+        if (decision->shadow_refusals >> i & 1) {
+            fputs(listed++ > 0 ? "," : "", stdout);
+            escape_json(stdout, CASKIT_STR(rule.label));
+        }
+    }
+    fputs(shadows > 0 ? "]" : "", stdout);
+}
+
+/* On standard error, so that trying a rule changes nothing for a script that reads the answer. */
+static void warn_of_shadow_refusals(const caskit_ratelimit_policy *policy,
+                                    const caskit_ratelimit_decision *decision) {
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    for (size_t i = 0; caskit_ratelimit_policy_rule(policy, i, &rule, NULL) == CASKIT_OK; i++) {
+        if (decision->shadow_refusals >> i & 1) {
+            cli_warn("shadow rule '%s' would have refused", rule.label);
+        }
+    }
+}
+
 static void print_decision(cli_context *cli, const caskit_ratelimit_policy *policy,
                            const caskit_ratelimit_decision *decision) {
     output_text(cli, "decision", decision->allowed ? "allowed" : "refused");
@@ -81,6 +124,7 @@ static void print_decision(cli_context *cli, const caskit_ratelimit_policy *poli
     }
     if (cli->json && !decision->degraded) {
         print_tightest_rule(cli, policy, decision);
+        print_shadow_refusals(cli, policy, decision);
     }
     output_end_record(cli);
 }
@@ -90,6 +134,7 @@ static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
     if (decision->degraded) {
         cli_warn("the answer is degraded: %s", cli->error.message);
     }
+    warn_of_shadow_refusals(policy, decision);
     cli_raise_exit(cli, decision->allowed ? CLI_DONE : CLI_NO);
     uint32_t styles = (cli_has(cli, "--headers") ? CASKIT_RATELIMIT_HEADERS_IETF : 0U) |
                       (cli_has(cli, "--x-headers") ? CASKIT_RATELIMIT_HEADERS_X : 0U);
@@ -98,6 +143,7 @@ static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
     } else if (cli_ok(cli, caskit_ratelimit_headers(policy, decision, styles, print_header, cli,
                                                     &cli->error)) &&
                cli->json) {
+        fputs(cli->in_record ? "" : "{", stdout); /* Shadow rules alone give no field. */
         output_end_record(cli);
     }
 }
@@ -163,12 +209,18 @@ static void reset(cli_context *cli) {
 }
 
 #define RULE_OPTION                                                                                \
-    { "--rule", "RULE", "[LABEL=]LIMIT/WINDOW, as in minute=100/1m; give up to 8", true }
+    {                                                                                              \
+        "--rule", "RULE", "[LABEL=]LIMIT/WINDOW, as in minute=100/1m or 5/second; give up to 8",   \
+            true                                                                                   \
+    }
+#define SHADOW_RULE_OPTION                                                                         \
+    { "--shadow-rule", "RULE", "a rule that is judged and reported, but never refuses", true }
 
 /* `peek` takes all but the first. */
 static const cli_option hit_options[] = {
     {"--id", "ID", "name this admission, so that it can be refunded", false},
     RULE_OPTION,
+    SHADOW_RULE_OPTION,
     {"--cost", "N", "how much the call counts for (default: 1)", false},
     {"--on-failure", "ANSWER", "allow or refuse: the answer when memcached fails", false},
     {"--headers", NULL, "print the RateLimit header lines instead", false},
@@ -178,6 +230,7 @@ static const cli_option hit_options[] = {
 
 static const cli_option replay_options[] = {
     RULE_OPTION,
+    SHADOW_RULE_OPTION,
     {"--client-key", "PATH", "in a JSON log, the client's field, as in request.client_ip", false},
     {"--time-key", "PATH", "in a JSON log, the time's field: ISO 8601 or a number since 1970",
      false},
@@ -195,7 +248,8 @@ const cli_command limit_commands[] = {
         .details = "Prints allowed or refused, the least that remains under any rule, and the wait "
                    "in ms until this cost passes (never, for a cost above a limit). Exits 1 if "
                    "refused. With --on-failure, a failure gives a warning and that answer, with 0 "
-                   "for what remains (null in JSON).",
+                   "for what remains (null in JSON). A shadow rule that would have refused is "
+                   "named on standard error, and in JSON under shadow_refusals.",
         .example = "caskit limit hit --rule burst=5/1s --rule 100/1m -- api \"$user\"",
         .run = hit,
     },
@@ -241,7 +295,8 @@ const cli_command limit_commands[] = {
                    "Apache, Traefik), the logs of HAProxy, AWS load balancers, IIS and CloudFront, "
                    "or with the two keys JSON. Prints allowed or refused and the client for each "
                    "request, judged by the real limiter at the log's own times, and ends with a "
-                   "summary on standard error. Requests are judged in time order and printed in "
+                   "summary on standard error, which also says what each shadow rule would have "
+                   "refused. Requests are judged in time order and printed in "
                    "the order of the input; a pipe that is too far out of order gets a warning. "
                    "Other lines are skipped and reported; if all are, it exits 2.",
         .example = "caskit limit replay --rule 10/10s access.log > /dev/null",

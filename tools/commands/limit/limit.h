@@ -5,7 +5,7 @@
 
 #include <caskit/ratelimit.h>
 
-/* The policy of all --rule options, which the caller frees; NULL after wrong usage. */
+/* The policy of all --rule and --shadow-rule options. The caller frees it; NULL if one is bad. */
 caskit_ratelimit_policy *limit_policy(cli_context *cli);
 
 void limit_replay(cli_context *cli);

@@ -129,7 +129,7 @@ static void summarize(cli_context *cli, const replay *self) {
                        "limit replay --help' lists");
         return;
     }
-    replay_tally_print(tally);
+    replay_tally_print(tally, self->judge.policy);
     if (self->judge.late > 0) {
         cli_warn("the pipe was too far out of order: %" PRIu64 " requests came after a newer one "
                  "of their client was judged, and count at its time; give the log as a file for "

@@ -36,6 +36,18 @@ client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name) {
     return client;
 }
 
+static void count_shadows(replay_tally *tally, client_tally *client,
+                          const caskit_ratelimit_decision *decision) {
+    for (size_t i = 0; i < CASKIT_RATELIMIT_MAX_RULES; i++) {
+        if (decision->shadow_refusals >> i & 1) {
+            tally->shadows[i].requests++;
+            tally->shadows[i].allowed += decision->allowed;
+            tally->shadows[i].clients += !(client->shadow_refusals >> i & 1);
+        }
+    }
+    client->shadow_refusals |= decision->shadow_refusals;
+}
+
 void replay_tally_count(replay_tally *tally, client_tally *client,
                         const caskit_ratelimit_decision *decision, int64_t time_ms) {
     bool history_mattered =
@@ -45,6 +57,7 @@ void replay_tally_count(replay_tally *tally, client_tally *client,
     client->judged_at_ms = time_ms;
     client->requests++;
     tally->requests++;
+    count_shadows(tally, client, decision);
     if (decision->allowed) {
         client->admitted_at_ms = time_ms;
     } else {
@@ -72,13 +85,30 @@ static double percent(uint64_t part, uint64_t whole) {
     return whole > 0 ? 100.0 * (double)part / (double)whole : 0;
 }
 
-void replay_tally_print(const replay_tally *tally) {
+static void print_refused(const replay_tally *tally, uint64_t requests, uint64_t clients) {
     fprintf(stderr,
             "refused %" PRIu64 " of %" PRIu64 " requests (%.2f%%), from %" PRIu64 " of %" PRIu64
-            " clients (%.2f%%)\n",
-            tally->refused, tally->requests, percent(tally->refused, tally->requests),
-            tally->clients_refused, tally->clients,
-            percent(tally->clients_refused, tally->clients));
+            " clients (%.2f%%)",
+            requests, tally->requests, percent(requests, tally->requests), clients, tally->clients,
+            percent(clients, tally->clients));
+}
+
+static void print_shadows(const replay_tally *tally, const caskit_ratelimit_policy *policy) {
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    for (size_t i = 0; caskit_ratelimit_policy_rule(policy, i, &rule, NULL) == CASKIT_OK; i++) {
+        if (rule.shadow) {
+            fprintf(stderr, "shadow rule '%s' would have ", rule.label);
+            print_refused(tally, tally->shadows[i].requests, tally->shadows[i].clients);
+            fprintf(stderr, "; %" PRIu64 " of those requests were allowed\n",
+                    tally->shadows[i].allowed);
+        }
+    }
+}
+
+void replay_tally_print(const replay_tally *tally, const caskit_ratelimit_policy *policy) {
+    print_refused(tally, tally->refused, tally->clients_refused);
+    fputc('\n', stderr);
+    print_shadows(tally, policy);
     const client_tally *ranking[CLIENTS_SHOWN + 1] = {0};
     twalk_r(tally->by_client, rank, ranking);
     if (ranking[0]) {

@@ -14,8 +14,16 @@ typedef struct client_tally {
     uint64_t incarnation;
     int64_t judged_at_ms;
     int64_t admitted_at_ms;
+    uint64_t shadow_refusals; /* The shadow rules that would have refused it, as in a decision. */
     char storage[];
 } client_tally;
+
+/* What one shadow rule would have refused. */
+typedef struct shadow_tally {
+    uint64_t requests;
+    uint64_t allowed; /* Those of `requests` that the enforced rules let through. */
+    uint64_t clients;
+} shadow_tally;
 
 /* Set `window_ms` to the policy's longest, and zero the rest. */
 typedef struct replay_tally {
@@ -25,6 +33,7 @@ typedef struct replay_tally {
     uint64_t clients;
     uint64_t clients_refused;
     uint64_t histories_lost;
+    shadow_tally shadows[CASKIT_RATELIMIT_MAX_RULES];
     void *by_client;
 } replay_tally;
 
@@ -34,7 +43,7 @@ void replay_tally_count(replay_tally *tally, client_tally *client,
                         const caskit_ratelimit_decision *decision, int64_t time_ms);
 
 /* To standard error. */
-void replay_tally_print(const replay_tally *tally);
+void replay_tally_print(const replay_tally *tally, const caskit_ratelimit_policy *policy);
 void replay_tally_free(replay_tally *tally);
 
 #endif

@@ -66,6 +66,7 @@ typedef struct caskit_ratelimit_rule {
     const char *label; /* Lent by the policy. */
     uint64_t limit;
     uint64_t window_ms;
+    uint64_t shadow; /* 1 for a shadow rule. */
 } caskit_ratelimit_rule;
 #define CASKIT_RATELIMIT_RULE() CASKIT_STRUCT(caskit_ratelimit_rule, )
 
@@ -76,25 +77,37 @@ typedef struct caskit_ratelimit_decision {
      * its message, a refusal asks for a wait of 1 s (or never), and the fields after that are 0. */
     uint32_t degraded;
     uint64_t retry_after_ms; /* The shortest wait after which this cost passes; 0 if allowed. */
-    uint64_t remaining;      /* The least under any rule. */
-    uint64_t tightest_rule;  /* The rule with the longest wait, or else the least remaining. */
-    uint64_t incarnation;    /* Changes when the subject starts afresh; 0 without history. */
-    /* For each rule, in the policy's order: what remains, and the time until more does. */
+    /* These two pass over shadow rules, unless the policy has no others. */
+    uint64_t remaining;     /* The least under any rule. */
+    uint64_t tightest_rule; /* The rule with the longest wait, or else the least remaining. */
+    uint64_t incarnation;   /* Changes when the subject starts afresh; 0 without history. */
+    /* For each rule, in the policy's order: what remains, and the time until more does (0 if no
+     * more can). */
     uint64_t rule_remaining[CASKIT_RATELIMIT_MAX_RULES];
     uint64_t rule_reset_ms[CASKIT_RATELIMIT_MAX_RULES];
+    uint64_t shadow_refusals; /* Bit i is set if rule i is a shadow rule and would have refused. */
 } caskit_ratelimit_decision;
 #define CASKIT_RATELIMIT_DECISION() CASKIT_STRUCT(caskit_ratelimit_decision, )
 
-/* Reads rules such as "burst=5/1s,minute=100/1m". A rule with no label is its own label. */
+/* Reads rules such as "burst=5/1s,minute=100/1m". A rule with no label is its own label.
+ * "3/minute", "3 per 2 hours", "3r/s" and "3/1h30m" are rules too, and ';' also separates them.
+ * "trial=50/1m shadow" is a shadow rule. */
 CASKIT_API caskit_status caskit_ratelimit_policy_parse(caskit_ratelimit_policy **policy,
                                                        const char *text, caskit_error *error);
 
-/* Or make an empty policy and add rules to it. A label is printable ASCII. */
+/* Or make an empty policy and add rules to it. A label is printable ASCII. A limit of 0 refuses
+ * every hit. */
 CASKIT_API caskit_status caskit_ratelimit_policy_new(caskit_ratelimit_policy **policy,
                                                      caskit_error *error);
 CASKIT_API caskit_status caskit_ratelimit_policy_add(caskit_ratelimit_policy *policy,
                                                      const char *label, uint64_t limit,
                                                      uint64_t window_ms, caskit_error *error);
+/* A shadow rule is judged on the subject's history and reported in `shadow_refusals`, and never
+ * refuses. What it would have refused is therefore spent, and counts against it from then on. */
+CASKIT_API caskit_status caskit_ratelimit_policy_add_shadow(caskit_ratelimit_policy *policy,
+                                                            const char *label, uint64_t limit,
+                                                            uint64_t window_ms,
+                                                            caskit_error *error);
 CASKIT_API void caskit_ratelimit_policy_free(caskit_ratelimit_policy *policy);
 
 CASKIT_API size_t caskit_ratelimit_policy_rule_count(const caskit_ratelimit_policy *policy);

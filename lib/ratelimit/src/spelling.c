@@ -1,0 +1,224 @@
+#include "spelling.h"
+
+#include <caskit-private/checks.h>
+
+#include <string.h>
+
+#define DAY_MS UINT64_C(86400000)
+#define SEPARATORS ",;|"
+
+/* A month and a year are as long as in `limits`, so that a rule taken from there means the same. */
+static const struct {
+    const char *names;
+    uint64_t ms;
+} units[] = {
+    {"ms millisecond milliseconds", 1},
+    {"s sec secs second seconds", 1000},
+    {"m min mins minute minutes", 60000},
+    {"h hr hrs hour hours", 3600000},
+    {"d day days", DAY_MS},
+    {"week weeks", 7 * DAY_MS},
+    {"month months", 30 * DAY_MS},
+    {"year years", 360 * DAY_MS},
+};
+
+typedef struct text_span {
+    const char *start;
+    const char *end;
+} text_span;
+
+/* The arguments for "%.*s", cut so that the rest of a message still fits. */
+#define QUOTED(text) (int)CK_MIN((text).end - (text).start, 60), (text).start
+
+static caskit_bytes bytes_of(text_span text) {
+    return (caskit_bytes){text.start, (size_t)(text.end - text.start)};
+}
+
+static bool is_empty(text_span text) {
+    return text.start == text.end;
+}
+
+/* These three ignore the locale, which <ctype.h> does not. */
+static bool is_space(char character) {
+    return character == ' ' || (character >= '\t' && character <= '\r');
+}
+
+static bool is_digit(char character) {
+    return character >= '0' && character <= '9';
+}
+
+static bool is_letter(char character) {
+    return (character | ' ') >= 'a' && (character | ' ') <= 'z';
+}
+
+static text_span trimmed(const char *start, const char *end) {
+    while (start < end && is_space(*start)) {
+        start++;
+    }
+    while (start < end && is_space(end[-1])) {
+        end--;
+    }
+    return (text_span){start, end};
+}
+
+/* Takes a run of characters off the front of `rest`, and the spaces after it. */
+static text_span take_run(text_span *rest, bool (*belongs)(char)) {
+    text_span run = {rest->start, rest->start};
+    while (run.end < rest->end && belongs(*run.end)) {
+        run.end++;
+    }
+    *rest = trimmed(run.end, rest->end);
+    return run;
+}
+
+/* `prefix` is in lower case, and matches either case. */
+static bool take_prefix(text_span *rest, caskit_bytes prefix) {
+    if (prefix.size > bytes_of(*rest).size) {
+        return false;
+    }
+    for (size_t i = 0; i < prefix.size; i++) {
+        char character = rest->start[i];
+        if ((is_letter(character) ? character | ' ' : character) !=
+            ((const char *)prefix.data)[i]) {
+            return false;
+        }
+    }
+    *rest = trimmed(rest->start + prefix.size, rest->end);
+    return true;
+}
+
+static bool is_one_of(text_span word, const char *names) {
+    for (caskit_bytes others = caskit_str(names); others.size > 0;) {
+        text_span rest = word;
+        if (take_prefix(&rest, caskit__split(&others, ' ')) && is_empty(rest)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* 0 for a word that is no unit. */
+static uint64_t unit_ms(text_span word) {
+    for (size_t i = 0; i < CK_COUNT(units); i++) {
+        if (is_one_of(word, units[i].names)) {
+            return units[i].ms;
+        }
+    }
+    return 0;
+}
+
+static caskit_status not_a_duration(text_span window, caskit_error *error) {
+    return CK_INVALID(error,
+                      "'%.*s' is not a duration: write a rule's window as in 250ms, 10s, 1h30m, "
+                      "minute or 2 days",
+                      QUOTED(window));
+}
+
+static caskit_status check_one_meaning(text_span window, text_span count, text_span unit,
+                                       caskit_error *error) {
+    if (is_empty(unit) && !is_empty(count) && count.end == window.end) {
+        return CK_INVALID(error,
+                          "the window '%.*s' is ambiguous: a number with no unit could mean "
+                          "seconds or another unit; add one, as in %.*ss",
+                          QUOTED(window), QUOTED(window));
+    }
+    if (caskit__bytes_equal(bytes_of(unit), caskit_str("M"))) {
+        return CK_INVALID(error,
+                          "the window '%.*s' is ambiguous: M could mean minutes or months; write "
+                          "m or month",
+                          QUOTED(window));
+    }
+    return CASKIT_OK;
+}
+
+/* A window is a unit alone, or counts of ever smaller units. */
+static caskit_status read_window(uint64_t *window_ms, text_span window, caskit_error *error) {
+    *window_ms = 0;
+    uint64_t previous_ms = UINT64_MAX;
+    text_span rest = window;
+    do {
+        text_span digits = take_run(&rest, is_digit);
+        text_span unit = take_run(&rest, is_letter);
+        CK_TRY(check_one_meaning(window, digits, unit, error));
+        uint64_t ms = unit_ms(unit);
+        bool alone = unit.start == window.start && unit.end == window.end;
+        if (ms == 0 || ms >= previous_ms || (is_empty(digits) && !alone)) {
+            return not_a_duration(window, error);
+        }
+        uint64_t count = 1;
+        if ((!alone && !caskit__parse_uint(bytes_of(digits), &count)) ||
+            count > (CASKIT_MAX_DURATION_MS - *window_ms) / ms) {
+            return CK_INVALID(error, "the duration '%.*s' is over 100 years", QUOTED(window));
+        }
+        *window_ms += count * ms;
+        previous_ms = ms;
+    } while (!is_empty(rest));
+    return CASKIT_OK;
+}
+
+/* Takes "3/", "3r/", "3 per" or "3 requests per" off `rest`, which leaves the window. */
+static bool take_limit(text_span *rest, uint64_t *limit) {
+    if (!caskit__parse_uint(bytes_of(take_run(rest, is_digit)), limit)) {
+        return false;
+    }
+    text_span after_noun = *rest;
+    if (is_one_of(take_run(&after_noun, is_letter), "r req reqs request requests")) {
+        *rest = after_noun;
+    }
+    return take_prefix(rest, caskit_str("/")) || take_prefix(rest, caskit_str("per"));
+}
+
+static bool take_shadow_suffix(text_span *text) {
+    const char *word = text->end;
+    while (word > text->start && !is_space(word[-1])) {
+        word--;
+    }
+    bool shadow = word > text->start && is_one_of((text_span){word, text->end}, "shadow");
+    *text = trimmed(text->start, shadow ? word : text->end);
+    return shadow;
+}
+
+/* Whether the text is LIMIT/DURATION, the only form that 1.0.0 reads. */
+static bool is_plain_rate(text_span text) {
+    uint64_t number;
+    return caskit__parse_uint(bytes_of(take_run(&text, is_digit)), &number) &&
+           take_prefix(&text, caskit_str("/")) &&
+           caskit_duration_parse(&number, bytes_of(text), NULL) == CASKIT_OK;
+}
+
+static bool is_rate(text_span text) {
+    uint64_t number;
+    take_shadow_suffix(&text);
+    return take_limit(&text, &number) && read_window(&number, text, NULL) == CASKIT_OK;
+}
+
+/* A label may hold ';' and '|', so before an '=' they separate nothing. If a rule stands before
+ * them the writer may have meant two rules, and that is refused unless 1.0.0 accepts the text. */
+static caskit_status find_equals(const char **equals, const char *text, caskit_error *error) {
+    const char *comma = strchrnul(text, ',');
+    const char *separator = text + strcspn(text, SEPARATORS);
+    *equals = memchr(text, '=', (size_t)(comma - text));
+    if (*equals && separator < *equals && is_rate(trimmed(text, separator)) &&
+        !is_plain_rate(trimmed(*equals + 1, comma))) {
+        return CK_INVALID(error,
+                          "'%.*s' is ambiguous: it could mean one label, or a rule and then a "
+                          "label; put a comma before a rule that has a label",
+                          QUOTED(trimmed(text, *equals)));
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__read_rule(spelled_rule *spelled, const char *text, caskit_error *error) {
+    const char *equals;
+    CK_TRY(find_equals(&equals, text, error));
+    const char *after_label = equals ? equals + 1 : text;
+    spelled->end = after_label + strcspn(after_label, SEPARATORS);
+    text_span rate = trimmed(after_label, spelled->end);
+    spelled->rule.shadow = take_shadow_suffix(&rate);
+    spelled->label = bytes_of(equals ? trimmed(text, equals) : rate);
+    if (!take_limit(&rate, &spelled->rule.limit)) {
+        return CK_INVALID(error, "'%.*s' is not a rule: write [LABEL=]LIMIT/WINDOW, as in 100/1m",
+                          QUOTED(trimmed(text, spelled->end)));
+    }
+    return read_window(&spelled->rule.window_ms, rate, error);
+}

@@ -1,0 +1,16 @@
+/* Reads a rule's text as caskit, nginx, Python's `limits` and django-ratelimit spell it. Pure. */
+#ifndef CASKIT_RATELIMIT_SPELLING_H
+#define CASKIT_RATELIMIT_SPELLING_H
+
+#include "policy.h"
+
+typedef struct spelled_rule {
+    caskit_bytes label;
+    limit_rule rule;
+    const char *end; /* The separator or NUL after the rule. */
+} spelled_rule;
+
+/* Reads the first rule of `text`. The caller checks the label and the range of the numbers. */
+caskit_status caskit__read_rule(spelled_rule *spelled, const char *text, caskit_error *error);
+
+#endif
