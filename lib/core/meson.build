@@ -40,6 +40,7 @@ sources = files(
   'src/store/pipelined/request_text.c',
   'src/store/pipelined/transport.c',
   'src/system/coroutine.c',
+  'src/system/fork_gate.c',
   'src/system/linux.c',
   'src/update/cache.c',
   'src/update/draft.c',

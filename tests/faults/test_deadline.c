@@ -36,13 +36,16 @@ static void write_much(void) {
     /* More than the sockets hold. */
     static const char value[16 << 20];
     caskit_client *client = hasty_client(fixture.server_list);
+    /* Nothing is written to a server before its first reply. */
+    assert_ok(wire_read(client, &(ck_item){.key = &key}, 1));
+    server_pause(&fixture.servers[0]);
     ck_answer answer;
     ck_command command = {CK_ADD, &key, {value, sizeof value}, .blind = true};
     assert_fails(wire_execute(client, command, &answer), CASKIT_OUTCOME_UNKNOWN, "timed out");
+    server_resume(&fixture.servers[0]);
 }
 
 static void a_write_to_a_server_that_does_not_read_ends_in_time(void **state) {
-    server_pause(&fixture.servers[0]);
     assert_ends_within(write_much, TIMEOUT_MS + PROMISED_OVERRUN_MS);
 }
 

@@ -155,6 +155,10 @@ static void send_add(caskit_client *client, size_t size) {
     send_write(client, CK_ADD, size, last_token);
 }
 
+static void send_append(caskit_client *client, size_t size) {
+    send_write(client, CK_APPEND, size, last_token);
+}
+
 static void send_cas(caskit_client *client, size_t size) {
     send_write(client, CK_CAS, size, last_token);
 }
@@ -181,6 +185,7 @@ static void no_request_of_ours_has_a_size_that_stalls(void **state) {
     caskit__buffer_free(&item.value);
     last_token = item.token;
     assert_size_is_skipped(client, 2 * (size_t)STALLING_SIZE, send_cas);
+    assert_size_is_skipped(client, STALLING_SIZE, send_append);
 }
 
 /* With Nagle's algorithm each of these waits 40 ms, so the best of many tells. */

@@ -1,6 +1,7 @@
 # One line for each file of targets.
 targets = files(
   'core.c',
+  'replies.c',
 
   # bloom
   'bloom.c',

@@ -27,6 +27,16 @@ static bool read_transport(cli_context *cli, uint64_t *transport) {
                     "the transport must be auto, libmemcached or pipelined, not '%s'", name);
 }
 
+/* A login that cannot be right fails as one that the server refuses does. */
+static bool make_client(cli_context *cli) {
+    static const char about_login[] = "authentication";
+    caskit_status status = caskit_client_new(&cli->client, &cli->client_options, &cli->error);
+    if (status != CASKIT_OK && strncmp(cli->error.message, about_login, strlen(about_login)) == 0) {
+        return cli_fail(cli, CLI_FAILED, "%s", cli->error.message);
+    }
+    return cli_ok(cli, status);
+}
+
 /* The password has no option, which other users could read in the process list. */
 bool open_client(cli_context *cli) {
     caskit_client_options *options = &cli->client_options;
@@ -39,6 +49,5 @@ bool open_client(cli_context *cli) {
                                      .user = setting(cli, NULL, "CASKIT_USER"),
                                      .password = setting(cli, NULL, "CASKIT_PASSWORD"));
     return read_transport(cli, &options->transport) &&
-           cli_option_duration(cli, "--timeout", false, &options->timeout_ms) &&
-           cli_ok(cli, caskit_client_new(&cli->client, options, &cli->error));
+           cli_option_duration(cli, "--timeout", false, &options->timeout_ms) && make_client(cli);
 }

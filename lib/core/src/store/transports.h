@@ -12,12 +12,18 @@
 #define CK_CAUSE_NOT_NUMERIC "the stored value is not a number"
 #define CK_CAUSE_NO_STATS "refused to give its statistics"
 #define CK_CAUSE_NO_LOGIN "authentication is required, and no user and password were given"
+#define CK_CAUSE_LOGIN_FAILED "authentication failed: "
+#define CK_CAUSE_CERTIFICATE "its certificate was not accepted"
 #define CK_CAUSE_STRAY "sent a value that was not asked for"
 #define CK_CAUSE_LONG_REPLY "announced a reply of over 8 MiB"
 #define CK_CAUSE_NO_MEMORY "out of memory"
 
-/* A key that nobody stores, for a read that only tests or pads. */
-#define CK_IDLE_KEY "ck"
+/* For a plain connection that ends before its first reply. */
+#define CK_HINT_FIRST_REQUEST ", at the first request; the server may want TLS (tls://) or SASL"
+
+/* A key that nobody stores, for a read that only tests or pads. A server that speaks only the
+ * binary protocol waits for 24 bytes before it hangs up, so that read is longer. */
+#define CK_IDLE_KEY "ck:nothing-is-here"
 
 /* Sets the cause, and returns false. */
 bool caskit__fault(ck_fault *fault, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -31,9 +31,17 @@ static void limit_waits(ck_connection *self, int64_t timeout_us) {
         (int32_t)CK_MIN(timeout_ms, INT32_MAX);
 }
 
-static bool wants_login(const ck_connection *self) {
+static bool has_client_error(const ck_connection *self, const char *words) {
     return memcached_last_error(&self->handle) == MEMCACHED_CLIENT_ERROR &&
-           strstr(memcached_last_error_message(&self->handle), "unauthenticated");
+           strstr(memcached_last_error_message(&self->handle), words);
+}
+
+static bool wants_login(const ck_connection *self) {
+    return has_client_error(self, "unauthenticated");
+}
+
+bool caskit__connection_was_closed(const ck_connection *self) {
+    return memcached_last_error(&self->handle) == MEMCACHED_CONNECTION_FAILURE;
 }
 
 static const char *cause_of(const ck_connection *self, memcached_return_t code) {
@@ -79,6 +87,16 @@ static void *bounded_realloc(const memcached_st *handle, void *block, size_t siz
     return too_large ? NULL : self->unbounded_realloc(handle, block, size, NULL);
 }
 
+/* An over-long key can mark the result as one that libmemcached has allocated. */
+static void guarded_free(const memcached_st *handle, void *block, void *context) {
+    ck_connection *self = context;
+    if (block == &self->result) {
+        memcached_result_create(handle, &self->result);
+    } else {
+        self->plain_free(handle, block, NULL);
+    }
+}
+
 bool caskit__connection_init(ck_connection *self, const ck_address *address) {
     memcached_st *handle = &self->handle;
     if (!memcached_create(handle)) {
@@ -93,7 +111,8 @@ bool caskit__connection_init(ck_connection *self, const ck_address *address) {
         return false;
     }
     self->unbounded_realloc = handle->allocators.realloc;
-    memcached_set_memory_allocators(handle, handle->allocators.malloc, handle->allocators.free,
+    self->plain_free = handle->allocators.free;
+    memcached_set_memory_allocators(handle, handle->allocators.malloc, guarded_free,
                                     bounded_realloc, handle->allocators.calloc, self);
     return true;
 }
@@ -139,6 +158,8 @@ static bool fetch(ck_connection *self, int64_t timeout_us, memcached_return_t *c
     limit_waits(self, timeout_us);
     /* With a count of 0, libmemcached reports any failure as NOTFOUND. */
     self->result.count = 1;
+    /* It takes some other lines, such as a number, for a value, and leaves the last key. */
+    self->result.key_length = 0;
     return memcached_fetch_result(&self->handle, &self->result, code) != NULL;
 }
 
@@ -192,6 +213,9 @@ static uint32_t flags_for(const ck_request *request) {
     if (command->verb == CK_CAS) {
         size += snprintf(NULL, 0, " %" PRIu64, command->token.cas);
     }
+    if (command->verb == CK_APPEND) {
+        size += (int)(strlen("append") - strlen("add"));
+    }
     bool stalls = ((size_t)size + command->value.size) % WRITE_BUFFER_SIZE == 0;
     return stalls ? PADDING_FLAGS : command->flags;
 }
@@ -201,7 +225,8 @@ static memcached_return_t send_store(memcached_st *handle, const ck_request *req
     const ck_key *key = command->key;
     caskit_bytes value = command->value;
     if (command->verb == CK_APPEND) {
-        return memcached_append(handle, key->text, key->size, value.data, value.size, 0, 0);
+        return memcached_append(handle, key->text, key->size, value.data, value.size,
+                                request->exptime, flags_for(request));
     }
     return command->verb == CK_ADD
                ? memcached_add(handle, key->text, key->size, value.data, value.size,
@@ -210,32 +235,11 @@ static memcached_return_t send_store(memcached_st *handle, const ck_request *req
                                request->exptime, flags_for(request), command->token.cas);
 }
 
-/*
- * A store that reads its own reply aborts the process if that is another command's success line.
- * So the request is buffered, and the reply is fetched like a value.
- */
-static memcached_return_t store(ck_connection *self, const ck_request *request) {
-    memcached_st *handle = &self->handle;
-    bool blind = request->command.blind;
-    /* memcached_behavior_set would close the connection to change the second. */
-    handle->flags.reply = !blind;
-    handle->flags.buffer_requests = !blind;
+static memcached_return_t store(memcached_st *handle, const ck_request *request) {
+    handle->flags.reply = !request->command.blind;
     memcached_return_t code = send_store(handle, request);
     handle->flags.reply = true;
-    handle->flags.buffer_requests = false;
-    if (code != MEMCACHED_BUFFERED) {
-        return code;
-    }
-    code = true_code(self, memcached_flush_buffers(handle));
-    if (code != MEMCACHED_SUCCESS) {
-        return code;
-    }
-    if (fetch(self, left_us(self), &code) || code == MEMCACHED_SUCCESS) {
-        return MEMCACHED_PROTOCOL_ERROR;
-    }
-    /* A fetch reports NOT_FOUND as the end of the list. */
-    bool missing = code == MEMCACHED_END && request->command.verb == CK_CAS;
-    return code == MEMCACHED_STORED ? MEMCACHED_SUCCESS : missing ? MEMCACHED_NOTFOUND : code;
+    return code;
 }
 
 static memcached_return_t keep_stat(const memcached_instance_st *server, const char *name,
@@ -256,11 +260,14 @@ static memcached_return_t stats(ck_connection *self, const ck_request *request) 
     /* libmemcached would ask this first on each connection, and give both waits the whole time. */
     memcached_return_t code = memcached_version(&self->handle);
     if (code != MEMCACHED_SUCCESS) {
-        return code;
+        /* A refusal leaves no error in the handle, and so passes for a reply with no lines. */
+        return memcached_last_error(&self->handle);
     }
     limit_waits(self, left_us(self));
-    return memcached_stat_execute(&self->handle, request->command.value.data, keep_stat,
+    code = memcached_stat_execute(&self->handle, request->command.value.data, keep_stat,
                                   request->into);
+    /* That is its word for ERROR. */
+    return code == MEMCACHED_INVALID_ARGUMENTS ? MEMCACHED_SUCCESS : code;
 }
 
 static memcached_return_t run(ck_connection *self, ck_request *request) {
@@ -281,7 +288,7 @@ static memcached_return_t run(ck_connection *self, ck_request *request) {
     case CK_STATS:
         return stats(self, request);
     default:
-        return store(self, request);
+        return store(handle, request);
     }
 }
 
@@ -290,10 +297,31 @@ static ck_reply fail_as(ck_connection *self, ck_reply reply, const char *cause) 
     return reply;
 }
 
+/* libmemcached passes on whichever line it knows, even one that only another command can get. */
+static bool fits_verb(const ck_connection *self, ck_verb verb, memcached_return_t code) {
+    bool counts = verb == CK_INCR || verb == CK_DECR;
+    switch (code) {
+    case MEMCACHED_SUCCESS:
+        /* Each command begins with this number, and our counts stay below 2^63. */
+        return counts == (self->handle.result.numeric_value != UINT64_MAX);
+    case MEMCACHED_DATA_EXISTS:
+        return verb == CK_CAS;
+    case MEMCACHED_NOTSTORED:
+        return verb == CK_ADD || verb == CK_APPEND;
+    case MEMCACHED_NOTFOUND:
+        return verb != CK_ADD && verb != CK_APPEND && verb != CK_STATS;
+    default:
+        return true;
+    }
+}
+
 ck_reply caskit__connection_execute(ck_connection *self, ck_request *request) {
     ck_verb verb = request->command.verb;
     limit_waits(self, left_us(self));
     memcached_return_t code = true_code(self, run(self, request));
+    if (!fits_verb(self, verb, code)) {
+        return fail_as(self, CK_LOST, "gave the reply to another command");
+    }
     switch (code) {
     case MEMCACHED_SUCCESS:
         /* libmemcached takes an error line for the end of the statistics. */
@@ -314,7 +342,7 @@ ck_reply caskit__connection_execute(ck_connection *self, ck_request *request) {
         if (wants_login(self)) {
             return fail_as(self, CK_REFUSED, CK_CAUSE_NO_LOGIN);
         }
-        return verb == CK_INCR || verb == CK_DECR
+        return has_client_error(self, "cannot increment or decrement")
                    ? fail_as(self, CK_NOT_NUMERIC, CK_CAUSE_NOT_NUMERIC)
                    : fail_as(self, CK_REFUSED, "the server refused the request");
     default:

@@ -14,6 +14,7 @@ enum {
 typedef struct blocking_link {
     ck_connection connection;
     bool connected;
+    bool answered; /* The peer has replied as memcached does. */
     bool doubtful; /* It has been idle for long enough to have been closed. */
     bool unproven; /* A blind write ended the last shipment, and its error line may be waiting. */
     ck_shipment *shipment;
@@ -70,7 +71,11 @@ static void settle_the_rest(blocking_link *link, ck_reply unsent) {
 
 static void break_off(blocking_link *link) {
     link->shipment->broken = true;
-    link->shipment->fault = link->connection.fault;
+    const ck_connection *connection = &link->connection;
+    link->shipment->fault = connection->fault;
+    if (link->connected && !link->answered && caskit__connection_was_closed(connection)) {
+        caskit__fault(&link->shipment->fault, "%s" CK_HINT_FIRST_REQUEST, connection->fault.cause);
+    }
     settle_the_rest(link, CK_UNSENT);
 }
 
@@ -84,26 +89,42 @@ static bool collect(blocking_link *link) {
     }
     link->asked = NULL;
     link->doubtful = link->unproven = false;
+    link->answered = true;
     return true;
 }
 
-/* A read goes first, since a write to a closed connection would end in doubt; a `cas` needs none,
- * for the value's records settle it. So it does if a write could take an error line for its own. */
+static bool needs_read_first(const blocking_link *link, const ck_command *command) {
+    if (command->verb == CK_GETS) {
+        return false;
+    }
+    /* The peer may not be memcached, and libmemcached survives more nonsense in reply to a read. */
+    if (!link->answered) {
+        return true;
+    }
+    /* The command could take a blind write's error line for its own. */
+    if (link->unproven && !command->blind) {
+        return true;
+    }
+    /* A write to a closed connection would end in doubt, but the value's records settle a `cas`. */
+    return link->doubtful && command->verb != CK_CAS && command->verb != CK_STATS;
+}
+
 static bool clear_doubt(blocking_link *link) {
     static const ck_key key = {sizeof CK_IDLE_KEY - 1, CK_IDLE_KEY};
-    ck_verb verb = link->next->command.verb;
-    bool needs_read =
-        (link->doubtful && verb != CK_CAS) || (link->unproven && !link->next->command.blind);
-    if (!needs_read || verb == CK_GETS || (verb == CK_STATS && !link->unproven)) {
+    if (!needs_read_first(link, &link->next->command)) {
         return true;
     }
     ck_buffer value = {0};
     ck_request read = {.command = {.verb = CK_GETS, .key = &key}, .into = &value};
     ck_request *end;
-    count_wait(link);
+    /* On a new link it is part of the set-up. */
+    if (link->answered) {
+        count_wait(link);
+    }
     link->doubtful = !caskit__connection_ask(&link->connection, &read, &end) ||
                      !caskit__connection_collect(&link->connection, &read, end);
     link->unproven = false;
+    link->answered |= !link->doubtful;
     caskit__buffer_free(&value);
     return !link->doubtful;
 }

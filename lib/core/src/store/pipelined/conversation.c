@@ -136,6 +136,42 @@ caskit_bytes caskit__conversation_output(const ck_conversation *self) {
     return (caskit_bytes){(const char *)all.data + spent, all.size - spent};
 }
 
+/* How many of the awaited requests have a command that starts at `place` or before. */
+static size_t count_up_to(const ck_conversation *self, uint64_t place) {
+    size_t low = 0;
+    for (size_t high = conversation_awaited(self); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (conversation_next(self)[middle].starts_at <= place) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+static uint64_t piece_end(const ck_conversation *self, uint64_t limit) {
+    size_t begun = count_up_to(self, self->written);
+    if (begun == conversation_awaited(self)) {
+        return limit;
+    }
+    const ck_expected *all = conversation_next(self);
+    bool inside_command = begun == 0 || all[begun - 1].starts_at < self->written;
+    if (inside_command || all[begun].starts_at > limit) {
+        return CK_MIN(all[begun].starts_at, limit);
+    }
+    return limit == output_end(self) ? limit : all[count_up_to(self, limit) - 1].starts_at;
+}
+
+caskit_bytes caskit__conversation_piece(const ck_conversation *self, size_t most) {
+    caskit_bytes piece = caskit__conversation_output(self);
+    uint64_t end = self->committed > self->written
+                       ? self->committed
+                       : piece_end(self, self->written + CK_MIN(piece.size, most));
+    piece.size = (size_t)(end - self->written);
+    return piece;
+}
+
 void caskit__conversation_wrote(ck_conversation *self, size_t size, size_t offered) {
     self->committed = CK_MAX(self->committed, self->written + CK_MAX(size, offered));
     self->written += size;
@@ -143,6 +179,15 @@ void caskit__conversation_wrote(ck_conversation *self, size_t size, size_t offer
         self->output_at = self->written;
         caskit__buffer_free(&self->output);
     }
+}
+
+bool caskit__conversation_has_writes(const ck_conversation *self) {
+    for (size_t i = 0; i < conversation_awaited(self); i++) {
+        if (!ck_is_read(conversation_next(self)[i].verb)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void caskit__conversation_break(ck_conversation *self, ck_reply sent) {

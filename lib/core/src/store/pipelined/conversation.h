@@ -34,6 +34,7 @@ typedef struct ck_conversation {
     uint64_t value_left; /* Of the last of those keys, with the CRLF after it. */
     uint64_t stats_size;
 
+    bool discreet; /* No fault quotes the peer, which has been told a password. */
     bool broken;
     ck_fault fault;
 } ck_conversation;
@@ -44,11 +45,15 @@ void caskit__conversation_abandon(ck_conversation *self, ck_shipment *shipment);
 
 /* What is yet to be written. */
 caskit_bytes caskit__conversation_output(const ck_conversation *self);
+/* The first `most` bytes of that or fewer: whole commands, or a part of only one. */
+caskit_bytes caskit__conversation_piece(const ck_conversation *self, size_t most);
 /* `size` of those bytes are written. `offered` may be, and must be offered again unchanged. */
 void caskit__conversation_wrote(ck_conversation *self, size_t size, size_t offered);
 
 /* Bytes that make no sense break the conversation. */
 void caskit__conversation_receive(ck_conversation *self, caskit_bytes bytes);
+
+bool caskit__conversation_has_writes(const ck_conversation *self);
 
 /* Settles all requests for the cause in `fault`: as CK_UNSENT, or else with `sent`. */
 void caskit__conversation_break(ck_conversation *self, ck_reply sent);

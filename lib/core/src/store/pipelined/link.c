@@ -57,13 +57,16 @@ static const char *hint_for(const pipelined_link *link) {
         return ", in the TLS handshake; the server may not speak TLS, or may want a client "
                "certificate that it trusts";
     }
-    if (link->stage != GREETING) {
+    if (link->greeting.has_replied || link->talk.has_replied) {
         return "";
     }
-    return link->tls ? ", right after the TLS handshake; the server may want a client certificate "
-                       "that it trusts"
-                     : ", during authentication; the server may want TLS, or SASL, which is not "
-                       "supported";
+    if (link->tls) {
+        return ", right after the TLS handshake; the server may want a client certificate that it "
+               "trusts, or SASL";
+    }
+    return link->transport->login.size > 0
+               ? ", during authentication; the server may want TLS (tls://) or SASL"
+               : CK_HINT_FIRST_REQUEST;
 }
 
 static void break_off(pipelined_link *link, const ck_fault *fault, const char *hint) {
@@ -108,6 +111,7 @@ static void *link_open(void *transport, const ck_link_order *order, ck_fault *fa
     link->order = *order;
     link->endpoints = *order->endpoints;
     link->first_endpoint = link->transport->first_endpoint[order->server];
+    link->greeting.discreet = link->talk.discreet = link->transport->login.size > 0;
     if (!connect_next(link, EADDRNOTAVAIL, fault)) {
         free(link);
         return NULL;
@@ -125,11 +129,12 @@ static void link_close(void *opaque) {
     free(link);
 }
 
-/* TLS 1.3 refuses a client's certificate only after the handshake, so a harmless read finds out. */
+/* A harmless read goes ahead of any write, which would end in doubt if the peer is not the server
+ * that we take it for. TLS 1.3, too, refuses a client's certificate only after the handshake. */
 static void greet(pipelined_link *link) {
     static const ck_key key = {sizeof CK_IDLE_KEY - 1, CK_IDLE_KEY};
     caskit_bytes login = caskit__buffer_bytes(&link->transport->login);
-    if (login.size == 0 && !link->tls) {
+    if (login.size == 0 && !link->tls && !caskit__conversation_has_writes(&link->talk)) {
         link->stage = READY;
         return;
     }
@@ -143,12 +148,14 @@ static void greet(pipelined_link *link) {
 
 static void finish_greeting(pipelined_link *link) {
     const ck_request *request = &link->hello_request;
+    /* Only a server that needs no login looks for room to store it. */
+    bool admitted = request->reply == CK_DONE || request->reply == CK_FULL;
     if (link->greeting.broken) {
         break_off(link, &link->greeting.fault, "");
     } else if (request->reply == CK_STARVED) {
         break_off(link, &(ck_fault){.cause = CK_CAUSE_NO_MEMORY}, "");
-    } else if (request->command.verb == CK_LOGIN && request->reply != CK_DONE) {
-        break_off(link, &(ck_fault){.cause = "authentication failed: "}, request->cause);
+    } else if (request->command.verb == CK_LOGIN && !admitted) {
+        break_off(link, &(ck_fault){.cause = CK_CAUSE_LOGIN_FAILED}, request->cause);
     } else {
         link->stage = READY;
     }
@@ -227,11 +234,13 @@ static void write_requests(pipelined_link *link) {
     ck_conversation *talk = current_talk(link);
     ck_fault fault;
     for (int writes = 0; writes < (link->tls ? MAX_TLS_WRITES : 1) && !talk->broken; writes++) {
-        caskit_bytes bytes = caskit__conversation_output(talk);
+        /* memcached before 1.6.39 forgets the rest of a record that it has read in part, and
+         * hangs. It reads a record whole if that has whole commands, or a part of only one. */
+        caskit_bytes bytes = link->tls ? caskit__conversation_piece(talk, CK_TLS_RECORD_SIZE)
+                                       : caskit__conversation_output(talk);
         if (bytes.size == 0) {
             return;
         }
-        bytes.size = link->tls ? CK_MIN(bytes.size, CK_TLS_RECORD_SIZE) : bytes.size;
         ssize_t size = link->tls
                            ? caskit__tls_write(link->tls, bytes, &link->tls_wants, &fault)
                            : system->ops->send(system->self, link->fd, bytes.data, bytes.size);

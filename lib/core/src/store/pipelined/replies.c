@@ -18,7 +18,6 @@ static void break_off(ck_conversation *self, ck_reply sent, const char *cause) {
     caskit__conversation_break(self, sent);
 }
 
-/* A peer that echoes could put the password into the message, so a login's reply is not quoted. */
 static void break_at(ck_conversation *self, const char *cause, caskit_bytes line) {
     char quoted[QUOTED_SIZE + 1] = "";
     for (size_t i = 0; i < CK_MIN(line.size, QUOTED_SIZE); i++) {
@@ -26,7 +25,9 @@ static void break_at(ck_conversation *self, const char *cause, caskit_bytes line
         quoted[i] = (char)(character >= ' ' && character <= '~' ? character : '?');
     }
     if (conversation_awaited(self) > 0 && conversation_next(self)->verb == CK_LOGIN) {
-        caskit__fault(&self->fault, "authentication failed: the peer gave no proper reply");
+        caskit__fault(&self->fault, CK_CAUSE_LOGIN_FAILED "the peer gave no proper reply");
+    } else if (self->discreet) {
+        caskit__fault(&self->fault, "%s", cause);
     } else {
         caskit__fault(&self->fault, "%s ('%s')", cause, quoted);
     }
@@ -166,7 +167,7 @@ static const char *cause_of(ck_reply reply) {
 static void take_refusal(ck_conversation *self, const ck_line *line) {
     const ck_expected refused = *conversation_next(self);
     if (refused.verb == CK_LOGIN) {
-        break_off(self, CK_REFUSED, "authentication failed: the user or the password is wrong");
+        break_off(self, CK_REFUSED, CK_CAUSE_LOGIN_FAILED "the user or the password is wrong");
     } else if (carries_data(refused.verb) || refused.verb == CK_GETS) {
         /* The replies that follow may be to its data, or earlier ones may be missing. */
         settle_command(self, CK_REFUSED, "the server refused the request");

@@ -26,6 +26,7 @@ static const known_line whole_lines[] = {
 /* The first that fits counts. */
 static const known_line beginnings[] = {
     {LITERAL("SERVER_ERROR out of memory storing"), CK_LINE_FULL},
+    {LITERAL("SERVER_ERROR Out of memory during read"), CK_LINE_FULL},
     /* A server that has no room for its replies drops those to earlier commands too. */
     {LITERAL("SERVER_ERROR out of memory"), CK_LINE_NONSENSE},
     {LITERAL("SERVER_ERROR object too large"), CK_LINE_TOO_BIG},

@@ -1,6 +1,7 @@
 #include "store/pipelined/tls.h"
 
 #include "store/transports.h"
+#include "system/fork_gate.h"
 
 #include <caskit-private/checks.h>
 
@@ -11,6 +12,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    /* OpenSSL skips some messages, and would go on for as long as a peer floods it with them. */
+    MAX_READS_IN_A_STEP = 64
+};
 
 struct ck_tls_context {
     SSL_CTX *settings;
@@ -23,6 +29,7 @@ struct ck_tls {
     const ck_system *system;
     int fd;
     int socket_error; /* The last errno; 0 if the peer has closed the connection. */
+    int reads_left;   /* In this step. */
     char name[256];
 };
 
@@ -44,8 +51,11 @@ static int socket_write(BIO *bio, const char *bytes, int size) {
 }
 
 static int socket_read(BIO *bio, char *bytes, int size) {
-    const ck_tls *tls = BIO_get_data(bio);
-    ssize_t received = tls->system->ops->receive(tls->system->self, tls->fd, bytes, (size_t)size);
+    ck_tls *tls = BIO_get_data(bio);
+    const ck_system *system = tls->system;
+    ssize_t received = tls->reads_left-- > 0
+                           ? system->ops->receive(system->self, tls->fd, bytes, (size_t)size)
+                           : -EAGAIN;
     return pass_result(bio, received, BIO_FLAGS_READ);
 }
 
@@ -82,17 +92,21 @@ static caskit_status load_files(SSL_CTX *settings, const caskit_client_options *
     const char *authority = options->tls_ca_file;
     if (authority ? !SSL_CTX_load_verify_locations(settings, authority, NULL)
                   : !SSL_CTX_set_default_verify_paths(settings)) {
-        return cannot_use("CA certificate", authority ? authority : "the system's store", error);
+        return cannot_use("CA certificate (PEM)", authority ? authority : "the system's store",
+                          error);
     }
     const char *certificate = options->tls_cert_file;
     if (!certificate) {
-        return options->tls_key_file ? CK_INVALID(error, "a TLS key needs its certificate")
-                                     : CASKIT_OK;
+        return options->tls_key_file
+                   ? CK_FAIL(error, CASKIT_IO_ERROR,
+                             "cannot use the key %.300s without its client certificate",
+                             options->tls_key_file)
+                   : CASKIT_OK;
     }
     const char *key = options->tls_key_file ? options->tls_key_file : certificate;
     SSL_CTX_set_default_passwd_cb(settings, give_no_passphrase);
     if (!SSL_CTX_use_certificate_chain_file(settings, certificate)) {
-        return cannot_use("client certificate", certificate, error);
+        return cannot_use("client certificate (PEM)", certificate, error);
     }
     if (!SSL_CTX_use_PrivateKey_file(settings, key, SSL_FILETYPE_PEM) ||
         !SSL_CTX_check_private_key(settings)) {
@@ -101,10 +115,9 @@ static caskit_status load_files(SSL_CTX *settings, const caskit_client_options *
     return CASKIT_OK;
 }
 
-caskit_status caskit__tls_context_new(ck_tls_context **context,
-                                      const caskit_client_options *options, caskit_error *error) {
-    ck_tls_context *self = *context = calloc(1, sizeof *self);
-    if (!self || !(self->settings = SSL_CTX_new(TLS_client_method())) ||
+static caskit_status configure(ck_tls_context *self, const caskit_client_options *options,
+                               caskit_error *error) {
+    if (!(self->settings = SSL_CTX_new(TLS_client_method())) ||
         !(self->socket_method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "caskit socket"))) {
         return CK_NO_MEMORY(error);
     }
@@ -115,7 +128,10 @@ caskit_status caskit__tls_context_new(ck_tls_context **context,
     BIO_meth_set_write(self->socket_method, socket_write);
     BIO_meth_set_read(self->socket_method, socket_read);
     BIO_meth_set_ctrl(self->socket_method, socket_control);
-    SSL_CTX_set_min_proto_version(self->settings, TLS1_2_VERSION);
+    /* The system's configuration may ask for more. */
+    if (SSL_CTX_get_min_proto_version(self->settings) < TLS1_2_VERSION) {
+        SSL_CTX_set_min_proto_version(self->settings, TLS1_2_VERSION);
+    }
     SSL_CTX_set_options(self->settings, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(self->settings, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     /* Or a peer that sends ticket after ticket would keep a read from returning. */
@@ -127,10 +143,24 @@ caskit_status caskit__tls_context_new(ck_tls_context **context,
     return load_files(self->settings, options, error);
 }
 
+caskit_status caskit__tls_context_new(ck_tls_context **context,
+                                      const caskit_client_options *options, caskit_error *error) {
+    *context = calloc(1, sizeof **context);
+    if (!*context) {
+        return CK_NO_MEMORY(error);
+    }
+    caskit__fork_gate_enter();
+    caskit_status status = configure(*context, options, error);
+    caskit__fork_gate_leave();
+    return status;
+}
+
 void caskit__tls_context_free(ck_tls_context *context) {
     if (context) {
+        caskit__fork_gate_enter();
         SSL_CTX_free(context->settings);
         BIO_meth_free(context->socket_method);
+        caskit__fork_gate_leave();
         free(context);
     }
 }
@@ -148,29 +178,42 @@ static bool expect_name(ck_tls *tls) {
             SSL_set_tlsext_host_name(tls->session, tls->name));
 }
 
+static bool make_session(ck_tls *tls, const ck_tls_context *context) {
+    tls->session = SSL_new(context->settings);
+    BIO *socket = tls->session && expect_name(tls) ? BIO_new(context->socket_method) : NULL;
+    if (!socket) {
+        return false;
+    }
+    BIO_set_data(socket, tls);
+    BIO_set_init(socket, 1);
+    SSL_set_bio(tls->session, socket, socket);
+    SSL_set_connect_state(tls->session);
+    return true;
+}
+
 ck_tls *caskit__tls_new(const ck_tls_context *context, const ck_system *system, int fd,
                         const char *host) {
     ck_tls *tls = malloc(sizeof *tls);
     if (!tls) {
         return NULL;
     }
-    *tls = (ck_tls){.session = SSL_new(context->settings), .system = system, .fd = fd};
+    *tls = (ck_tls){.system = system, .fd = fd};
     snprintf(tls->name, sizeof tls->name, "%s", context->name[0] ? context->name : host);
-    BIO *socket = tls->session && expect_name(tls) ? BIO_new(context->socket_method) : NULL;
-    if (!socket) {
+    caskit__fork_gate_enter();
+    bool made = make_session(tls, context);
+    caskit__fork_gate_leave();
+    if (!made) {
         caskit__tls_free(tls);
         return NULL;
     }
-    BIO_set_data(socket, tls);
-    BIO_set_init(socket, 1);
-    SSL_set_bio(tls->session, socket, socket);
-    SSL_set_connect_state(tls->session);
     return tls;
 }
 
 void caskit__tls_free(ck_tls *tls) {
     if (tls) {
+        caskit__fork_gate_enter();
         SSL_free(tls->session);
+        caskit__fork_gate_leave();
         free(tls);
     }
 }
@@ -180,7 +223,7 @@ static void explain_failure(const ck_tls *tls, int kind, ck_fault *fault) {
     long verdict = SSL_get_verify_result(tls->session);
     const char *reason = take_reason(text, sizeof text);
     if (verdict != X509_V_OK) {
-        caskit__fault(fault, "its certificate was not accepted for '%.100s': %s", tls->name,
+        caskit__fault(fault, CK_CAUSE_CERTIFICATE " for '%.100s': %s", tls->name,
                       X509_verify_cert_error_string(verdict));
     } else if (kind == SSL_ERROR_SSL) {
         caskit__fault(fault, "TLS failed: %s", reason);
@@ -189,6 +232,12 @@ static void explain_failure(const ck_tls *tls, int kind, ck_fault *fault) {
     } else {
         caskit__fault(fault, "the connection was closed");
     }
+}
+
+static void begin_step(ck_tls *tls) {
+    caskit__fork_gate_enter();
+    ERR_clear_error();
+    tls->reads_left = MAX_READS_IN_A_STEP;
 }
 
 static ssize_t outcome(const ck_tls *tls, int result, short *wanted, ck_fault *fault) {
@@ -204,17 +253,23 @@ static ssize_t outcome(const ck_tls *tls, int result, short *wanted, ck_fault *f
     return SSL_get_verify_result(tls->session) == X509_V_OK ? -EPROTO : -EKEYREJECTED;
 }
 
+static ssize_t end_step(const ck_tls *tls, int result, short *wanted, ck_fault *fault) {
+    ssize_t size = outcome(tls, result, wanted, fault);
+    caskit__fork_gate_leave();
+    return size;
+}
+
 ssize_t caskit__tls_handshake(ck_tls *tls, short *wanted, ck_fault *fault) {
-    ERR_clear_error();
-    return outcome(tls, SSL_do_handshake(tls->session), wanted, fault);
+    begin_step(tls);
+    return end_step(tls, SSL_do_handshake(tls->session), wanted, fault);
 }
 
 ssize_t caskit__tls_write(ck_tls *tls, caskit_bytes bytes, short *wanted, ck_fault *fault) {
-    ERR_clear_error();
-    return outcome(tls, SSL_write(tls->session, bytes.data, (int)bytes.size), wanted, fault);
+    begin_step(tls);
+    return end_step(tls, SSL_write(tls->session, bytes.data, (int)bytes.size), wanted, fault);
 }
 
 ssize_t caskit__tls_read(ck_tls *tls, void *bytes, size_t size, short *wanted, ck_fault *fault) {
-    ERR_clear_error();
-    return outcome(tls, SSL_read(tls->session, bytes, (int)size), wanted, fault);
+    begin_step(tls);
+    return end_step(tls, SSL_read(tls->session, bytes, (int)size), wanted, fault);
 }
