@@ -26,6 +26,7 @@ test_packages=(
     xz-utils:program:xz
     zstd:program:zstd
     curl:program:curl
+    openssl:program:openssl
     nginx-light:program:nginx
     wamerican-huge:file:/usr/share/dict/american-english-huge
 )

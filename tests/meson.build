@@ -45,6 +45,7 @@ subdir('faults')
 subdir('fuzz')
 subdir('golden')
 subdir('sim')
+subdir('transport')
 
 static_library('released_api', 'api/released.c', dependencies: tool_deps)
 # Built here only for the warnings and the linter: scripts/check-compatibility makes its own.

@@ -3,6 +3,7 @@
  *
  * It uses one scratch key of its own, which expires, and never flushes. It serves any number of
  * threads, and takes about 30 round trips on two connections, each with the client's deadline.
+ * If the server cannot be read, up to three more connections find out which protocol it speaks.
  */
 #ifndef CASKIT_DOCTOR_H
 #define CASKIT_DOCTOR_H

@@ -35,7 +35,7 @@ bool caskit__exam_report(const ck_exam *exam, const char *check, caskit_finding_
     return level != CASKIT_FINDING_UNFIT;
 }
 
-static bool report_failure(const ck_exam *exam, const char *check, const ck_call *call) {
+bool caskit__exam_report_failure(const ck_exam *exam, const char *check, const ck_call *call) {
     return caskit__exam_report(exam, check, CASKIT_FINDING_UNFIT,
                                "see that memcached runs at this address, and has connections (-c) "
                                "and memory (-m) to spare",
@@ -72,7 +72,7 @@ static bool check_reach(ck_exam *exam, ck_item *item) {
     for (size_t i = 0; i < LATENCY_SAMPLES; i++) {
         int64_t began_us = caskit__monotonic_us(exam->call.client);
         if (!fetch(&exam->call, item)) {
-            return report_failure(exam, "reachable", &exam->call);
+            return caskit__exam_report_unreachable(exam);
         }
         times_us[i] = caskit__monotonic_us(exam->call.client) - began_us;
     }
@@ -88,7 +88,7 @@ static bool check_tokens(ck_exam *exam, ck_item *item) {
     bool stored;
     if (!send_command(&exam->call, CK_ADD, item, SCRATCH_TTL_S, &stored) ||
         !fetch(&exam->call, item)) {
-        return report_failure(exam, "tokens", &exam->call);
+        return caskit__exam_report_failure(exam, "tokens", &exam->call);
     }
     if (!stored || !item->found) {
         return caskit__exam_report(exam, "tokens", CASKIT_FINDING_UNFIT, USE_MEMCACHED,
@@ -110,9 +110,9 @@ static bool check_race(ck_exam *exam, ck_item *item) {
     bool fit = false;
     if (!fetch(&rival, &rivals_item) ||
         !send_command(&rival, CK_CAS, &rivals_item, SCRATCH_TTL_S, &rival_won)) {
-        report_failure(exam, "one_winner", &rival);
+        caskit__exam_report_failure(exam, "one_winner", &rival);
     } else if (!send_command(&exam->call, CK_CAS, item, SCRATCH_TTL_S, &won)) {
-        report_failure(exam, "one_winner", &exam->call);
+        caskit__exam_report_failure(exam, "one_winner", &exam->call);
     } else {
         fit = caskit__exam_report(
             exam, "one_winner", won != rival_won ? CASKIT_FINDING_OK : CASKIT_FINDING_UNFIT,
@@ -130,7 +130,7 @@ static void check_expiry(ck_exam *exam, ck_item *item) {
     if (!fetch(&exam->call, item) ||
         !send_command(&exam->call, CK_TOUCH, item, LONG_PAST, &touched) ||
         !send_command(&exam->call, CK_CAS, item, SCRATCH_TTL_S, &revived)) {
-        report_failure(exam, "expiry", &exam->call);
+        caskit__exam_report_failure(exam, "expiry", &exam->call);
         return;
     }
     caskit__exam_report(exam, "expiry", revived ? CASKIT_FINDING_UNFIT : CASKIT_FINDING_OK,

@@ -1,9 +1,12 @@
 /* The checks that are made by reading the server's settings. */
 #include "doctor/doctor.h"
 
+#include "client/server_clock.h"
+
 #include <caskit-private/checks.h>
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     DEFAULT_ITEM_SIZE = 1 << 20
@@ -13,6 +16,7 @@ enum {
 typedef struct server_facts {
     uint64_t evicts, item_size, flushes, has_temp_lru, temporary_ttl_s, idle_timeout_s;
     uint64_t evicted, refused;
+    bool stores_items, has_proxy_counts;
 } server_facts;
 
 static void take_fact(caskit_bytes name, caskit_bytes value, const char *wanted, uint64_t *fact) {
@@ -33,8 +37,13 @@ static void take_setting(void *context, caskit_bytes name, caskit_bytes value) {
 }
 
 static void take_count(void *context, caskit_bytes name, caskit_bytes value) {
-    take_fact(name, value, "evictions", &((server_facts *)context)->evicted);
-    take_fact(name, value, "store_no_memory", &((server_facts *)context)->refused);
+    static const char proxy[] = "proxy_";
+    server_facts *facts = context;
+    take_fact(name, value, "evictions", &facts->evicted);
+    take_fact(name, value, "store_no_memory", &facts->refused);
+    facts->stores_items |= caskit__bytes_equal(name, caskit_str("curr_items"));
+    facts->has_proxy_counts |=
+        name.size >= strlen(proxy) && memcmp(name.data, proxy, strlen(proxy)) == 0;
 }
 
 static caskit_finding_level note_if(bool condition) {
@@ -66,21 +75,70 @@ static void report_facts(const ck_exam *exam, const server_facts *facts) {
                             "short-lived items get no protection of their own");
     }
     caskit__exam_report(exam, "idle_timeout", note_if(facts->idle_timeout_s > 0),
-                        "remove -o idle_timeout: a counter add on a closed connection has an "
-                        "unknown outcome",
+                        "remove -o idle_timeout if you can: caskit notices a closed connection "
+                        "before it writes, but each reconnect costs time",
                         "idle connections are %s", facts->idle_timeout_s ? "closed" : "kept");
+}
+
+static void report_no_settings(const ck_exam *exam) {
+    caskit__exam_report(exam, "settings", CASKIT_FINDING_NOTE,
+                        "allow the stats command, or check the server's flags by hand", "%s",
+                        exam->call.error.message);
+}
+
+static void report_proxy(const ck_exam *exam, const char *sign) {
+    caskit__exam_report(exam, "proxy", CASKIT_FINDING_NOTE,
+                        "list the servers behind it instead; or else see that it neither fails "
+                        "over nor replicates, and run doctor on each of those",
+                        "this looks like a proxy: %s", sign);
+}
+
+static void report_no_clock(const ck_exam *exam) {
+    caskit__exam_report(exam, "clock", CASKIT_FINDING_NOTE,
+                        "connect straight to a memcached that answers stats; or else keep it from "
+                        "being suspended or swapped out, and use guarded locks",
+                        "it gives no clock, so a pause of the server can shorten lifetimes, such "
+                        "as a lock's lease or a limit's window");
+}
+
+/* Returns whether the lines came from the server that stores the items. */
+static bool read_counts(ck_exam *exam, server_facts *facts, ck_buffer *lines) {
+    ck_call *call = &exam->call;
+    ck_request stats = {
+        .command = {.verb = CK_STATS}, .into = lines, .server = (uint32_t)exam->server};
+    caskit__execute_many(call, &stats);
+    if (caskit__request_status(call, &stats, &call->error) != CASKIT_OK) {
+        caskit__buffer_clear(lines);
+        if (stats.reply == CK_LOST && !call->timed_out) {
+            report_proxy(exam, "it answers reads, and hangs up on stats");
+        } else {
+            report_no_settings(exam);
+        }
+        return false;
+    }
+    caskit__stats_each(caskit__buffer_bytes(lines), take_count, facts);
+    if (!facts->stores_items || facts->has_proxy_counts) {
+        report_proxy(exam, "its statistics are not those of a server that stores items");
+        return false;
+    }
+    return true;
 }
 
 void caskit__exam_settings(ck_exam *exam) {
     server_facts facts = {0};
+    ck_buffer lines = {0};
     ck_call *call = &exam->call;
     caskit__call_renew(call);
-    if (caskit__server_stats(call, exam->server, "settings", take_setting, &facts) != CASKIT_OK ||
-        caskit__server_stats(call, exam->server, NULL, take_count, &facts) != CASKIT_OK) {
-        caskit__exam_report(exam, "settings", CASKIT_FINDING_NOTE,
-                            "allow the stats command, or check the server's flags by hand", "%s",
-                            call->error.message);
-        return;
+    if (read_counts(exam, &facts, &lines)) {
+        if (caskit__server_stats(call, exam->server, "settings", take_setting, &facts) ==
+            CASKIT_OK) {
+            report_facts(exam, &facts);
+        } else {
+            report_no_settings(exam);
+        }
     }
-    report_facts(exam, &facts);
+    if (caskit__server_clock_parse(caskit__buffer_bytes(&lines)) == 0) {
+        report_no_clock(exam);
+    }
+    caskit__buffer_free(&lines);
 }

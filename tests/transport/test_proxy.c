@@ -1,0 +1,95 @@
+/* Behind a proxy. With TEST_PROXY=nutcracker, twemproxy takes the place of the one that hangs up.
+ */
+#include "peer.h"
+
+#include <harness/shell.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HANGS_UP ""
+
+static const char *const transports[] = {"libmemcached", "pipelined"};
+static peer proxy;
+
+static void start_twemproxy(void) {
+    snprintf(proxy.address, sizeof proxy.address, "127.0.0.1:%u", free_port());
+    shell("printf '%%s\\n' 'pool:' '  listen: %s' '  servers:' '   - %s:1' >proxy.yml",
+          proxy.address, fixture.servers[0].address);
+    proxy.pid =
+        process_start("nutcracker -c proxy.yml -o proxy.log -a 127.0.0.1 -s %u", free_port());
+    require(await_listener(proxy.pid, proxy.address));
+}
+
+static void start_proxy(const char *stats) {
+    flush_servers();
+    if (stats[0] == '\0' && getenv("TEST_PROXY")) { // NOLINT(concurrency-mt-unsafe): one thread
+        start_twemproxy();
+    } else {
+        peer_start(&proxy, serve_as_proxy,
+                   &(proxy_plan){&fixture.servers[0], shared_memory(sizeof(proxy_log)), stats});
+    }
+}
+
+/* `notes` are the checks that are not "ok", but for the time of a read on a busy machine. */
+static void assert_doctor_notes(const char *stats, const char *notes, const char *advice) {
+    for (size_t i = 0; i < COUNT(transports); i++) {
+        start_proxy(stats);
+        const shell_result *result = shell(
+            "CASKIT_TRANSPORT=%s caskit doctor --timeout 20s --servers %s | tee /dev/stderr | "
+            "awk -F'\\t' '$3 != \"ok\" && $2 != \"reachable\" { print $2, $3 }' | xargs",
+            transports[i], proxy.address);
+        peer_stop(&proxy);
+        assert_prints(result, 0, notes);
+        assert_contains(result->err, advice);
+        assert_contains(result->err, "a pause of the server can shorten lifetimes");
+        assert_contains(result->err, "load\tok");
+    }
+}
+
+static void doctor_knows_a_proxy_that_hangs_up_on_stats(void **state) {
+    assert_doctor_notes(HANGS_UP, "proxy note clock note\n", "list the servers behind it");
+}
+
+static void doctor_knows_a_proxy_by_its_statistics(void **state) {
+    assert_doctor_notes("STAT version router 41\r\nSTAT time 1800000000\r\nEND\r\n",
+                        "proxy note clock note\n", "list the servers behind it");
+    assert_doctor_notes("STAT time 1800000000\r\nSTAT curr_items 0\r\nSTAT proxy_conn_requests "
+                        "1\r\nEND\r\n",
+                        "proxy note clock note\n", "list the servers behind it");
+}
+
+static void doctor_says_that_a_server_without_stats_gives_no_clock(void **state) {
+    assert_doctor_notes("ERROR\r\n", "settings note clock note\n", "allow the stats command");
+}
+
+/* Making a filter needs `stats`, to see that it fits, so that step goes around the proxy. */
+static void every_structure_works_behind_a_proxy(void **state) {
+    for (size_t i = 0; i < COUNT(transports); i++) {
+        start_proxy(HANGS_UP);
+        const shell_result *result = shell(
+            "export CASKIT_TRANSPORT=%s CASKIT_SERVERS=%s; set -e; "
+            "ck() { caskit \"$1\" \"$2\" --timeout 20s \"${@:3}\"; }; "
+            "for i in {1..8}; do { ck limit hit f u --rule 5/1h || true; ck counter add c 3; "
+            "ck cart add c apple >/dev/null; } & done | grep -c ^allowed; "
+            "ck counter get c --json | grep -o '\"total\":[0-9]*'; "
+            "ck cart show c --json | grep -o '\"quantity\":[0-9]*'; "
+            "ck bloom create b --capacity 100000 --servers %s >/dev/null; "
+            "seq 2000 | ck bloom add b >/dev/null; seq 2000 | ck bloom check b | grep -c ^present; "
+            "ck lock run l -- echo held",
+            transports[i], proxy.address, fixture.servers[0].address);
+        peer_stop(&proxy);
+        assert_prints(result, 0, "5\n\"total\":24\n\"quantity\":8\n2000\nheld\n");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(doctor_knows_a_proxy_that_hangs_up_on_stats),
+        TEST(doctor_knows_a_proxy_by_its_statistics),
+        TEST(doctor_says_that_a_server_without_stats_gives_no_clock),
+        TEST(every_structure_works_behind_a_proxy),
+    };
+    return RUN_TESTS(tests, 1);
+}
