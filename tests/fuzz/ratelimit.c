@@ -3,7 +3,7 @@
 #include <caskit-private/checks.h>
 
 #include "commands/limit/log/access_log.h"
-#include "history.h"
+#include "journal/journal.h"
 #include "steps.h"
 
 #include <stdlib.h>
@@ -16,11 +16,14 @@ static void hit_history(caskit_bytes body, int64_t now_ms) {
     limit_hit hit = {&rules,         &options,      .cost = 1,
                      .spends = true, .named = true, .wanted_permits = 4};
     ck_buffer out = {0};
-    ck_step step = {.current = {.exists = true, .body = body}, .now_ms = now_ms, .out = &out};
+    ck_step step = {
+        .current = {.exists = true, .body = body}, .stored = body, .now_ms = now_ms, .out = &out};
     caskit_status status = caskit__limit_hit_step(&hit, &step, NULL);
-    fuzz_check(status == CASKIT_OK || (status == CASKIT_CORRUPT_VALUE && step.action == CK_KEEP));
-    fuzz_check(step.action != CK_WRITE ||
-               caskit__history_decode(&written, caskit__buffer_bytes(&out)));
+    fuzz_check(status == CASKIT_OK || ((status == CASKIT_CORRUPT_VALUE || status == HAS_JOURNAL) &&
+                                       step.action == CK_KEEP));
+    ck_reader reader = caskit__reader(caskit__buffer_bytes(&out));
+    caskit__history_read(&reader, &written);
+    fuzz_check(step.action != CK_WRITE || caskit__read_complete(&reader));
     caskit__buffer_clear(&out);
     fuzz_check(caskit__limit_refund_step(&(limit_refund){.name = 1}, &step, NULL) == status);
     caskit__buffer_free(&out);
@@ -30,6 +33,28 @@ static void hit_history(caskit_bytes body, int64_t now_ms) {
 FUZZ_TARGET(limit_history) {
     hit_history(fuzz_body(input, "limit"), INT64_C(1800000000050));
     hit_history(fuzz_body(input, "limit"), 1000);
+}
+
+static void fold_journal(caskit_bytes stored, int64_t now_ms) {
+    static limit_journal journal;
+    journal_record hit = {RECORD_HIT, .id = 7, .time_ms = now_ms, .cost = 1,
+                          .rules = {1, {{9, 1000, 0}}}};
+    if (caskit__journal_replay(&journal, stored, hit.id, now_ms, NULL) != CASKIT_OK) {
+        return;
+    }
+    caskit__journal_find(&journal, &hit);
+    ck_buffer out = {0};
+    caskit__journal_fold(&out, &journal, &hit, now_ms);
+    fuzz_check(caskit__journal_replay(&journal, caskit__buffer_bytes(&out), hit.id, now_ms, NULL) ==
+               CASKIT_OK);
+    fuzz_check(journal.own_number == 1 && journal.own.time_ms == now_ms);
+    caskit__buffer_free(&out);
+}
+
+/* Whatever can be replayed can be folded, and the fold can be replayed. */
+FUZZ_TARGET(limit_journal) {
+    fold_journal(input, INT64_C(1800000000050));
+    fold_journal(input, 1000);
 }
 
 FUZZ_TARGET(limit_rules) {

@@ -46,7 +46,7 @@ static void run_step(trace *self, ck_step_fn function, void *context, int64_t at
     ck_buffer out = {0};
     ck_step step = {.now_ms = at_ms, .out = &out};
     step.current.exists = at_ms < self->expires_at_ms;
-    step.current.body = caskit__buffer_bytes(&self->body);
+    step.stored = step.current.body = caskit__buffer_bytes(&self->body);
     assert_ok(function(context, &step, &fixture.error));
     if (commits && step.action != CK_KEEP) {
         ck_buffer old = self->body;

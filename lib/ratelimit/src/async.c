@@ -13,6 +13,8 @@ typedef struct given {
     uint64_t cost;
     caskit_ratelimit_decision *decision;
     caskit_bytes admission;
+    const caskit_ratelimit_part *parts;
+    size_t count;
     uint64_t *refunded;
 } given;
 
@@ -58,6 +60,20 @@ caskit_ratelimit_hit_named_start(caskit_call **call, caskit_loop *loop, caskit_r
                 .admission = admission,
                 .decision = decision};
     return start(call, loop, limiter ? limiter->client : NULL, run_hit_named, &it, error);
+}
+
+static caskit_status run_hit_all(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_ratelimit_hit_all(it->parts, it->count, it->decision, error);
+}
+
+caskit_status caskit_ratelimit_hit_all_start(caskit_call **call, caskit_loop *loop,
+                                             const caskit_ratelimit_part *parts, size_t count,
+                                             caskit_ratelimit_decision *decision,
+                                             caskit_error *error) {
+    given it = {.parts = parts, .count = count, .decision = decision};
+    return start(call, loop, parts && count > 0 && parts->limiter ? parts->limiter->client : NULL,
+                 run_hit_all, &it, error);
 }
 
 static caskit_status run_peek(const void *arguments, caskit_error *error) {

@@ -1,8 +1,11 @@
 #include "history.h"
 
-#include <caskit-private/checks.h>
-
 #include <string.h>
+
+/* One reservation takes at most this part of what remains, to leave enough for other processes. */
+enum {
+    RESERVE_SHARE_DIVISOR = 16
+};
 
 void caskit__history_clear(limit_history *history) {
     history->span_count = history->entry_count = 0;
@@ -19,6 +22,19 @@ static bool clamp(int64_t *time_ms, int64_t latest_ms) {
     return too_late;
 }
 
+static void drop_idle_spans(limit_history *history, int64_t now_ms) {
+    size_t kept = 0;
+    for (size_t i = 0; i < history->span_count; i++) {
+        limit_span span = history->spans[i];
+        clamp(&span.used_at_ms, now_ms);
+        /* What it admitted last may have been a reservation. */
+        if (now_ms - span.used_at_ms <= (int64_t)span.window_ms + CASKIT_RATELIMIT_MAX_RESERVE_MS) {
+            history->spans[kept++] = span;
+        }
+    }
+    history->span_count = kept;
+}
+
 bool caskit__history_advance(limit_history *history, int64_t now_ms) {
     bool clamped = false;
     size_t settled = settled_count(history);
@@ -31,20 +47,19 @@ bool caskit__history_advance(limit_history *history, int64_t now_ms) {
     for (size_t i = 0; i < history->receipt_count; i++) {
         clamp(&history->receipts[i].admission.time_ms, now_ms);
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < history->span_count; i++) {
-        limit_span span = history->spans[i];
-        clamp(&span.used_at_ms, now_ms);
-        /* What it admitted last may have been a reservation. */
-        if (now_ms - span.used_at_ms <= (int64_t)span.window_ms + CASKIT_RATELIMIT_MAX_RESERVE_MS) {
-            history->spans[kept++] = span;
-        }
-    }
-    history->span_count = kept;
+    drop_idle_spans(history, now_ms);
     return clamped;
 }
 
-static uint64_t longest_span_ms(const limit_history *history) {
+void caskit__history_pass_time(limit_history *history, int64_t now_ms) {
+    while (history->reserved_count > 0 &&
+           history->entries[settled_count(history)].time_ms <= now_ms) {
+        history->reserved_count--;
+    }
+    drop_idle_spans(history, now_ms);
+}
+
+uint64_t caskit__history_longest_ms(const limit_history *history) {
     uint64_t longest_ms = 0;
     for (size_t i = 0; i < history->span_count; i++) {
         longest_ms = CK_MAX(longest_ms, history->spans[i].window_ms);
@@ -64,7 +79,7 @@ static void use_span(limit_history *history, limit_span used) {
         used.exact = CK_MAX(used.exact, history->spans[index].exact);
     }
     if (known || history->span_count == MAX_SPANS) {
-        index = known ? index : history->spans[0].window_ms == longest_span_ms(history);
+        index = known ? index : history->spans[0].window_ms == caskit__history_longest_ms(history);
         memmove(&history->spans[index], &history->spans[index + 1],
                 (--history->span_count - index) * sizeof used);
     }
@@ -73,7 +88,7 @@ static void use_span(limit_history *history, limit_span used) {
 
 bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
                            int64_t now_ms) {
-    uint64_t longest_ms = longest_span_ms(history);
+    uint64_t longest_ms = caskit__history_longest_ms(history);
     if (least_ms > 0) {
         use_span(history, (limit_span){least_ms, 0, now_ms});
     }
@@ -82,7 +97,7 @@ bool caskit__history_serve(limit_history *history, const limit_rules *rules, uin
         uint64_t exact = rule.limit <= EXACT_LIMIT ? rule.limit : 0;
         use_span(history, (limit_span){rule.window_ms, exact, now_ms});
     }
-    return longest_span_ms(history) > longest_ms;
+    return caskit__history_longest_ms(history) > longest_ms;
 }
 
 void caskit__history_spend(limit_history *history, limit_entry admission) {
@@ -93,7 +108,7 @@ void caskit__history_spend(limit_history *history, limit_entry admission) {
 }
 
 /* Moving a reservation later is safe, so one that does not fit at the end joins the last. */
-void caskit__history_reserve(limit_history *history, limit_entry reservation) {
+static void reserve(limit_history *history, limit_entry reservation) {
     limit_entry *end = &history->entries[history->entry_count];
     if (history->reserved_count == MAX_RESERVATIONS ||
         (history->reserved_count > 0 && end[-1].time_ms >= reservation.time_ms)) {
@@ -104,6 +119,16 @@ void caskit__history_reserve(limit_history *history, limit_entry reservation) {
     *end = reservation;
     history->entry_count++;
     history->reserved_count++;
+}
+
+uint64_t caskit__history_grant(limit_history *history, uint64_t wanted, uint64_t remaining,
+                               uint64_t reserve_ms, int64_t now_ms) {
+    uint64_t permits = CK_MIN(wanted, remaining / RESERVE_SHARE_DIVISOR);
+    if (permits > 0) {
+        /* One more, since `now_ms` is rounded down. */
+        reserve(history, (limit_entry){now_ms + (int64_t)reserve_ms + 1, permits});
+    }
+    return permits;
 }
 
 static void drop_receipt(limit_history *history, size_t index) {
@@ -118,11 +143,30 @@ void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt)
     history->receipts[history->receipt_count++] = receipt;
 }
 
-uint64_t caskit__history_refund(limit_history *history, uint64_t name) {
+/* From 1; 0 if there is none. */
+static size_t newest_receipt(const limit_history *history, uint64_t name) {
     size_t index = history->receipt_count;
     while (index > 0 && history->receipts[index - 1].name != name) {
         index--;
     }
+    return index;
+}
+
+bool caskit__history_has_receipt(const limit_history *history, uint64_t name) {
+    return newest_receipt(history, name) > 0;
+}
+
+/* A receipt whose cost may have been dropped must not take from a later admission. */
+void caskit__history_drop_old_receipts(limit_history *history, int64_t now_ms) {
+    int64_t longest_ms = (int64_t)caskit__history_longest_ms(history);
+    while (history->receipt_count > 0 &&
+           now_ms - history->receipts[0].admission.time_ms >= longest_ms) {
+        drop_receipt(history, 0);
+    }
+}
+
+uint64_t caskit__history_refund(limit_history *history, uint64_t name) {
+    size_t index = newest_receipt(history, name);
     if (index == 0) {
         return 0;
     }
@@ -157,6 +201,41 @@ static bool share_a_cell(int64_t a_ms, int64_t b_ms, uint64_t window_ms) {
     return a_ms >> grid_bits == b_ms >> grid_bits;
 }
 
+static uint64_t exact_units(const limit_history *history) {
+    uint64_t exact = 0;
+    for (size_t i = 0; i < history->span_count; i++) {
+        exact = CK_MAX(exact, history->spans[i].exact);
+    }
+    return exact;
+}
+
+/* Only the first entry at or after its time can hold it: at that very time, or by a merge. */
+uint64_t caskit__history_give_back(limit_history *history, const limit_admission *admission,
+                                   uint64_t incarnation, int64_t now_ms) {
+    limit_entry given = admission->entry;
+    size_t settled = settled_count(history);
+    size_t index = settled;
+    uint64_t units = 0;
+    while (index > 0 && history->entries[index - 1].time_ms >= given.time_ms) {
+        units += history->entries[--index].cost;
+    }
+    if (index == settled || admission->incarnation != incarnation ||
+        now_ms - given.time_ms >= (int64_t)admission->window_ms) {
+        return 0;
+    }
+    int64_t holder_ms = history->entries[index].time_ms;
+    bool merged = units - history->entries[index].cost >= exact_units(history) &&
+                  share_a_cell(given.time_ms, holder_ms, window_for(history, now_ms - holder_ms));
+    uint64_t owed = holder_ms == given.time_ms || merged ? given.cost : 0;
+    uint64_t taken = 0;
+    for (; index < settled && history->entries[index].time_ms == holder_ms; index++) {
+        uint64_t part = CK_MIN(owed - taken, history->entries[index].cost);
+        history->entries[index].cost -= part;
+        taken += part;
+    }
+    return taken;
+}
+
 /* Works from the newest entry back, gathering what is kept at the end of the array. */
 static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms) {
     size_t settled = settled_count(history);
@@ -174,7 +253,7 @@ static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms
                                  share_a_cell(entry.time_ms, later->time_ms,
                                               window_for(history, now_ms - later->time_ms))));
         if (merges) {
-            later->cost += entry.cost;
+            later->cost = CK_MIN(later->cost + entry.cost, MAX_STORED_COST);
         } else if (entry.cost > 0) {
             history->entries[--first_kept] = entry;
             units_after_kept = newer_units;
@@ -187,20 +266,11 @@ static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms
 }
 
 uint64_t caskit__history_compact(limit_history *history, int64_t now_ms) {
-    uint64_t exact = 0;
-    uint64_t longest_ms = longest_span_ms(history);
-    for (size_t i = 0; i < history->span_count; i++) {
-        exact = CK_MAX(exact, history->spans[i].exact);
-    }
-    merge_entries(history, exact, now_ms);
-    /* A receipt whose cost may have been dropped must not take from a later admission. */
-    while (history->receipt_count > 0 &&
-           now_ms - history->receipts[0].admission.time_ms >= (int64_t)longest_ms) {
-        drop_receipt(history, 0);
-    }
+    merge_entries(history, exact_units(history), now_ms);
+    caskit__history_drop_old_receipts(history, now_ms);
     if (history->entry_count == 0) {
         return 0;
     }
     int64_t newest_ms = history->entries[history->entry_count - 1].time_ms;
-    return (uint64_t)(newest_ms + (int64_t)longest_ms - now_ms);
+    return (uint64_t)(newest_ms + (int64_t)caskit__history_longest_ms(history) - now_ms);
 }

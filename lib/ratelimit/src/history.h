@@ -7,7 +7,14 @@
 
 #include "policy.h"
 
-#include <caskit-private/buffer.h>
+#include <caskit-private/checks.h>
+#include <caskit-private/codec.h>
+
+/* Small enough that no sum over a whole log overflows. */
+#define MAX_STORED_TIME_MS (UINT64_C(1) << 54)
+#define MAX_STORED_COST (UINT64_C(1) << 52)
+
+#define DAMAGED_HISTORY "the subject's stored history is damaged"
 
 enum {
     EXACT_LIMIT = 128,
@@ -35,6 +42,18 @@ typedef struct limit_receipt {
     limit_entry admission;
 } limit_receipt;
 
+/* An admission that has no receipt, as its caller knows it. */
+typedef struct limit_admission {
+    uint64_t incarnation;
+    limit_entry entry;
+    uint64_t window_ms; /* The longest that admitted it. */
+} limit_admission;
+
+/* Only a policy of shadow rules admits more than the largest limit. */
+static inline limit_entry admission_of(uint64_t cost, int64_t time_ms) {
+    return (limit_entry){time_ms, CK_MIN(cost, CASKIT_RATELIMIT_MAX_LIMIT)};
+}
+
 typedef struct limit_history {
     size_t span_count;
     size_t entry_count;
@@ -46,22 +65,35 @@ typedef struct limit_history {
 } limit_history;
 
 void caskit__history_clear(limit_history *history);
-bool caskit__history_decode(limit_history *history, caskit_bytes body);
+void caskit__history_read(ck_reader *reader, limit_history *history);
 void caskit__history_encode(ck_buffer *out, const limit_history *history);
 
 /* Call this first. It clamps times from the future, and returns whether there were any. */
 bool caskit__history_advance(limit_history *history, int64_t now_ms);
+
+/* The same for a time that is not before any in the log, which takes less work. */
+void caskit__history_pass_time(limit_history *history, int64_t now_ms);
+
+uint64_t caskit__history_longest_ms(const limit_history *history);
 
 /* Makes the log serve these rules, and last `least_ms`. Returns whether it now lasts longer. */
 bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
                            int64_t now_ms);
 
 void caskit__history_spend(limit_history *history, limit_entry admission);
-void caskit__history_reserve(limit_history *history, limit_entry reservation);
-void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt);
 
-/* Returns the cost that was given back, or 0. */
+/* Reserves a share of what remains after an admission, and returns the number of permits. */
+uint64_t caskit__history_grant(limit_history *history, uint64_t wanted, uint64_t remaining,
+                               uint64_t reserve_ms, int64_t now_ms);
+
+void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt);
+bool caskit__history_has_receipt(const limit_history *history, uint64_t name);
+void caskit__history_drop_old_receipts(limit_history *history, int64_t now_ms);
+
+/* Both return the cost that was given back, or 0. */
 uint64_t caskit__history_refund(limit_history *history, uint64_t name);
+uint64_t caskit__history_give_back(limit_history *history, const limit_admission *admission,
+                                   uint64_t incarnation, int64_t now_ms);
 
 /* Call this last. It drops and merges old entries, and returns how long the rest matters. */
 uint64_t caskit__history_compact(limit_history *history, int64_t now_ms);

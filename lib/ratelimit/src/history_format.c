@@ -1,13 +1,7 @@
-/* The stored form of a history: docs/formats.md. */
+/* The stored form of a history: docs/formats/ratelimit.md. */
 #include "history.h"
 
 #include <caskit-private/checks.h>
-#include <caskit-private/codec.h>
-
-/* Small enough that no sum over a whole log overflows. */
-#define MAX_STORED_TIME_MS (UINT64_C(1) << 54)
-#define MAX_STORED_COST (UINT64_C(1) << 52)
-
 static size_t read_rows(ck_reader *reader, size_t most, size_t width) {
     size_t numbers = caskit__read_array(reader, most * width);
     caskit__read_require(reader, numbers % width == 0);
@@ -27,29 +21,27 @@ static void pack_entry(ck_buffer *out, limit_entry entry, int64_t *time_ms) {
     *time_ms = entry.time_ms;
 }
 
-bool caskit__history_decode(limit_history *history, caskit_bytes body) {
-    ck_reader reader = caskit__reader(body);
-    caskit__read_tuple(&reader, 4);
-    history->span_count = read_rows(&reader, MAX_SPANS, 3);
+void caskit__history_read(ck_reader *reader, limit_history *history) {
+    caskit__read_tuple(reader, 4);
+    history->span_count = read_rows(reader, MAX_SPANS, 3);
     for (size_t i = 0; i < history->span_count; i++) {
-        history->spans[i].window_ms = caskit__read_uint(&reader, CASKIT_MAX_DURATION_MS);
-        history->spans[i].exact = caskit__read_uint(&reader, EXACT_LIMIT);
-        history->spans[i].used_at_ms = (int64_t)caskit__read_uint(&reader, MAX_STORED_TIME_MS);
+        history->spans[i].window_ms = caskit__read_uint(reader, CASKIT_MAX_DURATION_MS);
+        history->spans[i].exact = caskit__read_uint(reader, EXACT_LIMIT);
+        history->spans[i].used_at_ms = (int64_t)caskit__read_uint(reader, MAX_STORED_TIME_MS);
     }
     int64_t time_ms = 0;
-    history->entry_count = read_rows(&reader, MAX_ENTRIES, 2);
+    history->entry_count = read_rows(reader, MAX_ENTRIES, 2);
     for (size_t i = 0; i < history->entry_count; i++) {
-        history->entries[i] = read_entry(&reader, &time_ms);
+        history->entries[i] = read_entry(reader, &time_ms);
     }
-    history->reserved_count = caskit__read_uint(&reader, MAX_RESERVATIONS);
-    caskit__read_require(&reader, history->reserved_count <= history->entry_count);
+    history->reserved_count = caskit__read_uint(reader, MAX_RESERVATIONS);
+    caskit__read_require(reader, history->reserved_count <= history->entry_count);
     time_ms = 0;
-    history->receipt_count = read_rows(&reader, CASKIT_RATELIMIT_MAX_REFUNDABLE, 3);
+    history->receipt_count = read_rows(reader, CASKIT_RATELIMIT_MAX_REFUNDABLE, 3);
     for (size_t i = 0; i < history->receipt_count; i++) {
-        history->receipts[i].name = caskit__read_uint(&reader, UINT64_MAX);
-        history->receipts[i].admission = read_entry(&reader, &time_ms);
+        history->receipts[i].name = caskit__read_uint(reader, UINT64_MAX);
+        history->receipts[i].admission = read_entry(reader, &time_ms);
     }
-    return caskit__read_complete(&reader);
 }
 
 void caskit__history_encode(ck_buffer *out, const limit_history *history) {

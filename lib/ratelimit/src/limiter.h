@@ -12,6 +12,7 @@ struct caskit_ratelimit {
     caskit_ratelimit_options options;
     ck_key family;
     ck_process_local shortcuts;
+    ck_process_local hints;
 };
 
 #endif

@@ -1,18 +1,18 @@
 #include "steps.h"
 
-#include "history.h"
-
-#include <caskit-private/checks.h>
-
-/* One reservation takes at most this part of what remains, to leave enough for other processes. */
-enum {
-    RESERVE_SHARE_DIVISOR = 16
-};
-
 static caskit_status load(limit_history *history, const ck_step *step, caskit_error *error) {
+    ck_reader reader = caskit__reader(step->stored);
     caskit__history_clear(history);
-    if (step->current.exists && !caskit__history_decode(history, step->current.body)) {
-        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the subject's stored history is damaged");
+    if (!caskit__read_nil(&reader)) {
+        caskit__history_read(&reader, history);
+    }
+    if (!reader.failed && !caskit__read_complete(&reader)) {
+        return HAS_JOURNAL;
+    }
+    if (!step->current.exists) {
+        caskit__history_clear(history);
+    } else if (reader.failed) {
+        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, DAMAGED_HISTORY);
     }
     return CASKIT_OK;
 }
@@ -28,18 +28,13 @@ static void save(limit_history *history, ck_step *step) {
 }
 
 static void admit(limit_history *history, limit_hit *hit, int64_t now_ms) {
-    limit_entry admission = {now_ms, hit->cost};
+    limit_entry admission = admission_of(hit->cost, now_ms);
     caskit__history_spend(history, admission);
     if (hit->named) {
         caskit__history_keep_receipt(history, (limit_receipt){hit->name, admission});
     }
-    hit->granted_permits =
-        CK_MIN(hit->wanted_permits, hit->decision.remaining / RESERVE_SHARE_DIVISOR);
-    if (hit->granted_permits > 0) {
-        /* One more, since `now_ms` is rounded down. */
-        int64_t end_ms = now_ms + (int64_t)hit->options->reserve_ms + 1;
-        caskit__history_reserve(history, (limit_entry){end_ms, hit->granted_permits});
-    }
+    hit->granted_permits = caskit__history_grant(
+        history, hit->wanted_permits, hit->decision.remaining, hit->options->reserve_ms, now_ms);
 }
 
 caskit_status caskit__limit_hit_step(void *context, ck_step *step, caskit_error *error) {
@@ -62,6 +57,7 @@ caskit_status caskit__limit_hit_step(void *context, ck_step *step, caskit_error 
         caskit__history_judge(&history, hit->rules, hit->cost, false, step->now_ms, &hit->decision);
     }
     hit->created = admits && !step->current.exists;
+    hit->would_write = clamped || (widened && history.entry_count > 0);
     hit->judged_at_ms = step->now_ms;
     hit->decision.incarnation = admits ? step->next_incarnation : step->current.incarnation;
     return CASKIT_OK;
@@ -74,6 +70,17 @@ caskit_status caskit__limit_refund_step(void *context, ck_step *step, caskit_err
     caskit__history_advance(&history, step->now_ms);
     refund->refunded = caskit__history_refund(&history, refund->name);
     if (refund->refunded > 0) {
+        save(&history, step);
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__limit_give_back_step(void *admission, ck_step *step, caskit_error *error) {
+    limit_history history;
+    CK_TRY(load(&history, step, error));
+    caskit__history_advance(&history, step->now_ms);
+    if (caskit__history_give_back(&history, admission, step->current.incarnation, step->now_ms) >
+        0) {
         save(&history, step);
     }
     return CASKIT_OK;

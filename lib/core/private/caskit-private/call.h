@@ -8,6 +8,8 @@
 /* Keys in one request. Each further chunk of a batch gets a deadline of its own. */
 #define CK_CHUNK_KEYS 1000
 
+#define CK_CAS_IS_DISABLED "CAS is disabled; start memcached without -C"
+
 typedef struct ck_call {
     caskit_client *client;
     int64_t deadline_us; /* On the monotonic clock. */
@@ -32,6 +34,13 @@ CASKIT_API int64_t caskit__deadline_us(const caskit_client *client);
 /* Starts the deadline again, for the next chunk of a batch. */
 CASKIT_API void caskit__call_renew(ck_call *call);
 CASKIT_API int64_t caskit__call_left_us(const ck_call *call);
+
+/* Says that a rival has won a race for a value. */
+CASKIT_API void caskit__call_note_conflict(ck_call *call);
+
+/* Puts the key and its server in front of the message. */
+CASKIT_API void caskit__blame_key(const caskit_client *client, const ck_key *key,
+                                  caskit_error *error);
 
 /* Pauses before attempt number `attempt`, from 1. CASKIT_CONTENTION if the attempts or the time
  * for one are spent. */

@@ -30,6 +30,7 @@ typedef struct ck_envelope {
     size_t record_count;
     ck_record records[CK_MAX_WRITERS];
     caskit_bytes body; /* One msgpack object, not yet checked; empty if deleted. */
+    caskit_bytes rest; /* All from the body's place on: if deleted, a nil and what was appended. */
 } ck_envelope;
 
 /* `envelope->body` borrows from `stored`. */

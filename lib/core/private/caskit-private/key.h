@@ -20,6 +20,7 @@ typedef struct ck_kind {
     /* A new value's envelope has room for all its writers, and so keeps one size. memcached files
      * values by size, and evicts when many of them move to a size that it has no memory for. */
     bool steady_size;
+    bool takes_appends; /* Its module may put more behind the body, also of a deleted value. */
 } ck_kind;
 
 /* The key that a family's keys begin with. It checks `client` and `family`. */

@@ -26,7 +26,8 @@ typedef enum ck_action {
 typedef struct ck_step {
     size_t index; /* The key's place in a batch. */
     ck_value current;
-    int64_t now_ms;            /* The wall clock, read after the value. */
+    caskit_bytes stored; /* The envelope's `rest`, which an expired or deleted value has too. */
+    int64_t now_ms;      /* The wall clock, read after the value. */
     uint64_t next_incarnation; /* What the value will have if this step writes. */
     uint64_t next_version;
 

@@ -53,6 +53,16 @@ bool caskit__call_has_time(const ck_call *call) {
     return caskit__call_left_us(call) > client_reserve_us(call->client);
 }
 
+void caskit__call_note_conflict(ck_call *call) {
+    CK_TALLY(call->client, conflicts);
+    call->contended = true;
+}
+
+void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error) {
+    const char *server = caskit_client_server_name(client, caskit__server_of(client, key));
+    caskit__describe(error, error->status, "%s: key %s: %s", server, key->text, error->message);
+}
+
 caskit_status caskit__call_back_off(ck_call *call, uint64_t attempt) {
     caskit_client *client = call->client;
     int64_t spare_us = caskit__call_left_us(call) - client_reserve_us(client);

@@ -43,7 +43,7 @@ caskit_status caskit__request_status(const ck_call *call, const ck_request *requ
     }
     return CK_FAIL(
         error, status, "%s: %s%s", caskit_client_server_name(call->client, request->server),
-        status == CASKIT_MISMATCH ? "CAS is disabled; start memcached without -C" : request->cause,
+        status == CASKIT_MISMATCH ? CK_CAS_IS_DISABLED : request->cause,
         status == CASKIT_OUTCOME_UNKNOWN ? "; the change may or may not have been applied" : "");
 }
 

@@ -31,6 +31,7 @@ static ck_step prepare_step(ck_draft *draft, ck_buffer *out) {
     return (ck_step){
         .index = draft->index,
         .current = current,
+        .stored = envelope->rest,
         .now_ms = draft->now_ms,
         .next_incarnation = caskit__envelope_incarnation(envelope),
         .next_version = current.version + 1,
@@ -44,12 +45,12 @@ static void apply_step(ck_draft *draft, const ck_step *step) {
     envelope->version++;
     if (step->action == CK_ERASE) {
         /* The records outlive the value for a while, so that a deletion can be settled too. */
-        envelope->body = (caskit_bytes){"", 0};
+        envelope->rest = envelope->body = (caskit_bytes){"", 0};
         envelope->expires_at_ms = 0;
         draft->ttl_ms = CK_TTL_SLACK_S * 1000;
         return;
     }
-    envelope->body = caskit__buffer_bytes(step->out);
+    envelope->rest = envelope->body = caskit__buffer_bytes(step->out);
     envelope->expires_at_ms = step->expires_at_ms;
     draft->ttl_ms =
         step->ttl_ms ? step->ttl_ms : caskit__ttl_ms(step->expires_at_ms, draft->now_ms);

@@ -46,8 +46,10 @@ caskit_status caskit__envelope_decode(ck_envelope *envelope, caskit_bytes stored
     envelope->pinned_until_s = (int64_t)caskit__read_uint(&reader, MAX_STORED_NUMBER);
     envelope->horizon = caskit__read_uint(&reader, envelope->version);
     read_records(&reader, envelope);
+    envelope->rest = (caskit_bytes){reader.next, (size_t)(reader.end - reader.next)};
     bool deleted = caskit__read_nil(&reader);
-    envelope->body = (caskit_bytes){reader.next, (size_t)(reader.end - reader.next)};
+    size_t left = deleted && kind->takes_appends ? 0 : (size_t)(reader.end - reader.next);
+    envelope->body = (caskit_bytes){reader.next, left};
     if (reader.failed || envelope->born == 0 || deleted != (envelope->body.size == 0)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored value is damaged");
     }

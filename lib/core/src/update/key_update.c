@@ -14,11 +14,6 @@ static const ck_kind *kind_of(const ck_update_batch *batch) {
     return batch->members->update->kind;
 }
 
-void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error) {
-    const char *server = caskit_client_server_name(client, caskit__server_of(client, key));
-    caskit__describe(error, error->status, "%s: key %s: %s", server, key->text, error->message);
-}
-
 static void finish(ck_update_batch *batch, ck_key_update *self, caskit_status status,
                    const caskit_error *cause) {
     self->phase = CK_FINISHED;
@@ -84,8 +79,8 @@ static void lose_race(ck_update_batch *batch, ck_key_update *self, ck_phase next
     self->phase = next;
     /* A stale cache is no sign of a rival who is still at work. */
     if (!self->from_cache) {
-        CK_TALLY(batch->call->client, conflicts);
-        batch->any_lost = batch->call->contended = true;
+        caskit__call_note_conflict(batch->call);
+        batch->any_lost = true;
     }
     self->from_cache = false;
 }

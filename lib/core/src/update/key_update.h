@@ -54,9 +54,6 @@ void caskit__key_update_take_replies(ck_update_batch *batch, ck_key_update *self
 void caskit__key_update_fail(ck_update_batch *batch, ck_key_update *self, caskit_status status);
 void caskit__key_update_release(ck_update_batch *batch, ck_key_update *self);
 
-/* Puts the key and its server before the message in `error`. */
-void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error);
-
 /* Runs up to CK_CHUNK_KEYS updates to their end, and releases them. */
 void caskit__update_batch_run(ck_update_batch *batch, ck_key_update *updates, size_t count);
 

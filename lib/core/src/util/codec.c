@@ -9,6 +9,8 @@ enum {
     FIXARRAY = 0x90,
     LAST_FIXARRAY = 0x9f,
     NIL = 0xc0,
+    UINT8 = 0xcc,
+    UINT64 = 0xcf,
     ARRAY16 = 0xdc,
     ARRAY32 = 0xdd,
     MAP32 = 0xdf,
@@ -79,6 +81,14 @@ bool caskit__read_complete(const ck_reader *reader) {
     return !reader->failed && bytes_left(reader) == 0;
 }
 
+static uint64_t take_big_endian(ck_reader *reader, size_t width) {
+    uint64_t number = 0;
+    for (size_t i = 0; i < width; i++) {
+        number = number << 8 | *reader->next++;
+    }
+    return number;
+}
+
 /* msgpack-c allocates for whatever count an array declares, so it never sees an array's head. */
 size_t caskit__read_array(ck_reader *reader, size_t most) {
     if (!require(reader, bytes_left(reader) > 0)) {
@@ -90,10 +100,7 @@ size_t caskit__read_array(ck_reader *reader, size_t most) {
     if (!require(reader, is_array && width <= bytes_left(reader))) {
         return 0;
     }
-    size_t count = width ? 0 : head - FIXARRAY;
-    for (size_t i = 0; i < width; i++) {
-        count = count << 8 | *reader->next++;
-    }
+    size_t count = width ? (size_t)take_big_endian(reader, width) : head - FIXARRAY;
     return require(reader, count <= most && count <= bytes_left(reader)) ? count : 0;
 }
 
@@ -125,9 +132,14 @@ static msgpack_object read_scalar(ck_reader *reader) {
 
 uint64_t caskit__read_uint(ck_reader *reader, uint64_t most) {
     uint64_t number;
-    /* Most numbers in a log are one byte, and setting up the unpacker would be all of the cost. */
-    if (bytes_left(reader) > 0 && *reader->next <= LAST_FIXINT) {
+    /* A log is nearly all such numbers, and setting up the unpacker would be all of the cost. */
+    unsigned head = bytes_left(reader) > 0 ? *reader->next : NIL;
+    size_t width = head >= UINT8 && head <= UINT64 ? (size_t)1 << (head - UINT8) : 0;
+    if (head <= LAST_FIXINT) {
         number = *reader->next++;
+    } else if (width > 0 && width < bytes_left(reader)) {
+        reader->next++;
+        number = take_big_endian(reader, width);
     } else {
         msgpack_object object = read_scalar(reader);
         require(reader, object.type == MSGPACK_OBJECT_POSITIVE_INTEGER);

@@ -15,6 +15,8 @@
  *
  * Round trips. One for a refusal, and for a subject that this client keeps writing; otherwise two.
  * Threads that hit one subject share them. None for a reserved permit or a remembered refusal.
+ * With `journal`, a hit on a subject that exists takes one, and no conflict, from any number of
+ * processes.
  */
 #ifndef CASKIT_RATELIMIT_H
 #define CASKIT_RATELIMIT_H
@@ -31,6 +33,7 @@ extern "C" {
 /* A subject's latest named admissions, which can still be refunded. */
 #define CASKIT_RATELIMIT_MAX_REFUNDABLE 32
 #define CASKIT_RATELIMIT_MAX_RESERVE_MS 1000
+#define CASKIT_RATELIMIT_MAX_PARTS 16
 
 /* The wait for a cost that is above a limit. */
 #define CASKIT_RATELIMIT_NEVER UINT64_MAX
@@ -58,6 +61,9 @@ typedef struct caskit_ratelimit_options {
     /* Repeats a refusal for up to this long without asking memcached, and never past its wait. A
      * reset or refund by another handle is seen that much later. */
     uint64_t remember_refusal_ms;
+    /* 1 appends each hit to its subject, so that processes never race for it. Any handle that finds
+     * such a subject does the same. caskit 1.0.0 cannot read one: upgrade every client first. */
+    uint64_t journal;
 } caskit_ratelimit_options;
 #define CASKIT_RATELIMIT_OPTIONS(...) CASKIT_STRUCT(caskit_ratelimit_options, __VA_ARGS__)
 
@@ -86,8 +92,22 @@ typedef struct caskit_ratelimit_decision {
     uint64_t rule_remaining[CASKIT_RATELIMIT_MAX_RULES];
     uint64_t rule_reset_ms[CASKIT_RATELIMIT_MAX_RULES];
     uint64_t shadow_refusals; /* Bit i is set if rule i is a shadow rule and would have refused. */
+    /* Set by caskit_ratelimit_hit_all, also if degraded: the part that the other fields are about,
+     * and a bit for each part that has a shadow rule which would have refused. */
+    uint64_t part;
+    uint64_t shadow_parts;
 } caskit_ratelimit_decision;
 #define CASKIT_RATELIMIT_DECISION() CASKIT_STRUCT(caskit_ratelimit_decision, )
+
+/* One of the subjects of a request. */
+typedef struct caskit_ratelimit_part {
+    size_t struct_size;
+    caskit_ratelimit *limiter;
+    const caskit_ratelimit_policy *policy;
+    caskit_bytes subject;
+    uint64_t cost; /* Default 1. */
+} caskit_ratelimit_part;
+#define CASKIT_RATELIMIT_PART(...) CASKIT_STRUCT(caskit_ratelimit_part, __VA_ARGS__)
 
 /* Reads rules such as "burst=5/1s,minute=100/1m". A rule with no label is its own label.
  * "3/minute", "3 per 2 hours", "3r/s" and "3/1h30m" are rules too, and ';' also separates them.
@@ -138,6 +158,19 @@ CASKIT_API caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
                                                     caskit_bytes admission,
                                                     caskit_ratelimit_decision *decision,
                                                     caskit_error *error);
+
+/*
+ * A hit on several subjects, such as a user, an address and everyone, in the round trips of one.
+ * Their limiters must be on one client. It always asks memcached.
+ *
+ * No limit is passed. If any part refuses, the others are given back, and until then they may
+ * refuse other callers. A failure or a crash can leave them spent. The decision is that of the part
+ * with the longest wait, or else the least remaining: render headers with that part's policy.
+ * A part whose server fails follows its limiter's `on_failure`, unless another part refuses.
+ */
+CASKIT_API caskit_status caskit_ratelimit_hit_all(const caskit_ratelimit_part *parts, size_t count,
+                                                  caskit_ratelimit_decision *decision,
+                                                  caskit_error *error);
 
 /* Whether a hit would pass. It writes nothing, and always asks memcached. */
 CASKIT_API caskit_status caskit_ratelimit_peek(caskit_ratelimit *limiter,

@@ -22,6 +22,11 @@ CASKIT_API caskit_status caskit_ratelimit_hit_named_start(
     caskit_call **call, caskit_loop *loop, caskit_ratelimit *limiter,
     const caskit_ratelimit_policy *policy, caskit_bytes subject, uint64_t cost,
     caskit_bytes admission, caskit_ratelimit_decision *decision, caskit_error *error);
+CASKIT_API caskit_status caskit_ratelimit_hit_all_start(caskit_call **call, caskit_loop *loop,
+                                                        const caskit_ratelimit_part *parts,
+                                                        size_t count,
+                                                        caskit_ratelimit_decision *decision,
+                                                        caskit_error *error);
 CASKIT_API caskit_status caskit_ratelimit_peek_start(caskit_call **call, caskit_loop *loop,
                                                      caskit_ratelimit *limiter,
                                                      const caskit_ratelimit_policy *policy,

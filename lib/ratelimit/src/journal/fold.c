@@ -1,0 +1,101 @@
+/* Folding a journal's records into its history. */
+#include "journal/journal.h"
+
+#include <caskit-private/checks.h>
+
+enum {
+    /* A writer reads right behind its record, so only a stalled one needs a verdict this old. */
+    VERDICT_LASTS_MS = 2000,
+    LEAST_SPARE_MS = 60000,
+    MOST_SPARE_MS = 86400000,
+};
+
+int64_t caskit__journal_needed_until_ms(const limit_journal *journal) {
+    const limit_history *history = &journal->history;
+    return history->entry_count == 0 ? 0
+                                     : history->entries[history->entry_count - 1].time_ms +
+                                           (int64_t)caskit__history_longest_ms(history);
+}
+
+int64_t caskit__journal_spare_ms(const limit_journal *journal) {
+    int64_t longest_ms = (int64_t)caskit__history_longest_ms(&journal->history);
+    return CK_MIN(CK_MAX(longest_ms, LEAST_SPARE_MS), MOST_SPARE_MS);
+}
+
+typedef struct verdict_list {
+    journal_verdict kept[MAX_VERDICTS]; /* Number n, from 0, is at n % MAX_VERDICTS. */
+    size_t count;
+    int64_t oldest_ms;
+    int64_t forgotten_ms;
+} verdict_list;
+
+static void keep_verdict(verdict_list *list, journal_verdict verdict) {
+    if (verdict.time_ms < list->oldest_ms) {
+        list->forgotten_ms = CK_MAX(list->forgotten_ms, verdict.time_ms);
+        return;
+    }
+    journal_verdict *place = &list->kept[list->count % MAX_VERDICTS];
+    if (list->count++ >= MAX_VERDICTS) {
+        list->forgotten_ms = CK_MAX(list->forgotten_ms, place->time_ms);
+    }
+    *place = verdict;
+}
+
+static size_t first_of_the_latest(size_t count) {
+    return count - CK_MIN(count, MAX_VERDICTS);
+}
+
+static void pack_head(ck_buffer *out, const limit_journal *journal, int64_t now_ms) {
+    verdict_list list;
+    list.count = 0;
+    list.oldest_ms = now_ms - VERDICT_LASTS_MS;
+    list.forgotten_ms = journal->head.forgotten_ms;
+    ck_reader reader = caskit__reader(journal->head.verdicts);
+    for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
+        keep_verdict(&list, caskit__verdict_decode(&reader, &time_ms));
+    }
+    for (size_t i = first_of_the_latest(journal->record_count); i < journal->record_count; i++) {
+        keep_verdict(&list, journal->latest[i % MAX_VERDICTS]);
+    }
+    ck_buffer verdicts = {0};
+    int64_t time_ms = 0;
+    for (size_t i = first_of_the_latest(list.count); i < list.count; i++) {
+        caskit__verdict_encode(&verdicts, &list.kept[i % MAX_VERDICTS], &time_ms);
+    }
+    /* The history is pruned as of now, so a late record must not count behind what was dropped. */
+    journal_head head = {now_ms, list.forgotten_ms, caskit__buffer_bytes(&verdicts)};
+    caskit__head_encode(out, &head);
+    out->failed |= verdicts.failed;
+    caskit__buffer_free(&verdicts);
+}
+
+/* A carried hit is replayed only by those who read the value, so its needs are foreseen. */
+static int64_t deadline_ms(limit_journal *journal, const journal_record *carried, int64_t now_ms) {
+    if (carried && carried->kind == RECORD_HIT) {
+        caskit__history_serve(&journal->history, &carried->rules, carried->history_ms, now_ms);
+    }
+    return now_ms + CASKIT_RATELIMIT_MAX_RESERVE_MS + 1 +
+           (int64_t)caskit__history_longest_ms(&journal->history) +
+           caskit__journal_spare_ms(journal);
+}
+
+uint32_t caskit__journal_fold(ck_buffer *out, limit_journal *journal, const journal_record *carried,
+                              int64_t now_ms) {
+    caskit__history_advance(&journal->history, now_ms);
+    caskit__history_compact(&journal->history, now_ms);
+    ck_buffer body = {0};
+    caskit__history_encode(&body, &journal->history);
+    pack_head(&body, journal, now_ms);
+
+    ck_envelope *envelope = &journal->envelope;
+    envelope->version++;
+    envelope->expires_at_ms = deadline_ms(journal, carried, now_ms);
+    envelope->body = caskit__buffer_bytes(&body);
+    caskit__envelope_encode(out, envelope, &caskit__limit_kind);
+    if (carried) {
+        caskit__record_encode(out, carried);
+    }
+    out->failed |= body.failed;
+    caskit__buffer_free(&body);
+    return caskit__ttl_ms(envelope->expires_at_ms, now_ms);
+}

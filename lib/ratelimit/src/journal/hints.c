@@ -1,0 +1,43 @@
+#include "journal/hints.h"
+
+#include <caskit-private/clock.h>
+#include <caskit-private/hash.h>
+
+#define TIME_BITS ((UINT64_C(1) << 40) - 1)
+
+subject_hint caskit__hint_of(journal_hints *hints, const ck_key *key) {
+    ck_hash hash = caskit__hash(caskit__key_bytes(key));
+    return (subject_hint){&hints->slots[hash.low % HINT_COUNT],
+                          (hash.high | 1ULL << 63) & ~TIME_BITS};
+}
+
+static uint64_t now_ms(const caskit_client *client) {
+    return (uint64_t)(caskit__monotonic_us(client) / 1000);
+}
+
+static bool is_about(uint64_t stored, subject_hint hint) {
+    return (stored & ~TIME_BITS) == hint.tag;
+}
+
+/* Times wrap around, so one lies ahead if it is less than half of their range away. */
+bool caskit__hint_holds(subject_hint hint, const caskit_client *client) {
+    uint64_t stored = atomic_load_explicit(hint.slot, memory_order_relaxed);
+    return is_about(stored, hint) && ((stored - now_ms(client) - 1) & TIME_BITS) < TIME_BITS / 2;
+}
+
+void caskit__hint_set(subject_hint hint, const caskit_client *client, uint64_t duration_ms) {
+    if (duration_ms > 0) {
+        uint64_t until_ms = (now_ms(client) + duration_ms) & TIME_BITS;
+        atomic_store_explicit(hint.slot, hint.tag | until_ms, memory_order_relaxed);
+    } else if (is_about(atomic_load_explicit(hint.slot, memory_order_relaxed), hint)) {
+        atomic_store_explicit(hint.slot, 0, memory_order_relaxed);
+    }
+}
+
+uint64_t caskit__hints_next_id(journal_hints *hints, const caskit_client *client) {
+    uint64_t none = 0;
+    if (atomic_load(&hints->last_id) == 0) {
+        atomic_compare_exchange_strong(&hints->last_id, &none, caskit__random(client));
+    }
+    return atomic_fetch_add(&hints->last_id, 1) + 1;
+}

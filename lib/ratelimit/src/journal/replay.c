@@ -1,0 +1,190 @@
+#include "journal/journal.h"
+
+#include <caskit-private/checks.h>
+
+const ck_kind caskit__limit_kind = {.name = "limit", .format = 1, .takes_appends = true};
+
+/* What one window holds. Time only moves on in a replay, so each entry is taken off once. */
+typedef struct window_sum {
+    uint64_t window_ms;
+    size_t first;
+    uint64_t used;
+} window_sum;
+
+typedef struct replay {
+    limit_journal *journal;
+    uint64_t own_id;
+    size_t sum_count;
+    window_sum sums[MAX_SPANS];
+} replay;
+
+static window_sum *begin_sum(replay *self, uint64_t window_ms, int64_t start_ms) {
+    const limit_history *history = &self->journal->history;
+    self->sum_count %= MAX_SPANS;
+    window_sum *sum = &self->sums[self->sum_count++];
+    *sum = (window_sum){window_ms, history->entry_count, 0};
+    while (sum->first > 0 && history->entries[sum->first - 1].time_ms > start_ms) {
+        sum->used += history->entries[--sum->first].cost;
+    }
+    return sum;
+}
+
+static uint64_t used_in(replay *self, uint64_t window_ms, int64_t now_ms) {
+    const limit_history *history = &self->journal->history;
+    int64_t start_ms = now_ms - (int64_t)window_ms;
+    for (window_sum *sum = self->sums; sum < self->sums + self->sum_count; sum++) {
+        if (sum->window_ms != window_ms) {
+            continue;
+        }
+        while (sum->first < history->entry_count &&
+               history->entries[sum->first].time_ms <= start_ms) {
+            sum->used -= history->entries[sum->first++].cost;
+        }
+        return sum->used;
+    }
+    return begin_sum(self, window_ms, start_ms)->used;
+}
+
+/* Returns whether the cost fits. If so, `remaining` gets the least that is left after it. */
+static bool fits(replay *self, const journal_record *hit, int64_t now_ms, uint64_t *remaining) {
+    *remaining = UINT64_MAX;
+    for (const limit_rule *rule = hit->rules.at; rule < hit->rules.at + hit->rules.count; rule++) {
+        if (rule->shadow) {
+            continue;
+        }
+        uint64_t used = used_in(self, rule->window_ms, now_ms);
+        if (hit->cost > rule->limit || used > rule->limit - hit->cost) {
+            return false;
+        }
+        *remaining = CK_MIN(*remaining, rule->limit - hit->cost - used);
+    }
+    return true;
+}
+
+static uint64_t replay_hit(replay *self, const journal_record *hit, int64_t now_ms) {
+    limit_history *history = &self->journal->history;
+    caskit__history_serve(history, &hit->rules, hit->history_ms, now_ms);
+    uint64_t remaining;
+    if (!fits(self, hit, now_ms, &remaining)) {
+        return 0;
+    }
+    if (hit->id == self->own_id) {
+        caskit__history_judge(history, &hit->rules, hit->cost, true, now_ms,
+                              &self->journal->own_decision);
+    }
+    limit_entry admission = admission_of(hit->cost, now_ms);
+    caskit__history_spend(history, admission);
+    if (hit->named) {
+        caskit__history_keep_receipt(history, (limit_receipt){hit->name, admission});
+    }
+    uint64_t permits =
+        caskit__history_grant(history, hit->wanted_permits, remaining, hit->reserve_ms, now_ms);
+    for (size_t i = 0; i < self->sum_count; i++) {
+        self->sums[i].used += admission.cost + permits;
+    }
+    return 1 + permits;
+}
+
+static uint64_t replay_change(replay *self, const journal_record *record, int64_t now_ms) {
+    limit_journal *journal = self->journal;
+    if (record->kind == RECORD_HIT) {
+        return replay_hit(self, record, now_ms);
+    }
+    self->sum_count = 0;
+    if (record->kind == RECORD_REFUND) {
+        caskit__history_drop_old_receipts(&journal->history, now_ms);
+        return caskit__history_refund(&journal->history, record->name);
+    }
+    if (record->kind == RECORD_GIVE_BACK) {
+        return caskit__history_give_back(&journal->history, &record->admission,
+                                         caskit__envelope_incarnation(&journal->envelope), now_ms);
+    }
+    caskit__history_clear(&journal->history);
+    journal->envelope.born = journal->envelope.version;
+    return 0;
+}
+
+/* A record may arrive late, so it counts at the later of its own time and the newest before it. */
+static void replay_record(replay *self, const journal_record *record) {
+    limit_journal *journal = self->journal;
+    int64_t now_ms = journal->head.floor_ms = CK_MAX(journal->head.floor_ms, record->time_ms);
+    caskit__history_pass_time(&journal->history, now_ms);
+    journal->envelope.version++;
+    uint64_t outcome = replay_change(self, record, now_ms);
+
+    journal_verdict *verdict = &journal->latest[journal->record_count % MAX_VERDICTS];
+    if (journal->record_count++ >= MAX_VERDICTS) {
+        journal->head.forgotten_ms = CK_MAX(journal->head.forgotten_ms, verdict->time_ms);
+    }
+    *verdict = (journal_verdict){record->id, now_ms, journal->envelope.born, outcome};
+    if (record->id == self->own_id) {
+        journal->own = *verdict;
+        journal->own_number = journal->record_count;
+    }
+    if (journal->history.entry_count > MAX_ENTRIES) {
+        caskit__history_compact(&journal->history, now_ms);
+        self->sum_count = 0;
+    }
+}
+
+static void clear(limit_journal *journal) {
+    journal->has_head = false;
+    journal->head = (journal_head){.verdicts = {"", 0}};
+    journal->record_count = journal->own_number = 0;
+    caskit__history_clear(&journal->history);
+}
+
+void caskit__journal_begin(limit_journal *journal, uint64_t origin) {
+    clear(journal);
+    journal->envelope = (ck_envelope){.origin = origin, .born = 1};
+}
+
+/* No stored time may lie past the floor, or the log would fall out of order. */
+static bool is_in_order(limit_journal *journal) {
+    limit_history *history = &journal->history;
+    size_t reserved = history->reserved_count;
+    return !caskit__history_advance(history, journal->head.floor_ms) &&
+           history->reserved_count <= reserved;
+}
+
+caskit_status caskit__journal_replay(limit_journal *journal, caskit_bytes stored, uint64_t own_id,
+                                     int64_t now_ms, caskit_error *error) {
+    ck_envelope *envelope = &journal->envelope;
+    CK_TRY(caskit__envelope_decode(envelope, stored, &caskit__limit_kind, error));
+    clear(journal);
+    ck_reader reader = caskit__reader(envelope->rest);
+    if (!caskit__read_nil(&reader)) {
+        caskit__history_read(&reader, &journal->history);
+        journal->has_head = caskit__head_decode(&reader, &journal->head);
+    }
+    caskit__read_require(&reader, !journal->has_head || (!reader.failed && is_in_order(journal)));
+    replay self = {.journal = journal, .own_id = own_id};
+    journal_record record;
+    while (!reader.failed && reader.next < reader.end) {
+        caskit__record_decode(&reader, &record);
+        if (journal->has_head && !reader.failed) {
+            replay_record(&self, &record);
+            caskit__read_require(&reader, journal->history.entry_count <= MAX_ENTRIES);
+        }
+    }
+    if (!journal->has_head && !caskit__envelope_live(envelope, now_ms)) {
+        caskit__history_clear(&journal->history);
+        envelope->born = envelope->version + 1;
+    }
+    return reader.failed ? CK_FAIL(error, CASKIT_CORRUPT_VALUE, DAMAGED_HISTORY) : CASKIT_OK;
+}
+
+record_fate caskit__journal_find(limit_journal *journal, const journal_record *own) {
+    if (journal->own_number > 0) {
+        return RECORD_FOUND;
+    }
+    ck_reader reader = caskit__reader(journal->head.verdicts);
+    for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
+        journal->own = caskit__verdict_decode(&reader, &time_ms);
+        if (journal->own.id == own->id && !reader.failed) {
+            return RECORD_FOUND;
+        }
+    }
+    bool forgotten = journal->has_head && own->time_ms <= journal->head.forgotten_ms;
+    return forgotten || reader.failed ? RECORD_FORGOTTEN : RECORD_ABSENT;
+}

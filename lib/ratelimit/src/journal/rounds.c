@@ -1,0 +1,90 @@
+/* The rounds of changes to journals: each is one wait for all subjects. */
+#include "journal/change.h"
+
+#include <caskit-private/checks.h>
+
+static bool has_write(const journal_change *change, bool blind) {
+    return change->stage != FINISHED && change->stage != TO_READ &&
+           change->write.command.blind == blind;
+}
+
+static ck_request **enlist(ck_request **end, ck_request *request) {
+    request->next = NULL;
+    *end = request;
+    return &request->next;
+}
+
+/* Returns false if all had finished. Blind writes follow the others, as in core's update loop. */
+static bool run_round(ck_call *call, journal_change *const *changes, size_t count) {
+    ck_request *batch = NULL;
+    ck_request **end = &batch;
+    for (int blind = 0; blind <= 1; blind++) {
+        for (size_t i = 0; i < count; i++) {
+            end = has_write(changes[i], blind) ? enlist(end, &changes[i]->write) : end;
+        }
+    }
+    bool writes = batch != NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i]->stage != FINISHED) {
+            end = enlist(end, caskit__item_request(&changes[i]->item));
+        }
+    }
+    if (!batch) {
+        return false;
+    }
+    /* One append needs no second round, so it may use all of the time. */
+    bool leaves_time = writes && (count > 1 || changes[0]->stage != TO_APPEND);
+    (leaves_time ? caskit__execute_leaving_time : caskit__execute_many)(call, batch);
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i]->stage != FINISHED) {
+            caskit__change_take_replies(call, changes[i], writes && caskit__call_has_time(call));
+        }
+    }
+    return true;
+}
+
+/* After a pause, what was read before it is too old to be worth a write. */
+static void back_off(ck_call *call, journal_change *const *changes, size_t count,
+                     uint64_t *attempts) {
+    bool any_lost = false;
+    for (size_t i = 0; i < count; i++) {
+        any_lost |= changes[i]->stage != FINISHED && changes[i]->lost_race;
+    }
+    caskit_status status = any_lost ? caskit__call_back_off(call, ++*attempts) : CASKIT_OK;
+    for (size_t i = 0; i < count && any_lost; i++) {
+        journal_change *change = changes[i];
+        if (change->stage == FINISHED) {
+            continue;
+        }
+        change->stage = TO_READ;
+        /* This pause stands for the lost fold, so the next one goes out without another. */
+        change->has_paused = true;
+        if (status != CASKIT_OK) {
+            call->contended = true;
+            change->error = call->error;
+            caskit__blame_key(call->client, change->key, &change->error);
+            caskit__change_fail(call, change, status);
+        }
+    }
+}
+
+void caskit__journal_run(ck_call *call, journal_change *const *changes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        caskit__change_begin(call, changes[i]);
+    }
+    for (uint64_t attempts = 0; run_round(call, changes, count);) {
+        back_off(call, changes, count, &attempts);
+    }
+    ck_request *folds = NULL;
+    ck_request **end = &folds;
+    for (size_t i = 0; i < count; i++) {
+        end = changes[i]->folds_unawaited ? enlist(end, &changes[i]->write) : end;
+    }
+    if (folds) {
+        caskit__send_unawaited(call, folds);
+    }
+    for (size_t i = 0; i < count; i++) {
+        caskit__buffer_free(&changes[i]->item.value);
+        caskit__buffer_free(&changes[i]->value);
+    }
+}

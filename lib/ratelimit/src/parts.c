@@ -1,0 +1,184 @@
+/*
+ * A hit on several subjects. No step covers them all, so each is hit, and the admitted ones are
+ * given back if any refuses.
+ */
+#include "operation.h"
+
+#include <caskit-private/checks.h>
+
+#include <stdlib.h>
+
+typedef struct part_list {
+    ck_call call;
+    size_t count;
+    limit_operation *each[CASKIT_RATELIMIT_MAX_PARTS];
+    limit_operation operations[];
+} part_list;
+
+static caskit_status read_part(part_list *list, size_t index, const caskit_ratelimit_part *parts,
+                               caskit_error *error) {
+    /* The caller's parts may be of an older or a newer size than ours. */
+    const caskit_ratelimit_part *given =
+        (const void *)((const char *)parts + index * parts->struct_size);
+    caskit_ratelimit_part part;
+    if (given->struct_size != parts->struct_size) {
+        return CK_INVALID(error, "part %zu has another struct_size than the first", index);
+    }
+    CK_TRY(caskit__struct_in(&part, sizeof part, given, error));
+    limit_operation *self = list->each[index] = &list->operations[index];
+    CK_TRY(caskit__limit_prepare_hit(self, part.limiter, part.policy, part.subject,
+                                     part.cost ? part.cost : 1, error));
+    if (part.limiter->client != list->operations[0].limiter->client) {
+        return CK_INVALID(error, "the limiters of one call must be on one client");
+    }
+    for (size_t i = 0; i < index; i++) {
+        if (caskit__key_equal(&list->operations[i].key, &self->key)) {
+            return CK_INVALID(error,
+                              "parts %zu and %zu have one limiter name and one subject; give one "
+                              "part all their rules",
+                              i, index);
+        }
+    }
+    return CASKIT_OK;
+}
+
+static bool is_answered(const limit_operation *part) {
+    return part->status == CASKIT_OK && !part->hit.decision.degraded;
+}
+
+static bool is_refused(const limit_operation *part) {
+    return is_answered(part) && !part->hit.decision.allowed;
+}
+
+static void run_all(part_list *list, bool spends) {
+    for (size_t i = 0; i < list->count; i++) {
+        list->each[i]->hit.spends = spends;
+    }
+    caskit__limit_operate(&list->call, list->each, list->count);
+    for (size_t i = 0; i < list->count; i++) {
+        caskit__limit_degrade(&list->call, list->each[i]);
+        if (is_answered(list->each[i])) {
+            caskit__limit_note_verdict(list->each[i]);
+        }
+    }
+}
+
+/* A flood that one subject refuses would otherwise spend and give back on all the others. */
+static bool is_refused_by_a_read(part_list *list) {
+    bool likely = false;
+    for (size_t i = 0; i < list->count; i++) {
+        likely |= can_never_pass(&list->each[i]->hit) || caskit__limit_was_refused(list->each[i]);
+    }
+    if (!likely) {
+        return false;
+    }
+    run_all(list, false);
+    bool refused = false;
+    for (size_t i = 0; i < list->count; i++) {
+        /* A refusal that must store something, such as a time moved back, has to be a real hit. */
+        refused |= is_refused(list->each[i]) && !list->each[i]->hit.would_write;
+    }
+    return refused;
+}
+
+/* From the weakest claim on the decision to the strongest. */
+static int rank(const limit_operation *part) {
+    if (part->status != CASKIT_OK) {
+        return 3;
+    }
+    const caskit_ratelimit_decision *decision = &part->hit.decision;
+    if (decision->degraded) {
+        return decision->allowed ? 1 : decision->retry_after_ms == CASKIT_RATELIMIT_NEVER ? 4 : 2;
+    }
+    return decision->allowed ? 0 : 4;
+}
+
+static bool binds_more(const limit_operation *a, const limit_operation *b) {
+    const caskit_ratelimit_decision *ours = &a->hit.decision;
+    const caskit_ratelimit_decision *theirs = &b->hit.decision;
+    if (rank(a) != rank(b)) {
+        return rank(a) > rank(b);
+    }
+    return ours->retry_after_ms != theirs->retry_after_ms
+               ? ours->retry_after_ms > theirs->retry_after_ms
+               : ours->remaining < theirs->remaining;
+}
+
+static uint64_t longest_window_ms(const limit_rules *rules) {
+    uint64_t longest_ms = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        longest_ms = CK_MAX(longest_ms, rules->at[i].window_ms);
+    }
+    return longest_ms;
+}
+
+/* Each is sent once. One that fails leaves its cost spent, which passes no limit. */
+static void give_back(part_list *list) {
+    limit_operation *admitted[CASKIT_RATELIMIT_MAX_PARTS];
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        limit_operation *part = list->each[i];
+        const limit_hit *hit = &part->hit;
+        if (is_answered(part) && hit->spends && hit->decision.allowed) {
+            part->kind = RECORD_GIVE_BACK;
+            part->admission = (limit_admission){hit->decision.incarnation,
+                                                admission_of(hit->cost, hit->judged_at_ms),
+                                                longest_window_ms(hit->rules)};
+            part->hit.created = false;
+            admitted[count++] = part;
+        }
+    }
+    caskit__limit_operate(&list->call, admitted, count);
+}
+
+static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision,
+                            caskit_error *error) {
+    caskit__call_begin(&list->call, list->operations[0].limiter->client);
+    if (!is_refused_by_a_read(list)) {
+        run_all(list, true);
+    }
+    size_t binding = 0;
+    uint64_t shadow_parts = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        binding = binds_more(list->each[i], list->each[binding]) ? i : binding;
+        shadow_parts |=
+            (uint64_t)(is_answered(list->each[i]) && list->each[i]->hit.decision.shadow_refusals)
+            << i;
+    }
+    const limit_operation *part = list->each[binding];
+    caskit_status status = part->status;
+    caskit_ratelimit_decision decided = part->hit.decision;
+    decided.part = binding;
+    decided.shadow_parts = shadow_parts;
+    if (status != CASKIT_OK || !decided.allowed) {
+        give_back(list);
+    }
+    if (status == CASKIT_OK) {
+        caskit__struct_out(decision, &decided, sizeof decided);
+    }
+    caskit__limit_end_call(&list->call, part, error);
+    return status;
+}
+
+caskit_status caskit_ratelimit_hit_all(const caskit_ratelimit_part *parts, size_t count,
+                                       caskit_ratelimit_decision *decision, caskit_error *error) {
+    CK_TRY(caskit__limit_clear_decision(decision, error));
+    if (!parts || count == 0 || count > CASKIT_RATELIMIT_MAX_PARTS) {
+        return CK_INVALID(error, "a call needs 1 to %d parts", CASKIT_RATELIMIT_MAX_PARTS);
+    }
+    CK_TRY(caskit__struct_check(parts, error));
+    part_list *list = malloc(sizeof *list + count * sizeof(limit_operation));
+    if (!list) {
+        return CK_NO_MEMORY(error);
+    }
+    list->count = count;
+    caskit_status status = CASKIT_OK;
+    for (size_t i = 0; i < count && status == CASKIT_OK; i++) {
+        status = read_part(list, i, parts, error);
+    }
+    if (status == CASKIT_OK) {
+        status = decide(list, decision, error);
+    }
+    free(list);
+    return status;
+}
