@@ -28,6 +28,20 @@ static void a_shadow_rule_is_reported_and_changes_no_answer(void **state) {
     assert_prints(shell("caskit limit hit api u --shadow-rule 1/1h --headers --json"), 0, "{}\n");
 }
 
+static void the_journal_appends_and_shares_the_limit_with_plain_hits(void **state) {
+    const char *hit = "caskit limit hit api u --rule 3/1h";
+    assert_prints(shell("%s --journal", hit), 0, "allowed\t2\t0\n");
+    const server *holder = server_with("ck::limit:api:u");
+    uint64_t swaps = server_stat(holder, "cas_hits");
+    assert_prints(shell("%s --journal --id r1", hit), 0, "allowed\t1\t0\n");
+    assert_int_equal(server_stat(holder, "cas_hits"), swaps);
+    assert_prints(shell("%s", hit), 0, "allowed\t0\t0\n");
+    assert_int_equal(shell("caskit limit peek api u --rule 3/1h --journal")->exit_code, 1);
+    assert_prints(shell("caskit limit refund api u r1 --journal"), 0, "1\n");
+    assert_prints(shell("caskit limit reset api u --journal; %s --journal", hit), 0,
+                  "allowed\t2\t0\n");
+}
+
 static void refund_gives_back_a_hit_with_an_id(void **state) {
     assert_prints(shell("caskit limit hit api u --rule 5/1h --cost 4 --id r1"), 0,
                   "allowed\t1\t0\n");
@@ -112,6 +126,7 @@ int main(void) {
         TEST(hit_prints_the_decision_and_exits_by_it),
         TEST(a_limit_of_0_always_refuses),
         TEST(a_shadow_rule_is_reported_and_changes_no_answer),
+        TEST(the_journal_appends_and_shares_the_limit_with_plain_hits),
         TEST(refund_gives_back_a_hit_with_an_id),
         TEST(headers_are_printed_as_lines),
         TEST(a_failure_is_an_error_unless_an_answer_is_chosen),

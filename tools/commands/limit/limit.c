@@ -149,7 +149,8 @@ static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
 }
 
 static caskit_ratelimit *open_limiter(cli_context *cli) {
-    caskit_ratelimit_options options = CASKIT_RATELIMIT_OPTIONS();
+    caskit_ratelimit_options options =
+        CASKIT_RATELIMIT_OPTIONS(.journal = cli_has(cli, "--journal"));
     caskit_ratelimit *limiter = NULL;
     if (read_failure_mode(cli, &options.on_failure)) {
         cli_ok(cli, caskit_ratelimit_open(&limiter, cli->client, cli->arguments[0], &options,
@@ -215,6 +216,8 @@ static void reset(cli_context *cli) {
     }
 #define SHADOW_RULE_OPTION                                                                         \
     { "--shadow-rule", "RULE", "a rule that is judged and reported, but never refuses", true }
+#define JOURNAL_OPTION                                                                             \
+    { "--journal", NULL, "use the journal, for hot subjects; caskit 1.0.0 cannot read it", false }
 
 /* `peek` takes all but the first. */
 static const cli_option hit_options[] = {
@@ -223,10 +226,13 @@ static const cli_option hit_options[] = {
     SHADOW_RULE_OPTION,
     {"--cost", "N", "how much the call counts for (default: 1)", false},
     {"--on-failure", "ANSWER", "allow or refuse: the answer when memcached fails", false},
+    JOURNAL_OPTION,
     {"--headers", NULL, "print the RateLimit header lines instead", false},
     {"--x-headers", NULL, "print the X-RateLimit header lines instead", false},
     {0},
 };
+
+static const cli_option journal_options[] = {JOURNAL_OPTION, {0}};
 
 static const cli_option replay_options[] = {
     RULE_OPTION,
@@ -234,6 +240,7 @@ static const cli_option replay_options[] = {
     {"--client-key", "PATH", "in a JSON log, the client's field, as in request.client_ip", false},
     {"--time-key", "PATH", "in a JSON log, the time's field: ISO 8601 or a number since 1970",
      false},
+    JOURNAL_OPTION,
     {0},
 };
 
@@ -269,6 +276,7 @@ const cli_command limit_commands[] = {
         .arguments = "NAME SUBJECT ID",
         .least_arguments = 3,
         .most_arguments = 3,
+        .options = journal_options,
         .summary = "Give back a hit that was made with --id",
         .details = "Prints the cost given back. Prints 0 and exits 1 if the admission is unknown, "
                    "too old or refunded already.",
@@ -280,6 +288,7 @@ const cli_command limit_commands[] = {
         .arguments = "NAME SUBJECT",
         .least_arguments = 2,
         .most_arguments = 2,
+        .options = journal_options,
         .summary = "Forget what a subject has spent",
         .details = "Prints nothing.",
         .example = "caskit limit reset api user42",
