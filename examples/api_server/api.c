@@ -63,14 +63,32 @@ static enum MHD_Result serve(const api *self, struct MHD_Connection *connection)
     return respond(connection, decision.allowed ? greeting : limited, policy, &decision);
 }
 
+static enum MHD_Result serve_metrics(const api *self, struct MHD_Connection *connection) {
+    char *text;
+    if (caskit_metrics_text(&text, self->client, NULL) != CASKIT_OK) {
+        return respond(connection, unavailable, NULL, NULL);
+    }
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY);
+    caskit_metrics_free(text);
+    if (!response) {
+        return MHD_NO;
+    }
+    add_header(response, "Content-Type", caskit_metrics_content_type());
+    enum MHD_Result queued = MHD_queue_response(connection, MHD_HTTP_OK, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
 /* Called for the head, each part of the body, and the end. Answering early would close the
  * connection. */
 static enum MHD_Result on_request(void *self, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_size, void **begun) {
-    (void)url, (void)method, (void)version, (void)upload;
+    (void)method, (void)version, (void)upload;
     if (*begun && *upload_size == 0) {
-        return serve(self, connection);
+        return strcmp(url, "/metrics") == 0 ? serve_metrics(self, connection)
+                                            : serve(self, connection);
     }
     *begun = connection;
     *upload_size = 0;

@@ -1,4 +1,5 @@
-/* The HTTP side: one limiter call for each request, and its headers on the response. */
+/* The HTTP side: one limiter call for each request, and its headers on the response.
+ * /metrics is for Prometheus, and needs no API key. */
 #ifndef API_SERVER_API_H
 #define API_SERVER_API_H
 
@@ -8,6 +9,7 @@
 
 typedef struct api {
     plan_book book;
+    caskit_client *client;
     caskit_ratelimit *limiter;
 } api;
 

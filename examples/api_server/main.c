@@ -12,7 +12,8 @@ static const char usage[] =
     "                  [--servers LIST] [--timeout 250ms] [--on-failure allow|refuse]\n"
     "Example:\n"
     "  api_server --plan free:burst=5/1s,minute=60/1m --key k1:free &\n"
-    "  curl -i -H 'X-API-Key: k1' http://127.0.0.1:8080/\n";
+    "  curl -i -H 'X-API-Key: k1' http://127.0.0.1:8080/\n"
+    "  curl http://127.0.0.1:8080/metrics\n";
 
 typedef struct settings {
     caskit_client_options client;
@@ -90,18 +91,17 @@ int main(int argc, char **argv) {
         .port = 8080,
     };
     caskit_error error;
-    caskit_client *client = NULL;
     int exit_code = 2;
     if (!read_settings(&chosen, &self.book, argc, argv)) {
         fputs(usage, stderr);
-    } else if (caskit_client_new(&client, &chosen.client, &error) ||
-               caskit_ratelimit_open(&self.limiter, client, "api", &chosen.limiter, &error)) {
+    } else if (caskit_client_new(&self.client, &chosen.client, &error) ||
+               caskit_ratelimit_open(&self.limiter, self.client, "api", &chosen.limiter, &error)) {
         fprintf(stderr, "%s\n", error.message);
     } else {
         exit_code = serve_until_signal(&self, chosen.port);
     }
     caskit_ratelimit_close(self.limiter);
-    caskit_client_free(client);
+    caskit_client_free(self.client);
     plan_book_free(&self.book);
     return exit_code;
 }

@@ -5,6 +5,7 @@ headers = files(
   'include/caskit/core.h',
   'include/caskit/doctor.h',
   'include/caskit/loop.h',
+  'include/caskit/metrics.h',
   'include/caskit/update.h',
   'include/caskit/update_async.h',
 )
@@ -30,6 +31,10 @@ sources = files(
   'src/doctor/probe.c',
   'src/doctor/settings.c',
   'src/doctor/unreachable.c',
+  'src/metrics/exposition.c',
+  'src/metrics/label.c',
+  'src/metrics/latency.c',
+  'src/metrics/tree.c',
   'src/store/endpoints.c',
   'src/store/fault.c',
   'src/store/libmemcached/commands.c',

@@ -6,6 +6,7 @@ headers = files(
 )
 sources = files(
   'src/async.c',
+  'src/degraded.c',
   'src/headers.c',
   'src/history.c',
   'src/history_format.c',
@@ -16,6 +17,7 @@ sources = files(
   'src/journal/replay.c',
   'src/journal/rounds.c',
   'src/judge.c',
+  'src/metrics.c',
   'src/operation.c',
   'src/parts.c',
   'src/policy.c',

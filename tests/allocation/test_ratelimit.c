@@ -4,6 +4,8 @@
 
 #include <caskit-private/checks.h>
 
+#include <string.h>
+
 #define RULES "burst=100/1s,minute=1000/1m"
 
 static uint64_t admitted;
@@ -34,6 +36,12 @@ static caskit_status use_limiter(caskit_client *client) {
         &limiter, client, "api", &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4), &fixture.error);
     if (status == CASKIT_OK) {
         status = hit_and_refund(limiter, policy);
+    }
+    if (status == CASKIT_OK) {
+        char *metrics;
+        status = caskit_metrics_text(&metrics, client, &fixture.error);
+        require(status == CASKIT_OK ? strstr(metrics, "limiter=\"api\"") != NULL : !metrics);
+        caskit_metrics_free(metrics);
     }
     caskit_ratelimit_close(limiter);
     caskit_ratelimit_policy_free(policy);

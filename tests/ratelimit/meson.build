@@ -5,6 +5,7 @@ programs = {
   'command': files('test_command.c'),
   'failures': files('test_failures.c', 'limiter_case.c'),
   'limiter': files('test_limiter.c', 'limiter_case.c'),
+  'metrics': files('test_metrics.c', 'limiter_case.c'),
   'model': files('test_model.c'),
   'policy': files('test_policy.c', 'limiter_case.c'),
   'replay': files('test_replay.c', 'generated_log.c'),

@@ -65,6 +65,19 @@ static void two_servers_admit_exactly_the_limit_of_each_plan(void **state) {
     stop(api.pids[1]);
 }
 
+static void metrics_need_no_key_and_name_none(void **state) {
+    site api = start_site("20s");
+    load("a", api.ports[0], api.ports[0]);
+    const char *metrics =
+        shell("curl --noproxy '*' -si -m 5 http://127.0.0.1:%u/metrics", api.ports[0])->out;
+    assert_contains(metrics, "Content-Type: text/plain; version=0.0.4");
+    assert_contains(metrics, "{limiter=\"api\",rule=\"hour\",result=\"allowed\"} 40\n");
+    assert_contains(metrics, "{limiter=\"api\",rule=\"hour\",result=\"refused\"} 160\n");
+    assert_null(strstr(metrics, "\"a\""));
+    stop(api.pids[0]);
+    stop(api.pids[1]);
+}
+
 /* The example's own file, with the addresses changed. The same nginx plays the back end. */
 static pid_t start_nginx(const site *api, uint16_t port) {
     uint16_t back_end = free_port();
@@ -132,6 +145,7 @@ static void the_short_examples_run(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(two_servers_admit_exactly_the_limit_of_each_plan),
+        TEST(metrics_need_no_key_and_name_none),
         TEST(nginx_passes_on_the_limit_and_its_refusals),
         TEST(without_memcached_they_answer_as_chosen_and_then_recover),
         TEST(the_short_examples_run),

@@ -5,12 +5,14 @@
 #include <caskit/ratelimit.h>
 
 #include <caskit-private/key.h>
+#include <caskit-private/metrics.h>
 #include <caskit-private/process_local.h>
 
 struct caskit_ratelimit {
     caskit_client *client;
     caskit_ratelimit_options options;
     ck_key family;
+    ck_metric *metrics; /* The client owns them. */
     ck_process_local shortcuts;
     ck_process_local hints;
 };

@@ -1,14 +1,12 @@
 #include "operation.h"
 
+#include "degraded.h"
+
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 #include <caskit-private/task.h>
 
 #include <stdlib.h>
-
-enum {
-    DEGRADED_RETRY_MS = 1000
-};
 
 static caskit_status run_step(limit_operation *self, ck_step *step, caskit_error *error) {
     switch (self->kind) {
@@ -181,13 +179,9 @@ void caskit__limit_degrade(const ck_call *call, limit_operation *self) {
     }
     /* If a crowd could get through by using up the deadline, the heaviest callers would. */
     bool allowed = mode == CASKIT_RATELIMIT_ALLOW && !call->contended;
-    uint64_t wait_ms = can_never_pass(&self->hit) ? CASKIT_RATELIMIT_NEVER
-                       : allowed                  ? 0
-                                                  : DEGRADED_RETRY_MS;
     self->status = CASKIT_OK;
     self->hit.granted_permits = 0;
-    self->hit.decision = (caskit_ratelimit_decision){
-        .allowed = wait_ms == 0, .degraded = cause, .retry_after_ms = wait_ms};
+    self->hit.decision = caskit__degraded_decision(self->hit.rules, self->hit.cost, cause, allowed);
 }
 
 caskit_status caskit__limit_end_call(ck_call *call, const limit_operation *self,
@@ -225,6 +219,7 @@ caskit_status caskit__limit_prepare_hit(limit_operation *self, caskit_ratelimit 
     if (cost == 0) {
         return CK_INVALID(error, "the cost must be at least 1");
     }
+    self->policy = policy;
     self->hit.rules = &policy->rules;
     self->hit.options = &limiter->options;
     self->hit.cost = cost;

@@ -11,6 +11,7 @@ typedef struct limit_operation {
     caskit_ratelimit *limiter;
     ck_key key;
     record_kind kind;
+    const caskit_ratelimit_policy *policy; /* Of a hit. */
     limit_hit hit;
     limit_refund refund;
     limit_admission admission; /* To give back. */

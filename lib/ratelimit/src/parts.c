@@ -2,6 +2,7 @@
  * A hit on several subjects. No step covers them all, so each is hit, and the admitted ones are
  * given back if any refuses.
  */
+#include "metrics.h"
 #include "operation.h"
 
 #include <caskit-private/checks.h>
@@ -86,6 +87,9 @@ static int rank(const limit_operation *part) {
     if (part->status != CASKIT_OK) {
         return 3;
     }
+    if (caskit__first_enforced(part->hit.rules) == part->hit.rules->count) {
+        return -1; /* Shadow rules alone never bind beside an enforced rule. */
+    }
     const caskit_ratelimit_decision *decision = &part->hit.decision;
     if (decision->degraded) {
         return decision->allowed ? 1 : decision->retry_after_ms == CASKIT_RATELIMIT_NEVER ? 4 : 2;
@@ -131,6 +135,16 @@ static void give_back(part_list *list) {
     caskit__limit_operate(&list->call, admitted, count);
 }
 
+static void count_parts(const part_list *list, bool call_allowed) {
+    for (size_t i = 0; i < list->count; i++) {
+        const limit_operation *part = list->each[i];
+        if (part->status == CASKIT_OK) {
+            caskit__limit_count(part->limiter->metrics, part->policy, &part->hit.decision,
+                                call_allowed);
+        }
+    }
+}
+
 static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision,
                             caskit_error *error) {
     caskit__call_begin(&list->call, list->operations[0].limiter->client);
@@ -150,6 +164,9 @@ static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision
     caskit_ratelimit_decision decided = part->hit.decision;
     decided.part = binding;
     decided.shadow_parts = shadow_parts;
+    if (status == CASKIT_OK) {
+        count_parts(list, decided.allowed);
+    }
     if (status != CASKIT_OK || !decided.allowed) {
         give_back(list);
     }

@@ -3,6 +3,7 @@
 #include "spelling.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/metrics.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -54,8 +55,10 @@ static caskit_status add_rule(caskit_ratelimit_policy *policy, caskit_bytes labe
     }
     CK_TRY(caskit__check_duration(rule.window_ms, "window", error));
     CK_TRY(check_label(policy, label, error));
-    memcpy(policy->labels[policy->rules.count], label.data, label.size);
-    policy->rules.at[policy->rules.count++] = rule;
+    size_t index = policy->rules.count++;
+    memcpy(policy->labels[index], label.data, label.size);
+    policy->label_hashes[index] = caskit__metric_hash(policy->labels[index]);
+    policy->rules.at[index] = rule;
     return CASKIT_OK;
 }
 

@@ -18,6 +18,7 @@ typedef struct limit_rules {
 struct caskit_ratelimit_policy {
     limit_rules rules;
     char labels[CASKIT_RATELIMIT_MAX_RULES][CASKIT_RATELIMIT_MAX_LABEL_SIZE + 1];
+    uint64_t label_hashes[CASKIT_RATELIMIT_MAX_RULES]; /* To find each rule's metrics. */
 };
 
 /* The index of the first rule that is no shadow rule, or `count` if all are. */

@@ -1,3 +1,4 @@
+#include "metrics.h"
 #include "operation.h"
 #include "shortcuts.h"
 
@@ -40,7 +41,8 @@ caskit_status caskit_ratelimit_open(caskit_ratelimit **limiter, caskit_client *c
     CK_TRY(read_options(&opened.options, options, error));
     CK_TRY(
         caskit__key_family(&opened.family, client, &caskit__limit_kind, caskit_str(name), error));
-    *limiter = malloc(sizeof opened);
+    opened.metrics = caskit__limit_metrics(client, name);
+    *limiter = opened.metrics ? malloc(sizeof opened) : NULL;
     if (!*limiter) {
         return CK_NO_MEMORY(error);
     }
@@ -120,6 +122,9 @@ static caskit_status decide(caskit_ratelimit *limiter, const caskit_ratelimit_po
     bool has_shortcuts = hit->options->reserve_permits || hit->options->remember_refusal_ms;
     CK_TRY(has_shortcuts && hit->spends && !hit->named ? ask_shortcuts_first(&operation, error)
                                                        : ask_server(&operation, error));
+    if (hit->spends) {
+        caskit__limit_count(limiter->metrics, policy, &hit->decision, hit->decision.allowed);
+    }
     caskit__struct_out(decision, &hit->decision, sizeof hit->decision);
     return CASKIT_OK;
 }

@@ -6,6 +6,7 @@
 #include <caskit/client.h>
 #include <caskit/doctor.h>
 #include <caskit/loop.h>
+#include <caskit/metrics.h>
 #include <caskit/update.h>
 #include <caskit/update_async.h>
 

@@ -13,6 +13,7 @@
 typedef struct ck_call {
     caskit_client *client;
     int64_t deadline_us; /* On the monotonic clock. */
+    int64_t began_us;
     struct ck_scope *scope;
     struct ck_session *session; /* Taken from the scope at first need. */
     uint64_t links_before;      /* A link with a higher ID was opened since the deadline began. */

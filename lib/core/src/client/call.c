@@ -19,11 +19,14 @@ void caskit__call_begin(ck_call *call, caskit_client *client) {
     call->error.status = CASKIT_OK;
     call->error.message[0] = '\0';
     caskit__call_renew(call);
+    call->began_us = call->deadline_us - client_timeout_us(client);
     CK_TALLY(client, calls);
 }
 
 caskit_status caskit__call_end(ck_call *call, caskit_status status, caskit_error *error) {
     caskit__session_return(call);
+    caskit__latency_add(&call->client->latency,
+                        caskit__monotonic_us(call->client) - call->began_us);
     if (status == CASKIT_OK) {
         return status;
     }

@@ -1,5 +1,6 @@
 #include "client/client.h"
 #include "client/session.h"
+#include "metrics/tree.h"
 
 #include <caskit-private/checks.h>
 
@@ -100,6 +101,7 @@ void caskit_client_free(caskit_client *client) {
     caskit__pipelined_free(client->pipelined);
     caskit__ring_free(client->ring);
     caskit__fork_watch_end(&client->forks);
+    caskit__metric_free(client->metric_families);
     free(client);
 }
 

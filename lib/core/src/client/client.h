@@ -3,6 +3,7 @@
 #define CASKIT_SRC_CLIENT_H
 
 #include "client/server_list.h"
+#include "metrics/latency.h"
 #include "store/endpoints.h"
 #include "store/ring.h"
 #include "store/transports.h"
@@ -47,6 +48,8 @@ struct caskit_client {
     _Atomic int64_t no_clock_until_us[CASKIT_MAX_SERVERS];
     _Atomic unsigned clock_failures[CASKIT_MAX_SERVERS]; /* In a row. */
     _Atomic uint64_t calls, round_trips, conflicts, retries, errors;
+    ck_latency latency;
+    _Atomic(struct ck_metric *) metric_families;
 
     ck_server_list servers;
 };

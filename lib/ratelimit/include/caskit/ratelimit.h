@@ -80,7 +80,8 @@ typedef struct caskit_ratelimit_decision {
     size_t struct_size;
     uint32_t allowed;
     /* 0, or the caskit_status of the failure that `on_failure` answered for. The error then has
-     * its message, a refusal asks for a wait of 1 s (or never), and the fields after that are 0. */
+     * its message, a refusal asks for a wait of 1 s (or never), and nothing remains or resets.
+     * The tightest rule is one whose limit the cost is above, or else the first enforced one. */
     uint32_t degraded;
     uint64_t retry_after_ms; /* The shortest wait after which this cost passes; 0 if allowed. */
     /* These two pass over shadow rules, unless the policy has no others. */

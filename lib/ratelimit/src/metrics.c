@@ -1,0 +1,54 @@
+#include "metrics.h"
+
+#include "policy.h"
+
+typedef enum limiter_result {
+    FAILED_OPEN,
+    FAILED_CLOSED,
+} limiter_result;
+
+typedef enum rule_result {
+    ALLOWED,
+    REFUSED,
+    REFUSED_ELSEWHERE,
+    SHADOW_REFUSED,
+} rule_result;
+
+static const ck_metric_family decisions = {
+    .name = "caskit_ratelimit_decisions_total",
+    .help = "Hits by their tightest rule and result. shadow_refused is counted besides the hit's "
+            "own result.",
+    .group_label = "limiter",
+    .member_label = "rule",
+    .group_results = {[FAILED_OPEN] = "failed_open", [FAILED_CLOSED] = "failed_closed"},
+    .member_results = {[ALLOWED] = "allowed",
+                       [REFUSED] = "refused",
+                       [REFUSED_ELSEWHERE] = "refused_elsewhere",
+                       [SHADOW_REFUSED] = "shadow_refused"},
+};
+
+ck_metric *caskit__limit_metrics(caskit_client *client, const char *name) {
+    return caskit__metric_group(client, &decisions, caskit_str(name));
+}
+
+static void count_under_rule(ck_metric *metrics, const caskit_ratelimit_policy *policy, size_t rule,
+                             rule_result result) {
+    caskit__metric_count(
+        caskit__metric_member(metrics, policy->labels[rule], policy->label_hashes[rule]), result);
+}
+
+void caskit__limit_count(ck_metric *metrics, const caskit_ratelimit_policy *policy,
+                         const caskit_ratelimit_decision *decision, bool call_allowed) {
+    /* A cost above a limit is refused by its rule, whatever became of memcached. */
+    if (decision->degraded && decision->retry_after_ms != CASKIT_RATELIMIT_NEVER) {
+        caskit__metric_count(metrics, decision->allowed ? FAILED_OPEN : FAILED_CLOSED);
+        return;
+    }
+    rule_result refusal = decision->allowed ? REFUSED_ELSEWHERE : REFUSED;
+    count_under_rule(metrics, policy, decision->tightest_rule, call_allowed ? ALLOWED : refusal);
+    for (size_t i = 0; decision->shadow_refusals >> i != 0; i++) {
+        if (decision->shadow_refusals >> i & 1) {
+            count_under_rule(metrics, policy, i, SHADOW_REFUSED);
+        }
+    }
+}
