@@ -2,6 +2,8 @@
 #include "certificates.h"
 #include "peer.h"
 
+#include "system/sanitizers.h"
+
 #include <core/tally.h>
 #include <faults/wire.h>
 #include <harness/storm.h>
@@ -241,6 +243,8 @@ static void a_fork_with_open_connections_harms_neither_process(void **state) {
     assert_int_equal(total, 62);
 }
 
+/* The allocator of AddressSanitizer has locks that a child can inherit, too. */
+#if !CK_WITH_ASAN
 typedef struct busy_parent {
     caskit_client_options options;
     _Atomic bool done;
@@ -283,6 +287,7 @@ static void a_fork_amid_handshakes_leaves_the_child_able_to_connect(void **state
             &CASKIT_CLIENT_OPTIONS(.servers = address, .tls_ca_file = "ca.pem"), NULL)};
     assert_int_equal(race_threads(4, fork_or_shake_hands, &parent), 0);
 }
+#endif
 
 int main(void) {
     const struct CMUnitTest tests[] = {
@@ -300,7 +305,9 @@ int main(void) {
         SECURE_TEST(writing_to_a_server_that_has_died_raises_no_sigpipe),
         SECURE_TEST(the_first_write_after_a_restart_is_applied),
         SECURE_TEST(a_fork_with_open_connections_harms_neither_process),
+#if !CK_WITH_ASAN
         SECURE_TEST(a_fork_amid_handshakes_leaves_the_child_able_to_connect),
+#endif
     };
     return RUN_TESTS(tests, 0);
 }
