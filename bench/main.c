@@ -11,7 +11,7 @@ static const char usage[] =
     "  --quick      one very short run of everything, to see that it works\n"
     "  --runs N     runs of each side, in turn (default 5, at most 99)\n"
     "  --ms N       the length of a run (default 400, at most 5000)\n"
-    "  --only TEXT  the rows whose names hold TEXT, such as Bloom or dedup\n";
+    "  --only TEXT  the rows whose names hold TEXT, such as Bloom, dedup or nginx\n";
 
 typedef struct settings {
     bench_plan plan;

@@ -56,6 +56,15 @@ examples += {
   'order_numbers': [files('order_numbers.c'), [caskit_deps['idgen'], sqlite]],
 }
 
+# Calls that do not block
+examples += {
+  'minimal_loop': [files('minimal/loop.c'), caskit_deps['shardcounter']],
+  'libuv_limit': [
+    files('libuv/adapter.c', 'libuv/main.c'),
+    [caskit_deps['ratelimit'], dependency('libuv')],
+  ],
+}
+
 foreach name, parts : examples
   tested_programs += executable(name, parts[0], dependencies: parts[1])
 endforeach

@@ -39,7 +39,8 @@ def unknown_names(page: Path, sources: str) -> Iterator[str]:
 
 
 def main() -> None:
-    sources = "".join(path.read_text() for part in ("lib", "tools", "tests", "examples")
+    sources = "".join(path.read_text()
+                      for part in ("lib", "tools", "tests", "examples", "nginx")
                       for path in ROOT.glob(f"{part}/**/*.[ch]"))
     faults = [f"{page.relative_to(ROOT)}: {fault}" for page in PAGES
               for fault in [*stale_listings(page), *broken_links(page),

@@ -2,7 +2,7 @@
 # The Debian and Ubuntu packages that each job needs, and how they get installed.
 # An entry is PACKAGE:KIND:NAME, where NAME is the program, pkg-config module or file that shows it.
 
-development_packages=(
+library_packages=(
     gcc:program:cc
     libc6-dev:file:/usr/include/stdio.h
     meson:program:meson
@@ -14,11 +14,15 @@ development_packages=(
     'libmsgpack-dev:module:msgpack msgpack-c'
     libmurmurhash-dev:module:libmurmurhash
     libmd-dev:module:libmd
+)
+development_packages=(
+    "${library_packages[@]}"
     libarchive-dev:module:libarchive
     libjansson-dev:module:jansson
     libcmocka-dev:module:cmocka
     libmicrohttpd-dev:module:libmicrohttpd
     libsqlite3-dev:module:sqlite3
+    libuv1-dev:module:libuv
     libhiredis-dev:module:hiredis
 )
 test_packages=(
@@ -32,6 +36,17 @@ test_packages=(
 )
 bench_packages=(
     redis-server:program:redis-server
+    wrk:program:wrk
+)
+nginx_packages=(
+    "${library_packages[@]}"
+    make:program:make
+    nginx-light:program:nginx
+    nginx-dev:file:/usr/share/nginx/src/conf_flags
+)
+nginx_test_packages=(
+    curl:program:curl
+    openssl:program:openssl
 )
 
 # Where packages are unpacked for a user who cannot install them.

@@ -23,7 +23,7 @@ test_env.set('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 test_env.set('TSAN_OPTIONS', 'atexit_sleep_ms=0')
 
 # Each directory lists its programs in `programs`, as {name: [sources]}, and what they link in `links`.
-foreach suite : ['core', 'cli'] + modules
+foreach suite : ['core', 'loop', 'cli'] + modules
   subdir(suite)
   foreach name, sources : programs
     program = executable(

@@ -1,0 +1,20 @@
+/* Logs a fault that may strike every request, without flooding the log. */
+#ifndef NGX_HTTP_CASKIT_FAILURE_LOG_H
+#define NGX_HTTP_CASKIT_FAILURE_LOG_H
+
+#include <ngx_config.h>
+#include <ngx_core.h>
+
+/* Begins as zeros. */
+typedef struct {
+    ngx_flag_t has_logged;
+    ngx_msec_t logged_at;
+    ngx_uint_t left_out;
+} ngx_http_caskit_failure_log_t;
+
+/* Writes one line in 10 s at most, with the number that it has left out. `cause` may quote any
+ * bytes of a request. */
+void ngx_http_caskit_log_failure(ngx_http_caskit_failure_log_t *failures, ngx_log_t *log,
+                                 const char *outcome, const char *cause);
+
+#endif

@@ -1,0 +1,26 @@
+/* Finds the addresses of the servers that have host names: while the configuration is read, and
+ * again in each worker, without blocking, if there is a `resolver`. */
+#ifndef NGX_HTTP_CASKIT_HOST_NAMES_H
+#define NGX_HTTP_CASKIT_HOST_NAMES_H
+
+#include "directive.h"
+
+#include <caskit/loop.h>
+
+typedef struct {
+    ngx_resolver_t *resolver; /* NULL for none. */
+    ngx_msec_t resolver_timeout;
+    ngx_array_t hosts;
+} ngx_http_caskit_hosts_t;
+
+/* Set the resolver first. Without one, a name that has no address is an error at `origin`. */
+ngx_int_t ngx_http_caskit_hosts_find(ngx_conf_t *cf, ngx_http_caskit_hosts_t *hosts,
+                                     const caskit_client *client,
+                                     const ngx_http_caskit_origin_t *origin);
+
+/* In a worker: gives the loop the addresses, now and whenever they change. */
+void ngx_http_caskit_hosts_follow(ngx_http_caskit_hosts_t *hosts, caskit_loop *loop,
+                                  ngx_log_t *log);
+void ngx_http_caskit_hosts_stop(ngx_http_caskit_hosts_t *hosts);
+
+#endif

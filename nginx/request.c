@@ -1,0 +1,138 @@
+#include "request.h"
+
+#include <caskit/ratelimit_async.h>
+
+typedef struct {
+    ngx_http_caskit_waiter_t waiter;
+    ngx_http_request_t *request; /* The request or subrequest that met a limit first. */
+    const ngx_http_caskit_conf_t *conf;
+    caskit_call *call; /* NULL unless it is in flight. */
+    ngx_flag_t holds_request;
+    ngx_http_caskit_verdict_t verdict;
+    size_t part_count;
+    caskit_ratelimit_part *parts;
+} limit_check;
+
+/* A client that hangs up does not end its request while it waits here, so that its call is not cut
+ * short between two limits. nginx itself may end it, as at `worker_shutdown_timeout`. */
+static void end_check(void *data) {
+    limit_check *check = data;
+    if (check->call) {
+        caskit_call_cancel(check->call, NULL);
+        ngx_http_caskit_loop_wake(&check->conf->backend->loop);
+    }
+}
+
+/* An internal redirect wipes the modules' contexts. The pool stays, and subrequests share it. */
+static limit_check *check_of(const ngx_http_request_t *r) {
+    const ngx_pool_cleanup_t *cleanup = r->pool->cleanup;
+    while (cleanup && cleanup->handler != end_check) {
+        cleanup = cleanup->next;
+    }
+    return cleanup ? cleanup->data : NULL;
+}
+
+const ngx_http_caskit_verdict_t *ngx_http_caskit_verdict_of(const ngx_http_request_t *r) {
+    const limit_check *check = check_of(r);
+    return check && !check->call ? &check->verdict : NULL;
+}
+
+static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
+    limit_check *check = (limit_check *)waiter;
+    ngx_http_request_t *r = check->request;
+    ngx_connection_t *connection = r->connection;
+    ngx_http_set_log_request(connection->log, r);
+
+    caskit_error error;
+    caskit_status status = caskit_call_finish(check->call, &error);
+    check->call = NULL;
+    if (status == CASKIT_OK) {
+        size_t binding = check->verdict.decision.part;
+        check->verdict.name = check->verdict.part_names[binding];
+        ngx_http_caskit_judge_decision(r, &check->verdict, check->parts[binding].policy, &error);
+    } else {
+        ngx_http_caskit_judge_failure(r, &check->verdict, status, error.message);
+    }
+    ngx_http_core_run_phases(r);
+    ngx_http_run_posted_requests(connection);
+}
+
+static caskit_status collect_parts(limit_check *check, caskit_error *error) {
+    const ngx_http_caskit_conf_t *conf = check->conf;
+    ngx_http_caskit_line_t *lines = conf->lines->elts;
+    for (ngx_uint_t i = 0; i < conf->lines->nelts; i++) {
+        caskit_ratelimit_part *part = &check->parts[check->part_count];
+        ngx_int_t result = ngx_http_caskit_evaluate_line(check->request, &lines[i], part, error);
+        if (result == NGX_ERROR) {
+            check->verdict.name = &lines[i].name;
+            return CASKIT_INVALID_ARGUMENT;
+        }
+        if (result == NGX_OK) {
+            part->limiter = conf->limiters[i];
+            check->verdict.part_names[check->part_count++] = &lines[i].name;
+        }
+    }
+    return CASKIT_OK;
+}
+
+/* NGX_DECLINED if no line applies. A later location may then still limit the request. */
+static ngx_int_t begin_check(limit_check *check) {
+    ngx_http_request_t *r = check->request;
+    ngx_http_caskit_loop_t *loop = &check->conf->backend->loop;
+    caskit_error error;
+    caskit_status status = collect_parts(check, &error);
+    if (status == CASKIT_OK && check->part_count == 0) {
+        return NGX_DECLINED;
+    }
+    /* After the policies' cleanups, so that it runs before them. */
+    if (ngx_http_caskit_release_with(r->pool, end_check, check) != NGX_OK) {
+        return NGX_HTTP_INTERNAL_SERVER_ERROR;
+    }
+    if (status == CASKIT_OK) {
+        status =
+            caskit_ratelimit_hit_all_start(&check->call, loop->calls, check->parts,
+                                           check->part_count, &check->verdict.decision, &error);
+    }
+    if (status != CASKIT_OK) {
+        ngx_http_caskit_judge_failure(r, &check->verdict, status, error.message);
+        return check->verdict.phase_result;
+    }
+    caskit_call_set_context(check->call, &check->waiter);
+    ngx_http_caskit_loop_wake(loop);
+    check->holds_request = 1;
+    return NGX_AGAIN;
+}
+
+/* nginx runs the handler again at any write event, and after each internal redirect. */
+static ngx_int_t continue_check(limit_check *check, const ngx_http_request_t *r) {
+    if (r != check->request || !check->holds_request) {
+        return NGX_DECLINED;
+    }
+    if (check->call) {
+        return NGX_AGAIN;
+    }
+    check->holds_request = 0;
+    return check->verdict.phase_result;
+}
+
+ngx_int_t ngx_http_caskit_handle_request(ngx_http_request_t *r) {
+    const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
+    if (!conf->lines) {
+        return NGX_DECLINED;
+    }
+    limit_check *check = check_of(r);
+    if (check) {
+        return continue_check(check, r);
+    }
+    check = ngx_palloc(r->pool, sizeof *check);
+    caskit_ratelimit_part *parts = ngx_palloc(r->pool, conf->lines->nelts * sizeof *parts);
+    if (!check || !parts) {
+        return NGX_HTTP_INTERNAL_SERVER_ERROR;
+    }
+    *check = (limit_check){.waiter.on_done = on_call_done,
+                           .request = r,
+                           .conf = conf,
+                           .verdict.decision = CASKIT_RATELIMIT_DECISION(),
+                           .parts = parts};
+    return begin_check(check);
+}

@@ -1,0 +1,14 @@
+/* A request's one call to its limits. */
+#ifndef NGX_HTTP_CASKIT_REQUEST_H
+#define NGX_HTTP_CASKIT_REQUEST_H
+
+#include "module.h"
+#include "verdict.h"
+
+/* The handler of the pre-access phase. */
+ngx_int_t ngx_http_caskit_handle_request(ngx_http_request_t *r);
+
+/* NULL until the request, or one of its subrequests, has been judged. */
+const ngx_http_caskit_verdict_t *ngx_http_caskit_verdict_of(const ngx_http_request_t *r);
+
+#endif

@@ -1,0 +1,80 @@
+#include "verdict.h"
+
+#include <caskit/ratelimit_headers.h>
+
+/* The fields stay with the response through error pages and other internal redirects. A response
+ * that has no memory for one goes without it. */
+static void add_field(void *request, const char *name, const char *value) {
+    ngx_http_request_t *r = request;
+    const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
+    if (conf->header_styles == 0 && ngx_strcmp(name, "Retry-After") != 0) {
+        return;
+    }
+    size_t name_size = ngx_strlen(name);
+    size_t value_size = ngx_strlen(value);
+    u_char *text = ngx_pnalloc(r->pool, name_size + value_size + 2);
+    ngx_table_elt_t *field = text ? ngx_list_push(&r->headers_out.headers) : NULL;
+    if (field) {
+        ngx_sprintf(text, "%s%Z%s%Z", name, value);
+        *field = (ngx_table_elt_t){
+            .hash = 1, .key = {name_size, text}, .value = {value_size, text + name_size + 1}};
+    }
+}
+
+static void conclude(ngx_http_caskit_verdict_t *verdict, const ngx_http_caskit_conf_t *conf,
+                     ngx_int_t refusal) {
+    const caskit_ratelimit_decision *decision = &verdict->decision;
+    ngx_flag_t passes = decision->allowed || conf->dry_run;
+    verdict->phase_result = passes ? NGX_DECLINED : refusal;
+    if (decision->degraded) {
+        verdict->outcome = passes ? "PASSED_ON_FAILURE" : "REJECTED_ON_FAILURE";
+    } else if (decision->allowed) {
+        verdict->outcome = "PASSED";
+    } else {
+        verdict->outcome = passes ? "REJECTED_DRY_RUN" : "REJECTED";
+    }
+}
+
+static void log_failure(ngx_http_request_t *r, const ngx_http_caskit_verdict_t *verdict,
+                        ngx_http_caskit_failure_log_t *failures, const char *cause) {
+    ngx_http_caskit_log_failure(failures, r->connection->log,
+                                verdict->phase_result == NGX_DECLINED ? "passing the request"
+                                                                      : "rejecting the request",
+                                cause);
+}
+
+void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
+                                    const caskit_ratelimit_policy *policy,
+                                    const caskit_error *error) {
+    const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
+    const caskit_ratelimit_decision *decision = &verdict->decision;
+    ngx_flag_t fails_closed = decision->degraded && conf->on_failure == CASKIT_RATELIMIT_REFUSE;
+    conclude(verdict, conf,
+             fails_closed ? NGX_HTTP_SERVICE_UNAVAILABLE : (ngx_int_t)conf->status_code);
+    if (decision->degraded) {
+        log_failure(r, verdict, &conf->backend->server_failures, error->message);
+    } else if (!decision->allowed) {
+        /* Not the key, which is often a secret. */
+        ngx_log_error(conf->log_level, r->connection->log, 0,
+                      "limiting requests%s by caskit_limit \"%V\"",
+                      conf->dry_run ? ", dry run," : "", verdict->name);
+    }
+    if (!conf->dry_run) {
+        uint32_t styles = conf->header_styles ? conf->header_styles : CASKIT_RATELIMIT_HEADERS_IETF;
+        caskit_ratelimit_headers(policy, decision, styles, add_field, r, NULL);
+    }
+}
+
+/* A client can bring about a bad value or a crowd of calls, so neither fails open. */
+void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
+                                   caskit_status status, const char *cause) {
+    const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
+    ngx_flag_t is_bad_value = status == CASKIT_INVALID_ARGUMENT;
+    verdict->decision.degraded = status;
+    verdict->decision.allowed =
+        conf->on_failure == CASKIT_RATELIMIT_ALLOW && !is_bad_value && status != CASKIT_OVER_LIMIT;
+    conclude(verdict, conf,
+             is_bad_value ? NGX_HTTP_INTERNAL_SERVER_ERROR : NGX_HTTP_SERVICE_UNAVAILABLE);
+    log_failure(r, verdict,
+                is_bad_value ? &conf->backend->bad_values : &conf->backend->server_failures, cause);
+}

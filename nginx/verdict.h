@@ -1,0 +1,24 @@
+/* What becomes of a request after its call: the status, the response's fields and the error log. */
+#ifndef NGX_HTTP_CASKIT_VERDICT_H
+#define NGX_HTTP_CASKIT_VERDICT_H
+
+#include "module.h"
+
+typedef struct {
+    caskit_ratelimit_decision decision; /* `degraded` is set after any failure. */
+    const ngx_str_t *name;              /* Of the line that binds; NULL if there is none. */
+    const char *outcome;                /* For $caskit_limit_status. */
+    ngx_int_t phase_result;             /* NGX_DECLINED to go on, or an HTTP status. */
+    const ngx_str_t *part_names[CASKIT_RATELIMIT_MAX_PARTS]; /* Of the lines that applied. */
+} ngx_http_caskit_verdict_t;
+
+/* Completes a verdict that has its decision and name. `error` has the cause of a degraded one. */
+void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
+                                    const caskit_ratelimit_policy *policy,
+                                    const caskit_error *error);
+
+/* The same when there is no decision. */
+void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
+                                   caskit_status status, const char *cause);
+
+#endif

@@ -1,0 +1,8 @@
+links = []
+foreach module : modules
+  links += internal_deps[module]
+endforeach
+programs = {
+  'all_structures': files('test_all_structures.c', 'mixed_calls.c'),
+  'examples': files('test_examples.c'),
+}
