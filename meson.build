@@ -30,7 +30,9 @@ all_modules = ['bloom', 'cart', 'idgen', 'lock', 'ratelimit', 'shardcounter']
 modules = get_option('modules')
 subdir('lib')
 
-if modules.length() == all_modules.length() and not meson.is_subproject()
+if get_option('python')
+  subdir('python')
+elif modules.length() == all_modules.length() and not meson.is_subproject()
   subdir('tools')
   if get_option('development')
     subdir('support')

@@ -5,6 +5,9 @@ caskit_deps = {}
 # The same code with its hidden functions and private headers, for tests.
 internal_deps = {}
 
+# The Python package carries the libraries inside its extension module.
+installs = not get_option('python')
+
 # Each directory sets `description`, `sources`, `headers` and `needs`.
 foreach module : ['core'] + modules
   subdir(module)
@@ -25,10 +28,12 @@ foreach module : ['core'] + modules
     link_args: '-Wl,--version-script=' + symbols,
     link_depends: symbols,
     version: meson.project_version(),
-    install: true,
+    install: installs,
   )
-  install_headers(headers, subdir: 'caskit')
-  pkg.generate(built, name: name, description: description, requires: is_core ? [] : 'caskit-core')
+  if installs
+    install_headers(headers, subdir: 'caskit')
+    pkg.generate(built, name: name, description: description, requires: is_core ? [] : 'caskit-core')
+  endif
 
   public = declare_dependency(
     link_with: built,

@@ -48,6 +48,23 @@ nginx_test_packages=(
     curl:program:curl
     openssl:program:openssl
 )
+python_packages=(
+    python3-dev:module:python3
+    'python3-venv:file:/usr/lib/python3*/ensurepip'
+    python3-pip:file:/usr/lib/python3/dist-packages/pip
+    python3-mesonpy:file:/usr/lib/python3/dist-packages/mesonpy
+    python3-limits:file:/usr/lib/python3/dist-packages/limits
+)
+python_test_packages=(
+    openssl:program:openssl
+    python3-pytest:file:/usr/lib/python3/dist-packages/pytest
+    python3-flask-limiter:file:/usr/lib/python3/dist-packages/flask_limiter
+    python3-gunicorn:file:/usr/lib/python3/dist-packages/gunicorn
+)
+python_bench_packages=(
+    python3-redis:file:/usr/lib/python3/dist-packages/redis
+    python3-hiredis:file:/usr/lib/python3/dist-packages/hiredis
+)
 
 # Where packages are unpacked for a user who cannot install them.
 unpacked=$PWD/.packages

@@ -1,0 +1,158 @@
+"""Python's `limits` on caskit, beside `limits` on Redis. `./run bench` gives it its own options."""
+
+import argparse
+import getpass
+import json
+import multiprocessing
+import os
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import limits
+import limits.strategies
+
+import caskit.limits  # noqa: F401 (It registers caskit://.)
+from nginx_servers import free_port, start_server
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    strategy: str = "moving-window"
+    processes: int = 1
+    subjects: int = 1000
+    limit: str = "100/minute"
+    reads_stats: bool = False
+    aim: float | None = None
+
+
+ROWS = [
+    Row("Python limits, moving window, 1 process", aim=1.5),
+    Row("Python limits, moving window, 4 processes", processes=4, aim=1.5),
+    Row(
+        "Python limits, moving window, 4 processes, one subject",
+        processes=4,
+        subjects=1,
+        limit="10000000/minute",
+    ),
+    Row("Python limits, moving window, with stats for headers", reads_stats=True),
+    Row("Python limits, fixed window, 1 process", strategy="fixed-window"),
+    Row(
+        "Python limits, fixed window, 4 processes, one subject",
+        strategy="fixed-window",
+        processes=4,
+        subjects=1,
+        limit="10000000/minute",
+    ),
+]
+
+
+@contextmanager
+def server(command: str) -> Iterator[str]:
+    """Starts the command with a free port after it, and gives its address."""
+    port = free_port()
+    with start_server(
+        [*command.split(), str(port)], "127.0.0.1", port, Path(os.devnull)
+    ) as process:
+        try:
+            yield f"127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def work(row: Row, uri: str, index: int, start: Any, seconds: float) -> list[float]:
+    """Returns the time of each step. Before the first, it hits each subject once."""
+    storage: Any = limits.storage.storage_from_string(uri)
+    limiter = limits.strategies.STRATEGIES[row.strategy](storage)
+    item = limits.parse(row.limit)
+    subjects = [f"user-{number}" for number in range(row.subjects)]
+    for subject in subjects:
+        limiter.hit(item, subject)
+    start.wait()
+    durations: list[float] = []
+    offset = index * len(subjects) // row.processes
+    now = time.perf_counter()
+    end = now + seconds
+    while now < end:
+        subject = subjects[(offset + len(durations)) % len(subjects)]
+        if not limiter.hit(item, subject):
+            raise RuntimeError("a hit was refused: use a shorter run")
+        if row.reads_stats:
+            limiter.get_window_stats(item, subject)
+        before, now = now, time.perf_counter()
+        durations.append(now - before)
+    return durations
+
+
+def measure(row: Row, scheme: str, command: str, seconds: float) -> dict[str, float]:
+    forking = multiprocessing.get_context("fork")
+    manager: Any = forking.Manager()
+    with manager, forking.Pool(row.processes) as pool, server(command) as address:
+        start = manager.Barrier(row.processes, timeout=60)
+        jobs = [(row, f"{scheme}://{address}", n, start, seconds) for n in range(row.processes)]
+        results = pool.starmap(work, jobs, chunksize=1)
+    durations = sorted(duration for each in results for duration in each)
+    return {
+        "per_second": sum(len(each) / sum(each) for each in results),
+        "p50_us": durations[len(durations) // 2] * 1e6,
+        "p99_us": durations[len(durations) * 99 // 100] * 1e6,
+    }
+
+
+def compare(row: Row, runs: int, seconds: float) -> dict[str, Any]:
+    memcached = f"memcached -u {getpass.getuser()} -t 2 -l 127.0.0.1 -p"
+    redis = "redis-server --bind 127.0.0.1 --appendonly no --save 86400 1 --port"
+    pairs = [
+        (measure(row, "caskit", memcached, seconds), measure(row, "redis", redis, seconds))
+        for _ in range(runs)
+    ]
+    ours, peer = (
+        {name: round(statistics.median(run[name] for run in side), 1) for name in side[0]}
+        for side in zip(*pairs, strict=True)
+    )
+    ratio = statistics.median(first["per_second"] / second["per_second"] for first, second in pairs)
+    report = {"work": row.name, **ours, "peer": {"name": "limits on Redis", **peer}}
+    return report | {"ratio": round(ratio, 3)} | ({"aim": row.aim} if row.aim else {})
+
+
+def table_line(report: dict[str, Any]) -> str:
+    peer, aim = report["peer"], report.get("aim", 0)
+    cells = [
+        report["work"],
+        *(f"{report[name]:.0f}" for name in ("per_second", "p50_us", "p99_us")),
+        *(f"{peer[name]:.0f}" for name in ("per_second", "p99_us")),
+        f"{report['ratio']:.2f}",
+        f"{aim or ''}{', missed' if report['ratio'] < aim else ''}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--ms", type=int, default=400)
+    parser.add_argument("--only", default="")
+    options = parser.parse_args()
+    runs, seconds = (1, 0.005) if options.quick else (options.runs, options.ms / 1000)
+    rows = [row for row in ROWS if options.only in row.name]
+    if rows and not options.json:
+        print(f"\nWith limits {limits.__version__}:\n")
+        print("| Work | Ops/s | p50 µs | p99 µs | Redis's ops/s | Its p99 µs | Ratio | Aim |")
+        print("|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
+    for row in rows:
+        report = compare(row, runs, seconds)
+        print(
+            json.dumps(report, separators=(",", ":")) if options.json else table_line(report),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""Rate limits, Bloom filters, counters, carts, locks and IDs on stock memcached.
+
+A call gives the right answer, or raises an Error that says why it cannot. Calls block without the
+GIL; caskit.asyncio has the same names for an event loop.
+"""
+
+from . import _native
+from ._bloom import Answer, BloomFilter, BloomInfo
+from ._cart import Carts
+from ._cart_types import Cart, CartChange, CartLine, CartOutcome, CartResult, CartSummary
+from ._client import Client, Counts
+from ._counter import Counters, Flushed, Total
+from ._errors import (
+    ContentionError,
+    CorruptValueError,
+    Error,
+    FileError,
+    LockBusyError,
+    MismatchError,
+    NotFoundError,
+    OutcomeUnknownError,
+    OverLimitError,
+    ServerFullError,
+    StateLostError,
+    UnavailableError,
+)
+from ._idgen import IdGenerator
+from ._lock import Lease, Lock, LockInfo, LockState
+from ._policy import Decision, Policy, Quota, Rule
+from ._ratelimit import Part, RateLimiter, hit_all
+from ._update import DELETE, KEEP, Action, Value, Values, Write
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "DELETE",
+    "KEEP",
+    "Action",
+    "Answer",
+    "BloomFilter",
+    "BloomInfo",
+    "Cart",
+    "CartChange",
+    "CartLine",
+    "CartOutcome",
+    "CartResult",
+    "CartSummary",
+    "Carts",
+    "Client",
+    "ContentionError",
+    "CorruptValueError",
+    "Counters",
+    "Counts",
+    "Decision",
+    "Error",
+    "FileError",
+    "Flushed",
+    "IdGenerator",
+    "Lease",
+    "Lock",
+    "LockBusyError",
+    "LockInfo",
+    "LockState",
+    "MismatchError",
+    "NotFoundError",
+    "OutcomeUnknownError",
+    "OverLimitError",
+    "Part",
+    "Policy",
+    "Quota",
+    "RateLimiter",
+    "Rule",
+    "ServerFullError",
+    "StateLostError",
+    "Total",
+    "UnavailableError",
+    "Value",
+    "Values",
+    "Write",
+    "hit_all",
+]

@@ -1,0 +1,201 @@
+"""The Bloom filter."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import Enum
+from typing import Literal
+
+from . import _native
+from ._blocking import BlockingChannel, blocking
+from ._client import Client, Path
+from ._convert import (
+    Duration,
+    Name,
+    batch,
+    choice,
+    optional_milliseconds,
+    positive,
+    to_bytes,
+    to_timedelta,
+)
+from ._errors import StateLostError, run, unwrap
+from ._structure import Structure
+
+_KINDS = {"growing": 0, "fixed": 1, "windowed": 2}
+
+
+class Answer(Enum):
+    """What a filter says of an item. Only ABSENT and NEW are certain.
+
+    PRESENT and NEW are true, and ABSENT and SEEN are false. UNKNOWN is neither: `if` and `not`
+    raise StateLostError on it, so that it cannot pass for a no.
+    """
+
+    UNKNOWN = 0
+    ABSENT = 1
+    PRESENT = 2
+    NEW = 3
+    SEEN = 4
+
+    def __bool__(self) -> bool:
+        if self is Answer.UNKNOWN:
+            raise StateLostError("the answer is unknown: the item's page is lost or was not read")
+        return self is Answer.PRESENT or self is Answer.NEW
+
+
+_ANSWERS = tuple(Answer)
+
+
+def _answers(numbers: list[int]) -> list[Answer]:
+    return [_ANSWERS[number] for number in numbers]
+
+
+@dataclass(frozen=True, slots=True)
+class BloomInfo:
+    """A filter's settings, and how full and how sound it is."""
+
+    capacity: int
+    error_rate: float
+    kind: str
+    window: timedelta | None
+    incarnation: int
+    pages: int
+    lost_pages: int
+    bytes: int
+    estimated_items: int
+    fill: float
+    current_error_rate: float
+    over_full: bool
+
+
+class BloomFilterBase(Structure):
+    def __init__(
+        self,
+        client: Client,
+        name: Name,
+        *,
+        capacity: int | None = None,
+        error_rate: float | None = None,
+        kind: Literal["growing", "fixed", "windowed"] | None = None,
+        window: Duration | None = None,
+        local_copy_bytes: int | None = None,
+        local_copy_age: Duration | None = None,
+    ) -> None:
+        """Makes no round trip. The first call opens the filter, or creates it if it has settings.
+
+        Args:
+            capacity: How many items it is made for. Without it, the filter must exist.
+            error_rate: The share of false positives, such as 0.001.
+            kind: "growing", the default, keeps its error rate up to 64 times its capacity.
+                "fixed" is the smallest. A `window` makes it "windowed".
+            window: How long it remembers an item at least.
+            local_copy_bytes: Answer checks from up to this many bytes of pages in the process.
+            local_copy_age: How far behind that copy may be. Default 1 s.
+        """
+        super().__init__(client)
+        self._handle: _native.Handle | None = None
+        options = {
+            "local_copy_bytes": positive(local_copy_bytes, "local_copy_bytes"),
+            "local_copy_ms": optional_milliseconds(local_copy_age, "local_copy_age"),
+        }
+        self._identity = (client._handle, to_bytes(name, "name"), options)
+        self._settings = None
+        if (capacity, error_rate, kind, window) != (None,) * 4:
+            if capacity is None or error_rate is None:
+                raise TypeError("to create a filter, give both capacity and error_rate")
+            self._settings = {
+                "capacity": capacity,
+                "error_rate": error_rate,
+                "kind": choice(kind or ("windowed" if window else "growing"), _KINDS, "kind"),
+                "window_ms": optional_milliseconds(window, "window"),
+            }
+            run("bloom_size", self._settings)
+
+    @property
+    def size(self) -> int | None:
+        """The bytes of server memory to set aside for the settings given, if any were."""
+        return int(run("bloom_size", self._settings)) if self._settings else None
+
+    @property
+    def over_full(self) -> bool:
+        """Whether it holds more than it is made for, by the pages that the last call read."""
+        return self._handle is not None and bool(run("bloom_over_full", self._handle))
+
+    async def _open(self) -> None:
+        """Opens or creates the filter now, as is needed again once it was dropped or replaced."""
+        if self._settings:
+            self._handle = await self._call("bloom_create", *self._identity, self._settings)
+        else:
+            self._handle = await self._call("bloom_open", *self._identity)
+
+    async def _opened(self) -> _native.Handle | None:
+        if self._handle is None:
+            async with self._one_at_a_time():
+                if self._handle is None:
+                    await self._open()
+        return self._handle
+
+    async def _add(self, item: Name) -> Answer:
+        """Adds the item, and answers NEW, SEEN or UNKNOWN. Of racing adds at most one is NEW."""
+        return Answer(await self._call("bloom_add", await self._opened(), item))
+
+    async def _check(self, item: Name) -> Answer:
+        """Answers PRESENT, ABSENT or UNKNOWN."""
+        return Answer(await self._call("bloom_check", await self._opened(), item))
+
+    async def _contains(self, item: Name) -> bool:
+        """Whether the item may have been added. It raises StateLostError if that is unknown."""
+        return bool(await self._check(item))
+
+    async def _ask_many(self, operation: str, items: Iterable[Name]) -> list[Answer]:
+        asked = batch(items, "items")
+        return list(unwrap(await self._attempt(operation, await self._opened(), asked), _answers))
+
+    async def _add_many(self, items: Iterable[Name]) -> list[Answer]:
+        """An answer for each item. An Error has them in `partial`, UNKNOWN where it struck."""
+        return await self._ask_many("bloom_add_many", items)
+
+    async def _check_many(self, items: Iterable[Name]) -> list[Answer]:
+        """An answer for each item. An Error has them in `partial`, UNKNOWN where it struck."""
+        return await self._ask_many("bloom_check_many", items)
+
+    async def _info(self) -> BloomInfo:
+        """Reads every page."""
+        fields = await self._call("bloom_info", await self._opened())
+        fields["window"] = to_timedelta(fields.pop("window_ms")) or None
+        fields["kind"] = list(_KINDS)[fields["kind"]]
+        fields["over_full"] = bool(fields["over_full"])
+        return BloomInfo(**fields)
+
+    async def _save(self, path: Path) -> None:
+        """Writes the filter to a file. With lost pages it raises, and leaves the file as it is."""
+        await self._call("bloom_save", await self._opened(), path)
+
+    async def _load(self, path: Path) -> None:
+        """Puts a saved filter in the place of any of this name, in one step."""
+        self._handle = await self._call("bloom_load", *self._identity, path)
+
+    async def _drop(self) -> None:
+        """Deletes the filter."""
+        await self._call("bloom_drop", *self._identity)
+
+
+class BloomFilter(BloomFilterBase):
+    """A Bloom filter that many processes share: what was added is never ABSENT or NEW again.
+
+    The items of a page that memcached has lost are UNKNOWN.
+    """
+
+    _channel = BlockingChannel
+    open = blocking(BloomFilterBase._open)
+    add = blocking(BloomFilterBase._add)
+    check = blocking(BloomFilterBase._check)
+    contains = blocking(BloomFilterBase._contains)
+    __contains__ = contains
+    add_many = blocking(BloomFilterBase._add_many)
+    check_many = blocking(BloomFilterBase._check_many)
+    info = blocking(BloomFilterBase._info)
+    save = blocking(BloomFilterBase._save)
+    load = blocking(BloomFilterBase._load)
+    drop = blocking(BloomFilterBase._drop)

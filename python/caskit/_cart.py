@@ -1,0 +1,201 @@
+"""Shopping carts."""
+
+import math
+from collections.abc import Iterable
+from datetime import timedelta
+
+from ._blocking import BlockingChannel, blocking
+from ._cart_types import (
+    Cart,
+    CartChange,
+    CartResult,
+    CartSummary,
+    cart_from,
+    change_fields,
+    result_from,
+)
+from ._client import Client
+from ._convert import NO_END, Duration, Name, batch, optional_milliseconds, positive
+from ._errors import run
+from ._structure import Structure
+
+Version = CartSummary | tuple[int, int]
+
+
+def _lifetime_ms(lifetime: Duration | None) -> int:
+    endless = lifetime in (math.inf, timedelta.max)
+    return NO_END if endless else optional_milliseconds(lifetime, "lifetime")
+
+
+def _expected(given: Version) -> tuple[int, int]:
+    pair = (given.incarnation, given.version) if isinstance(given, CartSummary) else given
+    if not isinstance(pair, tuple) or len(pair) != 2 or None in pair:
+        raise TypeError("if_version must be a Cart, a CartResult or (incarnation, version)")
+    return positive(pair[0], "if_version's incarnation"), positive(pair[1], "if_version's version")
+
+
+def _request(
+    operation_id: Name | None,
+    if_version: Version | None,
+    lifetime: Duration | None = None,
+    *,
+    with_lines: bool = False,
+) -> dict[str, object]:
+    incarnation, version = (0, 0) if if_version is None else _expected(if_version)
+    return {
+        "operation_id": operation_id,
+        "expected_incarnation": incarnation,
+        "expected_version": version,
+        "lifetime_ms": _lifetime_ms(lifetime),
+        "with_lines": bool(with_lines),
+    }
+
+
+class CartsBase(Structure):
+    def __init__(
+        self, client: Client, family: str = "default", *, lifetime: Duration | None = None
+    ) -> None:
+        """Makes no round trip.
+
+        Args:
+            family: Families of different names share nothing.
+            lifetime: How long a new cart lasts after each change. Default 14 days; math.inf has
+                no end.
+        """
+        super().__init__(client)
+        options = {"lifetime_ms": _lifetime_ms(lifetime)}
+        self._handle = run("cart_open", client._handle, family, options)
+
+    async def _change(self, operation: str, *arguments: object) -> CartResult:
+        return result_from(await self._call(operation, self._handle, *arguments))
+
+    async def _read(self, cart: Name) -> Cart:
+        """The cart and its lines. A missing cart raises NotFoundError, and is never empty."""
+        return cart_from(await self._call("cart_read", self._handle, cart))
+
+    async def _apply(
+        self,
+        cart: Name,
+        changes: Iterable[CartChange],
+        *,
+        operation_id: Name | None = None,
+        if_version: Version | None = None,
+        lifetime: Duration | None = None,
+        with_lines: bool = False,
+    ) -> CartResult:
+        """Makes the changes in order, all or none. It creates the cart if they put a line in it.
+
+        Args:
+            operation_id: A call with one applies once, however often it is sent.
+            if_version: Apply only if the cart is still as in this Cart or CartResult, or at this
+                (incarnation, version).
+            lifetime: The cart's lifetime from this change on.
+            with_lines: Give `lines` in the result.
+        """
+        request = _request(operation_id, if_version, lifetime, with_lines=with_lines)
+        fields = tuple(map(change_fields, batch(changes, "changes")))
+        return await self._change("cart_apply", cart, request, fields)
+
+    async def _add(
+        self,
+        cart: Name,
+        sku: Name,
+        quantity: int = 1,
+        *,
+        unit_price: int | None = None,
+        attributes: Name | None = None,
+        operation_id: Name | None = None,
+        if_version: Version | None = None,
+    ) -> CartResult:
+        """Adds to a line's quantity. The price is in minor units, such as cents."""
+        change = CartChange("add", sku, quantity, unit_price, attributes)
+        return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+
+    async def _set(
+        self,
+        cart: Name,
+        sku: Name,
+        quantity: int,
+        *,
+        unit_price: int | None = None,
+        attributes: Name | None = None,
+        operation_id: Name | None = None,
+        if_version: Version | None = None,
+    ) -> CartResult:
+        """Sets a line's quantity; 0 removes the line."""
+        change = CartChange("set", sku, quantity, unit_price, attributes)
+        return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+
+    async def _remove(
+        self,
+        cart: Name,
+        sku: Name,
+        *,
+        operation_id: Name | None = None,
+        if_version: Version | None = None,
+    ) -> CartResult:
+        """Removes a line, if it is there."""
+        change = CartChange("remove", sku)
+        return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+
+    async def _clear(
+        self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
+    ) -> CartResult:
+        """Removes every line."""
+        change = CartChange("clear")
+        return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+
+    async def _checkout(
+        self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
+    ) -> CartResult:
+        """Freezes the cart, and gives its lines. Of racing checkouts only one is `done`."""
+        request = _request(operation_id, if_version, with_lines=True)
+        return await self._change("cart_checkout", cart, request)
+
+    async def _reopen(
+        self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
+    ) -> CartResult:
+        """Undoes a checkout, if there is one."""
+        return await self._change("cart_reopen", cart, _request(operation_id, if_version))
+
+    async def _delete(
+        self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
+    ) -> CartResult:
+        """Ends the cart, checked out or not."""
+        return await self._change("cart_delete", cart, _request(operation_id, if_version))
+
+    async def _merge(
+        self,
+        source: Name,
+        into: Name,
+        *,
+        operation_id: Name | None = None,
+        if_version: Version | None = None,
+        lifetime: Duration | None = None,
+        with_lines: bool = False,
+    ) -> CartResult:
+        """Adds the lines of `source` to `into`, and ends `source`. It is safe to repeat.
+
+        `if_version` concerns `source`. The lifetime and the result concern `into`.
+        """
+        request = _request(operation_id, if_version, lifetime, with_lines=with_lines)
+        return await self._change("cart_merge", source, request, into)
+
+
+class Carts(CartsBase):
+    """A family of carts. Each call is atomic, and none is lost to a concurrent one.
+
+    A change that the cart refuses, as after a checkout, returns a result that is false.
+    """
+
+    _channel = BlockingChannel
+    read = blocking(CartsBase._read)
+    apply = blocking(CartsBase._apply)
+    add = blocking(CartsBase._add)
+    set = blocking(CartsBase._set)
+    remove = blocking(CartsBase._remove)
+    clear = blocking(CartsBase._clear)
+    checkout = blocking(CartsBase._checkout)
+    reopen = blocking(CartsBase._reopen)
+    delete = blocking(CartsBase._delete)
+    merge = blocking(CartsBase._merge)

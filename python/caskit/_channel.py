@@ -1,0 +1,118 @@
+"""How a call reaches the servers: all that blocking and asyncio calls share, but the waiting."""
+
+import ipaddress
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from . import _native
+from ._errors import Outcome, Status
+
+Tidy = Callable[[Any], Awaitable[None]]
+
+# How long an interrupted call on a lock may go on, so that a write on its way can be undone.
+_GRACE_S = 0.05
+_LOOKUP_INTERVAL_S = 1.0
+_MAX_ADDRESSES = 6
+# A degraded decision is OK, with the message of its failure.
+_MAY_HAVE_MOVED = (Status.OK, Status.UNAVAILABLE, Status.OUTCOME_UNKNOWN)
+
+
+def _host_name(server: str) -> str | None:
+    if server.startswith("/"):
+        return None
+    host = server.rpartition(":")[0].strip("[]")
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return host
+    return None
+
+
+class Pool:
+    """The channels that one process has for one client."""
+
+    def __init__(self, client: _native.Handle, servers: Iterable[str], timeout_s: float) -> None:
+        self.process = os.getpid()
+        self.client = client
+        self.timeout_s = timeout_s
+        names = enumerate(map(_host_name, servers))
+        self.host_names = {index: name for index, name in names if name}
+        self.idle: list[Channel] = []
+        self.by_event_loop: dict[Any, Channel] = {}
+
+
+class Channel(ABC):
+    """One loop of the C library, with a connection to each server, and a way to wait for it."""
+
+    def __init__(self, pool: Pool, *, for_event_loop: bool) -> None:
+        self._loop = _native.Loop(pool.client, for_event_loop)
+        self._host_names = pool.host_names
+        self._needs_lookup = bool(pool.host_names)
+        self._next_lookup_at = 0.0
+
+    @classmethod
+    @abstractmethod
+    async def call(
+        cls, pool: Pool, operation: str, arguments: tuple[object, ...], tidy: Tidy | None
+    ) -> Outcome:
+        """Performs the operation on one of the pool's channels."""
+
+    @staticmethod
+    @abstractmethod
+    async def sleep(seconds: float) -> None:
+        """Lets other threads or tasks run."""
+
+    @staticmethod
+    @abstractmethod
+    def caller() -> object:
+        """What stands for the calling thread or task."""
+
+    @abstractmethod
+    async def _wait(self, call: _native.Call, timeout_s: float | None) -> None:
+        """Returns when the call is done or the time is over."""
+
+    @abstractmethod
+    async def _look_up(self) -> None:
+        """Gives the loop the addresses of the host names. A name that fails keeps what it had."""
+
+    def _set_addresses(self, index: int, found: Iterable[tuple[Any, ...]]) -> None:
+        addresses = list(dict.fromkeys(entry[4][0] for entry in found))
+        self._loop.set_addresses(index, ",".join(addresses[:_MAX_ADDRESSES]))
+
+    def _looked_up(self) -> None:
+        self._needs_lookup = False
+        self._next_lookup_at = time.monotonic() + _LOOKUP_INTERVAL_S
+
+    async def _perform(
+        self, operation: str, arguments: tuple[object, ...], tidy: Tidy | None
+    ) -> Outcome:
+        """If the wait is interrupted, `tidy` gets the result that the caller will never see."""
+        if self._needs_lookup and time.monotonic() >= self._next_lookup_at:
+            await self._look_up()
+        call = _native.start(self._loop, operation, arguments)
+        if isinstance(call, tuple):
+            return call
+        try:
+            await self._wait(call, None)
+        except GeneratorExit:
+            call.end()
+            raise
+        except BaseException:
+            await self._abandon(call, tidy)
+            raise
+        outcome = call.end()
+        if outcome[1] and outcome[0] in _MAY_HAVE_MOVED:
+            self._needs_lookup = bool(self._host_names)
+        return outcome
+
+    async def _abandon(self, call: _native.Call, tidy: Tidy | None) -> None:
+        try:
+            if tidy:
+                await self._wait(call, _GRACE_S)
+        finally:
+            result = call.end()[2]
+        if tidy:
+            await tidy(result)

@@ -1,0 +1,92 @@
+"""Arguments as the C library takes them, and its results as Python has them."""
+
+import inspect
+import operator
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta, timezone
+from numbers import Real
+from typing import TypeVar
+
+from ._native import MAX_DURATION_MS
+
+T = TypeVar("T")
+
+Name = str | bytes
+"""A str stands for its UTF-8."""
+
+Duration = timedelta | float
+"""A number stands for seconds."""
+
+NO_END = 2**64 - 1
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def milliseconds(duration: Duration, name: str, *, may_be_zero: bool = False) -> int:
+    """Rounds up, so that a short duration does not become the 0 that C reads as "default"."""
+    given: object = duration
+    if isinstance(given, timedelta):
+        seconds = given.total_seconds()
+    elif isinstance(given, Real) and not isinstance(given, bool):
+        seconds = duration  # type: ignore[assignment]
+    else:
+        raise TypeError(f"{name} must be a timedelta or seconds, not {type(given).__name__}")
+    if not 0 <= seconds <= MAX_DURATION_MS / 1000 or (seconds == 0 and not may_be_zero):
+        least = "0 or more" if may_be_zero else "above 0"
+        raise ValueError(f"{name} must be {least} and at most 100 years, not {duration}")
+    return max(-(-timedelta(seconds=float(seconds)) // _MILLISECOND), int(seconds > 0))
+
+
+def optional_milliseconds(duration: Duration | None, name: str) -> int:
+    return 0 if duration is None else milliseconds(duration, name)
+
+
+def positive(number: int | None, name: str) -> int:
+    """For a setting where C reads 0 as "default", which in Python is None."""
+    if number is None:
+        return 0
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(number).__name__}")
+    if operator.index(number) < 1:
+        raise ValueError(f"{name} must be at least 1, not {number}")
+    return number
+
+
+def choice(given: str, choices: Mapping[str, T], name: str) -> T:
+    if not isinstance(given, str) or given not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {given!r}")
+    return choices[given]
+
+
+def batch(items: Iterable[T], name: str) -> tuple[T, ...]:
+    if isinstance(items, (str, bytes, bytearray)) or not isinstance(items, Iterable):
+        raise TypeError(f"{name} must be an iterable such as a list, not {type(items).__name__}")
+    return tuple(items)
+
+
+def check_function(function: object, name: str) -> None:
+    """The library calls back in the middle of its work, where nothing can be awaited."""
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise TypeError(f"{name} must be a function that is not async, not {function!r}")
+
+
+def to_bytes(data: Name, name: str) -> bytes:
+    if isinstance(data, str):
+        return data.encode(errors="surrogateescape")
+    if isinstance(data, (bytes, bytearray, memoryview)):
+        return bytes(data)
+    raise TypeError(f"{name} must be str or bytes, not {type(data).__name__}")
+
+
+def to_text(data: bytes) -> str:
+    """Bytes that are not UTF-8 survive the way back through any call."""
+    return data.decode(errors="surrogateescape")
+
+
+def to_timedelta(duration_ms: int) -> timedelta:
+    return _MILLISECOND * duration_ms
+
+
+def to_datetime(time_ms: int) -> datetime:
+    return _EPOCH + to_timedelta(time_ms)

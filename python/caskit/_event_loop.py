@@ -1,0 +1,128 @@
+"""Waiting on an asyncio event loop."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+from . import _native
+from ._channel import Channel, Pool, Tidy
+from ._errors import Outcome
+
+# Further calls queue. Those on locks do not, or waiters could keep their holder from releasing.
+_MAX_CALLS_IN_FLIGHT = 2048
+# An idle channel leaves the event loop after this long, so that it can be collected.
+_IDLE_S = 1.0
+
+
+class EventLoopChannel(Channel):
+    """Serves all the calls that one event loop makes through one client."""
+
+    def __init__(self, pool: Pool, event_loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(pool, for_event_loop=True)
+        self._event_loop = event_loop
+        self._timeout_s = pool.timeout_s
+        self._room = asyncio.Semaphore(_MAX_CALLS_IN_FLIGHT)
+        self._waiters: dict[_native.Call, asyncio.Future[None]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_watched = False
+        self._progress_is_due = False
+        self._lookup: asyncio.Future[None] | None = None
+
+    @classmethod
+    async def call(
+        cls, pool: Pool, operation: str, arguments: tuple[object, ...], tidy: Tidy | None
+    ) -> Outcome:
+        event_loop = asyncio.get_running_loop()
+        channel = pool.by_event_loop.get(event_loop)
+        if not isinstance(channel, cls):
+            cls._drop_those_of_closed_loops(pool)
+            channel = pool.by_event_loop[event_loop] = cls(pool, event_loop)
+        if tidy:
+            return await channel._perform(operation, arguments, tidy)
+        async with channel._room:
+            return await channel._perform(operation, arguments, tidy)
+
+    @classmethod
+    def _drop_those_of_closed_loops(cls, pool: Pool) -> None:
+        for event_loop, channel in list(pool.by_event_loop.items()):
+            if event_loop.is_closed() and isinstance(channel, cls):
+                # The timer refers back, and would keep the connections open until a collection.
+                channel._timer = None
+                pool.by_event_loop.pop(event_loop, None)
+
+    @staticmethod
+    async def sleep(seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    @staticmethod
+    def caller() -> object:
+        return asyncio.current_task()
+
+    async def _wait(self, call: _native.Call, timeout_s: float | None) -> None:
+        if call.done:
+            return
+        done = self._waiters[call] = self._event_loop.create_future()
+        try:
+            self._progress_soon()
+            await (done if timeout_s is None else asyncio.wait([done], timeout=timeout_s))
+        finally:
+            del self._waiters[call]
+
+    async def _abandon(self, call: _native.Call, tidy: Tidy | None) -> None:
+        try:
+            await super()._abandon(call, tidy)
+        finally:
+            # The calls that were queued behind this one can go on now.
+            self._progress_soon()
+
+    def _progress_soon(self) -> None:
+        """Calls that start in one turn of the event loop go out together."""
+        if not self._progress_is_due:
+            self._progress_is_due = True
+            self._event_loop.call_soon(self._progress)
+
+    def _progress(self) -> None:
+        self._progress_is_due = False
+        for call in self._loop.progress():
+            done = self._waiters.get(call)
+            if done is not None and not done.done():
+                done.set_result(None)
+        if not self._is_watched:
+            self._event_loop.add_reader(self._loop.fileno(), self._progress)
+            self._is_watched = True
+        timeout_ms = self._loop.timeout_ms()
+        self._wake_within(_IDLE_S if timeout_ms < 0 else timeout_ms / 1000)
+
+    def _wake_within(self, seconds: float) -> None:
+        """A timer that is early does no harm, so most calls need none of their own."""
+        when = self._event_loop.time() + seconds
+        if self._timer is None or when < self._timer.when():
+            if self._timer is not None:
+                self._timer.cancel()
+            self._timer = self._event_loop.call_at(when, self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        if self._waiters or self._loop.timeout_ms() >= 0:
+            self._progress()
+        else:
+            self._event_loop.remove_reader(self._loop.fileno())
+            self._is_watched = False
+
+    async def _look_up(self) -> None:
+        """Calls wait for the first look-up, up to their time-out. Later ones run beside them."""
+        if self._lookup is None or self._lookup.done():
+            self._lookup = asyncio.ensure_future(self._look_up_all())
+        if not self._next_lookup_at:
+            await asyncio.wait([self._lookup], timeout=self._timeout_s)
+            self._looked_up()
+
+    async def _look_up_all(self) -> None:
+        await asyncio.gather(*map(self._look_up_one, self._host_names))
+        self._looked_up()
+
+    async def _look_up_one(self, index: int) -> None:
+        name = self._host_names[index]
+        with suppress(socket.gaierror, UnicodeError):
+            found = await self._event_loop.getaddrinfo(name, None, type=socket.SOCK_STREAM)
+            self._set_addresses(index, found)

@@ -1,0 +1,228 @@
+"""The lease lock."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import Enum
+from types import TracebackType
+from typing import Generic, TypeVar
+
+from . import _native
+from ._blocking import BlockingChannel, blocking
+from ._client import Client
+from ._convert import Duration, Name, milliseconds, optional_milliseconds, to_bytes, to_timedelta
+from ._errors import Error, LockBusyError, run
+from ._structure import Structure
+
+
+class LockState(Enum):
+    """How a lock stands in memcached."""
+
+    ABSENT = 0
+    """No history: never used, long idle, or lost."""
+    FREE = 1
+    HELD = 2
+    """Not released. The holder may have died."""
+    KEPT = 3
+    """Released before the end of `hold`."""
+    RECOVERING = 4
+    """The guard found no history, and a lease may still be valid."""
+
+
+@dataclass(frozen=True, slots=True)
+class LockInfo:
+    """Who holds a lock, and with which settings."""
+
+    state: LockState
+    fence: int
+    label: str
+    lease: timedelta
+    max_lease: timedelta | None
+    incarnation: int
+
+
+async def _nothing_to_undo(result: object) -> None:
+    """Giving a call this as `tidy` lets it finish although its caller was interrupted."""
+
+
+class LeaseBase(Structure):
+    def __init__(self, client: Client, handle: _native.Handle) -> None:
+        super().__init__(client)
+        self._handle = handle
+        self._released = False
+
+    @property
+    def fence(self) -> int:
+        """Pass it to the resource, which should refuse one below the highest that it has seen."""
+        return int(run("lease_fence", self._handle))
+
+    @property
+    def incarnation(self) -> int:
+        """Changes when the lock starts afresh."""
+        return int(run("lease_incarnation", self._handle))
+
+    @property
+    def remaining(self) -> timedelta:
+        """How long the lease is still valid, by this host's clock; zero once it has ended."""
+        return to_timedelta(run("lease_remaining_ms", self._handle))
+
+    async def _renew(self, duration: Duration | None = None) -> None:
+        """Makes the lease last this long from now, or its own length again.
+
+        StateLostError means that you are not the holder. After another Error, try again.
+        """
+        lease_ms = optional_milliseconds(duration, "duration")
+        async with self._one_at_a_time():
+            await self._call("lease_renew", self._handle, lease_ms, tidy=_nothing_to_undo)
+
+    async def _release(self) -> None:
+        """Ends the lease, even if it raises. StateLostError means that you were not the holder."""
+        async with self._one_at_a_time():
+            self._released = True
+            await self._call("lease_release", self._handle, tidy=_nothing_to_undo)
+
+
+LeaseT = TypeVar("LeaseT", bound=LeaseBase)
+# mypy 1.0 follows a type variable of the method through `blocking`, but not one of the class.
+AnyLease = TypeVar("AnyLease", bound=LeaseBase)
+
+
+class LockBase(Structure, Generic[LeaseT]):
+    _lease_type: type[LeaseT]
+
+    def __init__(
+        self,
+        client: Client,
+        name: Name,
+        *,
+        lease: Duration | None = None,
+        wait: Duration | None = None,
+        hold: Duration | None = None,
+        label: str = "",
+        family: str = "default",
+        guard: bool = False,
+        max_lease: Duration | None = None,
+    ) -> None:
+        """Makes no round trip.
+
+        Args:
+            lease: How long you hold the lock unless you renew. Default 30 s.
+            wait: How long to wait for a busy lock: None for ever, and 0 for a single try.
+            hold: The least time for which the lock stays taken, also after a release.
+            label: Tells others who holds the lock.
+            guard: Keep leases apart through eviction and restart too. A lock with no history is
+                then taken only after `max_lease`, which a single try also waits out.
+            max_lease: With the guard, the longest lease. Default `lease`. All users must agree.
+        """
+        super().__init__(client)
+        self._name = to_bytes(name, "name")
+        self._guard = bool(guard)
+        self._request = {
+            "label": label,
+            "lease_ms": optional_milliseconds(lease, "lease"),
+            "hold_ms": optional_milliseconds(hold, "hold"),
+            "wait_ms": _native.MAX_DURATION_MS,
+            **self._waiting(wait),
+        }
+        longest = lease if guard and max_lease is None else max_lease
+        options = {
+            "guard": self._guard,
+            "max_lease_ms": optional_milliseconds(longest, "max_lease"),
+        }
+        self._handle = run("lock_open", client._handle, family, options)
+        self._entered: dict[tuple[int, object], LeaseT] = {}
+
+    def _waiting(self, wait: Duration | None) -> dict[str, int]:
+        if wait is None:
+            return {}
+        wait_ms = milliseconds(wait, "wait", may_be_zero=True)
+        return {"wait_ms": wait_ms, "take_over": self._guard and wait_ms == 0}
+
+    async def _acquire(
+        self: "LockBase[AnyLease]", *, wait: Duration | None = None
+    ) -> AnyLease | None:
+        """The lease, or None if the lock stayed busy. `wait` takes the place of the lock's own."""
+        request = self._request | self._waiting(wait)
+        handle = await self._call(
+            "lock_acquire", self._handle, self._name, request, tidy=self._give_back
+        )
+        return None if handle is None else self._lease_type(self._client, handle)
+
+    async def _give_back(self, handle: _native.Handle | None) -> None:
+        if handle is not None:
+            with suppress(Error):
+                await self._lease_type(self._client, handle)._release()
+
+    async def _inspect(self) -> LockInfo:
+        """Who holds the lock, and with which settings."""
+        fields = await self._call("lock_inspect", self._handle, self._name)
+        return LockInfo(
+            LockState(fields["state"]),
+            fields["fence"],
+            fields["label"],
+            to_timedelta(fields["lease_ms"]),
+            to_timedelta(fields["max_lease_ms"]) or None,
+            fields["incarnation"],
+        )
+
+    async def _forget(self) -> bool:
+        """Drops the lock's history and settings. False if it is taken, and was left as it is."""
+        return bool(await self._call("lock_forget", self._handle, self._name))
+
+    async def _enter(self: "LockBase[AnyLease]") -> AnyLease:
+        caller = (os.getpid(), self._channel.caller())
+        if caller in self._entered:
+            raise RuntimeError("the lock is not re-entrant, and this caller is inside it already")
+        lease = await self._acquire()
+        if lease is None:
+            raise LockBusyError(f"the lock {self._name!r} is busy")
+        self._entered[caller] = lease
+        return lease
+
+    def _leaving_lease(self) -> LeaseT | None:
+        """A generator may leave in another thread or task than it entered, and a child has none."""
+        process = os.getpid()
+        ours = [caller for caller in list(self._entered) if caller[0] == process]
+        caller = (process, self._channel.caller())
+        return self._entered.pop(ours[0] if ours and caller not in ours else caller, None)
+
+    async def _exit(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        lease = self._leaving_lease()
+        if lease is None or lease._released:
+            return
+        try:
+            await lease._release()
+        except Error:
+            # The block's own exception matters more, and the lease ends by itself.
+            if error is None:
+                raise
+
+
+class Lease(LeaseBase):
+    """One acquisition of a Lock. Dropping it does not release the lock."""
+
+    _channel = BlockingChannel
+    renew = blocking(LeaseBase._renew)
+    release = blocking(LeaseBase._release)
+
+
+class Lock(LockBase[Lease]):
+    """A lock with one holder across processes and hosts, for as long as its lease lasts.
+
+    `with lock as lease:` raises LockBusyError if the wait runs out, and StateLostError at its end
+    if the lock was lost meanwhile. Threads may share the object.
+    """
+
+    _channel = BlockingChannel
+    _lease_type = Lease
+    acquire = blocking(LockBase._acquire)
+    inspect = blocking(LockBase._inspect)
+    forget = blocking(LockBase._forget)
+    __enter__ = blocking(LockBase._enter)
+    __exit__ = blocking(LockBase._exit)

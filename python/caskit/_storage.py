@@ -1,0 +1,140 @@
+"""What a storage of `limits` must do, on the limiter and the update loop."""
+
+import time
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from ._client import Client
+from ._convert import milliseconds
+from ._errors import Error
+from ._policy import Policy, Rule
+from ._ratelimit import RateLimiterBase
+from ._storage_uri import client_arguments
+from ._update import DELETE, KEEP, Action, Value, ValuesBase, Write
+from ._windows import FixedWindow, SlidingWindow
+
+# Names hash to servers, so this many for each leave none out but by a rare chance.
+_PROBES_FOR_EACH_SERVER = 16
+
+
+@lru_cache(maxsize=1024)
+def _policy(limit: int, expiry: int) -> Policy:
+    return Policy(Rule(limit, expiry))
+
+
+def _now_ms(value: Value) -> int:
+    return round(value.now.timestamp() * 1000)
+
+
+def _delete_if_there(value: Value) -> Action:
+    return KEEP if value.data is None else DELETE
+
+
+class StorageBase:
+    _limiter_type: ClassVar[type[RateLimiterBase]]
+    _values_type: ClassVar[type[ValuesBase]]
+
+    def _open(self, uri: str, options: dict[str, Any]) -> None:
+        client = self.client = Client(**client_arguments(uri) | options)
+        self._moving = self._limiter_type(client, "limits")
+        self._fixed, self._sliding = (
+            self._values_type(client, family, share_writes=True, repeat_after_loss=True)
+            for family in ("limits-fixed", "limits-sliding")
+        )
+
+    @property
+    def base_exceptions(self) -> type[Exception]:
+        """What `wrap_exceptions` turns into limits.errors.StorageError."""
+        return Error
+
+    async def _acquire_entry(self, key: str, limit: int, expiry: int, amount: int = 1) -> bool:
+        """Spends `amount` in the moving window if it has room."""
+        if amount == 0 or amount > limit:
+            return amount == 0
+        return (await self._moving._hit(key, amount, rules=_policy(limit, expiry))).allowed
+
+    async def _get_moving_window(self, key: str, limit: int, expiry: int) -> tuple[float, int]:
+        """The time of the moving window's oldest entry, and how much it holds."""
+        (quota,) = (await self._moving._peek(key, rules=_policy(limit, expiry))).quotas
+        spent = limit - quota.remaining
+        return time.time() + (quota.reset_after.total_seconds() - expiry if spent else 0), spent
+
+    async def _incr(
+        self, key: str, expiry: int, amount: int = 1, *, elastic_expiry: bool = False
+    ) -> int:
+        """Adds to the fixed window, and returns its count."""
+        length_ms = milliseconds(expiry, "expiry")
+
+        def add(value: Value) -> Write:
+            now_ms = _now_ms(value)
+            window = FixedWindow.read(value.data, now_ms)
+            window = window.add(amount, length_ms, now_ms, elastic=elastic_expiry)
+            return Write(window.pack(), (window.ends_at_ms - now_ms) / 1000)
+
+        written = await self._fixed._update(key, add)
+        return FixedWindow.read(written.data, _now_ms(written)).hits
+
+    async def _read_fixed(self, key: str) -> FixedWindow:
+        value = await self._fixed._get(key)
+        return FixedWindow.read(value.data, _now_ms(value))
+
+    async def _get(self, key: str) -> int:
+        """The count of the fixed window."""
+        return (await self._read_fixed(key)).hits
+
+    async def _get_expiry(self, key: str) -> float:
+        """When the fixed window ends."""
+        return (await self._read_fixed(key)).ends_at_ms / 1000
+
+    async def _acquire_sliding_window_entry(
+        self, key: str, limit: int, expiry: int, amount: int = 1
+    ) -> bool:
+        """Spends `amount` if the weighted count of the last two windows has room."""
+        length_ms = milliseconds(expiry, "expiry")
+        admitted = False
+
+        def spend(value: Value) -> Write | Action:
+            nonlocal admitted
+            now_ms = _now_ms(value)
+            window = SlidingWindow.read(value.data, length_ms, now_ms)
+            admitted = window.weighted_count(length_ms, now_ms) + amount <= limit
+            if not admitted:
+                return KEEP
+            lifetime_ms = window.ends_at_ms + length_ms - now_ms
+            return Write(
+                window._replace(current=window.current + amount).pack(), lifetime_ms / 1000
+            )
+
+        await self._sliding._update(key, spend)
+        return admitted
+
+    async def _get_sliding_window(self, key: str, expiry: int) -> tuple[int, float, int, float]:
+        """The previous window's count and seconds to live, and then the current one's."""
+        length_ms = milliseconds(expiry, "expiry")
+        value = await self._sliding._get(key)
+        window = SlidingWindow.read(value.data, length_ms, _now_ms(value))
+        left = window.left_ms(length_ms, _now_ms(value)) / 1000
+        return window.previous, left if window.previous else 0.0, window.current, left + expiry
+
+    async def _clear_sliding_window(self, key: str, expiry: int) -> None:
+        """Forgets both windows."""
+        await self._sliding._update(key, _delete_if_there)
+
+    async def _clear(self, key: str) -> None:
+        """Forgets the key under every strategy."""
+        await self._moving._reset(key)
+        await self._fixed._update(key, _delete_if_there)
+        await self._sliding._update(key, _delete_if_there)
+
+    async def _check(self) -> bool:
+        """Whether the servers answer."""
+        count = _PROBES_FOR_EACH_SERVER * len(self.client.servers)
+        try:
+            await self._fixed._update_many(map(str, range(count)), lambda _: KEEP)
+        except Error:
+            return False
+        return True
+
+    async def _reset(self) -> int | None:
+        """Not supported, as with the memcached storage of `limits`."""
+        raise NotImplementedError("memcached cannot list keys: use another namespace instead")

@@ -1,0 +1,46 @@
+"""What the structures share.
+
+Each call is written once, as a private coroutine of a base class such as RateLimiterBase. The
+blocking class offers it through `blocking`, and the class in caskit.asyncio offers it as it is.
+"""
+
+import os
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+from typing import Any, ClassVar
+
+from ._channel import Channel, Tidy
+from ._client import Client
+from ._errors import Outcome, unwrap
+
+_TURN_POLL_S = 0.002
+
+
+class Structure:
+    _channel: ClassVar[type[Channel]]
+
+    def __init__(self, client: Client) -> None:
+        if not isinstance(client, Client):
+            raise TypeError(f"client must be a caskit.Client, not {type(client).__name__}")
+        self._client = client
+        self._turns: dict[int, object] = {}
+
+    def _attempt(
+        self, operation: str, *arguments: object, tidy: Tidy | None = None
+    ) -> Awaitable[Outcome]:
+        return self._channel.call(self._client._pool_of_this_process(), operation, arguments, tidy)
+
+    async def _call(self, operation: str, *arguments: object, tidy: Tidy | None = None) -> Any:
+        return unwrap(await self._attempt(operation, *arguments, tidy=tidy))
+
+    @asynccontextmanager
+    async def _one_at_a_time(self) -> AsyncIterator[None]:
+        """A mutex for threads and tasks alike, which a forked child does not inherit."""
+        process, turn = os.getpid(), object()
+        try:
+            while self._turns.setdefault(process, turn) is not turn:
+                await self._channel.sleep(_TURN_POLL_S)
+            yield
+        finally:
+            if self._turns.get(process) is turn:
+                del self._turns[process]

@@ -1,0 +1,186 @@
+/* An operation from its start to its outcome: (status, message, value, a callback's exception). */
+#include "native.h"
+
+/* A callback is a list of these two. */
+enum {
+    FUNCTION,
+    EXCEPTION
+};
+
+PyObject *call_back(void *context, PyObject *arguments) {
+    PyObject *answer =
+        arguments ? PyObject_CallObject(PyList_GET_ITEM(context, FUNCTION), arguments) : NULL;
+    Py_XDECREF(arguments);
+    return answer;
+}
+
+caskit_status callback_status(void *context) {
+    if (!PyErr_Occurred()) {
+        return CASKIT_OK;
+    }
+    PyObject *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    if (traceback) {
+        PyException_SetTraceback(exception, traceback);
+    }
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    /* In a batch the first exception is reported, unless a later one is an order to stop. */
+    if (PyList_GET_ITEM(context, EXCEPTION) == Py_None ||
+        !PyErr_GivenExceptionMatches(exception, PyExc_Exception)) {
+        PyList_SetItem(context, EXCEPTION, exception);
+    } else {
+        Py_DECREF(exception);
+    }
+    return CASKIT_IO_ERROR;
+}
+
+static PyObject *take_exception(call_object *self, caskit_status status) {
+    PyObject *callback = self->callback;
+    if (!callback && self->parent && status == CASKIT_IO_ERROR) {
+        callback = self->parent->callback;
+    }
+    if (!callback) {
+        Py_RETURN_NONE;
+    }
+    PyObject *exception = PyList_GET_ITEM(callback, EXCEPTION);
+    PyList_SET_ITEM(callback, EXCEPTION, Py_NewRef(Py_None));
+    return exception;
+}
+
+static PyObject *convert_result(call_object *self) {
+    const field *what = &self->result_field;
+    if (!self->result) {
+        Py_RETURN_NONE;
+    }
+    if (self->result_count < 0) {
+        return what->type->to_python(self, what, self->result);
+    }
+    PyObject *list = PyList_New(self->result_count);
+    for (Py_ssize_t i = 0; list && i < self->result_count; i++) {
+        const char *place = (const char *)self->result + (size_t)i * what->type->size;
+        PyObject *item = what->type->to_python(self, what, place);
+        if (!item || PyList_SetItem(list, i, item) != 0) {
+            Py_CLEAR(list);
+        }
+    }
+    return list;
+}
+
+static void release_arguments(call_object *self) {
+    self->result = NULL;
+    self->parent = NULL;
+    Py_CLEAR(self->callback);
+    Py_CLEAR(self->kept);
+    Py_CLEAR(self->arguments);
+}
+
+static PyObject *make_outcome(call_object *self, caskit_status status) {
+    const char *text = self->error.message;
+    PyObject *value = convert_result(self);
+    PyObject *message =
+        value ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace") : NULL;
+    PyObject *outcome =
+        Py_BuildValue("(iNNN)", (int)status, message, value, take_exception(self, status));
+    release_arguments(self);
+    return outcome;
+}
+
+static bool may_enter(const call_object *self) {
+    if (!self->call || self->loop->busy) {
+        PyErr_SetString(PyExc_RuntimeError, "the call has ended, or its loop is in use");
+        return false;
+    }
+    return true;
+}
+
+static PyObject *end(PyObject *object, PyObject *unused) {
+    (void)unused;
+    call_object *self = (call_object *)object;
+    if (!may_enter(self)) {
+        return NULL;
+    }
+    self->loop->busy = true;
+    caskit_status status = caskit_call_cancel(self->call, &self->error);
+    self->loop->busy = false;
+    self->call = NULL;
+    return make_outcome(self, status);
+}
+
+static PyObject *wait_until_done(PyObject *object, PyObject *milliseconds) {
+    call_object *self = (call_object *)object;
+    long long timeout_ms = PyLong_AsLongLong(milliseconds);
+    if (PyErr_Occurred() || !may_enter(self)) {
+        return NULL;
+    }
+    self->loop->busy = true;
+    PyThreadState *thread = PyEval_SaveThread();
+    caskit_loop_wait(self->loop->loop, timeout_ms);
+    PyEval_RestoreThread(thread);
+    self->loop->busy = false;
+    for (caskit_call *done; (done = caskit_loop_take_done(self->loop->loop));) {
+        ((call_object *)caskit_call_context(done))->done = true;
+    }
+    return PyBool_FromLong(self->done);
+}
+
+static PyObject *get_done(PyObject *object, void *unused) {
+    (void)unused;
+    return PyBool_FromLong(((call_object *)object)->done);
+}
+
+static void deallocate(PyObject *object) {
+    call_object *self = (call_object *)object;
+    if (self->call && self->loop->busy) {
+        /* The library may still write here and cannot be told to stop, so the memory must stay. */
+        Py_SET_REFCNT(object, 1);
+        return;
+    }
+    if (self->call) {
+        PyObject *type, *exception, *traceback;
+        PyErr_Fetch(&type, &exception, &traceback);
+        Py_XDECREF(end(object, NULL));
+        PyErr_Restore(type, exception, traceback);
+    }
+    release_arguments(self);
+    Py_XDECREF(self->loop);
+    PyObject_Free(self);
+}
+
+PyObject *call_perform(loop_object *loop, const operation *chosen, PyObject *arguments) {
+    call_object *self = (call_object *)PyType_GenericAlloc(&call_type, 0);
+    if (!self) {
+        return NULL;
+    }
+    self->loop = (loop_object *)Py_XNewRef((PyObject *)loop);
+    self->arguments = Py_NewRef(arguments);
+    self->kept = PyList_New(0);
+    caskit_status status = chosen->perform(self);
+    if (self->call && !PyErr_Occurred()) {
+        caskit_call_set_context(self->call, self);
+        return (PyObject *)self;
+    }
+    PyObject *outcome = PyErr_Occurred() ? NULL : make_outcome(self, status);
+    Py_DECREF(self);
+    return outcome;
+}
+
+static PyMethodDef methods[] = {
+    {"end", end, METH_NOARGS, NULL},
+    {"wait", wait_until_done, METH_O, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {{.name = "done", .get = get_done}, {0}};
+
+/* The collector does not know of calls, so it never clears what one has lent to the library. */
+PyTypeObject call_type = {
+    .ob_base = {.ob_base = {.ob_refcnt = 1}},
+    .tp_name = "caskit._native.Call",
+    .tp_basicsize = sizeof(call_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_methods = methods,
+    .tp_getset = properties,
+    .tp_dealloc = deallocate,
+};

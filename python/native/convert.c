@@ -1,0 +1,198 @@
+/* Python values as C values, and back. */
+#include "native.h"
+
+static bool wrong_type(const field *what, const char *wanted, PyObject *object) {
+    PyErr_Format(PyExc_TypeError, "%s must be %s, not %s", what->name, wanted,
+                 Py_TYPE(object)->tp_name);
+    return false;
+}
+
+static bool integer_from_python(call_object *call, const field *what, PyObject *object,
+                                void *place) {
+    if (!PyIndex_Check(object)) {
+        return wrong_type(what, "an integer", object);
+    }
+    PyObject *integer = PyNumber_Index(object);
+    if (!keep(call, integer)) {
+        return false;
+    }
+    bool is_signed = what->type == &as_int64, is_narrow = what->type == &as_uint32;
+    uint64_t value =
+        is_signed ? (uint64_t)PyLong_AsLongLong(integer) : PyLong_AsUnsignedLongLong(integer);
+    if (PyErr_Occurred() || (is_narrow && value > UINT32_MAX)) {
+        PyErr_Format(PyExc_ValueError, "%s is %s", what->name,
+                     is_signed ? "too far from 0" : "negative or too large");
+        return false;
+    }
+    if (is_narrow) {
+        *(uint32_t *)place = (uint32_t)value;
+    } else {
+        *(uint64_t *)place = value;
+    }
+    return true;
+}
+
+static PyObject *integer_to_python(call_object *call, const field *what, const void *place) {
+    (void)call;
+    return what->type == &as_uint8    ? PyLong_FromLong(*(const uint8_t *)place)
+           : what->type == &as_uint32 ? PyLong_FromUnsignedLong(*(const uint32_t *)place)
+           : what->type == &as_int64  ? PyLong_FromLongLong(*(const int64_t *)place)
+                                      : PyLong_FromUnsignedLongLong(*(const uint64_t *)place);
+}
+
+static bool double_from_python(call_object *call, const field *what, PyObject *object,
+                               void *place) {
+    (void)call;
+    if (!PyNumber_Check(object)) {
+        return wrong_type(what, "a number", object);
+    }
+    *(double *)place = PyFloat_AsDouble(object);
+    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_OverflowError)) {
+        PyErr_Format(PyExc_ValueError, "%s is too far from 0", what->name);
+    }
+    return !PyErr_Occurred();
+}
+
+static PyObject *double_to_python(call_object *call, const field *what, const void *place) {
+    (void)call, (void)what;
+    return PyFloat_FromDouble(*(const double *)place);
+}
+
+/* A mutable buffer is copied, since another thread could change it while the library reads. */
+static bool bytes_from_python(call_object *call, const field *what, PyObject *object, void *place) {
+    if (PyUnicode_Check(object) && PyUnicode_IS_COMPACT_ASCII(object)) {
+        *(caskit_bytes *)place =
+            (caskit_bytes){PyUnicode_DATA(object), (size_t)PyUnicode_GET_LENGTH(object)};
+        return true;
+    }
+    PyObject *bytes = NULL;
+    if (PyUnicode_Check(object)) {
+        bytes = PyUnicode_AsEncodedString(object, "utf-8", "surrogateescape");
+    } else if (PyBytes_Check(object) || PyByteArray_Check(object) || PyMemoryView_Check(object)) {
+        bytes = PyBytes_FromObject(object);
+    } else {
+        return wrong_type(what, "str or bytes", object);
+    }
+    if (!keep(call, bytes)) {
+        return false;
+    }
+    *(caskit_bytes *)place =
+        (caskit_bytes){PyBytes_AS_STRING(bytes), (size_t)PyBytes_GET_SIZE(bytes)};
+    return true;
+}
+
+static PyObject *bytes_to_python(call_object *call, const field *what, const void *place) {
+    (void)call, (void)what;
+    const caskit_bytes *bytes = place;
+    return PyBytes_FromStringAndSize(bytes->data, (Py_ssize_t)bytes->size);
+}
+
+static bool text_from_python(call_object *call, const field *what, PyObject *object, void *place) {
+    caskit_bytes text;
+    if (!bytes_from_python(call, what, object, &text)) {
+        return false;
+    }
+    if (strlen(text.data) != text.size) {
+        PyErr_Format(PyExc_ValueError, "%s must not contain a NUL character", what->name);
+        return false;
+    }
+    *(const char **)place = text.data;
+    return true;
+}
+
+static PyObject *text_to_python(call_object *call, const field *what, const void *place) {
+    (void)call;
+    const char *text = what->type == &as_char_array ? place : *(const char *const *)place;
+    text = text ? text : "";
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+}
+
+static bool path_from_python(call_object *call, const field *what, PyObject *object, void *place) {
+    PyObject *path = NULL;
+    return PyUnicode_FSConverter(object, &path) && keep(call, path) &&
+           text_from_python(call, what, path, place);
+}
+
+static bool uint64_array_from_python(call_object *call, const field *what, PyObject *object,
+                                     void *place) {
+    if (!PyTuple_Check(object) ||
+        (size_t)PyTuple_GET_SIZE(object) > what->size / sizeof(uint64_t)) {
+        return wrong_type(what, "a short tuple", object);
+    }
+    field element = {.name = what->name, .type = &as_uint64};
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(object); i++) {
+        if (!integer_from_python(call, &element, PyTuple_GET_ITEM(object, i),
+                                 (uint64_t *)place + i)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static PyObject *uint64_array_to_python(call_object *call, const field *what, const void *place) {
+    (void)call;
+    PyObject *tuple = PyTuple_New((Py_ssize_t)(what->size / sizeof(uint64_t)));
+    for (Py_ssize_t i = 0; tuple && i < PyTuple_GET_SIZE(tuple); i++) {
+        PyObject *number = PyLong_FromUnsignedLongLong(((const uint64_t *)place)[i]);
+        if (!number || PyTuple_SetItem(tuple, i, number) != 0) {
+            Py_CLEAR(tuple);
+        }
+    }
+    return tuple;
+}
+
+static PyObject *object_to_python(call_object *call, const field *what, const void *place) {
+    (void)call, (void)what;
+    return Py_NewRef(*(PyObject *const *)place);
+}
+
+/* The dict keeps its values alive, so the caller must not change it while the call lasts. */
+bool struct_from_python(call_object *call, const field *what, PyObject *object, void *place) {
+    if (!PyDict_Check(object)) {
+        return wrong_type(what, "a dict", object);
+    }
+    *(size_t *)place = what->type->size;
+    Py_ssize_t found = 0;
+    for (const field *member = what->type->fields; member->name; member++) {
+        PyObject *value = PyDict_GetItemString(object, member->name);
+        found += value != NULL;
+        if (value && value != Py_None &&
+            !member->type->from_python(call, member, value, (char *)place + member->offset)) {
+            return false;
+        }
+    }
+    if (found != PyDict_GET_SIZE(object)) {
+        PyErr_Format(PyExc_SystemError, "%s has a field that C lacks", what->name);
+        return false;
+    }
+    return true;
+}
+
+PyObject *struct_to_python(call_object *call, const field *what, const void *place) {
+    PyObject *dict = PyDict_New();
+    for (const field *member = what->type->fields; dict && member->name; member++) {
+        PyObject *value =
+            member->type->to_python(call, member, (const char *)place + member->offset);
+        if (!value || PyDict_SetItemString(dict, member->name, value) != 0) {
+            Py_CLEAR(dict);
+        }
+        Py_XDECREF(value);
+    }
+    return dict;
+}
+
+#define PLAIN(size, from_python, to_python)                                                        \
+    { size, from_python, to_python, NULL, NULL }
+
+const converter as_uint8 = PLAIN(sizeof(uint8_t), NULL, integer_to_python);
+const converter as_uint32 = PLAIN(sizeof(uint32_t), integer_from_python, integer_to_python);
+const converter as_uint64 = PLAIN(sizeof(uint64_t), integer_from_python, integer_to_python);
+const converter as_int64 = PLAIN(sizeof(int64_t), integer_from_python, integer_to_python);
+const converter as_double = PLAIN(sizeof(double), double_from_python, double_to_python);
+const converter as_bytes = PLAIN(sizeof(caskit_bytes), bytes_from_python, bytes_to_python);
+const converter as_text = PLAIN(sizeof(char *), text_from_python, text_to_python);
+const converter as_path = PLAIN(sizeof(char *), path_from_python, NULL);
+const converter as_object = PLAIN(sizeof(PyObject *), NULL, object_to_python);
+/* These two are only ever fields, which know their size. */
+const converter as_char_array = PLAIN(0, NULL, text_to_python);
+const converter as_uint64_array = PLAIN(0, uint64_array_from_python, uint64_array_to_python);

@@ -1,0 +1,61 @@
+"""A new memcached for each test, and a way to run one test on both forms of the package."""
+
+import asyncio
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import caskit
+import caskit.asyncio
+from servers import Memcached
+
+
+class Awaited:
+    """Makes caskit.asyncio, or one of its objects, look like the blocking form."""
+
+    def __init__(self, inner: Any, loop: asyncio.AbstractEventLoop) -> None:
+        self._inner, self._loop = inner, loop
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._inner, name)
+        return Awaited(member, self._loop) if callable(member) else member
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        result = self._inner(*arguments, **keywords)
+        if inspect.iscoroutine(result):
+            result = self._loop.run_until_complete(result)
+        has_calls = type(result).__module__ == "caskit.asyncio"
+        return Awaited(result, self._loop) if has_calls else result
+
+    def __enter__(self) -> Any:
+        return self.__aenter__()
+
+    def __exit__(self, *exception: object) -> Any:
+        return self.__aexit__(*exception)
+
+
+@pytest.fixture
+def server(tmp_path: Path) -> Iterator[Memcached]:
+    started = Memcached(tmp_path)
+    yield started
+    started.kill()
+
+
+@pytest.fixture
+def client(server: Memcached) -> caskit.Client:
+    return caskit.Client(server.address, timeout=10)
+
+
+@pytest.fixture
+def loop() -> Iterator[asyncio.AbstractEventLoop]:
+    made = asyncio.new_event_loop()
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=["blocking", "asyncio"])
+def form(request: pytest.FixtureRequest, loop: asyncio.AbstractEventLoop) -> Any:
+    return caskit if request.param == "blocking" else Awaited(caskit.asyncio, loop)

@@ -1,0 +1,48 @@
+"""A private memcached that a test can pause and look into."""
+
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+import nginx_servers
+from nginx_servers import wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Memcached(nginx_servers.Memcached):
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGSTOP)
+        threads = list(Path(f"/proc/{self.process.pid}/task").glob("*/stat"))
+        wait_until(lambda: all(each.read_text().split()[2] == "T" for each in threads), "a pause")
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def ask(self, command: str, end: bytes = b"\r\n") -> str:
+        with socket.create_connection(("127.0.0.1", self.port), timeout=10) as connection:
+            connection.sendall(f"{command}\r\n".encode())
+            reply = b""
+            while not reply.endswith(end):
+                reply += connection.recv(65536)
+        return reply.decode()
+
+    def connections(self) -> int:
+        """Not counting the one that asks."""
+        return int(self.ask("stats", b"END\r\n").split("curr_connections ")[1].split()[0]) - 1
+
+    def delete(self, *keys: str) -> None:
+        for key in keys:
+            assert self.ask(f"delete {key}") == "DELETED\r\n"
+
+    def keys(self) -> list[str]:
+        lines = self.ask("lru_crawler metadump hash", b"END\r\n").splitlines()[:-1]
+        return [unquote(line.split()[0].removeprefix("key=")) for line in lines]
+
+    def await_connections(self, count: int) -> None:
+        wait_until(lambda: self.connections() == count, f"{count} connections")

@@ -1,0 +1,95 @@
+"""Restarts, host names, TLS and logins."""
+
+import socket
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+from limits.storage import storage_from_string
+
+import caskit
+import caskit.limits
+from caskit import Client
+from servers import Memcached
+
+
+def test_it_reconnects_after_a_restart(form: Any, client: Client, server: Memcached) -> None:
+    api = form.RateLimiter(client, "api", "1/1h")
+    assert api.hit("ann")
+    server.kill()
+    server.start()
+    assert api.hit("bob")
+
+
+def test_a_name_is_looked_up_again_after_a_failure(
+    form: Any, server: Memcached, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    addresses: list[str] = []
+
+    def look_up(name: str, *_: object, **__: object) -> list[Any]:
+        assert name == "cache.invalid"
+        if not addresses:
+            raise socket.gaierror
+        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (addresses[-1], 0))]
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    monkeypatch.setattr("caskit._channel._LOOKUP_INTERVAL_S", 0)
+    api = form.RateLimiter(
+        Client(f"cache.invalid:{server.port}"), "api", "1/1h", on_failure="refuse"
+    )
+    assert "cache.invalid" in str(api.hit("ann").failure)
+    addresses.append("127.0.0.1")
+    # An event loop looks up beside its calls, so the first few may still fail.
+    assert any(api.hit("ann") for _ in range(1000))
+
+
+@pytest.fixture
+def secure_server(tmp_path: Path) -> Iterator[Memcached]:
+    subprocess.run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-keyout",
+            "key.pem",
+            "-out",
+            "cert.pem",
+            "-subj",
+            "/CN=localhost",
+            "-addext",
+            "subjectAltName=DNS:localhost",
+        ],
+        cwd=tmp_path,
+        check=True,
+        capture_output=True,
+    )
+    (tmp_path / "users").write_text("ann:s3cr@t/?\n")
+    files = f"ssl_chain_cert={tmp_path}/cert.pem,ssl_key={tmp_path}/key.pem"
+    started = Memcached(tmp_path, "-Z", "-o", files, "-Y", str(tmp_path / "users"))
+    yield started
+    started.kill()
+
+
+def test_tls_and_a_login(form: Any, secure_server: Memcached, tmp_path: Path) -> None:
+    def hit(**options: Any) -> Any:
+        client = Client(f"tls://localhost:{secure_server.port}", user="ann", **options)
+        return form.RateLimiter(client, "api", "2/1h").hit("ann")
+
+    assert hit(tls_ca_file=tmp_path / "cert.pem", password="s3cr@t/?").remaining == 1
+    with pytest.raises(caskit.UnavailableError, match="certificate"):
+        hit(password="s3cr@t/?")
+    with pytest.raises(caskit.UnavailableError, match="authentication"):
+        hit(tls_ca_file=tmp_path / "cert.pem", password="wrong")
+
+
+def test_tls_and_a_login_in_a_storage_uri(secure_server: Memcached, tmp_path: Path) -> None:
+    place = f"localhost:{secure_server.port}/?tls_ca_file={tmp_path}/cert.pem&timeout=5"
+    assert storage_from_string(f"caskit+tls://ann:s3cr%40t%2F%3F@{place}").check()
+    assert not storage_from_string(f"caskit+tls://ann:wrong@{place}").check()

@@ -1,0 +1,131 @@
+"""The middleware, and Flask-Limiter under gunicorn."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from typing import Any
+from wsgiref.util import setup_testing_defaults
+from wsgiref.validate import validator
+
+import limits.strategies
+import pytest
+
+import caskit
+import caskit.asgi
+import caskit.asyncio
+import caskit.wsgi
+from caskit import Client
+from servers import ROOT, Memcached
+
+Reply = tuple[int, dict[str, str], bytes]
+Get = Callable[[str], Reply]
+
+
+def wsgi_site(client: Client, **options: Any) -> Get:
+    def app(environ: Any, start_response: Any) -> list[bytes]:
+        start_response("200 OK", [("Content-Type", "text/plain")])
+        return [
+            b"%d" % environ["caskit.decision"].remaining if "caskit.decision" in environ else b""
+        ]
+
+    limiter = caskit.RateLimiter(client, "web", "2/1h", on_failure="refuse")
+    site = validator(caskit.wsgi.RateLimitMiddleware(app, limiter, **options))
+
+    def get(address: str) -> Reply:
+        environ = {"REMOTE_ADDR": address, "QUERY_STRING": ""}
+        setup_testing_defaults(environ)
+        started: list[Any] = []
+        chunks: Any = site(environ, lambda *head: started.extend(head))  # type: ignore[arg-type]
+        body = b"".join(chunks)
+        chunks.close()
+        return int(started[0][:3]), {name.lower(): value for name, value in started[1]}, body
+
+    return get
+
+
+def asgi_site(client: Client, **options: Any) -> Get:
+    async def app(scope: Any, receive: Any, send: Any) -> None:
+        headers = [(b"content-type", b"text/plain")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        body = b"%d" % scope["caskit.decision"].remaining if "caskit.decision" in scope else b""
+        await send({"type": "http.response.body", "body": body})
+
+    limiter = caskit.asyncio.RateLimiter(client, "web", "2/1h", on_failure="refuse")
+    site = caskit.asgi.RateLimitMiddleware(app, limiter, **options)
+
+    async def get(address: str) -> Reply:
+        sent: asyncio.Queue[Any] = asyncio.Queue()
+        await site({"type": "http", "method": "GET", "client": (address, 1)}, sent.get, sent.put)
+        start, body = sent.get_nowait(), sent.get_nowait()
+        return start["status"], {k.decode(): v.decode() for k, v in start["headers"]}, body["body"]
+
+    return lambda address: asyncio.run(get(address))
+
+
+@pytest.mark.parametrize("site", [wsgi_site, asgi_site])
+def test_middleware(site: Any, client: Client, server: Memcached) -> None:
+    get = site(client)
+    status, headers, body = get("192.0.2.1")
+    assert (status, body, headers["content-type"]) == (200, b"1", "text/plain")
+    assert headers["x-ratelimit-remaining"] == "1" and "retry-after" not in headers
+    get("192.0.2.1")
+    status, headers, body = get("192.0.2.1")
+    assert (status, body, headers["content-length"]) == (429, b"Too Many Requests\n", "18")
+    assert 3590 < int(headers["retry-after"]) <= 3600 and "r=0" in headers["ratelimit"]
+    assert get("192.0.2.2")[0] == 200
+    assert "ratelimit" not in site(client, headers="x")("192.0.2.1")[1]
+    assert site(client, key=lambda _: None)("192.0.2.1") == (
+        200,
+        {"content-type": "text/plain"},
+        b"",
+    )
+    server.kill()
+    status, headers, _ = get("192.0.2.3")
+    assert (status, headers["retry-after"]) == (503, "1")
+
+
+@pytest.fixture(params=sorted(limits.strategies.STRATEGIES))
+def gunicorn(request: pytest.FixtureRequest, server: Memcached) -> Iterator[Get]:
+    settings = {
+        "FLASK_RATELIMIT_STORAGE_URI": f"caskit://{server.address}?timeout=10",
+        "FLASK_RATELIMIT_STRATEGY": request.param,
+    }
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        options = f"--preload --workers 4 --bind fd://{listener.fileno()} flask_app:app"
+        process = subprocess.Popen(
+            [sys.executable, "-B", "-m", "gunicorn", *options.split()],
+            cwd=ROOT / "examples/python",
+            env=os.environ | settings,
+            pass_fds=[listener.fileno()],
+        )
+
+    def get(path: str) -> Reply:
+        connection = HTTPConnection("127.0.0.1", port, timeout=60)
+        connection.request("GET", path, headers={"Connection": "close"})
+        with connection.getresponse() as response:
+            return response.status, dict(response.headers.items()), response.read()
+
+    yield get
+    process.terminate()
+    process.wait()
+
+
+def test_flask_limiter_under_gunicorn_admits_exactly_its_limit(gunicorn: Get) -> None:
+    # gunicorn starts its workers up to 0.1 s apart.
+    assert gunicorn("/none")[0] == 404
+    time.sleep(0.5)
+    with ThreadPoolExecutor(12) as threads:
+        searches = list(threads.map(gunicorn, ["/search"] * 320))
+        exports = list(threads.map(gunicorn, ["/export"] * 12))
+    assert Counter(status for status, _, _ in searches) == {200: 200, 429: 120}
+    assert len({body for status, _, body in searches if status == 200}) > 1
+    assert Counter(status for status, _, _ in exports) == {200: 3, 429: 9}
+    assert 0 < int(gunicorn("/export")[1]["Retry-After"]) <= 30 * 86400 + 1
