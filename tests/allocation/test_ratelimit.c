@@ -9,6 +9,7 @@
 #define RULES "burst=100/1s,minute=1000/1m"
 
 static uint64_t admitted;
+static uint64_t journal;
 
 static caskit_status hit_and_refund(caskit_ratelimit *limiter,
                                     const caskit_ratelimit_policy *policy) {
@@ -24,6 +25,13 @@ static caskit_status hit_and_refund(caskit_ratelimit *limiter,
     uint64_t refunded;
     CK_TRY(caskit_ratelimit_refund(limiter, other, other, &refunded, error));
     assert_int_equal(refunded, 5);
+    caskit_ratelimit_part parts[] = {
+        CASKIT_RATELIMIT_PART(.limiter = limiter, .policy = policy, .subject = other),
+        CASKIT_RATELIMIT_PART(.limiter = limiter, .policy = policy, .subject = CASKIT_STR("s"),
+                              .cost = 100),
+    };
+    CK_TRY(caskit_ratelimit_hit_all(parts, COUNT(parts), &decision, error));
+    require(!decision.allowed);
     return caskit_ratelimit_reset(limiter, other, error);
 }
 
@@ -33,7 +41,8 @@ static caskit_status use_limiter(caskit_client *client) {
     CK_TRY(caskit_ratelimit_policy_parse(&policy, RULES, &fixture.error));
     caskit_ratelimit *limiter;
     caskit_status status = caskit_ratelimit_open(
-        &limiter, client, "api", &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4), &fixture.error);
+        &limiter, client, "api",
+        &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4, .journal = journal), &fixture.error);
     if (status == CASKIT_OK) {
         status = hit_and_refund(limiter, policy);
     }
@@ -62,7 +71,9 @@ static void check_admissions_were_recorded(caskit_client *client, caskit_status 
 }
 
 static void the_limiter_survives_each_failed_allocation(void **state) {
-    sweep_allocations(use_limiter, check_admissions_were_recorded);
+    for (journal = 0; journal <= 1; journal++) {
+        sweep_allocations(use_limiter, check_admissions_were_recorded);
+    }
 }
 
 int main(void) {

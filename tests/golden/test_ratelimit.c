@@ -1,5 +1,7 @@
 #include "golden.h"
 
+#include "journal/journal.h"
+
 #include <caskit/ratelimit.h>
 
 #define KEY "ck::limit:api:alice"
@@ -9,12 +11,12 @@ static caskit_ratelimit *limiter;
 static caskit_ratelimit_policy *policy;
 static caskit_ratelimit_decision decision = {.struct_size = sizeof decision};
 
-static void open_limiter(void) {
+static void open_limiter(uint64_t journal) {
     clock = TEST_CLOCK();
     assert_ok(caskit_ratelimit_policy_parse(&policy, "100/1s,1000/1m", &fixture.error));
-    assert_ok(caskit_ratelimit_open(&limiter, golden_client(&clock), "api",
-                                    &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4),
-                                    &fixture.error));
+    assert_ok(caskit_ratelimit_open(
+        &limiter, golden_client(&clock), "api",
+        &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4, .journal = journal), &fixture.error));
 }
 
 static void close_limiter(void) {
@@ -24,7 +26,7 @@ static void close_limiter(void) {
 
 /* Two spans, a receipt, plain entries and a reservation of one permit. */
 static void a_history_is_written_as_released(void **state) {
-    open_limiter();
+    open_limiter(0);
     assert_ok(caskit_ratelimit_hit_named(limiter, policy, CASKIT_STR("alice"), 7,
                                          CASKIT_STR("request-1"), &decision, &fixture.error));
     for (int i = 0; i < 2; i++) {
@@ -37,7 +39,7 @@ static void a_history_is_written_as_released(void **state) {
 }
 
 static void a_released_history_is_read(void **state) {
-    open_limiter();
+    open_limiter(0);
     golden_plant("limit", KEY);
     test_clock_advance_ms(&clock, 30);
     assert_ok(
@@ -51,10 +53,83 @@ static void a_released_history_is_read(void **state) {
     close_limiter();
 }
 
+/* A head, and records of a named hit, a plain one, one that reserves, and a refund. */
+static void a_journal_is_written_as_released(void **state) {
+    open_limiter(1);
+    assert_ok(caskit_ratelimit_hit_named(limiter, policy, CASKIT_STR("alice"), 7,
+                                         CASKIT_STR("request-1"), &decision, &fixture.error));
+    for (int i = 0; i < 2; i++) {
+        test_clock_advance_ms(&clock, 10);
+        assert_ok(caskit_ratelimit_hit(limiter, policy, CASKIT_STR("alice"), 1, &decision,
+                                       &fixture.error));
+    }
+    assert_ok(caskit_ratelimit_refund(limiter, CASKIT_STR("alice"), CASKIT_STR("request-1"), NULL,
+                                      &fixture.error));
+    assert_golden_value("limit_journal", KEY);
+    close_limiter();
+}
+
+static void a_released_journal_is_read_without_the_option(void **state) {
+    open_limiter(0);
+    golden_plant("limit_journal", KEY);
+    test_clock_advance_ms(&clock, 30);
+    assert_ok(
+        caskit_ratelimit_peek(limiter, policy, CASKIT_STR("alice"), 98, &decision, &fixture.error));
+    assert_int_equal(decision.remaining, 97);
+    assert_int_equal(decision.retry_after_ms, 980);
+    close_limiter();
+}
+
+/* Records of every kind, some of them late, under rules that are exact, merged and shadowed. */
+static journal_record drawn_record(uint64_t *random, uint64_t id) {
+    static const limit_rules rules[] = {{1, {{30, 100, 0}}}, {2, {{500, 6400, 0}, {3, 50, 1}}}};
+    static const record_kind kinds[] = {RECORD_REFUND, RECORD_GIVE_BACK, RECORD_HIT};
+    int64_t time_ms =
+        TEST_CLOCK_START_MS + (int64_t)(10 * id) - (int64_t)random_between(random, 0, 25);
+    journal_record record = {.id = id, .time_ms = time_ms, .reserve_ms = 40};
+    uint64_t kind = random_between(random, 0, 7);
+    record.kind = id == 9 ? RECORD_RESET : kinds[CK_MIN(kind, 2)];
+    record.cost = random_between(random, 1, 20);
+    record.name = random_between(random, 1, 4);
+    record.named = random_between(random, 0, 1);
+    record.wanted_permits = 4 * random_between(random, 0, 1);
+    record.rules = rules[random_between(random, 0, 1)];
+    record.admission = (limit_admission){77 + 9, {time_ms - 20, 2}, 100};
+    return record;
+}
+
+/* A fold holds each record's verdict and the history after them, so this pins the replay itself. */
+static void a_released_journal_is_replayed_as_released(void **state) {
+    static limit_journal journal;
+    ck_buffer value = {0};
+    uint64_t random = 1;
+    caskit__journal_begin(&journal, 77);
+    caskit__journal_fold(&value, &journal, NULL, TEST_CLOCK_START_MS);
+    for (uint64_t id = 1; id <= MAX_VERDICTS; id++) {
+        journal_record record = drawn_record(&random, id);
+        caskit__record_encode(&value, &record);
+    }
+    assert_golden("limit_journal_records", caskit__buffer_bytes(&value));
+    assert_ok(caskit__journal_replay(&journal, golden_load("limit_journal_records"), 0, 0,
+                                     &fixture.error));
+    size_t effective = 0;
+    for (size_t i = 0; i < MAX_VERDICTS; i++) {
+        effective += journal.latest[i].outcome > 0;
+    }
+    assert_in_range(effective, 10, MAX_VERDICTS - 10);
+    caskit__buffer_clear(&value);
+    caskit__journal_fold(&value, &journal, NULL, TEST_CLOCK_START_MS + 700);
+    assert_golden("limit_journal_folded", caskit__buffer_bytes(&value));
+    caskit__buffer_free(&value);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_history_is_written_as_released),
         TEST(a_released_history_is_read),
+        TEST(a_journal_is_written_as_released),
+        TEST(a_released_journal_is_read_without_the_option),
+        TEST(a_released_journal_is_replayed_as_released),
     };
     return RUN_TESTS(tests, 1);
 }

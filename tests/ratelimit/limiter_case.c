@@ -1,5 +1,7 @@
 #include "limiter_case.h"
 
+bool limiters_journal;
+
 void limiter_open(limiter_case *self, const char *rules, const caskit_ratelimit_options *options) {
     self->clock = TEST_CLOCK();
     limiter_open_on(self, test_client(NULL, &self->clock), rules, options);
@@ -9,7 +11,9 @@ void limiter_open_on(limiter_case *self, caskit_client *client, const char *rule
                      const caskit_ratelimit_options *options) {
     self->client = client;
     self->policy = NULL;
-    assert_ok(caskit_ratelimit_open(&self->limiter, client, "api", options, &fixture.error));
+    caskit_ratelimit_options chosen = options ? *options : CASKIT_RATELIMIT_OPTIONS();
+    chosen.journal |= limiters_journal;
+    assert_ok(caskit_ratelimit_open(&self->limiter, client, "api", &chosen, &fixture.error));
     limiter_set_policy(self, rules);
 }
 

@@ -297,7 +297,7 @@ static void a_peek_changes_nothing_whatever_its_clock_or_rules(void **state) {
     limiter_open(&right, "1/1m", NULL);
     limiter_open(&slow, "1/1m", NULL);
     slow.clock.wall_skew_us = -INT64_C(1000) * HOUR_MS;
-    assert_true(limiter_hit(&right, 1).allowed);
+    assert_int_equal(limiter_count_allowed(&right, 2), 1);
     uint64_t writes = server_stat(server_with(SUBJECT_KEY), "cmd_set");
     assert_int_equal(limiter_peek(&slow, 1).retry_after_ms, MINUTE_MS);
     assert_false(limiter_hit(&right, 1).allowed);
@@ -323,11 +323,16 @@ int main(void) {
         TEST(history_can_be_kept_for_a_later_policy),
         TEST(a_refund_gives_back_its_own_admission_once),
         TEST(a_clock_an_hour_ahead_does_not_lock_a_subject_out),
-        TEST(a_lost_subject_starts_afresh),
         TEST(a_refusal_and_a_repeated_subject_take_one_round_trip),
         TEST(bad_arguments_name_their_cause_and_store_nothing),
-        TEST(a_foreign_value_is_refused_and_left_alone),
         TEST(a_peek_changes_nothing_whatever_its_clock_or_rules),
     };
-    return RUN_TESTS(tests, 3);
+    /* test_journal.c has what differs in these. */
+    const struct CMUnitTest plain_tests[] = {
+        TEST(a_lost_subject_starts_afresh),
+        TEST(a_foreign_value_is_refused_and_left_alone),
+    };
+    int failed = RUN_TESTS(tests, 3) + RUN_TESTS(plain_tests, 3);
+    limiters_journal = true;
+    return failed + RUN_TESTS(tests, 3);
 }

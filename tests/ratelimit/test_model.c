@@ -1,4 +1,6 @@
-/* Seeded traces through the limiter's own steps, against a plain log of every admission. */
+/* Seeded traces through the limiter's own steps and its journal, against a plain log of every
+ * admission. */
+#include "journal/journal.h"
 #include "steps.h"
 
 #include <caskit-private/envelope.h>
@@ -13,6 +15,8 @@ typedef struct trace {
     uint64_t random;
     limit_rules rules;
     int64_t now_ms;
+    uint64_t fold_every; /* 0 without a journal. With one, `body` is the whole value. */
+    uint64_t records;
     ck_buffer body;
     int64_t expires_at_ms;
     size_t largest_body;
@@ -58,6 +62,43 @@ static void run_step(trace *self, ck_step_fn function, void *context, int64_t at
     caskit__buffer_free(&out);
 }
 
+static limit_journal *replayed(const trace *self) {
+    static limit_journal journal;
+    caskit__journal_begin(&journal, 1);
+    if (self->body.size > 0) {
+        assert_ok(caskit__journal_replay(&journal, caskit__buffer_bytes(&self->body), self->records,
+                                         0, &fixture.error));
+    }
+    return &journal;
+}
+
+static const limit_journal *append(trace *self, journal_record record) {
+    if (self->records % self->fold_every == 0) {
+        ck_buffer folded = {0};
+        caskit__journal_fold(&folded, replayed(self), NULL, self->now_ms);
+        caskit__buffer_free(&self->body);
+        self->body = folded;
+    }
+    record.id = ++self->records;
+    record.time_ms = self->now_ms;
+    caskit__record_encode(&self->body, &record);
+    return replayed(self);
+}
+
+static caskit_ratelimit_decision ask_journal(trace *self, const limit_hit *hit, int64_t at_ms) {
+    journal_record record = {RECORD_HIT, .cost = hit->cost, .named = true, .name = hit->name,
+                             .rules = self->rules};
+    const limit_journal *appended = hit->spends ? append(self, record) : NULL;
+    if (appended && appended->own.outcome > 0) {
+        return appended->own_decision;
+    }
+    caskit_ratelimit_decision decision;
+    caskit__history_judge(&replayed(self)->history, &self->rules, hit->cost, false, at_ms,
+                          &decision);
+    assert_false(hit->spends && decision.allowed);
+    return decision;
+}
+
 static caskit_ratelimit_decision ask(trace *self, uint64_t cost, int64_t at_ms, bool spends) {
     limit_hit hit = {.rules = &self->rules,
                      .options = &CASKIT_RATELIMIT_OPTIONS(),
@@ -65,6 +106,9 @@ static caskit_ratelimit_decision ask(trace *self, uint64_t cost, int64_t at_ms, 
                      .spends = spends,
                      .named = true,
                      .name = self->admitted << 40 | 1UL << 63};
+    if (self->fold_every > 0) {
+        return ask_journal(self, &hit, at_ms);
+    }
     run_step(self, caskit__limit_hit_step, &hit, at_ms, spends);
     return hit.decision;
 }
@@ -98,7 +142,12 @@ static void hit_and_compare(trace *self, uint64_t cost, bool exact) {
 static void refund_a_recent_one(trace *self) {
     size_t index = self->admitted - 1 - random_between(&self->random, 0, 40) % self->admitted;
     limit_refund refund = {.name = index << 40 | 1UL << 63};
-    run_step(self, caskit__limit_refund_step, &refund, self->now_ms, true);
+    if (self->fold_every > 0) {
+        refund.refunded =
+            append(self, (journal_record){RECORD_REFUND, .name = refund.name})->own.outcome;
+    } else {
+        run_step(self, caskit__limit_refund_step, &refund, self->now_ms, true);
+    }
     assert_true(refund.refunded == 0 || refund.refunded == self->costs[index]);
     self->costs[index] -= refund.refunded;
 }
@@ -108,9 +157,9 @@ static uint64_t random_scale(uint64_t *random, uint64_t most) {
                 random_between(random, 0, 63 - (uint64_t)__builtin_clzll(most)));
 }
 
-static void run_trace(uint64_t seed, uint64_t most_limit) {
+static void run_trace(uint64_t seed, uint64_t most_limit, uint64_t fold_every) {
     static trace self;
-    self = (trace){.random = seed, .now_ms = TEST_CLOCK_START_MS};
+    self = (trace){.random = seed, .now_ms = TEST_CLOCK_START_MS, .fold_every = fold_every};
     self.rules.count = random_between(&self.random, 1, seed % 2 ? 1 : 4);
     require(self.rules.count > 0);
     for (size_t i = 0; i < self.rules.count; i++) {
@@ -137,13 +186,19 @@ static void run_trace(uint64_t seed, uint64_t most_limit) {
 
 static void limits_up_to_128_decide_as_an_exact_log(void **state) {
     for (uint64_t seed = 1; seed <= 100; seed++) {
-        run_trace(seed, 128);
+        run_trace(seed, 128, 0);
     }
 }
 
 static void limits_up_to_a_million_are_never_exceeded_in_bounded_space(void **state) {
     for (uint64_t seed = 1; seed <= 100; seed++) {
-        run_trace(seed, 1000000);
+        run_trace(seed, 1000000, 0);
+    }
+}
+
+static void a_journal_decides_the_same_however_often_it_is_folded(void **state) {
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        run_trace(seed, seed % 4 < 2 ? 128 : 1000000, 1 + seed * seed % 150);
     }
 }
 
@@ -151,6 +206,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(limits_up_to_128_decide_as_an_exact_log),
         TEST(limits_up_to_a_million_are_never_exceeded_in_bounded_space),
+        TEST(a_journal_decides_the_same_however_often_it_is_folded),
     };
     return RUN_TESTS(tests, 0);
 }

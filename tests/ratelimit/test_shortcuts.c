@@ -95,5 +95,7 @@ int main(void) {
         TEST(forked_children_do_not_inherit_permits),
         TEST(a_remembered_refusal_costs_memcached_nothing_and_ends_in_time),
     };
-    return RUN_TESTS(tests, 1);
+    int failed = RUN_TESTS(tests, 1);
+    limiters_journal = true;
+    return failed + RUN_TESTS(tests, 1);
 }

@@ -15,6 +15,9 @@ scenarios = files(
   'scenarios/lock.c',
 
   # ratelimit
+  'scenarios/limit_journal.c',
+  'scenarios/limit_parts.c',
+  'scenarios/limit_story.c',
   'scenarios/ratelimit.c',
 
   # shardcounter

@@ -209,31 +209,44 @@ static uint64_t exact_units(const limit_history *history) {
     return exact;
 }
 
-/* Only the first entry at or after its time can hold it: at that very time, or by a merge. */
+/* Just past the entries that hold what was admitted at this time. That is the first time at or
+ * after it, if equal or merged. Otherwise a slower clock has moved it back, to before that. */
+static size_t end_of_holder(const limit_history *history, int64_t time_ms, int64_t now_ms) {
+    size_t settled = settled_count(history);
+    size_t first = settled;
+    uint64_t units = 0;
+    while (first > 0 && history->entries[first - 1].time_ms >= time_ms) {
+        units += history->entries[--first].cost;
+    }
+    if (first == settled) {
+        return first;
+    }
+    limit_entry next = history->entries[first];
+    bool holds = next.time_ms == time_ms ||
+                 (units - next.cost >= exact_units(history) &&
+                  share_a_cell(time_ms, next.time_ms, window_for(history, now_ms - next.time_ms)));
+    size_t end = first;
+    while (holds && end < settled && history->entries[end].time_ms == next.time_ms) {
+        end++;
+    }
+    return end;
+}
+
 uint64_t caskit__history_give_back(limit_history *history, const limit_admission *admission,
                                    uint64_t incarnation, int64_t now_ms) {
     limit_entry given = admission->entry;
-    size_t settled = settled_count(history);
-    size_t index = settled;
-    uint64_t units = 0;
-    while (index > 0 && history->entries[index - 1].time_ms >= given.time_ms) {
-        units += history->entries[--index].cost;
-    }
-    if (index == settled || admission->incarnation != incarnation ||
+    if (admission->incarnation != incarnation ||
         now_ms - given.time_ms >= (int64_t)admission->window_ms) {
         return 0;
     }
-    int64_t holder_ms = history->entries[index].time_ms;
-    bool merged = units - history->entries[index].cost >= exact_units(history) &&
-                  share_a_cell(given.time_ms, holder_ms, window_for(history, now_ms - holder_ms));
-    uint64_t owed = holder_ms == given.time_ms || merged ? given.cost : 0;
-    uint64_t taken = 0;
-    for (; index < settled && history->entries[index].time_ms == holder_ms; index++) {
-        uint64_t part = CK_MIN(owed - taken, history->entries[index].cost);
-        history->entries[index].cost -= part;
-        taken += part;
+    /* To take from an older entry only makes that one's admission count for longer. */
+    uint64_t owed = given.cost;
+    for (size_t i = end_of_holder(history, given.time_ms, now_ms); i > 0 && owed > 0; i--) {
+        uint64_t taken = CK_MIN(owed, history->entries[i - 1].cost);
+        history->entries[i - 1].cost -= taken;
+        owed -= taken;
     }
-    return taken;
+    return given.cost - owed;
 }
 
 /* Works from the newest entry back, gathering what is kept at the end of the array. */

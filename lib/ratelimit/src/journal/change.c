@@ -65,13 +65,14 @@ static void draft(ck_call *call, journal_change *self, change_stage stage, ck_co
     }
     command.key = self->key;
     command.value = caskit__buffer_bytes(&self->value);
-    command.blind = !self->needs_reply;
+    command.blind = !self->needs_reply && stage != TO_CARRY;
     self->write = (ck_request){.command = command};
     self->stage = stage;
 }
 
 static void draft_append(ck_call *call, journal_change *self, int64_t now_ms) {
     self->record.time_ms = now_ms;
+    self->repeatable = false;
     caskit__buffer_clear(&self->value);
     caskit__record_encode(&self->value, &self->record);
     /* memcached ignores this TTL, but it gets the link ready for that of a fold. */
@@ -247,8 +248,7 @@ static bool look_for_record(ck_call *call, journal_change *self, limit_journal *
     } else {
         /* It never landed, or was lost with its subject. A `cas` cannot land on a missing key. */
         self->sent = self->in_doubt = self->in_doubt && self->item.found;
-        self->needs_reply |=
-            self->write.reply == CK_SENT && (journal->has_head || self->stage == TO_CARRY);
+        self->needs_reply |= self->write.reply == CK_SENT && journal->has_head;
         return true;
     }
     return false;
@@ -273,6 +273,19 @@ static void take_read(ck_call *call, journal_change *self) {
         keep_value_fit(call, self, &journal, now_ms);
     } else if (!self->sent || look_for_record(call, self, &journal, now_ms)) {
         send_record(call, self, &journal, now_ms);
+    }
+}
+
+/* What it has stored itself needs no read, by which time the verdict could be gone. */
+static void take_carried(ck_call *call, journal_change *self) {
+    int64_t now_ms = caskit__wall_ms(call->client);
+    limit_journal journal;
+    caskit_status status = caskit__journal_replay(&journal, self->write.command.value,
+                                                  self->record.id, now_ms, &self->error);
+    if (status == CASKIT_OK) {
+        take_verdict(call, self, &journal, now_ms);
+    } else {
+        caskit__change_fail(call, self, status);
     }
 }
 
@@ -303,15 +316,19 @@ void caskit__change_take_replies(ck_call *call, journal_change *self, bool reads
     if (self->stage == FINISHED) {
         return;
     }
+    if (self->stage == TO_CARRY) {
+        self->stage = TO_READ;
+        if (self->write.reply == CK_DONE) {
+            take_carried(call, self);
+        }
+        return;
+    }
     caskit__item_take(call, &self->item);
     if (self->item.status == CASKIT_OK) {
         take_read(call, self);
     } else if (reads_again && self->item.status == CASKIT_UNAVAILABLE) {
         /* The next read may be on another link, and so come before a blind write. */
-        if (self->write.reply == CK_SENT && self->stage != TO_FOLD && self->stage != TO_READ) {
-            self->in_doubt = true;
-            self->repeatable = self->write.command.verb == CK_CAS;
-        }
+        self->in_doubt |= self->stage == TO_APPEND && self->write.reply == CK_SENT;
         self->stage = TO_READ;
     } else {
         self->error = call->error;

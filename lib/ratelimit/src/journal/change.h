@@ -17,7 +17,7 @@ enum {
 
 #define STORED_TOO_LATE "the hit was stored too long after it was judged to be trusted"
 
-/* Each stage ends with a read of the value. */
+/* Each stage but TO_CARRY ends with a read of the value. */
 typedef enum change_stage {
     TO_READ,
     TO_APPEND,

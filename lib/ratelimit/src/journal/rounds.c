@@ -25,7 +25,7 @@ static bool run_round(ck_call *call, journal_change *const *changes, size_t coun
     }
     bool writes = batch != NULL;
     for (size_t i = 0; i < count; i++) {
-        if (changes[i]->stage != FINISHED) {
+        if (changes[i]->stage != FINISHED && changes[i]->stage != TO_CARRY) {
             end = enlist(end, caskit__item_request(&changes[i]->item));
         }
     }

@@ -1,0 +1,184 @@
+/* The limiter's journal. Besides what callers are told, this checks each verdict on the server. */
+#include "limit_story.h"
+
+#include "journal/journal.h"
+
+#include <inttypes.h>
+
+typedef struct counted_record {
+    journal_verdict verdict;
+    uint64_t origin;
+} counted_record;
+
+typedef struct ledger {
+    limit_journal journal;
+    counted_record records[4 * MAX_HITS];
+    size_t count;
+    size_t longest; /* Of the journals. */
+    size_t writes;
+} ledger;
+
+/* Each write ends with at most one new record. */
+static void note_record(void *context, const sim_change *seen) {
+    ledger *all = context;
+    limit_journal *journal = &all->journal;
+    if (!seen->after.data) {
+        return;
+    }
+    all->writes++;
+    sim_ok(caskit__journal_replay(journal, seen->after, 0, 0, NULL));
+    all->longest = CK_MAX(all->longest, journal->record_count);
+    if (journal->record_count == 0) {
+        return;
+    }
+    counted_record new = {journal->latest[(journal->record_count - 1) % MAX_VERDICTS],
+                          journal->envelope.origin};
+    for (const counted_record *old = all->records; old < all->records + all->count; old++) {
+        sim_check(old->verdict.id != new.verdict.id || old->origin != new.origin,
+                  "a record has counted twice");
+    }
+    sim_check(all->count < CK_COUNT(all->records), "the plan is too large");
+    all->records[all->count++] = new;
+}
+
+/* A late record is part of no short span of calls, so only its counted time can show a fault. */
+static void check_counted_spans(const ledger *all, const plan *played) {
+    int64_t span_ms = (int64_t)played->window_ms - (blur_us() / 1000 - 1);
+    const counted_record *end = all->records + all->count;
+    for (const counted_record *last = all->records; last < end; last++) {
+        uint64_t admitted = 0;
+        for (const counted_record *each = all->records; each < end; each++) {
+            int64_t age_ms = last->verdict.time_ms - each->verdict.time_ms;
+            admitted += each->origin == last->origin && each->verdict.outcome > 0 && age_ms >= 0 &&
+                        age_ms < span_ms;
+        }
+        sim_check(admitted <= played->limit,
+                  "%" PRIu64 " records count in the window up to record %td", admitted,
+                  last - all->records);
+    }
+}
+
+static const ledger *play_journalled(plan chosen) {
+    ledger *all = sim_alloc(sizeof *all);
+    chosen.options.journal = 1;
+    chosen.watch = note_record;
+    chosen.watcher = all;
+    play(chosen);
+    if (chosen.unit_costs) {
+        check_counted_spans(all, &chosen);
+    }
+    return all;
+}
+
+LIMIT_SCENARIO(journal_is_exact) {
+    plan chosen = usual_plan();
+    chosen.calls = 16;
+    chosen.most_rest_us /= sim_one_in(2) ? 1 : 50;
+    chosen.unit_costs = !sim_one_in(4);
+    play_journalled(chosen);
+}
+
+LIMIT_SCENARIO(journal_among_plain_writers) {
+    plan chosen = usual_plan();
+    chosen.clients++;
+    chosen.plain_clients = sim_random(1, chosen.clients - 1);
+    chosen.floods = true;
+    chosen.limit = sim_random(4, 12);
+    chosen.most_rest_us /= sim_one_in(2) ? 1 : 50;
+    play_journalled(chosen);
+}
+
+LIMIT_SCENARIO(journal_refunds_once) {
+    plan chosen = usual_plan();
+    chosen.refunds = true;
+    chosen.plain_clients = sim_random(0, chosen.clients - 1);
+    play_journalled(chosen);
+}
+
+/* Windows are longer than a request can be late. */
+LIMIT_SCENARIO(journal_resets_erase_nothing_newer) {
+    play_journalled((plan){.clients = 2,
+                           .threads = 1,
+                           .calls = 16,
+                           .limit = 3,
+                           .window_ms = 20000,
+                           .most_rest_us = 1500000,
+                           .resets = true});
+}
+
+LIMIT_SCENARIO(journal_reserves_permits) {
+    play_journalled(plan_with_permits());
+}
+
+/* Hits are too few for the usual folds, and go on for longer than the first TTL. */
+LIMIT_SCENARIO(journal_outlasts_its_ttl) {
+    play_journalled((plan){.clients = 1,
+                           .threads = 1,
+                           .calls = 16,
+                           .limit = 2,
+                           .window_ms = 100000,
+                           .most_rest_us = 90000000,
+                           .unit_costs = true});
+}
+
+/* So many write that a fold hardly ever wins. */
+LIMIT_SCENARIO(journal_stays_short_on_a_hot_subject) {
+    plan chosen = {
+        .clients = 8, .threads = 3, .calls = 12, .limit = 100, .window_ms = 2, .unit_costs = true};
+    size_t longest = play_journalled(chosen)->longest;
+    /* Each failed call may leave a record, and its caller goes on to the next. */
+    size_t failures = sim_struck(SIM_ALL & ~SIM_CLOCKS) * chosen.clients * chosen.threads;
+    sim_check(longest <= HARD_LENGTH + chosen.clients * chosen.threads + failures,
+              "a journal has %zu records", longest);
+}
+
+SIM_SCENARIO(journal_takes_a_flood_of_refusals_as_reads, .faults = 0) {
+    plan chosen = {.clients = sim_random(1, 3),
+                   .threads = 1,
+                   .calls = 30,
+                   .limit = 3,
+                   .window_ms = 10000,
+                   .unit_costs = true};
+    size_t writes = play_journalled(chosen)->writes;
+    /* For each client: a refused record, a fold, and a first record that met no value. */
+    sim_check(writes <= chosen.limit + 3 * chosen.clients, "%zu writes", writes);
+}
+
+static caskit_ratelimit_decision hit_once(caskit_ratelimit *limiter,
+                                          const caskit_ratelimit_policy *policy) {
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    sim_ok(caskit_ratelimit_hit(limiter, policy, CASKIT_STR("s"), 1, &decision, NULL));
+    return decision;
+}
+
+typedef struct two_clocks {
+    caskit_ratelimit *fast, *right;
+    caskit_ratelimit_policy *policy;
+} two_clocks;
+
+static void wait_as_told(two_clocks *all) {
+    sim_check(hit_once(all->fast, all->policy).allowed, "the first hit was refused");
+    for (uint64_t left = sim_random(0, 1); left > 0; left--) {
+        hit_once(all->right, all->policy);
+    }
+    caskit_ratelimit_decision refusal = hit_once(all->right, all->policy);
+    sim_check(!refusal.allowed && refusal.retry_after_ms <= 10000, "no refusal of one window");
+    sim_sleep_us((int64_t)refusal.retry_after_ms * 1000);
+    sim_check(hit_once(all->right, all->policy).allowed, "a refusal has outlasted its wait");
+}
+
+SIM_SCENARIO(journal_moves_back_times_from_the_future, .faults = 0) {
+    two_clocks all;
+    caskit_client *fast = sim_client(NULL);
+    caskit_client *right = sim_client(NULL);
+    sim_set_skew_us(fast, (int64_t)sim_random(100000, 3600000000));
+    sim_ok(caskit_ratelimit_policy_parse(&all.policy, "1/10s", NULL));
+    sim_ok(caskit_ratelimit_open(&all.fast, fast, "api", &CASKIT_RATELIMIT_OPTIONS(.journal = 1),
+                                 NULL));
+    sim_ok(caskit_ratelimit_open(&all.right, right, "api", &CASKIT_RATELIMIT_OPTIONS(.journal = 1),
+                                 NULL));
+    wait_as_told(&all);
+    caskit_ratelimit_close(all.fast);
+    caskit_ratelimit_close(all.right);
+    caskit_ratelimit_policy_free(all.policy);
+}
