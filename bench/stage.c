@@ -9,9 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Long enough that a starved writer shows in p99, and not as an error. */
 enum {
-    TIMEOUT_MS = 30000
+    /* Long enough that a starved writer shows in p99, and not as an error. */
+    TIMEOUT_MS = 30000,
+    DISTANCE_US = 500,
 };
 
 _Thread_local caskit_error bench_error;
@@ -43,14 +44,17 @@ void stage_start(bench_stage *stage) {
     stage->redis_pid = process_start("redis-server --bind 127.0.0.1 --port %u --save '' "
                                      "--appendonly no >/dev/null",
                                      stage->redis_port);
-    snprintf(address, sizeof address, "127.0.0.1:%u", stage->redis_port);
-    if (!await_listener(stage->redis_pid, address)) {
+    server redis = {0};
+    snprintf(redis.address, sizeof redis.address, "127.0.0.1:%u", stage->redis_port);
+    if (!await_listener(stage->redis_pid, redis.address)) {
         bench_fail("redis-server did not start");
     }
+    slow_relay_start(&stage->to_memcached, &stage->memcached[0], DISTANCE_US);
+    slow_relay_start(&stage->to_redis, &redis, DISTANCE_US);
 }
 
-static redisContext *connect_to_redis(const bench_stage *stage) {
-    redisContext *redis = redisConnect("127.0.0.1", stage->redis_port);
+static redisContext *connect_to_redis(uint16_t port) {
+    redisContext *redis = redisConnect("127.0.0.1", port);
     if (!redis || redis->err) {
         bench_fail("cannot connect to Redis");
     }
@@ -61,7 +65,7 @@ void stage_clear(const bench_stage *stage) {
     for (size_t i = 0; i < 3; i++) {
         server_flush(&stage->memcached[i]);
     }
-    bench_worker cleaner = {.redis = connect_to_redis(stage)};
+    bench_worker cleaner = {.redis = connect_to_redis(stage->redis_port)};
     redisAppendCommand(cleaner.redis, "FLUSHALL");
     redis_next_number(&cleaner);
     redisFree(cleaner.redis);
@@ -72,27 +76,32 @@ void stage_stop(bench_stage *stage) {
         process_kill(stage->narrow_links[i]);
         server_stop(&stage->memcached[i]);
     }
+    slow_relay_stop(&stage->to_memcached);
+    slow_relay_stop(&stage->to_redis);
     process_kill(stage->redis_pid);
 }
 
 caskit_client *bench_client(const bench_worker *worker) {
     caskit_client *client;
-    MUST(caskit_client_new(&client,
-                           &CASKIT_CLIENT_OPTIONS(.servers = worker->servers,
-                                                  .timeout_ms = TIMEOUT_MS,
-                                                  .max_attempts = UINT64_MAX),
-                           &bench_error));
+    MUST(caskit_client_new(
+        &client,
+        &CASKIT_CLIENT_OPTIONS(.servers = worker->servers, .transport = worker->transport,
+                               .timeout_ms = TIMEOUT_MS, .max_attempts = UINT64_MAX),
+        &bench_error));
     return client;
 }
 
 bench_worker stage_worker(const bench_stage *stage, const bench_row *row, const bench_side *side,
                           size_t index, caskit_client *client) {
     const server_list *lists = row->narrow ? stage->narrow_lists : stage->server_lists;
+    uint16_t redis_port = row->distant ? stage->to_redis.port : stage->redis_port;
     bench_worker worker = {
         .row = row,
         .index = index,
-        .servers = lists[row->servers ? row->servers - 1 : 0],
-        .redis = side->uses_redis ? connect_to_redis(stage) : NULL,
+        .servers =
+            row->distant ? stage->to_memcached.address : lists[row->servers ? row->servers - 1 : 0],
+        .transport = side->on_libmemcached ? CASKIT_TRANSPORT_LIBMEMCACHED : stage->transport,
+        .redis = side->uses_redis ? connect_to_redis(redis_port) : NULL,
     };
     worker.client = client ? client : bench_client(&worker);
     return worker;

@@ -4,7 +4,7 @@
 
 #include "work.h"
 
-#include <support/server.h>
+#include <support/slow_relay.h>
 
 typedef char server_list[200];
 
@@ -15,6 +15,9 @@ typedef struct bench_stage {
     server_list narrow_lists[3];
     pid_t redis_pid;
     uint16_t redis_port;
+    slow_relay to_memcached;
+    slow_relay to_redis;
+    caskit_transport transport;
 } bench_stage;
 
 void stage_start(bench_stage *stage);

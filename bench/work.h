@@ -14,6 +14,7 @@ typedef struct bench_worker {
     const bench_row *row;
     size_t index;
     const char *servers;
+    caskit_transport transport;
     caskit_client *client;       /* Threads share theirs. */
     redisContext *redis;         /* For a side that uses Redis. */
     uint64_t turn;               /* How many times `operate` has run. */
@@ -28,6 +29,7 @@ typedef struct bench_side {
     const char *label;
     bool uses_redis;
     bool bypasses_caskit;
+    bool on_libmemcached; /* Whatever transport the run is on. */
     /* Once for each run, on empty servers, by a worker of its own that has not been opened. */
     void (*prepare)(bench_worker *worker);
     /* Not timed. Workers are processes that end after the run, so nothing needs closing. */
@@ -52,6 +54,7 @@ struct bench_row {
     size_t batch;   /* Likewise for one call. */
     bool threads;   /* The workers are threads of one process. */
     bool narrow;    /* Each server is behind a narrow link. */
+    bool distant;   /* The one server, and Redis too, is a modelled 500 µs away. */
 };
 
 extern const bench_row limiter_rows[];

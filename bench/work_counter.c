@@ -57,6 +57,15 @@ static void flush(bench_worker *worker) {
     MUST(caskit_shardcounter_flush(worker->handles[0], NULL, &bench_error));
 }
 
+static uint64_t add_to_each_and_flush(bench_worker *worker) {
+    for (size_t i = 0; i < worker->row->size; i++) {
+        MUST(caskit_shardcounter_add_buffered(worker->handles[0], names[i], 1, &bench_error));
+    }
+    flush(worker);
+    worker->effects += worker->row->size;
+    return worker->row->size;
+}
+
 static uint64_t sum_of_totals(const bench_worker *worker) {
     static caskit_shardcounter_total totals[MAX_COUNTERS];
     totals[0] = CASKIT_SHARDCOUNTER_TOTAL();
@@ -86,6 +95,16 @@ static uint64_t redis_add(bench_worker *worker) {
     return 1;
 }
 
+static uint64_t redis_add_to_each(bench_worker *worker) {
+    for (size_t i = 0; i < worker->row->size; i++) {
+        redisAppendCommand(worker->redis, "INCRBY %s 1", texts[i].text);
+    }
+    for (size_t i = 0; i < worker->row->size; i++) {
+        EXPECT((uint64_t)redis_next_number(worker) == worker->turn + 1);
+    }
+    return worker->row->size;
+}
+
 static const bench_side plain = {
     .prepare = create, .open = open_counters, .operate = add, .verify = verify};
 static const bench_side buffered = {.prepare = create,
@@ -93,6 +112,12 @@ static const bench_side buffered = {.prepare = create,
                                     .operate = add_buffered,
                                     .finish = flush,
                                     .verify = verify};
+static const bench_side flushing = {
+    .prepare = create, .open = open_counters, .operate = add_to_each_and_flush, .verify = verify};
+static const bench_side pipeline = {.label = "INCRBY, pipelined",
+                                    .uses_redis = true,
+                                    .prepare = name_counters,
+                                    .operate = redis_add_to_each};
 static const bench_side reader = {.prepare = create, .open = open_counters, .operate = get};
 static const bench_side incrby = {
     .label = "INCRBY", .uses_redis = true, .prepare = name_counters, .operate = redis_add};
@@ -102,6 +127,9 @@ const bench_row counter_rows[] = {
     {"Counter add, 1,000 counters", &plain, &incrby, .size = 1000},
     {"Counter add, buffered, 100 counters", &buffered, &incrby, 500, .size = 100},
     {"Counter add, buffered, 1,000 counters", &buffered, &incrby, .size = 1000},
+    {"Counter flush, 1,000 counters", &flushing, &pipeline, .size = 1000},
+    {"Counter flush, 1,000 counters, at 500 µs", &flushing, &pipeline, .size = 1000,
+     .distant = true},
     {"Shards: 16 processes add, 1 shard, 1 server", &plain, .workers = 16, .size = 1, .batch = 1},
     {"Shards: 16 processes add, 16 shards, 1 server", &plain, .workers = 16, .size = 1,
      .batch = 16},

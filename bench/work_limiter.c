@@ -53,37 +53,41 @@ static uint64_t hit_by_turns(bench_worker *worker) {
                        next_subject(worker).text);
 }
 
-static caskit_ratelimit *new_limiter(caskit_client *client, uint64_t reserve_permits) {
+static caskit_ratelimit *new_limiter(caskit_client *client,
+                                     const caskit_ratelimit_options *options) {
     caskit_ratelimit *limiter;
-    MUST(caskit_ratelimit_open(&limiter, client, "api",
-                               &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = reserve_permits),
-                               &bench_error));
+    MUST(caskit_ratelimit_open(&limiter, client, "api", options, &bench_error));
     return limiter;
 }
 
-static void open_with(bench_worker *worker, uint64_t reserve_permits) {
+static void open_with(bench_worker *worker, const caskit_ratelimit_options *options) {
     caskit_ratelimit_policy *policy;
     MUST(caskit_ratelimit_policy_new(&policy, &bench_error));
     MUST(
         caskit_ratelimit_policy_add(policy, "minute", worker->row->batch, WINDOW_MS, &bench_error));
     worker->handles[POLICY] = policy;
-    worker->handles[LIMITER] = new_limiter(worker->client, reserve_permits);
+    worker->handles[LIMITER] = new_limiter(worker->client, options);
 }
 
 static void open_plain(bench_worker *worker) {
-    open_with(worker, 0);
+    open_with(worker, NULL);
     warm_up(worker, hit);
 }
 
 static void open_two(bench_worker *worker) {
-    open_with(worker, 0);
+    open_with(worker, NULL);
     worker->other_client = bench_client(worker);
-    worker->handles[OTHER_LIMITER] = new_limiter(worker->other_client, 0);
+    worker->handles[OTHER_LIMITER] = new_limiter(worker->other_client, NULL);
     warm_up(worker, hit_by_turns);
 }
 
 static void open_reserving(bench_worker *worker) {
-    open_with(worker, RESERVE);
+    open_with(worker, &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = RESERVE));
+    warm_up(worker, hit);
+}
+
+static void open_journalled(bench_worker *worker) {
+    open_with(worker, &CASKIT_RATELIMIT_OPTIONS(.journal = 1));
     warm_up(worker, hit);
 }
 
@@ -143,6 +147,8 @@ static const bench_side by_turns = {
     .open = open_two, .operate = hit_by_turns, .verify = verify_exact};
 static const bench_side reserving = {
     .open = open_reserving, .operate = hit, .verify = verify_covered};
+static const bench_side journalled = {
+    .open = open_journalled, .operate = hit, .verify = verify_exact};
 static const bench_side lua = {.label = "sliding log in Lua",
                                .uses_redis = true,
                                .open = redis_open,
@@ -164,5 +170,13 @@ const bench_row limiter_rows[] = {
      .size = 1, .batch = UNREACHABLE},
     {"Limiter, 1 client, ten times the subjects and limit", &plain, &lua, .size = 10000,
      .batch = 1000},
+    {"Journal, 1 process", &journalled, &lua, .size = 1000, .batch = 100},
+    {"Journal, 16 processes", &journalled, &lua, 1, .workers = 16, .size = 1000, .batch = 100},
+    {"Journal, 16 processes, at 500 µs", &journalled, &lua, 0.95, .workers = 16, .size = 1000,
+     .batch = 100, .distant = true},
+    {"Journal, 64 processes, one subject", &journalled, &lua, 0.5, .workers = 64, .size = 1,
+     .batch = UNREACHABLE},
+    {"Journal, 64 processes, one subject, at 500 µs", &journalled, &lua, 0.5, .workers = 64,
+     .size = 1, .batch = UNREACHABLE, .distant = true},
     {0},
 };

@@ -171,9 +171,8 @@ _Noreturn static void run(int listener, const char *target, int64_t delay_us) {
 }
 
 void slow_relay_start(slow_relay *self, const server *target, int64_t delay_us) {
-    uint16_t port;
-    int listener = listen_on_loopback(&port);
-    snprintf(self->address, sizeof self->address, "127.0.0.1:%u", port);
+    int listener = listen_on_loopback(&self->port);
+    snprintf(self->address, sizeof self->address, "127.0.0.1:%u", self->port);
     self->pid = process_fork();
     if (self->pid == 0) {
         run(listener, target->address, delay_us);

@@ -6,6 +6,7 @@
 
 typedef struct slow_relay {
     pid_t pid;
+    uint16_t port;
     char address[32];
 } slow_relay;
 

@@ -138,7 +138,7 @@ static void keep_value_fit(ck_call *call, journal_change *self, limit_journal *j
     if (!same_life || self->needed_until_ms <= journal->envelope.expires_at_ms) {
         self->needed_until_ms = 0;
     }
-    bool too_long = journal->record_count >= HARD_LENGTH;
+    bool too_long = journal->own_number > 0 && journal->record_count >= HARD_LENGTH;
     bool due = is_due_a_fold(journal, now_ms) && self->folds_tried == 0;
     /* A refusal's wait holds only once the times from the future are stored as moved back. */
     bool clamps = is_refusal(self) && explain_refusal(self, journal, now_ms) &&
