@@ -87,28 +87,27 @@ static void converse(void) {
     check_count(&requests[0]);
 }
 
-/* The seeds differ in the number of servers, and in where else the bytes are split. */
-static void spoil_each_byte(bool in_reply, bool cuts) {
+/* One process spoils requests, and one replies. The seeds differ in the number of servers, and in
+ * where else the bytes are split. */
+static bool spoil_each_byte(void *cuts, size_t in_reply) {
     uint64_t longest = 0;
     for (uint64_t seed = 1; seed <= 8; seed++) {
-        spoiler = (sim_spoiler){.in_reply = in_reply, .cuts = cuts};
+        spoiler = (sim_spoiler){.in_reply = in_reply, .cuts = *(bool *)cuts};
         do {
             world_run(&(sim_scenario){.run = converse}, seed, false);
             spoiler.position++;
         } while (spoiled);
         longest = CK_MAX(longest, spoiler.position);
     }
-    assert_in_range(longest, 140, 400);
+    return longest >= 140 && longest <= 400;
 }
 
 static void a_split_at_any_byte_changes_no_reply(void **state) {
-    spoil_each_byte(false, false);
-    spoil_each_byte(true, false);
+    assert_int_equal(race_processes(2, spoil_each_byte, &(bool){false}), 0);
 }
 
 static void a_cut_at_any_byte_gives_no_wrong_reply(void **state) {
-    spoil_each_byte(false, true);
-    spoil_each_byte(true, true);
+    assert_int_equal(race_processes(2, spoil_each_byte, &(bool){true}), 0);
 }
 
 int main(void) {

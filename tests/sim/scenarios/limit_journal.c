@@ -78,6 +78,17 @@ LIMIT_SCENARIO(journal_is_exact) {
     play_journalled(chosen);
 }
 
+/* A writer that pauses before its fold prunes far ahead of the records, and a late one follows. */
+SIM_SCENARIO(journal_takes_late_records, .faults = SIM_LATE_REQUEST | SIM_PAUSE) {
+    play_journalled((plan){.clients = 2,
+                           .threads = 1,
+                           .calls = 80,
+                           .limit = sim_random(2, 7),
+                           .window_ms = 10,
+                           .most_rest_us = 6000,
+                           .unit_costs = true});
+}
+
 LIMIT_SCENARIO(journal_among_plain_writers) {
     plan chosen = usual_plan();
     chosen.clients++;
@@ -96,7 +107,7 @@ LIMIT_SCENARIO(journal_refunds_once) {
 }
 
 /* Windows are longer than a request can be late. */
-LIMIT_SCENARIO(journal_resets_erase_nothing_newer) {
+SIM_SCENARIO(journal_resets_erase_nothing_newer, .faults = SIM_NETWORK | SIM_PAUSE) {
     play_journalled((plan){.clients = 2,
                            .threads = 1,
                            .calls = 16,

@@ -8,7 +8,6 @@
 enum {
     USERS = 3,
     EVERYONE = USERS,
-    CALLS = 12,
 };
 
 static const char *const subjects[] = {"a", "b", "c", "everyone"};
@@ -19,7 +18,7 @@ typedef struct admitted_call {
 } admitted_call;
 
 typedef struct site {
-    uint64_t user_limit, site_limit, window_ms, most_rest_us;
+    uint64_t user_limit, site_limit, window_ms, most_rest_us, calls_each;
     caskit_ratelimit_policy *for_user, *for_site;
     caskit_ratelimit *limiters[MAX_CLIENTS];
     admitted_call calls[MAX_HITS];
@@ -35,7 +34,7 @@ static void watch(void *context, const sim_change *seen) {
 
 static void send_requests(void *context, size_t client) {
     site *all = context;
-    for (int i = 0; i < CALLS; i++) {
+    for (uint64_t i = 0; i < all->calls_each; i++) {
         admitted_call call = {sim_now_us(), .user = sim_random(0, USERS - 1)};
         caskit_ratelimit *limiter = all->limiters[client];
         caskit_ratelimit_part parts[] = {
@@ -97,10 +96,11 @@ static caskit_ratelimit_policy *policy_of(uint64_t limit, uint64_t window_ms) {
     return policy;
 }
 
-static void serve(uint64_t window_ms, uint64_t most_rest_us, void (*check)(const site *all)) {
+static void serve(uint64_t window_ms, uint64_t most_rest_us, uint64_t calls_each,
+                  void (*check)(const site *all)) {
     site *all = sim_alloc(sizeof *all);
-    *all = (site){sim_random(1, 3), sim_random(2, 8), window_ms, most_rest_us,
-                  .first_loss_us = INT64_MAX};
+    *all = (site){sim_random(1, 3), sim_random(2, 8), window_ms,
+                  most_rest_us,     calls_each,       .first_loss_us = INT64_MAX};
     all->for_user = policy_of(all->user_limit, window_ms);
     all->for_site = policy_of(all->site_limit, window_ms);
     sim_watch(watch, all);
@@ -128,9 +128,14 @@ static void serve(uint64_t window_ms, uint64_t most_rest_us, void (*check)(const
 
 LIMIT_SCENARIO(parts_pass_no_limit) {
     uint64_t window_ms = sim_random(20, 200);
-    serve(window_ms, window_ms * 500, check_spans);
+    serve(window_ms, window_ms * 500, 12, check_spans);
+}
+
+/* Give-backs come late by part of a window, and traffic takes up any room at once. */
+SIM_SCENARIO(parts_are_given_back_late, .faults = SIM_LATE_REQUEST | SIM_PAUSE) {
+    serve(20, 4000, 40, check_spans);
 }
 
 SIM_SCENARIO(parts_of_a_refused_call_spend_nothing, .faults = 0) {
-    serve(3600000, sim_random(0, 5000), check_nothing_else_was_spent);
+    serve(3600000, sim_random(0, 5000), 12, check_nothing_else_was_spent);
 }

@@ -105,7 +105,7 @@ static void send_traffic(void *context, size_t client) {
     sim_sleep_us(floods ? (int64_t)sim_random(0, all->plan.window_ms * 1000) : 0);
     for (size_t i = 0; i < all->plan.calls; i++) {
         uint64_t cost = floods ? sim_random(1, all->plan.limit / 3) : 1U + sim_one_in(4);
-        if (all->plan.resets && client == 0 && sim_one_in(8)) {
+        if (all->plan.resets && client == 0 && i < 6 && sim_one_in(2)) {
             reset(all, all->limiters[client]);
         } else {
             make_hit(all, all->limiters[client], all->plan.unit_costs ? 1 : cost);

@@ -15,8 +15,10 @@
  * inherits neither buffered adds nor touched counters.
  *
  * Round trips. Add: one; eight to create a counter; two more, at most once a second, to look after
- * a busy one. Buffered add: none. Get: two, and a third if it must confirm a loss. Merged
- * totals: one. Merge: four. The calls for many counters take as many for each 1,000 keys.
+ * a busy one. Buffered add: none. Flush: three, and on libmemcached one more for each counter. Get:
+ * two, and a third if it must confirm a loss. Merged totals: one. Merge: four. The calls for many
+ * counters take as many for each 1,000 keys. On libmemcached, a read goes before an add on a
+ * connection that has rested for 250 ms, and each 16,000 bytes of keys take a wait.
  */
 #ifndef CASKIT_SHARDCOUNTER_H
 #define CASKIT_SHARDCOUNTER_H
@@ -104,7 +106,8 @@ CASKIT_API caskit_status caskit_shardcounter_grow(caskit_shardcounter *counters,
                                                   uint64_t shards, caskit_error *error);
 
 /* Adds in the process, and flushes if the buffer is old or full. Totals do not show the delta
- * until then, and a crash loses it. On failure the delta is not taken. */
+ * until then, and a crash loses it. On failure the delta is not taken. That flush keeps to one
+ * deadline, and leaves in the buffer what it had no time for. */
 CASKIT_API caskit_status caskit_shardcounter_add_buffered(caskit_shardcounter *counters,
                                                           caskit_bytes name, int64_t delta,
                                                           caskit_error *error);
