@@ -18,17 +18,29 @@ enum {
     RESERVE = 10000
 };
 
-/* A lone worker takes the subjects in turn, so that it knows who wrote each last. */
-static bench_name next_subject(const bench_worker *worker) {
-    size_t subjects = worker->row->size;
-    return bench_name_of(worker->row->workers > 1 ? bench_pick(worker, subjects)
-                                                  : worker->turn % subjects);
+static uint64_t share_of_subjects(const bench_worker *worker) {
+    return (worker->row->size + worker->row->workers - 1) / worker->row->workers;
 }
 
-/* Connects, and brings a lone worker's subjects to where they would be in a running service. */
+/* A lone worker takes the subjects in turn, so that it knows who wrote each last. Several begin by
+ * making their shares of them. */
+static bench_name next_subject(const bench_worker *worker) {
+    size_t subjects = worker->row->size;
+    size_t workers = worker->row->workers;
+    if (workers <= 1) {
+        return bench_name_of(worker->turn % subjects);
+    }
+    return bench_name_of(worker->turn < share_of_subjects(worker)
+                             ? (worker->turn * workers + worker->index) % subjects
+                             : bench_pick(worker, subjects));
+}
+
+/* Connects, and brings the subjects to where they would be in a running service. */
 static void warm_up(bench_worker *worker, uint64_t (*operate)(bench_worker *)) {
     bool checks = worker->index >= (worker->row->workers ? worker->row->workers : 1);
-    uint64_t turns = checks ? 0 : worker->row->workers > 1 ? 1 : 2 * worker->row->size;
+    uint64_t turns = checks                     ? 0
+                     : worker->row->workers > 1 ? share_of_subjects(worker)
+                                                : 2 * worker->row->size;
     for (; worker->turn < turns; worker->turn++) {
         operate(worker);
     }

@@ -2,12 +2,14 @@
  * Stops compiling or linking if a change would break a program written against a release.
  * scripts/record_api.py appends to released.def; no line of it is ever changed or removed.
  */
-#include <caskit/bloom.h>
-#include <caskit/cart.h>
-#include <caskit/idgen.h>
-#include <caskit/lock.h>
+#include <caskit/bloom_async.h>
+#include <caskit/cart_async.h>
+#include <caskit/idgen_async.h>
+#include <caskit/lock_async.h>
+#include <caskit/ratelimit_async.h>
 #include <caskit/ratelimit_headers.h>
-#include <caskit/shardcounter.h>
+#include <caskit/shardcounter_async.h>
+#include <caskit/update_async.h>
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types
 #define HAS_TYPE(thing, ...) __builtin_types_compatible_p(__typeof__(thing), __VA_ARGS__)
