@@ -1,10 +1,10 @@
 """Arguments as the C library takes them, and its results as Python has them."""
 
 import inspect
+import math
 import operator
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta, timezone
-from numbers import Real
 from typing import TypeVar
 
 from ._native import MAX_DURATION_MS
@@ -20,22 +20,21 @@ Duration = timedelta | float
 NO_END = 2**64 - 1
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-_MILLISECOND = timedelta(milliseconds=1)
 
 
 def milliseconds(duration: Duration, name: str, *, may_be_zero: bool = False) -> int:
     """Rounds up, so that a short duration does not become the 0 that C reads as "default"."""
-    given: object = duration
-    if isinstance(given, timedelta):
-        seconds = given.total_seconds()
-    elif isinstance(given, Real) and not isinstance(given, bool):
-        seconds = duration  # type: ignore[assignment]
+    if isinstance(duration, timedelta):
+        seconds = duration.total_seconds()
+    elif isinstance(duration, (int, float)) and not isinstance(duration, bool):
+        seconds = duration
     else:
-        raise TypeError(f"{name} must be a timedelta or seconds, not {type(given).__name__}")
+        raise TypeError(f"{name} must be a timedelta or seconds, not {type(duration).__name__}")
     if not 0 <= seconds <= MAX_DURATION_MS / 1000 or (seconds == 0 and not may_be_zero):
         least = "0 or more" if may_be_zero else "above 0"
         raise ValueError(f"{name} must be {least} and at most 100 years, not {duration}")
-    return max(-(-timedelta(seconds=float(seconds)) // _MILLISECOND), int(seconds > 0))
+    # The tenth of a microsecond keeps 1.1 s, which a float cannot hold, from becoming 1,101 ms.
+    return max(math.ceil(seconds * 1000 - 0.0001), int(seconds > 0))
 
 
 def optional_milliseconds(duration: Duration | None, name: str) -> int:
@@ -85,7 +84,7 @@ def to_text(data: bytes) -> str:
 
 
 def to_timedelta(duration_ms: int) -> timedelta:
-    return _MILLISECOND * duration_ms
+    return timedelta(milliseconds=duration_ms)
 
 
 def to_datetime(time_ms: int) -> datetime:

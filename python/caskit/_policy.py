@@ -12,6 +12,8 @@ from ._errors import Outcome, exception_for, run, unwrap
 HeaderStyle = Literal["ietf", "x", "both"]
 HEADER_STYLES = {"ietf": 1, "x": 2, "both": 3}
 
+_NO_WAIT = timedelta(0)
+
 
 @dataclass(frozen=True, slots=True, init=False)
 class Rule:
@@ -165,7 +167,7 @@ def decision_from(outcome: Outcome, *policies: Policy) -> Decision:
     return Decision(
         fields["allowed"] != 0,
         fields["remaining"],
-        None if wait_ms == NO_END else to_timedelta(wait_ms),
+        _NO_WAIT if not wait_ms else None if wait_ms == NO_END else to_timedelta(wait_ms),
         exception_for(failure, outcome[1]) if failure else None,
         policies[fields["part"]],
         fields,

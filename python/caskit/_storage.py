@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ._client import Client
 from ._convert import milliseconds
-from ._errors import Error
+from ._errors import Error, unwrap
 from ._policy import Policy, Rule
 from ._ratelimit import RateLimiterBase
 from ._storage_uri import client_arguments
@@ -20,10 +20,6 @@ _PROBES_FOR_EACH_SERVER = 16
 @lru_cache(maxsize=1024)
 def _policy(limit: int, expiry: int) -> Policy:
     return Policy(Rule(limit, expiry))
-
-
-def _now_ms(value: Value) -> int:
-    return round(value.now.timestamp() * 1000)
 
 
 def _delete_if_there(value: Value) -> Action:
@@ -51,13 +47,16 @@ class StorageBase:
         """Spends `amount` in the moving window if it has room."""
         if amount == 0 or amount > limit:
             return amount == 0
-        return (await self._moving._hit(key, amount, rules=_policy(limit, expiry))).allowed
+        # Every request comes here and to the next method, so neither builds a Decision.
+        request = (self._moving._handle, _policy(limit, expiry)._handle, key, amount)
+        return bool(unwrap(await self._moving._attempt("ratelimit_hit", *request))["allowed"])
 
     async def _get_moving_window(self, key: str, limit: int, expiry: int) -> tuple[float, int]:
         """The time of the moving window's oldest entry, and how much it holds."""
-        (quota,) = (await self._moving._peek(key, rules=_policy(limit, expiry))).quotas
-        spent = limit - quota.remaining
-        return time.time() + (quota.reset_after.total_seconds() - expiry if spent else 0), spent
+        request = (self._moving._handle, _policy(limit, expiry)._handle, key, 1)
+        fields = unwrap(await self._moving._attempt("ratelimit_peek", *request))
+        spent = limit - fields["remaining"]
+        return time.time() + (fields["rule_reset_ms"][0] / 1000 - expiry if spent else 0), spent
 
     async def _incr(
         self, key: str, expiry: int, amount: int = 1, *, elastic_expiry: bool = False
@@ -66,17 +65,17 @@ class StorageBase:
         length_ms = milliseconds(expiry, "expiry")
 
         def add(value: Value) -> Write:
-            now_ms = _now_ms(value)
+            now_ms = value._now_ms
             window = FixedWindow.read(value.data, now_ms)
             window = window.add(amount, length_ms, now_ms, elastic=elastic_expiry)
             return Write(window.pack(), (window.ends_at_ms - now_ms) / 1000)
 
         written = await self._fixed._update(key, add)
-        return FixedWindow.read(written.data, _now_ms(written)).hits
+        return FixedWindow.read(written.data, written._now_ms).hits
 
     async def _read_fixed(self, key: str) -> FixedWindow:
         value = await self._fixed._get(key)
-        return FixedWindow.read(value.data, _now_ms(value))
+        return FixedWindow.read(value.data, value._now_ms)
 
     async def _get(self, key: str) -> int:
         """The count of the fixed window."""
@@ -95,7 +94,7 @@ class StorageBase:
 
         def spend(value: Value) -> Write | Action:
             nonlocal admitted
-            now_ms = _now_ms(value)
+            now_ms = value._now_ms
             window = SlidingWindow.read(value.data, length_ms, now_ms)
             admitted = window.weighted_count(length_ms, now_ms) + amount <= limit
             if not admitted:
@@ -112,8 +111,8 @@ class StorageBase:
         """The previous window's count and seconds to live, and then the current one's."""
         length_ms = milliseconds(expiry, "expiry")
         value = await self._sliding._get(key)
-        window = SlidingWindow.read(value.data, length_ms, _now_ms(value))
-        left = window.left_ms(length_ms, _now_ms(value)) / 1000
+        window = SlidingWindow.read(value.data, length_ms, value._now_ms)
+        left = window.left_ms(length_ms, value._now_ms) / 1000
         return window.previous, left if window.previous else 0.0, window.current, left + expiry
 
     async def _clear_sliding_window(self, key: str, expiry: int) -> None:

@@ -1,7 +1,7 @@
 """The update loop, for a structure of your own."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
 
@@ -30,8 +30,12 @@ class Value:
     """Rises with each write."""
     incarnation: int
     """Differs for each creation."""
-    now: datetime
-    """The wall clock, read after the value."""
+    _now_ms: int = field(repr=False, compare=False)
+
+    @property
+    def now(self) -> datetime:
+        """The wall clock, read after the value."""
+        return to_datetime(self._now_ms)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +74,7 @@ class _Updater:
         self, index: int, data: bytes, incarnation: int, version: int, now_ms: int
     ) -> tuple[bytes | None, int] | None:
         self.data = data if incarnation else None
-        self.seen = Value(self._names[index], self.data, version, incarnation, to_datetime(now_ms))
+        self.seen = Value(self._names[index], self.data, version, incarnation, now_ms)
         answer = self._function(self.seen)
         if answer is KEEP:
             return None
@@ -121,7 +125,9 @@ class ValuesBase(Structure):
         """
         updater = _Updater((name,), function, self._lifetime_ms)
         fields = await self._call("update", self._handle, name, updater)
-        return Value(name, updater.data, fields["version"], fields["incarnation"], updater.seen.now)
+        return Value(
+            name, updater.data, fields["version"], fields["incarnation"], updater.seen._now_ms
+        )
 
     async def _update_many(self, names: Iterable[Name], function: UpdateFunction) -> None:
         """Updates different names, each atomically and apart from the others.

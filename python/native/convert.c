@@ -146,6 +146,13 @@ static PyObject *object_to_python(call_object *call, const field *what, const vo
     return Py_NewRef(*(PyObject *const *)place);
 }
 
+static PyObject *key_of(field *member) {
+    if (!member->key) {
+        member->key = PyUnicode_InternFromString(member->name);
+    }
+    return member->key;
+}
+
 /* The dict keeps its values alive, so the caller must not change it while the call lasts. */
 bool struct_from_python(call_object *call, const field *what, PyObject *object, void *place) {
     if (!PyDict_Check(object)) {
@@ -153,8 +160,11 @@ bool struct_from_python(call_object *call, const field *what, PyObject *object, 
     }
     *(size_t *)place = what->type->size;
     Py_ssize_t found = 0;
-    for (const field *member = what->type->fields; member->name; member++) {
-        PyObject *value = PyDict_GetItemString(object, member->name);
+    for (field *member = what->type->fields; member->name; member++) {
+        if (!key_of(member)) {
+            return false;
+        }
+        PyObject *value = PyDict_GetItem(object, member->key);
         found += value != NULL;
         if (value && value != Py_None &&
             !member->type->from_python(call, member, value, (char *)place + member->offset)) {
@@ -170,10 +180,10 @@ bool struct_from_python(call_object *call, const field *what, PyObject *object, 
 
 PyObject *struct_to_python(call_object *call, const field *what, const void *place) {
     PyObject *dict = PyDict_New();
-    for (const field *member = what->type->fields; dict && member->name; member++) {
+    for (field *member = what->type->fields; dict && member->name; member++) {
         PyObject *value =
             member->type->to_python(call, member, (const char *)place + member->offset);
-        if (!value || PyDict_SetItemString(dict, member->name, value) != 0) {
+        if (!value || !key_of(member) || PyDict_SetItem(dict, member->key, value) != 0) {
             Py_CLEAR(dict);
         }
         Py_XDECREF(value);

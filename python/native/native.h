@@ -23,7 +23,7 @@ typedef struct converter {
     size_t size;
     bool (*from_python)(call_object *call, const field *what, PyObject *object, void *place);
     PyObject *(*to_python)(call_object *call, const field *what, const void *place);
-    const field *fields;  /* Of a struct. The list ends with a NULL name. */
+    field *fields;        /* Of a struct. The list ends with a NULL name. */
     void (*free)(void *); /* Of a handle. */
 } converter;
 
@@ -33,6 +33,7 @@ struct field {
     const converter *type;
     size_t offset;
     size_t size;
+    PyObject *key; /* A member's name as a str, made at first use and never freed. */
 };
 
 /* Owns one pointer from the library. Its parent outlives it, in whatever order Python lets go. */
@@ -99,7 +100,7 @@ PyObject *struct_to_python(call_object *call, const field *what, const void *pla
 
 #define MEMBER(type, name) (((type *)NULL)->name)
 #define FIELD_AS(converter, type, name)                                                            \
-    { #name, converter, offsetof(type, name), sizeof(__typeof__(MEMBER(type, name))) }
+    { #name, converter, offsetof(type, name), sizeof(__typeof__(MEMBER(type, name))), NULL }
 /* clang-format off */
 #define FIELD(type, name)                                                                          \
     FIELD_AS(_Generic(MEMBER(type, name),                                                          \
@@ -107,7 +108,7 @@ PyObject *struct_to_python(call_object *call, const field *what, const void *pla
                       double: &as_double, caskit_bytes: &as_bytes, const char *: &as_text,         \
                       char *: &as_char_array, uint64_t *: &as_uint64_array), type, name)
 #define STRUCT(type, ...)                                                                          \
-    {sizeof(type), struct_from_python, struct_to_python, (const field[]){__VA_ARGS__, {0}}, NULL}
+    {sizeof(type), struct_from_python, struct_to_python, (field[]){__VA_ARGS__, {0}}, NULL}
 /* clang-format on */
 
 /* handle.c */

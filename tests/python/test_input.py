@@ -3,6 +3,7 @@
 import inspect
 import math
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import pytest
@@ -139,3 +140,16 @@ def test_both_forms_have_the_same_documented_names() -> None:
             for call in calls:
                 assert getattr(blocking, call).__wrapped__ is getattr(awaited, call)
                 assert getattr(blocking, call).__doc__
+
+
+@pytest.mark.parametrize(
+    ("given", "expected_ms"),
+    [
+        (1.1, 1100),
+        (1e-9, 1),
+        (timedelta(microseconds=1001), 2),
+        (timedelta(days=36525), 3155760000000),
+    ],
+)
+def test_durations_round_up_to_milliseconds(given: Any, expected_ms: int) -> None:
+    assert caskit.Rule(1, given).window == timedelta(milliseconds=expected_ms)

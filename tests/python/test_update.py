@@ -14,6 +14,7 @@ def test_write_keep_and_delete(form: Any, client: Client) -> None:
     assert seats.update("1A", lambda _: "").data == seats.get("1A").data == b""
     written = seats.update("1A", lambda seat: seat.data + b"ann")
     kept = seats.update("1A", lambda _: KEEP)
+    assert abs(kept.now.timestamp() - time.time()) < 60
     assert (kept.data, kept.version) == (b"ann", written.version)
     assert seats.update("1A", lambda _: DELETE).data is seats.get("1A").data is None
 
