@@ -1,6 +1,7 @@
 """The storage, under each strategy that the installed `limits` has."""
 
 import asyncio
+import struct
 import time
 from typing import Any
 
@@ -130,3 +131,14 @@ def test_an_unknown_option_is_refused() -> None:
         storage_from_string("caskit://127.0.0.1?timout=1")
     with pytest.raises(TypeError, match="socket_timeout"):
         storage_from_string("caskit://127.0.0.1", socket_timeout=1)
+
+
+def test_the_stored_windows_keep_their_layout(server: Memcached) -> None:
+    storage = caskit.limits.Storage(f"caskit://{server.address}")
+    century = 100 * 365 * 86400
+    storage.incr("a", 60, 3)
+    storage.acquire_sliding_window_entry("a", 9, century // 2, 4)
+    fixed = caskit.Values(storage.client, "limits-fixed").get("a").data
+    assert fixed == struct.pack("<qq", 3, round(storage.get_expiry("a") * 1000))
+    sliding = caskit.Values(storage.client, "limits-sliding").get("a").data
+    assert sliding == struct.pack("<qqq", 0, 4, century * 1000)
