@@ -139,8 +139,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--ms", type=int, default=400)
     parser.add_argument("--only", default="")
-    # The others choose a transport for the C rows, whose program has checked them all.
-    options, _ = parser.parse_known_args()
+    options = parser.parse_args()
     runs, seconds = (1, 0.005) if options.quick else (options.runs, options.ms / 1000)
     rows = [row for row in ROWS if options.only in row.name]
     if rows and not options.json:
