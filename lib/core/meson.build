@@ -11,6 +11,7 @@ headers = files(
 )
 openssl = dependency('openssl', version: '>=1.1.1', required: get_option('tls'))
 sources = files(
+  'src/client/alarms.c',
   'src/client/call.c',
   'src/client/client.c',
   'src/client/clock.c',

@@ -1,3 +1,4 @@
+#include "client/alarms.h"
 #include "client/session.h"
 #include "client/task.h"
 #include "system/coroutine.h"
@@ -16,6 +17,7 @@ enum {
 TAILQ_HEAD(task_list, ck_task);
 
 struct ck_task {
+    ck_alarm alarm; /* Set while it waits. It comes first, so that it leads to its task. */
     ck_task_loop *loop;
     struct task_list *list; /* NULL while it runs. */
     TAILQ_ENTRY(ck_task) place;
@@ -24,7 +26,6 @@ struct ck_task {
     void *argument;
     void (*callback)(void *); /* What the task has asked its loop to run. */
     void *callback_argument;
-    int64_t wake_at_us;
     bool cancelled;
 };
 
@@ -34,8 +35,9 @@ struct ck_task_loop {
     size_t task_count;
     size_t spare_count;
     struct task_list ready;
-    struct task_list waiting; /* The first to wake comes first. */
+    struct task_list waiting;
     struct task_list spare;
+    ck_alarms alarms;
     ck_endpoints endpoints[];
 };
 
@@ -106,12 +108,16 @@ void caskit__task_loop_free(ck_task_loop *loop) {
         free_tasks(&loop->spare);
         free_tasks(&loop->waiting);
         free_tasks(&loop->ready);
+        caskit__alarms_free(&loop->alarms);
         caskit__scope_free(&loop->scope, loop->client);
         free(loop);
     }
 }
 
 static void unlist(ck_task *task) {
+    if (task->list == &task->loop->waiting) {
+        caskit__alarms_remove(&task->loop->alarms, &task->alarm);
+    }
     if (task->list) {
         TAILQ_REMOVE(task->list, task, place);
     }
@@ -126,6 +132,7 @@ static void move_to(ck_task *task, struct task_list *list) {
 
 static void run_functions(void *argument) {
     for (ck_task *task = argument;;) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): each start sets it again
         task->function(task->argument);
         task->function = NULL;
         caskit__coroutine_yield(task->coroutine);
@@ -150,7 +157,8 @@ static ck_task *take_task(ck_task_loop *loop) {
 }
 
 ck_task *caskit__task_start(ck_task_loop *loop, void (*function)(void *), void *argument) {
-    ck_task *task = take_task(loop);
+    bool has_room = caskit__alarms_reserve(&loop->alarms, loop->task_count + 1);
+    ck_task *task = has_room ? take_task(loop) : NULL;
     if (task) {
         task->function = function;
         task->argument = argument;
@@ -165,22 +173,10 @@ void caskit__task_wait(ck_task *task, int64_t timeout_us) {
     if (task->cancelled) {
         return;
     }
-    struct task_list *waiting = &task->loop->waiting;
-    task->wake_at_us = system_now_us(&task->loop->client->system) + timeout_us;
-    /* Most waits are of one length, so their place is at the end. Short pauses go to the front. */
-    ck_task *before = TAILQ_LAST(waiting, task_list);
-    if (before && TAILQ_FIRST(waiting)->wake_at_us > task->wake_at_us) {
-        before = NULL;
-    }
-    while (before && before->wake_at_us > task->wake_at_us) {
-        before = TAILQ_PREV(before, task_list, place);
-    }
-    if (before) {
-        TAILQ_INSERT_AFTER(waiting, before, task, place);
-    } else {
-        TAILQ_INSERT_HEAD(waiting, task, place);
-    }
-    task->list = waiting;
+    ck_task_loop *loop = task->loop;
+    move_to(task, &loop->waiting);
+    caskit__alarms_add(&loop->alarms, &task->alarm,
+                       system_now_us(&loop->client->system) + timeout_us);
     caskit__coroutine_yield(task->coroutine);
 }
 
@@ -242,23 +238,23 @@ void caskit__task_loop_cancel_all(ck_task_loop *loop) {
 }
 
 int64_t caskit__task_loop_timeout_us(const ck_task_loop *loop) {
-    const ck_task *first = TAILQ_FIRST(&loop->waiting);
+    const ck_alarm *first = first_alarm(&loop->alarms);
     if (!TAILQ_EMPTY(&loop->ready) || !first) {
         return TAILQ_EMPTY(&loop->ready) ? -1 : 0;
     }
-    int64_t left_us = first->wake_at_us - system_now_us(&loop->client->system);
+    int64_t left_us = first->at_us - system_now_us(&loop->client->system);
     return CK_MAX(left_us, 0);
 }
 
 /* If the program itself was held up, replies may be waiting that it has not yet reported. */
 static void wake_those_due(ck_task_loop *loop, ck_link_set *links) {
     int64_t now_us = system_now_us(&loop->client->system);
-    ck_task *task = TAILQ_FIRST(&loop->waiting);
-    if (task && task->wake_at_us <= now_us && links) {
+    ck_alarm *first = first_alarm(&loop->alarms);
+    if (first && first->at_us <= now_us && links) {
         caskit__link_set_poll(links, 0);
     }
-    while ((task = TAILQ_FIRST(&loop->waiting)) && task->wake_at_us <= now_us) {
-        caskit__task_wake(task);
+    while ((first = first_alarm(&loop->alarms)) && first->at_us <= now_us) {
+        caskit__task_wake((ck_task *)first);
     }
 }
 
