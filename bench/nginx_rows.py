@@ -1,6 +1,6 @@
 """The benchmark's nginx rows: no limit, limit_req and caskit_limit, under wrk.
 
-`./run bench` runs it last, with the options that the program of the other rows has accepted.
+`./run bench` runs it with the options that the program of the other rows has accepted.
 """
 
 import argparse
@@ -85,8 +85,7 @@ def report(row: Row, runs: list[Run], peer_runs: list[Run], as_json: bool) -> No
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--help", action="store_true")
+    parser = argparse.ArgumentParser()
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--runs", type=int, default=5)
@@ -94,7 +93,7 @@ def main() -> None:
     parser.add_argument("--only", default="")
     options = parser.parse_args()
     chosen = [row for row in ROWS if options.only in row.name]
-    if options.help or not chosen:
+    if not chosen:
         return
     seconds = 1 if options.quick else -(-options.ms // 1000)  # wrk runs for whole seconds.
     module = Path(subprocess.check_output([ROOT / "run", "nginx"], text=True).strip())

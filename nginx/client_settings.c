@@ -26,7 +26,7 @@ static ngx_http_caskit_setting_t *claim(ngx_conf_t *cf, const ngx_command_t *com
     return ngx_http_caskit_note_origin(cf, &setting->origin) == NGX_OK ? setting : NULL;
 }
 
-char *ngx_http_caskit_set_words(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
+char *ngx_http_caskit_set_servers(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
     const ngx_str_t *words = cf->args->elts;
     size_t size = 0;
     for (ngx_uint_t i = 1; i < cf->args->nelts; i++) {
@@ -40,9 +40,20 @@ char *ngx_http_caskit_set_words(ngx_conf_t *cf, ngx_command_t *command, void *co
     setting->texts[0] = (char *)end;
     /* Line feeds part them, since a socket's path may hold a space. */
     for (ngx_uint_t i = 1; i < cf->args->nelts; i++) {
-        end = ngx_sprintf(end, "%V\n", &words[i]);
+        size_t scheme = ngx_strncmp(words[i].data, "unix:/", 6) == 0 ? 5 : 0;
+        end = ngx_sprintf(end, "%s\n", words[i].data + scheme);
     }
     end[-1] = '\0';
+    return NGX_CONF_OK;
+}
+
+char *ngx_http_caskit_set_namespace(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
+    const ngx_str_t *words = cf->args->elts;
+    ngx_http_caskit_setting_t *setting = claim(cf, command, conf);
+    if (!setting) {
+        return NGX_CONF_ERROR;
+    }
+    setting->texts[0] = (char *)words[1].data;
     return NGX_CONF_OK;
 }
 

@@ -30,7 +30,8 @@ typedef struct {
 } ngx_http_caskit_settings_t;
 
 /* Each fills the ngx_http_caskit_setting_t at the command's offset. */
-char *ngx_http_caskit_set_words(ngx_conf_t *cf, ngx_command_t *command, void *conf);
+char *ngx_http_caskit_set_servers(ngx_conf_t *cf, ngx_command_t *command, void *conf);
+char *ngx_http_caskit_set_namespace(ngx_conf_t *cf, ngx_command_t *command, void *conf);
 char *ngx_http_caskit_set_timeout(ngx_conf_t *cf, ngx_command_t *command, void *conf);
 char *ngx_http_caskit_set_tls(ngx_conf_t *cf, ngx_command_t *command, void *conf);
 char *ngx_http_caskit_set_login(ngx_conf_t *cf, ngx_command_t *command, void *conf);

@@ -22,6 +22,7 @@ FAULTS = [
     ("", f"{LIMIT} rules=1/1s;", 'has no "caskit_servers"'),
     ("", "caskit_servers 127.0.0.1:port;", "is not a number from 1 to 65535"),
     ("", "caskit_servers 127.0.0.1 127.0.0.1:11211;", "twice"),
+    ("", "caskit_servers unix:/a /a;", "names /a twice"),
     ("", "caskit_servers no..such..host;", 'host "no..such..host" of "caskit_servers" not found'),
     (SERVERS, SERVERS, "is duplicate"),
     (SERVERS, "caskit_timeout 0;", "needs a time above zero"),

@@ -37,13 +37,13 @@ def http2_frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
     return len(payload).to_bytes(3, "big") + struct.pack("!BBI", kind, flags, stream) + payload
 
 
-def ten_http2_requests_with_five_reset() -> bytes:
+def http2_requests(count: int, resets: int = 0) -> bytes:
     headers, reset, settings, whole_request = 1, 3, 4, 5
     fields = b"\x82\x86\x04\x0b/open?key=k\x01\x01x"  # GET, http, the path and a host, in HPACK.
-    streams = range(1, 20, 2)
+    streams = range(1, 2 * count, 2)
     return b"".join([b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", http2_frame(settings, 0, 0, b""),
                      *(http2_frame(headers, whole_request, each, fields) for each in streams),
-                     *(http2_frame(reset, 0, each, b"\0\0\0\x08") for each in streams[::2])])
+                     *(http2_frame(reset, 0, each, b"\0\0\0\x08") for each in streams[:resets])])
 
 
 def await_more(responses: list[Response]) -> None:
@@ -114,6 +114,28 @@ class ServerFailures(NginxCase):
                 self.assertEqual(statuses(nginx, 3, "/one"), [200, 429, 429])
         self.assertEqual(outcomes(responses), {(200, "PASSED"), (200, "PASSED_ON_FAILURE")})
 
+    def test_a_foreign_value_follows_the_failure_setting(self) -> None:
+        nginx = self.start(LOCATIONS)
+        with send(self.memcached.port, b"set ck::limit:all:all 0 0 5\r\nhello\r\n") as connection:
+            self.assertEqual(connection.recv(100), b"STORED\r\n")
+        self.assertEqual(outcomes([get(nginx, "/open"), get(nginx, "/closed")]),
+                         {(200, "PASSED_ON_FAILURE"), (503, "REJECTED_ON_FAILURE")})
+
+    def test_a_call_past_the_most_in_flight_is_refused_at_once(self) -> None:
+        http2_port = free_port()
+        nginx = self.start(f"""
+            listen 127.0.0.1:{http2_port} http2;
+            keepalive_requests 20000; http2_max_concurrent_streams 20000;
+            location /open {{ caskit_limit name=api key=$request_id rules=1/1h; empty_gif; }}
+            location /free {{ empty_gif; }}""", timeout="1h")
+        self.memcached.pause()
+        with send(http2_port, http2_requests(16384 + 1)):
+            wait_until(lambda: "most calls in flight, 16384" in nginx.errors(), "the refusal")
+            self.assertEqual((get(nginx, "/open").status, get(nginx, "/free").status), (503, 200))
+            self.memcached.resume()
+            wait_until(lambda: self.memcached.stat("curr_items") >= 16384, "the calls")
+        wait_until(lambda: get(nginx, "/open").status == 200, "room for a call")
+
 
 class EndsInMidCall(NginxCase):
     def test_clients_that_hang_up_spend_of_all_limits_alike(self) -> None:
@@ -121,7 +143,7 @@ class EndsInMidCall(NginxCase):
         nginx = self.start(f"listen 127.0.0.1:{http2_port} http2; {LOCATIONS}")
         self.memcached.pause()
         clients = [send(nginx.port, REQUEST) for _ in range(100)]
-        clients += [send(http2_port, ten_http2_requests_with_five_reset()) for _ in range(10)]
+        clients += [send(http2_port, http2_requests(10, resets=5)) for _ in range(10)]
         statuses(nginx, 20, "/free")  # By now the worker has read them all.
         for index, client in enumerate(clients):
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", index % 2, 0))
