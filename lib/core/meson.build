@@ -27,6 +27,7 @@ sources = files(
   'src/client/session.c',
   'src/client/sleeper.c',
   'src/client/task_loop.c',
+  'src/client/turns.c',
   'src/client/waiting.c',
   'src/doctor/doctor.c',
   'src/doctor/probe.c',

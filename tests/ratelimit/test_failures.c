@@ -2,6 +2,8 @@
 #include "client/client.h"
 #include "limiter_case.h"
 
+#include <caskit-private/turns.h>
+
 #include <harness/tap.h>
 #include <support/slow_relay.h>
 
@@ -153,7 +155,7 @@ typedef struct crowd {
 
 static bool hit_in_a_crowd(void *context, size_t index) {
     crowd *scene = context;
-    sleep_ms(20 * (int64_t)index);
+    sleep_ms(20 * (int64_t)(index % 6));
     for (int i = 0; i < 4; i++) {
         caskit_ratelimit_decision decision;
         if (try_hit(&scene->api, &decision) != CASKIT_OK) {
@@ -165,27 +167,31 @@ static bool hit_in_a_crowd(void *context, size_t index) {
     return true;
 }
 
-static void open_for_a_crowd(crowd *scene, const char *address) {
+static void open_for_a_crowd(crowd *scene, const char *address, uint64_t timeout_ms) {
     limiter_open_on(
         &scene->api,
-        test_client(&CASKIT_CLIENT_OPTIONS(.servers = address, .timeout_ms = 300), NULL), "1/1h",
-        ON_FAILURE(ALLOW));
+        test_client(&CASKIT_CLIENT_OPTIONS(.servers = address, .timeout_ms = timeout_ms), NULL),
+        "1/1h", ON_FAILURE(ALLOW));
 }
 
-static void a_crowd_behind_slow_replies_is_never_admitted(void **state) {
+static void check_crowd_behind_slow_replies(size_t threads, int64_t delay_ms, uint64_t timeout_ms) {
     limiter_case spender;
     limiter_open_on(&spender, fixture.client, "1/1h", NULL);
     assert_true(limiter_hit(&spender, 1).allowed);
     slow_relay slow;
-    slow_relay_start(&slow, &fixture.servers[0], 180000);
+    slow_relay_start(&slow, &fixture.servers[0], delay_ms * 1000);
     crowd scene = {0};
-    open_for_a_crowd(&scene, slow.address);
-    assert_int_equal(race_threads(6, hit_in_a_crowd, &scene), 0);
+    open_for_a_crowd(&scene, slow.address, timeout_ms);
+    assert_int_equal(race_threads(threads, hit_in_a_crowd, &scene), 0);
     slow_relay_stop(&slow);
     assert_int_equal(scene.admitted, 0);
     require(scene.answered > 0);
     limiter_close(&scene.api);
     limiter_close(&spender);
+}
+
+static void a_crowd_behind_slow_replies_is_never_admitted(void **state) {
+    check_crowd_behind_slow_replies(6, 180, 300);
 }
 
 static bool hit_until_admitted(void *context, size_t index) {
@@ -201,12 +207,27 @@ static bool hit_until_admitted(void *context, size_t index) {
 }
 
 /* Each leader has waited in the queue, so none has the whole time-out to see the silence. */
-static void a_steady_crowd_still_fails_open_when_the_server_falls_silent(void **state) {
+static void check_steady_crowd(size_t threads) {
     crowd scene = {0};
-    open_for_a_crowd(&scene, fixture.server_list);
+    open_for_a_crowd(&scene, fixture.server_list, 300);
     assert_true(limiter_hit(&scene.api, 1).allowed);
-    assert_int_equal(race_threads(6, hit_until_admitted, &scene), 0);
+    assert_int_equal(race_threads(threads, hit_until_admitted, &scene), 0);
     limiter_close(&scene.api);
+}
+
+static void a_steady_crowd_still_fails_open_when_the_server_falls_silent(void **state) {
+    check_steady_crowd(6);
+}
+
+/* More come than the journal lets at one subject at a time. */
+static void with_the_journal_a_crowd_is_never_admitted(void **state) {
+    limiters_journal = true;
+    check_crowd_behind_slow_replies(5 * (size_t)CK_TURNS_AT_ONCE, 200, 700);
+}
+
+static void with_the_journal_a_steady_crowd_still_fails_open(void **state) {
+    limiters_journal = true;
+    check_steady_crowd(2 * (size_t)CK_TURNS_AT_ONCE);
 }
 
 int main(void) {
@@ -219,6 +240,8 @@ int main(void) {
         TEST(a_first_hit_that_lands_after_a_rival_came_and_went_is_not_trusted),
         TEST(a_crowd_behind_slow_replies_is_never_admitted),
         TEST(a_steady_crowd_still_fails_open_when_the_server_falls_silent),
+        TEST(with_the_journal_a_crowd_is_never_admitted),
+        TEST(with_the_journal_a_steady_crowd_still_fails_open),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -211,10 +211,10 @@ static tap_action between_append_and_read(void *context, const tap_step *step) {
 static caskit_ratelimit_decision hit_in_scene(scene *self, uint64_t spent) {
     flush_servers();
     limiter_open(&self->rival, "1000/1m", JOURNAL);
-    limiter_open_on(
-        &self->api,
-        tap_client(test_client(NULL, &self->rival.clock), between_append_and_read, self), "1000/1m",
-        &CASKIT_RATELIMIT_OPTIONS(.journal = 1, .on_failure = CASKIT_RATELIMIT_ALLOW));
+    caskit_client *client =
+        tap_client(test_client(NULL, &self->rival.clock), between_append_and_read, self);
+    limiter_open_on(&self->api, client, "1000/1m,16/1m shadow",
+                    &CASKIT_RATELIMIT_OPTIONS(.journal = 1, .on_failure = CASKIT_RATELIMIT_ALLOW));
     limiter_hit(&self->api, 1);
     self->armed = true;
     caskit_ratelimit_decision decision = limiter_hit(&self->api, 1);
@@ -225,8 +225,9 @@ static caskit_ratelimit_decision hit_in_scene(scene *self, uint64_t spent) {
 }
 
 static void a_verdict_outlasts_the_fold_of_its_record(void **state) {
-    caskit_ratelimit_decision decision = hit_in_scene(&(scene){.rival_hits = 20}, 22);
+    caskit_ratelimit_decision decision = hit_in_scene(&(scene){.rival_hits = 14}, 16);
     assert_true(decision.allowed && !decision.degraded);
+    assert_int_equal(decision.shadow_refusals, 0);
 }
 
 static void a_verdict_that_a_crowd_has_pushed_out_never_admits(void **state) {
@@ -281,6 +282,28 @@ static void the_option_is_0_or_1(void **state) {
                  CASKIT_INVALID_ARGUMENT, "journal");
 }
 
+static void records_behind_a_plain_value_do_not_pile_up(void **state) {
+    for (int refunds = 0; refunds <= 1; refunds++) {
+        flush_servers();
+        limiter_case api;
+        limiter_open(&api, "1/1d", NULL);
+        limiter_hit(&api, 1);
+        limiter_close(&api);
+        /* A new handle each time, as with the command. */
+        for (int i = 0; i < 200; i++) {
+            limiter_open_on(&api, api.client, "1/1d", JOURNAL);
+            if (refunds) {
+                assert_ok(caskit_ratelimit_refund(api.limiter, CASKIT_STR("user"), CASKIT_STR("x"),
+                                                  NULL, &fixture.error));
+            } else {
+                assert_false(limiter_hit(&api, 1).allowed);
+            }
+            limiter_close(&api);
+        }
+        assert_in_range(stored()->size, 1, 2048);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(racing_processes_with_and_without_it_admit_exactly_the_limit),
@@ -299,6 +322,7 @@ int main(void) {
         TEST(an_evicted_subject_starts_afresh),
         TEST(a_value_that_was_found_corrupt_gets_no_more_records),
         TEST(the_option_is_0_or_1),
+        TEST(records_behind_a_plain_value_do_not_pile_up),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -2,16 +2,27 @@
 #include "history.h"
 #include "limiter_case.h"
 
+#include <caskit/ratelimit_async.h>
+
+#include <harness/tap.h>
+
+#include <poll.h>
 #include <stdio.h>
+#include <string.h>
 
 typedef struct site {
+    caskit_client *client; /* NULL for one on the clock of `users`. */
+    bool users_journal;
     limiter_case users;
     limiter_case everyone;
     _Atomic size_t *allowed;
 } site;
 
 static void open_site(site *self, const char *user_rules, const char *site_rules) {
-    limiter_open(&self->users, user_rules, NULL);
+    self->users.clock = TEST_CLOCK();
+    limiter_open_on(&self->users,
+                    self->client ? self->client : test_client(NULL, &self->users.clock), user_rules,
+                    &CASKIT_RATELIMIT_OPTIONS(.journal = self->users_journal));
     self->everyone = (limiter_case){.client = self->users.client};
     assert_ok(caskit_ratelimit_open(&self->everyone.limiter, self->users.client, "site",
                                     &CASKIT_RATELIMIT_OPTIONS(.journal = limiters_journal,
@@ -45,7 +56,7 @@ static caskit_ratelimit_decision request(site *self, const char *user) {
 }
 
 static void a_refusal_by_one_subject_spends_nothing_of_the_others(void **state) {
-    site web;
+    site web = {0};
     open_site(&web, "2/1m", "5/1h");
     size_t allowed = 0;
     for (int i = 0; i < 50; i++) {
@@ -60,7 +71,7 @@ static void a_refusal_by_one_subject_spends_nothing_of_the_others(void **state) 
 }
 
 static void the_decision_is_that_of_the_part_that_binds(void **state) {
-    site web;
+    site web = {0};
     open_site(&web, "user=2/1m", "burst=9/1s,site=3/1h");
     caskit_ratelimit_decision decision = request(&web, "a");
     assert_true(decision.allowed && decision.part == 0 && decision.remaining == 1);
@@ -76,7 +87,7 @@ static void the_decision_is_that_of_the_part_that_binds(void **state) {
 }
 
 static void a_shadow_rule_is_reported_for_any_part(void **state) {
-    site web;
+    site web = {0};
     open_site(&web, "3/1m", "100/1m,trial=1/1m shadow");
     assert_int_equal(request(&web, "a").shadow_parts, 0);
     caskit_ratelimit_decision decision = request(&web, "a");
@@ -86,7 +97,7 @@ static void a_shadow_rule_is_reported_for_any_part(void **state) {
 }
 
 static void a_flood_that_one_subject_refuses_writes_to_none(void **state) {
-    site web;
+    site web = {0};
     open_site(&web, "1/1m", "100/1m");
     request(&web, "a");
     request(&web, "a");
@@ -102,7 +113,7 @@ static void a_flood_that_one_subject_refuses_writes_to_none(void **state) {
 }
 
 static void all_parts_share_their_round_trips(void **state) {
-    site web;
+    site web = {0};
     open_site(&web, "100/1m", "100/1m");
     request(&web, "a");
     request(&web, "a");
@@ -139,17 +150,24 @@ static void racing_processes_pass_no_limit_and_leave_no_refusal_spent(void **sta
     close_site(&web);
 }
 
-static void a_failed_part_follows_its_limiter_unless_another_refuses(void **state) {
-    site web;
-    open_site(&web, "2/1m", "100/1m");
-    char user[8], key[32];
-    server *holder;
-    int number = 0;
-    do {
-        snprintf(user, sizeof user, "u%d", number++);
+/* Makes one request for a user on another server than everyone, and returns that server. */
+static server *find_user_elsewhere(site *web, char user[8]) {
+    for (int number = 0;; number++) {
+        char key[32];
+        snprintf(user, 8, "u%d", number % 1000);
         snprintf(key, sizeof key, "ck::limit:api:%s", user);
-        request(&web, user);
-    } while ((holder = server_with(key)) == server_with("ck::limit:site:user"));
+        request(web, user);
+        if (server_with(key) != server_with("ck::limit:site:user")) {
+            return server_with(key);
+        }
+    }
+}
+
+static void a_failed_part_follows_its_limiter_unless_another_refuses(void **state) {
+    site web = {0};
+    open_site(&web, "2/1m", "100/1m");
+    char user[8];
+    server *holder = find_user_elsewhere(&web, user);
     server_kill(server_with("ck::limit:site:user"));
 
     caskit_ratelimit_decision decision = request(&web, user);
@@ -211,6 +229,94 @@ static void a_give_back_takes_nothing_from_a_later_admission(void **state) {
     assert_int_equal(given_back(1000, 1030, 7, 65030), 0);
 }
 
+static void a_silent_server_leaves_time_for_a_part_that_refuses(void **state) {
+    site web = {test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 900), NULL),
+                .users_journal = true};
+    open_site(&web, "1/1m", "100/1m");
+    char user[8];
+    find_user_elsewhere(&web, user);
+    server_pause(server_with("ck::limit:site:user"));
+    caskit_ratelimit_decision decision = request(&web, user);
+    assert_true(!decision.allowed && !decision.degraded);
+    close_site(&web);
+}
+
+typedef struct rivalry {
+    site rival;
+    const char *user;
+} rivalry;
+
+static tap_action let_a_rival_win_once(void *context, const tap_step *step) {
+    rivalry *scene = context;
+    if (scene->user && step->command && strstr(step->key->text, scene->user)) {
+        request(&scene->rival, scene->user);
+        scene->user = NULL;
+    }
+    return TAP_PASS;
+}
+
+static void rivals_for_one_part_do_not_keep_another_from_failing_open(void **state) {
+    rivalry scene = {0};
+    open_site(&scene.rival, "100/1m", "100/1m");
+    site web = {.client = tap_client(test_client(NULL, &scene.rival.users.clock),
+                                     let_a_rival_win_once, &scene)};
+    open_site(&web, "100/1m", "100/1m");
+    char user[8];
+    find_user_elsewhere(&scene.rival, user);
+    server_kill(server_with("ck::limit:site:user"));
+    scene.user = user;
+    caskit_ratelimit_decision decision = request(&web, user);
+    assert_null(scene.user);
+    assert_true(decision.allowed && decision.degraded);
+    close_site(&web);
+    close_site(&scene.rival);
+}
+
+static struct pollfd watched[1024];
+
+static void note_socket(void *context, int socket, uint32_t events) {
+    watched[socket] = (struct pollfd){
+        socket,
+        (short)((events & CASKIT_READABLE ? POLLIN : 0) | (events & CASKIT_WRITABLE ? POLLOUT : 0)),
+        0};
+}
+
+static void take_a_step(caskit_loop *loop) {
+    for (struct pollfd *each = watched; each < watched + COUNT(watched); each++) {
+        if (each->events && poll(each, 1, 2) > 0) {
+            caskit_loop_progress(loop, each->fd, CASKIT_READABLE | CASKIT_WRITABLE);
+            return;
+        }
+    }
+    caskit_loop_progress(loop, CASKIT_NO_SOCKET, 0);
+}
+
+static void a_cancelled_call_never_says_that_it_spent_nothing_if_it_did(void **state) {
+    site web = {.users_journal = true};
+    open_site(&web, "100/1m", "100/1m");
+    caskit_ratelimit_part parts[] = {part_of(&web.users, "user"), part_of(&web.everyone, "user")};
+    caskit_status status = CASKIT_CANCELLED;
+    for (int steps = 0; status != CASKIT_OK; steps++) {
+        caskit_loop *loop;
+        caskit_call *call;
+        caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+        flush_servers();
+        assert_ok(caskit_loop_new(&loop, web.users.client,
+                                  &CASKIT_LOOP_OPTIONS(.on_socket = note_socket), &fixture.error));
+        assert_ok(caskit_ratelimit_hit_all_start(&call, loop, parts, 2, &decision, &fixture.error));
+        for (int i = 0; i < steps; i++) {
+            take_a_step(loop);
+        }
+        status = caskit_call_cancel(call, NULL);
+        caskit_loop_free(loop);
+        uint64_t left =
+            limiter_peek(&web.users, 1).remaining + limiter_peek(&web.everyone, 1).remaining;
+        assert_true(status != CASKIT_CANCELLED || left == 200);
+        require(steps < 100);
+    }
+    close_site(&web);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_refusal_by_one_subject_spends_nothing_of_the_others),
@@ -222,6 +328,9 @@ int main(void) {
         TEST(a_failed_part_follows_its_limiter_unless_another_refuses),
         TEST(bad_parts_name_their_cause_and_store_nothing),
         TEST(a_give_back_takes_nothing_from_a_later_admission),
+        TEST(a_silent_server_leaves_time_for_a_part_that_refuses),
+        TEST(rivals_for_one_part_do_not_keep_another_from_failing_open),
+        TEST(a_cancelled_call_never_says_that_it_spent_nothing_if_it_did),
     };
     int failed = RUN_TESTS(tests, 3);
     limiters_journal = true;

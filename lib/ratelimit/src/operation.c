@@ -143,6 +143,19 @@ static void run_journalled(ck_call *call, limit_operation **operations, size_t c
     }
 }
 
+typedef void (*run_fn)(ck_call *call, limit_operation **operations, size_t count);
+
+/* Among several subjects, one silent server must leave time for the others, and for giving back. */
+static void run_some(ck_call *call, run_fn run, limit_operation **chosen, size_t size,
+                     bool leaves_time) {
+    int64_t deadline_us = call->deadline_us;
+    if (size > 0) {
+        call->deadline_us -= leaves_time ? CK_MAX(caskit__call_left_us(call), 0) / 3 : 0;
+        run(call, chosen, size);
+        call->deadline_us = deadline_us;
+    }
+}
+
 /* The option only starts a journal. Any handle that finds one uses it, since a plain `cas` would
  * starve among the appends. */
 void caskit__limit_operate(ck_call *call, limit_operation *const *operations, size_t count) {
@@ -154,9 +167,7 @@ void caskit__limit_operate(ck_call *call, limit_operation *const *operations, si
             chosen[size++] = operations[i];
         }
     }
-    if (size > 0) {
-        run_plainly(call, chosen, size);
-    }
+    run_some(call, run_plainly, chosen, size, count > 1);
     size = 0;
     for (size_t i = 0; i < count; i++) {
         limit_operation *each = operations[i];
@@ -164,12 +175,10 @@ void caskit__limit_operate(ck_call *call, limit_operation *const *operations, si
             chosen[size++] = each;
         }
     }
-    if (size > 0) {
-        run_journalled(call, chosen, size);
-    }
+    run_some(call, run_journalled, chosen, size, count > 1);
 }
 
-void caskit__limit_degrade(const ck_call *call, limit_operation *self) {
+void caskit__limit_degrade(limit_operation *self, bool contended) {
     caskit_status cause = self->status;
     uint64_t mode = self->limiter->options.on_failure;
     bool server_failed = cause == CASKIT_UNAVAILABLE || cause == CASKIT_OUTCOME_UNKNOWN ||
@@ -178,7 +187,7 @@ void caskit__limit_degrade(const ck_call *call, limit_operation *self) {
         return;
     }
     /* If a crowd could get through by using up the deadline, the heaviest callers would. */
-    bool allowed = mode == CASKIT_RATELIMIT_ALLOW && !call->contended;
+    bool allowed = mode == CASKIT_RATELIMIT_ALLOW && !contended;
     self->status = CASKIT_OK;
     self->hit.granted_permits = 0;
     self->hit.decision = caskit__degraded_decision(self->hit.rules, self->hit.cost, cause, allowed);

@@ -29,7 +29,7 @@ bool caskit__limit_was_refused(const limit_operation *operation);
 void caskit__limit_note_verdict(const limit_operation *operation);
 
 /* Gives a hit that the servers failed the decision that its limiter's `on_failure` asks for. */
-void caskit__limit_degrade(const ck_call *call, limit_operation *operation);
+void caskit__limit_degrade(limit_operation *operation, bool contended);
 
 /* Returns the operation's status. `error` also gets the cause of a degraded decision. */
 caskit_status caskit__limit_end_call(ck_call *call, const limit_operation *operation,

@@ -51,13 +51,24 @@ static bool is_refused(const limit_operation *part) {
     return is_answered(part) && !part->hit.decision.allowed;
 }
 
+/* Rivals for one subject are not to blame if another's server is plainly down. */
+static bool is_crowded_out(const part_list *list, const limit_operation *part) {
+    const ck_call *call = &list->call;
+    if (!call->contended || list->count == 1) {
+        return call->contended;
+    }
+    bool failed_at_once = !call->timed_out && (part->status == CASKIT_UNAVAILABLE ||
+                                               part->status == CASKIT_SERVER_FULL);
+    return !failed_at_once && !caskit__key_is_down(call->client, &part->key);
+}
+
 static void run_all(part_list *list, bool spends) {
     for (size_t i = 0; i < list->count; i++) {
         list->each[i]->hit.spends = spends;
     }
     caskit__limit_operate(&list->call, list->each, list->count);
     for (size_t i = 0; i < list->count; i++) {
-        caskit__limit_degrade(&list->call, list->each[i]);
+        caskit__limit_degrade(list->each[i], is_crowded_out(list, list->each[i]));
         if (is_answered(list->each[i])) {
             caskit__limit_note_verdict(list->each[i]);
         }
@@ -135,6 +146,20 @@ static void give_back(part_list *list) {
     caskit__limit_operate(&list->call, admitted, count);
 }
 
+/* Any other failure would say that nothing is spent. */
+static void admit_doubt(const part_list *list, limit_operation *failed) {
+    for (size_t i = 0; i < list->count && failed->status != CASKIT_OUTCOME_UNKNOWN; i++) {
+        const limit_operation *part = list->each[i];
+        bool given_back = part->kind == RECORD_GIVE_BACK;
+        if (given_back ? part->status != CASKIT_OK
+                       : part->status == CASKIT_OUTCOME_UNKNOWN ||
+                             part->hit.decision.degraded == CASKIT_OUTCOME_UNKNOWN) {
+            failed->status = CK_FAIL(&failed->error, CASKIT_OUTCOME_UNKNOWN,
+                                     "%s; part %zu may be spent", failed->error.message, i);
+        }
+    }
+}
+
 static void count_parts(const part_list *list, bool call_allowed) {
     for (size_t i = 0; i < list->count; i++) {
         const limit_operation *part = list->each[i];
@@ -159,7 +184,7 @@ static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision
             (uint64_t)(is_answered(list->each[i]) && list->each[i]->hit.decision.shadow_refusals)
             << i;
     }
-    const limit_operation *part = list->each[binding];
+    limit_operation *part = list->each[binding];
     caskit_status status = part->status;
     caskit_ratelimit_decision decided = part->hit.decision;
     decided.part = binding;
@@ -172,9 +197,10 @@ static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision
     }
     if (status == CASKIT_OK) {
         caskit__struct_out(decision, &decided, sizeof decided);
+    } else {
+        admit_doubt(list, part);
     }
-    caskit__limit_end_call(&list->call, part, error);
-    return status;
+    return caskit__limit_end_call(&list->call, part, error);
 }
 
 caskit_status caskit_ratelimit_hit_all(const caskit_ratelimit_part *parts, size_t count,

@@ -74,7 +74,7 @@ static caskit_status ask_server(limit_operation *operation, caskit_error *error)
     caskit__call_begin(&call, operation->limiter->client);
     caskit__limit_operate(&call, &operation, 1);
     if (operation->kind == RECORD_HIT) {
-        caskit__limit_degrade(&call, operation);
+        caskit__limit_degrade(operation, call.contended);
     }
     return caskit__limit_end_call(&call, operation, error);
 }

@@ -132,6 +132,12 @@ LIMIT_SCENARIO(journal_outlasts_its_ttl) {
                            .unit_costs = true});
 }
 
+/* More threads of one process than may be at a subject at once. */
+LIMIT_SCENARIO(journal_takes_a_crowd_in_turns) {
+    play_journalled((plan){
+        .clients = 1, .threads = 48, .calls = 2, .limit = 60, .window_ms = 50, .unit_costs = true});
+}
+
 /* So many write that a fold hardly ever wins. */
 LIMIT_SCENARIO(journal_stays_short_on_a_hot_subject) {
     plan chosen = {

@@ -31,6 +31,7 @@ typedef struct ck_scope {
     void *socket_context;
     ck_process_local sessions;
     ck_process_local queues;
+    ck_process_local turnstiles;
 } ck_scope;
 
 struct caskit_client {
@@ -44,6 +45,7 @@ struct caskit_client {
 
     _Atomic uint64_t last_link_id;
     _Atomic int64_t down_until_us[CASKIT_MAX_SERVERS]; /* 0 while a server is up. */
+    _Atomic int64_t answered_us[CASKIT_MAX_SERVERS];
     /* Servers whose clocks cannot be read get plain TTLs until then, by the system's clock. */
     _Atomic int64_t no_clock_until_us[CASKIT_MAX_SERVERS];
     _Atomic unsigned clock_failures[CASKIT_MAX_SERVERS]; /* In a row. */

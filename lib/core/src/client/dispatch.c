@@ -126,12 +126,15 @@ static bool is_answer(ck_reply reply) {
 }
 
 /* A short wait, or one that leaves the call time to look again, proves too little. So does one
- * that other callers have cut short. */
+ * that other callers have cut short, or during which they have had answers. */
 static void note_silence(const dispatch_round *self, const ck_delivery *delivery) {
     ck_call *call = self->call;
     call->timed_out = true;
-    call->contended |= delivery->shipment.overtaken;
-    if (self->to_deadline && !call->queued && !delivery->shipment.overtaken &&
+    int64_t halfway_us = self->began_us + (self->ended_us - self->began_us) / 2;
+    bool overtaken = delivery->shipment.overtaken ||
+                     caskit__server_answered_after(call->client, delivery->server, halfway_us);
+    call->contended |= overtaken;
+    if (self->to_deadline && !call->queued && !overtaken &&
         self->ended_us - self->began_us >= client_timeout_us(call->client) / 4) {
         caskit__server_mark_down(call->client, delivery->server);
     }
@@ -196,6 +199,9 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
         }
     } else if (last_answered || shipment->broken) {
         caskit__server_mark_up(self->call->client, delivery->server);
+        if (last_answered) {
+            caskit__server_note_answer(self->call->client, delivery->server, self->ended_us);
+        }
     }
     /* A link that is answering others is only busy, and they keep it. */
     bool given_up =

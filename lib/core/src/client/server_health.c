@@ -1,13 +1,20 @@
 #include "client/server_health.h"
 
+#include <caskit-private/call.h>
 #include <caskit-private/clock.h>
 
 enum {
-    DOWN_FOR_US = 500000
+    DOWN_FOR_US = 500000,
+    /* Keeps the cache line from passing between all threads at each answer. */
+    ANSWER_GRAIN_US = 1000,
 };
 
 bool caskit__server_is_down(const caskit_client *client, size_t server) {
     return atomic_load_explicit(&client->down_until_us[server], memory_order_relaxed) != 0;
+}
+
+bool caskit__key_is_down(const caskit_client *client, const ck_key *key) {
+    return caskit__server_is_down(client, caskit__server_of(client, key));
 }
 
 bool caskit__server_may_try(caskit_client *client, size_t server) {
@@ -30,4 +37,15 @@ void caskit__server_mark_up(caskit_client *client, size_t server) {
 
 void caskit__server_mark_down(caskit_client *client, size_t server) {
     client->down_until_us[server] = caskit__monotonic_us(client) + DOWN_FOR_US;
+}
+
+void caskit__server_note_answer(caskit_client *client, size_t server, int64_t now_us) {
+    _Atomic int64_t *answered_us = &client->answered_us[server];
+    if (now_us - atomic_load_explicit(answered_us, memory_order_relaxed) >= ANSWER_GRAIN_US) {
+        atomic_store_explicit(answered_us, now_us, memory_order_relaxed);
+    }
+}
+
+bool caskit__server_answered_after(const caskit_client *client, size_t server, int64_t time_us) {
+    return atomic_load_explicit(&client->answered_us[server], memory_order_relaxed) > time_us;
 }

@@ -10,4 +10,8 @@ bool caskit__server_is_down(const caskit_client *client, size_t server);
 void caskit__server_mark_up(caskit_client *client, size_t server);
 void caskit__server_mark_down(caskit_client *client, size_t server);
 
+/* Times are the system's monotonic ones. */
+void caskit__server_note_answer(caskit_client *client, size_t server, int64_t now_us);
+bool caskit__server_answered_after(const caskit_client *client, size_t server, int64_t time_us);
+
 #endif

@@ -111,4 +111,5 @@ void caskit__scope_free(ck_scope *scope, const caskit_client *client) {
     }
     caskit__process_local_free(&scope->sessions, client);
     caskit__process_local_free(&scope->queues, client);
+    caskit__process_local_free(&scope->turnstiles, client);
 }

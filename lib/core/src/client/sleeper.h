@@ -6,6 +6,10 @@
 
 #include <semaphore.h>
 
+/* A caller that waits for a silent server ends just after its deadline. Those that queue behind it
+ * stay this much longer to learn that, or they would report contention. */
+#define CK_QUEUE_GRACE_US 25000
+
 typedef struct ck_sleeper {
     ck_task *task;
     sem_t wakes;

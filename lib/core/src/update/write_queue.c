@@ -2,7 +2,6 @@
  * Callers that want one key share one write. The first to come leads, and those that come
  * meanwhile queue. The first of them then leads a single write for all of them.
  */
-#include "client/server_health.h"
 #include "client/session.h"
 #include "client/sleeper.h"
 #include "update/key_update.h"
@@ -15,9 +14,6 @@
 enum {
     BUCKET_COUNT = 64,
     MAX_GROUP_SIZE = 256,
-    /* A leader that waits for a silent server ends just after its deadline. Those behind it stay
-     * to learn that, or they would report contention. */
-    QUEUE_GRACE_US = 25000,
 };
 
 /* Lives on its caller's stack. The mutex guards `next` and `queued`. */
@@ -97,10 +93,6 @@ static int64_t gather(waiter *leader) {
         place = find_key(place, leader->key);
     }
     return deadline_us;
-}
-
-static bool is_down(const ck_call *call, const ck_key *key) {
-    return caskit__server_is_down(call->client, caskit__server_of(call->client, key));
 }
 
 /* With more time the write might have succeeded, so the callers ahead are to blame. */
@@ -205,7 +197,8 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     call->queued = self->leads;
     caskit_status status = write_for(call, self->key, &self->member);
     bool contended = call->contended;
-    bool cut_short = call->queued && call->timed_out && !is_down(call, self->key);
+    bool cut_short =
+        call->queued && call->timed_out && !caskit__key_is_down(call->client, self->key);
     if (cut_short && status != CASKIT_OK) {
         blame_the_queue(self);
     }
@@ -246,7 +239,7 @@ static bool await_turn(queues *all, waiter **bucket, waiter *self) {
     bool queued = true;
     for (;;) {
         /* Once taken from the queue it must stay, and the leader keeps to its deadline. */
-        int64_t left_us = queued ? caskit__call_left_us(self->call) + QUEUE_GRACE_US : 1000000;
+        int64_t left_us = queued ? caskit__call_left_us(self->call) + CK_QUEUE_GRACE_US : 1000000;
         if (left_us > 0 &&
             caskit__sleeper_wait(&self->called, &self->call->client->system, left_us)) {
             return true;
@@ -293,7 +286,7 @@ static caskit_status update_shared(queues *all, waiter *self) {
 caskit_status caskit__update(ck_call *call, const ck_key *key, const ck_update *update) {
     waiter self = {.member = {.update = update, .error = &call->error}, .key = key, .call = call};
     /* Nobody should queue behind the one call that is trying a silent server again. */
-    if (update->unshared || is_down(call, key)) {
+    if (update->unshared || caskit__key_is_down(call->client, key)) {
         write_for(call, key, &self.member);
         return self.member.status;
     }

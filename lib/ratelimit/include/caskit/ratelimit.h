@@ -161,8 +161,9 @@ CASKIT_API caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
                                                     caskit_error *error);
 
 /*
- * A hit on several subjects, such as a user, an address and everyone, in the round trips of one.
- * Their limiters must be on one client. It always asks memcached.
+ * A hit on several subjects, such as a user, an address and everyone. Their limiters must be on one
+ * client. It always asks memcached. The parts share their round trips, but those with a journal go
+ * after those without.
  *
  * No limit is passed. If any part refuses, the others are given back, and until then they may
  * refuse other callers. A failure or a crash can leave them spent. The decision is that of the part

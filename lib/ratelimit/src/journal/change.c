@@ -105,19 +105,20 @@ void caskit__change_begin(ck_call *call, journal_change *self) {
 }
 
 /* Judges the hit on the value as a fold would leave it. Returns whether that moved any time. */
-static bool judge_as_it_stands(journal_change *self, limit_journal *journal, int64_t now_ms) {
+static bool judge_as_it_stands(journal_change *self, limit_journal *journal, uint64_t cost,
+                               int64_t now_ms) {
     limit_history *history = &journal->history;
     const journal_record *hit = &self->record;
     bool clamped = caskit__history_advance(history, now_ms);
     caskit__history_serve(history, &hit->rules, hit->history_ms, now_ms);
     caskit__history_compact(history, now_ms);
-    caskit__history_judge(history, &hit->rules, hit->cost, false, now_ms, &self->decision);
+    caskit__history_judge(history, &hit->rules, cost, false, now_ms, &self->decision);
     return clamped;
 }
 
 /* The room may have come since the verdict. */
 static bool explain_refusal(journal_change *self, limit_journal *journal, int64_t now_ms) {
-    bool clamped = judge_as_it_stands(self, journal, now_ms);
+    bool clamped = judge_as_it_stands(self, journal, self->record.cost, now_ms);
     self->decision.allowed = 0;
     self->decision.retry_after_ms = CK_MAX(self->decision.retry_after_ms, 1);
     return clamped;
@@ -126,7 +127,7 @@ static bool explain_refusal(journal_change *self, limit_journal *journal, int64_
 static bool is_due_a_fold(const limit_journal *journal, int64_t now_ms) {
     int64_t wanted_ms =
         caskit__journal_needed_until_ms(journal) + caskit__journal_spare_ms(journal) / 2;
-    return journal->own_number > 0 &&
+    return journal->own_number > 0 && journal->own_number <= BUSY_LENGTH &&
            (journal->own_number % FOLD_EVERY == 0 || wanted_ms > journal->envelope.expires_at_ms ||
             journal->head.floor_ms > now_ms + FAR_AHEAD_MS);
 }
@@ -138,7 +139,8 @@ static void keep_value_fit(ck_call *call, journal_change *self, limit_journal *j
     if (!same_life || self->needed_until_ms <= journal->envelope.expires_at_ms) {
         self->needed_until_ms = 0;
     }
-    bool too_long = journal->own_number > 0 && journal->record_count >= HARD_LENGTH;
+    bool too_long = journal->has_void_records ||
+                    (journal->own_number > 0 && journal->record_count >= HARD_LENGTH);
     bool due = is_due_a_fold(journal, now_ms) && self->folds_tried == 0;
     /* A refusal's wait holds only once the times from the future are stored as moved back. */
     bool clamps = is_refusal(self) && explain_refusal(self, journal, now_ms) &&
@@ -178,11 +180,24 @@ static void take_verdict(ck_call *call, journal_change *self, limit_journal *jou
     if (admitted && journal->own_number > 0) {
         self->decision = journal->own_decision;
     } else if (admitted) {
-        judge_as_it_stands(self, journal, now_ms);
+        /* A fold has put its cost into the history. */
+        judge_as_it_stands(self, journal, 0, now_ms);
         self->decision.allowed = 1;
         self->decision.retry_after_ms = 0;
     }
     keep_value_fit(call, self, journal, now_ms);
+}
+
+/* Void records are folded away, or a subject that refuses would gather them without bound. */
+static void end_unwritten(ck_call *call, journal_change *self, limit_journal *journal, bool clamped,
+                          int64_t now_ms) {
+    self->answered = true;
+    if ((clamped || journal->has_void_records) && !self->peeks) {
+        self->folds_tried++;
+        draft_fold(call, self, journal, TO_FOLD, now_ms);
+    } else {
+        finish(call, self, CASKIT_OK);
+    }
 }
 
 /* Answers from the value alone, if the record would change nothing. Returns whether it has. */
@@ -194,26 +209,20 @@ static bool answer_unwritten(ck_call *call, journal_change *self, limit_journal 
                                ? !caskit__history_has_receipt(history, self->record.name)
                                : history->entry_count == 0;
         if (has_nothing) {
-            finish(call, self, CASKIT_OK);
+            end_unwritten(call, self, journal, false, now_ms);
         }
         return has_nothing;
     }
     uint64_t longest_ms = caskit__history_longest_ms(history);
-    bool clamped = judge_as_it_stands(self, journal, now_ms);
+    bool clamped = judge_as_it_stands(self, journal, self->record.cost, now_ms);
     bool widens = history->entry_count > 0 && caskit__history_longest_ms(history) > longest_ms;
     if (!self->peeks && (self->decision.allowed || widens)) {
         return false;
     }
-    self->answered = true;
     self->would_write = clamped || widens;
     self->verdict.outcome = self->decision.allowed;
     self->incarnation = history->entry_count ? caskit__envelope_incarnation(&journal->envelope) : 0;
-    if (clamped && !self->peeks) {
-        self->folds_tried++;
-        draft_fold(call, self, journal, TO_FOLD, now_ms);
-    } else {
-        finish(call, self, CASKIT_OK);
-    }
+    end_unwritten(call, self, journal, clamped, now_ms);
     return true;
 }
 

@@ -13,8 +13,10 @@
 enum {
     /* The writer of each so-manieth record folds, without waiting for the outcome. */
     FOLD_EVERY = 8,
+    /* Past this length the subject is so busy that such folds would only add to its load. */
+    BUSY_LENGTH = 64,
     /* On a hot subject no such fold wins. From this length on, writers wait until one has. */
-    HARD_LENGTH = 128,
+    HARD_LENGTH = 256,
     MAX_VERDICTS = 64,
 };
 
@@ -22,6 +24,7 @@ typedef struct limit_journal {
     ck_envelope envelope; /* Each record counts as one version. */
     /* Only a head says what time the history was last pruned at. Without one, records are void. */
     bool has_head;
+    bool has_void_records;
     journal_head head; /* Its floor rises with each record. */
     size_t record_count;
     journal_verdict latest[MAX_VERDICTS]; /* Record number n, from 0, is at n % MAX_VERDICTS. */

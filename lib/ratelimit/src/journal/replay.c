@@ -128,7 +128,7 @@ static void replay_record(replay *self, const journal_record *record) {
 }
 
 static void clear(limit_journal *journal) {
-    journal->has_head = false;
+    journal->has_head = journal->has_void_records = false;
     journal->head = (journal_head){.verdicts = {"", 0}};
     journal->record_count = journal->own_number = 0;
     caskit__history_clear(&journal->history);
@@ -158,6 +158,7 @@ caskit_status caskit__journal_replay(limit_journal *journal, caskit_bytes stored
         journal->has_head = caskit__head_decode(&reader, &journal->head);
     }
     caskit__read_require(&reader, !journal->has_head || (!reader.failed && is_in_order(journal)));
+    journal->has_void_records = !journal->has_head && reader.next < reader.end;
     replay self = {.journal = journal, .own_id = own_id};
     journal_record record;
     while (!reader.failed && reader.next < reader.end) {

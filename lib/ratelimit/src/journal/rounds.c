@@ -2,6 +2,9 @@
 #include "journal/change.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/turns.h>
+
+_Static_assert(CASKIT_RATELIMIT_MAX_PARTS <= CK_MAX_TURN_KEYS, "each part needs a turn");
 
 static bool has_write(const journal_change *change, bool blind) {
     return change->stage != FINISHED && change->stage != TO_READ &&
@@ -68,7 +71,7 @@ static void back_off(ck_call *call, journal_change *const *changes, size_t count
     }
 }
 
-void caskit__journal_run(ck_call *call, journal_change *const *changes, size_t count) {
+static void run_rounds(ck_call *call, journal_change *const *changes, size_t count) {
     for (size_t i = 0; i < count; i++) {
         caskit__change_begin(call, changes[i]);
     }
@@ -87,4 +90,38 @@ void caskit__journal_run(ck_call *call, journal_change *const *changes, size_t c
         caskit__buffer_free(&changes[i]->item.value);
         caskit__buffer_free(&changes[i]->value);
     }
+}
+
+/* With more time it might have had its answer, so the callers ahead are to blame. */
+static void blame_the_queue(ck_call *call, journal_change *change) {
+    if (!call->queued || !call->timed_out || change->status == CASKIT_OK ||
+        caskit__key_is_down(call->client, change->key)) {
+        return;
+    }
+    call->contended = true;
+    if (change->status == CASKIT_UNAVAILABLE) {
+        change->status = CK_FAIL(&change->error, CASKIT_CONTENTION,
+                                 "%s, after waiting behind other calls", change->error.message);
+    }
+}
+
+void caskit__journal_run(ck_call *call, journal_change *const *changes, size_t count) {
+    const ck_key *keys[CASKIT_RATELIMIT_MAX_PARTS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = changes[i]->key;
+    }
+    ck_turns turns;
+    caskit_status status = caskit__turns_take(call, &turns, keys, count);
+    if (status == CASKIT_OK) {
+        run_rounds(call, changes, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (status != CASKIT_OK) {
+            changes[i]->status = status;
+            changes[i]->error = call->error;
+            caskit__blame_key(call->client, keys[i], &changes[i]->error);
+        }
+        blame_the_queue(call, changes[i]);
+    }
+    caskit__turns_give_back(call, &turns);
 }
