@@ -48,6 +48,26 @@ static void a_thousand_calls_in_flight_share_one_connection(void **state) {
     caskit_loop_free(loop);
 }
 
+static void calls_to_a_dead_server_all_fail_with_its_first_refusal(void **state) {
+    static char names[MANY][8];
+    server tcp;
+    server_start_tcp(&tcp, "");
+    server_kill(&tcp);
+    caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.servers = tcp.address), NULL);
+    caskit_values *values = tally_open(client, NULL);
+    caskit_loop *loop = new_loop(client, NULL);
+    for (size_t i = 0; i < MANY; i++) {
+        snprintf(names[i], sizeof names[i], "%zu", i);
+        start_add(loop, values, caskit_str(names[i]));
+    }
+    for (size_t i = 0; i < MANY; i++) {
+        assert_fails(finish_next(loop), CASKIT_UNAVAILABLE, "refused");
+    }
+    assert_int_equal(counts_of(client).retries, 0);
+    caskit_loop_free(loop);
+    server_stop(&tcp);
+}
+
 static void one_call_past_the_limit_is_refused_at_once(void **state) {
     caskit_values *values = tally_open(fixture.client, NULL);
     caskit_loop *loop = new_loop(fixture.client, &CASKIT_LOOP_OPTIONS(.max_calls = 1));
@@ -239,6 +259,7 @@ static void a_child_leaves_its_parents_calls_alone(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_thousand_calls_in_flight_share_one_connection),
+        TEST(calls_to_a_dead_server_all_fail_with_its_first_refusal),
         TEST(one_call_past_the_limit_is_refused_at_once),
         TEST(a_cancelled_write_is_unknown_and_a_cancelled_read_is_not),
         TEST(cancelling_any_call_of_a_shared_write_harms_no_other),

@@ -62,7 +62,7 @@ static ck_link *choose_link(const dispatch_round *self, ck_delivery *delivery) {
         caskit__link_retire(self->links, link);
         link = NULL;
     }
-    delivery->reused = link != NULL;
+    delivery->reused = link && link->has_served;
     return link ? link
                 : caskit__link_open(self->links, self->call->client, delivery->server,
                                     &delivery->fault);
@@ -206,6 +206,7 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
     /* A link that is answering others is only busy, and they keep it. */
     bool given_up =
         shipment->broken || (withdrawn && !cancelled && (!shipment->overtaken || link->users == 1));
+    link->has_served |= !withdrawn && !shipment->broken;
     link->used_at_us = self->ended_us;
     caskit__link_release(self->links, link, given_up);
 }

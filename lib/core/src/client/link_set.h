@@ -22,6 +22,7 @@ typedef struct ck_link {
     ck_server_clock clock;
     bool carries_ttls; /* So it needs a reading of the clock. */
     bool clock_asked;
+    bool has_served; /* A shipment has got through. Until then it is new to all who share it. */
 
     struct ck_link *next;
     struct pollfd watched; /* As the present `poll` has it; the descriptor is -1 if it does not. */
