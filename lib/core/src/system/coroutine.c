@@ -1,7 +1,12 @@
+/* The fortified longjmp takes a jump to another stack for a fault. */
+#undef _FORTIFY_SOURCE
+
 #include "system/coroutine.h"
 
 #include "system/sanitizers.h"
 
+#include <setjmp.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -13,6 +18,10 @@
 #include <sanitizer/tsan_interface.h>
 #endif
 
+/* Each use of a context makes a system call for the signal mask, and a jump makes none. But the
+ * sanitizers can follow only contexts. */
+#define JUMPS (!CK_WITH_ASAN && !CK_WITH_TSAN)
+
 enum {
     /* Larger than any of our frames, so that an overflow cannot step over it. */
     GUARD_SIZE = 128 << 10
@@ -21,6 +30,8 @@ enum {
 /* One end of a switch. The sanitizers must be told of each, or they lose track of the stack. */
 typedef struct side {
     ucontext_t context;
+    sigjmp_buf *resumes_at; /* NULL while only the context will do. */
+    sigjmp_buf left_at;
     const void *stack;
     size_t stack_size;
     void *sanitizer_state;
@@ -30,6 +41,7 @@ typedef struct side {
 struct ck_coroutine {
     side own;
     side resumer;
+    sigjmp_buf beginning;
     void (*entry)(void *);
     void *argument;
 };
@@ -86,6 +98,7 @@ static void begin(unsigned high, unsigned low) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     ck_coroutine *self = (ck_coroutine *)(uintptr_t)((uint64_t)high << 32 | low);
     announce_arrival(&self->own, &self->resumer);
+    sigsetjmp(self->beginning, 0);
     self->entry(self->argument);
 }
 
@@ -105,7 +118,23 @@ void caskit__coroutine_reset(ck_coroutine *self, void (*entry)(void *), void *ar
 #if CK_WITH_TSAN
     self->own.sanitizer_state = __tsan_create_fiber(0);
 #endif
-    point_at_beginning(self);
+    if (JUMPS && self->own.resumes_at) {
+        self->own.resumes_at = &self->beginning;
+    } else {
+        point_at_beginning(self);
+    }
+}
+
+static void jump(side *from, side *to) {
+    from->resumes_at = &from->left_at;
+    if (sigsetjmp(from->left_at, 0) != 0) {
+        return;
+    }
+    if (to->resumes_at) {
+        siglongjmp(*to->resumes_at, 1);
+    }
+    pthread_sigmask(SIG_BLOCK, NULL, &to->context.uc_sigmask);
+    setcontext(&to->context);
 }
 
 /* Not swapcontext, at which AddressSanitizer wipes what it knows of the whole stack. */
@@ -128,9 +157,9 @@ static void switch_sides(side *from, side *to) {
 }
 
 void caskit__coroutine_resume(ck_coroutine *self) {
-    switch_sides(&self->resumer, &self->own);
+    (JUMPS ? jump : switch_sides)(&self->resumer, &self->own);
 }
 
 void caskit__coroutine_yield(ck_coroutine *self) {
-    switch_sides(&self->own, &self->resumer);
+    (JUMPS ? jump : switch_sides)(&self->own, &self->resumer);
 }
