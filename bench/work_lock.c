@@ -52,5 +52,7 @@ const bench_row lock_rows[] = {
     {"Lock and release, 10 locks", &ours, &peer, 0.6, .size = 10},
     {"Lock and release, 100 locks", &ours, &peer, .size = 100},
     {"Lock and release, a new lock each time", &ours, &peer, .size = SIZE_MAX},
+    {"Lock and release, a new lock each time, at 500 µs", &ours, &peer, 0.9, .size = SIZE_MAX,
+     .distant = true},
     {0},
 };

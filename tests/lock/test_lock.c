@@ -1,5 +1,6 @@
 #include "lock_case.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -210,6 +211,59 @@ static void a_lock_in_steady_use_takes_one_round_trip_a_call(void **state) {
     assert_int_equal(counts_of(client).round_trips - before, 60);
 }
 
+static caskit_client *pipelined_client(const char *servers) {
+    return test_client(
+        &CASKIT_CLIENT_OPTIONS(.servers = servers, .transport = CASKIT_TRANSPORT_PIPELINED), NULL);
+}
+
+static void a_new_name_takes_one_round_trip_a_call_when_pipelined(void **state) {
+    caskit_client *client = pipelined_client(NULL);
+    caskit_lock *locks = open_locks(client, 0);
+    /* A client reads first until it has heard from the server. */
+    assert_ok(caskit_lock_release(ACQUIRE(locks, ), &fixture.error));
+    assert_int_equal(counts_of(client).round_trips, 3);
+    for (size_t name = 0; name < 50; name++) {
+        caskit_lock_lease *lease = NULL;
+        assert_ok(caskit_lock_acquire(locks, (caskit_bytes){&name, sizeof name}, NULL, &lease,
+                                      &fixture.error));
+        assert_ok(caskit_lock_release(lease, &fixture.error));
+        caskit_lock_lease_free(lease);
+    }
+    assert_int_equal(counts_of(client).round_trips, 3 + 50 * 2);
+}
+
+static void a_name_that_is_in_use_after_all_costs_no_more(void **state) {
+    caskit_client *client = pipelined_client(NULL);
+    caskit_lock *locks = open_locks(client, 0);
+    caskit_lock_lease *held = ACQUIRE(open_locks(fixture.client, 0), );
+    inspect_job(locks);
+    assert_null(ACQUIRE(locks, ));
+    assert_int_equal(counts_of(client).round_trips, 1 + 1);
+    assert_ok(caskit_lock_release(held, &fixture.error));
+    require(FENCE(ACQUIRE(locks, )) > FENCE(held));
+    assert_int_equal(counts_of(client).round_trips, 1 + 1 + 2);
+    assert_int_equal(counts_of(client).conflicts, 0);
+}
+
+static void a_held_lock_on_a_full_server_is_busy(void **state) {
+    server full;
+    server_start(&full, "-M -m 2");
+    caskit_lock *locks = open_locks(pipelined_client(full.address), 0);
+    require(ACQUIRE(open_locks(pipelined_client(full.address), 0), ));
+    caskit_status status = CASKIT_OK;
+    for (unsigned number = 0; status == CASKIT_OK && number < 100000; number++) {
+        char name[8];
+        snprintf(name, sizeof name, "%05x", number);
+        caskit_lock_lease *lease = NULL;
+        status = caskit_lock_acquire(locks, CASKIT_STR(name), NULL, &lease, NULL);
+        caskit_lock_lease_free(lease);
+    }
+    caskit_status busy = REFUSAL(locks, );
+    server_stop(&full);
+    assert_status(status, CASKIT_SERVER_FULL);
+    assert_ok(busy);
+}
+
 static bool is_not_the_holder(void *lease, size_t index) {
     return REMAINING(lease) == 0 && caskit_lock_renew(lease, 0, NULL) == CASKIT_STATE_LOST &&
            caskit_lock_release(lease, NULL) == CASKIT_STATE_LOST;
@@ -270,6 +324,9 @@ int main(void) {
         LOCK_TEST(users_who_disagree_on_the_guard_are_a_mismatch),
         LOCK_TEST(forgetting_a_recovering_lock_starts_the_guards_wait_again),
         LOCK_TEST(a_lock_in_steady_use_takes_one_round_trip_a_call),
+        LOCK_TEST(a_new_name_takes_one_round_trip_a_call_when_pipelined),
+        LOCK_TEST(a_name_that_is_in_use_after_all_costs_no_more),
+        LOCK_TEST(a_held_lock_on_a_full_server_is_busy),
         LOCK_TEST(a_forked_child_does_not_hold_its_parents_lease),
         LOCK_TEST(bad_input_is_refused_and_stores_nothing),
         LOCK_TEST(a_foreign_value_is_refused_and_left),

@@ -32,6 +32,7 @@ typedef struct acquisition {
     obstacle watched; /* Zeros until the first look. */
     int64_t watched_over_at_us;
     size_t obstacles_seen;
+    bool has_looked;
     bool in_doubt; /* A holding of ours may be stored. */
     bool overtime; /* The wait is over, and only a take-over keeps the call going. */
 
@@ -118,7 +119,11 @@ static caskit_status acquire_step(void *context, ck_step *step, caskit_error *er
 static caskit_status look(acquisition *self, ck_call *call) {
     caskit_status status = CASKIT_OUTCOME_UNKNOWN;
     for (int i = 0; i < MAX_WRITES_IN_A_LOOK && status == CASKIT_OUTCOME_UNKNOWN; i++) {
-        status = caskit__lock_update(call, &self->lease->key, acquire_step, self);
+        ck_update update = caskit__lock_update(acquire_step, self);
+        /* Without the guard, a lock that has been free for 10 s has no value. */
+        update.likely_missing = !self->has_looked && self->lease->locks->max_lease_ms == 0;
+        self->has_looked = true;
+        status = caskit__update(call, &self->lease->key, &update);
         if (status == CASKIT_OK && self->acquired && self->created &&
             caskit__monotonic_us(call->client) - self->sent_at_us >= SHORTEST_STAY_US) {
             status = CK_FAIL(&call->error, CASKIT_OUTCOME_UNKNOWN,

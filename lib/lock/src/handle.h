@@ -40,7 +40,8 @@ caskit_status caskit__lock_check_lease(const caskit_lock *locks, uint64_t lease_
 caskit_status caskit__lock_load(lock_holding *holding, const ck_step *step, caskit_error *error);
 void caskit__lock_save(const lock_holding *holding, ck_step *step);
 
-caskit_status caskit__lock_update(ck_call *call, const ck_key *key, ck_step_fn step, void *context);
+/* The update that runs a step on a lock. */
+ck_update caskit__lock_update(ck_step_fn step, void *context);
 
 /* A whole call that is one update. */
 caskit_status caskit__lock_call(const caskit_lock *locks, const ck_key *key, ck_step_fn step,

@@ -85,17 +85,16 @@ void caskit__lock_save(const lock_holding *holding, ck_step *step) {
 }
 
 /* A holding that was lost before its writer heard of it was never used, so a step may run again. */
-caskit_status caskit__lock_update(ck_call *call, const ck_key *key, ck_step_fn step,
-                                  void *context) {
-    ck_update update = {.kind = &lock_kind, .step = step, .context = context, .repeatable = true};
-    return caskit__update(call, key, &update);
+ck_update caskit__lock_update(ck_step_fn step, void *context) {
+    return (ck_update){.kind = &lock_kind, .step = step, .context = context, .repeatable = true};
 }
 
 caskit_status caskit__lock_call(const caskit_lock *locks, const ck_key *key, ck_step_fn step,
                                 void *context, caskit_error *error) {
     ck_call call;
     caskit__call_begin(&call, locks->client);
-    return caskit__call_end(&call, caskit__lock_update(&call, key, step, context), error);
+    ck_update update = caskit__lock_update(step, context);
+    return caskit__call_end(&call, caskit__update(&call, key, &update), error);
 }
 
 static caskit_status inspect_step(void *context, ck_step *step, caskit_error *error) {

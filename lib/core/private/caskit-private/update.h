@@ -50,6 +50,9 @@ typedef struct ck_update {
     /* A write has no effect outside its value. So if the key vanishes while the write is in
      * flight, the step may run again, where otherwise the outcome would be unknown. */
     bool repeatable;
+    /* With `repeatable`, on the pipelined transport: send the `add` without reading first. The read
+     * goes behind it, so the guess costs no round trip if the key exists after all. */
+    bool likely_missing;
     bool unshared;      /* Never share a write with other threads. */
     size_t max_writers; /* Records to keep, 2 to CK_MAX_WRITERS; 0 for the most. */
 } ck_update;

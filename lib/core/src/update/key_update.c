@@ -1,6 +1,7 @@
 #include "update/key_update.h"
 
 #include "client/dispatch.h"
+#include "client/server_health.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -67,11 +68,26 @@ static bool open_item(ck_update_batch *batch, ck_key_update *self, ck_envelope *
     return true;
 }
 
+static bool is_likely_missing(const ck_update_batch *batch) {
+    bool is_pipelined = batch->call->scope->transport.ops->watch != NULL;
+    return batch->members->update->likely_missing && batch->repeatable && is_pipelined;
+}
+
+/* A silent server makes a read fail cleanly, but leaves a write in doubt. */
+static bool server_is_answering(const caskit_client *client, const ck_key *key) {
+    size_t server = caskit__server_of(client, key);
+    return caskit__server_answered_after(client, server, 0) &&
+           !caskit__server_is_down(client, server);
+}
+
 void caskit__key_update_start(ck_update_batch *batch, ck_key_update *self) {
     ck_call *call = batch->call;
     self->from_cache = caskit__cache_take(&call->session->cache, &self->item, &self->read_at_us) &&
                        (batch->repeatable ||
                         caskit__monotonic_us(call->client) - self->read_at_us < MAX_CACHE_AGE_US);
+    /* A guess that the key is missing is handled like a cached value: both may be wrong. */
+    self->from_cache |=
+        is_likely_missing(batch) && server_is_answering(call->client, self->item.key);
     self->phase = self->from_cache ? CK_TO_DRAFT : CK_TO_READ;
 }
 
@@ -169,6 +185,10 @@ static void take_write(ck_update_batch *batch, ck_key_update *self) {
     default:
         break;
     }
+    if (self->write.reply == CK_FULL && self->from_cache && !self->item.found) {
+        /* A full server refuses an `add` before it looks for the key, which may well exist. */
+        return;
+    }
     if (self->write.reply == CK_POSTPONED && caskit__call_has_time(call)) {
         self->phase = CK_TO_WRITE;
         batch->any_broke = true;
@@ -246,8 +266,9 @@ void caskit__key_update_draft(ck_update_batch *batch, ck_key_update *self) {
     }
     /* A dead value may be collected at any moment, which would leave a blind write in doubt. */
     bool traceable = batch->repeatable || caskit__envelope_live(&draft.envelope, draft.now_ms);
-    self->reads_back =
-        traceable && !self->needs_reply && (self->holds || (batch->has_many && !self->from_cache));
+    bool worth_reading_back = self->holds || (batch->has_many && !self->from_cache) ||
+                              (!self->item.found && is_likely_missing(batch));
+    self->reads_back = traceable && !self->needs_reply && worth_reading_back;
     uint64_t from_version = draft.envelope.version;
     if ((self->reads_back || !self->from_cache) && caskit__draft_run(&draft, batch->members)) {
         encode(batch, self, &draft, from_version);

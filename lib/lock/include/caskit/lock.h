@@ -16,8 +16,9 @@
  * a time may renew or release a lease, while any may read it. A forked child holds none of its
  * parent's leases. Locks are not re-entrant, and waiters are served in no order.
  *
- * Round trips. One each to acquire, renew and release a lock that this client keeps using;
- * otherwise two. One to find a lock busy; a waiter looks again within 100 ms.
+ * Round trips. One each to acquire, renew and release a lock that this client keeps using, and on
+ * the pipelined transport an unguarded lock with no history; otherwise two. One to find a lock
+ * busy; a waiter looks again within 100 ms.
  */
 #ifndef CASKIT_LOCK_H
 #define CASKIT_LOCK_H
