@@ -34,10 +34,12 @@ static void submit(run *self, caller **place, caskit_bytes verbs) {
     size_t count = CK_MIN(verbs.size, MAX_REQUESTS);
     for (size_t i = 0; i < count; i++) {
         unsigned code = ((const unsigned char *)verbs.data)[i];
-        added->requests[i] = (ck_request){
-            .command = {(ck_verb)(code % 16 % (CK_LOGIN + 1)), &keys[code / 16 % 3], {"value", 5}},
-            .into = &added->values[i],
-            .next_on_link = i + 1 < count ? &added->requests[i + 1] : NULL};
+        added->requests[i] =
+            (ck_request){.command = {.verb = (ck_verb)(code % 16 % (CK_LOGIN + 1)),
+                                     .key = &keys[code / 16 % 3],
+                                     .value = {"value", 5}},
+                         .into = &added->values[i],
+                         .next_on_link = i + 1 < count ? &added->requests[i + 1] : NULL};
     }
     added->shipment = (ck_shipment){.first = added->requests, .pending = count};
     caskit__conversation_submit(&self->talk, &added->shipment);

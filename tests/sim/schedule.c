@@ -113,6 +113,8 @@ void schedule_abandon(void) {
 static void act(void *argument) {
     for (actor *self = argument;;) {
         self->parked = false;
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a parked actor wakes with a new one
+         */
         self->function(self->context, self->index);
         *self = (actor){.parked = true};
         schedule_abandon();

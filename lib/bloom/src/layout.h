@@ -29,10 +29,10 @@ typedef struct bloom_shape {
 /* Stored whole, so that clients need not agree on any arithmetic in floating point. */
 typedef struct bloom_layout {
     caskit_bloom_kind kind;
+    uint32_t pages;
     uint64_t capacity;
     double error_rate;
     uint64_t window_ms;
-    uint32_t pages;
     bloom_shape shapes[GROWING_LAYERS];
 } bloom_layout;
 
