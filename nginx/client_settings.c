@@ -1,5 +1,7 @@
 #include "client_settings.h"
 
+#include <ngx_http.h>
+
 enum {
     MAX_PASSWORD_FILE_SIZE = 4096
 };
@@ -48,7 +50,10 @@ char *ngx_http_caskit_set_servers(ngx_conf_t *cf, ngx_command_t *command, void *
 }
 
 char *ngx_http_caskit_set_namespace(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
-    const ngx_str_t *words = cf->args->elts;
+    ngx_str_t *words = cf->args->elts;
+    if (ngx_http_script_variables_count(&words[1]) > 0) {
+        return "cannot have a variable; put it in the key of each \"caskit_limit\"";
+    }
     ngx_http_caskit_setting_t *setting = claim(cf, command, conf);
     if (!setting) {
         return NGX_CONF_ERROR;

@@ -7,6 +7,7 @@
 
 typedef struct {
     ngx_http_caskit_backend_t *backends;
+    ngx_http_caskit_origin_t tls; /* Of any `caskit_tls` that stands over servers. */
 } main_conf;
 
 static ngx_conf_enum_t failure_modes[] = {
@@ -117,6 +118,7 @@ static char *merge_conf(ngx_conf_t *cf, void *parent, void *child) {
     /* Also where nothing is limited, so that `nginx -t` checks the settings. */
     if (conf->settings.of[NGX_HTTP_CASKIT_SERVERS].origin.file) {
         main_conf *all = ngx_http_conf_get_module_main_conf(cf, ngx_http_caskit_module);
+        all->tls = all->tls.file ? all->tls : conf->settings.of[NGX_HTTP_CASKIT_TLS].origin;
         conf->backend = ngx_http_caskit_backend_for(cf, &all->backends, &conf->settings);
         if (!conf->backend) {
             return NGX_CONF_ERROR;
@@ -137,6 +139,28 @@ static ngx_int_t add_handler(ngx_conf_t *cf) {
     ngx_memmove(first + 1, first, (handlers->nelts - 1) * sizeof *first);
     *first = ngx_http_caskit_handle_request;
     return NGX_OK;
+}
+
+/* Who writes `caskit_tls` expects TLS, and must not get plain text in silence. One block alone
+ * cannot tell, since it may inherit the directive with plain servers of its own. */
+static ngx_int_t check_tls_is_used(ngx_conf_t *cf) {
+    const main_conf *all = ngx_http_conf_get_module_main_conf(cf, ngx_http_caskit_module);
+    if (!all->tls.file) {
+        return NGX_OK;
+    }
+    for (const ngx_http_caskit_backend_t *each = all->backends; each; each = each->next) {
+        for (size_t i = 0; i < caskit_client_server_count(each->client); i++) {
+            if (caskit_client_server_has_tls(each->client, i)) {
+                return NGX_OK;
+            }
+        }
+    }
+    ngx_http_caskit_blame(cf, &all->tls, "\"caskit_tls\" has no server with tls:// before it");
+    return NGX_ERROR;
+}
+
+static ngx_int_t finish_configuration(ngx_conf_t *cf) {
+    return check_tls_is_used(cf) == NGX_OK ? add_handler(cf) : NGX_ERROR;
 }
 
 /* None without an http block, and none in the processes that look after a proxy's cache. */
@@ -162,7 +186,7 @@ static void stop_worker(ngx_cycle_t *cycle) {
 
 static ngx_http_module_t http_hooks = {
     .preconfiguration = ngx_http_caskit_add_variables,
-    .postconfiguration = add_handler,
+    .postconfiguration = finish_configuration,
     .create_main_conf = create_main_conf,
     .create_loc_conf = create_conf,
     .merge_loc_conf = merge_conf,

@@ -30,6 +30,9 @@ FAULTS = [
     (SERVERS, "caskit_limit_status 200;", "between 400 and 599"),
     (SERVERS, "caskit_limit_on_failure ajar;", 'invalid value "ajar"'),
     ("caskit_servers tls://127.0.0.1;", "caskit_tls ca=missing.pem;", "missing.pem"),
+    (SERVERS, "caskit_tls;", "no server with tls://"),
+    (SERVERS, "caskit_tls name=cache;", "no server with tls://"),
+    (SERVERS, "caskit_namespace $host;", "cannot have a variable"),
     (SERVERS, "caskit_login user=app password_file=missing;", "cannot read the password file"),
     (SERVERS, "caskit_login user=app password_file=/dev/null;", "must hold one line"),
     (SERVERS, "caskit_login user=app password=sesame;", "none of user= password_file="),
@@ -55,3 +58,8 @@ class Directives(NginxCase):
         for server in "", f"caskit_servers {self.servers} /no/socket; {LIMIT} rules=3r/s;":
             done = self.configure(server).check()
             self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_a_block_may_inherit_caskit_tls_and_have_plain_servers(self) -> None:
+        done = self.configure(f"caskit_tls name=cache; location /a {{ {SERVERS} }} "
+                              "location /b { caskit_servers 127.0.0.1:1 tls://127.0.0.1; }").check()
+        self.assertEqual(done.returncode, 0, done.stderr)
