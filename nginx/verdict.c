@@ -2,6 +2,8 @@
 
 #include <caskit/ratelimit_headers.h>
 
+#define CROWD_RETRY_AFTER_S 1
+
 /* The fields stay with the response through error pages and other internal redirects. A response
  * that has no memory for one goes without it. */
 static void add_field(void *request, const char *name, const char *value) {
@@ -65,14 +67,20 @@ void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdi
     }
 }
 
-/* A client can bring about a bad value or a crowd of calls, so neither fails open. */
+/* A client can bring about a bad value, or a crowd of calls that fills the loop or the memory. So
+ * none of these fails open. */
 void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
                                    caskit_status status, const char *cause) {
     const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
     ngx_flag_t is_bad_value = status == CASKIT_INVALID_ARGUMENT;
+    ngx_flag_t is_crowd = status == CASKIT_OVER_LIMIT || status == CASKIT_NO_MEMORY;
     verdict->decision.degraded = status;
     verdict->decision.allowed =
-        conf->on_failure == CASKIT_RATELIMIT_ALLOW && !is_bad_value && status != CASKIT_OVER_LIMIT;
+        conf->on_failure == CASKIT_RATELIMIT_ALLOW && !is_bad_value && !is_crowd;
+    if (is_crowd && !conf->dry_run) {
+        verdict->decision.retry_after_ms = CROWD_RETRY_AFTER_S * 1000;
+        add_field(r, "Retry-After", ngx_value(CROWD_RETRY_AFTER_S));
+    }
     conclude(verdict, conf,
              is_bad_value ? NGX_HTTP_INTERNAL_SERVER_ERROR : NGX_HTTP_SERVICE_UNAVAILABLE);
     log_failure(r, verdict,

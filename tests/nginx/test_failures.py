@@ -1,16 +1,19 @@
 """memcached stops or restarts, clients hang up, and nginx reloads or ends in mid-call."""
 
+import resource
 import select
 import signal
 import socket
 import struct
 import threading
 import time
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Iterator
 
-from nginx_case import NginxCase, Response, get, get_all, send, statuses
+from nginx_case import NGINX_ENVIRONMENT, NginxCase, Response, get, get_all, send, statuses
 from nginx_servers import Nginx, free_port, wait_until
 
 LOCATIONS = """
@@ -131,10 +134,23 @@ class ServerFailures(NginxCase):
         self.memcached.pause()
         with send(http2_port, http2_requests(16384 + 1)):
             wait_until(lambda: "most calls in flight, 16384" in nginx.errors(), "the refusal")
-            self.assertEqual((get(nginx, "/open").status, get(nginx, "/free").status), (503, 200))
+            refusal = get(nginx, "/open")
+            self.assertEqual((refusal.status, refusal.fields["Retry-After"]), (503, "1"))
+            self.assertEqual(get(nginx, "/free").status, 200)
             self.memcached.resume()
             wait_until(lambda: self.memcached.stat("curr_items") >= 16384, "the calls")
         wait_until(lambda: get(nginx, "/open").status == 200, "room for a call")
+
+    @unittest.skipIf(NGINX_ENVIRONMENT["LD_PRELOAD"], "ASan cannot run short of memory")
+    def test_a_worker_with_no_memory_for_a_call_admits_nobody(self) -> None:
+        nginx = self.start(LOCATIONS)
+        statuses(nginx, 3, "/free")
+        worker = int(nginx.errors().split("start worker process ")[1].split()[0])
+        size = int(Path(f"/proc/{worker}/statm").read_text().split()[0]) * resource.getpagesize()
+        # Room for the request, but not for the stack of its call.
+        resource.prlimit(worker, resource.RLIMIT_AS, (size + (200 << 10), resource.RLIM_INFINITY))
+        self.assertEqual(outcomes([get(nginx, "/open")]), {(503, "REJECTED_ON_FAILURE")})
+        self.assertIn("out of memory", nginx.errors())
 
 
 class EndsInMidCall(NginxCase):
