@@ -52,7 +52,7 @@ class BlockingChannel(Channel):
 
     async def _look_up(self) -> None:
         for index, name in self._host_names.items():
-            with suppress(socket.gaierror, UnicodeError):
+            with suppress(OSError, UnicodeError):
                 self._set_addresses(index, socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
         self._looked_up()
 

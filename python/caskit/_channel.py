@@ -5,10 +5,13 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import Outcome, Status
+
+if TYPE_CHECKING:
+    from ._event_loop import EventLoopChannel
 
 Tidy = Callable[[Any], Awaitable[None]]
 
@@ -41,7 +44,13 @@ class Pool:
         names = enumerate(map(_host_name, servers))
         self.host_names = {index: name for index, name in names if name}
         self.idle: list[Channel] = []
-        self.by_event_loop: dict[Any, Channel] = {}
+        self.by_event_loop: dict[Any, EventLoopChannel] = {}
+
+    def __del__(self) -> None:
+        """An event loop refers to its channel too, and would keep the connections for a while."""
+        if self.process == os.getpid():
+            for channel in self.by_event_loop.values():
+                channel.retire()
 
 
 class Channel(ABC):

@@ -1,7 +1,7 @@
 """The client: a list of servers and the connections to them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Final
@@ -25,6 +25,23 @@ class Counts:
     errors: int
 
 
+def _server_list(servers: str | Iterable[str]) -> str:
+    entries = (servers,) if isinstance(servers, str) else batch(servers, "servers")
+    for entry in entries:
+        if not isinstance(entry, str):
+            raise TypeError(
+                f'a server must be a str, as in "host:port", not {type(entry).__name__}'
+            )
+    return ",".join(entries)
+
+
+def _check_tls_is_on(servers: str, options: Mapping[str, object]) -> None:
+    """Who names a CA expects TLS, and must not get plain text in silence."""
+    given = [name for name, value in options.items() if name.startswith("tls_") and value]
+    if given and "tls://" not in servers.lower():
+        raise ValueError(f"{given[0]} needs TLS: write tls://host, or caskit+tls:// in a URI")
+
+
 class Client:
     """A list of memcached servers. It connects when a call first needs to.
 
@@ -38,7 +55,7 @@ class Client:
         max_attempts: The most writes of one key in one call. Default 1,000.
         cache_bytes: Room for values that were written last, which saves the next change of each
             its read. Default 2 MiB; 0 for none.
-        tls_ca_file: Whom to trust, in PEM. Default: the system's CAs.
+        tls_ca_file: For tls:// servers: whom to trust, in PEM. Default: the system's CAs.
         tls_cert_file: The client's certificate, if the servers want one.
         tls_key_file: Its key. Default: in `tls_cert_file`.
         tls_server_name: What the servers' certificates name. Default: each host.
@@ -64,8 +81,9 @@ class Client:
         password: str | None = None,
     ) -> None:
         self._timeout_ms = milliseconds(timeout, "timeout")
+        server_list = _server_list(servers)
         options = {
-            "servers": servers if isinstance(servers, str) else ",".join(batch(servers, "servers")),
+            "servers": server_list,
             "key_namespace": namespace,
             "timeout_ms": self._timeout_ms,
             "max_attempts": positive(max_attempts, "max_attempts"),
@@ -78,6 +96,7 @@ class Client:
             "password": password,
         }
         self._handle = run("client_new", options)
+        _check_tls_is_on(server_list, options)
         self._servers: tuple[str, ...] = tuple(run("client_servers", self._handle))
         self.close()
 

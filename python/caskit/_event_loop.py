@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from contextlib import suppress
+from contextvars import Context
 
 from . import _native
 from ._channel import Channel, Pool, Tidy
@@ -24,6 +25,7 @@ class EventLoopChannel(Channel):
         self._room = asyncio.Semaphore(_MAX_CALLS_IN_FLIGHT)
         self._waiters: dict[_native.Call, asyncio.Future[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
+        self._timer_at = 0.0
         self._is_watched = False
         self._progress_is_due = False
         self._lookup: asyncio.Future[None] | None = None
@@ -34,7 +36,7 @@ class EventLoopChannel(Channel):
     ) -> Outcome:
         event_loop = asyncio.get_running_loop()
         channel = pool.by_event_loop.get(event_loop)
-        if not isinstance(channel, cls):
+        if channel is None:
             cls._drop_those_of_closed_loops(pool)
             channel = pool.by_event_loop[event_loop] = cls(pool, event_loop)
         if tidy:
@@ -45,7 +47,7 @@ class EventLoopChannel(Channel):
     @classmethod
     def _drop_those_of_closed_loops(cls, pool: Pool) -> None:
         for event_loop, channel in list(pool.by_event_loop.items()):
-            if event_loop.is_closed() and isinstance(channel, cls):
+            if event_loop.is_closed():
                 # The timer refers back, and would keep the connections open until a collection.
                 channel._timer = None
                 pool.by_event_loop.pop(event_loop, None)
@@ -57,6 +59,11 @@ class EventLoopChannel(Channel):
     @staticmethod
     def caller() -> object:
         return asyncio.current_task()
+
+    def retire(self) -> None:
+        """Leaves the event loop at its next turn. Any thread may call it."""
+        with suppress(RuntimeError):  # The event loop is closed.
+            self._event_loop.call_soon_threadsafe(self._wake_within, 0, context=Context())
 
     async def _wait(self, call: _native.Call, timeout_s: float | None) -> None:
         if call.done:
@@ -79,7 +86,8 @@ class EventLoopChannel(Channel):
         """Calls that start in one turn of the event loop go out together."""
         if not self._progress_is_due:
             self._progress_is_due = True
-            self._event_loop.call_soon(self._progress)
+            # Progress serves every task, so it must not see this one's context variables.
+            self._event_loop.call_soon(self._progress, context=Context())
 
     def _progress(self) -> None:
         self._progress_is_due = False
@@ -96,9 +104,11 @@ class EventLoopChannel(Channel):
     def _wake_within(self, seconds: float) -> None:
         """A timer that is early does no harm, so most calls need none of their own."""
         when = self._event_loop.time() + seconds
-        if self._timer is None or when < self._timer.when():
+        if self._timer is None or when < self._timer_at:
             if self._timer is not None:
                 self._timer.cancel()
+            # uvloop's handle has no when() if the time is near.
+            self._timer_at = when
             self._timer = self._event_loop.call_at(when, self._on_timer)
 
     def _on_timer(self) -> None:
@@ -123,6 +133,6 @@ class EventLoopChannel(Channel):
 
     async def _look_up_one(self, index: int) -> None:
         name = self._host_names[index]
-        with suppress(socket.gaierror, UnicodeError):
+        with suppress(OSError, UnicodeError):
             found = await self._event_loop.getaddrinfo(name, None, type=socket.SOCK_STREAM)
             self._set_addresses(index, found)

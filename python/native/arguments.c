@@ -80,10 +80,25 @@ void *take_array(call_object *call, const converter *type, const char *name, siz
     return array;
 }
 
+/* An event loop runs the function outside its task, where it would miss the task's context
+ * variables. Gives a new reference. */
+static PyObject *in_callers_context(const call_object *call, PyObject *function) {
+    if (!call->loop || call->loop->epoll < 0) {
+        return Py_NewRef(function);
+    }
+    PyObject *context = PyContext_CopyCurrent();
+    PyObject *run = context ? PyObject_GetAttrString(context, "run") : NULL;
+    /* A method is a function with its first argument bound. */
+    PyObject *bound = run ? PyMethod_New(run, function) : NULL;
+    Py_XDECREF(run);
+    Py_XDECREF(context);
+    return bound;
+}
+
 void *take_callback(call_object *call) {
     PyObject *function = take_object(call);
     if (function && function != Py_None) {
-        call->callback = Py_BuildValue("[OO]", function, Py_None);
+        call->callback = Py_BuildValue("[NO]", in_callers_context(call, function), Py_None);
     }
     return call->callback;
 }

@@ -3,12 +3,14 @@
 import asyncio
 import random
 import threading
+from contextlib import closing
+from contextvars import ContextVar
 
 import pytest
 
 import caskit
 from caskit import LockState
-from caskit.asyncio import Client, Counters, Lock, RateLimiter, Values
+from caskit.asyncio import Client, Counters, IdGenerator, Lock, RateLimiter, Values
 from servers import Memcached
 
 
@@ -116,3 +118,64 @@ def test_a_running_loop_lets_go_of_a_closed_client(client: Client, server: Memca
             await asyncio.sleep(0.05)
 
     asyncio.run(asyncio.wait_for(close(), 20))
+
+
+def test_a_client_for_each_request_piles_up_no_connections(
+    server: Memcached, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("caskit._event_loop._IDLE_S", 600)
+
+    async def serve() -> None:
+        for _ in range(20):
+            with Client(server.address, timeout=600) as client:
+                await RateLimiter(client, "api", "5/1h").hit("ann")
+            await RateLimiter(Client(server.address, timeout=600), "api", "5/1h").hit("ann")
+        while server.connections():
+            await asyncio.sleep(0.01)
+
+    asyncio.run(asyncio.wait_for(serve(), 20))
+
+
+def test_no_function_sees_the_context_of_another_task(client: Client) -> None:
+    user = ContextVar("user", default="nobody")
+    users = ["ann", "bob", "eve"]
+    range_takers = []
+
+    def take_range(count: int) -> int:
+        range_takers.append(user.get())
+        return 1
+
+    ids = IdGenerator(client, "ids", take_range=take_range)
+
+    async def sign(name: str) -> bytes | None:
+        user.set(name)
+        signed = await Values(client).update(name, lambda _: user.get())
+        if name == "eve":
+            await ids.next()
+        return signed.data
+
+    async def sign_all() -> list[bytes | None]:
+        return await asyncio.gather(*map(sign, users))
+
+    assert asyncio.run(sign_all()) == [name.encode() for name in users]
+    assert range_takers == ["nobody"]
+
+
+def test_it_runs_on_uvloop(client: Client) -> None:
+    loop = pytest.importorskip("uvloop").new_event_loop()
+    faults: list[object] = []
+    loop.set_exception_handler(lambda _, fault: faults.append(fault))
+    lock = Lock(client, "job")
+
+    # Waiters sleep for less than a millisecond, where uvloop's timers differ from asyncio's.
+    async def take_turns() -> None:
+        for _ in range(20):
+            async with lock:
+                await asyncio.sleep(0)
+
+    async def race() -> None:
+        await asyncio.wait_for(asyncio.gather(*(take_turns() for _ in range(20))), 60)
+
+    with closing(loop):
+        loop.run_until_complete(race())
+    assert faults == []

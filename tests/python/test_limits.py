@@ -118,12 +118,32 @@ def test_exceptions_can_be_wrapped(
     [
         ("caskit://", {"servers": ["127.0.0.1"]}),
         ("caskit:///run/a.sock,/run/b.sock", {"servers": ["/run/a.sock", "/run/b.sock"]}),
+        ("caskit:///run/my%20site/a.sock", {"servers": ["/run/my site/a.sock"]}),
+        ("caskit+tls://a%2Cb c", {"servers": ["tls://a", "tls://b", "tls://c"]}),
         ("caskit://a:1, [::1]/?namespace=x", {"servers": ["a:1", "[::1]"], "namespace": "x"}),
         ("caskit+tls://u:p?@:@a", {"servers": ["tls://a"], "user": "u", "password": "p?@:"}),
     ],
 )
 def test_uris(uri: str, expected: dict[str, Any]) -> None:
     assert client_arguments(uri) == expected
+
+
+@pytest.mark.parametrize(
+    ("uri", "cause"),
+    [
+        ("caskit:/cache1", "://"),
+        ("caskit:cache1", "://"),
+        ("caskit://u:sesame@cache1,u:sesame@cache2", "login once"),
+        ("caskit://cache1:11211?namespace=a@b", "%40"),
+        ("caskit://u:sesame@cache1?timeout=1&namespace=a@b", "%40"),
+        ("caskit://cache1?timeout=300ms", "'timeout' must be a number of seconds"),
+        ("caskit://u:sesame@cache1?tls_ca_file=ca.pem", "tls_ca_file.*tls://"),
+    ],
+)
+def test_a_uri_that_would_mean_something_else_is_refused(uri: str, cause: str) -> None:
+    with pytest.raises(ValueError, match=cause) as refusal:
+        storage_from_string(uri)
+    assert "sesame" not in str(refusal.value)
 
 
 def test_an_unknown_option_is_refused() -> None:

@@ -23,15 +23,16 @@ def test_it_reconnects_after_a_restart(form: Any, client: Client, server: Memcac
     assert api.hit("bob")
 
 
+@pytest.mark.parametrize("failure", [socket.gaierror, OSError])
 def test_a_name_is_looked_up_again_after_a_failure(
-    form: Any, server: Memcached, monkeypatch: pytest.MonkeyPatch
+    form: Any, failure: type[OSError], server: Memcached, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     addresses: list[str] = []
 
     def look_up(name: str, *_: object, **__: object) -> list[Any]:
         assert name == "cache.invalid"
         if not addresses:
-            raise socket.gaierror
+            raise failure
         return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (addresses[-1], 0))]
 
     monkeypatch.setattr(socket, "getaddrinfo", look_up)
@@ -93,3 +94,22 @@ def test_tls_and_a_login_in_a_storage_uri(secure_server: Memcached, tmp_path: Pa
     place = f"localhost:{secure_server.port}/?tls_ca_file={tmp_path}/cert.pem&timeout=5"
     assert storage_from_string(f"caskit+tls://ann:s3cr%40t%2F%3F@{place}").check()
     assert not storage_from_string(f"caskit+tls://ann:wrong@{place}").check()
+
+
+@pytest.mark.parametrize(
+    "name", ["tls_ca_file", "tls_cert_file", "tls_key_file", "tls_server_name"]
+)
+def test_a_tls_option_does_not_pass_for_tls(name: str) -> None:
+    option: dict[str, Any] = {name: "x"}
+    with pytest.raises(ValueError, match=f"{name}.*tls://"):
+        Client("127.0.0.1,/run/a.sock", **option)
+
+
+def test_a_list_may_mix_plain_and_tls_servers() -> None:
+    assert len(Client(["127.0.0.1:1", "tls://127.0.0.1:2"], tls_server_name="x").servers) == 2
+
+
+@pytest.mark.parametrize("servers", [("127.0.0.1", 11211), [("127.0.0.1", 11211)]])
+def test_a_host_and_a_port_apart_are_refused(servers: Any) -> None:
+    with pytest.raises(TypeError, match="host:port"):
+        Client(servers)
