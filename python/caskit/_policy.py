@@ -74,6 +74,10 @@ class Policy:
         """The rules, in the order given."""
         return self._rules
 
+    def __reduce__(self) -> tuple[type["Policy"], tuple[tuple[Rule, ...]]]:
+        """So that a Decision can be copied and pickled, as dataclasses.asdict needs."""
+        return Policy, (self._rules,)
+
     def __repr__(self) -> str:
         return f"caskit.Policy({list(self._rules)!r})"
 

@@ -1,3 +1,5 @@
+import dataclasses
+import pickle
 from dataclasses import FrozenInstanceError
 from datetime import timedelta
 from typing import Any
@@ -94,3 +96,10 @@ def test_metrics_count_decisions(form: Any, client: Client) -> None:
     assert {line.split()[-1] for line in lines if '"allowed"' in line} == {"2"}
     assert {line.split()[-1] for line in lines if '"refused"' in line} == {"3"}
     assert client.METRICS_CONTENT_TYPE.startswith("text/plain")
+
+
+def test_a_decision_can_be_logged_and_sent_to_another_process(client: Client) -> None:
+    decision = caskit.RateLimiter(client, "api", "day=5/1d,trial=1/1h shadow").hit("ann", 2)
+    assert dataclasses.asdict(decision)["remaining"] == 3
+    sent = pickle.loads(pickle.dumps(decision))
+    assert (sent, sent.quotas, sent.headers()) == (decision, decision.quotas, decision.headers())
