@@ -1,9 +1,19 @@
-"""What the WSGI and the ASGI middleware answer."""
+"""What the WSGI and the ASGI middleware share."""
 
 from http import HTTPStatus
 from typing import NamedTuple
 
-from ._policy import Decision, HeaderStyle
+from ._convert import check_function, choice
+from ._policy import HEADER_STYLES, Decision, HeaderStyle
+from ._ratelimit import RateLimiterBase
+
+
+def check_settings(limiter: RateLimiterBase, key: object, headers: HeaderStyle) -> None:
+    """At the start, so that a mistake does not fail each request."""
+    if limiter._policy is None:
+        raise TypeError("the middleware needs a limiter that has rules")
+    check_function(key, "key")
+    choice(headers, HEADER_STYLES, "headers")
 
 
 class Refusal(NamedTuple):

@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 
-from ._convert import Name, check_function, choice
-from ._http import refusal
-from ._policy import HEADER_STYLES, HeaderStyle
+from ._convert import Name
+from ._http import check_settings, refusal
+from ._policy import HeaderStyle
 from .asyncio import RateLimiter
 
 __all__ = ["RateLimitMiddleware"]
@@ -46,8 +46,7 @@ class RateLimitMiddleware:
     ) -> None:
         if not isinstance(limiter, RateLimiter):
             raise TypeError(f"limiter must be a caskit.asyncio.RateLimiter, not {type(limiter)}")
-        check_function(key, "key")
-        choice(headers, HEADER_STYLES, "headers")
+        check_settings(limiter, key, headers)
         self._app, self._limiter, self._key, self._style = app, limiter, key, headers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import RateLimiter
-from ._convert import Name, check_function, choice
-from ._http import refusal
-from ._policy import HEADER_STYLES, HeaderStyle
+from ._convert import Name
+from ._http import check_settings, refusal
+from ._policy import HeaderStyle
 
 __all__ = ["RateLimitMiddleware"]
 
@@ -39,8 +39,7 @@ class RateLimitMiddleware:
     ) -> None:
         if not isinstance(limiter, RateLimiter):
             raise TypeError(f"limiter must be a caskit.RateLimiter, not {type(limiter)}")
-        check_function(key, "key")
-        choice(headers, HEADER_STYLES, "headers")
+        check_settings(limiter, key, headers)
         self._app, self._limiter, self._key, self._style = app, limiter, key, headers
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:

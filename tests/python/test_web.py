@@ -91,6 +91,12 @@ def test_middleware(site: Any, client: Client, server: Memcached) -> None:
     assert (status, headers["retry-after"]) == (503, "1")
 
 
+@pytest.mark.parametrize(("kind", "form"), [(caskit.wsgi, caskit), (caskit.asgi, caskit.asyncio)])
+def test_a_limiter_without_rules_is_refused_at_the_start(kind: Any, form: Any) -> None:
+    with pytest.raises(TypeError, match="rules"):
+        kind.RateLimitMiddleware(print, form.RateLimiter(Client(), "web"))
+
+
 @pytest.fixture(params=sorted(limits.strategies.STRATEGIES))
 def gunicorn(request: pytest.FixtureRequest, server: Memcached) -> Iterator[Get]:
     settings = {
