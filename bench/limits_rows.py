@@ -17,7 +17,7 @@ import limits
 import limits.strategies
 
 import caskit.limits  # noqa: F401 (It registers caskit://.)
-from nginx_servers import free_port, start_server
+from private_servers import free_port, start_server
 
 
 @dataclass(frozen=True)

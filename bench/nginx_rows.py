@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from nginx_servers import Memcached, Nginx
+from private_servers import Memcached, Nginx
 
 CONNECTIONS = 64
 WORKERS = 2

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterable
 
-from nginx_servers import Memcached, Nginx
+from private_servers import Memcached, Nginx
 
 ROOT = Path(__file__).resolve().parents[2]
 MODULE = Path(os.environ["CASKIT_NGINX_MODULE"])

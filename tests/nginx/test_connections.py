@@ -6,7 +6,7 @@ import threading
 from socketserver import BaseRequestHandler, UDPServer
 
 from nginx_case import NginxCase, get, make_certificate, statuses
-from nginx_servers import wait_until
+from private_servers import wait_until
 
 LIMITED = ("caskit_limit name=api key=$uri rules=1/1h; caskit_limit_on_failure closed; "
            "location / { empty_gif; }")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Iterator
 
 from nginx_case import NGINX_ENVIRONMENT, NginxCase, Response, get, get_all, send, statuses
-from nginx_servers import Nginx, free_port, wait_until
+from private_servers import Nginx, free_port, wait_until
 
 LOCATIONS = """
     add_header Outcome $caskit_limit_status always;

@@ -1,7 +1,7 @@
 """Two instances with two workers each share exact limits."""
 
 from nginx_case import NginxCase, get_all, tally
-from nginx_servers import Nginx
+from private_servers import Nginx
 
 
 class Fleet(NginxCase):

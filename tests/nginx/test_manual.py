@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from nginx_case import ROOT, NginxCase, make_certificate
-from nginx_servers import free_port
+from private_servers import free_port
 
 PAGE = (ROOT / "docs/nginx.md").read_text()
 

@@ -3,7 +3,7 @@
 import socket
 
 from nginx_case import NginxCase, get, send, statuses
-from nginx_servers import wait_until
+from private_servers import wait_until
 
 TWO = "caskit_limit name=api key=k rules=2/1h;"
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
-import nginx_servers
-from nginx_servers import wait_until
+import private_servers
+from private_servers import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
-class Memcached(nginx_servers.Memcached):
+class Memcached(private_servers.Memcached):
     @contextmanager
     def paused(self) -> Iterator[None]:
         self.process.send_signal(signal.SIGSTOP)

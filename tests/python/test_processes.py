@@ -19,7 +19,7 @@ import pytest
 import caskit
 import caskit.asyncio
 from caskit import Client
-from nginx_servers import wait_until
+from private_servers import wait_until
 from servers import Memcached
 
 

@@ -1,4 +1,4 @@
-"""Private nginx and memcached servers on loopback, for the module's tests and its benchmark."""
+"""Private memcached and nginx servers on loopback, for tests and benchmarks written in Python."""
 
 import ctypes
 import getpass
