@@ -64,7 +64,6 @@ static void doctor_says_that_a_server_without_stats_gives_no_clock(void **state)
     assert_doctor_notes("ERROR\r\n", "settings note clock note\n", "allow the stats command");
 }
 
-/* Making a filter needs `stats`, to see that it fits, so that step goes around the proxy. */
 static void every_structure_works_behind_a_proxy(void **state) {
     for (size_t i = 0; i < COUNT(transports); i++) {
         start_proxy(HANGS_UP);
@@ -75,12 +74,27 @@ static void every_structure_works_behind_a_proxy(void **state) {
             "ck cart add c apple >/dev/null; } & done | grep -c ^allowed; "
             "ck counter get c --json | grep -o '\"total\":[0-9]*'; "
             "ck cart show c --json | grep -o '\"quantity\":[0-9]*'; "
-            "ck bloom create b --capacity 100000 --servers %s >/dev/null; "
+            "ck bloom create b --capacity 100000; "
             "seq 2000 | ck bloom add b >/dev/null; seq 2000 | ck bloom check b | grep -c ^present; "
             "ck lock run l -- echo held",
-            transports[i], proxy.address, fixture.servers[0].address);
+            transports[i], proxy.address);
         peer_stop(&proxy);
         assert_prints(result, 0, "5\n\"total\":24\n\"quantity\":8\n2000\nheld\n");
+    }
+}
+
+static void a_filter_is_made_and_loaded_without_stats(void **state) {
+    const char *const replies[] = {HANGS_UP, "ERROR\r\n"};
+    for (size_t i = 0; i < COUNT(replies) * COUNT(transports); i++) {
+        start_proxy(replies[i / COUNT(transports)]);
+        const shell_result *result =
+            shell("export CASKIT_TRANSPORT=%s CASKIT_SERVERS=%s; "
+                  "echo a | caskit dedup b --create --capacity 9 --timeout 20s && "
+                  "caskit bloom save b file --timeout 20s && "
+                  "caskit bloom load c file --timeout 20s && caskit bloom check c a --timeout 20s",
+                  transports[i % COUNT(transports)], proxy.address);
+        peer_stop(&proxy);
+        assert_prints(result, 0, "a\npresent\n");
     }
 }
 
@@ -90,6 +104,7 @@ int main(void) {
         TEST(doctor_knows_a_proxy_by_its_statistics),
         TEST(doctor_says_that_a_server_without_stats_gives_no_clock),
         TEST(every_structure_works_behind_a_proxy),
+        TEST(a_filter_is_made_and_loaded_without_stats),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -28,6 +28,7 @@ static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
                    (memory + MIB - 1) / MIB, call->error.message);
 }
 
+/* UINT64_MAX stands for what the server does not tell. */
 typedef struct server_room {
     uint64_t limit;
     uint64_t evictions;
@@ -42,10 +43,20 @@ static void note_room(void *context, caskit_bytes name, caskit_bytes value) {
     }
 }
 
+/* A proxy may hang up on `stats`, and a server refuse it. The room is then taken on trust. */
 static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
-    *room = (server_room){.limit = UINT64_MAX};
+    *room = (server_room){.limit = UINT64_MAX, .evictions = UINT64_MAX};
+    ck_buffer lines = {0};
+    ck_request stats = {.command.verb = CK_STATS, .into = &lines, .server = (uint32_t)server};
     caskit__call_renew(call);
-    return caskit__server_stats(call, server, NULL, note_room, room);
+    caskit__execute_many(call, &stats);
+    caskit_status status = caskit__request_status(call, &stats, &call->error);
+    if (status == CASKIT_OK) {
+        caskit__stats_each(caskit__buffer_bytes(&lines), note_room, room);
+    }
+    caskit__buffer_free(&lines);
+    bool declined = stats.reply == CK_REFUSED || (stats.reply == CK_LOST && !call->timed_out);
+    return declined ? CASKIT_OK : status;
 }
 
 /* Asks first, since writing a filter that cannot fit would evict all else. */
@@ -117,16 +128,19 @@ static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, const ser
     if (status != CASKIT_STATE_LOST) {
         return status;
     }
+    bool all_known = true;
     for (size_t server = 0; server < caskit_client_server_count(call->client); server++) {
         server_room now;
         CK_TRY(ask_room(call, server, &now));
-        if (now.evictions > before[server].evictions) {
+        all_known &= now.evictions != UINT64_MAX;
+        if (now.evictions != UINT64_MAX && now.evictions > before[server].evictions) {
             return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
                            "its first pages were evicted before the last were written");
         }
     }
     return CK_FAIL(&call->error, CASKIT_UNAVAILABLE,
-                   "the filter was not made: new pages were lost, as by a flush or a restart");
+                   "the filter was not made: new pages were lost, as by a flush or a restart%s",
+                   all_known ? "" : ", or for lack of room");
 }
 
 caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
