@@ -10,6 +10,7 @@ sources = files(
   'src/bloom.c',
   'src/build.c',
   'src/copy.c',
+  'src/coverage.c',
   'src/create.c',
   'src/deletion.c',
   'src/entries.c',
@@ -24,8 +25,12 @@ sources = files(
   'src/layout.c',
   'src/load.c',
   'src/measure.c',
+  'src/merge.c',
   'src/page.c',
   'src/pages.c',
+  'src/repair.c',
+  'src/rewrite.c',
   'src/save.c',
+  'src/union.c',
 )
 needs = [threads, libm]

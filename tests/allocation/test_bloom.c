@@ -4,10 +4,14 @@
 
 #include <caskit-private/checks.h>
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #define NAME CASKIT_STR("f")
 
 static const caskit_bytes items[] = {{"a", 1}, {"b", 1}, {"c", 1}, {"d", 1}, {"e", 1}, {"f", 1}};
 static caskit_bloom_answer added[COUNT(items)];
+static bool united;
 
 static caskit_status use_handle(caskit_bloom *filter) {
     caskit_error *error = &fixture.error;
@@ -57,7 +61,66 @@ static void the_filter_survives_each_failed_allocation(void **state) {
     sweep_allocations(use_filter, check_new_items_are_present);
 }
 
+static caskit_status repair(caskit_bloom *filter) {
+    caskit_bloom_repair *work;
+    CK_TRY(caskit_bloom_repair_begin(&work, filter, NULL, &fixture.error));
+    /* The finish must report a failure of this too. */
+    caskit_bloom_repair_add(work, items, COUNT(items), NULL);
+    caskit_status status = caskit_bloom_repair_finish(work, NULL, &fixture.error);
+    caskit_bloom_repair_free(work);
+    return status;
+}
+
+static caskit_status lose_unite_and_repair(caskit_bloom *into, caskit_bloom *from) {
+    caskit_bloom_answer answers[COUNT(items)];
+    CK_TRY(caskit_bloom_add_many(from, items, COUNT(items), answers, &fixture.error));
+    CK_TRY(caskit_bloom_union(into, from, NULL, &fixture.error));
+    united = true;
+    char key[64];
+    snprintf(key, sizeof key, "ck::bloom:f:%" PRIx64 ":0", caskit_bloom_incarnation(into));
+    require(server_delete(&fixture.servers[0], key));
+    return repair(into);
+}
+
+static caskit_status use_two_filters(caskit_client *client) {
+    caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(.capacity = 500, .error_rate = 1e-9);
+    caskit_bloom *into;
+    caskit_bloom *from;
+    united = false;
+    CK_TRY(caskit_bloom_create(&into, client, NAME, &settings, NULL, &fixture.error));
+    caskit_status status =
+        caskit_bloom_create(&from, client, CASKIT_STR("g"), &settings, NULL, &fixture.error);
+    if (status == CASKIT_OK) {
+        status = lose_unite_and_repair(into, from);
+    }
+    caskit_bloom_close(from);
+    caskit_bloom_close(into);
+    return status;
+}
+
+static void check_none_is_forgotten(caskit_client *client, caskit_status status) {
+    if (!united) {
+        return;
+    }
+    caskit_bloom *filter;
+    caskit_bloom_answer answers[COUNT(items)];
+    assert_ok(caskit_bloom_open(&filter, client, NAME, NULL, &fixture.error));
+    assert_ok(caskit_bloom_check_many(filter, items, COUNT(items), answers, &fixture.error));
+    caskit_bloom_close(filter);
+    for (size_t i = 0; i < COUNT(items); i++) {
+        require(answers[i] == CASKIT_BLOOM_PRESENT ||
+                (answers[i] == CASKIT_BLOOM_UNKNOWN && status != CASKIT_OK));
+    }
+}
+
+static void a_union_and_a_repair_survive_each_failed_allocation(void **state) {
+    sweep_allocations(use_two_filters, check_none_is_forgotten);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(the_filter_survives_each_failed_allocation)};
+    const struct CMUnitTest tests[] = {
+        TEST(the_filter_survives_each_failed_allocation),
+        TEST(a_union_and_a_repair_survive_each_failed_allocation),
+    };
     return RUN_TESTS(tests, 1);
 }

@@ -88,11 +88,15 @@ tally check_range(caskit_bloom *filter, uint64_t first, size_t count) {
     return ask_range(filter, false, first, count);
 }
 
-const char *page_key(const caskit_bloom *filter, uint64_t page) {
+const char *named_page_key(const char *name, const caskit_bloom *filter, uint64_t page) {
     static char key[64];
-    snprintf(key, sizeof key, HEADER_KEY ":%" PRIx64 ":%" PRIx64, caskit_bloom_incarnation(filter),
-             page);
+    snprintf(key, sizeof key, "ck::bloom:%s:%" PRIx64 ":%" PRIx64, name,
+             caskit_bloom_incarnation(filter), page);
     return key;
+}
+
+const char *page_key(const caskit_bloom *filter, uint64_t page) {
+    return named_page_key("f", filter, page);
 }
 
 void delete_key(const char *key) {
@@ -108,6 +112,14 @@ size_t count_keys(void) {
             count++;
         }
         free(keys);
+    }
+    return count;
+}
+
+uint64_t count_writes(void) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < fixture.server_count; i++) {
+        count += server_stat(&fixture.servers[i], "cmd_set");
     }
     return count;
 }

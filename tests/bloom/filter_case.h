@@ -37,6 +37,7 @@ tally check_range(caskit_bloom *filter, uint64_t first, size_t count);
 
 /* Lent until the next call. */
 const char *page_key(const caskit_bloom *filter, uint64_t page);
+const char *named_page_key(const char *name, const caskit_bloom *filter, uint64_t page);
 void delete_key(const char *key);
 
 /* The fixture's three servers hold a header and two copies of it. */
@@ -44,6 +45,7 @@ void delete_key(const char *key);
 
 /* On all servers. */
 size_t count_keys(void);
+uint64_t count_writes(void);
 
 /* Debian's list of about 350,000 distinct words. */
 const char *word_list_path(void);

@@ -4,6 +4,7 @@ scenarios = files(
 
   # bloom
   'scenarios/bloom.c',
+  'scenarios/bloom_repair.c',
 
   # cart
   'scenarios/cart.c',

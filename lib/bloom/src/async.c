@@ -1,7 +1,7 @@
 /* Each `_start` keeps its arguments, with which a task then makes the blocking call. */
 #include <caskit/bloom_async.h>
 
-#include "filter.h"
+#include "repair.h"
 
 #include <caskit-private/start.h>
 
@@ -20,6 +20,11 @@ typedef struct given {
     caskit_bloom_answer *answers;
     caskit_bloom_report *report;
     const char *path;
+    caskit_bloom *from;
+    caskit_bloom_repair **repair_place;
+    const caskit_bloom_repair_options *repair_options;
+    caskit_bloom_repair *repair;
+    caskit_bloom_repair_report *repair_report;
 } given;
 
 static caskit_status start(caskit_call **call, caskit_loop *loop, const caskit_client *client,
@@ -152,4 +157,54 @@ caskit_status caskit_bloom_drop_start(caskit_call **call, caskit_loop *loop, cas
                                       caskit_error *error) {
     given it = {.client = client, .name = name, .options = options};
     return start(call, loop, client, run_drop, &it, error);
+}
+
+static caskit_status run_union(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_bloom_union(it->filter, it->from, it->report, error);
+}
+
+caskit_status caskit_bloom_union_start(caskit_call **call, caskit_loop *loop, caskit_bloom *into,
+                                       caskit_bloom *from, caskit_bloom_report *report,
+                                       caskit_error *error) {
+    given it = {.filter = into, .from = from, .report = report};
+    return start(call, loop, into ? into->client : NULL, run_union, &it, error);
+}
+
+static caskit_status run_repair_begin(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_bloom_repair_begin(it->repair_place, it->filter, it->repair_options, error);
+}
+
+caskit_status caskit_bloom_repair_begin_start(caskit_call **call, caskit_loop *loop,
+                                              caskit_bloom_repair **repair, caskit_bloom *filter,
+                                              const caskit_bloom_repair_options *options,
+                                              caskit_error *error) {
+    given it = {.repair_place = repair, .filter = filter, .repair_options = options};
+    return start(call, loop, filter ? filter->client : NULL, run_repair_begin, &it, error);
+}
+
+static caskit_status run_repair_add(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_bloom_repair_add(it->repair, it->items, it->count, error);
+}
+
+caskit_status caskit_bloom_repair_add_start(caskit_call **call, caskit_loop *loop,
+                                            caskit_bloom_repair *repair, const caskit_bytes *items,
+                                            size_t count, caskit_error *error) {
+    given it = {.repair = repair, .items = items, .count = count};
+    return start(call, loop, repair ? repair->filter->client : NULL, run_repair_add, &it, error);
+}
+
+static caskit_status run_repair_finish(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_bloom_repair_finish(it->repair, it->repair_report, error);
+}
+
+caskit_status caskit_bloom_repair_finish_start(caskit_call **call, caskit_loop *loop,
+                                               caskit_bloom_repair *repair,
+                                               caskit_bloom_repair_report *report,
+                                               caskit_error *error) {
+    given it = {.repair = repair, .repair_report = report};
+    return start(call, loop, repair ? repair->filter->client : NULL, run_repair_finish, &it, error);
 }

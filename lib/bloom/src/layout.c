@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     /* memcached's own head, the longest key of a page, the envelope, and the body's doubt. */
@@ -121,26 +122,47 @@ caskit_status caskit__layout_plan(bloom_layout *layout, const caskit_bloom_setti
     return CASKIT_OK;
 }
 
-#define DIFFERS(error, format, ...)                                                                \
-    CK_FAIL(error, CASKIT_MISMATCH, "the filter exists with other settings: " format, __VA_ARGS__)
+#define DIFFERS(error, lead, format, ...)                                                          \
+    CK_FAIL(error, CASKIT_MISMATCH, "%s: " format, lead, __VA_ARGS__)
 
-caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layout *wanted,
-                                   caskit_error *error) {
+static caskit_status match_settings(const bloom_layout *stored, const bloom_layout *wanted,
+                                    const char *lead, caskit_error *error) {
     static const char *const kinds[] = {"growing", "fixed", "windowed"};
     if (stored->kind != wanted->kind) {
-        return DIFFERS(error, "it is %s, not %s", kinds[stored->kind], kinds[wanted->kind]);
+        return DIFFERS(error, lead, "it is %s, not %s", kinds[stored->kind], kinds[wanted->kind]);
     }
     if (stored->capacity != wanted->capacity) {
-        return DIFFERS(error, "its capacity is %" PRIu64 ", not %" PRIu64, stored->capacity,
+        return DIFFERS(error, lead, "its capacity is %" PRIu64 ", not %" PRIu64, stored->capacity,
                        wanted->capacity);
     }
     if (stored->error_rate != wanted->error_rate) {
-        return DIFFERS(error, "its error rate is %.15g, not %.15g", stored->error_rate,
+        return DIFFERS(error, lead, "its error rate is %.15g, not %.15g", stored->error_rate,
                        wanted->error_rate);
     }
     if (stored->window_ms != wanted->window_ms) {
-        return DIFFERS(error, "its window is %" PRIu64 " ms, not %" PRIu64, stored->window_ms,
+        return DIFFERS(error, lead, "its window is %" PRIu64 " ms, not %" PRIu64, stored->window_ms,
                        wanted->window_ms);
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layout *wanted,
+                                   caskit_error *error) {
+    return match_settings(stored, wanted, "the filter exists with other settings", error);
+}
+
+caskit_status caskit__layout_match_source(const bloom_layout *source, const bloom_layout *target,
+                                          caskit_error *error) {
+    CK_TRY(match_settings(source, target, "the source filter differs from the target", error));
+    const char *lead = "the source filter has the target's settings, but another release sized it";
+    if (source->pages != target->pages) {
+        return DIFFERS(error, lead, "it has %" PRIu32 " pages, not %" PRIu32, source->pages,
+                       target->pages);
+    }
+    for (size_t i = 0; i < layout_shape_count(source); i++) {
+        if (memcmp(&source->shapes[i], &target->shapes[i], sizeof(bloom_shape)) != 0) {
+            return DIFFERS(error, lead, "layer %zu of its pages has another shape", i + 1);
+        }
     }
     return CASKIT_OK;
 }

@@ -47,6 +47,10 @@ caskit_status caskit__layout_check(const bloom_layout *layout, caskit_error *err
 caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layout *wanted,
                                    caskit_error *error);
 
+/* The same for a union, which also needs pages of one number and shape. */
+caskit_status caskit__layout_match_source(const bloom_layout *source, const bloom_layout *target,
+                                          caskit_error *error);
+
 /* The bytes of bits in a page when the filter holds its capacity. */
 size_t caskit__layout_page_bytes(const bloom_layout *layout);
 

@@ -23,6 +23,10 @@ static double items_at(double fill, bloom_shape shape) {
     return -log(fmax(1 - fill, 0.5 / bits)) * bits / shape.hashes;
 }
 
+double caskit__bits_items(const unsigned char *bits, bloom_shape shape) {
+    return items_at(joint_fill(&(bloom_page){.layers[0].bits = bits}, 0, 1, shape), shape);
+}
+
 /* The first layer among the last `slices` slices. */
 static size_t first_within(const bloom_page *page, const bloom_moment *moment, uint64_t slices) {
     size_t index = 0;
@@ -58,6 +62,17 @@ void caskit__page_measure(bloom_measures *sums, const bloom_page *page,
     sums->error_rate += rate;
 }
 
+/* Adds never take a layer past its quota, but a union can. The layer then has too many false
+ * positives however empty the later ones are, so the page counts as past its last growth. */
+static double crowded_load(const bloom_page *page, const bloom_layout *layout) {
+    double load = 0;
+    for (size_t i = 0; i < page->layer_count && i + 1 < layout_shape_count(layout); i++) {
+        double crowding = (double)page->layers[i].count / layout->shapes[i].quota;
+        load = crowding > 1 ? fmax(load, crowding * layout->shapes[0].quota * MAX_GROWTH) : load;
+    }
+    return load;
+}
+
 double caskit__page_load(const bloom_page *page, const bloom_moment *moment) {
     if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
         /* An item can be in several slices, so their counts cannot be added up. */
@@ -69,7 +84,7 @@ double caskit__page_load(const bloom_page *page, const bloom_moment *moment) {
     for (size_t i = 0; i < page->layer_count; i++) {
         load += (double)page->layers[i].count;
     }
-    return load;
+    return fmax(load, crowded_load(page, moment->layout));
 }
 
 bool caskit__over_full(const bloom_layout *layout, double load, uint64_t pages) {

@@ -14,6 +14,9 @@ typedef struct bloom_measures {
 
 void caskit__page_measure(bloom_measures *sums, const bloom_page *page, const bloom_moment *moment);
 
+/* About how many items have set these bits. */
+double caskit__bits_items(const unsigned char *bits, bloom_shape shape);
+
 /* The items that count against the capacity. Far cheaper than measuring. */
 double caskit__page_load(const bloom_page *page, const bloom_moment *moment);
 

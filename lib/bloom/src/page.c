@@ -22,7 +22,7 @@ static uint64_t next_bit(uint64_t *state, uint64_t bit_count) {
     return (*state >> 32) * bit_count >> 32;
 }
 
-static bool has_bits(const unsigned char *bits, bloom_shape shape, uint64_t seed) {
+bool caskit__bits_have(const unsigned char *bits, bloom_shape shape, uint64_t seed) {
     unsigned all = 1;
     for (uint32_t left = shape.hashes; left > 0 && all;) {
         for (uint32_t stop = left - CK_MIN(left, PROBES_PER_BRANCH); left > stop; left--) {
@@ -33,8 +33,7 @@ static bool has_bits(const unsigned char *bits, bloom_shape shape, uint64_t seed
     return all;
 }
 
-/* Returns whether any was clear. */
-static bool set_bits(unsigned char *bits, bloom_shape shape, uint64_t seed) {
+bool caskit__bits_set(unsigned char *bits, bloom_shape shape, uint64_t seed) {
     unsigned fresh = 0;
     for (uint32_t i = 0; i < shape.hashes; i++) {
         uint64_t bit = next_bit(&seed, UINT64_C(8) * shape.bytes);
@@ -51,7 +50,7 @@ static bool holds(const bloom_page *page, const bloom_moment *moment, const bloo
     for (size_t i = page->layer_count; i-- > 0;) {
         const bloom_layer *layer = &page->layers[i];
         if (layer != skipped && layer_is_live(layer, moment) &&
-            has_bits(layer->bits, *layout_shape(moment->layout, i), seed)) {
+            caskit__bits_have(layer->bits, *layout_shape(moment->layout, i), seed)) {
             return true;
         }
     }
@@ -69,7 +68,7 @@ void caskit__page_check(const bloom_page *page, const bloom_moment *moment,
 }
 
 /* The doubt ends in this client's past. It guards the others if this clock is far ahead. */
-static void drop_dead_layers(bloom_page *page, const bloom_moment *moment) {
+void caskit__page_drop_dead_layers(bloom_page *page, const bloom_moment *moment) {
     while (page->layer_count > 0 && !layer_is_live(&page->layers[0], moment)) {
         uint64_t due_slice = page->layers[0].slice + 1 + SLICES_PER_WINDOW;
         int64_t due_ms = (int64_t)(due_slice * moment->layout->window_ms / SLICES_PER_WINDOW);
@@ -78,18 +77,16 @@ static void drop_dead_layers(bloom_page *page, const bloom_moment *moment) {
     }
 }
 
-/* The layer of this client's own slice, so that a wrong clock misdates only its own adds. */
-static size_t find_slice(bloom_page *page, const bloom_moment *moment) {
+size_t caskit__page_find_slice(bloom_page *page, uint64_t slice) {
     size_t index = 0;
-    while (index < page->layer_count && page->layers[index].slice < moment->slice) {
+    while (index < page->layer_count && page->layers[index].slice < slice) {
         index++;
     }
-    bool found = index < page->layer_count && page->layers[index].slice == moment->slice;
-    /* A full list has a later slice at `index`, which remembers for longer. */
+    bool found = index < page->layer_count && page->layers[index].slice == slice;
     if (!found && page->layer_count < MAX_LAYERS) {
         memmove(page->layers + index + 1, page->layers + index,
                 (page->layer_count++ - index) * sizeof page->layers[0]);
-        page->layers[index] = (bloom_layer){.slice = moment->slice};
+        page->layers[index] = (bloom_layer){.slice = slice};
     }
     return index;
 }
@@ -106,8 +103,10 @@ static uint64_t room_in(const bloom_page *page, size_t index, const bloom_layout
 /* The layer that takes the next item. One that it has just begun has no bits yet. */
 static size_t find_target(bloom_page *page, const bloom_moment *moment) {
     if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
-        drop_dead_layers(page, moment);
-        return find_slice(page, moment);
+        caskit__page_drop_dead_layers(page, moment);
+        /* This client's own slice, so that a wrong clock misdates only its own adds. A full list
+         * of live layers has a later one, which remembers for longer. */
+        return caskit__page_find_slice(page, moment->slice);
     }
     if (page->layer_count == 0 || room_in(page, page->layer_count - 1, moment->layout) == 0) {
         page->layers[page->layer_count++] = (bloom_layer){0};
@@ -115,7 +114,7 @@ static size_t find_target(bloom_page *page, const bloom_moment *moment) {
     return page->layer_count - 1;
 }
 
-static unsigned char *own_bits(bloom_edit *edit, bloom_layer *layer, size_t size) {
+unsigned char *caskit__page_own_bits(bloom_edit *edit, bloom_layer *layer, size_t size) {
     unsigned char *bits = layer->bits ? malloc(size) : calloc(1, size);
     if (bits && layer->bits) {
         memcpy(bits, layer->bits, size);
@@ -131,7 +130,7 @@ static size_t fill_layer(bloom_edit *edit, const bloom_moment *moment, const blo
     size_t target = find_target(page, moment);
     bloom_layer *layer = &page->layers[target];
     bloom_shape shape = *layout_shape(moment->layout, target);
-    unsigned char *bits = own_bits(edit, layer, shape.bytes);
+    unsigned char *bits = caskit__page_own_bits(edit, layer, shape.bytes);
     uint64_t room = room_in(page, target, moment->layout);
     bool renews = moment->layout->kind == CASKIT_BLOOM_WINDOWED;
     caskit_bloom_answer miss =
@@ -141,7 +140,7 @@ static size_t fill_layer(bloom_edit *edit, const bloom_moment *moment, const blo
     for (; bits && done < count && added < room; done++) {
         uint64_t seed = entries[done].seed;
         bool elsewhere = holds(page, moment, layer, seed);
-        bool fresh = (renews || !elsewhere) && set_bits(bits, shape, seed);
+        bool fresh = (renews || !elsewhere) && caskit__bits_set(bits, shape, seed);
         added += fresh;
         answers[entries[done].index] = fresh && !elsewhere ? miss : CASKIT_BLOOM_SEEN;
     }

@@ -47,6 +47,16 @@ static inline bool page_in_doubt(const bloom_page *page, const bloom_moment *mom
     return moment->now_ms < page->doubt_until_ms;
 }
 
+/* An item in the bits of one layer. Setting it returns whether any of its bits was clear. */
+bool caskit__bits_have(const unsigned char *bits, bloom_shape shape, uint64_t seed);
+bool caskit__bits_set(unsigned char *bits, bloom_shape shape, uint64_t seed);
+
+void caskit__page_drop_dead_layers(bloom_page *page, const bloom_moment *moment);
+
+/* The place of the slice's layer, which it begins if need be. In a full list, that of the next
+ * later layer, or MAX_LAYERS if there is none. */
+size_t caskit__page_find_slice(bloom_page *page, uint64_t slice);
+
 /* Sets the answer of each entry. */
 void caskit__page_check(const bloom_page *page, const bloom_moment *moment,
                         const bloom_entry *entries, size_t count, caskit_bloom_answer *answers);
@@ -56,8 +66,11 @@ typedef struct bloom_edit {
     bloom_page page;
     bool changed;
     size_t owned_count;
-    unsigned char *owned[GROWING_LAYERS]; /* The bits of the layers that it writes to. */
+    unsigned char *owned[MAX_LAYERS]; /* The bits of the layers that it writes to. */
 } bloom_edit;
+
+/* Gives the layer bits that may be written to. NULL when out of memory. */
+unsigned char *caskit__page_own_bits(bloom_edit *edit, bloom_layer *layer, size_t size);
 
 /* Adds the entries in order, and sets the answer of each. False when out of memory. */
 bool caskit__page_add(bloom_edit *edit, const bloom_moment *moment, const bloom_entry *entries,

@@ -67,6 +67,7 @@ static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const 
     ck_value value;
     CK_TRY(caskit__value_open(call, item, caskit__page_kind(&filter->layout), &value));
     view->exists = value.exists;
+    view->origin = value.incarnation;
     view->body = value.body;
     view->stored_size = value.exists ? item->key->size + item->value.size : 0;
     if (caskit__page_open(&view->page, filter, &value, &call->error) != CASKIT_OK) {
@@ -113,8 +114,9 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
     return failure.status;
 }
 
-static caskit_status read_range(ck_call *call, caskit_bloom *filter, uint32_t first, size_t count,
-                                size_t skipped, page_view_fn on_page, void *context) {
+caskit_status caskit__pages_read_range(ck_call *call, caskit_bloom *filter, uint32_t first,
+                                       size_t count, size_t skipped, page_view_fn on_page,
+                                       void *context) {
     ck_key *keys = malloc(count * sizeof *keys);
     if (!keys) {
         return CK_NO_MEMORY(&call->error);
@@ -137,7 +139,7 @@ caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_
     for (uint32_t done = 0; done < pages;) {
         size_t count = CK_MIN(caskit__pages_per_chunk(filter), pages - done);
         caskit__call_renew(call);
-        CK_TRY(read_range(call, filter, done, count, NO_SERVER, on_page, context));
+        CK_TRY(caskit__pages_read_range(call, filter, done, count, NO_SERVER, on_page, context));
         done += (uint32_t)count;
         caskit__pages_progress(filter, done, pages);
     }
@@ -169,7 +171,7 @@ caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
         }
         count = CK_MIN(count, pages - done);
         caskit_status status =
-            read_range(call, &probe, done, count, skipped, note_witness, survives);
+            caskit__pages_read_range(call, &probe, done, count, skipped, note_witness, survives);
         CK_TRY(*survives ? CASKIT_OK : status);
     }
     return CASKIT_OK;

@@ -19,6 +19,9 @@ caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, co
 typedef struct page_view {
     size_t index; /* Among the keys. */
     bool exists;
+    /* The envelope's incarnation, which tells a page from each stand-in that takes its place. 0 if
+     * it does not exist. */
+    uint64_t origin;
     caskit_bytes body;
     size_t stored_size; /* Of the key and the whole value. */
     bloom_page page;
@@ -31,11 +34,16 @@ typedef caskit_status (*page_view_fn)(void *context, const page_view *view, cask
 caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
                                  size_t count, page_view_fn on_page, void *context);
 
+#define NO_SERVER SIZE_MAX
+
+/* The same for pages in a row, leaving out those on the server `skipped`. */
+caskit_status caskit__pages_read_range(ck_call *call, caskit_bloom *filter, uint32_t first,
+                                       size_t count, size_t skipped, page_view_fn on_page,
+                                       void *context);
+
 /* Passes on all pages in order, and stops after a chunk with a failure. */
 caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_fn on_page,
                                  void *context);
-
-#define NO_SERVER SIZE_MAX
 
 /* Whether any page vouches for the incarnation that `header` names, leaving out those on the server
  * `skipped`. The handle gives only the name. */

@@ -54,7 +54,8 @@ static caskit_status find_target(save_target *target, uint64_t random, caskit_er
 static caskit_status save_page(void *file, const page_view *view, caskit_error *error) {
     if (page_in_doubt(&view->page, &view->moment)) {
         return CK_FAIL(error, CASKIT_STATE_LOST,
-                       "memcached has lost pages of the filter, so it was not saved");
+                       "memcached has lost pages of the filter, so it was not saved; repair it "
+                       "first, or let a windowed one heal");
     }
     return caskit__file_write_record(file, view->body, error);
 }

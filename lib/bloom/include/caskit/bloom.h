@@ -7,13 +7,18 @@
  * positives aside. False positives stay within the error rate until the filter is over-full.
  *
  * Eviction and restart. The items of a lost page are "unknown", also after later adds to it, until
- * a load or a rebuild. In a windowed filter the page heals 1.25 windows after a call finds it lost.
+ * a repair or a load. In a windowed filter the page heals 1.25 windows after a call finds it lost.
  * Up to two other servers hold copies of the filter's header. It is found, and never created anew,
  * while the header or a copy and one sound page survive; a handle in use puts back what is missing.
  * A filter that release 1.0.0 has created or loaded has no copies until it is opened by a later
  * one. Promises hold within one incarnation, and a handle stays with the one that it opened: its
  * calls fail with CASKIT_NOT_FOUND once that is dropped or lost whole, and with CASKIT_STATE_LOST
  * once it is replaced.
+ *
+ * Repair. It heals lost pages in place, while other handles work. If its items hold all that was
+ * added before the loss, nothing is forgotten. It heals no page if it is stopped before its finish,
+ * if one of its adds has failed, or if its items fall clearly short of what the sound pages hold;
+ * and it leaves in doubt each page that is lost after it began.
  *
  * Clocks. The users of a windowed filter need clocks that agree within a quarter of the window. One
  * that only reads spoils no other's answers: a check begins a page's healing only if its clock is
@@ -41,6 +46,7 @@ extern "C" {
 #define CASKIT_BLOOM_MAX_ERROR_RATE 0.5
 
 typedef struct caskit_bloom caskit_bloom;
+typedef struct caskit_bloom_repair caskit_bloom_repair;
 
 typedef enum caskit_bloom_kind {
     CASKIT_BLOOM_GROWING = 0,  /* Keeps its error rate up to 64 times its capacity. */
@@ -75,7 +81,7 @@ typedef struct caskit_bloom_options {
      * then misses what other handles have added in the last `local_copy_ms`. */
     uint64_t local_copy_bytes;
     uint64_t local_copy_ms; /* Default 1,000. */
-    /* Called now and then by create, load, save, info and drop, for each pass over the pages. */
+    /* Called now and then in each pass over the pages, by all calls but adds and checks. */
     void (*progress)(void *context, uint64_t pages_done, uint64_t pages);
     void *progress_context;
 } caskit_bloom_options;
@@ -97,6 +103,25 @@ typedef struct caskit_bloom_report {
     uint64_t over_full;        /* 1 if it holds more items than it is made for. */
 } caskit_bloom_report;
 #define CASKIT_BLOOM_REPORT() CASKIT_STRUCT(caskit_bloom_report, )
+
+typedef struct caskit_bloom_repair_options {
+    size_t struct_size;
+    /* 1 heals the pages whatever the items are. One that is left out may then be "absent". */
+    uint64_t force;
+    /* For items that wait to be written: 32 bytes for each that falls on a lost page. The lost
+     * pages are written once each time that it fills. Default 32 MiB. */
+    uint64_t memory_bytes;
+} caskit_bloom_repair_options;
+#define CASKIT_BLOOM_REPAIR_OPTIONS(...) CASKIT_STRUCT(caskit_bloom_repair_options, __VA_ARGS__)
+
+typedef struct caskit_bloom_repair_report {
+    size_t struct_size;
+    uint64_t items; /* That were given, repeats too. */
+    uint64_t pages;
+    uint64_t healed_pages;
+    uint64_t lost_pages; /* That are left, as far as the repair has seen. */
+} caskit_bloom_repair_report;
+#define CASKIT_BLOOM_REPAIR_REPORT() CASKIT_STRUCT(caskit_bloom_repair_report, )
 
 /* "unknown", "absent", "present", "new" or "seen". */
 CASKIT_API const char *caskit_bloom_answer_name(caskit_bloom_answer answer);
@@ -157,6 +182,35 @@ CASKIT_API caskit_status caskit_bloom_load(caskit_bloom **filter, caskit_client 
                                            caskit_bytes name, const char *path,
                                            const caskit_bloom_options *options,
                                            caskit_error *error);
+
+/* Adds to `into` every item that `from` had when the call began, and the doubt of its lost pages.
+ * Both have one client, and one layout (else CASKIT_MISMATCH). Items beyond the capacity leave
+ * `into` over-full, even if it is a growing filter: `report`, unless NULL, gets its info
+ * afterwards. A failure midway is CASKIT_OUTCOME_UNKNOWN; the union is safe to repeat. */
+CASKIT_API caskit_status caskit_bloom_union(caskit_bloom *into, caskit_bloom *from,
+                                            caskit_bloom_report *report, caskit_error *error);
+
+/* A repair is a begin, any number of adds, and a finish, on one thread at a time. Read the items
+ * from their source only after the begin, which finds the lost pages. A windowed filter is
+ * CASKIT_INVALID_ARGUMENT. Free the repair before its filter. */
+CASKIT_API caskit_status caskit_bloom_repair_begin(caskit_bloom_repair **repair,
+                                                   caskit_bloom *filter,
+                                                   const caskit_bloom_repair_options *options,
+                                                   caskit_error *error);
+
+/* Takes items in any order, repeats too. No round trip until the repair's memory is full. After a
+ * failure, the later adds and the finish fail alike. */
+CASKIT_API caskit_status caskit_bloom_repair_add(caskit_bloom_repair *repair,
+                                                 const caskit_bytes *items, size_t count,
+                                                 caskit_error *error);
+
+/* Call it only if the source has given all its items. CASKIT_OK means that no page is lost any
+ * more. Too few items, or a new loss, are CASKIT_STATE_LOST. `report`, unless NULL, is filled after
+ * a failure too, which may leave some pages healed; begin a new repair for the rest. */
+CASKIT_API caskit_status caskit_bloom_repair_finish(caskit_bloom_repair *repair,
+                                                    caskit_bloom_repair_report *report,
+                                                    caskit_error *error);
+CASKIT_API void caskit_bloom_repair_free(caskit_bloom_repair *repair);
 
 /* Deletes the filter, with a round trip for each 128 pages; on libmemcached, for each page. */
 CASKIT_API caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,

@@ -54,6 +54,22 @@ CASKIT_API caskit_status caskit_bloom_drop_start(caskit_call **call, caskit_loop
                                                  caskit_client *client, caskit_bytes name,
                                                  const caskit_bloom_options *options,
                                                  caskit_error *error);
+CASKIT_API caskit_status caskit_bloom_union_start(caskit_call **call, caskit_loop *loop,
+                                                  caskit_bloom *into, caskit_bloom *from,
+                                                  caskit_bloom_report *report, caskit_error *error);
+CASKIT_API caskit_status caskit_bloom_repair_begin_start(caskit_call **call, caskit_loop *loop,
+                                                         caskit_bloom_repair **repair,
+                                                         caskit_bloom *filter,
+                                                         const caskit_bloom_repair_options *options,
+                                                         caskit_error *error);
+CASKIT_API caskit_status caskit_bloom_repair_add_start(caskit_call **call, caskit_loop *loop,
+                                                       caskit_bloom_repair *repair,
+                                                       const caskit_bytes *items, size_t count,
+                                                       caskit_error *error);
+CASKIT_API caskit_status caskit_bloom_repair_finish_start(caskit_call **call, caskit_loop *loop,
+                                                          caskit_bloom_repair *repair,
+                                                          caskit_bloom_repair_report *report,
+                                                          caskit_error *error);
 
 #ifdef __cplusplus
 }

@@ -32,9 +32,10 @@ typedef struct ck_step {
     uint64_t next_version;
 
     ck_action action;
-    ck_buffer *out;        /* CK_WRITE: pack the new body here, as one object. */
-    int64_t expires_at_ms; /* CK_WRITE: begins as the current deadline. */
-    uint32_t ttl_ms;       /* CK_WRITE: a server TTL in place of the one the deadline implies. */
+    ck_buffer *out;          /* CK_WRITE: pack the new body here, as one object. */
+    int64_t expires_at_ms;   /* CK_WRITE: begins as the current deadline. */
+    uint32_t ttl_ms;         /* CK_WRITE: a server TTL in place of the one the deadline implies. */
+    bool begins_incarnation; /* CK_WRITE: as if the value had been deleted first. */
 } ck_step;
 
 /*

@@ -50,6 +50,9 @@ static void apply_step(ck_draft *draft, const ck_step *step) {
         draft->ttl_ms = CK_TTL_SLACK_S * 1000;
         return;
     }
+    if (step->begins_incarnation) {
+        envelope->born = envelope->version;
+    }
     envelope->rest = envelope->body = caskit__buffer_bytes(step->out);
     envelope->expires_at_ms = step->expires_at_ms;
     draft->ttl_ms =

@@ -1,0 +1,30 @@
+/* The inside of a repair. */
+#ifndef BLOOM_REPAIR_H
+#define BLOOM_REPAIR_H
+
+#include "coverage.h"
+#include "filter.h"
+
+typedef struct noted_page {
+    bool lost;       /* When the repair began. */
+    uint64_t origin; /* Of its stand-in; 0 until it has one. */
+} noted_page;
+
+struct caskit_bloom_repair {
+    caskit_bloom *filter;
+    bool forced;
+    uint64_t most_held_bytes;
+
+    noted_page *pages; /* One for each of the filter's. */
+    uint32_t surveyed;
+    uint64_t noted;
+    uint64_t healed;
+    uint64_t too_empty; /* Left in doubt, though they have the items. */
+
+    uint64_t items;
+    ck_buffer held; /* The entries of noted pages that are yet to be written. */
+    bloom_coverage coverage;
+    caskit_error ended; /* What later calls fail with, after a failure or the finish. */
+};
+
+#endif
