@@ -5,7 +5,7 @@ GIL; caskit.asyncio has the same names for an event loop.
 """
 
 from . import _native
-from ._bloom import Answer, BloomFilter, BloomInfo
+from ._bloom import Answer, BloomFilter, BloomInfo, RepairReport
 from ._cart import Carts
 from ._cart_types import Cart, CartChange, CartLine, CartOutcome, CartResult, CartSummary
 from ._client import Client, Counts
@@ -69,6 +69,7 @@ __all__ = [
     "Policy",
     "Quota",
     "RateLimiter",
+    "RepairReport",
     "Rule",
     "ServerFullError",
     "StateLostError",

@@ -1,10 +1,11 @@
 """The Bloom filter."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
-from typing import Literal
+from itertools import islice
+from typing import Any, Literal
 
 from . import _native
 from ._blocking import BlockingChannel, blocking
@@ -13,6 +14,8 @@ from ._convert import (
     Duration,
     Name,
     batch,
+    check_function,
+    check_iterable,
     choice,
     optional_milliseconds,
     positive,
@@ -23,6 +26,7 @@ from ._errors import StateLostError, run, unwrap
 from ._structure import Structure
 
 _KINDS = {"growing": 0, "fixed": 1, "windowed": 2}
+_REPAIR_BATCH_ITEMS = 10_000
 
 
 class Answer(Enum):
@@ -40,7 +44,9 @@ class Answer(Enum):
 
     def __bool__(self) -> bool:
         if self is Answer.UNKNOWN:
-            raise StateLostError("the answer is unknown: the item's page is lost or was not read")
+            raise StateLostError(
+                "the answer is unknown: the item's page was not read, or is lost until a repair"
+            )
         return self is Answer.PRESENT or self is Answer.NEW
 
 
@@ -67,6 +73,39 @@ class BloomInfo:
     fill: float
     current_error_rate: float
     over_full: bool
+
+
+def _to_info(fields: dict[str, Any]) -> BloomInfo:
+    fields["window"] = to_timedelta(fields.pop("window_ms")) or None
+    fields["kind"] = list(_KINDS)[fields["kind"]]
+    fields["over_full"] = bool(fields["over_full"])
+    return BloomInfo(**fields)
+
+
+@dataclass(frozen=True, slots=True)
+class RepairReport:
+    """How many items a repair was given, and how many pages it healed and left lost."""
+
+    items: int
+    pages: int
+    healed_pages: int
+    lost_pages: int
+
+
+async def _in_batches(items: Iterable[Name] | AsyncIterable[Name]) -> AsyncIterator[list[Name]]:
+    if isinstance(items, AsyncIterable):
+        held: list[Name] = []
+        async for item in items:
+            held.append(item)
+            if len(held) == _REPAIR_BATCH_ITEMS:
+                yield held
+                held = []
+        if held:
+            yield held
+    else:
+        rest = iter(items)
+        while held := list(islice(rest, _REPAIR_BATCH_ITEMS)):
+            yield held
 
 
 class BloomFilterBase(Structure):
@@ -162,11 +201,55 @@ class BloomFilterBase(Structure):
 
     async def _info(self) -> BloomInfo:
         """Reads every page."""
-        fields = await self._call("bloom_info", await self._opened())
-        fields["window"] = to_timedelta(fields.pop("window_ms")) or None
-        fields["kind"] = list(_KINDS)[fields["kind"]]
-        fields["over_full"] = bool(fields["over_full"])
-        return BloomInfo(**fields)
+        return _to_info(await self._call("bloom_info", await self._opened()))
+
+    async def _repair(
+        self,
+        items: Iterable[Name] | AsyncIterable[Name],
+        *,
+        force: bool = False,
+        memory_bytes: int | None = None,
+        progress: Callable[[int], object] | None = None,
+    ) -> RepairReport:
+        """Heals the lost pages in place, while other processes go on using the filter.
+
+        It raises StateLostError, with the report in `partial`, if the items are clearly too few
+        or more pages are lost meanwhile. If `items` raises, nothing is healed.
+
+        Args:
+            items: All that was added before the loss, in any order. A generator is best: it
+                takes no memory, and runs only once the lost pages have been found. The asyncio
+                form also takes an async iterable.
+            force: Heal the pages whatever the items are. One that is left out may then be ABSENT.
+            memory_bytes: For items that wait to be written. Default 32 MiB.
+            progress: Called now and then with the number of items so far.
+        """
+        if not isinstance(items, AsyncIterable):
+            check_iterable(items, "items")
+        if progress is not None:
+            check_function(progress, "progress")
+        options = {"force": int(force), "memory_bytes": positive(memory_bytes, "memory_bytes")}
+        repair = await self._call("bloom_repair_begin", await self._opened(), options)
+        taken = 0
+        async for part in _in_batches(items):
+            await self._call("bloom_repair_add", repair, tuple(part))
+            taken += len(part)
+            if progress is not None:
+                progress(taken)
+        outcome = await self._attempt("bloom_repair_finish", repair)
+        report: RepairReport = unwrap(outcome, lambda fields: RepairReport(**fields))
+        return report
+
+    async def _union(self, source: "BloomFilterBase") -> BloomInfo:
+        """Adds all items of `source` to this filter, and returns this filter's info.
+
+        Both need one client and the same settings. Pages that `source` has lost become lost here.
+        """
+        if not isinstance(source, BloomFilterBase) or source._channel is not self._channel:
+            raise TypeError("source must be a BloomFilter of the same form, blocking or asyncio")
+        return _to_info(
+            await self._call("bloom_union", await self._opened(), await source._opened())
+        )
 
     async def _save(self, path: Path) -> None:
         """Writes the filter to a file. With lost pages it raises, and leaves the file as it is."""
@@ -184,7 +267,7 @@ class BloomFilterBase(Structure):
 class BloomFilter(BloomFilterBase):
     """A Bloom filter that many processes share: what was added is never ABSENT or NEW again.
 
-    The items of a page that memcached has lost are UNKNOWN.
+    The items of a page that memcached has lost are UNKNOWN, until a repair.
     """
 
     _channel = BlockingChannel
@@ -196,6 +279,8 @@ class BloomFilter(BloomFilterBase):
     add_many = blocking(BloomFilterBase._add_many)
     check_many = blocking(BloomFilterBase._check_many)
     info = blocking(BloomFilterBase._info)
+    repair = blocking(BloomFilterBase._repair)
+    union = blocking(BloomFilterBase._union)
     save = blocking(BloomFilterBase._save)
     load = blocking(BloomFilterBase._load)
     drop = blocking(BloomFilterBase._drop)

@@ -58,9 +58,13 @@ def choice(given: str, choices: Mapping[str, T], name: str) -> T:
     return choices[given]
 
 
-def batch(items: Iterable[T], name: str) -> tuple[T, ...]:
+def check_iterable(items: object, name: str) -> None:
     if isinstance(items, (str, bytes, bytearray)) or not isinstance(items, Iterable):
         raise TypeError(f"{name} must be an iterable such as a list, not {type(items).__name__}")
+
+
+def batch(items: Iterable[T], name: str) -> tuple[T, ...]:
+    check_iterable(items, name)
     return tuple(items)
 
 

@@ -36,6 +36,7 @@ from . import (
     Part,
     Policy,
     Quota,
+    RepairReport,
     Rule,
     ServerFullError,
     StateLostError,
@@ -90,6 +91,7 @@ __all__ = [
     "Policy",
     "Quota",
     "RateLimiter",
+    "RepairReport",
     "Rule",
     "ServerFullError",
     "StateLostError",
@@ -128,6 +130,8 @@ class BloomFilter(BloomFilterBase):
     add_many = BloomFilterBase._add_many
     check_many = BloomFilterBase._check_many
     info = BloomFilterBase._info
+    repair = BloomFilterBase._repair
+    union = BloomFilterBase._union
     save = BloomFilterBase._save
     load = BloomFilterBase._load
     drop = BloomFilterBase._drop

@@ -8,6 +8,12 @@ static void free_filter(void *filter) {
 
 static const converter as_filter = HANDLE(free_filter);
 
+static void free_repair(void *repair) {
+    caskit_bloom_repair_free(repair);
+}
+
+static const converter as_repair = HANDLE(free_repair);
+
 #define F(name) FIELD(caskit_bloom_settings, name)
 static const converter as_settings =
     STRUCT(caskit_bloom_settings, F(capacity), F(error_rate), F(kind), F(window_ms));
@@ -23,6 +29,16 @@ static const converter as_report =
     STRUCT(caskit_bloom_report, F(capacity), F(error_rate), F(kind), F(window_ms), F(incarnation),
            F(pages), F(lost_pages), F(bytes), F(estimated_items), F(fill), F(current_error_rate),
            F(over_full));
+#undef F
+
+#define F(name) FIELD(caskit_bloom_repair_options, name)
+static const converter as_repair_options =
+    STRUCT(caskit_bloom_repair_options, F(force), F(memory_bytes));
+#undef F
+
+#define F(name) FIELD(caskit_bloom_repair_report, name)
+static const converter as_repair_report =
+    STRUCT(caskit_bloom_repair_report, F(items), F(pages), F(healed_pages), F(lost_pages));
 #undef F
 
 typedef struct filter_name {
@@ -109,6 +125,30 @@ static caskit_status bloom_save(call_object *call) {
     return START(call, caskit_bloom_save_start, filter, path);
 }
 
+static caskit_status bloom_union(call_object *call) {
+    caskit_bloom *into = take_pointer(call, &as_filter, "filter");
+    caskit_bloom *from = take_pointer(call, &as_filter, "source");
+    return START(call, caskit_bloom_union_start, into, from, result(call, &as_report));
+}
+
+static caskit_status bloom_repair_begin(call_object *call) {
+    caskit_bloom *filter = take_pointer(call, &as_filter, "filter");
+    const caskit_bloom_repair_options *options = take_struct(call, &as_repair_options, "options");
+    return START(call, caskit_bloom_repair_begin_start, result(call, &as_repair), filter, options);
+}
+
+static caskit_status bloom_repair_add(call_object *call) {
+    size_t count;
+    caskit_bloom_repair *repair = take_pointer(call, &as_repair, "repair");
+    const caskit_bytes *items = take_array(call, &as_bytes, "each item", &count);
+    return START(call, caskit_bloom_repair_add_start, repair, items, count);
+}
+
+static caskit_status bloom_repair_finish(call_object *call) {
+    caskit_bloom_repair *repair = take_pointer(call, &as_repair, "repair");
+    return START(call, caskit_bloom_repair_finish_start, repair, result(call, &as_repair_report));
+}
+
 static caskit_status bloom_over_full(call_object *call) {
     const caskit_bloom *filter = take_pointer(call, &as_filter, "filter");
     return return_object(call, PyBool_FromLong(caskit_bloom_over_full(filter)));
@@ -127,5 +167,9 @@ const operation bloom_operations[] = {
     OPERATION(bloom_drop),
     OPERATION(bloom_info),
     OPERATION(bloom_save),
+    OPERATION(bloom_union),
+    OPERATION(bloom_repair_begin),
+    OPERATION(bloom_repair_add),
+    OPERATION(bloom_repair_finish),
     {0},
 };

@@ -1,4 +1,5 @@
-from collections.abc import Callable
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -6,6 +7,7 @@ from typing import Any
 import pytest
 
 import caskit
+import caskit.asyncio
 from caskit import Answer, Client
 from servers import Memcached
 
@@ -74,3 +76,83 @@ def test_a_failed_batch_keeps_its_answers(form: Any, client: Client, server: Mem
     with pytest.raises(caskit.UnavailableError) as raised:
         seen.check_many(["a", "b"])
     assert raised.value.partial == [Answer.UNKNOWN] * 2
+
+
+ITEMS = [str(number) for number in range(25000)]
+
+
+def filter_with_a_lost_page(form: Any, client: Client, server: Memcached) -> Any:
+    seen = form.BloomFilter(client, "seen", capacity=len(ITEMS), error_rate=1e-9)
+    seen.add_many(ITEMS)
+    server.delete(max(server.keys(), key=len))
+    return seen
+
+
+def test_a_repair_heals_a_lost_page(form: Any, client: Client, server: Memcached) -> None:
+    seen = filter_with_a_lost_page(form, client, server)
+    keys_before = len(server.keys())
+
+    def read_items() -> Iterator[str]:
+        assert len(server.keys()) == keys_before + 1, "the stand-in must come before the items"
+        yield from ITEMS
+
+    steps: list[int] = []
+    report = seen.repair(read_items(), progress=steps.append)
+    assert report == caskit.RepairReport(len(ITEMS), seen.info().pages, 1, 0)
+    assert steps == [10000, 20000, 25000]
+    assert set(seen.check_many(ITEMS)) == {Answer.PRESENT}
+    assert set(seen.check_many("x" + item for item in ITEMS)) == {Answer.ABSENT}
+
+
+def test_a_source_that_fails_or_falls_short_heals_nothing(
+    form: Any, client: Client, server: Memcached
+) -> None:
+    seen = filter_with_a_lost_page(form, client, server)
+
+    def break_off() -> Iterator[str]:
+        yield from ITEMS
+        raise ConnectionError("the database went away")
+
+    with pytest.raises(ConnectionError):
+        seen.repair(break_off(), force=True, memory_bytes=1000)
+    with pytest.raises(TypeError):
+        seen.repair([*ITEMS, 7], force=True)
+    with pytest.raises(TypeError, match="iterable"):
+        seen.repair("items", force=True)
+    assert seen.info().lost_pages == 1
+    server.delete(max(server.keys(), key=len))
+    with pytest.raises(caskit.StateLostError, match="too few items") as raised:
+        seen.repair(ITEMS[:1000])
+    assert raised.value.partial.lost_pages == seen.info().lost_pages > 0
+    assert seen.repair(ITEMS[:1000], force=True).lost_pages == 0
+
+
+def test_a_repair_takes_an_async_iterable(client: Client, server: Memcached) -> None:
+    filter_with_a_lost_page(caskit, client, server)
+
+    async def read_items() -> AsyncIterator[str]:
+        for item in ITEMS:
+            yield item
+        await asyncio.sleep(0)
+
+    report = asyncio.run(caskit.asyncio.BloomFilter(client, "seen").repair(read_items()))
+    assert (report.items, report.healed_pages) == (len(ITEMS), 1)
+
+
+def test_a_union_takes_a_filter_of_the_same_settings(client: Client) -> None:
+    into, source, other = (
+        caskit.BloomFilter(client, name, capacity=capacity, error_rate=1e-6)
+        for name, capacity in (("into", 100), ("source", 100), ("other", 200))
+    )
+    into.add("a")
+    source.add("b")
+    assert into.union(source).estimated_items == 2
+    assert into.check_many(["a", "b", "c"]) == [Answer.PRESENT, Answer.PRESENT, Answer.ABSENT]
+    with pytest.raises(caskit.MismatchError, match="capacity is 200, not 100"):
+        into.union(other)
+
+    awaited = caskit.asyncio.BloomFilter(client, "source")
+    with pytest.raises(TypeError, match="same form"):
+        into.union(awaited)
+    info = asyncio.run(awaited.union(caskit.asyncio.BloomFilter(client, "into")))
+    assert info.estimated_items == 2 and "a" in source
