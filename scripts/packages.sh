@@ -18,6 +18,8 @@ library_packages=(
 development_packages=(
     "${library_packages[@]}"
     libarchive-dev:module:libarchive
+    zlib1g-dev:module:zlib
+    libcsv-dev:file:/usr/include/csv.h
     libjansson-dev:module:jansson
     libcmocka-dev:module:cmocka
     libmicrohttpd-dev:module:libmicrohttpd

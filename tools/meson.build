@@ -1,8 +1,18 @@
-# Only the command uses these two libraries. Without one, a stand-in says what is missing.
+# Only the command uses these libraries. Without one, a stand-in says what is missing.
 jansson = dependency('jansson', version: '>=2.11', required: get_option('jansson'))
 libarchive = dependency('libarchive', version: '>=3.3.3', required: get_option('libarchive'))
+zlib = dependency('zlib', required: get_option('libarchive'))
+libcsv = meson.get_compiler('c').find_library(
+  'csv',
+  has_headers: 'csv.h',
+  required: get_option('libcsv'),
+)
+csv_row = files(libcsv.found() ? 'input/csv_row.c' : 'input/no_csv_row.c')
 json_record = files(jansson.found() ? 'input/json_record.c' : 'input/no_json_record.c')
-decompressor = files(libarchive.found() ? 'input/decompressor.c' : 'input/no_decompressor.c')
+decompressor = files('input/no_decompressor.c')
+if libarchive.found() and zlib.found()
+  decompressor = files('input/decompressor.c', 'input/gzip.c')
+endif
 
 # Parsers that tests and fuzzers link too.
 log_parser = files(
@@ -13,6 +23,14 @@ log_parser = files(
   'commands/limit/log/json_log.c',
   'commands/limit/log/time.c',
   'commands/limit/log/w3c_log.c',
+)
+byte_buffer = files('input/buffer.c')
+key_parser = files(
+  'cli/quantity.c',
+  'input/csv_key.c',
+  'input/json_key.c',
+  'input/json_numbers.c',
+  'input/keys.c',
 )
 tools_includes = include_directories('.')
 
@@ -48,19 +66,27 @@ command = static_library(
   'commands/lock/run.c',
   'commands/lock/watchdog.c',
   'commands/manual.c',
+  'input/batch_store.c',
+  'input/items.c',
   'input/lines.c',
+  'input/record_format.c',
+  'input/records.c',
   'input/source.c',
+  'input/text.c',
   'main.c',
+  byte_buffer,
+  key_parser,
   log_parser,
   dependencies: tool_deps,
 )
 
 caskit = executable(
   'caskit',
+  csv_row,
   decompressor,
   json_record,
   link_whole: command,
-  dependencies: tool_deps + [jansson, libarchive],
+  dependencies: tool_deps + [jansson, libarchive, libcsv, zlib],
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
 )
@@ -80,6 +106,7 @@ tested_programs = [caskit]
 if get_option('development')
   tested_programs += executable(
     'caskit_without_features',
+    'input/no_csv_row.c',
     'input/no_decompressor.c',
     'input/no_json_record.c',
     link_whole: command,

@@ -28,6 +28,7 @@ sources = files(
   'src/merge.c',
   'src/page.c',
   'src/pages.c',
+  'src/parts.c',
   'src/repair.c',
   'src/rewrite.c',
   'src/save.c',

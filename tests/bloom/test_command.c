@@ -40,7 +40,7 @@ static void wrong_usage_exits_2_and_stores_nothing(void **state) {
     assert_warns(shell("caskit bloom create f"), 2, "--capacity");
     assert_warns(shell("caskit bloom create f --capacity 0"), 2, "--capacity");
     assert_warns(shell("caskit bloom create f --capacity 9 --error-rate nan"), 2, "error rate");
-    assert_warns(shell("caskit bloom create f --capacity 9 --error-rate 1%%"), 2, "not '1%'");
+    assert_warns(shell("caskit bloom create f --capacity 9 --error-rate 0,1"), 2, "not '0,1'");
     assert_warns(shell("caskit bloom create f --capacity 9 --fixed --window 1s"), 2, "not both");
     assert_warns(shell("caskit dedup f --fixed"), 2, "--fixed needs --create");
     assert_warns(shell("caskit dedup f --create missing"), 2, "missing: No such file");

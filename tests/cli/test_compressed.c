@@ -52,6 +52,20 @@ static void a_cut_off_file_is_an_error_and_gives_no_half_line(void **state) {
     }
 }
 
+/* The damage is to the checksum, as libarchive alone would not notice. */
+static void a_damaged_member_is_an_error(void **state) {
+    shell("echo a | gzip >whole; { head -c -8 whole; printf 1234; tail -c 4 whole; } >damaged");
+    assert_warns(shell("cat damaged whole | " DEDUP), 4, "incorrect data check");
+    assert_warns(shell("cat whole damaged | caskit counter feed"), 5, "incorrect data check");
+}
+
+static void a_slow_gzip_pipe_is_answered_at_once(void **state) {
+    assert_prints(shell("echo b | gzip >b; { echo a | gzip; head -c 5 b; for i in $(seq 2000); do "
+                        "[ -s out ] && tail -c +6 b && break; sleep 0.01; done; } | " DEDUP
+                        " >out; cat out"),
+                  0, "a\nb\n");
+}
+
 static void a_cut_after_some_lines_says_how_far_it_got(void **state) {
     const shell_result *result = shell("yes a | head -100000 | gzip | head -c -4 >cut; "
                                        "caskit counter feed cut --timeout 20s 2>err");
@@ -74,6 +88,8 @@ int main(void) {
         TEST(a_signature_may_arrive_in_pieces),
         TEST(text_that_begins_like_a_signature_stays_text),
         TEST(a_cut_off_file_is_an_error_and_gives_no_half_line),
+        TEST(a_damaged_member_is_an_error),
+        TEST(a_slow_gzip_pipe_is_answered_at_once),
         TEST(a_cut_after_some_lines_says_how_far_it_got),
         TEST(what_cannot_be_unpacked_is_named),
     };

@@ -55,8 +55,10 @@ static void dedup_exits_4_at_a_later_file_that_it_cannot_read(void **state) {
 
 static void dedup_names_the_lines_whose_output_is_lost(void **state) {
     const shell_result *result = shell("seq 5 >one; seq 9 >two; " DEDUP " one two >/dev/full");
-    assert_warns(result, 5, "lines 1 to 5 of one went to the filter, but their output");
-    assert_prints(shell(DEDUP " two"), 0, "6\n7\n8\n9\n");
+    assert_warns(result, 5, "lines 1 of one to 9 of two went to the filter, but their output");
+    assert_warns(shell("seq 11 >two; seq 13 | " DEDUP " two - >/dev/full"), 5,
+                 "lines 1 to 11 of two went to the filter");
+    assert_prints(shell("seq 13 | " DEDUP), 0, "12\n13\n");
 }
 
 static void other_commands_say_what_they_did_before_the_output_failed(void **state) {

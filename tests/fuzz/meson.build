@@ -29,6 +29,7 @@ fuzz_targets = static_library(
   targets,
   log_parser,
   json_record,
+  byte_buffer,
   include_directories: tools_includes,
   dependencies: all_internal_deps + [jansson],
 )

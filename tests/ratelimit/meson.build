@@ -1,6 +1,6 @@
 links = [internal_deps['ratelimit'], declare_dependency(include_directories: tools_includes), jansson]
 programs = {
-  'access_log': files('test_access_log.c') + log_parser + json_record,
+  'access_log': files('test_access_log.c') + log_parser + json_record + byte_buffer,
   'api_server': files('test_api_server.c'),
   'command': files('test_command.c'),
   'failures': files('test_failures.c', 'limiter_case.c'),

@@ -113,8 +113,8 @@ static void bad_input_gives_no_summary(void **state) {
     const shell_result *result =
         shell("printf '%s' >one; gzip <one | head -c -9 >two; " REPLAY "1/1s one two",
               LINE("a", "10:00:00"));
-    assert_prints(result, 2, "allowed\ta\n");
-    assert_contains(result->err, "stopped after printing 1 verdicts");
+    assert_prints(result, 2, "allowed\ta\nrefused\ta\n");
+    assert_contains(result->err, "stopped after printing 2 verdicts");
     assert_null(strstr(result->err, "requests"));
     assert_prints(shell(REPLAY "1/1s one missing"), 2, "");
 }

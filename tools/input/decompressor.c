@@ -1,5 +1,7 @@
 #include "input/decompressor.h"
 
+#include "input/gzip.h"
+
 #include <archive.h>
 
 #include <stdlib.h>
@@ -11,6 +13,7 @@ enum {
 };
 
 struct decompressor {
+    gzip_reader *gzip; /* Or all the rest. */
     struct archive *archive;
     compressed_read_fn read_compressed;
     void *context;
@@ -31,17 +34,21 @@ static la_ssize_t next_block(struct archive *archive, void *context, const void 
 
 /* Anything but ARCHIVE_OK means that libarchive would run an outside program. */
 static bool supports(struct archive *archive, const char *format) {
-    int result = strcmp(format, "gzip") == 0    ? archive_read_support_filter_gzip(archive)
-                 : strcmp(format, "bzip2") == 0 ? archive_read_support_filter_bzip2(archive)
-                 : strcmp(format, "xz") == 0    ? archive_read_support_filter_xz(archive)
-                                                : archive_read_support_filter_zstd(archive);
+    int result = strcmp(format, "bzip2") == 0 ? archive_read_support_filter_bzip2(archive)
+                 : strcmp(format, "xz") == 0  ? archive_read_support_filter_xz(archive)
+                                              : archive_read_support_filter_zstd(archive);
     return result == ARCHIVE_OK;
 }
 
 decompressor *decompressor_new(cli_context *cli, const char *file_name, const char *format,
                                compressed_read_fn read_compressed, void *context) {
     decompressor *self = calloc(1, sizeof *self);
-    if (self) {
+    if (self && strcmp(format, "gzip") == 0) {
+        self->gzip = gzip_new(read_compressed, context);
+        if (self->gzip) {
+            return self;
+        }
+    } else if (self) {
         self->archive = archive_read_new();
         self->read_compressed = read_compressed;
         self->context = context;
@@ -62,6 +69,7 @@ decompressor *decompressor_new(cli_context *cli, const char *file_name, const ch
 
 void decompressor_free(decompressor *self) {
     if (self) {
+        gzip_free(self->gzip);
         archive_read_free(self->archive);
     }
     free(self);
@@ -72,7 +80,7 @@ static ssize_t fail(decompressor *self, const char *cause) {
     return -1;
 }
 
-/* For gzip and bzip2, libarchive ends without an error at bytes that are not a whole header, such
+/* For bzip2, libarchive ends without an error at bytes that are not a whole header, such
  * as a member that is cut off near its start. */
 static ssize_t finish(decompressor *self) {
     const void *block;
@@ -89,6 +97,9 @@ static int open_archive(decompressor *self) {
 }
 
 ssize_t decompressor_read(decompressor *self, void *buffer, size_t room) {
+    if (self->gzip) {
+        return gzip_read(self->gzip, buffer, room, &self->failure);
+    }
     int opening = self->opened ? ARCHIVE_OK : open_archive(self);
     if (opening < ARCHIVE_OK) {
         return fail(self, archive_error_string(self->archive));
@@ -108,4 +119,8 @@ ssize_t decompressor_read(decompressor *self, void *buffer, size_t room) {
 
 const char *decompressor_failure(const decompressor *self) {
     return self->failure;
+}
+
+bool decompressor_has_input(const decompressor *self) {
+    return self->gzip && gzip_has_input(self->gzip);
 }

@@ -1,4 +1,5 @@
-/* gzip, bzip2, xz and zstd through libarchive. Without it, no_decompressor.c takes its place. */
+/* bzip2, xz and zstd through libarchive, and gzip through zlib. Without them, no_decompressor.c
+ * takes its place. */
 #ifndef TOOLS_DECOMPRESSOR_H
 #define TOOLS_DECOMPRESSOR_H
 
@@ -16,8 +17,11 @@ decompressor *decompressor_new(cli_context *cli, const char *file_name, const ch
                                compressed_read_fn read_compressed, void *context);
 void decompressor_free(decompressor *self);
 
-/* 0 at the end of the last member, and -1 after a failure. */
+/* As source_read. The end is that of the last member. */
 ssize_t decompressor_read(decompressor *self, void *buffer, size_t room);
 const char *decompressor_failure(const decompressor *self);
+
+/* Whether the next read is sure to need no more compressed bytes. */
+bool decompressor_has_input(const decompressor *self);
 
 #endif

@@ -10,21 +10,36 @@ const char *json_record_unavailable(void) {
     return NULL;
 }
 
+static const char *describe_fault(json_record *record, const json_error_t *error) {
+    enum json_error_code code = json_error_code(error);
+    record->is_misshapen =
+        code == json_error_premature_end_of_input || code == json_error_end_of_input_expected;
+    if (code == json_error_stack_overflow) {
+        snprintf(record->fault, sizeof record->fault, "it is nested over the limit of %d levels",
+                 JSON_PARSER_MAX_DEPTH);
+    } else {
+        snprintf(record->fault, sizeof record->fault, "it is not a whole JSON object: %s",
+                 error->text);
+    }
+    return record->fault;
+}
+
 const char *json_record_parse(json_record *record, caskit_bytes text) {
     json_record_clear(record);
     json_error_t error;
     size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY;
     record->root = json_loadb(text.data, text.size, flags, &error);
+    record->has_huge_number =
+        !record->root && json_error_code(&error) == json_error_numeric_overflow;
     /* A huge integer in some other member must not cost the record. */
-    if (!record->root && json_error_code(&error) == json_error_numeric_overflow) {
+    if (record->has_huge_number) {
         record->root = json_loadb(text.data, text.size, flags | JSON_DECODE_INT_AS_REAL, &error);
     }
     if (!record->root) {
-        snprintf(record->fault, sizeof record->fault, "it is not a whole JSON object: %s",
-                 error.text);
-        return record->fault;
+        return describe_fault(record, &error);
     }
-    return json_is_object(record->root) ? NULL : "it is JSON, but not an object";
+    record->is_misshapen = !json_is_object(record->root);
+    return record->is_misshapen ? "it is JSON, but not an object" : NULL;
 }
 
 void json_record_clear(json_record *record) {
@@ -82,6 +97,18 @@ json_field json_record_find(const json_record *record, const char *path) {
     case JSON_REAL:
         return (json_field){.kind = JSON_FIELD_REAL, .real = json_real_value(value)};
     default:
-        return (json_field){.kind = JSON_FIELD_OTHER};
+        return (json_field){.kind = JSON_FIELD_OTHER, .other = value};
+    }
+}
+
+static int append_json(const char *text, size_t size, void *out) {
+    buffer_append(out, text, size);
+    return 0;
+}
+
+void json_field_write(const json_field *field, byte_buffer *out) {
+    size_t flags = JSON_ENCODE_ANY | JSON_COMPACT | JSON_SORT_KEYS;
+    if (json_dump_callback(field->other, append_json, out, flags) != 0) {
+        out->failed = true;
     }
 }

@@ -3,14 +3,14 @@
 #ifndef TOOLS_JSON_RECORD_H
 #define TOOLS_JSON_RECORD_H
 
-#include <caskit/base.h>
-
-#include <stdbool.h>
+#include "input/buffer.h"
 
 /* Begin with zeros. One record can be parsed into again and again. */
 typedef struct json_record {
     struct json_t *root;
     char fault[224];
+    bool has_huge_number; /* Beyond an int64_t or a double. Its text may have more to tell. */
+    bool is_misshapen;    /* The fault suggests JSON that is not one object a record. */
 } json_record;
 
 typedef enum json_field_kind {
@@ -28,6 +28,7 @@ typedef struct json_field {
     caskit_bytes string; /* Without escapes. It lasts until the record is parsed into again. */
     int64_t integer;
     double real;
+    const struct json_t *other;
 } json_field;
 
 /* NULL, or why this build cannot read JSON. */
@@ -40,5 +41,8 @@ void json_record_clear(json_record *record);
 /* A path is member names and array indexes between dots, as in "request.addresses.0". A name may
  * have dots of its own; the longest name that fits is taken. */
 json_field json_record_find(const json_record *record, const char *path);
+
+/* Appends a JSON_FIELD_OTHER as JSON, with no spaces and with members in order of their names. */
+void json_field_write(const json_field *field, byte_buffer *out);
 
 #endif

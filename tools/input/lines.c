@@ -2,8 +2,8 @@
 
 #include "cli/output.h"
 #include "input/source.h"
+#include "input/text.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,10 +17,7 @@ enum {
     PAUSE_MS = 200,
 };
 
-static const char utf8_mark[] = "\xef\xbb\xbf";
-
 typedef struct line_options {
-    size_t factor;   /* Of the sizes above. Memory that a batch does not reach is never touched. */
     bool skips_nuls; /* At the start. */
     line_batch_fn on_batch;
     input_pause_fn on_pause;
@@ -36,9 +33,9 @@ typedef struct line_reader {
     size_t start; /* The bytes from here to `size` are not yet passed on. */
     size_t size;
     line_batch batch;
-    caskit_bytes lines[BULK_FACTOR * MAX_BATCH_LINES];
-    uint8_t end_sizes[BULK_FACTOR * MAX_BATCH_LINES];
-    char buffer[BULK_FACTOR * BUFFER_SIZE];
+    caskit_bytes lines[MAX_BATCH_LINES];
+    uint8_t end_sizes[MAX_BATCH_LINES];
+    char buffer[BUFFER_SIZE];
 } line_reader;
 
 static void skip_nuls(line_reader *reader) {
@@ -61,15 +58,15 @@ static bool fill(line_reader *reader) {
     reader->size -= reader->start;
     memmove(reader->buffer, reader->buffer + reader->start, reader->size);
     reader->start = 0;
-    size_t room = options->factor * BUFFER_SIZE;
-    for (size_t refills = 0; refills < options->factor * MAX_REFILLS && reader->size < room;
-         refills++) {
+    size_t room = BUFFER_SIZE;
+    for (size_t refills = 0; refills < MAX_REFILLS && reader->size < room; refills++) {
         ssize_t got =
             source_read(reader->source, reader->buffer + reader->size, room - reader->size);
         reader->size += got > 0 ? (size_t)got : 0;
         reader->ended = got == 0;
-        reader->failed = got < 0;
-        if (got <= 0 || !source_ready(reader->source, got >= PIPE_BUF ? REFILL_MS : 0)) {
+        reader->failed = got == -1;
+        if (reader->ended || reader->failed ||
+            !source_ready(reader->source, got >= PIPE_BUF ? REFILL_MS : 0)) {
             break;
         }
     }
@@ -79,61 +76,27 @@ static bool fill(line_reader *reader) {
     return true;
 }
 
-static bool begins_with(caskit_bytes line, const char *prefix) {
-    return line.size >= strlen(prefix) && memcmp(line.data, prefix, strlen(prefix)) == 0;
-}
-
-/* Such files would pass for lines, and give wrong answers without a word. */
-static bool check_first_line(line_reader *reader, caskit_bytes *line) {
-    if (begins_with(*line, "\xff\xfe") || begins_with(*line, "\xfe\xff")) {
-        return cli_fail(reader->cli, CLI_USAGE,
-                        "%s is in UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'",
-                        reader->batch.source);
-    }
-    if (begins_with(*line, utf8_mark)) {
-        *line = (caskit_bytes){(const char *)line->data + 3, line->size - 3};
-    }
-    return true;
-}
-
-static void warn_of_bare_returns(const line_reader *reader, caskit_bytes only_line) {
-    if (memchr(only_line.data, '\r', only_line.size)) {
-        cli_warn("%s has CR but no LF, and counts as one line; if CR ends its lines, "
-                 "convert it with \"tr '\\r' '\\n'\"",
-                 reader->batch.source);
-    }
-}
-
-static bool refuse_long_line(const line_reader *reader, uint64_t number, caskit_bytes line) {
-    bool begins_with_nul = *(const char *)line.data == '\0';
-    return cli_fail(reader->cli, CLI_USAGE, "%s: line %" PRIu64 " is over the limit of %d bytes%s",
-                    reader->batch.source, number, CASKIT_MAX_NAME_SIZE,
-                    begins_with_nul ? "; it begins with NULs, which \"tr -d '\\0'\" removes" : "");
-}
-
 /* Gathers whole lines into the batch. False if it met bad input after them. */
 static bool split(line_reader *reader) {
     line_batch *batch = &reader->batch;
-    while (batch->count < reader->options.factor * MAX_BATCH_LINES &&
-           reader->start < reader->size) {
+    while (batch->count < MAX_BATCH_LINES && reader->start < reader->size) {
         const char *start = reader->buffer + reader->start;
         size_t left = reader->size - reader->start;
         const char *feed = memchr(start, '\n', left);
-        if (!feed && !reader->ended && left <= CASKIT_MAX_NAME_SIZE + sizeof utf8_mark) {
+        if (!feed && !reader->ended && left <= CASKIT_MAX_NAME_SIZE + TEXT_LINE_SLACK) {
             break;
         }
         uint8_t end_size = !feed ? 0 : feed > start && feed[-1] == '\r' ? 2 : 1;
         size_t whole_size = feed ? (size_t)(feed - start) + 1 : left;
         caskit_bytes line = {start, whole_size - end_size};
         uint64_t number = batch->first_number + batch->count;
-        if (number == 1 && !check_first_line(reader, &line)) {
+        if (number == 1 && !text_check_first_line(reader->cli, batch->source, line, !feed)) {
             return false;
         }
-        if (number == 1 && !feed) {
-            warn_of_bare_returns(reader, line);
-        }
+        line = number == 1 ? text_without_mark(line) : line;
         if (line.size > CASKIT_MAX_NAME_SIZE) {
-            return refuse_long_line(reader, number, line);
+            return text_refuse_long_line(reader->cli, batch->source, number, line,
+                                         CASKIT_MAX_NAME_SIZE);
         }
         reader->start += whole_size;
         /* A file of nothing but the mark has no line. */
@@ -182,18 +145,12 @@ static bool read_batches(cli_context *cli, const char *path, line_options option
 }
 
 bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void *context) {
-    return read_batches(cli, path,
-                        (line_options){.factor = 1, .on_batch = on_batch, .context = context});
-}
-
-bool read_lines_in_bulk(cli_context *cli, const char *path, line_batch_fn on_batch, void *context) {
-    return read_batches(
-        cli, path, (line_options){.factor = BULK_FACTOR, .on_batch = on_batch, .context = context});
+    return read_batches(cli, path, (line_options){.on_batch = on_batch, .context = context});
 }
 
 bool read_log_lines(cli_context *cli, const char *path, line_batch_fn on_batch,
                     input_pause_fn on_pause, void *context) {
     /* The NULs of a device such as /dev/zero never end. */
     bool skips_nuls = !S_ISCHR(source_mode(path));
-    return read_batches(cli, path, (line_options){1, skips_nuls, on_batch, on_pause, context});
+    return read_batches(cli, path, (line_options){skips_nuls, on_batch, on_pause, context});
 }

@@ -5,8 +5,7 @@
 #include "cli/cli.h"
 
 enum {
-    MAX_BATCH_LINES = 1 << 18,
-    BULK_FACTOR = 6,
+    MAX_BATCH_LINES = 1 << 18
 };
 
 typedef struct line_batch {
@@ -29,9 +28,6 @@ typedef bool (*line_batch_fn)(cli_context *cli, void *context, const line_batch 
  * end.
  */
 bool read_lines(cli_context *cli, const char *path, line_batch_fn on_batch, void *context);
-
-/* The same with batches of up to BULK_FACTOR times the size, for work with a high cost a batch. */
-bool read_lines_in_bulk(cli_context *cli, const char *path, line_batch_fn on_batch, void *context);
 
 /* Returns whether to go on. */
 typedef bool (*input_pause_fn)(cli_context *cli, void *context);

@@ -24,3 +24,8 @@ const char *decompressor_failure(const decompressor *self) {
     (void)self;
     return "built without libarchive";
 }
+
+bool decompressor_has_input(const decompressor *self) {
+    (void)self;
+    return false;
+}

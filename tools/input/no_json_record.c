@@ -19,3 +19,7 @@ json_field json_record_find(const json_record *record, const char *path) {
     (void)record, (void)path;
     return (json_field){.kind = JSON_FIELD_MISSING};
 }
+
+void json_field_write(const json_field *field, byte_buffer *out) {
+    (void)field, (void)out;
+}

@@ -89,11 +89,12 @@ static ssize_t read_stored_bytes(void *context, void *buffer, size_t room) {
     return (ssize_t)size;
 }
 
-/* No signature has an LF, so this never waits once a whole line has come. */
+/* No signature has an LF or a NUL, so this never waits once a whole record has come. */
 static void read_head(source *self) {
     ssize_t got = 1;
     while (got > 0 && self->head_size < sizeof self->head &&
-           !memchr(self->head, '\n', self->head_size)) {
+           !memchr(self->head, '\n', self->head_size) &&
+           !memchr(self->head, '\0', self->head_size)) {
         got = read_file(self, self->head + self->head_size, sizeof self->head - self->head_size);
         self->head_size += got > 0 ? (size_t)got : 0;
     }
@@ -155,7 +156,7 @@ ssize_t source_read(source *self, void *buffer, size_t room) {
         return read_stored_bytes(self, buffer, room);
     }
     ssize_t got = decompressor_read(self->decompressor, buffer, room);
-    if (got < 0 && !source_failure(self)) {
+    if (got == -1 && !source_failure(self)) {
         snprintf(self->failure, sizeof self->failure,
                  "its compressed data is cut off or damaged (%s)",
                  decompressor_failure(self->decompressor));
@@ -169,5 +170,6 @@ const char *source_failure(const source *self) {
 
 bool source_ready(const source *self, int wait_ms) {
     return self->head_used < self->head_size || self->ended ||
+           (self->decompressor && decompressor_has_input(self->decompressor)) ||
            poll(&(struct pollfd){.fd = self->fd, .events = POLLIN}, 1, wait_ms) > 0;
 }

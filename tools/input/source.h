@@ -8,6 +8,11 @@
 
 typedef struct source source;
 
+enum {
+    /* A read took compressed bytes that give no text yet. */
+    SOURCE_NOT_YET = -2
+};
+
 /* A `path` of NULL or "-" is standard input. These three do not open the file, which would cut off
  * the writer of a named pipe. */
 const char *source_name(const char *path);
@@ -19,7 +24,8 @@ bool source_check_all(cli_context *cli, char *const *paths);
 source *source_open(cli_context *cli, const char *path);
 void source_close(source *self);
 
-/* Gives what has arrived, and waits only if nothing has. 0 at the end, and -1 after a failure. */
+/* Gives what has arrived, and waits only if nothing has. 0 at the end, -1 after a failure, or
+ * SOURCE_NOT_YET. */
 ssize_t source_read(source *self, void *buffer, size_t room);
 /* Why a read failed, or NULL. */
 const char *source_failure(const source *self);

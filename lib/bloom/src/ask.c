@@ -2,22 +2,15 @@
 #include "batch.h"
 #include "copy.h"
 #include "header.h"
+#include "parts.h"
 
 #include <caskit-private/checks.h>
 
-#include <stdlib.h>
 #include <string.h>
 
-enum {
-    /* A longer batch goes in parts, which bounds its memory at 32 bytes for each of these. */
-    PART_ITEMS = 1 << 21
-};
-
-/* `entries` has room for twice `count`. */
-static caskit_status ask_part(caskit_bloom *filter, bool adds, const caskit_bytes *items,
-                              size_t count, caskit_bloom_answer *answers, bloom_entry *entries,
-                              caskit_error *error) {
-    caskit__entries_hash(entries, items, count, filter->layout.pages);
+static caskit_status ask_part(caskit_bloom *filter, bool adds, bloom_parts *parts, size_t count,
+                              caskit_bloom_answer *answers, caskit_error *error) {
+    bloom_entry *entries = parts->entries;
     size_t left = adds ? count : caskit__copy_check(filter, entries, count, answers);
     if (left == 0) {
         return CASKIT_OK;
@@ -31,15 +24,17 @@ static caskit_status ask_part(caskit_bloom *filter, bool adds, const caskit_byte
 
 static caskit_status ask_parts(caskit_bloom *filter, bool adds, const caskit_bytes *items,
                                size_t count, caskit_bloom_answer *answers, caskit_error *error) {
-    bloom_entry pair[2];
-    bloom_entry *entries = count > 1 ? malloc(CK_MIN(count, PART_ITEMS) * sizeof pair) : pair;
-    caskit_status status = entries ? CASKIT_OK : CK_NO_MEMORY(error);
-    for (size_t done = 0; done < count && status == CASKIT_OK; done += PART_ITEMS) {
-        status = ask_part(filter, adds, items + done, CK_MIN(count - done, PART_ITEMS),
-                          answers + done, entries, error);
-    }
-    if (entries != pair) {
-        free(entries);
+    caskit_status status = CASKIT_OK;
+    for (size_t done = 0; done < count && status == CASKIT_OK; done += MAX_PARTED_ITEMS) {
+        bloom_parts parts;
+        if (!caskit__parts_begin(&parts, items + done, CK_MIN(count - done, MAX_PARTED_ITEMS),
+                                 filter->layout.pages, PART_ITEMS)) {
+            status = CK_NO_MEMORY(error);
+        }
+        for (size_t taken; status == CASKIT_OK && (taken = caskit__parts_next(&parts)) > 0;) {
+            status = ask_part(filter, adds, &parts, taken, answers + done, error);
+        }
+        caskit__parts_end(&parts);
     }
     return status;
 }

@@ -2,6 +2,8 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/quantity.h"
+#include "input/items.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -45,15 +47,23 @@ caskit_bloom *bloom_open(cli_context *cli) {
     return filter;
 }
 
+bool bloom_read_capacity(cli_context *cli, uint64_t *capacity) {
+    const char *text = cli_value(cli, "--capacity");
+    return !text ||
+           (quantity_parse_count(text, capacity) && *capacity >= 1 &&
+            *capacity <= CASKIT_BLOOM_MAX_CAPACITY) ||
+           cli_fail(cli, CLI_USAGE,
+                    "--capacity must be a whole number from 1 to %" PRIu64
+                    ", as in 250000 or 100M, not '%s'",
+                    (uint64_t)CASKIT_BLOOM_MAX_CAPACITY, text);
+}
+
 static bool read_error_rate(cli_context *cli, double *rate) {
     const char *text = cli_value(cli, "--error-rate");
-    char *end = NULL;
-    *rate = text ? strtod(text, &end) : DEFAULT_ERROR_RATE;
-    if (text && (end == text || *end != '\0')) {
-        return cli_fail(cli, CLI_USAGE, "--error-rate must be a number such as 0.01, not '%s'",
-                        text);
-    }
-    return true;
+    *rate = DEFAULT_ERROR_RATE;
+    return !text || quantity_parse_rate(text, rate) ||
+           cli_fail(cli, CLI_USAGE,
+                    "--error-rate must be a number such as 0.001 or 0.1%%, not '%s'", text);
 }
 
 static bool read_settings(cli_context *cli, caskit_bloom_settings *settings) {
@@ -66,7 +76,7 @@ static bool read_settings(cli_context *cli, caskit_bloom_settings *settings) {
     settings->kind = cli_has(cli, "--fixed")    ? CASKIT_BLOOM_FIXED
                      : cli_has(cli, "--window") ? CASKIT_BLOOM_WINDOWED
                                                 : CASKIT_BLOOM_GROWING;
-    return cli_option_uint(cli, "--capacity", 1, CASKIT_BLOOM_MAX_CAPACITY, &settings->capacity) &&
+    return bloom_read_capacity(cli, &settings->capacity) &&
            cli_option_duration(cli, "--window", false, &settings->window_ms) &&
            read_error_rate(cli, &settings->error_rate);
 }
@@ -162,13 +172,22 @@ static void drop(cli_context *cli) {
     bloom_ok(cli, caskit_bloom_drop(cli->client, filter_name(cli), &options, &cli->error));
 }
 
-/* `bloom create` takes all but the first. */
+/* clang-format off */
+#define SETTING_OPTIONS                                                                            \
+    {"--capacity", "N", "how many distinct items to size for, as in 100M; with --window, in one "  \
+                        "window", false},                                                          \
+    {"--error-rate", "RATE", "the share of false positives, 1e-12 to 0.5 (default: 0.01, or 1%)",  \
+     false},                                                                                       \
+    {"--window", "DURATION", "forget an item this long after its last add", false},                \
+    {"--fixed", NULL, "take the least memory, and do not grow past the capacity", false}
+/* clang-format on */
+
+static const cli_option create_options[] = {SETTING_OPTIONS, {0}};
+static const cli_option item_options[] = {ITEM_OPTIONS, {0}};
 static const cli_option dedup_options[] = {
     {"--create", NULL, "create the filter unless it exists (default capacity: 1000000)", false},
-    {"--capacity", "N", "how many distinct items to size for; with --window, in one window", false},
-    {"--error-rate", "RATE", "the share of false positives, 1e-12 to 0.5 (default: 0.01)", false},
-    {"--window", "DURATION", "forget an item this long after its last add", false},
-    {"--fixed", NULL, "take the least memory, and do not grow past the capacity", false},
+    SETTING_OPTIONS,
+    ITEM_OPTIONS,
     {0},
 };
 
@@ -178,7 +197,7 @@ const cli_command bloom_commands[] = {
         .arguments = "NAME --capacity N",
         .least_arguments = 1,
         .most_arguments = 1,
-        .options = dedup_options + 1,
+        .options = create_options,
         .summary = "Create a Bloom filter",
         .details = "Prints nothing, and is content if the filter exists with the same settings. "
                    "Exits 3 if they differ, or if it does not fit the servers. Without --window or "
@@ -191,6 +210,7 @@ const cli_command bloom_commands[] = {
         .arguments = "NAME [ITEM...]",
         .least_arguments = 1,
         .most_arguments = CLI_ANY,
+        .options = item_options,
         .summary = "Add items to a filter",
         .details = "Prints new, seen or unknown for each item, or for each line of standard input. "
                    "Exits 4 if the filter does not exist, or if an answer is unknown.",
@@ -202,6 +222,7 @@ const cli_command bloom_commands[] = {
         .arguments = "NAME [ITEM...]",
         .least_arguments = 1,
         .most_arguments = CLI_ANY,
+        .options = item_options,
         .summary = "Ask whether items are in a filter",
         .details =
             "Prints present, absent or unknown for each item, or for each line of standard "
@@ -259,9 +280,10 @@ const cli_command bloom_commands[] = {
         .least_arguments = 1,
         .most_arguments = CLI_ANY,
         .options = dedup_options,
-        .summary = "Print the lines that a filter has not seen",
+        .summary = "Print the lines or records that a filter has not seen",
         .details = "Adds each line of the files, or of standard input, and prints the new ones "
-                   "byte for byte and in order. Any number of processes can share a filter. A line "
+                   "byte for byte and in order. Any number of processes can share a filter. With "
+                   "--json-key or --csv-key, records with the same key are duplicates. A line "
                    "is printed at most once: a false positive drops a real line, at up to the "
                    "error rate, and a crash drops the batch in hand. Lines whose answer is unknown "
                    "are printed too, with exit 4. A failure other than a lost page stops it; keep "

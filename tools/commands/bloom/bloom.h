@@ -14,6 +14,9 @@ bool bloom_ok(cli_context *cli, caskit_status status);
 caskit_bloom *bloom_open(cli_context *cli);
 caskit_bloom *bloom_create(cli_context *cli, uint64_t capacity);
 
+/* Leaves it as it is without --capacity. False after reporting wrong usage. */
+bool bloom_read_capacity(cli_context *cli, uint64_t *capacity);
+
 void bloom_warn_over_full(void);
 
 /* Shows a line on standard error if that is a terminal and the work has lasted a moment. */

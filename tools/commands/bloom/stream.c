@@ -2,8 +2,7 @@
 #include "bloom.h"
 #include "cli/output.h"
 #include "cli/streams.h"
-#include "input/lines.h"
-#include "input/source.h"
+#include "input/items.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,84 +12,131 @@ enum {
 };
 
 typedef struct item_stream {
+    cli_context *cli;
     caskit_bloom *filter;
+    uint64_t capacity; /* 0 if the command line does not tell it. */
     bool adds;
-    void (*print)(cli_context *cli, struct item_stream *self, const line_batch *batch);
+    bool dedups;
+    caskit_bloom_answer *answers; /* One for each item of the batch. */
+    size_t answer_room;
+
     uint64_t items;
     uint64_t unknown;
-    const char *last_source; /* With `last_number`, the last line that went to the filter. */
-    uint64_t last_number;
+    input_place last; /* Of the records that went to the filter. */
     bool warned_over_full;
-    bool owes_line_end; /* The last line printed was the end of a file, and had none. */
-    caskit_bloom_answer answers[BULK_FACTOR * MAX_BATCH_LINES];
+    bool owes_end; /* The last record printed was the end of a file, and had none. */
 } item_stream;
 
-static void print_answers(cli_context *cli, item_stream *self, const line_batch *batch) {
-    for (size_t i = 0; i < batch->count; i++) {
-        output_text(cli, "answer", caskit_bloom_answer_name(self->answers[i]));
-        if (cli->json) {
-            output_bytes(cli, "item", batch->lines[i]);
-        }
-        output_end_record(cli);
-        if (self->answers[i] == CASKIT_BLOOM_ABSENT) {
-            cli_raise_exit(cli, CLI_NO);
-        }
+static const char *record_word(const item_stream *self) {
+    return cli_has(self->cli, "-z") ? "record" : "line";
+}
+
+static record_role role_of(const item_batch *batch, size_t record) {
+    return batch->roles ? (record_role)batch->roles[record] : RECORD_KEYED;
+}
+
+static void print_answer(item_stream *self, const item_batch *batch, size_t record, size_t item) {
+    cli_context *cli = self->cli;
+    record_role role = role_of(batch, record);
+    output_text(cli, "answer",
+                role == RECORD_KEYED    ? caskit_bloom_answer_name(self->answers[item])
+                : role == RECORD_HEADER ? "header"
+                                        : "keyless");
+    if (cli->json && role == RECORD_KEYED) {
+        output_bytes(cli, "item", batch->items[item]);
+    }
+    if (cli->json && batch->roles) {
+        output_bytes(cli, "record", batch->records[record]);
+    }
+    output_end_record(cli);
+    if (role == RECORD_KEYED && self->answers[item] == CASKIT_BLOOM_ABSENT) {
+        cli_raise_exit(cli, CLI_NO);
     }
 }
 
-static void print_unseen_as_json(cli_context *cli, item_stream *self, const line_batch *batch) {
-    for (size_t i = 0; i < batch->count; i++) {
-        if (self->answers[i] != CASKIT_BLOOM_SEEN) {
-            output_text(cli, "answer", caskit_bloom_answer_name(self->answers[i]));
-            output_bytes(cli, "item", batch->lines[i]);
-            output_end_record(cli);
+static bool is_seen(const item_stream *self, record_role role, size_t item) {
+    return role == RECORD_KEYED && self->answers[item] == CASKIT_BLOOM_SEEN;
+}
+
+static void print_answers(item_stream *self, const item_batch *batch) {
+    for (size_t record = 0, item = 0; record < batch->record_count; record++) {
+        record_role role = role_of(batch, record);
+        if (self->dedups ? !is_seen(self, role, item) : role != RECORD_HEADER) {
+            print_answer(self, batch, record, item);
         }
+        item += role == RECORD_KEYED;
     }
 }
 
-/* Lines follow each other in memory, so a run of them is one write. */
-static void print_unseen(cli_context *cli, item_stream *self, const line_batch *batch) {
-    (void)cli;
-    for (size_t i = 0; i < batch->count; i++) {
-        if (self->answers[i] == CASKIT_BLOOM_SEEN) {
-            continue;
+static void write_run(item_stream *self, const char *start, const char *end, uint8_t end_size) {
+    if (self->owes_end) {
+        putchar_unlocked(cli_has(self->cli, "-z") ? '\0' : '\n');
+    }
+    fwrite_unlocked(start, 1, (size_t)(end - start), stdout);
+    self->owes_end = end_size == 0;
+}
+
+/* Records mostly follow each other in memory, and a run of them is one write. */
+static void print_unseen(item_stream *self, const item_batch *batch) {
+    const char *start = NULL;
+    const char *end = NULL;
+    uint8_t end_size = 0;
+    for (size_t record = 0, item = 0; record < batch->record_count; record++) {
+        record_role role = role_of(batch, record);
+        if (!is_seen(self, role, item)) {
+            caskit_bytes text = batch->records[record];
+            if (text.data != end || end_size == 0) {
+                if (start) {
+                    write_run(self, start, end, end_size);
+                }
+                start = text.data;
+            }
+            end_size = batch->end_sizes[record];
+            end = (const char *)text.data + text.size + end_size;
         }
-        const char *start = batch->lines[i].data;
-        while (i + 1 < batch->count && self->answers[i + 1] != CASKIT_BLOOM_SEEN) {
-            i++;
-        }
-        const char *end = (const char *)batch->lines[i].data + batch->lines[i].size;
-        if (self->owes_line_end) {
-            putchar_unlocked('\n');
-        }
-        fwrite_unlocked(start, 1, (size_t)(end - start) + batch->end_sizes[i], stdout);
-        self->owes_line_end = batch->end_sizes[i] == 0;
+        item += role == RECORD_KEYED;
+    }
+    if (start) {
+        write_run(self, start, end, end_size);
     }
 }
 
-static bool flush_answers(cli_context *cli, const item_stream *self, const line_batch *batch) {
-    bool written = output_flush(cli);
+static bool flush_answers(const item_stream *self, const item_batch *batch) {
+    bool written = output_flush(self->cli);
     if (!written && self->adds) {
-        cli_warn("lines %" PRIu64 " to %" PRIu64
+        bool spans_files = batch->first.source != batch->last.source;
+        cli_warn("%ss %" PRIu64 "%s%s to %" PRIu64
                  " of %s went to the filter, but their output may be missing",
-                 batch->first_number, self->last_number, batch->source);
+                 record_word(self), batch->first.line, spans_files ? " of " : "",
+                 spans_files ? batch->first.source : "", batch->last.line, batch->last.source);
     }
     return written;
 }
 
+static bool reserve_answers(item_stream *self, size_t count) {
+    if (count >= self->answer_room) {
+        free(self->answers);
+        self->answers = malloc((count + 1) * sizeof *self->answers);
+        self->answer_room = self->answers ? count + 1 : 0;
+    }
+    return self->answers || cli_fail(self->cli, CLI_FAILED, "out of memory");
+}
+
 /* A batch that fails is still printed: its new items are in the filter, and would be lost. */
-static bool pass_batch(cli_context *cli, void *context, const line_batch *batch) {
-    item_stream *self = context;
+static bool pass_batch(item_stream *self, const item_batch *batch) {
+    cli_context *cli = self->cli;
+    if (!reserve_answers(self, batch->count)) {
+        return false;
+    }
     caskit_status status = (self->adds ? caskit_bloom_add_many : caskit_bloom_check_many)(
-        self->filter, batch->lines, batch->count, self->answers, &cli->error);
+        self->filter, batch->items, batch->count, self->answers, &cli->error);
     if (status == CASKIT_INVALID_ARGUMENT) {
         return bloom_ok(cli, status);
     }
     self->items += batch->count;
-    self->last_source = batch->source;
-    self->last_number = batch->first_number + batch->count - 1;
-    self->print(cli, self, batch);
-    bool written = flush_answers(cli, self, batch);
+    self->last = batch->last;
+    (self->dedups && !cli->json ? print_unseen : print_answers)(self, batch);
+    bool written = flush_answers(self, batch);
     if (!bloom_ok(cli, status) || !written) {
         return false;
     }
@@ -102,66 +148,87 @@ static bool pass_batch(cli_context *cli, void *context, const line_batch *batch)
         bloom_warn_over_full();
     }
     if (!streams_output_is_terminal()) {
-        bloom_progress("%" PRIu64 " lines", self->items);
+        bloom_progress("%" PRIu64 " %s", self->items, batch->roles ? "records" : "lines");
     }
     return true;
 }
 
-/* Takes over the filter, which may be NULL. */
-static item_stream *stream_new(cli_context *cli, caskit_bloom *filter, bool adds) {
-    item_stream *self = filter ? calloc(1, sizeof *self) : NULL;
-    if (self) {
-        self->filter = filter;
-        self->adds = adds;
-        self->print = print_answers;
-    } else if (filter) {
-        caskit_bloom_close(filter);
-        cli_fail(cli, CLI_FAILED, "out of memory");
-    }
-    return self;
-}
-
-static void stream_end(cli_context *cli, item_stream *self, bool reached_end) {
+static void stream_end(item_stream *self, bool reached_end) {
     bloom_progress_clear();
     if (!reached_end && self->items > 0) {
         /* Exit 2 or 3 would say that nothing was added, and that the output can be thrown away. */
-        cli_fail(cli, self->adds ? CLI_STATE_LOST : CLI_USAGE,
-                 "stopped after line %" PRIu64 " of %s", self->last_number, self->last_source);
+        cli_fail(self->cli, self->adds ? CLI_STATE_LOST : CLI_USAGE,
+                 "stopped after %s %" PRIu64 " of %s", record_word(self), self->last.line,
+                 self->last.source);
     }
     if (self->unknown > 0) {
-        cli_fail(cli, CLI_STATE_LOST,
+        cli_fail(self->cli, CLI_STATE_LOST,
                  "memcached has lost pages of the filter: %" PRIu64 " of %" PRIu64
                  " answers are unknown; load or rebuild it",
                  self->unknown, self->items);
     }
     caskit_bloom_close(self->filter);
-    free(self);
+    free(self->answers);
 }
 
-static bool pass_arguments(cli_context *cli, item_stream *self) {
-    size_t total = cli->argument_count - 1;
-    caskit_bytes *items = malloc(total * sizeof *items);
-    bool going = items || cli_fail(cli, CLI_FAILED, "out of memory");
-    for (size_t i = 0; items && i < total; i++) {
+/* A failure shows again in the batch that follows, which reports it. */
+static uint64_t filter_capacity(void *context) {
+    const item_stream *self = context;
+    caskit_bloom_report report = CASKIT_BLOOM_REPORT();
+    return !self->capacity && caskit_bloom_info(self->filter, &report, NULL) == CASKIT_OK
+               ? report.capacity
+               : self->capacity;
+}
+
+/* A mistyped option or file must show before a filter is made, or takes the files ahead of it. */
+static void pass_files(item_stream *self, char *const *paths) {
+    cli_context *cli = self->cli;
+    item_reader *reader = items_open(cli, (item_plan){paths, self->dedups, filter_capacity, self});
+    if (reader) {
+        self->filter = self->capacity ? bloom_create(cli, self->capacity) : bloom_open(cli);
+    }
+    bool going = self->filter != NULL;
+    for (const item_batch *batch; going && (batch = items_next(reader));) {
+        going = pass_batch(self, batch);
+    }
+    bloom_progress_clear();
+    stream_end(self, items_close(reader) && going);
+}
+
+static void pass_arguments(item_stream *self) {
+    cli_context *cli = self->cli;
+    for (const cli_option *option = cli->command->options; option->name; option++) {
+        if (cli_has(cli, option->name)) {
+            cli_fail(cli, CLI_USAGE,
+                     "%s is for standard input, and the arguments are items; give "
+                     "a file as in '<FILE'",
+                     option->name);
+            return;
+        }
+    }
+    size_t count = cli->argument_count - 1;
+    caskit_bytes *items = malloc(count * sizeof *items);
+    if (!items) {
+        cli_fail(cli, CLI_FAILED, "out of memory");
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
         items[i] = CASKIT_STR(cli->arguments[i + 1]);
     }
-    for (size_t done = 0; items && going && done < total; done += MAX_BATCH_LINES) {
-        size_t count = total - done < MAX_BATCH_LINES ? total - done : MAX_BATCH_LINES;
-        going = pass_batch(cli, self,
-                           &(line_batch){"the arguments", done + 1, count, items + done, NULL});
-    }
+    const char *source = "the arguments";
+    item_batch batch = {count, items, count, items, .first = {source, 1}, .last = {source, count}};
+    self->filter = bloom_open(cli);
+    stream_end(self, self->filter && pass_batch(self, &batch));
     free(items);
-    return going;
 }
 
 static void answer_items(cli_context *cli, bool adds) {
-    item_stream *self = stream_new(cli, bloom_open(cli), adds);
-    if (!self) {
-        return;
+    item_stream self = {.cli = cli, .adds = adds};
+    if (cli->argument_count > 1) {
+        pass_arguments(&self);
+    } else {
+        pass_files(&self, NULL);
     }
-    stream_end(cli, self,
-               cli->argument_count > 1 ? pass_arguments(cli, self)
-                                       : read_lines_in_bulk(cli, NULL, pass_batch, self));
 }
 
 void bloom_add(cli_context *cli) {
@@ -173,32 +240,18 @@ void bloom_check(cli_context *cli) {
     answer_items(cli, false);
 }
 
-/* A mistyped file must show before the files ahead of it have gone into the filter. */
-static bool check_dedup_usage(cli_context *cli) {
-    for (const cli_option *option = cli->command->options; option->name; option++) {
-        if (cli_has(cli, option->name) && !cli_has(cli, "--create")) {
-            return cli_fail(cli, CLI_USAGE, "%s needs --create", option->name);
+void bloom_dedup(cli_context *cli) {
+    static const char *const settings[] = {"--capacity", "--error-rate", "--window", "--fixed"};
+    bool creates = cli_has(cli, "--create");
+    for (size_t i = 0; i < sizeof settings / sizeof settings[0]; i++) {
+        if (!creates && cli_has(cli, settings[i])) {
+            cli_fail(cli, CLI_USAGE, "%s needs --create", settings[i]);
+            return;
         }
     }
-    return source_check_all(cli, cli->arguments + 1);
-}
-
-void bloom_dedup(cli_context *cli) {
-    if (!check_dedup_usage(cli)) {
-        return;
+    item_stream self = {
+        .cli = cli, .capacity = creates ? DEDUP_CAPACITY : 0, .adds = true, .dedups = true};
+    if (bloom_read_capacity(cli, &self.capacity)) {
+        pass_files(&self, cli->arguments + 1);
     }
-    caskit_bloom *filter =
-        cli_has(cli, "--create") ? bloom_create(cli, DEDUP_CAPACITY) : bloom_open(cli);
-    item_stream *self = stream_new(cli, filter, true);
-    if (!self) {
-        return;
-    }
-    self->print = cli->json ? print_unseen_as_json : print_unseen;
-    /* With no file, the first path is NULL, which is standard input. */
-    char **path = cli->arguments + 1;
-    bool going = read_lines_in_bulk(cli, *path, pass_batch, self);
-    while (going && *path && *++path) {
-        going = read_lines_in_bulk(cli, *path, pass_batch, self);
-    }
-    stream_end(cli, self, going);
 }

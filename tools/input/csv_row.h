@@ -1,0 +1,32 @@
+/* The fields of CSV rows, through libcsv. Without it, no_csv_row.c takes its place. */
+#ifndef TOOLS_CSV_ROW_H
+#define TOOLS_CSV_ROW_H
+
+#include <caskit/base.h>
+
+typedef struct csv_row csv_row;
+
+typedef enum csv_row_state {
+    CSV_ROW_WHOLE,
+    CSV_ROW_IN_QUOTES, /* It goes on in the next line. */
+    /* No more can be read after these. */
+    CSV_ROW_STRAY_QUOTE,
+    CSV_ROW_STRAY_RETURN,
+    CSV_ROW_NO_MEMORY,
+} csv_row_state;
+
+/* NULL, or why this build cannot read CSV. */
+const char *csv_row_unavailable(void);
+
+/* NULL when out of memory. */
+csv_row *csv_row_new(char separator);
+void csv_row_free(csv_row *self);
+
+/* Takes a line with its end, if it has one. After a whole row, it begins the next. */
+csv_row_state csv_row_add_line(csv_row *self, caskit_bytes line);
+
+/* Of a whole row. A field comes without its quotes, and is empty past the last one. */
+size_t csv_row_count(const csv_row *self);
+caskit_bytes csv_row_field(const csv_row *self, size_t index);
+
+#endif

@@ -1,0 +1,73 @@
+/* The items of files, in batches and in bounded memory. An item is a whole record, or its key. */
+#ifndef TOOLS_ITEMS_H
+#define TOOLS_ITEMS_H
+
+#include "cli/cli.h"
+
+/* For the option table of each command that calls items_open. */
+/* clang-format off */
+#define ITEM_OPTIONS                                                                               \
+    {"-z", NULL, "records end in NUL, not in a line break", false},                                \
+    {"--json-key", "PATH", "each record is JSON, and its item is this field, as in user.id; "      \
+                           "repeat it for a key of several fields", true},                         \
+    {"--csv-key", "COLUMN", "the input is CSV with a header, and a row's item is this column; "    \
+                            "repeat it for a key of several columns", true},                       \
+    {"--csv-separator", "CHAR", "one character, or tab (default: the comma, semicolon, tab or | "  \
+                                "that gives the header those columns)", false},                    \
+    {"--missing-key", "ACTION", "for a record without the key: stop (default), pass or skip",      \
+     false},                                                                                       \
+    {"--batch-memory", "SIZE", "the memory for a batch of input (default: 32 bytes for each "      \
+                               "item of the filter's capacity, from 64M to 320M)", false}
+/* clang-format on */
+
+typedef enum record_role {
+    RECORD_KEYED,   /* It has the next item of the batch. */
+    RECORD_KEYLESS, /* Let through by --missing-key pass. */
+    RECORD_HEADER,  /* Of the first CSV file. */
+} record_role;
+
+typedef struct input_place {
+    const char *source; /* The file's name, for messages. */
+    uint64_t line;      /* From 1. With -z, the number of the record. */
+} input_place;
+
+typedef struct item_batch {
+    size_t count; /* It can be 0. */
+    const caskit_bytes *items;
+
+    size_t record_count;
+    const caskit_bytes *records; /* Without their ends. */
+    /* The size of the LF, CRLF or NUL that follows each in memory; 0 if a file ended first. */
+    const uint8_t *end_sizes;
+    const uint8_t *roles; /* A record_role for each, or NULL if each record is its own item. */
+
+    input_place first;
+    input_place last;
+} item_batch;
+
+typedef struct item_reader item_reader;
+
+typedef struct item_plan {
+    /* NULL, or ends in NULL. A path of "-", or no path at all, is standard input. */
+    char *const *paths;
+    /* The records go into one output, so all CSV files must have the same columns. */
+    bool joins_files;
+    /* Gives the filter's capacity, which sizes the batches. It is called at most once, and only for
+     * a long input. NULL keeps the batches at the least default. */
+    uint64_t (*capacity)(void *context);
+    void *context;
+} item_plan;
+
+/* Checks ITEM_OPTIONS and that the files can be read, but reads nothing yet. NULL after reporting
+ * a failure. */
+item_reader *items_open(cli_context *cli, item_plan plan);
+
+/* A batch holds what has arrived, so a record from a slow pipe is passed on at once. It lasts until
+ * the next call. NULL at the end, and after bad input, which is reported. The records before bad
+ * input still come first. */
+const item_batch *items_next(item_reader *self);
+
+/* Returns whether all input was read without a fault. Accepts NULL, and then returns false. */
+bool items_close(item_reader *self);
+
+#endif

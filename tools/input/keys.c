@@ -1,0 +1,46 @@
+#include "input/keys.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static const char *escape_of(char character) {
+    switch (character) {
+    case '\\':
+        return "\\\\";
+    case '\t':
+        return "\\t";
+    case '\n':
+        return "\\n";
+    case '\r':
+        return "\\r";
+    default:
+        return NULL;
+    }
+}
+
+void key_add_field(record_key *key, const key_fields *fields, size_t index, caskit_bytes value) {
+    if (index == 0) {
+        key->bytes.size = 0;
+    } else {
+        buffer_append_text(&key->bytes, "\t");
+    }
+    const char *text = value.data;
+    size_t copied = 0;
+    for (size_t i = 0; fields->count > 1 && i < value.size; i++) {
+        const char *escape = escape_of(text[i]);
+        if (escape) {
+            buffer_append(&key->bytes, text + copied, i - copied);
+            buffer_append_text(&key->bytes, escape);
+            copied = i + 1;
+        }
+    }
+    buffer_append(&key->bytes, text + copied, value.size - copied);
+}
+
+key_outcome key_fail(record_key *key, key_outcome outcome, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(key->cause, sizeof key->cause, format, arguments);
+    va_end(arguments);
+    return outcome;
+}

@@ -1,0 +1,197 @@
+#include "input/records.h"
+
+#include "input/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool cutter_out_of_memory(const record_cutter *self) {
+    return cli_fail(self->cli, CLI_FAILED, "out of memory; a smaller --batch-memory needs less");
+}
+
+bool cutter_init(record_cutter *self, cli_context *cli, const record_format *format,
+                 batch_store *store, bool joins_files) {
+    *self = (record_cutter){.cli = cli, .format = format, .store = store};
+    store->keyed = format->syntax != KEY_IS_RECORD;
+    if (format->syntax == KEY_IN_CSV) {
+        self->csv = csv_key_reader_new(&format->fields, format->separator, joins_files);
+        return self->csv || cutter_out_of_memory(self);
+    }
+    return true;
+}
+
+void cutter_free(record_cutter *self) {
+    json_key_reader_free(&self->json);
+    csv_key_reader_free(self->csv);
+    buffer_free(&self->key.bytes);
+}
+
+void cutter_begin_file(record_cutter *self, const char *name) {
+    self->next = (input_place){name, 1};
+    if (self->csv) {
+        csv_key_end_file(self->csv);
+    }
+}
+
+static bool refuse(const record_cutter *self, const char *cause, const char *advice) {
+    return cli_fail(self->cli, CLI_USAGE, "%s: %s %" PRIu64 ": %s%s", self->next.source,
+                    self->format->terminator ? "line" : "record", self->next.line, cause, advice);
+}
+
+static size_t size_limit(const record_cutter *self) {
+    return self->store->keyed ? MAX_RECORD_SIZE : CASKIT_MAX_NAME_SIZE;
+}
+
+static bool refuse_long_record(record_cutter *self, caskit_bytes record) {
+    if (self->format->terminator && self->whole_lines == 0) {
+        return text_refuse_long_line(self->cli, self->next.source, self->next.line, record,
+                                     size_limit(self));
+    }
+    key_fail(&self->key, KEY_BAD_RECORD, "it is over the limit of %zu bytes", size_limit(self));
+    return refuse(self, self->key.cause,
+                  self->csv ? "; a quote in it may never be closed" : "; with -z, NUL must end it");
+}
+
+/* Moves on by so many lines, which gave the last `kept` records of the store. */
+static void pass_lines(record_cutter *self, uint64_t lines, size_t kept) {
+    if (kept > 0) {
+        self->first = kept == self->store->record_count ? self->next : self->first;
+        self->last = (input_place){self->next.source, self->next.line + lines - 1};
+    }
+    self->next.line += lines;
+}
+
+static bool accept_outcome(record_cutter *self, key_outcome outcome) {
+    if (outcome == KEY_NO_MEMORY || self->key.bytes.failed) {
+        return cutter_out_of_memory(self);
+    }
+    switch (outcome) {
+    case KEY_FOUND:
+        if (self->key.bytes.size > CASKIT_MAX_NAME_SIZE) {
+            key_fail(&self->key, KEY_BAD_RECORD, "the key is over the limit of %d bytes",
+                     CASKIT_MAX_NAME_SIZE);
+            return refuse(self, self->key.cause, "");
+        }
+        return store_add_key(self->store, buffer_bytes(&self->key.bytes)) ||
+               cutter_out_of_memory(self);
+    case KEY_MISSING:
+        if (self->format->keyless == KEYLESS_STOP) {
+            return refuse(self, self->key.cause, "; --missing-key pass or skip would go on");
+        }
+        self->keyless++;
+        return true;
+    case KEY_BAD_RECORD:
+        return refuse(self, self->key.cause, "");
+    default:
+        return true;
+    }
+}
+
+/* `record` is all of it so far, and its last line is new. */
+static bool take_keyed_line(record_cutter *self, caskit_bytes record, uint8_t end_size) {
+    size_t whole_size = record.size + end_size;
+    caskit_bytes line = {(const char *)record.data + self->line_start,
+                         whole_size - self->line_start};
+    key_outcome outcome = self->csv ? csv_key_read(self->csv, line, &self->key)
+                                    : json_key_read(&self->json, &self->format->fields,
+                                                    text_without_mark(record), &self->key);
+    self->whole_lines++;
+    self->line_start = outcome == KEY_UNFINISHED ? whole_size : 0;
+    if (outcome == KEY_UNFINISHED) {
+        return true;
+    }
+    if (!accept_outcome(self, outcome)) {
+        return false;
+    }
+    bool kept =
+        outcome == KEY_MISSING ? self->format->keyless == KEYLESS_PASS : outcome != KEY_NO_RECORD;
+    batch_store *store = self->store;
+    if (kept) {
+        /* A spreadsheet needs the mark before the header to read the output as UTF-8. */
+        store->records[store->record_count] =
+            outcome == KEY_HEADER ? record : text_without_mark(record);
+        store->end_sizes[store->record_count] = end_size;
+        store->roles[store->record_count++] = outcome == KEY_FOUND    ? RECORD_KEYED
+                                              : outcome == KEY_HEADER ? RECORD_HEADER
+                                                                      : RECORD_KEYLESS;
+    }
+    pass_lines(self, self->whole_lines, kept);
+    self->whole_lines = 0;
+    return true;
+}
+
+static bool take_line(record_cutter *self, caskit_bytes record, uint8_t end_size) {
+    bool is_first = self->next.line == 1 && self->whole_lines == 0;
+    bool has_no_feed = end_size == 0 && self->format->terminator && !self->csv;
+    if (is_first && !text_check_first_line(self->cli, self->next.source, record, has_no_feed)) {
+        return false;
+    }
+    caskit_bytes bare = is_first ? text_without_mark(record) : record;
+    if (bare.size > size_limit(self)) {
+        return refuse_long_record(self, bare);
+    }
+    batch_store *store = self->store;
+    if (store->keyed) {
+        return take_keyed_line(self, record, end_size);
+    }
+    /* A file of nothing but the mark has no line. */
+    bool kept = bare.size > 0 || end_size > 0;
+    store->records[store->record_count] = bare;
+    store->end_sizes[store->record_count] = end_size;
+    store->record_count += kept;
+    pass_lines(self, 1, kept);
+    return true;
+}
+
+static uint8_t size_of_end(const char *start, const char *terminator) {
+    return *terminator == '\n' && terminator > start && terminator[-1] == '\r' ? 2 : 1;
+}
+
+/* A shortcut for take_line, through the ordinary records of input without keys. Returns where they
+ * end. */
+static const char *take_plain_run(record_cutter *self, const char *start, const char *end) {
+    batch_store *store = self->store;
+    caskit_bytes *records = store->records + store->record_count;
+    uint8_t *end_sizes = store->end_sizes + store->record_count;
+    char terminator = self->format->terminator;
+    size_t count = 0;
+    for (const char *found; (found = memchr(start, terminator, (size_t)(end - start))) &&
+                            found - start <= CASKIT_MAX_NAME_SIZE;
+         start = found + 1) {
+        uint8_t end_size = size_of_end(start, found);
+        records[count] = (caskit_bytes){start, (size_t)(found - start) + 1 - end_size};
+        end_sizes[count++] = end_size;
+    }
+    store->record_count += count;
+    pass_lines(self, count, count);
+    return start;
+}
+
+bool cutter_take(record_cutter *self, const char *place, size_t size) {
+    if (!store_reserve_records(self->store, size + 1)) {
+        return cutter_out_of_memory(self);
+    }
+    const char *start = place - self->unfinished;
+    const char *end = place + size;
+    for (const char *found;
+         (found = memchr(place, self->format->terminator, (size_t)(end - place)));) {
+        uint8_t end_size = size_of_end(start, found);
+        place = found + 1;
+        if (!take_line(self, (caskit_bytes){start, (size_t)(place - start) - end_size}, end_size)) {
+            return false;
+        }
+        if (!self->store->keyed) {
+            place = take_plain_run(self, place, end);
+        }
+        start = self->line_start > 0 ? start : place;
+    }
+    caskit_bytes rest = {start, (size_t)(end - start)};
+    self->unfinished = size > 0 ? rest.size : 0;
+    /* The rest is a last line, or is too long to wait for its end. */
+    bool is_line =
+        size > 0 ? rest.size > size_limit(self) + TEXT_LINE_SLACK : rest.size > self->line_start;
+    if (is_line && !take_line(self, rest, 0)) {
+        return false;
+    }
+    return size > 0 || self->line_start == 0 || refuse(self, "a quote is never closed", "");
+}
