@@ -26,6 +26,11 @@ int64_t caskit__linux_coarse_wall_us(void) {
     return read_clock_us(CLOCK_REALTIME_COARSE);
 }
 
+int64_t caskit__linux_suspended_us(void) {
+    int64_t awake_us = read_clock_us(CLOCK_MONOTONIC);
+    return read_clock_us(CLOCK_BOOTTIME) - awake_us;
+}
+
 /* BOOTTIME goes on while the host is suspended, as a lease does on the server. */
 static int64_t linux_monotonic_us(void *self) {
     (void)self;

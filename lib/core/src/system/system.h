@@ -42,6 +42,9 @@ extern const ck_system_ops caskit__linux_ops;
 /* Up to 10 ms behind, and several times cheaper to read. */
 int64_t caskit__linux_coarse_wall_us(void);
 
+/* For how long this host has been suspended since it booted. */
+int64_t caskit__linux_suspended_us(void);
+
 static inline int64_t system_now_us(const ck_system *system) {
     return system->ops->monotonic_us(system->self);
 }
