@@ -6,8 +6,11 @@ headers = files(
 sources = files(
   'src/acquire.c',
   'src/async.c',
+  'src/auto_renew.c',
   'src/holding.c',
   'src/lease.c',
   'src/lock.c',
+  'src/queue.c',
+  'src/waiter.c',
 )
 needs = [threads]

@@ -8,6 +8,7 @@
 
 #define JOB CASKIT_STR("job")
 #define JOB_KEY "ck::lock:jobs:job"
+#define QUEUE_KEY "ck::lockwait:jobs:job"
 
 /* Frees the handles and leases that the functions below gave. */
 #define LOCK_TEST(function)                                                                        \

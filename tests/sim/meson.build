@@ -14,6 +14,8 @@ scenarios = files(
 
   # lock
   'scenarios/lock.c',
+  'scenarios/lock_queue.c',
+  'scenarios/lock_renewal.c',
 
   # ratelimit
   'scenarios/limit_journal.c',

@@ -1,5 +1,6 @@
 /* Taking a lock: one look at it, and the wait that is a series of looks. */
 #include "handle.h"
+#include "waiter.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -28,6 +29,8 @@ typedef struct obstacle {
 typedef struct acquisition {
     caskit_lock_request request;
     caskit_lock_lease *lease;
+    ck_key queue_key;
+    lock_waiter *waiter; /* NULL unless the request is fair. */
 
     obstacle watched; /* Zeros until the first look. */
     int64_t watched_over_at_us;
@@ -63,11 +66,17 @@ static bool is_watched(const acquisition *self, const obstacle *found) {
 }
 
 static bool may_take(const acquisition *self, const lock_holding *stored) {
+    if (stored->holder == self->lease->holder) {
+        return true;
+    }
+    if (self->waiter && !caskit__waiter_is_first(self->waiter)) {
+        return false;
+    }
     if (stored->state == CASKIT_LOCK_FREE) {
         /* The holder was alive after all, and has done the job that is to run once. */
         return !self->overtime || self->request.hold_ms == 0;
     }
-    return stored->state == CASKIT_LOCK_ABSENT || stored->holder == self->lease->holder ||
+    return stored->state == CASKIT_LOCK_ABSENT ||
            (is_watched(self, &self->found) && self->sent_at_us >= self->watched_over_at_us);
 }
 
@@ -138,6 +147,15 @@ static caskit_status look(acquisition *self, ck_call *call) {
     return status;
 }
 
+/* A fair waiter watches the lock from any place in the queue, so that its turn does not begin with
+ * another wait for a dead holder's lease. */
+static caskit_status look_in_turn(acquisition *self, ck_call *call) {
+    if (self->waiter) {
+        CK_TRY(caskit__waiter_visit(self->waiter, call));
+    }
+    return look(self, call);
+}
+
 /* The clock is read after the reply, when the holding has certainly been written. */
 static void watch(acquisition *self, int64_t now_us) {
     if (!is_watched(self, &self->found)) {
@@ -157,7 +175,15 @@ static bool take_over_is_near(const acquisition *self) {
 
 static bool may_pass(const acquisition *self, caskit_status status) {
     bool server_failed = status == CASKIT_UNAVAILABLE || status == CASKIT_OUTCOME_UNKNOWN;
-    return status == CASKIT_CONTENTION || (server_failed && self->obstacles_seen > 0);
+    bool is_queued = self->waiter && caskit__waiter_has_ticket(self->waiter);
+    return status == CASKIT_CONTENTION ||
+           (server_failed && (self->obstacles_seen > 0 || is_queued));
+}
+
+static int64_t next_pause_us(const acquisition *self, uint64_t attempt) {
+    return self->waiter ? caskit__waiter_pause_us(self->waiter)
+                        : caskit__backoff_us(self->lease->locks->client, attempt, FIRST_PAUSE_US,
+                                             LONGEST_PAUSE_US);
 }
 
 static caskit_status wait_for_lock(acquisition *self, ck_call *call) {
@@ -165,7 +191,7 @@ static caskit_status wait_for_lock(acquisition *self, ck_call *call) {
     int64_t until_us = caskit__monotonic_us(client) + (int64_t)self->request.wait_ms * 1000;
     for (uint64_t attempt = 0;; attempt++) {
         int64_t asked_at_us = caskit__monotonic_us(client);
-        caskit_status status = look(self, call);
+        caskit_status status = look_in_turn(self, call);
         if (status == CASKIT_OK ? self->acquired : !may_pass(self, status)) {
             return status;
         }
@@ -180,7 +206,7 @@ static caskit_status wait_for_lock(acquisition *self, ck_call *call) {
         if (self->overtime && !extended) {
             return status;
         }
-        int64_t pause_us = caskit__backoff_us(client, attempt, FIRST_PAUSE_US, LONGEST_PAUSE_US);
+        int64_t pause_us = next_pause_us(self, attempt);
         if (!self->overtime) {
             pause_us = CK_MIN(pause_us, until_us - now_us);
         }
@@ -206,6 +232,9 @@ static caskit_status read_request(caskit_lock_request *request, const caskit_loc
     if (request->take_over > 1) {
         return CK_INVALID(error, "take_over must be 0 or 1");
     }
+    if (request->fair > 1) {
+        return CK_INVALID(error, "fair must be 0 or 1");
+    }
     request->label = request->label ? request->label : "";
     if (strnlen(request->label, CASKIT_LOCK_MAX_LABEL_SIZE + 1) > CASKIT_LOCK_MAX_LABEL_SIZE) {
         return CK_INVALID(error, "the label is over %d bytes", CASKIT_LOCK_MAX_LABEL_SIZE);
@@ -224,11 +253,22 @@ static caskit_status acquire(acquisition *self, caskit_error *error) {
     if (!tenure) {
         return CK_NO_MEMORY(error);
     }
+    if (self->request.fair) {
+        bool waits = self->request.wait_ms > 0 || self->request.take_over;
+        self->waiter = caskit__waiter_new(client, &self->queue_key, waits);
+        if (!self->waiter) {
+            return CK_NO_MEMORY(error);
+        }
+    }
     ck_call call;
     caskit__call_begin(&call, client);
     caskit_status status = wait_for_lock(self, &call);
+    if (self->waiter) {
+        caskit__waiter_leave(self->waiter, &call);
+    }
     CK_TRY(caskit__call_end(&call, self->in_doubt ? CASKIT_OUTCOME_UNKNOWN : status, error));
     tenure->valid_until_us = caskit__holding_valid_until_us(lease->lease_ms, self->sent_at_us);
+    tenure->tried_at_us = self->sent_at_us;
     lease->hold_until_us = caskit__monotonic_us(client) + (int64_t)self->request.hold_ms * 1000;
     return CASKIT_OK;
 }
@@ -244,6 +284,10 @@ caskit_status caskit_lock_acquire(caskit_lock *locks, caskit_bytes name,
     CK_TRY(caskit__lock_key(&key, locks, name, error));
     acquisition self = {0};
     CK_TRY(read_request(&self.request, locks, request, error));
+    if (self.request.fair) {
+        CK_TRY(
+            caskit__key_member(&self.queue_key, &locks->queue_family, name, "lock's name", error));
+    }
     self.lease = malloc(sizeof *self.lease);
     if (!self.lease) {
         return CK_NO_MEMORY(error);

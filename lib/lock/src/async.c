@@ -1,6 +1,7 @@
 /* Each `_start` keeps its arguments, with which a task then makes the blocking call. */
 #include <caskit/lock_async.h>
 
+#include "auto_renew.h"
 #include "handle.h"
 
 #include <caskit-private/start.h>
@@ -13,6 +14,9 @@ typedef struct given {
     caskit_lock_lease **lease_place;
     caskit_lock_lease *lease;
     uint64_t lease_ms;
+    uint64_t *next_in_ms;
+    caskit_lock_renewal_fn on_renewal;
+    void *context;
     caskit_lock_info *info;
     uint32_t *forgotten;
 } given;
@@ -44,6 +48,31 @@ caskit_status caskit_lock_renew_start(caskit_call **call, caskit_loop *loop,
                                       caskit_error *error) {
     given it = {.lease = lease, .lease_ms = lease_ms};
     return start(call, loop, lease ? lease->locks->client : NULL, run_renew, &it, error);
+}
+
+static caskit_status run_renew_if_due(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_lock_renew_if_due(it->lease, it->next_in_ms, error);
+}
+
+caskit_status caskit_lock_renew_if_due_start(caskit_call **call, caskit_loop *loop,
+                                             caskit_lock_lease *lease, uint64_t *next_in_ms,
+                                             caskit_error *error) {
+    given it = {.lease = lease, .next_in_ms = next_in_ms};
+    return start(call, loop, lease ? lease->locks->client : NULL, run_renew_if_due, &it, error);
+}
+
+static caskit_status run_auto_renew(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit__lease_auto_renew_here(it->lease, it->on_renewal, it->context, error);
+}
+
+caskit_status caskit_lock_auto_renew_start(caskit_call **call, caskit_loop *loop,
+                                           caskit_lock_lease *lease,
+                                           caskit_lock_renewal_fn on_renewal, void *context,
+                                           caskit_error *error) {
+    given it = {.lease = lease, .on_renewal = on_renewal, .context = context};
+    return start(call, loop, lease ? lease->locks->client : NULL, run_auto_renew, &it, error);
 }
 
 static caskit_status run_release(const void *arguments, caskit_error *error) {

@@ -7,16 +7,34 @@
 #include <caskit-private/process_local.h>
 #include <caskit-private/update.h>
 
+#include <semaphore.h>
+
 struct caskit_lock {
     caskit_client *client;
     uint64_t max_lease_ms; /* 0 without the guard. */
     ck_key family;
+    ck_key queue_family;
 };
+
+/* What renews a lease by itself: a thread, or a task of the program's loop. */
+typedef struct lock_renewer {
+    bool is_running;
+    _Atomic bool stopping;
+    caskit_lock_renewal_fn on_renewal;
+    void *context;
+
+    bool has_thread;
+    pthread_t thread;
+    sem_t stop; /* Ends the thread's sleep. */
+} lock_renewer;
 
 /* Only the process that acquired has this, so a forked child is not a second holder. */
 typedef struct lock_tenure {
     ck_process_state local;
     _Atomic int64_t valid_until_us;
+    _Atomic bool in_doubt; /* The last renewal failed. */
+    int64_t tried_at_us;   /* When the last write that succeeded began, or the last failure came. */
+    lock_renewer renewer;
 } lock_tenure;
 
 struct caskit_lock_lease {
@@ -28,13 +46,24 @@ struct caskit_lock_lease {
     uint64_t fence;
     uint64_t lease_ms;
     int64_t hold_until_us;
-    bool given_up; /* A release was begun. */
+    _Atomic bool given_up; /* A release was begun. */
 };
 
 caskit_status caskit__lock_key(ck_key *key, const caskit_lock *locks, caskit_bytes name,
                                caskit_error *error);
 caskit_status caskit__lock_check_lease(const caskit_lock *locks, uint64_t lease_ms,
                                        caskit_error *error);
+
+/* NULL in a forked child. */
+lock_tenure *caskit__lease_tenure(const caskit_lock_lease *lease);
+
+/* Fails unless this process may renew the lease. */
+caskit_status caskit__lease_find_for_renewal(lock_tenure **tenure, const caskit_lock_lease *lease,
+                                             caskit_error *error);
+
+/* Takes `patience_us` at most, or the client's time-out if that is less. */
+caskit_status caskit__lease_renew(caskit_lock_lease *lease, lock_tenure *tenure,
+                                  int64_t patience_us, caskit_error *error);
 
 /* For steps. A missing value is CASKIT_LOCK_ABSENT. */
 caskit_status caskit__lock_load(lock_holding *holding, const ck_step *step, caskit_error *error);

@@ -13,7 +13,7 @@ static int64_t now_us(const caskit_lock_lease *lease) {
     return caskit__monotonic_us(lease->locks->client);
 }
 
-static lock_tenure *tenure_of(const caskit_lock_lease *lease) {
+lock_tenure *caskit__lease_tenure(const caskit_lock_lease *lease) {
     return caskit__process_local_find((ck_process_local *)&lease->tenure, lease->locks->client);
 }
 
@@ -22,7 +22,7 @@ static caskit_status find_tenure(lock_tenure **tenure, const caskit_lock_lease *
     if (!lease) {
         return CK_INVALID(error, "the lease is NULL");
     }
-    *tenure = tenure_of(lease);
+    *tenure = caskit__lease_tenure(lease);
     return *tenure ? CASKIT_OK : NOT_HOLDER(error, "the lease belongs to the parent process");
 }
 
@@ -49,26 +49,53 @@ static caskit_status renew_step(void *context, ck_step *step, caskit_error *erro
     return CASKIT_OK;
 }
 
-caskit_status caskit_lock_renew(caskit_lock_lease *lease, uint64_t lease_ms, caskit_error *error) {
-    lock_tenure *tenure;
-    CK_TRY(find_tenure(&tenure, lease, error));
-    CK_TRY(caskit__lock_check_lease(lease->locks, lease_ms, error));
+caskit_status caskit__lease_find_for_renewal(lock_tenure **tenure, const caskit_lock_lease *lease,
+                                             caskit_error *error) {
+    CK_TRY(find_tenure(tenure, lease, error));
     if (lease->given_up) {
         return NOT_HOLDER(error, "the lease was released");
     }
-    lease->lease_ms = lease_ms ? lease_ms : lease->lease_ms;
-    int64_t until_us = caskit__holding_valid_until_us(lease->lease_ms, now_us(lease));
+    return (*tenure)->renewer.is_running ? CK_INVALID(error, "the lease renews itself") : CASKIT_OK;
+}
+
+/* A release may come while the lease renews itself, and a late reply must not undo it. */
+static void set_valid_until(const caskit_lock_lease *lease, lock_tenure *tenure, int64_t until_us) {
+    pthread_mutex_lock(&tenure->local.mutex);
+    tenure->valid_until_us = lease->given_up ? ENDED : until_us;
+    pthread_mutex_unlock(&tenure->local.mutex);
+}
+
+caskit_status caskit__lease_renew(caskit_lock_lease *lease, lock_tenure *tenure,
+                                  int64_t patience_us, caskit_error *error) {
+    int64_t began_us = now_us(lease);
+    int64_t until_us = caskit__holding_valid_until_us(lease->lease_ms, began_us);
     /* A shorter lease counts from now, since it may be stored even if the call fails. */
     if (until_us < tenure->valid_until_us) {
-        tenure->valid_until_us = until_us;
+        set_valid_until(lease, tenure, until_us);
     }
-    caskit_status status = caskit__lock_call(lease->locks, &lease->key, renew_step, lease, error);
-    if (status == CASKIT_OK) {
-        tenure->valid_until_us = until_us;
-    } else if (status == CASKIT_STATE_LOST) {
-        tenure->valid_until_us = ENDED;
+    ck_call call;
+    caskit__call_begin(&call, lease->locks->client);
+    if (patience_us < call.deadline_us - began_us) {
+        call.deadline_us = began_us + patience_us;
     }
-    return status;
+    ck_update update = caskit__lock_update(renew_step, lease);
+    caskit_status status = caskit__update(&call, &lease->key, &update);
+    if (status == CASKIT_OK || status == CASKIT_STATE_LOST) {
+        set_valid_until(lease, tenure, status == CASKIT_OK ? until_us : ENDED);
+    }
+    tenure->in_doubt = status != CASKIT_OK;
+    tenure->tried_at_us = status == CASKIT_OK ? began_us : now_us(lease);
+    return caskit__call_end(&call, status, error);
+}
+
+caskit_status caskit_lock_renew(caskit_lock_lease *lease, uint64_t lease_ms, caskit_error *error) {
+    if (lease) {
+        CK_TRY(caskit__lock_check_lease(lease->locks, lease_ms, error));
+    }
+    lock_tenure *tenure;
+    CK_TRY(caskit__lease_find_for_renewal(&tenure, lease, error));
+    lease->lease_ms = lease_ms ? lease_ms : lease->lease_ms;
+    return caskit__lease_renew(lease, tenure, INT64_MAX, error);
 }
 
 static caskit_status release_step(void *context, ck_step *step, caskit_error *error) {
@@ -92,26 +119,35 @@ static caskit_status release_step(void *context, ck_step *step, caskit_error *er
 caskit_status caskit_lock_release(caskit_lock_lease *lease, caskit_error *error) {
     lock_tenure *tenure;
     CK_TRY(find_tenure(&tenure, lease, error));
-    tenure->valid_until_us = ENDED;
     lease->given_up = true;
+    set_valid_until(lease, tenure, ENDED);
     return caskit__lock_call(lease->locks, &lease->key, release_step, lease, error);
 }
 
 void caskit_lock_lease_free(caskit_lock_lease *lease) {
     if (lease) {
+        caskit_lock_auto_renew_stop(lease);
         caskit__process_local_free(&lease->tenure, lease->locks->client);
         free(lease);
     }
 }
 
 uint64_t caskit_lock_lease_remaining_ms(const caskit_lock_lease *lease) {
-    const lock_tenure *tenure = lease ? tenure_of(lease) : NULL;
+    const lock_tenure *tenure = lease ? caskit__lease_tenure(lease) : NULL;
     if (!tenure) {
         return 0;
     }
     int64_t until_us = tenure->valid_until_us;
     int64_t from_us = now_us(lease);
     return until_us > from_us ? (uint64_t)(until_us - from_us) / 1000 : 0;
+}
+
+caskit_lock_lease_state caskit_lock_lease_check(const caskit_lock_lease *lease) {
+    if (caskit_lock_lease_remaining_ms(lease) == 0) {
+        return lease && lease->given_up ? CASKIT_LOCK_LEASE_RELEASED : CASKIT_LOCK_LEASE_LOST;
+    }
+    return caskit__lease_tenure(lease)->in_doubt ? CASKIT_LOCK_LEASE_IN_DOUBT
+                                                 : CASKIT_LOCK_LEASE_VALID;
 }
 
 uint64_t caskit_lock_lease_fence(const caskit_lock_lease *lease) {

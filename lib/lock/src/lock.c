@@ -1,5 +1,6 @@
 /* The handle, and the calls that need no lease. */
 #include "handle.h"
+#include "waiter.h"
 
 #include <caskit-private/checks.h>
 
@@ -36,6 +37,8 @@ caskit_status caskit_lock_open(caskit_lock **locks, caskit_client *client, const
     caskit_lock opened = {.client = client};
     CK_TRY(read_options(&opened, options, error));
     CK_TRY(caskit__key_family(&opened.family, client, &lock_kind, caskit_str(family), error));
+    CK_TRY(caskit__key_family(&opened.queue_family, client, &caskit__queue_kind, caskit_str(family),
+                              error));
     *locks = malloc(sizeof opened);
     if (!*locks) {
         return CK_NO_MEMORY(error);

@@ -16,6 +16,7 @@ enum {
 
 typedef struct story {
     bool guarded;
+    bool some_are_fair;
     caskit_lock *locks[CLIENT_COUNT];
     caskit_lock_lease *leases[ACTOR_COUNT];
     uint64_t last_fence;
@@ -78,6 +79,7 @@ static void take_turns(void *context, size_t index) {
         request.wait_ms = sim_one_in(3) ? 0 : sim_random(1, UINT64_C(3) * MAX_LEASE_MS);
         request.hold_ms = sim_one_in(5) ? sim_random(1, MAX_HOLD_MS) : 0;
         request.take_over = sim_one_in(3);
+        request.fair = all->some_are_fair && !sim_one_in(3);
         caskit_lock_acquire(all->locks[index % CLIENT_COUNT], JOB, &request, &all->leases[index],
                             NULL);
         if (all->leases[index]) {
@@ -103,16 +105,18 @@ static caskit_lock *open_locks(const story *all, caskit_client *client) {
 static void check_the_lock_comes_free(const story *all) {
     caskit_lock *locks = open_locks(all, sim_client(NULL));
     caskit_lock_lease *lease = NULL;
-    caskit_lock_request request = CASKIT_LOCK_REQUEST(.wait_ms = MAX_HOLD_MS + 3000);
+    caskit_lock_request request =
+        CASKIT_LOCK_REQUEST(.wait_ms = MAX_HOLD_MS + 3000, .fair = all->some_are_fair);
     sim_ok(caskit_lock_acquire(locks, JOB, &request, &lease, NULL));
     sim_check(lease, "the lock stayed taken");
     caskit_lock_lease_free(lease);
     caskit_lock_close(locks);
 }
 
-static void contend(bool guarded) {
+static void contend(bool guarded, bool some_are_fair) {
     story *all = sim_alloc(sizeof *all);
     all->guarded = guarded;
+    all->some_are_fair = some_are_fair;
     caskit_client *clients[CLIENT_COUNT];
     for (size_t i = 0; i < CLIENT_COUNT; i++) {
         clients[i] = sim_client(NULL);
@@ -132,11 +136,15 @@ static void contend(bool guarded) {
 }
 
 SIM_SCENARIO(guarded_leases_never_overlap, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
-    contend(true);
+    contend(true, false);
 }
 
 SIM_SCENARIO(plain_leases_overlap_only_after_loss, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
-    contend(false);
+    contend(false, false);
+}
+
+SIM_SCENARIO(fair_and_unfair_leases_never_overlap, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
+    contend(sim_one_in(2), true);
 }
 
 /* A lease that is asked for as the server wakes up, on a connection from before its pause. */

@@ -53,11 +53,12 @@ static bool read_run_options(cli_context *cli, caskit_lock_options *options,
     if (options->guard && options->max_lease_ms == 0) {
         options->max_lease_ms = request->lease_ms;
     }
+    request->fair = cli_has(cli, "--fair");
     request->take_over = options->guard && !cli_has(cli, "--wait");
     return true;
 }
 
-/* A renewal that hangs must leave time for another, on a new connection. */
+/* An acquisition that hangs must not use up the lease, nor a release outlast it. */
 static bool cap_timeout(cli_context *cli, uint64_t lease_ms) {
     uint64_t most_ms =
         lease_ms / 4 > LEAST_CAPPED_TIMEOUT_MS ? lease_ms / 4 : LEAST_CAPPED_TIMEOUT_MS;
@@ -69,12 +70,19 @@ static bool cap_timeout(cli_context *cli, uint64_t lease_ms) {
     return cli_ok(cli, caskit_client_new(&cli->client, &cli->client_options, &cli->error));
 }
 
+static bool is_taken(const caskit_lock_info *info) {
+    return info->state != CASKIT_LOCK_ABSENT && info->state != CASKIT_LOCK_FREE;
+}
+
 static void report_busy(cli_context *cli, caskit_lock *locks) {
     caskit_lock_info info = CASKIT_LOCK_INFO();
-    caskit_lock_inspect(locks, CASKIT_STR(cli->arguments[0]), &info, NULL);
+    bool is_read =
+        caskit_lock_inspect(locks, CASKIT_STR(cli->arguments[0]), &info, NULL) == CASKIT_OK;
     fputs("caskit: the lock is busy", stderr);
     if (info.state == CASKIT_LOCK_RECOVERING) {
         fputs(": it has no history, so the guard needs a wait of over --max-lease", stderr);
+    } else if (cli_has(cli, "--fair") && is_read && !is_taken(&info)) {
+        fputs(": others were waiting for it", stderr);
     } else if (info.label[0] != '\0') {
         fprintf(stderr, ": %s by ", state_names[info.state]);
         escape_visibly(stderr, CASKIT_STR(info.label));
@@ -129,8 +137,7 @@ static void show(cli_context *cli) {
         output_uint(cli, "max_lease_ms", info.max_lease_ms);
         output_text(cli, "label", info.label);
         output_end_record(cli);
-        bool taken = info.state != CASKIT_LOCK_ABSENT && info.state != CASKIT_LOCK_FREE;
-        cli_raise_exit(cli, taken ? CLI_DONE : CLI_NO);
+        cli_raise_exit(cli, is_taken(&info) ? CLI_DONE : CLI_NO);
     }
     caskit_lock_close(locks);
 }
@@ -155,6 +162,7 @@ static void forget(cli_context *cli) {
 static const cli_option run_options[] = {
     {"--lease", "DURATION", "how long a crash leaves the lock taken (default: 30s)", false},
     {"--wait", "DURATION", "how long to wait for a busy lock (default: one try)", false},
+    {"--fair", NULL, "wait in turn, behind those who came earlier with --fair", false},
     {"--hold", "DURATION", "keep the lock at least this long, even if the command ends", false},
     {"--guard", NULL, "stay exclusive when memcached loses the lock", false},
     {"--max-lease", "DURATION", "with --guard, the longest lease of any user (default: the lease)",

@@ -1,28 +1,24 @@
 /*
- * While the command runs, this thread passes signals on, a second thread renews, and the watchdog
- * stops the command if the renewals fail. Signals stay blocked and are fetched, since one that
- * interrupts libmemcached can lift its time-out.
+ * While the command runs, this thread passes signals on, the library's thread renews, and the
+ * watchdog stops the command if the renewals fail. Signals stay blocked and are fetched, since one
+ * that interrupts libmemcached can lift its time-out.
  */
 #include "child.h"
 #include "lock.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    RENEWALS_IN_A_LEASE = 4,
-    /* A long lease is renewed this often all the same, so that its loss is noticed. */
-    LONGEST_RENEWAL_GAP_MS = 10000,
-    RETRIES_IN_A_GAP = 5,
+    /* With less than this part of the lease left, the watchdog would stop the command at once. */
+    LEAST_START_DIVISOR = 4,
     SIGNAL_EXIT_BASE = 128,
 };
 
@@ -38,9 +34,7 @@ typedef struct supervisor {
     int command_code;
     bool cut_short; /* The lease, or its watchdog, failed while the command ran. */
 
-    /* The renewing thread's, until it is joined. */
-    caskit_status renewal;
-    caskit_error renewal_error;
+    caskit_error renewal; /* How the last one went. The renewing thread's, until it is stopped. */
 } supervisor;
 
 static int64_t lease_end_ms(const caskit_lock_lease *lease) {
@@ -48,24 +42,13 @@ static int64_t lease_end_ms(const caskit_lock_lease *lease) {
     return now_ms + (int64_t)caskit_lock_lease_remaining_ms(lease);
 }
 
-/* Ends when the watchdog has, which closes its socket. */
-static void *keep_renewing(void *context) {
+static void note_renewal(void *context, caskit_lock_lease_state state, const caskit_error *cause) {
     supervisor *self = context;
-    int64_t gap_ms = (int64_t)MIN(self->lease_ms / RENEWALS_IN_A_LEASE, LONGEST_RENEWAL_GAP_MS);
-    struct pollfd watchdog_end = {.fd = self->guard.socket, .events = POLLIN};
-    for (;;) {
-        int64_t age_ms = (int64_t)(self->lease_ms - caskit_lock_lease_remaining_ms(self->lease));
-        int64_t pause_ms = self->renewal == CASKIT_OK ? gap_ms - age_ms : gap_ms / RETRIES_IN_A_GAP;
-        if (poll(&watchdog_end, 1, (int)MAX(pause_ms, 1)) > 0) {
-            return NULL;
-        }
-        self->renewal = caskit_lock_renew(self->lease, 0, &self->renewal_error);
-        if (self->renewal == CASKIT_OK) {
-            watchdog_extend(&self->guard, lease_end_ms(self->lease));
-        } else if (self->renewal == CASKIT_STATE_LOST) {
-            watchdog_abandon(&self->guard);
-            return NULL;
-        }
+    self->renewal = cause ? *cause : (caskit_error){0};
+    if (state == CASKIT_LOCK_LEASE_VALID) {
+        watchdog_extend(&self->guard, lease_end_ms(self->lease));
+    } else if (state == CASKIT_LOCK_LEASE_LOST) {
+        watchdog_abandon(&self->guard);
     }
 }
 
@@ -134,7 +117,7 @@ static bool start(supervisor *self, char *const *command) {
 }
 
 int lock_run_command(caskit_lock_lease *lease, uint64_t lease_ms, char *const *command) {
-    if (caskit_lock_lease_remaining_ms(lease) <= lease_ms / RENEWALS_IN_A_LEASE) {
+    if (caskit_lock_lease_remaining_ms(lease) <= lease_ms / LEAST_START_DIVISOR) {
         cli_warn("the lease was nearly over when it came, so the command did not run; "
                  "take a longer one");
         return CLI_STATE_LOST;
@@ -144,19 +127,17 @@ int lock_run_command(caskit_lock_lease *lease, uint64_t lease_ms, char *const *c
         cli_warn("cannot start the command: %s", strerror(errno));
         return CLI_FAILED;
     }
-    pthread_t renewer;
-    /* Without it the command is safe all the same: the watchdog stops it in time. */
-    bool renewing = pthread_create(&renewer, NULL, keep_renewing, &self) == 0;
+    /* If this fails the command is safe all the same: the watchdog stops it in time. */
+    caskit_lock_auto_renew(lease, note_renewal, &self, &self.renewal);
     supervise(&self);
     job_finish(&self.command);
-    if (renewing) {
-        pthread_join(renewer, NULL);
-    }
+    caskit_lock_auto_renew_stop(lease);
     close(self.guard.socket);
     if (!self.cut_short) {
         return self.command_code;
     }
     cli_warn("the lease was lost, so the command was stopped: %s",
-             self.renewal != CASKIT_OK ? self.renewal_error.message : "it was not renewed in time");
+             self.renewal.status != CASKIT_OK ? self.renewal.message
+                                              : "it was not renewed in time");
     return CLI_STATE_LOST;
 }

@@ -14,11 +14,15 @@
  *
  * Threads and fork. A handle serves any number of threads, and both sides of a fork. One thread at
  * a time may renew or release a lease, while any may read it. A forked child holds none of its
- * parent's leases. Locks are not re-entrant, and waiters are served in no order.
+ * parent's leases. Locks are not re-entrant. Only caskit_lock_auto_renew starts a thread.
+ *
+ * Order. Waiters that ask for `fair` are served in the order that they came, and others in no
+ * order. A fair waiter that dies keeps its place for about 2 s. One holder and rising tokens hold
+ * for any mix of the two.
  *
  * Round trips. One each to acquire, renew and release a lock that this client keeps using, and on
  * the pipelined transport an unguarded lock with no history; otherwise two. One to find a lock
- * busy; a waiter looks again within 100 ms.
+ * busy; a waiter looks again within 100 ms. `fair` adds one, for the queue, to each look.
  */
 #ifndef CASKIT_LOCK_H
 #define CASKIT_LOCK_H
@@ -33,6 +37,8 @@ extern "C" {
 #define CASKIT_LOCK_MAX_LEASE_MS UINT64_C(2505600000)
 #define CASKIT_LOCK_DEFAULT_LEASE_MS 30000
 #define CASKIT_LOCK_MAX_LABEL_SIZE 255
+/* Fair waiters for one lock. */
+#define CASKIT_LOCK_MAX_WAITERS 256
 
 /* A family of named locks. */
 typedef struct caskit_lock caskit_lock;
@@ -63,6 +69,9 @@ typedef struct caskit_lock_request {
      * shows itself. It is what a single try should be under the guard. A lock that is released
      * in that extra time is taken, but with `hold_ms` it counts as busy. */
     uint64_t take_over;
+    /* 1 waits in a queue, behind the fair waiters that came earlier. A single try finds the lock
+     * busy while any of them waits. A full queue is CASKIT_OVER_LIMIT. */
+    uint64_t fair;
 } caskit_lock_request;
 #define CASKIT_LOCK_REQUEST(...) CASKIT_STRUCT(caskit_lock_request, __VA_ARGS__)
 
@@ -85,6 +94,18 @@ typedef struct caskit_lock_info {
 } caskit_lock_info;
 #define CASKIT_LOCK_INFO() CASKIT_STRUCT(caskit_lock_info, )
 
+typedef enum caskit_lock_lease_state {
+    CASKIT_LOCK_LEASE_VALID = 0,
+    CASKIT_LOCK_LEASE_IN_DOUBT = 1, /* Its time is not over, but the last renewal failed. */
+    CASKIT_LOCK_LEASE_LOST = 2,     /* It has run out, or a renewal found the lock gone. */
+    CASKIT_LOCK_LEASE_RELEASED = 3,
+} caskit_lock_lease_state;
+
+/* Says how a renewal went: valid, in doubt or lost. "Lost" is the last report. `cause` is lent, and
+ * NULL for "valid". The function holds up the next renewal, and must not stop or free the lease. */
+typedef void (*caskit_lock_renewal_fn)(void *context, caskit_lock_lease_state state,
+                                       const caskit_error *cause);
+
 /* Makes no round trip. Free its leases before you close it. */
 CASKIT_API caskit_status caskit_lock_open(caskit_lock **locks, caskit_client *client,
                                           const char *family, const caskit_lock_options *options,
@@ -105,11 +126,31 @@ CASKIT_API caskit_status caskit_lock_acquire(caskit_lock *locks, caskit_bytes na
 CASKIT_API caskit_status caskit_lock_renew(caskit_lock_lease *lease, uint64_t lease_ms,
                                            caskit_error *error);
 
+/* Starts a thread that renews the lease after each quarter of it, or 10 s, until it is released,
+ * lost or freed. The thread calls `on_renewal`, which may be NULL, after each attempt. If renewals
+ * fail or hang, "in doubt" comes while a quarter of the lease is left, whatever the client's
+ * time-out. Until a stop, other calls that renew get CASKIT_INVALID_ARGUMENT. */
+CASKIT_API caskit_status caskit_lock_auto_renew(caskit_lock_lease *lease,
+                                                caskit_lock_renewal_fn on_renewal, void *context,
+                                                caskit_error *error);
+
+/* Waits for a renewal that is under way. No report comes afterwards, and the lease runs on. */
+CASKIT_API void caskit_lock_auto_renew_stop(caskit_lock_lease *lease);
+
+/* One step of the same, for a program with a timer of its own: call it again after `next_in_ms`.
+ * It makes a round trip only if a renewal is due. CASKIT_STATE_LOST means that the lease is lost or
+ * released; any other failure, that it is in doubt. */
+CASKIT_API caskit_status caskit_lock_renew_if_due(caskit_lock_lease *lease, uint64_t *next_in_ms,
+                                                  caskit_error *error);
+
 /* Ends the lease, whatever it returns. CASKIT_STATE_LOST means "not the holder". */
 CASKIT_API caskit_status caskit_lock_release(caskit_lock_lease *lease, caskit_error *error);
 
-/* Does not release: the lock then stays taken as after a crash. */
+/* Stops its thread, but does not release: the lock then stays taken as after a crash. */
 CASKIT_API void caskit_lock_lease_free(caskit_lock_lease *lease);
+
+/* Makes no round trip, and gives "lost" for NULL. */
+CASKIT_API caskit_lock_lease_state caskit_lock_lease_check(const caskit_lock_lease *lease);
 
 /* How long the lease is still valid, by this host's monotonic clock; 0 once it has ended. These
  * three make no round trip, and give 0 for NULL. */
