@@ -6,7 +6,9 @@ headers = files(
 sources = files(
   'src/async.c',
   'src/block.c',
+  'src/clock_jump.c',
   'src/idgen.c',
+  'src/inspect.c',
   'src/reserve.c',
   'src/sequence.c',
   'src/state_file.c',

@@ -134,7 +134,7 @@ static void a_dead_server_fails_once_the_block_is_used(void **state) {
 
 static void a_clock_far_behind_or_out_of_range_is_an_error(void **state) {
     caskit_client *client = fresh_clock_client();
-    caskit_idgen *ids = OPEN_IDS(client, .bits = 53);
+    caskit_idgen *ids = OPEN_IDS(client, .bits = 53, .max_jump_ms = CASKIT_MAX_DURATION_MS);
     next_id(ids);
     clock.wall_skew_us = -60000000;
     assert_fails(refusal_of(ids), CASKIT_MISMATCH, "clocks differ");

@@ -17,12 +17,15 @@ static bool read_bits(cli_context *cli, uint64_t *bits) {
     return cli_option_uint(cli, "--bits", JSON_BITS, 63, bits);
 }
 
+static bool read_offset(cli_context *cli, uint64_t *offset_ms) {
+    return cli_option_duration(cli, "--clock-offset", true, offset_ms);
+}
+
 /* Many JSON readers round a number of over 53 bits, so such an ID is text. */
-static void print_id(cli_context *cli, uint64_t id, uint64_t bits) {
+static void output_id(cli_context *cli, const char *name, uint64_t id, uint64_t bits) {
     const char *quote = cli->json && bits != JSON_BITS ? "\"" : "";
-    output_field(cli, "id");
+    output_field(cli, name);
     printf("%s%" PRIu64 "%s", quote, id, quote);
-    output_end_record(cli);
 }
 
 static void print_ids(cli_context *cli, caskit_idgen *ids, uint64_t count, uint64_t bits) {
@@ -33,7 +36,8 @@ static void print_ids(cli_context *cli, caskit_idgen *ids, uint64_t count, uint6
         size_t size = count - taken < BATCH_SIZE ? (size_t)(count - taken) : BATCH_SIZE;
         going = cli_ok(cli, caskit_idgen_next_many(ids, batch, size, &cli->error));
         for (size_t i = 0; i < size && batch[i] != 0; i++, taken++) {
-            print_id(cli, batch[i], bits);
+            output_id(cli, "id", batch[i], bits);
+            output_end_record(cli);
         }
         going = output_flush(cli) && going;
     }
@@ -51,9 +55,27 @@ static void next(cli_context *cli) {
     if (cli_option_uint(cli, "-n", 0, INT64_MAX, &count) && read_bits(cli, &options.bits) &&
         cli_option_uint(cli, "--start", 1, INT64_MAX, &options.start) &&
         cli_option_duration(cli, "--max-skew", false, &options.max_skew_ms) &&
+        cli_option_duration(cli, "--max-jump", false, &options.max_jump_ms) &&
+        read_offset(cli, &options.clock_offset_ms) &&
+        cli_option_uint(cli, "--spare-ids", 0, CASKIT_IDGEN_MAX_BLOCK, &options.spare_ids) &&
         cli_ok(cli,
                caskit_idgen_open(&ids, cli->client, cli->arguments[0], &options, &cli->error))) {
         print_ids(cli, ids, count, options.bits);
+    }
+    caskit_idgen_close(ids);
+}
+
+static void show(cli_context *cli) {
+    caskit_idgen *ids = NULL;
+    caskit_idgen_info info = CASKIT_IDGEN_INFO();
+    if (cli_ok(cli, caskit_idgen_open(&ids, cli->client, cli->arguments[0], NULL, &cli->error)) &&
+        cli_ok(cli, caskit_idgen_inspect(ids, &info, &cli->error))) {
+        output_text(cli, "guard", info.max_skew_ms ? "clock" : "durable");
+        output_uint(cli, "bits", info.bits);
+        output_uint(cli, "max_skew_ms", info.max_skew_ms);
+        output_id(cli, "next", info.next, info.bits);
+        output_uint(cli, "ahead_ms", info.ahead_ms);
+        output_end_record(cli);
     }
     caskit_idgen_close(ids);
 }
@@ -71,14 +93,18 @@ static void print_time(cli_context *cli, int64_t time_ms) {
 
 static void show_time(cli_context *cli) {
     uint64_t bits = 0;
-    bool going = read_bits(cli, &bits);
+    uint64_t offset_ms = 0;
+    bool going = read_bits(cli, &bits) && read_offset(cli, &offset_ms);
     for (size_t i = 0; going && i < cli->argument_count; i++) {
         uint64_t id = 0;
         int64_t time_ms = 0;
         going = cli_parse_uint(cli, "an ID", cli->arguments[i], 1, INT64_MAX, &id) &&
                 cli_ok(cli, caskit_idgen_time_ms(id, bits, &time_ms, &cli->error));
+        if (going && time_ms - (int64_t)offset_ms < CASKIT_IDGEN_EPOCH_MS) {
+            going = cli_fail(cli, CLI_USAGE, "%" PRIu64 " was not made with that offset", id);
+        }
         if (going) {
-            print_time(cli, time_ms);
+            print_time(cli, time_ms - (int64_t)offset_ms);
         }
     }
 }
@@ -86,16 +112,26 @@ static void show_time(cli_context *cli) {
 #define BITS_OPTION                                                                                \
     { "--bits", "BITS", "63, or 53 for IDs that JSON keeps exact (default: 63)", false }
 
+#define OFFSET_OPTION                                                                              \
+    {                                                                                              \
+        "--clock-offset", "DURATION",                                                              \
+            "what all users of the name add to their clocks (default: 0s)", false                  \
+    }
+
 static const cli_option next_options[] = {
     {"-n", "COUNT", "how many IDs (default: 1)", false},
     BITS_OPTION,
     {"--max-skew", "DURATION", "how far the hosts' clocks may differ (default: 500ms)", false},
+    {"--max-jump", "DURATION", "how far this clock may be ahead of the server's (default: 5m)",
+     false},
+    OFFSET_OPTION,
+    {"--spare-ids", "COUNT", "keep this many in reserve for an outage (default: 0)", false},
     {"--state-file", "FILE", "give small numbers, and record them in this file", false},
     {"--start", "N", "with --state-file, the least ID (default: 1)", false},
     {0},
 };
 
-static const cli_option time_options[] = {BITS_OPTION, {0}};
+static const cli_option time_options[] = {BITS_OPTION, OFFSET_OPTION, {0}};
 
 const cli_command id_commands[] = {
     {
@@ -112,6 +148,19 @@ const cli_command id_commands[] = {
                    "or with --bits 53 a number.",
         .example = "caskit id next orders -n 3 --state-file orders.ids --start 1000",
         .run = next,
+    },
+    {
+        .name = "id show",
+        .arguments = "NAME",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .summary = "Show a generator's settings and its next ID",
+        .details = "Prints the guard (clock or durable), the bits, the greatest skew in ms, the "
+                   "first ID that is not reserved, and how many ms that ID is ahead of this host's "
+                   "clock. If a wrong clock has put it far ahead, that is the --clock-offset to go "
+                   "on with. Takes no ID. Exits 1 if the name is new or lost.",
+        .example = "caskit id show orders",
+        .run = show,
     },
     {
         .name = "id time",

@@ -11,6 +11,7 @@ typedef struct given {
     uint64_t *id;
     uint64_t *batch;
     size_t count;
+    caskit_idgen_info *info;
 } given;
 
 static caskit_status start(caskit_call **call, caskit_loop *loop, ck_run_fn run, const given *it,
@@ -39,4 +40,15 @@ caskit_status caskit_idgen_next_many_start(caskit_call **call, caskit_loop *loop
                                            uint64_t *batch, size_t count, caskit_error *error) {
     given it = {.ids = ids, .batch = batch, .count = count};
     return start(call, loop, run_next_many, &it, error);
+}
+
+static caskit_status run_inspect(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_idgen_inspect(it->ids, it->info, error);
+}
+
+caskit_status caskit_idgen_inspect_start(caskit_call **call, caskit_loop *loop, caskit_idgen *ids,
+                                         caskit_idgen_info *info, caskit_error *error) {
+    given it = {.ids = ids, .info = info};
+    return start(call, loop, run_inspect, &it, error);
 }

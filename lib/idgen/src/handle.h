@@ -33,7 +33,7 @@ void caskit__reservation_begin(id_reservation *self, const caskit_idgen *ids);
 /* Sleeps, or returns false if that would pass the deadline. */
 bool caskit__reservation_pause(id_reservation *self, int64_t duration_us);
 
-/* Gets at least one ID, and at most the demand. */
+/* Gets more IDs than the demand's `spare`, and at most its `count`. */
 caskit_status caskit__reserve(id_reservation *self, id_demand demand, id_span *block);
 
 #endif

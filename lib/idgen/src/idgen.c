@@ -8,6 +8,9 @@
 
 enum {
     DEFAULT_MAX_SKEW_MS = 500,
+    DEFAULT_MAX_JUMP_MS = 300000,
+    /* Spare clock IDs may take this part of the IDs that fit into one skew. */
+    SPARE_ROOM_DIVISOR = 4,
     DEFAULT_RANGE_SIZE = 1000,
     DEFAULT_MAX_BLOCK = 1 << 22,
     /* 16 ms of the form's time, so that one block leaves room for other handles. */
@@ -36,6 +39,19 @@ static caskit_status read_clock_options(caskit_idgen_options *options, caskit_er
         return CK_INVALID(error, "the greatest clock skew is over 1 hour");
     }
     options->max_skew_ms = or_default(options->max_skew_ms, DEFAULT_MAX_SKEW_MS);
+    CK_TRY(caskit__check_duration(options->max_jump_ms, "longest clock jump", error));
+    options->max_jump_ms = or_default(options->max_jump_ms, DEFAULT_MAX_JUMP_MS);
+    if (options->clock_offset_ms >> (options->bits - caskit__sequence_shift(options->bits)) != 0) {
+        return CK_INVALID(error, "the clock offset is too long for IDs of %" PRIu64 " bits",
+                          options->bits);
+    }
+    uint64_t most_spares =
+        (options->max_skew_ms << caskit__sequence_shift(options->bits)) / SPARE_ROOM_DIVISOR;
+    if (options->spare_ids > most_spares) {
+        return CK_INVALID(error,
+                          "with this clock skew there is room for only %" PRIu64 " spare IDs",
+                          most_spares);
+    }
     if (options->bits == JSON_BITS) {
         options->max_block = or_default(options->max_block, DEFAULT_MAX_JSON_BLOCK);
     }
@@ -48,6 +64,10 @@ static caskit_status read_durable_options(caskit_idgen_options *options, caskit_
     }
     if (options->max_skew_ms != 0) {
         return CK_INVALID(error, "a clock skew does not apply with a state file or a callback");
+    }
+    if (options->max_jump_ms != 0 || options->clock_offset_ms != 0) {
+        return CK_INVALID(error,
+                          "a clock jump or offset does not apply with a state file or a callback");
     }
     if (options->start >> options->bits != 0) {
         return CK_INVALID(error, "the start does not fit %" PRIu64 " bits", options->bits);
@@ -65,6 +85,10 @@ static caskit_status read_options(caskit_idgen_options *options, const caskit_id
     }
     if (CK_MAX(options->max_block, options->range_size) > CASKIT_IDGEN_MAX_BLOCK) {
         return CK_INVALID(error, "the block or range size is over %" PRIu64,
+                          CASKIT_IDGEN_MAX_BLOCK);
+    }
+    if (options->spare_ids > CASKIT_IDGEN_MAX_BLOCK) {
+        return CK_INVALID(error, "the number of spare IDs is over %" PRIu64,
                           CASKIT_IDGEN_MAX_BLOCK);
     }
     CK_TRY(options->take_range || options->state_file ? read_durable_options(options, error)
@@ -111,6 +135,6 @@ caskit_status caskit_idgen_time_ms(uint64_t id, uint64_t bits, int64_t *time_ms,
     if (id == 0 || id >> bits != 0) {
         return CK_INVALID(error, "%" PRIu64 " is not an ID of %" PRIu64 " bits", id, bits);
     }
-    *time_ms = CASKIT_IDGEN_EPOCH_MS + (int64_t)(id >> caskit__sequence_shift(bits));
+    *time_ms = caskit__sequence_time_ms(id, bits);
     return CASKIT_OK;
 }

@@ -1,4 +1,5 @@
 /* Reserving a block from memcached, under either guard. */
+#include "clock_jump.h"
 #include "handle.h"
 
 #include <caskit-private/checks.h>
@@ -17,8 +18,10 @@ typedef struct block_request {
     id_demand demand;
     uint64_t used_below; /* The end of this handle's last block. */
     id_span range;       /* Durable: fresh from the source, and not yet offered to memcached. */
+    clock_inquiry inquiry;
 
     /* What the last step found. */
+    clock_jump suspect; /* Zeros if there is none. */
     id_span block;
     uint64_t wait_ms;
     uint64_t stored_end;
@@ -47,9 +50,8 @@ static caskit_status load(id_sequence *sequence, block_request *request, const c
     *sequence = (id_sequence){.settings = ours};
     request->block = (id_span){0};
     request->wait_ms = 0;
-    if (step->current.exists && !caskit__sequence_decode(sequence, step->current.body)) {
-        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored ID sequence is damaged");
-    }
+    request->suspect = (clock_jump){0};
+    CK_TRY(caskit__sequence_load(sequence, &step->current, error));
     request->stored_end = sequence->unused.end;
     return caskit__sequence_check(&sequence->settings, &ours, error);
 }
@@ -57,6 +59,17 @@ static caskit_status load(id_sequence *sequence, block_request *request, const c
 static void save(const id_sequence *sequence, ck_step *step) {
     caskit__sequence_encode(step->out, sequence);
     caskit__step_write(step, 0);
+}
+
+/* After a loss, the handle still knows its own last ID. */
+static clock_jump jump_to(int64_t now_ms, const block_request *request,
+                          const id_sequence *sequence) {
+    const caskit_idgen_options *options = &request->ids->options;
+    uint64_t last = CK_MAX(sequence->unused.next, request->used_below);
+    int64_t last_ms =
+        last ? caskit__sequence_time_ms(last, options->bits) - (int64_t)options->clock_offset_ms
+             : 0;
+    return (clock_jump){CK_MAX(last_ms, request->inquiry.accepted_ms), now_ms};
 }
 
 /* An `add` can land long after its clock reading, so it stores only a marker. The floor comes
@@ -67,8 +80,15 @@ static caskit_status clock_step(void *context, ck_step *step, caskit_error *erro
     CK_TRY(load(&sequence, request, step, error));
     uint64_t before = sequence.unused.next;
     if (step->current.exists) {
-        CK_TRY(caskit__sequence_cut_by_clock(&sequence, request->demand, step->now_ms,
+        clock_jump jump = jump_to(step->now_ms, request, &sequence);
+        int64_t id_time_ms = step->now_ms + (int64_t)request->ids->options.clock_offset_ms;
+        CK_TRY(caskit__sequence_cut_by_clock(&sequence, request->demand, id_time_ms,
                                              &request->block, &request->wait_ms, error));
+        if (caskit__jump_is_suspect(request->ids, jump)) {
+            request->suspect = jump;
+            request->block = (id_span){0};
+            return CASKIT_OK;
+        }
     }
     if (!step->current.exists || sequence.unused.next != before) {
         save(&sequence, step);
@@ -115,7 +135,9 @@ static caskit_status reserve_by_clock(id_reservation *self, block_request *reque
         if (request->block.end != 0) {
             return CASKIT_OK;
         }
-        if (!caskit__reservation_pause(self, (int64_t)request->wait_ms * 1000)) {
+        if (request->suspect.to_ms != 0) {
+            CK_TRY(caskit__jump_check(self->ids, &self->call, request->suspect, &request->inquiry));
+        } else if (!caskit__reservation_pause(self, (int64_t)request->wait_ms * 1000)) {
             return CK_FAIL(&self->call.error, CASKIT_CONTENTION,
                            "no IDs came free in time: memcached keeps losing them, or others take "
                            "them faster than the clock makes room");
@@ -167,7 +189,7 @@ static caskit_status take_range(id_reservation *self, id_demand demand, id_span 
     /* A slow disk or database must not leave too little time to use what it gave. */
     self->call.deadline_us = caskit__monotonic_us(ids->client) + left_us;
     uint64_t limit = UINT64_C(1) << ids->options.bits;
-    if (range->next >= limit) {
+    if (range->next >= limit - demand.spare) {
         return CK_FAIL(&self->call.error, CASKIT_OVER_LIMIT,
                        "the IDs of %" PRIu64 " bits are used up", ids->options.bits);
     }
@@ -186,6 +208,7 @@ static caskit_status reserve_durable(id_reservation *self, block_request *reques
                    ? CASKIT_OK
                    : caskit__id_file_take(&ids->file, &self->call, beyond, &request->range);
     }
+    beyond.spare = request->demand.spare;
     beyond.count = CK_MAX(request->demand.count, ids->options.range_size);
     CK_TRY(take_range(self, beyond, &request->range));
     return run_step(self, durable_step, request);

@@ -32,6 +32,14 @@ void caskit__sequence_encode(ck_buffer *out, const id_sequence *sequence) {
     caskit__pack_uint(out, sequence->unused.end);
 }
 
+caskit_status caskit__sequence_load(id_sequence *sequence, const ck_value *value,
+                                    caskit_error *error) {
+    if (value->exists && !caskit__sequence_decode(sequence, value->body)) {
+        return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored ID sequence is damaged");
+    }
+    return CASKIT_OK;
+}
+
 caskit_status caskit__sequence_check(const id_settings *stored, const id_settings *ours,
                                      caskit_error *error) {
     if ((stored->max_skew_ms == 0) != (ours->max_skew_ms == 0)) {
@@ -54,9 +62,13 @@ unsigned caskit__sequence_shift(uint64_t bits) {
     return bits == JSON_BITS ? JSON_SHIFT : FULL_SHIFT;
 }
 
+int64_t caskit__sequence_time_ms(uint64_t id, uint64_t bits) {
+    return CASKIT_IDGEN_EPOCH_MS + (int64_t)(id >> caskit__sequence_shift(bits));
+}
+
 id_span caskit__span_cut(id_span *span, id_demand demand) {
     uint64_t first = CK_MAX(span->next, demand.least);
-    if (first >= span->end) {
+    if (first + demand.spare >= span->end) {
         return (id_span){0};
     }
     span->next = first + CK_MIN(demand.count, span->end - first);
@@ -91,13 +103,15 @@ caskit_status caskit__sequence_cut_by_clock(id_sequence *sequence, id_demand dem
         sequence->unused.next = block->end;
         return CASKIT_OK;
     }
-    uint64_t lead_ms = (CK_MAX(room.next, demand.least) >> shift) - tick;
+    uint64_t first = CK_MAX(room.next, demand.least);
+    uint64_t lead_ms = (first >> shift) - tick;
     if (lead_ms > 3 * skew_ms) {
         return CK_FAIL(error, CASKIT_MISMATCH,
                        "IDs are %" PRIu64 " ms ahead of this host's clock: clocks differ by more "
-                       "than the %" PRIu64 " ms allowed",
+                       "than the %" PRIu64 " ms allowed; if a wrong clock made them, correct it "
+                       "and give all hosts a clock offset",
                        lead_ms, skew_ms);
     }
-    *wait_ms = lead_ms - skew_ms + 1;
+    *wait_ms = ((first + demand.spare) >> shift) - tick - skew_ms + 1;
     return CASKIT_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef CASKIT_IDGEN_SEQUENCE_H
 #define CASKIT_IDGEN_SEQUENCE_H
 
-#include <caskit-private/buffer.h>
+#include <caskit-private/update.h>
 #include <caskit/idgen.h>
 
 enum {
@@ -31,16 +31,24 @@ typedef struct id_sequence {
 typedef struct id_demand {
     uint64_t count;
     uint64_t least; /* No ID below it is of use. */
+    uint64_t spare; /* A block is of use only if it has more IDs than this. */
 } id_demand;
 
 bool caskit__sequence_decode(id_sequence *sequence, caskit_bytes body);
 void caskit__sequence_encode(ck_buffer *out, const id_sequence *sequence);
+
+/* Leaves `sequence` as it is if the value is missing. */
+caskit_status caskit__sequence_load(id_sequence *sequence, const ck_value *value,
+                                    caskit_error *error);
 
 caskit_status caskit__sequence_check(const id_settings *stored, const id_settings *ours,
                                      caskit_error *error);
 
 /* How far a clock ID's time is shifted. */
 unsigned caskit__sequence_shift(uint64_t bits);
+
+/* The time in a clock ID, since 1970. */
+int64_t caskit__sequence_time_ms(uint64_t id, uint64_t bits);
 
 /* Takes what the span has of the demand, which may be nothing. */
 id_span caskit__span_cut(id_span *span, id_demand demand);

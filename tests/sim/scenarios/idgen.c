@@ -11,6 +11,11 @@ enum {
     MAX_BATCH = 6,
     MAX_SKEW_MS = 50,
     JSON_BITS = 53,
+    HOUR_MS = 3600000,
+    /* The simulated servers' clocks are up to an hour off. */
+    MAX_JUMP_MS = HOUR_MS + 60000,
+    /* So many broken connections in a row pass for a proxy that tells no time. */
+    HANG_UPS_OF_A_PROXY = 3,
 };
 
 typedef struct story {
@@ -20,6 +25,8 @@ typedef struct story {
     uint64_t database;
     uint64_t ids[ACTOR_COUNT * CALLS * MAX_BATCH];
     size_t id_count;
+
+    caskit_idgen *on_a_wrong_clock;
 } story;
 
 /* A slow database, which sometimes commits and then fails. */
@@ -42,12 +49,18 @@ static void note(story *all, size_t handle, uint64_t id, uint64_t above) {
     all->highest[handle] = id > all->highest[handle] ? id : all->highest[handle];
 }
 
-static void check_time(uint64_t id, int64_t began_us) {
+static void check_time(const story *all, uint64_t id, int64_t began_us) {
     int64_t time_ms = 0;
     sim_ok(caskit_idgen_time_ms(id, JSON_BITS, &time_ms, NULL));
+    time_ms -= (int64_t)all->options.clock_offset_ms;
     sim_check(time_ms <= sim_now_us() / 1000 + INT64_C(2) * MAX_SKEW_MS, "an ID is too far ahead");
-    sim_check(time_ms >= began_us / 1000 - 1001 - MAX_SKEW_MS || sim_enabled(SIM_ALL & ~SIM_CLOCKS),
+    sim_check(time_ms >= began_us / 1000 - 1001 - MAX_SKEW_MS ||
+                  sim_enabled(SIM_ALL & ~SIM_CLOCKS) || all->options.spare_ids != 0,
               "an ID is too old");
+}
+
+static bool may_be_spoilt(const story *all) {
+    return all->on_a_wrong_clock && sim_struck(SIM_NETWORK | SIM_RESTART) >= HANG_UPS_OF_A_PROXY;
 }
 
 static void take_ids(void *context, size_t index) {
@@ -61,11 +74,12 @@ static void take_ids(void *context, size_t index) {
         caskit_error error = {0};
         caskit_status status = caskit_idgen_next_many(all->handles[handle], batch, count, &error);
         sim_check(status == CASKIT_OK || sim_enabled(SIM_ALL & ~SIM_CLOCKS), "%s", error.message);
-        sim_check(status != CASKIT_MISMATCH && status != CASKIT_STATE_LOST, "%s", error.message);
+        sim_check(status != CASKIT_STATE_LOST, "%s", error.message);
+        sim_check(status != CASKIT_MISMATCH || may_be_spoilt(all), "%s", error.message);
         for (size_t i = 0; i < count && (status == CASKIT_OK || batch[i] != 0); i++) {
             note(all, handle, batch[i], i > 0 ? batch[i - 1] : above);
             if (!all->options.take_range) {
-                check_time(batch[i], began_us);
+                check_time(all, batch[i], began_us);
             }
         }
         sim_sleep_us((int64_t)sim_random(0, sim_one_in(15) ? 1500000 : 3000));
@@ -88,16 +102,113 @@ static void race(story *all) {
     }
 }
 
-SIM_SCENARIO(clock_ids_never_repeat, .faults = SIM_ALL, .max_skew_ms = MAX_SKEW_MS) {
+static story *clock_story(void) {
     story *all = sim_alloc(sizeof *all);
-    all->options = CASKIT_IDGEN_OPTIONS(.bits = JSON_BITS, .max_skew_ms = MAX_SKEW_MS);
-    race(all);
+    all->options = CASKIT_IDGEN_OPTIONS(.bits = JSON_BITS, .max_skew_ms = MAX_SKEW_MS,
+                                        .max_jump_ms = MAX_JUMP_MS);
+    return all;
 }
 
-SIM_SCENARIO(durable_ids_never_repeat, .faults = SIM_ALL, .max_skew_ms = 3600000) {
+static story *durable_story(void) {
     story *all = sim_alloc(sizeof *all);
     all->database = 1000;
     all->options = CASKIT_IDGEN_OPTIONS(.take_range = take_range, .range_context = all,
                                         .range_size = sim_random(1, 60));
+    return all;
+}
+
+SIM_SCENARIO(clock_ids_never_repeat, .faults = SIM_ALL, .max_skew_ms = MAX_SKEW_MS) {
+    race(clock_story());
+}
+
+SIM_SCENARIO(durable_ids_never_repeat, .faults = SIM_ALL, .max_skew_ms = HOUR_MS) {
+    race(durable_story());
+}
+
+SIM_SCENARIO(spare_ids_never_repeat, .faults = SIM_ALL, .max_skew_ms = MAX_SKEW_MS) {
+    story *all = sim_one_in(2) ? clock_story() : durable_story();
+    all->options.spare_ids = sim_random(1, sim_one_in(3) ? 20000 : 20);
+    race(all);
+}
+
+/* Whatever came before, a handle that has just given an ID with no fault has its spares. */
+SIM_SCENARIO(spare_ids_outlast_an_outage, .faults = 0) {
+    story *all = sim_one_in(2) ? clock_story() : durable_story();
+    all->options.spare_ids = sim_random(1, 40);
+    all->options.max_block = sim_random(1, 8);
+    caskit_idgen *ids = NULL;
+    sim_ok(caskit_idgen_open(&ids, sim_client(NULL), "orders", &all->options, NULL));
+    uint64_t before_outage = sim_random(1, 60);
+    for (uint64_t call = 0; call < before_outage + all->options.spare_ids; call++) {
+        if (call == before_outage) {
+            sim_pause_servers(INT64_C(1000) * HOUR_MS);
+        }
+        uint64_t id = 0;
+        sim_ok(caskit_idgen_next(ids, &id, NULL));
+        note(all, 0, id, all->highest[0]);
+        sim_sleep_us((int64_t)sim_random(0, sim_one_in(8) ? 3000000 : 3000));
+    }
+    caskit_idgen_close(ids);
+}
+
+static caskit_client *client_far_ahead(void) {
+    caskit_client *client = sim_client(NULL);
+    sim_set_skew_us(client, (int64_t)sim_random(3, sim_one_in(2) ? 4 : 100000) * HOUR_MS * 1000);
+    return client;
+}
+
+static void try_on_a_wrong_clock(void *context, size_t index) {
+    story *all = context;
+    for (int call = 0; call < CALLS; call++) {
+        uint64_t id = 0;
+        caskit_idgen_next(all->on_a_wrong_clock, &id, NULL);
+        sim_check(id == 0 || may_be_spoilt(all), "a clock that is far ahead got an ID");
+        sim_sleep_us((int64_t)sim_random(0, 20000));
+    }
+}
+
+SIM_SCENARIO(a_clock_far_ahead_spoils_no_ids, .faults = SIM_ALL & ~SIM_CLOCK_STEP,
+             .max_skew_ms = MAX_SKEW_MS) {
+    story *all = clock_story();
+    caskit_client *client = client_far_ahead();
+    sim_ok(caskit_idgen_open(&all->on_a_wrong_clock, client, "orders", &all->options, NULL));
+    sim_spawn(client, try_on_a_wrong_clock, all, 0);
+    race(all);
+    caskit_idgen_close(all->on_a_wrong_clock);
+}
+
+/* Returns the last ID of a host that is far ahead and makes no check. */
+static uint64_t spoil(story *all) {
+    caskit_idgen_options unchecked = all->options;
+    unchecked.max_jump_ms = CASKIT_MAX_DURATION_MS;
+    unchecked.max_block = sim_random(1, 8);
+    caskit_idgen *ids = NULL;
+    sim_ok(caskit_idgen_open(&ids, client_far_ahead(), "orders", &unchecked, NULL));
+    uint64_t id = 0;
+    for (uint64_t calls = sim_random(1, CALLS); calls > 0; calls--) {
+        sim_ok(caskit_idgen_next(ids, &id, NULL));
+    }
+    caskit_idgen_close(ids);
+    return id;
+}
+
+SIM_SCENARIO(an_offset_gets_past_the_ids_of_a_wrong_clock, .faults = SIM_ALL,
+             .max_skew_ms = MAX_SKEW_MS) {
+    story *all = clock_story();
+    uint64_t last_wrong_id = spoil(all);
+    caskit_idgen *ids = NULL;
+    caskit_idgen_info info = CASKIT_IDGEN_INFO();
+    sim_ok(caskit_idgen_open(&ids, sim_client(NULL), "orders", &all->options, NULL));
+    sim_check(caskit_idgen_next(ids, &(uint64_t){0}, NULL) == CASKIT_MISMATCH, "it is not spoilt");
+    sim_ok(caskit_idgen_inspect(ids, &info, NULL));
+    caskit_idgen_close(ids);
+
+    all->options.clock_offset_ms = info.ahead_ms;
+    for (size_t i = 0; i < CLIENT_COUNT; i++) {
+        all->highest[i] = last_wrong_id;
+    }
+    if (sim_one_in(2)) {
+        sim_evict("orders");
+    }
     race(all);
 }

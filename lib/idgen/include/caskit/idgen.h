@@ -11,12 +11,18 @@
  * - The durable guard gives small numbers and assumes nothing of clocks. It takes ranges from your
  *   callback or from a file, and shares them out through memcached.
  *
+ * A wrong clock. A host that is over `max_jump_ms` ahead of the servers' clocks gets no clock IDs.
+ * If IDs have run ahead all the same, `clock_offset_ms` lets all hosts go on from there.
+ *
+ * An outage. A handle goes on until its block ends, and with `spare_ids` for that many more.
+ *
  * Threads and fork. A handle serves any number of threads, and both sides of a fork. A child does
  * not inherit reserved IDs.
  *
  * Round trips. None for most IDs, and no system call or mutex either: a handle reserves blocks,
  * which grow with demand. One or two for a block. Under the clock guard a block is dropped after
- * 1 s, so the first ID after a pause costs a block.
+ * 1 s, so the first ID after a pause costs a block. One more, for the server's clock, if the name
+ * is new, lost, or idle for `max_jump_ms`.
  */
 #ifndef CASKIT_IDGEN_H
 #define CASKIT_IDGEN_H
@@ -37,7 +43,7 @@ extern "C" {
 #define CASKIT_IDGEN_EPOCH_MS INT64_C(1735689600000)
 
 #define CASKIT_IDGEN_MAX_SKEW_MS 3600000
-/* The most for `max_block` and `range_size`. */
+/* The most for `max_block`, `range_size` and `spare_ids`. */
 #define CASKIT_IDGEN_MAX_BLOCK UINT64_C(1000000000)
 
 typedef struct caskit_idgen caskit_idgen;
@@ -67,8 +73,28 @@ typedef struct caskit_idgen_options {
     const char *state_file;
     uint64_t start;      /* Only with `state_file`: no ID is below it. Default 1. */
     uint64_t range_size; /* Only for the durable guard: the least to take at once. Default 1,000. */
+
+    /* Only for the clock guard: how far this host's clock may be ahead of the server's. Default 5
+     * minutes; CASKIT_MAX_DURATION_MS turns the check off. */
+    uint64_t max_jump_ms;
+    /* Only for the clock guard: added to the time in each ID, to get past IDs from a wrong clock.
+     * Give all handles of a name the same, and never lower it. */
+    uint64_t clock_offset_ms;
+    /* Keep this many IDs reserved beyond the block, to hand out while memcached fails. Clock IDs
+     * among them are as old as their reservation. Default 0. */
+    uint64_t spare_ids;
 } caskit_idgen_options;
 #define CASKIT_IDGEN_OPTIONS(...) CASKIT_STRUCT(caskit_idgen_options, __VA_ARGS__)
+
+typedef struct caskit_idgen_info {
+    size_t struct_size;
+    uint64_t bits;
+    uint64_t max_skew_ms; /* 0 for the durable guard. */
+    uint64_t next;        /* The first ID that no handle has reserved; 0 just after a loss. */
+    /* Clock guard: how far the time in `next` is ahead of this host's clock, or 0. */
+    uint64_t ahead_ms;
+} caskit_idgen_info;
+#define CASKIT_IDGEN_INFO() CASKIT_STRUCT(caskit_idgen_info, )
 
 /* Makes no round trip. IDs of different names may be equal. */
 CASKIT_API caskit_status caskit_idgen_open(caskit_idgen **ids, caskit_client *client,
@@ -84,9 +110,14 @@ CASKIT_API caskit_status caskit_idgen_next(caskit_idgen *ids, uint64_t *id, cask
 CASKIT_API caskit_status caskit_idgen_next_many(caskit_idgen *ids, uint64_t *batch, size_t count,
                                                 caskit_error *error);
 
+/* What memcached has for the name, whatever the handle's settings. It takes no ID, and is
+ * CASKIT_NOT_FOUND if the name is new or lost. */
+CASKIT_API caskit_status caskit_idgen_inspect(caskit_idgen *ids, caskit_idgen_info *info,
+                                              caskit_error *error);
+
 /* The time of a clock ID, in milliseconds since 1970. By the clock of the host that took the ID,
- * it is at most about 1 s before that moment and `max_skew_ms` after it. `bits` is as in the
- * options. */
+ * it is at most about 1 s before that moment and `max_skew_ms` after it. It includes any
+ * `clock_offset_ms`, and a spare ID may be older. `bits` is as in the options. */
 CASKIT_API caskit_status caskit_idgen_time_ms(uint64_t id, uint64_t bits, int64_t *time_ms,
                                               caskit_error *error);
 

@@ -18,6 +18,9 @@ CASKIT_API caskit_status caskit_idgen_next_start(caskit_call **call, caskit_loop
 CASKIT_API caskit_status caskit_idgen_next_many_start(caskit_call **call, caskit_loop *loop,
                                                       caskit_idgen *ids, uint64_t *batch,
                                                       size_t count, caskit_error *error);
+CASKIT_API caskit_status caskit_idgen_inspect_start(caskit_call **call, caskit_loop *loop,
+                                                    caskit_idgen *ids, caskit_idgen_info *info,
+                                                    caskit_error *error);
 
 #ifdef __cplusplus
 }

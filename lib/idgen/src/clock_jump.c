@@ -1,0 +1,67 @@
+#include "clock_jump.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/server_time.h>
+
+#include <inttypes.h>
+
+enum {
+    /* A proxy may hang up on `stats`, which looks like any broken connection until it recurs. */
+    MAX_HANG_UPS = 3,
+    /* A server's clock ticks in seconds, and now and then misses a tick. */
+    SERVER_CLOCK_LAG_MS = 2000,
+};
+
+/* A new floor is two skews ahead of a clock that may itself be one ahead. */
+static int64_t tolerance_ms(const caskit_idgen *ids) {
+    return (int64_t)(ids->options.max_jump_ms + 3 * ids->options.max_skew_ms) + SERVER_CLOCK_LAG_MS;
+}
+
+/* A program's own clock, as in its tests, need not be near the server's. So it is questioned only
+ * when it leaves the IDs behind. */
+bool caskit__jump_is_suspect(const caskit_idgen *ids, clock_jump jump) {
+    return jump.to_ms - jump.from_ms > tolerance_ms(ids) &&
+           (jump.from_ms != 0 || !caskit__wall_clock_is_hooked(ids->client));
+}
+
+/* memcached's clock stands still while its host is suspended, and that may be this host. */
+static bool agrees(const caskit_idgen *ids, clock_jump jump, int64_t server_ms) {
+    return jump.to_ms - server_ms <= tolerance_ms(ids) + caskit__host_suspended_ms(ids->client);
+}
+
+static bool another_server_agrees(const caskit_idgen *ids, ck_call *call, size_t asked,
+                                  clock_jump jump) {
+    for (size_t server = 0; server < caskit_client_server_count(ids->client); server++) {
+        int64_t time_ms = 0;
+        if (server != asked && caskit__server_time_ms(call, server, &time_ms) == CASKIT_OK &&
+            agrees(ids, jump, time_ms)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+caskit_status caskit__jump_check(const caskit_idgen *ids, ck_call *call, clock_jump jump,
+                                 clock_inquiry *inquiry) {
+    size_t server = caskit__server_of(ids->client, &ids->key);
+    int64_t server_ms = 0;
+    call->timed_out = false;
+    caskit_status status = caskit__server_time_ms(call, server, &server_ms);
+    if (status != CASKIT_OK && status != CASKIT_UNAVAILABLE) {
+        return status;
+    }
+    if (status != CASKIT_OK && (call->timed_out || ++inquiry->hang_ups < MAX_HANG_UPS)) {
+        return CASKIT_OK;
+    }
+    /* A server proves nothing if it does not tell its time, or is far behind the IDs as well. */
+    bool is_witness = CK_MAX(jump.from_ms, CASKIT_IDGEN_EPOCH_MS) - server_ms <= tolerance_ms(ids);
+    if (!is_witness || agrees(ids, jump, server_ms) ||
+        another_server_agrees(ids, call, server, jump)) {
+        inquiry->accepted_ms = jump.to_ms;
+        return CASKIT_OK;
+    }
+    return CK_FAIL(&call->error, CASKIT_MISMATCH,
+                   "this host's clock is %" PRId64 " s ahead of that of %s, so it takes no IDs; "
+                   "set it, or if the server's is wrong, restart memcached or allow a longer jump",
+                   (jump.to_ms - server_ms) / 1000, caskit_client_server_name(ids->client, server));
+}
