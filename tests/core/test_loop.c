@@ -68,6 +68,26 @@ static void calls_to_a_dead_server_all_fail_with_its_first_refusal(void **state)
     server_stop(&tcp);
 }
 
+static void a_loop_that_is_held_up_while_it_connects_does_not_blame_the_server(void **state) {
+    server tcp;
+    server_start_tcp(&tcp, "");
+    caskit_client *client =
+        test_client(&CASKIT_CLIENT_OPTIONS(.servers = tcp.address, .timeout_ms = 400), NULL);
+    caskit_values *values = tally_open(client, NULL);
+    caskit_loop *loop = new_loop(client, NULL);
+    /* Paused, so that the call cannot succeed in its last look. */
+    server_pause(&tcp);
+    start_add(loop, values, CASKIT_STR("n"));
+    caskit_loop_progress(loop, CASKIT_NO_SOCKET, 0);
+    usleep(600000);
+    assert_fails(finish_next(loop), CASKIT_UNAVAILABLE, "timed out");
+    server_resume(&tcp);
+    start_add(loop, values, CASKIT_STR("n"));
+    assert_ok(finish_next(loop));
+    caskit_loop_free(loop);
+    server_stop(&tcp);
+}
+
 static void one_call_past_the_limit_is_refused_at_once(void **state) {
     caskit_values *values = tally_open(fixture.client, NULL);
     caskit_loop *loop = new_loop(fixture.client, &CASKIT_LOOP_OPTIONS(.max_calls = 1));
@@ -260,6 +280,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_thousand_calls_in_flight_share_one_connection),
         TEST(calls_to_a_dead_server_all_fail_with_its_first_refusal),
+        TEST(a_loop_that_is_held_up_while_it_connects_does_not_blame_the_server),
         TEST(one_call_past_the_limit_is_refused_at_once),
         TEST(a_cancelled_write_is_unknown_and_a_cancelled_read_is_not),
         TEST(cancelling_any_call_of_a_shared_write_harms_no_other),

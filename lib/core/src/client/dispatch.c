@@ -125,6 +125,14 @@ static bool is_answer(ck_reply reply) {
     return reply >= CK_DONE && reply <= CK_TOO_BIG;
 }
 
+/* A new link gets ready in steps that its loop must take. If the program was busy elsewhere until
+ * well past the deadline, the server may not even have been asked. */
+static bool was_left_connecting(const dispatch_round *self, const ck_delivery *delivery) {
+    bool has_loop = self->links->scope->endpoints != NULL;
+    int64_t late_us = self->ended_us - self->began_us - self->allowed_us;
+    return has_loop && !delivery->reused && late_us >= client_timeout_us(self->call->client) / 4;
+}
+
 /* A short wait, or one that leaves the call time to look again, proves too little. So does one
  * that other callers have cut short, or during which they have had answers. */
 static void note_silence(const dispatch_round *self, const ck_delivery *delivery) {
@@ -134,7 +142,7 @@ static void note_silence(const dispatch_round *self, const ck_delivery *delivery
     bool overtaken = delivery->shipment.overtaken ||
                      caskit__server_answered_after(call->client, delivery->server, halfway_us);
     call->contended |= overtaken;
-    if (self->to_deadline && !call->queued && !overtaken &&
+    if (self->to_deadline && !call->queued && !overtaken && !was_left_connecting(self, delivery) &&
         self->ended_us - self->began_us >= client_timeout_us(call->client) / 4) {
         caskit__server_mark_down(call->client, delivery->server);
     }
