@@ -1,6 +1,7 @@
 """The client: a list of servers and the connections to them."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import TracebackType
@@ -32,7 +33,8 @@ def _server_list(servers: str | Iterable[str]) -> str:
             raise TypeError(
                 f'a server must be a str, as in "host:port", not {type(entry).__name__}'
             )
-    return ",".join(entries)
+    # Django's settings write a socket as unix:/path.
+    return re.sub(r"(?<![^,;\s])unix:(?=/)", "", ",".join(entries))
 
 
 def _check_tls_is_on(servers: str, options: Mapping[str, object]) -> None:
@@ -48,8 +50,8 @@ class Client:
     One client serves any number of threads, event loops and structures, and both sides of a fork.
 
     Args:
-        servers: "host[:port]", "[ipv6][:port]", "tls://host[:port]" or "/socket/path", in a list
-            or separated by commas. All clients must spell each server alike, in any order.
+        servers: "host[:port]", "[ipv6][:port]", "tls://host[:port]" or "[unix:]/socket/path", in
+            a list or separated by commas. All clients must spell each server alike, in any order.
         namespace: Clients in different namespaces share no state.
         timeout: The deadline of one call, or of each 1,000 keys of a batch.
         max_attempts: The most writes of one key in one call. Default 1,000.

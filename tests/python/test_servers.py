@@ -113,3 +113,8 @@ def test_a_list_may_mix_plain_and_tls_servers() -> None:
 def test_a_host_and_a_port_apart_are_refused(servers: Any) -> None:
     with pytest.raises(TypeError, match="host:port"):
         Client(servers)
+
+
+@pytest.mark.parametrize("servers", ["unix:/a;unix:/b,unix:1", ["unix:/a", "/b", "unix:1"]])
+def test_sockets_can_be_written_as_django_does(servers: str | list[str]) -> None:
+    assert Client(servers).servers == ("/a", "/b", "unix:1")
