@@ -1,13 +1,15 @@
 """Shopping carts."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from typing import Literal
 
 from ._blocking import BlockingChannel, blocking
 from ._cart_types import (
     Cart,
     CartChange,
+    CartLine,
     CartResult,
     CartSummary,
     cart_from,
@@ -15,11 +17,13 @@ from ._cart_types import (
     result_from,
 )
 from ._client import Client
-from ._convert import NO_END, Duration, Name, batch, optional_milliseconds, positive
+from ._convert import NO_END, Duration, Name, batch, choice, optional_milliseconds, positive
 from ._errors import run
 from ._structure import Structure
 
 Version = CartSummary | tuple[int, int]
+
+_POLICIES = {"sum": 0, "max": 1, "keep": 2, "replace": 3}
 
 
 def _lifetime_ms(lifetime: Duration | None) -> int:
@@ -51,6 +55,20 @@ def _request(
     }
 
 
+def _with_quantity(quantity: int) -> int:
+    """In a CartChange, None would stand for 1."""
+    if quantity is None:
+        raise TypeError("quantity must not be None")
+    return quantity
+
+
+def _addition(line: CartLine) -> CartChange:
+    if not isinstance(line, CartLine):
+        raise TypeError(f"each line must be a caskit.CartLine, not {type(line).__name__}")
+    quantity = _with_quantity(line.quantity)
+    return CartChange("add", line.sku, quantity, line.unit_price, line.attributes)
+
+
 class CartsBase(Structure):
     def __init__(
         self, client: Client, family: str = "default", *, lifetime: Duration | None = None
@@ -80,6 +98,7 @@ class CartsBase(Structure):
         *,
         operation_id: Name | None = None,
         if_version: Version | None = None,
+        if_absent: bool = False,
         lifetime: Duration | None = None,
         with_lines: bool = False,
     ) -> CartResult:
@@ -89,12 +108,36 @@ class CartsBase(Structure):
             operation_id: A call with one applies once, however often it is sent.
             if_version: Apply only if the cart is still as in this Cart or CartResult, or at this
                 (incarnation, version).
+            if_absent: Apply only if there is no such cart.
             lifetime: The cart's lifetime from this change on.
             with_lines: Give `lines` in the result.
         """
         request = _request(operation_id, if_version, lifetime, with_lines=with_lines)
+        request["if_absent"] = bool(if_absent)
         fields = tuple(map(change_fields, batch(changes, "changes")))
         return await self._change("cart_apply", cart, request, fields)
+
+    async def _create(
+        self,
+        cart: Name,
+        lines: Iterable[CartLine] = (),
+        *,
+        operation_id: Name | None = None,
+        lifetime: Duration | None = None,
+    ) -> CartResult:
+        """Makes the cart unless it exists, and gives its lines in either case.
+
+        Of racing calls, such as restores from a database, only one is APPLIED.
+        """
+        changes = [_addition(line) for line in batch(lines, "lines")] or [CartChange("clear")]
+        return await self._apply(
+            cart,
+            changes,
+            operation_id=operation_id,
+            if_absent=True,
+            lifetime=lifetime,
+            with_lines=True,
+        )
 
     async def _add(
         self,
@@ -106,10 +149,42 @@ class CartsBase(Structure):
         attributes: Name | None = None,
         operation_id: Name | None = None,
         if_version: Version | None = None,
+        if_absent: bool = False,
     ) -> CartResult:
         """Adds to a line's quantity. The price is in minor units, such as cents."""
-        change = CartChange("add", sku, quantity, unit_price, attributes)
+        change = CartChange("add", sku, _with_quantity(quantity), unit_price, attributes)
+        return await self._apply(
+            cart, [change], operation_id=operation_id, if_version=if_version, if_absent=if_absent
+        )
+
+    async def _update(
+        self,
+        cart: Name,
+        sku: Name,
+        *,
+        quantity: int | None = None,
+        unit_price: int | None = None,
+        attributes: Name | None = None,
+        operation_id: Name | None = None,
+        if_version: Version | None = None,
+    ) -> CartResult:
+        """Changes only what is given, of a line that exists. A quantity of 0 removes the line."""
+        change = CartChange("update", sku, quantity, unit_price, attributes)
         return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+
+    async def _reprice(
+        self,
+        cart: Name,
+        prices: Mapping[str, int] | Mapping[bytes, int],
+        *,
+        operation_id: Name | None = None,
+        if_version: Version | None = None,
+    ) -> CartResult:
+        """Sets unit prices by SKU in one step, and passes over a SKU that the cart lacks."""
+        if not isinstance(prices, Mapping):
+            raise TypeError(f"prices must be a mapping such as a dict, not {type(prices).__name__}")
+        changes = [CartChange("reprice", sku, unit_price=price) for sku, price in prices.items()]
+        return await self._apply(cart, changes, operation_id=operation_id, if_version=if_version)
 
     async def _set(
         self,
@@ -122,8 +197,8 @@ class CartsBase(Structure):
         operation_id: Name | None = None,
         if_version: Version | None = None,
     ) -> CartResult:
-        """Sets a line's quantity; 0 removes the line."""
-        change = CartChange("set", sku, quantity, unit_price, attributes)
+        """Sets a line's quantity; 0 removes the line. Unlike `update`, it makes a missing one."""
+        change = CartChange("set", sku, _with_quantity(quantity), unit_price, attributes)
         return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
 
     async def _remove(
@@ -146,11 +221,28 @@ class CartsBase(Structure):
         return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
 
     async def _checkout(
-        self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
+        self,
+        cart: Name,
+        *,
+        operation_id: Name | None = None,
+        if_version: Version | None = None,
+        lapse: Duration | None = None,
     ) -> CartResult:
-        """Freezes the cart, and gives its lines. Of racing checkouts only one is `done`."""
+        """Freezes the cart, and gives its lines. Of racing checkouts only one is `done`.
+
+        Args:
+            lapse: The cart opens again after this time, unless the checkout is completed first.
+        """
         request = _request(operation_id, if_version, with_lines=True)
+        request["lapse_ms"] = optional_milliseconds(lapse, "lapse")
         return await self._change("cart_checkout", cart, request)
+
+    async def _complete(self, cart: Name, checkout_id: Name) -> CartResult:
+        """Ends the cart, but only while the checkout with that operation ID is in force.
+
+        It is safe to repeat. If the result is false, the order must not be placed.
+        """
+        return await self._change("cart_complete", cart, checkout_id)
 
     async def _reopen(
         self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
@@ -169,16 +261,21 @@ class CartsBase(Structure):
         source: Name,
         into: Name,
         *,
+        on_conflict: Literal["sum", "max", "keep", "replace"] = "sum",
         operation_id: Name | None = None,
         if_version: Version | None = None,
         lifetime: Duration | None = None,
         with_lines: bool = False,
     ) -> CartResult:
-        """Adds the lines of `source` to `into`, and ends `source`. It is safe to repeat.
+        """Moves the lines of `source` to `into`, and ends `source`. It is safe to repeat.
+
+        For a line that both have, `on_conflict` sums the quantities, takes their max, keeps the
+        line of `into`, or replaces it.
 
         `if_version` concerns `source`. The lifetime and the result concern `into`.
         """
         request = _request(operation_id, if_version, lifetime, with_lines=with_lines)
+        request["on_conflict"] = choice(on_conflict, _POLICIES, "on_conflict")
         return await self._change("cart_merge", source, request, into)
 
 
@@ -191,11 +288,15 @@ class Carts(CartsBase):
     _channel = BlockingChannel
     read = blocking(CartsBase._read)
     apply = blocking(CartsBase._apply)
+    create = blocking(CartsBase._create)
     add = blocking(CartsBase._add)
+    update = blocking(CartsBase._update)
+    reprice = blocking(CartsBase._reprice)
     set = blocking(CartsBase._set)
     remove = blocking(CartsBase._remove)
     clear = blocking(CartsBase._clear)
     checkout = blocking(CartsBase._checkout)
+    complete = blocking(CartsBase._complete)
     reopen = blocking(CartsBase._reopen)
     delete = blocking(CartsBase._delete)
     merge = blocking(CartsBase._merge)

@@ -8,16 +8,20 @@ from typing import Any, Literal
 from ._convert import Name, choice, to_datetime, to_text
 from ._errors import run
 
-_ACTIONS = {"add": 1, "set": 2, "remove": 3, "clear": 4}
+_ACTIONS = {"add": 1, "set": 2, "remove": 3, "clear": 4, "update": 5, "reprice": 6}
 
 
 @dataclass(frozen=True, slots=True)
 class CartChange:
-    """One step of `Carts.apply`. A price or attributes of None keep what the line has."""
+    """One step of `Carts.apply`. What is None stays as the line has it.
 
-    action: Literal["add", "set", "remove", "clear"]
+    For "add" and "set", a quantity of None is 1. An "update" of a missing line refuses the whole
+    call, and a "reprice" of one does nothing.
+    """
+
+    action: Literal["add", "set", "remove", "clear", "update", "reprice"]
     sku: Name = ""
-    quantity: int = 1
+    quantity: int | None = None
     unit_price: int | None = None
     attributes: Name | None = None
 
@@ -29,7 +33,7 @@ class CartLine:
     sku: str
     quantity: int
     unit_price: int
-    attributes: bytes
+    attributes: bytes = b""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,7 @@ class CartSummary:
     """A cart without its lines."""
 
     version: int
-    """Rises by 1 with each applied call."""
+    """Rises by 1 with each applied call, and with a lapse."""
     incarnation: int
     """0 if the cart has been deleted, or merged into another."""
     checked_out: bool
@@ -45,6 +49,8 @@ class CartSummary:
     total_quantity: int
     total_price: int
     expires_at: datetime | None
+    lapses_at: datetime | None
+    """When the checkout that is in force lapses, if it does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,9 +70,15 @@ class CartOutcome(Enum):
     CHECKED_OUT = 4
     TARGET_CHECKED_OUT = 5
     REOPENED = 6
-    """This checkout won, but is no longer in force."""
+    """This checkout won, but has lapsed or been undone."""
     ID_REUSED = 7
     """The operation ID was used for a different change."""
+    NO_SUCH_LINE = 8
+    EXISTS = 9
+    COMPLETED = 10
+    """This checkout won, and has been completed."""
+    NO_SUCH_CHECKOUT = 11
+    """It never won, or the cart has forgotten its ID."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,12 +98,14 @@ class CartResult(CartSummary):
 def change_fields(change: CartChange) -> dict[str, object]:
     if not isinstance(change, CartChange):
         raise TypeError(f"each change must be a caskit.CartChange, not {type(change).__name__}")
-    if change.sku is None or change.quantity is None:
-        raise TypeError("sku and quantity must not be None")
+    if change.sku is None:
+        raise TypeError("sku must not be None")
+    takes_one = change.quantity is None and change.action != "update"
     return {
         "action": choice(change.action, _ACTIONS, "action"),
         "sku": change.sku,
-        "quantity": change.quantity,
+        "quantity": 1 if takes_one else change.quantity,
+        "sets_quantity": change.quantity is not None,
         "unit_price": change.unit_price,
         "sets_price": change.unit_price is not None,
         "attributes": change.attributes,
@@ -111,6 +125,7 @@ def _summary(fields: dict[str, Any]) -> dict[str, Any]:
         **{name: fields[name] for name in numbers},
         "checked_out": bool(fields["checked_out"]),
         "expires_at": to_datetime(fields["expires_at_ms"]) if fields["expires_at_ms"] else None,
+        "lapses_at": to_datetime(fields["lapses_at_ms"]) if fields["lapses_at_ms"] else None,
     }
 
 

@@ -188,11 +188,15 @@ class Carts(CartsBase):
     _channel = EventLoopChannel
     read = CartsBase._read
     apply = CartsBase._apply
+    create = CartsBase._create
     add = CartsBase._add
+    update = CartsBase._update
+    reprice = CartsBase._reprice
     set = CartsBase._set
     remove = CartsBase._remove
     clear = CartsBase._clear
     checkout = CartsBase._checkout
+    complete = CartsBase._complete
     reopen = CartsBase._reopen
     delete = CartsBase._delete
     merge = CartsBase._merge

@@ -17,21 +17,22 @@ static const converter as_options =
     STRUCT(caskit_cart_options, FIELD(caskit_cart_options, lifetime_ms));
 
 #define F(name) FIELD(caskit_cart_change, name)
-static const converter as_change = STRUCT(caskit_cart_change, F(action), F(sets_price), F(sku),
-                                          F(quantity), F(unit_price), F(attributes));
+static const converter as_change =
+    STRUCT(caskit_cart_change, F(action), F(sets_price), F(sku), F(quantity), F(unit_price),
+           F(attributes), F(sets_quantity));
 #undef F
 
 #define F(name) FIELD(caskit_cart_request, name)
 static const converter as_request =
     STRUCT(caskit_cart_request, F(operation_id), F(expected_incarnation), F(expected_version),
-           F(lifetime_ms), F(with_lines));
+           F(lifetime_ms), F(with_lines), F(if_absent), F(on_conflict), F(lapse_ms));
 #undef F
 
 #define F(name) FIELD(caskit_cart_result, name)
 static const converter as_result =
     STRUCT(caskit_cart_result, FIELD_AS(&as_lines, caskit_cart_result, lines), F(done), F(outcome),
            F(incarnation), F(version), F(checked_out), F(line_count), F(total_quantity),
-           F(total_price), F(expires_at_ms));
+           F(total_price), F(expires_at_ms), F(lapses_at_ms));
 #undef F
 
 #define F(name) FIELD(caskit_cart_line, name)
@@ -92,6 +93,14 @@ static caskit_status cart_merge(call_object *call) {
                  result(call, &as_result));
 }
 
+static caskit_status cart_complete(call_object *call) {
+    caskit_cart *carts = take_pointer(call, &as_carts, "carts");
+    caskit_bytes cart = take_bytes(call, "cart");
+    caskit_bytes checkout_id = take_bytes(call, "checkout_id");
+    return START(call, caskit_cart_complete_start, carts, cart, checkout_id,
+                 result(call, &as_result));
+}
+
 static caskit_status change_state(call_object *call, __typeof__(caskit_cart_reopen_start) *start) {
     target aim = take_target(call);
     return START(call, start, aim.carts, aim.cart, aim.request, result(call, &as_result));
@@ -110,7 +119,9 @@ static caskit_status cart_delete(call_object *call) {
 }
 
 const operation cart_operations[] = {
-    OPERATION(cart_apply),  OPERATION(cart_read),     OPERATION(cart_lines),
-    OPERATION(cart_merge),  OPERATION(cart_checkout), OPERATION(cart_reopen),
-    OPERATION(cart_delete), OPERATION(cart_open),     {0},
+    OPERATION(cart_apply),    OPERATION(cart_read),
+    OPERATION(cart_lines),    OPERATION(cart_merge),
+    OPERATION(cart_checkout), OPERATION(cart_reopen),
+    OPERATION(cart_delete),   OPERATION(cart_open),
+    OPERATION(cart_complete), {0},
 };

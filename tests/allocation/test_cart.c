@@ -57,7 +57,54 @@ static void carts_survive_each_failed_allocation(void **state) {
     sweep_allocations(use_carts, check_each_add_counts_once);
 }
 
+static caskit_status restore_merge_and_pay(caskit_cart *carts) {
+    caskit_cart_result result = CASKIT_CART_RESULT();
+    caskit_error *error = &fixture.error;
+    caskit_bytes sku = CASKIT_STR("A");
+    CK_TRY(caskit_cart_add(carts, USER, sku, 3, 5, &CASKIT_CART_REQUEST(.if_absent = 1), &result,
+                           error));
+    CK_TRY(caskit_cart_add(carts, GUEST, sku, 2, 5, NULL, &result, error));
+    CK_TRY(caskit_cart_merge(carts, GUEST, USER,
+                             &CASKIT_CART_REQUEST(.on_conflict = CASKIT_CART_MAX), &result, error));
+    CK_TRY(caskit_cart_update(carts, USER, sku, CASKIT_CART_UNCHANGED, 6, NULL, &result, error));
+    assert_int_equal(result.total_price, 18);
+    caskit_cart_request payment =
+        CASKIT_CART_REQUEST(.operation_id = CASKIT_STR("pay"), .lapse_ms = 900000);
+    CK_TRY(caskit_cart_checkout(carts, USER, &payment, &result, error));
+    CK_TRY(caskit_cart_complete(carts, USER, payment.operation_id, &result, error));
+    assert_true(result.done);
+    return CASKIT_OK;
+}
+
+static caskit_status use_policies(caskit_client *client) {
+    caskit_cart *carts;
+    CK_TRY(caskit_cart_open(&carts, client, "shop", NULL, &fixture.error));
+    caskit_status status = restore_merge_and_pay(carts);
+    caskit_cart_close(carts);
+    return status;
+}
+
+/* The read of the guest's cart finishes the merge. */
+static void check_nothing_was_summed(caskit_client *client, caskit_status status) {
+    caskit_cart *carts;
+    assert_ok(caskit_cart_open(&carts, client, "shop", NULL, &fixture.error));
+    for (uint64_t quantity = 2; quantity <= 3; quantity++) {
+        caskit_cart_result result = CASKIT_CART_RESULT();
+        caskit_status read = caskit_cart_read(carts, quantity == 2 ? GUEST : USER, &result, NULL);
+        caskit_cart_lines_free(result.lines);
+        require(read == CASKIT_NOT_FOUND || (status && result.total_quantity == quantity));
+    }
+    caskit_cart_close(carts);
+}
+
+static void policies_and_completions_survive_each_failed_allocation(void **state) {
+    sweep_allocations(use_policies, check_nothing_was_summed);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(carts_survive_each_failed_allocation)};
+    const struct CMUnitTest tests[] = {
+        TEST(carts_survive_each_failed_allocation),
+        TEST(policies_and_completions_survive_each_failed_allocation),
+    };
     return RUN_TESTS(tests, 1);
 }

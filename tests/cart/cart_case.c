@@ -77,3 +77,9 @@ void evict(const char *key) {
         server_delete(holder, key);
     }
 }
+
+tap_action lose_first_reply(void *lost, const tap_step *step) {
+    bool loses = step->command && !*(bool *)lost;
+    *(bool *)lost |= loses;
+    return loses ? TAP_LOSE_REPLY : TAP_PASS;
+}

@@ -5,6 +5,7 @@
 #include <caskit/cart.h>
 
 #include <harness/harness.h>
+#include <harness/tap.h>
 
 #define S(text) CASKIT_STR(text)
 #define CART_KEY(name) "ck::cart:shop:" name
@@ -36,5 +37,8 @@ caskit_status merge(caskit_cart *handle, const char *from, const char *into);
 const char *shown(const char *cart);
 
 void evict(const char *key);
+
+/* The context is a bool, which it sets. Clear it to lose the next write's reply too. */
+tap_action lose_first_reply(void *lost, const tap_step *step);
 
 #endif

@@ -1,7 +1,5 @@
 #include "cart_case.h"
 
-#include <harness/tap.h>
-
 #include <stdio.h>
 #include <string.h>
 
@@ -201,12 +199,6 @@ static void a_repeated_add_takes_one_round_trip(void **state) {
         assert_ok(caskit_cart_add(mine, S("c"), S("A"), 1, 0, NULL, OUT));
     }
     assert_int_equal(counts_of(client).round_trips - before, 10);
-}
-
-static tap_action lose_first_reply(void *lost, const tap_step *step) {
-    bool loses = step->command && !*(bool *)lost;
-    *(bool *)lost |= loses;
-    return loses ? TAP_LOSE_REPLY : TAP_PASS;
 }
 
 static void a_lost_reply_never_adds_twice(void **state) {

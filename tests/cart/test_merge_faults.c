@@ -1,8 +1,6 @@
 /* A merge of guest {A:2} into user {A:1, B:1}, with something going wrong at each of its steps. */
 #include "cart_case.h"
 
-#include <harness/tap.h>
-
 #include <string.h>
 
 /* The steps of an undisturbed merge into a cart that exists. */

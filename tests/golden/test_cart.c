@@ -82,11 +82,86 @@ static void released_ids_and_lines_are_read(void **state) {
     caskit_cart_close(carts);
 }
 
+/* The fifth write is the one that applies the merge, which the third has announced. */
+static tap_action look_amid_the_merge_by_max(void *writes, const tap_step *step) {
+    if (step->command && ++*(int *)writes == 5) {
+        assert_golden_value("cart-sealed", GUEST_KEY);
+        assert_golden_value("cart-announced", USER_KEY);
+    }
+    return TAP_PASS;
+}
+
+static caskit_status complete(void) {
+    return caskit_cart_complete(carts, USER, CASKIT_STR("pay"), &result, &fixture.error);
+}
+
+static void restore_and_update(void) {
+    caskit_cart_change changes[] = {
+        CASKIT_CART_CHANGE(.action = CASKIT_CART_ADD, .sku = CASKIT_STR("tea"), .quantity = 3),
+        CASKIT_CART_CHANGE(.action = CASKIT_CART_UPDATE, .sku = CASKIT_STR("tea"), .unit_price = 1),
+        CASKIT_CART_CHANGE(.action = CASKIT_CART_REPRICE, .sku = CASKIT_STR("tea"),
+                           .unit_price = 2),
+    };
+    caskit_cart_request request =
+        CASKIT_CART_REQUEST(.operation_id = CASKIT_STR("restore"), .if_absent = 1);
+    assert_ok(caskit_cart_apply(carts, USER, changes, COUNT(changes), &request, &result, NULL));
+}
+
+static void policies_lapses_and_completions_are_written_as_recorded(void **state) {
+    int writes = 0;
+    open_carts(tap_client(golden_client(&clock), look_amid_the_merge_by_max, &writes));
+    add_tea(GUEST);
+    restore_and_update();
+    caskit_cart_request request =
+        CASKIT_CART_REQUEST(.operation_id = CASKIT_STR("merge"), .on_conflict = CASKIT_CART_MAX);
+    assert_ok(caskit_cart_merge(carts, GUEST, USER, &request, &result, &fixture.error));
+    request = CASKIT_CART_REQUEST(.operation_id = CASKIT_STR("pay"), .lapse_ms = 900000);
+    assert_ok(caskit_cart_checkout(carts, USER, &request, &result, &fixture.error));
+    assert_golden_value("cart-lapsing", USER_KEY);
+    assert_ok(complete());
+    assert_golden_value("cart-completed", USER_KEY);
+    assert_int_equal(writes, 8);
+    caskit_cart_close(carts);
+}
+
+static void a_recorded_merge_by_max_is_finished(void **state) {
+    open_carts(golden_client(&clock));
+    golden_plant("cart-sealed", GUEST_KEY);
+    golden_plant("cart-announced", USER_KEY);
+    assert_status(caskit_cart_read(carts, GUEST, &result, &fixture.error), CASKIT_NOT_FOUND);
+    restore_and_update();
+    assert_true(result.outcome == CASKIT_CART_REPEATED && result.total_price == 1350);
+    caskit_cart_close(carts);
+}
+
+static void a_recorded_checkout_lapses(void **state) {
+    open_carts(golden_client(&clock));
+    golden_plant("cart-lapsing", USER_KEY);
+    check_out();
+    assert_int_equal(result.lapses_at_ms, TEST_CLOCK_START_MS + 900000);
+    test_clock_advance_ms(&clock, 900000);
+    check_out();
+    assert_int_equal(result.outcome, CASKIT_CART_REOPENED);
+    caskit_cart_close(carts);
+}
+
+static void a_recorded_completion_is_a_repeat(void **state) {
+    open_carts(golden_client(&clock));
+    golden_plant("cart-completed", USER_KEY);
+    assert_ok(complete());
+    assert_int_equal(result.outcome, CASKIT_CART_REPEATED);
+    caskit_cart_close(carts);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_phase_is_written_as_released),
         TEST(a_released_merge_is_finished),
         TEST(released_ids_and_lines_are_read),
+        TEST(policies_lapses_and_completions_are_written_as_recorded),
+        TEST(a_recorded_merge_by_max_is_finished),
+        TEST(a_recorded_checkout_lapses),
+        TEST(a_recorded_completion_is_a_repeat),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -1,4 +1,5 @@
 import math
+import time
 from typing import Any
 
 import pytest
@@ -53,3 +54,56 @@ def test_a_version_of_another_incarnation_does_not_match(form: Any, client: Clie
     other = carts.add("bob", "tea")
     assert carts.add("ann", "tea").version == other.version
     assert not carts.add("ann", "tea", if_version=other)
+
+
+def test_update_and_reprice_touch_only_lines_that_exist(form: Any, client: Client) -> None:
+    carts = form.Carts(client)
+    carts.create("ann", [CartLine("tea", 2, 450, b"green"), CartLine("cup", 1, 900)])
+    assert carts.update("ann", "tea", quantity=3).total_price == 2250
+    assert carts.update("ann", "cup", unit_price=0).total_quantity == 4
+    assert carts.reprice("ann", {"tea": 475, "cup": 950, "pot": 1}).version == 4
+    assert carts.update("ann", "cup", quantity=0)
+    stale = carts.update("ann", "cup", quantity=2)
+    assert not stale and stale.outcome is CartOutcome.NO_SUCH_LINE
+    assert carts.read("ann").lines == (CartLine("tea", 3, 475, b"green"),)
+    with pytest.raises(ValueError, match="gives no"):
+        carts.update("ann", "tea")
+    with pytest.raises(TypeError, match="mapping"):
+        carts.reprice("ann", [("tea", 1)])
+
+
+def test_create_leaves_a_cart_that_exists(form: Any, client: Client) -> None:
+    carts = form.Carts(client)
+    saved = (CartLine("tea", 2, 450),)
+    assert carts.create("ann", saved).outcome is CartOutcome.APPLIED
+    again = carts.create("ann", saved)
+    assert not again and (again.outcome, again.lines) == (CartOutcome.EXISTS, saved)
+    assert not carts.add("ann", "tea", if_absent=True)
+    assert carts.create("bob") and carts.read("bob").lines == ()
+
+
+@pytest.mark.parametrize(
+    "policy, quantity, price", [("sum", 5, 7), ("max", 3, 7), ("keep", 3, 5), ("replace", 2, 7)]
+)
+def test_merge_policies(form: Any, client: Client, policy: str, quantity: int, price: int) -> None:
+    carts = form.Carts(client)
+    carts.add("guest", "tea", 2, unit_price=7)
+    carts.add("ann", "tea", 3, unit_price=5)
+    with pytest.raises(ValueError, match="on_conflict"):
+        carts.merge("guest", "ann", on_conflict="min")
+    merged = carts.merge("guest", "ann", on_conflict=policy, with_lines=True)
+    assert merged.lines == (CartLine("tea", quantity, price),)
+
+
+def test_a_checkout_is_completed_or_lapses(form: Any, client: Client) -> None:
+    carts = form.Carts(client)
+    carts.add("ann", "tea")
+    assert carts.checkout("ann", operation_id="first", lapse=0.005).lapses_at
+    time.sleep(0.02)
+    lost = carts.complete("ann", "first")
+    assert not lost and (lost.outcome, lost.lapses_at) == (CartOutcome.REOPENED, None)
+    assert carts.checkout("ann", operation_id="second", lapse=3600)
+    assert carts.complete("ann", "second").outcome is CartOutcome.APPLIED
+    assert carts.complete("ann", "second").outcome is CartOutcome.REPEATED
+    with pytest.raises(caskit.NotFoundError):
+        carts.read("ann")

@@ -8,6 +8,8 @@ scenarios = files(
 
   # cart
   'scenarios/cart.c',
+  'scenarios/cart_checkout.c',
+  'scenarios/cart_lines.c',
 
   # idgen
   'scenarios/idgen.c',

@@ -36,6 +36,7 @@ static caskit_status take_turn(const rule_run *applied, cart_turn *turn, ck_step
     const cart_state *cart = &turn->cart;
     if (turn->stored) {
         CK_TRY(caskit__cart_decode(&turn->cart, step->current.body, error));
+        caskit__cart_lapse(turn);
     }
     if (!applied->frozen || cart->phase != CART_MERGING) {
         CK_TRY(applied->rule(applied->context, turn, error));
@@ -64,6 +65,7 @@ static caskit_status rule_step(void *context, ck_step *step, caskit_error *error
         .cart = caskit__cart_vacant(),
         .stored = step->current.exists,
         .value_incarnation = step->next_incarnation,
+        .now_ms = step->now_ms,
         .new_incarnation = new_incarnation ? new_incarnation : 1,
     };
     caskit_status status = take_turn(applied, &turn, step, error);

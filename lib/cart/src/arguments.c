@@ -16,13 +16,34 @@ caskit_status caskit__cart_check_lifetime(uint64_t lifetime_ms, caskit_error *er
                : caskit__check_duration(lifetime_ms, "lifetime", error);
 }
 
-static caskit_status read_request(caskit_cart_request *request, const caskit_cart_request *given,
+static caskit_status check_fields_of_one_call(const caskit_cart_request *request, cart_verb verb,
+                                              caskit_error *error) {
+    if (request->if_absent && verb != CART_EDIT) {
+        return CK_INVALID(error, "if_absent is only for changes to lines");
+    }
+    if (request->if_absent && request->expected_incarnation) {
+        return CK_INVALID(error, "a cart cannot be both absent and of an expected incarnation");
+    }
+    if (request->on_conflict && verb != CART_MERGE) {
+        return CK_INVALID(error, "on_conflict is only for a merge");
+    }
+    if (request->on_conflict > CASKIT_CART_REPLACE) {
+        return CK_INVALID(error, "on_conflict is not a caskit_cart_on_conflict");
+    }
+    if (request->lapse_ms && verb != CART_CHECKOUT) {
+        return CK_INVALID(error, "a lapse is only for a checkout");
+    }
+    return caskit__check_duration(request->lapse_ms, "lapse", error);
+}
+
+static caskit_status read_request(caskit_cart_request *request, const cart_arguments *given,
                                   caskit_error *error) {
-    CK_TRY(caskit__struct_in(request, sizeof *request, given, error));
+    CK_TRY(caskit__struct_in(request, sizeof *request, given->request, error));
+    CK_TRY(check_fields_of_one_call(request, given->verb, error));
     if (request->expected_version && !request->expected_incarnation) {
         return CK_INVALID(error, "an expected version needs the expected incarnation too");
     }
-    if (request->operation_id.data || request->operation_id.size) {
+    if (request->operation_id.data || request->operation_id.size || given->verb == CART_COMPLETE) {
         CK_TRY(caskit__check_name(request->operation_id, "operation ID", error));
         if (request->operation_id.size == 0) {
             return CK_INVALID(error, "the operation ID is empty");
@@ -31,7 +52,21 @@ static caskit_status read_request(caskit_cart_request *request, const caskit_car
     return caskit__cart_check_lifetime(request->lifetime_ms, error);
 }
 
+static bool gives_price(const caskit_cart_change *change) {
+    return change->sets_price || change->unit_price != 0;
+}
+
+static bool gives_quantity(const caskit_cart_change *change) {
+    return change->action != CASKIT_CART_UPDATE || change->sets_quantity || change->quantity != 0;
+}
+
 static caskit_status check_line(const caskit_cart_change *change, caskit_error *error) {
+    if (!gives_quantity(change) && !gives_price(change) && !change->attributes.data) {
+        return CK_INVALID(error, "the update gives no quantity, price or attributes");
+    }
+    if (change->action == CASKIT_CART_REPRICE && !gives_price(change)) {
+        return CK_INVALID(error, "the repricing gives no price; a price of 0 needs sets_price");
+    }
     if (change->action == CASKIT_CART_ADD && change->quantity == 0) {
         return CK_INVALID(error, "the quantity to add must be at least 1");
     }
@@ -64,8 +99,14 @@ static caskit_status read_change(caskit_cart_change *change, const cart_argument
     case CASKIT_CART_REMOVE:
         *change = (caskit_cart_change){.action = change->action, .sku = change->sku};
         break;
+    case CASKIT_CART_REPRICE:
+        change->quantity = 0;
+        change->attributes = (caskit_bytes){0};
+        CK_TRY(check_line(change, error));
+        break;
     case CASKIT_CART_ADD:
     case CASKIT_CART_SET:
+    case CASKIT_CART_UPDATE:
         CK_TRY(check_line(change, error));
         break;
     default:
@@ -77,8 +118,8 @@ static caskit_status read_change(caskit_cart_change *change, const cart_argument
 static void pack_change(ck_buffer *out, const caskit_cart_change *change) {
     caskit__pack_uint(out, change->action);
     caskit__pack_bytes(out, change->sku);
-    caskit__pack_uint(out, change->quantity);
-    caskit__pack_int(out, change->sets_price || change->unit_price ? change->unit_price : -1);
+    caskit__pack_int(out, gives_quantity(change) ? (int64_t)change->quantity : -1);
+    caskit__pack_int(out, gives_price(change) ? change->unit_price : -1);
     if (change->attributes.data) {
         caskit__pack_bytes(out, change->attributes);
     } else {
@@ -98,9 +139,15 @@ static caskit_status read_changes(cart_edits *edits, const cart_arguments *given
     }
     CK_TRY(caskit__cart_edits_begin(edits, given->change_count, error));
     size_t bytes = 0;
+    bool updates = false;
     for (size_t i = 0; i < given->change_count; i++) {
         caskit_cart_change change;
         CK_TRY(read_change(&change, given, i, error));
+        /* A clear discards the edits before it, so a missing line would go unnoticed. */
+        updates |= change.action == CASKIT_CART_UPDATE;
+        if (updates && change.action == CASKIT_CART_CLEAR) {
+            return CK_INVALID(error, "change %zu is a clear, which cannot follow an update", i);
+        }
         bytes += change.sku.size + change.attributes.size;
         if (bytes > MAX_CHANGE_BYTES) {
             return CK_FAIL(error, CASKIT_OVER_LIMIT,
@@ -124,6 +171,9 @@ static caskit_status read_operation(cart_order *order, const cart_arguments *giv
     } else if (given->verb == CART_MERGE) {
         caskit__pack_bytes(summary, given->into);
     }
+    if (order->request.on_conflict != CASKIT_CART_SUM) {
+        caskit__pack_uint(summary, order->request.on_conflict);
+    }
     if (summary->failed) {
         return CK_NO_MEMORY(error);
     }
@@ -135,7 +185,7 @@ static caskit_status read_operation(cart_order *order, const cart_arguments *giv
 caskit_status caskit__cart_order(cart_order *order, const cart_arguments *given,
                                  caskit_error *error) {
     *order = (cart_order){.verb = given->verb};
-    CK_TRY(read_request(&order->request, given->request, error));
+    CK_TRY(read_request(&order->request, given, error));
     if (!order->request.operation_id.data) {
         return given->verb == CART_EDIT ? read_changes(&order->edits, given, NULL, error)
                                         : CASKIT_OK;

@@ -15,7 +15,9 @@ typedef struct given {
     const caskit_cart_request *request;
     caskit_bytes sku;
     uint64_t quantity;
+    int64_t new_quantity;
     int64_t unit_price;
+    caskit_bytes checkout_id;
     caskit_bytes from;
     caskit_bytes into;
 } given;
@@ -77,6 +79,26 @@ caskit_status caskit_cart_add_start(caskit_call **call, caskit_loop *loop, caski
     return start(call, loop, run_add, &it, error);
 }
 
+static caskit_status run_update(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_cart_update(it->carts, it->cart, it->sku, it->new_quantity, it->unit_price,
+                              it->request, it->result, error);
+}
+
+caskit_status caskit_cart_update_start(caskit_call **call, caskit_loop *loop, caskit_cart *carts,
+                                       caskit_bytes cart, caskit_bytes sku, int64_t quantity,
+                                       int64_t unit_price, const caskit_cart_request *request,
+                                       caskit_cart_result *result, caskit_error *error) {
+    given it = {.carts = carts,
+                .cart = cart,
+                .sku = sku,
+                .new_quantity = quantity,
+                .unit_price = unit_price,
+                .request = request,
+                .result = result};
+    return start(call, loop, run_update, &it, error);
+}
+
 static caskit_status run_set(const void *arguments, caskit_error *error) {
     const given *it = arguments;
     return caskit_cart_set(it->carts, it->cart, it->sku, it->quantity, it->request, it->result,
@@ -131,6 +153,18 @@ caskit_status caskit_cart_checkout_start(caskit_call **call, caskit_loop *loop, 
                                          caskit_cart_result *result, caskit_error *error) {
     given it = {.carts = carts, .cart = cart, .request = request, .result = result};
     return start(call, loop, run_checkout, &it, error);
+}
+
+static caskit_status run_complete(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_cart_complete(it->carts, it->cart, it->checkout_id, it->result, error);
+}
+
+caskit_status caskit_cart_complete_start(caskit_call **call, caskit_loop *loop, caskit_cart *carts,
+                                         caskit_bytes cart, caskit_bytes checkout_id,
+                                         caskit_cart_result *result, caskit_error *error) {
+    given it = {.carts = carts, .cart = cart, .checkout_id = checkout_id, .result = result};
+    return start(call, loop, run_complete, &it, error);
 }
 
 static caskit_status run_reopen(const void *arguments, caskit_error *error) {

@@ -5,7 +5,9 @@
 #include "result.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define DEFAULT_LIFETIME_MS (UINT64_C(14) * 24 * 60 * 60 * 1000)
@@ -61,8 +63,14 @@ caskit_status caskit_cart_read(caskit_cart *carts, caskit_bytes cart, caskit_car
     CK_TRY(check_call(&key, carts, cart, result, error));
     cart_call call;
     begin_call(&call, carts, true);
-    return end_call(&call, caskit__cart_apply_thawed(&call, &key, caskit__cart_read_rule, NULL),
-                    result, error);
+    caskit_status status = caskit__cart_apply_thawed(&call, &key, caskit__cart_read_rule, NULL);
+    if (status == CASKIT_OUTCOME_UNKNOWN) {
+        /* The write in doubt is a lapse, and no change of the caller's. */
+        status = CK_FAIL(&call.core.error, CASKIT_UNAVAILABLE,
+                         "a checkout of the cart has lapsed, and must be undone first: %s",
+                         call.core.error.message);
+    }
+    return end_call(&call, status, result, error);
 }
 
 static caskit_status carry_out(const caskit_cart *carts, caskit_bytes cart,
@@ -81,6 +89,10 @@ static caskit_status carry_out(const caskit_cart *carts, caskit_bytes cart,
     caskit_status status = caskit__cart_order(&order, given, error);
     if (status == CASKIT_OK) {
         order.new_lifetime_ms = carts->lifetime_ms;
+        if (order.request.lapse_ms && !order.operation.id) {
+            /* The time of the lapse is stored beside the operation ID, so there must be one. */
+            order.operation.id = caskit__random(carts->client);
+        }
         cart_call call;
         begin_call(&call, carts, order.request.with_lines);
         status = given->verb == CART_MERGE
@@ -110,6 +122,23 @@ caskit_status caskit_cart_add(caskit_cart *carts, caskit_bytes cart, caskit_byte
     return caskit_cart_apply(carts, cart, &change, 1, request, result, error);
 }
 
+caskit_status caskit_cart_update(caskit_cart *carts, caskit_bytes cart, caskit_bytes sku,
+                                 int64_t quantity, int64_t unit_price,
+                                 const caskit_cart_request *request, caskit_cart_result *result,
+                                 caskit_error *error) {
+    caskit_cart_change change =
+        CASKIT_CART_CHANGE(.action = CASKIT_CART_UPDATE, .sku = sku,
+                           .sets_quantity = quantity != CASKIT_CART_UNCHANGED,
+                           .sets_price = unit_price != CASKIT_CART_UNCHANGED);
+    if (change.sets_quantity && quantity < 0) {
+        CK_TRY(caskit__cart_result_begin(result, error));
+        return CK_INVALID(error, "the quantity %" PRId64 " is negative", quantity);
+    }
+    change.quantity = change.sets_quantity ? (uint64_t)quantity : 0;
+    change.unit_price = change.sets_price ? unit_price : 0;
+    return caskit_cart_apply(carts, cart, &change, 1, request, result, error);
+}
+
 caskit_status caskit_cart_set(caskit_cart *carts, caskit_bytes cart, caskit_bytes sku,
                               uint64_t quantity, const caskit_cart_request *request,
                               caskit_cart_result *result, caskit_error *error) {
@@ -136,6 +165,13 @@ caskit_status caskit_cart_checkout(caskit_cart *carts, caskit_bytes cart,
                                    const caskit_cart_request *request, caskit_cart_result *result,
                                    caskit_error *error) {
     cart_arguments given = {.verb = CART_CHECKOUT, .request = request};
+    return carry_out(carts, cart, &given, result, error);
+}
+
+caskit_status caskit_cart_complete(caskit_cart *carts, caskit_bytes cart, caskit_bytes checkout_id,
+                                   caskit_cart_result *result, caskit_error *error) {
+    caskit_cart_request request = CASKIT_CART_REQUEST(.operation_id = checkout_id);
+    cart_arguments given = {.verb = CART_COMPLETE, .request = &request};
     return carry_out(carts, cart, &given, result, error);
 }
 

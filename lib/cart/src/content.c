@@ -17,13 +17,14 @@ void caskit__cart_edits_append(cart_edits *edits, const caskit_cart_change *chan
         return;
     }
     edits->each[edits->count] = (cart_edit){
+        .action = (caskit_cart_action)change->action,
         .given = {change->sku, change->quantity, change->unit_price, change->attributes},
-        .adds = change->action == CASKIT_CART_ADD,
+        .sets_quantity = change->sets_quantity || change->quantity != 0,
         .sets_price = change->sets_price || change->unit_price != 0,
         .order = edits->count,
     };
     edits->count++;
-    edits->creates |= change->quantity > 0;
+    edits->creates |= change->quantity > 0 && change->action != CASKIT_CART_UPDATE;
 }
 
 static int compare_skus(caskit_bytes a, caskit_bytes b) {
@@ -105,6 +106,49 @@ static caskit_status find_lines(const cart_content *content, cart_edits *edits,
     return CASKIT_OK;
 }
 
+static void take_price_and_attributes(cart_line *line, const cart_edit *edit) {
+    line->unit_price = edit->sets_price ? edit->given.unit_price : line->unit_price;
+    line->attributes = edit->given.attributes.data ? edit->given.attributes : line->attributes;
+}
+
+static caskit_status add_to_line(cart_line *line, const cart_edit *edit,
+                                 caskit_cart_on_conflict on_conflict, caskit_error *error) {
+    uint64_t quantity = edit->given.quantity;
+    switch (line->quantity > 0 ? on_conflict : CASKIT_CART_SUM) {
+    case CASKIT_CART_SUM:
+        if (__builtin_add_overflow(line->quantity, quantity, &line->quantity)) {
+            return overflow(error, "quantity");
+        }
+        break;
+    case CASKIT_CART_MAX:
+        line->quantity = CK_MAX(line->quantity, quantity);
+        break;
+    case CASKIT_CART_KEEP:
+        return CASKIT_OK;
+    case CASKIT_CART_REPLACE:
+        *line = (cart_line){.sku = line->sku, .quantity = quantity, .attributes = {"", 0}};
+        break;
+    }
+    take_price_and_attributes(line, edit);
+    return CASKIT_OK;
+}
+
+/* A line of quantity 0 is missing, and is dropped at the end. So is a new price for it. */
+static caskit_status edit_line(cart_line *line, const cart_edit *edit,
+                               caskit_cart_on_conflict on_conflict, caskit_error *error) {
+    if (edit->action == CASKIT_CART_ADD) {
+        return add_to_line(line, edit, on_conflict, error);
+    }
+    if (edit->action == CASKIT_CART_UPDATE && line->quantity == 0) {
+        return CK_FAIL(error, CASKIT_NOT_FOUND, "the cart has no such line");
+    }
+    bool keeps_quantity = edit->action == CASKIT_CART_REPRICE ||
+                          (edit->action == CASKIT_CART_UPDATE && !edit->sets_quantity);
+    line->quantity = keeps_quantity ? line->quantity : edit->given.quantity;
+    take_price_and_attributes(line, edit);
+    return CASKIT_OK;
+}
+
 /* Each edit has a place after the old lines, so that new lines fall into the order of the call. */
 static caskit_status run_edits(cart_content *content, const cart_edits *edits,
                                caskit_error *error) {
@@ -120,12 +164,7 @@ static caskit_status run_edits(cart_content *content, const cart_edits *edits,
         if (!line || line->quantity == 0) {
             line = &places[edit->order];
         }
-        if (__builtin_add_overflow(edit->adds ? line->quantity : 0, edit->given.quantity,
-                                   &line->quantity)) {
-            return overflow(error, "quantity");
-        }
-        line->unit_price = edit->sets_price ? edit->given.unit_price : line->unit_price;
-        line->attributes = edit->given.attributes.data ? edit->given.attributes : line->attributes;
+        CK_TRY(edit_line(line, edit, edits->on_conflict, error));
     }
     return CASKIT_OK;
 }

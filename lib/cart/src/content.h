@@ -23,8 +23,9 @@ typedef struct cart_content {
 } cart_content;
 
 typedef struct cart_edit {
-    cart_line given; /* NULL attributes keep the line's. */
-    bool adds;       /* Otherwise it sets the quantity. */
+    caskit_cart_action action;
+    cart_line given;    /* NULL attributes keep the line's. */
+    bool sets_quantity; /* Matters only to an update. */
     bool sets_price;
     size_t order;
     cart_line *found; /* Scratch: the SKU's line, noted in its first edit. */
@@ -34,8 +35,9 @@ typedef struct cart_edit {
 typedef struct cart_edits {
     cart_edit *each;
     size_t count;
-    bool clears;  /* Before the edits. */
-    bool creates; /* Some change puts a line in the cart. */
+    bool clears;                         /* Before the edits. */
+    bool creates;                        /* Some change puts a line in the cart. */
+    caskit_cart_on_conflict on_conflict; /* What an add does to a line that exists. */
 } cart_edits;
 
 /* Makes room for `most` edits. Append them, sort them, and free `each` at the end. */
@@ -46,7 +48,7 @@ void caskit__cart_edits_sort(cart_edits *edits);
 /* Works out the sums, and checks them and the size against the limits. */
 caskit_status caskit__cart_content_tally(cart_content *content, caskit_error *error);
 
-/* A failure leaves the content as it was. */
+/* A failure leaves the content as it was. An update of a missing line is CASKIT_NOT_FOUND. */
 caskit_status caskit__cart_content_edit(cart_content *content, cart_edits *edits,
                                         caskit_error *error);
 

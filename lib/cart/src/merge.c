@@ -108,10 +108,12 @@ caskit_status caskit__cart_apply_thawed(cart_call *call, const ck_key *key, cart
 static caskit_status freeze(cart_call *call, const ck_key *source, const ck_key *target,
                             merge_plan *plan) {
     plan->merge.id = 0;
+    plan->surveyed = false;
     CK_TRY(caskit__cart_apply(call, source, caskit__cart_freeze_rule, plan));
     if (call->frozen.size > 0 || call->result.outcome) {
         return CASKIT_OK;
     }
+    plan->merge.id = caskit__random(call->core.client);
     caskit_status status =
         caskit__cart_apply_thawed(call, target, caskit__cart_prepare_target_rule, plan);
     if (status != CASKIT_OK || call->result.outcome) {
@@ -122,7 +124,7 @@ static caskit_status freeze(cart_call *call, const ck_key *source, const ck_key 
                              call->core.error.message)
                    : status;
     }
-    plan->merge.id = caskit__random(call->core.client);
+    plan->surveyed = true;
     return caskit__cart_apply(call, source, caskit__cart_freeze_rule, plan);
 }
 

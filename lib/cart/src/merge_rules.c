@@ -2,6 +2,22 @@
 
 #include <caskit-private/checks.h>
 
+/* An announcement is stored in a verdict's place, as this plus the policy. */
+enum {
+    ANNOUNCED = 16
+};
+
+static bool is_announcement(uint64_t recorded) {
+    return recorded > ANNOUNCED && recorded <= ANNOUNCED + CASKIT_CART_REPLACE;
+}
+
+static void announce(const merge_plan *plan, cart_turn *turn) {
+    cart_state *cart = &turn->cart;
+    cart->merges.added = (cart_entry){plan->merge.id, ANNOUNCED + plan->order->request.on_conflict};
+    cart->merge_count++;
+    turn->effect = turn->effect == CART_KEEP ? CART_NOTE : turn->effect;
+}
+
 static void leave_foothold(cart_turn *turn, uint64_t source_lifetime_ms) {
     turn->cart.lifetime_ms = source_lifetime_ms;
     turn->effect = CART_SLIDE;
@@ -19,7 +35,22 @@ caskit_status caskit__cart_prepare_target_rule(void *context, cart_turn *turn,
     }
     plan->merge.target_value = turn->value_incarnation;
     plan->merge.target_merges = turn->cart.merge_count;
+    if (!turn->outcome && plan->order->request.on_conflict != CASKIT_CART_SUM) {
+        announce(plan, turn);
+    }
     return CASKIT_OK;
+}
+
+/*
+ * Release 1.0.0 takes a target that it cannot read for lost, and thaws the source that names it. So
+ * a cart that may hold the lines of an unfinished merge is never sealed. Merges that are still on
+ * their way to it must not arrive later: the count is raised with no entry, which shuts them out.
+ */
+static void seal_if_safe(cart_state *cart) {
+    if (caskit__recent_ids_count(&cart->merges) == 0) {
+        cart->merge.sealed = true;
+        cart->merge_count++;
+    }
 }
 
 caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_error *error) {
@@ -39,10 +70,14 @@ caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_er
                        "be merged again until it is cleared");
     }
     plan->source_lifetime_ms = cart->lifetime_ms;
-    if (plan->merge.id != 0) {
-        cart->phase = CART_MERGING;
-        cart->merge = plan->merge;
-        turn->effect = CART_NOTE;
+    if (!plan->surveyed) {
+        return CASKIT_OK;
+    }
+    cart->phase = CART_MERGING;
+    cart->merge = plan->merge;
+    turn->effect = CART_NOTE;
+    if (plan->order->request.on_conflict != CASKIT_CART_SUM) {
+        seal_if_safe(cart);
     }
     return CASKIT_OK;
 }
@@ -80,8 +115,10 @@ static caskit_status take_lines(merge_trial *trial, cart_turn *turn, caskit_erro
 }
 
 /* A refusal is recorded too, or a slow client could apply the merge after its source has thawed. */
-static caskit_status rule_on(merge_trial *trial, cart_turn *turn, caskit_error *error) {
+static caskit_status rule_on(merge_trial *trial, caskit_cart_on_conflict policy, cart_turn *turn,
+                             caskit_error *error) {
     cart_state *cart = &turn->cart;
+    trial->edits.on_conflict = policy;
     turn->effect = CART_NOTE;
     if (cart->phase == CART_CHECKED_OUT) {
         trial->verdict = MERGE_CHECKED_OUT;
@@ -93,14 +130,14 @@ static caskit_status rule_on(merge_trial *trial, cart_turn *turn, caskit_error *
         CK_TRY(take_lines(trial, turn, error));
     }
     cart->merges.added = (cart_entry){trial->source->merge.id, trial->verdict};
-    cart->merge_count++;
     return CASKIT_OK;
 }
 
 caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_error *error) {
     merge_trial *trial = context;
     const cart_merge *merge = &trial->source->merge;
-    const cart_state *cart = &turn->cart;
+    cart_state *cart = &turn->cart;
+    size_t entries = caskit__recent_ids_count(&cart->merges);
     uint64_t recorded;
     if (!turn->stored) {
         /* It may have expired only by this clock. The write ends it for slower clocks too. */
@@ -109,12 +146,17 @@ caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_e
     } else if (turn->value_incarnation != merge->target_value) {
         trial->verdict = MERGE_LOST;
     } else if (caskit__recent_ids_find(&cart->merges, merge->id, &recorded)) {
+        if (is_announcement(recorded)) {
+            return rule_on(trial, (caskit_cart_on_conflict)(recorded - ANNOUNCED), turn, error);
+        }
         bool known = recorded >= MERGE_APPLIED && recorded <= MERGE_TOO_FULL;
         trial->verdict = known ? (cart_verdict)recorded : MERGE_FORGOTTEN;
-    } else if (cart->merge_count - caskit__recent_ids_count(&cart->merges) > merge->target_merges) {
-        trial->verdict = MERGE_FORGOTTEN;
+    } else if (cart->merge_count - entries > merge->target_merges) {
+        /* A list with room has dropped nothing, so it was a seal that shut this merge out. */
+        trial->verdict = entries < CASKIT_CART_MAX_MERGES ? MERGE_BUSY : MERGE_FORGOTTEN;
     } else {
-        return rule_on(trial, turn, error);
+        cart->merge_count++;
+        return rule_on(trial, CASKIT_CART_SUM, turn, error);
     }
     return CASKIT_OK;
 }

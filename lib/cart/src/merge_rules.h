@@ -4,6 +4,11 @@
  * Survey the target; freeze the source with what the survey found; have the target rule on the
  * merge, once and for all; and by that verdict end or thaw the source. The frozen source holds all
  * that the last two steps need, so that any client can take them.
+ *
+ * Release 1.0.0 knows only how to sum. So for any other policy, the survey announces the merge in
+ * the target, by an entry that holds the policy until the verdict replaces it. 1.0.0 takes that
+ * entry for a verdict that it cannot know, and never applies the merge. It would still thaw the
+ * source as "in doubt", so the source is sealed against it wherever that is safe.
  */
 #ifndef CASKIT_CART_MERGE_RULES_H
 #define CASKIT_CART_MERGE_RULES_H
@@ -22,7 +27,8 @@ typedef enum cart_verdict {
 
 typedef struct merge_plan {
     const cart_order *order;
-    cart_merge merge; /* The source is only checked while its ID is 0. */
+    cart_merge merge;
+    bool surveyed; /* Until then, the source is only checked. */
     uint64_t source_lifetime_ms;
 } merge_plan;
 

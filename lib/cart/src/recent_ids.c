@@ -19,15 +19,23 @@ size_t caskit__recent_ids_count(const recent_ids *ids) {
     return ids->stored.size / ENTRY_SIZE;
 }
 
-bool caskit__recent_ids_find(const recent_ids *ids, uint64_t id, uint64_t *value) {
+/* The size of the stored entries, if none has the ID. */
+static size_t offset_of(const recent_ids *ids, uint64_t id) {
     const unsigned char *entries = ids->stored.data;
-    for (size_t at = 0; id != 0 && at < ids->stored.size; at += ENTRY_SIZE) {
-        if (number_at(entries + at) == id) {
-            *value = number_at(entries + at + sizeof id);
-            return true;
-        }
+    size_t at = 0;
+    while (at < ids->stored.size && number_at(entries + at) != id) {
+        at += ENTRY_SIZE;
     }
-    return false;
+    return at;
+}
+
+bool caskit__recent_ids_find(const recent_ids *ids, uint64_t id, uint64_t *value) {
+    size_t at = id != 0 ? offset_of(ids, id) : ids->stored.size;
+    if (at == ids->stored.size) {
+        return false;
+    }
+    *value = number_at((const unsigned char *)ids->stored.data + at + sizeof id);
+    return true;
 }
 
 recent_ids caskit__recent_ids_read(ck_reader *reader, size_t most) {
@@ -41,12 +49,16 @@ void caskit__recent_ids_pack(ck_buffer *out, const recent_ids *ids, size_t most)
         caskit__pack_bytes(out, ids->stored);
         return;
     }
-    size_t dropped = caskit__recent_ids_count(ids) == most ? ENTRY_SIZE : 0;
+    const char *stored = ids->stored.data;
+    size_t place = offset_of(ids, ids->added.id);
+    bool replaces = place < ids->stored.size;
+    size_t first = !replaces && caskit__recent_ids_count(ids) == most ? ENTRY_SIZE : 0;
+    size_t rest = replaces ? place + ENTRY_SIZE : place;
     uint64_t added[] = {htobe64(ids->added.id), htobe64(ids->added.value)};
     ck_buffer entries = {0};
-    caskit__buffer_append(&entries, (const char *)ids->stored.data + dropped,
-                          ids->stored.size - dropped);
+    caskit__buffer_append(&entries, stored + first, place - first);
     caskit__buffer_append(&entries, added, sizeof added);
+    caskit__buffer_append(&entries, stored + rest, ids->stored.size - rest);
     caskit__pack_bytes(out, caskit__buffer_bytes(&entries));
     out->failed |= entries.failed;
     caskit__buffer_free(&entries);

@@ -12,7 +12,7 @@ typedef struct cart_entry {
 
 typedef struct recent_ids {
     caskit_bytes stored;
-    cart_entry added; /* A step adds at most one. */
+    cart_entry added; /* A step adds at most one. It replaces a stored entry of the same ID. */
 } recent_ids;
 
 size_t caskit__recent_ids_count(const recent_ids *ids);

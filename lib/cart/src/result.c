@@ -78,6 +78,7 @@ caskit_status caskit__cart_result_fill(caskit_cart_result *result, const cart_st
         .line_count = cart->content.count,
         .total_quantity = (uint64_t)cart->content.total_quantity,
         .total_price = cart->content.total_price,
+        .lapses_at_ms = cart->phase == CART_CHECKED_OUT ? cart->lapses_at_ms : 0,
     };
     return with_lines && !result->lines ? CK_NO_MEMORY(error) : CASKIT_OK;
 }
@@ -107,6 +108,10 @@ const char *caskit_cart_outcome_name(uint32_t outcome) {
         [CASKIT_CART_TARGET_CHECKED_OUT] = "target_checked_out",
         [CASKIT_CART_REOPENED] = "reopened",
         [CASKIT_CART_ID_REUSED] = "id_reused",
+        [CASKIT_CART_NO_SUCH_LINE] = "no_such_line",
+        [CASKIT_CART_EXISTS] = "exists",
+        [CASKIT_CART_COMPLETED] = "completed",
+        [CASKIT_CART_NO_SUCH_CHECKOUT] = "no_such_checkout",
     };
     return outcome < CK_COUNT(names) ? names[outcome] : "unknown";
 }

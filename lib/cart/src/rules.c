@@ -1,20 +1,65 @@
 #include "rules.h"
 
+#include "checkout_record.h"
+
 #include <caskit-private/checks.h>
 
 static caskit_status no_cart(caskit_error *error) {
     return CK_FAIL(error, CASKIT_NOT_FOUND, "there is no such cart");
 }
 
-static caskit_cart_outcome judge_repeat(const cart_order *order, const cart_state *cart,
-                                        uint64_t digest) {
-    if (digest != order->operation.value) {
-        return CASKIT_CART_ID_REUSED;
+/* Even a read writes the lapse, so that no client with a slower clock can still complete the
+ * checkout. It counts as a version, so that a deletion of the checked-out version is refused. */
+void caskit__cart_lapse(cart_turn *turn) {
+    cart_state *cart = &turn->cart;
+    if (cart->lapses_at_ms != 0 && turn->now_ms >= cart->lapses_at_ms) {
+        cart->phase = CART_OPEN;
+        cart->version++;
+        turn->effect = CART_NOTE;
+    }
+}
+
+static bool is_in_force(const cart_state *cart, uint64_t checkout_id) {
+    return cart->phase == CART_CHECKED_OUT && cart->winner == checkout_id;
+}
+
+static caskit_cart_outcome judge_repeated_checkout(const cart_state *cart, uint64_t id,
+                                                   uint64_t record) {
+    if (!caskit__is_checkout_record(record)) {
+        return record == CART_COMPLETION_RECORD ? CASKIT_CART_COMPLETED : CASKIT_CART_ID_REUSED;
     }
     /* "Repeated" would make it a second winner beside whoever checks out next. */
-    bool still_wins = cart->phase == CART_CHECKED_OUT && cart->winner == order->operation.id;
-    return order->verb == CART_CHECKOUT && !still_wins ? CASKIT_CART_REOPENED
-                                                       : CASKIT_CART_REPEATED;
+    return is_in_force(cart, id) ? CASKIT_CART_REPEATED : CASKIT_CART_REOPENED;
+}
+
+/* Gives no outcome if the cart does not know the order's operation ID. */
+static caskit_cart_outcome judge_repeat(const cart_order *order, const cart_state *cart) {
+    uint64_t record;
+    if (!caskit__recent_ids_find(&cart->operations, order->operation.id, &record)) {
+        return 0;
+    }
+    if (order->verb != CART_CHECKOUT) {
+        return record == order->operation.value ? CASKIT_CART_REPEATED : CASKIT_CART_ID_REUSED;
+    }
+    /* A checkout's cart may have been deleted because its order is placed: that is no reopening. */
+    bool ended_unseen = cart->phase == CART_VACANT && record != CART_COMPLETION_RECORD;
+    return ended_unseen ? 0 : judge_repeated_checkout(cart, order->operation.id, record);
+}
+
+static caskit_status vet_completion(uint64_t checkout_id, cart_turn *turn, caskit_error *error) {
+    const cart_state *cart = &turn->cart;
+    uint64_t record = 0;
+    caskit__recent_ids_find(&cart->operations, checkout_id, &record);
+    if (record == CART_COMPLETION_RECORD) {
+        turn->outcome = CASKIT_CART_REPEATED;
+    } else if (caskit__is_checkout_record(record)) {
+        turn->outcome = is_in_force(cart, checkout_id) ? 0 : CASKIT_CART_REOPENED;
+    } else if (cart->phase == CART_VACANT) {
+        return no_cart(error);
+    } else {
+        turn->outcome = CASKIT_CART_NO_SUCH_CHECKOUT;
+    }
+    return CASKIT_OK;
 }
 
 static bool is_as_expected(const caskit_cart_request *request, const cart_state *cart) {
@@ -23,19 +68,26 @@ static bool is_as_expected(const caskit_cart_request *request, const cart_state 
 }
 
 caskit_status caskit__cart_vet(const cart_order *order, cart_turn *turn, caskit_error *error) {
+    if (order->verb == CART_COMPLETE) {
+        return vet_completion(order->operation.id, turn, error);
+    }
     const cart_state *cart = &turn->cart;
-    bool may_create = order->edits.creates && !order->request.expected_incarnation;
+    const caskit_cart_request *request = &order->request;
+    turn->outcome = judge_repeat(order, cart);
+    if (turn->outcome) {
+        return CASKIT_OK;
+    }
+    bool may_create =
+        request->if_absent || (order->edits.creates && !request->expected_incarnation);
     bool needs_open = order->verb != CART_REOPEN && order->verb != CART_DELETE;
-    /* A checkout's cart may have been deleted because its order is placed: that is no reopening. */
-    bool ends_unseen = order->verb == CART_CHECKOUT && cart->phase == CART_VACANT;
-    uint64_t digest;
-    if (!ends_unseen && caskit__recent_ids_find(&cart->operations, order->operation.id, &digest)) {
-        turn->outcome = judge_repeat(order, cart, digest);
-    } else if (cart->phase == CART_VACANT && !may_create) {
-        return no_cart(error);
+    if (cart->phase == CART_VACANT) {
+        return may_create ? CASKIT_OK : no_cart(error);
+    }
+    if (request->if_absent) {
+        turn->outcome = CASKIT_CART_EXISTS;
     } else if (cart->phase == CART_CHECKED_OUT && needs_open) {
         turn->outcome = CASKIT_CART_CHECKED_OUT;
-    } else if (!is_as_expected(&order->request, cart)) {
+    } else if (!is_as_expected(request, cart)) {
         turn->outcome = CASKIT_CART_VERSION_DIFFERS;
     }
     return CASKIT_OK;
@@ -60,25 +112,44 @@ void caskit__cart_vacate(cart_state *cart) {
     cart->in_doubt = false;
 }
 
+static caskit_status edit_lines(cart_edits *edits, cart_turn *turn, caskit_error *error) {
+    cart_state *cart = &turn->cart;
+    caskit_status status = caskit__cart_content_edit(&cart->content, edits, error);
+    if (status == CASKIT_NOT_FOUND) {
+        turn->outcome = CASKIT_CART_NO_SUCH_LINE;
+        return CASKIT_OK;
+    }
+    cart->in_doubt &= !edits->clears && cart->content.count > 0;
+    return status;
+}
+
+static void check_out(const cart_order *order, cart_turn *turn) {
+    cart_state *cart = &turn->cart;
+    int64_t lapse_ms = (int64_t)order->request.lapse_ms;
+    cart->phase = CART_CHECKED_OUT;
+    cart->winner = order->operation.id;
+    cart->lapses_at_ms = lapse_ms ? turn->now_ms + lapse_ms : 0;
+    cart->operations.added.value = caskit__checkout_record(cart->lapses_at_ms);
+}
+
 caskit_status caskit__cart_order_rule(void *context, cart_turn *turn, caskit_error *error) {
     cart_order *order = context;
     cart_state *cart = &turn->cart;
     CK_TRY(caskit__cart_vet(order, turn, error));
+    if (!turn->outcome && order->verb == CART_EDIT) {
+        CK_TRY(edit_lines(&order->edits, turn, error));
+    }
     if (turn->outcome) {
         return CASKIT_OK;
     }
     caskit__cart_advance(turn, order->request.lifetime_ms, order->new_lifetime_ms);
     cart->operations.added = order->operation;
     turn->outcome = CASKIT_CART_APPLIED;
-    if (order->verb == CART_EDIT) {
-        CK_TRY(caskit__cart_content_edit(&cart->content, &order->edits, error));
-        cart->in_doubt &= !order->edits.clears && cart->content.count > 0;
-    } else if (order->verb == CART_CHECKOUT) {
-        cart->phase = CART_CHECKED_OUT;
-        cart->winner = order->operation.id;
+    if (order->verb == CART_CHECKOUT) {
+        check_out(order, turn);
     } else if (order->verb == CART_REOPEN) {
         cart->phase = CART_OPEN;
-    } else {
+    } else if (order->verb == CART_DELETE || order->verb == CART_COMPLETE) {
         caskit__cart_vacate(cart);
     }
     return CASKIT_OK;

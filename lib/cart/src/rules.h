@@ -15,7 +15,8 @@ typedef struct cart_turn {
     cart_state cart; /* Vacant if nothing is stored. */
     bool stored;
     uint64_t value_incarnation; /* If nothing is stored, what a write would give. */
-    uint64_t new_incarnation;   /* For a cart that begins now. */
+    int64_t now_ms;
+    uint64_t new_incarnation; /* For a cart that begins now. */
 
     cart_effect effect;
     caskit_cart_outcome outcome;
@@ -30,6 +31,7 @@ typedef enum cart_verb {
     CART_REOPEN = 3,
     CART_DELETE = 4,
     CART_MERGE = 5,
+    CART_COMPLETE = 6,
 } cart_verb;
 
 /* A caller's checked request. */
@@ -40,6 +42,9 @@ typedef struct cart_order {
     uint64_t new_lifetime_ms;
     cart_edits edits;
 } cart_order;
+
+/* Reopens a cart whose checkout has lapsed. It comes before every rule. */
+void caskit__cart_lapse(cart_turn *turn);
 
 /* Sets the turn's outcome if the order is a repeat or is refused. */
 caskit_status caskit__cart_vet(const cart_order *order, cart_turn *turn, caskit_error *error);

@@ -26,6 +26,7 @@ typedef struct cart_merge {
     uint64_t lifetime_ms;     /* For the target; 0 keeps it. */
     uint64_t new_lifetime_ms; /* Else this, for a vacant target. */
     cart_entry operation;
+    bool sealed; /* Stored in a form that release 1.0.0 refuses to read. See merge_rules.h. */
 } cart_merge;
 
 typedef struct cart_state {
@@ -41,6 +42,7 @@ typedef struct cart_state {
 
     caskit_bytes merged_into; /* CART_VACANT: the tail of a key, or empty. */
     uint64_t winner;          /* CART_CHECKED_OUT: an operation's ID, or 0. */
+    int64_t lapses_at_ms;     /* CART_CHECKED_OUT: from the winner's record, or 0 for never. */
     cart_merge merge;         /* CART_MERGING */
 } cart_state;
 

@@ -1,5 +1,7 @@
 #include "state.h"
 
+#include "checkout_record.h"
+
 #include <caskit-private/checks.h>
 
 #include <stdlib.h>
@@ -8,6 +10,8 @@ enum {
     STATE_FIELDS = 10,
     LINE_FIELDS = 4,
     MERGE_FIELDS = 8,
+    /* What stands for CART_MERGING if the merge is sealed. */
+    SEALED_PHASE = 4,
 };
 
 /* Leaves room to count on. */
@@ -144,7 +148,9 @@ caskit_status caskit__cart_decode(cart_state *cart, caskit_bytes body, caskit_er
     *cart = caskit__cart_vacant();
     ck_reader reader = caskit__reader(body);
     caskit__read_tuple(&reader, STATE_FIELDS);
-    cart->phase = (cart_phase)caskit__read_uint(&reader, CART_MERGING);
+    uint64_t phase = caskit__read_uint(&reader, SEALED_PHASE);
+    cart->merge.sealed = phase == SEALED_PHASE;
+    cart->phase = cart->merge.sealed ? CART_MERGING : (cart_phase)phase;
     read_detail(&reader, cart);
     cart->incarnation = caskit__read_uint(&reader, UINT64_MAX);
     cart->version = caskit__read_uint(&reader, MAX_STORED_COUNT);
@@ -157,12 +163,17 @@ caskit_status caskit__cart_decode(cart_state *cart, caskit_bytes body, caskit_er
     if (!caskit__read_complete(&reader) || !is_consistent(cart)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored cart is damaged");
     }
+    uint64_t record;
+    if (caskit__recent_ids_find(&cart->operations, cart->winner, &record)) {
+        cart->lapses_at_ms = caskit__checkout_lapses_at_ms(record);
+    }
     return CASKIT_OK;
 }
 
 void caskit__cart_encode(ck_buffer *out, const cart_state *cart) {
     caskit__pack_array(out, STATE_FIELDS);
-    caskit__pack_uint(out, cart->phase);
+    bool sealed = cart->phase == CART_MERGING && cart->merge.sealed;
+    caskit__pack_uint(out, sealed ? (uint64_t)SEALED_PHASE : (uint64_t)cart->phase);
     pack_detail(out, cart);
     caskit__pack_uint(out, cart->incarnation);
     caskit__pack_uint(out, cart->version);

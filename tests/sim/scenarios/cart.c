@@ -16,6 +16,7 @@ typedef struct plan {
     /* Carts are merged in any direction, and a failed call is sent again. Both rest on what carts
      * remember, so where those can be lost, merges go only into the last cart. */
     bool free_for_all;
+    bool mixes_policies;
     uint64_t lifetime_ms;
 } plan;
 
@@ -44,6 +45,7 @@ typedef struct intent {
     errand errand;
     size_t id;
     caskit_bytes cart, into;
+    uint32_t on_conflict;
 } intent;
 
 static caskit_bytes name_of(uint64_t cart) {
@@ -56,7 +58,8 @@ static intent draw_intent(story *all) {
     bool one_way = drawn == MERGE && !all->plan.free_for_all;
     uint64_t cart = sim_random(0, CART_COUNT - 1 - one_way);
     uint64_t into = one_way ? CART_COUNT - 1 : (cart + sim_random(1, CART_COUNT - 1)) % CART_COUNT;
-    return (intent){drawn, all->deed_count++, name_of(cart), name_of(into)};
+    uint64_t policy = all->plan.mixes_policies && sim_one_in(2) ? sim_random(1, 3) : 0;
+    return (intent){drawn, all->deed_count++, name_of(cart), name_of(into), (uint32_t)policy};
 }
 
 static caskit_status send(caskit_cart *carts, const intent *wanted, caskit_cart_result *result) {
@@ -66,6 +69,7 @@ static caskit_status send(caskit_cart *carts, const intent *wanted, caskit_cart_
     case ADD:
         return caskit_cart_add(carts, wanted->cart, id, 1, 0, &request, result, NULL);
     case MERGE:
+        request.on_conflict = wanted->on_conflict;
         return caskit_cart_merge(carts, wanted->cart, wanted->into, &request, result, NULL);
     case CHECKOUT:
         return caskit_cart_checkout(carts, wanted->cart, &request, result, NULL);
@@ -172,6 +176,12 @@ SIM_SCENARIO(cart_keeps_each_unit_once, .faults = SIM_ALL & ~SIM_DATA_LOSS, .max
     play((plan){.free_for_all = true});
 }
 
+SIM_SCENARIO(cart_mixes_merge_policies, .faults = SIM_ALL & ~SIM_DATA_LOSS, .max_skew_ms = 400) {
+    play((plan){.free_for_all = true, .mixes_policies = true});
+}
+
 SIM_SCENARIO(cart_merges_at_most_once_amid_loss, .faults = SIM_ALL, .max_skew_ms = 400) {
-    play((plan){.lifetime_ms = sim_one_in(2) ? 0 : sim_random(1, 1000)});
+    bool mixes_policies = sim_one_in(3);
+    play((plan){.mixes_policies = mixes_policies,
+                .lifetime_ms = sim_one_in(2) ? 0 : sim_random(1, 1000)});
 }

@@ -4,8 +4,8 @@
  * Promises. Each call is atomic, and no acknowledged change is lost to a concurrent one, also on a
  * cart that does not exist yet. A call with an operation ID applies once, however often it is sent.
  * A missing cart is CASKIT_NOT_FOUND and never an empty one. Sums never overflow. A checkout has
- * one winner. A merge applies at most once, and if its caller crashes, the next call on the source
- * completes it or undoes it.
+ * one winner, and once any call has seen it lapse, it cannot be completed. A merge applies at most
+ * once, and if its caller crashes, the next call on the source completes it or undoes it.
  *
  * Eviction and restart. A lost cart is not found, and its operation IDs go with it. A later add
  * makes a cart with another incarnation. A change in flight at the loss is CASKIT_OUTCOME_UNKNOWN.
@@ -13,7 +13,8 @@
  * Threads and fork. A handle serves any number of threads, and both sides of a fork.
  *
  * Round trips. One for a read, and for a change to a cart that this client keeps writing; otherwise
- * two. Threads that change one cart share them. At most nine for a merge that meets no rival.
+ * two, as for the read that finds a checkout lapsed. Threads that change one cart share them. At
+ * most nine for a merge that meets no other writer.
  */
 #ifndef CASKIT_CART_H
 #define CASKIT_CART_H
@@ -36,6 +37,9 @@ extern "C" {
 /* A lifetime that has no end. */
 #define CASKIT_CART_FOREVER UINT64_MAX
 
+/* For a quantity or a price that caskit_cart_update is to leave as it is. */
+#define CASKIT_CART_UNCHANGED INT64_MIN
+
 /* A family of carts. */
 typedef struct caskit_cart caskit_cart;
 
@@ -50,9 +54,13 @@ typedef struct caskit_cart_options {
 
 typedef enum caskit_cart_action {
     CASKIT_CART_ADD = 1,    /* Adds `quantity`, at least 1. */
-    CASKIT_CART_SET = 2,    /* Sets `quantity`; 0 removes the line. */
+    CASKIT_CART_SET = 2,    /* Sets `quantity`, and makes the line if need be; 0 removes it. */
     CASKIT_CART_REMOVE = 3, /* Needs only `sku`. */
     CASKIT_CART_CLEAR = 4,  /* Needs nothing. */
+    /* Changes only what is given. If the line is missing, the whole call is refused. */
+    CASKIT_CART_UPDATE = 5,
+    /* Sets `unit_price` if the line is there, and otherwise does nothing. */
+    CASKIT_CART_REPRICE = 6,
 } caskit_cart_action;
 
 typedef struct caskit_cart_change {
@@ -63,8 +71,18 @@ typedef struct caskit_cart_change {
     uint64_t quantity;
     int64_t unit_price;      /* In minor units, and not negative. 0 keeps the line's price. */
     caskit_bytes attributes; /* Up to 64 KiB. NULL data keeps the line's attributes. */
+    uint64_t sets_quantity; /* 1 makes an update's `quantity` of 0 count, which removes the line. */
 } caskit_cart_change;
 #define CASKIT_CART_CHANGE(...) CASKIT_STRUCT(caskit_cart_change, __VA_ARGS__)
+
+/* What a merge does with a line that both carts have. */
+typedef enum caskit_cart_on_conflict {
+    /* Adds the quantities. The source's price and attributes win where it has them. */
+    CASKIT_CART_SUM = 0,
+    CASKIT_CART_MAX = 1,     /* The same, with the larger of the two quantities. */
+    CASKIT_CART_KEEP = 2,    /* Leaves the target's line. */
+    CASKIT_CART_REPLACE = 3, /* Takes the source's line, whole. */
+} caskit_cart_on_conflict;
 
 /* How to make one call. */
 typedef struct caskit_cart_request {
@@ -75,6 +93,10 @@ typedef struct caskit_cart_request {
     uint64_t expected_version;
     uint64_t lifetime_ms; /* The cart's lifetime from this change on. 0 keeps it. */
     uint64_t with_lines;  /* 1 asks for `lines` in the result. */
+    /* Only for changes to lines: 1 makes them on a new cart, or else not at all. */
+    uint32_t if_absent;
+    uint32_t on_conflict; /* Only for a merge: a caskit_cart_on_conflict. */
+    uint64_t lapse_ms;    /* Only for a checkout: the cart reopens after this time. 0 for never. */
 } caskit_cart_request;
 #define CASKIT_CART_REQUEST(...) CASKIT_STRUCT(caskit_cart_request, __VA_ARGS__)
 
@@ -85,8 +107,12 @@ typedef enum caskit_cart_outcome {
     CASKIT_CART_VERSION_DIFFERS = 3,    /* Or the incarnation does. */
     CASKIT_CART_CHECKED_OUT = 4,        /* For a checkout: by somebody else. */
     CASKIT_CART_TARGET_CHECKED_OUT = 5, /* Of a merge. */
-    CASKIT_CART_REOPENED = 6,           /* This checkout won, but is no longer in force. */
+    CASKIT_CART_REOPENED = 6,           /* This checkout won, but has lapsed or been undone. */
     CASKIT_CART_ID_REUSED = 7,          /* The operation ID was used for a different change. */
+    CASKIT_CART_NO_SUCH_LINE = 8,       /* For an update. */
+    CASKIT_CART_EXISTS = 9,             /* For a request with `if_absent`. */
+    CASKIT_CART_COMPLETED = 10,         /* This checkout won, and has been completed. */
+    CASKIT_CART_NO_SUCH_CHECKOUT = 11,  /* It never won, or the cart has forgotten its ID. */
 } caskit_cart_outcome;
 
 /* The answer, and the cart as the call left it. It is all zeros after a failure. */
@@ -96,12 +122,13 @@ typedef struct caskit_cart_result {
     uint32_t outcome;         /* A caskit_cart_outcome; 0 for a read. */
     caskit_cart_lines *lines; /* Yours to free. NULL unless asked for. */
     uint64_t incarnation;     /* 0 if the cart has been deleted, or merged into another. */
-    uint64_t version;         /* Rises by 1 with each applied call. */
+    uint64_t version;         /* Rises by 1 with each applied call, and with a lapse. */
     uint64_t checked_out;
     uint64_t line_count;
     uint64_t total_quantity;
     int64_t total_price;
     int64_t expires_at_ms; /* Since 1970; 0 for never. */
+    int64_t lapses_at_ms;  /* The same, for the checkout that is in force. */
 } caskit_cart_result;
 #define CASKIT_CART_RESULT() CASKIT_STRUCT(caskit_cart_result, )
 
@@ -132,8 +159,8 @@ CASKIT_API void caskit_cart_lines_free(caskit_cart_lines *lines);
 
 /*
  * Makes the changes in order, all or none. It creates a missing cart if one of them puts a line in
- * it, and no incarnation is expected. A cart or a sum past its limit is CASKIT_OVER_LIMIT.
- * Here and below, `request` may be NULL, and `result` may not.
+ * it and no incarnation is expected, or if the request has `if_absent`. A cart or a sum past its
+ * limit is CASKIT_OVER_LIMIT. Here and below, `request` may be NULL, and `result` may not.
  */
 CASKIT_API caskit_status caskit_cart_apply(caskit_cart *carts, caskit_bytes cart,
                                            const caskit_cart_change *changes, size_t count,
@@ -145,6 +172,12 @@ CASKIT_API caskit_status caskit_cart_add(caskit_cart *carts, caskit_bytes cart, 
                                          uint64_t quantity, int64_t unit_price,
                                          const caskit_cart_request *request,
                                          caskit_cart_result *result, caskit_error *error);
+/* Either number may be CASKIT_CART_UNCHANGED. A quantity of 0 removes the line. */
+CASKIT_API caskit_status caskit_cart_update(caskit_cart *carts, caskit_bytes cart, caskit_bytes sku,
+                                            int64_t quantity, int64_t unit_price,
+                                            const caskit_cart_request *request,
+                                            caskit_cart_result *result, caskit_error *error);
+/* A line that this makes has the price 0. To change a line that should exist, update it. */
 CASKIT_API caskit_status caskit_cart_set(caskit_cart *carts, caskit_bytes cart, caskit_bytes sku,
                                          uint64_t quantity, const caskit_cart_request *request,
                                          caskit_cart_result *result, caskit_error *error);
@@ -160,18 +193,24 @@ CASKIT_API caskit_status caskit_cart_checkout(caskit_cart *carts, caskit_bytes c
                                               const caskit_cart_request *request,
                                               caskit_cart_result *result, caskit_error *error);
 
+/* Ends the cart, but only while the checkout with that operation ID is in force. It is safe to
+ * repeat. If it is not `done`, the order must not be placed. */
+CASKIT_API caskit_status caskit_cart_complete(caskit_cart *carts, caskit_bytes cart,
+                                              caskit_bytes checkout_id, caskit_cart_result *result,
+                                              caskit_error *error);
+
 /* Undoes a checkout, if there is one. */
 CASKIT_API caskit_status caskit_cart_reopen(caskit_cart *carts, caskit_bytes cart,
                                             const caskit_cart_request *request,
                                             caskit_cart_result *result, caskit_error *error);
 
-/* Ends the cart, checked out or not, as when its order has been placed. */
+/* Ends the cart, checked out or not. */
 CASKIT_API caskit_status caskit_cart_delete(caskit_cart *carts, caskit_bytes cart,
                                             const caskit_cart_request *request,
                                             caskit_cart_result *result, caskit_error *error);
 
 /*
- * Adds the lines of `from` to `into`, which it creates if need be, and ends `from`. It is safe to
+ * Moves the lines of `from` to `into`, which it creates if need be, and ends `from`. It is safe to
  * repeat, with or without an operation ID. The request's ID and expectations concern `from`, and
  * its lifetime `into`. The result describes `into`, unless it is `from` that refuses.
  */

@@ -26,6 +26,12 @@ CASKIT_API caskit_status caskit_cart_add_start(caskit_call **call, caskit_loop *
                                                int64_t unit_price,
                                                const caskit_cart_request *request,
                                                caskit_cart_result *result, caskit_error *error);
+CASKIT_API caskit_status caskit_cart_update_start(caskit_call **call, caskit_loop *loop,
+                                                  caskit_cart *carts, caskit_bytes cart,
+                                                  caskit_bytes sku, int64_t quantity,
+                                                  int64_t unit_price,
+                                                  const caskit_cart_request *request,
+                                                  caskit_cart_result *result, caskit_error *error);
 CASKIT_API caskit_status caskit_cart_set_start(caskit_call **call, caskit_loop *loop,
                                                caskit_cart *carts, caskit_bytes cart,
                                                caskit_bytes sku, uint64_t quantity,
@@ -43,6 +49,11 @@ CASKIT_API caskit_status caskit_cart_clear_start(caskit_call **call, caskit_loop
 CASKIT_API caskit_status caskit_cart_checkout_start(caskit_call **call, caskit_loop *loop,
                                                     caskit_cart *carts, caskit_bytes cart,
                                                     const caskit_cart_request *request,
+                                                    caskit_cart_result *result,
+                                                    caskit_error *error);
+CASKIT_API caskit_status caskit_cart_complete_start(caskit_call **call, caskit_loop *loop,
+                                                    caskit_cart *carts, caskit_bytes cart,
+                                                    caskit_bytes checkout_id,
                                                     caskit_cart_result *result,
                                                     caskit_error *error);
 CASKIT_API caskit_status caskit_cart_reopen_start(caskit_call **call, caskit_loop *loop,

@@ -1,0 +1,24 @@
+/*
+ * The number that a cart keeps beside a checkout's operation ID. Pure.
+ *
+ * For any other operation it is the digest of the change. A checkout's also tells when it lapses.
+ * Release 1.0.0 carries that along unread, and so sees an ordinary checkout. A new field would make
+ * the cart unreadable to it. It would take such a target of a merge for lost, and give the source
+ * back lines that the target already has.
+ */
+#ifndef CASKIT_CART_CHECKOUT_RECORD_H
+#define CASKIT_CART_CHECKOUT_RECORD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The digest of a completion, which takes the place of its checkout's record. */
+#define CART_COMPLETION_RECORD UINT64_C(0x67586e98fad27da0)
+
+/* Here and below, a time of 0 stands for never. */
+uint64_t caskit__checkout_record(int64_t lapses_at_ms);
+
+bool caskit__is_checkout_record(uint64_t record);
+int64_t caskit__checkout_lapses_at_ms(uint64_t record);
+
+#endif
