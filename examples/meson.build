@@ -47,6 +47,13 @@ examples += {
     [caskit_deps['core'], sqlite, support_dep],
   ],
 }
+shop_sources = files('shop/database.c', 'shop/shop.c')
+examples += {
+  'shop': [
+    shop_sources + files('shop/main.c'),
+    [caskit_deps['cart'], caskit_deps['idgen'], sqlite, support_dep],
+  ],
+}
 
 # Lock and IDs
 examples += {

@@ -1,4 +1,4 @@
-links = [internal_deps['cart'], sqlite]
+links = [internal_deps['cart'], internal_deps['idgen'], sqlite]
 programs = {
   'cart': files('test_cart.c', 'cart_case.c'),
   'command': files('test_command.c'),
@@ -8,5 +8,6 @@ programs = {
   'merge': files('test_merge.c', 'cart_case.c'),
   'merge_faults': files('test_merge_faults.c', 'cart_case.c'),
   'merge_policies': files('test_merge_policies.c', 'cart_case.c'),
+  'shop': files('test_shop.c') + shop_sources,
   'update': files('test_update.c', 'cart_case.c'),
 }

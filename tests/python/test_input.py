@@ -84,6 +84,8 @@ def sound_arguments(client: Client) -> dict[str, Any]:
         **dict.fromkeys(["names", "items"], ("a",)),
         "client": client,
         "into": "b",
+        "checkout_id": "a",
+        "prices": {"a": 1},
         "path": "saved",
         "changes": [caskit.CartChange("add", "a")],
         "function": lambda _: "a",
