@@ -69,6 +69,7 @@ sources = files(
   'src/util/duration.c',
   'src/util/hash.c',
   'src/util/key.c',
+  'src/util/utf8.c',
   openssl.found() ? 'src/store/pipelined/tls.c' : 'src/store/pipelined/without_tls.c',
 )
 needs = [

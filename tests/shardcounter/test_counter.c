@@ -84,7 +84,8 @@ static void ten_thousand_adds_survive_constant_merges(void **state) {
 static void an_add_to_a_live_counter_is_one_command(void **state) {
     uint64_t waits = 0;
     add(open_likes(fixture.client, NULL), 1);
-    assert_int_equal(waits_since(fixture.client, &waits), 8);
+    assert_int_equal(waits_since(fixture.client, &waits),
+                     test_transport() == CASKIT_TRANSPORT_PIPELINED ? 5 : 6);
     uint64_t others = sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch");
     uint64_t increments = sum_of_stat("incr_hits");
     add(open_likes(fixture.client, NULL), 1);

@@ -26,6 +26,7 @@ scenarios = files(
   'scenarios/ratelimit.c',
 
   # shardcounter
+  'scenarios/counter_sync.c',
   'scenarios/shardcounter.c',
 )
 

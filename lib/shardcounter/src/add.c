@@ -1,5 +1,6 @@
 /* An add: one `incr`, and a reconciliation only if that finds no number. */
 #include "addition.h"
+#include "creation.h"
 #include "reconcile.h"
 
 #include <caskit-private/clock.h>
@@ -42,8 +43,8 @@ static caskit_status send_to_shard(addition *self, uint32_t later) {
     return caskit__request_status(self->call, &self->request, &self->call->error);
 }
 
-static caskit_status prepare(addition *self, uint32_t shards) {
-    reconcile_request request = {.goal = GOAL_PREPARE, .shards = shards};
+static caskit_status prepare(addition *self, uint32_t shards, bool partial) {
+    reconcile_request request = {.goal = GOAL_PREPARE, .shards = shards, .partial = partial};
     caskit_shardcounter_total found;
     caskit_status status =
         caskit__reconcile(self->counters, self->call, &request, &self->name, 1, &found);
@@ -69,7 +70,7 @@ caskit_status caskit__addition_finish(addition *self, caskit_status status) {
         if (attempt > 0) {
             CK_TRY(caskit__call_back_off(self->call, attempt));
         }
-        CK_TRY(prepare(self, self->route.shards));
+        CK_TRY(prepare(self, self->route.shards, true));
         status = send_to_shard(self, 0);
     }
 }
@@ -93,7 +94,7 @@ static void watch_heat(addition *self) {
     uint32_t wanted = caskit__route_sample(self->routes, self->hash, &sample, &counters->options);
     if (wanted > 0) {
         /* The add has been applied whatever comes of this. */
-        (void)prepare(self, wanted);
+        (void)prepare(self, wanted, false);
     }
 }
 
@@ -133,20 +134,50 @@ void caskit__addition_end(addition *self, caskit_status status) {
         pthread_mutex_lock(&self->touched->local.mutex);
         amount_entry *entry = caskit__amounts_entry(self->touched, self->name);
         entry->holds--;
-        entry->amount += status == CASKIT_OK || status == CASKIT_OUTCOME_UNKNOWN;
+        entry->amount += may_be_applied(status);
         pthread_mutex_unlock(&self->touched->local.mutex);
     }
+}
+
+/* New counters come in runs, in which the first step of a creation goes out with the `incr`. That
+ * step changes nothing for a counter that exists. */
+static caskit_status send_to_unknown_counter(addition *self) {
+    ck_call *call = self->call;
+    atomic_bool *expects_new = &self->counters->expects_new;
+    bool expected = atomic_load_explicit(expects_new, memory_order_relaxed);
+    bool ahead = expected && caskit__call_pipelines(call);
+    if (!ahead) {
+        caskit_status status = send_to_shard(self, 0);
+        if (self->request.reply != CK_MISSING) {
+            return status;
+        }
+    }
+    creation made;
+    ck_request *batch = caskit__creation_begin(&made, self);
+    if (ahead) {
+        caskit__addition_request(self, 0)->next = batch;
+        caskit__execute_many(call, &self->request);
+    } else if (batch) {
+        caskit__execute_leaving_time(call, batch);
+    }
+    bool created =
+        batch && self->request.reply == CK_MISSING && caskit__creation_finish(&made, self);
+    atomic_store_explicit(expects_new, created, memory_order_relaxed);
+    caskit__creation_free(&made);
+    return caskit__request_status(call, &self->request, &call->error);
 }
 
 static caskit_status add_alone(addition *self) {
     CK_TRY(caskit__addition_begin(self));
     uint32_t least_shards = (uint32_t)self->counters->options.shards;
     bool must_look = may_have_expired(self);
+    bool unknown = self->route.shards == 0 && !must_look;
     self->route.shards = CK_MAX(self->route.shards, least_shards);
     if (must_look) {
-        CK_TRY(prepare(self, least_shards));
+        CK_TRY(prepare(self, least_shards, true));
     }
-    CK_TRY(caskit__addition_finish(self, send_to_shard(self, 0)));
+    CK_TRY(caskit__addition_finish(self, unknown ? send_to_unknown_counter(self)
+                                                 : send_to_shard(self, 0)));
     watch_heat(self);
     return CASKIT_OK;
 }
@@ -159,6 +190,9 @@ caskit_status caskit_shardcounter_add(caskit_shardcounter *counters, caskit_byte
     addition self = {.counters = counters, .call = &call, .name = name, .delta = delta};
     caskit_status status = add_alone(&self);
     caskit__addition_end(&self, status);
+    if (may_be_applied(status)) {
+        caskit__announce(counters, &call, &name, 1);
+    }
     return caskit__call_end(&call, status, error);
 }
 
@@ -172,5 +206,5 @@ caskit_status caskit_shardcounter_grow(caskit_shardcounter *counters, caskit_byt
     ck_call call;
     caskit__call_begin(&call, counters->client);
     addition self = {.counters = counters, .call = &call, .name = name};
-    return caskit__call_end(&call, prepare(&self, (uint32_t)shards), error);
+    return caskit__call_end(&call, prepare(&self, (uint32_t)shards, false), error);
 }

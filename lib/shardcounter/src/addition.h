@@ -21,6 +21,10 @@ typedef struct addition {
     ck_request request;
 } addition;
 
+static inline bool may_be_applied(caskit_status status) {
+    return status == CASKIT_OK || status == CASKIT_OUTCOME_UNKNOWN;
+}
+
 /* Finds the route, and takes a place among the touched counters. End it even if this fails. */
 caskit_status caskit__addition_begin(addition *self);
 void caskit__addition_end(addition *self, caskit_status status);

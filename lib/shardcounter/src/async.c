@@ -21,6 +21,9 @@ typedef struct given {
     int64_t seed;
     uint64_t epoch;
     uint64_t incarnation;
+    const caskit_shardcounter_database *database;
+    const caskit_shardcounter_sync_options *options;
+    caskit_shardcounter_synced *synced;
 } given;
 
 static caskit_status start(caskit_call **call, caskit_loop *loop, ck_run_fn run, const given *it,
@@ -177,4 +180,73 @@ caskit_status caskit_shardcounter_restore_start(caskit_call **call, caskit_loop 
                 .incarnation = incarnation,
                 .total = total};
     return start(call, loop, run_restore, &it, error);
+}
+
+static caskit_status run_sync(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_shardcounter_sync(it->counters, it->database, it->options, it->synced, error);
+}
+
+caskit_status caskit_shardcounter_sync_start(caskit_call **call, caskit_loop *loop,
+                                             caskit_shardcounter *counters,
+                                             const caskit_shardcounter_database *database,
+                                             const caskit_shardcounter_sync_options *options,
+                                             caskit_shardcounter_synced *synced,
+                                             caskit_error *error) {
+    given it = {.counters = counters, .database = database, .options = options, .synced = synced};
+    return start(call, loop, run_sync, &it, error);
+}
+
+static caskit_status run_get_or_load(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_shardcounter_get_or_load(it->counters, it->database, it->names, it->count,
+                                           it->totals, error);
+}
+
+caskit_status caskit_shardcounter_get_or_load_start(caskit_call **call, caskit_loop *loop,
+                                                    caskit_shardcounter *counters,
+                                                    const caskit_shardcounter_database *database,
+                                                    const caskit_bytes *names, size_t count,
+                                                    caskit_shardcounter_total *totals,
+                                                    caskit_error *error) {
+    given it = {.counters = counters,
+                .database = database,
+                .names = names,
+                .count = count,
+                .totals = totals};
+    return start(call, loop, run_get_or_load, &it, error);
+}
+
+static caskit_status run_find_misses(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_shardcounter_find_misses(it->counters, it->names, it->count, it->totals, error);
+}
+
+caskit_status caskit_shardcounter_find_misses_start(caskit_call **call, caskit_loop *loop,
+                                                    caskit_shardcounter *counters,
+                                                    const caskit_bytes *names, size_t count,
+                                                    caskit_shardcounter_total *totals,
+                                                    caskit_error *error) {
+    given it = {.counters = counters, .names = names, .count = count, .totals = totals};
+    return start(call, loop, run_find_misses, &it, error);
+}
+
+static caskit_status run_load_misses(const void *arguments, caskit_error *error) {
+    const given *it = arguments;
+    return caskit_shardcounter_load_misses(it->counters, it->database, it->names, it->count,
+                                           it->totals, error);
+}
+
+caskit_status caskit_shardcounter_load_misses_start(caskit_call **call, caskit_loop *loop,
+                                                    caskit_shardcounter *counters,
+                                                    const caskit_shardcounter_database *database,
+                                                    const caskit_bytes *names, size_t count,
+                                                    caskit_shardcounter_total *totals,
+                                                    caskit_error *error) {
+    given it = {.counters = counters,
+                .database = database,
+                .names = names,
+                .count = count,
+                .totals = totals};
+    return start(call, loop, run_load_misses, &it, error);
 }

@@ -33,19 +33,39 @@ void caskit__base_begin(counter_base *base, int64_t now_ms, uint64_t lifetime_ms
     *base = blank;
 }
 
+size_t caskit__base_shards_in_use(const counter_base *base) {
+    size_t count = base->shard_count;
+    /* After a loss, an empty slot may be that of the lost shard. */
+    while (count > 1 && base->slots[count - 1].mark == 0 &&
+           !(base->lost & CASKIT_SHARDCOUNTER_LOST_SHARD)) {
+        count--;
+    }
+    return count;
+}
+
+/* The slots to keep: those in use, and those that are still to be searched. */
+static size_t slots_needed(const counter_base *base, const shard_sight *sights, size_t count) {
+    size_t least = base->blank ? 1 : caskit__base_shards_in_use(base);
+    size_t needed = base->blank ? count : base->shard_count;
+    while (needed > least && sights[needed - 1].state != SHARD_UNREAD) {
+        needed--;
+    }
+    return needed;
+}
+
 bool caskit__base_lists(const counter_base *base, const shard_sight *sights, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (base->slots[i].mark != sights[i].mark) {
             return false;
         }
     }
-    return !base->blank;
+    return !base->blank && slots_needed(base, sights, count) == base->shard_count;
 }
 
 bool caskit__base_settle(counter_base *base, const shard_sight *sights, size_t count) {
+    base->shard_count = slots_needed(base, sights, count);
     if (base->blank) {
         memset(base->slots, 0, sizeof base->slots);
-        base->shard_count = 1;
         base->blank = false;
     }
     bool fits = true;

@@ -4,7 +4,7 @@
 
 #include <caskit/shardcounter.h>
 
-#include <caskit-private/buffer.h>
+#include <caskit-private/codec.h>
 
 /* A shard stores its value plus this, since memcached's numbers have no sign. */
 #define SHARD_ORIGIN (INT64_C(1) << 62)
@@ -20,7 +20,8 @@ typedef enum shard_state {
     SHARD_MISSING,
     SHARD_PLACEHOLDER,
     SHARD_NUMBER,
-    SHARD_STALE, /* Left from a lifetime that has ended. */
+    SHARD_STALE,  /* Left from a lifetime that has ended. */
+    SHARD_UNREAD, /* Its server is down. The sight repeats what the base lists. */
 } shard_state;
 
 /* What a read found. `mark` tells one shard from an earlier one at its key, and is 0 for none. */
@@ -61,6 +62,10 @@ bool caskit__base_expired(const counter_base *base, int64_t now_ms);
 /* Turns a zeroed or an expired base into a blank one. */
 void caskit__base_begin(counter_base *base, int64_t now_ms, uint64_t lifetime_ms);
 
+/* Those that take adds. Slots behind them stand for keys that nobody could yet search for a
+ * surviving shard, because their server was down. */
+size_t caskit__base_shards_in_use(const counter_base *base);
+
 /* Whether the base lists exactly these shards, which are at least as many as it has. */
 bool caskit__base_lists(const counter_base *base, const shard_sight *sights, size_t count);
 
@@ -75,6 +80,10 @@ bool caskit__base_restore(counter_base *base, const shard_sight *sights, const c
 
 bool caskit__base_decode(counter_base *base, caskit_bytes body);
 void caskit__base_encode(ck_buffer *out, const counter_base *base);
+
+/* Returns their number. */
+size_t caskit__slots_read(ck_reader *reader, base_slot slots[CASKIT_SHARDCOUNTER_MAX_SHARDS]);
+void caskit__slots_pack(ck_buffer *out, const base_slot *slots, size_t count);
 
 caskit_bytes caskit__shard_placeholder(void);
 /* The stored form of a value of 0. */

@@ -13,16 +13,24 @@ enum {
 
 #define MAX_STORED_TIME_MS (UINT64_C(1) << 54)
 
-static void read_slots(ck_reader *reader, counter_base *base) {
+size_t caskit__slots_read(ck_reader *reader, base_slot slots[CASKIT_SHARDCOUNTER_MAX_SHARDS]) {
     size_t numbers = caskit__read_array(reader, 2 * (size_t)CASKIT_SHARDCOUNTER_MAX_SHARDS);
-    base->shard_count = numbers / 2;
-    caskit__read_require(reader, numbers % 2 == 0 && (numbers > 0 || base->blank));
-    for (size_t i = 0; i < base->shard_count; i++) {
-        base_slot *slot = &base->slots[i];
+    caskit__read_require(reader, numbers % 2 == 0);
+    for (size_t i = 0; i < numbers / 2; i++) {
+        base_slot *slot = &slots[i];
         slot->mark = (uint32_t)caskit__read_uint(reader, UINT32_MAX);
         slot->reading = caskit__read_int(reader);
         int64_t most = slot->mark ? SHARD_READ_LIMIT : 0;
         caskit__read_require(reader, slot->reading >= -most && slot->reading <= most);
+    }
+    return numbers / 2;
+}
+
+void caskit__slots_pack(ck_buffer *out, const base_slot *slots, size_t count) {
+    caskit__pack_array(out, 2 * count);
+    for (size_t i = 0; i < count; i++) {
+        caskit__pack_uint(out, slots[i].mark);
+        caskit__pack_int(out, slots[i].reading);
     }
 }
 
@@ -40,7 +48,8 @@ bool caskit__base_decode(counter_base *base, caskit_bytes body) {
     base->seed = caskit__read_int(&reader);
     base->counted = caskit__read_int(&reader);
     base->expires_at_ms = (int64_t)caskit__read_uint(&reader, MAX_STORED_TIME_MS);
-    read_slots(&reader, base);
+    base->shard_count = caskit__slots_read(&reader, base->slots);
+    caskit__read_require(&reader, base->shard_count > 0 || base->blank);
     int64_t total;
     caskit__read_require(&reader, !__builtin_add_overflow(base->seed, base->counted, &total));
     return caskit__read_complete(&reader);
@@ -55,11 +64,7 @@ void caskit__base_encode(ck_buffer *out, const counter_base *base) {
     caskit__pack_int(out, base->seed);
     caskit__pack_int(out, base->counted);
     caskit__pack_int(out, base->expires_at_ms);
-    caskit__pack_array(out, 2 * base->shard_count);
-    for (size_t i = 0; i < base->shard_count; i++) {
-        caskit__pack_uint(out, base->slots[i].mark);
-        caskit__pack_int(out, base->slots[i].reading);
-    }
+    caskit__slots_pack(out, base->slots, base->shard_count);
 }
 
 caskit_bytes caskit__shard_placeholder(void) {

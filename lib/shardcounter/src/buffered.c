@@ -6,9 +6,11 @@
 
 #include <stdlib.h>
 
-/* An add that finds no room gives up after so many flushes that could not send everything. */
 enum {
-    MAX_PARTIAL_FLUSHES = 3
+    /* An add that finds no room gives up after so many flushes that could not send everything. */
+    MAX_PARTIAL_FLUSHES = 3,
+    /* After a flush that read its counters and met no failure, others go without for this long. */
+    TRUST_US = 1000000,
 };
 
 /* The wall clock is the cheap one to read. If it is set back, the buffer counts as old too. */
@@ -18,7 +20,11 @@ static bool is_old(const caskit_shardcounter *counters, const add_buffer *buffer
 
 static void flush(flush_run *run, add_buffer *buffer) {
     caskit_shardcounter *counters = run->counters;
-    *run = (flush_run){.counters = counters, .deadline_us = run->deadline_us};
+    int64_t began_us = caskit__monotonic_us(counters->client);
+    pthread_mutex_lock(&buffer->sums.local.mutex);
+    bool trusts = began_us < buffer->trusted_until_us && counters->options.lifetime_ms == 0;
+    pthread_mutex_unlock(&buffer->sums.local.mutex);
+    *run = (flush_run){.counters = counters, .deadline_us = run->deadline_us, .trusts = trusts};
     if (!caskit__amounts_drain(&buffer->sums, counters->client, run->deadline_us,
                                caskit__flush_slice, run)) {
         caskit__describe(&run->failure, CASKIT_CONTENTION,
@@ -29,6 +35,11 @@ static void flush(flush_run *run, add_buffer *buffer) {
     pthread_mutex_lock(&buffer->sums.local.mutex);
     buffer->blockage = run->flushed.sent == 0 && run->tried ? run->failure : (caskit_error){0};
     buffer->unknown += run->flushed.unknown;
+    if (run->flushed.kept > 0 || run->flushed.unknown > 0) {
+        buffer->trusted_until_us = 0;
+    } else if (!trusts && run->flushed.sent > 0) {
+        buffer->trusted_until_us = began_us + TRUST_US;
+    }
     caskit__note_status(&buffer->doubt, run->doubt.status, run->doubt.message);
     /* Or a server that takes long to fail would hold up every add. */
     buffer->since_us = caskit__coarse_wall_us(counters->client);
@@ -118,8 +129,9 @@ caskit_status caskit_shardcounter_flush(caskit_shardcounter *counters,
         buffer->doubt.status = CASKIT_OK;
         pthread_mutex_unlock(&buffer->sums.local.mutex);
     }
+    if (run.failure.status == CASKIT_OK) {
+        (void)caskit__announce_backlog(counters, &run.failure);
+    }
     caskit__struct_out(flushed, &run.flushed, sizeof run.flushed);
-    return run.failure.status == CASKIT_OK
-               ? CASKIT_OK
-               : CK_FAIL(error, run.failure.status, "%s", run.failure.message);
+    return caskit__pass_on(&run.failure, error);
 }

@@ -16,6 +16,7 @@ enum {
 };
 
 typedef enum sum_stage {
+    TO_PREPARE,
     TO_SEND,
     TO_FINISH, /* Its first `incr` has a reply. */
     SETTLED,
@@ -25,8 +26,16 @@ typedef struct pending_sum {
     addition add;
     int64_t *sum;
     sum_stage stage;
-    caskit_status status; /* TO_FINISH */
+    caskit_status status; /* From TO_FINISH on. */
 } pending_sum;
+
+typedef struct flush_part {
+    /* For the counters that a stage works on. */
+    caskit_bytes names[CK_CHUNK_KEYS];
+    caskit_shardcounter_total found[CK_CHUNK_KEYS];
+    size_t count;
+    pending_sum all[];
+} flush_part;
 
 static void note_outcome(flush_run *run, int64_t *sum, caskit_status status, const char *message) {
     if (status == CASKIT_OK) {
@@ -42,10 +51,11 @@ static void note_outcome(flush_run *run, int64_t *sum, caskit_status status, con
     }
 }
 
-static void settle(flush_run *run, pending_sum *each, caskit_status status) {
+static void settle(flush_run *run, pending_sum *each, caskit_status status, const char *message) {
     each->stage = SETTLED;
+    each->status = status;
     caskit__addition_end(&each->add, status);
-    note_outcome(run, each->sum, status, each->add.call->error.message);
+    note_outcome(run, each->sum, status, message);
 }
 
 /* Returns whether some were postponed while others got out, so that another batch is worth it. */
@@ -56,6 +66,9 @@ static bool send_batch(flush_run *run, ck_call *call, pending_sum *all, size_t c
             caskit__addition_request(&all[i].add, 0)->next = batch;
             batch = &all[i].add.request;
         }
+    }
+    if (!batch) {
+        return false;
     }
     caskit__call_renew(call);
     caskit__execute_many(call, batch);
@@ -74,62 +87,122 @@ static bool send_batch(flush_run *run, ck_call *call, pending_sum *all, size_t c
             bool has_other_shard =
                 each->status == CASKIT_UNAVAILABLE && !postponed && each->add.route.shards > 1;
             if (each->status != CASKIT_OK && !has_other_shard) {
-                settle(run, each, each->status);
+                settle(run, each, each->status, call->error.message);
             }
         }
     }
     return goes_on;
 }
 
-static void send_sums(flush_run *run, ck_call *call, pending_sum *all, size_t count) {
-    while (send_batch(run, call, all, count)) {
+/*
+ * The reconciliation creates all new counters together, and keeps the keys of the others from
+ * eviction. Being a read, it also finds a dead server or connection while a sum can still be kept,
+ * which an `incr` would leave in doubt.
+ */
+static void prepare_counters(flush_run *run, ck_call *call, flush_part *part) {
+    size_t count = 0;
+    for (const pending_sum *each = part->all; each < part->all + part->count; each++) {
+        if (each->stage == TO_PREPARE) {
+            part->names[count++] = each->add.name;
+        }
     }
-    for (pending_sum *each = all; each < all + count; each++) {
+    if (count == 0) {
+        return;
+    }
+    reconcile_request request = {
+        .goal = GOAL_PREPARE, .shards = run->counters->options.shards, .partial = true};
+    caskit__call_renew(call);
+    caskit_status status =
+        caskit__reconcile(run->counters, call, &request, part->names, count, part->found);
+    caskit_error unprepared = call->error;
+    bool has_time = !call->one_deadline || caskit__call_has_time(call);
+    const caskit_shardcounter_total *found = part->found;
+    for (pending_sum *each = part->all; each < part->all + part->count; each++) {
+        if (each->stage != TO_PREPARE) {
+            continue;
+        }
+        if (!has_total(found)) {
+            settle(run, each, status, unprepared.message);
+        } else if (!has_time) {
+            settle(run, each, CASKIT_UNAVAILABLE, "timed out");
+        } else {
+            each->add.route.shards = (uint32_t)found->shards;
+            each->stage = TO_SEND;
+        }
+        found++;
+    }
+}
+
+/* Sends the sums of counters that nobody has prepared. Those that meet no shard are still to do. */
+static void send_on_trust(flush_run *run, ck_call *call, flush_part *part) {
+    pending_sum *end = part->all + part->count;
+    for (pending_sum *each = part->all; each < end; each++) {
+        counter_route *route = &each->add.route;
+        if (each->stage == TO_PREPARE && route->expires_at_ms == 0) {
+            route->shards = CK_MAX(route->shards, (uint32_t)run->counters->options.shards);
+            each->stage = TO_SEND;
+        }
+    }
+    send_batch(run, call, part->all, part->count);
+    for (pending_sum *each = part->all; each < end; each++) {
+        if (each->stage == TO_FINISH && each->add.request.reply != CK_DONE) {
+            each->stage = TO_PREPARE;
+        }
+    }
+}
+
+static void finish_sums(flush_run *run, ck_call *call, flush_part *part) {
+    for (pending_sum *each = part->all; each < part->all + part->count; each++) {
         if (each->stage == TO_FINISH) {
             /* Nearly all are done. The others go on alone, each with a time-out of its own. */
             if (each->add.request.reply != CK_DONE) {
                 caskit__call_renew(call);
             }
-            settle(run, each, caskit__addition_finish(&each->add, each->status));
+            caskit_status status = caskit__addition_finish(&each->add, each->status);
+            settle(run, each, status, call->error.message);
         }
     }
 }
 
-/*
- * The reconciliation creates all new counters together. Being a read, it also finds a dead server
- * or connection while a sum can still be kept, which an `incr` would leave in doubt.
- */
-static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, int64_t *sums,
-                      size_t count) {
-    caskit_shardcounter *counters = run->counters;
-    reconcile_request request = {.goal = GOAL_PREPARE, .shards = counters->options.shards};
-    caskit_shardcounter_total *found = malloc(count * sizeof *found);
-    pending_sum *all = found ? malloc(count * sizeof *all) : NULL;
-    caskit_status status = all ? caskit__reconcile(counters, call, &request, names, count, found)
-                               : CK_NO_MEMORY(&call->error);
-    caskit_error unprepared = call->error;
-    bool has_time = !call->one_deadline || caskit__call_has_time(call);
-    size_t ready = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!all || !has_total(&found[i])) {
-            note_outcome(run, &sums[i], status, unprepared.message);
-        } else if (!has_time) {
-            note_outcome(run, &sums[i], CASKIT_UNAVAILABLE, "timed out");
-        } else {
-            pending_sum *each = &all[ready++];
-            *each = (pending_sum){
-                .add = {.counters = counters, .call = call, .name = names[i], .delta = sums[i]},
-                .sum = &sums[i]};
-            caskit_status begun = caskit__addition_begin(&each->add);
-            each->add.route.shards = (uint32_t)found[i].shards;
-            if (begun != CASKIT_OK) {
-                settle(run, each, begun);
-            }
+static void announce_sums(flush_run *run, ck_call *call, flush_part *part) {
+    size_t count = 0;
+    for (const pending_sum *each = part->all; each < part->all + part->count; each++) {
+        if (may_be_applied(each->status)) {
+            part->names[count++] = each->add.name;
         }
     }
-    send_sums(run, call, all, ready);
-    free(all);
-    free(found);
+    caskit__call_renew(call);
+    caskit__announce(run->counters, call, part->names, count);
+}
+
+static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, int64_t *sums,
+                      size_t count) {
+    flush_part *part = malloc(sizeof *part + count * sizeof *part->all);
+    if (!part) {
+        run->flushed.kept += count;
+        caskit__note_status(&run->failure, CASKIT_NO_MEMORY, "out of memory");
+        return;
+    }
+    part->count = count;
+    for (size_t i = 0; i < count; i++) {
+        pending_sum *each = &part->all[i];
+        *each = (pending_sum){
+            .add = {.counters = run->counters, .call = call, .name = names[i], .delta = sums[i]},
+            .sum = &sums[i]};
+        caskit_status begun = caskit__addition_begin(&each->add);
+        if (begun != CASKIT_OK) {
+            settle(run, each, begun, call->error.message);
+        }
+    }
+    if (run->trusts && caskit__call_pipelines(call)) {
+        send_on_trust(run, call, part);
+    }
+    prepare_counters(run, call, part);
+    while (send_batch(run, call, part->all, count)) {
+    }
+    finish_sums(run, call, part);
+    announce_sums(run, call, part);
+    free(part);
 }
 
 static size_t next_part_size(const flush_run *run, int64_t now_us) {

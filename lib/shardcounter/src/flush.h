@@ -7,10 +7,11 @@
 /* A flush that was asked for goes on while sums get out, with a time-out for each step. */
 #define NO_DEADLINE INT64_MAX
 
-/* Set the first two fields, and zero the rest. */
+/* Set the first three fields, and zero the rest. */
 typedef struct flush_run {
     caskit_shardcounter *counters;
     int64_t deadline_us;
+    bool trusts; /* Send the sums without reading their counters first. */
 
     bool tried;           /* It had the time to send something. */
     int64_t last_part_us; /* How long the last part took. */

@@ -3,23 +3,25 @@
 #define CASKIT_SHARDCOUNTER_HANDLE_H
 
 #include "amount_table.h"
+#include "feed/announce.h"
 #include "routes.h"
+#include "statuses.h"
 
 #include <caskit-private/checks.h>
 
 #include <inttypes.h>
 
-/* With no base to say how many shards there are, at least this many are looked for. */
 enum {
     DEFAULT_MAX_SHARDS = 16
 };
 
 typedef struct add_buffer {
     amount_table sums;
-    int64_t since_us;      /* Its age counts from here. */
-    caskit_error blockage; /* Why the last flush sent nothing at all. */
-    uint64_t unknown;      /* Sums dropped since a flush last reported any. */
-    caskit_error doubt;    /* Why. */
+    int64_t since_us;         /* Its age counts from here. */
+    int64_t trusted_until_us; /* Until then a flush need not read its counters first. */
+    caskit_error blockage;    /* Why the last flush sent nothing at all. */
+    uint64_t unknown;         /* Sums dropped since a flush last reported any. */
+    caskit_error doubt;       /* Why. */
 } add_buffer;
 
 struct caskit_shardcounter {
@@ -29,6 +31,8 @@ struct caskit_shardcounter {
     ck_process_local routes;
     amount_table_home buffer;
     amount_table_home touched;
+    atomic_bool expects_new; /* The last add to a counter that it did not know had to create it. */
+    feed_writer feed;
 };
 
 extern const ck_kind caskit__counter_kind;
@@ -44,6 +48,12 @@ static inline caskit_status check_counter(const caskit_shardcounter *counters, c
     return caskit__check_name(name, "counter's name", error);
 }
 
+static inline caskit_status check_can_persist(const caskit_shardcounter *counters,
+                                              caskit_error *error) {
+    CK_TRY(check_handle(counters, error));
+    return counters->options.lifetime_ms ? CK_INVALID(error, NO_LIFETIME_IN_A_DATABASE) : CASKIT_OK;
+}
+
 static inline bool delta_fits(int64_t delta) {
     return delta >= -CASKIT_SHARDCOUNTER_MAX_DELTA && delta <= CASKIT_SHARDCOUNTER_MAX_DELTA;
 }
@@ -55,6 +65,11 @@ static inline caskit_status check_add(const caskit_shardcounter *counters, caski
                           delta);
     }
     return check_counter(counters, name, error);
+}
+
+/* How many shards to look for where no base says how many there are. */
+static inline size_t shards_sought(const caskit_shardcounter *counters) {
+    return CK_MAX(counters->options.max_shards, DEFAULT_MAX_SHARDS);
 }
 
 /* For a name that has been checked. */

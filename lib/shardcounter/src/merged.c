@@ -9,7 +9,7 @@
 typedef struct merged_read {
     ck_key keys[2 * MERGED_CHUNK];
     ck_item items[2 * MERGED_CHUNK];
-    /* Counters that have a shard and no settled base. */
+    /* Counters that have a shard and no settled base, or keys yet to be searched for shards. */
     size_t suspect_count;
     size_t suspects[MERGED_CHUNK];
     caskit_bytes suspect_names[MERGED_CHUNK];
@@ -34,6 +34,10 @@ static bool answer(ck_call *call, const ck_item items[2], caskit_shardcounter_to
     counter_base base;
     uint64_t incarnation;
     caskit_status status = open_base(call, &items[0], &base, &incarnation);
+    if (status == CASKIT_OK && !base.blank &&
+        caskit__base_shards_in_use(&base) < base.shard_count) {
+        return true;
+    }
     if (status == CASKIT_OK && !base.blank) {
         *total = caskit__merged_total(&base, incarnation);
         caskit__note_loss(worst, items[0].key, base.lost);

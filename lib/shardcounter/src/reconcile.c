@@ -41,8 +41,9 @@ static uint32_t ttl_ms(const reconciliation *self, const counter_base *base, int
 
 static void fail(reconciliation *self, counter_work *work, caskit_status status,
                  const char *message) {
-    bool in_doubt =
-        work->may_have_written && self->request->goal != GOAL_PREPARE && status != CASKIT_NOT_FOUND;
+    reconcile_goal goal = self->request->goal;
+    bool in_doubt = work->may_have_written && goal != GOAL_PREPARE && goal != GOAL_SEED &&
+                    status != CASKIT_NOT_FOUND;
     work->stage = FAILED;
     work->status = in_doubt ? CASKIT_OUTCOME_UNKNOWN : status;
     caskit__note_status(&self->worst, work->status, message);
@@ -130,13 +131,15 @@ static void update_bases(reconciliation *self, counter_stage stage, ck_step_fn s
 static void aim_at_shards(reconciliation *self, counter_work *work) {
     const counter_base *base = &work->base;
     const reconcile_request *request = self->request;
-    size_t sought = CK_MAX(self->counters->options.max_shards, DEFAULT_MAX_SHARDS);
-    size_t wanted = builds(self) ? CK_MAX(request->shards, base->blank ? 1 : base->shard_count) : 0;
+    size_t sought = shards_sought(self->counters);
+    size_t in_use = base->blank ? 1 : caskit__base_shards_in_use(base);
+    size_t wanted = builds(self) ? CK_MAX(request->shards, in_use) : 0;
     work->shards = (shard_run){
         .base_key = &work->key,
         .base = base,
         .count = CK_MAX(CK_MAX(base->shard_count, wanted), base->blank ? sought : 0),
         .wanted = wanted,
+        .partial = request->partial,
         .ttl_ms = ttl_ms(self, base, 0),
     };
     if (caskit__base_expired(base, self->now_ms)) {
@@ -167,6 +170,7 @@ static void check_activation(reconciliation *self, counter_work *work) {
         work->stage = TO_RETRY;
     } else {
         work->stage = work->must_recheck ? TO_READ_BASE : ANSWERED;
+        work->shards_in_reach = caskit__shards_in_reach(run);
     }
 }
 
@@ -216,6 +220,7 @@ static void begin_work(reconciliation *self, size_t index, caskit_bytes name) {
     caskit__counter_key(&work->key, self->counters, name);
     work->name = caskit__hash(name);
     work->creates = builds(self);
+    work->order = self->request->orders ? &self->request->orders[index] : NULL;
     const counter_work *original = self->works;
     while (original->name.low != work->name.low || !caskit__key_equal(&original->key, &work->key)) {
         original++;
@@ -229,13 +234,15 @@ static caskit_shardcounter_total conclude(reconciliation *self, const counter_wo
         return (caskit_shardcounter_total){.status = work->status};
     }
     const counter_base *base = &work->base;
+    caskit_shardcounter_total total = caskit__merged_total(base, work->incarnation);
     route_table *routes =
         caskit__process_local_get(&self->counters->routes, self->counters->client, sizeof *routes);
     if (routes && work->incarnation != 0) {
-        caskit__route_learn(routes, work->name, (uint32_t)base->shard_count, base->expires_at_ms);
+        caskit__route_learn(routes, work->name, (uint32_t)total.shards, base->expires_at_ms);
     }
     caskit__note_loss(&self->worst, &work->key, base->lost);
-    return caskit__merged_total(base, work->incarnation);
+    total.shards = self->request->partial ? work->shards_in_reach : total.shards;
+    return total;
 }
 
 caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
@@ -261,7 +268,11 @@ caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
         back_off(self);
     }
     for (size_t i = 0; i < count; i++) {
-        totals[i] = conclude(self, &works[works[i].original]);
+        const counter_work *work = &works[works[i].original];
+        totals[i] = conclude(self, work);
+        if (request->bases) {
+            request->bases[i] = work->base;
+        }
     }
     call->error = self->worst;
     free(works);

@@ -1,5 +1,6 @@
 /* Opening and closing a handle. */
 #include "handle.h"
+#include "statuses.h"
 
 #include <stdlib.h>
 
@@ -35,6 +36,9 @@ static caskit_status read_options(caskit_shardcounter_options *options,
         return CK_INVALID(error, "buffer_counters and max_touched are at most %d",
                           CASKIT_SHARDCOUNTER_MAX_LOCAL);
     }
+    if (options->track_changes && options->lifetime_ms) {
+        return CK_INVALID(error, NO_LIFETIME_IN_A_DATABASE);
+    }
     CK_TRY(caskit__check_duration(options->buffer_ms, "buffer's age", error));
     return caskit__check_duration(options->lifetime_ms, "lifetime", error);
 }
@@ -54,6 +58,8 @@ caskit_status caskit_shardcounter_open(caskit_shardcounter **counters, caskit_cl
     caskit__amounts_home(&opened.buffer, client, sizeof(add_buffer),
                          opened.options.buffer_counters);
     caskit__amounts_home(&opened.touched, client, sizeof(amount_table), opened.options.max_touched);
+    CK_TRY(caskit__feed_writer_open(&opened.feed, client, family, opened.options.buffer_counters,
+                                    error));
     *counters = malloc(sizeof opened);
     if (!*counters) {
         return CK_NO_MEMORY(error);
@@ -70,6 +76,7 @@ caskit_status caskit_shardcounter_close(caskit_shardcounter *counters, caskit_er
     caskit__process_local_free(&counters->routes, counters->client);
     caskit__process_local_free(&counters->buffer.local, counters->client);
     caskit__process_local_free(&counters->touched.local, counters->client);
+    caskit__process_local_free(&counters->feed.backlog.local, counters->client);
     free(counters);
     return status;
 }

@@ -37,9 +37,20 @@ static void lay_out(shard_set *set, shard_run *run) {
     }
 }
 
+/* A stale shard must be replaced now, since a settled base forgets its mark. */
+static bool can_do_without(const shard_run *run, size_t index, caskit_status status) {
+    bool may_be_stale = run->base->blank && run->base->slots[index].mark != 0;
+    return status == CASKIT_UNAVAILABLE && run->partial && index > 0 && !may_be_stale;
+}
+
 static caskit_status take_sight(ck_call *call, shard_run *run, size_t index, const ck_item *item) {
     shard_sight *sight = &run->sights[index];
     *sight = (shard_sight){SHARD_MISSING, 0, 0};
+    if (can_do_without(run, index, item->status)) {
+        const base_slot *slot = &run->base->slots[index];
+        *sight = (shard_sight){SHARD_UNREAD, slot->mark, slot->reading};
+        return CASKIT_OK;
+    }
     if (item->status != CASKIT_OK || !item->found) {
         return item->status;
     }
@@ -57,7 +68,8 @@ static caskit_status take_sight(ck_call *call, shard_run *run, size_t index, con
 /* Whether it landed, lost to a rival or lost its reply, the read that follows tells what is so. */
 static void note_write(void *set, const ck_request *request, caskit_status status) {
     const shard_write *write = (const shard_write *)request;
-    if (status != CASKIT_OK && status != CASKIT_OUTCOME_UNKNOWN && request->reply != CK_POSTPONED) {
+    if (status != CASKIT_OK && status != CASKIT_OUTCOME_UNKNOWN && request->reply != CK_POSTPONED &&
+        !can_do_without(write->run, write->index, status)) {
         fail_run(set, write->run, status);
     }
 }
@@ -105,7 +117,7 @@ static void write_shard(shard_set *set, shard_run *run, size_t index, caskit_byt
         .blind = set->blind,
     };
     shard_write *write = &set->writes[set->write_count++];
-    *write = (shard_write){.request.command = command, .run = run};
+    *write = (shard_write){.request.command = command, .run = run, .index = index};
     if (write > set->writes) {
         write[-1].request.next = &write->request;
     }
@@ -131,6 +143,17 @@ static void plant(shard_set *set, shard_run *run) {
     }
 }
 
+/* A silent server must not take the time that is needed to go on without it. */
+static void read_first(shard_set *set) {
+    ck_call *call = set->call;
+    int64_t deadline_us = call->deadline_us;
+    if (set->runs[0]->partial && caskit_client_server_count(call->client) > 1) {
+        call->deadline_us -= caskit__call_left_us(call) / 2;
+    }
+    read_unread(set);
+    call->deadline_us = CK_MAX(call->deadline_us, deadline_us);
+}
+
 void caskit__shards_read(shard_set *set) {
     if (set->run_count == 0) {
         return;
@@ -149,7 +172,7 @@ void caskit__shards_read(shard_set *set) {
         }
     }
     if (allocated) {
-        read_unread(set);
+        read_first(set);
         for (size_t r = 0; r < set->run_count; r++) {
             plant(set, set->runs[r]);
         }
@@ -157,7 +180,7 @@ void caskit__shards_read(shard_set *set) {
     }
 }
 
-void caskit__shards_activate(shard_set *set) {
+static void write_zeros(shard_set *set) {
     for (size_t r = 0; r < set->run_count; r++) {
         shard_run *run = set->runs[r];
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
@@ -166,9 +189,23 @@ void caskit__shards_activate(shard_set *set) {
             }
         }
     }
+}
+
+void caskit__shards_activate(shard_set *set) {
     if (set->run_count > 0) {
+        write_zeros(set);
         read_unread(set);
     }
+}
+
+ck_request *caskit__shards_activation(shard_set *set, ck_request *behind) {
+    set->blind = false;
+    write_zeros(set);
+    if (set->write_count == 0) {
+        return behind;
+    }
+    set->writes[set->write_count - 1].request.next = behind;
+    return &set->writes[0].request;
 }
 
 void caskit__shards_free(shard_set *set) {
@@ -181,6 +218,15 @@ void caskit__shards_free(shard_set *set) {
     free(set->sights);
     free(set->unread);
     free(set->writes);
+}
+
+size_t caskit__shards_in_reach(const shard_run *run) {
+    size_t in_use = caskit__base_shards_in_use(run->base);
+    size_t count = 1;
+    while (count < in_use && run->sights[count].state != SHARD_UNREAD) {
+        count++;
+    }
+    return count;
 }
 
 bool caskit__shards_any(const shard_run *run, size_t count, shard_state state) {

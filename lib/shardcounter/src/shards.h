@@ -12,6 +12,7 @@ typedef struct shard_run {
     const counter_base *base;
     size_t count;
     size_t wanted; /* So many are to exist. */
+    bool partial;  /* Only shard 0 must be within reach. */
     uint32_t ttl_ms;
 
     caskit_status status; /* After a failure, the run is left alone. */
@@ -22,6 +23,7 @@ typedef struct shard_run {
 typedef struct shard_write {
     ck_request request;
     shard_run *run;
+    size_t index;
 } shard_write;
 
 /* Set the fields up to `blind`, and zero the rest. */
@@ -48,7 +50,13 @@ void caskit__shards_read(shard_set *set);
 /* Turns placeholders into numbers. Only for runs whose bases list them: remove the others. */
 void caskit__shards_activate(shard_set *set);
 
+/* The same writes as a list for the caller to send, with `behind` at its end. */
+ck_request *caskit__shards_activation(shard_set *set, ck_request *behind);
+
 void caskit__shards_free(shard_set *set);
+
+/* How many of the shards in use, from 0 on, could be read. */
+size_t caskit__shards_in_reach(const shard_run *run);
 
 bool caskit__shards_any(const shard_run *run, size_t count, shard_state state);
 

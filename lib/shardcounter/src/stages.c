@@ -16,7 +16,7 @@ caskit_shardcounter_total caskit__merged_total(const counter_base *base,
         .epoch = base->epoch,
         .n = base->n,
         .incarnation = value_incarnation ? incarnation_of(base, value_incarnation) : 0,
-        .shards = base->shard_count,
+        .shards = caskit__base_shards_in_use(base),
         .expires_at_ms = base->expires_at_ms,
     };
 }
@@ -65,11 +65,33 @@ static bool plan_build(counter_work *work, const reconcile_request *request) {
                                               incarnation_of(base, work->incarnation)));
 }
 
+/* Another incarnation or epoch may owe its total to a newer row than ours. A counter that lacks a
+ * shard has to be prepared again. */
+static bool may_seed(const counter_work *work) {
+    const counter_base *base = &work->base;
+    return work->incarnation != 0 && !base->blank &&
+           incarnation_of(base, work->incarnation) == work->order->incarnation &&
+           base->epoch == work->order->epoch &&
+           !caskit__shards_any(&work->shards, caskit__base_shards_in_use(base), SHARD_MISSING);
+}
+
+static bool plan_seed(counter_work *work) {
+    work->stage = TO_COMMIT;
+    return caskit__base_settle(&work->base, work->shards.sights, work->shards.count) &&
+           caskit__base_fold(&work->base, work->shards.sights) &&
+           caskit__base_seed(&work->base, work->order->incarnation, &work->order->row);
+}
+
 caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *request,
                                    caskit_error *error) {
     bool fits;
     if (work->shards.wanted > 0) {
         fits = plan_build(work, request);
+    } else if (request->goal == GOAL_SEED) {
+        if (!may_seed(work)) {
+            return CASKIT_NOT_FOUND;
+        }
+        fits = plan_seed(work);
     } else if (work->base.blank &&
                !caskit__shards_any(&work->shards, work->shards.count, SHARD_NUMBER)) {
         return CASKIT_NOT_FOUND;

@@ -28,6 +28,8 @@ typedef struct counter_work {
     bool may_have_written;
     uint64_t incarnation; /* The envelope's, or 0 if there is no base. */
     uint64_t version;
+    const seed_order *order;
+    size_t shards_in_reach;
     counter_base base;
     shard_run shards;
 } counter_work;

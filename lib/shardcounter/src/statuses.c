@@ -30,6 +30,11 @@ void caskit__note_loss(caskit_error *worst, const ck_key *key, uint32_t lost) {
     }
 }
 
+caskit_status caskit__pass_on(const caskit_error *worst, caskit_error *error) {
+    return worst->status == CASKIT_OK ? CASKIT_OK
+                                      : CK_FAIL(error, worst->status, "%s", worst->message);
+}
+
 caskit_status caskit__key_fault(ck_call *call, const ck_key *key, caskit_status status,
                                 const char *cause) {
     size_t server = caskit__server_of(call->client, key);

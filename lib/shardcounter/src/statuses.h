@@ -9,6 +9,7 @@
 #define DAMAGED_BASE "the stored counter is damaged"
 #define FOREIGN_SHARD "the stored value is not a counter's shard"
 #define FULL_SHARD "the shard is over its limit of 2^61 either way"
+#define NO_LIFETIME_IN_A_DATABASE "a counter with a lifetime cannot be kept in a database"
 
 static inline bool has_total(const caskit_shardcounter_total *total) {
     return total->status == CASKIT_OK || total->status == CASKIT_STATE_LOST;
@@ -17,6 +18,9 @@ static inline bool has_total(const caskit_shardcounter_total *total) {
 /* Each keeps in `worst` the status that a call for many counters returns, with its cause. */
 void caskit__note_status(caskit_error *worst, caskit_status status, const char *message);
 void caskit__note_loss(caskit_error *worst, const ck_key *key, uint32_t lost);
+
+/* Returns the status of `worst`, and on failure gives `error` its message. */
+caskit_status caskit__pass_on(const caskit_error *worst, caskit_error *error);
 
 /* Returns `status`, with a message that names the key and its server. */
 caskit_status caskit__key_fault(ck_call *call, const ck_key *key, caskit_status status,

@@ -1,65 +1,20 @@
 /* The public calls that give totals. */
-#include "reconcile.h"
+#include "chunks.h"
 
 #include <caskit-private/task.h>
 
 #include <stdlib.h>
 
-static caskit_status check_batch(const caskit_shardcounter *counters, const caskit_bytes *names,
-                                 size_t count, const caskit_shardcounter_total *totals,
-                                 caskit_error *error) {
-    CK_TRY(check_handle(counters, error));
-    if (count > 0 && (!names || !totals)) {
-        return CK_INVALID(error, "the names or the place for the totals are NULL");
-    }
-    for (size_t i = 0; i < count; i++) {
-        CK_TRY(check_counter(counters, names[i], error));
-    }
-    return caskit__struct_check(count > 0 ? totals : NULL, error);
-}
-
-/* The caller's totals may be of an older or a newer size than ours. */
-static void put_total(caskit_shardcounter_total *totals, size_t index,
-                      const caskit_shardcounter_total *total) {
-    size_t *place = (void *)((char *)totals + index * totals->struct_size);
-    *place = totals->struct_size;
-    caskit__struct_out(place, total, sizeof *total);
+static caskit_status answer_chunk(const void *goal, const name_chunk *chunk, caskit_error *error) {
+    return caskit__answer(chunk, &(reconcile_request){.goal = *(const reconcile_goal *)goal},
+                          error);
 }
 
 static caskit_status answer_many(caskit_shardcounter *counters, reconcile_goal goal,
                                  const caskit_bytes *names, size_t count,
                                  caskit_shardcounter_total *totals, caskit_error *error) {
-    CK_TRY(check_batch(counters, names, count, totals, error));
-    if (count == 0) {
-        return CASKIT_OK;
-    }
-    size_t chunk = goal == GOAL_MERGED ? MERGED_CHUNK : CK_CHUNK_KEYS;
-    caskit_shardcounter_total *found = malloc(CK_MIN(count, chunk) * sizeof *found);
-    if (!found) {
-        for (size_t i = 0; i < count; i++) {
-            put_total(totals, i, &(caskit_shardcounter_total){.status = CASKIT_NO_MEMORY});
-        }
-        return CK_NO_MEMORY(error);
-    }
-    ck_call call;
-    caskit__call_begin(&call, counters->client);
-    caskit_error worst = {0};
-    for (size_t start = 0; start < count; start += chunk) {
-        size_t size = CK_MIN(count - start, chunk);
-        caskit__call_renew(&call);
-        caskit_status status =
-            goal == GOAL_MERGED
-                ? caskit__read_merged(counters, &call, names + start, size, found)
-                : caskit__reconcile(counters, &call, &(reconcile_request){.goal = goal},
-                                    names + start, size, found);
-        caskit__note_status(&worst, status, call.error.message);
-        for (size_t i = 0; i < size; i++) {
-            put_total(totals, start + i, &found[i]);
-        }
-    }
-    free(found);
-    call.error = worst;
-    return caskit__call_end(&call, worst.status, error);
+    return caskit__each_chunk(&(name_chunk){counters, names, count, totals},
+                              &(chunk_job){answer_chunk, &goal, false}, error);
 }
 
 caskit_status caskit_shardcounter_get_many(caskit_shardcounter *counters, const caskit_bytes *names,
@@ -85,12 +40,12 @@ caskit_status caskit_shardcounter_get_merged(caskit_shardcounter *counters,
 static caskit_status answer_one(caskit_shardcounter *counters, const reconcile_request *request,
                                 caskit_bytes name, caskit_shardcounter_total *total,
                                 caskit_error *error) {
-    CK_TRY(check_batch(counters, &name, 1, total, error));
+    CK_TRY(caskit__check_batch(&(name_chunk){counters, &name, 1, total}, error));
     ck_call call;
     caskit__call_begin(&call, counters->client);
     caskit_shardcounter_total found;
     caskit__reconcile(counters, &call, request, &name, 1, &found);
-    put_total(total, 0, &found);
+    caskit__struct_out(total, &found, sizeof found);
     if (found.status == CASKIT_NOT_FOUND) {
         caskit__describe(&call.error, CASKIT_NOT_FOUND, "there is no such counter");
     }
@@ -114,8 +69,9 @@ caskit_status caskit_shardcounter_restore(caskit_shardcounter *counters, caskit_
     if (epoch == 0 || epoch > MAX_SEQUENCE) {
         return CK_INVALID(error, "the epoch must be from 1 to 2^63 - 1");
     }
-    reconcile_request request = {
-        GOAL_RESTORE, counters->options.shards, {seed, epoch, incarnation}};
+    reconcile_request request = {.goal = GOAL_RESTORE,
+                                 .shards = counters->options.shards,
+                                 .seed = {seed, epoch, incarnation}};
     return answer_one(counters, &request, name, total ? total : &CASKIT_SHARDCOUNTER_TOTAL(),
                       error);
 }
@@ -186,7 +142,5 @@ caskit_status caskit_shardcounter_merge_touched(caskit_shardcounter *counters,
         return CK_FAIL(error, CASKIT_CONTENTION,
                        "stopped behind another merge of the touched counters");
     }
-    return run.failure.status == CASKIT_OK
-               ? CASKIT_OK
-               : CK_FAIL(error, run.failure.status, "%s", run.failure.message);
+    return caskit__pass_on(&run.failure, error);
 }

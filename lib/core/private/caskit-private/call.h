@@ -106,6 +106,9 @@ CASKIT_API caskit_status caskit__execute(ck_call *call, const ck_command *comman
 
 CASKIT_API size_t caskit__server_of(const caskit_client *client, const ck_key *key);
 
+/* Whether more commands in a batch cost no more waits. */
+CASKIT_API bool caskit__call_pipelines(const ck_call *call);
+
 /* Whether the key's server has timed out, and not answered since. */
 CASKIT_API bool caskit__key_is_down(const caskit_client *client, const ck_key *key);
 

@@ -11,6 +11,10 @@ void caskit__execute_leaving_time(ck_call *call, ck_request *batch) {
     caskit__dispatch(call, batch, call->deadline_us - caskit__call_left_us(call) / 2);
 }
 
+bool caskit__call_pipelines(const ck_call *call) {
+    return call->scope->transport.ops->watch != NULL;
+}
+
 static caskit_status status_of(const ck_request *request) {
     switch (request->reply) {
     case CK_FULL:

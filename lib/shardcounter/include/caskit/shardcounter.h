@@ -14,8 +14,9 @@
  * Threads and fork. A handle serves any number of threads, and both sides of a fork. A child
  * inherits neither buffered adds nor touched counters.
  *
- * Round trips. Add: one; eight to create a counter; two more, at most once a second, to look after
- * a busy one. Buffered add: none. Flush: three, and on libmemcached one more for each counter. Get:
+ * Round trips. Add: one; four to six to create a counter; one more to track changes; two more, at
+ * most once a second, to look after a busy one. Buffered add: none. Flush: three, or one within a
+ * second of such a flush; on libmemcached always three, and one more for each counter. Get:
  * two, and a third if it must confirm a loss. Merged totals: one. Merge: four. The calls for many
  * counters take as many for each 1,000 keys. On libmemcached, a read goes before an add on a
  * connection that has rested for 250 ms, and each 16,000 bytes of keys take a wait.
@@ -61,6 +62,8 @@ typedef struct caskit_shardcounter_options {
     /* The same for touched counters; 0 keeps no track of them. When there is no room, an add to
      * one more counter fails with CASKIT_OVER_LIMIT. */
     uint64_t max_touched;
+    /* 1 tells the change feed of each add, so that a syncer finds it: see shardcounter_sync.h. */
+    uint64_t track_changes;
 } caskit_shardcounter_options;
 #define CASKIT_SHARDCOUNTER_OPTIONS(...) CASKIT_STRUCT(caskit_shardcounter_options, __VA_ARGS__)
 

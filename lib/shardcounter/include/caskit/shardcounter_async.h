@@ -6,7 +6,7 @@
 #define CASKIT_SHARDCOUNTER_ASYNC_H
 
 #include <caskit/loop.h>
-#include <caskit/shardcounter.h>
+#include <caskit/shardcounter_sync.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -59,6 +59,23 @@ CASKIT_API caskit_status caskit_shardcounter_restore_start(caskit_call **call, c
                                                            uint64_t epoch, uint64_t incarnation,
                                                            caskit_shardcounter_total *total,
                                                            caskit_error *error);
+
+/* The loop stands still while a database callback runs. The two halves of a load avoid that. */
+CASKIT_API caskit_status caskit_shardcounter_sync_start(
+    caskit_call **call, caskit_loop *loop, caskit_shardcounter *counters,
+    const caskit_shardcounter_database *database, const caskit_shardcounter_sync_options *options,
+    caskit_shardcounter_synced *synced, caskit_error *error);
+CASKIT_API caskit_status caskit_shardcounter_get_or_load_start(
+    caskit_call **call, caskit_loop *loop, caskit_shardcounter *counters,
+    const caskit_shardcounter_database *database, const caskit_bytes *names, size_t count,
+    caskit_shardcounter_total *totals, caskit_error *error);
+CASKIT_API caskit_status caskit_shardcounter_find_misses_start(
+    caskit_call **call, caskit_loop *loop, caskit_shardcounter *counters, const caskit_bytes *names,
+    size_t count, caskit_shardcounter_total *totals, caskit_error *error);
+CASKIT_API caskit_status caskit_shardcounter_load_misses_start(
+    caskit_call **call, caskit_loop *loop, caskit_shardcounter *counters,
+    const caskit_shardcounter_database *database, const caskit_bytes *names, size_t count,
+    caskit_shardcounter_total *totals, caskit_error *error);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,144 @@
+/*
+ * Counters with a database behind them. Writers open the family with `track_changes`. A syncer, in
+ * any process, brings the changed counters into a table. A loader reads them back when memcached
+ * has lost them. shardcounter_sql.h has the callbacks for SQLite and PostgreSQL.
+ *
+ * Promises. A row ends up with all that it had, plus every add that survives in memcached, once. It
+ * never falls because memcached lost something. Any number of syncers may run, crash and repeat.
+ * The cost of a step follows the changes and not the table. A row with no checkpoint is a bare
+ * total, to which all live adds count as new. Counters with a lifetime are refused.
+ *
+ * Eviction and restart. A lost shard costs its adds since the last sync. When notices of changes
+ * are lost, the syncer sweeps the whole table, 1,000 rows a step. A counter that has no row yet
+ * cannot be swept, and waits for its next add. A lost counter gets its row's total back.
+ *
+ * Threads and fork. As for the handle. Callbacks run on the calling thread, and what they are given
+ * is lent until they return.
+ *
+ * Round trips. A step with nothing to do: one, and one read of the cursor. For each 1,000 changed
+ * counters: about six, one `load` and one `commit`; and for those that are new or were lost, about
+ * eight and one `load` more. A page with no misses costs what caskit_shardcounter_get_many does.
+ */
+#ifndef CASKIT_SHARDCOUNTER_SYNC_H
+#define CASKIT_SHARDCOUNTER_SYNC_H
+
+#include <caskit/shardcounter.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Takes what a callback has read. Both calls copy, and a failure also fails the callback. */
+typedef struct caskit_shardcounter_rows caskit_shardcounter_rows;
+
+/* `checkpoint` is the text that a commit gave the row, or NULL for a bare total. */
+CASKIT_API void caskit_shardcounter_rows_add(caskit_shardcounter_rows *rows, caskit_bytes name,
+                                             int64_t total, const char *checkpoint);
+CASKIT_API void caskit_shardcounter_rows_set_cursor(caskit_shardcounter_rows *rows,
+                                                    const char *cursor);
+
+/* A row to write. */
+typedef struct caskit_shardcounter_change {
+    size_t struct_size;
+    caskit_bytes name;
+    uint64_t is_new; /* `load` found no such row. */
+    int64_t total;
+    int64_t gain; /* `total` less the loaded one. Adding this keeps what others add to the row. */
+    const char *checkpoint; /* Says what the row has taken. Store it with the total. */
+    /* Set its status and message if the database cannot hold this row, and commit the others. */
+    caskit_error refusal;
+} caskit_shardcounter_change;
+
+/*
+ * One table, which serves one family. Reads must see all that has been committed, so use neither a
+ * replica nor an old snapshot. A callback that fails may describe the cause in `error`, and its
+ * status ends the call. A loader needs only `load`.
+ */
+typedef struct caskit_shardcounter_database {
+    size_t struct_size;
+    void *context;
+    /* Adds the rows that exist among up to 1,000 distinct names. */
+    caskit_status (*load)(void *context, const caskit_bytes *names, size_t count,
+                          caskit_shardcounter_rows *rows, caskit_error *error);
+    /* Adds the next `limit` rows in some fixed order of names: those behind `after`, or the first
+     * if that is NULL. Only their names are used. */
+    caskit_status (*list)(void *context, const caskit_bytes *after, size_t limit,
+                          caskit_shardcounter_rows *rows, caskit_error *error);
+    /* Sets the cursor, a text that says how far the table has got. It is "" at first. */
+    caskit_status (*read_cursor)(void *context, caskit_shardcounter_rows *rows,
+                                 caskit_error *error);
+    /* In one transaction: replaces the cursor, and writes the rows. If the cursor is not
+     * `old_cursor`, it must change nothing and return CASKIT_CONTENTION. */
+    caskit_status (*commit)(void *context, const char *old_cursor, const char *new_cursor,
+                            caskit_shardcounter_change *const *changes, size_t count,
+                            caskit_error *error);
+} caskit_shardcounter_database;
+#define CASKIT_SHARDCOUNTER_DATABASE(...) CASKIT_STRUCT(caskit_shardcounter_database, __VA_ARGS__)
+
+typedef struct caskit_shardcounter_sync_options {
+    size_t struct_size;
+    /* 1 leaves a counter that has vanished whole to the loaders. By default the syncer puts it
+     * back, so that after a restart memcached must have room for every synced row. */
+    uint64_t leave_missing;
+    /* Told of each counter that cannot be synced: it has a lifetime or is damaged, or the database
+     * cannot hold it. Its adds stay in memcached, and its next add brings another try. */
+    void (*on_refused)(void *context, caskit_bytes name, const caskit_error *cause);
+    void *context;
+} caskit_shardcounter_sync_options;
+#define CASKIT_SHARDCOUNTER_SYNC_OPTIONS(...)                                                      \
+    CASKIT_STRUCT(caskit_shardcounter_sync_options, __VA_ARGS__)
+
+typedef struct caskit_shardcounter_synced {
+    size_t struct_size;
+    uint64_t changed; /* Counters that the change feed named. */
+    uint64_t swept;   /* Rows that a sweep looked at. */
+    uint64_t written; /* Rows. */
+    uint64_t lost;    /* Counters of which memcached had lost all or part. */
+    uint64_t refused;
+    uint64_t lag_ms; /* The age of the oldest change that the step found, when the step ended. */
+    uint64_t more;   /* 1 if work is left, such as a sweep: take the next step at once. */
+} caskit_shardcounter_synced;
+#define CASKIT_SHARDCOUNTER_SYNCED() CASKIT_STRUCT(caskit_shardcounter_synced, )
+
+/*
+ * One step of a syncer. After CASKIT_OK with `more` and `refused` at 0, the table has every add
+ * that was announced before the step. After a failure it has done what it could, and can be
+ * repeated. `options` and `synced` may be NULL.
+ */
+CASKIT_API caskit_status caskit_shardcounter_sync(caskit_shardcounter *counters,
+                                                  const caskit_shardcounter_database *database,
+                                                  const caskit_shardcounter_sync_options *options,
+                                                  caskit_shardcounter_synced *synced,
+                                                  caskit_error *error);
+
+/*
+ * As caskit_shardcounter_get_many, but each total is the database's plus later adds. The misses
+ * among each 1,000 names go to one `load`: counters that are missing, flagged, or were never
+ * compared with their row. A name with neither a counter nor a row has the total 0. A counter
+ * with a lifetime gets CASKIT_MISMATCH.
+ */
+CASKIT_API caskit_status caskit_shardcounter_get_or_load(
+    caskit_shardcounter *counters, const caskit_shardcounter_database *database,
+    const caskit_bytes *names, size_t count, caskit_shardcounter_total *totals,
+    caskit_error *error);
+
+/*
+ * The same in two halves, for a program that cannot wait for its database in a callback. The first
+ * gives each miss the status CASKIT_NOT_FOUND. Read their rows after it has returned, and pass the
+ * same names and totals to the second, with a `load` that hands out those rows. A counter that was
+ * lost again in between gets CASKIT_CONTENTION.
+ */
+CASKIT_API caskit_status caskit_shardcounter_find_misses(caskit_shardcounter *counters,
+                                                         const caskit_bytes *names, size_t count,
+                                                         caskit_shardcounter_total *totals,
+                                                         caskit_error *error);
+CASKIT_API caskit_status caskit_shardcounter_load_misses(
+    caskit_shardcounter *counters, const caskit_shardcounter_database *database,
+    const caskit_bytes *names, size_t count, caskit_shardcounter_total *totals,
+    caskit_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

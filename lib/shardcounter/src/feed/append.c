@@ -1,0 +1,138 @@
+#include "feed/append.h"
+
+#include "feed/format.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+enum {
+    /* All writers move on to the next key this often. Each `append` changes a key's token, so only
+     * a key that is left alone can be trimmed. */
+    TURN_MS = 256,
+    MAX_ATTEMPTS = 4,
+    /* A server may allow items that are too large for a client to read. So a key's size is checked
+     * once in about this many appended bytes. */
+    BYTES_PER_SIZE_CHECK = 256 * 1024,
+    ALL_KEYS = (1 << FEED_KEYS) - 1,
+};
+
+typedef struct feed_append {
+    ck_call *call;
+    caskit_bytes notice;
+    ck_key key;
+    ck_item item;
+    ck_buffer value;
+    ck_answer answer;
+} feed_append;
+
+void caskit__feed_key(ck_key *key, const feed_keys *keys, size_t index) {
+    *key = keys->family;
+    caskit__key_add_number(key, index);
+}
+
+static caskit_status execute(feed_append *self, ck_verb verb, caskit_bytes value) {
+    ck_command command = {
+        .verb = verb, .key = &self->key, .value = value, .token = self->item.token};
+    return caskit__execute(self->call, &command, &self->answer);
+}
+
+/* Stores the value that has been begun, with the notice at its end. */
+static caskit_status store(feed_append *self, ck_verb verb) {
+    caskit__buffer_append(&self->value, self->notice.data, self->notice.size);
+    return self->value.failed ? CK_NO_MEMORY(&self->call->error)
+                              : execute(self, verb, caskit__buffer_bytes(&self->value));
+}
+
+static caskit_status store_anew(feed_append *self, ck_verb verb) {
+    caskit__buffer_clear(&self->value);
+    feed_value empty = {.origin = caskit__random(self->call->client), .notices = {"", 0}};
+    caskit__feed_encode(&self->value, &empty);
+    return store(self, verb);
+}
+
+/* For a key that has been read. A compaction that frees little would only be needed again. */
+static caskit_status make_room(feed_append *self) {
+    feed_value feed;
+    if (!self->item.found || !caskit__feed_decode(&feed, caskit__buffer_bytes(&self->item.value))) {
+        return store_anew(self, self->item.found ? CK_CAS : CK_ADD);
+    }
+    caskit__buffer_clear(&self->value);
+    caskit__feed_compact(&self->value, &feed);
+    size_t most = CK_MIN(self->item.value.size + self->notice.size, MAX_FEED_SIZE) / 4 * 3;
+    if (self->value.size + self->notice.size > most) {
+        return CK_FAIL(&self->call->error, CASKIT_SERVER_FULL, "key %s has no room",
+                       self->key.text);
+    }
+    return store(self, CK_CAS);
+}
+
+/* `append` has one answer for a missing key, a full key and a full server. The answer is CK_DONE if
+ * the notice has landed. */
+static caskit_status try_once(feed_append *self, uint64_t attempt) {
+    ck_call *call = self->call;
+    if (caskit__random(call->client) % BYTES_PER_SIZE_CHECK < self->notice.size) {
+        CK_TRY(caskit__read(call, &self->item, 1));
+        if (self->item.value.size > MAX_FEED_SIZE) {
+            return make_room(self);
+        }
+    }
+    CK_TRY(execute(self, CK_APPEND, self->notice));
+    if (self->answer.reply == CK_DONE) {
+        return CASKIT_OK;
+    }
+    if (attempt == 0) {
+        return store_anew(self, CK_ADD);
+    }
+    CK_TRY(caskit__read(call, &self->item, 1));
+    return make_room(self);
+}
+
+static caskit_status append_to_key(feed_append *self) {
+    for (uint64_t attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        CK_TRY(try_once(self, attempt));
+        if (self->answer.reply == CK_DONE) {
+            return CASKIT_OK;
+        }
+    }
+    return CK_FAIL(&self->call->error, CASKIT_CONTENTION, "key %s keeps changing", self->key.text);
+}
+
+/* The last resort. A syncer that finds the key gone, or with another origin, sweeps its table. */
+static caskit_status drop_notices(feed_append *self) {
+    CK_TRY(execute(self, CK_DELETE, (caskit_bytes){"", 0}));
+    return append_to_key(self);
+}
+
+static caskit_status append_to_any_key(feed_append *self, feed_keys *keys) {
+    uint64_t now_ms = (uint64_t)caskit__wall_ms(self->call->client);
+    uint64_t known = atomic_load_explicit(&keys->full, memory_order_relaxed);
+    uint64_t second = now_ms / 1000 << FEED_KEYS;
+    uint64_t full = (known & ~(uint64_t)ALL_KEYS) == second ? known & ALL_KEYS : 0;
+    caskit_status status = CASKIT_SERVER_FULL;
+    for (size_t i = 0; i < FEED_KEYS && status != CASKIT_OK; i++) {
+        size_t index = (now_ms / TURN_MS + i) % FEED_KEYS;
+        if (!(full >> index & 1)) {
+            caskit__feed_key(&self->key, keys, index);
+            status = append_to_key(self);
+            full |= (uint64_t)(status == CASKIT_SERVER_FULL || status == CASKIT_OVER_LIMIT)
+                    << index;
+        }
+    }
+    if (status != CASKIT_OK && full != 0) {
+        caskit__feed_key(&self->key, keys, (size_t)__builtin_ctzll(full));
+        status = drop_notices(self);
+        full &= full - 1;
+    }
+    if ((second | full) != known) {
+        atomic_store_explicit(&keys->full, second | full, memory_order_relaxed);
+    }
+    return status;
+}
+
+caskit_status caskit__feed_append(feed_keys *keys, ck_call *call, caskit_bytes notice) {
+    feed_append self = {.call = call, .notice = notice, .item.key = &self.key};
+    caskit_status status = append_to_any_key(&self, keys);
+    caskit__buffer_free(&self.item.value);
+    caskit__buffer_free(&self.value);
+    return status;
+}

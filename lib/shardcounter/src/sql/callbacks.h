@@ -1,0 +1,21 @@
+/* The database callbacks of a table, which is their context. */
+#ifndef CASKIT_SHARDCOUNTER_SQL_CALLBACKS_H
+#define CASKIT_SHARDCOUNTER_SQL_CALLBACKS_H
+
+#include "sql/statement.h"
+
+caskit_status caskit__table_load(void *table, const caskit_bytes *names, size_t count,
+                                 caskit_shardcounter_rows *rows, caskit_error *error);
+caskit_status caskit__table_list(void *table, const caskit_bytes *after, size_t limit,
+                                 caskit_shardcounter_rows *rows, caskit_error *error);
+caskit_status caskit__table_read_cursor(void *table, caskit_shardcounter_rows *rows,
+                                        caskit_error *error);
+caskit_status caskit__table_commit(void *table, const char *old_cursor, const char *new_cursor,
+                                   caskit_shardcounter_change *const *changes, size_t count,
+                                   caskit_error *error);
+
+/* Passes the cursor's row, of one cell, to `on_row`. A table without that row is an error. */
+caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table, sql_row_fn on_row,
+                                         void *context, caskit_error *error);
+
+#endif

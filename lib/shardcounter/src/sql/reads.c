@@ -1,0 +1,102 @@
+/* The queries of a table. */
+#include "sql/callbacks.h"
+
+#include <caskit-private/checks.h>
+
+#include <errno.h>
+#include <inttypes.h>
+
+static caskit_status take_row(void *rows, const char *const *cells, caskit_error *error) {
+    const char *digits = cells[1] ? cells[1] : "0";
+    char *end;
+    errno = 0;
+    int64_t total = strtoimax(digits, &end, 10);
+    if (errno != 0 || end == digits || *end != '\0') {
+        return CK_FAIL(error, CASKIT_MISMATCH, "the total of a row is not a 64-bit integer: %.40s",
+                       digits);
+    }
+    caskit_shardcounter_rows_add(rows, caskit_str(cells[0]), total, cells[2]);
+    return CASKIT_OK;
+}
+
+static caskit_status load_some(const caskit_shardcounter_table *table, const caskit_bytes *names,
+                               size_t count, caskit_shardcounter_rows *rows, caskit_error *error) {
+    statement query = {.table = table};
+    caskit__sql(&query, "SELECT name, total, caskit_checkpoint FROM {} WHERE name IN (");
+    for (size_t i = 0; i < count; i++) {
+        if (caskit__is_sql_text(names[i])) {
+            caskit__sql_parameter(&query, names[i]);
+            caskit__sql(&query, ", ");
+        }
+    }
+    caskit__sql(&query, "NULL)");
+    return caskit__sql_run(&query, &(caskit_shardcounter_result){take_row, rows, 3, {0}}, error);
+}
+
+/* A column of numbers or UUIDs rejects other names, which therefore have no row. */
+caskit_status caskit__table_load(void *table, const caskit_bytes *names, size_t count,
+                                 caskit_shardcounter_rows *rows, caskit_error *error) {
+    caskit_status status = load_some(table, names, count, rows, error);
+    if (status != CASKIT_INVALID_ARGUMENT) {
+        return status;
+    }
+    for (size_t i = 0; i < count; i++) {
+        status = load_some(table, &names[i], 1, rows, error);
+        CK_TRY(status == CASKIT_INVALID_ARGUMENT ? CASKIT_OK : status);
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status take_name(void *rows, const char *const *cells, caskit_error *error) {
+    (void)error;
+    caskit_shardcounter_rows_add(rows, caskit_str(cells[0]), 0, NULL);
+    return CASKIT_OK;
+}
+
+caskit_status caskit__table_list(void *table, const caskit_bytes *after, size_t limit,
+                                 caskit_shardcounter_rows *rows, caskit_error *error) {
+    statement query = {.table = table};
+    caskit__sql(&query, after ? "SELECT name FROM {} WHERE name > "
+                              : "SELECT name FROM {} WHERE name IS NOT NULL");
+    if (after) {
+        caskit__sql_parameter(&query, *after);
+    }
+    caskit__sql(&query, " ORDER BY name LIMIT ");
+    caskit__sql_number(&query, (int64_t)limit);
+    return caskit__sql_run(&query, &(caskit_shardcounter_result){take_name, rows, 1, {0}}, error);
+}
+
+typedef struct cursor_query {
+    sql_row_fn on_row;
+    void *context;
+    bool found;
+} cursor_query;
+
+static caskit_status take_cursor_row(void *context, const char *const *cells, caskit_error *error) {
+    cursor_query *query = context;
+    query->found = cells[0] != NULL;
+    return query->found && query->on_row ? query->on_row(query->context, cells, error) : CASKIT_OK;
+}
+
+caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table, sql_row_fn on_row,
+                                         void *context, caskit_error *error) {
+    statement query = {.table = table};
+    caskit__sql(&query, "SELECT state FROM {_sync} WHERE id = 1");
+    cursor_query cursor = {on_row, context, false};
+    CK_TRY(caskit__sql_run(&query, &(caskit_shardcounter_result){take_cursor_row, &cursor, 1, {0}},
+                           error));
+    return cursor.found ? CASKIT_OK
+                        : CK_FAIL(error, CASKIT_MISMATCH, "%s_sync has no cursor; set the table up",
+                                  table->name);
+}
+
+static caskit_status take_cursor(void *rows, const char *const *cells, caskit_error *error) {
+    (void)error;
+    caskit_shardcounter_rows_set_cursor(rows, cells[0]);
+    return CASKIT_OK;
+}
+
+caskit_status caskit__table_read_cursor(void *table, caskit_shardcounter_rows *rows,
+                                        caskit_error *error) {
+    return caskit__table_query_cursor(table, take_cursor, rows, error);
+}

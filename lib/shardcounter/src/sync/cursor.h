@@ -1,0 +1,32 @@
+/* How far a table has got: its place in each key of the change feed, and in a sweep. Pure. */
+#ifndef CASKIT_SHARDCOUNTER_CURSOR_H
+#define CASKIT_SHARDCOUNTER_CURSOR_H
+
+#include "feed/format.h"
+
+typedef struct sweep_state {
+    uint64_t id;        /* 0 if there is no sweep. */
+    bool again;         /* More notices were lost after it had passed some rows. */
+    caskit_bytes after; /* The last name that it has passed. `data` is NULL before the first. */
+} sweep_state;
+
+/* Zeroed is that of a new table. */
+typedef struct sync_cursor {
+    uint64_t version; /* Drawn anew for each commit, so that no two commits store the same text. */
+    uint64_t family;  /* A hash of the namespace and family that the table serves. */
+    sweep_state sweep;
+    feed_position positions[FEED_KEYS];
+} sync_cursor;
+
+/* Each takes an ID for the sweep that it may begin. */
+void caskit__sweep_request(sweep_state *sweep, uint64_t new_id);
+/* `last` is NULL at the end of the table. */
+void caskit__sweep_advance(sweep_state *sweep, const caskit_bytes *last, uint64_t new_id);
+
+bool caskit__sweep_at_same_place(const sweep_state *a, const sweep_state *b);
+
+/* The cursor borrows from `unpacked`, whose `failed` tells a lack of memory from damage. */
+bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *unpacked);
+void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor);
+
+#endif

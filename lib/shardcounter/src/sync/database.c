@@ -1,0 +1,160 @@
+#include "sync/database.h"
+
+#include "handle.h"
+#include "statuses.h"
+
+#include <caskit-private/task.h>
+
+#include <string.h>
+
+/* One call of a callback: its arguments, and the place for what it reads. */
+struct caskit_shardcounter_rows {
+    const caskit_shardcounter_database *database;
+    const caskit_bytes *names; /* For `list`, the name to go on from. */
+    size_t count;
+    const char *old_cursor;
+    const char *new_cursor;
+    caskit_shardcounter_change *const *changes;
+
+    loaded_row *loaded;
+    listed_names *listed;
+    ck_buffer *cursor;
+    caskit_status status;
+    caskit_error error;
+    caskit_error misuse;
+};
+
+static void take_row(caskit_shardcounter_rows *rows, caskit_bytes name, int64_t total,
+                     const char *checkpoint) {
+    /* A database that ignores case may answer with another name. That is another counter's row. */
+    size_t index = caskit__names_find(rows->names, rows->count, name);
+    if (index == rows->count) {
+        return;
+    }
+    loaded_row *loaded = &rows->loaded[index];
+    if (loaded->row.exists) {
+        caskit__describe(&rows->misuse, CASKIT_MISMATCH, "the table has two rows of one name");
+    }
+    loaded->row.exists = true;
+    loaded->row.total = total;
+    loaded->damaged = !caskit__checkpoint_decode(&loaded->row.checkpoint,
+                                                 caskit_str(checkpoint ? checkpoint : ""));
+}
+
+void caskit_shardcounter_rows_add(caskit_shardcounter_rows *rows, caskit_bytes name, int64_t total,
+                                  const char *checkpoint) {
+    if (!name.data) {
+        caskit__describe(&rows->misuse, CASKIT_INVALID_ARGUMENT, "a row's name is NULL");
+    } else if (rows->loaded) {
+        take_row(rows, name, total, checkpoint);
+    } else if (rows->listed) {
+        caskit__buffer_append(&rows->listed->bytes, name.data, name.size);
+        caskit__names_add(&rows->listed->names, name);
+    }
+}
+
+void caskit_shardcounter_rows_set_cursor(caskit_shardcounter_rows *rows, const char *cursor) {
+    if (rows->cursor && cursor) {
+        caskit__buffer_clear(rows->cursor);
+        caskit__buffer_append(rows->cursor, cursor, strlen(cursor));
+    }
+}
+
+static caskit_status call_back(void (*run)(void *), caskit_shardcounter_rows *call,
+                               caskit_error *error) {
+    caskit__call_back(run, call);
+    if (call->status == CASKIT_OK) {
+        call->status = call->misuse.status;
+        call->error = call->misuse;
+    }
+    if (call->status == CASKIT_OK) {
+        return CASKIT_OK;
+    }
+    return CK_FAIL(error, call->status, "database: %.*s", (int)sizeof call->error.message,
+                   call->error.message[0] ? call->error.message : caskit_status_name(call->status));
+}
+
+caskit_status caskit__database_take(caskit_shardcounter_database *database,
+                                    const caskit_shardcounter_database *given,
+                                    const caskit_shardcounter *counters, caskit_error *error) {
+    CK_TRY(check_can_persist(counters, error));
+    CK_TRY(caskit__struct_in(database, sizeof *database, given, error));
+    return database->load ? CASKIT_OK : CK_INVALID(error, "the database has no `load`");
+}
+
+static void run_load(void *argument) {
+    caskit_shardcounter_rows *call = argument;
+    call->status =
+        call->database->load(call->database->context, call->names, call->count, call, &call->error);
+}
+
+caskit_status caskit__database_load(const caskit_shardcounter_database *database,
+                                    const caskit_bytes *names, size_t count, loaded_row *rows,
+                                    caskit_error *error) {
+    memset(rows, 0, count * sizeof *rows);
+    caskit_shardcounter_rows call = {
+        .database = database, .names = names, .count = count, .loaded = rows};
+    return call_back(run_load, &call, error);
+}
+
+static void run_list(void *argument) {
+    caskit_shardcounter_rows *call = argument;
+    call->status =
+        call->database->list(call->database->context, call->names, call->count, call, &call->error);
+}
+
+caskit_status caskit__database_list(const caskit_shardcounter_database *database,
+                                    const caskit_bytes *after, size_t limit, listed_names *listed,
+                                    caskit_error *error) {
+    caskit_shardcounter_rows call = {
+        .database = database, .names = after, .count = limit, .listed = listed};
+    CK_TRY(call_back(run_list, &call, error));
+    if (listed->bytes.failed || listed->names.storage.failed) {
+        return CK_NO_MEMORY(error);
+    }
+    /* Only now have the copies stopped moving. */
+    const char *next = caskit__buffer_bytes(&listed->bytes).data;
+    for (size_t i = 0; i < listed->names.count; i++) {
+        listed->names.at[i].data = next;
+        next += listed->names.at[i].size;
+    }
+    return CASKIT_OK;
+}
+
+void caskit__listed_free(listed_names *listed) {
+    caskit__names_free(&listed->names);
+    caskit__buffer_free(&listed->bytes);
+}
+
+static void run_read_cursor(void *argument) {
+    caskit_shardcounter_rows *call = argument;
+    call->status = call->database->read_cursor(call->database->context, call, &call->error);
+}
+
+caskit_status caskit__database_read_cursor(const caskit_shardcounter_database *database,
+                                           ck_buffer *text, caskit_error *error) {
+    caskit__buffer_clear(text);
+    caskit_shardcounter_rows call = {.database = database, .cursor = text};
+    CK_TRY(call_back(run_read_cursor, &call, error));
+    caskit__buffer_append(text, "", 1);
+    return text->failed ? CK_NO_MEMORY(error) : CASKIT_OK;
+}
+
+static void run_commit(void *argument) {
+    caskit_shardcounter_rows *call = argument;
+    call->status =
+        call->database->commit(call->database->context, call->old_cursor, call->new_cursor,
+                               call->changes, call->count, &call->error);
+}
+
+caskit_status caskit__database_commit(const caskit_shardcounter_database *database,
+                                      const char *old_cursor, const char *new_cursor,
+                                      caskit_shardcounter_change *const *changes, size_t count,
+                                      caskit_error *error) {
+    caskit_shardcounter_rows call = {.database = database,
+                                     .old_cursor = old_cursor,
+                                     .new_cursor = new_cursor,
+                                     .changes = changes,
+                                     .count = count};
+    return call_back(run_commit, &call, error);
+}

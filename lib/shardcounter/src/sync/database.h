@@ -1,0 +1,47 @@
+/* Calls the program's database callbacks, and takes in what they read. */
+#ifndef CASKIT_SHARDCOUNTER_DATABASE_H
+#define CASKIT_SHARDCOUNTER_DATABASE_H
+
+#include "name_list.h"
+#include "sync/checkpoint.h"
+
+#include <caskit/shardcounter_sync.h>
+
+#define DAMAGED_CHECKPOINT "the row's checkpoint is damaged, or of a newer format"
+
+typedef struct loaded_row {
+    counter_row row;
+    bool damaged;
+} loaded_row;
+
+/* Names that own their bytes, in the database's order. Zeroed is empty. */
+typedef struct listed_names {
+    name_list names;
+    ck_buffer bytes;
+} listed_names;
+
+/* Checks the handle too, and copies the callbacks. */
+caskit_status caskit__database_take(caskit_shardcounter_database *database,
+                                    const caskit_shardcounter_database *given,
+                                    const caskit_shardcounter *counters, caskit_error *error);
+
+/* Takes sorted, distinct names, and fills a row for each. */
+caskit_status caskit__database_load(const caskit_shardcounter_database *database,
+                                    const caskit_bytes *names, size_t count, loaded_row *rows,
+                                    caskit_error *error);
+
+caskit_status caskit__database_list(const caskit_shardcounter_database *database,
+                                    const caskit_bytes *after, size_t limit, listed_names *listed,
+                                    caskit_error *error);
+void caskit__listed_free(listed_names *listed);
+
+/* The text ends in a NUL. */
+caskit_status caskit__database_read_cursor(const caskit_shardcounter_database *database,
+                                           ck_buffer *text, caskit_error *error);
+
+caskit_status caskit__database_commit(const caskit_shardcounter_database *database,
+                                      const char *old_cursor, const char *new_cursor,
+                                      caskit_shardcounter_change *const *changes, size_t count,
+                                      caskit_error *error);
+
+#endif

@@ -1,0 +1,137 @@
+/* A step of a syncer: first what the change feed names, and then one slice of any sweep. */
+#include "feed/collect.h"
+#include "handle.h"
+#include "sync/syncer.h"
+
+#include <caskit-private/clock.h>
+
+#include <string.h>
+
+typedef struct feed_pass {
+    feed_position began_at[FEED_KEYS];
+    feed_harvest harvest;
+} feed_pass;
+
+typedef struct sweep_slice {
+    sweep_state began_at;
+    ck_buffer after; /* The cursor's own copy lasts only until the next commit. */
+    listed_names listed;
+    name_list names;
+} sweep_slice;
+
+/* If another syncer has moved the cursor meanwhile, its places stand. */
+static caskit_status store_positions(syncer *self, void *context, caskit_error *error) {
+    const feed_pass *pass = context;
+    sync_cursor next = self->cursor;
+    if (memcmp(next.positions, pass->began_at, sizeof next.positions) != 0) {
+        self->report.more |= pass->harvest.news.incomplete;
+        return CASKIT_OK;
+    }
+    memcpy(next.positions, pass->harvest.ends, sizeof next.positions);
+    /* The sweep is stored with the places that skip the gap, so that no crash can part them. */
+    if (pass->harvest.news.incomplete) {
+        caskit__sweep_request(&next.sweep, caskit__random(self->counters->client));
+    }
+    return caskit__syncer_commit(self, next, NULL, 0, error);
+}
+
+static bool may_advance(const syncer *self) {
+    return self->setback.status == CASKIT_OK && !self->unsettled;
+}
+
+static caskit_status follow_feed(syncer *self, feed_pass *pass, caskit_error *error) {
+    caskit_client *client = self->counters->client;
+    const feed_harvest *harvest = &pass->harvest;
+    memcpy(pass->began_at, self->cursor.positions, sizeof pass->began_at);
+    caskit_error unread = {0};
+    caskit__feed_collect(&pass->harvest, client, &self->counters->feed.keys, pass->began_at,
+                         &unread);
+    self->report.changed = harvest->news.names.count;
+    self->report.more = harvest->raced;
+    caskit_status status = caskit__sync_names(self, &harvest->news.names, error);
+    if (status == CASKIT_OK && may_advance(self) &&
+        memcmp(harvest->ends, pass->began_at, sizeof pass->began_at) != 0) {
+        status = caskit__syncer_retry(self, store_positions, pass, error);
+    }
+    if (harvest->news.any) {
+        self->report.lag_ms =
+            (uint64_t)CK_MAX(caskit__wall_ms(client) - harvest->news.oldest_ms, 0);
+    }
+    caskit__note_status(&self->setback, unread.status, unread.message);
+    return status;
+}
+
+static caskit_status store_sweep(syncer *self, void *context, caskit_error *error) {
+    const sweep_slice *slice = context;
+    sync_cursor next = self->cursor;
+    if (!caskit__sweep_at_same_place(&next.sweep, &slice->began_at)) {
+        return CASKIT_OK;
+    }
+    const name_list *listed = &slice->listed.names;
+    caskit__sweep_advance(&next.sweep,
+                          listed->count < CK_CHUNK_KEYS ? NULL : &listed->at[listed->count - 1],
+                          caskit__random(self->counters->client));
+    return caskit__syncer_commit(self, next, NULL, 0, error);
+}
+
+static caskit_status sweep_one_slice(syncer *self, sweep_slice *slice, caskit_error *error) {
+    slice->began_at = self->cursor.sweep;
+    caskit_bytes *after = slice->began_at.after.data ? &slice->began_at.after : NULL;
+    if (after) {
+        caskit__buffer_append(&slice->after, after->data, after->size);
+        *after = caskit__buffer_bytes(&slice->after);
+    }
+    if (slice->after.failed) {
+        return CK_NO_MEMORY(error);
+    }
+    CK_TRY(caskit__database_list(&self->database, after, CK_CHUNK_KEYS, &slice->listed, error));
+    const name_list *listed = &slice->listed.names;
+    for (size_t i = 0; i < listed->count; i++) {
+        /* No counter can have a longer name. */
+        if (listed->at[i].size <= CASKIT_MAX_NAME_SIZE) {
+            caskit__names_add(&slice->names, listed->at[i]);
+        }
+    }
+    caskit__names_make_distinct(&slice->names);
+    self->report.swept = listed->count;
+    CK_TRY(caskit__sync_names(self, &slice->names, error));
+    return may_advance(self) ? caskit__syncer_retry(self, store_sweep, slice, error) : CASKIT_OK;
+}
+
+static caskit_status take_step(syncer *self, caskit_error *error) {
+    CK_TRY(caskit__syncer_read_cursor(self, error));
+    feed_pass pass = {0};
+    caskit_status status = follow_feed(self, &pass, error);
+    caskit__harvest_free(&pass.harvest);
+    if (status == CASKIT_OK && self->cursor.sweep.id != 0) {
+        sweep_slice slice = {0};
+        status = sweep_one_slice(self, &slice, error);
+        caskit__buffer_free(&slice.after);
+        caskit__listed_free(&slice.listed);
+        caskit__names_free(&slice.names);
+    }
+    self->report.more |= self->cursor.sweep.id != 0 || self->unsettled;
+    /* A merge in doubt is just made again, so the caller has no outcome to wonder about. */
+    if (self->setback.status == CASKIT_OUTCOME_UNKNOWN) {
+        self->setback.status = CASKIT_UNAVAILABLE;
+    }
+    return status == CASKIT_OK ? caskit__pass_on(&self->setback, error) : status;
+}
+
+caskit_status caskit_shardcounter_sync(caskit_shardcounter *counters,
+                                       const caskit_shardcounter_database *database,
+                                       const caskit_shardcounter_sync_options *options,
+                                       caskit_shardcounter_synced *synced, caskit_error *error) {
+    syncer self = {.counters = counters};
+    CK_TRY(caskit__database_take(&self.database, database, counters, error));
+    CK_TRY(caskit__struct_in(&self.options, sizeof self.options, options, error));
+    CK_TRY(caskit__struct_check(synced, error));
+    if (!self.database.list || !self.database.read_cursor || !self.database.commit) {
+        return CK_INVALID(error, "a sync needs the database's `list`, `read_cursor` and `commit`");
+    }
+    caskit_status status = take_step(&self, error);
+    caskit__struct_out(synced, &self.report, sizeof self.report);
+    caskit__buffer_free(&self.cursor_text);
+    caskit__buffer_free(&self.cursor_bytes);
+    return status;
+}

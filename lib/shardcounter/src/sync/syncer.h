@@ -1,0 +1,42 @@
+/*
+ * One step of a syncer. Every commit is conditional on the cursor, which was read before the rows.
+ * So rows and merges reach the table in the order in which they happened, whoever made them.
+ */
+#ifndef CASKIT_SHARDCOUNTER_SYNCER_H
+#define CASKIT_SHARDCOUNTER_SYNCER_H
+
+#include "sync/cursor.h"
+#include "sync/database.h"
+
+typedef struct syncer {
+    caskit_shardcounter *counters;
+    caskit_shardcounter_database database;
+    caskit_shardcounter_sync_options options;
+    caskit_shardcounter_synced report;
+    /* A failure in memcached. The step does what it can, and leaves the cursor's places alone. */
+    caskit_error setback;
+    bool unsettled; /* No failure, but the same names need another look. */
+
+    sync_cursor cursor; /* As last read or committed. */
+    ck_buffer cursor_text;
+    ck_buffer cursor_bytes;
+} syncer;
+
+caskit_status caskit__syncer_read_cursor(syncer *self, caskit_error *error);
+
+/* Makes `next` the cursor, under a new version. */
+caskit_status caskit__syncer_commit(syncer *self, sync_cursor next,
+                                    caskit_shardcounter_change *const *changes, size_t count,
+                                    caskit_error *error);
+
+/* Runs `attempt` until its commit meets no rival's, and reads the cursor anew in between. */
+typedef caskit_status (*commit_attempt_fn)(syncer *self, void *context, caskit_error *error);
+caskit_status caskit__syncer_retry(syncer *self, commit_attempt_fn attempt, void *context,
+                                   caskit_error *error);
+
+void caskit__syncer_refuse(syncer *self, caskit_bytes name, const caskit_error *cause);
+
+/* Brings the rows and the counters of sorted, distinct names in line with each other. */
+caskit_status caskit__sync_names(syncer *self, const name_list *names, caskit_error *error);
+
+#endif
