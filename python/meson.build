@@ -32,6 +32,7 @@ python.extension_module(
 
 python.install_sources(
   'caskit/__init__.py',
+  'caskit/_background.py',
   'caskit/_blocking.py',
   'caskit/_bloom.py',
   'caskit/_cart.py',
@@ -44,6 +45,7 @@ python.install_sources(
   'caskit/_event_loop.py',
   'caskit/_http.py',
   'caskit/_idgen.py',
+  'caskit/_lease.py',
   'caskit/_lock.py',
   'caskit/_native.pyi',
   'caskit/_policy.py',

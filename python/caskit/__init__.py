@@ -24,8 +24,9 @@ from ._errors import (
     StateLostError,
     UnavailableError,
 )
-from ._idgen import IdGenerator
-from ._lock import Lease, Lock, LockInfo, LockState
+from ._idgen import IdGenerator, IdInfo
+from ._lease import Lease, LeaseState
+from ._lock import Lock, LockInfo, LockState
 from ._policy import Decision, Policy, Quota, Rule
 from ._ratelimit import Part, RateLimiter, hit_all
 from ._update import DELETE, KEEP, Action, Value, Values, Write
@@ -56,7 +57,9 @@ __all__ = [
     "FileError",
     "Flushed",
     "IdGenerator",
+    "IdInfo",
     "Lease",
+    "LeaseState",
     "Lock",
     "LockBusyError",
     "LockInfo",

@@ -1,14 +1,36 @@
 """The ID generator."""
 
 from collections.abc import Callable
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Literal
 
 from ._blocking import BlockingChannel, blocking
 from ._client import Client, Path
-from ._convert import Duration, check_function, optional_milliseconds, positive, to_datetime
+from ._convert import (
+    Duration,
+    check_function,
+    milliseconds,
+    optional_milliseconds,
+    positive,
+    to_datetime,
+    to_timedelta,
+)
 from ._errors import run
 from ._structure import Structure
+
+
+@dataclass(frozen=True, slots=True)
+class IdInfo:
+    """What memcached has for a generator's name."""
+
+    bits: int
+    max_skew: timedelta | None
+    """None for small IDs from a file or a function."""
+    next: int
+    """The first ID that nobody has reserved; 0 just after a loss."""
+    ahead: timedelta
+    """How far the time in `next` is ahead of this host's clock."""
 
 
 def _checked(take_range: Callable[[int], int]) -> Callable[[int], int]:
@@ -38,6 +60,9 @@ class IdGeneratorBase(Structure):
         state_file: Path | None = None,
         start: int | None = None,
         range_size: int | None = None,
+        max_jump: Duration | None = None,
+        clock_offset: Duration = 0,
+        spare_ids: int = 0,
     ) -> None:
         """Makes no round trip. IDs come from the clock, or with a file or function are small.
 
@@ -51,9 +76,14 @@ class IdGeneratorBase(Structure):
             state_file: Keeps that record in a file instead, for a single host.
             start: With `state_file`, no ID is below it. Default 1.
             range_size: The least to take from the function or file at once. Default 1,000.
+            max_jump: How far this host's clock may be ahead of the server's. Default 5 minutes.
+            clock_offset: Is added to the time in each ID, to get past IDs from a wrong clock. Give
+                all users of the name the same, and never lower it.
+            spare_ids: Keep this many in reserve, to hand out while memcached fails.
         """
         super().__init__(client)
         self._bits = bits
+        self._offset_ms = milliseconds(clock_offset, "clock_offset", may_be_zero=True)
         options = {
             "bits": positive(bits, "bits"),
             "max_skew_ms": optional_milliseconds(max_skew, "max_skew"),
@@ -61,13 +91,16 @@ class IdGeneratorBase(Structure):
             "state_file": state_file,
             "start": positive(start, "start"),
             "range_size": positive(range_size, "range_size"),
+            "max_jump_ms": optional_milliseconds(max_jump, "max_jump"),
+            "clock_offset_ms": self._offset_ms,
+            "spare_ids": spare_ids,
         }
         function = None if take_range is None else _checked(take_range)
         self._handle = run("idgen_open", client._handle, name, options, function)
 
     def time_of(self, clock_id: int) -> datetime:
-        """About when a clock ID was taken."""
-        return to_datetime(run("idgen_time_ms", clock_id, self._bits))
+        """About when a clock ID was taken, if that was with this object's `clock_offset`."""
+        return to_datetime(run("idgen_time_ms", clock_id, self._bits) - self._offset_ms)
 
     async def _next(self) -> int:
         """An ID that never repeats under this name. After an Error it is safe to try again."""
@@ -77,6 +110,16 @@ class IdGeneratorBase(Structure):
         """So many rising IDs."""
         return list(await self._call("idgen_next_many", self._handle, count))
 
+    async def _inspect(self) -> IdInfo:
+        """Takes no ID. NotFoundError if the name is new or lost."""
+        fields = await self._call("idgen_inspect", self._handle)
+        return IdInfo(
+            fields["bits"],
+            to_timedelta(fields["max_skew_ms"]) or None,
+            fields["next"],
+            to_timedelta(fields["ahead_ms"]),
+        )
+
 
 class IdGenerator(IdGeneratorBase):
     """Positive IDs that never repeat, through any run of flushes and restarts. There are gaps."""
@@ -84,3 +127,4 @@ class IdGenerator(IdGeneratorBase):
     _channel = BlockingChannel
     next = blocking(IdGeneratorBase._next)
     next_many = blocking(IdGeneratorBase._next_many)
+    inspect = blocking(IdGeneratorBase._inspect)

@@ -11,8 +11,17 @@ from typing import Generic, TypeVar
 from . import _native
 from ._blocking import BlockingChannel, blocking
 from ._client import Client
-from ._convert import Duration, Name, milliseconds, optional_milliseconds, to_bytes, to_timedelta
+from ._convert import (
+    Duration,
+    Name,
+    check_function,
+    milliseconds,
+    optional_milliseconds,
+    to_bytes,
+    to_timedelta,
+)
 from ._errors import Error, LockBusyError, run
+from ._lease import Lease, LeaseBase, OnChange
 from ._structure import Structure
 
 
@@ -42,47 +51,6 @@ class LockInfo:
     incarnation: int
 
 
-async def _nothing_to_undo(result: object) -> None:
-    """Giving a call this as `tidy` lets it finish although its caller was interrupted."""
-
-
-class LeaseBase(Structure):
-    def __init__(self, client: Client, handle: _native.Handle) -> None:
-        super().__init__(client)
-        self._handle = handle
-        self._released = False
-
-    @property
-    def fence(self) -> int:
-        """Pass it to the resource, which should refuse one below the highest that it has seen."""
-        return int(run("lease_fence", self._handle))
-
-    @property
-    def incarnation(self) -> int:
-        """Changes when the lock starts afresh."""
-        return int(run("lease_incarnation", self._handle))
-
-    @property
-    def remaining(self) -> timedelta:
-        """How long the lease is still valid, by this host's clock; zero once it has ended."""
-        return to_timedelta(run("lease_remaining_ms", self._handle))
-
-    async def _renew(self, duration: Duration | None = None) -> None:
-        """Makes the lease last this long from now, or its own length again.
-
-        StateLostError means that you are not the holder. After another Error, try again.
-        """
-        lease_ms = optional_milliseconds(duration, "duration")
-        async with self._one_at_a_time():
-            await self._call("lease_renew", self._handle, lease_ms, tidy=_nothing_to_undo)
-
-    async def _release(self) -> None:
-        """Ends the lease, even if it raises. StateLostError means that you were not the holder."""
-        async with self._one_at_a_time():
-            self._released = True
-            await self._call("lease_release", self._handle, tidy=_nothing_to_undo)
-
-
 LeaseT = TypeVar("LeaseT", bound=LeaseBase)
 # mypy 1.0 follows a type variable of the method through `blocking`, but not one of the class.
 AnyLease = TypeVar("AnyLease", bound=LeaseBase)
@@ -103,6 +71,9 @@ class LockBase(Structure, Generic[LeaseT]):
         family: str = "default",
         guard: bool = False,
         max_lease: Duration | None = None,
+        fair: bool = False,
+        auto_renew: bool = False,
+        on_change: OnChange | None = None,
     ) -> None:
         """Makes no round trip.
 
@@ -114,14 +85,26 @@ class LockBase(Structure, Generic[LeaseT]):
             guard: Keep leases apart through eviction and restart too. A lock with no history is
                 then taken only after `max_lease`, which a single try also waits out.
             max_lease: With the guard, the longest lease. Default `lease`. All users must agree.
+            fair: Wait behind the fair waiters that came earlier. OverLimitError if 256 wait.
+            auto_renew: Renew each lease until it is released or lost, in a thread, or under
+                asyncio in a task.
+            on_change: With `auto_renew`, is called there with the LeaseState and its cause when a
+                lease comes into doubt, is valid again, or is lost. It holds up the next renewal.
         """
         super().__init__(client)
+        if on_change is not None:
+            check_function(on_change, "on_change")
+            if not auto_renew:
+                raise ValueError("on_change applies only with auto_renew")
+        self._auto_renew = auto_renew
+        self._on_change = on_change
         self._name = to_bytes(name, "name")
         self._guard = bool(guard)
         self._request = {
             "label": label,
             "lease_ms": optional_milliseconds(lease, "lease"),
             "hold_ms": optional_milliseconds(hold, "hold"),
+            "fair": bool(fair),
             "wait_ms": _native.MAX_DURATION_MS,
             **self._waiting(wait),
         }
@@ -147,7 +130,12 @@ class LockBase(Structure, Generic[LeaseT]):
         handle = await self._call(
             "lock_acquire", self._handle, self._name, request, tidy=self._give_back
         )
-        return None if handle is None else self._lease_type(self._client, handle)
+        if handle is None:
+            return None
+        lease = self._lease_type(self._client, handle)
+        if self._auto_renew:
+            lease._start_renewals(self._on_change)
+        return lease
 
     async def _give_back(self, handle: _native.Handle | None) -> None:
         if handle is not None:
@@ -202,14 +190,6 @@ class LockBase(Structure, Generic[LeaseT]):
             # The block's own exception matters more, and the lease ends by itself.
             if error is None:
                 raise
-
-
-class Lease(LeaseBase):
-    """One acquisition of a Lock. Dropping it does not release the lock."""
-
-    _channel = BlockingChannel
-    renew = blocking(LeaseBase._renew)
-    release = blocking(LeaseBase._release)
 
 
 class Lock(LockBase[Lease]):

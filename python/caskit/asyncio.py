@@ -26,6 +26,8 @@ from . import (
     Error,
     FileError,
     Flushed,
+    IdInfo,
+    LeaseState,
     LockBusyError,
     LockInfo,
     LockState,
@@ -45,12 +47,14 @@ from . import (
     Value,
     Write,
 )
+from ._background import repeat_in_task
 from ._bloom import BloomFilterBase
 from ._cart import CartsBase
 from ._counter import CountersBase
 from ._event_loop import EventLoopChannel
 from ._idgen import IdGeneratorBase
-from ._lock import LeaseBase, LockBase
+from ._lease import LeaseBase
+from ._lock import LockBase
 from ._ratelimit import RateLimiterBase, hit_all_on
 from ._update import ValuesBase
 
@@ -78,7 +82,9 @@ __all__ = [
     "FileError",
     "Flushed",
     "IdGenerator",
+    "IdInfo",
     "Lease",
+    "LeaseState",
     "Lock",
     "LockBusyError",
     "LockInfo",
@@ -158,6 +164,7 @@ class Lease(LeaseBase):
     """caskit.Lease with calls that are awaited."""
 
     _channel = EventLoopChannel
+    _repeat = repeat_in_task
     renew = LeaseBase._renew
     release = LeaseBase._release
 
@@ -180,6 +187,7 @@ class IdGenerator(IdGeneratorBase):
     _channel = EventLoopChannel
     next = IdGeneratorBase._next
     next_many = IdGeneratorBase._next_many
+    inspect = IdGeneratorBase._inspect
 
 
 class Carts(CartsBase):

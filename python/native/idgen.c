@@ -11,7 +11,13 @@ static const converter as_ids = HANDLE(free_ids);
 #define F(name) FIELD(caskit_idgen_options, name)
 static const converter as_options =
     STRUCT(caskit_idgen_options, F(bits), F(max_skew_ms), F(max_block), F(start), F(range_size),
+           F(max_jump_ms), F(clock_offset_ms), F(spare_ids),
            FIELD_AS(&as_path, caskit_idgen_options, state_file));
+#undef F
+
+#define F(name) FIELD(caskit_idgen_info, name)
+static const converter as_info =
+    STRUCT(caskit_idgen_info, F(bits), F(max_skew_ms), F(next), F(ahead_ms));
 #undef F
 
 static caskit_status on_range(void *context, uint64_t count, uint64_t *first, caskit_error *error) {
@@ -51,6 +57,11 @@ static caskit_status idgen_next_many(call_object *call) {
     return START(call, caskit_idgen_next_many_start, ids, batch, count);
 }
 
+static caskit_status idgen_inspect(call_object *call) {
+    caskit_idgen *ids = take_pointer(call, &as_ids, "ids");
+    return START(call, caskit_idgen_inspect_start, ids, result(call, &as_info));
+}
+
 static caskit_status idgen_time_ms(call_object *call) {
     uint64_t id = take_uint64(call, "the ID");
     uint64_t bits = take_uint64(call, "bits");
@@ -58,9 +69,6 @@ static caskit_status idgen_time_ms(call_object *call) {
 }
 
 const operation idgen_operations[] = {
-    OPERATION(idgen_next),
-    OPERATION(idgen_next_many),
-    OPERATION(idgen_time_ms),
-    OPERATION(idgen_open),
-    {0},
+    OPERATION(idgen_inspect), OPERATION(idgen_next), OPERATION(idgen_next_many),
+    OPERATION(idgen_time_ms), OPERATION(idgen_open), {0},
 };

@@ -18,8 +18,8 @@ static const converter as_options = STRUCT(caskit_lock_options, F(guard), F(max_
 #undef F
 
 #define F(name) FIELD(caskit_lock_request, name)
-static const converter as_request =
-    STRUCT(caskit_lock_request, F(label), F(lease_ms), F(wait_ms), F(hold_ms), F(take_over));
+static const converter as_request = STRUCT(caskit_lock_request, F(label), F(lease_ms), F(wait_ms),
+                                           F(hold_ms), F(take_over), F(fair));
 #undef F
 
 #define F(name) FIELD(caskit_lock_info, name)
@@ -59,6 +59,11 @@ static caskit_status lease_renew(call_object *call) {
     return START(call, caskit_lock_renew_start, lease, lease_ms);
 }
 
+static caskit_status lease_renew_if_due(call_object *call) {
+    caskit_lock_lease *lease = take_pointer(call, &as_lease, "lease");
+    return START(call, caskit_lock_renew_if_due_start, lease, result(call, &as_uint64));
+}
+
 static caskit_status lease_release(call_object *call) {
     caskit_lock_lease *lease = take_pointer(call, &as_lease, "lease");
     return START(call, caskit_lock_release_start, lease);
@@ -73,6 +78,11 @@ static caskit_status lease_remaining_ms(call_object *call) {
     return read_lease(call, caskit_lock_lease_remaining_ms);
 }
 
+static caskit_status lease_check(call_object *call) {
+    const caskit_lock_lease *lease = take_pointer(call, &as_lease, "lease");
+    return return_object(call, PyLong_FromLong(caskit_lock_lease_check(lease)));
+}
+
 static caskit_status lease_fence(call_object *call) {
     return read_lease(call, caskit_lock_lease_fence);
 }
@@ -82,9 +92,8 @@ static caskit_status lease_incarnation(call_object *call) {
 }
 
 const operation lock_operations[] = {
-    OPERATION(lock_open),          OPERATION(lock_acquire),
-    OPERATION(lock_inspect),       OPERATION(lock_forget),
-    OPERATION(lease_renew),        OPERATION(lease_release),
-    OPERATION(lease_remaining_ms), OPERATION(lease_fence),
-    OPERATION(lease_incarnation),  {0},
+    OPERATION(lock_open),          OPERATION(lock_acquire),       OPERATION(lock_inspect),
+    OPERATION(lock_forget),        OPERATION(lease_renew),        OPERATION(lease_release),
+    OPERATION(lease_remaining_ms), OPERATION(lease_fence),        OPERATION(lease_incarnation),
+    OPERATION(lease_check),        OPERATION(lease_renew_if_due), {0},
 };

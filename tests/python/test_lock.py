@@ -1,3 +1,8 @@
+import asyncio
+import queue
+import subprocess
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -6,7 +11,9 @@ from typing import Any
 import pytest
 
 import caskit
-from caskit import Client, LockState
+import caskit.asyncio
+from caskit import Client, LeaseState, LockState
+from private_servers import wait_until
 from servers import Memcached
 
 
@@ -73,3 +80,109 @@ def test_threads_share_one_lock_object(client: Client) -> None:
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(increase, range(40)))
     assert count == 40
+
+
+def queue_bytes(server: Memcached) -> int:
+    """Each ticket takes over 20 of them."""
+    reply = server.ask("mg ck::lockwait:default:job s").split()
+    return int(reply[1].removeprefix("s")) if reply[0] == "HD" else 0
+
+
+def test_fair_tasks_are_served_in_order_past_one_that_is_cancelled(
+    client: Client, server: Memcached
+) -> None:
+    lock = caskit.asyncio.Lock(client, "job", fair=True)
+    served = []
+
+    async def take_turn(number: int) -> None:
+        async with lock:
+            served.append(number)
+
+    async def main() -> None:
+        waiters = []
+        async with lock:
+            for number in range(6):
+                before = queue_bytes(server)
+                waiters.append(asyncio.create_task(take_turn(number)))
+                while queue_bytes(server) < before + 20:
+                    await asyncio.sleep(0.002)
+            waiters.pop(2).cancel()
+        await asyncio.gather(*waiters)
+
+    asyncio.run(asyncio.wait_for(main(), 60))
+    assert served == [0, 1, 3, 4, 5]
+
+
+def test_a_fair_thread_that_asks_again_goes_behind_a_waiter(
+    client: Client, server: Memcached
+) -> None:
+    lock = caskit.Lock(client, "job", fair=True)
+    with ThreadPoolExecutor(1) as threads:
+        with lock:
+            waiter = threads.submit(lock.acquire)
+            wait_until(lambda: queue_bytes(server) > 0, "a ticket")
+        assert lock.acquire(wait=0) is None and waiter.result()
+
+
+def test_a_lease_renews_itself_until_it_is_released(form: Any, client: Client) -> None:
+    changes: list[object] = []
+    lock = form.Lock(
+        client, "job", lease=1.5, auto_renew=True, on_change=lambda *change: changes.append(change)
+    )
+    with lock as lease:
+        assert form.Lock(client, "job").acquire(wait=2) is None
+        inside = lease.state
+    assert (inside, lease.state, changes) == (LeaseState.VALID, LeaseState.RELEASED, [])
+    wait_until(lambda: all(each.name != "caskit" for each in threading.enumerate()), "the end")
+
+
+def test_the_holder_hears_of_doubt_its_end_and_a_loss(
+    server: Memcached, caplog: pytest.LogCaptureFixture
+) -> None:
+    changes: queue.Queue[tuple[LeaseState, Exception | None]] = queue.Queue()
+
+    def on_change(state: LeaseState, cause: Exception | None) -> None:
+        changes.put((state, cause))
+        raise KeyError("a fault of the program")
+
+    client = Client(server.address, timeout=0.5)
+    lease = caskit.Lock(client, "job", lease=6, auto_renew=True, on_change=on_change).acquire()
+    with server.paused():
+        state, cause = changes.get(timeout=30)
+        assert state is LeaseState.IN_DOUBT and isinstance(cause, caskit.Error)
+    assert changes.get(timeout=30) == (LeaseState.VALID, None)
+    server.delete(*server.keys())
+    state, cause = changes.get(timeout=30)
+    assert state is LeaseState.LOST and isinstance(cause, caskit.StateLostError)
+    assert lease and lease.state is LeaseState.LOST and "a fault of the program" in caplog.text
+
+
+def test_a_loss_can_cancel_the_task_that_works(client: Client, server: Memcached) -> None:
+    async def main() -> None:
+        work = asyncio.create_task(asyncio.sleep(30))
+        lock = caskit.asyncio.Lock(
+            client, "job", lease=1, auto_renew=True, on_change=lambda *_: work.cancel()
+        )
+        with pytest.raises(asyncio.CancelledError):
+            async with lock:
+                server.delete(*server.keys())
+                await work
+        assert len(asyncio.all_tasks()) == 1
+
+    asyncio.run(main())
+
+
+def test_renewals_do_not_keep_a_program_from_ending(server: Memcached) -> None:
+    program = (
+        f"import caskit; client = caskit.Client({server.address!r}, timeout=10);"
+        "assert caskit.Lock(client, 'job', auto_renew=True).acquire()"
+    )
+    ended = subprocess.run([sys.executable, "-I", "-c", program], capture_output=True, timeout=30)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+
+
+def test_on_change_needs_auto_renew_and_a_plain_function(client: Client) -> None:
+    with pytest.raises(ValueError, match="only with auto_renew"):
+        caskit.Lock(client, "job", on_change=print)
+    with pytest.raises(TypeError, match="not async"):
+        caskit.Lock(client, "job", auto_renew=True, on_change=asyncio.sleep)  # type: ignore
