@@ -32,6 +32,8 @@ static void check_ids_go_on_rising(caskit_client *client, caskit_status status) 
 static void the_generator_survives_each_failed_allocation(void **state) {
     options = CASKIT_IDGEN_OPTIONS(.max_block = 2);
     sweep_allocations(take_first_ids, check_ids_go_on_rising);
+    options = CASKIT_IDGEN_OPTIONS(.max_block = 2, .spare_ids = 1);
+    sweep_allocations(take_first_ids, check_ids_go_on_rising);
     options = CASKIT_IDGEN_OPTIONS(.max_block = 2, .state_file = "ids", .range_size = 6);
     sweep_allocations(take_first_ids, check_ids_go_on_rising);
 }

@@ -7,13 +7,16 @@
 #define JOB CASKIT_STR("job")
 #define GUARD (&CASKIT_LOCK_OPTIONS(.guard = 1, .max_lease_ms = 3))
 
+static uint64_t fair;
 static uint64_t last_fence;
 
 static caskit_status hold_once(caskit_lock *locks) {
     caskit_error *error = &fixture.error;
     caskit_lock_lease *lease = NULL;
-    caskit_status status =
-        caskit_lock_acquire(locks, JOB, &CASKIT_LOCK_REQUEST(.take_over = 1), &lease, error);
+    /* A fair waiter that could not leave the queue is waited out like a dead one. */
+    caskit_lock_request request =
+        CASKIT_LOCK_REQUEST(.take_over = 1, .fair = fair, .wait_ms = fair * 60000);
+    caskit_status status = caskit_lock_acquire(locks, JOB, &request, &lease, error);
     require((status == CASKIT_OK) == (lease != NULL));
     if (lease) {
         last_fence = caskit_lock_lease_fence(lease);
@@ -50,7 +53,9 @@ static void check_tokens_go_on_rising(caskit_client *client, caskit_status statu
 }
 
 static void the_lock_survives_each_failed_allocation(void **state) {
-    sweep_allocations(use_lock, check_tokens_go_on_rising);
+    for (fair = 0; fair <= 1; fair++) {
+        sweep_allocations(use_lock, check_tokens_go_on_rising);
+    }
 }
 
 int main(void) {

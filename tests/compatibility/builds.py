@@ -104,6 +104,12 @@ class Build:
         found = self.report(arguments, exits)
         expect({name: found.get(name) for name in wanted}, wanted, f"the JSON of '{arguments}'")
 
+    def has_option(self, command: str, option: str) -> bool:
+        return option in self.run(f"{command} --help").split()
+
+    def fair_if_known(self) -> str:
+        return "--fair" if self.has_option("lock run", "--fair") else ""
+
     def start(self, arguments: str) -> Process:
         return Process(self.site, *self.command, *shlex.split(arguments))
 

@@ -79,6 +79,16 @@ def case_a_lock_has_one_holder_and_rising_tokens(first: Build, second: Build) ->
         expect(tokens, sorted(set(tokens)), "the tokens")
 
 
+def case_fair_and_unfair_commands_run_one_at_a_time(first: Build, second: Build) -> None:
+    alone = "sh -c 'mkdir holder && echo $CASKIT_FENCE >>tokens && sleep 0.01 && rmdir holder'"
+    runs = [(build, f"lock run job {build.fair_if_known()} --wait 1m -- {alone}")
+            for build in (first, second)] * 10
+    for process in [build.start(run) for build, run in runs]:
+        process.finish()
+    tokens = [int(line) for line in (first.site.directory / "tokens").read_text().split()]
+    expect((len(tokens), tokens), (len(runs), sorted(set(tokens))), "the tokens")
+
+
 def case_no_id_repeats(first: Build, second: Build) -> None:
     for take in "id clock -", "id durable state.ids":
         def take_after_loss(turn: int, racer: int) -> list[str]:

@@ -204,6 +204,30 @@ def case_guarded_locks(first: Build, second: Build) -> None:
     first.run("lock run job -- true")
 
 
+def case_a_lock_beside_a_queue_of_fair_waiters(first: Build, second: Build) -> None:
+    holder, fence = hold(first, first.fair_if_known())
+    waiter = second.start(f"lock run job {second.fair_if_known()} --wait 1m -- "
+                          "sh -c 'echo $CASKIT_FENCE; cat'")
+    for build in first, second:
+        build.run(f"lock run job {build.fair_if_known()} --wait 100ms -- true", exits=75)
+    holder.finish()
+    expect(int(waiter.receive()) > fence, True, "the waiter's token is higher")
+    agree(first, second, "lock show job")
+    waiter.finish()
+    take_after(first, first.fair_if_known(), fence)
+
+
+def case_ids_with_a_clock_offset_or_spares(first: Build, second: Build) -> None:
+    if not first.has_option("id next", "--clock-offset"):
+        first, second = second, first
+    take = "id next orders -n 10 --max-skew 100ms"
+    outputs = [second.run(take), first.run(f"{take} --spare-ids 1000"), second.run(take),
+               first.run(f"{take} --clock-offset 1d")]
+    ids = [int(line) for output in outputs for line in output.split()]
+    expect(ids, sorted(set(ids)), "the IDs")
+    second.prints(take, "", exits=3)
+
+
 def case_clock_ids(first: Build, second: Build) -> None:
     for bits in (63, 53):
         # A new name's IDs run ahead of the clock, so only the stored state keeps them in order.

@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include "holding.h"
+#include "queue.h"
 
 /* Whatever is accepted has a TTL that the server takes as one, and can be written again. */
 FUZZ_TARGET(lock_holding) {
@@ -15,5 +16,23 @@ FUZZ_TARGET(lock_holding) {
     lock_holding again;
     fuzz_check(caskit__holding_decode(&again, caskit__buffer_bytes(&out)));
     fuzz_check(again.fence == holding.fence && again.holder == holding.holder);
+    caskit__buffer_free(&out);
+}
+
+/* A waiter who joins a queue that was accepted leaves one that is accepted too. */
+FUZZ_TARGET(lock_queue) {
+    static lock_queue queue, again;
+    if (!caskit__queue_decode(&queue, fuzz_body(input, "lockwait"))) {
+        return;
+    }
+    lock_ticket ticket = {.number = caskit__queue_next_number(&queue, 1), .waiter = 1};
+    if (caskit__queue_find(&queue, ticket.waiter) == queue.count) {
+        caskit__queue_insert(&queue, ticket);
+    }
+    caskit__queue_drop_stale(&queue, 1);
+    ck_buffer out = {0};
+    caskit__queue_encode(&out, &queue);
+    fuzz_check(caskit__queue_decode(&again, caskit__buffer_bytes(&out)));
+    fuzz_check(again.count == queue.count);
     caskit__buffer_free(&out);
 }

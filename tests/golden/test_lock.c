@@ -1,17 +1,26 @@
 #include "golden.h"
 
+#include <harness/tap.h>
+
 #include <caskit/lock.h>
+
+#include <string.h>
 
 #define JOB CASKIT_STR("backup")
 #define KEY "ck::lock:jobs:backup"
+#define QUEUE_KEY "ck::lockwait:jobs:backup"
 #define FENCE (TEST_CLOCK_START_MS * 1000 + 2001000)
 
 static test_clock clock;
 
-static caskit_lock *open_locks(void) {
+static caskit_client *fresh_client(void) {
     clock = TEST_CLOCK();
+    return golden_client(&clock);
+}
+
+static caskit_lock *open_locks(caskit_client *client) {
     caskit_lock *locks = NULL;
-    assert_ok(caskit_lock_open(&locks, golden_client(&clock), "jobs",
+    assert_ok(caskit_lock_open(&locks, client, "jobs",
                                &CASKIT_LOCK_OPTIONS(.guard = 1, .max_lease_ms = 2000),
                                &fixture.error));
     return locks;
@@ -30,7 +39,7 @@ static void hold_and_release(caskit_lock *locks, uint64_t hold_ms, const char *h
 }
 
 static void each_state_of_a_lock_is_written_as_released(void **state) {
-    caskit_lock *locks = open_locks();
+    caskit_lock *locks = open_locks(fresh_client());
     caskit_lock_lease *none = NULL;
     assert_ok(caskit_lock_acquire(locks, JOB, NULL, &none, &fixture.error));
     assert_golden_value("lock-recovering", KEY);
@@ -52,7 +61,7 @@ static void each_released_state_of_a_lock_is_read(void **state) {
         {"lock-kept",
          {.state = CASKIT_LOCK_KEPT, .fence = FENCE + 1, .lease_ms = 60000, .label = "web-1"}},
     };
-    caskit_lock *locks = open_locks();
+    caskit_lock *locks = open_locks(fresh_client());
     for (size_t i = 0; i < COUNT(cases); i++) {
         golden_plant(cases[i].name, KEY);
         caskit_lock_info info = CASKIT_LOCK_INFO();
@@ -66,10 +75,49 @@ static void each_released_state_of_a_lock_is_read(void **state) {
     caskit_lock_close(locks);
 }
 
+/* The first write to the queue joins it, and the second leaves it. */
+static tap_action check_queue_before_leaving(void *writes, const tap_step *step) {
+    if (step->command && strcmp(step->key->text, QUEUE_KEY) == 0 && ++*(int *)writes == 2) {
+        assert_golden_value("lock-queue", QUEUE_KEY);
+    }
+    return TAP_PASS;
+}
+
+static void a_fair_waiters_ticket_is_written_as_released(void **state) {
+    int writes = 0;
+    caskit_lock *locks =
+        open_locks(tap_client(fresh_client(), check_queue_before_leaving, &writes));
+    caskit_lock_lease *none = NULL;
+    assert_ok(caskit_lock_acquire(locks, JOB, &CASKIT_LOCK_REQUEST(.fair = 1, .wait_ms = 1), &none,
+                                  &fixture.error));
+    assert_int_equal(writes, 2);
+    caskit_lock_close(locks);
+}
+
+static void a_released_ticket_holds_its_place_until_it_is_stale(void **state) {
+    /* The golden client would draw the same random bits, and take the ticket for its own. */
+    clock = TEST_CLOCK();
+    caskit_lock *locks = open_locks(test_client(NULL, &clock));
+    golden_plant("lock-free", KEY);
+    golden_plant("lock-queue", QUEUE_KEY);
+    caskit_lock_lease *lease = NULL;
+    caskit_lock_request request = CASKIT_LOCK_REQUEST(.fair = 1);
+    test_clock_advance_ms(&clock, 4999);
+    assert_ok(caskit_lock_acquire(locks, JOB, &request, &lease, &fixture.error));
+    assert_null(lease);
+    test_clock_advance_ms(&clock, 1);
+    assert_ok(caskit_lock_acquire(locks, JOB, &request, &lease, &fixture.error));
+    assert_non_null(lease);
+    caskit_lock_lease_free(lease);
+    caskit_lock_close(locks);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_state_of_a_lock_is_written_as_released),
         TEST(each_released_state_of_a_lock_is_read),
+        TEST(a_fair_waiters_ticket_is_written_as_released),
+        TEST(a_released_ticket_holds_its_place_until_it_is_stale),
     };
     return RUN_TESTS(tests, 1);
 }

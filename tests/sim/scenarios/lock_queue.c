@@ -4,12 +4,12 @@
 #include <caskit/lock.h>
 
 enum {
-    WAITER_COUNT = 5,
+    WAITER_COUNT = 4,
     /* Far more than it takes to join the queue. */
-    ARRIVAL_GAP_US = 200000,
+    ARRIVAL_GAP_US = 40000,
     LEASE_MS = 1000,
     /* From a release until the next waiter has the lock. */
-    HANDOVER_US = 400000,
+    HANDOVER_US = 300000,
     /* What dead waiters may add to that, however many they are. */
     DEAD_WAITERS_DELAY_US = 3000000,
     MAX_SKEW_MS = 1000,
@@ -18,7 +18,6 @@ enum {
 #define JOB CASKIT_STR("job")
 
 typedef struct story {
-    caskit_client *clients[WAITER_COUNT];
     caskit_lock *locks[WAITER_COUNT];
     caskit_lock *first_holders_locks;
     caskit_lock_lease *first_lease;
@@ -39,7 +38,7 @@ static void wait_in_turn(void *context, size_t index) {
     bool gives_up = sim_one_in(5);
     caskit_lock_request request =
         CASKIT_LOCK_REQUEST(.fair = 1, .lease_ms = LEASE_MS,
-                            .wait_ms = gives_up ? sim_random(1, 2000) : 60000);
+                            .wait_ms = gives_up ? sim_random(1, 400) : 60000);
     caskit_lock_lease *lease = NULL;
     sim_ok(caskit_lock_acquire(all->locks[index], JOB, &request, &lease, NULL));
     sim_check(lease || gives_up, "waiter %zu starved", index);
@@ -47,7 +46,7 @@ static void wait_in_turn(void *context, size_t index) {
         sim_check(index >= all->served_below, "waiter %zu came after a later one", index);
         sim_check(sim_now_us() - all->free_since_us <= longest_idle_us(), "the lock stood idle");
         all->served_below = index + 1;
-        sim_sleep_us((int64_t)sim_random(0, 50000));
+        sim_sleep_us((int64_t)sim_random(0, 10000));
         all->free_since_us = sim_now_us();
         sim_ok(caskit_lock_release(lease, NULL));
     }
@@ -56,7 +55,8 @@ static void wait_in_turn(void *context, size_t index) {
 
 static void hold_until_all_wait(void *context, size_t index) {
     story *all = context;
-    sim_sleep_us((int64_t)(WAITER_COUNT * ARRIVAL_GAP_US + sim_random(0, 3000000)));
+    sim_sleep_us(
+        (int64_t)(WAITER_COUNT * ARRIVAL_GAP_US + sim_random(0, sim_one_in(16) ? 3000000 : 50000)));
     if (all->loses_the_queue) {
         sim_evict("lockwait");
         sim_sleep_us(HANDOVER_US);
@@ -72,9 +72,9 @@ static void queue_behind_a_holder(story *all) {
                                &CASKIT_LOCK_REQUEST(.lease_ms = 4500), &all->first_lease, NULL));
     sim_spawn(holder, hold_until_all_wait, all, 0);
     for (size_t i = 0; i < WAITER_COUNT; i++) {
-        all->clients[i] = sim_client(NULL);
-        sim_ok(caskit_lock_open(&all->locks[i], all->clients[i], "jobs", NULL, NULL));
-        sim_spawn(all->clients[i], wait_in_turn, all, i);
+        caskit_client *client = sim_client(NULL);
+        sim_ok(caskit_lock_open(&all->locks[i], client, "jobs", NULL, NULL));
+        sim_spawn(client, wait_in_turn, all, i);
     }
     sim_run();
     caskit_lock_lease_free(all->first_lease);
