@@ -132,6 +132,26 @@ static void the_codec_reads_what_it_wrote_and_nothing_shorter(void **state) {
     caskit__buffer_free(&out);
 }
 
+static void pairs_are_packed_and_read_as_their_numbers_would_be(void **state) {
+    static const uint64_t numbers[] = {0, UINT32_MAX, UINT64_MAX, 1, 2, UINT64_C(1) << 32, 3, 4};
+    ck_buffer at_once = {0};
+    ck_buffer singly = {0};
+    caskit__pack_wide_pairs(&at_once, numbers, COUNT(numbers) / 2);
+    for (size_t i = 0; i < COUNT(numbers); i++) {
+        (i % 2 ? caskit__pack_wide32 : caskit__pack_wide64)(&singly, numbers[i]);
+    }
+    require(caskit__bytes_equal(caskit__buffer_bytes(&at_once), caskit__buffer_bytes(&singly)));
+    for (size_t size = 0; size <= at_once.size; size++) {
+        ck_reader reader = caskit__reader((caskit_bytes){at_once.data, size});
+        uint64_t read[COUNT(numbers)];
+        caskit__read_pairs(&reader, read, COUNT(numbers) / 2);
+        assert_int_equal(caskit__read_complete(&reader), size == at_once.size);
+        assert_int_equal(memcmp(read, numbers, sizeof read) == 0, size == at_once.size);
+    }
+    caskit__buffer_free(&at_once);
+    caskit__buffer_free(&singly);
+}
+
 static void lists_as_hosting_services_give_them_name_the_same_servers(void **state) {
     static const char *const lists[] = {
         "a:11211;b:11211",
@@ -172,6 +192,7 @@ int main(void) {
         TEST(older_and_newer_structs_are_accepted),
         TEST(the_longest_key_fits),
         TEST(the_codec_reads_what_it_wrote_and_nothing_shorter),
+        TEST(pairs_are_packed_and_read_as_their_numbers_would_be),
         TEST(lists_as_hosting_services_give_them_name_the_same_servers),
         TEST(a_password_in_a_server_list_is_refused_and_not_shown),
     };

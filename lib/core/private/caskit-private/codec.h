@@ -9,6 +9,8 @@ CASKIT_API void caskit__pack_uint(ck_buffer *out, uint64_t number);
 /* As 32 or 64 bits however small the number is, for a value that must keep its size. */
 CASKIT_API void caskit__pack_wide32(ck_buffer *out, uint64_t number);
 CASKIT_API void caskit__pack_wide64(ck_buffer *out, uint64_t number);
+/* Numbers by turns as caskit__pack_wide64 and _wide32 write them, in a fraction of the time. */
+void caskit__pack_wide_pairs(ck_buffer *out, const uint64_t *numbers, size_t pairs);
 CASKIT_API void caskit__pack_int(ck_buffer *out, int64_t number);
 CASKIT_API void caskit__pack_bytes(ck_buffer *out, caskit_bytes bytes);
 CASKIT_API void caskit__pack_text(ck_buffer *out, const char *text);
@@ -28,6 +30,8 @@ CASKIT_API size_t caskit__read_array(ck_reader *reader, size_t most);
 /* An array of exactly `count` items. */
 CASKIT_API void caskit__read_tuple(ck_reader *reader, size_t count);
 CASKIT_API uint64_t caskit__read_uint(ck_reader *reader, uint64_t most);
+/* Twice `pairs` unsigned numbers of any width. Quickest on what caskit__pack_wide_pairs wrote. */
+void caskit__read_pairs(ck_reader *reader, uint64_t *numbers, size_t pairs);
 CASKIT_API int64_t caskit__read_int(ck_reader *reader);
 CASKIT_API caskit_bytes caskit__read_bytes(ck_reader *reader, size_t most);
 CASKIT_API caskit_bytes caskit__read_text(ck_reader *reader, size_t most);

@@ -15,14 +15,17 @@ enum {
 #define MAX_STORED_NUMBER (UINT64_C(1) << 62)
 
 static void read_records(ck_reader *reader, ck_envelope *envelope) {
-    size_t numbers = caskit__read_array(reader, 2 * (size_t)CK_MAX_WRITERS);
-    caskit__read_require(reader, numbers % 2 == 0);
-    envelope->record_count = numbers / 2;
-    for (size_t i = 0; i < envelope->record_count; i++) {
-        ck_record *record = &envelope->records[i];
-        record->writer = caskit__read_uint(reader, UINT64_MAX);
-        record->version = envelope->version - caskit__read_uint(reader, envelope->version);
+    uint64_t numbers[2 * CK_MAX_WRITERS]; /* A writer and its age, by turns. */
+    size_t count = caskit__read_array(reader, 2 * (size_t)CK_MAX_WRITERS);
+    size_t record_count = envelope->record_count = count / 2;
+    caskit__read_pairs(reader, numbers, record_count);
+    uint64_t version = envelope->version;
+    bool valid = count % 2 == 0;
+    for (size_t i = 0; i < record_count; i++) {
+        valid &= numbers[2 * i + 1] <= version;
+        envelope->records[i] = (ck_record){numbers[2 * i], version - numbers[2 * i + 1]};
     }
+    caskit__read_require(reader, valid);
 }
 
 caskit_status caskit__envelope_decode(ck_envelope *envelope, caskit_bytes stored,
@@ -66,11 +69,28 @@ static bool has_steady_size(const ck_envelope *envelope, const ck_kind *kind) {
            (envelope->version == 1 || envelope->record_count == CK_MAX_WRITERS);
 }
 
+static void pack_records(ck_buffer *out, const ck_envelope *envelope, bool steady) {
+    uint64_t numbers[2 * CK_MAX_WRITERS];
+    size_t count = steady ? CK_MAX_WRITERS : envelope->record_count;
+    for (size_t i = 0; i < count; i++) {
+        ck_record record = i < envelope->record_count ? envelope->records[i] : spare_record;
+        numbers[2 * i] = record.writer;
+        numbers[2 * i + 1] = envelope->version - record.version;
+    }
+    caskit__pack_array(out, 2 * count);
+    if (steady) {
+        caskit__pack_wide_pairs(out, numbers, count);
+        return;
+    }
+    for (size_t i = 0; i < 2 * count; i++) {
+        caskit__pack_uint(out, numbers[i]);
+    }
+}
+
 void caskit__envelope_encode(ck_buffer *out, const ck_envelope *envelope, const ck_kind *kind) {
     bool steady = has_steady_size(envelope, kind);
     void (*pack_id)(ck_buffer *, uint64_t) = steady ? caskit__pack_wide64 : caskit__pack_uint;
     void (*pack_count)(ck_buffer *, uint64_t) = steady ? caskit__pack_wide32 : caskit__pack_uint;
-    size_t record_count = steady ? CK_MAX_WRITERS : envelope->record_count;
     caskit__pack_array(out, FIELD_COUNT);
     caskit__pack_uint(out, kind->format);
     caskit__pack_text(out, kind->name);
@@ -80,12 +100,7 @@ void caskit__envelope_encode(ck_buffer *out, const ck_envelope *envelope, const 
     caskit__pack_int(out, envelope->expires_at_ms);
     pack_count(out, (uint64_t)envelope->pinned_until_s);
     pack_count(out, envelope->horizon);
-    caskit__pack_array(out, 2 * record_count);
-    for (size_t i = 0; i < record_count; i++) {
-        ck_record record = i < envelope->record_count ? envelope->records[i] : spare_record;
-        pack_id(out, record.writer);
-        pack_count(out, envelope->version - record.version);
-    }
+    pack_records(out, envelope, steady);
     if (envelope->body.size == 0) {
         caskit__pack_nil(out);
     }

@@ -1,5 +1,6 @@
 #include <caskit-private/codec.h>
 
+#include <endian.h>
 #include <msgpack.h>
 #include <string.h>
 
@@ -10,11 +11,20 @@ enum {
     LAST_FIXARRAY = 0x9f,
     NIL = 0xc0,
     UINT8 = 0xcc,
+    UINT32 = 0xce,
     UINT64 = 0xcf,
     ARRAY16 = 0xdc,
     ARRAY32 = 0xdd,
     MAP32 = 0xdf,
 };
+
+/* A uint 64 and a uint 32, as they are stored. */
+typedef struct __attribute__((packed, may_alias)) wide_pair {
+    uint8_t first_head;
+    uint64_t first;
+    uint8_t second_head;
+    uint32_t second;
+} wide_pair;
 
 static int append_packed(void *out, const char *data, size_t size) {
     caskit__buffer_append(out, data, size);
@@ -41,6 +51,22 @@ void caskit__pack_wide32(ck_buffer *out, uint64_t number) {
 
 void caskit__pack_wide64(ck_buffer *out, uint64_t number) {
     msgpack_pack_fix_uint64(PACKER(out), number);
+}
+
+void caskit__pack_wide_pairs(ck_buffer *out, const uint64_t *numbers, size_t pairs) {
+    size_t fitting = 0;
+    while (fitting < pairs && numbers[2 * fitting + 1] <= UINT32_MAX) {
+        fitting++;
+    }
+    wide_pair *room = (wide_pair *)caskit__buffer_extend(out, fitting * sizeof *room);
+    for (size_t i = 0; room && i < fitting; i++) {
+        room[i] = (wide_pair){UINT64, htobe64(numbers[2 * i]), UINT32,
+                              htobe32((uint32_t)numbers[2 * i + 1])};
+    }
+    for (size_t i = fitting; i < pairs; i++) {
+        caskit__pack_wide64(out, numbers[2 * i]);
+        caskit__pack_wide32(out, numbers[2 * i + 1]);
+    }
 }
 
 void caskit__pack_int(ck_buffer *out, int64_t number) {
@@ -146,6 +172,23 @@ uint64_t caskit__read_uint(ck_reader *reader, uint64_t most) {
         number = object.via.u64;
     }
     return require(reader, number <= most) ? number : 0;
+}
+
+void caskit__read_pairs(ck_reader *reader, uint64_t *numbers, size_t pairs) {
+    const wide_pair *stored = (const wide_pair *)reader->next;
+    size_t room = reader->failed ? 0 : bytes_left(reader) / sizeof *stored;
+    size_t wide = 0;
+    for (; wide < pairs && wide < room; wide++) {
+        if (stored[wide].first_head != UINT64 || stored[wide].second_head != UINT32) {
+            break;
+        }
+        numbers[2 * wide] = be64toh(stored[wide].first);
+        numbers[2 * wide + 1] = be32toh(stored[wide].second);
+    }
+    reader->next += wide * sizeof *stored;
+    for (size_t i = 2 * wide; i < 2 * pairs; i++) {
+        numbers[i] = caskit__read_uint(reader, UINT64_MAX);
+    }
 }
 
 int64_t caskit__read_int(ck_reader *reader) {
