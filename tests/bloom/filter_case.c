@@ -116,10 +116,10 @@ size_t count_keys(void) {
     return count;
 }
 
-uint64_t count_writes(void) {
+uint64_t sum_of_stat(const char *name) {
     uint64_t count = 0;
     for (size_t i = 0; i < fixture.server_count; i++) {
-        count += server_stat(&fixture.servers[i], "cmd_set");
+        count += server_stat(&fixture.servers[i], name);
     }
     return count;
 }

@@ -45,7 +45,7 @@ void delete_key(const char *key);
 
 /* On all servers. */
 size_t count_keys(void);
-uint64_t count_writes(void);
+uint64_t sum_of_stat(const char *name);
 
 /* Debian's list of about 350,000 distinct words. */
 const char *word_list_path(void);

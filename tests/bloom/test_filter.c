@@ -145,6 +145,20 @@ static void a_batch_takes_a_few_waits_whatever_its_pages(void **state) {
     assert_int_equal(waits_since(client, &mark), 1);
 }
 
+static void pages_that_outgrow_the_cache_are_not_read_back(void **state) {
+    test_clock clock = TEST_CLOCK();
+    caskit_client *client = test_client(
+        &CASKIT_CLIENT_OPTIONS(.transport = CASKIT_TRANSPORT_PIPELINED, .cache_bytes = 50000),
+        &clock);
+    caskit_bloom *filter = create_filter(client, EXACT(.capacity = 20000));
+    uint64_t pages = report_of(filter).pages;
+    for (uint64_t first = 0; first < 10000; first += 5000) {
+        uint64_t reads = sum_of_stat("cmd_get");
+        assert_int_equal(add_range(filter, first, 5000).fresh, 5000);
+        assert_int_equal(sum_of_stat("cmd_get") - reads, pages);
+    }
+}
+
 typedef struct write_watch {
     caskit_bloom *rival; /* Writes to every page, just before the first write. */
     size_t in_a_row;
@@ -283,6 +297,7 @@ int main(void) {
         FILTER_TEST(one_of_32_forked_processes_is_told_new),
         FILTER_TEST(racing_batches_have_one_winner_for_each_item),
         FILTER_TEST(a_batch_takes_a_few_waits_whatever_its_pages),
+        FILTER_TEST(pages_that_outgrow_the_cache_are_not_read_back),
         FILTER_TEST(a_batch_that_meets_a_rival_holds_few_pages_at_a_time),
         FILTER_TEST(an_item_lasts_one_window_and_at_most_one_and_a_half),
         FILTER_TEST(a_clock_far_ahead_makes_others_doubt_and_not_err),

@@ -93,13 +93,13 @@ static void a_repair_heals_each_kind_at_each_load(void **state) {
 
 static void a_repair_writes_only_to_lost_pages(void **state) {
     caskit_bloom *filter = filter_with_lost_pages(0);
-    uint64_t writes = count_writes();
+    uint64_t writes = sum_of_stat("cmd_set");
     assert_ok(repair_from(filter, NULL, ITEMS, 100));
-    require(report.healed_pages == 0 && count_writes() == writes);
+    require(report.healed_pages == 0 && sum_of_stat("cmd_set") == writes);
     lose_pages(filter, 0, 2);
     assert_ok(repair_from(filter, NULL, 0, ITEMS));
     /* A stand-in and the healed page, for each. */
-    assert_int_equal(count_writes(), writes + 4);
+    assert_int_equal(sum_of_stat("cmd_set"), writes + 4);
 }
 
 static void items_added_after_the_loss_need_not_be_given(void **state) {

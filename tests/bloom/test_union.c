@@ -58,9 +58,9 @@ static void a_union_has_the_items_of_both_in_each_kind(void **state) {
         assert_int_equal(check_range(into, 0, ALL_ITEMS).present, ALL_ITEMS);
         assert_int_equal(check_range(into, ALL_ITEMS, ITEMS).absent, ITEMS);
         assert_int_equal(check_range(source, 0, ITEMS / 2).absent, ITEMS / 2);
-        uint64_t writes = count_writes();
+        uint64_t writes = sum_of_stat("cmd_set");
         assert_ok(unite(into));
-        assert_int_equal(count_writes(), writes);
+        assert_int_equal(sum_of_stat("cmd_set"), writes);
         flush_servers();
     }
 }

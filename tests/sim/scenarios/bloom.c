@@ -140,7 +140,10 @@ SIM_SCENARIO(bloom_is_never_falsely_absent, .faults = SIM_ALL, .max_skew_ms = WI
         bool copies = sim_one_in(2);
         caskit_bloom_options options =
             CASKIT_BLOOM_OPTIONS(.local_copy_bytes = copies ? 5000 : 0, .local_copy_ms = COPY_MS);
-        *self = (user){sim_client(NULL), NULL, copies ? COPY_MS * 1000 : 0, all->items[0]};
+        /* A cache that holds one page changes how a batch is written. */
+        caskit_client *client =
+            sim_client(&CASKIT_CLIENT_OPTIONS(.cache_bytes = sim_one_in(4) ? 5000 : 0));
+        *self = (user){client, NULL, copies ? COPY_MS * 1000 : 0, all->items[0]};
         sim_ok(caskit_bloom_create(&self->filter, self->client, CASKIT_STR("f"), &all->settings,
                                    &options, NULL));
         for (size_t thread = 0; thread < THREADS; thread++) {

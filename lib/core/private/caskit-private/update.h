@@ -54,6 +54,9 @@ typedef struct ck_update {
     /* With `repeatable`, on the pipelined transport: send the `add` without reading first. The read
      * goes behind it, so the guess costs no round trip if the key exists after all. */
     bool likely_missing;
+    /* The size of all values that the caller's batches draw from, or 0. If that is more than the
+     * cache holds, a batch asks for replies where it can, in place of reading each value back. */
+    uint64_t working_bytes;
     bool unshared;      /* Never share a write with other threads. */
     size_t max_writers; /* Records to keep, 2 to CK_MAX_WRITERS; 0 for the most. */
 } ck_update;

@@ -68,9 +68,19 @@ static bool open_item(ck_update_batch *batch, ck_key_update *self, ck_envelope *
     return true;
 }
 
+static bool is_pipelined(const ck_update_batch *batch) {
+    return batch->call->scope->transport.ops->watch != NULL;
+}
+
 static bool is_likely_missing(const ck_update_batch *batch) {
-    bool is_pipelined = batch->call->scope->transport.ops->watch != NULL;
-    return batch->members->update->likely_missing && batch->repeatable && is_pipelined;
+    return batch->members->update->likely_missing && batch->repeatable && is_pipelined(batch);
+}
+
+/* A read-back that the cache cannot keep only moves the value once more. libmemcached needs it all
+ * the same, since it would wait for each reply of a batch in turn. */
+static bool prefers_replies(const ck_update_batch *batch) {
+    return batch->has_many && is_pipelined(batch) &&
+           batch->members->update->working_bytes > batch->call->session->cache_bytes;
 }
 
 /* A silent server makes a read fail cleanly, but leaves a write in doubt. */
@@ -268,6 +278,7 @@ void caskit__key_update_draft(ck_update_batch *batch, ck_key_update *self) {
     bool traceable = batch->repeatable || caskit__envelope_live(&draft.envelope, draft.now_ms);
     bool worth_reading_back = self->holds || (batch->has_many && !self->from_cache) ||
                               (!self->item.found && is_likely_missing(batch));
+    worth_reading_back &= self->from_cache || !prefers_replies(batch);
     self->reads_back = traceable && !self->needs_reply && worth_reading_back;
     uint64_t from_version = draft.envelope.version;
     if ((self->reads_back || !self->from_cache) && caskit__draft_run(&draft, batch->members)) {
