@@ -7,6 +7,7 @@ programs = {
   'loss': files('test_loss.c', 'filter_case.c'),
   'rates': files('test_rates.c', 'filter_case.c'),
   'repair': files('test_repair.c', 'filter_case.c'),
+  'repair_command': files('test_repair_command.c', 'filter_case.c'),
   'size': files('test_size.c', 'filter_case.c'),
   'union': files('test_union.c', 'filter_case.c'),
 }

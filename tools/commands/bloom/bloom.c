@@ -96,8 +96,7 @@ static void create(cli_context *cli) {
     caskit_bloom_close(bloom_create(cli, 0));
 }
 
-/* A line for each fact, or in JSON one object for all. Begins the field of its value. */
-static const char *next_fact(cli_context *cli, const char *name) {
+const char *bloom_next_fact(cli_context *cli, const char *name) {
     if (!cli->json && cli->in_record) {
         output_end_record(cli);
     }
@@ -108,26 +107,37 @@ static const char *next_fact(cli_context *cli, const char *name) {
 }
 
 static void print_share(cli_context *cli, const char *name, int digits, double value) {
-    output_field(cli, next_fact(cli, name));
+    output_field(cli, bloom_next_fact(cli, name));
     printf("%.*g", digits, value);
 }
 
 static void print_report(cli_context *cli, const caskit_bloom_report *report) {
     static const char *const kinds[] = {"growing", "fixed", "windowed"};
-    output_text(cli, next_fact(cli, "kind"), kinds[report->kind]);
-    output_uint(cli, next_fact(cli, "capacity"), report->capacity);
+    output_text(cli, bloom_next_fact(cli, "kind"), kinds[report->kind]);
+    output_uint(cli, bloom_next_fact(cli, "capacity"), report->capacity);
     print_share(cli, "error_rate", 15, report->error_rate);
-    output_uint(cli, next_fact(cli, "window_ms"), report->window_ms);
-    next_fact(cli, "incarnation");
+    output_uint(cli, bloom_next_fact(cli, "window_ms"), report->window_ms);
+    bloom_next_fact(cli, "incarnation");
     output_incarnation(cli, report->incarnation);
-    output_uint(cli, next_fact(cli, "pages"), report->pages);
-    output_uint(cli, next_fact(cli, "lost_pages"), report->lost_pages);
-    output_uint(cli, next_fact(cli, "bytes"), report->bytes);
-    output_uint(cli, next_fact(cli, "estimated_items"), report->estimated_items);
+    output_uint(cli, bloom_next_fact(cli, "pages"), report->pages);
+    output_uint(cli, bloom_next_fact(cli, "lost_pages"), report->lost_pages);
+    output_uint(cli, bloom_next_fact(cli, "bytes"), report->bytes);
+    output_uint(cli, bloom_next_fact(cli, "estimated_items"), report->estimated_items);
     print_share(cli, "fill", 4, report->fill);
     print_share(cli, "current_error_rate", 4, report->current_error_rate);
-    output_bool(cli, next_fact(cli, "over_full"), report->over_full);
+    output_bool(cli, bloom_next_fact(cli, "over_full"), report->over_full);
     output_end_record(cli);
+}
+
+void bloom_warn_of_report(cli_context *cli, const caskit_bloom_report *report) {
+    if (report->over_full) {
+        bloom_warn_over_full();
+    }
+    if (report->lost_pages > 0) {
+        cli_fail(cli, CLI_STATE_LOST, "memcached has lost %" PRIu64 " of %" PRIu64 " pages; %s",
+                 report->lost_pages, report->pages,
+                 report->window_ms ? "they heal by themselves" : BLOOM_CURE);
+    }
 }
 
 static void info(cli_context *cli) {
@@ -135,13 +145,7 @@ static void info(cli_context *cli) {
     caskit_bloom_report report = CASKIT_BLOOM_REPORT();
     if (filter && bloom_ok(cli, caskit_bloom_info(filter, &report, &cli->error))) {
         print_report(cli, &report);
-        if (report.over_full) {
-            bloom_warn_over_full();
-        }
-        if (report.lost_pages > 0) {
-            cli_fail(cli, CLI_STATE_LOST, "memcached has lost %" PRIu64 " of %" PRIu64 " pages",
-                     report.lost_pages, report.pages);
-        }
+        bloom_warn_of_report(cli, &report);
     }
     caskit_bloom_close(filter);
 }
@@ -241,6 +245,31 @@ const cli_command bloom_commands[] = {
                    "current_error_rate and over_full. Exits 4 if pages are lost.",
         .example = "caskit bloom info emails",
         .run = info,
+    },
+    {
+        .name = "bloom repair",
+        .arguments = "NAME [FILE...]",
+        .least_arguments = 1,
+        .most_arguments = CLI_ANY,
+        .options = bloom_repair_options,
+        .summary = "Heal a filter's lost pages from its items",
+        .details = "Reads items as dedup does; give all that were added before the loss. Workers "
+                   "can go on meanwhile. Prints a name and a value a line: items, pages, "
+                   "healed_pages and lost_pages. Exits 0 when no page is lost any more, and 4 if "
+                   "the items are clearly too few or more pages were lost meanwhile.",
+        .example = "caskit bloom repair emails all-emails.txt",
+        .run = bloom_repair,
+    },
+    {
+        .name = "bloom union",
+        .arguments = "INTO FROM",
+        .least_arguments = 2,
+        .most_arguments = 2,
+        .summary = "Add all items of one filter to another",
+        .details = "Prints nothing. Exits 3 if their settings differ, and 4 if INTO has lost pages "
+                   "afterwards, its own or those of FROM. After exit 5, run it again.",
+        .example = "caskit bloom union emails new-emails",
+        .run = bloom_union,
     },
     {
         .name = "bloom save",

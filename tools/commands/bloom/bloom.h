@@ -17,7 +17,14 @@ caskit_bloom *bloom_create(cli_context *cli, uint64_t capacity);
 /* Leaves it as it is without --capacity. False after reporting wrong usage. */
 bool bloom_read_capacity(cli_context *cli, uint64_t *capacity);
 
+#define BLOOM_CURE "give the filter's items to 'caskit bloom repair'"
+
 void bloom_warn_over_full(void);
+/* Warns of an over-full filter, and fails for one with lost pages. */
+void bloom_warn_of_report(cli_context *cli, const caskit_bloom_report *report);
+
+/* A line for each fact, or in JSON one object for all. Begins the field of its value. */
+const char *bloom_next_fact(cli_context *cli, const char *name);
 
 /* Shows a line on standard error if that is a terminal and the work has lasted a moment. */
 void bloom_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -26,5 +33,9 @@ void bloom_progress_clear(void);
 void bloom_add(cli_context *cli);
 void bloom_check(cli_context *cli);
 void bloom_dedup(cli_context *cli);
+void bloom_repair(cli_context *cli);
+void bloom_union(cli_context *cli);
+
+extern const cli_option bloom_repair_options[];
 
 #endif

@@ -164,7 +164,7 @@ static void stream_end(item_stream *self, bool reached_end) {
     if (self->unknown > 0) {
         cli_fail(self->cli, CLI_STATE_LOST,
                  "memcached has lost pages of the filter: %" PRIu64 " of %" PRIu64
-                 " answers are unknown; load or rebuild it",
+                 " answers are unknown; " BLOOM_CURE ", unless it is windowed",
                  self->unknown, self->items);
     }
     caskit_bloom_close(self->filter);

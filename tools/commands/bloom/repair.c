@@ -1,0 +1,55 @@
+/* `bloom repair`, which heals lost pages from the items. */
+#include "bloom.h"
+#include "cli/output.h"
+#include "input/items.h"
+
+#include <inttypes.h>
+
+const cli_option bloom_repair_options[] = {
+    {"--force", NULL, "heal whatever the items are; one that is left out may then be absent",
+     false},
+    ITEM_OPTIONS,
+    {0},
+};
+
+static bool give_items(cli_context *cli, caskit_bloom_repair *repair, item_reader *reader) {
+    uint64_t items = 0;
+    for (const item_batch *batch; (batch = items_next(reader));) {
+        caskit_status status =
+            caskit_bloom_repair_add(repair, batch->items, batch->count, &cli->error);
+        if (!bloom_ok(cli, status)) {
+            return false;
+        }
+        items += batch->count;
+        bloom_progress("%" PRIu64 " items", items);
+    }
+    bloom_progress_clear();
+    return true;
+}
+
+static void finish(cli_context *cli, caskit_bloom_repair *repair) {
+    caskit_bloom_repair_report report = CASKIT_BLOOM_REPAIR_REPORT();
+    bloom_ok(cli, caskit_bloom_repair_finish(repair, &report, &cli->error));
+    output_uint(cli, bloom_next_fact(cli, "items"), report.items);
+    output_uint(cli, bloom_next_fact(cli, "pages"), report.pages);
+    output_uint(cli, bloom_next_fact(cli, "healed_pages"), report.healed_pages);
+    output_uint(cli, bloom_next_fact(cli, "lost_pages"), report.lost_pages);
+    output_end_record(cli);
+}
+
+void bloom_repair(cli_context *cli) {
+    item_reader *reader = items_open(cli, (item_plan){.paths = cli->arguments + 1});
+    caskit_bloom *filter = reader ? bloom_open(cli) : NULL;
+    caskit_bloom_repair_options options =
+        CASKIT_BLOOM_REPAIR_OPTIONS(.force = cli_has(cli, "--force"));
+    caskit_bloom_repair *repair = NULL;
+    bool given = filter &&
+                 bloom_ok(cli, caskit_bloom_repair_begin(&repair, filter, &options, &cli->error)) &&
+                 give_items(cli, repair, reader);
+    /* Input that is damaged or cut off heals nothing, not even with --force. */
+    if (items_close(reader) && given) {
+        finish(cli, repair);
+    }
+    caskit_bloom_repair_free(repair);
+    caskit_bloom_close(filter);
+}
