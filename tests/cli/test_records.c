@@ -133,6 +133,8 @@ static void csv_is_read_as_spreadsheets_save_it(void **state) {
     assert_prints(dedup("--csv-key email", "\nid\t Email \n1,2\ta\n3\ta\n"), 0,
                   "id\t Email \n1,2\ta\n");
     assert_prints(dedup("--csv-key k --csv-separator :", "K:k\n1:a\n2:a\n"), 0, "K:k\n1:a\n");
+    assert_prints(dedup("--csv-key k", "n, \"k\"\n1, \"a, b\"\n2,\"a, b\" \n3, c\n4,c\n"), 0,
+                  "n, \"k\"\n1, \"a, b\"\n3, c\n");
     assert_prints(dedup("--csv-key k", "k\nk\nk\n"), 0, "k\nk\n");
     assert_prints(dedup("--csv-key k", ""), 0, "");
 }

@@ -137,16 +137,30 @@ static key_outcome outcome_without_row(csv_row_state state, record_key *key) {
 static void fingerprint(const csv_key_reader *self, byte_buffer *out) {
     out->size = 0;
     for (size_t i = 0; i < csv_row_count(self->row); i++) {
-        caskit_bytes field = csv_row_field(self->row, i);
+        caskit_bytes field = trimmed(csv_row_field(self->row, i));
         buffer_append(out, field.data, field.size);
         buffer_append(out, (char[]){'\0', self->separator}, 2);
     }
 }
 
-static key_outcome adopt_header(csv_key_reader *self, size_t guess, record_key *key) {
+/* As in "id, name". In other files a space is part of its value, with quotes or without. */
+static bool is_padded(const csv_key_reader *self, caskit_bytes header) {
+    const char *text = header.data;
+    size_t padded = 0;
+    bool in_quotes = false;
+    for (size_t i = 0; i + 1 < header.size; i++) {
+        in_quotes ^= text[i] == '"';
+        padded += !in_quotes && text[i] == self->separator && text[i + 1] == ' ';
+    }
+    return padded > 0 && padded + 1 == self->column_count;
+}
+
+static key_outcome adopt_header(csv_key_reader *self, size_t guess, caskit_bytes line,
+                                record_key *key) {
     self->row = self->guesses[guess].row;
     self->separator = self->separators[guess];
     self->column_count = csv_row_count(self->row);
+    csv_row_drop_padding(self->row, is_padded(self, line));
     for (size_t i = 0; i < self->columns->count; i++) {
         self->indexes[i] = find_column(self->row, self->columns->names[i]);
         if (self->indexes[i] == SEVERAL_COLUMNS) {
@@ -206,7 +220,7 @@ static key_outcome read_header(csv_key_reader *self, caskit_bytes line, record_k
     }
     const char *lacking = lacking_column(self, guess->row);
     if (!lacking) {
-        return adopt_header(self, best, key);
+        return adopt_header(self, best, line, key);
     }
     if (is_empty_from(guess->row, 0)) {
         csv_key_end_file(self);
@@ -221,7 +235,7 @@ static key_outcome read_header(csv_key_reader *self, caskit_bytes line, record_k
 
 /* As where files were joined with `cat`. */
 static bool repeats_header(csv_key_reader *self) {
-    caskit_bytes first = csv_row_field(self->row, 0);
+    caskit_bytes first = trimmed(csv_row_field(self->row, 0));
     if (first.size >= self->header.size || memcmp(first.data, self->header.data, first.size) != 0) {
         return false;
     }

@@ -24,10 +24,18 @@ const char *csv_row_unavailable(void) {
     return NULL;
 }
 
-/* libcsv would trim fields without quotes, and equal values would then differ by their quoting. */
+static int is_space(unsigned char character) {
+    return character == ' ';
+}
+
 static int is_never_space(unsigned char character) {
     (void)character;
     return 0;
+}
+
+void csv_row_drop_padding(csv_row *self, bool drops) {
+    bool can_drop = csv_get_delim(&self->parser) != ' ';
+    csv_set_space_func(&self->parser, drops && can_drop ? is_space : is_never_space);
 }
 
 csv_row *csv_row_new(char separator) {
@@ -35,7 +43,7 @@ csv_row *csv_row_new(char separator) {
     if (self) {
         csv_init(&self->parser, OPTIONS | CSV_STRICT);
         csv_set_delim(&self->parser, (unsigned char)separator);
-        csv_set_space_func(&self->parser, is_never_space);
+        csv_row_drop_padding(self, true);
         csv_set_blk_size(&self->parser, GROWTH);
     }
     return self;

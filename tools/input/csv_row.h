@@ -4,6 +4,8 @@
 
 #include <caskit/base.h>
 
+#include <stdbool.h>
+
 typedef struct csv_row csv_row;
 
 typedef enum csv_row_state {
@@ -21,6 +23,9 @@ const char *csv_row_unavailable(void);
 /* NULL when out of memory. */
 csv_row *csv_row_new(char separator);
 void csv_row_free(csv_row *self);
+
+/* Whether spaces around a field, outside any quotes, are dropped. At first they are. */
+void csv_row_drop_padding(csv_row *self, bool drops);
 
 /* Takes a line with its end, if it has one. After a whole row, it begins the next. */
 csv_row_state csv_row_add_line(csv_row *self, caskit_bytes line);

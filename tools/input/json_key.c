@@ -40,12 +40,7 @@ static caskit_bytes spell_field(json_key_reader *self, const json_field *field) 
 
 static key_outcome parse(json_key_reader *self, caskit_bytes text, record_key *key) {
     const char *fault = json_record_parse(&self->record, text);
-    return !fault ? KEY_FOUND
-                  : key_fail(key, KEY_BAD_RECORD, "%s%s", fault,
-                             self->record.is_misshapen
-                                 ? "; each record must be one object, as \"jq -c .\" writes them, "
-                                   "or \"jq -c '.[]'\" for an array"
-                                 : "");
+    return fault ? key_fail(key, KEY_BAD_RECORD, "%s", fault) : KEY_FOUND;
 }
 
 static key_outcome parse_exactly(json_key_reader *self, caskit_bytes record, record_key *key) {

@@ -6,20 +6,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SHAPE_ADVICE                                                                               \
+    "; each record must be one object, as \"jq -c .\" writes them, or \"jq -c '.[]'\" for an "     \
+    "array"
+
 const char *json_record_unavailable(void) {
     return NULL;
 }
 
 static const char *describe_fault(json_record *record, const json_error_t *error) {
     enum json_error_code code = json_error_code(error);
-    record->is_misshapen =
+    bool is_misshapen =
         code == json_error_premature_end_of_input || code == json_error_end_of_input_expected;
     if (code == json_error_stack_overflow) {
         snprintf(record->fault, sizeof record->fault, "it is nested over the limit of %d levels",
                  JSON_PARSER_MAX_DEPTH);
     } else {
-        snprintf(record->fault, sizeof record->fault, "it is not a whole JSON object: %s",
-                 error->text);
+        snprintf(record->fault, sizeof record->fault, "it is not a whole JSON object: %s%s",
+                 error->text, is_misshapen ? SHAPE_ADVICE : "");
     }
     return record->fault;
 }
@@ -38,8 +42,7 @@ const char *json_record_parse(json_record *record, caskit_bytes text) {
     if (!record->root) {
         return describe_fault(record, &error);
     }
-    record->is_misshapen = !json_is_object(record->root);
-    return record->is_misshapen ? "it is JSON, but not an object" : NULL;
+    return json_is_object(record->root) ? NULL : "it is JSON, but not an object" SHAPE_ADVICE;
 }
 
 void json_record_clear(json_record *record) {

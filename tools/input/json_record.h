@@ -8,9 +8,8 @@
 /* Begin with zeros. One record can be parsed into again and again. */
 typedef struct json_record {
     struct json_t *root;
-    char fault[224];
+    char fault[320];
     bool has_huge_number; /* Beyond an int64_t or a double. Its text may have more to tell. */
-    bool is_misshapen;    /* The fault suggests JSON that is not one object a record. */
 } json_record;
 
 typedef enum json_field_kind {

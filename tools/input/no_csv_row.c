@@ -15,6 +15,10 @@ void csv_row_free(csv_row *self) {
     (void)self;
 }
 
+void csv_row_drop_padding(csv_row *self, bool drops) {
+    (void)self, (void)drops;
+}
+
 csv_row_state csv_row_add_line(csv_row *self, caskit_bytes line) {
     (void)self, (void)line;
     return CSV_ROW_NO_MEMORY;
