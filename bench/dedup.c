@@ -11,19 +11,39 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define LINE_FORMAT "event-%016" PRIx64 "\n"
-enum {
-    LINE_SIZE = 23
+#define ID_FORMAT "event-%016" PRIx64
+
+/* One job, as `dedup` does it and as its peer does. The input's path follows each command. */
+typedef struct dedup_job {
+    const char *work;
+    const char *options;
+    const char *peer_name;
+    const char *peer;
+    const char *before_id; /* With `after_id`, the rest of a line. */
+    const char *after_id;
+} dedup_job;
+
+static const dedup_job whole_lines = {"dedup", "", "sort -u", "env LC_ALL=C sort -u", "", ""};
+
+/* jq gives the keys, and awk prints the record of each first one, so both print the same bytes. */
+static const dedup_job json_records = {
+    "dedup --json-key",
+    "--json-key event.id",
+    "jq with awk",
+    "sh -c 'jq -r .event.id $0 | LC_ALL=C awk -v records=$0 "
+    "\"{ getline record <records } !seen[\\$0]++ { print record }\"'",
+    "{\"time\":\"2024-03-01T10:00:00Z\",\"event\":{\"id\":\"",
+    "\",\"kind\":\"click\"},\"user\":4711,\"price\":12.5}",
 };
 
 typedef struct command_cost {
     double seconds;
     double megabytes;
-    double lines_out;
+    double bytes_out;
 } command_cost;
 
-/* Every fifth line repeats an earlier one. Returns the number of different lines. */
-static size_t write_input(const char *directory, size_t lines) {
+/* Every fifth line repeats an earlier one. Returns the bytes of the different lines. */
+static size_t write_input(const dedup_job *job, const char *directory, size_t lines) {
     char path[64];
     snprintf(path, sizeof path, "%s/in", directory);
     FILE *file = fopen(path, "w");
@@ -33,10 +53,12 @@ static size_t write_input(const char *directory, size_t lines) {
     for (; picker.turn < lines; picker.turn++) {
         uint64_t number =
             picker.turn % 5 == 4 && different ? bench_pick(&picker, different) : different++;
-        fprintf(file, LINE_FORMAT, number * UINT64_C(0x9e3779b97f4a7c15));
+        fprintf(file, "%s" ID_FORMAT "%s\n", job->before_id, number * UINT64_C(0x9e3779b97f4a7c15),
+                job->after_id);
     }
+    size_t line_size = (size_t)ftell(file) / lines;
     EXPECT(fclose(file) == 0);
-    return different;
+    return different * line_size;
 }
 
 static command_cost run_command(const char *directory, const char *command) {
@@ -51,47 +73,48 @@ static command_cost run_command(const char *directory, const char *command) {
     double seconds = (double)(monotonic_us() - began_us) / 1e6;
     struct stat output;
     EXPECT(stat(out, &output) == 0);
-    return (command_cost){seconds, (double)usage.ru_maxrss / 1024,
-                          (double)output.st_size / LINE_SIZE};
+    return (command_cost){seconds, (double)usage.ru_maxrss / 1024, (double)output.st_size};
 }
 
-static void measure_size(const bench_stage *stage, const char *directory, size_t lines, size_t runs,
-                         bool json) {
-    double different = (double)write_input(directory, lines);
+static void measure_size(const bench_stage *stage, const dedup_job *job, const char *directory,
+                         size_t lines, size_t runs, bool json) {
+    double different = (double)write_input(job, directory, lines);
     char dedup[256];
-    snprintf(dedup, sizeof dedup, "caskit dedup lines --create --timeout 30s --servers %s",
-             stage->server_lists[0]);
+    snprintf(dedup, sizeof dedup, "caskit dedup lines --create --timeout 30s --servers %s %s",
+             stage->server_lists[0], job->options);
     double seconds[MAX_RUNS], megabytes[MAX_RUNS], dropped[MAX_RUNS];
-    double sort_seconds[MAX_RUNS], sort_megabytes[MAX_RUNS], ratios[MAX_RUNS];
+    double peer_seconds[MAX_RUNS], peer_megabytes[MAX_RUNS], ratios[MAX_RUNS];
     for (size_t i = 0; i < runs; i++) {
         stage_clear(stage);
         command_cost ours = run_command(directory, dedup);
-        command_cost sort = run_command(directory, "env LC_ALL=C sort -u");
-        EXPECT(sort.lines_out == different);
-        EXPECT(ours.lines_out <= different && ours.lines_out >= 0.99 * different);
+        command_cost peer = run_command(directory, job->peer);
+        EXPECT(peer.bytes_out == different);
+        EXPECT(ours.bytes_out <= different && ours.bytes_out >= 0.99 * different);
         seconds[i] = ours.seconds;
         megabytes[i] = ours.megabytes;
-        dropped[i] = 100 * (1 - ours.lines_out / different);
-        sort_seconds[i] = sort.seconds;
-        sort_megabytes[i] = sort.megabytes;
-        ratios[i] = sort.seconds / ours.seconds;
+        dropped[i] = 100 * (1 - ours.bytes_out / different);
+        peer_seconds[i] = peer.seconds;
+        peer_megabytes[i] = peer.megabytes;
+        ratios[i] = peer.seconds / ours.seconds;
     }
-    printf(json ? "{\"work\":\"dedup\",\"lines\":%zu,\"seconds\":%.3f,\"megabytes\":%.0f,"
-                  "\"percent_dropped\":%.3f,\"peer\":{\"name\":\"sort -u\",\"seconds\":%.3f,"
+    printf(json ? "{\"work\":\"%s\",\"lines\":%zu,\"seconds\":%.3f,\"megabytes\":%.0f,"
+                  "\"percent_dropped\":%.3f,\"peer\":{\"name\":\"%s\",\"seconds\":%.3f,"
                   "\"megabytes\":%.0f},\"ratio\":%.3f}\n"
-                : "| %zu | %.2f | %.0f | %.2f%% | %.2f | %.0f | %.2f |\n",
-           lines, median(seconds, runs), median(megabytes, runs), median(dropped, runs),
-           median(sort_seconds, runs), median(sort_megabytes, runs), median(ratios, runs));
+                : "| %s | %zu | %.2f | %.0f | %.2f%% | %s | %.2f | %.0f | %.2f |\n",
+           job->work, lines, median(seconds, runs), median(megabytes, runs), median(dropped, runs),
+           job->peer_name, median(peer_seconds, runs), median(peer_megabytes, runs),
+           median(ratios, runs));
 }
 
 void measure_dedup(const bench_stage *stage, size_t lines, size_t runs, bool json) {
     char directory[] = "/tmp/caskit-XXXXXX";
     EXPECT(mkdtemp(directory));
     if (!json) {
-        puts("\n| Lines | dedup s | dedup MB | False positives | sort -u s | sort -u MB | Ratio |\n"
-             "|--:|--:|--:|--:|--:|--:|--:|");
+        puts("\n| Work | Lines | s | MB | False positives | Peer | Peer s | Peer MB | Ratio |\n"
+             "|---|--:|--:|--:|--:|---|--:|--:|--:|");
     }
-    measure_size(stage, directory, lines, runs, json);
-    measure_size(stage, directory, 10 * lines, runs, json);
+    measure_size(stage, &whole_lines, directory, lines, runs, json);
+    measure_size(stage, &whole_lines, directory, 10 * lines, runs, json);
+    measure_size(stage, &json_records, directory, lines, runs, json);
     EXPECT(process_wait(process_start("rm -r %s", directory)) == 0);
 }

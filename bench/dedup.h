@@ -1,10 +1,11 @@
-/* `caskit dedup` beside `LC_ALL=C sort -u`, as whole commands on one file. */
+/* `caskit dedup` beside `LC_ALL=C sort -u`, and by key beside jq with awk, as whole commands on one
+ * file. */
 #ifndef BENCH_DEDUP_H
 #define BENCH_DEDUP_H
 
 #include "stage.h"
 
-/* On `lines` lines and on ten times as many. `caskit` must be on PATH. */
+/* On `lines` lines, and plain `dedup` also on ten times as many. `caskit` must be on PATH. */
 void measure_dedup(const bench_stage *stage, size_t lines, size_t runs, bool json);
 
 #endif

@@ -37,6 +37,7 @@ test_packages=(
     wamerican-huge:file:/usr/share/dict/american-english-huge
 )
 bench_packages=(
+    jq:program:jq
     redis-server:program:redis-server
     wrk:program:wrk
 )

@@ -1,6 +1,7 @@
 links = [internal_deps['bloom']]
 programs = {
   'command': files('test_command.c', 'filter_case.c'),
+  'cost': files('test_cost.c', 'filter_case.c'),
   'filter': files('test_filter.c', 'filter_case.c'),
   'header': files('test_header.c', 'filter_case.c'),
   'lifecycle': files('test_lifecycle.c', 'filter_case.c'),

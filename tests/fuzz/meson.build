@@ -6,6 +6,9 @@ targets = files(
   # bloom
   'bloom.c',
 
+  # the command's records
+  'records.c',
+
   # cart
   'cart.c',
 
@@ -30,14 +33,16 @@ fuzz_targets = static_library(
   log_parser,
   json_record,
   byte_buffer,
+  key_parser,
+  csv_row,
   include_directories: tools_includes,
-  dependencies: all_internal_deps + [jansson],
+  dependencies: all_internal_deps + [jansson, libcsv],
 )
 if get_option('c_args').contains('-fsanitize=fuzzer-no-link')
   executable(
     'fuzzer',
     link_whole: fuzz_targets,
     link_args: '-fsanitize=fuzzer',
-    dependencies: all_internal_deps + [libm, jansson],
+    dependencies: all_internal_deps + [libm, jansson, libcsv],
   )
 endif

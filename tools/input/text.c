@@ -7,12 +7,6 @@ static bool begins_with(caskit_bytes text, const char *prefix) {
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
-caskit_bytes text_without_mark(caskit_bytes text) {
-    return begins_with(text, "\xef\xbb\xbf")
-               ? (caskit_bytes){(const char *)text.data + 3, text.size - 3}
-               : text;
-}
-
 bool text_check_first_line(cli_context *cli, const char *source, caskit_bytes line,
                            bool is_whole_file) {
     if (begins_with(line, "\xff\xfe") || begins_with(line, "\xfe\xff")) {
