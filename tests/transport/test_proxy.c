@@ -98,6 +98,19 @@ static void a_filter_is_made_and_loaded_without_stats(void **state) {
     }
 }
 
+static void clock_ids_are_given_where_no_server_tells_its_time(void **state) {
+    const char *const replies[] = {HANGS_UP, "ERROR\r\n"};
+    for (size_t i = 0; i < COUNT(replies) * COUNT(transports); i++) {
+        start_proxy(replies[i / COUNT(transports)]);
+        const shell_result *result =
+            shell("caskit id next orders --max-skew 5ms --timeout 20s --transport %s --servers %s",
+                  transports[i % COUNT(transports)], proxy.address);
+        peer_stop(&proxy);
+        assert_int_equal(result->exit_code, 0);
+        require(result->out_size > 1);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(doctor_knows_a_proxy_that_hangs_up_on_stats),
@@ -105,6 +118,7 @@ int main(void) {
         TEST(doctor_says_that_a_server_without_stats_gives_no_clock),
         TEST(every_structure_works_behind_a_proxy),
         TEST(a_filter_is_made_and_loaded_without_stats),
+        TEST(clock_ids_are_given_where_no_server_tells_its_time),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -182,12 +182,9 @@ caskit_status caskit_lock_auto_renew(caskit_lock_lease *lease, caskit_lock_renew
 
 void caskit_lock_auto_renew_stop(caskit_lock_lease *lease) {
     lock_tenure *tenure = lease ? caskit__lease_tenure(lease) : NULL;
-    if (!tenure) {
-        return;
-    }
-    lock_renewer *renewer = &tenure->renewer;
-    renewer->stopping = true;
-    if (renewer->has_thread) {
+    if (tenure && tenure->renewer.has_thread) {
+        lock_renewer *renewer = &tenure->renewer;
+        renewer->stopping = true;
         sem_post(&renewer->stop);
         pthread_join(renewer->thread, NULL);
         sem_destroy(&renewer->stop);

@@ -7,6 +7,7 @@ enum {
     WAITER_COUNT = 4,
     /* Far more than it takes to join the queue. */
     ARRIVAL_GAP_US = 40000,
+    FIRST_LEASE_MS = 4500,
     LEASE_MS = 1000,
     /* From a release until the next waiter has the lock. */
     HANDOVER_US = 300000,
@@ -55,8 +56,8 @@ static void wait_in_turn(void *context, size_t index) {
 
 static void hold_until_all_wait(void *context, size_t index) {
     story *all = context;
-    sim_sleep_us(
-        (int64_t)(WAITER_COUNT * ARRIVAL_GAP_US + sim_random(0, sim_one_in(16) ? 3000000 : 50000)));
+    sim_sleep_us((int64_t)WAITER_COUNT * ARRIVAL_GAP_US);
+    sim_sleep_us((int64_t)sim_random(0, sim_one_in(16) ? 3000000 : 50000));
     if (all->loses_the_queue) {
         sim_evict("lockwait");
         sim_sleep_us(HANDOVER_US);
@@ -69,7 +70,9 @@ static void queue_behind_a_holder(story *all) {
     caskit_client *holder = sim_client(NULL);
     sim_ok(caskit_lock_open(&all->first_holders_locks, holder, "jobs", NULL, NULL));
     sim_ok(caskit_lock_acquire(all->first_holders_locks, JOB,
-                               &CASKIT_LOCK_REQUEST(.lease_ms = 4500), &all->first_lease, NULL));
+                               &CASKIT_LOCK_REQUEST(.lease_ms = FIRST_LEASE_MS), &all->first_lease,
+                               NULL));
+    all->free_since_us = sim_now_us() + INT64_C(1000) * FIRST_LEASE_MS;
     sim_spawn(holder, hold_until_all_wait, all, 0);
     for (size_t i = 0; i < WAITER_COUNT; i++) {
         caskit_client *client = sim_client(NULL);

@@ -134,7 +134,8 @@ CASKIT_API caskit_status caskit_lock_auto_renew(caskit_lock_lease *lease,
                                                 caskit_lock_renewal_fn on_renewal, void *context,
                                                 caskit_error *error);
 
-/* Waits for a renewal that is under way. No report comes afterwards, and the lease runs on. */
+/* Ends that thread, after any renewal that is under way. No report comes afterwards, and the lease
+ * runs on. */
 CASKIT_API void caskit_lock_auto_renew_stop(caskit_lock_lease *lease);
 
 /* One step of the same, for a program with a timer of its own: call it again after `next_in_ms`.

@@ -23,8 +23,8 @@ CASKIT_API caskit_status caskit_lock_renew_if_due_start(caskit_call **call, cask
                                                         caskit_lock_lease *lease,
                                                         uint64_t *next_in_ms, caskit_error *error);
 /* Starts no thread: the call itself renews, and `on_renewal` runs inside the loop's progress. The
- * call ends with CASKIT_STATE_LOST if the lease is lost, and with CASKIT_OK within 200 ms of a
- * release or a stop. Finish or cancel it before you free the lease. */
+ * call ends with CASKIT_STATE_LOST if the lease is lost, and with CASKIT_OK soon after a release.
+ * To stop the renewals, cancel it. Finish or cancel it before you free the lease. */
 CASKIT_API caskit_status caskit_lock_auto_renew_start(caskit_call **call, caskit_loop *loop,
                                                       caskit_lock_lease *lease,
                                                       caskit_lock_renewal_fn on_renewal,
