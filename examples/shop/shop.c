@@ -192,14 +192,14 @@ caskit_status shop_change_quantity(shop *self, page *shown, const char *sku, int
 
 caskit_status shop_log_in(shop *self, page *shown, const char *customer) {
     const page guest = *shown;
-    /* The saved cart comes first: the merge would make a missing one without its lines. */
+    /* Only a view may make a customer's cart, since it knows of the saved lines. */
     caskit_status status = shop_view(self, customer, shown);
     if (status != CASKIT_OK) {
         return status;
     }
     /* Who picks the same item before and after logging in wants it once. */
     caskit_cart_request request =
-        CASKIT_CART_REQUEST(.on_conflict = CASKIT_CART_MAX, .with_lines = 1);
+        CASKIT_CART_REQUEST(.on_conflict = CASKIT_CART_MAX, .into_existing = 1, .with_lines = 1);
     caskit_cart_result result = CASKIT_CART_RESULT();
     status = caskit_cart_merge(self->carts, CASKIT_STR(guest.cart), CASKIT_STR(shown->cart),
                                &request, &result, &self->error);

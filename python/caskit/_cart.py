@@ -262,6 +262,7 @@ class CartsBase(Structure):
         into: Name,
         *,
         on_conflict: Literal["sum", "max", "keep", "replace"] = "sum",
+        into_existing: bool = False,
         operation_id: Name | None = None,
         if_version: Version | None = None,
         lifetime: Duration | None = None,
@@ -270,12 +271,13 @@ class CartsBase(Structure):
         """Moves the lines of `source` to `into`, and ends `source`. It is safe to repeat.
 
         For a line that both have, `on_conflict` sums the quantities, takes their max, keeps the
-        line of `into`, or replaces it.
+        line of `into`, or replaces it. A missing `into` is created, unless `into_existing` is set.
 
         `if_version` concerns `source`. The lifetime and the result concern `into`.
         """
         request = _request(operation_id, if_version, lifetime, with_lines=with_lines)
         request["on_conflict"] = choice(on_conflict, _POLICIES, "on_conflict")
+        request["into_existing"] = bool(into_existing)
         return await self._change("cart_merge", source, request, into)
 
 

@@ -79,6 +79,8 @@ class CartOutcome(Enum):
     """This checkout won, and has been completed."""
     NO_SUCH_CHECKOUT = 11
     """It never won, or the cart has forgotten its ID."""
+    NO_TARGET = 12
+    """For a merge with `into_existing`."""
 
 
 @dataclass(frozen=True, slots=True)

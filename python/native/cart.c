@@ -23,9 +23,9 @@ static const converter as_change =
 #undef F
 
 #define F(name) FIELD(caskit_cart_request, name)
-static const converter as_request =
-    STRUCT(caskit_cart_request, F(operation_id), F(expected_incarnation), F(expected_version),
-           F(lifetime_ms), F(with_lines), F(if_absent), F(on_conflict), F(lapse_ms));
+static const converter as_request = STRUCT(
+    caskit_cart_request, F(operation_id), F(expected_incarnation), F(expected_version),
+    F(lifetime_ms), F(with_lines), F(if_absent), F(on_conflict), F(lapse_ms), F(into_existing));
 #undef F
 
 #define F(name) FIELD(caskit_cart_result, name)

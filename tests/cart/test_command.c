@@ -81,6 +81,7 @@ static void a_merge_takes_each_policy_by_name(void **state) {
                         "  caskit cart create $policy A 3 5 >/dev/null;"
                         "  caskit cart merge g $policy --on-conflict $policy; done"),
                   0, "A\t5\t7\nA\t3\t7\nA\t3\t5\nA\t2\t7\n");
+    assert_warns(shell("caskit cart merge sum nobody --into-existing"), 1, "into does not exist");
 }
 
 static void a_checkout_is_completed_or_lapses(void **state) {

@@ -137,6 +137,29 @@ static void a_merge_that_a_seal_shuts_out_begins_again(void **state) {
     assert_cart("next", "A:3@5(old) B:2@5(old) U:1");
 }
 
+static void end_user(void) {
+    assert_outcome(caskit_cart_delete(carts, S("user"), NULL, OUT), "applied");
+}
+
+static void a_merge_into_an_existing_cart_never_makes_one(void **state) {
+    caskit_cart *unlucky = open_unlucky();
+    for (uint32_t policy = 0; policy < COUNT(merged); policy++) {
+        caskit_cart_request request =
+            CASKIT_CART_REQUEST(.on_conflict = policy, .into_existing = 1);
+        for (size_t write = ANNOUNCE; write <= APPLY; write++) {
+            plan_fault(CASKIT_CART_MAX, write, false);
+            fault.meanwhile = end_user;
+            assert_outcome(caskit_cart_merge(unlucky, S("guest"), S("user"), &request, OUT),
+                           "no_target");
+            assert_cart("guest", "G:1 A:2@7(new) B:4");
+            assert_cart("user", "missing");
+        }
+        fill_carts();
+        assert_outcome(caskit_cart_merge(carts, S("guest"), S("user"), &request, OUT), "applied");
+        assert_merged_once(policy);
+    }
+}
+
 static void the_policy_is_checked_and_is_part_of_the_operation(void **state) {
     fill_carts();
     assert_fails(merge_by(carts, 4), CASKIT_INVALID_ARGUMENT, "on_conflict");
@@ -163,6 +186,7 @@ int main(void) {
         CART_TEST(a_merge_that_was_only_announced_binds_nobody),
         CART_TEST(a_forgotten_announcement_does_not_become_a_sum),
         CART_TEST(a_merge_that_a_seal_shuts_out_begins_again),
+        CART_TEST(a_merge_into_an_existing_cart_never_makes_one),
         CART_TEST(the_policy_is_checked_and_is_part_of_the_operation),
         CART_TEST(a_merge_with_a_policy_takes_nine_round_trips),
     };

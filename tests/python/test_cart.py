@@ -91,6 +91,7 @@ def test_merge_policies(form: Any, client: Client, policy: str, quantity: int, p
     carts.add("ann", "tea", 3, unit_price=5)
     with pytest.raises(ValueError, match="on_conflict"):
         carts.merge("guest", "ann", on_conflict="min")
+    assert carts.merge("guest", "bob", into_existing=True).outcome is CartOutcome.NO_TARGET
     merged = carts.merge("guest", "ann", on_conflict=policy, with_lines=True)
     assert merged.lines == (CartLine("tea", quantity, price),)
 

@@ -24,8 +24,8 @@ static caskit_status check_fields_of_one_call(const caskit_cart_request *request
     if (request->if_absent && request->expected_incarnation) {
         return CK_INVALID(error, "a cart cannot be both absent and of an expected incarnation");
     }
-    if (request->on_conflict && verb != CART_MERGE) {
-        return CK_INVALID(error, "on_conflict is only for a merge");
+    if ((request->on_conflict || request->into_existing) && verb != CART_MERGE) {
+        return CK_INVALID(error, "on_conflict and into_existing are only for a merge");
     }
     if (request->on_conflict > CASKIT_CART_REPLACE) {
         return CK_INVALID(error, "on_conflict is not a caskit_cart_on_conflict");
@@ -171,8 +171,8 @@ static caskit_status read_operation(cart_order *order, const cart_arguments *giv
     } else if (given->verb == CART_MERGE) {
         caskit__pack_bytes(summary, given->into);
     }
-    if (order->request.on_conflict != CASKIT_CART_SUM) {
-        caskit__pack_uint(summary, order->request.on_conflict);
+    if (order->merge_terms) {
+        caskit__pack_uint(summary, order->merge_terms);
     }
     if (summary->failed) {
         return CK_NO_MEMORY(error);
@@ -186,6 +186,8 @@ caskit_status caskit__cart_order(cart_order *order, const cart_arguments *given,
                                  caskit_error *error) {
     *order = (cart_order){.verb = given->verb};
     CK_TRY(read_request(&order->request, given, error));
+    order->merge_terms =
+        order->request.on_conflict | (order->request.into_existing ? MERGE_INTO_EXISTING : 0U);
     if (!order->request.operation_id.data) {
         return given->verb == CART_EDIT ? read_changes(&order->edits, given, NULL, error)
                                         : CASKIT_OK;

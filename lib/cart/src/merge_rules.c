@@ -2,18 +2,19 @@
 
 #include <caskit-private/checks.h>
 
-/* An announcement is stored in a verdict's place, as this plus the policy. */
+/* An announcement is stored in a verdict's place, as this plus the terms. */
 enum {
     ANNOUNCED = 16
 };
 
 static bool is_announcement(uint64_t recorded) {
-    return recorded > ANNOUNCED && recorded <= ANNOUNCED + CASKIT_CART_REPLACE;
+    return recorded > ANNOUNCED &&
+           recorded <= ANNOUNCED + MERGE_INTO_EXISTING + CASKIT_CART_REPLACE;
 }
 
 static void announce(const merge_plan *plan, cart_turn *turn) {
     cart_state *cart = &turn->cart;
-    cart->merges.added = (cart_entry){plan->merge.id, ANNOUNCED + plan->order->request.on_conflict};
+    cart->merges.added = (cart_entry){plan->merge.id, ANNOUNCED + plan->order->merge_terms};
     cart->merge_count++;
     turn->effect = turn->effect == CART_KEEP ? CART_NOTE : turn->effect;
 }
@@ -27,15 +28,17 @@ caskit_status caskit__cart_prepare_target_rule(void *context, cart_turn *turn,
                                                caskit_error *error) {
     (void)error;
     merge_plan *plan = context;
-    /* Without a value to name, a target that came and went could not be told from a new one. */
-    if (turn->cart.phase == CART_VACANT) {
+    if (turn->cart.phase == CART_VACANT && plan->order->request.into_existing) {
+        turn->outcome = CASKIT_CART_NO_TARGET;
+    } else if (turn->cart.phase == CART_VACANT) {
+        /* Without a value to name, a target that came and went could not be told from a new one. */
         leave_foothold(turn, CK_MAX(plan->source_lifetime_ms, turn->cart.lifetime_ms));
     } else if (turn->cart.phase == CART_CHECKED_OUT) {
         turn->outcome = CASKIT_CART_TARGET_CHECKED_OUT;
     }
     plan->merge.target_value = turn->value_incarnation;
     plan->merge.target_merges = turn->cart.merge_count;
-    if (!turn->outcome && plan->order->request.on_conflict != CASKIT_CART_SUM) {
+    if (!turn->outcome && plan->order->merge_terms) {
         announce(plan, turn);
     }
     return CASKIT_OK;
@@ -76,7 +79,7 @@ caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_er
     cart->phase = CART_MERGING;
     cart->merge = plan->merge;
     turn->effect = CART_NOTE;
-    if (plan->order->request.on_conflict != CASKIT_CART_SUM) {
+    if (plan->order->merge_terms) {
         seal_if_safe(cart);
     }
     return CASKIT_OK;
@@ -115,14 +118,15 @@ static caskit_status take_lines(merge_trial *trial, cart_turn *turn, caskit_erro
 }
 
 /* A refusal is recorded too, or a slow client could apply the merge after its source has thawed. */
-static caskit_status rule_on(merge_trial *trial, caskit_cart_on_conflict policy, cart_turn *turn,
+static caskit_status rule_on(merge_trial *trial, uint64_t terms, cart_turn *turn,
                              caskit_error *error) {
     cart_state *cart = &turn->cart;
-    trial->edits.on_conflict = policy;
+    trial->edits.on_conflict = (caskit_cart_on_conflict)(terms % MERGE_INTO_EXISTING);
+    bool has_ended = cart->phase == CART_VACANT && (terms & MERGE_INTO_EXISTING);
     turn->effect = CART_NOTE;
     if (cart->phase == CART_CHECKED_OUT) {
         trial->verdict = MERGE_CHECKED_OUT;
-    } else if (cart->phase == CART_MERGING) {
+    } else if (cart->phase == CART_MERGING || has_ended) {
         trial->verdict = MERGE_BUSY;
     } else if (trial->no_room) {
         trial->verdict = MERGE_TOO_FULL;
@@ -147,7 +151,7 @@ caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_e
         trial->verdict = MERGE_LOST;
     } else if (caskit__recent_ids_find(&cart->merges, merge->id, &recorded)) {
         if (is_announcement(recorded)) {
-            return rule_on(trial, (caskit_cart_on_conflict)(recorded - ANNOUNCED), turn, error);
+            return rule_on(trial, recorded - ANNOUNCED, turn, error);
         }
         bool known = recorded >= MERGE_APPLIED && recorded <= MERGE_TOO_FULL;
         trial->verdict = known ? (cart_verdict)recorded : MERGE_FORGOTTEN;

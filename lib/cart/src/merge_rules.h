@@ -5,8 +5,8 @@
  * merge, once and for all; and by that verdict end or thaw the source. The frozen source holds all
  * that the last two steps need, so that any client can take them.
  *
- * Release 1.0.0 knows only how to sum. So for any other policy, the survey announces the merge in
- * the target, by an entry that holds the policy until the verdict replaces it. 1.0.0 takes that
+ * Release 1.0.0 knows only the plain sum. So for any other terms, the survey announces the merge in
+ * the target, by an entry that holds the terms until the verdict replaces it. 1.0.0 takes that
  * entry for a verdict that it cannot know, and never applies the merge. It would still thaw the
  * source as "in doubt", so the source is sealed against it wherever that is safe.
  */
@@ -19,7 +19,7 @@
 typedef enum cart_verdict {
     MERGE_APPLIED = 1,
     MERGE_CHECKED_OUT = 2,
-    MERGE_BUSY = 3, /* The target was itself being merged. */
+    MERGE_BUSY = 3, /* The target was itself being merged, or had ended: survey it again. */
     MERGE_TOO_FULL = 4,
     MERGE_LOST,      /* The target is gone, and whatever was merged with it. */
     MERGE_FORGOTTEN, /* The target is there, and may or may not have the lines. */

@@ -34,6 +34,12 @@ typedef enum cart_verb {
     CART_COMPLETE = 6,
 } cart_verb;
 
+/* The terms of a merge are its caskit_cart_on_conflict plus this flag. They are 0 for a plain sum.
+ */
+enum {
+    MERGE_INTO_EXISTING = 4
+};
+
 /* A caller's checked request. */
 typedef struct cart_order {
     cart_verb verb;
@@ -41,6 +47,7 @@ typedef struct cart_order {
     cart_entry operation;
     uint64_t new_lifetime_ms;
     cart_edits edits;
+    unsigned merge_terms;
 } cart_order;
 
 /* Reopens a cart whose checkout has lapsed. It comes before every rule. */

@@ -19,6 +19,7 @@ typedef struct story {
     size_t actors;
     caskit_cart_on_conflict policy;
     bool merged[MAX_ACTORS]; /* Some call has said so of this guest cart. */
+    bool user_ended;
 } story;
 
 static caskit_bytes letter(uint64_t index) {
@@ -121,21 +122,35 @@ static bool fits_policy(caskit_cart_on_conflict policy, uint64_t quantity, uint6
                                      : __builtin_popcountll(quantity) == 1 && (quantity & guests);
 }
 
-SIM_SCENARIO(cart_merges_keep_their_policy, .faults = SIM_ALL & ~SIM_DATA_LOSS,
-             .max_skew_ms = 400) {
-    story *all = sim_alloc(sizeof *all);
+/* On a new client, whose connections no fault has broken. */
+static caskit_cart *open_carts(void) {
+    caskit_cart *carts;
+    sim_ok(caskit_cart_open(&carts, sim_client(NULL), "shop", NULL, NULL));
+    return carts;
+}
+
+/* Draws the number of guests and the policy too. */
+static void fill_carts(story *all) {
     all->actors = sim_random(2, MAX_ACTORS);
     all->policy = (caskit_cart_on_conflict)sim_random(CASKIT_CART_SUM, CASKIT_CART_REPLACE);
-    caskit_cart *carts;
+    caskit_cart *carts = open_carts();
     caskit_cart_result result = CASKIT_CART_RESULT();
-    sim_ok(caskit_cart_open(&carts, sim_client(NULL), "shop", NULL, NULL));
     sim_ok(caskit_cart_add(carts, USER, letter(0), SAVED_QUANTITY, 0, NULL, &result, NULL));
     for (size_t i = 0; i < all->actors; i++) {
         sim_ok(caskit_cart_add(carts, letter(i), letter(0), guest_quantity(i), 0, NULL, &result,
                                NULL));
     }
+    caskit_cart_close(carts);
+}
+
+SIM_SCENARIO(cart_merges_keep_their_policy, .faults = SIM_ALL & ~SIM_DATA_LOSS,
+             .max_skew_ms = 400) {
+    story *all = sim_alloc(sizeof *all);
+    fill_carts(all);
     play(all, sign_in);
 
+    caskit_cart *carts = open_carts();
+    caskit_cart_result result = CASKIT_CART_RESULT();
     uint64_t gone = 0;
     for (size_t i = 0; i < all->actors; i++) {
         caskit_status status = caskit_cart_read(carts, letter(i), &result, NULL);
@@ -149,5 +164,38 @@ SIM_SCENARIO(cart_merges_keep_their_policy, .faults = SIM_ALL & ~SIM_DATA_LOSS,
     sim_check(result.version == 1 + (uint64_t)__builtin_popcountll(gone),
               "a merge applied twice, or not at all");
     sim_check(fits_policy(all->policy, result.total_quantity, gone), "a merge lost its policy");
+    caskit_cart_close(carts);
+}
+
+/* One actor ends the user's cart and the others sign in, so nobody may make it again. */
+static void sign_in_or_order(void *context, size_t actor) {
+    story *all = context;
+    caskit_cart *carts = all->handles[actor];
+    caskit_cart_result result = CASKIT_CART_RESULT();
+    sim_sleep_us((int64_t)sim_random(0, 2000));
+    if (actor == 0) {
+        caskit_cart_delete(carts, USER, NULL, &result, NULL);
+        all->user_ended = result.done;
+    } else {
+        caskit_cart_request request =
+            CASKIT_CART_REQUEST(.on_conflict = all->policy, .into_existing = 1);
+        caskit_cart_merge(carts, letter(actor), USER, &request, &result, NULL);
+    }
+}
+
+SIM_SCENARIO(cart_merges_make_no_target, .faults = SIM_ALL, .max_skew_ms = 400) {
+    story *all = sim_alloc(sizeof *all);
+    fill_carts(all);
+    play(all, sign_in_or_order);
+
+    caskit_cart *carts = open_carts();
+    caskit_status status = CASKIT_OK;
+    /* The guests come first, since a read of one finishes its merge. */
+    for (size_t i = 0; i <= all->actors; i++) {
+        caskit_cart_result result = CASKIT_CART_RESULT();
+        status = caskit_cart_read(carts, i < all->actors ? letter(i) : USER, &result, NULL);
+        caskit_cart_lines_free(result.lines);
+    }
+    sim_check(status == CASKIT_NOT_FOUND || !all->user_ended, "a merge made its target");
     caskit_cart_close(carts);
 }

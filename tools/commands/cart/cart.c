@@ -107,6 +107,7 @@ static const cli_option merge_options[] = {
      "for a line that both have: sum the quantities (the default), take their max, keep the line "
      "of INTO, or replace it",
      false},
+    {"--into-existing", NULL, "exit 1 if INTO does not exist, instead of creating it", false},
     OF_ANY_CHANGE,
     {0},
 };

@@ -49,7 +49,8 @@ bool cart_job_begin(cart_job *job, cli_context *cli) {
     *job = (cart_job){
         .cli = cli,
         .cart = CASKIT_STR(cli->arguments[0]),
-        .request = CASKIT_CART_REQUEST(.with_lines = 1, .if_absent = cli_has(cli, "--if-absent")),
+        .request = CASKIT_CART_REQUEST(.with_lines = 1, .if_absent = cli_has(cli, "--if-absent"),
+                                       .into_existing = cli_has(cli, "--into-existing")),
         .result = CASKIT_CART_RESULT(),
     };
     caskit_cart_request *request = &job->request;
@@ -114,6 +115,8 @@ static bool accepted(cli_context *cli, uint32_t outcome) {
         return cli_fail(cli, CLI_NO, "this checkout has already been completed");
     case CASKIT_CART_NO_SUCH_CHECKOUT:
         return cli_fail(cli, CLI_NO, "the cart knows of no checkout with this --op-id");
+    case CASKIT_CART_NO_TARGET:
+        return cli_fail(cli, CLI_NO, "the cart to merge into does not exist");
     default:
         return true;
     }

@@ -97,6 +97,8 @@ typedef struct caskit_cart_request {
     uint32_t if_absent;
     uint32_t on_conflict; /* Only for a merge: a caskit_cart_on_conflict. */
     uint64_t lapse_ms;    /* Only for a checkout: the cart reopens after this time. 0 for never. */
+    /* Only for a merge: 1 refuses it if there is no target, which it would otherwise create. */
+    uint64_t into_existing;
 } caskit_cart_request;
 #define CASKIT_CART_REQUEST(...) CASKIT_STRUCT(caskit_cart_request, __VA_ARGS__)
 
@@ -113,6 +115,7 @@ typedef enum caskit_cart_outcome {
     CASKIT_CART_EXISTS = 9,             /* For a request with `if_absent`. */
     CASKIT_CART_COMPLETED = 10,         /* This checkout won, and has been completed. */
     CASKIT_CART_NO_SUCH_CHECKOUT = 11,  /* It never won, or the cart has forgotten its ID. */
+    CASKIT_CART_NO_TARGET = 12,         /* For a merge with `into_existing`. */
 } caskit_cart_outcome;
 
 /* The answer, and the cart as the call left it. It is all zeros after a failure. */
