@@ -85,11 +85,15 @@ class Build:
         self.site = site
         self.command = [str(programs / "caskit"), "--servers", site.servers, "--timeout", "20s"]
 
-    def run(self, arguments: str, exits: int = 0, lines: Iterable[str] = ()) -> str:
-        """Returns the output, with spaces for tabs and without its last line feed."""
-        done = subprocess.run([*self.command, *shlex.split(arguments)], cwd=self.site.directory,
+    def attempt(self, arguments: str,
+                lines: Iterable[str] = ()) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([*self.command, *shlex.split(arguments)], cwd=self.site.directory,
                               input="".join(f"{line}\n" for line in lines), text=True,
                               capture_output=True)
+
+    def run(self, arguments: str, exits: int = 0, lines: Iterable[str] = ()) -> str:
+        """Returns the output, with spaces for tabs and without its last line feed."""
+        done = self.attempt(arguments, lines)
         expect(done.returncode, exits, f"the exit code of '{arguments}' ({done.stderr.strip()})")
         return done.stdout.replace("\t", " ").removesuffix("\n")
 

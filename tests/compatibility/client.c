@@ -159,13 +159,23 @@ static void add_to_cart(const char *cart, const char *sku) {
 }
 
 /* The name of the source is also the operation ID. */
-static void merge_carts(const char *from, const char *into) {
+static void merge_as(caskit_cart_request request, const char *from, const char *into) {
     caskit_cart_result result = CASKIT_CART_RESULT();
-    must(caskit_cart_merge(carts, CASKIT_STR(from), CASKIT_STR(into),
-                           &CASKIT_CART_REQUEST(.operation_id = CASKIT_STR(from)), &result,
-                           &error));
+    request.operation_id = CASKIT_STR(from);
+    must(caskit_cart_merge(carts, CASKIT_STR(from), CASKIT_STR(into), &request, &result, &error));
     puts(caskit_cart_outcome_name(result.outcome));
 }
+
+static void merge_carts(const char *from, const char *into) {
+    merge_as(CASKIT_CART_REQUEST(), from, into);
+}
+
+/* The headers of 1.0.0 lack this macro, and merge policies too. */
+#ifdef CASKIT_CART_UNCHANGED
+static void merge_by_max(const char *from, const char *into) {
+    merge_as(CASKIT_CART_REQUEST(.on_conflict = CASKIT_CART_MAX), from, into);
+}
+#endif
 
 static void plan_crash(const char *name, const char *readings) {
     (void)name;
@@ -178,9 +188,17 @@ static void run_job(const char *job, const char *name, const char *argument) {
         const char *job;
         void (*run)(const char *name, const char *argument);
     } jobs[] = {
-        {"value", update_value}, {"hit", hit},          {"count", count},
-        {"lock", hold_lock},     {"id", take_id},       {"cart", add_to_cart},
-        {"merge", merge_carts},  {"crash", plan_crash},
+        {"value", update_value},
+        {"hit", hit},
+        {"count", count},
+        {"lock", hold_lock},
+        {"id", take_id},
+        {"cart", add_to_cart},
+        {"merge", merge_carts},
+        {"crash", plan_crash},
+#ifdef CASKIT_CART_UNCHANGED
+        {"merge-by-max", merge_by_max},
+#endif
     };
     for (size_t i = 0; i < sizeof jobs / sizeof jobs[0]; i++) {
         if (strcmp(job, jobs[i].job) == 0) {

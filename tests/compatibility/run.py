@@ -1,4 +1,7 @@
-"""Runs the cases of one part on two builds, once with each build going first."""
+"""Runs the cases of one part on two builds, once with each build going first.
+
+The cases of opt_in run once, with the release first.
+"""
 
 import argparse
 import signal
@@ -9,12 +12,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Callable
 
+import opt_in
 import races
 import stored
 from builds import Build, Site
 
 CASE_TIME_LIMIT_S = 120
-PARTS = {"stored": stored, "races": races}
+PARTS = {"stored": stored, "races": races, "opt_in": opt_in}
 
 
 def time_out(*_: object) -> None:
@@ -47,7 +51,8 @@ def main() -> None:
 
     signal.signal(signal.SIGALRM, time_out)
     old, new = (path.resolve() for path in arguments.builds)
-    results = [passes(case, *order) for case in cases for order in [(old, new), (new, old)]]
+    orders = [(old, new)] if arguments.part == "opt_in" else [(old, new), (new, old)]
+    results = [passes(case, *order) for case in cases for order in orders]
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     sys.exit(not all(results))
 
