@@ -1,6 +1,5 @@
 #include "database.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -22,19 +21,24 @@ static void expect(sqlite3 *database, int code, int wanted) {
     }
 }
 
-/* Each letter of `types` binds one argument: t for text, n for a 64-bit number. */
-static sqlite3_stmt *prepare(sqlite3 *database, const char *sql, const char *types, ...) {
+/* One parameter of a statement: its text, or else its number. */
+typedef struct value {
+    const char *text;
+    int64_t number;
+} value;
+#define TEXT(given) ((value){.text = (given)})
+#define NUMBER(given) ((value){.number = (int64_t)(given)})
+#define MAX_VALUES 5
+#define WITH(...) ((value[MAX_VALUES]){__VA_ARGS__})
+
+static sqlite3_stmt *prepare(sqlite3 *database, const char *sql, const value *values) {
     sqlite3_stmt *statement;
     expect(database, sqlite3_prepare_v2(database, sql, -1, &statement, NULL), SQLITE_OK);
-    va_list values;
-    va_start(values, types);
-    for (int i = 0; types[i]; i++) {
-        int code = types[i] == 't'
-                       ? sqlite3_bind_text(statement, i + 1, va_arg(values, const char *), -1, NULL)
-                       : sqlite3_bind_int64(statement, i + 1, va_arg(values, int64_t));
+    for (int i = 0; values && i < MAX_VALUES && i < sqlite3_bind_parameter_count(statement); i++) {
+        int code = values[i].text ? sqlite3_bind_text(statement, i + 1, values[i].text, -1, NULL)
+                                  : sqlite3_bind_int64(statement, i + 1, values[i].number);
         expect(database, code, SQLITE_OK);
     }
-    va_end(values);
     return statement;
 }
 
@@ -69,7 +73,9 @@ static item_list read_items(sqlite3_stmt *statement) {
 static void write_items(sqlite3 *database, const char *sql, const char *owner,
                         const item_list *items) {
     for (const item *row = items->each; row < items->each + items->count; row++) {
-        run(prepare(database, sql, "ttnn", owner, row->sku, row->quantity, row->unit_price));
+        run(prepare(
+            database, sql,
+            WITH(TEXT(owner), TEXT(row->sku), NUMBER(row->quantity), NUMBER(row->unit_price))));
     }
 }
 
@@ -83,56 +89,57 @@ sqlite3 *database_open(const char *path) {
 }
 
 void database_set_prices(sqlite3 *database, const item_list *prices) {
-    run(prepare(database, "BEGIN IMMEDIATE", ""));
+    run(prepare(database, "BEGIN IMMEDIATE", NULL));
     write_items(database, "REPLACE INTO prices VALUES (?2, ?4)", "", prices);
-    run(prepare(database, "COMMIT", ""));
+    run(prepare(database, "COMMIT", NULL));
 }
 
 item_list database_prices(sqlite3 *database) {
-    return read_items(prepare(database, "SELECT sku, 0, price FROM prices", ""));
+    return read_items(prepare(database, "SELECT sku, 0, price FROM prices", NULL));
 }
 
 void database_save_cart(sqlite3 *database, const page *cart) {
-    run(prepare(database, "BEGIN IMMEDIATE", ""));
+    run(prepare(database, "BEGIN IMMEDIATE", NULL));
     if (run(prepare(database,
                     "INSERT INTO carts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE"
                     " SET incarnation = ?2, version = ?3 WHERE incarnation != ?2 OR version < ?3"
                     " RETURNING 1",
-                    "tnn", cart->cart, cart->incarnation, cart->version))) {
-        run(prepare(database, "DELETE FROM cart_lines WHERE cart = ?", "t", cart->cart));
+                    WITH(TEXT(cart->cart), NUMBER(cart->incarnation), NUMBER(cart->version))))) {
+        run(prepare(database, "DELETE FROM cart_lines WHERE cart = ?", WITH(TEXT(cart->cart))));
         write_items(database, "INSERT INTO cart_lines VALUES (?, ?, ?, ?)", cart->cart,
                     &cart->items);
     }
-    run(prepare(database, "COMMIT", ""));
+    run(prepare(database, "COMMIT", NULL));
 }
 
 item_list database_saved_cart(sqlite3 *database, const char *cart) {
     return read_items(prepare(
-        database, "SELECT sku, quantity, price FROM cart_lines WHERE cart = ? ORDER BY rowid", "t",
-        cart));
+        database, "SELECT sku, quantity, price FROM cart_lines WHERE cart = ? ORDER BY rowid",
+        WITH(TEXT(cart))));
 }
 
 uint64_t database_paid_orders(sqlite3 *database, const char *customer) {
     return run(prepare(database,
-                       "SELECT count(*) FROM orders WHERE customer = ? AND state = 'paid'", "t",
-                       customer));
+                       "SELECT count(*) FROM orders WHERE customer = ? AND state = 'paid'",
+                       WITH(TEXT(customer))));
 }
 
 void database_hold(sqlite3 *database, const char *payment_id, uint64_t number, const page *cart) {
-    run(prepare(database, "BEGIN IMMEDIATE", ""));
+    run(prepare(database, "BEGIN IMMEDIATE", NULL));
     if (run(prepare(database,
                     "INSERT INTO orders VALUES (?, ?, ?, ?, ?, 'held')"
                     " ON CONFLICT (payment) DO NOTHING RETURNING 1",
-                    "tnttn", payment_id, number, cart->customer, cart->cart, cart->total))) {
+                    WITH(TEXT(payment_id), NUMBER(number), TEXT(cart->customer), TEXT(cart->cart),
+                         NUMBER(cart->total))))) {
         write_items(database, "INSERT INTO order_lines VALUES (?, ?, ?, ?)", payment_id,
                     &cart->items);
     }
-    run(prepare(database, "COMMIT", ""));
+    run(prepare(database, "COMMIT", NULL));
 }
 
 bool database_next_held(sqlite3 *database, held_order *order) {
     sqlite3_stmt *statement =
-        prepare(database, "SELECT cart, payment FROM orders WHERE state = 'held'", "");
+        prepare(database, "SELECT cart, payment FROM orders WHERE state = 'held'", NULL);
     bool found = sqlite3_step(statement) == SQLITE_ROW;
     if (found) {
         copy_name(order->cart, statement, 0);
@@ -147,10 +154,10 @@ uint64_t database_settle(sqlite3 *database, const char *payment_id, bool takes_m
     run(prepare(database,
                 "UPDATE OR IGNORE orders SET state = 'paid'"
                 " WHERE payment = ? AND state = 'held' AND ?",
-                "tn", payment_id, (int64_t)takes_money));
+                WITH(TEXT(payment_id), NUMBER(takes_money))));
     run(prepare(database,
-                "UPDATE orders SET state = 'released' WHERE payment = ? AND state = 'held'", "t",
-                payment_id));
+                "UPDATE orders SET state = 'released' WHERE payment = ? AND state = 'held'",
+                WITH(TEXT(payment_id))));
     return run(prepare(database, "SELECT number FROM orders WHERE payment = ? AND state = 'paid'",
-                       "t", payment_id));
+                       WITH(TEXT(payment_id))));
 }

@@ -80,7 +80,7 @@ static void shop(void *context, size_t actor) {
         caskit_cart_result result = CASKIT_CART_RESULT();
         caskit_cart_read(carts, CART, &result, NULL);
         note(all, &result);
-        sim_sleep_us((int64_t)sim_random(0, MAX_LAPSE_MS * 500));
+        sim_sleep_us((int64_t)sim_random(0, MAX_LAPSE_MS * UINT64_C(500)));
         caskit_cart_add(carts, CART, CASKIT_STR("tea"), 1, 450, NULL, &result, NULL);
         note(all, &result);
         pay(all, carts, actor * ROUNDS + round);
