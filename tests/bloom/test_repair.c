@@ -162,13 +162,22 @@ static void the_wrong_items_are_refused_and_not_stored(void **state) {
 /* The many old stand-ins have all items, so the average lost page lacks next to nothing. */
 static void a_recent_loss_does_not_hide_among_old_ones(void **state) {
     caskit_bloom *filter = create_filter(fixture.client, EXACT(.capacity = UINT64_C(3) * ITEMS));
-    add_range(filter, 0, 100);
+    add_range(filter, 0, ITEMS);
     lose_pages(filter, 0, 100);
-    add_range(filter, 100, UINT64_C(3) * ITEMS);
+    add_range(filter, ITEMS, UINT64_C(2) * ITEMS);
     lose_pages(filter, 100, 1);
-    assert_fails(repair_from(filter, NULL, 0, 100), CASKIT_STATE_LOST, "1 of the lost pages");
+    assert_fails(repair_from(filter, NULL, 0, ITEMS), CASKIT_STATE_LOST, "1 of the lost pages");
     require(report.healed_pages == 100 && report.lost_pages == 1);
     assert_still_lost(filter, 1);
+}
+
+static void many_later_adds_do_not_hide_a_shortfall(void **state) {
+    caskit_bloom *filter = create_filter(fixture.client, EXACT(.capacity = UINT64_C(10) * ITEMS));
+    add_range(filter, 0, ITEMS / 10);
+    lose_pages(filter, 0, 200);
+    add_range(filter, ITEMS, UINT64_C(10) * ITEMS);
+    assert_fails(repair_from(filter, NULL, 0, ITEMS / 100), CASKIT_STATE_LOST, "too few");
+    assert_int_equal(check_range(filter, 0, ITEMS / 10).absent, 0);
 }
 
 static void force_heals_what_cannot_be_checked(void **state) {
@@ -243,6 +252,23 @@ static void a_repair_stopped_at_any_step_forgets_nothing(void **state) {
     require(stops > 10);
 }
 
+/* The first repair dies when it has written its items to more pages than a sample has. */
+static void a_killed_pass_does_not_excuse_the_next_repair(void **state) {
+    static outage crash;
+    const uint64_t all = UINT64_C(10) * ITEMS;
+    caskit_bloom *filter = create_filter(fixture.client, EXACT(.capacity = all));
+    add_range(filter, 0, all);
+    lose_pages(filter, 0, 500);
+    assert_ok(begin(open_with_outage(&crash),
+                    &CASKIT_BLOOM_REPAIR_OPTIONS(.memory_bytes = UINT64_C(32) * 15000)));
+    uint64_t writes = sum_of_stat("cmd_set");
+    crash.steps_left = 340;
+    require(give(0, ITEMS) != CASKIT_OK);
+    assert_in_range(sum_of_stat("cmd_set") - writes, 257, 400);
+    assert_fails(repair_from(filter, NULL, ITEMS, all - ITEMS), CASKIT_STATE_LOST, "too few");
+    assert_still_lost(filter, 500);
+}
+
 static void a_repair_brings_back_no_dropped_or_replaced_filter(void **state) {
     caskit_bloom *filter = filter_with_lost_pages(0);
     assert_ok(caskit_bloom_save(filter, "saved", &fixture.error));
@@ -310,10 +336,12 @@ int main(void) {
         REPAIR_TEST(repeats_do_not_make_up_for_missing_items),
         REPAIR_TEST(the_wrong_items_are_refused_and_not_stored),
         REPAIR_TEST(a_recent_loss_does_not_hide_among_old_ones),
+        REPAIR_TEST(many_later_adds_do_not_hide_a_shortfall),
         REPAIR_TEST(force_heals_what_cannot_be_checked),
         REPAIR_TEST(a_page_that_is_lost_after_the_begin_stays_lost),
         REPAIR_TEST(a_failed_add_keeps_the_pages_in_doubt),
         REPAIR_TEST(a_repair_stopped_at_any_step_forgets_nothing),
+        REPAIR_TEST(a_killed_pass_does_not_excuse_the_next_repair),
         REPAIR_TEST(a_repair_brings_back_no_dropped_or_replaced_filter),
         REPAIR_TEST(a_windowed_filter_is_refused),
         REPAIR_TEST(wrong_use_is_refused),

@@ -144,16 +144,18 @@ caskit_status caskit__coverage_require_all(const bloom_coverage *coverage, caski
     page_means sound = means_of(coverage, false);
     page_means lost = means_of(coverage, true);
     double missing = sound.unmarked - lost.unmarked;
+    /* Later adds that were not given must not make a shortfall look small. */
+    double needed = sound.held - lost.unmarked;
     /* Later adds fall on the pages as Poisson has it. Stand-ins with none count as having one. */
     double lost_pages = (double)coverage->lost.pages;
     double variance =
         (lost.unmarked + 1 / lost_pages) * (1 / (double)coverage->sound.pages + 1 / lost_pages);
-    double allowed = fmax(TOLERATED_SHARE * sound.held, DEVIATIONS * sqrt(variance));
-    if (missing > fmin(allowed, GROSS_SHARE * sound.held)) {
+    double allowed = fmax(TOLERATED_SHARE * needed, DEVIATIONS * sqrt(variance));
+    if (missing > fmin(allowed, GROSS_SHARE * needed)) {
         return CK_FAIL(error, CASKIT_STATE_LOST,
                        "too few items: they lack about %.0f%% of what the sound pages hold, so "
                        "nothing was healed; give all that were added, or force the repair",
-                       100 * missing / sound.held);
+                       100 * missing / needed);
     }
     return CASKIT_OK;
 }
