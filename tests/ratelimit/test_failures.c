@@ -174,7 +174,9 @@ static void open_for_a_crowd(crowd *scene, const char *address, uint64_t timeout
         "1/1h", ON_FAILURE(ALLOW));
 }
 
-static void check_crowd_behind_slow_replies(size_t threads, int64_t delay_ms, uint64_t timeout_ms) {
+/* Returns how many callers were waiting for the server at a time, on average and at the least. */
+static uint64_t check_crowd_behind_slow_replies(size_t threads, int64_t delay_ms,
+                                                uint64_t timeout_ms) {
     limiter_case spender;
     limiter_open_on(&spender, fixture.client, "1/1h", NULL);
     assert_true(limiter_hit(&spender, 1).allowed);
@@ -182,12 +184,15 @@ static void check_crowd_behind_slow_replies(size_t threads, int64_t delay_ms, ui
     slow_relay_start(&slow, &fixture.servers[0], delay_ms * 1000);
     crowd scene = {0};
     open_for_a_crowd(&scene, slow.address, timeout_ms);
+    int64_t began_us = monotonic_us();
     assert_int_equal(race_threads(threads, hit_in_a_crowd, &scene), 0);
+    int64_t elapsed_ms = (monotonic_us() - began_us) / 1000;
     slow_relay_stop(&slow);
     assert_int_equal(scene.admitted, 0);
     require(scene.answered > 0);
     limiter_close(&scene.api);
     limiter_close(&spender);
+    return scene.answered * (uint64_t)delay_ms / (uint64_t)elapsed_ms;
 }
 
 static void a_crowd_behind_slow_replies_is_never_admitted(void **state) {
@@ -222,7 +227,9 @@ static void a_steady_crowd_still_fails_open_when_the_server_falls_silent(void **
 /* More come than the journal lets at one subject at a time. */
 static void with_the_journal_a_crowd_is_never_admitted(void **state) {
     limiters_journal = true;
-    check_crowd_behind_slow_replies(5 * (size_t)CK_TURNS_AT_ONCE, 200, 700);
+    uint64_t at_a_time = check_crowd_behind_slow_replies(5 * (size_t)CK_TURNS_AT_ONCE, 200, 700);
+    /* One more goes straight in after a time-out. A busy machine only lowers the figure. */
+    assert_in_range(at_a_time, 0, CK_TURNS_AT_ONCE + 1);
 }
 
 static void with_the_journal_a_steady_crowd_still_fails_open(void **state) {

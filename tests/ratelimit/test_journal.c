@@ -282,16 +282,32 @@ static void the_option_is_0_or_1(void **state) {
                  CASKIT_INVALID_ARGUMENT, "journal");
 }
 
+static tap_action append_before_a_fold(void *context, const tap_step *step) {
+    bool *wanted = context;
+    if (*wanted && step->command && step->command->verb == CK_CAS && !stored()->journal.has_head) {
+        *wanted = false;
+        append_hit(TEST_CLOCK_START_MS, 1, 86400000);
+    }
+    return TAP_PASS;
+}
+
+/* With a rival, each call's first fold of the plain value loses to one more record. */
 static void records_behind_a_plain_value_do_not_pile_up(void **state) {
-    for (int refunds = 0; refunds <= 1; refunds++) {
+    for (int variant = 0; variant < 4; variant++) {
+        bool refunds = variant % 2;
+        bool rival_appends = false;
         flush_servers();
         limiter_case api;
         limiter_open(&api, "1/1d", NULL);
         limiter_hit(&api, 1);
         limiter_close(&api);
+        test_clock clock = TEST_CLOCK();
+        caskit_client *client =
+            tap_client(test_client(NULL, &clock), append_before_a_fold, &rival_appends);
         /* A new handle each time, as with the command. */
         for (int i = 0; i < 200; i++) {
-            limiter_open_on(&api, api.client, "1/1d", JOURNAL);
+            rival_appends = variant >= 2;
+            limiter_open_on(&api, client, "1/1d", JOURNAL);
             if (refunds) {
                 assert_ok(caskit_ratelimit_refund(api.limiter, CASKIT_STR("user"), CASKIT_STR("x"),
                                                   NULL, &fixture.error));

@@ -28,6 +28,7 @@ typedef struct story {
     caskit_shardcounter_database database;
     caskit_shardcounter_sync_options options;
     bool calm;
+    bool reloads_before_commit; /* Once, at the next commit that changes the row. */
     size_t add_count;
     uint64_t possible;              /* Adds that have begun, less those that were refused. */
     uint64_t acknowledged[WRITERS]; /* Adds that memcached has taken. */
@@ -104,12 +105,19 @@ static void write_row(story *all, const caskit_shardcounter_change *change) {
     (void)snprintf(all->checkpoint, TEXT_SIZE, "%s", change->checkpoint);
 }
 
+static uint64_t read_through(story *all, size_t client);
+
 static caskit_status commit(void *context, const char *old_cursor, const char *new_cursor,
                             caskit_shardcounter_change *const *changes, size_t count,
                             caskit_error *error) {
     (void)error;
     story *all = context;
     travel(all);
+    if (all->reloads_before_commit && count > 0) {
+        all->reloads_before_commit = false;
+        sim_evict(sim_one_in(4) ? ":post:" : ":post");
+        read_through(all, CLIENTS - 1);
+    }
     if (strcmp(old_cursor, all->cursor) != 0) {
         return CASKIT_CONTENTION;
     }
@@ -264,4 +272,23 @@ SIM_SCENARIO(counter_sync_loses_and_doubles_nothing, .faults = SIM_ALL, .max_ske
     sim_ok(caskit_shardcounter_get(all->handles[0], post, &live, NULL));
     sim_check((uint64_t)live.total == all->row, "memcached and the row disagree");
     sim_ok(caskit_shardcounter_close(all->handles[0], NULL));
+}
+
+/*
+ * The counter is lost between a merge and its commit, and a reader loads it from the old row. No
+ * add or sweep follows that would make a syncer look again, so that same step must bring it up.
+ */
+SIM_SCENARIO(counter_sync_catches_up_a_counter_loaded_before_the_commit, .faults = 0) {
+    story *all = sim_alloc(sizeof *all);
+    set_the_scene(all);
+    all->calm = true;
+    add(all, 0);
+    sync_to_the_end(all, WRITERS);
+
+    add(all, 1);
+    all->reloads_before_commit = true;
+    sync_to_the_end(all, WRITERS);
+    sim_check(!all->reloads_before_commit && all->row == all->possible, "the add was not synced");
+    sim_check(read_through(all, CLIENTS - 1) == all->row, "memcached is behind the row");
+    close_all(all);
 }
