@@ -77,6 +77,20 @@ bool evict(const char *key) {
     return holder && server_delete(holder, key);
 }
 
+static const char *hiding_place(const server *hidden) {
+    static char path[sizeof hidden->address + 8];
+    snprintf(path, sizeof path, "%s.hidden", hidden->address);
+    return path;
+}
+
+void hide_server(const server *hidden) {
+    require(rename(hidden->address, hiding_place(hidden)) == 0);
+}
+
+void show_server(const server *hidden) {
+    require(rename(hiding_place(hidden), hidden->address) == 0);
+}
+
 const caskit_bytes *many_posts(void) {
     static char texts[MAX_POSTS][16];
     static caskit_bytes names[MAX_POSTS];

@@ -35,6 +35,10 @@ void check_total(caskit_shardcounter_total found, caskit_status status, int64_t 
 /* Returns whether the key was there. */
 bool evict(const char *key);
 
+/* A hidden server keeps its values, and new clients cannot connect to it. */
+void hide_server(const server *hidden);
+void show_server(const server *hidden);
+
 /* "post0", "post1" and so on, lent until the program ends. */
 enum {
     MAX_POSTS = 2500

@@ -77,6 +77,18 @@ static void the_buffer_keeps_what_it_could_not_send(void **state) {
     assert_total(get(likes), CASKIT_OK, 9);
 }
 
+/* The second flush does not read its counter first, which would have found the dead connection. */
+static void a_restart_between_two_quick_flushes_drops_no_sum(void **state) {
+    test_clock clock = TEST_CLOCK();
+    caskit_shardcounter *likes = open_likes(test_client(NULL, &clock), NULL);
+    for (int64_t delta = 1; delta <= 2; delta++) {
+        server_restart(&fixture.servers[0]);
+        buffer(likes, POST, delta);
+        assert_ok(caskit_shardcounter_flush(likes, NULL, &fixture.error));
+        assert_total(get(open_likes(NULL, NULL)), CASKIT_OK, delta);
+    }
+}
+
 static tap_action lose_replies_to_adds(void *context, const tap_step *step) {
     return step->command && step->command->verb == CK_INCR ? TAP_LOSE_REPLY : TAP_PASS;
 }
@@ -241,6 +253,7 @@ int main(void) {
         COUNTER_TEST(the_buffer_is_flushed_by_age_by_size_and_on_close),
         COUNTER_TEST(a_flush_is_one_batch_of_adds_even_to_create_the_counters),
         COUNTER_TEST(the_buffer_keeps_what_it_could_not_send),
+        COUNTER_TEST(a_restart_between_two_quick_flushes_drops_no_sum),
         COUNTER_TEST(a_sum_in_doubt_is_dropped_and_reported),
         COUNTER_TEST(a_child_inherits_neither_buffer_nor_touched_counters),
         COUNTER_TEST(no_touched_counter_is_dropped),

@@ -69,9 +69,7 @@ bool caskit__creation_finish(creation *self, addition *add) {
     if (listed) {
         caskit__route_learn(add->routes, add->hash, (uint32_t)caskit__base_shards_in_use(&base), 0);
         add->route.shards = (uint32_t)caskit__shards_in_reach(&run);
-        /* A server takes them in order. If a shard stays a placeholder, the add changes nothing. */
-        caskit__execute_many(call,
-                             caskit__shards_activation(&set, caskit__addition_request(add, 0)));
+        caskit__shards_activate_before(&set, caskit__addition_request(add, 0));
     }
     caskit__shards_free(&set);
     return listed;

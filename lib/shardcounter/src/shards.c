@@ -198,14 +198,18 @@ void caskit__shards_activate(shard_set *set) {
     }
 }
 
-ck_request *caskit__shards_activation(shard_set *set, ck_request *behind) {
-    set->blind = false;
-    write_zeros(set);
-    if (set->write_count == 0) {
-        return behind;
+void caskit__shards_activate_before(shard_set *set, ck_request *add) {
+    if (caskit__call_pipelines(set->call)) {
+        set->blind = false;
+        write_zeros(set);
+    } else {
+        /* Blind writes and a read cost one wait, and writes with replies would cost one each. */
+        caskit__shards_activate(set);
     }
-    set->writes[set->write_count - 1].request.next = behind;
-    return &set->writes[0].request;
+    if (set->write_count > 0) {
+        set->writes[set->write_count - 1].request.next = add;
+    }
+    caskit__execute_many(set->call, set->write_count > 0 ? &set->writes[0].request : add);
 }
 
 void caskit__shards_free(shard_set *set) {

@@ -50,8 +50,9 @@ void caskit__shards_read(shard_set *set);
 /* Turns placeholders into numbers. Only for runs whose bases list them: remove the others. */
 void caskit__shards_activate(shard_set *set);
 
-/* The same writes as a list for the caller to send, with `behind` at its end. */
-ck_request *caskit__shards_activation(shard_set *set, ck_request *behind);
+/* The same, and then sends an add, in the same wait if the transport can. A server takes them in
+ * order, and if a shard stays a placeholder, the add changes nothing. */
+void caskit__shards_activate_before(shard_set *set, ck_request *add);
 
 void caskit__shards_free(shard_set *set);
 

@@ -14,12 +14,13 @@
  * Threads and fork. A handle serves any number of threads, and both sides of a fork. A child
  * inherits neither buffered adds nor touched counters.
  *
- * Round trips. Add: one; four to six to create a counter; one more to track changes; two more, at
- * most once a second, to look after a busy one. Buffered add: none. Flush: three, or one within a
- * second of such a flush; on libmemcached always three, and one more for each counter. Get:
- * two, and a third if it must confirm a loss. Merged totals: one. Merge: four. The calls for many
- * counters take as many for each 1,000 keys. On libmemcached, a read goes before an add on a
- * connection that has rested for 250 ms, and each 16,000 bytes of keys take a wait.
+ * Round trips. Add: one; four to six to create a counter, or up to eight with a lifetime; two more,
+ * at most once a second, to look after a busy one. Buffered add: none. Flush: three, or one within
+ * a second of such a flush; on libmemcached always three, and one more for each counter. To track
+ * changes, an add or a flush takes one more, and rarely a few to look after the feed. Get: two, and
+ * a third if it must confirm a loss. Merged totals: one. Merge: four. The calls for many counters
+ * take as many for each 1,000 keys. On libmemcached, a read goes before an add on a connection that
+ * has rested for 250 ms, and each 16,000 bytes of keys take a wait.
  */
 #ifndef CASKIT_SHARDCOUNTER_H
 #define CASKIT_SHARDCOUNTER_H
@@ -100,7 +101,9 @@ CASKIT_API caskit_status caskit_shardcounter_open(caskit_shardcounter **counters
 CASKIT_API caskit_status caskit_shardcounter_close(caskit_shardcounter *counters,
                                                    caskit_error *error);
 
-/* Creates the counter if need be. A shard holds up to 2^61 either way. */
+/* Creates the counter if need be, for which the servers of its base and its shard 0 are enough. A
+ * shard holds up to 2^61 either way. A notice that the change feed cannot take does not fail the
+ * add: it goes out with the handle's next add, flush or close. */
 CASKIT_API caskit_status caskit_shardcounter_add(caskit_shardcounter *counters, caskit_bytes name,
                                                  int64_t delta, caskit_error *error);
 
@@ -116,7 +119,8 @@ CASKIT_API caskit_status caskit_shardcounter_add_buffered(caskit_shardcounter *c
                                                           caskit_error *error);
 
 /* Sends what is buffered. Returns CASKIT_OUTCOME_UNKNOWN if any sum has been dropped since the
- * last call, or else why one was kept. `flushed` may be NULL. */
+ * last call, or else why one was kept, or else CASKIT_UNAVAILABLE if the change feed is still owed
+ * a notice. `flushed` may be NULL. */
 CASKIT_API caskit_status caskit_shardcounter_flush(caskit_shardcounter *counters,
                                                    caskit_shardcounter_flushed *flushed,
                                                    caskit_error *error);

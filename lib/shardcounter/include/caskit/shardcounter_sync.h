@@ -15,9 +15,11 @@
  * Threads and fork. As for the handle. Callbacks run on the calling thread, and what they are given
  * is lent until they return.
  *
- * Round trips. A step with nothing to do: one, and one read of the cursor. For each 1,000 changed
- * counters: about six, one `load` and one `commit`; and for those that are new or were lost, about
- * eight and one `load` more. A page with no misses costs what caskit_shardcounter_get_many does.
+ * Round trips. A step with nothing to do: one, and one `read_cursor`. With changes: six, one `load`
+ * and two `commit`s; if some have no row yet, six and one `load` more. A page with no misses: two,
+ * as for caskit_shardcounter_get_many. With misses: eleven and one `load`, however many they are.
+ * Large batches take more: a round trip covers 1,000 keys, a missing counter has 17 to search, and
+ * a `load` or a `commit` covers 1,000 counters.
  */
 #ifndef CASKIT_SHARDCOUNTER_SYNC_H
 #define CASKIT_SHARDCOUNTER_SYNC_H

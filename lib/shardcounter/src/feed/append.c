@@ -13,6 +13,9 @@ enum {
     /* A server may allow items that are too large for a client to read. So a key's size is checked
      * once in about this many appended bytes. */
     BYTES_PER_SIZE_CHECK = 256 * 1024,
+    /* Such a server goes on taking appends to a key that cannot be compacted. Past this size the
+     * key is deleted, long before it would become unreadable. */
+    OVERGROWN_SIZE = 2 * MAX_FEED_SIZE,
     ALL_KEYS = (1 << FEED_KEYS) - 1,
 };
 
@@ -72,7 +75,9 @@ static caskit_status try_once(feed_append *self, uint64_t attempt) {
     ck_call *call = self->call;
     if (caskit__random(call->client) % BYTES_PER_SIZE_CHECK < self->notice.size) {
         CK_TRY(caskit__read(call, &self->item, 1));
-        if (self->item.value.size > MAX_FEED_SIZE) {
+        if (self->item.value.size > OVERGROWN_SIZE) {
+            CK_TRY(execute(self, CK_DELETE, (caskit_bytes){"", 0}));
+        } else if (self->item.value.size > MAX_FEED_SIZE) {
             return make_room(self);
         }
     }

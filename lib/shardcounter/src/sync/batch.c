@@ -19,12 +19,6 @@ typedef struct batch {
     caskit_error failure; /* In memcached. */
 } batch;
 
-/* Trying again would not help these, and they must not hold up the others. */
-static bool is_lasting(uint32_t status) {
-    return status == CASKIT_CORRUPT_VALUE || status == CASKIT_OVER_LIMIT ||
-           status == CASKIT_MISMATCH;
-}
-
 static bool is_answer(const caskit_shardcounter_total *total) {
     return has_total(total) || total->status == CASKIT_NOT_FOUND;
 }
@@ -38,7 +32,8 @@ static bool same_checkpoint(const counter_checkpoint *a, const counter_checkpoin
     return same;
 }
 
-/* Returns whether the row is to be written. */
+/* Returns whether the row is to be written. A counter that another try would not help is refused,
+ * so that it does not hold up the others. */
 static bool plan_change(batch *self, size_t index) {
     const caskit_shardcounter_total *merged = &self->merged.totals[index];
     counter_row *row = &self->rows[index].row;
@@ -55,7 +50,7 @@ static bool plan_change(batch *self, size_t index) {
         caskit__describe(&change->refusal, CASKIT_CORRUPT_VALUE, DAMAGED_BASE);
     } else if (merged->expires_at_ms != 0) {
         caskit__describe(&change->refusal, CASKIT_MISMATCH, NO_LIFETIME_IN_A_DATABASE);
-    } else if (is_lasting(merged->status) ||
+    } else if (merged->status == CASKIT_OVER_LIMIT ||
                (has_total(merged) &&
                 (!caskit__row_advance(row, &self->bases[index], merged->incarnation) ||
                  __builtin_sub_overflow(row->total, before.total, &change->gain)))) {

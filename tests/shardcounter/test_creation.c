@@ -1,0 +1,177 @@
+/* The first add to a counter: its round trips, and what it does while a server is down. */
+#include "counter_case.h"
+
+#include <caskit-private/call.h>
+
+#include <stdio.h>
+
+enum {
+    NEW_COUNTERS = 90,
+    BASE = -1,
+};
+
+static const ck_key *key_of(size_t post, int shard) {
+    static ck_key key;
+    key.size = (uint8_t)snprintf(key.text, sizeof key.text, BASE_KEY "%zu", post);
+    if (shard != BASE) {
+        caskit__key_add_number(&key, (uint64_t)shard);
+    }
+    return &key;
+}
+
+static bool is_on_first_server(size_t post, int shard) {
+    return caskit__server_of(fixture.client, key_of(post, shard)) == 0;
+}
+
+static bool needs_first_server(size_t post) {
+    return is_on_first_server(post, BASE) || is_on_first_server(post, 0);
+}
+
+/* One whose shard 1 is on the first server, and neither its base nor its shard 0. */
+static size_t post_with_a_distant_shard(void) {
+    size_t post = 0;
+    while (needs_first_server(post) || !is_on_first_server(post, 1)) {
+        require(++post < MAX_POSTS);
+    }
+    return post;
+}
+
+static caskit_status add_to(caskit_shardcounter *likes, size_t post, int64_t delta) {
+    return caskit_shardcounter_add(likes, many_posts()[post], delta, &fixture.error);
+}
+
+static caskit_shardcounter_total total_of(size_t post, bool merged) {
+    caskit_shardcounter *likes = NULL;
+    caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
+    assert_ok(caskit_shardcounter_open(&likes, fixture.client, "likes", NULL, &fixture.error));
+    (merged ? caskit_shardcounter_get_merged
+            : caskit_shardcounter_get_many)(likes, &many_posts()[post], 1, &total, NULL);
+    caskit_shardcounter_close(likes, NULL);
+    return total;
+}
+
+static void a_first_add_takes_the_stated_round_trips(void **state) {
+    bool pipelined = test_transport() == CASKIT_TRANSPORT_PIPELINED;
+    for (size_t shards = 1; shards <= 64; shards *= 8) {
+        caskit_shardcounter *likes = open_likes(fixture.client, OPTIONS(.shards = shards));
+        for (size_t i = 0; i < 3; i++) {
+            uint64_t before = counts_of(fixture.client).round_trips;
+            assert_ok(add_to(likes, shards + i, 7));
+            assert_int_equal(counts_of(fixture.client).round_trips - before,
+                             pipelined ? 4 + (i == 0) : 6);
+            assert_total(total_of(shards + i, false), CASKIT_OK, 7);
+        }
+    }
+    uint64_t before = counts_of(fixture.client).round_trips;
+    assert_ok(add_to(open_likes(fixture.client, OPTIONS(.lifetime_ms = 60000)), 0, 7));
+    assert_in_range(counts_of(fixture.client).round_trips - before, 1, 8);
+}
+
+static void create_each_by(uint64_t shards, bool flushes) {
+    flush_servers();
+    server_kill(&fixture.servers[0]);
+    caskit_shardcounter *likes = open_likes(NULL, OPTIONS(.shards = shards, .buffer_ms = 600000));
+    size_t possible = 0;
+    for (size_t post = 0; post < NEW_COUNTERS; post++) {
+        possible += !needs_first_server(post);
+        if (flushes) {
+            assert_ok(caskit_shardcounter_add_buffered(likes, many_posts()[post], 1, NULL));
+        } else {
+            assert_status(add_to(likes, post, 1),
+                          needs_first_server(post) ? CASKIT_UNAVAILABLE : CASKIT_OK);
+        }
+    }
+    caskit_shardcounter_flushed flushed = CASKIT_SHARDCOUNTER_FLUSHED();
+    caskit_shardcounter_flush(likes, &flushed, NULL);
+    require(!flushes || (flushed.sent == possible && flushed.kept == NEW_COUNTERS - possible));
+    print_message("%zu of %d counters were made\n", possible, NEW_COUNTERS);
+
+    server_restart(&fixture.servers[0]);
+    assert_ok(caskit_shardcounter_flush(likes, NULL, &fixture.error));
+    for (size_t post = 0; post < NEW_COUNTERS; post++) {
+        bool made = flushes || !needs_first_server(post);
+        assert_total(total_of(post, false), made ? CASKIT_OK : CASKIT_NOT_FOUND, made);
+    }
+}
+
+static void a_counter_needs_only_the_servers_of_its_base_and_shard_0(void **state) {
+    for (int i = 0; i < 4; i++) {
+        create_each_by(i < 2 ? 1 : 4, i % 2);
+    }
+}
+
+static void a_silent_server_leaves_time_to_do_without_it(void **state) {
+    size_t post = post_with_a_distant_shard();
+    caskit_shardcounter *likes =
+        open_likes(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 2000), NULL), NULL);
+    server_pause(&fixture.servers[0]);
+    caskit_status status = add_to(likes, post, 1);
+    server_resume(&fixture.servers[0]);
+    assert_ok(status);
+    assert_total(total_of(post, false), CASKIT_OK, 1);
+}
+
+/* Leaves 50 in shard 1 of a counter that has lost all else, and 1 in the counter that follows. */
+static size_t create_beside_a_hidden_survivor(void) {
+    size_t post = post_with_a_distant_shard();
+    caskit_shardcounter *likes = open_likes(NULL, OPTIONS(.shards = 2));
+    assert_ok(add_to(likes, post, 50));
+    assert_ok(add_to(likes, post, 50));
+    require(evict(key_of(post, BASE)->text) && evict(key_of(post, 0)->text));
+
+    hide_server(&fixture.servers[0]);
+    likes = open_likes(NULL, NULL);
+    caskit_status added = add_to(likes, post, 1);
+    caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
+    const caskit_bytes *name = &many_posts()[post];
+    caskit_status live = caskit_shardcounter_get(likes, *name, &total, NULL);
+    caskit_status merged = caskit_shardcounter_get_merged(likes, name, 1, &total, NULL);
+    show_server(&fixture.servers[0]);
+    assert_ok(added);
+    require(live == CASKIT_UNAVAILABLE && merged == CASKIT_UNAVAILABLE);
+    return post;
+}
+
+static void a_survivor_on_the_server_that_returns_is_flagged(void **state) {
+    size_t post = create_beside_a_hidden_survivor();
+    assert_total(total_of(post, true), CASKIT_STATE_LOST, 50);
+    assert_total(total_of(post, false), CASKIT_STATE_LOST, 51);
+    caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
+    caskit_shardcounter_merge(open_likes(NULL, NULL), many_posts()[post], &total, NULL);
+    assert_total(total, CASKIT_STATE_LOST, 51);
+    require(total.lost == CASKIT_SHARDCOUNTER_LOST_BASE && total.shards == 2);
+}
+
+static void a_server_that_returns_empty_is_no_loss_and_hides_none(void **state) {
+    size_t post = create_beside_a_hidden_survivor();
+    server_restart(&fixture.servers[0]);
+    caskit_shardcounter_total total = total_of(post, false);
+    assert_total(total, CASKIT_OK, 1);
+    assert_int_equal(total.shards, 1);
+    require(evict(key_of(post, 0)->text));
+    assert_total(total_of(post, false), CASKIT_STATE_LOST, 0);
+}
+
+static void a_listed_shard_that_goes_down_with_its_server_is_flagged(void **state) {
+    size_t post = post_with_a_distant_shard();
+    caskit_shardcounter *likes = open_likes(NULL, OPTIONS(.shards = 2));
+    assert_ok(add_to(likes, post, 50));
+    assert_ok(add_to(likes, post, 50));
+    server_kill(&fixture.servers[0]);
+    assert_ok(caskit_shardcounter_add_buffered(likes, many_posts()[post], 1, &fixture.error));
+    assert_ok(caskit_shardcounter_flush(likes, NULL, &fixture.error));
+    server_restart(&fixture.servers[0]);
+    assert_total(total_of(post, false), CASKIT_STATE_LOST, 51);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        COUNTER_TEST(a_first_add_takes_the_stated_round_trips),
+        COUNTER_TEST(a_counter_needs_only_the_servers_of_its_base_and_shard_0),
+        COUNTER_TEST(a_silent_server_leaves_time_to_do_without_it),
+        COUNTER_TEST(a_survivor_on_the_server_that_returns_is_flagged),
+        COUNTER_TEST(a_server_that_returns_empty_is_no_loss_and_hides_none),
+        COUNTER_TEST(a_listed_shard_that_goes_down_with_its_server_is_flagged),
+    };
+    return RUN_TESTS(tests, 3);
+}

@@ -1,0 +1,352 @@
+/* The change feed: when notices go out, and what happens when it is full, damaged or out of reach.
+ */
+#include "table_case.h"
+
+#include <harness/tap.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The key that writers use at TEST_CLOCK_START_MS. */
+#define FIRST_KEY "ck::feed:likes:0"
+
+enum {
+    KEYS = 8,
+    LONG_NAMES = 400,
+    LONG_NAME_SIZE = 60000,
+};
+
+static test_clock clock;
+
+/* Each key of the feed exists afterwards, and no sweep is due. */
+static caskit_shardcounter *open_syncer(void) {
+    clock = TEST_CLOCK();
+    caskit_shardcounter *syncer = open_likes(NULL, NULL);
+    sync_all(syncer);
+    return syncer;
+}
+
+static size_t size_on(const server *holder, size_t index) {
+    char key[32];
+    snprintf(key, sizeof key, "ck::feed:likes:%zu", index);
+    size_t size = 0;
+    free(server_get(holder ? holder : server_with(key), key, &size));
+    return size;
+}
+
+static size_t feed_size(void) {
+    size_t size = 0;
+    for (size_t i = 0; i < KEYS; i++) {
+        size += size_on(NULL, i);
+    }
+    return size;
+}
+
+/* They take the place of the first posts, and a few of them fill a key. */
+static void use_long_names(void) {
+    static unsigned char letters[LONG_NAMES + LONG_NAME_SIZE];
+    static caskit_bytes names[MAX_POSTS + 1];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < sizeof letters; i++) {
+        letters[i] = (unsigned char)next_random(&seed);
+    }
+    memcpy(names, table.names, sizeof names);
+    for (size_t i = 0; i < LONG_NAMES; i++) {
+        names[i] = (caskit_bytes){letters + i, LONG_NAME_SIZE};
+    }
+    table.names = names;
+}
+
+static void add_one(caskit_shardcounter *likes, size_t post) {
+    assert_ok(caskit_shardcounter_add(likes, table.names[post], 1, &fixture.error));
+}
+
+/* What a tap does to adds and to notices, and what it has seen. */
+typedef struct wire {
+    tap_action for_adds;
+    tap_action for_notices;
+    size_t notices;
+    ck_verb last_verb;
+} wire;
+
+static tap_action watch_wire(void *context, const tap_step *step) {
+    wire *self = context;
+    if (!step->command) {
+        return TAP_PASS;
+    }
+    self->last_verb = step->command->verb;
+    self->notices += self->last_verb == CK_APPEND;
+    return self->last_verb == CK_APPEND ? self->for_notices
+           : self->last_verb == CK_INCR ? self->for_adds
+                                        : TAP_PASS;
+}
+
+static caskit_shardcounter *open_on_wire(wire *self, uint64_t buffer_counters) {
+    *self = (wire){0};
+    return open_likes(tap_client(test_client(NULL, &clock), watch_wire, self),
+                      OPTIONS(.track_changes = 1, .buffer_counters = buffer_counters));
+}
+
+static void a_flush_sends_one_notice_after_its_adds(void **state) {
+    static wire seen;
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_on_wire(&seen, 0);
+    add_to_posts(writer, 100, 1);
+    require(seen.notices == 1 && seen.last_verb == CK_APPEND);
+    add_to_posts(writer, 0, 1);
+    assert_int_equal(seen.notices, 1);
+    add(writer, 1);
+    require(seen.notices == 2 && seen.last_verb == CK_APPEND);
+    assert_int_equal(sync_all(syncer).written, 101);
+}
+
+static uint64_t waits_for(caskit_shardcounter *likes, const caskit_client *client, bool flushes) {
+    uint64_t before = counts_of(client).round_trips;
+    if (flushes) {
+        add_to_posts(likes, 20, 1);
+    } else {
+        add_one(likes, 0);
+    }
+    return counts_of(client).round_trips - before;
+}
+
+/* A writer checks a key's size when the low bits of a draw are small, and these never are. */
+static uint64_t draw_large_remainders(void *context) {
+    static uint64_t seed;
+    return next_random(&seed) | 0xf0000;
+}
+
+static void tracking_costs_one_round_trip(void **state) {
+    open_syncer();
+    add_to_posts(open_likes(NULL, NULL), 20, 1);
+    bool pipelined = test_transport() == CASKIT_TRANSPORT_PIPELINED;
+    for (uint64_t tracks = 0; tracks <= 1; tracks++) {
+        caskit_client *client =
+            test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_large_remainders), &clock);
+        caskit_shardcounter *likes = open_likes(client, OPTIONS(.track_changes = tracks));
+        assert_int_equal(waits_for(likes, client, false), 1 + tracks);
+        static const int64_t pauses_ms[] = {0, 999, 1};
+        for (size_t i = 0; i < COUNT(pauses_ms); i++) {
+            test_clock_advance_ms(&clock, pauses_ms[i]);
+            uint64_t waits = waits_for(likes, client, true) - tracks;
+            require(pipelined ? waits == (i == 1 ? 1 : 3) : waits <= 2 + 20);
+        }
+    }
+}
+
+static void an_add_in_doubt_is_announced_and_a_refused_one_is_not(void **state) {
+    static wire seen;
+    caskit_shardcounter *syncer = open_syncer();
+    add(syncer, 1);
+    caskit_shardcounter *writer = open_on_wire(&seen, 0);
+    seen.for_adds = TAP_REFUSE;
+    assert_status(caskit_shardcounter_add(writer, POST, 10, NULL), CASKIT_UNAVAILABLE);
+    assert_int_equal(seen.notices, 0);
+    seen.for_adds = TAP_LOSE_REPLY;
+    assert_fails(caskit_shardcounter_add(writer, POST, 100, &fixture.error), CASKIT_OUTCOME_UNKNOWN,
+                 "may or may not");
+    sync_all(syncer);
+    assert_int_equal(POST_ROW.total, 101);
+}
+
+static void untold_notices_go_out_with_the_next_add_or_flush(void **state) {
+    static wire seen;
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_on_wire(&seen, 0);
+    for (size_t post = 0; post < 2; post++) {
+        seen.for_notices = TAP_LOSE_REQUEST;
+        add_one(writer, post);
+        assert_fails(caskit_shardcounter_flush(writer, NULL, &fixture.error), CASKIT_UNAVAILABLE,
+                     "has yet to be told");
+        assert_int_equal(sync_all(syncer).changed, 0);
+        seen.for_notices = TAP_PASS;
+        if (post == 0) {
+            add(writer, 1);
+        } else {
+            assert_ok(caskit_shardcounter_flush(writer, NULL, &fixture.error));
+        }
+        assert_int_equal(sync_all(syncer).swept, 0);
+        assert_int_equal(table.rows[post].total, 1);
+    }
+}
+
+/* `close` is such a flush, and has no second chance. */
+static void a_flush_that_fails_still_sends_untold_notices(void **state) {
+    static wire seen;
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_on_wire(&seen, 0);
+    seen.for_notices = TAP_REFUSE;
+    add(writer, 1);
+    seen = (wire){.for_adds = TAP_REFUSE};
+    assert_ok(caskit_shardcounter_add_buffered(writer, table.names[0], 1, &fixture.error));
+    assert_status(caskit_shardcounter_flush(writer, NULL, NULL), CASKIT_UNAVAILABLE);
+    sync_all(syncer);
+    assert_int_equal(POST_ROW.total, 1);
+}
+
+static void too_many_untold_notices_bring_a_sweep(void **state) {
+    static wire seen;
+    fill_rows(3);
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_on_wire(&seen, 2);
+    seen.for_notices = TAP_REFUSE;
+    for (size_t post = 0; post < 3; post++) {
+        add_one(writer, post);
+    }
+    seen.for_notices = TAP_PASS;
+    assert_ok(caskit_shardcounter_flush(writer, NULL, &fixture.error));
+    caskit_shardcounter_synced synced = sync_all(syncer);
+    require(synced.changed == 2 && synced.swept == 3 && table.rows[2].total == 4);
+}
+
+static tap_action refuse_the_first_key(void *context, const tap_step *step) {
+    return step->command && strcmp(step->key->text, FIRST_KEY) == 0 ? TAP_REFUSE : TAP_PASS;
+}
+
+static void a_key_out_of_reach_is_passed_over(void **state) {
+    caskit_shardcounter *syncer = open_syncer();
+    add(open_writer(tap_client(test_client(NULL, &clock), refuse_the_first_key, NULL)), 1);
+    assert_int_equal(sync_all(syncer).changed, 1);
+}
+
+static tap_action append_before_each_trim(void *writer, const tap_step *step) {
+    static size_t next_post;
+    if (step->command && step->command->verb == CK_CAS && strstr(step->key->text, ":feed:")) {
+        add_one(writer, LONG_NAMES + next_post++);
+    }
+    return TAP_PASS;
+}
+
+/* The writer wins every race for the key that it is using, and the others are trimmed meanwhile. */
+static void the_feed_stays_short_among_appenders(void **state) {
+    use_long_names();
+    open_syncer();
+    caskit_shardcounter *writer = open_writer(test_client(NULL, &clock));
+    caskit_shardcounter *syncer =
+        open_likes(tap_client(test_client(NULL, NULL), append_before_each_trim, writer), NULL);
+    for (size_t step = 1; step <= 60; step++) {
+        add_one(writer, 0);
+        assert_int_equal(sync_step(syncer, CASKIT_OK).swept, 0);
+        assert_int_equal(table.rows[0].total, step);
+        assert_in_range(feed_size(), 0, 4 * LONG_NAME_SIZE + 8192);
+        test_clock_advance_ms(&clock, 100);
+    }
+    sync_all(writer);
+    /* Only its notice can have given each of these a row. */
+    caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
+    size_t post = LONG_NAMES;
+    for (; caskit_shardcounter_get(writer, table.names[post], &total, NULL) == CASKIT_OK; post++) {
+        assert_int_equal(table.rows[post].total, 1);
+    }
+    require(post > LONG_NAMES + 30);
+}
+
+static void a_full_key_is_compacted_and_loses_no_name(void **state) {
+    use_long_names();
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_writer(test_client(NULL, &clock));
+    add(writer, 1);
+    for (size_t i = 0; i < 60; i++) {
+        add_one(writer, i % 2);
+    }
+    assert_in_range(feed_size() - size_on(NULL, 0), 0, 200);
+    caskit_shardcounter_synced synced = sync_all(syncer);
+    require(synced.changed == 3 && synced.swept == 0);
+    require(POST_ROW.total == 1 && table.rows[0].total == 30 && table.rows[1].total == 30);
+}
+
+static void a_feed_that_is_full_of_distinct_names_is_deleted_and_swept(void **state) {
+    use_long_names();
+    POST_ROW = (memory_row){.exists = true, .total = 10};
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_writer(test_client(NULL, &clock));
+    add(writer, 1);
+    for (size_t post = 0; post < 150; post++) {
+        add_one(writer, post);
+    }
+    assert_ok(caskit_shardcounter_flush(writer, NULL, &fixture.error));
+    caskit_shardcounter_synced synced = sync_all(syncer);
+    assert_in_range(synced.changed, 120, 149);
+    require(synced.swept > 0 && POST_ROW.total == 11 && table.rows[149].total == 1);
+
+    /* A counter with no row cannot be swept, and waits for its next add. */
+    require(!table.rows[0].exists);
+    add_one(writer, 0);
+    sync_all(syncer);
+    assert_int_equal(table.rows[0].total, 2);
+}
+
+/* A client reads at most 8 MB, so a larger key would stop every syncer for good. */
+static void a_key_stays_readable_on_a_server_that_takes_large_items(void **state) {
+    use_long_names();
+    clock = TEST_CLOCK();
+    static server roomy;
+    server_start(&roomy, "-m 256 -I 32m");
+    caskit_shardcounter *writer =
+        open_writer(test_client(&CASKIT_CLIENT_OPTIONS(.servers = roomy.address), &clock));
+    for (size_t post = 0; post < 250; post++) {
+        add_one(writer, post);
+        /* The same key has its turn again. */
+        test_clock_advance_ms(&clock, 2048);
+    }
+    assert_in_range(size_on(&roomy, 0), 1, 8000000);
+    sync_all(writer);
+    assert_int_equal(table.rows[249].total, 1);
+    server_stop(&roomy);
+}
+
+static void a_damaged_key_is_replaced_and_swept(void **state) {
+    POST_ROW.exists = true;
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_writer(test_client(NULL, &clock));
+    const server *holder = server_with(FIRST_KEY);
+    for (int64_t cut_header = 0; cut_header <= 1; cut_header++) {
+        add(writer, 1);
+        size_t size;
+        char *value = server_get(holder, FIRST_KEY, &size);
+        server_set(holder, FIRST_KEY, value, cut_header ? 3 : size - 1);
+        free(value);
+        assert_int_equal(sync_all(syncer).swept, 1);
+        assert_int_equal(POST_ROW.total, 2 * cut_header + 1);
+
+        add(writer, 1);
+        caskit_shardcounter_synced synced = sync_all(syncer);
+        require(synced.changed == 1 && synced.swept == 0);
+    }
+}
+
+/* As after the database was restored from a backup. */
+static void a_cursor_behind_the_trimmed_part_brings_a_sweep(void **state) {
+    use_long_names();
+    fill_rows(1);
+    caskit_shardcounter *syncer = open_syncer();
+    memory_table backup = table;
+    memory_row row = table.rows[0];
+    add_one(open_writer(NULL), 0);
+    sync_all(syncer);
+    sync_all(syncer);
+    table = backup;
+    table.rows[0] = row;
+    caskit_shardcounter_synced synced = sync_all(syncer);
+    require(synced.changed == 0 && synced.swept == 1 && table.rows[0].total == 2);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TABLE_TEST(a_flush_sends_one_notice_after_its_adds),
+        TABLE_TEST(tracking_costs_one_round_trip),
+        TABLE_TEST(an_add_in_doubt_is_announced_and_a_refused_one_is_not),
+        TABLE_TEST(untold_notices_go_out_with_the_next_add_or_flush),
+        TABLE_TEST(a_flush_that_fails_still_sends_untold_notices),
+        TABLE_TEST(too_many_untold_notices_bring_a_sweep),
+        TABLE_TEST(a_key_out_of_reach_is_passed_over),
+        TABLE_TEST(the_feed_stays_short_among_appenders),
+        TABLE_TEST(a_full_key_is_compacted_and_loses_no_name),
+        TABLE_TEST(a_feed_that_is_full_of_distinct_names_is_deleted_and_swept),
+        TABLE_TEST(a_key_stays_readable_on_a_server_that_takes_large_items),
+        TABLE_TEST(a_damaged_key_is_replaced_and_swept),
+        TABLE_TEST(a_cursor_behind_the_trimmed_part_brings_a_sweep),
+    };
+    return RUN_TESTS(tests, 3);
+}
