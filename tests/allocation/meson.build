@@ -36,7 +36,7 @@ foreach name : sweeps
     'test_allocation_' + name,
     'test_@0@.c'.format(name),
     link_with: sweep,
-    dependencies: [harness_dep, heap_dep, libm, internal_deps[name]],
+    dependencies: [harness_dep, heap_dep, libm, internal_deps[name], memory_table_dep],
   )
   test(name, program, suite: 'allocation', env: test_env, timeout: 300)
 endforeach

@@ -73,6 +73,9 @@ class Site:
                 replies.append(connection.recv(4096))
         return replies
 
+    def socket_with(self, key: str) -> str:
+        return self.sockets[self.tell_servers(f"mg {key}").index(b"HD\r\n")]
+
     def evict(self, key: str) -> None:
         expect(self.tell_servers(f"delete {key}").count(b"DELETED\r\n"), 1, f"copies of {key}")
 

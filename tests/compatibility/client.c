@@ -1,7 +1,7 @@
 /*
  * A long-lived client, for what the command cannot do: the update loop, a crash within a call, and
  * races between clients that work from their caches. It is compiled against each build, so it may
- * use only the API of the first release.
+ * use only the API of the first release, and what it has checked for.
  *
  * Each line of input is "JOB NAME ARGUMENT", and gets one line in reply. Any failure ends it.
  */
@@ -10,6 +10,9 @@
 #include <caskit/lock.h>
 #include <caskit/ratelimit.h>
 #include <caskit/shardcounter.h>
+#if __has_include(<caskit/shardcounter_sync.h>)
+#include <caskit/shardcounter_sync.h>
+#endif
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -117,6 +120,33 @@ static void count(const char *name, const char *argument) {
     printf("%" PRIu64 "\n", total.n);
 }
 
+#ifdef CASKIT_SHARDCOUNTER_DATABASE
+static caskit_status hand_out_row(void *total, const caskit_bytes *names, size_t count,
+                                  caskit_shardcounter_rows *rows, caskit_error *failure) {
+    (void)count;
+    (void)failure;
+    caskit_shardcounter_rows_add(rows, names[0], *(const int64_t *)total, NULL);
+    return CASKIT_OK;
+}
+#endif
+
+/* Reads the counter through a row with this bare total. A build with no loader answers "-". */
+static void load(const char *name, const char *row) {
+#ifdef CASKIT_SHARDCOUNTER_DATABASE
+    caskit_bytes counter = CASKIT_STR(name);
+    int64_t bare_total = number(row);
+    caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
+    must(caskit_shardcounter_get_or_load(
+        counters, &CASKIT_SHARDCOUNTER_DATABASE(.context = &bare_total, .load = hand_out_row),
+        &counter, 1, &total, &error));
+    printf("%" PRId64 "\n", total.total);
+#else
+    (void)name;
+    (void)row;
+    puts("-");
+#endif
+}
+
 /* While it holds the lock, it owns the file "holder" and appends its token to the file "tokens". */
 static void hold_lock(const char *name, const char *guard) {
     caskit_lock_lease *lease = NULL;
@@ -196,6 +226,7 @@ static void run_job(const char *job, const char *name, const char *argument) {
         {"cart", add_to_cart},
         {"merge", merge_carts},
         {"crash", plan_crash},
+        {"load", load},
 #ifdef CASKIT_CART_UNCHANGED
         {"merge-by-max", merge_by_max},
 #endif

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from itertools import count
+from pathlib import Path
 
 from builds import Build, Process, agree, expect
 
@@ -163,6 +164,60 @@ def case_a_counter_through_loss_and_restore(first: Build, second: Build) -> None
     first.run("counter restore c 1 --epoch 2", exits=3)
     first.run("counter add c")
     second.prints("counter merge c", "101 3 1")
+
+
+def build_with_loader(first: Build, second: Build) -> Build:
+    """Such a build can also make a counter while a server is down."""
+    return first if first.start_client().ask("load probe 0") != "-" else second
+
+
+def case_a_counter_that_a_loader_has_seeded(first: Build, second: Build) -> None:
+    loader = build_with_loader(first, second).start_client()
+    first.run("counter add c 7")
+    expect(loader.ask("load c 100"), "107", "the loaded total")
+    second.run("counter add c 1 --shards 2")
+    first.prints("counter merge c", "108 2 1")
+    agree(first, second, "counter get c")
+    first.site.evict("ck::count:default:c")
+    second.prints("counter merge c", "8 0 1", exits=4)
+    expect(loader.ask("load c 100"), "108", "the total after the loss of the base")
+    first.prints("counter get c", "108")
+    second.prints("counter merge c", "108 1 1")
+
+
+def case_a_counter_made_while_a_server_was_down(first: Build, second: Build) -> None:
+    site, client = first.site, first.start_client()
+    newer = build_with_loader(first, second)
+    for name in (f"c{index}" for index in count()):
+        key = f"ck::count:default:{name}"
+        second.run(f"counter add {name} 0 --shards 2")
+        client.ask(f"count {name} merge")
+        for _ in range(2):
+            client.ask(f"count {name} 50")
+        distant = Path(site.socket_with(f"{key}:1"))
+        if str(distant) not in (site.socket_with(key), site.socket_with(f"{key}:0")):
+            break
+
+    def make_again_without_the_server() -> None:
+        site.evict(key)
+        site.evict(f"{key}:0")
+        hidden = distant.rename(site.directory / "hidden")
+        newer.run(f"counter add {name} 1")
+        hidden.rename(distant)
+
+    make_again_without_the_server()
+    for build in first, second:
+        build.prints(f"counter get {name}", "51", exits=4)
+    first.prints(f"counter merge {name}", "51 0 1", exits=4)
+    second.prints(f"counter get {name} --merged", "51", exits=4)
+
+    site.tell_servers("flush_all")
+    second.run(f"counter add {name} 0")
+    make_again_without_the_server()
+    second.prints(f"counter get {name}", "1")
+    first.run(f"counter add {name} 2 --shards 2")
+    second.prints(f"counter merge {name}", "3 0 1")
+    agree(first, second, f"counter get {name}")
 
 
 def hold(build: Build, options: str) -> tuple[Process, int]:

@@ -1,8 +1,12 @@
 #include "fuzz.h"
 
 #include "base.h"
+#include "sync/checkpoint.h"
+#include "sync/cursor.h"
 
 #include <caskit-private/checks.h>
+
+#include <string.h>
 
 /* Whatever is accepted can be merged or is refused as too large, and is then read back alike. */
 FUZZ_TARGET(counter_base) {
@@ -35,4 +39,86 @@ FUZZ_TARGET(counter_shard) {
         fuzz_check(sight.value >= -SHARD_ORIGIN && sight.value <= SHARD_ORIGIN);
         fuzz_check(sight.state == SHARD_NUMBER || sight.value == 0);
     }
+}
+
+static bool same_names(name_list *a, name_list *b) {
+    caskit__names_make_distinct(a);
+    caskit__names_make_distinct(b);
+    bool same = a->count == b->count;
+    for (size_t i = 0; same && i < a->count; i++) {
+        same = caskit__bytes_equal(a->at[i], b->at[i]);
+    }
+    return same;
+}
+
+/* A compaction keeps each name and any sign of a loss, and any offset is safe to read or trim at.
+ */
+FUZZ_TARGET(counter_feed) {
+    feed_value feed;
+    if (!caskit__feed_decode(&feed, input)) {
+        return;
+    }
+    feed_position first = {feed.origin, feed.since};
+    feed_news before = {0};
+    fuzz_check(caskit__feed_read(&feed, first, &before) || before.incomplete);
+    ck_buffer out = {0};
+    caskit__feed_compact(&out, &feed);
+    feed_value compacted;
+    feed_news after = {0};
+    /* It fails only for offsets past 2^62, and the key is then replaced like a damaged one. */
+    if (caskit__feed_decode(&compacted, caskit__buffer_bytes(&out))) {
+        fuzz_check(caskit__feed_read(&compacted, first, &after));
+        fuzz_check(after.incomplete == before.incomplete);
+        fuzz_check(same_names(&before.names, &after.names));
+    }
+    feed_position end = caskit__feed_end(&feed);
+    feed_position anywhere = {feed.origin, end.offset + 1 - input.size % (feed.notices.size + 3)};
+    caskit__feed_read(&feed, anywhere, &after);
+    caskit__feed_trim(&feed, anywhere);
+    fuzz_check(caskit__feed_end(&feed).offset == end.offset);
+    caskit__names_free(&before.names);
+    caskit__names_free(&after.names);
+    caskit__buffer_free(&out);
+}
+
+static caskit_bytes text_in(const ck_buffer *buffer) {
+    return (caskit_bytes){buffer->data, buffer->size - 1};
+}
+
+FUZZ_TARGET(counter_cursor) {
+    sync_cursor cursor;
+    sync_cursor again;
+    ck_buffer unpacked[2] = {0};
+    ck_buffer out = {0};
+    if (caskit__cursor_decode(&cursor, input, &unpacked[0])) {
+        caskit__cursor_encode(&out, &cursor);
+        fuzz_check(caskit__cursor_decode(&again, text_in(&out), &unpacked[1]));
+        fuzz_check(again.family == cursor.family && again.sweep.again == cursor.sweep.again);
+        fuzz_check(caskit__sweep_at_same_place(&again.sweep, &cursor.sweep));
+        fuzz_check(memcmp(again.positions, cursor.positions, sizeof cursor.positions) == 0);
+    }
+    caskit__buffer_free(&unpacked[0]);
+    caskit__buffer_free(&unpacked[1]);
+    caskit__buffer_free(&out);
+}
+
+/* A row with any checkpoint takes a base or overflows, and gains nothing from it a second time. */
+FUZZ_TARGET(counter_checkpoint) {
+    counter_row row = {.exists = true};
+    if (!caskit__checkpoint_decode(&row.checkpoint, input)) {
+        return;
+    }
+    counter_base base = {.epoch = input.size / 2, .counted = 5, .shard_count = 2};
+    base.slots[0] = (base_slot){CK_MAX(row.checkpoint.slots[0].mark, 1), -SHARD_READ_LIMIT};
+    base.slots[1] = (base_slot){CK_MAX(row.checkpoint.slots[1].mark, 1), SHARD_READ_LIMIT};
+    uint64_t incarnation = row.checkpoint.incarnation | 1;
+    if (!caskit__row_advance(&row, &base, incarnation)) {
+        return;
+    }
+    ck_buffer out = {0};
+    caskit__checkpoint_encode(&out, &row.checkpoint);
+    counter_row again = {.exists = true, .total = row.total};
+    fuzz_check(caskit__checkpoint_decode(&again.checkpoint, text_in(&out)));
+    fuzz_check(caskit__row_advance(&again, &base, incarnation) && again.total == row.total);
+    caskit__buffer_free(&out);
 }

@@ -28,7 +28,7 @@ foreach name : goldens
     'test_golden_' + name,
     'test_@0@.c'.format(name),
     link_with: golden,
-    dependencies: [harness_dep, libm, internal_deps[name]],
+    dependencies: [harness_dep, libm, internal_deps[name], memory_table_dep],
   )
   test(name, program, suite: 'golden', env: test_env, timeout: 300)
 endforeach

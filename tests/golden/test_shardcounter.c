@@ -1,14 +1,22 @@
 #include "golden.h"
 
+#include "sync/cursor.h"
+
 #include <harness/tap.h>
+#include <shardcounter/memory_table.h>
 
 #include <caskit/shardcounter.h>
 
 #include <caskit-private/call.h>
 
+#include <stdio.h>
+#include <string.h>
+
 #define POST CASKIT_STR("post42")
 #define KEY "ck::count:likes:post42"
+#define FEED_KEY "ck::feed:likes:0"
 #define MARK 0xfb32555eU
+#define FIRST_ADD_MARK 0xee42c90bU
 
 static test_clock clock;
 
@@ -47,9 +55,10 @@ static void each_state_of_a_counter_is_written_as_released(void **state) {
 }
 
 /* A shard's mark is in its flags. */
-static void plant_shard(const char *name) {
-    const ck_key key = {sizeof(KEY ":0") - 1, KEY ":0"};
-    ck_command add = {.verb = CK_ADD, .key = &key, .value = golden_load(name), .flags = MARK};
+static void plant_shard_at(size_t index, const char *name, uint32_t mark) {
+    ck_key key = {sizeof KEY - 1, KEY};
+    caskit__key_add_number(&key, index);
+    ck_command add = {.verb = CK_ADD, .key = &key, .value = golden_load(name), .flags = mark};
     ck_call call;
     caskit__call_begin(&call, fixture.client);
     assert_ok(caskit__call_end(&call, caskit__execute(&call, &add, &(ck_answer){0}), NULL));
@@ -60,15 +69,154 @@ static void each_released_state_of_a_counter_is_read(void **state) {
     caskit_shardcounter *likes = open_likes(golden_client(&clock));
     caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
     golden_plant("count-blank", KEY);
-    plant_shard("count-placeholder");
+    plant_shard_at(0, "count-placeholder", MARK);
     assert_status(caskit_shardcounter_get(likes, POST, &total, NULL), CASKIT_NOT_FOUND);
 
     server_delete(&fixture.servers[0], KEY ":0");
     golden_plant("count-merged", KEY);
-    plant_shard("count-shard");
+    plant_shard_at(0, "count-shard", MARK);
     assert_ok(caskit_shardcounter_get(likes, POST, &total, &fixture.error));
     require(total.total == 1003 && total.epoch == 2 && total.n == 1 && total.shards == 1);
     assert_int_equal(total.expires_at_ms, TEST_CLOCK_START_MS + 60000);
+    caskit_shardcounter_close(likes, NULL);
+}
+
+static caskit_shardcounter *open_tracked(caskit_client *client) {
+    caskit_shardcounter *likes = NULL;
+    assert_ok(caskit_shardcounter_open(
+        &likes, client, "likes", &CASKIT_SHARDCOUNTER_OPTIONS(.track_changes = 1), &fixture.error));
+    return likes;
+}
+
+static const caskit_bytes posts[] = {{"post42", 6}};
+static memory_row row;
+static memory_table table;
+
+static caskit_shardcounter_synced sync_step(caskit_shardcounter *likes) {
+    caskit_shardcounter_database database = memory_database(&table);
+    caskit_shardcounter_synced synced = CASKIT_SHARDCOUNTER_SYNCED();
+    assert_ok(caskit_shardcounter_sync(likes, &database, NULL, &synced, &fixture.error));
+    return synced;
+}
+
+static void a_synced_counter_is_written_as_released(void **state) {
+    clock = TEST_CLOCK();
+    row = (memory_row){.exists = true, .total = 1000};
+    table = (memory_table){.names = posts, .rows = &row, .size = 1};
+    caskit_shardcounter *likes = open_tracked(golden_client(&clock));
+    assert_ok(caskit_shardcounter_add(likes, POST, -7, &fixture.error));
+    sync_step(likes);
+    assert_golden("sync-cursor", caskit_str(table.cursor));
+    assert_golden("sync-checkpoint", caskit_str(row.checkpoint));
+    assert_ok(caskit_shardcounter_add(likes, POST, 10, &fixture.error));
+    assert_golden_value("count-seeded", KEY);
+    assert_golden_value("count-shard", KEY ":0");
+    assert_golden_value("feed", FEED_KEY);
+    caskit_shardcounter_close(likes, NULL);
+}
+
+static void load_text(char *text, size_t size, const char *name) {
+    caskit_bytes bytes = golden_load(name);
+    snprintf(text, size, "%.*s", (int)bytes.size, (const char *)bytes.data);
+}
+
+/* Of the feed's two notices, the cursor has passed the first. */
+static void a_released_feed_cursor_and_checkpoint_are_read(void **state) {
+    clock = TEST_CLOCK();
+    row = (memory_row){.exists = true, .total = 993};
+    table = (memory_table){.names = posts, .rows = &row, .size = 1};
+    load_text(table.cursor, sizeof table.cursor, "sync-cursor");
+    load_text(row.checkpoint, sizeof row.checkpoint, "sync-checkpoint");
+    golden_plant("count-seeded", KEY);
+    plant_shard_at(0, "count-shard", FIRST_ADD_MARK);
+    golden_plant("feed", FEED_KEY);
+    test_clock_advance_ms(&clock, 250);
+    caskit_shardcounter *likes = open_tracked(test_client(NULL, &clock));
+    caskit_shardcounter_synced synced = sync_step(likes);
+    require(synced.changed == 1 && synced.lost == 0 && synced.lag_ms == 250);
+    assert_int_equal(row.total, 1003);
+    caskit_shardcounter_close(likes, NULL);
+}
+
+/* States that take a thousand rows, or a megabyte of notices, to reach through the API. */
+static void a_sweep_and_a_compacted_feed_keep_their_form(void **state) {
+    sync_cursor cursor = {1, 2, {3, true, POST}, {[7] = {4, 5}}};
+    ck_buffer bytes = {0};
+    caskit__cursor_encode(&bytes, &cursor);
+    assert_golden("sync-cursor-sweeping", caskit_str((const char *)bytes.data));
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-sweeping"), &bytes));
+    require(cursor.sweep.id == 3 && cursor.sweep.again && cursor.positions[7].offset == 5);
+    assert_memory_equal(cursor.sweep.after.data, "post42", 6);
+
+    ck_buffer notices = {0};
+    caskit__notice_encode(&notices, 20, posts, 1);
+    caskit__notice_encode(&notices, 10, posts, 1);
+    caskit__notice_encode(&notices, 30, NULL, 0);
+    caskit__buffer_clear(&bytes);
+    caskit__feed_compact(&bytes, &(feed_value){7, 100, 100, caskit__buffer_bytes(&notices)});
+    assert_golden("feed-compacted", caskit__buffer_bytes(&bytes));
+    feed_value feed;
+    feed_news news = {0};
+    require(caskit__feed_decode(&feed, golden_load("feed-compacted")));
+    require(caskit__feed_read(&feed, (feed_position){7, 110}, &news));
+    require(feed.since == 100 && feed.start == 122);
+    require(news.names.count == 1 && news.incomplete && news.oldest_ms == 10);
+    caskit__names_free(&news.names);
+    caskit__buffer_free(&notices);
+    caskit__buffer_free(&bytes);
+}
+
+static uint64_t draw_from(void *seed) {
+    return next_random(seed);
+}
+
+static bool is_on_second_server(const caskit_client *client, const char *text) {
+    ck_key key = {.size = (uint8_t)strlen(text)};
+    memcpy(key.text, text, key.size);
+    return caskit__server_of(client, &key) == 1;
+}
+
+/* Its second server is down, and has the key of the last shard that a new counter looks for. */
+static caskit_client *new_client_with_a_server_down(uint64_t *seed) {
+    for (int attempt = 0;; attempt++) {
+        char servers[300];
+        snprintf(servers, sizeof servers, "%s,%s/%d", fixture.server_list, fixture.directory,
+                 attempt);
+        caskit_client_options options = test_client_options(
+            &CASKIT_CLIENT_OPTIONS(.servers = servers, .random = draw_from, .hook_context = seed),
+            NULL);
+        caskit_client *client = NULL;
+        assert_ok(caskit_client_new(&client, &options, &fixture.error));
+        if (!is_on_second_server(client, KEY) && !is_on_second_server(client, KEY ":0") &&
+            is_on_second_server(client, KEY ":f")) {
+            *seed = 1;
+            return client;
+        }
+        caskit_client_free(client);
+    }
+}
+
+static void a_base_with_keys_yet_to_search_is_written_as_released(void **state) {
+    uint64_t seed = 1;
+    caskit_client *client = new_client_with_a_server_down(&seed);
+    caskit_shardcounter *likes = NULL;
+    assert_ok(caskit_shardcounter_open(&likes, client, "likes", NULL, &fixture.error));
+    assert_ok(caskit_shardcounter_add(likes, POST, 3, &fixture.error));
+    assert_golden_value("count-unsearched", KEY);
+    caskit_shardcounter_close(likes, NULL);
+    caskit_client_free(client);
+}
+
+static void a_released_base_with_keys_yet_to_search_is_read(void **state) {
+    caskit_shardcounter *likes = open_tracked(fixture.client);
+    caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
+    golden_plant("count-unsearched", KEY);
+    plant_shard_at(0, "count-shard", FIRST_ADD_MARK);
+    assert_ok(caskit_shardcounter_get(likes, POST, &total, &fixture.error));
+    require(total.total == 3 && total.shards == 1);
+    plant_shard_at(15, "count-shard", MARK);
+    assert_status(caskit_shardcounter_get(likes, POST, &total, NULL), CASKIT_STATE_LOST);
+    require(total.total == 6 && total.lost == CASKIT_SHARDCOUNTER_LOST_BASE);
     caskit_shardcounter_close(likes, NULL);
 }
 
@@ -76,6 +224,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_state_of_a_counter_is_written_as_released),
         TEST(each_released_state_of_a_counter_is_read),
+        TEST(a_synced_counter_is_written_as_released),
+        TEST(a_released_feed_cursor_and_checkpoint_are_read),
+        TEST(a_sweep_and_a_compacted_feed_keep_their_form),
+        TEST(a_base_with_keys_yet_to_search_is_written_as_released),
+        TEST(a_released_base_with_keys_yet_to_search_is_read),
     };
     return RUN_TESTS(tests, 1);
 }

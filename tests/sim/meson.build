@@ -26,11 +26,13 @@ scenarios = files(
   'scenarios/ratelimit.c',
 
   # shardcounter
+  'scenarios/counter_creation.c',
+  'scenarios/counter_feed.c',
   'scenarios/counter_sync.c',
   'scenarios/shardcounter.c',
 )
 
-sim_needs = [harness_dep, heap_dep, libm] + all_internal_deps
+sim_needs = [harness_dep, heap_dep, libm, memory_table_dep] + all_internal_deps
 sim_dep = declare_dependency(
   # Whole, since nothing refers to a scenario.
   link_whole: static_library(
