@@ -9,6 +9,7 @@
 #include <caskit/ratelimit_async.h>
 #include <caskit/ratelimit_headers.h>
 #include <caskit/shardcounter_async.h>
+#include <caskit/shardcounter_sql.h>
 #include <caskit/update_async.h>
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types
