@@ -50,15 +50,15 @@ static size_t write_input(const dedup_job *job, const char *directory, size_t li
     EXPECT(file);
     bench_worker picker = {0};
     size_t different = 0;
+    int line_size = 0;
     for (; picker.turn < lines; picker.turn++) {
         uint64_t number =
             picker.turn % 5 == 4 && different ? bench_pick(&picker, different) : different++;
-        fprintf(file, "%s" ID_FORMAT "%s\n", job->before_id, number * UINT64_C(0x9e3779b97f4a7c15),
-                job->after_id);
+        line_size = fprintf(file, "%s" ID_FORMAT "%s\n", job->before_id,
+                            number * UINT64_C(0x9e3779b97f4a7c15), job->after_id);
     }
-    size_t line_size = (size_t)ftell(file) / lines;
     EXPECT(fclose(file) == 0);
-    return different * line_size;
+    return different * (size_t)line_size;
 }
 
 static command_cost run_command(const char *directory, const char *command) {

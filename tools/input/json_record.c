@@ -2,6 +2,7 @@
 
 #include <jansson.h>
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,7 @@ const char *json_record_parse(json_record *record, caskit_bytes text) {
     json_record_clear(record);
     json_error_t error;
     size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY;
+    errno = 0;
     record->root = json_loadb(text.data, text.size, flags, &error);
     record->has_huge_number =
         !record->root && json_error_code(&error) == json_error_numeric_overflow;
@@ -40,7 +42,9 @@ const char *json_record_parse(json_record *record, caskit_bytes text) {
         record->root = json_loadb(text.data, text.size, flags | JSON_DECODE_INT_AS_REAL, &error);
     }
     if (!record->root) {
-        return describe_fault(record, &error);
+        /* jansson itself reports a failed allocation as bad syntax, or with no text. */
+        return errno == ENOMEM ? "there is not enough memory to parse it"
+                               : describe_fault(record, &error);
     }
     return json_is_object(record->root) ? NULL : "it is JSON, but not an object" SHAPE_ADVICE;
 }
