@@ -40,6 +40,7 @@ void key_add_field(record_key *key, const key_fields *fields, size_t index, cask
 key_outcome key_fail(record_key *key, key_outcome outcome, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): false, and only as a run's second file
     vsnprintf(key->cause, sizeof key->cause, format, arguments);
     va_end(arguments);
     return outcome;
