@@ -17,6 +17,8 @@ extern "C" {
 
 /* In bytes. PostgreSQL would cut a longer name short once "_sync" is added. */
 #define CASKIT_SHARDCOUNTER_MAX_TABLE_NAME 58
+/* No query has more. */
+#define CASKIT_SHARDCOUNTER_MAX_COLUMNS 8
 
 typedef struct caskit_shardcounter_table caskit_shardcounter_table;
 

@@ -1,5 +1,6 @@
 /* The transaction that moves a table's cursor and writes its rows. */
 #include "sql/callbacks.h"
+#include "statuses.h"
 
 #include <caskit-private/checks.h>
 
@@ -31,6 +32,14 @@ static void spell_when(statement *update, const caskit_shardcounter_change *chan
     caskit__sql(update, " THEN ");
 }
 
+static void spell_where(statement *self, change_list changes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        caskit__sql(self, i == 0 ? " WHERE name IN (" : ", ");
+        caskit__sql_parameter(self, changes[i]->name);
+    }
+    caskit__sql(self, ")");
+}
+
 /* Not an upsert, which would fail on any other column that is NOT NULL and has no default. */
 static void spell_update(statement *update, change_list changes, size_t count) {
     caskit__sql(update, "UPDATE {} SET total = COALESCE(total, 0) + CASE name");
@@ -43,22 +52,58 @@ static void spell_update(statement *update, change_list changes, size_t count) {
         spell_when(update, changes[i]);
         caskit__sql_parameter(update, caskit_str(changes[i]->checkpoint));
     }
-    caskit__sql(update, " END WHERE name IN ");
-    for (size_t i = 0; i < count; i++) {
-        caskit__sql(update, i == 0 ? "(" : ", ");
-        caskit__sql_parameter(update, changes[i]->name);
+    caskit__sql(update, " END");
+    spell_where(update, changes, count);
+}
+
+typedef struct row_search {
+    change_list changes;
+    size_t count;
+    size_t found;
+} row_search;
+
+static caskit_status match_name(void *context, const char *const *cells, caskit_error *error) {
+    (void)error;
+    row_search *search = context;
+    for (size_t i = 0; i < search->count; i++) {
+        search->found += caskit__bytes_equal(search->changes[i]->name, caskit_str(cells[0]));
     }
-    caskit__sql(update, ")");
+    return CASKIT_OK;
+}
+
+/* CASKIT_INVALID_ARGUMENT unless each name has a row, byte for byte. A column of numbers stores
+ * "007" as 7, which would give one counter's adds to another. */
+static caskit_status check_rows_exist(const caskit_shardcounter_table *table, change_list changes,
+                                      size_t count, caskit_error *error) {
+    statement query = {.table = table};
+    caskit__sql(&query, "SELECT name FROM {}");
+    spell_where(&query, changes, count);
+    row_search search = {changes, count, 0};
+    CK_TRY(
+        caskit__sql_run(&query, &(caskit_shardcounter_result){match_name, &search, 1, {0}}, error));
+    return search.found >= count ? CASKIT_OK
+                                 : CK_INVALID(error, "the table does not keep this name as it is");
+}
+
+typedef caskit_status (*rows_fn)(const caskit_shardcounter_table *table, change_list changes,
+                                 size_t count, caskit_error *error);
+
+/* All of them are new, or none. */
+static caskit_status store_rows(const caskit_shardcounter_table *table, change_list changes,
+                                size_t count, caskit_error *error) {
+    statement write = {.table = table};
+    (changes[0]->is_new ? spell_insert : spell_update)(&write, changes, count);
+    CK_TRY(caskit__sql_run(&write, NULL, error));
+    return changes[0]->is_new ? check_rows_exist(table, changes, count, error) : CASKIT_OK;
 }
 
 /* A failure in PostgreSQL spoils the whole transaction, unless it is rolled back to a savepoint. */
-static caskit_status try_rows(const caskit_shardcounter_table *table, change_list changes,
-                              size_t count, caskit_error *refusal, caskit_error *error) {
+static caskit_status try_rows(const caskit_shardcounter_table *table, rows_fn work,
+                              change_list changes, size_t count, caskit_error *refusal,
+                              caskit_error *error) {
     CK_TRY(caskit__sql_do(table, "SAVEPOINT caskit", error));
-    statement write = {.table = table};
-    (changes[0]->is_new ? spell_insert : spell_update)(&write, changes, count);
     caskit_error failure = {0};
-    if (caskit__sql_run(&write, NULL, &failure) == CASKIT_INVALID_ARGUMENT) {
+    if (work(table, changes, count, &failure) == CASKIT_INVALID_ARGUMENT) {
         *refusal = failure;
         CK_TRY(caskit__sql_do(table, "ROLLBACK TO SAVEPOINT caskit", error));
     } else if (failure.status != CASKIT_OK) {
@@ -67,12 +112,27 @@ static caskit_status try_rows(const caskit_shardcounter_table *table, change_lis
     return caskit__sql_do(table, "RELEASE SAVEPOINT caskit", error);
 }
 
+/* A new row also fails if the application has inserted it since the load. That calls for another
+ * load, and not for a refusal. */
+static caskit_status write_alone(const caskit_shardcounter_table *table,
+                                 caskit_shardcounter_change *change, caskit_error *error) {
+    CK_TRY(try_rows(table, store_rows, &change, 1, &change->refusal, error));
+    if (change->refusal.status == CASKIT_OK || !change->is_new) {
+        return CASKIT_OK;
+    }
+    caskit_error absence = {0};
+    CK_TRY(try_rows(table, check_rows_exist, &change, 1, &absence, error));
+    return absence.status == CASKIT_OK
+               ? CK_FAIL(error, CASKIT_CONTENTION, "a row was inserted meanwhile")
+               : CASKIT_OK;
+}
+
 static caskit_status write_rows(const caskit_shardcounter_table *table, change_list changes,
                                 size_t count, caskit_error *error) {
     caskit_error refusal = {0};
-    CK_TRY(count > 0 ? try_rows(table, changes, count, &refusal, error) : CASKIT_OK);
+    CK_TRY(count > 0 ? try_rows(table, store_rows, changes, count, &refusal, error) : CASKIT_OK);
     for (size_t i = 0; refusal.status != CASKIT_OK && i < count; i++) {
-        CK_TRY(try_rows(table, &changes[i], 1, &changes[i]->refusal, error));
+        CK_TRY(write_alone(table, changes[i], error));
     }
     return CASKIT_OK;
 }
@@ -115,27 +175,51 @@ static caskit_status move_cursor(const caskit_shardcounter_table *table, const c
     return caskit__table_query_cursor(table, expect_cursor, &new_cursor, error);
 }
 
-caskit_status caskit__table_commit(void *table, const char *old_cursor, const char *new_cursor,
-                                   caskit_shardcounter_change *const *changes, size_t count,
-                                   caskit_error *error) {
-    CK_TRY(caskit__sql_do(table, "BEGIN", error));
-    caskit_status status = move_cursor(table, old_cursor, new_cursor, error);
+typedef struct transaction {
+    const caskit_shardcounter_table *table;
+    const char *old_cursor;
+    const char *new_cursor;
+    change_list changes;
+    size_t count;
+} transaction;
+
+static caskit_status write_and_commit(const transaction *self, caskit_error *error) {
+    CK_TRY(move_cursor(self->table, self->old_cursor, self->new_cursor, error));
+    CK_TRY(write_kind(self->table, self->changes, self->count, false, error));
+    CK_TRY(write_kind(self->table, self->changes, self->count, true, error));
+    return caskit__sql_do(self->table, "COMMIT", error);
+}
+
+/* `preamble` may be NULL. */
+static caskit_status transact(const transaction *self, const char *preamble, caskit_error *error) {
+    CK_TRY(caskit__sql_do(self->table, "BEGIN", error));
+    caskit_status status = preamble ? caskit__sql_do(self->table, preamble, error) : CASKIT_OK;
     if (status == CASKIT_OK) {
-        status = write_kind(table, changes, count, false, error);
-    }
-    if (status == CASKIT_OK) {
-        status = write_kind(table, changes, count, true, error);
-    }
-    if (status == CASKIT_OK) {
-        status = caskit__sql_do(table, "COMMIT", error);
+        status = write_and_commit(self, error);
     }
     if (status != CASKIT_OK) {
         /* Not through a statement, whose allocation could fail and leave the transaction open. If
          * this fails, the connection is gone and the transaction with it. */
-        const caskit_shardcounter_table_options *options =
-            &((caskit_shardcounter_table *)table)->options;
+        const caskit_shardcounter_table_options *options = &self->table->options;
         (void)options->execute(options->context, "ROLLBACK", &(const char *){NULL}, 0,
                                &(caskit_shardcounter_result){0}, &(caskit_error){0});
     }
     return status;
+}
+
+/* A deferred constraint, as Django's foreign keys are, fails only the COMMIT and names no row.
+ * PostgreSQL can check it at once instead. SQLite cannot, so there the failure stands. */
+caskit_status caskit__table_commit(void *table, const char *old_cursor, const char *new_cursor,
+                                   caskit_shardcounter_change *const *changes, size_t count,
+                                   caskit_error *error) {
+    transaction self = {table, old_cursor, new_cursor, changes, count};
+    caskit_error deferred = {0};
+    if (transact(&self, NULL, &deferred) != CASKIT_INVALID_ARGUMENT) {
+        return caskit__pass_on(&deferred, error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        changes[i]->refusal.status = CASKIT_OK;
+    }
+    caskit_status status = transact(&self, "SET CONSTRAINTS ALL IMMEDIATE", error);
+    return status == CASKIT_MISMATCH ? CK_FAIL(error, status, "%s", deferred.message) : status;
 }

@@ -6,7 +6,18 @@
 #include <errno.h>
 #include <inttypes.h>
 
-static caskit_status take_row(void *rows, const char *const *cells, caskit_error *error) {
+typedef struct row_query {
+    caskit_shardcounter_rows *rows;
+    const caskit_bytes *only; /* The name, if the query has just one. */
+} row_query;
+
+static caskit_status take_row(void *context, const char *const *cells, caskit_error *error) {
+    const row_query *query = context;
+    /* A column of numbers answers a query for "007" with the row 7, which has a query of its own.
+     */
+    if (query->only && !caskit__bytes_equal(*query->only, caskit_str(cells[0]))) {
+        return CASKIT_OK;
+    }
     const char *digits = cells[1] ? cells[1] : "0";
     char *end;
     errno = 0;
@@ -15,7 +26,7 @@ static caskit_status take_row(void *rows, const char *const *cells, caskit_error
         return CK_FAIL(error, CASKIT_MISMATCH, "the total of a row is not a 64-bit integer: %.40s",
                        digits);
     }
-    caskit_shardcounter_rows_add(rows, caskit_str(cells[0]), total, cells[2]);
+    caskit_shardcounter_rows_add(query->rows, caskit_str(cells[0]), total, cells[2]);
     return CASKIT_OK;
 }
 
@@ -30,7 +41,8 @@ static caskit_status load_some(const caskit_shardcounter_table *table, const cas
         }
     }
     caskit__sql(&query, "NULL)");
-    return caskit__sql_run(&query, &(caskit_shardcounter_result){take_row, rows, 3, {0}}, error);
+    row_query taker = {rows, count == 1 ? names : NULL};
+    return caskit__sql_run(&query, &(caskit_shardcounter_result){take_row, &taker, 3, {0}}, error);
 }
 
 /* A column of numbers or UUIDs rejects other names, which therefore have no row. */
