@@ -21,6 +21,7 @@ development_packages=(
     zlib1g-dev:module:zlib
     libcsv-dev:file:/usr/include/csv.h
     libjansson-dev:module:jansson
+    libpq-dev:module:libpq
     libcmocka-dev:module:cmocka
     libmicrohttpd-dev:module:libmicrohttpd
     libsqlite3-dev:module:sqlite3
@@ -63,6 +64,10 @@ python_test_packages=(
     python3-pytest:file:/usr/lib/python3/dist-packages/pytest
     python3-flask-limiter:file:/usr/lib/python3/dist-packages/flask_limiter
     python3-gunicorn:file:/usr/lib/python3/dist-packages/gunicorn
+)
+postgresql_packages=(
+    'postgresql:file:/usr/lib/postgresql/*/bin/postgres'
+    python3-psycopg2:file:/usr/lib/python3/dist-packages/psycopg2
 )
 python_bench_packages=(
     python3-redis:file:/usr/lib/python3/dist-packages/redis

@@ -7,6 +7,12 @@ libcsv = meson.get_compiler('c').find_library(
   has_headers: 'csv.h',
   required: get_option('libcsv'),
 )
+sqlite_for_sync = dependency('sqlite3', version: '>=3.32', required: get_option('sqlite'))
+libpq = dependency('libpq', version: '>=12', required: get_option('libpq'))
+database_drivers = files(
+  sqlite_for_sync.found() ? 'database/sqlite.c' : 'database/no_sqlite.c',
+  libpq.found() ? 'database/postgresql.c' : 'database/no_postgresql.c',
+)
 csv_row = files(libcsv.found() ? 'input/csv_row.c' : 'input/no_csv_row.c')
 json_record = files(jansson.found() ? 'input/json_record.c' : 'input/no_json_record.c')
 decompressor = files('input/no_decompressor.c')
@@ -56,7 +62,10 @@ command = static_library(
   'commands/cart/cart.c',
   'commands/cart/job.c',
   'commands/cart/lines.c',
-  'commands/counter.c',
+  'commands/counter/adds.c',
+  'commands/counter/counter.c',
+  'commands/counter/sync.c',
+  'commands/counter/totals.c',
   'commands/doctor.c',
   'commands/id.c',
   'commands/limit/limit.c',
@@ -70,6 +79,7 @@ command = static_library(
   'commands/lock/run.c',
   'commands/lock/watchdog.c',
   'commands/manual.c',
+  'database/database.c',
   'input/batch_store.c',
   'input/items.c',
   'input/lines.c',
@@ -84,13 +94,15 @@ command = static_library(
   dependencies: tool_deps,
 )
 
+command_libraries = [jansson, libarchive, libcsv, libpq, sqlite_for_sync, zlib]
 caskit = executable(
   'caskit',
   csv_row,
+  database_drivers,
   decompressor,
   json_record,
   link_whole: command,
-  dependencies: tool_deps + [jansson, libarchive, libcsv, zlib],
+  dependencies: tool_deps + command_libraries,
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
 )
@@ -110,6 +122,8 @@ tested_programs = [caskit]
 if get_option('development')
   tested_programs += executable(
     'caskit_without_features',
+    'database/no_postgresql.c',
+    'database/no_sqlite.c',
     'input/no_csv_row.c',
     'input/no_decompressor.c',
     'input/no_json_record.c',

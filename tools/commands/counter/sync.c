@@ -1,0 +1,209 @@
+/* `counter sync`: the loop around the library's sync step, with its pauses, reports and signals. */
+#include "cli/output.h"
+#include "commands/counter/counter.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    DEFAULT_INTERVAL_MS = 1000,
+    FIRST_BACK_OFF_MS = 100,
+    LONGEST_BACK_OFF_MS = 5000,
+    /* The steps of a long sweep are reported together, this often. */
+    REPORT_EVERY_MS = 1000,
+    /* How often in a row `--once` starts again after losing to other syncers. */
+    MAX_LOST_RACES = 5,
+    /* A longer name would push the cause out of the message. */
+    SHOWN_NAME_SIZE = 200,
+};
+
+typedef struct service {
+    cli_context *cli;
+    bool once;
+    uint64_t interval_ms;
+    database *database;
+    caskit_shardcounter_table *table;
+    caskit_shardcounter *counters;
+    sigset_t stop_signals;
+    bool stopping;
+    bool is_set_up;
+    bool has_synced;
+    bool has_refused;
+    unsigned failures; /* In a row. */
+    int64_t synced_at_ms;
+    int64_t reported_at_ms;
+    caskit_shardcounter_synced unreported;
+} service;
+
+static int64_t monotonic_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* The signals are blocked and only taken here, so they interrupt no statement. */
+static bool stops_within(service *self, uint64_t duration_ms) {
+    struct timespec duration = {(time_t)(duration_ms / 1000), (long)(duration_ms % 1000) * 1000000};
+    self->stopping = self->stopping || sigtimedwait(&self->stop_signals, NULL, &duration) > 0;
+    return self->stopping;
+}
+
+/* One step can hold many transactions. After a signal, none is begun. */
+static caskit_status execute_until_stopped(void *context, const char *sql,
+                                           const char *const *parameters, size_t count,
+                                           caskit_shardcounter_result *result,
+                                           caskit_error *error) {
+    service *self = context;
+    return strcmp(sql, "BEGIN") == 0 && stops_within(self, 0)
+               ? CASKIT_CANCELLED
+               : database_execute(self->database, sql, parameters, count, result, error);
+}
+
+static void warn_of_refusal(void *context, caskit_bytes name, const caskit_error *cause) {
+    ((service *)context)->has_refused = true;
+    cli_warn("refused %.*s: %s", (int)(name.size < SHOWN_NAME_SIZE ? name.size : SHOWN_NAME_SIZE),
+             (const char *)name.data, cause->message);
+}
+
+static void tally(caskit_shardcounter_synced *sum, const caskit_shardcounter_synced *step) {
+    sum->changed += step->changed;
+    sum->swept += step->swept;
+    sum->written += step->written;
+    sum->lost += step->lost;
+    sum->refused += step->refused;
+    sum->lag_ms = step->lag_ms > sum->lag_ms ? step->lag_ms : sum->lag_ms;
+}
+
+static void report(service *self) {
+    cli_context *cli = self->cli;
+    const caskit_shardcounter_synced *sum = &self->unreported;
+    if (cli->json) {
+        output_uint(cli, "changed", sum->changed);
+        output_uint(cli, "swept", sum->swept);
+        output_uint(cli, "written", sum->written);
+        output_uint(cli, "lost", sum->lost);
+        output_uint(cli, "refused", sum->refused);
+        output_uint(cli, "lag_ms", sum->lag_ms);
+        output_end_record(cli);
+        self->stopping |= !output_flush(cli);
+    } else {
+        cli_warn("%" PRIu64 " changed, %" PRIu64 " swept, %" PRIu64 " written, %" PRIu64
+                 " lost, %" PRIu64 " refused, lag %" PRIu64 " ms",
+                 sum->changed, sum->swept, sum->written, sum->lost, sum->refused, sum->lag_ms);
+    }
+    self->unreported = CASKIT_SHARDCOUNTER_SYNCED();
+    self->reported_at_ms = monotonic_ms();
+}
+
+static bool has_news(const service *self) {
+    return self->unreported.changed > 0 || self->unreported.swept > 0;
+}
+
+/* The table is made only at the start. One that vanishes later has taken totals with it, and an
+ * empty one in its place would hide that. */
+static caskit_status take_step(service *self, bool *more) {
+    caskit_error *error = &self->cli->error;
+    caskit_status status = database_connect(self->database, !self->is_set_up, error);
+    if (status == CASKIT_OK && !self->is_set_up) {
+        status = caskit_shardcounter_table_set_up(self->table, error);
+        self->is_set_up = status == CASKIT_OK;
+    }
+    if (status != CASKIT_OK) {
+        return status;
+    }
+    caskit_shardcounter_sync_options options =
+        CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.leave_missing = cli_has(self->cli, "--leave-missing"),
+                                         .on_refused = warn_of_refusal, .context = self);
+    caskit_shardcounter_synced step = CASKIT_SHARDCOUNTER_SYNCED();
+    status = caskit_shardcounter_sync(
+        self->counters, caskit_shardcounter_table_database(self->table), &options, &step, error);
+    tally(&self->unreported, &step);
+    *more = step.more;
+    return status;
+}
+
+/* A service that has never worked is probably set up wrongly, unless a server is just down. */
+static bool is_worth_retrying(const service *self, caskit_status status) {
+    if (self->once) {
+        return status == CASKIT_CONTENTION && self->failures < MAX_LOST_RACES;
+    }
+    return self->has_synced || status == CASKIT_UNAVAILABLE || status == CASKIT_CONTENTION ||
+           status == CASKIT_SERVER_FULL;
+}
+
+static void back_off(service *self) {
+    uint64_t pause_ms = (uint64_t)FIRST_BACK_OFF_MS << (self->failures < 16 ? self->failures : 16);
+    pause_ms = pause_ms < LONGEST_BACK_OFF_MS ? pause_ms : LONGEST_BACK_OFF_MS;
+    self->failures++;
+    cli_warn("%s; lag at least %" PRId64 " ms; next try in %" PRIu64 " ms",
+             self->cli->error.message, monotonic_ms() - self->synced_at_ms, pause_ms);
+    database_disconnect(self->database);
+    stops_within(self, pause_ms);
+}
+
+/* Returns whether the table is up to date, as opposed to a signal or a failure having ended it. */
+static bool catch_up(service *self) {
+    while (!stops_within(self, 0)) {
+        bool more = false;
+        caskit_status status = take_step(self, &more);
+        if (status == CASKIT_OK) {
+            if (self->failures > 0) {
+                cli_warn("syncing again");
+            }
+            self->failures = 0;
+            self->has_synced = true;
+            self->synced_at_ms = monotonic_ms();
+            if (!more) {
+                return true;
+            }
+        } else if (self->stopping) {
+            break;
+        } else if (is_worth_retrying(self, status)) {
+            back_off(self);
+        } else {
+            return cli_fail(self->cli, CLI_FAILED, "%s", self->cli->error.message);
+        }
+        if (!self->once && has_news(self) &&
+            monotonic_ms() - self->reported_at_ms >= REPORT_EVERY_MS) {
+            report(self);
+        }
+    }
+    return self->once && cli_fail(self->cli, CLI_FAILED, "stopped before the table was up to date");
+}
+
+static void serve(service *self) {
+    sigemptyset(&self->stop_signals);
+    sigaddset(&self->stop_signals, SIGTERM);
+    sigaddset(&self->stop_signals, SIGINT);
+    sigprocmask(SIG_BLOCK, &self->stop_signals, NULL);
+    self->synced_at_ms = self->reported_at_ms = monotonic_ms();
+    bool up_to_date;
+    do {
+        up_to_date = catch_up(self);
+        if (has_news(self) || (self->once && up_to_date)) {
+            report(self);
+        }
+    } while (up_to_date && !self->once && !stops_within(self, self->interval_ms));
+    if (self->once && self->has_refused) {
+        cli_raise_exit(self->cli, CLI_NO);
+    }
+}
+
+void counter_sync(cli_context *cli) {
+    service self = {.cli = cli,
+                    .once = cli_has(cli, "--once"),
+                    .interval_ms = DEFAULT_INTERVAL_MS,
+                    .database = database_from_options(cli)};
+    if (self.database && cli_option_duration(cli, "--interval", false, &self.interval_ms) &&
+        open_table(cli, &self.table, self.database, execute_until_stopped, &self)) {
+        self.counters = open_counters(cli, CASKIT_SHARDCOUNTER_OPTIONS());
+    }
+    if (self.counters) {
+        serve(&self);
+    }
+    caskit_shardcounter_close(self.counters, NULL);
+    caskit_shardcounter_table_close(self.table);
+    database_free(self.database);
+}

@@ -1,0 +1,146 @@
+#include "database/driver.h"
+
+#include <libpq-fe.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Whether a password may have ended up in a setting that libpq's messages quote. */
+static bool may_hold_password(const PQconninfoOption *setting) {
+    if (!setting->val || strstr(setting->keyword, "password")) {
+        return false;
+    }
+    bool is_port = strcmp(setting->keyword, "port") == 0;
+    return strcasestr(setting->val, "password=") ||
+           (is_port && setting->val[strspn(setting->val, "0123456789,")] != '\0');
+}
+
+/* libpq would take the rest of a password behind a bare @ or / for a host, a port or a name. */
+static const char *find_fault(const char *url) {
+    const char *login = strstr(url, "//") + 2;
+    const char *last_at = strrchr(login, '@');
+    bool is_clear = !last_at || last_at == strpbrk(login, "@/?");
+    PQconninfoOption *settings = is_clear ? PQconninfoParse(url, NULL) : NULL;
+    is_clear = settings != NULL;
+    for (const PQconninfoOption *each = settings; is_clear && each->keyword; each++) {
+        is_clear = !may_hold_password(each);
+    }
+    PQconninfoFree(settings);
+    return is_clear ? NULL
+                    : "the URL is malformed, and is not shown since it may hold a password; within "
+                      "its parts, write @ / ? & % as %40 %2F %3F %26 %25";
+}
+
+static void ignore_notice(void *context, const char *message) {
+    (void)context, (void)message;
+}
+
+/* Settings before "dbname" are defaults, which the URL can change. They make a dead host show. */
+static caskit_status connect_to_server(database *self, bool may_create, caskit_error *error) {
+    (void)may_create;
+    char seconds[16];
+    char milliseconds[16];
+    snprintf(seconds, sizeof seconds, "%d", (self->timeout_ms - 1) / 1000 + 1);
+    snprintf(milliseconds, sizeof milliseconds, "%d", self->timeout_ms);
+    const char *keywords[] = {
+        "connect_timeout",           "tcp_user_timeout", "keepalives_idle", "keepalives_interval",
+        "fallback_application_name", "dbname",           "client_encoding", NULL};
+    const char *values[] = {seconds, milliseconds, "10", "5", "caskit", self->url, "UTF8", NULL};
+    self->connection = PQconnectdbParams(keywords, values, 1);
+    if (PQstatus(self->connection) != CONNECTION_OK) {
+        return database_fail(error, CASKIT_UNAVAILABLE, "PostgreSQL",
+                             PQerrorMessage(self->connection));
+    }
+    PQsetNoticeProcessor(self->connection, ignore_notice, NULL);
+    return CASKIT_OK;
+}
+
+static void disconnect(void *connection) {
+    PQfinish(connection);
+}
+
+/* The first two characters of an SQLSTATE are its class. */
+static caskit_status status_for(const char *state) {
+    static const struct {
+        char class[3];
+        caskit_status status;
+    } known[] = {
+        {"22", CASKIT_INVALID_ARGUMENT}, /* A value does not fit its type. */
+        {"23", CASKIT_INVALID_ARGUMENT}, /* A constraint. */
+        {"54", CASKIT_INVALID_ARGUMENT}, /* A name is too long for the index. */
+        {"P0", CASKIT_INVALID_ARGUMENT}, /* A trigger objects. */
+        {"3F", CASKIT_MISMATCH},         /* There is no schema. */
+        {"42", CASKIT_MISMATCH},         /* A table, a column or a right is missing. */
+        {"40", CASKIT_CONTENTION},       /* A deadlock, or a conflict under strict isolation. */
+    };
+    for (size_t i = 0; state && i < sizeof known / sizeof known[0]; i++) {
+        if (strncmp(state, known[i].class, 2) == 0) {
+            return known[i].status;
+        }
+    }
+    return CASKIT_UNAVAILABLE;
+}
+
+/* Setting statement_timeout instead would reach the other clients of a connection pooler. */
+static bool cancel_if_late(PGconn *connection, int timeout_ms) {
+    struct pollfd reply = {.fd = PQsocket(connection), .events = POLLIN};
+    while (PQisBusy(connection)) {
+        if (poll(&reply, 1, timeout_ms) == 0) {
+            char ignored[256];
+            PGcancel *cancel = PQgetCancel(connection);
+            PQcancel(cancel, ignored, sizeof ignored);
+            PQfreeCancel(cancel);
+            return true;
+        }
+        if (!PQconsumeInput(connection)) {
+            break;
+        }
+    }
+    return false;
+}
+
+static void take_rows(const PGresult *rows, caskit_shardcounter_result *result) {
+    for (int row = 0; row < PQntuples(rows); row++) {
+        const char *cells[CASKIT_SHARDCOUNTER_MAX_COLUMNS];
+        int count = 0;
+        for (; count < PQnfields(rows); count++) {
+            cells[count] = PQgetisnull(rows, row, count) ? NULL : PQgetvalue(rows, row, count);
+        }
+        caskit_shardcounter_result_add(result, cells, (size_t)count);
+    }
+}
+
+static caskit_status take_reply(const PGresult *reply, bool was_late,
+                                caskit_shardcounter_result *result, caskit_error *error) {
+    if (PQresultStatus(reply) == PGRES_COMMAND_OK || PQresultStatus(reply) == PGRES_TUPLES_OK) {
+        take_rows(reply, result);
+        return CASKIT_OK;
+    }
+    if (was_late) {
+        return database_fail(error, CASKIT_UNAVAILABLE, "PostgreSQL",
+                             "a statement took longer than --database-timeout");
+    }
+    const char *message = PQresultErrorField(reply, PG_DIAG_MESSAGE_PRIMARY);
+    return database_fail(error, status_for(PQresultErrorField(reply, PG_DIAG_SQLSTATE)),
+                         "PostgreSQL", message ? message : PQresultErrorMessage(reply));
+}
+
+static caskit_status execute(void *context, const char *sql, const char *const *parameters,
+                             size_t count, caskit_shardcounter_result *result,
+                             caskit_error *error) {
+    const database *self = context;
+    PGconn *connection = self->connection;
+    bool sent = PQsendQueryParams(connection, sql, (int)count, NULL, parameters, NULL, NULL, 0);
+    bool was_late = sent && cancel_if_late(connection, self->timeout_ms);
+    PGresult *reply = sent ? PQgetResult(connection) : NULL;
+    caskit_status status =
+        reply ? take_reply(reply, was_late, result, error)
+              : database_fail(error, CASKIT_UNAVAILABLE, "PostgreSQL", PQerrorMessage(connection));
+    for (; reply; reply = PQgetResult(connection)) {
+        PQclear(reply);
+    }
+    return status;
+}
+
+const database_driver postgresql_driver = {CASKIT_SHARDCOUNTER_DOLLAR_NUMBERS, find_fault,
+                                           connect_to_server, disconnect, execute};
