@@ -9,7 +9,7 @@ from ._bloom import Answer, BloomFilter, BloomInfo, RepairReport
 from ._cart import Carts
 from ._cart_types import Cart, CartChange, CartLine, CartOutcome, CartResult, CartSummary
 from ._client import Client, Counts
-from ._counter import Counters, Flushed, Total
+from ._counter import Counters, Flushed, Synced, Total
 from ._errors import (
     ContentionError,
     CorruptValueError,
@@ -29,6 +29,7 @@ from ._lease import Lease, LeaseState
 from ._lock import Lock, LockInfo, LockState
 from ._policy import Decision, Policy, Quota, Rule
 from ._ratelimit import Part, RateLimiter, hit_all
+from ._table import Table
 from ._update import DELETE, KEEP, Action, Value, Values, Write
 
 __version__ = _native.VERSION
@@ -76,6 +77,8 @@ __all__ = [
     "Rule",
     "ServerFullError",
     "StateLostError",
+    "Synced",
+    "Table",
     "Total",
     "UnavailableError",
     "Value",

@@ -1,8 +1,9 @@
 """Sharded counters."""
 
-from collections.abc import Callable, Iterable
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from ._blocking import BlockingChannel, blocking
@@ -14,13 +15,23 @@ from ._convert import (
     check_function,
     optional_milliseconds,
     positive,
+    to_bytes,
     to_datetime,
     to_text,
+    to_timedelta,
 )
-from ._errors import Status, exception_for, run, unwrap
+from ._errors import Outcome, Status, exception_for, run, unwrap
 from ._structure import Structure
+from ._table import Statements, Table
 
 _LOST_SHARD, _LOST_BASE = 1, 2
+# How often a page is loaded again if memcached loses its counters meanwhile.
+_MAX_LOADS = 4
+
+Rows = Mapping[str, tuple[int, str | None] | int]
+"""For each name that has a row: (total, caskit_checkpoint), or a total that was never synced."""
+
+Loader = Callable[[list[str]], Rows | Awaitable[Rows]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +64,37 @@ class Flushed:
     unknown: int
 
 
+@dataclass(frozen=True, slots=True)
+class Synced:
+    """What one step of a syncer did."""
+
+    changed: int
+    """Counters that the change feed named."""
+    swept: int
+    """Rows that a sweep looked at."""
+    written: int
+    lost: int
+    """Counters of which memcached had lost all or part."""
+    refused: dict[str, str]
+    """The counters that cannot be synced, each with the cause. Its next add brings another try."""
+    lag: timedelta
+    """The age of the oldest change that the step found."""
+    more: bool
+    """Work is left, so take the next step at once."""
+
+
+def _synced(fields: dict[str, Any], refusals: list[tuple[bytes, bytes]]) -> Synced:
+    return Synced(
+        fields["changed"],
+        fields["swept"],
+        fields["written"],
+        fields["lost"],
+        {to_text(name): cause.decode(errors="replace") for name, cause in refusals},
+        to_timedelta(fields["lag_ms"]),
+        bool(fields["more"]),
+    )
+
+
 def _total(fields: dict[str, Any]) -> Total | None:
     if fields["status"] not in (Status.OK, Status.STATE_LOST):
         return None
@@ -74,6 +116,26 @@ def _total_or_failure(fields: dict[str, Any], message: str) -> Total | Exception
     return exception_for(fields["status"], message)
 
 
+def _totals(outcome: Outcome, check: Callable[..., Any] = unwrap) -> list[Any]:
+    return list(
+        check(outcome, lambda found: [_total_or_failure(each, outcome[1]) for each in found])
+    )
+
+
+def _row_finder(rows: Any) -> Callable[[bytes], object]:
+    if not isinstance(rows, Mapping):
+        raise TypeError(f"a loader must return a mapping such as a dict, not {type(rows).__name__}")
+    # A key such as 42 in place of "42" would pass for a name with no row, and zero its counter.
+    if not all(isinstance(name, str) for name in rows):
+        raise TypeError("the keys that a loader returns must be str, as the names that it got")
+
+    def find(name: bytes) -> object:
+        row = rows.get(to_text(name))
+        return row if row is None else tuple(row) if isinstance(row, Iterable) else (row, None)
+
+    return find
+
+
 class CountersBase(Structure):
     def __init__(
         self,
@@ -87,6 +149,7 @@ class CountersBase(Structure):
         buffer_age: Duration | None = None,
         buffer_counters: int | None = None,
         max_touched: int | None = None,
+        track_changes: bool = False,
     ) -> None:
         """Makes no round trip.
 
@@ -99,6 +162,7 @@ class CountersBase(Structure):
             buffer_age: The age at which a buffered add flushes the buffer. Default 1 s.
             buffer_counters: The buffer's room. Default 16,384.
             max_touched: How many counters to keep track of for `merge_touched`.
+            track_changes: Tell the change feed of each add, so that `sync` finds it anywhere.
         """
         super().__init__(client)
         options = {
@@ -109,6 +173,7 @@ class CountersBase(Structure):
             "buffer_ms": optional_milliseconds(buffer_age, "buffer_age"),
             "buffer_counters": positive(buffer_counters, "buffer_counters"),
             "max_touched": positive(max_touched, "max_touched"),
+            "track_changes": bool(track_changes),
         }
         self._handle = run("counter_open", client._handle, family, options)
 
@@ -150,10 +215,7 @@ class CountersBase(Structure):
         return await self._one_total("counter_restore", name, seed, epoch, incarnation)
 
     async def _many_totals(self, operation: str, names: Iterable[Name]) -> list[Total | None]:
-        outcome = await self._attempt(operation, self._handle, batch(names, "names"))
-        return list(
-            unwrap(outcome, lambda found: [_total_or_failure(each, outcome[1]) for each in found])
-        )
+        return _totals(await self._attempt(operation, self._handle, batch(names, "names")))
 
     async def _get_many(self, names: Iterable[Name]) -> list[Total | None]:
         """The live totals, with None for a counter that is not found.
@@ -182,6 +244,64 @@ class CountersBase(Structure):
             lambda name, fields: on_merged(to_text(name), _total(fields)),
         )
 
+    async def _sync(self, table: Table, *, leave_missing: bool = False) -> Synced:
+        """One step of a syncer: brings the changed counters into the table. It is safe to repeat.
+
+        The syncer puts back the counters that memcached has lost whole, unless `leave_missing`
+        leaves them to `get_or_load`. An Error has the Synced in `partial`.
+        """
+        statements = Statements(table)
+        options = {"leave_missing": bool(leave_missing)}
+        refusals: list[tuple[bytes, bytes]] = []
+        outcome = await self._attempt(
+            "counter_sync", self._handle, options, *statements.arguments(), refusals
+        )
+        synced: Synced = statements.unwrap(outcome, lambda fields: _synced(fields, refusals))
+        return synced
+
+    async def _get_or_load(self, names: Iterable[Name], loader: Table | Loader) -> list[Total]:
+        """Each total is the database's plus later adds, and 0 for a name that is in neither.
+
+        The loader is a Table, or a function that gets all the misses in one list. It returns a
+        dict with (total, caskit_checkpoint) for each that has a row. In caskit.asyncio it may be
+        async. Failures are as for `get_many`.
+        """
+        page = batch(names, "names")
+        if isinstance(loader, Table):
+            statements = Statements(loader)
+            outcome = await self._attempt(
+                "counter_get_or_load", self._handle, page, *statements.arguments()
+            )
+            return _totals(outcome, statements.unwrap)
+        if not callable(loader):
+            raise TypeError(f"loader must be a caskit.Table or a function, not {loader!r}")
+        if self._channel is BlockingChannel:
+            check_function(loader, "loader")
+        for _ in range(_MAX_LOADS):
+            outcome = await self._load_page(page, loader)
+            if outcome[0] != Status.CONTENTION:
+                break
+        return _totals(outcome)
+
+    async def _load_page(self, page: tuple[Name, ...], loader: Loader) -> Outcome:
+        """The loader runs between two calls of the library, so it may wait and may use caskit."""
+        found = await self._attempt("counter_find_misses", self._handle, page)
+        misses = dict.fromkeys(
+            to_text(to_bytes(name, "each name"))
+            for name, fields in zip(page, found[2], strict=True)
+            if fields["status"] == Status.NOT_FOUND
+        )
+        if not misses:
+            return found
+        rows = loader(list(misses))
+        if inspect.isawaitable(rows) and self._channel is not BlockingChannel:
+            rows = await rows
+        loaded = await self._attempt(
+            "counter_load_misses", self._handle, page, tuple(found[2]), _row_finder(rows)
+        )
+        # Only the first half knows why a counter could not be read.
+        return (loaded[0], found[1] if found[0] else loaded[1], loaded[2], loaded[3])
+
 
 class Counters(CountersBase):
     """A family of signed 64-bit counters that take adds at any rate."""
@@ -198,3 +318,5 @@ class Counters(CountersBase):
     merge_many = blocking(CountersBase._merge_many)
     get_merged = blocking(CountersBase._get_merged)
     merge_touched = blocking(CountersBase._merge_touched)
+    sync = blocking(CountersBase._sync)
+    get_or_load = blocking(CountersBase._get_or_load)

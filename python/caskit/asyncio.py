@@ -42,6 +42,8 @@ from . import (
     Rule,
     ServerFullError,
     StateLostError,
+    Synced,
+    Table,
     Total,
     UnavailableError,
     Value,
@@ -101,6 +103,8 @@ __all__ = [
     "Rule",
     "ServerFullError",
     "StateLostError",
+    "Synced",
+    "Table",
     "Total",
     "UnavailableError",
     "Value",
@@ -158,6 +162,8 @@ class Counters(CountersBase):
     merge_many = CountersBase._merge_many
     get_merged = CountersBase._get_merged
     merge_touched = CountersBase._merge_touched
+    sync = CountersBase._sync
+    get_or_load = CountersBase._get_or_load
 
 
 class Lease(LeaseBase):

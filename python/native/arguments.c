@@ -11,7 +11,7 @@ static void free_room(PyObject *capsule) {
     PyMem_Free(PyCapsule_GetPointer(capsule, NULL));
 }
 
-static void *allocate(call_object *call, size_t count, size_t size) {
+void *allocate(call_object *call, size_t count, size_t size) {
     if (PyErr_Occurred()) {
         return NULL;
     }

@@ -79,8 +79,9 @@ typedef struct operation {
 extern PyTypeObject call_type, handle_type, loop_type;
 
 /* Each list ends with a NULL name. */
-extern const operation bloom_operations[], cart_operations[], core_operations[], idgen_operations[],
-    lock_operations[], ratelimit_operations[], shardcounter_operations[];
+extern const operation bloom_operations[], cart_operations[], core_operations[],
+    counter_sync_operations[], idgen_operations[], lock_operations[], ratelimit_operations[],
+    shardcounter_operations[];
 
 #define OPERATION(function)                                                                        \
     { #function, function }
@@ -125,6 +126,9 @@ extern const converter as_client;
 
 /* Steals the reference, and keeps the object until the call has ended. False for NULL. */
 bool keep(call_object *call, PyObject *object);
+
+/* Zeroed room that lasts as long. NULL after any failure. */
+void *allocate(call_object *call, size_t count, size_t size);
 
 uint64_t take_uint64(call_object *call, const char *name);
 int64_t take_int64(call_object *call, const char *name);

@@ -1,4 +1,4 @@
-#include "native.h"
+#include "shardcounter.h"
 
 #include <caskit/shardcounter_async.h>
 
@@ -9,18 +9,17 @@ static void free_counters(void *counters) {
     PyEval_RestoreThread(thread);
 }
 
-static const converter as_counters = HANDLE(free_counters);
+const converter as_counters = HANDLE(free_counters);
 
 #define F(name) FIELD(caskit_shardcounter_options, name)
 static const converter as_options =
     STRUCT(caskit_shardcounter_options, F(shards), F(max_shards), F(hot_adds_per_s), F(lifetime_ms),
-           F(buffer_ms), F(buffer_counters), F(max_touched));
+           F(buffer_ms), F(buffer_counters), F(max_touched), F(track_changes));
 #undef F
 
 #define F(name) FIELD(caskit_shardcounter_total, name)
-static const converter as_total =
-    STRUCT(caskit_shardcounter_total, F(status), F(lost), F(total), F(epoch), F(n), F(incarnation),
-           F(shards), F(expires_at_ms));
+const converter as_total = STRUCT(caskit_shardcounter_total, F(status), F(lost), F(total), F(epoch),
+                                  F(n), F(incarnation), F(shards), F(expires_at_ms));
 #undef F
 
 #define F(name) FIELD(caskit_shardcounter_flushed, name)
@@ -96,6 +95,10 @@ static caskit_status counter_get_merged(call_object *call) {
     return read_many(call, caskit_shardcounter_get_merged_start);
 }
 
+static caskit_status counter_find_misses(call_object *call) {
+    return read_many(call, caskit_shardcounter_find_misses_start);
+}
+
 static caskit_status on_merged(void *context, caskit_bytes name,
                                const caskit_shardcounter_total *total) {
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -124,17 +127,11 @@ static caskit_status counter_restore(call_object *call) {
 }
 
 const operation shardcounter_operations[] = {
-    OPERATION(counter_add),
-    OPERATION(counter_add_buffered),
-    OPERATION(counter_get),
-    OPERATION(counter_flush),
-    OPERATION(counter_grow),
-    OPERATION(counter_merge),
-    OPERATION(counter_get_many),
-    OPERATION(counter_merge_many),
-    OPERATION(counter_get_merged),
-    OPERATION(counter_merge_touched),
-    OPERATION(counter_restore),
-    OPERATION(counter_open),
-    {0},
+    OPERATION(counter_add),           OPERATION(counter_add_buffered),
+    OPERATION(counter_get),           OPERATION(counter_flush),
+    OPERATION(counter_grow),          OPERATION(counter_merge),
+    OPERATION(counter_get_many),      OPERATION(counter_merge_many),
+    OPERATION(counter_get_merged),    OPERATION(counter_find_misses),
+    OPERATION(counter_merge_touched), OPERATION(counter_restore),
+    OPERATION(counter_open),          {0},
 };

@@ -1,0 +1,9 @@
+/* What the operations on counters share. */
+#ifndef NATIVE_SHARDCOUNTER_H
+#define NATIVE_SHARDCOUNTER_H
+
+#include "native.h"
+
+extern const converter as_counters, as_total;
+
+#endif
