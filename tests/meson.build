@@ -45,6 +45,7 @@ subdir('faults')
 subdir('fuzz')
 subdir('golden')
 subdir('sim')
+subdir('sync')
 subdir('transport')
 
 static_library('released_api', 'api/released.c', dependencies: tool_deps)

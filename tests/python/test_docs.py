@@ -9,7 +9,7 @@ import pytest
 from servers import ROOT, Memcached
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/counter-sync.md"])
 def test_the_snippets_run(page: str, server: Memcached) -> None:
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
     program = "\n".join(snippets).replace("127.0.0.1:11211", server.address)

@@ -1,0 +1,28 @@
+"""Runs the tests of `counter sync`, on SQLite or with TEST_DATABASE=postgresql on PostgreSQL.
+
+Its argument is the command as stepped.c changes it. It reports as cmocka does, for the count.
+"""
+
+import os
+import sys
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+class Result(unittest.TextTestResult):
+    def startTest(self, test: unittest.TestCase) -> None:
+        super().startTest(test)
+        print("[ RUN      ]", test.id(), flush=True)
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        print("[       OK ]", test.id(), flush=True)
+
+
+sys.path.append(str(HERE.parents[1] / "support"))
+os.environ["STEPPED_CASKIT"] = os.path.abspath(sys.argv[1])
+loader = unittest.TestLoader()
+loader.testNamePatterns = [f"*{os.environ.get('TEST_FILTER', '')}*"]
+runner = unittest.TextTestRunner(sys.stdout, verbosity=0, resultclass=Result)
+sys.exit(not runner.run(loader.discover(str(HERE))).wasSuccessful())

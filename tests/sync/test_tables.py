@@ -1,0 +1,167 @@
+"""Tables as applications already have them, and names as users type them."""
+
+import os
+import signal
+import unittest
+
+from sync_case import ON_POSTGRESQL, SyncCase, postgresql
+
+
+class Tables(SyncCase):
+    def test_bare_totals_are_taken_over(self) -> None:
+        self.sql("CREATE TABLE likes (name TEXT, total BIGINT)")
+        self.sql("INSERT INTO likes VALUES ('a', 100), ('idle', 7), ('null', NULL), (NULL, 1)")
+        self.add("a", 5)
+        self.feed("new", "null")
+        self.counter("add", "idle", "2")  # Only the first sweep can find this one.
+        self.sync()
+        self.sql("DELETE FROM likes WHERE name IS NULL")
+        self.expected.update(a=105, idle=9)
+        self.assert_all_agree()
+        self.add("a", -1)
+        self.sync()
+        self.assert_all_agree()
+
+    def test_a_sweep_goes_through_many_slices(self) -> None:
+        self.expected = {f"{'Bbé_'[n % 4]}{n}": n for n in range(2500)}
+        self.sql("CREATE TABLE likes (name TEXT PRIMARY KEY, total BIGINT)")
+        self.sql("INSERT INTO likes VALUES " + ", ".join(map(str, self.expected.items())))
+        self.counter("add", "é2498")
+        self.expect("é2498")
+        self.assertEqual(self.sync()["swept"], 2500)
+        self.assertEqual(self.rows(), self.expected)
+        self.assertEqual(self.live(*self.place()), self.expected)
+
+    def test_two_rows_of_one_name_stop_the_takeover(self) -> None:
+        self.sql("CREATE TABLE likes (name TEXT, total BIGINT)")
+        self.sql("INSERT INTO likes VALUES ('a', 1), ('a', 2)")
+        self.add("a")
+        self.counter("sync", *self.place(), code=3)
+        self.assertIn("unique", self.warnings.lower())
+        self.assertEqual(self.sql("SELECT * FROM likes ORDER BY total"), [("a", 1), ("a", 2)])
+
+    def test_a_table_without_the_columns_is_left_alone(self) -> None:
+        self.sql("CREATE TABLE likes (post TEXT, total BIGINT)")
+        self.counter("sync", *self.place(), code=3)
+        self.assertRegex(self.warnings, "cannot set up the table likes: .*name")
+
+    def test_a_row_that_cannot_be_made_holds_up_no_other(self) -> None:
+        self.sql("CREATE TABLE likes (title TEXT NOT NULL, name TEXT PRIMARY KEY, "
+                 "total BIGINT NOT NULL CHECK (total >= 0))")
+        self.sql("INSERT INTO likes VALUES ('A', 'a', 10), ('B', 'b', 0)")
+        self.feed("a", "new")
+        self.add("b", -1)
+        self.sync(code=1)
+        self.assertRegex(self.warnings, "refused new: .*title")
+        self.assertIn("refused b: ", self.warnings)
+        self.assertEqual(self.rows(), {"a": 11, "b": 0})
+        self.sql("INSERT INTO likes (title, name, total) VALUES ('N', 'new', 0)")
+        self.add("new", 0)
+        self.add("b", 3)
+        self.sync()
+        self.expected["a"] = 11
+        self.assert_all_agree()
+
+    def test_a_column_of_numbers_takes_only_numbers(self) -> None:
+        self.sql("CREATE TABLE likes (name INTEGER PRIMARY KEY, total INTEGER)")
+        self.sql("INSERT INTO likes VALUES (7, 100), (10, 1)")
+        self.feed("7", "8", "007", "09", "x", "9" * 30)
+        self.sync(code=1)
+        for name in ("007", "09", "x", "9" * 30):
+            self.assertIn(f"refused {name}: ", self.warnings)
+        self.assertEqual(self.rows(), {"7": 101, "8": 1, "10": 1})
+        self.flush()
+        self.assertEqual(self.counter("get", *self.place(), "7", "007", "x", "10"),
+                         "101\n0\n0\n1\n")
+
+    def test_what_the_application_adds_to_a_row_is_kept(self) -> None:
+        self.add("a")
+        self.sync()
+        self.sql("UPDATE likes SET total = total + 100")
+        self.add("a")
+        self.sync()
+        self.expected["a"] = 102
+        self.assert_all_agree()
+
+    def test_a_row_is_inserted_between_the_load_and_the_commit(self) -> None:
+        self.sync()
+        self.add("first")
+        self.finish(self.start_stepped())
+        moment = 2 * [step for step in self.steps() if not step.isdigit()].index("BEGIN")
+        self.add("a")
+        syncer = self.start_stepped(moment, signal.SIGSTOP)
+        os.waitid(os.P_PID, syncer.pid, os.WSTOPPED | os.WNOWAIT)
+        self.sql("INSERT INTO likes (name, total) VALUES ('a', 10)")
+        syncer.send_signal(signal.SIGCONT)
+        self.finish(syncer)
+        self.assertIn("ROLLBACK", self.steps())
+        self.expected["a"] = 11
+        self.assert_all_agree()
+
+    def test_names_stay_text(self) -> None:
+        for name in ("'); DROP TABLE likes; --", 'a"b', "a\\", "%s", "$1", "?", "{}", "", " a ",
+                     "A", "a", "NULL", "1e3", "line\nbreak", "é😀", "x" * 2000):
+            self.add(name, len(name) + 1)
+        self.sync()
+        self.flush()
+        self.assertEqual(self.live(*self.place()), self.expected)
+        self.assert_all_agree()
+
+    def test_names_that_sql_cannot_hold_are_refused(self) -> None:
+        self.feed("a", "a\0b", "\udcff\x1b")
+        self.assertEqual(self.sync(code=1)["refused"], 2)
+        self.assertIn("refused \\xff\\x1b: a name in SQL must be UTF-8", self.warnings)
+        self.assertEqual(self.rows(), {"a": 1})
+
+    def test_table_names_stay_text(self) -> None:
+        self.sql("CREATE TABLE posts (id INTEGER)")
+        self.add("a")
+        for self.table in ('x"; DROP TABLE posts; --', "Order", "a.b", "%s ? $1 {}", "é" * 29):
+            self.sync()
+            self.assert_all_agree()
+        self.assertEqual(self.sql("SELECT * FROM posts"), [])
+        for self.table in ("", "x" * 59, "\udcff"):
+            self.sync(code=2)
+            self.assertIn("1 to 58 bytes of UTF-8", self.warnings)
+
+    def test_totals_reach_far_either_way(self) -> None:
+        self.sql("CREATE TABLE likes (name TEXT PRIMARY KEY, total BIGINT)")
+        self.sql(f"INSERT INTO likes VALUES ('full', {2**63 - 1}), ('nearly', {2**63 - 2})")
+        self.feed("full", "nearly")
+        self.add("low", -10**15)
+        self.sync(code=1)
+        self.assertIn("refused full: the total does not fit", self.warnings)
+        self.assertEqual(self.rows(), {"full": 2**63 - 1, "nearly": 2**63 - 1, "low": -10**15})
+
+    def test_a_table_serves_one_family(self) -> None:
+        self.sync()
+        self.counter("sync", *self.place(), "--family=views", code=3)
+        self.assertIn("another family", self.warnings)
+
+    def test_syncers_that_start_together_make_one_table(self) -> None:
+        self.add("a")
+        for syncer in [self.start("sync", *self.place(), "--once") for _ in range(6)]:
+            self.finish(syncer)
+        self.assert_all_agree()
+
+    @unittest.skipUnless(ON_POSTGRESQL, "the command leaves SQLite's foreign keys off")
+    def test_a_deferred_foreign_key_refuses_only_its_row(self) -> None:
+        self.sql("CREATE TABLE posts (id TEXT PRIMARY KEY); INSERT INTO posts VALUES ('a')")
+        self.sql("CREATE TABLE likes (total BIGINT, "
+                 "name TEXT PRIMARY KEY REFERENCES posts DEFERRABLE INITIALLY DEFERRED)")
+        self.feed("a", "deleted", os.urandom(4000).hex())
+        self.sync(code=1)
+        self.assertRegex(self.warnings, "refused deleted: .*foreign key")
+        self.assertEqual(self.rows(), {"a": 1})
+
+    @unittest.skipUnless(ON_POSTGRESQL, "SQLite has no users")
+    def test_a_table_that_is_set_up_needs_few_rights(self) -> None:
+        self.sync()
+        self.sql("CREATE USER syncer PASSWORD 'x'; GRANT USAGE ON SCHEMA public TO syncer; "
+                 "GRANT SELECT, INSERT, UPDATE ON likes, likes_sync TO syncer; "
+                 "ALTER USER syncer SET default_transaction_isolation = serializable")
+        self.url = postgresql().url("x", "syncer")
+        self.feed(*map(str, range(3000)))
+        for syncer in [self.start("sync", *self.place(), "--once") for _ in range(3)]:
+            self.finish(syncer)
+        self.assert_all_agree()

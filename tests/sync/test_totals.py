@@ -1,0 +1,166 @@
+"""Every add gets into the table once, whatever happens to the syncers and to memcached."""
+
+import itertools
+import os
+import random
+import signal
+import subprocess
+import time
+
+from private_servers import wait_until
+from sync_case import ON_POSTGRESQL, SyncCase
+
+
+class Totals(SyncCase):
+    def start_feeders(self, likes: list[str]) -> list["subprocess.Popen[str]"]:
+        self.expect(*likes)
+        for index in range(4):
+            (self.directory / f"likes{index}").write_text("\n".join(likes[index::4]))
+        return [self.start("feed", "--track-changes", f"likes{index}") for index in range(4)]
+
+    def test_four_processes_feed_100000_likes_over_10000_counters(self) -> None:
+        posts = [f"post{number}" for number in range(10_000)]
+        likes = posts + random.Random(1).choices(posts, k=90_000)
+        service = self.start_service()
+        for feeder in self.start_feeders(likes):
+            self.finish(feeder)
+        self.await_rows()
+        self.stop(service)
+        self.assert_all_agree()
+        self.assertEqual(sum(self.rows().values()), 100_000)
+        self.assertEqual(self.sync()["written"], 0)
+
+    def test_rival_syncers_go_through_a_restart_and_a_flush(self) -> None:
+        chance = random.Random(2)
+        posts = [f"post{number}" for number in range(300)]
+        self.sync()
+        rivals = [self.start_service() for _ in range(3)]
+        seen: dict[str, int] = {}
+
+        def is_complete() -> bool:
+            rows = self.rows()
+            for name, total in rows.items():
+                self.assertTrue(seen.get(name, 0) <= total <= self.expected[name], name)
+            seen.update(rows)
+            return rows == self.expected
+
+        for turn in range(6):
+            feeders = self.start_feeders(chance.choices(posts, k=2000))
+            wait_until(is_complete, "the totals")
+            for feeder in feeders:
+                self.finish(feeder)
+            # The table has every add, so the loss may cost nothing.
+            if turn % 2:
+                self.flush(self.servers[turn % 3])
+            else:
+                self.servers[turn % 3].kill()
+                self.servers[turn % 3].start()
+        for rival in rivals:
+            self.stop(rival)
+        self.sync()
+        self.assert_all_agree()
+
+    def kill_at_each_step(self, after_flush: bool) -> None:
+        self.add("old")
+        self.sync()
+        for moment in itertools.count():
+            before = self.rows()
+            if after_flush:
+                self.flush()
+            self.feed("old", f"new{moment}")
+            syncer = self.start_stepped(moment, signal.SIGKILL)
+            syncer.communicate()
+            self.assertIn(self.rows()["old"], (before["old"], before["old"] + 1))
+            self.sync()
+            self.assert_all_agree()
+            if syncer.returncode != -signal.SIGKILL:
+                break
+        self.assertEqual(syncer.returncode, 0)
+        self.assertGreater(moment, 40)
+
+    def test_a_syncer_is_killed_at_each_step(self) -> None:
+        self.kill_at_each_step(after_flush=False)
+
+    def test_a_syncer_is_killed_at_each_step_of_repairing_a_loss(self) -> None:
+        self.kill_at_each_step(after_flush=True)
+
+    def test_a_syncer_is_killed_at_each_step_of_making_the_table(self) -> None:
+        self.add("a")
+        for moment in range(30):
+            self.table = f"likes{moment}"
+            self.finish(self.start_stepped(moment, signal.SIGKILL), -signal.SIGKILL)
+            self.sync()
+            self.assert_all_agree()
+        self.assertIn("BEGIN", self.steps())
+
+    def test_a_flush_a_read_and_a_rival_come_between_any_two_steps(self) -> None:
+        self.add("a")
+        self.sync()
+        gains = set()
+        for moment in itertools.count():
+            before = self.rows()["a"]
+            self.add("a", 100)
+            syncer = self.start_stepped(moment, signal.SIGSTOP)
+            state = os.waitid(os.P_PID, syncer.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            if not state or state.si_code != os.CLD_STOPPED:
+                break
+            self.flush()
+            self.assertIn(self.live(*self.place())["a"] - before, (0, 100))
+            self.add("a")
+            if moment % 4 < 2:
+                # It fails if the stopped syncer holds the lock.
+                self.start("sync", *self.place(), "--once", "--database-timeout=50ms").communicate()
+            syncer.send_signal(signal.SIGCONT)
+            self.finish(syncer)
+            self.sync()
+            gains.add(self.rows()["a"] - before)
+            self.assertEqual(self.live(), self.rows())
+        # The 100 are lost unless the syncer had read them before the flush.
+        self.assertEqual(gains, {1, 101})
+
+    def test_lost_counters_come_back_unless_they_are_left_to_readers(self) -> None:
+        self.add("a", 7)
+        self.sync()
+        self.flush()
+        self.assertEqual(self.sync("--leave-missing")["lost"], 1)
+        self.counter("get", "a", code=1)
+        self.assertEqual(self.counter("get", "a", "none", *self.place()), "7\n0\n")
+        self.flush()
+        self.sync()
+        self.assert_all_agree()
+
+    def rows_read_by_postgresql(self) -> int:
+        """A session reports its counts as it ends."""
+        others = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'caskit'"
+        wait_until(lambda: not self.sql(others), "the syncer's session to end")
+        time.sleep(0.2)
+        return int(self.sql("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables "
+                            f"WHERE relname = '{self.table}'")[0][0])
+
+    def cost_of_100_changes(self, size: int) -> tuple[int, int, int]:
+        """SQL statements, memcached commands, and the database's own work."""
+        def commands() -> int:
+            return sum(server.stat(name) for server in self.servers
+                       for name in ("cmd_get", "cmd_set", "incr_hits", "incr_misses"))
+
+        self.table = f"likes{size}"
+        self.flush()
+        self.sync()
+        self.sql(f"WITH RECURSIVE up (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM up "
+                 f"WHERE n < {size - 1}) INSERT INTO {self.table} (name, total) "
+                 "SELECT 'post' || (1000000 + n), 5 FROM up")
+        self.feed(*(f"post{1_000_000 + n}" for n in range(0, size, size // 100)))
+        commands_before = commands()
+        self.finish(self.start_stepped())
+        spent = commands() - commands_before
+        statements = sum(not step.isdigit() for step in self.steps())
+        work = (self.rows_read_by_postgresql() if ON_POSTGRESQL
+                else sum(int(step) for step in self.steps() if step.isdigit()))
+        self.assertEqual(self.sql(f"SELECT count(*) FROM {self.table} WHERE total = 6"), [(100,)])
+        print(f"{size} rows: {statements} statements, {spent} commands, work {work}")
+        return statements, spent, work
+
+    def test_100_changes_cost_the_same_with_10000_rows_as_with_a_million(self) -> None:
+        small, large = self.cost_of_100_changes(10_000), self.cost_of_100_changes(1_000_000)
+        self.assertEqual(large[:2], small[:2])
+        self.assertTrue(0 < large[2] <= 1.1 * small[2])
