@@ -13,6 +13,11 @@
 
 #define ID_FORMAT "event-%016" PRIx64
 
+/* A run of these takes seconds, so a few agree well enough. */
+enum {
+    MOST_RUNS = 3
+};
+
 /* One job, as `dedup` does it and as its peer does. The input's path follows each command. */
 typedef struct dedup_job {
     const char *work;
@@ -82,8 +87,8 @@ static void measure_size(const bench_stage *stage, const dedup_job *job, const c
     char dedup[256];
     snprintf(dedup, sizeof dedup, "caskit dedup lines --create --timeout 30s --servers %s %s",
              stage->server_lists[0], job->options);
-    double seconds[MAX_RUNS], megabytes[MAX_RUNS], dropped[MAX_RUNS];
-    double peer_seconds[MAX_RUNS], peer_megabytes[MAX_RUNS], ratios[MAX_RUNS];
+    double seconds[MOST_RUNS], megabytes[MOST_RUNS], dropped[MOST_RUNS];
+    double peer_seconds[MOST_RUNS], peer_megabytes[MOST_RUNS], ratios[MOST_RUNS];
     for (size_t i = 0; i < runs; i++) {
         stage_clear(stage);
         command_cost ours = run_command(directory, dedup);
@@ -109,8 +114,10 @@ static void measure_size(const bench_stage *stage, const dedup_job *job, const c
 void measure_dedup(const bench_stage *stage, size_t lines, size_t runs, bool json) {
     char directory[] = "/tmp/caskit-XXXXXX";
     EXPECT(mkdtemp(directory));
+    runs = runs < MOST_RUNS ? runs : MOST_RUNS;
     if (!json) {
-        puts("\n| Work | Lines | s | MB | False positives | Peer | Peer s | Peer MB | Ratio |\n"
+        puts("\n### `caskit dedup`\n\n"
+             "| Work | Lines | s | MB | False positives | Peer | Peer s | Peer MB | Ratio |\n"
              "|---|--:|--:|--:|--:|---|--:|--:|--:|");
     }
     measure_size(stage, &whole_lines, directory, lines, runs, json);

@@ -1,6 +1,5 @@
-"""Python's `limits` on caskit, beside `limits` on Redis. `./run bench` gives it its own options."""
+"""Python's `limits` on caskit, beside `limits` on Redis."""
 
-import argparse
 import getpass
 import json
 import multiprocessing
@@ -17,6 +16,7 @@ import limits
 import limits.strategies
 
 import caskit.limits  # noqa: F401 (It registers caskit://.)
+from options import is_chosen, reach, read_options
 from private_servers import free_port, start_server
 
 
@@ -28,12 +28,14 @@ class Row:
     subjects: int = 1000
     limit: str = "100/minute"
     reads_stats: bool = False
+    distant: bool = False
     aim: float | None = None
 
 
 ROWS = [
     Row("Python limits, moving window, 1 process", aim=1.5),
     Row("Python limits, moving window, 4 processes", processes=4, aim=1.5),
+    Row("Python limits, moving window, 4 processes, at 500 µs", processes=4, distant=True),
     Row(
         "Python limits, moving window, 4 processes, one subject",
         processes=4,
@@ -53,25 +55,24 @@ ROWS = [
 
 
 @contextmanager
-def server(command: str) -> Iterator[str]:
+def server(command: list[str], distant: bool) -> Iterator[str]:
     """Starts the command with a free port after it, and gives its address."""
     port = free_port()
-    with start_server(
-        [*command.split(), str(port)], "127.0.0.1", port, Path(os.devnull)
-    ) as process:
+    with start_server([*command, str(port)], "127.0.0.1", port, Path(os.devnull)) as process:
         try:
-            yield f"127.0.0.1:{port}"
+            with reach(port, distant) as address:
+                yield address
         finally:
             process.kill()
 
 
 def work(row: Row, uri: str, index: int, start: Any, seconds: float) -> list[float]:
-    """Returns the time of each step. Before the first, it hits each subject once."""
+    """Returns the time of each step. Before the first, it hits its share of the subjects."""
     storage: Any = limits.storage.storage_from_string(uri)
     limiter = limits.strategies.STRATEGIES[row.strategy](storage)
     item = limits.parse(row.limit)
     subjects = [f"user-{number}" for number in range(row.subjects)]
-    for subject in subjects:
+    for subject in subjects[index % len(subjects) :: row.processes]:
         limiter.hit(item, subject)
     start.wait()
     durations: list[float] = []
@@ -89,10 +90,10 @@ def work(row: Row, uri: str, index: int, start: Any, seconds: float) -> list[flo
     return durations
 
 
-def measure(row: Row, scheme: str, command: str, seconds: float) -> dict[str, float]:
+def measure(row: Row, scheme: str, command: list[str], seconds: float) -> dict[str, float]:
     forking = multiprocessing.get_context("fork")
     manager: Any = forking.Manager()
-    with manager, forking.Pool(row.processes) as pool, server(command) as address:
+    with manager, forking.Pool(row.processes) as pool, server(command, row.distant) as address:
         start = manager.Barrier(row.processes, timeout=60)
         jobs = [(row, f"{scheme}://{address}", n, start, seconds) for n in range(row.processes)]
         results = pool.starmap(work, jobs, chunksize=1)
@@ -104,9 +105,9 @@ def measure(row: Row, scheme: str, command: str, seconds: float) -> dict[str, fl
     }
 
 
-def compare(row: Row, runs: int, seconds: float) -> dict[str, Any]:
-    memcached = f"memcached -u {getpass.getuser()} -t 2 -l 127.0.0.1 -p"
-    redis = "redis-server --bind 127.0.0.1 --appendonly no --save 86400 1 --port"
+def compare(row: Row, redis_program: str, runs: int, seconds: float) -> dict[str, Any]:
+    memcached = ["memcached", "-u", getpass.getuser(), "-t", "2", "-l", "127.0.0.1", "-p"]
+    redis = [redis_program, "--bind", "127.0.0.1", "--appendonly", "no", "--save", "", "--port"]
     pairs = [
         (measure(row, "caskit", memcached, seconds), measure(row, "redis", redis, seconds))
         for _ in range(runs)
@@ -133,21 +134,14 @@ def table_line(report: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--ms", type=int, default=400)
-    parser.add_argument("--only", default="")
-    options = parser.parse_args()
-    runs, seconds = (1, 0.005) if options.quick else (options.runs, options.ms / 1000)
-    rows = [row for row in ROWS if options.only in row.name]
+    options = read_options()
+    rows = [row for row in ROWS if is_chosen(options, row.name, row.distant, row.aim)]
     if rows and not options.json:
-        print(f"\nWith limits {limits.__version__}:\n")
+        print(f"\n### Python\n\nWith limits {limits.__version__}:\n")
         print("| Work | Ops/s | p50 µs | p99 µs | Redis's ops/s | Its p99 µs | Ratio | Aim |")
         print("|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
     for row in rows:
-        report = compare(row, runs, seconds)
+        report = compare(row, options.redis, options.runs, options.ms / 1000)
         print(
             json.dumps(report, separators=(",", ":")) if options.json else table_line(report),
             flush=True,

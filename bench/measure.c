@@ -4,6 +4,7 @@
 #include <support/race.h>
 
 #include <math.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,10 +16,20 @@ enum {
     BUCKET_COUNT = 40 * BUCKETS_PER_DOUBLING
 };
 
+enum {
+    MAX_WARM_UP_NS = 20000000,
+    MAX_GATE_WAIT_S = 60,
+};
+
+typedef struct gate {
+    _Atomic size_t arrived;
+    sem_t opened;
+} gate;
+
 /* In memory that all workers share. */
 typedef struct run_totals {
-    _Atomic size_t arrived;
-    _Atomic size_t departed;
+    gate start;
+    gate end; /* A process that exits would take CPU time from those that are still being timed. */
     _Atomic int64_t began_ns;
     _Atomic int64_t ended_ns;
     _Atomic uint64_t operations, turns, effects, waits, conflicts;
@@ -27,8 +38,8 @@ typedef struct run_totals {
 
 typedef struct run {
     const bench_stage *stage;
-    const bench_row *row;
-    const bench_side *side;
+    bench_entrant entrant;
+    bool prepares;
     int64_t duration_ns;
     size_t workers;
     caskit_client *shared_client;
@@ -53,15 +64,32 @@ static caskit_counts counts_of(const bench_worker *worker) {
     return counts;
 }
 
-static void wait_for_the_start(const run *self) {
-    if (++self->totals->arrived == self->workers) {
-        self->totals->began_ns = now_ns();
+/* Returns true at once for the last worker, which must then open the gate for the others. */
+static bool arrive_last(const run *self, gate *at) {
+    if (++at->arrived == self->workers) {
+        return true;
     }
     /* Bounded, since a worker that has failed never arrives. */
-    for (int waited_ms = 0; self->totals->began_ns == 0; waited_ms++) {
-        EXPECT(waited_ms < 60000);
-        sleep_ms(1);
+    if (sem_timedwait(&at->opened, &(struct timespec){time(NULL) + MAX_GATE_WAIT_S, 0}) != 0) {
+        bench_fail("a worker did not arrive");
     }
+    return false;
+}
+
+static void open_gate(const run *self, gate *at) {
+    for (size_t i = 1; i < self->workers; i++) {
+        sem_post(&at->opened);
+    }
+}
+
+/* Makes the connections, and fills what a client caches. */
+static void warm_up(const run *self, bench_worker *worker) {
+    int64_t fifth_ns = self->duration_ns / 5;
+    int64_t until_ns = now_ns() + (fifth_ns < MAX_WARM_UP_NS ? fifth_ns : MAX_WARM_UP_NS);
+    do {
+        EXPECT(self->entrant.side->operate(worker) > 0);
+        worker->turn++;
+    } while (now_ns() < until_ns);
 }
 
 static void operate_until_the_end(const run *self, bench_worker *worker) {
@@ -69,7 +97,7 @@ static void operate_until_the_end(const run *self, bench_worker *worker) {
     uint64_t operations = 0;
     int64_t until_ns = self->totals->began_ns + self->duration_ns;
     int64_t before_ns = now_ns();
-    for (uint64_t done; (done = self->side->operate(worker)) > 0;) {
+    for (uint64_t done; (done = self->entrant.side->operate(worker)) > 0;) {
         int64_t after_ns = now_ns();
         latencies[(size_t)(log2((double)(after_ns - before_ns + 1)) * BUCKETS_PER_DOUBLING)]++;
         operations += done;
@@ -79,10 +107,9 @@ static void operate_until_the_end(const run *self, bench_worker *worker) {
             break;
         }
     }
-    if (self->side->finish) {
-        self->side->finish(worker);
+    if (self->entrant.side->finish) {
+        self->entrant.side->finish(worker);
     }
-    self->totals->ended_ns = now_ns();
     self->totals->operations += operations;
     for (size_t i = 0; i < BUCKET_COUNT; i++) {
         self->totals->latencies[i] += latencies[i];
@@ -91,25 +118,36 @@ static void operate_until_the_end(const run *self, bench_worker *worker) {
 }
 
 static bench_worker open_worker(const run *self, size_t index) {
-    bench_worker worker =
-        stage_worker(self->stage, self->row, self->side, index, self->shared_client);
-    if (self->side->open) {
-        self->side->open(&worker);
+    bench_worker worker = stage_worker(self->stage, &self->entrant, index, self->shared_client);
+    if (self->entrant.side->open) {
+        self->entrant.side->open(&worker);
     }
     return worker;
 }
 
 static bool work(void *context, size_t index) {
     const run *self = context;
+    run_totals *totals = self->totals;
     bench_worker worker = open_worker(self, index);
+    warm_up(self, &worker);
     caskit_counts before = counts_of(&worker);
-    wait_for_the_start(self);
+    bool is_last = arrive_last(self, &totals->start);
+    if (is_last) {
+        before = counts_of(&worker);
+        stage_delay_replies(self->stage, true);
+        totals->began_ns = now_ns();
+        open_gate(self, &totals->start);
+    }
     operate_until_the_end(self, &worker);
-    self->totals->effects += worker.effects;
-    /* Threads share one client, so only the last of them reads its counts. */
-    if (++self->totals->departed == self->workers || !self->shared_client) {
-        self->totals->waits += counts_of(&worker).round_trips - before.round_trips;
-        self->totals->conflicts += counts_of(&worker).conflicts - before.conflicts;
+    if (arrive_last(self, &totals->end)) {
+        totals->ended_ns = now_ns();
+        open_gate(self, &totals->end);
+    }
+    totals->effects += worker.effects;
+    /* Threads share one client, so only one of them reads its counts. */
+    if (is_last || !self->shared_client) {
+        totals->waits += counts_of(&worker).round_trips - before.round_trips;
+        totals->conflicts += counts_of(&worker).conflicts - before.conflicts;
     }
     return true;
 }
@@ -118,17 +156,23 @@ static bool work(void *context, size_t index) {
 static bool conduct(void *context, size_t index) {
     (void)index;
     run *self = context;
-    bench_worker stagehand = stage_worker(self->stage, self->row, self->side, self->workers, NULL);
-    if (self->side->prepare) {
-        self->side->prepare(&stagehand);
+    const bench_side *side = self->entrant.side;
+    if (side->prepare && self->prepares) {
+        bench_entrant quickest = {self->entrant.row, side, LOOPBACK, CASKIT_TRANSPORT_PIPELINED};
+        bench_worker stagehand = stage_worker(self->stage, &quickest, self->workers, NULL);
+        side->prepare(&stagehand);
     }
-    self->shared_client = self->row->threads ? bench_client(&stagehand) : NULL;
-    if ((self->row->threads ? race_threads : race_processes)(self->workers, work, self) > 0) {
+    if (side->threads) {
+        self->shared_client = stage_worker(self->stage, &self->entrant, 0, NULL).client;
+    }
+    if ((side->threads ? race_threads : race_processes)(self->workers, work, self) > 0) {
         return false;
     }
-    if (self->side->verify) {
+    stage_delay_replies(self->stage, false);
+    if (side->verify) {
+        self->entrant.network = LOOPBACK;
         bench_worker checker = open_worker(self, self->workers);
-        self->side->verify(&checker, self->totals->effects);
+        side->verify(&checker, self->totals->effects);
     }
     return true;
 }
@@ -141,12 +185,11 @@ static double percentile_us(const run_totals *totals, double share) {
     return exp2(((double)bucket + 0.5) / BUCKETS_PER_DOUBLING) / 1000;
 }
 
-static bench_figures run_side(run self, const bench_side *side) {
+static bench_figures run_once(run self) {
     run_totals *totals = memset(self.totals, 0, sizeof *totals);
-    self.side = side;
-    stage_clear(self.stage);
+    EXPECT(sem_init(&totals->start.opened, 1, 0) == 0 && sem_init(&totals->end.opened, 1, 0) == 0);
     if (race_processes(1, conduct, &self) > 0) {
-        bench_fail(self.row->name);
+        bench_fail(self.entrant.row->name);
     }
     double turns = (double)totals->turns;
     return (bench_figures){
@@ -182,24 +225,81 @@ static bench_figures median_figures(const bench_figures *runs, size_t count) {
                            median(columns[4], count)};
 }
 
-bench_result measure_row(const bench_stage *stage, const bench_row *row, bench_plan plan) {
-    run self = {
-        .stage = stage,
-        .row = row,
-        .duration_ns = plan.run_us * 1000,
-        .workers = row->workers ? row->workers : 1,
-        .totals = shared_memory(sizeof(run_totals)),
-    };
-    bench_figures ours[MAX_RUNS];
-    bench_figures peer[MAX_RUNS] = {0};
-    double ratios[MAX_RUNS] = {0};
-    for (size_t i = 0; i < plan.runs; i++) {
-        ours[i] = run_side(self, row->ours);
-        if (row->peer) {
-            peer[i] = run_side(self, row->peer);
-            ratios[i] = ours[i].per_second / peer[i].per_second;
+/* Each side on each transport. A side that has no use for a transport has only one of these. */
+typedef struct row_runs {
+    size_t count;
+    bench_entrant entrants[2 * TRANSPORT_COUNT];
+    bench_figures figures[2 * TRANSPORT_COUNT][MAX_RUNS];
+} row_runs;
+
+/* Returns where the entrant's figures will be. */
+static const bench_figures *enter(row_runs *all, bench_entrant entrant) {
+    for (size_t i = 0; i < all->count; i++) {
+        if (entrant.side->uses_redis && all->entrants[i].side == entrant.side) {
+            return all->figures[i];
         }
     }
-    return (bench_result){median_figures(ours, plan.runs), median_figures(peer, plan.runs),
-                          median(ratios, plan.runs)};
+    all->entrants[all->count] = entrant;
+    return all->figures[all->count++];
+}
+
+/* Each round begins with another entrant, so that none always follows the same one. */
+static void run_rounds(run self, row_runs *all, const bench_row *row, size_t rounds) {
+    for (size_t round = 0; round < rounds; round++) {
+        for (size_t i = 0; i < all->count; i++) {
+            size_t next = (round + i) % all->count;
+            if (!row->reads_only || round + i == 0) {
+                stage_clear(self.stage);
+            }
+            self.entrant = all->entrants[next];
+            self.prepares = !row->reads_only || round == 0;
+            all->figures[next][round] = run_once(self);
+        }
+    }
+}
+
+/* `peer` may be NULL. */
+static bench_comparison compare(const bench_figures *ours, const bench_figures *peer, size_t runs) {
+    bench_comparison result = {.ours = median_figures(ours, runs)};
+    if (peer) {
+        double ratios[MAX_RUNS];
+        for (size_t i = 0; i < runs; i++) {
+            ratios[i] = ours[i].per_second / peer[i].per_second;
+        }
+        result.peer = median_figures(peer, runs);
+        result.ratio = median(ratios, runs);
+    }
+    return result;
+}
+
+bench_result measure_row(const bench_stage *stage, const bench_row *row, bench_network network,
+                         const bench_plan *plan) {
+    static const caskit_transport transports[] = {
+        [PIPELINED] = CASKIT_TRANSPORT_PIPELINED, [LIBMEMCACHED] = CASKIT_TRANSPORT_LIBMEMCACHED};
+    bool has_peer = row->peer && (!row->peer->needs_redisbloom || stage->has_redisbloom);
+    row_runs all = {0};
+    const bench_figures *ours[TRANSPORT_COUNT] = {0};
+    const bench_figures *peer[TRANSPORT_COUNT] = {0};
+    for (size_t i = 0; i < TRANSPORT_COUNT; i++) {
+        if (!plan->skips[i]) {
+            ours[i] = enter(&all, (bench_entrant){row, row->ours, network, transports[i]});
+        }
+        if (!plan->skips[i] && has_peer) {
+            peer[i] = enter(&all, (bench_entrant){row, row->peer, network, transports[i]});
+        }
+    }
+    run each = {
+        .stage = stage,
+        .duration_ns = plan->run_us * 1000,
+        .workers = bench_workers(row),
+        .totals = shared_memory(sizeof(run_totals)),
+    };
+    run_rounds(each, &all, row, plan->runs);
+    bench_result result = {.row = row, .network = network};
+    for (size_t i = 0; i < TRANSPORT_COUNT; i++) {
+        if (ours[i]) {
+            result.on[i] = compare(ours[i], peer[i], plan->runs);
+        }
+    }
+    return result;
 }

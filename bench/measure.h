@@ -8,12 +8,20 @@ enum {
     MAX_RUNS = 99
 };
 
+enum {
+    PIPELINED,
+    LIBMEMCACHED,
+    TRANSPORT_COUNT
+};
+
 typedef struct bench_plan {
     size_t runs;
     int64_t run_us;
+    bool skips[TRANSPORT_COUNT];
 } bench_plan;
 
-/* All but the first are for one `operate`. Waits and conflicts are known only through caskit. */
+/* All but the first are for one `operate`. Waits and conflicts are known only through caskit. All
+ * are 0 for a side that was not measured. */
 typedef struct bench_figures {
     double per_second;
     double p50_us;
@@ -22,13 +30,20 @@ typedef struct bench_figures {
     double conflicts;
 } bench_figures;
 
-typedef struct bench_result {
+typedef struct bench_comparison {
     bench_figures ours;
     bench_figures peer;
-    double ratio; /* The median over the pairs of runs; 0 without a peer. */
+    double ratio; /* The median over the rounds; 0 unless both sides were measured. */
+} bench_comparison;
+
+typedef struct bench_result {
+    const bench_row *row;
+    bench_network network;
+    bench_comparison on[TRANSPORT_COUNT];
 } bench_result;
 
-bench_result measure_row(const bench_stage *stage, const bench_row *row, bench_plan plan);
+bench_result measure_row(const bench_stage *stage, const bench_row *row, bench_network network,
+                         const bench_plan *plan);
 
 /* Sorts the values. */
 double median(double *values, size_t count);

@@ -3,7 +3,6 @@ bench_deps = [
   support_dep,
   dependency('hiredis', include_type: 'system'),
   dependency('libmemcached', include_type: 'system'),
-  dependency('libmurmurhash'),
 ]
 foreach module : modules
   bench_deps += caskit_deps[module]
@@ -16,6 +15,7 @@ executable(
   'measure.c',
   'narrow_link.c',
   'report.c',
+  'settings.c',
   'stage.c',
   'work_bloom.c',
   'work_cart.c',
@@ -27,3 +27,5 @@ executable(
   'work_update.c',
   dependencies: bench_deps,
 )
+
+executable('bench-relay', 'relay.c', dependencies: support_dep)

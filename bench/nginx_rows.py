@@ -1,9 +1,5 @@
-"""The benchmark's nginx rows: no limit, limit_req and caskit_limit, under wrk.
+"""The benchmark's nginx rows: no limit, limit_req and caskit_limit, under wrk."""
 
-`./run bench` runs it with the options that the program of the other rows has accepted.
-"""
-
-import argparse
 import json
 import subprocess
 import tempfile
@@ -12,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from options import is_chosen, reach, read_options
 from private_servers import Memcached, Nginx
 
 CONNECTIONS = 64
@@ -30,6 +27,7 @@ class Row:
     name: str
     directives: str
     keys: int = 1000
+    distant: bool = False
     aim: float | None = None
 
 
@@ -39,6 +37,8 @@ ROWS = [
     PEER,
     Row("nginx, caskit_limit, 1,000 keys", LIMIT, aim=0.5),
     Row("nginx, caskit_limit, one key", LIMIT, keys=1, aim=0.5),
+    Row("nginx, caskit_limit, 1,000 keys, at 500 µs", LIMIT, distant=True),
+    Row("nginx, caskit_limit, one key, at 500 µs", LIMIT, keys=1, distant=True),
     Row("nginx, caskit_limit, 1,000 keys and one for all",
         LIMIT + "caskit_limit name=all key=all rules=1000000000/1m;"),
 ]
@@ -55,9 +55,10 @@ def measure(row: Row, module: Path, seconds: int) -> Run:
         directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         memcached = Memcached(directory)
         cleanup.callback(memcached.kill)
+        address = cleanup.enter_context(reach(memcached.port, row.distant))
         # Closed, so that a failure cannot pass for a fast admission.
         nginx = Nginx(directory, module, f"location / {{ {row.directives} empty_gif; }}",
-                      f"caskit_servers {memcached.address}; caskit_timeout 10s; {ZONE} "
+                      f"caskit_servers {address}; caskit_timeout 10s; {ZONE} "
                       "caskit_limit_on_failure closed; keepalive_requests 1000000;",
                       workers=WORKERS)
         nginx.start()
@@ -85,26 +86,21 @@ def report(row: Row, runs: list[Run], peer_runs: list[Run], as_json: bool) -> No
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--ms", type=int, default=2000)
-    parser.add_argument("--only", default="")
-    options = parser.parse_args()
-    chosen = [row for row in ROWS if options.only in row.name]
+    options = read_options()
+    chosen = [row for row in ROWS if is_chosen(options, row.name, row.distant, row.aim)]
     if not chosen:
         return
-    seconds = 1 if options.quick else -(-options.ms // 1000)  # wrk runs for whole seconds.
+    seconds = -(-options.ms // 1000)  # wrk runs for whole seconds.
     module = Path(subprocess.check_output([ROOT / "run", "nginx"], text=True).strip())
 
     runs: dict[str, list[Run]] = {row.name: [] for row in [*chosen, PEER]}
-    for _ in range(1 if options.quick else options.runs):
+    for _ in range(options.runs):
         for row in ROWS:
             if row.name in runs:
                 runs[row.name].append(measure(row, module, seconds))
     if not options.json:
-        print("\n| Work | Requests/s | p99 µs | Ratio to limit_req | Aim |\n|---|--:|--:|--:|--:|")
+        print("\n### nginx\n")
+        print("| Work | Requests/s | p99 µs | Ratio to limit_req | Aim |\n|---|--:|--:|--:|--:|")
     for row in chosen:
         report(row, runs[row.name], runs[PEER.name], options.json)
 

@@ -6,13 +6,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
     /* Long enough that a starved writer shows in p99, and not as an error. */
     TIMEOUT_MS = 30000,
-    DISTANCE_US = 500,
 };
 
 _Thread_local caskit_error bench_error;
@@ -30,7 +30,26 @@ static void extend_list(server_list *lists, size_t index, const char *address) {
     memcpy(lists[index], list, sizeof list);
 }
 
-void stage_start(bench_stage *stage) {
+/* The paths reach the shell as variables, so that any characters in them stay text. */
+static server start_redis(bench_stage *stage, const char *program, const char *module) {
+    stage->has_redisbloom = module != NULL;
+    stage->redis_port = free_port();
+    EXPECT(setenv("REDIS", program, 1) == 0 && setenv("MODULE", module ? module : "", 1) == 0);
+    stage->redis_pid = process_start(
+        "\"$REDIS\" --bind 127.0.0.1 --port %u --save '' --appendonly no %s >/dev/null",
+        stage->redis_port, module ? "--loadmodule \"$MODULE\"" : "");
+    server redis = {0};
+    snprintf(redis.address, sizeof redis.address, "127.0.0.1:%u", stage->redis_port);
+    if (!await_listener(stage->redis_pid, redis.address)) {
+        fprintf(stderr, "bench: %s did not start%s%s\n", program, module ? " with the module " : "",
+                module ? module : "");
+        _exit(1);
+    }
+    return redis;
+}
+
+void stage_start(bench_stage *stage, const char *redis, const char *redisbloom) {
+    server redis_server = start_redis(stage, redis, redisbloom);
     char address[32];
     for (size_t i = 0; i < 3; i++) {
         server_start_tcp(&stage->memcached[i], "-m 1024");
@@ -40,17 +59,12 @@ void stage_start(bench_stage *stage) {
         snprintf(address, sizeof address, "127.0.0.1:%u", port);
         extend_list(stage->narrow_lists, i, address);
     }
-    stage->redis_port = free_port();
-    stage->redis_pid = process_start("redis-server --bind 127.0.0.1 --port %u --save '' "
-                                     "--appendonly no >/dev/null",
-                                     stage->redis_port);
-    server redis = {0};
-    snprintf(redis.address, sizeof redis.address, "127.0.0.1:%u", stage->redis_port);
-    if (!await_listener(stage->redis_pid, redis.address)) {
-        bench_fail("redis-server did not start");
-    }
-    slow_relay_start(&stage->to_memcached, &stage->memcached[0], DISTANCE_US);
-    slow_relay_start(&stage->to_redis, &redis, DISTANCE_US);
+    slow_relay_start(&stage->to_memcached, &stage->memcached[0], 0);
+    slow_relay_start(&stage->to_redis, &redis_server, 0);
+}
+
+void stage_delay_replies(const bench_stage *stage, bool delays) {
+    *stage->to_memcached.delay_us = *stage->to_redis.delay_us = delays ? DISTANCE_US : 0;
 }
 
 static redisContext *connect_to_redis(uint16_t port) {
@@ -69,6 +83,39 @@ void stage_clear(const bench_stage *stage) {
     redisAppendCommand(cleaner.redis, "FLUSHALL");
     redis_next_number(&cleaner);
     redisFree(cleaner.redis);
+}
+
+/* Copies what follows `label` in the text, up to the end of a word. */
+static void copy_field(char field[32], const char *text, const char *label) {
+    const char *found = strstr(text, label);
+    EXPECT(found && sscanf(found + strlen(label), "%31[^,\r\n ]", field) == 1);
+}
+
+stage_versions stage_read_versions(const bench_stage *stage) {
+    stage_versions versions = {0};
+    char line[64] = "";
+    int link = connect_to(stage->memcached[0].address);
+    EXPECT(write(link, "version\r\n", 9) == 9 && read(link, line, sizeof line - 1) > 0);
+    close(link);
+    copy_field(versions.memcached, line, "VERSION ");
+
+    bench_worker asker = {.redis = connect_to_redis(stage->redis_port)};
+    redisAppendCommand(asker.redis, "INFO");
+    redisReply *info = redis_next_reply(&asker);
+    copy_field(versions.redis, info->str, "redis_version:");
+    if (stage->has_redisbloom) {
+        const char *label = "module:name=bf,ver=";
+        if (!strstr(info->str, label)) {
+            bench_fail("the module is not RedisBloom");
+        }
+        copy_field(versions.redisbloom, info->str, label);
+        unsigned number = (unsigned)strtoul(versions.redisbloom, NULL, 10);
+        snprintf(versions.redisbloom, sizeof versions.redisbloom, "%u.%u.%u", number / 10000,
+                 number / 100 % 100, number % 100);
+    }
+    freeReplyObject(info);
+    redisFree(asker.redis);
+    return versions;
 }
 
 void stage_stop(bench_stage *stage) {
@@ -91,20 +138,26 @@ caskit_client *bench_client(const bench_worker *worker) {
     return client;
 }
 
-bench_worker stage_worker(const bench_stage *stage, const bench_row *row, const bench_side *side,
-                          size_t index, caskit_client *client) {
+bench_worker stage_worker(const bench_stage *stage, const bench_entrant *entrant, size_t index,
+                          caskit_client *client) {
+    const bench_row *row = entrant->row;
     const server_list *lists = row->narrow ? stage->narrow_lists : stage->server_lists;
-    uint16_t redis_port = row->distant ? stage->to_redis.port : stage->redis_port;
+    bool distant = entrant->network == DISTANT;
+    uint16_t redis_port = distant ? stage->to_redis.port : stage->redis_port;
     bench_worker worker = {
         .row = row,
         .index = index,
         .servers =
-            row->distant ? stage->to_memcached.address : lists[row->servers ? row->servers - 1 : 0],
-        .transport = side->on_libmemcached ? CASKIT_TRANSPORT_LIBMEMCACHED : stage->transport,
-        .redis = side->uses_redis ? connect_to_redis(redis_port) : NULL,
+            distant ? stage->to_memcached.address : lists[row->servers ? row->servers - 1 : 0],
+        .transport = entrant->transport,
+        .redis = entrant->side->uses_redis ? connect_to_redis(redis_port) : NULL,
     };
     worker.client = client ? client : bench_client(&worker);
     return worker;
+}
+
+size_t bench_workers(const bench_row *row) {
+    return row->workers ? row->workers : 1;
 }
 
 uint64_t bench_pick(const bench_worker *worker, uint64_t count) {

@@ -9,6 +9,23 @@
 
 typedef struct bench_row bench_row;
 
+typedef enum bench_network {
+    LOOPBACK,
+    DISTANT, /* Each reply is held back for DISTANCE_US. */
+    NETWORK_COUNT
+} bench_network;
+
+/* The table that a row is printed in. */
+typedef enum bench_table {
+    AGAINST_REDIS,
+    /* For a technique that would help Redis as much: the peer is caskit without it. */
+    AGAINST_PLAIN_CALL,
+    MANY_WRITERS,
+    SHARDS,
+    FLOOR,
+    TABLE_COUNT
+} bench_table;
+
 /* One process or thread of a run. The fields from `turn` on begin as zeros. */
 typedef struct bench_worker {
     const bench_row *row;
@@ -23,14 +40,13 @@ typedef struct bench_worker {
     void *handles[4];
 } bench_worker;
 
-/* Only `operate` is needed, and a peer's `label`. A wrong answer or a failure ends the benchmark.
- */
+/* Only `operate` is needed, and a peer's `label`. A wrong answer ends the benchmark. */
 typedef struct bench_side {
     const char *label;
     bool uses_redis;
-    bool bypasses_caskit;
-    bool on_libmemcached; /* Whatever transport the run is on. */
-    /* Once for each run, on empty servers, by a worker of its own that has not been opened. */
+    bool needs_redisbloom;
+    bool threads; /* The workers are threads of one process, and share its client. */
+    /* Not timed. Once for each run, on empty servers, by a worker of its own that is not opened. */
     void (*prepare)(bench_worker *worker);
     /* Not timed. Workers are processes that end after the run, so nothing needs closing. */
     void (*open)(bench_worker *worker);
@@ -47,14 +63,14 @@ struct bench_row {
     const char *name;
     const bench_side *ours;
     const bench_side *peer;
-    double target;  /* The least ratio aimed for, or 0. */
-    size_t workers; /* 0 means 1. */
-    size_t servers; /* Up to 3; 0 means 1. */
-    size_t size;    /* The row's own measure of its data: subjects, capacity, bytes. */
-    size_t batch;   /* Likewise for one call. */
-    bool threads;   /* The workers are threads of one process. */
-    bool narrow;    /* Each server is behind a narrow link. */
-    bool distant;   /* The one server, and Redis too, is a modelled 500 µs away. */
+    double aims[NETWORK_COUNT]; /* The least ratio on the pipelined transport, or 0. */
+    bench_table table;
+    size_t workers;  /* 0 means 1. */
+    size_t servers;  /* In the table of shards: up to 3; 0 means 1. */
+    size_t size;     /* The row's own measure of its data: subjects, capacity, bytes. */
+    size_t batch;    /* Likewise for one call. */
+    bool narrow;     /* In the table of shards: each server is behind a narrow link. */
+    bool reads_only; /* So one `prepare` serves all the runs of a side. */
 };
 
 extern const bench_row limiter_rows[];
@@ -74,6 +90,8 @@ extern _Thread_local caskit_error bench_error;
 
 /* Another client on the worker's servers. */
 caskit_client *bench_client(const bench_worker *worker);
+
+size_t bench_workers(const bench_row *row);
 
 /* Spreads the turns of all workers evenly and without pattern over `count` things. */
 uint64_t bench_pick(const bench_worker *worker, uint64_t count);

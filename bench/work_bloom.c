@@ -3,13 +3,11 @@
 
 #include <caskit/bloom.h>
 
-#include <murmurhash.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <inttypes.h>
+#include <string.h>
 
 enum {
-    MAX_BATCH = 10000,
-    HASHES = 7,
+    MAX_BATCH = 100000,
     /* Checks ask by turns for one of these and for one that was never added. */
     STORED_ITEMS = 500000,
 };
@@ -27,17 +25,31 @@ static void choose_new_items(uint64_t first, size_t count) {
     }
 }
 
+/* No two workers get the same numbers. */
+static void choose_next_items(const bench_worker *worker) {
+    uint64_t place = worker->turn * bench_workers(worker->row) + worker->index;
+    choose_new_items(place * worker->row->batch, worker->row->batch);
+}
+
 static void choose_items_to_check(const bench_worker *worker) {
-    choose_new_items(worker->turn * worker->row->batch, worker->row->batch);
+    choose_next_items(worker);
     for (size_t i = 0; i < worker->row->batch; i++) {
-        numbers[i] = numbers[i] % 2 ? numbers[i] % STORED_ITEMS : numbers[i] + NEVER_ADDED;
+        bool was_added = (worker->turn + i) % 2;
+        numbers[i] = was_added ? numbers[i] % STORED_ITEMS : numbers[i] + NEVER_ADDED;
     }
 }
 
 /* False once the filter is at its capacity. */
 static bool choose_items_to_add(const bench_worker *worker) {
-    choose_new_items(worker->turn * worker->row->batch, worker->row->batch);
+    choose_next_items(worker);
     return numbers[0] < worker->row->size;
+}
+
+/* Those of each worker's first turn. Returns their number. */
+static size_t choose_first_items(const bench_worker *worker) {
+    size_t count = bench_workers(worker->row) * worker->row->batch;
+    choose_new_items(0, count);
+    return count;
 }
 
 /* `effects` counts the false positives. */
@@ -108,115 +120,137 @@ static uint64_t add(bench_worker *worker) {
     return judge_answers(worker, false);
 }
 
-static uint64_t bit_count(const bench_worker *worker) {
-    return worker->row->size * 96 / 10;
-}
-
-static void find_bits(const bench_worker *worker, uint64_t number, uint64_t *bits) {
-    uint64_t hash[2];
-    lmmh_x64_128(&number, sizeof number, 0x9e3779b9, hash);
-    for (size_t i = 0; i < HASHES; i++) {
-        bits[i] = (hash[0] + i * hash[1]) % bit_count(worker);
+static void verify_added(bench_worker *worker, uint64_t false_positives) {
+    (void)false_positives;
+    size_t count = choose_first_items(worker);
+    MUST(caskit_bloom_check_many(worker->handles[0], items, count, answers, &bench_error));
+    for (size_t i = 0; i < count; i++) {
+        EXPECT(answers[i] == CASKIT_BLOOM_PRESENT);
     }
 }
 
-static void redis_store(const bench_worker *worker, uint64_t item_count) {
-    size_t size = bit_count(worker) / 8 + 1;
-    unsigned char *bitmap = calloc(1, size);
-    EXPECT(bitmap);
-    for (uint64_t number = 0; number < item_count; number++) {
-        uint64_t bits[HASHES];
-        find_bits(worker, number, bits);
-        for (size_t i = 0; i < HASHES; i++) {
-            bitmap[bits[i] / 8] |= (unsigned char)(0x80 >> bits[i] % 8);
-        }
+static bool said_yes[MAX_BATCH];
+
+/* Sends the chosen items in one command, and leaves the reply to each in `said_yes`. */
+static void redis_exchange(const bench_worker *worker, const char *command, size_t count) {
+    static const char *words[2 + MAX_BATCH];
+    static size_t sizes[2 + MAX_BATCH];
+    words[0] = command;
+    words[1] = "seen";
+    for (size_t i = 0; i < 2 + count; i++) {
+        words[i] = i < 2 ? words[i] : items[i - 2].data;
+        sizes[i] = i < 2 ? strlen(words[i]) : items[i - 2].size;
     }
-    redisAppendCommand(worker->redis, "SET seen %b", bitmap, size);
-    redis_next_number(worker);
-    free(bitmap);
+    redisAppendCommandArgv(worker->redis, 2 + (int)count, words, sizes);
+    redisReply *reply = redis_next_reply(worker);
+    bool is_list = reply->type == REDIS_REPLY_ARRAY;
+    EXPECT(count == (is_list ? reply->elements : 1));
+    for (size_t i = 0; i < count; i++) {
+        const redisReply *one = is_list ? reply->element[i] : reply;
+        EXPECT(one->type == REDIS_REPLY_INTEGER);
+        said_yes[i] = one->integer == 1;
+    }
+    freeReplyObject(reply);
 }
 
-static void redis_create(bench_worker *worker) {
-    redis_store(worker, 0);
+static void redis_create_fixed(bench_worker *worker) {
+    redisAppendCommand(worker->redis, "BF.RESERVE seen 0.01 %" PRIu64 " NONSCALING",
+                       (uint64_t)worker->row->size);
+    EXPECT(redis_next_number(worker) == 1);
+}
+
+static void redis_create_growing(bench_worker *worker) {
+    redisAppendCommand(worker->redis, "BF.RESERVE seen 0.01 %" PRIu64, (uint64_t)worker->row->size);
+    EXPECT(redis_next_number(worker) == 1);
 }
 
 static void redis_fill(bench_worker *worker) {
-    redis_store(worker, STORED_ITEMS);
-}
-
-static void redis_queue(const bench_worker *worker, uint64_t number, bool sets) {
-    uint64_t bits[HASHES];
-    char offsets[HASHES][24];
-    const char *words[2 + 4 * HASHES] = {sets ? "BITFIELD" : "BITFIELD_RO", "seen"};
-    int count = 2;
-    find_bits(worker, number, bits);
-    for (size_t i = 0; i < HASHES; i++) {
-        snprintf(offsets[i], sizeof offsets[i], "%llu", (unsigned long long)bits[i]);
-        words[count++] = sets ? "SET" : "GET";
-        words[count++] = "u1";
-        words[count++] = offsets[i];
-        if (sets) {
-            words[count++] = "1";
-        }
+    redis_create_fixed(worker);
+    for (uint64_t first = 0; first < STORED_ITEMS; first += MAX_BATCH) {
+        choose_new_items(first, MAX_BATCH);
+        redis_exchange(worker, "BF.MADD", MAX_BATCH);
     }
-    redisAppendCommandArgv(worker->redis, count, words, NULL);
-}
-
-static uint64_t redis_exchange(bench_worker *worker, bool sets) {
-    for (size_t i = 0; i < worker->row->batch; i++) {
-        redis_queue(worker, numbers[i], sets);
-    }
-    for (size_t i = 0; i < worker->row->batch; i++) {
-        redisReply *reply = redis_next_reply(worker);
-        bool found = reply->elements == HASHES;
-        for (size_t bit = 0; bit < reply->elements; bit++) {
-            found &= reply->element[bit]->integer == 1;
-        }
-        judge(worker, numbers[i], !sets, found);
-        freeReplyObject(reply);
-    }
-    return worker->row->batch;
 }
 
 static uint64_t redis_check(bench_worker *worker) {
+    size_t count = worker->row->batch;
     choose_items_to_check(worker);
-    return redis_exchange(worker, false);
+    redis_exchange(worker, count == 1 ? "BF.EXISTS" : "BF.MEXISTS", count);
+    for (size_t i = 0; i < count; i++) {
+        judge(worker, numbers[i], true, said_yes[i]);
+    }
+    return count;
 }
 
 static uint64_t redis_add(bench_worker *worker) {
-    return choose_items_to_add(worker) ? redis_exchange(worker, true) : 0;
+    size_t count = worker->row->batch;
+    if (!choose_items_to_add(worker)) {
+        return 0;
+    }
+    redis_exchange(worker, count == 1 ? "BF.ADD" : "BF.MADD", count);
+    for (size_t i = 0; i < count; i++) {
+        judge(worker, numbers[i], false, !said_yes[i]);
+    }
+    return count;
 }
 
-static const bench_side checker = {
-    .prepare = fill, .open = open_fixed, .operate = check, .finish = check_rate};
-static const bench_side copy_checker = {
-    .prepare = fill, .open = open_with_copy, .operate = check, .finish = check_rate};
-static const bench_side adder = {.open = open_fixed, .operate = add, .finish = check_rate};
-static const bench_side growing_adder = {
-    .open = open_growing, .operate = add, .finish = check_rate};
-static const bench_side redis_checker = {.label = "BITFIELD",
-                                         .uses_redis = true,
-                                         .prepare = redis_fill,
-                                         .operate = redis_check,
-                                         .finish = check_rate};
-static const bench_side redis_adder = {.label = "BITFIELD",
-                                       .uses_redis = true,
-                                       .prepare = redis_create,
-                                       .operate = redis_add,
-                                       .finish = check_rate};
+static void redis_verify_added(bench_worker *worker, uint64_t false_positives) {
+    (void)false_positives;
+    size_t count = choose_first_items(worker);
+    redis_exchange(worker, "BF.MEXISTS", count);
+    for (size_t i = 0; i < count; i++) {
+        EXPECT(said_yes[i]);
+    }
+}
+
+#define CHECKS .prepare = fill, .operate = check, .finish = check_rate
+#define ADDS .operate = add, .finish = check_rate, .verify = verify_added
+#define REDISBLOOM .uses_redis = true, .needs_redisbloom = true, .finish = check_rate
+#define REDIS_CHECKS REDISBLOOM, .prepare = redis_fill, .operate = redis_check
+#define REDIS_ADDS REDISBLOOM, .operate = redis_add, .verify = redis_verify_added
+
+static const bench_side checker = {.label = "no local copy", .open = open_fixed, CHECKS};
+static const bench_side copy_checker = {.open = open_with_copy, CHECKS};
+static const bench_side adder = {.prepare = open_fixed, .open = open_fixed, ADDS};
+static const bench_side growing_adder = {.prepare = open_growing, .open = open_growing, ADDS};
+static const bench_side bf_exists = {.label = "BF.EXISTS", REDIS_CHECKS};
+static const bench_side bf_mexists = {.label = "BF.MEXISTS", REDIS_CHECKS};
+static const bench_side bf_add = {.label = "BF.ADD", .prepare = redis_create_fixed, REDIS_ADDS};
+static const bench_side bf_madd = {.label = "BF.MADD", .prepare = redis_create_fixed, REDIS_ADDS};
+static const bench_side bf_scaling = {
+    .label = "BF.MADD, scaling", .prepare = redis_create_growing, REDIS_ADDS};
+
+#define SINGLY .size = 1000000, .batch = 1
+#define LARGE_BATCHES .size = 1000000, .batch = 10000
+#define LARGE_FILTER .size = 10000000, .batch = 1000
 
 const bench_row bloom_rows[] = {
-    {"Bloom, check one", &checker, &redis_checker, 0.95, .size = 1000000, .batch = 1},
-    {"Bloom, add one", &adder, &redis_adder, 0.55, .size = 1000000, .batch = 1},
-    {"Bloom, check 10,000", &checker, &redis_checker, 15, .size = 1000000, .batch = MAX_BATCH},
-    {"Bloom, add 10,000", &adder, &redis_adder, 6, .size = 1000000, .batch = MAX_BATCH},
-    {"Bloom, add 10,000, growing kind", &growing_adder, &redis_adder, .size = 1000000,
-     .batch = MAX_BATCH},
-    {"Bloom, check 10,000 in a local copy", &copy_checker, &redis_checker, 100, .size = 1000000,
-     .batch = MAX_BATCH},
-    {"Bloom, check 10,000, capacity 10M", &checker, &redis_checker, .size = 10000000,
-     .batch = MAX_BATCH},
-    {"Bloom, add 10,000, capacity 10M", &adder, &redis_adder, .size = 10000000, .batch = MAX_BATCH},
-    {"Bloom, add 1,000, capacity 10M", &adder, &redis_adder, .size = 10000000, .batch = 1000},
+    {"Bloom check, 1 process", &checker, &bf_exists, {0.9}, SINGLY, .reads_only = true},
+    {"Bloom check, 16 processes",
+     &checker,
+     &bf_exists,
+     {0.9},
+     .workers = 16,
+     SINGLY,
+     .reads_only = true},
+    {"Bloom add, 1 process", &adder, &bf_add, SINGLY},
+    {"Bloom add, 16 processes", &adder, &bf_add, {0.5}, .workers = 16, SINGLY},
+    {"Bloom check, batches of 10,000, capacity 1M",
+     &checker,
+     &bf_mexists,
+     {1.2},
+     LARGE_BATCHES,
+     .reads_only = true},
+    {"Bloom add, batches of 10,000, capacity 1M", &adder, &bf_madd, {0.7}, LARGE_BATCHES},
+    {"Bloom add, batches of 10,000, growing from 1M", &growing_adder, &bf_scaling, LARGE_BATCHES},
+    {"Bloom check, batches of 1,000, capacity 10M",
+     &checker,
+     &bf_mexists,
+     {0.2},
+     LARGE_FILTER,
+     .reads_only = true},
+    {"Bloom add, batches of 1,000, capacity 10M", &adder, &bf_madd, {0.08}, LARGE_FILTER},
+    {"Bloom check, batches of 10,000, in a local copy", &copy_checker, &checker,
+     .table = AGAINST_PLAIN_CALL, LARGE_BATCHES, .reads_only = true},
     {0},
 };

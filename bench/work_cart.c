@@ -3,9 +3,6 @@
 
 #include <caskit/cart.h>
 
-#include <stdlib.h>
-#include <string.h>
-
 enum {
     PRICE = 1999,
     LIFETIME_MS = 86400000
@@ -57,46 +54,42 @@ static void open_two(bench_worker *worker) {
     open_one(worker);
 }
 
-/* A hash of SKU to "quantity@price", read whole to get the same totals. Two waits. */
+/* A hash with each line's quantity and price. It keeps the totals, so that no add reads it all. */
+static const char add_script[] =
+    "local quantity, price = 'q:' .. ARGV[1], 'p:' .. ARGV[1]\n"
+    "local old = redis.call('HMGET', KEYS[1], quantity, price, 'quantity', 'total')\n"
+    "local held = old[1] or 0\n"
+    "local in_cart = (old[3] or 0) + ARGV[2]\n"
+    "local total = (old[4] or 0) + (held + ARGV[2]) * ARGV[3] - held * (old[2] or 0)\n"
+    "redis.call('HSET', KEYS[1], quantity, held + ARGV[2], price, ARGV[3],\n"
+    "           'quantity', in_cart, 'total', total)\n"
+    "redis.call('PEXPIRE', KEYS[1], ARGV[4])\n"
+    "return {in_cart, total}";
+
 static uint64_t redis_add(bench_worker *worker) {
-    bench_name cart = next_cart(worker);
-    bench_name sku = next_sku(worker);
-    redisAppendCommand(worker->redis, "WATCH %s", cart.text);
-    redisAppendCommand(worker->redis, "HGETALL %s", cart.text);
-    redis_next_number(worker);
-    redisReply *lines = redis_next_reply(worker);
-    unsigned long long total = 1;
-    unsigned long long quantity = 1;
-    for (size_t i = 0; i < lines->elements; i += 2) {
-        unsigned long long held = strtoull(lines->element[i + 1]->str, NULL, 10);
-        total += held;
-        quantity += strcmp(lines->element[i]->str, sku.text) == 0 ? held : 0;
-    }
-    freeReplyObject(lines);
-    EXPECT(total == expected_quantity(worker));
-    redisAppendCommand(worker->redis, "MULTI");
-    redisAppendCommand(worker->redis, "HSET %s %s %llu@%d", cart.text, sku.text, quantity, PRICE);
-    redisAppendCommand(worker->redis, "PEXPIRE %s %d", cart.text, LIFETIME_MS);
-    redisAppendCommand(worker->redis, "EXEC");
-    for (int replies = 0; replies < 4; replies++) {
-        redis_next_number(worker);
-    }
+    redisAppendCommand(worker->redis, "EVALSHA %s 1 %s %s 1 %d %d", (char *)worker->handles[0],
+                       next_cart(worker).text, next_sku(worker).text, PRICE, LIFETIME_MS);
+    redisReply *totals = redis_next_reply(worker);
+    long long quantity = (long long)expected_quantity(worker);
+    EXPECT(totals->elements == 2 && totals->element[0]->integer == quantity &&
+           totals->element[1]->integer == quantity * PRICE);
+    freeReplyObject(totals);
     return 1;
 }
 
 static void redis_open(bench_worker *worker) {
+    worker->handles[0] = redis_load(worker, add_script);
     fill_carts(worker, redis_add);
 }
 
 static const bench_side ours = {.open = open_one, .operate = add};
 static const bench_side by_turns = {.open = open_two, .operate = add};
 static const bench_side peer = {
-    .label = "WATCH, read, MULTI", .uses_redis = true, .open = redis_open, .operate = redis_add};
+    .label = "a hash, in Lua", .uses_redis = true, .open = redis_open, .operate = redis_add};
 
 const bench_row cart_rows[] = {
-    {"Cart add, 10 lines, carts that it wrote last", &ours, &peer, 1, .size = 20, .batch = 10},
-    {"Cart add, 10 lines, carts that others wrote last", &by_turns, &peer, 1, .size = 20,
-     .batch = 10},
-    {"Cart add, 100 lines", &ours, &peer, .size = 20, .batch = 100},
+    {"Cart add, 10 lines, carts that it wrote last", &ours, &peer, .size = 20, .batch = 10},
+    {"Cart add, 10 lines, carts that others wrote last", &by_turns, &peer, .size = 20, .batch = 10},
+    {"Cart add, 100 lines, carts that it wrote last", &ours, &peer, .size = 5, .batch = 100},
     {0},
 };

@@ -3,6 +3,8 @@
 
 #include <caskit/shardcounter.h>
 
+#include <stdlib.h>
+
 enum {
     MAX_COUNTERS = 1000,
     BUFFERED_ADDS = 10000
@@ -11,14 +13,18 @@ enum {
 static bench_name texts[MAX_COUNTERS];
 static caskit_bytes names[MAX_COUNTERS];
 
-static void name_counters(bench_worker *worker) {
-    for (size_t i = 0; i < worker->row->size; i++) {
-        texts[i] = bench_name_of(i);
+static void name_range(uint64_t first, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = bench_name_of(first + i);
         names[i] = CASKIT_STR(texts[i].text);
     }
 }
 
-static void open_counters(bench_worker *worker) {
+static void name_counters(bench_worker *worker) {
+    name_range(0, worker->row->size);
+}
+
+static void open_handle(bench_worker *worker) {
     caskit_shardcounter *counters;
     uint64_t shards = worker->row->batch;
     MUST(caskit_shardcounter_open(
@@ -27,17 +33,45 @@ static void open_counters(bench_worker *worker) {
     worker->handles[0] = counters;
 }
 
-static void create(bench_worker *worker) {
+static void open_counters(bench_worker *worker) {
     name_counters(worker);
-    open_counters(worker);
+    open_handle(worker);
+}
+
+static void buffer_for_each(const bench_worker *worker, int64_t delta) {
     for (size_t i = 0; i < worker->row->size; i++) {
-        MUST(caskit_shardcounter_grow(worker->handles[0], names[i],
-                                      worker->row->batch ? worker->row->batch : 1, &bench_error));
+        MUST(caskit_shardcounter_add_buffered(worker->handles[0], names[i], delta, &bench_error));
     }
 }
 
+static void flush(bench_worker *worker) {
+    MUST(caskit_shardcounter_flush(worker->handles[0], NULL, &bench_error));
+}
+
+static void create(bench_worker *worker) {
+    open_counters(worker);
+    for (int64_t delta = 1; delta >= -1; delta -= 2) {
+        buffer_for_each(worker, delta);
+        flush(worker);
+    }
+}
+
+static void create_with_all_shards(bench_worker *worker) {
+    open_counters(worker);
+    for (size_t i = 0; i < worker->row->size; i++) {
+        MUST(caskit_shardcounter_grow(worker->handles[0], names[i], worker->row->batch,
+                                      &bench_error));
+    }
+}
+
+/* A row with no counters of its own makes a new one at each turn. */
+static bench_name next_counter(const bench_worker *worker) {
+    size_t count = worker->row->size;
+    return count ? texts[bench_pick(worker, count)] : bench_name_of(worker->turn);
+}
+
 static uint64_t add(bench_worker *worker) {
-    MUST(caskit_shardcounter_add(worker->handles[0], names[worker->turn % worker->row->size], 1,
+    MUST(caskit_shardcounter_add(worker->handles[0], CASKIT_STR(next_counter(worker).text), 1,
                                  &bench_error));
     worker->effects++;
     return 1;
@@ -45,34 +79,32 @@ static uint64_t add(bench_worker *worker) {
 
 static uint64_t add_buffered(bench_worker *worker) {
     for (size_t done = 0; done < BUFFERED_ADDS; done += worker->row->size) {
-        for (size_t i = 0; i < worker->row->size; i++) {
-            MUST(caskit_shardcounter_add_buffered(worker->handles[0], names[i], 1, &bench_error));
-        }
+        buffer_for_each(worker, 1);
     }
     worker->effects += BUFFERED_ADDS;
     return BUFFERED_ADDS;
 }
 
-static void flush(bench_worker *worker) {
-    MUST(caskit_shardcounter_flush(worker->handles[0], NULL, &bench_error));
-}
-
 static uint64_t add_to_each_and_flush(bench_worker *worker) {
-    for (size_t i = 0; i < worker->row->size; i++) {
-        MUST(caskit_shardcounter_add_buffered(worker->handles[0], names[i], 1, &bench_error));
-    }
+    buffer_for_each(worker, 1);
     flush(worker);
     worker->effects += worker->row->size;
     return worker->row->size;
 }
 
-static uint64_t sum_of_totals(const bench_worker *worker) {
+/* A handle checks its counters unless it has flushed them within the last second. */
+static uint64_t flush_from_a_new_handle(bench_worker *worker) {
+    MUST(caskit_shardcounter_close(worker->handles[0], &bench_error));
+    open_handle(worker);
+    return add_to_each_and_flush(worker);
+}
+
+static uint64_t sum_of_totals(const bench_worker *worker, size_t count) {
     static caskit_shardcounter_total totals[MAX_COUNTERS];
     totals[0] = CASKIT_SHARDCOUNTER_TOTAL();
-    MUST(caskit_shardcounter_get_many(worker->handles[0], names, worker->row->size, totals,
-                                      &bench_error));
+    MUST(caskit_shardcounter_get_many(worker->handles[0], names, count, totals, &bench_error));
     int64_t sum = 0;
-    for (size_t i = 0; i < worker->row->size; i++) {
+    for (size_t i = 0; i < count; i++) {
         EXPECT(totals[i].status == CASKIT_OK);
         sum += totals[i].total;
     }
@@ -80,68 +112,117 @@ static uint64_t sum_of_totals(const bench_worker *worker) {
 }
 
 static uint64_t get(bench_worker *worker) {
-    EXPECT(sum_of_totals(worker) == 0);
+    EXPECT(sum_of_totals(worker, worker->row->size) == 0);
     return 1;
 }
 
 static void verify(bench_worker *worker, uint64_t added) {
-    EXPECT(sum_of_totals(worker) == added);
+    EXPECT(sum_of_totals(worker, worker->row->size) == added);
+}
+
+static void verify_new_counters(bench_worker *worker, uint64_t added) {
+    for (uint64_t first = 0; first < added; first += MAX_COUNTERS) {
+        size_t count = added - first < MAX_COUNTERS ? added - first : MAX_COUNTERS;
+        name_range(first, count);
+        EXPECT(sum_of_totals(worker, count) == count);
+    }
 }
 
 static uint64_t redis_add(bench_worker *worker) {
-    size_t count = worker->row->size;
-    redisAppendCommand(worker->redis, "INCRBY %s 1", texts[worker->turn % count].text);
-    EXPECT((uint64_t)redis_next_number(worker) > worker->turn / count);
+    redisAppendCommand(worker->redis, "INCRBY %s 1", next_counter(worker).text);
+    long long total = redis_next_number(worker);
+    EXPECT(worker->row->size ? total > 0 : total == 1);
+    worker->effects++;
     return 1;
 }
 
-static uint64_t redis_add_to_each(bench_worker *worker) {
+static void redis_add_to_each(const bench_worker *worker, const char *delta, uint64_t total) {
     for (size_t i = 0; i < worker->row->size; i++) {
-        redisAppendCommand(worker->redis, "INCRBY %s 1", texts[i].text);
+        redisAppendCommandArgv(worker->redis, 3, (const char *[]){"INCRBY", texts[i].text, delta},
+                               NULL);
     }
     for (size_t i = 0; i < worker->row->size; i++) {
-        EXPECT((uint64_t)redis_next_number(worker) == worker->turn + 1);
+        EXPECT((uint64_t)redis_next_number(worker) == total);
     }
+}
+
+static void redis_create(bench_worker *worker) {
+    name_counters(worker);
+    redis_add_to_each(worker, "0", 0);
+}
+
+static uint64_t redis_flush(bench_worker *worker) {
+    redis_add_to_each(worker, "1", worker->turn + 1);
     return worker->row->size;
 }
 
-static const bench_side plain = {
-    .prepare = create, .open = open_counters, .operate = add, .verify = verify};
-static const bench_side buffered = {.prepare = create,
-                                    .open = open_counters,
-                                    .operate = add_buffered,
-                                    .finish = flush,
+static uint64_t redis_sum_of_totals(const bench_worker *worker) {
+    static const char *words[1 + MAX_COUNTERS] = {"MGET"};
+    for (size_t i = 0; i < worker->row->size; i++) {
+        words[1 + i] = texts[i].text;
+    }
+    redisAppendCommandArgv(worker->redis, 1 + (int)worker->row->size, words, NULL);
+    redisReply *totals = redis_next_reply(worker);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < totals->elements; i++) {
+        EXPECT(totals->element[i]->str);
+        sum += strtoull(totals->element[i]->str, NULL, 10);
+    }
+    freeReplyObject(totals);
+    return sum;
+}
+
+static uint64_t redis_get(bench_worker *worker) {
+    EXPECT(redis_sum_of_totals(worker) == 0);
+    return 1;
+}
+
+static void redis_verify(bench_worker *worker, uint64_t added) {
+    EXPECT(redis_sum_of_totals(worker) == added);
+}
+
+#define OURS .prepare = create, .open = open_counters
+#define SHARDED .prepare = create_with_all_shards, .open = open_counters
+#define REDIS .uses_redis = true, .prepare = redis_create, .open = name_counters
+
+static const bench_side plain = {.label = "no buffer", OURS, .operate = add, .verify = verify};
+static const bench_side creating = {
+    .open = open_counters, .operate = add, .verify = verify_new_counters};
+static const bench_side buffered = {OURS, .operate = add_buffered, .finish = flush,
                                     .verify = verify};
-static const bench_side flushing = {
-    .prepare = create, .open = open_counters, .operate = add_to_each_and_flush, .verify = verify};
-static const bench_side pipeline = {.label = "INCRBY, pipelined",
-                                    .uses_redis = true,
-                                    .prepare = name_counters,
-                                    .operate = redis_add_to_each};
-static const bench_side reader = {.prepare = create, .open = open_counters, .operate = get};
+static const bench_side flushing = {OURS, .operate = add_to_each_and_flush, .verify = verify};
+static const bench_side flushing_once = {OURS, .operate = flush_from_a_new_handle,
+                                         .verify = verify};
+static const bench_side sharded = {SHARDED, .operate = add, .verify = verify};
+static const bench_side reader = {SHARDED, .operate = get};
 static const bench_side incrby = {
-    .label = "INCRBY", .uses_redis = true, .prepare = name_counters, .operate = redis_add};
+    .label = "INCRBY", REDIS, .operate = redis_add, .verify = redis_verify};
+static const bench_side first_incrby = {.label = "INCRBY", REDIS, .operate = redis_add};
+static const bench_side pipeline = {.label = "INCRBY, pipelined", REDIS, .operate = redis_flush};
+static const bench_side mget = {.label = "MGET", REDIS, .operate = redis_get};
+
+#define HOT_COUNTER .table = SHARDS, .workers = 16, .size = 1
 
 const bench_row counter_rows[] = {
-    {"Counter add, 100 counters", &plain, &incrby, 0.85, .size = 100},
-    {"Counter add, 1,000 counters", &plain, &incrby, .size = 1000},
-    {"Counter add, buffered, 100 counters", &buffered, &incrby, 500, .size = 100},
-    {"Counter add, buffered, 1,000 counters", &buffered, &incrby, .size = 1000},
-    {"Counter flush, 1,000 counters", &flushing, &pipeline, .size = 1000},
-    {"Counter flush, 1,000 counters, at 500 µs", &flushing, &pipeline, .size = 1000,
-     .distant = true},
-    {"Shards: 16 processes add, 1 shard, 1 server", &plain, .workers = 16, .size = 1, .batch = 1},
-    {"Shards: 16 processes add, 16 shards, 1 server", &plain, .workers = 16, .size = 1,
+    {"Counter add, 1 process", &plain, &incrby, {0.85}, .size = 100},
+    {"Counter add, 16 processes", &plain, &incrby, {0.9}, .workers = 16, .size = 100},
+    {"Counter flush, 1,000 counters", &flushing, &pipeline, {0.8, 0.8}, .size = 1000},
+    {"Counter flush, 1,000 counters, a new handle each time", &flushing_once, &pipeline,
+     .size = 1000},
+    {"Counter, first add to a new one", &creating, &first_incrby, {[DISTANT] = 0.2}, .size = 0},
+    {"Counter read, 50 totals", &reader, &mget, .size = 50, .batch = 1, .reads_only = true},
+    {"Counter add, buffered, 100 counters", &buffered, &plain, .table = AGAINST_PLAIN_CALL,
+     .size = 100},
+    {"16 processes add, 1 shard, 1 server", &sharded, HOT_COUNTER, .batch = 1},
+    {"16 processes add, 16 shards, 1 server", &sharded, HOT_COUNTER, .batch = 16},
+    {"16 processes add, 16 shards, 3 servers", &sharded, HOT_COUNTER, .servers = 3, .batch = 16},
+    {"16 processes add, 1 shard, 3 saturated servers", &sharded, HOT_COUNTER, .servers = 3,
+     .narrow = true, .batch = 1},
+    {"16 processes add, 16 shards, 1 saturated server", &sharded, HOT_COUNTER, .narrow = true,
      .batch = 16},
-    {"Shards: 16 processes add, 16 shards, 3 servers", &plain, .workers = 16, .servers = 3,
-     .size = 1, .batch = 16},
-    {"Shards: 16 processes add, 1 shard, 3 saturated servers", &plain, .workers = 16, .servers = 3,
-     .narrow = true, .size = 1, .batch = 1},
-    {"Shards: 16 processes add, 16 shards, 1 saturated server", &plain, .workers = 16,
-     .narrow = true, .size = 1, .batch = 16},
-    {"Shards: 16 processes add, 16 shards, 3 saturated servers", &plain, .workers = 16,
-     .servers = 3, .narrow = true, .size = 1, .batch = 16},
-    {"Shards: get 50 totals, 1 shard each", &reader, .size = 50, .batch = 1},
-    {"Shards: get 50 totals, 16 shards each", &reader, .size = 50, .batch = 16},
+    {"16 processes add, 16 shards, 3 saturated servers", &sharded, HOT_COUNTER, .servers = 3,
+     .narrow = true, .batch = 16},
+    {"Read 50 totals, 16 shards each", &reader, .table = SHARDS, .size = 50, .batch = 16,
+     .reads_only = true},
     {0},
 };

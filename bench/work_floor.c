@@ -115,23 +115,21 @@ static uint64_t check_bits(bench_worker *worker) {
     return 1;
 }
 
-#define PLAIN(function)                                                                            \
-    (&(const bench_side){.bypasses_caskit = true, .open = connect_plainly, .operate = (function)})
+#define PLAIN(function) (&(const bench_side){.open = connect_plainly, .operate = (function)})
 
-static const bench_side bit_checker = {
-    .bypasses_caskit = true, .open = connect_and_set_bits, .operate = check_bits};
+static const bench_side bit_checker = {.open = connect_and_set_bits, .operate = check_bits};
 
 const bench_row floor_rows[] = {
-    {"Plain get, 100 bytes", PLAIN(plain_get), .size = 100},
-    {"Plain get, 2,000 bytes", PLAIN(plain_get), .size = 2000},
-    {"Plain set, 100 bytes", PLAIN(plain_set), .size = 100},
-    {"Plain set, 2,000 bytes", PLAIN(plain_set), .size = 2000},
-    {"Plain add, 100 bytes", PLAIN(plain_add), .size = 100},
-    {"Plain add, 2,000 bytes", PLAIN(plain_add), .size = 2000},
-    {"Plain gets and cas, 100 bytes", PLAIN(plain_cas), .size = 100},
-    {"Plain gets and cas, 2,000 bytes", PLAIN(plain_cas), .size = 2000},
-    {"Plain incr", PLAIN(plain_incr), .size = 1},
-    {"Plain key for each Bloom bit, check one", &bit_checker, .size = 1},
-    {"Plain key for each Bloom bit, add one", PLAIN(set_bits), .size = 1},
+    {"Plain get, 100 bytes", PLAIN(plain_get), .table = FLOOR, .size = 100},
+    {"Plain get, 2,000 bytes", PLAIN(plain_get), .table = FLOOR, .size = 2000},
+    {"Plain set, 100 bytes", PLAIN(plain_set), .table = FLOOR, .size = 100},
+    {"Plain set, 2,000 bytes", PLAIN(plain_set), .table = FLOOR, .size = 2000},
+    {"Plain add, 100 bytes", PLAIN(plain_add), .table = FLOOR, .size = 100},
+    {"Plain add, 2,000 bytes", PLAIN(plain_add), .table = FLOOR, .size = 2000},
+    {"Plain gets and cas, 100 bytes", PLAIN(plain_cas), .table = FLOOR, .size = 100},
+    {"Plain gets and cas, 2,000 bytes", PLAIN(plain_cas), .table = FLOOR, .size = 2000},
+    {"Plain incr", PLAIN(plain_incr), .table = FLOOR, .size = 1},
+    {"Plain key for each Bloom bit, check one", &bit_checker, .table = FLOOR, .size = 1},
+    {"Plain key for each Bloom bit, add one", PLAIN(set_bits), .table = FLOOR, .size = 1},
     {0},
 };

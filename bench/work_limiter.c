@@ -19,7 +19,8 @@ enum {
 };
 
 static uint64_t share_of_subjects(const bench_worker *worker) {
-    return (worker->row->size + worker->row->workers - 1) / worker->row->workers;
+    size_t workers = bench_workers(worker->row);
+    return (worker->row->size + workers - 1) / workers;
 }
 
 /* A lone worker takes the subjects in turn, so that it knows who wrote each last. Several begin by
@@ -35,12 +36,12 @@ static bench_name next_subject(const bench_worker *worker) {
                              : bench_pick(worker, subjects));
 }
 
-/* Connects, and brings the subjects to where they would be in a running service. */
+/* Brings the subjects to where they would be in a running service. */
 static void warm_up(bench_worker *worker, uint64_t (*operate)(bench_worker *)) {
-    bool checks = worker->index >= (worker->row->workers ? worker->row->workers : 1);
-    uint64_t turns = checks                     ? 0
-                     : worker->row->workers > 1 ? share_of_subjects(worker)
-                                                : 2 * worker->row->size;
+    bool checks = worker->index == bench_workers(worker->row);
+    /* A lone worker's second hit on a subject is the first that leaves it in the cache. */
+    uint64_t passes = checks ? 0 : worker->row->workers > 1 ? 1 : 2;
+    uint64_t turns = passes * share_of_subjects(worker);
     for (; worker->turn < turns; worker->turn++) {
         operate(worker);
     }
@@ -154,7 +155,12 @@ static void redis_verify(bench_worker *worker, uint64_t admitted) {
     EXPECT(admitted == 0);
 }
 
-static const bench_side plain = {.open = open_plain, .operate = hit, .verify = verify_exact};
+static const bench_side plain = {.label = "64 processes, no journal",
+                                 .open = open_plain,
+                                 .operate = hit,
+                                 .verify = verify_exact};
+static const bench_side in_threads = {
+    .threads = true, .open = open_plain, .operate = hit, .verify = verify_exact};
 static const bench_side by_turns = {
     .open = open_two, .operate = hit_by_turns, .verify = verify_exact};
 static const bench_side reserving = {
@@ -167,28 +173,38 @@ static const bench_side lua = {.label = "sliding log in Lua",
                                .operate = redis_hit,
                                .verify = redis_verify};
 
+#define MANY_SUBJECTS .size = 1000, .batch = 100
+#define ONE_SUBJECT .workers = 64, .size = 1, .batch = UNREACHABLE
+
 const bench_row limiter_rows[] = {
-    {"Limiter, 1 client, subjects that it wrote last", &plain, &lua, 0.9, .size = 1000,
-     .batch = 100},
-    {"Limiter, 1 process, subjects that others wrote last", &by_turns, &lua, 0.55, .size = 1000,
-     .batch = 100},
-    {"Limiter, 16 processes, subjects that others wrote last", &plain, &lua, 0.55, .workers = 16,
-     .size = 1000, .batch = 100},
-    {"Limiter, 64 threads, one subject", &plain, &lua, 1, .workers = 64, .threads = true, .size = 1,
-     .batch = UNREACHABLE},
-    {"Limiter, 64 processes, one subject", &plain, &lua, .workers = 64, .size = 1,
-     .batch = UNREACHABLE},
-    {"Limiter, 64 processes, one subject, reserved permits", &reserving, &lua, 10, .workers = 64,
-     .size = 1, .batch = UNREACHABLE},
-    {"Limiter, 1 client, ten times the subjects and limit", &plain, &lua, .size = 10000,
-     .batch = 1000},
-    {"Journal, 1 process", &journalled, &lua, .size = 1000, .batch = 100},
-    {"Journal, 16 processes", &journalled, &lua, 1, .workers = 16, .size = 1000, .batch = 100},
-    {"Journal, 16 processes, at 500 µs", &journalled, &lua, 0.95, .workers = 16, .size = 1000,
-     .batch = 100, .distant = true},
-    {"Journal, 64 processes, one subject", &journalled, &lua, 0.5, .workers = 64, .size = 1,
-     .batch = UNREACHABLE},
-    {"Journal, 64 processes, one subject, at 500 µs", &journalled, &lua, 0.5, .workers = 64,
-     .size = 1, .batch = UNREACHABLE, .distant = true},
+    {"Limiter, 1 process, 1,000 subjects", &journalled, &lua, MANY_SUBJECTS},
+    {"Limiter, 16 processes, 1,000 subjects",
+     &journalled,
+     &lua,
+     {1, 0.95},
+     .workers = 16,
+     MANY_SUBJECTS},
+    {"Limiter, 64 processes, one subject", &journalled, &lua, {0.5, 0.5}, ONE_SUBJECT},
+    {"Limiter without the journal, 1 process, subjects that it wrote last",
+     &plain,
+     &lua,
+     {0.9},
+     MANY_SUBJECTS},
+    {"Limiter without the journal, 1 process, subjects that others wrote last",
+     &by_turns,
+     &lua,
+     {0.55},
+     MANY_SUBJECTS},
+    {"Limiter without the journal, 16 processes, 1,000 subjects",
+     &plain,
+     &lua,
+     {0.55},
+     .workers = 16,
+     MANY_SUBJECTS},
+    {"Limiter without the journal, 64 processes, one subject", &plain, &lua, ONE_SUBJECT},
+    {"Limiter, one subject, 64 threads that share writes", &in_threads, &plain,
+     .table = AGAINST_PLAIN_CALL, ONE_SUBJECT},
+    {"Limiter, one subject, 64 processes that reserve permits", &reserving, &plain,
+     .table = AGAINST_PLAIN_CALL, ONE_SUBJECT},
     {0},
 };

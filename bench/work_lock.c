@@ -49,10 +49,7 @@ static const bench_side peer = {.label = "SET NX, Lua release",
                                 .operate = redis_lock_and_release};
 
 const bench_row lock_rows[] = {
-    {"Lock and release, 10 locks", &ours, &peer, 0.6, .size = 10},
-    {"Lock and release, 100 locks", &ours, &peer, .size = 100},
-    {"Lock and release, a new lock each time", &ours, &peer, .size = SIZE_MAX},
-    {"Lock and release, a new lock each time, at 500 µs", &ours, &peer, 0.9, .size = SIZE_MAX,
-     .distant = true},
+    {"Lock and release, 10 names", &ours, &peer, {0.6}, .size = 10},
+    {"Lock and release, a new name each time", &ours, &peer, {[DISTANT] = 0.9}, .size = SIZE_MAX},
     {0},
 };

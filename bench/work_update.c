@@ -35,13 +35,14 @@ static void verify(bench_worker *worker, uint64_t added) {
 }
 
 static const bench_side counter = {.open = open_values, .operate = increment, .verify = verify};
+static const bench_side in_threads = {
+    .threads = true, .open = open_values, .operate = increment, .verify = verify};
 
 const bench_row update_rows[] = {
-    {"CAS counter, 1 process", &counter, .workers = 1},
-    {"CAS counter, 2 processes", &counter, .workers = 2},
-    {"CAS counter, 4 processes", &counter, .workers = 4},
-    {"CAS counter, 16 processes", &counter, .workers = 16},
-    {"CAS counter, 64 processes", &counter, .workers = 64},
-    {"CAS counter, 64 threads", &counter, .workers = 64, .threads = true},
+    {"CAS counter, 1 process", &counter, .table = MANY_WRITERS},
+    {"CAS counter, 4 processes", &counter, .table = MANY_WRITERS, .workers = 4},
+    {"CAS counter, 16 processes", &counter, .table = MANY_WRITERS, .workers = 16},
+    {"CAS counter, 64 processes", &counter, .table = MANY_WRITERS, .workers = 64},
+    {"CAS counter, 64 threads", &in_threads, .table = MANY_WRITERS, .workers = 64},
     {0},
 };

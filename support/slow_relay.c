@@ -1,6 +1,7 @@
 #include "slow_relay.h"
 
 #include "process.h"
+#include "race.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -142,7 +143,7 @@ static const struct timespec *deliver_what_is_due(struct timespec *wait) {
     return NULL;
 }
 
-_Noreturn static void run(int listener, const char *target, int64_t delay_us) {
+_Noreturn static void run(int listener, const char *target, const _Atomic int64_t *delay_us) {
     /* The default slack would add up to 50 microseconds to each delay. */
     prctl(PR_SET_TIMERSLACK, 1);
     events = epoll_create1(EPOLL_CLOEXEC);
@@ -157,7 +158,7 @@ _Noreturn static void run(int listener, const char *target, int64_t delay_us) {
             int fd = ready[i].data.fd;
             has_newcomer |= fd == listener;
             if (fd != listener && ready[i].events != EPOLLOUT) {
-                receive(fd, delay_us, ready[i].events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
+                receive(fd, *delay_us, ready[i].events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
             }
             if (fd != listener) {
                 send_backlog(fd);
@@ -173,9 +174,11 @@ _Noreturn static void run(int listener, const char *target, int64_t delay_us) {
 void slow_relay_start(slow_relay *self, const server *target, int64_t delay_us) {
     int listener = listen_on_loopback(&self->port);
     snprintf(self->address, sizeof self->address, "127.0.0.1:%u", self->port);
+    self->delay_us = shared_memory(sizeof *self->delay_us);
+    *self->delay_us = delay_us;
     self->pid = process_fork();
     if (self->pid == 0) {
-        run(listener, target->address, delay_us);
+        run(listener, target->address, self->delay_us);
     }
     close(listener);
 }

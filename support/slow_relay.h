@@ -8,6 +8,7 @@ typedef struct slow_relay {
     pid_t pid;
     uint16_t port;
     char address[32];
+    _Atomic int64_t *delay_us; /* May be changed while it runs. */
 } slow_relay;
 
 /* Replies wait side by side, as on a long wire, so a pipeline pays the delay once. */

@@ -1,0 +1,29 @@
+/* The command line. options.py reads the same one for the rows that are written in Python. */
+#ifndef BENCH_SETTINGS_H
+#define BENCH_SETTINGS_H
+
+#include "measure.h"
+
+enum {
+    MAX_TEXTS = 32
+};
+
+typedef struct bench_settings {
+    bench_plan plan;
+    size_t dedup_lines;
+    const char *redis;
+    const char *redisbloom; /* Or NULL. */
+    const char *texts[MAX_TEXTS];
+    size_t text_count;
+    bool skips_network[NETWORK_COUNT];
+    bool only_aims;
+    bool json;
+} bench_settings;
+
+/* Ends the program after --help, or after a word that it does not know. */
+bench_settings settings_read(char **words);
+
+bool settings_choose(const bench_settings *chosen, const char *name, bench_network network,
+                     double aim);
+
+#endif
