@@ -72,8 +72,8 @@ def work(row: Row, uri: str, index: int, start: Any, seconds: float) -> list[flo
     limiter = limits.strategies.STRATEGIES[row.strategy](storage)
     item = limits.parse(row.limit)
     subjects = [f"user-{number}" for number in range(row.subjects)]
-    for subject in subjects[index % len(subjects) :: row.processes]:
-        limiter.hit(item, subject)
+    for number in range(index % row.subjects, row.subjects, row.processes):
+        limiter.hit(item, subjects[number])
     start.wait()
     durations: list[float] = []
     offset = index * len(subjects) // row.processes

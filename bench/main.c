@@ -48,7 +48,16 @@ static bool names_a_row(const char *text) {
 
 int main(int argc, char **argv) {
     (void)argc;
-    bench_settings chosen = settings_read(argv + 1);
+    bench_settings chosen;
+    const char *stray = settings_read(&chosen, argv + 1);
+    if (stray && strcmp(stray, "--help") == 0) {
+        fputs(settings_usage, stdout);
+        return 0;
+    }
+    if (stray) {
+        fprintf(stderr, "bench: %s is unknown, or lacks a valid value\n%s", stray, settings_usage);
+        return 2;
+    }
     for (size_t i = 0; i < chosen.text_count; i++) {
         if (!names_a_row(chosen.texts[i])) {
             fprintf(stderr, "bench: no row has '%s' in its name\n", chosen.texts[i]);

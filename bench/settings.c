@@ -2,11 +2,10 @@
 
 #include "report.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] =
+const char settings_usage[] =
     "Usage: ./run bench [OPTIONS]\n"
     "  --redis PATH       the Redis server to compare with (default: redis-server on PATH)\n"
     "  --redisbloom PATH  the RedisBloom module; without it the Bloom rows have no peer\n"
@@ -70,20 +69,15 @@ static bool read_option(bench_settings *chosen, const char *word, const char *va
     return true;
 }
 
-bench_settings settings_read(char **words) {
-    bench_settings chosen = {
+const char *settings_read(bench_settings *chosen, char **words) {
+    *chosen = (bench_settings){
         .plan = {.runs = 5, .run_us = 100000}, .dedup_lines = 1000000, .redis = "redis-server"};
     for (const char *word; (word = *words++);) {
-        if (strcmp(word, "--help") == 0) {
-            fputs(usage, stdout);
-            exit(0);
-        }
-        if (!read_flag(&chosen, word) && !(*words && read_option(&chosen, word, *words++))) {
-            fprintf(stderr, "bench: %s is unknown, or lacks a valid value\n%s", word, usage);
-            exit(2);
+        if (!read_flag(chosen, word) && !(*words && read_option(chosen, word, *words++))) {
+            return word;
         }
     }
-    return chosen;
+    return NULL;
 }
 
 bool settings_choose(const bench_settings *chosen, const char *name, bench_network network,

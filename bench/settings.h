@@ -20,8 +20,10 @@ typedef struct bench_settings {
     bool json;
 } bench_settings;
 
-/* Ends the program after --help, or after a word that it does not know. */
-bench_settings settings_read(char **words);
+extern const char settings_usage[];
+
+/* Returns the first word that is unknown or lacks a valid value, or else NULL. */
+const char *settings_read(bench_settings *chosen, char **words);
 
 bool settings_choose(const bench_settings *chosen, const char *name, bench_network network,
                      double aim);

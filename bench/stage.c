@@ -30,17 +30,31 @@ static void extend_list(server_list *lists, size_t index, const char *address) {
     memcpy(lists[index], list, sizeof list);
 }
 
-/* The paths reach the shell as variables, so that any characters in them stay text. */
+/* Redis listens before it loads a module, so only a reply shows that it has started. */
+static bool answers(uint16_t port) {
+    redisContext *redis = redisConnect("127.0.0.1", port);
+    void *reply = redis && !redis->err ? redisCommand(redis, "PING") : NULL;
+    bool answered = reply != NULL;
+    freeReplyObject(reply);
+    redisFree(redis);
+    return answered;
+}
+
 static server start_redis(bench_stage *stage, const char *program, const char *module) {
     stage->has_redisbloom = module != NULL;
     stage->redis_port = free_port();
-    EXPECT(setenv("REDIS", program, 1) == 0 && setenv("MODULE", module ? module : "", 1) == 0);
-    stage->redis_pid = process_start(
-        "\"$REDIS\" --bind 127.0.0.1 --port %u --save '' --appendonly no %s >/dev/null",
-        stage->redis_port, module ? "--loadmodule \"$MODULE\"" : "");
+    char port[8];
+    snprintf(port, sizeof port, "%u", stage->redis_port);
+    stage->redis_pid = process_fork();
+    if (stage->redis_pid == 0) {
+        execlp(program, program, "--bind", "127.0.0.1", "--port", port, "--save", "",
+               "--appendonly", "no", "--logfile", "/dev/null", module ? "--loadmodule" : NULL,
+               module, NULL);
+        die(program);
+    }
     server redis = {0};
-    snprintf(redis.address, sizeof redis.address, "127.0.0.1:%u", stage->redis_port);
-    if (!await_listener(stage->redis_pid, redis.address)) {
+    snprintf(redis.address, sizeof redis.address, "127.0.0.1:%s", port);
+    if (!await_listener(stage->redis_pid, redis.address) || !answers(stage->redis_port)) {
         fprintf(stderr, "bench: %s did not start%s%s\n", program, module ? " with the module " : "",
                 module ? module : "");
         _exit(1);

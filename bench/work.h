@@ -64,11 +64,11 @@ struct bench_row {
     const bench_side *ours;
     const bench_side *peer;
     double aims[NETWORK_COUNT]; /* The least ratio on the pipelined transport, or 0. */
+    size_t workers;             /* 0 means 1. */
+    size_t servers;             /* In the table of shards: up to 3; 0 means 1. */
+    size_t size;                /* The row's own measure of its data: subjects, capacity, bytes. */
+    size_t batch;               /* Likewise for one call. */
     bench_table table;
-    size_t workers;  /* 0 means 1. */
-    size_t servers;  /* In the table of shards: up to 3; 0 means 1. */
-    size_t size;     /* The row's own measure of its data: subjects, capacity, bytes. */
-    size_t batch;    /* Likewise for one call. */
     bool narrow;     /* In the table of shards: each server is behind a narrow link. */
     bool reads_only; /* So one `prepare` serves all the runs of a side. */
 };
