@@ -12,12 +12,15 @@ stepped_caskit = executable(
 )
 
 # Debian's Python is named, since only it sees Debian's psycopg2.
-test(
-  'sync',
-  find_program('/usr/bin/python3', 'python3'),
-  args: ['-B', files('run_cases.py'), stepped_caskit],
-  suite: 'sync',
-  env: test_env,
-  depends: tested_programs,
-  timeout: 600,
-)
+python_for_sync = find_program('/usr/bin/python3', 'python3')
+foreach name : ['crashes', 'totals', 'service', 'tables', 'manual', 'notices']
+  test(
+    name,
+    python_for_sync,
+    args: ['-B', files('run_cases.py'), stepped_caskit, 'test_' + name],
+    suite: 'sync',
+    env: test_env,
+    depends: tested_programs,
+    timeout: 600,
+  )
+endforeach

@@ -1,6 +1,6 @@
 """Runs the tests of `counter sync`, on SQLite or with TEST_DATABASE=postgresql on PostgreSQL.
 
-Its argument is the command as stepped.c changes it. It reports as cmocka does, for the count.
+Usage: run_cases.py STEPPED_CASKIT MODULE... It reports as cmocka does, for the count of cases.
 """
 
 import os
@@ -25,4 +25,4 @@ os.environ["STEPPED_CASKIT"] = os.path.abspath(sys.argv[1])
 loader = unittest.TestLoader()
 loader.testNamePatterns = [f"*{os.environ.get('TEST_FILTER', '')}*"]
 runner = unittest.TextTestRunner(sys.stdout, verbosity=0, resultclass=Result)
-sys.exit(not runner.run(loader.discover(str(HERE))).wasSuccessful())
+sys.exit(not runner.run(loader.loadTestsFromNames(sys.argv[2:])).wasSuccessful())

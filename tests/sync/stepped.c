@@ -1,12 +1,14 @@
 /*
  * Linked into a copy of the command, so that a test can see each SQL statement and strike between
- * any two. The moments before and after the statements are numbered from 0. At the moment $STEP_AT
- * the command sends itself the signal $STEP_SIGNAL. It logs to the file "steps".
+ * any two. There is a moment before each statement, and one after it if work on memcached may
+ * follow. They are numbered from 0, and at $STEP_AT the command sends itself the signal
+ * $STEP_SIGNAL. It logs to the file "steps".
  */
 #include <caskit/shardcounter_sql.h>
 
 #include <signal.h>
 #include <sqlite3.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,13 +39,19 @@ static caskit_status execute(void *context, const char *sql, const char *const *
     if (status == CASKIT_OK) {
         fprintf(steps, "%.*s\n", (int)strcspn(sql, " "), sql);
     }
-    pass_moment();
+    static bool in_transaction;
+    in_transaction = strcmp(sql, "BEGIN") == 0 ||
+                     (in_transaction && strcmp(sql, "COMMIT") != 0 && strcmp(sql, "ROLLBACK") != 0);
+    if (!in_transaction) {
+        pass_moment();
+    }
     return status;
 }
 
-caskit_status __wrap_caskit_shardcounter_table_open(
-    caskit_shardcounter_table **table, const caskit_shardcounter_table_options *options,
-    caskit_error *error) {
+caskit_status
+__wrap_caskit_shardcounter_table_open(caskit_shardcounter_table **table,
+                                      const caskit_shardcounter_table_options *options,
+                                      caskit_error *error) {
     steps = fopen("steps", "w");
     if (!steps) {
         abort();

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from private_postgresql import PostgreSQL
 
 ON_POSTGRESQL = os.environ.get("TEST_DATABASE") == "postgresql"
+# The first moment of stepped.c after the looks at a table that is set up already.
+AFTER_SET_UP = 10
 
 
 @functools.cache

@@ -28,7 +28,7 @@ class Service(SyncCase):
             else:
                 self.assertEqual(syncer.returncode, 3)
                 self.assertIn("stopped before the table was up to date", warnings)
-        self.assertGreater(moment, 30)
+        self.assertGreater(moment, 25)
         self.assert_all_agree()
 
     def test_a_signal_ends_a_long_pause(self) -> None:

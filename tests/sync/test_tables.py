@@ -28,9 +28,18 @@ class Tables(SyncCase):
         self.sql("INSERT INTO likes VALUES " + ", ".join(map(str, self.expected.items())))
         self.counter("add", "é2498")
         self.expect("é2498")
-        self.assertEqual(self.sync()["swept"], 2500)
+        self.assertEqual(self.sync("--max-shards=16")["swept"], 2500)
+        self.assertLess(sum(server.stat("cmd_get") for server in self.servers), 2500 * 25)
         self.assertEqual(self.rows(), self.expected)
         self.assertEqual(self.live(*self.place()), self.expected)
+
+    @unittest.skipIf(ON_POSTGRESQL, "only SQLite mixes types in a column")
+    def test_names_that_are_blobs_end_the_sweep(self) -> None:
+        self.sql("CREATE TABLE likes (name BLOB PRIMARY KEY, total BIGINT)")
+        self.sql("INSERT INTO likes VALUES "
+                 + ", ".join(f"(CAST('post{n}' AS BLOB), 1)" for n in range(1000)))
+        self.sync("--max-shards=16", code=3)
+        self.assertIn("neither text nor numbers", self.warnings)
 
     def test_two_rows_of_one_name_stop_the_takeover(self) -> None:
         self.sql("CREATE TABLE likes (name TEXT, total BIGINT)")

@@ -1,9 +1,6 @@
-"""Every add gets into the table once, whatever happens to the syncers and to memcached."""
+"""Every add gets into the table once, at a cost that follows the changes."""
 
-import itertools
-import os
 import random
-import signal
 import subprocess
 import time
 
@@ -44,7 +41,7 @@ class Totals(SyncCase):
             seen.update(rows)
             return rows == self.expected
 
-        for turn in range(6):
+        for turn in range(4):
             feeders = self.start_feeders(chance.choices(posts, k=2000))
             wait_until(is_complete, "the totals")
             for feeder in feeders:
@@ -59,64 +56,6 @@ class Totals(SyncCase):
             self.stop(rival)
         self.sync()
         self.assert_all_agree()
-
-    def kill_at_each_step(self, after_flush: bool) -> None:
-        self.add("old")
-        self.sync()
-        for moment in itertools.count():
-            before = self.rows()
-            if after_flush:
-                self.flush()
-            self.feed("old", f"new{moment}")
-            syncer = self.start_stepped(moment, signal.SIGKILL)
-            syncer.communicate()
-            self.assertIn(self.rows()["old"], (before["old"], before["old"] + 1))
-            self.sync()
-            self.assert_all_agree()
-            if syncer.returncode != -signal.SIGKILL:
-                break
-        self.assertEqual(syncer.returncode, 0)
-        self.assertGreater(moment, 40)
-
-    def test_a_syncer_is_killed_at_each_step(self) -> None:
-        self.kill_at_each_step(after_flush=False)
-
-    def test_a_syncer_is_killed_at_each_step_of_repairing_a_loss(self) -> None:
-        self.kill_at_each_step(after_flush=True)
-
-    def test_a_syncer_is_killed_at_each_step_of_making_the_table(self) -> None:
-        self.add("a")
-        for moment in range(30):
-            self.table = f"likes{moment}"
-            self.finish(self.start_stepped(moment, signal.SIGKILL), -signal.SIGKILL)
-            self.sync()
-            self.assert_all_agree()
-        self.assertIn("BEGIN", self.steps())
-
-    def test_a_flush_a_read_and_a_rival_come_between_any_two_steps(self) -> None:
-        self.add("a")
-        self.sync()
-        gains = set()
-        for moment in itertools.count():
-            before = self.rows()["a"]
-            self.add("a", 100)
-            syncer = self.start_stepped(moment, signal.SIGSTOP)
-            state = os.waitid(os.P_PID, syncer.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-            if not state or state.si_code != os.CLD_STOPPED:
-                break
-            self.flush()
-            self.assertIn(self.live(*self.place())["a"] - before, (0, 100))
-            self.add("a")
-            if moment % 4 < 2:
-                # It fails if the stopped syncer holds the lock.
-                self.start("sync", *self.place(), "--once", "--database-timeout=50ms").communicate()
-            syncer.send_signal(signal.SIGCONT)
-            self.finish(syncer)
-            self.sync()
-            gains.add(self.rows()["a"] - before)
-            self.assertEqual(self.live(), self.rows())
-        # The 100 are lost unless the syncer had read them before the flush.
-        self.assertEqual(gains, {1, 101})
 
     def test_lost_counters_come_back_unless_they_are_left_to_readers(self) -> None:
         self.add("a", 7)

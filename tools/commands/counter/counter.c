@@ -3,11 +3,11 @@
 
 #include "cli/commands.h"
 
-/* Looks for every shard that a counter can have, whatever its family's writers are set to. */
+/* By default it looks for every shard that a counter can have, whatever the writers are set to. */
 caskit_shardcounter *open_counters(cli_context *cli, caskit_shardcounter_options options) {
     const char *family = cli_value(cli, "--family");
     caskit_shardcounter *counters = NULL;
-    options.max_shards = CASKIT_SHARDCOUNTER_MAX_SHARDS;
+    options.max_shards = options.max_shards ? options.max_shards : CASKIT_SHARDCOUNTER_MAX_SHARDS;
     cli_ok(cli, caskit_shardcounter_open(&counters, cli->client, family ? family : "default",
                                          &options, &cli->error));
     return counters;
@@ -82,6 +82,8 @@ static const cli_option sync_options[] = {
     {"--once", NULL, "exit as soon as the table is up to date", false},
     {"--interval", "DURATION", "the pause when the table is up to date (default: 1s)", false},
     {"--leave-missing", NULL, "do not put back the counters that memcached has lost whole", false},
+    {"--max-shards", "N",
+     "no counter has more, from 16 to 64; fewer speed up a sweep (default: 64)", false},
     FAMILY_OPTION,
     {0},
 };

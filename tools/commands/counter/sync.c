@@ -15,6 +15,8 @@ enum {
     REPORT_EVERY_MS = 1000,
     /* How often in a row `--once` starts again after losing to other syncers. */
     MAX_LOST_RACES = 5,
+    /* The library looks for this many in any case. */
+    LEAST_MAX_SHARDS = 16,
     /* A longer name would push the cause out of the message. */
     SHOWN_NAME_SIZE = 200,
 };
@@ -196,9 +198,12 @@ void counter_sync(cli_context *cli) {
                     .once = cli_has(cli, "--once"),
                     .interval_ms = DEFAULT_INTERVAL_MS,
                     .database = database_from_options(cli)};
+    caskit_shardcounter_options options = CASKIT_SHARDCOUNTER_OPTIONS();
     if (self.database && cli_option_duration(cli, "--interval", false, &self.interval_ms) &&
+        cli_option_uint(cli, "--max-shards", LEAST_MAX_SHARDS, CASKIT_SHARDCOUNTER_MAX_SHARDS,
+                        &options.max_shards) &&
         open_table(cli, &self.table, self.database, execute_until_stopped, &self)) {
-        self.counters = open_counters(cli, CASKIT_SHARDCOUNTER_OPTIONS());
+        self.counters = open_counters(cli, options);
     }
     if (self.counters) {
         serve(&self);

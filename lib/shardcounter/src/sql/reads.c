@@ -59,9 +59,19 @@ caskit_status caskit__table_load(void *table, const caskit_bytes *names, size_t 
     return CASKIT_OK;
 }
 
-static caskit_status take_name(void *rows, const char *const *cells, caskit_error *error) {
-    (void)error;
-    caskit_shardcounter_rows_add(rows, caskit_str(cells[0]), 0, NULL);
+typedef struct name_query {
+    caskit_shardcounter_rows *rows;
+    const caskit_bytes *after;
+} name_query;
+
+static caskit_status take_name(void *context, const char *const *cells, caskit_error *error) {
+    const name_query *query = context;
+    /* SQLite sorts blobs behind all text, so a sweep would never get past them. */
+    if (query->after && caskit__bytes_equal(*query->after, caskit_str(cells[0]))) {
+        return CK_FAIL(error, CASKIT_MISMATCH,
+                       "the table has names that are neither text nor numbers");
+    }
+    caskit_shardcounter_rows_add(query->rows, caskit_str(cells[0]), 0, NULL);
     return CASKIT_OK;
 }
 
@@ -75,7 +85,8 @@ caskit_status caskit__table_list(void *table, const caskit_bytes *after, size_t 
     }
     caskit__sql(&query, " ORDER BY name LIMIT ");
     caskit__sql_number(&query, (int64_t)limit);
-    return caskit__sql_run(&query, &(caskit_shardcounter_result){take_name, rows, 1, {0}}, error);
+    name_query taker = {rows, after};
+    return caskit__sql_run(&query, &(caskit_shardcounter_result){take_name, &taker, 1, {0}}, error);
 }
 
 typedef struct cursor_query {
