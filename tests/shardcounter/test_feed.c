@@ -277,6 +277,38 @@ static void a_feed_that_is_full_of_distinct_names_is_deleted_and_swept(void **st
     assert_int_equal(table.rows[0].total, 2);
 }
 
+static tap_action count_feed_reads(void *count, const tap_step *step) {
+    *(size_t *)count += !step->command && strstr(step->key->text, ":feed:");
+    return TAP_PASS;
+}
+
+/* Or each writer would fetch and sort megabytes every second for as long as the syncer is away. */
+static void a_key_that_cannot_be_compacted_is_not_read_again_and_again(void **state) {
+    static size_t reads;
+    use_long_names();
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_client *client =
+        test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_large_remainders), &clock);
+    caskit_shardcounter *writer = open_writer(tap_client(client, count_feed_reads, &reads));
+    size_t post = 0;
+    for (; reads < KEYS; post++) {
+        require(post < LONG_NAMES / 2);
+        add_one(writer, post);
+    }
+    for (size_t i = 0; i < 4; i++) {
+        test_clock_advance_ms(&clock, 1300);
+        add_one(writer, post++);
+    }
+    assert_int_equal(reads, KEYS);
+
+    /* Once it is trimmed, the key is used again. */
+    sync_all(syncer);
+    sync_all(syncer);
+    clock.now_us = (TEST_CLOCK_START_MS + 4 * 2048 + 256) * 1000;
+    add_one(writer, post);
+    require(size_on(NULL, 1) > LONG_NAME_SIZE);
+}
+
 /* A client reads at most 8 MB, so a larger key would stop every syncer for good. */
 static void a_key_stays_readable_on_a_server_that_takes_large_items(void **state) {
     use_long_names();
@@ -344,6 +376,7 @@ int main(void) {
         TABLE_TEST(the_feed_stays_short_among_appenders),
         TABLE_TEST(a_full_key_is_compacted_and_loses_no_name),
         TABLE_TEST(a_feed_that_is_full_of_distinct_names_is_deleted_and_swept),
+        TABLE_TEST(a_key_that_cannot_be_compacted_is_not_read_again_and_again),
         TABLE_TEST(a_key_stays_readable_on_a_server_that_takes_large_items),
         TABLE_TEST(a_damaged_key_is_replaced_and_swept),
         TABLE_TEST(a_cursor_behind_the_trimmed_part_brings_a_sweep),

@@ -274,6 +274,15 @@ static void counters_that_cannot_be_synced_hold_up_no_others(void **state) {
     assert_int_equal(table.rows[1].total, 42);
 }
 
+static void a_counter_whose_epochs_are_used_up_holds_up_no_others(void **state) {
+    begin_in_step(1);
+    restore(writer, 50, INT64_MAX, 0);
+    add(writer, 1);
+    assert_int_equal(sync_all(syncer).refused, 1);
+    assert_int_equal(POST_ROW.total, 2);
+    assert_int_equal(sync_step(syncer, CASKIT_OK).changed, 0);
+}
+
 static void assert_sync_fails(caskit_shardcounter *likes, caskit_status status, const char *cause) {
     size_t commits = table.calls[BEFORE_COMMIT];
     sync_step(likes, status);
@@ -335,6 +344,7 @@ int main(void) {
         TABLE_TEST(a_loss_in_the_middle_of_a_sweep_brings_a_second_one),
         TABLE_TEST(a_server_that_is_down_holds_back_only_its_own_counters),
         TABLE_TEST(counters_that_cannot_be_synced_hold_up_no_others),
+        TABLE_TEST(a_counter_whose_epochs_are_used_up_holds_up_no_others),
         TABLE_TEST(a_wrong_table_or_handle_is_refused),
         TABLE_TEST(a_step_runs_on_a_loop),
     };

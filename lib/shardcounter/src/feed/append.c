@@ -9,6 +9,8 @@ enum {
     /* All writers move on to the next key this often. Each `append` changes a key's token, so only
      * a key that is left alone can be trimmed. */
     TURN_MS = 256,
+    SECOND_MS = 1000,
+    MINUTE_MS = 60000,
     MAX_ATTEMPTS = 4,
     /* A server may allow items that are too large for a client to read. So a key's size is checked
      * once in about this many appended bytes. */
@@ -22,6 +24,7 @@ enum {
 typedef struct feed_append {
     ck_call *call;
     caskit_bytes notice;
+    bool may_compact;
     ck_key key;
     ck_item item;
     ck_buffer value;
@@ -53,6 +56,10 @@ static caskit_status store_anew(feed_append *self, ck_verb verb) {
     return store(self, verb);
 }
 
+static caskit_status fail_as_full(feed_append *self) {
+    return CK_FAIL(&self->call->error, CASKIT_SERVER_FULL, "key %s has no room", self->key.text);
+}
+
 /* For a key that has been read. A compaction that frees little would only be needed again. */
 static caskit_status make_room(feed_append *self) {
     feed_value feed;
@@ -63,8 +70,8 @@ static caskit_status make_room(feed_append *self) {
     caskit__feed_compact(&self->value, &feed);
     size_t most = CK_MIN(self->item.value.size + self->notice.size, MAX_FEED_SIZE) / 4 * 3;
     if (self->value.size + self->notice.size > most) {
-        return CK_FAIL(&self->call->error, CASKIT_SERVER_FULL, "key %s has no room",
-                       self->key.text);
+        self->may_compact = false;
+        return fail_as_full(self);
     }
     return store(self, CK_CAS);
 }
@@ -88,6 +95,9 @@ static caskit_status try_once(feed_append *self, uint64_t attempt) {
     if (attempt == 0) {
         return store_anew(self, CK_ADD);
     }
+    if (!self->may_compact) {
+        return fail_as_full(self);
+    }
     CK_TRY(caskit__read(call, &self->item, 1));
     return make_room(self);
 }
@@ -96,6 +106,7 @@ static caskit_status append_to_key(feed_append *self) {
     for (uint64_t attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         CK_TRY(try_once(self, attempt));
         if (self->answer.reply == CK_DONE) {
+            self->may_compact = true;
             return CASKIT_OK;
         }
     }
@@ -108,30 +119,48 @@ static caskit_status drop_notices(feed_append *self) {
     return append_to_key(self);
 }
 
+/* The bits that were stored in this period. */
+static uint64_t recall(const _Atomic uint64_t *memory, uint64_t period) {
+    uint64_t known = atomic_load_explicit(memory, memory_order_relaxed);
+    return known >> FEED_KEYS == period ? known & ALL_KEYS : 0;
+}
+
+static void remember(_Atomic uint64_t *memory, uint64_t period, size_t index, bool bit) {
+    uint64_t known = recall(memory, period);
+    if ((known >> index & 1) != bit) {
+        atomic_store_explicit(memory, period << FEED_KEYS | (known ^ UINT64_C(1) << index),
+                              memory_order_relaxed);
+    }
+}
+
+static bool is_full(caskit_status status) {
+    return status == CASKIT_SERVER_FULL || status == CASKIT_OVER_LIMIT;
+}
+
+static caskit_status try_key(feed_append *self, feed_keys *keys, uint64_t now_ms, size_t index,
+                             caskit_status (*method)(feed_append *)) {
+    caskit__feed_key(&self->key, keys, index);
+    self->may_compact = !(recall(&keys->uncompactable, now_ms / MINUTE_MS) >> index & 1);
+    caskit_status status = method(self);
+    remember(&keys->uncompactable, now_ms / MINUTE_MS, index, !self->may_compact);
+    remember(&keys->full, now_ms / SECOND_MS, index, is_full(status));
+    return status;
+}
+
 static caskit_status append_to_any_key(feed_append *self, feed_keys *keys) {
     uint64_t now_ms = (uint64_t)caskit__wall_ms(self->call->client);
-    uint64_t known = atomic_load_explicit(&keys->full, memory_order_relaxed);
-    uint64_t second = now_ms / 1000 << FEED_KEYS;
-    uint64_t full = (known & ~(uint64_t)ALL_KEYS) == second ? known & ALL_KEYS : 0;
+    uint64_t full = recall(&keys->full, now_ms / SECOND_MS);
     caskit_status status = CASKIT_SERVER_FULL;
     for (size_t i = 0; i < FEED_KEYS && status != CASKIT_OK; i++) {
         size_t index = (now_ms / TURN_MS + i) % FEED_KEYS;
         if (!(full >> index & 1)) {
-            caskit__feed_key(&self->key, keys, index);
-            status = append_to_key(self);
-            full |= (uint64_t)(status == CASKIT_SERVER_FULL || status == CASKIT_OVER_LIMIT)
-                    << index;
+            status = try_key(self, keys, now_ms, index, append_to_key);
+            full |= (uint64_t)is_full(status) << index;
         }
     }
-    if (status != CASKIT_OK && full != 0) {
-        caskit__feed_key(&self->key, keys, (size_t)__builtin_ctzll(full));
-        status = drop_notices(self);
-        full &= full - 1;
-    }
-    if ((second | full) != known) {
-        atomic_store_explicit(&keys->full, second | full, memory_order_relaxed);
-    }
-    return status;
+    return status == CASKIT_OK || full == 0
+               ? status
+               : try_key(self, keys, now_ms, (size_t)__builtin_ctzll(full), drop_notices);
 }
 
 caskit_status caskit__feed_append(feed_keys *keys, ck_call *call, caskit_bytes notice) {

@@ -13,8 +13,9 @@ enum {
 
 typedef struct feed_keys {
     ck_key family;
-    /* A bit for each key that was found full, below the second in which it was. */
-    _Atomic uint64_t full;
+    /* Each has a bit for each key, below the number of the period in which that was found out. */
+    _Atomic uint64_t full;          /* Passed over for the rest of the second. */
+    _Atomic uint64_t uncompactable; /* Not read again for the rest of the minute. */
 } feed_keys;
 
 void caskit__feed_key(ck_key *key, const feed_keys *keys, size_t index);

@@ -123,12 +123,19 @@ static void refill(syncer *step, batch *self) {
     for (size_t i = 0; i < now.count; i++) {
         now.totals[i].status = needs_refill(step, self, i) ? CASKIT_NOT_FOUND : CASKIT_OK;
     }
-    caskit__refill_prepare(&now, &step->setback);
-    caskit__refill_seed(&now, &step->database, &step->setback);
+    self->failure = (caskit_error){0};
+    caskit__refill_prepare(&now, &self->failure);
+    caskit__refill_seed(&now, &step->database, &self->failure);
     for (size_t i = 0; i < now.count; i++) {
+        if (now.totals[i].status == CASKIT_OVER_LIMIT) {
+            caskit__describe(&self->changes[i].refusal, CASKIT_OVER_LIMIT,
+                             "the counter's epoch is too high for it to take its row's total");
+            caskit__syncer_refuse(step, now.names[i], &self->changes[i].refusal);
+        }
         /* It changed while its row was being read. The next step looks at it again. */
         step->unsettled |= now.totals[i].status == CASKIT_NOT_FOUND;
     }
+    note_setbacks(step, self, now.totals);
 }
 
 static void report(syncer *step, const batch *self, size_t index) {

@@ -124,8 +124,9 @@ void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_data
     if (status == CASKIT_OK) {
         seed_from_rows(self, &distinct, rows, orders, worst);
     } else {
-        /* A callback's own "not found" or "lost" must not pass for an answer. */
-        bool misleads = status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST;
+        /* These must not pass for what is so of a counter. */
+        bool misleads = status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST ||
+                        status == CASKIT_OVER_LIMIT;
         error.status = misleads ? CASKIT_IO_ERROR : status;
         fail_misses(&self->chunk, &error, worst);
     }
