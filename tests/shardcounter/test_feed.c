@@ -304,7 +304,8 @@ static void a_key_that_cannot_be_compacted_is_not_read_again_and_again(void **st
     /* Once it is trimmed, the key is used again. */
     sync_all(syncer);
     sync_all(syncer);
-    clock.now_us = (TEST_CLOCK_START_MS + 4 * 2048 + 256) * 1000;
+    /* Four rounds of the keys after the start, and one turn. */
+    clock.now_us = (TEST_CLOCK_START_MS + 8448) * 1000;
     add_one(writer, post);
     require(size_on(NULL, 1) > LONG_NAME_SIZE);
 }

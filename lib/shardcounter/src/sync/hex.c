@@ -1,7 +1,5 @@
 #include "sync/hex.h"
 
-#include <string.h>
-
 static const unsigned char digits[] = "0123456789abcdef";
 
 void caskit__hex_encode_from(ck_buffer *buffer, size_t start) {
@@ -18,15 +16,23 @@ void caskit__hex_encode_from(ck_buffer *buffer, size_t start) {
     }
 }
 
+/* -1 for anything else. */
+static int value_of(unsigned char digit) {
+    if (digit >= '0' && digit <= '9') {
+        return digit - '0';
+    }
+    return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
+}
+
 bool caskit__hex_decode(unsigned char *bytes, caskit_bytes text) {
     const unsigned char *next = text.data;
     for (size_t i = 0; i < text.size / 2; i++) {
-        const unsigned char *high = memchr(digits, next[2 * i], 16);
-        const unsigned char *low = memchr(digits, next[2 * i + 1], 16);
-        if (!high || !low) {
+        int high = value_of(next[2 * i]);
+        int low = value_of(next[2 * i + 1]);
+        if (high < 0 || low < 0) {
             return false;
         }
-        bytes[i] = (unsigned char)((high - digits) << 4 | (low - digits));
+        bytes[i] = (unsigned char)(high << 4 | low);
     }
     return text.size % 2 == 0;
 }

@@ -109,13 +109,13 @@ void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_data
     if (!self) {
         return;
     }
+    loaded_row *rows = malloc(self->chunk.count * sizeof *rows);
+    seed_order *orders = malloc(self->chunk.count * sizeof *orders);
     name_list distinct = {0};
     for (size_t i = 0; i < self->chunk.count; i++) {
         caskit__names_add(&distinct, self->names[i]);
     }
     caskit__names_make_distinct(&distinct);
-    loaded_row *rows = malloc(self->chunk.count * sizeof *rows);
-    seed_order *orders = malloc(self->chunk.count * sizeof *orders);
     caskit_error error;
     caskit_status status =
         rows && orders && !distinct.storage.failed
