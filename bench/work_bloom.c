@@ -211,8 +211,8 @@ static void redis_verify_added(bench_worker *worker, uint64_t false_positives) {
 
 static const bench_side checker = {.label = "no local copy", .open = open_fixed, CHECKS};
 static const bench_side copy_checker = {.open = open_with_copy, CHECKS};
-static const bench_side adder = {.prepare = open_fixed, .open = open_fixed, ADDS};
-static const bench_side growing_adder = {.prepare = open_growing, .open = open_growing, ADDS};
+static const bench_side adder = {.open = open_fixed, ADDS};
+static const bench_side growing_adder = {.open = open_growing, ADDS};
 static const bench_side bf_exists = {.label = "BF.EXISTS", REDIS_CHECKS};
 static const bench_side bf_mexists = {.label = "BF.MEXISTS", REDIS_CHECKS};
 static const bench_side bf_add = {.label = "BF.ADD", .prepare = redis_create_fixed, REDIS_ADDS};
