@@ -164,6 +164,20 @@ static void a_listed_shard_that_goes_down_with_its_server_is_flagged(void **stat
     assert_total(total_of(post, false), CASKIT_STATE_LOST, 51);
 }
 
+static void a_loss_during_the_outage_adds_no_shards(void **state) {
+    size_t post = post_with_a_distant_shard();
+    server_kill(&fixture.servers[0]);
+    caskit_shardcounter *likes = open_likes(NULL, OPTIONS(.max_shards = 1));
+    assert_ok(add_to(likes, post, 1));
+    require(evict(key_of(post, 0)->text));
+    assert_fails(add_to(likes, post, 10), CASKIT_UNAVAILABLE, "a server that is down");
+    server_restart(&fixture.servers[0]);
+    assert_ok(add_to(likes, post, 100));
+    caskit_shardcounter_total total = total_of(post, false);
+    assert_total(total, CASKIT_STATE_LOST, 100);
+    assert_int_equal(total.shards, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         COUNTER_TEST(a_first_add_takes_the_stated_round_trips),
@@ -172,6 +186,7 @@ int main(void) {
         COUNTER_TEST(a_survivor_on_the_server_that_returns_is_flagged),
         COUNTER_TEST(a_server_that_returns_empty_is_no_loss_and_hides_none),
         COUNTER_TEST(a_listed_shard_that_goes_down_with_its_server_is_flagged),
+        COUNTER_TEST(a_loss_during_the_outage_adds_no_shards),
     };
     return RUN_TESTS(tests, 3);
 }

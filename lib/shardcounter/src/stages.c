@@ -65,6 +65,14 @@ static bool plan_build(counter_work *work, const reconcile_request *request) {
                                               incarnation_of(base, work->incarnation)));
 }
 
+/* Once a lost shard is flagged, every slot counts as a shard. A key that is yet to be searched must
+ * not become one, or the counter would outgrow `max_shards`. */
+static bool loss_must_wait(const counter_work *work, uint32_t known_loss) {
+    const counter_base *base = &work->base;
+    return (base->lost & ~known_loss & CASKIT_SHARDCOUNTER_LOST_SHARD) != 0 &&
+           base->slots[base->shard_count - 1].mark == 0;
+}
+
 /* Another incarnation or epoch may owe its total to a newer row than ours. A counter that lacks a
  * shard has to be prepared again. */
 static bool may_seed(const counter_work *work) {
@@ -86,7 +94,13 @@ caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *
                                    caskit_error *error) {
     bool fits;
     if (work->shards.wanted > 0) {
+        uint32_t known_loss = work->base.lost;
         fits = plan_build(work, request);
+        if (loss_must_wait(work, known_loss)) {
+            return CK_FAIL(error, CASKIT_UNAVAILABLE,
+                           "key %s: a shard was lost, and replacing it needs a server that is down",
+                           work->key.text);
+        }
     } else if (request->goal == GOAL_SEED) {
         if (!may_seed(work)) {
             return CASKIT_NOT_FOUND;
