@@ -16,6 +16,8 @@ enum {
     SYNCERS = 2,
     CLIENTS = WRITERS + SYNCERS,
     MAX_SHARDS = 4,
+    /* A counter that loses a shard while a server is down can get all that are searched for. */
+    SEARCHED_SHARDS = 16,
     MAX_ADDS = 28,
     TEXT_SIZE = 512,
 };
@@ -30,10 +32,10 @@ typedef struct story {
     bool calm;
     bool reloads_before_commit; /* Once, at the next commit that changes the row. */
     size_t add_count;
-    uint64_t possible;              /* Adds that have begun, less those that were refused. */
-    uint64_t acknowledged[WRITERS]; /* Adds that memcached has taken. */
-    uint64_t in_shard[MAX_SHARDS];  /* Adds that survive. */
-    uint64_t stored_before;         /* What the row had before any fault. */
+    uint64_t possible;                  /* Adds that have begun, less those that were refused. */
+    uint64_t acknowledged[WRITERS];     /* Adds that memcached has taken. */
+    uint64_t in_shard[SEARCHED_SHARDS]; /* Adds that survive. */
+    uint64_t stored_before;             /* What the row had before any fault. */
 
     bool has_row;
     uint64_t row;
@@ -50,7 +52,9 @@ static void watch_shards(void *context, const sim_change *change) {
             memcpy(digits, change->after.data, change->after.size);
         }
         uint64_t number = strtoull(digits, NULL, 10);
-        all->in_shard[strtoul(shard + strlen(":post:"), NULL, 16)] = number & ~(UINT64_C(1) << 62);
+        size_t index = strtoul(shard + strlen(":post:"), NULL, 16);
+        sim_check(index < SEARCHED_SHARDS, "a shard lies where nobody would search for it");
+        all->in_shard[index] = number & ~(UINT64_C(1) << 62);
     }
 }
 
@@ -194,7 +198,7 @@ static void sync_to_the_end(story *all, size_t client) {
 
 static uint64_t surviving(const story *all) {
     uint64_t adds = 0;
-    for (size_t i = 0; i < MAX_SHARDS; i++) {
+    for (size_t i = 0; i < SEARCHED_SHARDS; i++) {
         adds |= all->in_shard[i];
     }
     return adds;
