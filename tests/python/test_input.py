@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import sqlite3
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -76,6 +77,8 @@ ODD_VALUES: list[object] = [
     int,
 ]
 
+NO_TABLES = sqlite3.connect(":memory:")
+
 
 def sound_arguments(client: Client) -> dict[str, Any]:
     return {
@@ -90,6 +93,8 @@ def sound_arguments(client: Client) -> dict[str, Any]:
         "changes": [caskit.CartChange("add", "a")],
         "function": lambda _: "a",
         "on_merged": print,
+        "loader": lambda _: {},
+        "table": caskit.Table(NO_TABLES, "a"),
     }
 
 

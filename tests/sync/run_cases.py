@@ -12,12 +12,15 @@ HERE = Path(__file__).resolve().parent
 
 
 class Result(unittest.TextTestResult):
-    def startTest(self, test: unittest.TestCase) -> None:
-        super().startTest(test)
-        print("[ RUN      ]", test.id(), flush=True)
-
     def addSuccess(self, test: unittest.TestCase) -> None:
+        print("[ RUN      ]", test.id())
         print("[       OK ]", test.id(), flush=True)
+
+    def printErrors(self) -> None:
+        """A case that is skipped counts as neither passed nor failed."""
+        for test, _ in self.errors + self.failures:
+            print("[ RUN      ]", test.id())
+        super().printErrors()
 
 
 sys.path.append(str(HERE.parents[1] / "support"))
