@@ -86,6 +86,10 @@ static bool forward(traffic *all, pair *ends, bool is_reply) {
         return size > 0;
     }
     int to = is_reply ? ends->client : ends->server;
+    if (fault->action == RELAY_DRIP && is_reply == fault->in_reply &&
+        all->messages > fault->message) {
+        return drip(fault, to, bytes, (size_t)size);
+    }
     return is_reply == fault->in_reply && all->messages++ == fault->message
                ? spoil(all, ends, to, bytes, (size_t)size)
                : pass(to, bytes, (size_t)size);

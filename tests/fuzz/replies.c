@@ -1,11 +1,13 @@
 /* The pipelined transport's conversation, under any bytes, splits and withdrawals. */
 #include "fuzz.h"
 
+#include "cluster/change/dump_line.h"
 #include "store/pipelined/conversation.h"
 
 #include <caskit-private/checks.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_SHIPMENTS = 8,
@@ -27,8 +29,17 @@ typedef struct run {
     ck_buffer outcomes; /* All that the callers were told. */
 } run;
 
+static void take_dump_line(ck_line_sink *sink, caskit_bytes line) {
+    ck_dumped_key dumped;
+    if (caskit__dump_line_parse(&dumped, line)) {
+        fuzz_check(strlen(dumped.key.text) == dumped.key.size &&
+                   !strpbrk(dumped.key.text, " \r\n"));
+    }
+}
+
 static void submit(run *self, caller **place, caskit_bytes verbs) {
     static const ck_key keys[] = {{1, "a"}, {1, "b"}, {1, "c"}};
+    static ck_line_sink lines = {take_dump_line};
     caller *added = *place = calloc(1, sizeof *added);
     fuzz_check(added != NULL);
     size_t count = CK_MIN(verbs.size, MAX_REQUESTS);
@@ -39,6 +50,7 @@ static void submit(run *self, caller **place, caskit_bytes verbs) {
                                      .key = &keys[code / 16 % 3],
                                      .value = {"value", 5}},
                          .into = &added->values[i],
+                         .lines = &lines,
                          .next_on_link = i + 1 < count ? &added->requests[i + 1] : NULL};
     }
     added->shipment = (ck_shipment){.first = added->requests, .pending = count};

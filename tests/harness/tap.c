@@ -28,11 +28,12 @@ static void *tap_open(void *opaque, const ck_link_order *order, ck_fault *fault)
     tap *self = opaque;
     const ck_transport_ops *ops = self->inner.ops;
     ck_endpoints endpoints;
-    if (ops->resolve && !ops->resolve(self->inner.self, order->server, &endpoints, fault)) {
+    if (ops->resolve && !ops->resolve(order->address, &endpoints, fault)) {
         return NULL;
     }
-    void *inner = ops->open(self->inner.self,
-                            &(ck_link_order){order->server, .endpoints = &endpoints}, fault);
+    void *inner = ops->open(
+        self->inner.self,
+        &(ck_link_order){order->address, order->first_endpoint, .endpoints = &endpoints}, fault);
     tap_link *link = inner ? malloc(sizeof *link) : NULL;
     if (link) {
         *link = (tap_link){.owner = self, .inner = inner};
@@ -73,15 +74,18 @@ static ck_request *take_step(ck_shipment *step, ck_request *first) {
     ck_request *last = first;
     *step = (ck_shipment){.first = first, .pending = 1};
     while (first->command.verb == CK_GETS && last->next_on_link &&
-           last->next_on_link->command.verb == CK_GETS) {
+           last->next_on_link->command.verb == CK_GETS &&
+           last->next_on_link->direct == first->direct) {
         last = last->next_on_link;
         step->pending++;
     }
     return last;
 }
 
-static tap_action consult(tap *self, const ck_command *command) {
-    if (command->verb == CK_STATS) {
+/* When a client reads a server's clock or the cluster's record depends on the time. */
+static tap_action consult(tap *self, const ck_request *request) {
+    const ck_command *command = &request->command;
+    if (command->verb == CK_STATS || request->direct) {
         return TAP_PASS;
     }
     return self->on_step(self->context, &(tap_step){self->steps++, command->key,
@@ -90,7 +94,7 @@ static tap_action consult(tap *self, const ck_command *command) {
 
 static void run_step(const tap_link *link, ck_shipment *step) {
     ck_request *first = step->first;
-    tap_action action = consult(link->owner, &first->command);
+    tap_action action = consult(link->owner, first);
     /* A blind write waits for its reply too, so that the order of steps is that at the servers. */
     bool blind = first->command.blind;
     first->command.blind = false;
@@ -122,7 +126,7 @@ static void tap_progress(void *opaque, short ready, int64_t timeout_us) {
         last->next_on_link = next;
         whole->broken = step.broken;
         whole->fault = step.fault;
-        if (!link->owner->inner.ops->watch && !step.first->command.blind) {
+        if (!link->owner->inner.ops->watch && !step.first->command.blind && !step.first->direct) {
             whole->extra_waits = (uint32_t)waits++;
         }
     }

@@ -73,7 +73,7 @@ static void threads_do_not_queue_behind_the_one_that_tries_a_silent_server(void 
     caskit_client *client =
         test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 5000), &scene.api.clock);
     limiter_open_on(&scene.api, client, "5/1m", ON_FAILURE(ALLOW));
-    client->down_until_us[0] = scene.api.clock.now_us;
+    client_server(client, 0)->down_until_us = scene.api.clock.now_us;
     server_pause(&fixture.servers[0]);
     assert_int_equal(race_threads(8, hit_during_outage, &scene), 7);
     limiter_close(&scene.api);

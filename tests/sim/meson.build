@@ -1,5 +1,6 @@
 # One line for each file of scenarios.
 scenarios = files(
+  'scenarios/cluster.c',
   'scenarios/update.c',
 
   # bloom

@@ -313,7 +313,8 @@ typedef struct poll_set {
 static bool any_is_ready(void *argument) {
     const poll_set *set = argument;
     bool any = false;
-    for (struct pollfd *each = set->watched; each < set->watched + set->count; each++) {
+    for (size_t i = 0; i < set->count; i++) {
+        struct pollfd *each = &set->watched[i];
         const sim_socket *socket = network.sockets[each->fd];
         int events = socket->connected ? POLLOUT : 0;
         events |= socket->rung || socket->replies.arrived > socket->replies.taken ? POLLIN : 0;

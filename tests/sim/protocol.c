@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const verbs[] = {"add",   "cas",    "append", "incr", "decr",
-                                    "touch", "delete", "gets",   "stats"};
+static const char *const verbs[] = {"add",   "cas",    "append", "incr",  "decr",
+                                    "touch", "delete", "gets",   "stats", "lru_crawler"};
 
 __attribute__((format(printf, 2, 3))) static void say(ck_buffer *reply, const char *format, ...) {
     char line[400];
@@ -71,6 +71,9 @@ size_t protocol_read(sim_request *request, caskit_bytes input, bool within_gets)
         request->exptime = (uint32_t)take_number(&line);
     } else if (command->verb == CK_INCR || command->verb == CK_DECR) {
         command->delta = take_number(&line);
+    } else if (command->verb == CK_DUMP) {
+        sim_check(caskit__bytes_equal(caskit__split(&line, ' '), caskit_str("hash")),
+                  "a dump of the LRU lists");
     }
     sim_check(line.size == 0, "a request has words left over");
     return size <= input.size ? size : 0;
@@ -117,6 +120,11 @@ void protocol_serve(size_t server, const sim_request *request, ck_buffer *reply)
         outcome = serve_read(server, request, reply);
     } else if (verb == CK_STATS) {
         servers_stats(server, request->key.text, say_stat, reply);
+    } else if (verb == CK_DUMP && sim_one_in(16)) {
+        say(reply, "BUSY currently processing crawler request");
+        return;
+    } else if (verb == CK_DUMP) {
+        servers_dump(server, reply);
     } else {
         uint64_t number = 0;
         ck_reply result = servers_execute(server, request, &number);

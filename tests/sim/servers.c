@@ -5,6 +5,7 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/hash.h>
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,7 +95,8 @@ static item *find(machine *self, const ck_key *key) {
 
 /* `value.data` is NULL to remove it. */
 static void change(const machine *self, item *entry, caskit_bytes value, bool lost) {
-    sim_change seen = {.key = entry->key.text, .after = value, .lost = lost};
+    sim_change seen = {
+        .server = (size_t)(self - machines), .key = entry->key.text, .after = value, .lost = lost};
     if (is_live(self, entry)) {
         seen.before = caskit__buffer_bytes(&entry->value);
     }
@@ -239,6 +241,26 @@ void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *c
     }
 }
 
+void servers_dump(size_t server, ck_buffer *lines) {
+    const machine *self = &machines[server];
+    for (const item *entry = self->items; entry; entry = entry->next) {
+        if (!is_live(self, entry)) {
+            continue;
+        }
+        char text[128];
+        caskit__buffer_append(lines, "key=", 4);
+        for (const char *next = entry->key.text; *next; next++) {
+            int size = snprintf(text, sizeof text, isalnum(*next) ? "%c" : "%%%02X", *next);
+            caskit__buffer_append(lines, text, (size_t)size);
+        }
+        int size = snprintf(text, sizeof text,
+                            " exp=%" PRId64 " la=1 cas=%" PRIu64 " fetch=no cls=1 size=%zu\n",
+                            entry->expires_at_s ? entry->expires_at_s : -1, entry->token,
+                            entry->value.size + entry->key.size + ITEM_OVERHEAD);
+        caskit__buffer_append(lines, text, (size_t)size);
+    }
+}
+
 void servers_evict(size_t server, const ck_key *key) {
     machine *self = &machines[server];
     item *chosen = key ? find(self, key) : NULL;
@@ -326,6 +348,20 @@ void sim_evict(const char *part) {
             }
         }
     }
+}
+
+void sim_evict_from(size_t server, const char *key) {
+    fault_count(SIM_EVICTION);
+    for (item *entry = machines[server].items; entry; entry = entry->next) {
+        if (strcmp(entry->key.text, key) == 0) {
+            lose(&machines[server], entry);
+        }
+    }
+}
+
+void sim_stop_server(size_t server, int64_t duration_us) {
+    fault_count(SIM_RESTART);
+    servers_restart(server, duration_us);
 }
 
 void sim_restart_servers(void) {

@@ -66,7 +66,8 @@ bool sim_one_in(uint64_t odds);
 /* Zeroed, and freed after the seed. */
 void *sim_alloc(size_t size);
 
-/* A process, with its own clocks, on the seed's 1 to 3 servers. `options` may be NULL. It is freed
+/* A process, with its own clocks, on the seed's 1 to 3 servers, unless `options` lists some of
+ * "/sim/0" to "/sim/3"; only a path's last digit counts. `options` may be NULL. It is freed
  * after the seed; close your own handles, also those of a client that has crashed. */
 caskit_client *sim_client(const caskit_client_options *options);
 
@@ -94,13 +95,17 @@ uint64_t sim_lost(const char *part);
 
 /* Faults on demand. sim_evict loses each value whose key contains `part`. */
 void sim_evict(const char *part);
+void sim_evict_from(size_t server, const char *key);
 void sim_restart_servers(void);
+/* It comes back empty. */
+void sim_stop_server(size_t server, int64_t duration_us);
 /* For `duration_us`, after which their clocks stay behind for a second. */
 void sim_pause_servers(int64_t duration_us);
 void sim_set_skew_us(caskit_client *client, int64_t skew_us);
 
 /* What really happens on the servers, at the moment that it does. */
 typedef struct sim_change {
+    size_t server;
     const char *key;
     caskit_bytes before; /* `data` is NULL if there was no value. */
     caskit_bytes after;  /* `data` is NULL if the value was lost or deleted. */

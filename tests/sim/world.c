@@ -123,17 +123,17 @@ static const ck_system_ops simulated_system = {
 /* Its calls stay where they were, so whoever closes its handles must not meet them. */
 void world_crash(sim_process *process) {
     process->crashed = true;
-    process->client->blocking.sessions = (ck_process_local){0};
+    process->client->blocking.sessions.state = NULL;
 }
 
 caskit_client *sim_client(const caskit_client_options *options) {
-    static const char *const lists[SIM_MAX_SERVERS] = {"/sim/0", "/sim/0,/sim/1",
-                                                       "/sim/0,/sim/1,/sim/2"};
+    static const char *const lists[SIM_MAX_DRAWN_SERVERS] = {"/sim/0", "/sim/0,/sim/1",
+                                                             "/sim/0,/sim/1,/sim/2"};
     sim_process *process = sim_alloc(sizeof *process);
     process->skew_us = sim_enabled(SIM_SKEW) ? faults_draw_skew_us() : 0;
     process->booted_at_us = SIM_START_US - (int64_t)sim_random(1, UINT64_C(1) << 40);
     caskit_client_options chosen = options ? *options : CASKIT_CLIENT_OPTIONS();
-    chosen.servers = lists[world.server_count - 1];
+    chosen.servers = chosen.servers ? chosen.servers : lists[world.server_count - 1];
     process->style = (sim_style)sim_random(SIM_OWN_LINKS, SIM_TASKS);
     chosen.transport = CASKIT_TRANSPORT_PIPELINED;
     chosen.max_connections = process->style == SIM_SHARED_LINKS ? 1 : SIZE_MAX;
@@ -202,7 +202,7 @@ static void clean_up(void) {
 
 void world_run(const sim_scenario *scenario, uint64_t seed, bool traced) {
     world = (struct world){.random_state = next_random(&seed), .traced = traced};
-    world.server_count = sim_random(1, SIM_MAX_SERVERS);
+    world.server_count = sim_random(1, SIM_MAX_DRAWN_SERVERS);
     heap_watch();
     schedule_begin();
     servers_begin();

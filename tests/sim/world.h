@@ -11,7 +11,8 @@
 #define SIM_START_US INT64_C(1800000000000000)
 
 enum {
-    SIM_MAX_SERVERS = 3,
+    SIM_MAX_SERVERS = 4,
+    SIM_MAX_DRAWN_SERVERS = 3,
     SIM_FAULT_COUNT = 12,
 };
 
@@ -101,6 +102,7 @@ void servers_accept(size_t server);
 bool servers_get(size_t server, const ck_key *key, sim_value *found);
 ck_reply servers_execute(size_t server, const sim_request *request, uint64_t *number);
 void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *context);
+void servers_dump(size_t server, ck_buffer *lines);
 /* NULL for any key. */
 void servers_evict(size_t server, const ck_key *key);
 void servers_flush(size_t server);

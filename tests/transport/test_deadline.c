@@ -51,7 +51,8 @@ static void drip(int fd, const void *beginning) {
 }
 
 static void a_reply_that_drips_ends_in_time(void **state) {
-    static const char *const beginnings[] = {"VALUE k 0 5000 1\r\n", "VALUE "};
+    /* The END is for the read of the cluster's record. */
+    static const char *const beginnings[] = {"END\r\nVALUE k 0 5000 1\r\n", "VALUE "};
     for (size_t i = 0; i < COUNT(beginnings); i++) {
         peer slow;
         peer_start(&slow, drip, beginnings[i]);

@@ -15,7 +15,7 @@
 #define LONG_KEY FIFTY FIFTY FIFTY FIFTY FIFTY FIFTY
 
 enum {
-    ALL_VERBS = (1 << CK_LOGIN) - 1,
+    ALL_VERBS = (1 << CK_DUMP) - 1,
     PIPELINED = 1 << CASKIT_TRANSPORT_PIPELINED,
     BOTH = PIPELINED | 1 << CASKIT_TRANSPORT_LIBMEMCACHED,
     TIMEOUT_MS = 20000,
@@ -32,14 +32,29 @@ typedef struct stranger {
 
 static const ck_key key = WIRE_KEY("k");
 
+/* Answers the reads that the client makes by itself. Returns whether that was all. */
+static bool keep_up_the_disguise(int fd, char *request) {
+    for (char *end; strncmp(request, "gets ck", 7) == 0 && (end = strchr(request, '\n'));
+         request = end + 1) {
+        *end = '\0';
+        if (strstr(request, " k ") || strstr(request, " k\r")) {
+            return false;
+        }
+        peer_send(fd, "END\r\n", 5);
+    }
+    return *request == '\0';
+}
+
 static void play(int fd, const void *context) {
     const stranger *self = context;
     char request[4096];
     ssize_t size;
-    while ((size = recv(fd, request, sizeof request, 0)) > 0) {
-        if (self->disguised && size > 7 && memcmp(request, "gets ck", 7) == 0) {
-            peer_send(fd, "END\r\n", 5);
-        } else if (self->endless) {
+    while ((size = recv(fd, request, sizeof request - 1, 0)) > 0) {
+        request[size] = '\0';
+        if (self->disguised && keep_up_the_disguise(fd, request)) {
+            continue;
+        }
+        if (self->endless) {
             peer_flood(fd, self->reply, strlen(self->reply));
         } else {
             peer_send(fd, self->reply ? self->reply : request,
@@ -98,7 +113,7 @@ static void check_strangers(const stranger *strangers, size_t count) {
         peer listener;
         peer_start(&listener, play, who);
         for (uint64_t transport = 1; transport <= CASKIT_TRANSPORT_PIPELINED; transport++) {
-            for (ck_verb verb = 0; verb < CK_LOGIN; verb++) {
+            for (ck_verb verb = 0; verb < CK_DUMP; verb++) {
                 if (who->transports >> transport & who->verbs >> verb & 1) {
                     check_verb(who, listener.address, transport, verb);
                 }

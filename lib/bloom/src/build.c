@@ -60,11 +60,13 @@ static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
 }
 
 /* Asks first, since writing a filter that cannot fit would evict all else. */
-static caskit_status check_room(ck_call *call, uint64_t memory, server_room *rooms) {
-    size_t servers = caskit_client_server_count(call->client);
-    for (size_t server = 0; server < servers; server++) {
-        CK_TRY(ask_room(call, server, &rooms[server]));
-        uint64_t limit = rooms[server].limit;
+static caskit_status check_room(ck_call *call, ck_members members, uint64_t memory,
+                                server_room *rooms) {
+    size_t servers = members.count;
+    for (size_t i = 0; i < servers; i++) {
+        size_t server = members.servers[i];
+        CK_TRY(ask_room(call, server, &rooms[i]));
+        uint64_t limit = rooms[i].limit;
         if (memory / servers > limit) {
             caskit__describe(&call->error, CASKIT_SERVER_FULL,
                              "%s has %" PRIu64 " MB (-m), and would get %" PRIu64 " of them",
@@ -123,17 +125,18 @@ static caskit_status require_page(void *context, const page_view *view, caskit_e
 }
 
 /* A missing page shows a lack of room only if a server has evicted since the build began. */
-static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, const server_room *before) {
+static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, ck_members members,
+                                  const server_room *before) {
     caskit_status status = caskit__pages_scan(call, filter, require_page, NULL);
     if (status != CASKIT_STATE_LOST) {
         return status;
     }
     bool all_known = true;
-    for (size_t server = 0; server < caskit_client_server_count(call->client); server++) {
+    for (size_t i = 0; i < members.count; i++) {
         server_room now;
-        CK_TRY(ask_room(call, server, &now));
+        CK_TRY(ask_room(call, members.servers[i], &now));
         all_known &= now.evictions != UINT64_MAX;
-        if (now.evictions != UINT64_MAX && now.evictions > before[server].evictions) {
+        if (now.evictions != UINT64_MAX && now.evictions > before[i].evictions) {
             return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
                            "its first pages were evicted before the last were written");
         }
@@ -146,7 +149,8 @@ static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, const ser
 caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
                                   bloom_source_fn next_page, void *context) {
     server_room rooms[CASKIT_MAX_SERVERS] = {0};
-    CK_TRY(check_room(call, memory, rooms));
+    ck_members members = caskit__members(call->client);
+    CK_TRY(check_room(call, members, memory, rooms));
     build_chunk *chunk = calloc(1, sizeof *chunk);
     if (!chunk) {
         return CK_NO_MEMORY(&call->error);
@@ -157,7 +161,7 @@ caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t 
     caskit__buffer_free(&chunk->bodies);
     free(chunk);
     if (status == CASKIT_OK) {
-        status = verify_pages(call, filter, rooms);
+        status = verify_pages(call, filter, members, rooms);
     }
     if (status != CASKIT_OK) {
         filter->layout.pages = begun;

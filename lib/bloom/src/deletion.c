@@ -10,7 +10,7 @@ enum {
 
 typedef struct deletion {
     ck_call *call;
-    bool failed[CASKIT_MAX_SERVERS]; /* Its other keys are passed over, or each would wait. */
+    bool failed[CK_MAX_KNOWN_SERVERS]; /* Its other keys are passed over, or each would wait. */
     caskit_error failure;
 } deletion;
 

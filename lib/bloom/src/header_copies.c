@@ -23,9 +23,9 @@ typedef struct slot_list {
 
 static void choose_slots(slot_list *list, const caskit_bloom *filter, copies_scope scope,
                          size_t skipped) {
-    bool taken[CASKIT_MAX_SERVERS] = {0};
+    bool taken[CK_MAX_KNOWN_SERVERS] = {0};
     taken[caskit__server_of(filter->client, &filter->key)] = true;
-    size_t homes_left = CK_MIN(caskit_client_server_count(filter->client) - 1, MOST_HOMES);
+    size_t homes_left = CK_MIN(caskit__members(filter->client).count - 1, MOST_HOMES);
     for (uint32_t slot = 0; slot < COPY_SLOTS && (scope == ALL_SLOTS || homes_left > 0); slot++) {
         ck_key *key = &list->keys[list->count];
         slot_key(key, filter, slot);

@@ -31,7 +31,9 @@ static bool agrees(const caskit_idgen *ids, clock_jump jump, int64_t server_ms) 
 
 static bool another_server_agrees(const caskit_idgen *ids, ck_call *call, size_t asked,
                                   clock_jump jump) {
-    for (size_t server = 0; server < caskit_client_server_count(ids->client); server++) {
+    ck_members members = caskit__members(ids->client);
+    for (size_t i = 0; i < members.count; i++) {
+        size_t server = members.servers[i];
         int64_t time_ms = 0;
         if (server != asked && caskit__server_time_ms(call, server, &time_ms) == CASKIT_OK &&
             agrees(ids, jump, time_ms)) {

@@ -148,11 +148,10 @@ typedef void (*run_fn)(ck_call *call, limit_operation **operations, size_t count
 /* Among several subjects, one silent server must leave time for the others, and for giving back. */
 static void run_some(ck_call *call, run_fn run, limit_operation **chosen, size_t size,
                      bool leaves_time) {
-    int64_t deadline_us = call->deadline_us;
     if (size > 0) {
-        call->deadline_us -= leaves_time ? CK_MAX(caskit__call_left_us(call), 0) / 3 : 0;
+        caskit__call_set_aside(call, leaves_time ? caskit__call_left_us(call) / 3 : 0);
         run(call, chosen, size);
-        call->deadline_us = deadline_us;
+        caskit__call_take_back(call);
     }
 }
 

@@ -24,7 +24,10 @@ static void flush(flush_run *run, add_buffer *buffer) {
     pthread_mutex_lock(&buffer->sums.local.mutex);
     bool trusts = began_us < buffer->trusted_until_us && counters->options.lifetime_ms == 0;
     pthread_mutex_unlock(&buffer->sums.local.mutex);
-    *run = (flush_run){.counters = counters, .deadline_us = run->deadline_us, .trusts = trusts};
+    *run = (flush_run){.counters = counters,
+                       .deadline_us = run->deadline_us,
+                       .trusts = trusts,
+                       .checked = &buffer->checked};
     if (!caskit__amounts_drain(&buffer->sums, counters->client, run->deadline_us,
                                caskit__flush_slice, run)) {
         caskit__describe(&run->failure, CASKIT_CONTENTION,

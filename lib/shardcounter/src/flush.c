@@ -51,6 +51,21 @@ static void note_outcome(flush_run *run, int64_t *sum, caskit_status status, con
     }
 }
 
+static uint64_t *word_of(const flush_run *run, const pending_sum *each, uint64_t *bit) {
+    *bit = UINT64_C(1) << each->add.hash.high % 64;
+    return &run->checked->words[each->add.hash.low % CK_COUNT(run->checked->words)];
+}
+
+static bool all_are_checked(const flush_run *run, const flush_part *part) {
+    bool all = true;
+    for (size_t i = 0; i < part->count && all; i++) {
+        uint64_t bit;
+        const uint64_t *word = word_of(run, &part->all[i], &bit);
+        all = (*word & bit) != 0;
+    }
+    return all;
+}
+
 static void settle(flush_run *run, pending_sum *each, caskit_status status, const char *message) {
     each->stage = SETTLED;
     each->status = status;
@@ -126,6 +141,9 @@ static void prepare_counters(flush_run *run, ck_call *call, flush_part *part) {
         } else if (!has_time) {
             settle(run, each, CASKIT_UNAVAILABLE, "timed out");
         } else {
+            uint64_t bit;
+            uint64_t *word = word_of(run, each, &bit);
+            *word |= bit;
             each->add.route.shards = (uint32_t)found->shards;
             each->stage = TO_SEND;
         }
@@ -194,7 +212,10 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
             settle(run, each, begun, call->error.message);
         }
     }
-    if (run->trusts && caskit__call_pipelines(call)) {
+    if (!run->trusts && !run->tried) {
+        *run->checked = (name_bits){0};
+    }
+    if (run->trusts && caskit__call_pipelines(call) && all_are_checked(run, part)) {
         send_on_trust(run, call, part);
     }
     prepare_counters(run, call, part);

@@ -7,11 +7,12 @@
 /* A flush that was asked for goes on while sums get out, with a time-out for each step. */
 #define NO_DEADLINE INT64_MAX
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 typedef struct flush_run {
     caskit_shardcounter *counters;
     int64_t deadline_us;
-    bool trusts; /* Send the sums without reading their counters first. */
+    bool trusts; /* Counters that are `checked` need not be read first. */
+    name_bits *checked;
 
     bool tried;           /* It had the time to send something. */
     int64_t last_part_us; /* How long the last part took. */

@@ -15,6 +15,11 @@ enum {
     DEFAULT_MAX_SHARDS = 16
 };
 
+/* The counters that flushes have read lately, as one bit for each hash of a name. */
+typedef struct name_bits {
+    uint64_t words[1024];
+} name_bits;
+
 typedef struct add_buffer {
     amount_table sums;
     int64_t since_us;         /* Its age counts from here. */
@@ -22,6 +27,7 @@ typedef struct add_buffer {
     caskit_error blockage;    /* Why the last flush sent nothing at all. */
     uint64_t unknown;         /* Sums dropped since a flush last reported any. */
     caskit_error doubt;       /* Why. */
+    name_bits checked;        /* Only for the one thread that is flushing. */
 } add_buffer;
 
 struct caskit_shardcounter {

@@ -146,12 +146,11 @@ static void plant(shard_set *set, shard_run *run) {
 /* A silent server must not take the time that is needed to go on without it. */
 static void read_first(shard_set *set) {
     ck_call *call = set->call;
-    int64_t deadline_us = call->deadline_us;
-    if (set->runs[0]->partial && caskit_client_server_count(call->client) > 1) {
-        call->deadline_us -= caskit__call_left_us(call) / 2;
+    if (set->runs[0]->partial && caskit__members(call->client).count > 1) {
+        caskit__call_set_aside(call, caskit__call_left_us(call) / 2);
     }
     read_unread(set);
-    call->deadline_us = CK_MAX(call->deadline_us, deadline_us);
+    caskit__call_take_back(call);
 }
 
 void caskit__shards_read(shard_set *set) {

@@ -51,7 +51,8 @@ typedef struct caskit_client_options {
     size_t struct_size;
     /* "host[:port]", "[ipv6][:port]" or "/socket/path", separated by commas, semicolons or white
      * space. "tls://" before a host asks for TLS, and "memcached://" changes nothing. All clients
-     * must spell each host and port alike, in any order. Default "127.0.0.1:11211". */
+     * must spell each host and port alike, in any order. For a cluster (cluster.h), any of its
+     * members in any spelling will do. Default "127.0.0.1:11211". */
     const char *servers;
     /* Clients in different namespaces share no state. Default "". */
     const char *key_namespace;
@@ -80,17 +81,22 @@ typedef struct caskit_client_options {
     /* memcached's text login (-Y), on every server. SASL is not supported. */
     const char *user;
     const char *password;
+
+    /* 1 says that the servers are a cluster (cluster.h), so that a missing record is an error. */
+    uint64_t cluster;
 } caskit_client_options;
 #define CASKIT_CLIENT_OPTIONS(...) CASKIT_STRUCT(caskit_client_options, __VA_ARGS__)
 
 /* Totals since the client was made. */
 typedef struct caskit_counts {
     size_t struct_size;
-    uint64_t calls;       /* Calls that needed a server. */
-    uint64_t round_trips; /* Waits for replies, from one server or several; not for set-up. */
-    uint64_t conflicts;   /* Writes that lost to a rival. */
-    uint64_t retries;     /* Requests made again, after a conflict or a broken connection. */
-    uint64_t errors;      /* Calls that failed; "not found" is not counted. */
+    uint64_t calls; /* Calls that needed a server. */
+    /* Waits for replies, from one server or several; not for set-up, or for the cluster's record.
+     */
+    uint64_t round_trips;
+    uint64_t conflicts; /* Writes that lost to a rival. */
+    uint64_t retries;   /* Requests made again, after a conflict or a broken connection. */
+    uint64_t errors;    /* Calls that failed; "not found" is not counted. */
 } caskit_counts;
 #define CASKIT_COUNTS() CASKIT_STRUCT(caskit_counts, )
 
@@ -103,6 +109,7 @@ CASKIT_API void caskit_client_free(caskit_client *client);
 CASKIT_API caskit_status caskit_client_counts(const caskit_client *client, caskit_counts *counts,
                                               caskit_error *error);
 
+/* Those of the list, and behind them any that a cluster's records have named so far. */
 CASKIT_API size_t caskit_client_server_count(const caskit_client *client);
 
 /* Lends "host:port" or a socket's path; NULL past the last server. */

@@ -4,6 +4,7 @@
 
 #include <caskit/base.h>
 #include <caskit/client.h>
+#include <caskit/cluster.h>
 #include <caskit/doctor.h>
 #include <caskit/loop.h>
 #include <caskit/metrics.h>

@@ -56,6 +56,10 @@ typedef struct caskit_loop_options {
     uint64_t max_calls;
     /* 1 looks up no host name. Give each such server its addresses before calls need it. */
     uint64_t skip_lookups;
+    /* Told that calls are waiting for the addresses of a host which a cluster's record names, at
+     * most once a second for each. Answer with caskit_loop_set_addresses, now or later. Without
+     * this, only caskit_loop_wait looks such a name up. */
+    void (*on_lookup)(void *context, size_t index);
 } caskit_loop_options;
 #define CASKIT_LOOP_OPTIONS(...) CASKIT_STRUCT(caskit_loop_options, __VA_ARGS__)
 

@@ -8,12 +8,16 @@
 /* Keys in one request. Each further chunk of a batch gets a deadline of its own. */
 #define CK_CHUNK_KEYS 1000
 
+#define CK_ANY_SERVER SIZE_MAX
+
 #define CK_CAS_IS_DISABLED "CAS is disabled; start memcached without -C"
 
 typedef struct ck_call {
     caskit_client *client;
     int64_t deadline_us; /* On the monotonic clock. */
     int64_t began_us;
+    int64_t set_aside_us; /* Taken off the deadline for now. */
+    size_t only_server;   /* All requests go there directly, unless it is CK_ANY_SERVER. */
     struct ck_scope *scope;
     struct ck_session *session; /* Taken from the scope at first need. */
     uint64_t links_before;      /* A link with a higher ID was opened since the deadline began. */
@@ -35,6 +39,11 @@ CASKIT_API int64_t caskit__deadline_us(const caskit_client *client);
 /* Starts the deadline again, for the next chunk of a batch. */
 CASKIT_API void caskit__call_renew(ck_call *call);
 CASKIT_API int64_t caskit__call_left_us(const ck_call *call);
+
+/* Keeps some time for later steps, in case a server is silent. A wait for a key that is moving to
+ * another server may still use it. */
+CASKIT_API void caskit__call_set_aside(ck_call *call, int64_t duration_us);
+CASKIT_API void caskit__call_take_back(ck_call *call);
 
 /* Says that a rival has won a race for a value. */
 CASKIT_API void caskit__call_note_conflict(ck_call *call);
@@ -104,7 +113,15 @@ typedef struct ck_answer {
 CASKIT_API caskit_status caskit__execute(ck_call *call, const ck_command *command,
                                          ck_answer *answer);
 
+/* Below CK_MAX_KNOWN_SERVERS. In a cluster, it can change from one moment to the next. */
 CASKIT_API size_t caskit__server_of(const caskit_client *client, const ck_key *key);
+
+/* The servers that hold the keys at present. It lasts as long as the client. */
+typedef struct ck_members {
+    size_t count;
+    const uint16_t *servers;
+} ck_members;
+CASKIT_API ck_members caskit__members(const caskit_client *client);
 
 /* Whether more commands in a batch cost no more waits. */
 CASKIT_API bool caskit__call_pipelines(const ck_call *call);

@@ -17,6 +17,10 @@ enum {
     /* Far above any value of ours. A peer that announces more is not believed. */
     CK_MAX_REPLY_SIZE = 8 << 20,
     CK_MAX_ENDPOINTS = 6,
+    /* The servers that one client can come to know, through all changes of its cluster. */
+    CK_MAX_KNOWN_SERVERS = 1024,
+    /* As a plain TTL, this is a date in 1970. A `cas` with it is a conditional delete. */
+    CK_EXPIRED_TTL_S = 2592001,
 };
 
 typedef enum ck_verb {
@@ -29,11 +33,12 @@ typedef enum ck_verb {
     CK_DELETE,
     CK_GETS,
     CK_STATS,
+    CK_DUMP,  /* Lists all keys. Only on the pipelined transport, and alone on its link. */
     CK_LOGIN, /* Only inside the pipelined transport. */
 } ck_verb;
 
 static inline bool ck_is_read(ck_verb verb) {
-    return verb == CK_GETS || verb == CK_STATS;
+    return verb == CK_GETS || verb == CK_STATS || verb == CK_DUMP;
 }
 
 typedef enum ck_reply {
@@ -41,7 +46,7 @@ typedef enum ck_reply {
 
     /* The server's answers. */
     CK_DONE,
-    CK_EXISTS,  /* `add` met a value, or `cas` a newer one. */
+    CK_EXISTS,  /* `add` met a value, `cas` a newer one, or a dump another dump. */
     CK_MISSING, /* For `append` also: the result is too big, or the server is full. */
     CK_NOT_NUMERIC,
     CK_FULL,
@@ -56,7 +61,8 @@ typedef enum ck_reply {
     CK_POSTPONED,   /* too little time was left to wait for its reply; */
     CK_STALE_TOKEN, /* its token is from another link; */
     CK_NO_TOKEN,    /* the server issues no tokens; */
-    CK_STARVED,     /* this process is out of memory. */
+    CK_STARVED,     /* this process is out of memory; */
+    CK_HELD,        /* the cluster's record does not allow it yet. Only inside the dispatcher. */
 } ck_reply;
 
 /* Tokens begin again when a server restarts, so one is good only on the link that read it. */
@@ -79,11 +85,19 @@ typedef struct ck_command {
     bool plain_ttl; /* Send the TTL as it is, and not as a date. */
 } ck_command;
 
-/* A command on its way. Set the first three fields, and `server` for stats. */
+/* Takes each line of a dump as it comes, without its line end. It must not wait. */
+typedef struct ck_line_sink {
+    void (*take)(struct ck_line_sink *self, caskit_bytes line);
+} ck_line_sink;
+
+/* A command on its way. Set the first three fields, and `server` if it has no key or is direct. */
 typedef struct ck_request {
     struct ck_request *next; /* In the caller's batch. */
     ck_command command;
-    ck_buffer *into; /* gets: the value; stats: "name value" lines, each ending in LF */
+    ck_buffer *into;     /* gets: the value; stats: "name value" lines, each ending in LF */
+    ck_line_sink *lines; /* For a dump. */
+    bool direct;         /* It goes to `server`, whoever owns its key. */
+    bool unjudged;       /* Sent, and yet to be checked against the cluster's record. */
 
     ck_reply reply;
     uint32_t flags;    /* gets */
@@ -99,7 +113,8 @@ typedef struct ck_request {
 /* Why a link failed. */
 typedef struct ck_fault {
     bool timed_out;
-    char cause[255];
+    bool server_error; /* The peer said SERVER_ERROR, as a proxy does for a server that is down. */
+    char cause[254];
 } ck_fault;
 
 /* One caller's requests for one link. The server carries them out in order. */
@@ -132,7 +147,9 @@ typedef struct ck_endpoints {
 
 /* What a new link is for. */
 typedef struct ck_link_order {
-    size_t server;
+    const struct ck_address *address;
+    /* Raised when a connect times out, so that the next begins with the name's next address. */
+    _Atomic unsigned *first_endpoint;
     const ck_endpoints *endpoints; /* From `resolve`. */
     /* Called before a socket that `watch` may have named is closed. May be NULL. */
     void (*before_close)(void *context);
@@ -142,7 +159,7 @@ typedef struct ck_link_order {
 /* A link is one connection to one server, and never reconnects. One thread uses it at a time. */
 typedef struct ck_transport_ops {
     /* Looks up the server's name, which may block. NULL in a transport that does so by itself. */
-    bool (*resolve)(void *transport, size_t server, ck_endpoints *endpoints, ck_fault *fault);
+    bool (*resolve)(const struct ck_address *address, ck_endpoints *endpoints, ck_fault *fault);
     /* Does not wait. NULL on failure. */
     void *(*open)(void *transport, const ck_link_order *order, ck_fault *fault);
     /* For a link that has no shipment. False if it is known to be closed. */

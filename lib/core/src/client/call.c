@@ -15,6 +15,7 @@ void caskit__call_begin(ck_call *call, caskit_client *client) {
     call->client = client;
     call->scope = caskit__scope_of_caller(client);
     call->session = NULL;
+    call->only_server = CK_ANY_SERVER;
     call->one_deadline = call->contended = call->queued = call->timed_out = false;
     call->error.status = CASKIT_OK;
     call->error.message[0] = '\0';
@@ -43,6 +44,7 @@ int64_t caskit__deadline_us(const caskit_client *client) {
 void caskit__call_renew(ck_call *call) {
     if (!call->one_deadline) {
         call->deadline_us = caskit__deadline_us(call->client);
+        call->set_aside_us = 0;
         call->links_before =
             atomic_load_explicit(&call->client->last_link_id, memory_order_relaxed);
     }
@@ -50,6 +52,16 @@ void caskit__call_renew(ck_call *call) {
 
 int64_t caskit__call_left_us(const ck_call *call) {
     return caskit__cancelled() ? 0 : call->deadline_us - caskit__monotonic_us(call->client);
+}
+
+void caskit__call_set_aside(ck_call *call, int64_t duration_us) {
+    call->set_aside_us += CK_MAX(duration_us, 0);
+    call->deadline_us -= CK_MAX(duration_us, 0);
+}
+
+void caskit__call_take_back(ck_call *call) {
+    call->deadline_us += call->set_aside_us;
+    call->set_aside_us = 0;
 }
 
 bool caskit__call_has_time(const ck_call *call) {

@@ -26,8 +26,8 @@ static caskit_status read_options(caskit_client *client, const caskit_client_opt
     caskit_client_options *options = &client->options;
     CK_TRY(caskit__struct_in(options, sizeof *options, given, error));
     CK_TRY(caskit__check_duration(options->timeout_ms, "time-out", error));
-    CK_TRY(caskit__servers_parse(&client->servers,
-                                 options->servers ? options->servers : DEFAULT_SERVERS, error));
+    CK_TRY(caskit__known_servers_begin(
+        &client->servers, options->servers ? options->servers : DEFAULT_SERVERS, error));
     set_default(&options->timeout_ms, DEFAULT_TIMEOUT_MS);
     set_default(&options->max_attempts, DEFAULT_MAX_ATTEMPTS);
     set_default(&options->cache_bytes, DEFAULT_CACHE_BYTES);
@@ -45,13 +45,13 @@ static caskit_status choose_transport(caskit_client *client, caskit_error *error
     if (secured && options->transport == CASKIT_TRANSPORT_LIBMEMCACHED) {
         return CK_INVALID(error, "TLS and logins need the pipelined transport, not libmemcached");
     }
-    CK_TRY(caskit__pipelined_new(&client->pipelined, &client->servers, &client->system, options,
-                                 error));
+    CK_TRY(caskit__pipelined_new(&client->pipelined, client->servers.uses_tls, &client->system,
+                                 options, error));
     if (secured || options->transport == CASKIT_TRANSPORT_PIPELINED) {
         client->blocking.transport = caskit__pipelined_transport(client->pipelined);
         client->blocking.max_link_sets = (size_t)CK_MIN(options->max_connections, SIZE_MAX);
     } else {
-        client->blocking.transport = caskit__libmemcached_transport(&client->servers);
+        client->blocking.transport = caskit__libmemcached_transport();
         client->blocking.max_link_sets = SIZE_MAX;
     }
     return CASKIT_OK;
@@ -70,9 +70,7 @@ static caskit_status configure(caskit_client *client, const caskit_client_option
     CK_TRY(choose_transport(client, error));
     forget_strings(&client->options);
     CK_TRY(caskit__random_check(client, error));
-    if (client->servers.count > 1 && !(client->ring = caskit__ring_new(&client->servers))) {
-        return CK_NO_MEMORY(error);
-    }
+    CK_TRY(caskit__views_begin(client, error));
     return caskit__fork_watch_begin(&client->forks, error);
 }
 
@@ -99,14 +97,20 @@ void caskit_client_free(caskit_client *client) {
     }
     caskit__scope_free(&client->blocking, client);
     caskit__pipelined_free(client->pipelined);
-    caskit__ring_free(client->ring);
+    caskit__views_free(&client->views);
+    caskit__known_servers_free(&client->servers);
     caskit__fork_watch_end(&client->forks);
     caskit__metric_free(client->metric_families);
     free(client);
 }
 
 size_t caskit__server_of(const caskit_client *client, const ck_key *key) {
-    return client->ring ? caskit__ring_locate(client->ring, key) : 0;
+    return caskit__view_owner(client_view(client), key);
+}
+
+ck_members caskit__members(const caskit_client *client) {
+    const ck_placement *placement = client_view(client)->now;
+    return (ck_members){placement->count, placement->servers};
 }
 
 caskit_status caskit_client_counts(const caskit_client *client, caskit_counts *counts,
@@ -131,10 +135,10 @@ size_t caskit_client_server_count(const caskit_client *client) {
 }
 
 const char *caskit_client_server_name(const caskit_client *client, size_t index) {
-    return index < caskit_client_server_count(client) ? client->servers.addresses[index].name
+    return index < caskit_client_server_count(client) ? client_server(client, index)->address.name
                                                       : NULL;
 }
 
 int caskit_client_server_has_tls(const caskit_client *client, size_t index) {
-    return index < caskit_client_server_count(client) && client->servers.addresses[index].tls;
+    return index < caskit_client_server_count(client) && client_server(client, index)->address.tls;
 }

@@ -2,10 +2,10 @@
 #ifndef CASKIT_SRC_CLIENT_H
 #define CASKIT_SRC_CLIENT_H
 
-#include "client/server_list.h"
+#include "client/known_servers.h"
+#include "cluster/view.h"
 #include "metrics/latency.h"
 #include "store/endpoints.h"
-#include "store/ring.h"
 #include "store/transports.h"
 
 #include <caskit-private/process_local.h>
@@ -24,8 +24,8 @@ typedef struct ck_fork_watch {
 typedef struct ck_scope {
     ck_transport transport;
     size_t max_link_sets;
-    /* For each server. Only a task loop has these: it resolves names ahead, and does all I/O. */
-    const ck_endpoints *endpoints;
+    /* Only a task loop has this: it resolves names ahead, and does all I/O. */
+    struct ck_address_book *addresses;
     /* Tells the program's event loop what to watch; NULL if there is none to tell. */
     void (*on_socket)(void *context, int fd, short events);
     void *socket_context;
@@ -38,23 +38,26 @@ struct caskit_client {
     caskit_client_options options; /* With the defaults filled in, and without the strings. */
     ck_key root_key;
     ck_system system;
-    ck_ring *ring; /* NULL for a single server. */
+    ck_views views;
     ck_pipelined *pipelined;
     ck_scope blocking;
     ck_fork_watch forks;
 
     _Atomic uint64_t last_link_id;
-    _Atomic int64_t down_until_us[CASKIT_MAX_SERVERS]; /* 0 while a server is up. */
-    _Atomic int64_t answered_us[CASKIT_MAX_SERVERS];
-    /* Servers whose clocks cannot be read get plain TTLs until then, by the system's clock. */
-    _Atomic int64_t no_clock_until_us[CASKIT_MAX_SERVERS];
-    _Atomic unsigned clock_failures[CASKIT_MAX_SERVERS]; /* In a row. */
     _Atomic uint64_t calls, round_trips, conflicts, retries, errors;
     ck_latency latency;
     _Atomic(struct ck_metric *) metric_families;
 
-    ck_server_list servers;
+    ck_known_servers servers;
 };
+
+static inline ck_server *client_server(const caskit_client *client, size_t index) {
+    return atomic_load_explicit(&client->servers.at[index], memory_order_acquire);
+}
+
+static inline const ck_view *client_view(const caskit_client *client) {
+    return atomic_load_explicit(&client->views.current, memory_order_acquire);
+}
 
 #define CK_TALLY(client, count) atomic_fetch_add_explicit(&(client)->count, 1, memory_order_relaxed)
 

@@ -1,6 +1,8 @@
 #include "client/dispatch.h"
 
 #include "client/server_health.h"
+#include "cluster/follow.h"
+#include "cluster/format.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -12,6 +14,7 @@ typedef struct dispatch_round {
     ck_link_set *links;
     const ck_transport_ops *ops;
     bool aside;
+    bool may_resend;
     bool unawaited;
     bool to_deadline;   /* The call has no time after this. */
     int64_t allowed_us; /* From `began_us`, which is on the system's clock. */
@@ -20,6 +23,7 @@ typedef struct dispatch_round {
     ck_delivery *deliveries;
     uint64_t waits;
     bool resends;
+    ck_review review;
 } dispatch_round;
 
 static void fail_unsent(ck_delivery *delivery, ck_reply reply) {
@@ -29,18 +33,36 @@ static void fail_unsent(ck_delivery *delivery, ck_reply reply) {
     }
 }
 
+static void begin_guard(ck_delivery *delivery) {
+    ck_guard *guard = &delivery->guard;
+    delivery->is_guarded = true;
+    guard->lead.is_sent = guard->trail.is_sent = false;
+    guard->any_answer = guard->failed = guard->met_proxy = false;
+    guard->trusted = true;
+    guard->parked = NULL;
+    guard->obstacle = NULL;
+}
+
 static void add_to_delivery(dispatch_round *self, ck_request *request) {
-    ck_delivery *delivery = &self->call->session->deliveries[request->server];
+    ck_delivery *delivery = caskit__session_delivery(self->call->session, request->server);
+    if (!delivery) {
+        request->reply = CK_STARVED;
+        request->unjudged = false;
+        return;
+    }
     ck_shipment *shipment = &delivery->shipment;
     if (shipment->pending++ == 0) {
         delivery->next = self->deliveries;
         self->deliveries = delivery;
-        delivery->server = request->server;
         delivery->end = &shipment->first;
-        delivery->has_ttls = delivery->wants_clock = false;
+        delivery->has_ttls = delivery->wants_clock = delivery->is_guarded = delivery->failed =
+            false;
         shipment->reserve_us = self->allowed_us / 8;
         shipment->extra_waits = 0;
         shipment->broken = shipment->overtaken = false;
+    }
+    if (request->unjudged && !delivery->is_guarded) {
+        begin_guard(delivery);
     }
     request->next_on_link = NULL;
     *delivery->end = request;
@@ -113,6 +135,9 @@ static void submit(dispatch_round *self, ck_delivery *delivery) {
         caskit__link_date_requests(call, link, delivery->shipment.first);
     }
     drop_stale_tokens(delivery, link);
+    if (delivery->is_guarded && delivery->shipment.pending > 0) {
+        caskit__guard_wrap(call, &self->review, delivery, link, self->began_us);
+    }
     if (delivery->shipment.pending > 0) {
         delivery->link = link;
         delivery->link_id = link->id;
@@ -128,7 +153,7 @@ static bool is_answer(ck_reply reply) {
 /* A new link gets ready in steps that its loop must take. If the program was busy elsewhere until
  * well past the deadline, the server may not even have been asked. */
 static bool was_left_connecting(const dispatch_round *self, const ck_delivery *delivery) {
-    bool has_loop = self->links->scope->endpoints != NULL;
+    bool has_loop = self->links->scope->addresses != NULL;
     int64_t late_us = self->ended_us - self->began_us - self->allowed_us;
     return has_loop && !delivery->reused && late_us >= client_timeout_us(self->call->client) / 4;
 }
@@ -152,10 +177,12 @@ static void note_silence(const dispatch_round *self, const ck_delivery *delivery
 static void judge_broken_link(dispatch_round *self, ck_delivery *delivery,
                               const ck_request *last_answered) {
     bool may_resend =
-        !self->aside && !delivery->fault.timed_out && (delivery->reused || last_answered);
+        self->may_resend && !delivery->fault.timed_out && (delivery->reused || last_answered);
     bool proven = last_answered != NULL;
     for (ck_request *request = delivery->shipment.first; request; request = request->next_on_link) {
-        bool failed_read = request->reply == CK_LOST && ck_is_read(request->command.verb);
+        /* A dump has already passed some of its lines on. */
+        bool failed_read =
+            request->reply == CK_LOST && ck_is_read(request->command.verb) && !request->lines;
         if (request->reply == CK_SENT && !proven) {
             request->reply = CK_LOST;
         } else if (may_resend && (failed_read || request->reply == CK_UNSENT)) {
@@ -176,6 +203,8 @@ static const ck_request *review_replies(dispatch_round *self, ck_delivery *deliv
         waited |= request->reply != CK_SENT && request->reply < CK_UNSENT;
         if (request->reply == CK_DONE && request->into && request->into->failed) {
             request->reply = CK_STARVED;
+        } else if (request->reply == CK_DONE && request->flags == CK_PLACEHOLDER_FLAGS) {
+            self->review.any_placeholder = true;
         } else if (request->reply == CK_POSTPONED) {
             request->cause = "timed out";
             self->call->timed_out |= !self->aside;
@@ -195,6 +224,8 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
         self->ops->withdraw(link->handle, shipment);
         shipment->fault.timed_out = true;
     }
+    bool told_record =
+        delivery->is_guarded && caskit__guard_unwrap(self->call, delivery, self->ended_us);
     const ck_request *last_answered = review_replies(self, delivery);
     if (withdrawn || shipment->broken) {
         delivery->failed = true;
@@ -205,18 +236,36 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
         if (!self->aside && !cancelled) {
             note_silence(self, delivery);
         }
-    } else if (last_answered || shipment->broken) {
+    } else if (last_answered || told_record || shipment->broken) {
         caskit__server_mark_up(self->call->client, delivery->server);
-        if (last_answered) {
+        if (last_answered || told_record) {
             caskit__server_note_answer(self->call->client, delivery->server, self->ended_us);
         }
     }
     /* A link that is answering others is only busy, and they keep it. */
     bool given_up =
         shipment->broken || (withdrawn && !cancelled && (!shipment->overtaken || link->users == 1));
-    link->has_served |= !withdrawn && !shipment->broken;
+    link->has_served |= !withdrawn && !shipment->broken && shipment->first;
+    if (delivery->is_guarded) {
+        delivery->guard.any_answer = last_answered != NULL;
+    }
     link->used_at_us = self->ended_us;
     caskit__link_release(self->links, link, given_up);
+}
+
+/* Nothing depends on an unawaited write, so it needs no check. */
+static void route(dispatch_round *self, ck_request *request) {
+    const ck_call *call = self->call;
+    if (request->direct || !request->command.key) {
+        return;
+    }
+    if (call->only_server != CK_ANY_SERVER) {
+        request->server = (uint32_t)call->only_server;
+    } else if (self->unawaited) {
+        request->server = (uint32_t)caskit__server_of(call->client, request->command.key);
+    } else {
+        caskit__guard_route(call, &self->review, request);
+    }
 }
 
 static void run_round(dispatch_round *self, ck_request *batch, int64_t until_us) {
@@ -227,7 +276,14 @@ static void run_round(dispatch_round *self, ck_request *batch, int64_t until_us)
     self->deliveries = NULL;
     self->waits = 0;
     self->resends = false;
+    self->review =
+        (ck_review){.routed_by = client_view(self->call->client),
+                    .began_us = self->review.routed_by ? self->review.began_us : self->began_us};
     for (ck_request *request = batch; request; request = request->next) {
+        request->unjudged = false;
+        if (request->reply == CK_PENDING) {
+            route(self, request);
+        }
         if (request->reply == CK_PENDING) {
             add_to_delivery(self, request);
         }
@@ -246,6 +302,10 @@ static void run_round(dispatch_round *self, ck_request *batch, int64_t until_us)
         if (each->link) {
             conclude(self, each);
         }
+        if (each->is_guarded) {
+            each->guard.failed = each->failed;
+            caskit__guard_conclude(&self->review, each);
+        }
     }
     pthread_mutex_unlock(&links->mutex);
 }
@@ -253,13 +313,14 @@ static void run_round(dispatch_round *self, ck_request *batch, int64_t until_us)
 static dispatch_round begin(ck_call *call, ck_request *batch, int64_t until_us) {
     for (ck_request *request = batch; request; request = request->next) {
         const ck_command *command = &request->command;
-        if (command->key) {
-            request->server = (uint32_t)caskit__server_of(call->client, command->key);
-        }
-        call->session->deliveries[request->server].failed = false;
+        request->reply = CK_PENDING;
         /* A token of 0 would put every later reply out of step. */
-        request->reply =
-            command->verb == CK_CAS && command->token.cas == 0 ? CK_NO_TOKEN : CK_PENDING;
+        if (command->verb == CK_CAS && command->token.cas == 0) {
+            request->reply = CK_NO_TOKEN;
+            request->server = request->direct
+                                  ? request->server
+                                  : (uint32_t)caskit__server_of(call->client, command->key);
+        }
     }
     return (dispatch_round){.call = call,
                             .links = call->session->links,
@@ -279,23 +340,52 @@ void caskit__send_unawaited(ck_call *call, ck_request *writes) {
     run_round(&self, writes, call->deadline_us);
 }
 
-void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us) {
+static bool take_session(ck_call *call, ck_request *batch) {
     caskit_status status = caskit__session_take(call);
-    if (status != CASKIT_OK) {
-        for (ck_request *request = batch; request; request = request->next) {
-            request->server = 0;
-            request->reply = status == CASKIT_NO_MEMORY ? CK_STARVED : CK_UNSENT;
-            request->cause = "cannot connect: this process may open no more files";
-        }
+    for (ck_request *request = batch; request && status != CASKIT_OK; request = request->next) {
+        request->server = request->direct ? request->server : 0;
+        request->reply = status == CASKIT_NO_MEMORY ? CK_STARVED : CK_UNSENT;
+        request->cause = "cannot connect: this process may open no more files";
+    }
+    return status == CASKIT_OK;
+}
+
+void caskit__dispatch_quietly(ck_call *call, ck_request *batch, int64_t until_us) {
+    if (!take_session(call, batch)) {
         return;
     }
     dispatch_round self = begin(call, batch, until_us);
+    self.aside = self.may_resend = true;
     do {
         run_round(&self, batch, until_us);
+    } while (self.resends);
+}
+
+static bool has_never_looked_for_a_cluster(const ck_call *call, const ck_request *batch) {
+    return atomic_load_explicit(&call->client->views.surveyed_at_us, memory_order_relaxed) == 0 &&
+           call->only_server == CK_ANY_SERVER && batch && !batch->direct && batch->command.key;
+}
+
+void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us) {
+    if (!take_session(call, batch)) {
+        return;
+    }
+    if (has_never_looked_for_a_cluster(call, batch)) {
+        caskit__cluster_look_for(call);
+    }
+    dispatch_round self = begin(call, batch, until_us);
+    self.may_resend = true;
+    const ck_review *review = &self.review;
+    ck_detour detour = {.until_us = until_us};
+    for (bool again = true; again;) {
+        run_round(&self, batch, detour.until_us);
         atomic_fetch_add_explicit(&call->client->round_trips, self.waits, memory_order_relaxed);
         if (self.resends) {
             CK_TALLY(call->client, retries);
         }
-    } while (self.resends);
-    caskit__links_read_clocks(call, self.deliveries);
+        caskit__links_read_clocks(call, self.deliveries);
+        bool needs_review = review->deliveries || review->any_held || review->any_placeholder;
+        again = needs_review && caskit__guard_review(call, review, batch, &detour);
+        again |= self.resends;
+    }
 }

@@ -16,6 +16,9 @@ void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us);
 /* A dispatch on the client's own behalf, which is not counted and says nothing of health. */
 void caskit__dispatch_aside(ck_call *call, ck_request *batch, int64_t until_us);
 
+/* The same, but it also sends again what a dead link has lost. For direct requests. */
+void caskit__dispatch_quietly(ck_call *call, ck_request *batch, int64_t until_us);
+
 /* Whether the link has to be replaced, since TTLs on it would not be safe from a pause. */
 bool caskit__link_lacks_clock(const ck_call *call, const ck_link *link, bool has_ttls);
 void caskit__link_date_requests(const ck_call *call, ck_link *link, ck_request *first);

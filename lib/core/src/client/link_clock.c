@@ -17,7 +17,7 @@ typedef struct clock_request {
 } clock_request;
 
 static bool gives_no_clock(const caskit_client *client, size_t server, ck_moment now) {
-    return now.monotonic_us < client->no_clock_until_us[server];
+    return now.monotonic_us < client_server(client, server)->no_clock_until_us;
 }
 
 bool caskit__link_lacks_clock(const ck_call *call, const ck_link *link, bool has_ttls) {
@@ -78,14 +78,15 @@ static void take_reading(ck_call *call, const ck_request *request) {
     int64_t server_s =
         answered ? caskit__server_clock_parse(caskit__buffer_bytes(request->into)) : 0;
     if (server_s != 0) {
-        client->clock_failures[server] = 0;
+        client_server(client, server)->clock_failures = 0;
         keep_reading(call->session->links, request, server_s);
         return;
     }
     bool refused = (request->reply == CK_REFUSED || request->reply == CK_LOST) &&
-                   !call->session->deliveries[server].fault.timed_out;
-    if (answered || (refused && ++client->clock_failures[server] >= MAX_FAILURES)) {
-        client->no_clock_until_us[server] = system_now_us(&client->system) + ASK_AGAIN_US;
+                   !call->session->deliveries[server]->fault.timed_out;
+    if (answered || (refused && ++client_server(client, server)->clock_failures >= MAX_FAILURES)) {
+        client_server(client, server)->no_clock_until_us =
+            system_now_us(&client->system) + ASK_AGAIN_US;
     }
 }
 
@@ -97,7 +98,7 @@ void caskit__links_read_clocks(ck_call *call, const ck_delivery *deliveries) {
         if (!each->wants_clock || each->failed || !claim_reading(call, each)) {
             continue;
         }
-        readings = readings ? readings : calloc(call->client->servers.count, sizeof *readings);
+        readings = readings ? readings : calloc(call->session->delivery_count, sizeof *readings);
         if (!readings) {
             return;
         }

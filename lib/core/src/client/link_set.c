@@ -1,5 +1,7 @@
 #include "client/link_set.h"
 
+#include "client/address_book.h"
+
 #include <caskit-private/checks.h>
 #include <caskit-private/task.h>
 
@@ -8,12 +10,12 @@
 ck_link_set *caskit__link_set_new(const caskit_client *client, const ck_scope *scope,
                                   caskit_error *error) {
     const ck_system *system = &client->system;
-    ck_link_set *set = calloc(1, sizeof *set + client->servers.count * sizeof(ck_link *));
+    ck_link_set *set = calloc(1, sizeof *set);
     if (!set) {
         (void)CK_NO_MEMORY(error);
         return NULL;
     }
-    bool threads_share_it = scope->transport.ops->watch && !scope->endpoints;
+    bool threads_share_it = scope->transport.ops->watch && !scope->addresses;
     set->bell = threads_share_it ? system->ops->bell_open(system->self) : -1;
     if (threads_share_it && set->bell < 0) {
         ck_fault fault;
@@ -24,16 +26,14 @@ ck_link_set *caskit__link_set_new(const caskit_client *client, const ck_scope *s
     }
     set->scope = scope;
     set->system = system;
-    set->server_count = client->servers.count;
     pthread_mutex_init(&set->mutex, NULL);
     return set;
 }
 
 void caskit__link_set_free(ck_link_set *set) {
-    for (size_t server = 0; server < set->server_count; server++) {
-        if (set->current[server]) {
-            caskit__link_retire(set, set->current[server]);
-        }
+    for (ck_link *link = set->links, *next; link; link = next) {
+        next = link->next;
+        caskit__link_retire(set, link);
     }
     if (set->bell >= 0) {
         set->system->ops->close(set->system->self, set->bell);
@@ -42,18 +42,17 @@ void caskit__link_set_free(ck_link_set *set) {
     free(set);
 }
 
-static bool find_endpoints(ck_link_set *set, size_t server, ck_endpoints *endpoints,
-                           ck_fault *fault) {
+static bool find_endpoints(ck_link_set *set, size_t server, const ck_address *address,
+                           ck_endpoints *endpoints, ck_fault *fault) {
     const ck_transport *transport = &set->scope->transport;
-    if (set->scope->endpoints) {
-        *endpoints = set->scope->endpoints[server];
-        return endpoints->count > 0 || caskit__fault(fault, "the host name does not resolve");
+    if (set->scope->addresses) {
+        return caskit__address_book_find(set->scope->addresses, server, endpoints, fault);
     }
     if (!transport->ops->resolve) {
         return true;
     }
     pthread_mutex_unlock(&set->mutex);
-    bool found = transport->ops->resolve(transport->self, server, endpoints, fault);
+    bool found = transport->ops->resolve(address, endpoints, fault);
     pthread_mutex_lock(&set->mutex);
     return found;
 }
@@ -82,7 +81,8 @@ ck_link *caskit__link_open(ck_link_set *set, caskit_client *client, size_t serve
                            ck_fault *fault) {
     const ck_transport *transport = &set->scope->transport;
     ck_endpoints endpoints;
-    if (!find_endpoints(set, server, &endpoints, fault) || set->current[server]) {
+    ck_server *known = client_server(client, server);
+    if (!find_endpoints(set, server, &known->address, &endpoints, fault) || set->current[server]) {
         return set->current[server];
     }
     ck_link *link = malloc(sizeof *link);
@@ -97,7 +97,9 @@ ck_link *caskit__link_open(ck_link_set *set, caskit_client *client, size_t serve
                       .next = set->links,
                       .watched.fd = -1};
     link->handle = transport->ops->open(
-        transport->self, &(ck_link_order){server, &endpoints, stop_watching, link}, fault);
+        transport->self,
+        &(ck_link_order){&known->address, &known->first_endpoint, &endpoints, stop_watching, link},
+        fault);
     if (!link->handle) {
         free(link);
         return NULL;

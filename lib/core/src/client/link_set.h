@@ -8,9 +8,10 @@
 
 #include "client/client.h"
 #include "client/server_clock.h"
+#include "cluster/guard.h"
 
-/* A connection to each server, and as many that are being given up. */
-#define CK_MAX_WATCHED (2 * CASKIT_MAX_SERVERS)
+/* A connection to each server before and after a change, and some that are being given up. */
+#define CK_MAX_WATCHED (3 * CASKIT_MAX_SERVERS)
 
 typedef struct ck_link {
     struct ck_link_set *set;
@@ -20,7 +21,8 @@ typedef struct ck_link {
     size_t users; /* Shipments on their way. */
     int64_t used_at_us;
     ck_server_clock clock;
-    bool carries_ttls; /* So it needs a reading of the clock. */
+    ck_reading reading; /* Of the cluster's record. */
+    bool carries_ttls;  /* So it needs a reading of the clock. */
     bool clock_asked;
     bool has_served; /* A shipment has got through. Until then it is new to all who share it. */
 
@@ -38,8 +40,8 @@ typedef struct ck_link_set {
     struct ck_waiter *waiters;
     bool polling;
     int bell; /* Ends that `poll`; -1 if no other thread can need to. */
-    size_t server_count;
-    ck_link *current[]; /* NULL for none. A link that is no longer here ends with its last user. */
+    /* NULL for none. A link that is no longer here ends with its last user. */
+    ck_link *current[CK_MAX_KNOWN_SERVERS];
 } ck_link_set;
 
 /* One call's shipment for one server. */
@@ -53,8 +55,10 @@ typedef struct ck_delivery {
     bool wants_clock; /* Its link has carried TTLs, and nobody has asked for its clock. */
     bool reused;      /* The link was open before, so it may have died unnoticed. */
     uint64_t link_id; /* Of the last link. */
-    bool failed;      /* In this dispatch, for the cause in `fault`. */
+    bool failed;      /* In this round, for the cause in `fault`. */
     ck_fault fault;
+    bool is_guarded; /* It has requests that go by the ring. */
+    ck_guard guard;
 } ck_delivery;
 
 /* NULL on failure, with the cause in `error`. */

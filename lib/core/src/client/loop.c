@@ -54,6 +54,11 @@ static void tell_program(void *context, int fd, short events) {
                                 (events & POLLOUT ? CASKIT_WRITABLE : 0));
 }
 
+static void ask_program(void *context, size_t server) {
+    const caskit_loop *loop = context;
+    loop->options.on_lookup(loop->options.context, server);
+}
+
 static caskit_status set_up(caskit_loop *loop, const caskit_loop_options *given,
                             caskit_error *error) {
     caskit_loop_options *options = &loop->options;
@@ -67,6 +72,7 @@ static caskit_status set_up(caskit_loop *loop, const caskit_loop_options *given,
     }
     ck_task_loop_settings settings = {
         .on_socket = options->on_socket ? tell_program : NULL,
+        .on_lookup = options->on_lookup ? ask_program : NULL,
         .context = loop,
         .skips_lookups = options->skip_lookups != 0,
     };
@@ -126,8 +132,11 @@ caskit_status caskit_loop_set_addresses(caskit_loop *loop, size_t index, const c
     if (!addresses || index >= loop->client->servers.count) {
         return CK_INVALID(error, "the client has no server %zu, or the addresses are NULL", index);
     }
-    return caskit__endpoints_parse(caskit__task_loop_endpoints(loop->tasks, index),
-                                   &loop->client->servers.addresses[index], addresses, error);
+    ck_endpoints *endpoints = caskit__task_loop_endpoints(loop->tasks, index);
+    return endpoints
+               ? caskit__endpoints_parse(endpoints, &client_server(loop->client, index)->address,
+                                         addresses, error)
+               : CK_NO_MEMORY(error);
 }
 
 int64_t caskit_loop_timeout_ms(caskit_loop *loop) {

@@ -10,7 +10,8 @@ enum {
 };
 
 bool caskit__server_is_down(const caskit_client *client, size_t server) {
-    return atomic_load_explicit(&client->down_until_us[server], memory_order_relaxed) != 0;
+    return atomic_load_explicit(&client_server(client, server)->down_until_us,
+                                memory_order_relaxed) != 0;
 }
 
 bool caskit__key_is_down(const caskit_client *client, const ck_key *key) {
@@ -18,7 +19,7 @@ bool caskit__key_is_down(const caskit_client *client, const ck_key *key) {
 }
 
 bool caskit__server_may_try(caskit_client *client, size_t server) {
-    _Atomic int64_t *down_until_us = &client->down_until_us[server];
+    _Atomic int64_t *down_until_us = &client_server(client, server)->down_until_us;
     int64_t until_us = atomic_load_explicit(down_until_us, memory_order_relaxed);
     if (until_us == 0) {
         return true;
@@ -31,21 +32,22 @@ bool caskit__server_may_try(caskit_client *client, size_t server) {
 void caskit__server_mark_up(caskit_client *client, size_t server) {
     /* A needless store would pass the cache line between all threads. */
     if (caskit__server_is_down(client, server)) {
-        client->down_until_us[server] = 0;
+        client_server(client, server)->down_until_us = 0;
     }
 }
 
 void caskit__server_mark_down(caskit_client *client, size_t server) {
-    client->down_until_us[server] = caskit__monotonic_us(client) + DOWN_FOR_US;
+    client_server(client, server)->down_until_us = caskit__monotonic_us(client) + DOWN_FOR_US;
 }
 
 void caskit__server_note_answer(caskit_client *client, size_t server, int64_t now_us) {
-    _Atomic int64_t *answered_us = &client->answered_us[server];
+    _Atomic int64_t *answered_us = &client_server(client, server)->answered_us;
     if (now_us - atomic_load_explicit(answered_us, memory_order_relaxed) >= ANSWER_GRAIN_US) {
         atomic_store_explicit(answered_us, now_us, memory_order_relaxed);
     }
 }
 
 bool caskit__server_answered_after(const caskit_client *client, size_t server, int64_t time_us) {
-    return atomic_load_explicit(&client->answered_us[server], memory_order_relaxed) > time_us;
+    return atomic_load_explicit(&client_server(client, server)->answered_us, memory_order_relaxed) >
+           time_us;
 }

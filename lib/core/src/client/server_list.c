@@ -150,6 +150,17 @@ caskit_status caskit__servers_parse(ck_server_list *list, const char *text, cask
     return CASKIT_OK;
 }
 
+bool caskit__address_from_name(ck_address *address, caskit_bytes name) {
+    char text[sizeof address->name] = "";
+    if (name.size >= sizeof text) {
+        return false;
+    }
+    memcpy(text, name.data, name.size);
+    *address = (ck_address){0};
+    return parse_entry(address, text, NULL) == CASKIT_OK &&
+           caskit__bytes_equal(caskit_str(address->name), name);
+}
+
 void caskit__bare_host(char *host, const ck_address *address) {
     int brackets = address->host[0] == '[';
     snprintf(host, sizeof address->host, "%.*s", (int)strlen(address->host) - 2 * brackets,

@@ -21,6 +21,9 @@ typedef struct ck_server_list {
 
 caskit_status caskit__servers_parse(ck_server_list *list, const char *text, caskit_error *error);
 
+/* Takes exactly what `name` holds for some address. */
+bool caskit__address_from_name(ck_address *address, caskit_bytes name);
+
 /* The host without an IPv6 address's brackets. `host` has as much room as the address's. */
 void caskit__bare_host(char *host, const ck_address *address);
 

@@ -35,7 +35,7 @@ static ck_link_set *choose_links(session_pool *pool, ck_call *call) {
 
 static caskit_status make_session(session_pool *pool, ck_call *call) {
     const caskit_client *client = call->client;
-    ck_session *session = calloc(1, sizeof *session + client->servers.count * sizeof(ck_delivery));
+    ck_session *session = calloc(1, sizeof *session);
     if (!session) {
         return CK_NO_MEMORY(&call->error);
     }
@@ -48,7 +48,7 @@ static caskit_status make_session(session_pool *pool, ck_call *call) {
         return call->error.status;
     }
     bool caches = client->options.cache_bytes != CASKIT_NO_CACHE &&
-                  (!call->scope->endpoints || number <= MAX_CACHES_IN_A_LOOP);
+                  (!call->scope->addresses || number <= MAX_CACHES_IN_A_LOOP);
     session->cache_bytes = caches ? client->options.cache_bytes : 0;
     session->writer = caskit__random(client);
     call->session = session;
@@ -85,12 +85,37 @@ void caskit__session_return(ck_call *call) {
     call->session = NULL;
 }
 
+ck_delivery *caskit__session_delivery(ck_session *session, size_t server) {
+    if (server >= session->delivery_count) {
+        ck_delivery **grown = realloc(session->deliveries, (server + 1) * sizeof(ck_delivery *));
+        if (!grown) {
+            return NULL;
+        }
+        session->deliveries = grown;
+        while (session->delivery_count <= server) {
+            grown[session->delivery_count++] = NULL;
+        }
+    }
+    ck_delivery **place = &session->deliveries[server];
+    if (!*place && (*place = calloc(1, sizeof **place))) {
+        (*place)->server = server;
+    }
+    return *place;
+}
+
 ck_link_set *caskit__scope_links(ck_scope *scope, const caskit_client *client) {
     const session_pool *pool = caskit__process_local_find(&scope->sessions, client);
     return pool ? pool->link_sets : NULL;
 }
 
 static void free_session(ck_session *session) {
+    for (size_t i = 0; i < session->delivery_count; i++) {
+        if (session->deliveries[i]) {
+            caskit__guard_free(&session->deliveries[i]->guard);
+        }
+        free(session->deliveries[i]);
+    }
+    free(session->deliveries);
     caskit__cache_free(&session->cache);
     caskit__buffer_free(&session->bodies[0]);
     caskit__buffer_free(&session->bodies[1]);

@@ -12,12 +12,16 @@ typedef struct ck_session {
     ck_cache cache;
     uint64_t cache_bytes;     /* 0 for no cache. */
     ck_buffer bodies[2];      /* Steps write into these in turn. */
-    ck_delivery deliveries[]; /* One for each server. */
+    ck_delivery **deliveries; /* By server, each made at first need. */
+    size_t delivery_count;
 } ck_session;
 
 /* Gives the call a session, unless it has one. */
 caskit_status caskit__session_take(ck_call *call);
 void caskit__session_return(ck_call *call);
+
+/* NULL when out of memory. */
+ck_delivery *caskit__session_delivery(ck_session *session, size_t server);
 
 /* For a scope with one set of links. NULL until a call has needed it. */
 ck_link_set *caskit__scope_links(ck_scope *scope, const caskit_client *client);

@@ -12,6 +12,7 @@ typedef struct ck_task ck_task;
 typedef struct ck_task_loop_settings {
     /* As caskit_socket_fn, with the events of `poll`. May be NULL. */
     void (*on_socket)(void *context, int fd, short events);
+    void (*on_lookup)(void *context, size_t server); /* May be NULL. */
     void *context;
     bool skips_lookups;
 } ck_task_loop_settings;
@@ -22,6 +23,7 @@ caskit_status caskit__task_loop_new(ck_task_loop **loop, caskit_client *client,
 /* A task that has not ended is dropped, and what it holds is never freed. */
 void caskit__task_loop_free(ck_task_loop *loop);
 void caskit__task_loop_cancel_all(ck_task_loop *loop);
+/* NULL when out of memory. */
 ck_endpoints *caskit__task_loop_endpoints(ck_task_loop *loop, size_t server);
 size_t caskit__task_count(const ck_task_loop *loop);
 

@@ -1,3 +1,4 @@
+#include "client/address_book.h"
 #include "client/alarms.h"
 #include "client/session.h"
 #include "client/task.h"
@@ -38,7 +39,8 @@ struct ck_task_loop {
     struct task_list waiting;
     struct task_list spare;
     ck_alarms alarms;
-    ck_endpoints endpoints[];
+    bool skips_lookups;
+    ck_address_book addresses;
 };
 
 /* Lets a call find its task without an argument that every function would have to pass on. */
@@ -62,29 +64,29 @@ ck_scope *caskit__scope_of_caller(caskit_client *client) {
 
 caskit_status caskit__task_loop_new(ck_task_loop **loop, caskit_client *client,
                                     ck_task_loop_settings settings, caskit_error *error) {
-    ck_task_loop *self = *loop =
-        calloc(1, sizeof *self + client->servers.count * sizeof(ck_endpoints));
+    ck_task_loop *self = *loop = calloc(1, sizeof *self);
     if (!self) {
         return CK_NO_MEMORY(error);
     }
     self->client = client;
     self->scope = (ck_scope){.transport = caskit__pipelined_transport(client->pipelined),
                              .max_link_sets = 1,
-                             .endpoints = self->endpoints,
+                             .addresses = &self->addresses,
                              .on_socket = settings.on_socket,
                              .socket_context = settings.context};
     TAILQ_INIT(&self->ready);
     TAILQ_INIT(&self->waiting);
     TAILQ_INIT(&self->spare);
-    for (size_t server = 0; server < client->servers.count; server++) {
-        caskit__endpoints_find(&self->endpoints[server], &client->servers.addresses[server],
-                               !settings.skips_lookups, &(ck_fault){0});
-    }
-    return CASKIT_OK;
+    self->skips_lookups = settings.skips_lookups;
+    self->addresses.client = client;
+    self->addresses.on_lookup = settings.on_lookup;
+    self->addresses.context = settings.context;
+    return caskit__address_book_begin(&self->addresses, !settings.skips_lookups, error);
 }
 
 ck_endpoints *caskit__task_loop_endpoints(ck_task_loop *loop, size_t server) {
-    return &loop->endpoints[server];
+    ck_address_entry *entry = caskit__address_book_entry(&loop->addresses, server);
+    return entry ? &entry->endpoints : NULL;
 }
 
 size_t caskit__task_count(const ck_task_loop *loop) {
@@ -110,6 +112,7 @@ void caskit__task_loop_free(ck_task_loop *loop) {
         free_tasks(&loop->ready);
         caskit__alarms_free(&loop->alarms);
         caskit__scope_free(&loop->scope, loop->client);
+        caskit__address_book_free(&loop->addresses);
         free(loop);
     }
 }
@@ -276,6 +279,9 @@ void caskit__task_loop_progress(ck_task_loop *loop, const struct pollfd *ready, 
 }
 
 void caskit__task_loop_poll(ck_task_loop *loop, int64_t timeout_us) {
+    if (!loop->skips_lookups) {
+        caskit__address_book_look_up(&loop->addresses);
+    }
     const ck_system *system = &loop->client->system;
     ck_link_set *links = caskit__scope_links(&loop->scope, loop->client);
     int64_t own_us = caskit__task_loop_timeout_us(loop);

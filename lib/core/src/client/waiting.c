@@ -66,7 +66,7 @@ static void wake_the_complete(ck_link_set *set) {
 static size_t list_watched(ck_link_set *set, struct pollfd watched[CK_MAX_WATCHED]) {
     size_t count = 0;
     for (ck_link *link = set->links; link; link = link->next) {
-        bool counts = (link->users > 0 || set->scope->endpoints) && count < (size_t)CK_MAX_WATCHED;
+        bool counts = (link->users > 0 || set->scope->addresses) && count < (size_t)CK_MAX_WATCHED;
         link->watched = counts ? ops_of(set)->watch(link->handle) : (struct pollfd){.fd = -1};
         if (link->watched.fd >= 0) {
             watched[count++] = link->watched;
@@ -170,7 +170,7 @@ void caskit__link_set_send(ck_link_set *set, ck_delivery *deliveries, int64_t un
         take_turns(set, deliveries, until_us);
         return;
     }
-    if (!set->scope->endpoints) {
+    if (!set->scope->addresses) {
         write_requests(set, deliveries);
     }
     for (ck_delivery *each = deliveries; each; each = each->next) {
@@ -181,7 +181,7 @@ void caskit__link_set_send(ck_link_set *set, ck_delivery *deliveries, int64_t un
 }
 
 void caskit__link_set_await(ck_link_set *set, const ck_delivery *deliveries, int64_t until_us) {
-    bool has_loop = set->scope->endpoints != NULL;
+    bool has_loop = set->scope->addresses != NULL;
     if (!ops_of(set)->watch) {
         take_turns(set, deliveries, until_us);
         return;

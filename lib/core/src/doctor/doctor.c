@@ -104,6 +104,7 @@ static bool check_tokens(ck_exam *exam, ck_item *item) {
 static bool check_race(ck_exam *exam, ck_item *item) {
     ck_call rival;
     caskit__call_begin(&rival, exam->call.client);
+    rival.only_server = exam->server;
     ck_item rivals_item = {.key = item->key};
     bool won = false;
     bool rival_won = false;
@@ -146,16 +147,13 @@ caskit_status caskit_doctor_examine(caskit_client *client, size_t index,
     }
     ck_key family;
     CK_TRY(caskit__key_family(&family, client, &scratch_kind, caskit_str("scratch"), error));
-    ck_key key;
-    uint64_t number = caskit__random(client);
-    do {
-        key = family;
-        caskit__key_add_number(&key, number++);
-    } while (caskit__server_of(client, &key) != index);
+    ck_key key = family;
+    caskit__key_add_number(&key, caskit__random(client));
 
     ck_exam exam = {.server = index, .on_finding = on_finding, .context = context};
     ck_item item = {.key = &key};
     caskit__call_begin(&exam.call, client);
+    exam.call.only_server = index;
     if (check_reach(&exam, &item)) {
         if (check_tokens(&exam, &item) && check_race(&exam, &item)) {
             check_expiry(&exam, &item);

@@ -43,7 +43,7 @@ static bool connect_to_any(probe *self, const ck_endpoints *endpoints) {
 }
 
 static bool shake_hands(probe *self, const caskit_client *client, size_t server) {
-    const ck_address *address = &client->servers.addresses[server];
+    const ck_address *address = &client_server(client, server)->address;
     char host[sizeof address->host];
     caskit__bare_host(host, address);
     self->tls = caskit__tls_new(client->pipelined->tls, self->system, self->fd, host);
@@ -76,7 +76,8 @@ ck_probe_answer caskit__exam_probe(const ck_exam *exam, bool over_tls, caskit_by
                   .until_us = system_now_us(&client->system) + client_timeout_us(client)};
     ck_probe_answer answer = {0};
     ck_endpoints endpoints;
-    if (caskit__pipelined_resolve(client->pipelined, exam->server, &endpoints, &self.fault) &&
+    if (caskit__pipelined_resolve(&client_server(client, exam->server)->address, &endpoints,
+                                  &self.fault) &&
         connect_to_any(&self, &endpoints)) {
         if (!over_tls || shake_hands(&self, client, exam->server)) {
             ask(&self, request, &answer);

@@ -9,7 +9,7 @@
 typedef struct ck_ring ck_ring;
 
 /* NULL when out of memory. */
-ck_ring *caskit__ring_new(const ck_server_list *servers);
+ck_ring *caskit__ring_new(const ck_address *const *servers, size_t count);
 void caskit__ring_free(ck_ring *ring);
 
 /* The index of the key's server. */

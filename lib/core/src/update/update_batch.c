@@ -34,7 +34,7 @@ static void exchange(ck_update_batch *batch, ck_key_update *updates, size_t coun
     list_writes(&list, updates, count, true);
     /* One silent server must not take the time that a batch needs to write to the others. */
     bool leaves_time =
-        list.end != &list.first || (first && count > 1 && call->client->servers.count > 1);
+        list.end != &list.first || (first && count > 1 && caskit__members(call->client).count > 1);
     for (size_t i = 0; i < count; i++) {
         ck_key_update *each = &updates[i];
         if (each->phase == CK_TO_READ || (each->phase == CK_TO_WRITE && each->reads_back)) {

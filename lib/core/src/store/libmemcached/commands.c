@@ -72,6 +72,7 @@ static bool explain_failure(ck_connection *self, memcached_return_t code) {
     } else {
         caskit__fault(&self->fault, "gave no proper reply (%s)", memcached_strerror(NULL, code));
     }
+    self->fault.server_error = code == MEMCACHED_SERVER_ERROR;
     return false;
 }
 

@@ -9,15 +9,15 @@ struct ck_ring {
     memcached_st handle;
 };
 
-ck_ring *caskit__ring_new(const ck_server_list *servers) {
+ck_ring *caskit__ring_new(const ck_address *const *servers, size_t count) {
     ck_ring *ring = malloc(sizeof *ring);
     if (!ring || !memcached_create(&ring->handle)) {
         free(ring);
         return NULL;
     }
     memcached_return_t code = MEMCACHED_SUCCESS;
-    for (size_t i = 0; i < servers->count && code == MEMCACHED_SUCCESS; i++) {
-        code = add_server(&ring->handle, &servers->addresses[i]);
+    for (size_t i = 0; i < count && code == MEMCACHED_SUCCESS; i++) {
+        code = add_server(&ring->handle, servers[i]);
     }
     /* Last, so that the ring is built once and not for each server. */
     if (code != MEMCACHED_SUCCESS ||

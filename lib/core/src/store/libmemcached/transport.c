@@ -24,10 +24,10 @@ typedef struct blocking_link {
     int64_t slowest_us; /* Of this shipment's writes. */
 } blocking_link;
 
-static void *link_open(void *servers, const ck_link_order *order, ck_fault *fault) {
+static void *link_open(void *unused, const ck_link_order *order, ck_fault *fault) {
+    (void)unused;
     blocking_link *link = calloc(1, sizeof *link);
-    const ck_address *address = &((const ck_server_list *)servers)->addresses[order->server];
-    if (!link || !caskit__connection_init(&link->connection, address)) {
+    if (!link || !caskit__connection_init(&link->connection, order->address)) {
         free(link);
         caskit__fault(fault, CK_CAUSE_NO_MEMORY);
         return NULL;
@@ -188,7 +188,7 @@ static void link_progress(void *opaque, short ready, int64_t timeout_us) {
     }
 }
 
-ck_transport caskit__libmemcached_transport(const ck_server_list *servers) {
+ck_transport caskit__libmemcached_transport(void) {
     static const ck_transport_ops ops = {
         .open = link_open,
         .is_open = link_is_open,
@@ -196,5 +196,5 @@ ck_transport caskit__libmemcached_transport(const ck_server_list *servers) {
         .progress = link_progress,
         .close = link_close,
     };
-    return (ck_transport){&ops, (void *)servers};
+    return (ck_transport){&ops, NULL};
 }

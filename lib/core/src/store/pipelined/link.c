@@ -44,7 +44,7 @@ typedef struct pipelined_link {
 } pipelined_link;
 
 static const ck_address *address_of(const pipelined_link *link) {
-    return &link->transport->servers->addresses[link->order.server];
+    return link->order.address;
 }
 
 static ck_conversation *current_talk(pipelined_link *link) {
@@ -110,7 +110,7 @@ static void *link_open(void *transport, const ck_link_order *order, ck_fault *fa
     link->transport = transport;
     link->order = *order;
     link->endpoints = *order->endpoints;
-    link->first_endpoint = link->transport->first_endpoint[order->server];
+    link->first_endpoint = *order->first_endpoint;
     link->greeting.discreet = link->talk.discreet = link->transport->login.size > 0;
     if (!connect_next(link, EADDRNOTAVAIL, fault)) {
         free(link);
@@ -312,8 +312,7 @@ static void link_withdraw(void *opaque, ck_shipment *shipment) {
     caskit__conversation_withdraw(&link->talk, shipment);
     caskit__fault(&shipment->fault, "timed out%s", stages[link->stage]);
     if (link->stage == CONNECTING) {
-        link->transport->first_endpoint[link->order.server] =
-            (unsigned)(link->first_endpoint + link->endpoints_tried);
+        *link->order.first_endpoint = (unsigned)(link->first_endpoint + link->endpoints_tried);
     }
 }
 

@@ -200,6 +200,26 @@ static void take_reply_line(ck_conversation *self, const ck_line *line) {
     }
 }
 
+static bool begins_with(caskit_bytes text, const char *prefix) {
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
+/* After anything but END the link is given up, since some versions say more. */
+static void take_dump_line(ck_conversation *self, caskit_bytes bytes) {
+    const ck_request *request = conversation_next(self)->request;
+    if (begins_with(bytes, "key=")) {
+        if (request) {
+            request->lines->take(request->lines, (caskit_bytes){bytes.data, bytes.size - 1});
+        }
+    } else if (begins_with(bytes, "END\r")) {
+        settle_command(self, CK_DONE, NULL);
+    } else if (!begins_with(bytes, "OK\r")) {
+        bool busy = begins_with(bytes, "BUSY") || begins_with(bytes, "ERROR locked");
+        settle_command(self, busy ? CK_EXISTS : CK_REFUSED, CK_CAUSE_NO_DUMP);
+        break_off(self, CK_LOST, CK_CAUSE_NO_DUMP);
+    }
+}
+
 static void take_line(ck_conversation *self, caskit_bytes bytes) {
     ck_line line = caskit__reply_line(bytes);
     /* A server that turns the connection away says so first. */
@@ -211,6 +231,8 @@ static void take_line(ck_conversation *self, caskit_bytes bytes) {
     } else if (conversation_awaited(self) == 0 ||
                conversation_next(self)->starts_at >= self->committed) {
         break_at(self, "spoke without being asked", line.text);
+    } else if (conversation_next(self)->verb == CK_DUMP) {
+        take_dump_line(self, bytes);
     } else {
         take_reply_line(self, &line);
     }

@@ -31,7 +31,10 @@ static char *put_number(char *out, uint64_t number) {
 static ck_request *put_reads(ck_buffer *out, ck_request *read) {
     size_t line_size = strlen("gets\r\n");
     caskit__buffer_append(out, "gets", strlen("gets"));
-    for (; read && read->command.verb == CK_GETS; read = read->next_on_link) {
+    /* A proxy fails a whole line for one key, so the cluster's record gets a line of its own. */
+    bool direct = read->direct;
+    for (; read && read->command.verb == CK_GETS && read->direct == direct;
+         read = read->next_on_link) {
         const ck_key *key = read->command.key;
         line_size += 1U + key->size;
         if (line_size > CK_MAX_LINE_SIZE) {
@@ -55,6 +58,9 @@ static char *put_head(char *out, const ck_request *request) {
     switch (command->verb) {
     case CK_STATS:
         return stpcpy(out, command->value.size > 0 ? "stats " : "stats");
+    case CK_DUMP:
+        /* "all" walks the LRU lists, and misses keys that move in them meanwhile. */
+        return stpcpy(out, "lru_crawler metadump hash");
     case CK_LOGIN:
         /* A server that needs no login takes this for a value, which therefore expires at once. */
         return put_number(stpcpy(out, "set ck:login 0 -1"), command->value.size);

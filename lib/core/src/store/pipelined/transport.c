@@ -39,17 +39,16 @@ static caskit_status keep_login(ck_buffer *login, const char *user, const char *
     return CASKIT_OK;
 }
 
-caskit_status caskit__pipelined_new(ck_pipelined **pipelined, const ck_server_list *servers,
+caskit_status caskit__pipelined_new(ck_pipelined **pipelined, bool uses_tls,
                                     const ck_system *system, const caskit_client_options *options,
                                     caskit_error *error) {
     ck_pipelined *self = *pipelined = calloc(1, sizeof *self);
     if (!self) {
         return CK_NO_MEMORY(error);
     }
-    self->servers = servers;
     self->system = system;
     CK_TRY(keep_login(&self->login, options->user, options->password, error));
-    return servers->uses_tls ? caskit__tls_context_new(&self->tls, options, error) : CASKIT_OK;
+    return uses_tls ? caskit__tls_context_new(&self->tls, options, error) : CASKIT_OK;
 }
 
 void caskit__pipelined_free(ck_pipelined *pipelined) {
@@ -60,8 +59,7 @@ void caskit__pipelined_free(ck_pipelined *pipelined) {
     }
 }
 
-bool caskit__pipelined_resolve(void *transport, size_t server, ck_endpoints *endpoints,
+bool caskit__pipelined_resolve(const ck_address *address, ck_endpoints *endpoints,
                                ck_fault *fault) {
-    const ck_server_list *servers = ((const ck_pipelined *)transport)->servers;
-    return caskit__endpoints_find(endpoints, &servers->addresses[server], true, fault);
+    return caskit__endpoints_find(endpoints, address, true, fault);
 }

@@ -1,0 +1,69 @@
+/* Reports a cluster, and how each server's record stands to it. */
+#include "cluster/change/changer.h"
+
+#include <caskit-private/checks.h>
+
+#include <inttypes.h>
+
+static void find_problem(ck_changer *self, const ck_holding *holding, caskit_error *problem) {
+    const ck_layout *newest = &self->census.newest->layout;
+    caskit_error cause = {0};
+    if (caskit__changer_check_holder(self, holding, newest->id, &cause) != CASKIT_OK ||
+        holding->result.status != CASKIT_OK) {
+        *problem = cause;
+    } else if (holding->record.view->layout.epoch < newest->epoch) {
+        caskit__describe(problem, CASKIT_MISMATCH,
+                         "%s: its record is still of epoch %" PRIu64 "; run the last change again",
+                         caskit_client_server_name(self->call.client, holding->server),
+                         holding->record.view->layout.epoch);
+    }
+}
+
+static void report(ck_changer *self, size_t index, caskit_cluster_server_fn on_server,
+                   void *context) {
+    unsigned roles = caskit__layout_roles(&self->census.newest->layout, index);
+    caskit_cluster_server server = CASKIT_STRUCT(
+        caskit_cluster_server, .name = caskit_client_server_name(self->call.client, index),
+        .index = index, .member = (roles & CK_MEMBER) != 0, .stays = (roles & CK_NEXT_MEMBER) != 0);
+    const ck_holding *holding = caskit__census_find(&self->census, index);
+    if (holding) {
+        find_problem(self, holding, &server.problem);
+    } else {
+        caskit__describe(&server.problem, CASKIT_UNAVAILABLE, "%s: it has been named as dead",
+                         server.name);
+    }
+    on_server(context, &server);
+}
+
+static void report_all(ck_changer *self, caskit_cluster_server_fn on_server, void *context) {
+    const ck_layout *newest = &self->census.newest->layout;
+    for (size_t i = 0; i < newest->count; i++) {
+        report(self, newest->listed[i].server, on_server, context);
+    }
+    for (size_t server = 0; server < self->call.client->servers.listed; server++) {
+        const ck_holding *holding = caskit__census_find(&self->census, server);
+        if (!caskit__layout_find(newest, server) && holding->result.status == CASKIT_OK &&
+            holding->record.view->layout.id != newest->id) {
+            report(self, server, on_server, context);
+        }
+    }
+}
+
+caskit_status caskit_cluster_show(caskit_client *client, caskit_cluster_info *info,
+                                  caskit_cluster_server_fn on_server, void *context,
+                                  caskit_error *error) {
+    CK_TRY(caskit__struct_check(info, error));
+    ck_changer *self;
+    CK_TRY(caskit__changer_new(&self, client, NULL, error));
+    caskit_status status = caskit__changer_survey(self);
+    if (status == CASKIT_OK) {
+        const ck_layout *newest = &self->census.newest->layout;
+        caskit_cluster_info ours = {
+            .id = newest->id, .epoch = newest->epoch, .phase = newest->phase};
+        caskit__struct_out(info, &ours, sizeof ours);
+    }
+    if (status == CASKIT_OK && on_server) {
+        report_all(self, on_server, context);
+    }
+    return caskit__changer_end(self, status, error);
+}

@@ -1,0 +1,20 @@
+/* How a client that is in the middle of a call finds its cluster, and mends a lost record. */
+#ifndef CASKIT_CLUSTER_FOLLOW_H
+#define CASKIT_CLUSTER_FOLLOW_H
+
+#include <caskit-private/call.h>
+
+/* None of these changes the call's error. */
+
+/* Asks a few servers of the client's list, in case the one that it uses first has just restarted
+ * or has left. It does so at most once a second, and takes little of the call's time. */
+void caskit__cluster_look_for(ck_call *call);
+
+/* Asks all servers for a newer record, unless some call has just done so. */
+void caskit__cluster_catch_up(ck_call *call);
+
+/* For a server with no record, or with another cluster's. It finds the newest, and puts that back
+ * if the server is listed there. Returns NULL, or why no later attempt will do better. */
+const char *caskit__cluster_mend(ck_call *call, size_t server);
+
+#endif

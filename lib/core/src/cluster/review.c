@@ -1,0 +1,259 @@
+/* What follows a round whose answers do not plainly count: see guard.h. */
+#include "client/dispatch.h"
+#include "cluster/follow.h"
+#include "cluster/format.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+enum {
+    /* An answer that came at the very end of the time still gets its check. */
+    GRACE_US = 25000,
+    MAX_QUICK_RETRIES = 4,
+    FIRST_PAUSE_US = 2000,
+    LONGEST_PAUSE_US = 25000,
+};
+
+#define CAUSE_UNCONFIRMED "its answer could not be checked against its record of the cluster"
+
+/* Whether the client may take a server with no record for a plain one. */
+static bool is_plain(const caskit_client *client) {
+    return client_view(client)->layout.id == 0 && !client->options.cluster;
+}
+
+typedef enum finding {
+    NO_REPLY,
+    USABLE,
+    NEEDS_MENDING,
+} finding;
+
+static finding interpret(ck_call *call, ck_delivery *delivery, const ck_record_read *read,
+                         ck_reading *reading) {
+    caskit_client *client = call->client;
+    const ck_request *request = &read->request;
+    caskit_bytes value = caskit__buffer_bytes(&read->value);
+    if (!read->is_sent || (request->reply != CK_DONE && request->reply != CK_MISSING)) {
+        return NO_REPLY;
+    }
+    ck_known_record record = {client->views.plain, delivery->server, 0};
+    if (request->reply == CK_MISSING) {
+        /* On a new link, the server may have restarted since the cluster was made. */
+        if (is_plain(client) && !delivery->guard.before.view) {
+            caskit__cluster_look_for(call);
+        }
+        if (!is_plain(client)) {
+            return NEEDS_MENDING;
+        }
+    } else if (caskit__is_placeholder(request->flags, value)) {
+        return NEEDS_MENDING;
+    } else {
+        caskit_status status = read->value.failed
+                                   ? CASKIT_NO_MEMORY
+                                   : caskit__view_decode(client, value, &record, NULL);
+        if (status != CASKIT_OK) {
+            delivery->guard.obstacle =
+                status == CASKIT_CORRUPT_VALUE ? CK_CAUSE_BAD_RECORD
+                : status == CASKIT_NO_MEMORY
+                    ? CK_CAUSE_NO_MEMORY
+                    : "this client has followed too many changes; make a new one";
+            return NO_REPLY;
+        }
+        caskit__view_offer(client, record.view);
+    }
+    if (record.view->layout.id != client_view(client)->layout.id) {
+        return NEEDS_MENDING;
+    }
+    *reading = (ck_reading){record.view, record.self, delivery->guard.sent};
+    return USABLE;
+}
+
+/* A later shipment on this link comes after the reading, whichever call made it. */
+static void keep_on_link(const ck_call *call, const ck_delivery *delivery,
+                         const ck_reading *reading) {
+    ck_link_set *links = call->session->links;
+    pthread_mutex_lock(&links->mutex);
+    ck_link *link = links->current[delivery->server];
+    if (link && link->id == delivery->guard.link_id &&
+        (!link->reading.view || link->reading.sent.monotonic_us <= reading->sent.monotonic_us)) {
+        link->reading = *reading;
+    }
+    pthread_mutex_unlock(&links->mutex);
+}
+
+/* Any link will do, since the answers have come by now. */
+static finding read_again(ck_call *call, ck_delivery *delivery) {
+    ck_guard *guard = &delivery->guard;
+    ck_record_read *read = &guard->trail;
+    read->is_sent = true;
+    read->request =
+        (ck_request){.command = {.verb = CK_GETS, .key = &call->client->views.record_key},
+                     .into = &read->value,
+                     .direct = true,
+                     .server = (uint32_t)delivery->server};
+    int64_t now_us = caskit__monotonic_us(call->client);
+    caskit__dispatch_quietly(call, &read->request, CK_MAX(call->deadline_us, now_us + GRACE_US));
+    return interpret(call, delivery, read, &guard->after);
+}
+
+/* Returns whether it has learnt something that is worth another round at once. */
+static bool find_readings(ck_call *call, ck_delivery *delivery) {
+    ck_guard *guard = &delivery->guard;
+    const ck_view *known = guard->before.view;
+    guard->after.view = NULL;
+    finding lead = interpret(call, delivery, &guard->lead, &guard->before);
+    finding trail = interpret(call, delivery, &guard->trail, &guard->after);
+    if (lead == USABLE || trail == USABLE) {
+        keep_on_link(call, delivery, trail == USABLE ? &guard->after : &guard->before);
+    }
+    if (caskit__reading_is_fresh(&guard->before, guard->ended)) {
+        guard->after = guard->before;
+    }
+    bool needs_after =
+        guard->any_answer && guard->before.view && !guard->trusted && !guard->obstacle;
+    if (trail == NO_REPLY && lead != NEEDS_MENDING && needs_after && !guard->after.view) {
+        trail = read_again(call, delivery);
+    }
+    bool mends = trail == NEEDS_MENDING || (lead == NEEDS_MENDING && trail != USABLE);
+    if (mends) {
+        guard->obstacle = caskit__cluster_mend(call, delivery->server);
+        if (needs_after && !guard->after.view && !guard->obstacle) {
+            read_again(call, delivery);
+        }
+    }
+    return mends || guard->parked || guard->before.view != known;
+}
+
+static ck_answer_worth worth_of(const ck_guard *guard, const ck_key *key) {
+    const ck_reading *before = &guard->before;
+    const ck_reading *after = &guard->after;
+    if (guard->trusted) {
+        return CK_COUNTS;
+    }
+    if (!before->view || !after->view) {
+        return CK_DOUBTFUL;
+    }
+    return caskit__judge_answer(caskit__view_standing(before->view, before->self, key),
+                                caskit__view_standing(after->view, after->self, key));
+}
+
+static void judge(ck_request *request, const ck_guard *guard, bool rerouted) {
+    bool is_read = ck_is_read(request->command.verb);
+    bool may_repeat = request->reply == CK_UNSENT || (request->reply == CK_LOST && is_read);
+    if (may_repeat && (rerouted || guard->met_proxy)) {
+        request->reply = CK_HELD;
+    }
+    if (request->reply < CK_DONE || request->reply > CK_SENT) {
+        return;
+    }
+    ck_answer_worth worth = worth_of(guard, request->command.key);
+    if (worth != CK_COUNTS) {
+        bool has_changed = !is_read && (request->reply == CK_DONE || request->reply == CK_SENT);
+        request->reply = has_changed && worth == CK_DOUBTFUL ? CK_LOST : CK_HELD;
+        request->cause =
+            guard->after.view ? "the key began to move to another server" : CAUSE_UNCONFIRMED;
+    }
+}
+
+/* A changer that was held up has left it there. It would stand in the way of an `add`. */
+static void remove_placeholder(ck_call *call, ck_request *read) {
+    ck_request removal = {.command = {.verb = CK_CAS,
+                                      .key = read->command.key,
+                                      .value = {"", 0},
+                                      .ttl_ms = CK_EXPIRED_TTL_S * UINT32_C(1000),
+                                      .plain_ttl = true,
+                                      .token = {read->number, read->link_id}},
+                          .direct = true,
+                          .server = read->server};
+    caskit__dispatch_quietly(call, &removal, call->deadline_us);
+    read->reply = CK_MISSING;
+    caskit__buffer_clear(read->into);
+}
+
+/* A server that does not answer may have left the cluster. */
+static void ask_the_others(ck_call *call) {
+    (is_plain(call->client) ? caskit__cluster_look_for : caskit__cluster_catch_up)(call);
+}
+
+static void judge_all(ck_call *call, const ck_review *review, ck_request *batch) {
+    const ck_view *view = client_view(call->client);
+    for (ck_request *request = batch; request; request = request->next) {
+        if (!request->unjudged) {
+            continue;
+        }
+        request->unjudged = false;
+        const ck_key *key = request->command.key;
+        bool rerouted =
+            view != review->routed_by && (caskit__view_owner(view, key) != request->server ||
+                                          caskit__view_next_owner(view, key) != request->server);
+        judge(request, &call->session->deliveries[request->server]->guard, rerouted);
+        if (request->reply == CK_DONE && request->into &&
+            caskit__is_placeholder(request->flags, caskit__buffer_bytes(request->into))) {
+            remove_placeholder(call, request);
+        }
+    }
+}
+
+static const char *obstacle_at(const ck_review *review, size_t server) {
+    const ck_delivery *delivery = review->deliveries;
+    while (delivery && delivery->server != server) {
+        delivery = delivery->guard.next;
+    }
+    return delivery ? delivery->guard.obstacle : NULL;
+}
+
+/* Those that meet an obstacle, or `all` for lack of time. Returns whether any is still held. */
+static bool fail_held(const ck_call *call, const ck_review *review, ck_request *batch, bool all) {
+    bool same_route = client_view(call->client) == review->routed_by;
+    bool any = false;
+    for (ck_request *request = batch; request; request = request->next) {
+        if (request->reply == CK_HELD) {
+            const char *obstacle = same_route ? obstacle_at(review, request->server) : NULL;
+            request->cause = obstacle ? obstacle : request->cause;
+            request->reply = obstacle || all ? CK_UNSENT : CK_HELD;
+            any |= request->reply == CK_HELD;
+        }
+    }
+    return any;
+}
+
+/* A wait for a move may take all of the call's time, since no later step could do without the key.
+ */
+static bool pause_for_held(ck_call *call, ck_detour *detour) {
+    bool to_deadline = detour->until_us == call->deadline_us;
+    caskit__call_take_back(call);
+    int64_t spare_us = caskit__call_left_us(call) - client_reserve_us(call->client) / 2;
+    if (spare_us <= 0) {
+        return false;
+    }
+    int64_t pause_us =
+        caskit__backoff_us(call->client, detour->pauses++, FIRST_PAUSE_US, LONGEST_PAUSE_US);
+    caskit__sleep_us(call->client, CK_MIN(pause_us, spare_us));
+    caskit__cluster_catch_up(call);
+    detour->until_us = call->deadline_us - (to_deadline ? 0 : caskit__call_left_us(call) / 2);
+    return true;
+}
+
+bool caskit__guard_review(ck_call *call, const ck_review *review, ck_request *batch,
+                          ck_detour *detour) {
+    bool has_learnt = false;
+    bool any_failed = false;
+    for (ck_delivery *each = review->deliveries; each; each = each->guard.next) {
+        has_learnt |= find_readings(call, each) || each->guard.met_proxy;
+        any_failed |= each->guard.failed;
+    }
+    if (any_failed && caskit__call_has_time(call)) {
+        ask_the_others(call);
+    }
+    judge_all(call, review, batch);
+    if (!fail_held(call, review, batch, false)) {
+        return false;
+    }
+    has_learnt |= client_view(call->client) != review->routed_by;
+    bool goes_on =
+        (has_learnt && detour->quick_retries++ < MAX_QUICK_RETRIES) || pause_for_held(call, detour);
+    fail_held(call, review, batch, !goes_on);
+    for (ck_request *request = batch; request; request = request->next) {
+        request->reply = request->reply == CK_HELD ? CK_PENDING : request->reply;
+    }
+    return goes_on;
+}
