@@ -29,6 +29,26 @@ check() {
     echo "$verdict: $name ($((SECONDS - began)) s)"
 }
 
+# Usage: side_by_side FUNCTION BACKGROUND_FUNCTION
+# Each makes some checks. The second gets only the processor time that the first leaves.
+side_by_side() {
+    local counts background more_passed=0 more_failed=1
+    counts=$(mktemp)
+    (
+        renice -n 19 -p "$BASHPID" >/dev/null
+        passed=0 failed=0
+        "$2"
+        echo "$passed $failed" >"$counts"
+    ) &
+    background=$!
+    "$1"
+    wait "$background"
+    [[ ! -s $counts ]] || read -r more_passed more_failed <"$counts"
+    rm "$counts"
+    passed=$((passed + more_passed))
+    failed=$((failed + more_failed))
+}
+
 report_checks() {
     echo "$passed passed, $failed failed"
     ((failed == 0))
