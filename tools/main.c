@@ -8,8 +8,8 @@
 #include <string.h>
 
 static const cli_command *const tables[] = {
-    cart_commands, limit_commands, bloom_commands,  counter_commands,
-    lock_commands, id_commands,    doctor_commands, manual_commands,
+    cart_commands, limit_commands,   bloom_commands,  counter_commands, lock_commands,
+    id_commands,   cluster_commands, doctor_commands, manual_commands,
 };
 
 const cli_command *command_at(size_t index) {

@@ -13,6 +13,7 @@ const cli_option common_options[] = {
      "auto, libmemcached or pipelined, which is faster on batches; auto takes it for TLS or a "
      "login",
      false},
+    {"--cluster", NULL, "fail if the servers have no record of a cluster", false},
     {"--namespace", "NS", "share no state with other namespaces", false},
     {"--timeout", "DURATION", "the deadline of each step (default: 1s)", false},
     {"--json", NULL, "print a JSON object a line", false},

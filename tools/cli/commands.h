@@ -8,6 +8,7 @@
 
 extern const cli_command bloom_commands[];
 extern const cli_command cart_commands[];
+extern const cli_command cluster_commands[];
 extern const cli_command counter_commands[];
 extern const cli_command doctor_commands[];
 extern const cli_command id_commands[];

@@ -27,6 +27,11 @@ static bool read_transport(cli_context *cli, uint64_t *transport) {
                     "the transport must be auto, libmemcached or pipelined, not '%s'", name);
 }
 
+static bool read_cluster(cli_context *cli, uint64_t *cluster) {
+    const char *text = cli_has(cli, "--cluster") ? "1" : setting(cli, NULL, "CASKIT_CLUSTER");
+    return cli_parse_uint(cli, "CASKIT_CLUSTER", text, 0, 1, cluster);
+}
+
 /* A login that cannot be right fails as one that the server refuses does. */
 static bool make_client(cli_context *cli) {
     static const char about_login[] = "authentication";
@@ -48,6 +53,6 @@ bool open_client(cli_context *cli) {
                                      .tls_server_name = setting(cli, NULL, "CASKIT_TLS_NAME"),
                                      .user = setting(cli, NULL, "CASKIT_USER"),
                                      .password = setting(cli, NULL, "CASKIT_PASSWORD"));
-    return read_transport(cli, &options->transport) &&
+    return read_transport(cli, &options->transport) && read_cluster(cli, &options->cluster) &&
            cli_option_duration(cli, "--timeout", false, &options->timeout_ms) && make_client(cli);
 }

@@ -16,8 +16,16 @@ enum {
 typedef struct server_check {
     cli_context *cli;
     const char *server;
+    bool has_tls;
+    bool is_in_cluster;
     bool fit;
 } server_check;
+
+typedef struct cluster_check {
+    cli_context *cli;
+    caskit_client *client;
+    caskit_cluster_info info;
+} cluster_check;
 
 typedef struct load_thread {
     pthread_t thread;
@@ -95,18 +103,27 @@ static void report_load(server_check *self, const load_thread *threads, size_t c
     print_finding(self, &finding);
 }
 
-static void check_load(server_check *self, bool has_tls) {
+/* A client of this server alone. The caller frees it. */
+static bool connect_alone(const server_check *self, caskit_client **client) {
     cli_context *cli = self->cli;
     caskit_client_options options = cli->client_options;
     char address[300];
-    snprintf(address, sizeof address, "%s%s", has_tls ? "tls://" : "", self->server);
+    snprintf(address, sizeof address, "%s%s", self->has_tls ? "tls://" : "", self->server);
     options.servers = address;
+    options.cluster = 0;
+    /* In the cluster's namespace, the client would find the other members and use them too. */
+    options.key_namespace = self->is_in_cluster ? "caskit-doctor" : options.key_namespace;
+    return cli_ok(cli, caskit_client_new(client, &options, &cli->error));
+}
+
+static void check_load(server_check *self) {
+    cli_context *cli = self->cli;
     caskit_client *client = NULL;
     caskit_values *values = NULL;
     unsigned char name[8];
     if (getentropy(name, sizeof name) != 0) {
         cli_fail(cli, CLI_FAILED, "the system gives no random bytes");
-    } else if (cli_ok(cli, caskit_client_new(&client, &options, &cli->error)) &&
+    } else if (connect_alone(self, &client) &&
                cli_ok(cli,
                       caskit_values_open(&values, client, "caskit-doctor", NULL, &cli->error))) {
         load_thread threads[LOAD_THREADS];
@@ -124,13 +141,89 @@ static void check_load(server_check *self, bool has_tls) {
     caskit_client_free(client);
 }
 
+static void examine(server_check *self, caskit_client *client, size_t index) {
+    cli_context *cli = self->cli;
+    if (cli_ok(cli, caskit_doctor_examine(client, index, print_finding, self, &cli->error)) &&
+        self->fit) {
+        check_load(self);
+    }
+}
+
+static const char *advice_on_record(caskit_status problem) {
+    switch (problem) {
+    case CASKIT_NOT_FOUND:
+        return "a client puts it back on first use, and so does `caskit cluster init`";
+    case CASKIT_CORRUPT_VALUE:
+        return "upgrade caskit, or restart that server";
+    case CASKIT_MISMATCH:
+        return "run the last change again; take a server of another cluster off the list";
+    default:
+        return "bring it back, or drop it with `caskit cluster change --dead`";
+    }
+}
+
+static void check_record(server_check *self, const caskit_cluster_info *info,
+                         const caskit_cluster_server *server) {
+    char detail[80];
+    snprintf(detail, sizeof detail, "cluster %016" PRIx64 ", epoch %" PRIu64 ", %s", info->id,
+             info->epoch, caskit_cluster_phase_name(info->phase));
+    caskit_finding finding = {.check = "cluster", .detail = detail, .advice = ""};
+    caskit_status problem = server->problem.status;
+    if (problem != CASKIT_OK) {
+        finding.level = problem == CASKIT_NOT_FOUND ? CASKIT_FINDING_NOTE : CASKIT_FINDING_UNFIT;
+        finding.detail = server->problem.message;
+        finding.advice = advice_on_record(problem);
+    } else if (info->phase == CASKIT_CLUSTER_CLEANING) {
+        finding.level = CASKIT_FINDING_NOTE;
+        finding.advice = "unless a change is running, run the last again to delete old copies";
+    } else if (info->phase != CASKIT_CLUSTER_STABLE) {
+        finding.level = CASKIT_FINDING_UNFIT;
+        finding.advice = "keys that move are out of service: unless the change is running, run it "
+                         "again or abort it";
+    }
+    print_finding(self, &finding);
+}
+
+static void check_cluster_server(void *context, const caskit_cluster_server *server) {
+    const cluster_check *all = context;
+    server_check self = {.cli = all->cli,
+                         .server = server->name,
+                         .has_tls = caskit_client_server_has_tls(all->client, server->index),
+                         .is_in_cluster = true,
+                         .fit = true};
+    caskit_client *alone = NULL;
+    if ((server->member || server->stays) && connect_alone(&self, &alone)) {
+        examine(&self, alone, 0);
+    }
+    caskit_client_free(alone);
+    check_record(&self, &all->info, server);
+    output_flush(all->cli);
+}
+
+/* Returns whether there is one. It has a client of its own, since a client that has found a server
+ * silent fails its next calls there at once, and could not say what is wrong with it. */
+static bool check_cluster(cli_context *cli) {
+    cluster_check all = {.cli = cli, .info = CASKIT_CLUSTER_INFO()};
+    caskit_error error = {0};
+    caskit_status status = caskit_client_new(&all.client, &cli->client_options, &error);
+    if (status == CASKIT_OK) {
+        status = caskit_cluster_show(all.client, &all.info, check_cluster_server, &all, &error);
+    }
+    if (status != CASKIT_OK && cli->client_options.cluster) {
+        cli_fail(cli, CLI_FAILED, "%s", error.message);
+    }
+    caskit_client_free(all.client);
+    return status == CASKIT_OK;
+}
+
 static void doctor(cli_context *cli) {
-    for (size_t i = 0; i < caskit_client_server_count(cli->client); i++) {
-        server_check self = {cli, caskit_client_server_name(cli->client, i), true};
-        if (cli_ok(cli, caskit_doctor_examine(cli->client, i, print_finding, &self, &cli->error)) &&
-            self.fit) {
-            check_load(&self, caskit_client_server_has_tls(cli->client, i));
-        }
+    size_t count = check_cluster(cli) ? 0 : caskit_client_server_count(cli->client);
+    for (size_t i = 0; i < count; i++) {
+        server_check self = {.cli = cli,
+                             .server = caskit_client_server_name(cli->client, i),
+                             .has_tls = caskit_client_server_has_tls(cli->client, i),
+                             .fit = true};
+        examine(&self, cli->client, i);
         output_flush(cli);
     }
 }
@@ -143,7 +236,8 @@ const cli_command doctor_commands[] = {
         .details = "Tries what caskit relies on, with scratch keys that expire and a load of at "
                    "most 800 updates, and reads each server's settings. It never flushes. Prints "
                    "the server, the check, its level (ok, note or unfit), what was found and what "
-                   "to change. Exits 3 if a server is unfit.",
+                   "to change. For a cluster it examines every member, and checks their records. "
+                   "Exits 3 if a server is unfit.",
         .example = "caskit doctor --servers cache1,cache2",
         .run = doctor,
     },

@@ -28,6 +28,7 @@ static const char closing[] =
     ".SH ENVIRONMENT\n"
     ".TP\nCASKIT_SERVERS\nThe servers, unless \\-\\-servers is given.\n"
     ".TP\nCASKIT_TRANSPORT\nThe transport, unless \\-\\-transport is given.\n"
+    ".TP\nCASKIT_CLUSTER\n1 is the same as \\-\\-cluster.\n"
     ".TP\nCASKIT_TLS_CA\nA PEM file of the CAs to trust, in place of the system's.\n"
     ".TP\nCASKIT_TLS_CERT, CASKIT_TLS_KEY\nPEM files of a client certificate and its key.\n"
     ".TP\nCASKIT_TLS_NAME\nWhat the servers' certificates name, if not their hosts.\n"
@@ -41,7 +42,7 @@ static const char closing[] =
     ".TP\n4\nState was lost, or a filter is missing or could not take "
     "every item. What could be answered is printed.\n"
     ".TP\n5\nThe outcome is unknown or could not be written, or "
-    "counter feed stopped part of the way.\n"
+    "counter feed or cluster change stopped part of the way.\n"
     ".SH SEE ALSO\n"
     ".BR memcached (1)\n";
 

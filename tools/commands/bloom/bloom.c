@@ -13,16 +13,16 @@
 
 bool bloom_ok(cli_context *cli, caskit_status status) {
     if (status != CASKIT_OK) {
-        bloom_progress_clear();
+        progress_clear();
     }
     return cli_ok(cli, status == CASKIT_NOT_FOUND ? CASKIT_STATE_LOST : status);
 }
 
 static void show_pages(void *context, uint64_t done, uint64_t pages) {
     (void)context;
-    bloom_progress("%" PRIu64 " of %" PRIu64 " pages", done, pages);
+    progress_show("%" PRIu64 " of %" PRIu64 " pages", done, pages);
     if (done == pages) {
-        bloom_progress_clear();
+        progress_clear();
     }
 }
 
@@ -31,7 +31,7 @@ static caskit_bloom_options bloom_options(void) {
 }
 
 void bloom_warn_over_full(void) {
-    bloom_progress_clear();
+    progress_clear();
     cli_warn("the filter is over-full, so false positives exceed its error rate; rebuild it with "
              "a larger --capacity");
 }

@@ -3,6 +3,7 @@
 #define TOOLS_BLOOM_H
 
 #include "cli/cli.h"
+#include "cli/progress.h"
 
 #include <caskit/bloom.h>
 
@@ -25,10 +26,6 @@ void bloom_warn_of_report(cli_context *cli, const caskit_bloom_report *report);
 
 /* A line for each fact, or in JSON one object for all. Begins the field of its value. */
 const char *bloom_next_fact(cli_context *cli, const char *name);
-
-/* Shows a line on standard error if that is a terminal and the work has lasted a moment. */
-void bloom_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void bloom_progress_clear(void);
 
 void bloom_add(cli_context *cli);
 void bloom_check(cli_context *cli);

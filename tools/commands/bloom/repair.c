@@ -21,9 +21,9 @@ static bool give_items(cli_context *cli, caskit_bloom_repair *repair, item_reade
             return false;
         }
         items += batch->count;
-        bloom_progress("%" PRIu64 " items", items);
+        progress_show("%" PRIu64 " items", items);
     }
-    bloom_progress_clear();
+    progress_clear();
     return true;
 }
 

@@ -148,13 +148,13 @@ static bool pass_batch(item_stream *self, const item_batch *batch) {
         bloom_warn_over_full();
     }
     if (!streams_output_is_terminal()) {
-        bloom_progress("%" PRIu64 " %s", self->items, batch->roles ? "records" : "lines");
+        progress_show("%" PRIu64 " %s", self->items, batch->roles ? "records" : "lines");
     }
     return true;
 }
 
 static void stream_end(item_stream *self, bool reached_end) {
-    bloom_progress_clear();
+    progress_clear();
     if (!reached_end && self->items > 0) {
         /* Exit 2 or 3 would say that nothing was added, and that the output can be thrown away. */
         cli_fail(self->cli, self->adds ? CLI_STATE_LOST : CLI_USAGE,
@@ -191,7 +191,7 @@ static void pass_files(item_stream *self, char *const *paths) {
     for (const item_batch *batch; going && (batch = items_next(reader));) {
         going = pass_batch(self, batch);
     }
-    bloom_progress_clear();
+    progress_clear();
     stream_end(self, items_close(reader) && going);
 }
 

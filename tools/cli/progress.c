@@ -1,6 +1,8 @@
-#include "bloom.h"
+#include "cli/progress.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,7 +19,7 @@ static struct {
     bool shown;
 } progress;
 
-void bloom_progress(const char *format, ...) {
+void progress_show(const char *format, ...) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
@@ -38,7 +40,11 @@ void bloom_progress(const char *format, ...) {
     progress.due_ms = now_ms + REDRAW_MS;
 }
 
-void bloom_progress_clear(void) {
+void progress_hurry(void) {
+    progress.due_ms = 1;
+}
+
+void progress_clear(void) {
     if (progress.shown) {
         fputs(erase_line, stderr);
         fflush(stderr);
