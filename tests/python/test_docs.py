@@ -25,7 +25,6 @@ PAGES = {
 # The shell snippets of these pages that cannot run are yet to be marked.
 UNMARKED = {
     "README.md",
-    "docs/bloom.md",
     "docs/cli.md",
     "docs/cluster.md",
     "docs/dedup.md",
@@ -36,7 +35,6 @@ UNMARKED = {
     "docs/operations.md",
     "docs/performance.md",
     "docs/python.md",
-    "docs/ratelimit.md",
     "docs/testing.md",
     "docs/tls.md",
 }
