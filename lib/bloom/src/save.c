@@ -74,8 +74,8 @@ static caskit_status write_draft(ck_call *call, caskit_bloom *filter, bloom_file
     return CASKIT_OK;
 }
 
-/* Not every file system can. A crash then leaves the old file or the new one, each of them whole.
- */
+/* A failure is ignored, since some file systems cannot sync a directory. The rename is still
+ * atomic, so a crash leaves either the old file or the new one. */
 static void sync_directory(const char *path) {
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory >= 0) {

@@ -33,7 +33,9 @@ typedef struct heat_window {
 
 typedef struct route_entry {
     ck_hash name;
-    uint32_t credit; /* Use earns it and rivals spend it, so cold counters displace no hot one. */
+    /* Rises with each use, and falls when another counter wants this entry. Only an entry at 0 is
+     * given away, so rarely used counters do not push out a hot one. */
+    uint32_t credit;
     counter_route route;
     heat_window heat;
 } route_entry;

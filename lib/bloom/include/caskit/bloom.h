@@ -29,7 +29,7 @@
  *
  * Round trips. One for a check, for an add that changes nothing, and for an add to a page that this
  * client keeps writing; otherwise two. A batch takes as many for each chunk of 1,000 pages, 4 MiB
- * or 32,768 items; adds take fewer pages at first, and while they are slow or meet rivals. One call
+ * or 32,768 items; adds take fewer pages at first, and while they are slow or conflict. One call
  * a second also reads the header and its copies. None for a check of the local copy.
  */
 #ifndef CASKIT_BLOOM_H

@@ -23,7 +23,7 @@ typedef enum caskit_status {
     CASKIT_INVALID_ARGUMENT = 1,
     CASKIT_UNAVAILABLE = 2,     /* A server failed, and the change was certainly not applied. */
     CASKIT_OUTCOME_UNKNOWN = 3, /* The change was applied once or not at all. */
-    CASKIT_CONTENTION = 4,      /* Rivals won every attempt. Not applied. */
+    CASKIT_CONTENTION = 4,      /* Other writers won every attempt. Not applied. */
     CASKIT_NOT_FOUND = 5,
     CASKIT_STATE_LOST = 6,    /* memcached has forgotten something that the answer needs. */
     CASKIT_MISMATCH = 7,      /* The settings differ from the stored or the needed ones. */

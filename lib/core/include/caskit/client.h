@@ -94,7 +94,7 @@ typedef struct caskit_counts {
     /* Waits for replies, from one server or several; not for set-up, or for the cluster's record.
      */
     uint64_t round_trips;
-    uint64_t conflicts; /* Writes that lost to a rival. */
+    uint64_t conflicts; /* Writes that lost to another writer. */
     uint64_t retries;   /* Requests made again, after a conflict or a broken connection. */
     uint64_t errors;    /* Calls that failed; "not found" is not counted. */
 } caskit_counts;

@@ -3,7 +3,7 @@
  *
  * Promises. While memcached keeps its data, two holders never have valid leases at once, whatever
  * their wall clocks say. Only the holder can renew or release. A crashed holder blocks others for
- * its lease (1 s at least) plus 3 s at most; under the guard, that counts from when a rival begins
+ * its lease (1 s at least) plus 3 s at most; under the guard, that counts from when another begins
  * to wait. Each acquisition has a fencing token above all earlier ones, for as long as the lock has
  * a history. A pause of the server shortens no lease, within the limits in caskit/client.h.
  *

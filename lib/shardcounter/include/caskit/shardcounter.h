@@ -1,10 +1,10 @@
 /*
  * Signed 64-bit counters that take adds at any rate, and whose totals end up in a database.
  *
- * Promises. An add to a live counter is one `incr`, which no rival can make it repeat. If its
+ * Promises. An add to a live counter is one `incr`, and never conflicts with another. If its
  * reply is lost, the status is CASKIT_OUTCOME_UNKNOWN and it is not sent again. A counter starts
  * with one shard and gets more when it is hot. A merge neither loses nor doubles an add, with live
- * writers, rival mergers, or a crash at any step, and numbers its total with a rising (epoch, n).
+ * writers, other mergers, or a crash at any step, and numbers its total with a rising (epoch, n).
  *
  * Eviction and restart. A lost shard costs only its adds since the last merge. After that, or
  * after the loss of the base beside a surviving shard, every total comes with CASKIT_STATE_LOST
