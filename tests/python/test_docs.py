@@ -24,16 +24,10 @@ PAGES = {
 }
 # The shell snippets of these pages that cannot run are yet to be marked.
 UNMARKED = {
-    "README.md",
-    "docs/cli.md",
     "docs/cluster.md",
-    "docs/importing.md",
     "docs/nginx.md",
-    "docs/operations.md",
     "docs/performance.md",
     "docs/python.md",
-    "docs/testing.md",
-    "docs/tls.md",
 }
 SERVER_NAME = re.compile(r"127\.0\.0\.1:11211|\b(cache\d)(?::11211)?(?![\w.:])")
 
