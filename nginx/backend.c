@@ -19,7 +19,12 @@ ngx_http_caskit_backend_t *ngx_http_caskit_backend_for(ngx_conf_t *cf,
     ngx_http_caskit_backend_t *backend = *list;
     for (; backend; backend = backend->next) {
         if (ngx_http_caskit_same_settings(&backend->settings, settings) &&
-            (backend->hosts.resolver == resolver || backend->hosts.hosts.nelts == 0)) {
+            (backend->hosts.resolver == resolver || !backend->hosts.first)) {
+            /* A list of addresses needs no resolver, but the members that it leads to may. */
+            if (!backend->hosts.resolver) {
+                backend->hosts.resolver = resolver;
+                backend->hosts.resolver_timeout = core->resolver_timeout;
+            }
             return backend;
         }
     }
@@ -79,7 +84,8 @@ ngx_int_t ngx_http_caskit_backend_start(ngx_http_caskit_backend_t *backend, ngx_
     if (!backend->limiters) {
         return NGX_OK;
     }
-    if (ngx_http_caskit_loop_start(&backend->loop, backend->client, log) != NGX_OK) {
+    if (ngx_http_caskit_loop_start(&backend->loop, backend->client, &backend->hosts, log) !=
+        NGX_OK) {
         return NGX_ERROR;
     }
     ngx_http_caskit_hosts_follow(&backend->hosts, backend->loop.calls, log);

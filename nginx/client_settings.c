@@ -76,6 +76,15 @@ char *ngx_http_caskit_set_timeout(ngx_conf_t *cf, ngx_command_t *command, void *
     return NGX_CONF_OK;
 }
 
+char *ngx_http_caskit_set_cluster(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
+    ngx_http_caskit_setting_t *setting = claim(cf, command, conf);
+    if (!setting) {
+        return NGX_CONF_ERROR;
+    }
+    setting->is_on = NGX_CONF_UNSET;
+    return ngx_conf_set_flag_slot(cf, &(ngx_command_t){.name = command->name}, &setting->is_on);
+}
+
 char *ngx_http_caskit_set_tls(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
     ngx_http_caskit_parameter_t given[] = {[TLS_CA] = {.name = "ca"},
                                            [TLS_CERT] = {.name = "cert"},
@@ -163,7 +172,7 @@ static ngx_flag_t same_setting(const ngx_http_caskit_setting_t *a,
             return 0;
         }
     }
-    return a->duration_ms == b->duration_ms;
+    return a->duration_ms == b->duration_ms && a->is_on == b->is_on;
 }
 
 ngx_flag_t ngx_http_caskit_same_settings(const ngx_http_caskit_settings_t *a,
@@ -190,6 +199,7 @@ static caskit_status make_client(caskit_client **client, const ngx_http_caskit_s
         .tls_server_name = tls[TLS_NAME],
         .user = login[LOGIN_USER],
         .password = login[LOGIN_PASSWORD],
+        .cluster = settings->of[NGX_HTTP_CASKIT_CLUSTER].is_on != 0,
     };
     return caskit_client_new(client, &options, error);
 }

@@ -13,6 +13,7 @@ typedef enum {
     NGX_HTTP_CASKIT_TIMEOUT,
     NGX_HTTP_CASKIT_TLS,
     NGX_HTTP_CASKIT_LOGIN,
+    NGX_HTTP_CASKIT_CLUSTER,
     NGX_HTTP_CASKIT_SETTING_COUNT,
 } ngx_http_caskit_setting_e;
 
@@ -23,6 +24,7 @@ typedef struct {
     ngx_http_caskit_origin_t origin;
     const char *texts[NGX_HTTP_CASKIT_MAX_TEXTS];
     ngx_msec_t duration_ms;
+    ngx_flag_t is_on;
 } ngx_http_caskit_setting_t;
 
 typedef struct {
@@ -33,6 +35,7 @@ typedef struct {
 char *ngx_http_caskit_set_servers(ngx_conf_t *cf, ngx_command_t *command, void *conf);
 char *ngx_http_caskit_set_namespace(ngx_conf_t *cf, ngx_command_t *command, void *conf);
 char *ngx_http_caskit_set_timeout(ngx_conf_t *cf, ngx_command_t *command, void *conf);
+char *ngx_http_caskit_set_cluster(ngx_conf_t *cf, ngx_command_t *command, void *conf);
 char *ngx_http_caskit_set_tls(ngx_conf_t *cf, ngx_command_t *command, void *conf);
 char *ngx_http_caskit_set_login(ngx_conf_t *cf, ngx_command_t *command, void *conf);
 

@@ -17,6 +17,11 @@ static void watch_socket(void *context, int socket, uint32_t events) {
     }
 }
 
+static void look_up_member(void *context, size_t server) {
+    const ngx_http_caskit_loop_t *loop = context;
+    ngx_http_caskit_hosts_learn(loop->hosts, server);
+}
+
 static void serve_sockets(ngx_http_caskit_loop_t *loop) {
     struct epoll_event ready[CASKIT_MAX_SERVERS];
     int count = 0;
@@ -82,14 +87,15 @@ static ngx_int_t open_socket_set(ngx_http_caskit_loop_t *loop, ngx_log_t *log) {
 }
 
 ngx_int_t ngx_http_caskit_loop_start(ngx_http_caskit_loop_t *loop, caskit_client *client,
-                                     ngx_log_t *log) {
+                                     ngx_http_caskit_hosts_t *hosts, ngx_log_t *log) {
+    loop->hosts = hosts;
     if (open_socket_set(loop, log) != NGX_OK) {
         return NGX_ERROR;
     }
     /* nginx's debug log takes an event's data for a connection. */
     loop->progress = (ngx_event_t){.handler = make_progress, .data = loop->sockets, .log = log};
     caskit_loop_options options =
-        CASKIT_LOOP_OPTIONS(.on_socket = watch_socket, .context = loop,
+        CASKIT_LOOP_OPTIONS(.on_socket = watch_socket, .on_lookup = look_up_member, .context = loop,
                             .max_calls = CASKIT_LOOP_MAX_CALLS, .skip_lookups = 1);
     caskit_error error;
     if (caskit_loop_new(&loop->calls, client, &options, &error) != CASKIT_OK) {

@@ -2,6 +2,8 @@
 #ifndef NGX_HTTP_CASKIT_EVENT_LOOP_H
 #define NGX_HTTP_CASKIT_EVENT_LOOP_H
 
+#include "host_names.h"
+
 #include <ngx_config.h>
 #include <ngx_core.h>
 #include <ngx_event.h>
@@ -10,6 +12,7 @@
 
 typedef struct {
     caskit_loop *calls;
+    ngx_http_caskit_hosts_t *hosts;
     /* An epoll set of the library's sockets. nginx watches this one descriptor, so a worker that
      * has run out of connections can still reconnect to memcached. */
     ngx_connection_t *sockets;
@@ -23,7 +26,7 @@ typedef struct ngx_http_caskit_waiter_s {
 } ngx_http_caskit_waiter_t;
 
 ngx_int_t ngx_http_caskit_loop_start(ngx_http_caskit_loop_t *loop, caskit_client *client,
-                                     ngx_log_t *log);
+                                     ngx_http_caskit_hosts_t *hosts, ngx_log_t *log);
 void ngx_http_caskit_loop_stop(ngx_http_caskit_loop_t *loop);
 
 /* Call it after a start or a cancel. Progress comes at the end of the event loop's turn, so that

@@ -13,14 +13,14 @@ typedef struct {
     size_t count;
 } address_list;
 
-typedef struct {
+typedef struct ngx_http_caskit_host_s {
     /* nginx's debug log takes a timer's data for a connection, and reads its descriptor. */
     ngx_connection_t as_connection;
+    struct ngx_http_caskit_host_s *next;
     const ngx_http_caskit_hosts_t *hosts;
     size_t server;
     ngx_str_t name;
     address_list configured;
-    caskit_loop *loop;
     ngx_event_t refresh;
     ngx_resolver_ctx_t *lookup; /* NULL unless one is under way. */
     ngx_flag_t failing;
@@ -62,26 +62,30 @@ static ngx_int_t look_up_now(ngx_conf_t *cf, named_host *host,
     return NGX_OK;
 }
 
+/* NULL without memory. */
+static named_host *add_host(ngx_http_caskit_hosts_t *hosts, size_t server, ngx_str_t name) {
+    named_host *host = ngx_palloc(hosts->pool, sizeof *host);
+    /* A copy, since the resolver turns a name to lower case in place. */
+    name.data = ngx_pstrdup(hosts->pool, &name);
+    if (!host || !name.data) {
+        return NULL;
+    }
+    *host = (named_host){.next = hosts->first, .hosts = hosts, .server = server, .name = name};
+    return hosts->first = host;
+}
+
 ngx_int_t ngx_http_caskit_hosts_find(ngx_conf_t *cf, ngx_http_caskit_hosts_t *hosts,
                                      const caskit_client *client,
                                      const ngx_http_caskit_origin_t *origin) {
-    size_t count = caskit_client_server_count(client);
-    if (ngx_array_init(&hosts->hosts, cf->pool, count, sizeof(named_host)) != NGX_OK) {
-        return NGX_ERROR;
-    }
-    for (size_t server = 0; server < count; server++) {
+    hosts->client = client;
+    hosts->pool = cf->pool;
+    for (size_t server = 0; server < caskit_client_server_count(client); server++) {
         ngx_str_t name = host_name_of(caskit_client_server_name(client, server));
         if (name.len == 0) {
             continue;
         }
-        named_host *host = ngx_array_push(&hosts->hosts);
-        if (!host) {
-            return NGX_ERROR;
-        }
-        /* A copy, since the resolver turns a name to lower case in place. */
-        *host = (named_host){
-            .hosts = hosts, .server = server, .name = {name.len, ngx_pstrdup(cf->pool, &name)}};
-        if (!host->name.data || look_up_now(cf, host, origin) != NGX_OK) {
+        named_host *host = add_host(hosts, server, name);
+        if (!host || look_up_now(cf, host, origin) != NGX_OK) {
             return NGX_ERROR;
         }
     }
@@ -90,8 +94,8 @@ ngx_int_t ngx_http_caskit_hosts_find(ngx_conf_t *cf, ngx_http_caskit_hosts_t *ho
 
 static void use_addresses(const named_host *host, const address_list *list) {
     caskit_error error;
-    if (list->count > 0 &&
-        caskit_loop_set_addresses(host->loop, host->server, list->text, &error) != CASKIT_OK) {
+    if (list->count > 0 && caskit_loop_set_addresses(host->hosts->loop, host->server, list->text,
+                                                     &error) != CASKIT_OK) {
         ngx_log_error(NGX_LOG_ERR, host->refresh.log, 0, "caskit: %s", error.message);
     }
 }
@@ -144,23 +148,51 @@ static void look_up(ngx_event_t *refresh) {
     }
 }
 
+static void follow(named_host *host) {
+    host->refresh =
+        (ngx_event_t){.handler = look_up, .data = host, .log = host->hosts->log, .cancelable = 1};
+    use_addresses(host, &host->configured);
+    if (host->hosts->resolver) {
+        look_up(&host->refresh);
+    } else if (host->configured.count == 0) {
+        ngx_log_error(NGX_LOG_ERR, host->refresh.log, 0,
+                      "caskit: the cluster's member %s cannot be looked up; add a \"resolver\" "
+                      "directive, or add the member to \"caskit_servers\", and reload",
+                      caskit_client_server_name(host->hosts->client, host->server));
+    }
+}
+
 void ngx_http_caskit_hosts_follow(ngx_http_caskit_hosts_t *hosts, caskit_loop *loop,
                                   ngx_log_t *log) {
-    named_host *host = hosts->hosts.elts;
-    for (ngx_uint_t i = 0; i < hosts->hosts.nelts; i++, host++) {
-        host->loop = loop;
-        host->refresh =
-            (ngx_event_t){.handler = look_up, .data = host, .log = log, .cancelable = 1};
-        use_addresses(host, &host->configured);
-        if (hosts->resolver) {
-            look_up(&host->refresh);
+    hosts->loop = loop;
+    hosts->log = log;
+    for (named_host *host = hosts->first; host; host = host->next) {
+        follow(host);
+    }
+}
+
+void ngx_http_caskit_hosts_learn(ngx_http_caskit_hosts_t *hosts, size_t server) {
+    ngx_str_t name = host_name_of(caskit_client_server_name(hosts->client, server));
+    address_list known = {0};
+    for (const named_host *other = hosts->first; other; other = other->next) {
+        if (other->server == server) {
+            return;
         }
+        /* The configuration may name the same host with another port. */
+        if (other->name.len == name.len &&
+            ngx_strncasecmp(other->name.data, name.data, name.len) == 0) {
+            known = other->configured;
+        }
+    }
+    named_host *host = name.len > 0 ? add_host(hosts, server, name) : NULL;
+    if (host) {
+        host->configured = known;
+        follow(host);
     }
 }
 
 void ngx_http_caskit_hosts_stop(ngx_http_caskit_hosts_t *hosts) {
-    named_host *host = hosts->hosts.elts;
-    for (ngx_uint_t i = 0; i < hosts->hosts.nelts; i++, host++) {
+    for (named_host *host = hosts->first; host; host = host->next) {
         if (host->lookup) {
             ngx_resolve_name_done(host->lookup);
         }

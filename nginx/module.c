@@ -45,6 +45,8 @@ static ngx_conf_num_bounds_t status_bounds = {ngx_conf_check_num_bounds, 400, 59
 static ngx_command_t directives[] = {
     DIRECTIVE("caskit_servers", NGX_CONF_1MORE, ngx_http_caskit_set_servers,
               settings.of[NGX_HTTP_CASKIT_SERVERS], NULL),
+    DIRECTIVE("caskit_cluster", NGX_CONF_FLAG, ngx_http_caskit_set_cluster,
+              settings.of[NGX_HTTP_CASKIT_CLUSTER], NULL),
     DIRECTIVE("caskit_namespace", NGX_CONF_TAKE1, ngx_http_caskit_set_namespace,
               settings.of[NGX_HTTP_CASKIT_NAMESPACE], NULL),
     DIRECTIVE("caskit_timeout", NGX_CONF_TAKE1, ngx_http_caskit_set_timeout,

@@ -1,34 +1,11 @@
 """TLS, the login, and host names."""
 
-import socket
-import struct
-import threading
-from socketserver import BaseRequestHandler, UDPServer
-
+from name_server import NameServer, start_name_server
 from nginx_case import NginxCase, get, make_certificate, statuses
 from private_servers import wait_until
 
 LIMITED = ("caskit_limit name=api key=$uri rules=1/1h; caskit_limit_on_failure closed; "
            "location / { empty_gif; }")
-
-
-class NameServer(UDPServer):
-    """Gives one IPv4 address for any name. With none, it stays silent."""
-    address = ""
-    questions = 0
-
-
-class NameAnswer(BaseRequestHandler):
-    server: NameServer
-
-    def handle(self) -> None:
-        query, channel = self.request
-        self.server.questions += 1
-        if self.server.address:
-            header = query[:2] + struct.pack("!5H", 0x8180, 1, 1, 0, 0)
-            record = struct.pack("!HHHIH", 0xC00C, 1, 1, 1, 4)  # The question's name, for 1 s.
-            channel.sendto(header + query[12:] + record + socket.inet_aton(self.server.address),
-                           self.client_address)
 
 
 class Security(NginxCase):
@@ -67,13 +44,9 @@ class Security(NginxCase):
 
 class HostNames(NginxCase):
     def start_name_server(self) -> tuple[NameServer, str]:
-        names = NameServer(("127.0.0.1", 0), NameAnswer)
-        threading.Thread(target=names.serve_forever, args=(0.01,)).start()
-        self.addCleanup(names.server_close)
-        self.addCleanup(names.shutdown)
         # For its leading dash, the C library refuses this name without asking a name server.
         self.servers = f"-cache.test:{self.memcached.port}"
-        return names, f"resolver 127.0.0.1:{names.server_address[1]} ipv6=off;"
+        return start_name_server(self)
 
     def test_a_name_is_resolved_with_the_configuration(self) -> None:
         self.servers = f"localhost:{self.memcached.port}"

@@ -25,6 +25,7 @@ FAULTS = [
     ("", "caskit_servers unix:/a /a;", "names /a twice"),
     ("", "caskit_servers no..such..host;", 'host "no..such..host" of "caskit_servers" not found'),
     (SERVERS, SERVERS, "is duplicate"),
+    (SERVERS, "caskit_cluster yes;", 'it must be "on" or "off"'),
     (SERVERS, "caskit_timeout 0;", "needs a time above zero"),
     (SERVERS, "caskit_timeout soon;", "needs a time above zero"),
     (SERVERS, "caskit_limit_status 200;", "between 400 and 599"),
