@@ -1,12 +1,23 @@
 #include "adapter.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_ADDRESSES = 6 /* What caskit_loop_set_addresses takes. */
+};
 
 typedef struct watched_socket {
     uv_poll_t poll;
     int socket;
     struct watched_socket *next;
 } watched_socket;
+
+typedef struct lookup {
+    uv_getaddrinfo_t request;
+    size_t server;
+} lookup;
 
 static void make_progress(uv_caskit *self, int socket, uint32_t events) {
     caskit_loop_progress(self->calls, socket, events);
@@ -70,10 +81,45 @@ static void watch_socket(void *context, int socket, uint32_t events) {
     }
 }
 
+static void on_looked_up(uv_getaddrinfo_t *request, int status, struct addrinfo *found) {
+    uv_caskit *self = request->data;
+    char addresses[MAX_ADDRESSES * (INET6_ADDRSTRLEN + 1)] = "";
+    const struct addrinfo *each = found;
+    for (size_t i = 0, size = 0; each && i < MAX_ADDRESSES; i++, each = each->ai_next) {
+        char address[INET6_ADDRSTRLEN] = "";
+        uv_ip_name(each->ai_addr, address, sizeof address);
+        size += (size_t)snprintf(addresses + size, sizeof addresses - size, "%s%s", i ? "," : "",
+                                 address);
+    }
+    if (status == 0 && self->calls) {
+        caskit_loop_set_addresses(self->calls, ((lookup *)request)->server, addresses, NULL);
+        uv_caskit_wake(self);
+    }
+    uv_freeaddrinfo(found);
+    free(request);
+}
+
+/* For a host that a cluster's record names. After a failure, the library asks again. */
+static void look_up(void *context, size_t server) {
+    uv_caskit *self = context;
+    const char *name = caskit_client_server_name(self->client, server);
+    char host[256];
+    snprintf(host, sizeof host, "%.*s", (int)strcspn(name, ":"), name);
+    lookup *asked = malloc(sizeof *asked);
+    if (asked) {
+        *asked = (lookup){.request.data = self, .server = server};
+        if (uv_getaddrinfo(self->timer.loop, &asked->request, on_looked_up, host, NULL,
+                           &(struct addrinfo){.ai_socktype = SOCK_STREAM}) != 0) {
+            free(asked);
+        }
+    }
+}
+
 caskit_status uv_caskit_open(uv_caskit *self, uv_loop_t *loop, caskit_client *client,
                              void (*on_done)(caskit_call *call), caskit_error *error) {
-    *self = (uv_caskit){.on_done = on_done};
-    caskit_loop_options options = CASKIT_LOOP_OPTIONS(.on_socket = watch_socket, .context = self);
+    *self = (uv_caskit){.client = client, .on_done = on_done};
+    caskit_loop_options options =
+        CASKIT_LOOP_OPTIONS(.on_socket = watch_socket, .on_lookup = look_up, .context = self);
     caskit_status status = caskit_loop_new(&self->calls, client, &options, error);
     if (status == CASKIT_OK) {
         uv_timer_init(loop, &self->timer);

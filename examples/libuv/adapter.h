@@ -7,6 +7,7 @@
 #include <uv.h>
 
 typedef struct uv_caskit {
+    caskit_client *client;
     caskit_loop *calls;
     void (*on_done)(caskit_call *call); /* It must finish the call, and may start others. */
     uv_timer_t timer;
@@ -19,7 +20,7 @@ caskit_status uv_caskit_open(uv_caskit *self, uv_loop_t *loop, caskit_client *cl
 /* Call it after you start or cancel calls. */
 void uv_caskit_wake(uv_caskit *self);
 
-/* Cancels the calls that are left. `self` must stay until libuv's loop has run once more. */
+/* Cancels the calls that are left. `self` must stay until uv_run has nothing left to do. */
 void uv_caskit_close(uv_caskit *self);
 
 #endif
