@@ -9,6 +9,15 @@ from ._bloom import Answer, BloomFilter, BloomInfo, RepairReport
 from ._cart import Carts
 from ._cart_types import Cart, CartChange, CartLine, CartOutcome, CartResult, CartSummary
 from ._client import Client, Counts
+from ._cluster import (
+    Cluster,
+    ClusterChange,
+    ClusterInfo,
+    ClusterLoad,
+    ClusterPhase,
+    ClusterProgress,
+    ClusterServer,
+)
 from ._counter import Counters, Flushed, Synced, Total
 from ._errors import (
     ContentionError,
@@ -49,6 +58,13 @@ __all__ = [
     "CartSummary",
     "Carts",
     "Client",
+    "Cluster",
+    "ClusterChange",
+    "ClusterInfo",
+    "ClusterLoad",
+    "ClusterPhase",
+    "ClusterProgress",
+    "ClusterServer",
     "ContentionError",
     "CorruptValueError",
     "Counters",

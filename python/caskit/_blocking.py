@@ -15,8 +15,9 @@ from ._errors import Outcome
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# Python runs signal handlers between two of these waits.
-_SLICE_MS = 50
+# Signal handlers and look-ups run between two waits, whose length doubles from one to the other.
+_FIRST_SLICE_MS = 4
+_LONGEST_SLICE_MS = 50
 
 
 class BlockingChannel(Channel):
@@ -47,14 +48,21 @@ class BlockingChannel(Channel):
         if timeout_s is not None:
             call.wait(round(timeout_s * 1000))
             return
-        while not call.wait(_SLICE_MS):
-            pass
+        slice_ms = _FIRST_SLICE_MS
+        while not call.wait(slice_ms):
+            for index in self._take_wanted_members():
+                self._look_up_one(index)
+            slice_ms = min(2 * slice_ms, _LONGEST_SLICE_MS)
 
     async def _look_up(self) -> None:
-        for index, name in self._host_names.items():
-            with suppress(OSError, UnicodeError):
-                self._set_addresses(index, socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
+        for index in self._host_names:
+            self._look_up_one(index)
         self._looked_up()
+
+    def _look_up_one(self, index: int) -> None:
+        name = self._host_names[index]
+        with suppress(OSError, UnicodeError):
+            self._set_addresses(index, socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
 
 
 def blocking(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

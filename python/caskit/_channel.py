@@ -4,7 +4,7 @@ import ipaddress
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from . import _native
@@ -58,9 +58,10 @@ class Channel(ABC):
 
     def __init__(self, pool: Pool, *, for_event_loop: bool) -> None:
         self._loop = _native.Loop(pool.client, for_event_loop)
-        self._host_names = pool.host_names
+        self._host_names = dict(pool.host_names)
         self._needs_lookup = bool(pool.host_names)
-        self._next_lookup_at = 0.0
+        # 0 until the names of the client's own list have been looked up.
+        self._next_lookup_at = 0.0 if pool.host_names else time.monotonic()
 
     @classmethod
     @abstractmethod
@@ -86,6 +87,14 @@ class Channel(ABC):
     @abstractmethod
     async def _look_up(self) -> None:
         """Gives the loop the addresses of the host names. A name that fails keeps what it had."""
+
+    def _take_wanted_members(self) -> Iterator[int]:
+        """The servers that a cluster's record has named, and whose addresses calls wait for."""
+        while wanted := self._loop.take_lookup():
+            index, server = wanted
+            if name := _host_name(server):
+                self._host_names[index] = name
+                yield index
 
     def _set_addresses(self, index: int, found: Iterable[tuple[Any, ...]]) -> None:
         addresses = list(dict.fromkeys(entry[4][0] for entry in found))

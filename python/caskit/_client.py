@@ -26,8 +26,8 @@ class Counts:
     errors: int
 
 
-def _server_list(servers: str | Iterable[str]) -> str:
-    entries = (servers,) if isinstance(servers, str) else batch(servers, "servers")
+def join_servers(servers: str | Iterable[str], name: str = "servers") -> str:
+    entries = (servers,) if isinstance(servers, str) else batch(servers, name)
     for entry in entries:
         if not isinstance(entry, str):
             raise TypeError(
@@ -51,7 +51,9 @@ class Client:
 
     Args:
         servers: "host[:port]", "[ipv6][:port]", "tls://host[:port]" or "[unix:]/socket/path", in
-            a list or separated by commas. All clients must spell each server alike, in any order.
+            a list or separated by commas. All clients must spell each server alike, in any order,
+            unless the servers are a Cluster. Then one member is enough.
+        cluster: Says that the servers are a Cluster, so that calls fail if its record is missing.
         namespace: Clients in different namespaces share no state.
         timeout: The deadline of one call, or of each 1,000 keys of a batch.
         max_attempts: The most writes of one key in one call. Default 1,000.
@@ -71,6 +73,7 @@ class Client:
         self,
         servers: str | Iterable[str] = "127.0.0.1:11211",
         *,
+        cluster: bool = False,
         namespace: str = "",
         timeout: Duration = 1,
         max_attempts: int | None = None,
@@ -83,7 +86,7 @@ class Client:
         password: str | None = None,
     ) -> None:
         self._timeout_ms = milliseconds(timeout, "timeout")
-        server_list = _server_list(servers)
+        server_list = join_servers(servers)
         options = {
             "servers": server_list,
             "key_namespace": namespace,
@@ -96,16 +99,21 @@ class Client:
             "tls_server_name": tls_server_name,
             "user": user,
             "password": password,
+            "cluster": cluster,
         }
         self._handle = run("client_new", options)
         _check_tls_is_on(server_list, options)
-        self._servers: tuple[str, ...] = tuple(run("client_servers", self._handle))
+        self._listed = self.servers
         self.close()
 
     @property
     def servers(self) -> tuple[str, ...]:
-        """Each server as "host:port" or the path of its socket."""
-        return self._servers
+        """Each server as "host:port" or the path of its socket.
+
+        Behind your list come any that a cluster's record has named so far, former members too.
+        Cluster.show() has the members of today.
+        """
+        return tuple(run("client_servers", self._handle))
 
     def counts(self) -> Counts:
         """The calls, round trips, conflicts, retries and errors so far."""
@@ -117,7 +125,7 @@ class Client:
 
     def close(self) -> None:
         """Lets go of the connections. Calls in flight finish, and a later call connects again."""
-        self._pool = Pool(self._handle, self._servers, self._timeout_ms / 1000)
+        self._pool = Pool(self._handle, self._listed, self._timeout_ms / 1000)
 
     def _pool_of_this_process(self) -> Pool:
         # A fork from C, as in uWSGI, runs no handler of os.register_at_fork.
@@ -137,4 +145,4 @@ class Client:
         self.close()
 
     def __repr__(self) -> str:
-        return f"caskit.Client({','.join(self._servers)!r})"
+        return f"caskit.Client({','.join(self._listed)!r})"

@@ -29,6 +29,7 @@ class EventLoopChannel(Channel):
         self._is_watched = False
         self._progress_is_due = False
         self._lookup: asyncio.Future[None] | None = None
+        self._member_lookups: dict[int, asyncio.Future[None]] = {}
 
     @classmethod
     async def call(
@@ -95,6 +96,8 @@ class EventLoopChannel(Channel):
             done = self._waiters.get(call)
             if done is not None and not done.done():
                 done.set_result(None)
+        for index in self._take_wanted_members():
+            self._start_member_lookup(index)
         if not self._is_watched:
             self._event_loop.add_reader(self._loop.fileno(), self._progress)
             self._is_watched = True
@@ -126,6 +129,11 @@ class EventLoopChannel(Channel):
         if not self._next_lookup_at:
             await asyncio.wait([self._lookup], timeout=self._timeout_s)
             self._looked_up()
+
+    def _start_member_lookup(self, index: int) -> None:
+        if index not in self._member_lookups:
+            lookup = self._member_lookups[index] = asyncio.ensure_future(self._look_up_one(index))
+            lookup.add_done_callback(lambda _: self._member_lookups.pop(index))
 
     async def _look_up_all(self) -> None:
         await asyncio.gather(*map(self._look_up_one, self._host_names))

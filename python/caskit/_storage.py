@@ -127,9 +127,12 @@ class StorageBase:
 
     async def _check(self) -> bool:
         """Whether the servers answer."""
-        count = _PROBES_FOR_EACH_SERVER * len(self.client.servers)
+        probes = 0
         try:
-            await self._fixed._update_many(map(str, range(count)), lambda _: KEEP)
+            # The first probes can teach the client of a cluster's other members.
+            while probes < (needed := _PROBES_FOR_EACH_SERVER * len(self.client.servers)):
+                await self._fixed._update_many(map(str, range(probes, needed)), lambda _: KEEP)
+                probes = needed
         except Error:
             return False
         return True

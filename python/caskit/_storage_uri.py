@@ -4,7 +4,10 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
+from ._convert import choice
+
 _QUERY_OPTIONS = (
+    "cluster",
     "namespace",
     "timeout",
     "tls_ca_file",
@@ -12,6 +15,7 @@ _QUERY_OPTIONS = (
     "tls_key_file",
     "tls_server_name",
 )
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def _read_login(login: str) -> dict[str, str]:
@@ -27,6 +31,8 @@ def _read_login(login: str) -> dict[str, str]:
 def _read_option(name: str, value: str) -> str | float:
     if name not in _QUERY_OPTIONS:
         raise ValueError(f"the URI's option {name!r} is not one of {', '.join(_QUERY_OPTIONS)}")
+    if name == "cluster":
+        return choice(value.lower(), _BOOLEANS, "the URI's option 'cluster'")
     try:
         return float(value) if name == "timeout" else value
     except ValueError:

@@ -19,6 +19,12 @@ from . import (
     CartResult,
     CartSummary,
     Client,
+    ClusterChange,
+    ClusterInfo,
+    ClusterLoad,
+    ClusterPhase,
+    ClusterProgress,
+    ClusterServer,
     ContentionError,
     CorruptValueError,
     Counts,
@@ -49,9 +55,10 @@ from . import (
     Value,
     Write,
 )
-from ._background import repeat_in_task
+from ._background import repeat_in_task, run_in_thread
 from ._bloom import BloomFilterBase
 from ._cart import CartsBase
+from ._cluster import ClusterBase
 from ._counter import CountersBase
 from ._event_loop import EventLoopChannel
 from ._idgen import IdGeneratorBase
@@ -75,6 +82,13 @@ __all__ = [
     "CartSummary",
     "Carts",
     "Client",
+    "Cluster",
+    "ClusterChange",
+    "ClusterInfo",
+    "ClusterLoad",
+    "ClusterPhase",
+    "ClusterProgress",
+    "ClusterServer",
     "ContentionError",
     "CorruptValueError",
     "Counters",
@@ -214,6 +228,20 @@ class Carts(CartsBase):
     reopen = CartsBase._reopen
     delete = CartsBase._delete
     merge = CartsBase._merge
+
+
+class Cluster(ClusterBase):
+    """caskit.Cluster with calls that are awaited.
+
+    Each runs in a thread of the event loop's executor, and `on_progress` runs on the event loop.
+    A cancelled call raises once its thread has stopped.
+    """
+
+    _run = staticmethod(run_in_thread)
+    init = ClusterBase._init
+    show = ClusterBase._show
+    change = ClusterBase._change
+    abort = ClusterBase._abort
 
 
 class Values(ValuesBase):

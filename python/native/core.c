@@ -17,7 +17,7 @@ static const converter as_values = HANDLE(free_values);
 static const converter as_client_options =
     STRUCT(caskit_client_options, F(servers), F(key_namespace), F(timeout_ms), F(max_attempts),
            F(cache_bytes), PATH(tls_ca_file), PATH(tls_cert_file), PATH(tls_key_file),
-           F(tls_server_name), F(user), F(password));
+           F(tls_server_name), F(user), F(password), F(cluster));
 #undef F
 
 #define F(name) FIELD(caskit_counts, name)

@@ -17,6 +17,14 @@ static void on_socket(void *context, int socket, uint32_t events) {
     }
 }
 
+/* It may run without the GIL. If there is no room, the library asks again. */
+static void on_lookup(void *context, size_t index) {
+    loop_object *self = context;
+    if (self->lookup_count < Py_ARRAY_LENGTH(self->lookups)) {
+        self->lookups[self->lookup_count++] = index;
+    }
+}
+
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     handle_object *client;
@@ -36,7 +44,8 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     self->epoll = for_event_loop ? epoll_create1(EPOLL_CLOEXEC) : -1;
     caskit_loop_options options =
         CASKIT_LOOP_OPTIONS(.on_socket = for_event_loop ? on_socket : NULL, .context = self,
-                            .max_calls = CASKIT_LOOP_MAX_CALLS, .skip_lookups = 1);
+                            .max_calls = CASKIT_LOOP_MAX_CALLS, .skip_lookups = 1,
+                            .on_lookup = on_lookup);
     if (for_event_loop && self->epoll < 0) {
         PyErr_SetFromErrno(PyExc_OSError);
     } else if (caskit_loop_new(&self->loop, client->pointer, &options, NULL) != CASKIT_OK) {
@@ -116,10 +125,22 @@ static PyObject *set_addresses(PyObject *object, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
+static PyObject *take_lookup(PyObject *object, PyObject *unused) {
+    (void)unused;
+    loop_object *self = (loop_object *)object;
+    if (self->lookup_count == 0) {
+        Py_RETURN_NONE;
+    }
+    size_t index = self->lookups[--self->lookup_count];
+    const char *name = caskit_client_server_name(self->client->pointer, index);
+    return Py_BuildValue("(nN)", (Py_ssize_t)index, PyUnicode_DecodeFSDefault(name));
+}
+
 static PyMethodDef methods[] = {
     {"fileno", descriptor, METH_NOARGS, NULL},
     {"progress", progress, METH_NOARGS, NULL},
     {"set_addresses", set_addresses, METH_VARARGS, NULL},
+    {"take_lookup", take_lookup, METH_NOARGS, NULL},
     {"timeout_ms", timeout_ms, METH_NOARGS, NULL},
     {0},
 };

@@ -1,8 +1,9 @@
 #include "native.h"
 
 static const operation *const operations[] = {
-    ratelimit_operations, idgen_operations, shardcounter_operations, bloom_operations,
-    core_operations,      lock_operations,  cart_operations,         counter_sync_operations,
+    ratelimit_operations, idgen_operations,        shardcounter_operations,
+    bloom_operations,     core_operations,         lock_operations,
+    cart_operations,      counter_sync_operations, cluster_operations,
 };
 
 static PyObject *perform(loop_object *loop, const char *name, PyObject *arguments) {

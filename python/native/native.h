@@ -52,6 +52,9 @@ typedef struct loop_object {
     int epoll;   /* Watches all the loop's sockets for an event loop; else -1. */
     pid_t owner; /* A forked child shares `epoll`, and must leave it alone. */
     bool busy;   /* The library is running, and must not be entered again. */
+    /* The servers whose addresses the library has asked for, and Python has not yet heard of. */
+    size_t lookups[CASKIT_MAX_SERVERS];
+    size_t lookup_count;
 } loop_object;
 
 /* One operation. It owns all that the library borrows, until the library has let go. */
@@ -79,9 +82,9 @@ typedef struct operation {
 extern PyTypeObject call_type, handle_type, loop_type;
 
 /* Each list ends with a NULL name. */
-extern const operation bloom_operations[], cart_operations[], core_operations[],
-    counter_sync_operations[], idgen_operations[], lock_operations[], ratelimit_operations[],
-    shardcounter_operations[];
+extern const operation bloom_operations[], cart_operations[], cluster_operations[],
+    core_operations[], counter_sync_operations[], idgen_operations[], lock_operations[],
+    ratelimit_operations[], shardcounter_operations[];
 
 #define OPERATION(function)                                                                        \
     { #function, function }

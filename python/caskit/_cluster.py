@@ -1,0 +1,184 @@
+"""Adding and removing servers while clients work."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import Enum
+from typing import Any, ClassVar
+
+from . import _native
+from ._background import Report, run_here
+from ._blocking import blocking
+from ._client import join_servers
+from ._convert import check_function, to_timedelta
+from ._errors import Outcome, exception_for, unwrap
+from ._structure import Structure
+
+
+class ClusterPhase(Enum):
+    """How far a change has come. In all but STABLE and CLEANING, calls on keys that move wait."""
+
+    CLEANING = 0
+    STABLE = 1
+    ANNOUNCED = 2
+    FROZEN = 3
+    COPIED = 4
+    ABORTING = 5
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterServer:
+    """One server of a cluster."""
+
+    name: str
+    member: bool
+    """It holds keys now."""
+    stays: bool
+    """It holds keys when any change has ended."""
+    problem: Exception | None
+    """Why it lacks the cluster's record, such as an UnavailableError."""
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterInfo:
+    """What the servers' records say. Each change raises `epoch`, also one that is aborted."""
+
+    id: int
+    epoch: int
+    phase: ClusterPhase
+    servers: tuple[ClusterServer, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterLoad:
+    """What a change does on one server, counted before it begins."""
+
+    name: str
+    keys: int
+    leaving_keys: int
+    leaving_bytes: int
+    arriving_keys: int
+    arriving_bytes: int
+    stray_keys: int
+    """Keys of this namespace that the server does not own. They are deleted."""
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterProgress:
+    """A step such as "copying", with its keys so far. `total` is an estimate, or 0 if unknown."""
+
+    step: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterChange:
+    """What this call moved, or in a dry run would move."""
+
+    epoch: int
+    moved_keys: int
+    moved_bytes: int
+    freeze: timedelta
+    """From this call's announcement to its switch. Calls on keys that moved waited that long."""
+    loads: tuple[ClusterLoad, ...]
+
+
+OnProgress = Callable[[ClusterProgress], object]
+
+
+def _server(fields: dict[str, Any]) -> ClusterServer:
+    status = fields["problem.status"]
+    problem = exception_for(status, fields["problem.message"]) if status else None
+    return ClusterServer(fields["name"], bool(fields["member"]), bool(fields["stays"]), problem)
+
+
+class ClusterBase(Structure):
+    _run: ClassVar[Callable[[Callable[[Report], Outcome], Report], Awaitable[Outcome]]]
+
+    async def _perform(
+        self, operation: str, *arguments: object, on_progress: OnProgress | None = None
+    ) -> tuple[Any, list[dict[str, Any]]]:
+        """Returns the result, and a row for each server."""
+        if on_progress is not None:
+            check_function(on_progress, "on_progress")
+        rows: list[dict[str, Any]] = []
+
+        def work(report: Report) -> Outcome:
+            return _native.run(operation, (self._client._handle, *arguments, report, rows))
+
+        # The library calls it even with no `on_progress`, which lets Python notice Ctrl-C.
+        def report(fields: dict[str, Any]) -> None:
+            if on_progress is not None:
+                on_progress(ClusterProgress(**fields))
+
+        return unwrap(await type(self)._run(work, report)), rows
+
+    async def _move(
+        self, operation: str, *arguments: object, on_progress: OnProgress | None
+    ) -> ClusterChange:
+        fields, rows = await self._perform(operation, *arguments, on_progress=on_progress)
+        freeze = to_timedelta(fields.pop("freeze_ms"))
+        loads = tuple(ClusterLoad(**row) for row in rows)
+        return ClusterChange(**fields, freeze=freeze, loads=loads)
+
+    async def _init(self) -> None:
+        """Makes the servers of the client's list a cluster, which takes about 2 s.
+
+        Keys stay where they are, so spell the list as the clients so far have. If the servers are
+        that cluster already, it only puts back lost records.
+        """
+        await self._perform("cluster_init")
+
+    async def _show(self) -> ClusterInfo:
+        """Reads the records, and writes nothing. Raises NotFoundError if there is no cluster."""
+        fields, rows = await self._perform("cluster_show")
+        servers = tuple(map(_server, rows))
+        return ClusterInfo(fields["id"], fields["epoch"], ClusterPhase(fields["phase"]), servers)
+
+    async def _change(
+        self,
+        servers: str | Iterable[str],
+        *,
+        dry_run: bool = False,
+        dead: str | Iterable[str] = (),
+        on_progress: OnProgress | None = None,
+    ) -> ClusterChange:
+        """Makes `servers` the members, and moves the keys. It takes 2 s at least.
+
+        If it is interrupted or fails after its checks, keys that move stay out of service until
+        you run it again or call abort().
+
+        Args:
+            servers: All the members from now on, written as for a Client.
+            dry_run: Makes the checks and counts what would move, and changes nothing.
+            dead: Members that you know to be stopped, and to be empty if they return. Their keys
+                are lost.
+            on_progress: Called as the work goes on. An exception from it stops the change.
+        """
+        options = {"dry_run": dry_run, "dead": join_servers(dead, "dead") or None}
+        members = join_servers(servers)
+        return await self._move("cluster_change", members, options, on_progress=on_progress)
+
+    async def _abort(
+        self, *, dead: str | Iterable[str] = (), on_progress: OnProgress | None = None
+    ) -> ClusterChange:
+        """Goes back to the members from before an unfinished change, if there is one.
+
+        Raises MismatchError if all keys have been copied, and the change can only be completed.
+        """
+        options = {"dead": join_servers(dead, "dead") or None}
+        return await self._move("cluster_abort", options, on_progress=on_progress)
+
+
+class Cluster(ClusterBase):
+    """The members of a client's namespace, which can change while clients work.
+
+    The calls are for an operator's script. They block for seconds, without the GIL.
+    """
+
+    _run = staticmethod(run_here)
+    init = blocking(ClusterBase._init)
+    show = blocking(ClusterBase._show)
+    change = blocking(ClusterBase._change)
+    abort = blocking(ClusterBase._abort)
