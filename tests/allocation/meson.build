@@ -1,5 +1,6 @@
 # One line for each test_NAME.c.
 sweeps = [
+  'cluster',
   'core',
 
   # bloom
@@ -36,7 +37,7 @@ foreach name : sweeps
     'test_allocation_' + name,
     'test_@0@.c'.format(name),
     link_with: sweep,
-    dependencies: [harness_dep, heap_dep, libm, internal_deps[name], memory_table_dep],
+    dependencies: [harness_dep, heap_dep, libm, internal_deps.get(name, internal_deps['core']), memory_table_dep],
   )
   test(name, program, suite: 'allocation', env: test_env, timeout: 300)
 endforeach

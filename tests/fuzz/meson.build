@@ -1,5 +1,6 @@
 # One line for each file of targets.
 targets = files(
+  'cluster.c',
   'core.c',
   'replies.c',
 

@@ -1,7 +1,6 @@
 /* The pipelined transport's conversation, under any bytes, splits and withdrawals. */
 #include "fuzz.h"
 
-#include "cluster/change/dump_line.h"
 #include "store/pipelined/conversation.h"
 
 #include <caskit-private/checks.h>
@@ -30,11 +29,8 @@ typedef struct run {
 } run;
 
 static void take_dump_line(ck_line_sink *sink, caskit_bytes line) {
-    ck_dumped_key dumped;
-    if (caskit__dump_line_parse(&dumped, line)) {
-        fuzz_check(strlen(dumped.key.text) == dumped.key.size &&
-                   !strpbrk(dumped.key.text, " \r\n"));
-    }
+    (void)sink;
+    fuzz_check(line.size >= strlen("key=") && !memchr(line.data, '\n', line.size));
 }
 
 static void submit(run *self, caller **place, caskit_bytes verbs) {

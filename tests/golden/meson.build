@@ -1,5 +1,6 @@
 # One line for each test_NAME.c.
 goldens = [
+  'cluster',
   'core',
 
   # bloom
@@ -28,7 +29,7 @@ foreach name : goldens
     'test_golden_' + name,
     'test_@0@.c'.format(name),
     link_with: golden,
-    dependencies: [harness_dep, libm, internal_deps[name], memory_table_dep],
+    dependencies: [harness_dep, libm, internal_deps.get(name, internal_deps['core']), memory_table_dep],
   )
   test(name, program, suite: 'golden', env: test_env, timeout: 300)
 endforeach

@@ -261,6 +261,20 @@ int network_connect_result(void *process, int fd) {
     return network.sockets[fd]->refused ? -ECONNREFUSED : 0;
 }
 
+/* The delay that the scenario has asked for. What comes before its text is sent on its own. */
+static int64_t take_delay_us(const sim_socket *socket, const void *bytes, size_t *size) {
+    sim_process *process = socket->process;
+    const char *text = process->delay.server == socket->server ? process->delay.text : NULL;
+    const char *found = text ? memmem(bytes, *size, text, strlen(text)) : NULL;
+    if (found != bytes) {
+        *size = found ? (size_t)(found - (const char *)bytes) : *size;
+        return 0;
+    }
+    process->delay.text = NULL;
+    fault_count(SIM_LATE_REQUEST);
+    return process->delay.duration_us;
+}
+
 ssize_t network_send(void *opaque, int fd, const void *bytes, size_t size) {
     sim_process *process = opaque;
     sim_socket *socket = network.sockets[fd];
@@ -271,6 +285,7 @@ ssize_t network_send(void *opaque, int fd, const void *bytes, size_t size) {
     if (socket->reset) {
         return -EPIPE;
     }
+    int64_t delay_us = take_delay_us(socket, bytes, &size);
     if (sim_one_in(network.split_odds)) {
         size = sim_random(1, size);
     }
@@ -279,7 +294,8 @@ ssize_t network_send(void *opaque, int fd, const void *bytes, size_t size) {
     }
     bool is_late = fault_strikes(SIM_LATE_REQUEST);
     caskit__buffer_append(&socket->requests.buffer, bytes, size);
-    transmit(socket, &socket->requests, size, is_late ? world_duration_us(16000000) : latency_us());
+    delay_us += is_late ? world_duration_us(16000000) : latency_us();
+    transmit(socket, &socket->requests, size, delay_us);
     if (is_late && sim_one_in(2)) {
         sim_trace("the connection breaks with the request on its way");
         mute(socket);

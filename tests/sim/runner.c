@@ -32,6 +32,10 @@ const sim_scenario *runner_scenario(size_t index) {
     return &scenarios[index];
 }
 
+uint64_t runner_share(const sim_scenario *scenario, uint64_t usual) {
+    return scenario->percent_of_seeds ? (usual * scenario->percent_of_seeds + 99) / 100 : usual;
+}
+
 /* Shared with the workers, so that the seed is known however one ends. */
 typedef struct progress {
     const sim_scenario *scenario;

@@ -1,4 +1,5 @@
 /* One contract, which the simulated store and real memcached must both meet. */
+#include "cluster/change/key_dump.h"
 #include "world.h"
 
 #include <faults/wire.h>
@@ -178,6 +179,52 @@ static void stats_give_the_memory_and_the_settings(void) {
     }
 }
 
+typedef struct listing {
+    size_t count;
+    ck_dumped_key last;
+} listing;
+
+static void note_key(void *context, const ck_dumped_key *dumped) {
+    listing *all = context;
+    all->count++;
+    all->last = *dumped;
+}
+
+/* Lists the first server, with `a` as the witness. */
+static listing list_keys(ck_key_dump *dump) {
+    listing all = {0};
+    *dump = (ck_key_dump){.witness = &a, .on_key = note_key, .context = &all};
+    ck_call call;
+    caskit__call_begin(&call, client);
+    assert_ok(caskit__call_end(&call, caskit__dump_keys(&call, dump), &fixture.error));
+    dump->context = NULL;
+    return all;
+}
+
+static void a_dump_gives_each_live_key_with_its_token_and_expiry(void) {
+    static const ck_key odd = WIRE_KEY("ck::%3a=+~#"), gone = WIRE_KEY("ck::gone");
+    /* A dump needs the pipelined transport, and all keys must be on the one server. */
+    client =
+        simulated
+            ? sim_client(&CASKIT_CLIENT_OPTIONS(.servers = "/sim/0"))
+            : test_client(&CASKIT_CLIENT_OPTIONS(.transport = CASKIT_TRANSPORT_PIPELINED), NULL);
+    assert_int_equal(add(&a, "witness", 0), CK_DONE);
+    assert_int_equal(add(&gone, "expired", 2592001), CK_DONE);
+    assert_int_equal(add(&odd, "value", 600), CK_DONE);
+    ck_key_dump dump;
+    listing found = list_keys(&dump);
+    assert_int_equal(found.count, 1);
+    assert_string_equal(found.last.key.text, odd.text);
+    assert_int_equal(found.last.token, expect(&odd, "value").token.cas);
+    assert_in_range(found.last.expires_s - dump.server_s, 590, 600);
+    assert_in_range(found.last.size, odd.size + 5 + 48, odd.size + 5 + 64);
+
+    assert_int_equal(swap(&odd, "lasting", expect(&odd, "value").token), CK_DONE);
+    found = list_keys(&dump);
+    assert_int_equal(found.last.token, expect(&odd, "lasting").token.cas);
+    assert_int_equal(found.last.expires_s, 0);
+}
+
 static void (*clause)(void);
 
 static void run_simulated(void) {
@@ -214,6 +261,7 @@ int main(void) {
         CLAUSE(a_restart_breaks_links_and_tokens_begin_again),
         CLAUSE(a_write_that_is_too_big_keeps_the_value),
         CLAUSE(stats_give_the_memory_and_the_settings),
+        CLAUSE(a_dump_gives_each_live_key_with_its_token_and_expiry),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -24,7 +24,8 @@ static void run_scenario(void **state) {
     if (seed != 0) {
         world_run(*state, seed, true);
     } else {
-        require(runner_run(*state, 1, number_from("SIM_SEEDS", DEFAULT_SEEDS), 2));
+        uint64_t count = number_from("SIM_SEEDS", runner_share(*state, DEFAULT_SEEDS));
+        require(runner_run(*state, 1, count, 2));
     }
 }
 

@@ -33,6 +33,11 @@ typedef struct sim_process {
     int64_t skew_us;
     int64_t booted_at_us;
     bool crashed;
+    struct {
+        size_t server;
+        const char *text; /* NULL for none. */
+        int64_t duration_us;
+    } delay;
 } sim_process;
 
 /* world.c: one seed, its chance and its processes. */

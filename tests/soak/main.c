@@ -58,7 +58,8 @@ static bool simulate(void) {
     bool all_held = true;
     for (size_t i = 0; i < runner_scenario_count(); i++) {
         int64_t began_us = monotonic_us();
-        bool held = runner_run(runner_scenario(i), first_seed.value, seeds.value, workers);
+        uint64_t count = runner_share(runner_scenario(i), seeds.value);
+        bool held = runner_run(runner_scenario(i), first_seed.value, count, workers);
         printf("  %-48s %6.1f s  %s\n", runner_scenario(i)->name,
                (double)(monotonic_us() - began_us) / 1e6, held ? "ok" : "FAILED");
         all_held &= held;

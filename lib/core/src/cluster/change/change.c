@@ -106,6 +106,9 @@ static caskit_status check_outcome(const change *self, const ck_layout *found, c
         return CK_FAIL(error, CASKIT_MISMATCH,
                        "someone else has aborted this change, or made another after it");
     }
+    if (course == CK_BEGIN && self->changer->keeps_members) {
+        return CK_FAIL(error, CASKIT_MISMATCH, "someone has changed the members meanwhile");
+    }
     return course == CK_OTHER_CHANGE ? refuse_other_change(self->changer, found) : CASKIT_OK;
 }
 
@@ -219,8 +222,10 @@ caskit_status caskit__changer_run(ck_changer *self, const ck_layout *goal) {
             ++restarts > MAX_RESTARTS || (failures += has_failed) > MAX_FAILURES) {
             return status;
         }
-        caskit__sleep_us(
-            client, caskit__backoff_us(client, restarts - 1, FIRST_PAUSE_US, LONGEST_PAUSE_US));
+        /* A server that has timed out is not even asked for a while. */
+        caskit__sleep_us(client, has_failed ? LONGEST_PAUSE_US
+                                            : caskit__backoff_us(client, restarts - 1,
+                                                                 FIRST_PAUSE_US, LONGEST_PAUSE_US));
         CK_TRY(goal ? wait_for_rival(self, &patience_us) : CASKIT_OK);
     }
 }

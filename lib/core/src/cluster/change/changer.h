@@ -16,7 +16,8 @@ typedef struct ck_changer {
     caskit_cluster_changed report;
     caskit_cluster_progress progress;
     bool is_dead[CK_MAX_KNOWN_SERVERS];
-    bool is_stopped; /* By `on_progress`. */
+    bool keeps_members; /* It only puts back records, and begins no change. */
+    bool is_stopped;    /* By `on_progress`. */
 
     uint64_t id;         /* New for each takeover. */
     const ck_view *view; /* What it last wrote; NULL before the first. */

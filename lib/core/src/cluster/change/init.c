@@ -20,6 +20,7 @@ static caskit_status mend_existing(ck_changer *self) {
         size_t known_as = holding->result.status == CASKIT_OK ? holding->record.self : server;
         is_same &= (caskit__layout_roles(found, known_as) & CK_MEMBER) != 0;
     }
+    self->keeps_members = true;
     return is_same ? caskit__changer_run(self, found)
                    : CK_FAIL(&self->call.error, CASKIT_MISMATCH,
                              "there is a cluster already, with other members or an unfinished "

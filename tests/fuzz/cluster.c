@@ -1,0 +1,58 @@
+#include "fuzz.h"
+
+#include "cluster/change/dump_line.h"
+#include "cluster/format.h"
+
+#include "cluster/view.h"
+
+#include <caskit-private/checks.h>
+
+#include <string.h>
+
+static void check_round_trip(const ck_record *record) {
+    static ck_record again;
+    ck_buffer out = {0};
+    caskit__cluster_record_encode(&out, record);
+    fuzz_check(caskit__cluster_record_decode(&again, caskit__buffer_bytes(&out)));
+    fuzz_check(caskit__layout_equal(&again.layout, &record->layout));
+    fuzz_check(again.changer == record->changer && caskit__bytes_equal(again.self, record->self));
+    caskit__buffer_free(&out);
+}
+
+/* A client that accepts a record gives a key to one of its members. */
+static void check_placement(caskit_bytes input) {
+    static const ck_key key = {1, "a"};
+    caskit_client *client;
+    ck_known_record known;
+    fuzz_check(caskit_client_new(&client, NULL, NULL) == CASKIT_OK);
+    if (caskit__view_decode(client, input, &known, NULL) == CASKIT_OK) {
+        const ck_view *view = known.view;
+        fuzz_check(caskit__layout_roles(&view->layout, caskit__view_owner(view, &key)) & CK_MEMBER);
+        fuzz_check(caskit__layout_roles(&view->layout, caskit__view_next_owner(view, &key)) &
+                   CK_NEXT_MEMBER);
+    }
+    caskit_client_free(client);
+}
+
+/* Whatever is accepted can be written again, and so can each step from there to the end. */
+FUZZ_TARGET(cluster_record) {
+    static ck_record record;
+    if (!caskit__cluster_record_decode(&record, input)) {
+        return;
+    }
+    check_placement(input);
+    check_round_trip(&record);
+    while (record.layout.phase != CASKIT_CLUSTER_STABLE && record.layout.epoch < INT64_MAX) {
+        caskit__layout_advance(&record.layout);
+        check_round_trip(&record);
+    }
+}
+
+/* A key from a dump goes into commands, so it must be one word. */
+FUZZ_TARGET(dump_line) {
+    ck_dumped_key dumped;
+    if (caskit__dump_line_parse(&dumped, input)) {
+        fuzz_check(strlen(dumped.key.text) == dumped.key.size);
+        fuzz_check(dumped.key.size <= CK_MAX_KEY_SIZE && !strpbrk(dumped.key.text, " \r\n"));
+    }
+}
