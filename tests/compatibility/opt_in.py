@@ -100,3 +100,18 @@ def case_an_old_merge_into_such_a_source(old: Build, new: Build) -> None:
                 break
         if not old_crashed:
             break
+
+
+def case_a_cluster_that_was_only_initialised(old: Build, new: Build) -> None:
+    """Each key stays where the release looks for it, though today's client knows one member."""
+    carts = [f"cart{number}" for number in range(12)]
+    running = old.start_client()
+    for cart in carts:
+        running.ask(f"cart {cart} tea")
+    new.run("cluster init")
+    for cart in carts:
+        new.run(f"--servers {new.site.sockets[0]} --cluster cart add {cart} cup 1 100")
+        running.ask(f"cart {cart} pot")
+        for build in old, new:
+            build.prints(f"cart show {cart}", "tea 1 100\ncup 1 100\npot 1 100")
+    new.reports("cluster show", epoch=1)

@@ -126,7 +126,7 @@ static caskit_status abort_without_the_newcomer(story *all) {
     return change_to(all, all->changers[1], NULL, NULL);
 }
 
-static caskit_status switch_the_newcomer_only(story *all) {
+static caskit_status switch_only_the_second(story *all) {
     sim_delay(all->changers[0], 0, A_RECORD, VERY_LATE_US);
     on_cue(all, "announcing", stop);
     return CASKIT_OK;
@@ -134,13 +134,30 @@ static caskit_status switch_the_newcomer_only(story *all) {
 
 TRAP_SCENARIO(cluster_is_not_aborted_once_one_has_switched) {
     story *all = begin_story(FIRST, 300, true);
-    on_cue(all, "switching", switch_the_newcomer_only);
+    on_cue(all, "switching", switch_only_the_second);
     change_to(all, all->changers[0], "/sim/1", NULL);
     use_keys(all, cluster_client("sim", SECOND, 300));
     caskit_status status = abort_without_the_newcomer(all);
     check_tally(all, all->workers[0], &all->tallies[0]);
     sim_check(status == CASKIT_MISMATCH, "the abort gave %s", caskit_status_name(status));
     end_story(all, FIRST);
+}
+
+/* A key leaves and comes back, unseen by a client, whose old reading gives it to the same server.
+ */
+TRAP_SCENARIO(cluster_writes_wait_for_a_server_to_switch) {
+    story *all = begin_story(FIRST | SECOND, 20000, true);
+    ck_key returning;
+    ck_key staying;
+    draw_key_on(all, &returning, 0);
+    draw_key_on(all, &staying, 1);
+    sim_check(!is_there(all->workers[0], &returning), "a new key exists");
+    sim_ok(change_to(all, all->changers[0], "/sim/1", NULL));
+    on_cue(all, "switching", switch_only_the_second);
+    change_to(all, all->changers[0], "/sim/0,/sim/1", NULL);
+    sim_sleep_us(VERY_LATE_US - 3000000);
+    add_key(all->workers[0], &staying, 0);
+    add_key(all->workers[0], &returning, 0);
 }
 
 TRAP_SCENARIO(cluster_forgets_the_copies_of_an_aborted_change) {

@@ -6,8 +6,10 @@
  * Promises. Clients agree on where each key lives, however they spell their lists, and one member
  * is enough to find the others. A change loses, doubles and brings back no acknowledged write.
  * Calls on keys that stay go on. Calls on keys that move wait, and fail with CASKIT_UNAVAILABLE if
- * their time runs out. A change that was stopped is completed by running it again, and can be
- * aborted until all is copied. Two at once do no harm. Clients of 1.0.0 must be gone before one.
+ * their time runs out. A write that was held up on its way, or the first on a pipelined connection
+ * that was idle for 2 s, can meet the copy, and then gives CASKIT_OUTCOME_UNKNOWN. A change that
+ * was stopped is completed by running it again, and can be aborted until all is copied. Two at once
+ * do no harm. Clients of 1.0.0 must be gone before one.
  *
  * Eviction and restart. A lost record is put back from the other members. If all have lost theirs,
  * see the client's option `cluster`.

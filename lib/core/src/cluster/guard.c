@@ -133,8 +133,10 @@ void caskit__guard_wrap(const ck_call *call, ck_review *review, ck_delivery *del
         return;
     }
     guard->sent = moment_now(link->set->system);
-    /* A new link needs a read before its first write anyway, and libmemcached waits either way. */
-    if (leads && has_writes(shipment) && (!guard->before.view || !caskit__call_pipelines(call))) {
+    /* A write waits for the lead if the link is new or has missed a change, since the server may
+     * not have switched yet. libmemcached waits either way. */
+    bool is_behind = guard->before.view != review->routed_by;
+    if (leads && has_writes(shipment) && (is_behind || !caskit__call_pipelines(call))) {
         park_all(review, delivery);
     }
     ck_request **end = &shipment->first;
