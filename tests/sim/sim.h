@@ -102,9 +102,9 @@ void sim_restart_servers(void);
 void sim_stop_server(size_t server, int64_t duration_us);
 /* For `duration_us`, after which their clocks stay behind for a second. */
 void sim_pause_servers(int64_t duration_us);
-/* The next time that the client sends `text` to that server, the text and all behind it are late.
+/* The next time that the client sends `text` to server `index`, that and all behind it are late.
  */
-void sim_delay(caskit_client *client, size_t server, const char *text, int64_t delay_us);
+void sim_delay(caskit_client *client, size_t index, const char *text, int64_t delay_us);
 void sim_set_skew_us(caskit_client *client, int64_t skew_us);
 
 /* What really happens on the servers, at the moment that it does. */

@@ -165,9 +165,9 @@ void sim_set_skew_us(caskit_client *client, int64_t skew_us) {
     process_of(client)->skew_us = skew_us;
 }
 
-void sim_delay(caskit_client *client, size_t server, const char *text, int64_t delay_us) {
+void sim_delay(caskit_client *client, size_t index, const char *text, int64_t delay_us) {
     sim_process *process = process_of(client);
-    process->delay.server = server;
+    process->delay.server = index;
     process->delay.text = text;
     process->delay.duration_us = delay_us;
 }

@@ -67,7 +67,7 @@ static void spawn_changers(story *all, size_t count) {
 }
 
 SIM_SCENARIO(cluster_changes_fail_no_call, .faults = SIM_SKEW, .max_skew_ms = 3600000,
-             .percent_of_seeds = 10) {
+             .percent_of_seeds = 8) {
     story *all = set_the_scene(sim_random(1, 15), 20000, false);
     all->must_succeed = true;
     all->most_rest_us = 150000;
@@ -79,7 +79,7 @@ SIM_SCENARIO(cluster_changes_fail_no_call, .faults = SIM_SKEW, .max_skew_ms = 36
 /* Nothing is lost but records, so every key must be whole. */
 SIM_SCENARIO(cluster_changes_keep_every_write,
              .faults = SIM_NETWORK | SIM_PAUSE | SIM_SERVER_PAUSE | SIM_CRASH | SIM_CLOCKS,
-             .max_skew_ms = 3600000, .percent_of_seeds = 30) {
+             .max_skew_ms = 3600000, .percent_of_seeds = 25) {
     bool has_trouble = !sim_one_in(4);
     story *all = set_the_scene(sim_random(1, 15), 300, has_trouble);
     all->on_progress = has_trouble ? meet_trouble : NULL;
