@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,7 @@ class Memcached(private_servers.Memcached):
         with socket.create_connection(("127.0.0.1", self.port), timeout=10) as connection:
             connection.sendall(f"{command}\r\n".encode())
             reply = b""
-            while not reply.endswith(end):
+            while not reply.endswith(end) and not reply.startswith(b"BUSY"):
                 reply += connection.recv(65536)
         return reply.decode()
 
@@ -41,7 +42,10 @@ class Memcached(private_servers.Memcached):
             assert self.ask(f"delete {key}") == "DELETED\r\n"
 
     def keys(self) -> list[str]:
-        lines = self.ask("lru_crawler metadump hash", b"END\r\n").splitlines()[:-1]
+        # The crawler is busy for a moment after a dump, and during its own rounds.
+        while (dump := self.ask("lru_crawler metadump hash", b"END\r\n")).startswith("BUSY"):
+            time.sleep(0.01)
+        lines = dump.splitlines()[:-1]
         return [unquote(line.split()[0].removeprefix("key=")) for line in lines]
 
     def await_connections(self, count: int) -> None:
