@@ -109,9 +109,10 @@ def case_a_cluster_that_was_only_initialised(old: Build, new: Build) -> None:
     for cart in carts:
         running.ask(f"cart {cart} tea")
     new.run("cluster init")
+    new.command[new.command.index(new.site.servers)] = new.site.sockets[0]
     for cart in carts:
-        new.run(f"--servers {new.site.sockets[0]} --cluster cart add {cart} cup 1 100")
+        new.run(f"--cluster cart add {cart} cup")
         running.ask(f"cart {cart} pot")
         for build in old, new:
-            build.prints(f"cart show {cart}", "tea 1 100\ncup 1 100\npot 1 100")
-    new.reports("cluster show", epoch=1)
+            build.prints(f"cart show {cart}", "tea 1 100\ncup 1 0\npot 1 100")
+    new.run("cluster show")

@@ -192,7 +192,9 @@ story *begin_story(uint64_t members, uint64_t timeout_ms, bool are_told) {
 
 static void note_goal(void *list, const caskit_cluster_server *server) {
     size_t used = strlen(list);
-    (void)snprintf((char *)list + used, LIST_SIZE - used, server->stays ? "%s," : "", server->name);
+    if (server->stays) {
+        (void)snprintf((char *)list + used, LIST_SIZE - used, "%s,", server->name);
+    }
 }
 
 void end_story(story *all, uint64_t servers) {
