@@ -1,10 +1,10 @@
 """Adding and removing servers while clients work."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
-from typing import Any, ClassVar
+from typing import Any
 
 from . import _native
 from ._background import Report, run_here
@@ -94,7 +94,7 @@ def _server(fields: dict[str, Any]) -> ClusterServer:
 
 
 class ClusterBase(Structure):
-    _run: ClassVar[Callable[[Callable[[Report], Outcome], Report], Awaitable[Outcome]]]
+    _run = staticmethod(run_here)
 
     async def _perform(
         self, operation: str, *arguments: object, on_progress: OnProgress | None = None
@@ -112,7 +112,7 @@ class ClusterBase(Structure):
             if on_progress is not None:
                 on_progress(ClusterProgress(**fields))
 
-        return unwrap(await type(self)._run(work, report)), rows
+        return unwrap(await self._run(work, report)), rows
 
     async def _move(
         self, operation: str, *arguments: object, on_progress: OnProgress | None
@@ -177,7 +177,6 @@ class Cluster(ClusterBase):
     The calls are for an operator's script. They block for seconds, without the GIL.
     """
 
-    _run = staticmethod(run_here)
     init = blocking(ClusterBase._init)
     show = blocking(ClusterBase._show)
     change = blocking(ClusterBase._change)

@@ -117,14 +117,15 @@ def test_a_dry_run_counts_and_bad_input_changes_nothing(
     arriving = {each.name: each.arriving_keys for each in plan.loads}
     assert 0 < arriving[grown[-1]] <= sum(arriving.values()) == plan.moved_keys
 
-    for servers, options, kind, cause in [
+    cases: list[tuple[object, dict[str, Any], type[Exception], str]] = [
         ([], {}, ValueError, "server"),
         (None, {}, TypeError, "servers"),
         (grown, {"dead": 5}, TypeError, "dead"),
         (grown, {"dry_run": "no"}, TypeError, "dry_run"),
         (grown, {"on_progress": asyncio.sleep}, TypeError, "on_progress"),
         (grown, {"dry_run": True, "on_progress": lambda _: 1 / 0}, ZeroDivisionError, "zero"),
-    ]:
+    ]
+    for servers, options, kind, cause in cases:
         with pytest.raises(kind, match=cause):
             cluster.change(servers, **options)
     assert cluster.show() == before
