@@ -47,6 +47,7 @@ subdir('golden')
 subdir('sim')
 subdir('sync')
 subdir('transport')
+subdir('cluster')
 
 static_library('released_api', 'api/released.c', dependencies: tool_deps)
 # Built here only for the warnings and the linter: scripts/check-compatibility makes its own.
