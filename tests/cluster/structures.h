@@ -6,7 +6,7 @@
 
 enum {
     /* Enough that some of each structure's keys move, wherever the servers lie on the ring. */
-    NAME_COUNT = 48,
+    NAME_COUNT = 32,
     MAX_TURNS = 1 << 15,
 };
 

@@ -2,7 +2,12 @@
 #include "load.h"
 #include "trial.h"
 
+#include <caskit/ratelimit.h>
+
+#include <harness/storm.h>
+
 #include <stdio.h>
+#include <unistd.h>
 
 #define CHANGE CASKIT "cluster change --servers $S0 "
 #define SHOW CASKIT "cluster show --servers $S0 "
@@ -156,6 +161,38 @@ static void calls_on_keys_that_stay_do_not_wait(void **state) {
     assert_warns(shell("caskit cart add %zu pear --servers $S0", leaves), 3, "mov");
 }
 
+static bool hit_leaves(caskit_ratelimit *limiter, uint64_t remaining) {
+    caskit_ratelimit_policy *policy;
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    assert_ok(caskit_ratelimit_policy_parse(&policy, "9/1h", &fixture.error));
+    caskit_ratelimit_hit(limiter, policy, CASKIT_STR("a"), 1, &decision, &fixture.error);
+    caskit_ratelimit_policy_free(policy);
+    return decision.allowed && decision.remaining == remaining;
+}
+
+/* A journal's record bears its time, and one that is stored 7 s later has an unknown outcome. */
+static void a_journalled_hit_outlasts_a_long_freeze(void **state) {
+    start_nodes(2, "");
+    init_cluster(1);
+    snprintf(fixture.server_list, sizeof fixture.server_list, "%s", nodes[0].address);
+    int64_t *skew_us = shared_memory(sizeof *skew_us);
+    caskit_ratelimit *limiter;
+    assert_ok(caskit_ratelimit_open(&limiter, skewed_client(skew_us), "f",
+                                    &CASKIT_RATELIMIT_OPTIONS(.journal = 1), &fixture.error));
+    assert_true(hit_leaves(limiter, 8));
+    kill_changer(nodes[1].address, "copying", 0);
+    pid_t waiter = process_fork();
+    if (waiter == 0) {
+        _exit(!hit_leaves(limiter, 7));
+    }
+    sleep_ms(300);
+    *skew_us = 10000000;
+    assert_prints(shell(CHANGE "$S1 | cut -f1"), 0, "2\n");
+    assert_int_equal(process_wait(waiter), 0);
+    assert_true(hit_leaves(limiter, 6));
+    caskit_ratelimit_close(limiter);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TRIAL(killed_while_checking),
@@ -171,6 +208,7 @@ int main(void) {
         TRIAL(two_changers_with_one_list_both_succeed),
         TRIAL(a_changer_with_another_list_is_turned_away),
         TRIAL(an_interrupted_change_says_how_to_go_on),
+        TRIAL(a_journalled_hit_outlasts_a_long_freeze),
         TRIAL(calls_on_keys_that_stay_do_not_wait),
     };
     return RUN_TRIALS(tests);

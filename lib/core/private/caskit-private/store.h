@@ -83,6 +83,8 @@ typedef struct ck_command {
     uint64_t delta; /* incr, decr */
     bool blind;     /* add, cas, append: a read follows, so CK_SENT will do for a reply */
     bool plain_ttl; /* Send the TTL as it is, and not as a date. */
+    /* Its value holds the time. After a long wait for its key to move, it is CK_POSTPONED. */
+    bool is_dated;
 } ck_command;
 
 /* Takes each line of a dump as it comes, without its line end. It must not wait. */

@@ -12,6 +12,7 @@ enum {
     MAX_QUICK_RETRIES = 4,
     FIRST_PAUSE_US = 2000,
     LONGEST_PAUSE_US = 25000,
+    OUTDATED_AFTER_US = 1000000,
 };
 
 #define CAUSE_UNCONFIRMED "its answer could not be checked against its record of the cluster"
@@ -233,6 +234,19 @@ static bool pause_for_held(ck_call *call, ck_detour *detour) {
     return true;
 }
 
+/* A dated write is given back only when the move is over, so that its caller need not wait again.
+ */
+static void release_held(const ck_call *call, const ck_review *review, ck_request *batch) {
+    bool are_outdated =
+        is_calm(client_view(call->client)->layout.phase) &&
+        system_now_us(&call->client->system) - review->began_us >= OUTDATED_AFTER_US;
+    for (ck_request *request = batch; request; request = request->next) {
+        if (request->reply == CK_HELD) {
+            request->reply = request->command.is_dated && are_outdated ? CK_POSTPONED : CK_PENDING;
+        }
+    }
+}
+
 bool caskit__guard_review(ck_call *call, const ck_review *review, ck_request *batch,
                           ck_detour *detour) {
     bool has_learnt = false;
@@ -252,8 +266,6 @@ bool caskit__guard_review(ck_call *call, const ck_review *review, ck_request *ba
     bool goes_on =
         (has_learnt && detour->quick_retries++ < MAX_QUICK_RETRIES) || pause_for_held(call, detour);
     fail_held(call, review, batch, !goes_on);
-    for (ck_request *request = batch; request; request = request->next) {
-        request->reply = request->reply == CK_HELD ? CK_PENDING : request->reply;
-    }
+    release_held(call, review, batch);
     return goes_on;
 }

@@ -66,6 +66,7 @@ static void draft(ck_call *call, journal_change *self, change_stage stage, ck_co
     command.key = self->key;
     command.value = caskit__buffer_bytes(&self->value);
     command.blind = !self->needs_reply && stage != TO_CARRY;
+    command.is_dated = true;
     self->write = (ck_request){.command = command};
     self->stage = stage;
 }
