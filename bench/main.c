@@ -1,4 +1,5 @@
 #include "dedup.h"
+#include "freeze.h"
 #include "report.h"
 #include "settings.h"
 
@@ -9,8 +10,10 @@ static const bench_row *const groups[] = {limiter_rows, counter_rows, lock_rows,
                                           id_rows,      cart_rows,    update_rows, floor_rows};
 
 static bool is_chosen(const bench_settings *chosen, const bench_row *row, bench_network network) {
-    /* The rows of shards have a model of their own, and the floor is libmemcached's. */
-    bool applies = network == LOOPBACK || (row->table != SHARDS && row->table != FLOOR);
+    /* The rows of shards have a model of their own, and the floor is libmemcached's. A cluster's
+     * record would lead its clients past the relay. */
+    bool applies = network == LOOPBACK ||
+                   (row->table != SHARDS && row->table != FLOOR && row->table != IN_A_CLUSTER);
     return applies && !(row->table == FLOOR && chosen->plan.skips[LIBMEMCACHED]) &&
            settings_choose(chosen, row->name, network, row->aims[network]);
 }
@@ -36,8 +39,8 @@ static void run_table(const bench_stage *stage, const bench_settings *chosen, be
 }
 
 static bool names_a_row(const char *text) {
-    bool found =
-        strstr("dedup", text) || strstr(text, "nginx") == text || strstr(text, "Python") == text;
+    bool found = strstr("dedup", text) || strstr(FREEZE_ROW, text) ||
+                 strstr(text, "nginx") == text || strstr(text, "Python") == text;
     for (size_t i = 0; i < sizeof groups / sizeof groups[0]; i++) {
         for (const bench_row *row = groups[i]; row->name; row++) {
             found |= strstr(row->name, text) != NULL;
@@ -70,6 +73,9 @@ int main(int argc, char **argv) {
     report_conditions(&versions, &chosen.plan, chosen.json);
     for (bench_table table = AGAINST_REDIS; table < TABLE_COUNT; table++) {
         run_table(&stage, &chosen, table);
+    }
+    if (settings_choose(&chosen, FREEZE_ROW, LOOPBACK, 0)) {
+        measure_freeze(chosen.cluster_keys, chosen.plan.runs, chosen.json);
     }
     if (settings_choose(&chosen, "dedup", LOOPBACK, 0)) {
         measure_dedup(&stage, chosen.dedup_lines, chosen.plan.runs, chosen.json);

@@ -11,6 +11,7 @@ endforeach
 executable(
   'bench',
   'dedup.c',
+  'freeze.c',
   'main.c',
   'measure.c',
   'narrow_link.c',

@@ -28,7 +28,7 @@ void report_conditions(const stage_versions *versions, const bench_plan *plan, b
 }
 
 static bool has_peers(bench_table table) {
-    return table == AGAINST_REDIS || table == AGAINST_PLAIN_CALL;
+    return table == AGAINST_REDIS || table == AGAINST_PLAIN_CALL || table == IN_A_CLUSTER;
 }
 
 void report_heading(bench_table table, bool json) {
@@ -38,6 +38,7 @@ void report_heading(bench_table table, bool json) {
         [MANY_WRITERS] = "One value, many writers",
         [SHARDS] = "Shards",
         [FLOOR] = "The floor",
+        [IN_A_CLUSTER] = "In a stable cluster",
     };
     if (json) {
         return;

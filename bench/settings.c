@@ -41,6 +41,7 @@ static bool read_flag(bench_settings *chosen, const char *word) {
         chosen->plan.runs = 1;
         chosen->plan.run_us = 5000;
         chosen->dedup_lines = 1000;
+        chosen->cluster_keys = 1000;
     } else {
         return false;
     }
@@ -70,8 +71,10 @@ static bool read_option(bench_settings *chosen, const char *word, const char *va
 }
 
 const char *settings_read(bench_settings *chosen, char **words) {
-    *chosen = (bench_settings){
-        .plan = {.runs = 5, .run_us = 100000}, .dedup_lines = 1000000, .redis = "redis-server"};
+    *chosen = (bench_settings){.plan = {.runs = 5, .run_us = 100000},
+                               .dedup_lines = 1000000,
+                               .cluster_keys = 100000,
+                               .redis = "redis-server"};
     for (const char *word; (word = *words++);) {
         if (!read_flag(chosen, word) && !(*words && read_option(chosen, word, *words++))) {
             return word;

@@ -11,6 +11,7 @@ enum {
 typedef struct bench_settings {
     bench_plan plan;
     size_t dedup_lines;
+    size_t cluster_keys;
     const char *redis;
     const char *redisbloom; /* Or NULL. */
     const char *texts[MAX_TEXTS];

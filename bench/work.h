@@ -23,6 +23,8 @@ typedef enum bench_table {
     MANY_WRITERS,
     SHARDS,
     FLOOR,
+    /* The peer is the same work on the same servers, with no record of a cluster. */
+    IN_A_CLUSTER,
     TABLE_COUNT
 } bench_table;
 
@@ -65,7 +67,7 @@ struct bench_row {
     const bench_side *peer;
     double aims[NETWORK_COUNT]; /* The least ratio on the pipelined transport, or 0. */
     size_t workers;             /* 0 means 1. */
-    size_t servers;             /* In the table of shards: up to 3; 0 means 1. */
+    size_t servers;             /* For shards and clusters: up to 3; 0 means 1. */
     size_t size;                /* The row's own measure of its data: subjects, capacity, bytes. */
     size_t batch;               /* Likewise for one call. */
     bench_table table;

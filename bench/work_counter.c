@@ -56,6 +56,21 @@ static void create(bench_worker *worker) {
     }
 }
 
+static void skip_sleep(void *context, int64_t duration_us) {
+    (void)context, (void)duration_us;
+}
+
+/* An init waits for other clients to notice it, and there are none yet. */
+static void create_in_cluster(bench_worker *worker) {
+    caskit_client *client;
+    MUST(caskit_client_new(
+        &client, &CASKIT_CLIENT_OPTIONS(.servers = worker->servers, .sleep_us = skip_sleep),
+        &bench_error));
+    MUST(caskit_cluster_init(client, &bench_error));
+    caskit_client_free(client);
+    create(worker);
+}
+
 static void create_with_all_shards(bench_worker *worker) {
     open_counters(worker);
     for (size_t i = 0; i < worker->row->size; i++) {
@@ -193,6 +208,10 @@ static const bench_side buffered = {OURS, .operate = add_buffered, .finish = flu
 static const bench_side flushing = {OURS, .operate = add_to_each_and_flush, .verify = verify};
 static const bench_side flushing_once = {OURS, .operate = flush_from_a_new_handle,
                                          .verify = verify};
+static const bench_side clustered = {
+    .prepare = create_in_cluster, .open = open_counters, .operate = add, .verify = verify};
+static const bench_side unclustered = {
+    .label = "no record", OURS, .operate = add, .verify = verify};
 static const bench_side sharded = {SHARDED, .operate = add, .verify = verify};
 static const bench_side reader = {SHARDED, .operate = get};
 static const bench_side incrby = {
@@ -202,6 +221,7 @@ static const bench_side pipeline = {.label = "INCRBY, pipelined", REDIS, .operat
 static const bench_side mget = {.label = "MGET", REDIS, .operate = redis_get};
 
 #define HOT_COUNTER .table = SHARDS, .workers = 16, .size = 1
+#define THREE_MEMBERS .table = IN_A_CLUSTER, .servers = 3, .size = 100
 
 const bench_row counter_rows[] = {
     {"Counter add, 1 process", &plain, &incrby, {0.85}, .size = 100},
@@ -224,5 +244,12 @@ const bench_row counter_rows[] = {
      .narrow = true, .batch = 16},
     {"Read 50 totals, 16 shards each", &reader, .table = SHARDS, .size = 50, .batch = 16,
      .reads_only = true},
+    {"Cluster of 3, counter add, 1 process", &clustered, &unclustered, {0.97}, THREE_MEMBERS},
+    {"Cluster of 3, counter add, 16 processes",
+     &clustered,
+     &unclustered,
+     {0.97},
+     .workers = 16,
+     THREE_MEMBERS},
     {0},
 };
