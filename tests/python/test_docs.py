@@ -24,7 +24,6 @@ PAGES = {
 }
 # The shell snippets of these pages that cannot run are yet to be marked.
 UNMARKED = {
-    "docs/cluster.md",
     "docs/performance.md",
 }
 SERVER_NAME = re.compile(r"127\.0\.0\.1:11211|\b(cache\d)(?::11211)?(?![\w.:])")
