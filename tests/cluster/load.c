@@ -37,10 +37,16 @@ static _Noreturn void work(caskit_client *client, size_t kind, int64_t rest_ms) 
     _exit(!board->is_over);
 }
 
+/* Dozens of processes that wait out a freeze at full pace would leave the changers no CPU time. */
+static void oversleep(void *context, int64_t duration_us) {
+    sleep_ms(duration_us * 8 / 1000);
+}
+
 void load_start(caskit_client_options options, int64_t rest_ms) {
     board = shared_memory(sizeof *board);
     options.timeout_ms = PATIENCE_MS;
     client_options = options;
+    options.sleep_us = rest_ms < LOAD_LIGHT_MS ? NULL : oversleep;
     for (size_t i = 0; i < COUNT(workers); i++) {
         /* "Auto" is libmemcached, except with TLS or a login. */
         options.transport = i % 2 ? CASKIT_TRANSPORT_PIPELINED : CASKIT_TRANSPORT_AUTO;

@@ -5,6 +5,11 @@
 
 #include <caskit/client.h>
 
+enum {
+    LOAD_HEAVY_MS = 10,
+    LOAD_LIGHT_MS = 200,
+};
+
 /* Each process has a client with these options, and rests between its turns. Returns once every
  * name has been used. */
 void load_start(caskit_client_options options, int64_t rest_ms);

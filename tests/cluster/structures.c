@@ -129,7 +129,7 @@ static caskit_bloom *filter_of(const visit *at) {
     static caskit_bloom *filter;
     if (!filter) {
         MUST(caskit_bloom_create(&filter, at->client, CASKIT_STR("load"),
-                                 &CASKIT_BLOOM_SETTINGS(.capacity = 500000, .error_rate = 0.001),
+                                 &CASKIT_BLOOM_SETTINGS(.capacity = 200000, .error_rate = 0.001),
                                  NULL, &error));
     }
     return filter;
@@ -226,7 +226,7 @@ static caskit_idgen *generator_of(const visit *at) {
     caskit_idgen_options options =
         at->index % 2 ? CASKIT_IDGEN_OPTIONS(.take_range = take_range, .range_size = ID_RANGE,
                                              .range_context = &at->tally->marks[at->index])
-                      : CASKIT_IDGEN_OPTIONS(.max_skew_ms = 10);
+                      : CASKIT_IDGEN_OPTIONS(.max_skew_ms = 2);
     options.max_block = 1;
     if (!generators[at->index]) {
         MUST(caskit_idgen_open(&generators[at->index], at->client, at->name, &options, &error));

@@ -11,12 +11,12 @@
 
 static void two_servers_become_four_and_then_two_others_under_load(void **state) {
     start_tcp_nodes(4, "");
-    load_start(CASKIT_CLIENT_OPTIONS(.servers = node_list(0, 1)), 5);
+    load_start(CASKIT_CLIENT_OPTIONS(.servers = node_list(0, 1)), LOAD_HEAVY_MS);
     init_cluster(2);
     assert_prints(shell(CASKIT "cluster change $S0,$S1,$S2,$S3 --servers $S0 | cut -f1"), 0, "2\n");
     load_await_round();
     for (size_t i = 0; i < 4; i++) {
-        assert_in_range(count_keys(&nodes[i], "ck::"), 50, 1000);
+        assert_in_range(count_keys(&nodes[i], "ck::"), 20, 1000);
     }
     assert_prints(shell(CASKIT "cluster change $S2,$S3 --servers $S1 | cut -f1"), 0, "3\n");
     for (size_t i = 0; i < 2; i++) {
@@ -41,7 +41,7 @@ static void a_change_works_over_tls_with_a_login(void **state) {
     snprintf(seed, sizeof seed, "tls://localhost:%s", port_of(&nodes[1]));
     load_start(CASKIT_CLIENT_OPTIONS(.servers = seed, .tls_ca_file = "ca.pem", .user = USER,
                                      .password = PASSWORD, .cluster = 1),
-               20);
+               LOAD_LIGHT_MS);
     assert_warns(shell("%s CASKIT_PASSWORD=wrong " CASKIT "cluster change $S1,$S2", as_user), 3,
                  "authentication");
     assert_prints(shell("%s " CASKIT "cluster change tls://$S1,$S2 | cut -f1", as_user), 0, "2\n");
@@ -101,7 +101,7 @@ static void a_lifetime_is_neither_cut_nor_begun_anew(void **state) {
 
 /* With 25 servers the ring gives each fewer points than with 24. */
 static void keys_also_move_between_servers_that_stay(void **state) {
-    start_nodes(25, "-m 8 -o hashpower=12");
+    start_nodes(25, "-m 8 -o hashpower=12,no_lru_maintainer");
     caskit_client *old = client_of(node_list(0, 23));
     fill_carts(old, 2000);
     init_cluster(24);

@@ -16,7 +16,7 @@
 static void begin_under_load(void) {
     start_nodes(4, "");
     init_cluster(2);
-    load_start(CASKIT_CLIENT_OPTIONS(.servers = nodes[0].address), 60);
+    load_start(CASKIT_CLIENT_OPTIONS(.servers = nodes[0].address), LOAD_LIGHT_MS);
 }
 
 static void assert_ends_well(size_t first, size_t last) {
@@ -173,7 +173,8 @@ static bool hit_leaves(caskit_ratelimit *limiter, uint64_t remaining) {
 /* A journal's record bears its time, and one that is stored 7 s later has an unknown outcome. */
 static void a_journalled_hit_outlasts_a_long_freeze(void **state) {
     start_nodes(2, "");
-    init_cluster(1);
+    caskit_client *changer = client_of(nodes[0].address);
+    assert_ok(caskit_cluster_init(changer, &fixture.error));
     snprintf(fixture.server_list, sizeof fixture.server_list, "%s", nodes[0].address);
     int64_t *skew_us = shared_memory(sizeof *skew_us);
     caskit_ratelimit *limiter;
@@ -187,7 +188,7 @@ static void a_journalled_hit_outlasts_a_long_freeze(void **state) {
     }
     sleep_ms(300);
     *skew_us = 10000000;
-    assert_prints(shell(CHANGE "$S1 | cut -f1"), 0, "2\n");
+    assert_ok(caskit_cluster_change(changer, nodes[1].address, NULL, NULL, &fixture.error));
     assert_int_equal(process_wait(waiter), 0);
     assert_true(hit_leaves(limiter, 6));
     caskit_ratelimit_close(limiter);

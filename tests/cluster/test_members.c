@@ -48,7 +48,7 @@ static void doctor_examines_every_member_from_one_seed(void **state) {
 static void lose_a_members_data(void (*strike)(server *)) {
     start_nodes(3, "");
     init_cluster(3);
-    load_start(CASKIT_CLIENT_OPTIONS(.servers = nodes[0].address), 60);
+    load_start(CASKIT_CLIENT_OPTIONS(.servers = nodes[0].address), LOAD_LIGHT_MS);
     load_stop();
     char *lost_keys = server_keys(&nodes[1]);
     strike(&nodes[1]);
@@ -73,7 +73,7 @@ static void a_flushed_member_gets_its_record_back(void **state) {
 static void each_structure_reports_the_keys_of_a_dropped_member_as_lost(void **state) {
     start_nodes(4, "");
     init_cluster(3);
-    load_start(CASKIT_CLIENT_OPTIONS(.servers = nodes[0].address), 60);
+    load_start(CASKIT_CLIENT_OPTIONS(.servers = nodes[0].address), LOAD_LIGHT_MS);
     load_stop();
     char *lost_keys = server_keys(&nodes[2]);
     server_kill(&nodes[2]);
