@@ -22,10 +22,6 @@ PAGES = {
     str(path.relative_to(ROOT)): path.read_text()
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
-# The shell snippets of these pages that cannot run are yet to be marked.
-UNMARKED = {
-    "docs/performance.md",
-}
 SERVER_NAME = re.compile(r"127\.0\.0\.1:11211|\b(cache\d)(?::11211)?(?![\w.:])")
 
 
@@ -89,10 +85,7 @@ def test_the_python_snippets_run(name: str, reader: Reader) -> None:
     assert reader.servers["cache1"].keys()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [name for name, page in PAGES.items() if shell_script(page).text and name not in UNMARKED],
-)
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if shell_script(page).text])
 def test_the_shell_snippets_run(name: str, reader: Reader) -> None:
     reader.run_shell(PAGES[name])
 
