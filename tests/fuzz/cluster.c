@@ -34,6 +34,15 @@ static void check_placement(caskit_bytes input) {
     caskit_client_free(client);
 }
 
+/* The names of those that stay close ranks. */
+static void advance(ck_record *record) {
+    caskit__layout_advance(&record->layout);
+    for (size_t i = 0; i < record->layout.count; i++) {
+        record->names[i] = record->names[record->layout.listed[i].server];
+        record->layout.listed[i].server = (uint16_t)i;
+    }
+}
+
 /* Whatever is accepted can be written again, and so can each step from there to the end. */
 FUZZ_TARGET(cluster_record) {
     static ck_record record;
@@ -43,7 +52,7 @@ FUZZ_TARGET(cluster_record) {
     check_placement(input);
     check_round_trip(&record);
     while (record.layout.phase != CASKIT_CLUSTER_STABLE && record.layout.epoch < INT64_MAX) {
-        caskit__layout_advance(&record.layout);
+        advance(&record);
         check_round_trip(&record);
     }
 }

@@ -215,7 +215,7 @@ void end_story(story *all, uint64_t servers) {
         read_flag(all, client, &all->flags[i]);
     }
     check_lease(all, client);
-    sim_sleep_us(3 * LEASE_MS * INT64_C(1000));
+    sim_sleep_us(INT64_C(3000) * LEASE_MS);
     ck_request read = {.command = {.verb = CK_GETS, .key = &all->lease}};
     sim_check(run_request(client, &read, NULL) == CASKIT_OK && read.reply == CK_MISSING,
               "a lifetime has no end");

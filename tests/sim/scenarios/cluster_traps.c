@@ -191,7 +191,7 @@ TRAP_SCENARIO(cluster_moves_a_value_with_its_own_lifetime) {
     char value[32];
     ck_request read = {.command = {.verb = CK_GETS, .key = &all->lease}};
     sim_ok(run_request(all->workers[1], &read, value));
-    sim_sleep_us(2 * LEASE_MS * INT64_C(1000));
+    sim_sleep_us(INT64_C(2000) * LEASE_MS);
     sim_check(is_there(all->workers[1], &all->lease) == (strcmp(value, "1") == 0),
               "a value has the lifetime of another");
 }

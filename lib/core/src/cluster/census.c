@@ -107,6 +107,9 @@ static const ck_view *newest_of(const ck_census *census, uint64_t id) {
 }
 
 caskit_status caskit__census_read(ck_census *census) {
+    if (census->count == 0) {
+        return census->storage.failed ? CK_NO_MEMORY(&census->call->error) : CASKIT_OK;
+    }
     for (size_t i = 0; i < census->count; i++) {
         census->at[i].chosen |= !census->at[i].asked;
     }

@@ -128,7 +128,8 @@ void caskit__guard_wrap(const ck_call *call, ck_review *review, ck_delivery *del
     /* On a slow link a reading is old when it arrives, and another would be no better. */
     bool checked = guard->before.view && guard->before.sent.monotonic_us >= review->began_us;
     bool leads = held_any || (age_us >= LEAD_AFTER_US && !checked);
-    bool trails = age_us >= TRAIL_AFTER_US || !is_calm(guard->before.view->layout.phase);
+    bool trails = !guard->before.view || age_us >= TRAIL_AFTER_US ||
+                  !is_calm(guard->before.view->layout.phase);
     if (!leads && !trails) {
         return;
     }
