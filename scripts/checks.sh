@@ -31,6 +31,7 @@ check() {
 
 # Usage: side_by_side FUNCTION BACKGROUND_FUNCTION
 # Each makes some checks. The second gets only the processor time that the first leaves.
+# shellcheck disable=SC2030,SC2031 # The counts of the subshell come back through a file.
 side_by_side() {
     local counts background more_passed=0 more_failed=1
     counts=$(mktemp)
