@@ -2,6 +2,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/envelope.h>
 #include <caskit-private/task.h>
 
 #include <stdlib.h>
@@ -12,6 +13,7 @@ enum {
     /* A guess at a growing page that has not been seen: 16 times the items, in more bits each. */
     UNSEEN_GROWTH = 18,
     FIRST_WITNESSES = 32,
+    LAYER_HEADS_BYTES = 128,
 };
 
 ck_key caskit__pages_prefix(const caskit_bloom *filter, uint64_t incarnation) {
@@ -33,6 +35,12 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter) {
         seen = planned * UNSEEN_GROWTH;
     }
     return CK_MIN(CHUNK_BYTES / (CK_MAX(planned, seen) + sizeof(ck_key)) + 1, CK_CHUNK_KEYS);
+}
+
+size_t caskit__pages_stored_bytes(const caskit_bloom *filter) {
+    size_t seen = atomic_load_explicit(&filter->page_bytes, memory_order_relaxed);
+    return CK_MAX(seen, caskit__layout_page_bytes(&filter->layout)) + CK_STEADY_ENVELOPE_SIZE +
+           LAYER_HEADS_BYTES;
 }
 
 typedef struct progress_report {
@@ -80,11 +88,13 @@ static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const 
 caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
                                  size_t count, page_view_fn on_page, void *context) {
     ck_item *items = malloc(count * sizeof *items);
-    if (!items) {
+    ck_arena arena;
+    if (!items || !caskit__arena_begin(&arena, count, caskit__pages_stored_bytes(filter))) {
+        free(items);
         return CK_NO_MEMORY(&call->error);
     }
     for (size_t i = 0; i < count; i++) {
-        items[i] = (ck_item){.key = &keys[i]};
+        items[i] = (ck_item){.key = &keys[i], .value = caskit__arena_buffer(&arena, i)};
     }
     caskit_error failure = {0};
     caskit_status read = caskit__read(call, items, count);
@@ -107,6 +117,7 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
         caskit__buffer_free(&item->value);
     }
     free(items);
+    caskit__arena_free(&arena);
     atomic_store_explicit(&filter->page_bytes, largest, memory_order_relaxed);
     if (failure.status != CASKIT_OK) {
         call->error = failure;

@@ -14,10 +14,14 @@ static bool grow(ck_buffer *buffer, size_t extra) {
     }
     size_t doubled = CK_MAX(buffer->capacity * 2, LEAST_CAPACITY);
     size_t capacity = CK_MAX(buffer->size + extra, doubled);
-    unsigned char *data = realloc(buffer->data, capacity);
+    unsigned char *data = realloc(buffer->borrowed ? NULL : buffer->data, capacity);
     if (!data) {
         return false;
     }
+    if (buffer->borrowed) {
+        memcpy(data, buffer->data, buffer->size);
+    }
+    buffer->borrowed = false;
     buffer->data = data;
     buffer->capacity = capacity;
     return true;
@@ -50,6 +54,25 @@ void caskit__buffer_clear(ck_buffer *buffer) {
 }
 
 void caskit__buffer_free(ck_buffer *buffer) {
-    free(buffer->data);
+    if (!buffer->borrowed) {
+        free(buffer->data);
+    }
     *buffer = (ck_buffer){0};
+}
+
+bool caskit__arena_begin(ck_arena *arena, size_t count, size_t share) {
+    *arena =
+        (ck_arena){.data = count > 1 && share > 0 ? malloc(count * share) : NULL, .share = share};
+    return arena->data || count <= 1 || share == 0;
+}
+
+ck_buffer caskit__arena_buffer(const ck_arena *arena, size_t index) {
+    return arena->data ? (ck_buffer){.data = arena->data + index * arena->share,
+                                     .capacity = arena->share,
+                                     .borrowed = true}
+                       : (ck_buffer){0};
+}
+
+void caskit__arena_free(ck_arena *arena) {
+    free(arena->data);
 }
