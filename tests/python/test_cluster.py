@@ -194,8 +194,8 @@ def test_clients_and_a_forked_child_follow_a_change_that_drops_a_dead_member(
         await caskit.asyncio.Values(client, "seats").get(min(kept))
         cluster = caskit.asyncio.Cluster(through(server))
         change = await cluster.change(by_name(*newcomers), dead=by_name(doomed), on_progress=note)
-        for name in NAMES:
-            await awaited.add(name)
+        # All at once, so that each meets the dead member before any has heard of the change.
+        await asyncio.gather(*(awaited.add(name) for name in NAMES))
         return change
 
     change = asyncio.run(main())

@@ -92,12 +92,21 @@ void caskit__cluster_catch_up(ck_call *call) {
     if (!is_due(client, CATCH_UP_EVERY_US)) {
         return;
     }
-    client->views.surveyed_at_us = system_now_us(&client->system);
     caskit_error own_error = call->error;
     ck_census census = census_for(call);
     (void)survey(&census);
     caskit__census_free(&census);
+    client->views.surveyed_at_us = system_now_us(&client->system);
     call->error = own_error;
+}
+
+void caskit__cluster_poll(ck_call *call) {
+    ck_views *views = &call->client->views;
+    int64_t now_us = system_now_us(&call->client->system);
+    if (now_us - views->polled_at_us >= CATCH_UP_EVERY_US) {
+        views->polled_at_us = now_us;
+        caskit__cluster_catch_up(call);
+    }
 }
 
 /* The record to put back, or NULL. If all members have lost theirs, the last one known will do,

@@ -13,6 +13,9 @@ void caskit__cluster_look_for(ck_call *call);
 /* Asks all servers for a newer record, unless some call has just done so. */
 void caskit__cluster_catch_up(ck_call *call);
 
+/* The same for calls that wait and look again, of which one at a time need ask. */
+void caskit__cluster_poll(ck_call *call);
+
 /* For a server with no record, or with another cluster's. It finds the newest, and puts that back
  * if the server is listed there. Returns NULL, or why no later attempt will do better. */
 const char *caskit__cluster_mend(ck_call *call, size_t server);

@@ -229,7 +229,7 @@ static bool pause_for_held(ck_call *call, ck_detour *detour) {
     int64_t pause_us =
         caskit__backoff_us(call->client, detour->pauses++, FIRST_PAUSE_US, LONGEST_PAUSE_US);
     caskit__sleep_us(call->client, CK_MIN(pause_us, spare_us));
-    caskit__cluster_catch_up(call);
+    caskit__cluster_poll(call);
     detour->until_us = call->deadline_us - (to_deadline ? 0 : caskit__call_left_us(call) / 2);
     return true;
 }
