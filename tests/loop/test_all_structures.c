@@ -72,6 +72,12 @@ static uint64_t connections_so_far(void) {
     return total - questions;
 }
 
+/* If starting all calls takes over 250 ms, as under TSan, a connection is too old by its first
+ * write for the server's clock to be read on it, and is replaced once. */
+static void assert_few_connections_since(uint64_t before) {
+    assert_in_range(connections_so_far() - before, fixture.server_count, 2 * fixture.server_count);
+}
+
 static void a_thousand_calls_in_flight_answer_as_blocking_calls_do(void **state) {
     static mixed_call blocking[MANY], in_flight[MANY];
     static uint64_t expected[MANY], found[MANY];
@@ -87,7 +93,7 @@ static void a_thousand_calls_in_flight_answer_as_blocking_calls_do(void **state)
     for (size_t left = MANY; left > 0; left -= finish_those_done(loop)) {
         caskit_loop_wait(loop, -1);
     }
-    assert_int_equal(connections_so_far() - connections, fixture.server_count);
+    assert_few_connections_since(connections);
     caskit_loop_free(loop);
 
     sort_answers(blocking, expected);
@@ -153,7 +159,7 @@ static void cancels_at_any_moment_report_truly_and_harm_no_other_call(void **sta
             left -= cancel_some(calls, &seed);
             caskit_loop_wait(loop, (int64_t)random_between(&seed, 0, 1));
         }
-        assert_int_equal(connections_so_far() - connections, fixture.server_count);
+        assert_few_connections_since(connections);
         caskit_loop_free(loop);
         assert_stored_as_reported(calls, &on);
         assert_ids_differ(calls);
