@@ -129,15 +129,19 @@ static caskit_status stand_in_step(void *context, ck_step *step, caskit_error *e
     return CASKIT_OK;
 }
 
+static uint64_t working_bytes(const caskit_bloom *filter) {
+    size_t seen = atomic_load_explicit(&filter->page_bytes, memory_order_relaxed);
+    size_t page_bytes = CK_MAX(seen, caskit__layout_page_bytes(&filter->layout));
+    return (uint64_t)filter->layout.pages * (page_bytes + CK_STEADY_ENVELOPE_SIZE);
+}
+
 /* A write that vanished with its page may run again: it then finds the page lost. */
 static caskit_status update_pages(batch *self, ck_step_fn step) {
-    size_t page_bytes = caskit__pages_stored_bytes(self->filter);
     ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
                         .step = step,
                         .context = self,
                         .repeatable = true,
-                        .working_bytes = (uint64_t)self->filter->layout.pages * page_bytes,
-                        .value_bytes = page_bytes,
+                        .working_bytes = working_bytes(self->filter),
                         /* Only a first version is given room for all its writers. */
                         .unshared = step == stand_in_step};
     if (self->count == 1) {

@@ -37,7 +37,8 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter) {
     return CK_MIN(CHUNK_BYTES / (CK_MAX(planned, seen) + sizeof(ck_key)) + 1, CK_CHUNK_KEYS);
 }
 
-size_t caskit__pages_stored_bytes(const caskit_bloom *filter) {
+/* A little more than a stored page is likely to take. */
+static size_t likely_page_bytes(const caskit_bloom *filter) {
     size_t seen = atomic_load_explicit(&filter->page_bytes, memory_order_relaxed);
     return CK_MAX(seen, caskit__layout_page_bytes(&filter->layout)) + CK_STEADY_ENVELOPE_SIZE +
            LAYER_HEADS_BYTES;
@@ -89,7 +90,7 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
                                  size_t count, page_view_fn on_page, void *context) {
     ck_item *items = malloc(count * sizeof *items);
     ck_arena arena;
-    if (!items || !caskit__arena_begin(&arena, count, caskit__pages_stored_bytes(filter))) {
+    if (!items || !caskit__arena_begin(&arena, count, likely_page_bytes(filter))) {
         free(items);
         return CK_NO_MEMORY(&call->error);
     }

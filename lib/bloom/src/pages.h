@@ -11,9 +11,6 @@ void caskit__page_key(ck_key *key, const ck_key *prefix, uint32_t page);
 /* How many pages one request takes, which bounds both its memory and its time. */
 size_t caskit__pages_per_chunk(const caskit_bloom *filter);
 
-/* A little more than a stored page is likely to take. */
-size_t caskit__pages_stored_bytes(const caskit_bloom *filter);
-
 /* A value that does not exist gives LOST_PAGE. */
 caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, const ck_value *value,
                                 caskit_error *error);

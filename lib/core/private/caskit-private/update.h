@@ -57,7 +57,6 @@ typedef struct ck_update {
     /* The size of all values that the caller's batches draw from, or 0. If that is more than the
      * cache holds, a batch asks for replies where it can, in place of reading each value back. */
     uint64_t working_bytes;
-    size_t value_bytes; /* What a stored value usually fits into, or 0. */
     bool unshared;      /* Never share a write with other threads. */
     size_t max_writers; /* Records to keep, 2 to CK_MAX_WRITERS; 0 for the most. */
 } ck_update;

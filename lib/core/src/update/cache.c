@@ -44,14 +44,6 @@ static void shrink_to(ck_cache *cache, uint64_t bytes) {
 }
 
 void caskit__cache_put(ck_cache *cache, ck_item *item, int64_t read_at_us, uint64_t budget) {
-    if (item->value.borrowed) {
-        caskit_bytes lent = caskit__buffer_bytes(&item->value);
-        item->value = (ck_buffer){0};
-        caskit__buffer_append(&item->value, lent.data, lent.size);
-    }
-    if (item->value.failed) {
-        return;
-    }
     size_t weight = weight_of(&item->value);
     if (!cache->slots) {
         cache->slots = calloc(SLOT_COUNT, sizeof(ck_cached *));

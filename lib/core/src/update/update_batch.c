@@ -138,11 +138,8 @@ caskit_status caskit__update_many(ck_call *call, const ck_key *keys, size_t coun
     if (count == 0) {
         return CASKIT_OK;
     }
-    size_t room = CK_MIN(count, CK_CHUNK_KEYS);
-    ck_key_update *updates = malloc(room * sizeof *updates);
-    ck_arena arena;
-    if (!updates || !caskit__arena_begin(&arena, 2 * room, update->value_bytes)) {
-        free(updates);
+    ck_key_update *updates = malloc(CK_MIN(count, CK_CHUNK_KEYS) * sizeof *updates);
+    if (!updates) {
         for (size_t i = 0; i < count; i++) {
             statuses[i] = CASKIT_NO_MEMORY;
         }
@@ -155,10 +152,7 @@ caskit_status caskit__update_many(ck_call *call, const ck_key *keys, size_t coun
     for (size_t start = 0; start < count; start += CK_CHUNK_KEYS) {
         size_t size = CK_MIN(count - start, CK_CHUNK_KEYS);
         for (size_t i = 0; i < size; i++) {
-            updates[i] = (ck_key_update){
-                .item = {.key = &keys[start + i], .value = caskit__arena_buffer(&arena, i)},
-                .index = start + i,
-                .encoded = caskit__arena_buffer(&arena, room + i)};
+            updates[i] = (ck_key_update){.item.key = &keys[start + i], .index = start + i};
         }
         if (start > 0) {
             caskit__call_renew(call);
@@ -169,7 +163,6 @@ caskit_status caskit__update_many(ck_call *call, const ck_key *keys, size_t coun
         }
     }
     free(updates);
-    caskit__arena_free(&arena);
     if (batch.failure.status != CASKIT_OK) {
         call->error = batch.failure;
     }

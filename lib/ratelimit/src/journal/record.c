@@ -2,6 +2,8 @@
 
 #include <caskit-private/checks.h>
 
+#include <string.h>
+
 enum {
     MAX_VERDICTS_SIZE = 1 << 16
 };
@@ -50,7 +52,20 @@ static int64_t read_time(ck_reader *reader) {
     return (int64_t)caskit__read_uint(reader, MAX_STORED_TIME_MS);
 }
 
+/* Hits in a row mostly differ only in their IDs and times, and a hot subject has hundreds. */
+static bool skip_same_hit(ck_reader *reader, const journal_record *last) {
+    size_t size = last->encoded_hit.size;
+    bool same = size > 0 && size <= (size_t)(reader->end - reader->next) &&
+                memcmp(reader->next, last->encoded_hit.data, size) == 0;
+    reader->next += same ? size : 0;
+    return same;
+}
+
 static void read_hit(ck_reader *reader, journal_record *hit) {
+    if (skip_same_hit(reader, hit)) {
+        return;
+    }
+    const unsigned char *start = reader->next;
     hit->cost = caskit__read_uint(reader, UINT64_MAX);
     hit->history_ms = caskit__read_uint(reader, CASKIT_MAX_DURATION_MS);
     hit->named = !caskit__read_nil(reader);
@@ -66,6 +81,7 @@ static void read_hit(ck_reader *reader, journal_record *hit) {
         rule->shadow = caskit__read_uint(reader, 1);
         caskit__read_require(reader, rule->window_ms > 0);
     }
+    hit->encoded_hit = (caskit_bytes){start, (size_t)(reader->next - start)};
 }
 
 void caskit__record_decode(ck_reader *reader, journal_record *record) {
@@ -79,6 +95,7 @@ void caskit__record_decode(ck_reader *reader, journal_record *record) {
         read_hit(reader, record);
     } else if (record->kind == RECORD_REFUND) {
         record->name = caskit__read_uint(reader, UINT64_MAX);
+        record->encoded_hit.size = 0;
     } else if (record->kind == RECORD_GIVE_BACK) {
         record->admission.incarnation = caskit__read_uint(reader, UINT64_MAX);
         record->admission.entry.time_ms = read_time(reader);

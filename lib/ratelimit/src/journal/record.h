@@ -28,6 +28,7 @@ typedef struct journal_record {
     uint64_t wanted_permits;
     uint64_t reserve_ms;
     limit_rules rules;
+    caskit_bytes encoded_hit; /* The bytes that those fields were last decoded from, if any. */
 
     limit_admission admission; /* To give back. */
 } journal_record;
@@ -47,7 +48,8 @@ typedef struct journal_head {
 } journal_head;
 
 void caskit__record_encode(ck_buffer *out, const journal_record *record);
-/* Sets only the fields of the record's kind. A head fails the reader. */
+/* Sets only the fields of the record's kind. A head fails the reader. The record is the last one
+ * from this reader, or has an empty `encoded_hit`. */
 void caskit__record_decode(ck_reader *reader, journal_record *record);
 
 void caskit__head_encode(ck_buffer *out, const journal_head *head);

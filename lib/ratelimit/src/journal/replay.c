@@ -161,6 +161,7 @@ caskit_status caskit__journal_replay(limit_journal *journal, caskit_bytes stored
     journal->has_void_records = !journal->has_head && reader.next < reader.end;
     replay self = {.journal = journal, .own_id = own_id};
     journal_record record;
+    record.encoded_hit.size = 0;
     while (!reader.failed && reader.next < reader.end) {
         caskit__record_decode(&reader, &record);
         if (journal->has_head && !reader.failed) {
