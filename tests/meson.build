@@ -22,6 +22,9 @@ test_env.set('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 # Or each process that had a second thread sleeps for a second as it ends.
 test_env.set('TSAN_OPTIONS', 'atexit_sleep_ms=0')
 
+# These check sizes and totals over much data. Smaller tests take the same code to the sanitizers.
+bulk_tests = ['bloom/cost', 'bloom/size']
+
 # Each directory lists its programs in `programs`, as {name: [sources]}, and what they link in `links`.
 foreach suite : ['core', 'loop', 'cli'] + modules
   subdir(suite)
@@ -31,7 +34,14 @@ foreach suite : ['core', 'loop', 'cli'] + modules
       sources,
       dependencies: [harness_dep, libm] + links,
     )
-    test(name, program, suite: suite, env: test_env, depends: tested_programs, timeout: 300)
+    test(
+      name,
+      program,
+      suite: suite / name in bulk_tests ? [suite, 'bulk'] : suite,
+      env: test_env,
+      depends: tested_programs,
+      timeout: 300,
+    )
   endforeach
 endforeach
 

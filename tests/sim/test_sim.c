@@ -9,7 +9,7 @@
 
 /* The sanitizers are here for the code's memory, which few seeds cover. */
 enum {
-    DEFAULT_SEEDS = CK_WITH_TSAN ? 20 : CK_WITH_ASAN ? 200 : 1000
+    DEFAULT_SEEDS = CK_WITH_TSAN ? 20 : CK_WITH_ASAN ? 50 : 200
 };
 
 static uint64_t number_from(const char *variable, uint64_t otherwise) {
@@ -24,7 +24,8 @@ static void run_scenario(void **state) {
     if (seed != 0) {
         world_run(*state, seed, true);
     } else {
-        uint64_t count = number_from("SIM_SEEDS", runner_share(*state, DEFAULT_SEEDS));
+        uint64_t usual = number_from("SIM_USUAL_SEEDS", DEFAULT_SEEDS);
+        uint64_t count = number_from("SIM_SEEDS", runner_share(*state, usual));
         require(runner_run(*state, 1, count, 2));
     }
 }

@@ -18,7 +18,7 @@ foreach name : ['crashes', 'totals', 'service', 'tables', 'manual', 'notices']
     name,
     python_for_sync,
     args: ['-B', files('run_cases.py'), stepped_caskit, 'test_' + name],
-    suite: 'sync',
+    suite: name in ['crashes', 'totals'] ? ['sync', 'bulk'] : 'sync',
     env: test_env,
     depends: tested_programs,
     timeout: 600,
