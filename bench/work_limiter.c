@@ -18,6 +18,9 @@ enum {
     RESERVE = 10000
 };
 
+/* A worker's effects count the admitted hits below this bit, and those in doubt from it on. */
+#define ONE_IN_DOUBT (UINT64_C(1) << 44)
+
 static uint64_t share_of_subjects(const bench_worker *worker) {
     size_t workers = bench_workers(worker->row);
     return (worker->row->size + workers - 1) / workers;
@@ -49,8 +52,15 @@ static void warm_up(bench_worker *worker, uint64_t (*operate)(bench_worker *)) {
 
 static uint64_t hit_through(bench_worker *worker, caskit_ratelimit *limiter, const char *subject) {
     caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
-    MUST(caskit_ratelimit_hit(limiter, worker->handles[POLICY], CASKIT_STR(subject), 1, &decision,
-                              &bench_error));
+    caskit_status status = caskit_ratelimit_hit(limiter, worker->handles[POLICY],
+                                                CASKIT_STR(subject), 1, &decision, &bench_error);
+    /* On a hot subject, a worker that is held up can find its verdict gone. That is no operation.
+     */
+    if (status == CASKIT_OUTCOME_UNKNOWN && worker->row->size == 1) {
+        worker->effects += ONE_IN_DOUBT;
+        return 0;
+    }
+    MUST(status);
     EXPECT(decision.allowed || decision.remaining == 0);
     worker->effects += decision.allowed;
     return 1;
@@ -115,12 +125,15 @@ static uint64_t total_spent(const bench_worker *worker) {
     return spent;
 }
 
-static void verify_exact(bench_worker *worker, uint64_t admitted) {
-    EXPECT(total_spent(worker) == admitted);
+static void verify_exact(bench_worker *worker, uint64_t effects) {
+    uint64_t admitted = effects % ONE_IN_DOUBT;
+    uint64_t in_doubt = effects / ONE_IN_DOUBT;
+    uint64_t spent = total_spent(worker);
+    EXPECT(spent >= admitted && spent <= admitted + in_doubt && in_doubt <= worker->row->workers);
 }
 
-static void verify_covered(bench_worker *worker, uint64_t admitted) {
-    EXPECT(total_spent(worker) >= admitted);
+static void verify_covered(bench_worker *worker, uint64_t effects) {
+    EXPECT(total_spent(worker) >= effects % ONE_IN_DOUBT);
 }
 
 static const char sliding_log[] =
