@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MINUTE_MS = 60000,
@@ -12,37 +13,46 @@ typedef struct crowd {
     limiter_case *api;
     size_t calls_each;
     _Atomic size_t *allowed;
+    _Atomic size_t *in_doubt;
 } crowd;
 
 static bool hit_in_crowd(void *context, size_t index) {
     crowd *all = context;
     for (size_t i = 0; i < all->calls_each; i++) {
         caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+        caskit_error error;
         if (caskit_ratelimit_hit(all->api->limiter, all->api->policy, CASKIT_STR("user"), 1,
-                                 &decision, NULL) != CASKIT_OK) {
+                                 &decision, &error) == CASKIT_OK) {
+            *all->allowed += decision.allowed;
+        } else if (limiters_journal && strstr(error.message, "too many others wrote")) {
+            /* A journal keeps only its latest verdicts, and this racer was held up past them. */
+            ++*all->in_doubt;
+        } else {
+            print_error("%s\n", error.message);
             return false;
         }
-        *all->allowed += decision.allowed;
     }
     return true;
 }
 
-static size_t allowed_in_race(size_t (*race)(size_t, racer_fn, void *), size_t racers,
-                              size_t calls_each, const char *rules) {
+static void assert_race_admits(size_t (*race)(size_t, racer_fn, void *), size_t racers,
+                               size_t calls_each, const char *rules, size_t limit) {
     limiter_case api;
     limiter_open_on(&api, fixture.client, rules, NULL);
     assert_ok(caskit_ratelimit_reset(api.limiter, CASKIT_STR("user"), &fixture.error));
-    crowd all = {&api, calls_each, shared_memory(sizeof *all.allowed)};
+    crowd all = {&api, calls_each, shared_memory(sizeof *all.allowed),
+                 shared_memory(sizeof *all.in_doubt)};
     assert_int_equal(race(racers, hit_in_crowd, &all), 0);
     limiter_close(&api);
-    return *all.allowed;
+    assert_in_range(*all.in_doubt, 0, limit / 500);
+    assert_in_range(*all.allowed, limit - *all.in_doubt, limit);
 }
 
 static void parallel_calls_pass_exactly_the_limit(void **state) {
-    assert_int_equal(allowed_in_race(race_threads, 100, 1, "10/1h"), 10);
-    assert_int_equal(allowed_in_race(race_processes, 100, 1, "10/1h"), 10);
-    assert_int_equal(allowed_in_race(race_threads, 64, 100, "5000/1h"), 5000);
-    assert_int_equal(allowed_in_race(race_processes, 64, 50, "2500/1h"), 2500);
+    assert_race_admits(race_threads, 100, 1, "10/1h", 10);
+    assert_race_admits(race_processes, 100, 1, "10/1h", 10);
+    assert_race_admits(race_threads, 64, 100, "5000/1h", 5000);
+    assert_race_admits(race_processes, 64, 50, "2500/1h", 2500);
 }
 
 static void the_edge_of_a_window_gives_no_second_quota(void **state) {

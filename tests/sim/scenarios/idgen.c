@@ -125,6 +125,14 @@ SIM_SCENARIO(durable_ids_never_repeat, .faults = SIM_ALL, .max_skew_ms = HOUR_MS
     race(durable_story());
 }
 
+/* Among all faults, few seeds lose both a reply and then the range that it was about. */
+SIM_SCENARIO(a_lost_range_is_not_stored_again,
+             .faults = SIM_LOST_REPLY | SIM_EVICTION | SIM_FLUSH) {
+    story *all = durable_story();
+    all->options.range_size = sim_random(8, 24);
+    race(all);
+}
+
 SIM_SCENARIO(spare_ids_never_repeat, .faults = SIM_ALL, .max_skew_ms = MAX_SKEW_MS) {
     story *all = sim_one_in(2) ? clock_story() : durable_story();
     all->options.spare_ids = sim_random(1, sim_one_in(3) ? 20000 : 20);
@@ -174,6 +182,15 @@ SIM_SCENARIO(a_clock_far_ahead_spoils_no_ids, .faults = SIM_ALL & ~SIM_CLOCK_STE
     sim_ok(caskit_idgen_open(&all->on_a_wrong_clock, client, "orders", &all->options, NULL));
     sim_spawn(client, try_on_a_wrong_clock, all, 0);
     race(all);
+    caskit_idgen_close(all->on_a_wrong_clock);
+}
+
+SIM_SCENARIO(one_broken_connection_excuses_no_clock, .faults = SIM_LOST_REQUEST | SIM_LOST_REPLY) {
+    story *all = clock_story();
+    caskit_client *client = client_far_ahead();
+    sim_ok(caskit_idgen_open(&all->on_a_wrong_clock, client, "orders", &all->options, NULL));
+    sim_spawn(client, try_on_a_wrong_clock, all, 0);
+    sim_run();
     caskit_idgen_close(all->on_a_wrong_clock);
 }
 

@@ -35,7 +35,8 @@ typedef struct ck_views {
     _Atomic(ck_view *) latest_made;
     const ck_view *plain; /* The client's own list. */
     ck_key record_key;
-    /* When a call last finished asking for the record, by the system's clock; 0 before the first. */
+    /* When a call last finished asking for the record, by the system's clock; 0 before the first.
+     */
     _Atomic int64_t surveyed_at_us;
     _Atomic int64_t polled_at_us; /* When a waiting call last began to. */
 } ck_views;
