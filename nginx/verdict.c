@@ -78,7 +78,7 @@ void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdic
     verdict->decision.allowed =
         conf->on_failure == CASKIT_RATELIMIT_ALLOW && !is_bad_value && !is_crowd;
     if (is_crowd && !conf->dry_run) {
-        verdict->decision.retry_after_ms = CROWD_RETRY_AFTER_S * 1000;
+        verdict->decision.retry_after_ms = CROWD_RETRY_AFTER_S * UINT64_C(1000);
         add_field(r, "Retry-After", ngx_value(CROWD_RETRY_AFTER_S));
     }
     conclude(verdict, conf,

@@ -19,7 +19,7 @@ static bool grow(ck_buffer *buffer, size_t extra) {
         return false;
     }
     if (buffer->borrowed) {
-        memcpy(data, buffer->data, buffer->size);
+        memcpy(data, caskit__buffer_bytes(buffer).data, buffer->size);
     }
     buffer->borrowed = false;
     buffer->data = data;
