@@ -69,7 +69,8 @@ static void free_state(ck_process_state *state) {
     free(state);
 }
 
-void *caskit__process_local_get(ck_process_local *local, const caskit_client *client, size_t size) {
+__attribute__((noinline)) static void *find_or_make(ck_process_local *local,
+                                                    const caskit_client *client, size_t size) {
     ck_process_state *state = atomic_load(&local->state);
     if (is_ours(state, client)) {
         return state;
@@ -85,6 +86,15 @@ void *caskit__process_local_get(ck_process_local *local, const caskit_client *cl
     }
     free_state(fresh);
     return state;
+}
+
+/* Each ID passes through here, so the usual case calls nothing. A state that is marked with a
+ * process ID never matches, and neither does any state while the page is wiped. */
+void *caskit__process_local_get(ck_process_local *local, const caskit_client *client, size_t size) {
+    ck_process_state *state = atomic_load(&local->state);
+    uint64_t serial = atomic_load(client->forks.wiped);
+    bool is_plainly_ours = state && serial != 0 && state->process == (serial + fork_depth) << 32;
+    return is_plainly_ours ? state : find_or_make(local, client, size);
 }
 
 void *caskit__process_local_find(ck_process_local *local, const caskit_client *client) {
