@@ -91,8 +91,6 @@ def test_a_waiting_call_lets_other_threads_run(client: Client, server: Memcached
 
 
 def test_ctrl_c_ends_a_wait_without_end(client: Client) -> None:
-    # A shell starts a background job with SIGINT ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     lock = caskit.Lock(client, "job", lease=600)
     with lock:
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
