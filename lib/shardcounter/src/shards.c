@@ -6,24 +6,32 @@
 #include <caskit-private/clock.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 static void fail_run(shard_set *set, shard_run *run, caskit_status status) {
     run->status = status;
     caskit__note_status(set->worst, status, set->call->error.message);
 }
 
+/* One block, since several would go back to the system after each call, and fault in again. */
 static bool allocate(shard_set *set) {
     for (size_t r = 0; r < set->run_count; r++) {
         set->runs[r]->first = set->size;
         set->size += set->runs[r]->count;
     }
-    set->keys = malloc(set->size * sizeof *set->keys);
-    set->items = calloc(set->size, sizeof *set->items);
-    set->batch = malloc(set->size * sizeof *set->batch);
-    set->sights = calloc(set->size, sizeof *set->sights);
-    set->unread = calloc(set->size, sizeof *set->unread);
-    set->writes = malloc(set->size * sizeof *set->writes);
-    return set->writes && set->keys && set->items && set->batch && set->sights && set->unread;
+    size_t bytes_each = 2 * sizeof(ck_item) + sizeof(shard_write) + sizeof(shard_sight) +
+                        sizeof(ck_key) + sizeof(bool);
+    set->items = malloc(set->size * bytes_each);
+    if (!set->items) {
+        return false;
+    }
+    /* The arrays that need no alignment come last. */
+    set->batch = set->items + set->size;
+    set->writes = (shard_write *)(set->batch + set->size);
+    set->sights = (shard_sight *)(set->writes + set->size);
+    set->keys = (ck_key *)(set->sights + set->size);
+    set->unread = (bool *)(set->keys + set->size);
+    return true;
 }
 
 static void lay_out(shard_set *set, shard_run *run) {
@@ -32,7 +40,8 @@ static void lay_out(shard_set *set, shard_run *run) {
         size_t at = run->first + i;
         set->keys[at] = *run->base_key;
         caskit__key_add_number(&set->keys[at], i);
-        set->items[at].key = &set->keys[at];
+        set->items[at] = (ck_item){.key = &set->keys[at]};
+        set->sights[at] = (shard_sight){0};
         set->unread[at] = true;
     }
 }
@@ -74,24 +83,37 @@ static void note_write(void *set, const ck_request *request, caskit_status statu
     }
 }
 
-/* One wait for the writes that are due, and for all shards not read since they were written. */
-static void read_unread(shard_set *set) {
+static void write_and_read(shard_set *set, ck_item *items, size_t count) {
+    caskit__write_and_read(set->call, set->write_count > 0 ? &set->writes[0].request : NULL,
+                           note_write, set, items, count);
+    set->write_count = 0;
+}
+
+static void gather_and_read(shard_set *set) {
     size_t count = 0;
     for (size_t at = 0; at < set->size; at++) {
         if (set->unread[at]) {
             set->batch[count++] = set->items[at];
         }
     }
-    caskit__write_and_read(set->call, set->write_count > 0 ? &set->writes[0].request : NULL,
-                           note_write, set, set->batch, count);
-    set->write_count = 0;
+    write_and_read(set, set->batch, count);
     count = 0;
     for (size_t at = 0; at < set->size; at++) {
         if (set->unread[at]) {
             set->items[at] = set->batch[count++];
         }
-        set->unread[at] = false;
     }
+}
+
+/* One wait for the writes that are due, and for all shards not read since they were written. */
+static void read_unread(shard_set *set) {
+    /* Items are large, and a first read takes them all, so it spares the copies. */
+    if (memchr(set->unread, false, set->size)) {
+        gather_and_read(set);
+    } else {
+        write_and_read(set, set->items, set->size);
+    }
+    memset(set->unread, false, set->size);
     for (size_t r = 0; r < set->run_count; r++) {
         shard_run *run = set->runs[r];
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
@@ -175,7 +197,9 @@ void caskit__shards_read(shard_set *set) {
         for (size_t r = 0; r < set->run_count; r++) {
             plant(set, set->runs[r]);
         }
-        read_unread(set);
+        if (set->write_count > 0) {
+            read_unread(set);
+        }
     }
 }
 
@@ -215,12 +239,7 @@ void caskit__shards_free(shard_set *set) {
     for (size_t at = 0; set->items && at < set->size; at++) {
         caskit__buffer_free(&set->items[at].value);
     }
-    free(set->keys);
     free(set->items);
-    free(set->batch);
-    free(set->sights);
-    free(set->unread);
-    free(set->writes);
 }
 
 size_t caskit__shards_in_reach(const shard_run *run) {

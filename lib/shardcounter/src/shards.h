@@ -35,8 +35,8 @@ typedef struct shard_set {
     bool blind; /* Write without asking for replies; the read that follows shows what landed. */
 
     size_t size;
+    ck_item *items; /* Its block holds the other arrays too. */
     ck_key *keys;
-    ck_item *items;
     ck_item *batch;
     shard_sight *sights;
     bool *unread;
