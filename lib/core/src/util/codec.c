@@ -26,8 +26,15 @@ typedef struct __attribute__((packed, may_alias)) wide_pair {
     uint32_t second;
 } wide_pair;
 
-static int append_packed(void *out, const char *data, size_t size) {
-    caskit__buffer_append(out, data, size);
+/* Most items are a few bytes that fit, and inlined here they need no call. */
+static inline int append_packed(void *buffer, const char *data, size_t size) {
+    ck_buffer *out = buffer;
+    if (size > 0 && !out->failed && size <= out->capacity - out->size) {
+        memcpy(out->data + out->size, data, size);
+        out->size += size;
+    } else {
+        caskit__buffer_append(out, data, size);
+    }
     return 0;
 }
 
@@ -94,6 +101,11 @@ static size_t bytes_left(const ck_reader *reader) {
     return (size_t)(reader->end - reader->next);
 }
 
+/* Nil at the end. */
+static unsigned peek_head(const ck_reader *reader) {
+    return bytes_left(reader) > 0 ? *reader->next : NIL;
+}
+
 static bool require(ck_reader *reader, bool condition) {
     reader->failed |= !condition;
     return !reader->failed;
@@ -109,6 +121,11 @@ bool caskit__read_complete(const ck_reader *reader) {
 
 static uint64_t take_big_endian(ck_reader *reader, size_t width) {
     uint64_t number = 0;
+    if (width == sizeof number) {
+        memcpy(&number, reader->next, sizeof number);
+        reader->next += sizeof number;
+        return be64toh(number);
+    }
     for (size_t i = 0; i < width; i++) {
         number = number << 8 | *reader->next++;
     }
@@ -159,7 +176,7 @@ static msgpack_object read_scalar(ck_reader *reader) {
 uint64_t caskit__read_uint(ck_reader *reader, uint64_t most) {
     uint64_t number;
     /* A log is nearly all such numbers, and setting up the unpacker would be all of the cost. */
-    unsigned head = bytes_left(reader) > 0 ? *reader->next : NIL;
+    unsigned head = peek_head(reader);
     size_t width = head >= UINT8 && head <= UINT64 ? (size_t)1 << (head - UINT8) : 0;
     if (head <= LAST_FIXINT) {
         number = *reader->next++;
@@ -192,6 +209,10 @@ void caskit__read_pairs(ck_reader *reader, uint64_t *numbers, size_t pairs) {
 }
 
 int64_t caskit__read_int(ck_reader *reader) {
+    unsigned head = peek_head(reader);
+    if (head <= LAST_FIXINT || (head >= UINT8 && head <= UINT64)) {
+        return (int64_t)caskit__read_uint(reader, INT64_MAX);
+    }
     msgpack_object object = read_scalar(reader);
     bool fits = object.type == MSGPACK_OBJECT_NEGATIVE_INTEGER ||
                 (object.type == MSGPACK_OBJECT_POSITIVE_INTEGER && object.via.u64 <= INT64_MAX);

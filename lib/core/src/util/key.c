@@ -26,24 +26,32 @@ static bool is_plain(unsigned char byte) {
     return byte > ' ' && byte <= '~' && byte != ':' && byte != '%' && byte != '#';
 }
 
-static bool fits_escaped(caskit_bytes part) {
+/* It stops counting once the part is too long. */
+static size_t escaped_size(caskit_bytes part) {
     const unsigned char *bytes = part.data;
     size_t size = 0;
     for (size_t i = 0; i < part.size && size <= MAX_PART_SIZE; i++) {
         size += is_plain(bytes[i]) ? 1 : 3;
     }
-    return size <= MAX_PART_SIZE;
+    return size;
 }
 
 static void add_part(ck_key *key, caskit_bytes part) {
     put(key, ':');
-    if (!fits_escaped(part)) {
+    size_t size = escaped_size(part);
+    if (size > MAX_PART_SIZE) {
         unsigned char digest[CK_DIGEST_SIZE];
         caskit__digest(part, digest);
         put(key, '#');
         for (size_t i = 0; i < sizeof digest; i++) {
             put_hex(key, digest[i]);
         }
+        return;
+    }
+    if (size > 0 && size == part.size) {
+        memcpy(key->text + key->size, part.data, size);
+        key->size += (uint8_t)size;
+        key->text[key->size] = '\0';
         return;
     }
     const unsigned char *bytes = part.data;
