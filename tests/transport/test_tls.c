@@ -243,8 +243,8 @@ static void a_fork_with_open_connections_harms_neither_process(void **state) {
     assert_int_equal(total, 62);
 }
 
-/* The allocator of AddressSanitizer has locks that a child can inherit, too. */
-#if !CK_WITH_ASAN
+/* The allocators of the sanitizers have locks that a child can inherit, too. */
+#if !CK_WITH_ASAN && !CK_WITH_TSAN
 typedef struct busy_parent {
     caskit_client_options options;
     _Atomic bool done;
@@ -305,7 +305,7 @@ int main(void) {
         SECURE_TEST(writing_to_a_server_that_has_died_raises_no_sigpipe),
         SECURE_TEST(the_first_write_after_a_restart_is_applied),
         SECURE_TEST(a_fork_with_open_connections_harms_neither_process),
-#if !CK_WITH_ASAN
+#if !CK_WITH_ASAN && !CK_WITH_TSAN
         SECURE_TEST(a_fork_amid_handshakes_leaves_the_child_able_to_connect),
 #endif
     };
