@@ -140,13 +140,19 @@ static void a_released_feed_cursor_and_checkpoint_are_read(void **state) {
 
 /* States that take a thousand rows, or a megabyte of notices, to reach through the API. */
 static void a_sweep_and_a_compacted_feed_keep_their_form(void **state) {
-    sync_cursor cursor = {1, 2, {3, true, POST}, {[7] = {4, 5}}};
+    sync_cursor cursor = {1, 2, {3, true, POST}, {[7] = {4, 5}}, 0};
     ck_buffer bytes = {0};
     caskit__cursor_encode(&bytes, &cursor);
     assert_golden("sync-cursor-sweeping", caskit_str((const char *)bytes.data));
     require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-sweeping"), &bytes));
     require(cursor.sweep.id == 3 && cursor.sweep.again && cursor.positions[7].offset == 5);
     assert_memory_equal(cursor.sweep.after.data, "post42", 6);
+
+    caskit__buffer_clear(&bytes);
+    caskit__cursor_encode(&bytes, &(sync_cursor){.version = 1, .family = 2, .witnesses = 6});
+    assert_golden("sync-cursor-witnesses", caskit_str((const char *)bytes.data));
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-witnesses"), &bytes));
+    assert_int_equal(cursor.witnesses, 6);
 
     ck_buffer notices = {0};
     caskit__notice_encode(&notices, 20, posts, 1);

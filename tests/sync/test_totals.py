@@ -4,7 +4,7 @@ import random
 import subprocess
 import time
 
-from private_servers import wait_until
+from private_servers import Memcached, wait_until
 from sync_case import ON_POSTGRESQL, SyncCase
 
 
@@ -56,6 +56,20 @@ class Totals(SyncCase):
             self.stop(rival)
         self.sync()
         self.assert_all_agree()
+
+    def test_the_loss_of_any_server_starts_a_sweep(self) -> None:
+        # The change feed has 8 keys, so at least one of 9 servers holds none.
+        for _ in range(6):
+            self.servers.append(Memcached(self.directory))
+            self.addCleanup(self.servers[-1].kill)
+        self.environment["CASKIT_SERVERS"] = ",".join(each.address for each in self.servers)
+        self.feed(*(f"post{number}" for number in range(100)))
+        self.sync()
+        for server in self.servers:
+            self.flush(server)
+            self.assertEqual(self.sync()["swept"], 100)
+            self.assert_all_agree()
+            self.assertEqual(self.sync()["swept"], 0)
 
     def test_lost_counters_come_back_unless_they_are_left_to_readers(self) -> None:
         self.add("a", 7)

@@ -1,5 +1,6 @@
 #include "feed/collect.h"
 
+#include "feed/witness.h"
 #include "statuses.h"
 
 #include <caskit-private/checks.h>
@@ -57,6 +58,22 @@ static void take_new_key(feed_harvest *harvest, size_t index, const upkeep *plan
     }
 }
 
+static void leave_reply(void *context, const ck_request *request, caskit_status status) {
+    (void)context;
+    (void)request;
+    (void)status;
+}
+
+static caskit_status take_witnesses(feed_harvest *harvest, witness_list *list, ck_call *call) {
+    if (caskit__witnesses_are_outdated(list, call->client)) {
+        harvest->raced = true;
+        return CASKIT_OK;
+    }
+    CK_TRY(caskit__witnesses_take(list, call, &harvest->witnesses));
+    harvest->has_witnesses = true;
+    return CASKIT_OK;
+}
+
 caskit_status caskit__feed_collect(feed_harvest *harvest, caskit_client *client,
                                    const feed_keys *keys, const feed_position stored[FEED_KEYS],
                                    caskit_error *error) {
@@ -65,10 +82,15 @@ caskit_status caskit__feed_collect(feed_harvest *harvest, caskit_client *client,
         harvest->items[i].key = &harvest->keys[i];
         harvest->ends[i] = stored[i];
     }
+    witness_list witnesses;
+    if (!caskit__witnesses_choose(&witnesses, client, keys)) {
+        return CK_NO_MEMORY(error);
+    }
     ck_call call;
     caskit__call_begin(&call, client);
     caskit_error worst = {0};
-    caskit_status status = caskit__read(&call, harvest->items, FEED_KEYS);
+    caskit_status status = caskit__write_and_read(&call, witnesses.reads, leave_reply, NULL,
+                                                  harvest->items, FEED_KEYS);
     caskit__note_status(&worst, status, call.error.message);
     upkeep plans[FEED_KEYS] = {0};
     ck_request *writes = NULL;
@@ -88,6 +110,9 @@ caskit_status caskit__feed_collect(feed_harvest *harvest, caskit_client *client,
         }
         caskit__buffer_free(&plans[i].value);
     }
+    status = take_witnesses(harvest, &witnesses, &call);
+    caskit__note_status(&worst, status, call.error.message);
+    caskit__witnesses_free(&witnesses);
     caskit__names_make_distinct(&harvest->news.names);
     call.error = worst;
     return caskit__call_end(&call, worst.status, error);

@@ -9,7 +9,9 @@
 typedef struct feed_harvest {
     feed_news news;
     feed_position ends[FEED_KEYS]; /* A key that could not be read stays where it was. */
-    bool raced;                    /* A writer made a key first, which is yet to be read. */
+    bool raced; /* A writer made a key first, or the servers changed: read again. */
+    bool has_witnesses;
+    uint64_t witnesses; /* Their digest. */
     ck_key keys[FEED_KEYS];
     ck_item items[FEED_KEYS];
 } feed_harvest;

@@ -7,6 +7,7 @@
 
 enum {
     FORMAT = 1,
+    /* The witnesses follow these, unless there are none. */
     FIELD_COUNT = 7,
 };
 
@@ -43,7 +44,8 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
         return false;
     }
     ck_reader reader = caskit__reader(caskit__buffer_bytes(unpacked));
-    caskit__read_tuple(&reader, FIELD_COUNT);
+    size_t fields = caskit__read_array(&reader, FIELD_COUNT + 1);
+    caskit__read_require(&reader, fields >= FIELD_COUNT);
     caskit__read_require(&reader, caskit__read_uint(&reader, UINT64_MAX) == FORMAT);
     cursor->version = caskit__read_uint(&reader, UINT64_MAX);
     cursor->family = caskit__read_uint(&reader, UINT64_MAX);
@@ -58,12 +60,13 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
         cursor->positions[i].origin = caskit__read_uint(&reader, UINT64_MAX);
         cursor->positions[i].offset = caskit__read_uint(&reader, UINT64_MAX);
     }
+    cursor->witnesses = fields > FIELD_COUNT ? caskit__read_uint(&reader, UINT64_MAX) : 0;
     return caskit__read_complete(&reader);
 }
 
 void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor) {
     size_t start = out->size;
-    caskit__pack_array(out, FIELD_COUNT);
+    caskit__pack_array(out, cursor->witnesses ? FIELD_COUNT + 1 : FIELD_COUNT);
     caskit__pack_uint(out, FORMAT);
     caskit__pack_uint(out, cursor->version);
     caskit__pack_uint(out, cursor->family);
@@ -78,6 +81,9 @@ void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor) {
     for (size_t i = 0; i < FEED_KEYS; i++) {
         caskit__pack_uint(out, cursor->positions[i].origin);
         caskit__pack_uint(out, cursor->positions[i].offset);
+    }
+    if (cursor->witnesses) {
+        caskit__pack_uint(out, cursor->witnesses);
     }
     caskit__hex_encode_from(out, start);
 }

@@ -16,6 +16,7 @@ typedef struct sync_cursor {
     uint64_t family;  /* A hash of the namespace and family that the table serves. */
     sweep_state sweep;
     feed_position positions[FEED_KEYS];
+    uint64_t witnesses; /* Their digest, as it was before the last sweep was asked for. */
 } sync_cursor;
 
 /* Each takes an ID for the sweep that it may begin. */

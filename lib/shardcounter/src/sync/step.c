@@ -61,6 +61,17 @@ static caskit_status follow_feed(syncer *self, feed_pass *pass, caskit_error *er
     return status;
 }
 
+static caskit_status store_witnesses(syncer *self, void *context, caskit_error *error) {
+    const uint64_t *digest = context;
+    sync_cursor next = self->cursor;
+    if (next.witnesses == *digest) {
+        return CASKIT_OK;
+    }
+    next.witnesses = *digest;
+    caskit__sweep_request(&next.sweep, caskit__random(self->counters->client));
+    return caskit__syncer_commit(self, next, NULL, 0, error);
+}
+
 static caskit_status store_sweep(syncer *self, void *context, caskit_error *error) {
     const sweep_slice *slice = context;
     sync_cursor next = self->cursor;
@@ -102,6 +113,9 @@ static caskit_status take_step(syncer *self, caskit_error *error) {
     CK_TRY(caskit__syncer_read_cursor(self, error));
     feed_pass pass = {0};
     caskit_status status = follow_feed(self, &pass, error);
+    if (status == CASKIT_OK && may_advance(self) && pass.harvest.has_witnesses) {
+        status = caskit__syncer_retry(self, store_witnesses, &pass.harvest.witnesses, error);
+    }
     caskit__harvest_free(&pass.harvest);
     if (status == CASKIT_OK && self->cursor.sweep.id != 0) {
         sweep_slice slice = {0};
