@@ -232,6 +232,18 @@ TRAP_SCENARIO(cluster_copies_again_to_a_target_that_restarts) {
     sim_check(is_there(all->founder, &key), "a key is missing, though only its copy was lost");
 }
 
+/* The first call learns from server 0 that its key is elsewhere, and leaves that link idle. */
+TRAP_SCENARIO(cluster_replaces_a_link_that_only_carried_the_record) {
+    story *all = begin_story(FIRST | SECOND, 300, true);
+    caskit_client *client = cluster_client("sim", FIRST, 300);
+    ck_key key;
+    draw_key_on(all, &key, 1);
+    add_key(client, &key, 0);
+    sim_stop_server(0, 0);
+    draw_key_on(all, &key, 0);
+    sim_check(!is_there(client, &key), "a new key exists");
+}
+
 static caskit_status use_the_dead(story *all) {
     sim_sleep_us(1000000);
     ck_key key;

@@ -84,7 +84,9 @@ static ck_link *choose_link(const dispatch_round *self, ck_delivery *delivery) {
         caskit__link_retire(self->links, link);
         link = NULL;
     }
-    delivery->reused = link && link->has_served;
+    /* Within one call, a peer could tell its record and hang up on the request, again and again. */
+    delivery->reused =
+        link && (link->has_served || (link->told_record && link->id <= self->call->links_before));
     return link ? link
                 : caskit__link_open(self->links, self->call->client, delivery->server,
                                     &delivery->fault);
@@ -246,6 +248,7 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
     bool given_up =
         shipment->broken || (withdrawn && !cancelled && (!shipment->overtaken || link->users == 1));
     link->has_served |= !withdrawn && !shipment->broken && shipment->first;
+    link->told_record |= told_record;
     if (delivery->is_guarded) {
         delivery->guard.any_answer = last_answered != NULL;
     }

@@ -24,7 +24,8 @@ typedef struct ck_link {
     ck_reading reading; /* Of the cluster's record. */
     bool carries_ttls;  /* So it needs a reading of the clock. */
     bool clock_asked;
-    bool has_served; /* A shipment has got through. Until then it is new to all who share it. */
+    bool has_served;  /* A shipment has got through. Until then it is new to all who share it. */
+    bool told_record; /* Its server has answered a read of the cluster's record on it. */
 
     struct ck_link *next;
     struct pollfd watched; /* As the present `poll` has it; the descriptor is -1 if it does not. */
