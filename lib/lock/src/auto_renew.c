@@ -34,8 +34,14 @@ static int64_t due_at_us(const caskit_lock_lease *lease, const lock_tenure *tenu
 
 /* Whatever the client's time-out, a renewal that hangs must leave time for another on a new
  * connection, and for the holder to stop its work. */
-static int64_t patience_us(const caskit_lock_lease *lease, int64_t left_us) {
+static int64_t patience_us(const caskit_lock_lease *lease, const lock_tenure *tenure,
+                           int64_t left_us) {
     int64_t most_us = CK_MAX(lease_us(lease) / RENEWALS_IN_A_LEASE, LEAST_PATIENCE_US);
+    /* After a slow renewal less is left, and the warning is still due at the last quarter. */
+    int64_t to_warning_us = left_us - lease_us(lease) / 4;
+    if (!tenure->in_doubt && to_warning_us >= lease_us(lease) / 8) {
+        most_us = CK_MIN(most_us, to_warning_us);
+    }
     return CK_MIN(most_us, left_us * 2 / 3);
 }
 
@@ -45,7 +51,7 @@ static caskit_status renew_now(caskit_lock_lease *lease, lock_tenure *tenure, ca
         return CK_FAIL(error, CASKIT_STATE_LOST, "the lease %s",
                        lease->given_up ? "was released" : "was not renewed in time");
     }
-    return caskit__lease_renew(lease, tenure, patience_us(lease, left_us), error);
+    return caskit__lease_renew(lease, tenure, patience_us(lease, tenure, left_us), error);
 }
 
 /* 0 if a renewal is due. It is rounded up, so that a sleep does not end just before that. */
