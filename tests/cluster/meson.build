@@ -6,7 +6,7 @@ cluster_case = static_library(
   dependencies: [harness_dep] + tool_deps,
 )
 
-foreach name : ['change', 'crashes', 'members', 'refusals']
+foreach name : ['change', 'crashes', 'key_dump', 'members', 'refusals']
   program = executable(
     'test_cluster_' + name,
     'test_@0@.c'.format(name),

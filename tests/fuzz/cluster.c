@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "cluster/change/dump_line.h"
 #include "cluster/format.h"
+#include "commands/dump_line.h"
 
 #include "cluster/view.h"
 

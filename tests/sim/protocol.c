@@ -72,7 +72,9 @@ size_t protocol_read(sim_request *request, caskit_bytes input, bool within_gets)
     } else if (command->verb == CK_INCR || command->verb == CK_DECR) {
         command->delta = take_number(&line);
     } else if (command->verb == CK_DUMP) {
-        sim_check(caskit__bytes_equal(caskit__split(&line, ' '), caskit_str("hash")),
+        caskit_bytes selection = caskit__split(&line, ' ');
+        sim_check(caskit__bytes_equal(selection, caskit_str("hash")) ||
+                      caskit__bytes_equal(selection, caskit_str("63")),
                   "a dump of the LRU lists");
     }
     sim_check(line.size == 0, "a request has words left over");

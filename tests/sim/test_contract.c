@@ -1,10 +1,10 @@
 /* One contract, which the simulated store and real memcached must both meet. */
-#include "cluster/change/key_dump.h"
 #include "world.h"
 
 #include <faults/wire.h>
 
 #include <caskit-private/checks.h>
+#include <caskit-private/key_dump.h>
 
 static bool simulated;
 static caskit_client *client;
@@ -190,10 +190,11 @@ static void note_key(void *context, const ck_dumped_key *dumped) {
     all->last = *dumped;
 }
 
-/* Lists the first server, with `a` as the witness. */
+/* Lists the first server, with `a` as the known key. */
 static listing list_keys(ck_key_dump *dump) {
+    static const ck_key root = WIRE_KEY("ck:");
     listing all = {0};
-    *dump = (ck_key_dump){.witness = &a, .on_key = note_key, .context = &all};
+    *dump = (ck_key_dump){.prefix = &root, .known_key = &a, .on_key = note_key, .context = &all};
     ck_call call;
     caskit__call_begin(&call, client);
     assert_ok(caskit__call_end(&call, caskit__dump_keys(&call, dump), &fixture.error));
@@ -203,11 +204,8 @@ static listing list_keys(ck_key_dump *dump) {
 
 static void a_dump_gives_each_live_key_with_its_token_and_expiry(void) {
     static const ck_key odd = WIRE_KEY("ck::%3a=+~#"), gone = WIRE_KEY("ck::gone");
-    /* A dump needs the pipelined transport, and all keys must be on the one server. */
-    client =
-        simulated
-            ? sim_client(&CASKIT_CLIENT_OPTIONS(.servers = "/sim/0"))
-            : test_client(&CASKIT_CLIENT_OPTIONS(.transport = CASKIT_TRANSPORT_PIPELINED), NULL);
+    /* All keys must be on the one server. */
+    client = simulated ? sim_client(&CASKIT_CLIENT_OPTIONS(.servers = "/sim/0")) : client;
     assert_int_equal(add(&a, "witness", 0), CK_DONE);
     assert_int_equal(add(&gone, "expired", 2592001), CK_DONE);
     assert_int_equal(add(&odd, "value", 600), CK_DONE);

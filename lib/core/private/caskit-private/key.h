@@ -38,4 +38,7 @@ CASKIT_API void caskit__key_add_number(ck_key *key, uint64_t number);
 CASKIT_API caskit_bytes caskit__key_bytes(const ck_key *key);
 CASKIT_API bool caskit__key_equal(const ck_key *a, const ck_key *b);
 
+/* Whether it is `prefix`, or goes on from it with a colon. */
+CASKIT_API bool caskit__key_lies_under(const ck_key *key, const ck_key *prefix);
+
 #endif

@@ -107,3 +107,8 @@ caskit_bytes caskit__key_bytes(const ck_key *key) {
 bool caskit__key_equal(const ck_key *a, const ck_key *b) {
     return caskit__bytes_equal(caskit__key_bytes(a), caskit__key_bytes(b));
 }
+
+bool caskit__key_lies_under(const ck_key *key, const ck_key *prefix) {
+    return key->size >= prefix->size && memcmp(key->text, prefix->text, prefix->size) == 0 &&
+           (key->size == prefix->size || key->text[prefix->size] == ':');
+}

@@ -226,3 +226,26 @@ caskit_status caskit__changer_tell(ck_changer *self, const char *step, uint64_t 
                ? CK_FAIL(&self->call.error, it.status, "stopped while %s", self->progress.step)
                : CASKIT_OK;
 }
+
+typedef struct key_filter {
+    const ck_key *record_key;
+    ck_key_dump wanted;
+} key_filter;
+
+static void pass_on_unless_own(void *context, const ck_dumped_key *dumped) {
+    const key_filter *filter = context;
+    if (!caskit__key_lies_under(&dumped->key, filter->record_key)) {
+        filter->wanted.on_key(filter->wanted.context, dumped);
+    }
+}
+
+caskit_status caskit__changer_dump(ck_changer *self, ck_key_dump *dump) {
+    key_filter filter = {&self->call.client->views.record_key, *dump};
+    dump->prefix = &self->call.client->root_key;
+    dump->on_key = pass_on_unless_own;
+    dump->context = &filter;
+    caskit_status status = caskit__dump_keys(&self->call, dump);
+    dump->on_key = filter.wanted.on_key;
+    dump->context = filter.wanted.context;
+    return status;
+}

@@ -8,6 +8,8 @@
 
 #include "cluster/census.h"
 
+#include <caskit-private/key_dump.h>
+
 typedef struct ck_changer {
     ck_call call;
     ck_scope scope; /* Its own connections, on the pipelined transport. */
@@ -53,6 +55,9 @@ caskit_status caskit__changer_advance(ck_changer *self);
 
 /* Begins a step, or with NULL counts more keys of the present one. */
 caskit_status caskit__changer_tell(ck_changer *self, const char *step, uint64_t keys);
+
+/* Lists a server's keys in the namespace, but for the cluster's own. It sets `prefix`. */
+caskit_status caskit__changer_dump(ck_changer *self, ck_key_dump *dump);
 
 /* In checks.c. Neither leaves anything behind. */
 caskit_status caskit__check_distinct(ck_changer *self, const ck_layout *layout);

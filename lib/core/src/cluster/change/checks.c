@@ -1,6 +1,5 @@
 /* What is checked and counted before a cluster is made or changed. */
 #include "cluster/change/changer.h"
-#include "cluster/change/key_dump.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -120,8 +119,8 @@ static caskit_status count_keys(ck_changer *self, tally *counts, const ck_key *m
         }
         counts->server = layout->listed[i].server;
         ck_key_dump dump = {
-            .server = counts->server, .witness = mark, .on_key = count_key, .context = counts};
-        CK_TRY(caskit__dump_keys(&self->call, &dump));
+            .server = counts->server, .known_key = mark, .on_key = count_key, .context = counts};
+        CK_TRY(caskit__changer_dump(self, &dump));
         counts->loads[i].memory_limit = dump.memory_limit;
         CK_TRY(caskit__changer_tell(self, NULL, counts->loads[i].load.keys));
     }

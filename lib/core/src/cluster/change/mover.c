@@ -4,12 +4,11 @@
  * which lands late finds its token spent.
  */
 #include "cluster/change/changer.h"
-#include "cluster/change/key_dump.h"
-#include "cluster/change/spool.h"
 #include "cluster/format.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/spool.h>
 
 #include <stdlib.h>
 
@@ -209,7 +208,7 @@ static void fill_batch(key_pass *self) {
 /* The dump is read to its end before anything else is done. */
 static caskit_status run_pass(key_pass *self, batch_fn run_batch) {
     ck_call *call = &self->changer->call;
-    CK_TRY(caskit__dump_keys(call, &self->dump));
+    CK_TRY(caskit__changer_dump(self->changer, &self->dump));
     caskit__spool_rewind(&self->spool);
     CK_TRY(caskit__spool_status(&self->spool, &call->error));
     for (fill_batch(self); self->count > 0; fill_batch(self)) {
@@ -236,7 +235,7 @@ static caskit_status run_passes(ck_changer *changer, size_t server,
     caskit_status status = CASKIT_OK;
     for (int passes = 0; status == CASKIT_OK && self->least_missed != UINT64_MAX; passes++) {
         self->dump = (ck_key_dump){.server = server,
-                                   .witness = &call->client->views.record_key,
+                                   .known_key = &call->client->views.record_key,
                                    .on_key = pick,
                                    .context = self};
         self->spool = (ck_spool){0};

@@ -59,8 +59,7 @@ static char *put_head(char *out, const ck_request *request) {
     case CK_STATS:
         return stpcpy(out, command->value.size > 0 ? "stats " : "stats");
     case CK_DUMP:
-        /* "all" walks the LRU lists, and misses keys that move in them meanwhile. */
-        return stpcpy(out, "lru_crawler metadump hash");
+        return stpcpy(out, "lru_crawler metadump ");
     case CK_LOGIN:
         /* A server that needs no login takes this for a value, which therefore expires at once. */
         return put_number(stpcpy(out, "set ck:login 0 -1"), command->value.size);
@@ -95,7 +94,7 @@ ck_request *caskit__request_text(ck_buffer *out, ck_request *first) {
         end = put_bytes(end, "\r\n", 2);
     }
     caskit__buffer_append(out, head, (size_t)(end - head));
-    if (carries_data(command->verb) || command->verb == CK_STATS) {
+    if (carries_data(command->verb) || command->verb == CK_STATS || command->verb == CK_DUMP) {
         caskit__buffer_append(out, command->value.data, command->value.size);
     }
     caskit__buffer_append(out, "\r\n", 2);

@@ -1,6 +1,5 @@
-#include "cluster/change/spool.h"
-
 #include <caskit-private/checks.h>
+#include <caskit-private/spool.h>
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cluster/change/dump_line.h"
+#include "commands/dump_line.h"
 
 #include <caskit-private/checks.h>
 
