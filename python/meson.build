@@ -23,6 +23,7 @@ python.extension_module(
     'native/module.c',
     'native/ratelimit.c',
     'native/shardcounter.c',
+    'native/sigterm.c',
   ),
   dependencies: python_needs,
   # The libraries inside stay private, so that no other copy in the process can take their place.
@@ -46,6 +47,7 @@ python.install_sources(
   'caskit/_counter.py',
   'caskit/_errors.py',
   'caskit/_event_loop.py',
+  'caskit/_exit.py',
   'caskit/_http.py',
   'caskit/_idgen.py',
   'caskit/_lease.py',

@@ -21,6 +21,7 @@ from ._convert import (
     to_timedelta,
 )
 from ._errors import Outcome, Status, exception_for, run, unwrap
+from ._exit import flush_at_exit, is_ending
 from ._structure import Structure
 from ._table import Statements, Table
 
@@ -182,8 +183,11 @@ class CountersBase(Structure):
         await self._call("counter_add", self._handle, name, delta)
 
     async def _add_buffered(self, name: Name, delta: int = 1) -> None:
-        """Adds in the process, and flushes if the buffer is old or full. Flush before you exit."""
+        """Adds in the process, and flushes if the buffer is old or full, and at exit."""
+        flush_at_exit(self, self._client, self._handle)
         await self._call("counter_add_buffered", self._handle, name, delta)
+        if is_ending():
+            await self._flush()
 
     async def _flush(self) -> Flushed:
         """Sends what is buffered. An Error has the Flushed in `partial`."""

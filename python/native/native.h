@@ -159,4 +159,11 @@ PyObject *call_back(void *context, PyObject *arguments);
 /* Ends each callback. It sets any exception aside, to be raised when the call has ended. */
 caskit_status callback_status(void *context);
 
+/* sigterm.c */
+
+/* Makes SIGTERM wait for `await_sigterm`. False if the program has its own use for the signal. */
+PyObject *defer_sigterm(PyObject *module, PyObject *unused);
+/* Blocks the thread until SIGTERM comes, calls the job, and lets the signal end the process. */
+PyObject *await_sigterm(PyObject *module, PyObject *job);
+
 #endif

@@ -5,8 +5,12 @@
 /* Closing flushes the buffer, and so may wait for a server. */
 static void free_counters(void *counters) {
     PyThreadState *thread = PyEval_SaveThread();
-    caskit_shardcounter_close(counters, NULL);
+    caskit_error error;
+    caskit_status status = caskit_shardcounter_close(counters, &error);
     PyEval_RestoreThread(thread);
+    if (status != CASKIT_OK) {
+        PySys_FormatStderr("caskit: buffered adds may be lost: %s\n", error.message);
+    }
 }
 
 const converter as_counters = HANDLE(free_counters);
