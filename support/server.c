@@ -44,6 +44,17 @@ void server_start_tcp(server *self, const char *flags) {
     die("starting memcached");
 }
 
+/* An item size below 512 KiB needs smaller chunks too. Their unit was bytes until 1.6.24, and is
+ * kilobytes since. */
+const char *server_item_size_flags(unsigned size_kib) {
+    static char flags[64];
+    bool in_kib =
+        process_wait(process_start("sh -c '(echo memcached 1.6.24; memcached -V) | sort -VC'")) ==
+        0;
+    snprintf(flags, sizeof flags, "-I %uk -o slab_chunk_max=%d", size_kib, in_kib ? 16 : 16384);
+    return flags;
+}
+
 void server_kill(server *self) {
     process_kill(self->pid);
     self->pid = 0;

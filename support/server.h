@@ -17,6 +17,9 @@ typedef struct server {
 void server_start(server *self, const char *flags);
 void server_start_tcp(server *self, const char *flags);
 
+/* The flags for an item size (-I) from 16 KiB up, on any version. Lent until the next call. */
+const char *server_item_size_flags(unsigned size_kib);
+
 /* As in a crash. It can be started again, empty, at the same address. */
 void server_kill(server *self);
 /* Kills it first if it is up. */

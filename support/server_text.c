@@ -116,6 +116,10 @@ char *server_keys(const server *self) {
         sleep_ms(5);
         talk = ask(self, "lru_crawler metadump hash\r\n");
     }
+    /* From 1.6.43 on, this line comes first. */
+    if (begins(talk.line, "OK")) {
+        next_line(&talk);
+    }
     char *keys;
     size_t size;
     FILE *out = open_memstream(&keys, &size);

@@ -87,7 +87,7 @@ static void a_refused_merge_changes_neither_cart(void **state) {
 static void a_server_that_cannot_hold_the_merged_cart_thaws_the_source(void **state) {
     static char bulk[40000];
     server small;
-    server_start(&small, "-I 64k -o slab_chunk_max=16384");
+    server_start(&small, server_item_size_flags(64));
     carts = open_carts(test_client(&CASKIT_CLIENT_OPTIONS(.servers = small.address), NULL));
     caskit_cart_change big =
         CHANGE(ADD, .sku = S("A"), .quantity = 1, .attributes = {bulk, sizeof bulk});

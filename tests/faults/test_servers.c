@@ -92,7 +92,7 @@ static void a_full_server_says_so_and_keeps_what_it_has(void **state) {
 }
 
 static void a_value_over_the_item_size_is_over_a_limit(void **state) {
-    caskit_client *client = client_on_server_with("-I 16k -o slab_chunk_max=16384");
+    caskit_client *client = client_on_server_with(server_item_size_flags(16));
     caskit_values *values = tally_open(client, NULL);
     assert_ok(tally_add(values, "n0", &fixture.error));
     assert_writes_fail(client, 20000, CASKIT_OVER_LIMIT, "item size");

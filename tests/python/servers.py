@@ -45,7 +45,8 @@ class Memcached(private_servers.Memcached):
         # The crawler is busy for a moment after a dump, and during its own rounds.
         while (dump := self.ask("lru_crawler metadump hash", b"END\r\n")).startswith("BUSY"):
             time.sleep(0.01)
-        lines = dump.splitlines()[:-1]
+        # From memcached 1.6.43 on, the dump begins with this line.
+        lines = dump.removeprefix("OK\r\n").splitlines()[:-1]
         return [unquote(line.split()[0].removeprefix("key=")) for line in lines]
 
     def await_connections(self, count: int) -> None:
