@@ -8,9 +8,12 @@
 
 static void sound_servers_are_fit_and_keep_their_data(void **state) {
     server_set(&fixture.servers[0], "theirs", "1", 1);
-    assert_prints(shell("caskit doctor --timeout 20s | awk -F'\\t' '$3 == \"ok\" && $2 != "
-                        "\"reachable\" { print $2 }' | sort | uniq -c | xargs"),
-                  0, "3 expiry 3 idle_timeout 3 item_size 3 load 3 memory 3 one_winner 3 tokens\n");
+    assert_prints(
+        shell("caskit doctor --timeout 20s | awk -F'\\t' '$3 == \"ok\" && $2 != "
+              "\"reachable\" && $2 != \"automove\" { print $2 }' | sort | uniq -c | xargs"),
+        0,
+        "3 expiry 3 idle_timeout 3 item_size 3 key_dump 3 load 3 memory 3 one_winner 3 order 3 "
+        "tokens\n");
     assert_non_null(server_with("theirs"));
     char *keys = server_keys(&fixture.servers[1]);
     *strchrnul(keys, '\n') = '\0';
@@ -30,15 +33,47 @@ static const shell_result *examine_server(const char *flags) {
 static void each_note_says_what_to_change(void **state) {
     const shell_result *lax = examine_server("-I 512k -o idle_timeout=60");
     assert_int_equal(lax->exit_code, 0);
-    const char *advice[] = {"with -M", "with -I 1m", "with -F", "temporary_ttl=61",
+    const char *advice[] = {"with -M", "with -I 1m", "with -F", "longest lease in seconds plus 3",
                             "remove -o idle"};
     for (size_t i = 0; i < COUNT(advice); i++) {
         assert_contains(lax->out, advice[i]);
     }
-    const shell_result *strict = examine_server("-M -F -o temporary_ttl=61");
+    const shell_result *strict = examine_server("-M -F -o temporary_ttl=61,slab_automove=0");
     assert_contains(strict->out, "evictions\tok\teviction is off");
     assert_contains(strict->out, "flush\tok");
-    assert_contains(strict->out, "temp_lru\tok\titems of up to 61 s");
+    assert_contains(strict->out,
+                    "temp_lru\tok\tother items do not push out locks with a lease of up to 58 s\t");
+    assert_contains(strict->out, "automove\tok\tthe slab automover is off");
+}
+
+static void temporary_ttl_is_not_called_safe_where_the_automover_drops_items(void **state) {
+    bool drops = shell("(memcached -V; echo memcached 1.6.33) | sort -VC")->exit_code == 0;
+    const shell_result *result = examine_server("-o temporary_ttl=300");
+    assert_int_equal(result->exit_code, 0);
+    assert_null(strstr(result->out, "safe"));
+    assert_contains(result->out, drops ? "temp_lru\tnote" : "temp_lru\tok");
+    assert_contains(result->out, drops ? "automove\tnote" : "automove\tok");
+    assert_int_equal(strstr(result->out, "-o slab_automove=0") != NULL, drops);
+}
+
+/* The advice on temporary_ttl rests on this. */
+static void a_held_lock_has_a_ttl_of_at_most_its_lease_plus_3_s(void **state) {
+    shell("caskit lock run l --lease 58s --timeout 20s --servers %s -- sh -c 'kill -KILL $PPID'",
+          fixture.servers[0].address);
+    char *keys = server_keys(&fixture.servers[0]);
+    *strchrnul(keys, '\n') = '\0';
+    assert_in_range(server_ttl(&fixture.servers[0], keys), 30, 61);
+    free(keys);
+}
+
+static void a_server_without_a_key_dump_is_fit_and_says_what_it_cannot_do(void **state) {
+    const char *const flags[] = {"-X", "-o no_lru_crawler", "-o no_modern"};
+    for (size_t i = 0; i < COUNT(flags); i++) {
+        const shell_result *result = examine_server(flags[i]);
+        assert_int_equal(result->exit_code, 0);
+        assert_contains(result->out, "key_dump\tnote\tit cannot list its keys, so a change of");
+        assert_contains(result->out, "load\tok");
+    }
 }
 
 static void a_server_that_has_refused_writes_needs_more_memory(void **state) {
@@ -112,6 +147,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(sound_servers_are_fit_and_keep_their_data),
         TEST(each_note_says_what_to_change),
+        TEST(temporary_ttl_is_not_called_safe_where_the_automover_drops_items),
+        TEST(a_held_lock_has_a_ttl_of_at_most_its_lease_plus_3_s),
+        TEST(a_server_without_a_key_dump_is_fit_and_says_what_it_cannot_do),
         TEST(a_server_that_has_refused_writes_needs_more_memory),
         TEST(a_server_without_cas_is_unfit),
         TEST(one_dead_server_does_not_hide_the_others),

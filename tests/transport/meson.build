@@ -6,7 +6,7 @@ stand_ins = static_library(
   dependencies: harness_dep,
 )
 
-foreach name : ['batches', 'deadline', 'diagnosis', 'login', 'proxy', 'sharing', 'strangers', 'tls']
+foreach name : ['batches', 'deadline', 'diagnosis', 'login', 'names', 'proxy', 'sharing', 'strangers', 'tls']
   program = executable(
     'test_transport_' + name,
     'test_@0@.c'.format(name),

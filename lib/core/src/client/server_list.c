@@ -95,6 +95,14 @@ static caskit_status add_server(ck_server_list *list, const char *entry, size_t 
     char alone[sizeof address->host] = "";
     memcpy(alone, entry, length);
     CK_TRY(parse_url(address, alone, error));
+    /* Such a name resolves to any one of the nodes, so two clients could both get one lock. */
+    if (address->port != 0 && strcasestr(address->host, ".cfg.")) {
+        return CK_INVALID(error,
+                          "list the node endpoints, not a configuration endpoint (.cfg.), which "
+                          "leads each client to any one node; if this is a single server, give its "
+                          "IP address: %s",
+                          address->host);
+    }
     for (size_t i = 0; i < list->count; i++) {
         if (strcmp(list->addresses[i].name, address->name) == 0) {
             return CK_INVALID(error, "the server list names %s twice", address->name);

@@ -12,12 +12,7 @@
 enum {
     LATENCY_SAMPLES = 21,
     SLOW_US = 5000,
-    SCRATCH_TTL_S = 60,
-    /* memcached takes this for a date in 1970. */
-    LONG_PAST = 2592001,
 };
-
-#define USE_MEMCACHED "connect straight to one stock memcached, not to a proxy or a replica"
 
 static const ck_kind scratch_kind = {.name = "doctor", .format = 1};
 
@@ -36,10 +31,8 @@ bool caskit__exam_report(const ck_exam *exam, const char *check, caskit_finding_
 }
 
 bool caskit__exam_report_failure(const ck_exam *exam, const char *check, const ck_call *call) {
-    return caskit__exam_report(exam, check, CASKIT_FINDING_UNFIT,
-                               "see that memcached runs at this address, and has connections (-c) "
-                               "and memory (-m) to spare",
-                               "%s", call->error.message);
+    return caskit__exam_report(exam, check, CASKIT_FINDING_UNFIT, CK_ADVICE_CHECK_SERVER, "%s",
+                               call->error.message);
 }
 
 static bool fetch(ck_call *call, ck_item *item) {
@@ -86,12 +79,12 @@ static bool check_reach(ck_exam *exam, ck_item *item) {
 
 static bool check_tokens(ck_exam *exam, ck_item *item) {
     bool stored;
-    if (!send_command(&exam->call, CK_ADD, item, SCRATCH_TTL_S, &stored) ||
+    if (!send_command(&exam->call, CK_ADD, item, CK_SCRATCH_TTL_S, &stored) ||
         !fetch(&exam->call, item)) {
         return caskit__exam_report_failure(exam, "tokens", &exam->call);
     }
     if (!stored || !item->found) {
-        return caskit__exam_report(exam, "tokens", CASKIT_FINDING_UNFIT, USE_MEMCACHED,
+        return caskit__exam_report(exam, "tokens", CASKIT_FINDING_UNFIT, CK_ADVICE_USE_MEMCACHED,
                                    "a new value could not be stored and read back");
     }
     bool issued = item->token.cas != 0;
@@ -109,15 +102,19 @@ static bool check_race(ck_exam *exam, ck_item *item) {
     bool won = false;
     bool rival_won = false;
     bool fit = false;
-    if (!fetch(&rival, &rivals_item) ||
-        !send_command(&rival, CK_CAS, &rivals_item, SCRATCH_TTL_S, &rival_won)) {
+    bool has_read = fetch(&rival, &rivals_item);
+    if (has_read && !rivals_item.found) {
+        caskit__exam_report(exam, "one_winner", CASKIT_FINDING_UNFIT, CK_ADVICE_LIST_EACH_SERVER,
+                            "a second connection does not find what the first has stored");
+    } else if (!has_read ||
+               !send_command(&rival, CK_CAS, &rivals_item, CK_SCRATCH_TTL_S, &rival_won)) {
         caskit__exam_report_failure(exam, "one_winner", &rival);
-    } else if (!send_command(&exam->call, CK_CAS, item, SCRATCH_TTL_S, &won)) {
+    } else if (!send_command(&exam->call, CK_CAS, item, CK_SCRATCH_TTL_S, &won)) {
         caskit__exam_report_failure(exam, "one_winner", &exam->call);
     } else {
         fit = caskit__exam_report(
             exam, "one_winner", won != rival_won ? CASKIT_FINDING_OK : CASKIT_FINDING_UNFIT,
-            USE_MEMCACHED, "%d of 2 connections won with one token", won + rival_won);
+            CK_ADVICE_USE_MEMCACHED, "%d of 2 connections won with one token", won + rival_won);
     }
     caskit__buffer_free(&rivals_item.value);
     caskit__call_end(&rival, CASKIT_OK, NULL);
@@ -125,18 +122,17 @@ static bool check_race(ck_exam *exam, ck_item *item) {
 }
 
 /* `touch` leaves the token as it is, so only the expiry can refuse it. */
-static void check_expiry(ck_exam *exam, ck_item *item) {
+static bool check_expiry(ck_exam *exam, ck_item *item) {
     bool touched;
     bool revived;
     if (!fetch(&exam->call, item) ||
-        !send_command(&exam->call, CK_TOUCH, item, LONG_PAST, &touched) ||
-        !send_command(&exam->call, CK_CAS, item, SCRATCH_TTL_S, &revived)) {
-        caskit__exam_report_failure(exam, "expiry", &exam->call);
-        return;
+        !send_command(&exam->call, CK_TOUCH, item, CK_EXPIRED_TTL_S, &touched) ||
+        !send_command(&exam->call, CK_CAS, item, CK_SCRATCH_TTL_S, &revived)) {
+        return caskit__exam_report_failure(exam, "expiry", &exam->call);
     }
-    caskit__exam_report(exam, "expiry", revived ? CASKIT_FINDING_UNFIT : CASKIT_FINDING_OK,
-                        USE_MEMCACHED, "an expired value's token is %s",
-                        revived ? "accepted" : "refused");
+    return caskit__exam_report(exam, "expiry", revived ? CASKIT_FINDING_UNFIT : CASKIT_FINDING_OK,
+                               CK_ADVICE_USE_MEMCACHED, "an expired value's token is %s",
+                               revived ? "accepted" : "refused");
 }
 
 caskit_status caskit_doctor_examine(caskit_client *client, size_t index,
@@ -145,18 +141,20 @@ caskit_status caskit_doctor_examine(caskit_client *client, size_t index,
     if (!on_finding || index >= caskit_client_server_count(client)) {
         return CK_INVALID(error, "the client has no server %zu, or the function is NULL", index);
     }
-    ck_key family;
-    CK_TRY(caskit__key_family(&family, client, &scratch_kind, caskit_str("scratch"), error));
-    ck_key key = family;
+    ck_key key;
+    CK_TRY(caskit__key_family(&key, client, &scratch_kind, caskit_str("scratch"), error));
+    ck_key number_key = key;
     caskit__key_add_number(&key, caskit__random(client));
+    caskit__key_add_number(&number_key, caskit__random(client));
 
     ck_exam exam = {.server = index, .on_finding = on_finding, .context = context};
     ck_item item = {.key = &key};
     caskit__call_begin(&exam.call, client);
     exam.call.only_server = index;
     if (check_reach(&exam, &item)) {
-        if (check_tokens(&exam, &item) && check_race(&exam, &item)) {
-            check_expiry(&exam, &item);
+        if (check_tokens(&exam, &item) && caskit__exam_addresses(&exam, &key) &&
+            check_race(&exam, &item) && check_expiry(&exam, &item)) {
+            caskit__exam_order(&exam, &number_key);
         }
         caskit__exam_settings(&exam);
     }

@@ -5,9 +5,21 @@
 
 #include <caskit-private/call.h>
 
+#define CK_ADVICE_USE_MEMCACHED                                                                    \
+    "connect straight to one stock memcached, not to a proxy or a replica"
+#define CK_ADVICE_CHECK_SERVER                                                                     \
+    "see that memcached runs at this address, and has connections (-c) and memory (-m) to spare"
+#define CK_ADVICE_LIST_EACH_SERVER                                                                 \
+    "list each server by a name or an address of its own, with no load balancer in between"
+
+enum {
+    CK_SCRATCH_TTL_S = 60
+};
+
 typedef struct ck_exam {
     ck_call call;
     size_t server;
+    ck_endpoints endpoints; /* Where the server answers. The check of addresses sets them. */
     caskit_finding_fn on_finding;
     void *context;
 } ck_exam;
@@ -23,7 +35,18 @@ bool caskit__exam_report_failure(const ck_exam *exam, const char *check, const c
 /* The same for a failed read, whose cause it first tries to find. */
 bool caskit__exam_report_unreachable(const ck_exam *exam);
 
+/* `stored` is a key that the server has. Returns whether the level is below unfit. */
+bool caskit__exam_addresses(ck_exam *exam, const ck_key *stored);
+
+/* `key` is a scratch key that has no value yet. */
+void caskit__exam_order(const ck_exam *exam, const ck_key *key);
+
 void caskit__exam_settings(ck_exam *exam);
+
+/* Sends the requests in one piece on a new connection, with the client's TLS, login and time-out.
+ * Returns whether each reply is CK_DONE or CK_MISSING. */
+bool caskit__exam_send(const ck_exam *exam, const ck_endpoints *endpoints, ck_request *requests,
+                       size_t count, ck_fault *fault);
 
 /* The first bytes of an answer, and zeros in place of those that did not come. */
 typedef struct ck_probe_answer {

@@ -1,22 +1,26 @@
-/* The checks that are made by reading the server's settings. */
+/* The checks that are made by asking the server about itself. */
 #include "doctor/doctor.h"
 
 #include "client/server_clock.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/key_dump.h>
 
 #include <inttypes.h>
 #include <string.h>
 
 enum {
-    DEFAULT_ITEM_SIZE = 1 << 20
+    DEFAULT_ITEM_SIZE = 1 << 20,
+    /* A lock's TTL is up to this much longer than its lease. */
+    LEASE_SLACK_S = 3,
 };
 
 /* A switch is 1 or 0. */
 typedef struct server_facts {
     uint64_t evicts, item_size, flushes, has_temp_lru, temporary_ttl_s, idle_timeout_s;
-    uint64_t evicted, refused;
-    bool stores_items, has_proxy_counts;
+    uint64_t moves_slabs;
+    uint64_t evicted, refused, dropped_by_mover;
+    bool stores_items, has_proxy_counts, mover_drops_items;
 } server_facts;
 
 static void take_fact(caskit_bytes name, caskit_bytes value, const char *wanted, uint64_t *fact) {
@@ -34,11 +38,16 @@ static void take_setting(void *context, caskit_bytes name, caskit_bytes value) {
     take_fact(name, value, "temp_lru", &facts->has_temp_lru);
     take_fact(name, value, "temporary_ttl", &facts->temporary_ttl_s);
     take_fact(name, value, "idle_timeout", &facts->idle_timeout_s);
+    take_fact(name, value, "slab_automove", &facts->moves_slabs);
 }
 
 static void take_count(void *context, caskit_bytes name, caskit_bytes value) {
     static const char proxy[] = "proxy_";
+    /* The count came and went with the fault: memcached 1.6.34 has neither. */
+    static const char dropped[] = "slab_reassign_evictions_nomem";
     server_facts *facts = context;
+    take_fact(name, value, dropped, &facts->dropped_by_mover);
+    facts->mover_drops_items |= caskit__bytes_equal(name, caskit_str(dropped));
     take_fact(name, value, "evictions", &facts->evicted);
     take_fact(name, value, "store_no_memory", &facts->refused);
     facts->stores_items |= caskit__bytes_equal(name, caskit_str("curr_items"));
@@ -48,6 +57,39 @@ static void take_count(void *context, caskit_bytes name, caskit_bytes value) {
 
 static caskit_finding_level note_if(bool condition) {
     return condition ? CASKIT_FINDING_NOTE : CASKIT_FINDING_OK;
+}
+
+static bool has_harmful_automover(const server_facts *facts) {
+    return facts->mover_drops_items && facts->moves_slabs;
+}
+
+static void report_temp_lru(const ck_exam *exam, const server_facts *facts) {
+    if (!facts->has_temp_lru || facts->temporary_ttl_s <= LEASE_SLACK_S) {
+        caskit__exam_report(exam, "temp_lru", note_if(facts->evicts),
+                            "start it with -o temporary_ttl=N, where N is the longest lease in "
+                            "seconds plus 3, so that other items do not push held locks out",
+                            "held locks are treated like any other item");
+        return;
+    }
+    bool is_undone = has_harmful_automover(facts);
+    caskit__exam_report(exam, "temp_lru", note_if(is_undone),
+                        "start it with -o slab_automove=0 as well",
+                        "other items do not push out locks with a lease of up to %" PRIu64 " s%s",
+                        facts->temporary_ttl_s - LEASE_SLACK_S,
+                        is_undone ? ", but the slab automover can drop them" : "");
+}
+
+static void report_automover(const ck_exam *exam, const server_facts *facts) {
+    if (has_harmful_automover(facts)) {
+        caskit__exam_report(exam, "automove", CASKIT_FINDING_NOTE,
+                            "start it with -o slab_automove=0, or use memcached 1.6.34 or later",
+                            "the slab automover can drop live items of any age, such as held "
+                            "locks; %" PRIu64 " dropped so far",
+                            facts->dropped_by_mover);
+    } else {
+        caskit__exam_report(exam, "automove", CASKIT_FINDING_OK, "", "the slab automover %s",
+                            facts->moves_slabs ? "evicts the oldest items first" : "is off");
+    }
 }
 
 static void report_facts(const ck_exam *exam, const server_facts *facts) {
@@ -64,16 +106,8 @@ static void report_facts(const ck_exam *exam, const server_facts *facts) {
     caskit__exam_report(exam, "flush", note_if(facts->flushes),
                         "start it with -F, so that clearing a cache cannot wipe this state",
                         "flush_all is %s", facts->flushes ? "allowed" : "disabled");
-    const char *temp_advice = "start it with -o temporary_ttl=61, or more for longer leases, so "
-                              "that held locks are not evicted";
-    if (facts->has_temp_lru) {
-        caskit__exam_report(exam, "temp_lru", CASKIT_FINDING_OK, temp_advice,
-                            "items of up to %" PRIu64 " s are safe from eviction",
-                            facts->temporary_ttl_s);
-    } else {
-        caskit__exam_report(exam, "temp_lru", note_if(facts->evicts), temp_advice,
-                            "short-lived items get no protection of their own");
-    }
+    report_temp_lru(exam, facts);
+    report_automover(exam, facts);
     caskit__exam_report(exam, "idle_timeout", note_if(facts->idle_timeout_s > 0),
                         "remove -o idle_timeout if you can: caskit notices a closed connection "
                         "before it writes, but each reconnect costs time",
@@ -124,6 +158,20 @@ static bool read_counts(ck_exam *exam, server_facts *facts, ck_buffer *lines) {
     return true;
 }
 
+static void try_key_dump(ck_exam *exam) {
+    bool has_dump;
+    if (caskit__try_key_dump(&exam->call, exam->server, &has_dump) != CASKIT_OK) {
+        caskit__exam_report(exam, "key_dump", CASKIT_FINDING_NOTE, CK_ADVICE_CHECK_SERVER, "%s",
+                            exam->call.error.message);
+        return;
+    }
+    caskit__exam_report(exam, "key_dump", note_if(!has_dump),
+                        "use memcached 1.6.9 or later, without -X, no_lru_crawler and no_modern",
+                        has_dump ? "it can list its keys"
+                                 : "it cannot list its keys, so a change of a cluster's members "
+                                   "cannot copy them");
+}
+
 void caskit__exam_settings(ck_exam *exam) {
     server_facts facts = {0};
     ck_buffer lines = {0};
@@ -136,6 +184,7 @@ void caskit__exam_settings(ck_exam *exam) {
         } else {
             report_no_settings(exam);
         }
+        try_key_dump(exam);
     }
     if (caskit__server_clock_parse(caskit__buffer_bytes(&lines)) == 0) {
         report_no_clock(exam);
