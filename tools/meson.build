@@ -34,6 +34,7 @@ byte_buffer = files('input/buffer.c')
 key_parser = files(
   'cli/quantity.c',
   'input/csv_key.c',
+  'input/csv_quotes.c',
   'input/json_key.c',
   'input/json_numbers.c',
   'input/keys.c',

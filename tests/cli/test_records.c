@@ -160,6 +160,44 @@ static void csv_that_could_be_misread_is_refused(void **state) {
     assert_warns(shell("echo k | iconv -t UTF-16 | " DEDUP " --csv-key k"), 2, "UTF-16");
 }
 
+static void quotes_that_may_be_plain_text_need_an_option(void **state) {
+    static const char *const cases[][2] = {
+        {"id\tt\n1\tx\n1\t\"Open\n2\ty\n3\t27\"\n4\tz\n", "id\tt\n1\tx\n2\ty\n3\t27\"\n4\tz\n"},
+        {"id|t\r\n1|\"Open\r\n2|27\"\r\n"},
+        {"a\tb\tid\n\"Open\t27\"\t1\n"},
+        {"id\tt\nHeroes\tx\n\"Heroes\"\ty\n"},
+        {"id\tt\n\"\"\tx\n"},
+        {"t\tid\nx\t\"Open\n27\"\t2\n"},
+        {"id\tt\n1\t\"Weird\" Al\n"},
+        {"id\tt\n1\t\"Open\n2\ty\n"},
+        {"id,t\n1,\"Weird\" Al\n"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const shell_result *result = dedup("--csv-key id", cases[i][0]);
+        require(result->exit_code == 2 || result->exit_code == 4);
+        assert_contains(result->err, "--csv-quotes");
+        assert_prints(dedup("--csv-key id --csv-quotes off", cases[i][0]), 0,
+                      cases[i][1] ? cases[i][1] : cases[i][0]);
+    }
+    assert_prints(dedup("--csv-key id --csv-quotes on", cases[0][0]), 0, "id\tt\n1\tx\n4\tz\n");
+    assert_warns(dedup("--csv-key id --csv-separator tab", "id\n\"a\nb\"\n"), 2, "--csv-quotes");
+    assert_prints(dedup("--csv-key k --csv-quotes off", "\"n, k\n\n1, a \n2,a\n"), 0,
+                  "\"n, k\n1, a \n");
+    assert_warns(dedup("--csv-key k --csv-quotes off", "n,k\r1,a\r"), 2, "CR outside quotes");
+}
+
+static void quotes_with_one_meaning_need_no_option(void **state) {
+    static const char *const cases[] = {
+        "id\tt\n1\t\"two\nlines\"\n2\t\"a\ttab\"\n3\t5\" disk\n4\t\"needless\"\n",
+        "id\tt\n\"say \"\"hi\"\"\"\tx\n\"two\nlines\"\ty\n",
+        "\"id\"\t\"t\"\n\"1\"\t\"a\nb\tc\"\n",
+        "id,t\n\"1\",\"1 Main St\nSalem, MA\"\n",
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_prints(dedup("--csv-key id", cases[i]), 0, cases[i]);
+    }
+}
+
 static void input_past_a_limit_is_refused_in_little_memory(void **state) {
     assert_warns(shell(MEMORY_CAP DEDUP " --json-key k < <(yes | tr -d '\\n')"), 2,
                  "line 1 is over the limit of 4194304 bytes");
@@ -212,6 +250,8 @@ static void wrong_options_make_no_filter(void **state) {
         {"--json-key ''", "is empty"},
         {"--csv-separator ';'", "needs --csv-key"},
         {"--csv-key a --csv-separator ab", "not 'ab'"},
+        {"--csv-quotes off", "needs --csv-key"},
+        {"--csv-key a --csv-quotes no", "on or off, not 'no'"},
         {"--missing-key skip", "needs --json-key"},
         {"--json-key a --missing-key drop", "not 'drop'"},
         {"--batch-memory 64", "at least 1M"},
@@ -256,6 +296,8 @@ int main(void) {
         TEST(csv_is_read_as_spreadsheets_save_it),
         TEST(several_csv_files_give_one_header),
         TEST(csv_that_could_be_misread_is_refused),
+        TEST(quotes_that_may_be_plain_text_need_an_option),
+        TEST(quotes_with_one_meaning_need_no_option),
         TEST(input_past_a_limit_is_refused_in_little_memory),
         TEST(the_size_of_batches_changes_nothing),
         TEST(a_slow_pipe_gets_each_record_at_once),

@@ -1,6 +1,5 @@
 #include "input/csv_key.h"
 
-#include "input/csv_row.h"
 #include "input/text.h"
 
 #include <stdlib.h>
@@ -26,11 +25,14 @@ typedef struct header_guess {
 struct csv_key_reader {
     const key_fields *columns;
     char separators[MAX_SEPARATORS + 1];
+    csv_quotes quotes;
     bool same_header;
 
     header_guess guesses[MAX_SEPARATORS]; /* One for each separator, while the header is read. */
     csv_row *row;                         /* The guess that won. NULL until then. */
     bool in_quotes;
+    bool doubts_quotes; /* In this file. */
+    plain_reading plain;
     size_t column_count;
     byte_buffer header;       /* The separator and the column names of this file. */
     byte_buffer first_header; /* And of the first. */
@@ -39,10 +41,12 @@ struct csv_key_reader {
     size_t indexes[]; /* Of the key's columns. */
 };
 
-csv_key_reader *csv_key_reader_new(const key_fields *columns, char separator, bool same_header) {
+csv_key_reader *csv_key_reader_new(const key_fields *columns, char separator, csv_quotes quotes,
+                                   bool same_header) {
     csv_key_reader *self = calloc(1, sizeof *self + columns->count * sizeof *self->indexes);
     if (self) {
         self->columns = columns;
+        self->quotes = quotes;
         self->same_header = same_header;
         memcpy(self->separators, separator ? &separator : USUAL_SEPARATORS,
                separator ? 1 : MAX_SEPARATORS);
@@ -123,7 +127,8 @@ static key_outcome outcome_without_row(csv_row_state state, record_key *key) {
         return KEY_UNFINISHED;
     case CSV_ROW_STRAY_QUOTE:
         return key_fail(key, KEY_BAD_RECORD,
-                        "text follows a closing quote; a quote within quotes is written as \"\"");
+                        "text follows a closing quote; a quote within quotes is written as "
+                        "\"\"" CSV_QUOTES_ADVICE);
     case CSV_ROW_STRAY_RETURN:
         return key_fail(key, KEY_BAD_RECORD,
                         "it has a CR outside quotes; if CR ends the rows, convert the file with "
@@ -149,7 +154,7 @@ static bool is_padded(const csv_key_reader *self, caskit_bytes header) {
     size_t padded = 0;
     bool in_quotes = false;
     for (size_t i = 0; i + 1 < header.size; i++) {
-        in_quotes ^= text[i] == '"';
+        in_quotes ^= text[i] == '"' && self->quotes != CSV_QUOTES_OFF;
         padded += !in_quotes && text[i] == self->separator && text[i + 1] == ' ';
     }
     return padded > 0 && padded + 1 == self->column_count;
@@ -160,6 +165,9 @@ static key_outcome adopt_header(csv_key_reader *self, size_t guess, caskit_bytes
     self->row = self->guesses[guess].row;
     self->separator = self->separators[guess];
     self->column_count = csv_row_count(self->row);
+    /* A header of several lines has shown its quoting already. */
+    self->doubts_quotes = self->quotes == CSV_QUOTES_UNSTATED && !self->in_quotes &&
+                          csv_quotes_in_doubt(line, self->separator);
     csv_row_drop_padding(self->row, is_padded(self, line));
     for (size_t i = 0; i < self->columns->count; i++) {
         self->indexes[i] = find_column(self->row, self->columns->names[i]);
@@ -205,7 +213,8 @@ static key_outcome read_header(csv_key_reader *self, caskit_bytes line, record_k
     for (size_t i = 0; self->separators[i]; i++) {
         header_guess *guess = &self->guesses[i];
         if (!guess->row) {
-            *guess = (header_guess){csv_row_new(self->separators[i]), CSV_ROW_IN_QUOTES};
+            guess->row = csv_row_new(self->separators[i], self->quotes != CSV_QUOTES_OFF);
+            guess->state = CSV_ROW_IN_QUOTES;
         }
         if (guess->state == CSV_ROW_IN_QUOTES) {
             guess->state = guess->row ? csv_row_add_line(guess->row, line) : CSV_ROW_NO_MEMORY;
@@ -243,12 +252,33 @@ static bool repeats_header(csv_key_reader *self) {
     return buffer_equals(&self->scratch, buffer_bytes(&self->header));
 }
 
-static key_outcome read_row(csv_key_reader *self, record_key *key) {
+/* `line` is the row's last. */
+static bool has_two_readings(const csv_key_reader *self, caskit_bytes line) {
+    const plain_reading *plain = &self->plain;
+    if (plain->lines == 0) {
+        return false;
+    }
+    bool differs = plain_reading_differs(plain, self->row, self->column_count);
+    /* With more lines or fields than that, the row has shown that it is quoted. */
+    bool may_be_plain = plain->lines == 1 && plain->most_fields <= self->column_count;
+    for (size_t i = 0; i < self->columns->count && may_be_plain; i++) {
+        differs |= csv_quotes_are_needless(line, self->separator, self->row, self->indexes[i]);
+    }
+    return differs;
+}
+
+static key_outcome read_row(csv_key_reader *self, caskit_bytes line, record_key *key) {
+    if (has_two_readings(self, line)) {
+        return key_fail(key, KEY_BAD_RECORD,
+                        "it can be read in two ways; give --csv-quotes on if the quote at the "
+                        "start of a field opens a quoted field, or off if it is plain text");
+    }
     if (!is_empty_from(self->row, self->column_count)) {
         return key_fail(key, KEY_BAD_RECORD,
                         "the row has %zu fields and the header %zu; a field with '%c' in it needs "
-                        "quotes",
-                        csv_row_count(self->row), self->column_count, self->separator);
+                        "quotes%s",
+                        csv_row_count(self->row), self->column_count, self->separator,
+                        self->plain.lines > 1 ? CSV_QUOTES_ADVICE : "");
     }
     /* With one column, a row that reads like the header is a value. */
     if (is_empty_from(self->row, 0) || (self->column_count > 1 && repeats_header(self))) {
@@ -266,15 +296,20 @@ static key_outcome read_row(csv_key_reader *self, record_key *key) {
                : key_fail(key, KEY_MISSING, "column '%s' is empty", self->columns->names[0]);
 }
 
+static key_outcome read_row_line(csv_key_reader *self, caskit_bytes line, record_key *key) {
+    if (!self->in_quotes) {
+        self->plain = (plain_reading){0};
+    }
+    if (self->doubts_quotes && (self->in_quotes || memchr(line.data, '"', line.size))) {
+        plain_reading_add(&self->plain, line, self->separator);
+    }
+    csv_row_state state = csv_row_add_line(self->row, line);
+    return state == CSV_ROW_WHOLE ? read_row(self, line, key) : outcome_without_row(state, key);
+}
+
 key_outcome csv_key_read(csv_key_reader *self, caskit_bytes line, record_key *key) {
     line = self->in_quotes ? line : text_without_mark(line);
-    key_outcome outcome;
-    if (self->row) {
-        csv_row_state state = csv_row_add_line(self->row, line);
-        outcome = state == CSV_ROW_WHOLE ? read_row(self, key) : outcome_without_row(state, key);
-    } else {
-        outcome = read_header(self, line, key);
-    }
+    key_outcome outcome = (self->row ? read_row_line : read_header)(self, line, key);
     self->in_quotes = outcome == KEY_UNFINISHED;
     return outcome;
 }

@@ -16,6 +16,8 @@ struct csv_row {
     struct csv_parser parser;
     byte_buffer text; /* All fields, one after the other. */
     byte_buffer ends; /* A uint32_t for each: where it ends in the text. */
+    bool reads_quotes;
+    bool drops_padding;
     bool ended;
     bool went_on; /* A field came after the end, which therefore was a CR alone. */
 };
@@ -34,13 +36,14 @@ static int is_never_space(unsigned char character) {
 }
 
 void csv_row_drop_padding(csv_row *self, bool drops) {
-    bool can_drop = csv_get_delim(&self->parser) != ' ';
-    csv_set_space_func(&self->parser, drops && can_drop ? is_space : is_never_space);
+    self->drops_padding = drops && csv_get_delim(&self->parser) != ' ';
+    csv_set_space_func(&self->parser, self->drops_padding ? is_space : is_never_space);
 }
 
-csv_row *csv_row_new(char separator) {
+csv_row *csv_row_new(char separator, bool reads_quotes) {
     csv_row *self = calloc(1, sizeof *self);
     if (self) {
+        self->reads_quotes = reads_quotes;
         csv_init(&self->parser, OPTIONS | CSV_STRICT);
         csv_set_delim(&self->parser, (unsigned char)separator);
         csv_row_drop_padding(self, true);
@@ -89,12 +92,44 @@ static bool parse_strictly(csv_row *self, const char *text, size_t size) {
     return done == size;
 }
 
+static void add_plain_field(csv_row *self, const char *start, const char *end) {
+    while (self->drops_padding && start < end && *start == ' ') {
+        start++;
+    }
+    while (self->drops_padding && start < end && end[-1] == ' ') {
+        end--;
+    }
+    on_field((void *)start, (size_t)(end - start), self);
+}
+
+/* libcsv always takes some byte for the quote, so a line without quoting is split here. */
+static csv_row_state split_plainly(csv_row *self, const char *text, size_t size) {
+    while (size > 0 && (text[size - 1] == '\n' || text[size - 1] == '\r')) {
+        size--;
+    }
+    if (memchr(text, '\r', size)) {
+        return CSV_ROW_STRAY_RETURN;
+    }
+    const char *end = text + size;
+    int separator = csv_get_delim(&self->parser);
+    for (const char *found; (found = memchr(text, separator, (size_t)(end - text)));
+         text = found + 1) {
+        add_plain_field(self, text, found);
+    }
+    add_plain_field(self, text, end);
+    self->ended = true;
+    return self->text.failed || self->ends.failed ? CSV_ROW_NO_MEMORY : CSV_ROW_WHOLE;
+}
+
 csv_row_state csv_row_add_line(csv_row *self, caskit_bytes line) {
     if (self->ended) {
         self->text.size = self->ends.size = 0;
         self->ended = false;
     }
     const char *text = line.data;
+    if (!self->reads_quotes) {
+        return split_plainly(self, text, line.size);
+    }
     bool has_end = line.size > 0 && text[line.size - 1] == '\n';
     bool parsed = parse_strictly(self, text, line.size) && (has_end || parse(self, "\n", 1) == 1);
     if (self->text.failed || self->ends.failed ||

@@ -20,8 +20,8 @@ typedef enum csv_row_state {
 /* NULL, or why this build cannot read CSV. */
 const char *csv_row_unavailable(void);
 
-/* NULL when out of memory. */
-csv_row *csv_row_new(char separator);
+/* Without `reads_quotes`, a quote is text like any other. NULL when out of memory. */
+csv_row *csv_row_new(char separator, bool reads_quotes);
 void csv_row_free(csv_row *self);
 
 /* Whether spaces around a field, outside any quotes, are dropped. At first they are. */

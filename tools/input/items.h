@@ -14,6 +14,9 @@
                             "repeat it for a key of several columns", true},                       \
     {"--csv-separator", "CHAR", "one character, or tab (default: the comma, semicolon, tab or | "  \
                                 "that gives the header those columns)", false},                    \
+    {"--csv-quotes", "on|off", "whether a quote at the start of a field opens a quoted field "     \
+                               "(default: on, but a TSV row that can be read both ways is an "     \
+                               "error)", false},                                                   \
     {"--missing-key", "ACTION", "for a record without the key: stop (default), pass or skip",      \
      false},                                                                                       \
     {"--batch-memory", "SIZE", "the memory for a batch of input (default: 32 bytes for each "      \

@@ -6,8 +6,8 @@ const char *csv_row_unavailable(void) {
            "-Dlibcsv=enabled";
 }
 
-csv_row *csv_row_new(char separator) {
-    (void)separator;
+csv_row *csv_row_new(char separator, bool reads_quotes) {
+    (void)separator, (void)reads_quotes;
     return NULL;
 }
 

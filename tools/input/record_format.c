@@ -44,6 +44,19 @@ static bool read_separator(cli_context *cli, record_format *format) {
                     text);
 }
 
+static bool read_quotes(cli_context *cli, record_format *format) {
+    const char *text = cli_value(cli, "--csv-quotes");
+    if (!text) {
+        return true;
+    }
+    if (format->syntax != KEY_IN_CSV) {
+        return cli_fail(cli, CLI_USAGE, "--csv-quotes needs --csv-key");
+    }
+    format->quotes = strcmp(text, "on") == 0 ? CSV_QUOTES_ON : CSV_QUOTES_OFF;
+    return format->quotes == CSV_QUOTES_ON || strcmp(text, "off") == 0 ||
+           cli_fail(cli, CLI_USAGE, "--csv-quotes must be on or off, not '%s'", text);
+}
+
 static bool read_keyless_action(cli_context *cli, record_format *format) {
     static const char *const names[] = {"stop", "pass", "skip"};
     const char *text = cli_value(cli, "--missing-key");
@@ -77,7 +90,8 @@ bool record_format_read(cli_context *cli, record_format *format) {
     }
     return (!json || read_fields(cli, "--json-key", json_record_unavailable(), &format->fields)) &&
            (!csv || read_fields(cli, "--csv-key", csv_row_unavailable(), &format->fields)) &&
-           read_separator(cli, format) && read_keyless_action(cli, format);
+           read_separator(cli, format) && read_quotes(cli, format) &&
+           read_keyless_action(cli, format);
 }
 
 void record_format_free(record_format *format) {

@@ -3,6 +3,7 @@
 #define TOOLS_RECORD_FORMAT_H
 
 #include "cli/cli.h"
+#include "input/csv_quotes.h"
 #include "input/keys.h"
 
 typedef enum key_syntax {
@@ -22,6 +23,7 @@ typedef struct record_format {
     key_syntax syntax;
     key_fields fields;
     char separator; /* 0 leaves it to the header. */
+    csv_quotes quotes;
     keyless_action keyless;
 } record_format;
 

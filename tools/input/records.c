@@ -14,7 +14,8 @@ bool cutter_init(record_cutter *self, cli_context *cli, const record_format *for
     *self = (record_cutter){.cli = cli, .format = format, .store = store};
     store->keyed = format->syntax != KEY_IS_RECORD;
     if (format->syntax == KEY_IN_CSV) {
-        self->csv = csv_key_reader_new(&format->fields, format->separator, joins_files);
+        self->csv =
+            csv_key_reader_new(&format->fields, format->separator, format->quotes, joins_files);
         return self->csv || cutter_out_of_memory(self);
     }
     return true;
@@ -49,7 +50,8 @@ static bool refuse_long_record(record_cutter *self, caskit_bytes record) {
     }
     key_fail(&self->key, KEY_BAD_RECORD, "it is over the limit of %zu bytes", size_limit(self));
     return refuse(self, self->key.cause,
-                  self->csv ? "; a quote in it may never be closed" : "; with -z, NUL must end it");
+                  self->csv ? "; a quote in it may never be closed" CSV_QUOTES_ADVICE
+                            : "; with -z, NUL must end it");
 }
 
 /* Moves on by so many lines, which gave the last `kept` records of the store. */
@@ -193,5 +195,6 @@ bool cutter_take(record_cutter *self, const char *place, size_t size) {
     if (is_line && !take_line(self, rest, 0)) {
         return false;
     }
-    return size > 0 || self->line_start == 0 || refuse(self, "a quote is never closed", "");
+    return size > 0 || self->line_start == 0 ||
+           refuse(self, "a quote is never closed", CSV_QUOTES_ADVICE);
 }
