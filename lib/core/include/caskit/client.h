@@ -3,7 +3,7 @@
  *
  * Promises. One deadline bounds each call, with its connects, retries and back-off (for a batch,
  * each chunk of 1,000 keys). After a server has timed out, calls that need it fail at once, and
- * one call tries it again every 500 ms. A key never moves because its server is down. caskit
+ * one call tries it again every 500 ms. A key never moves because its server is down. The client
  * starts no thread, handles no signal and prints nothing. Clients share no state with each other.
  *
  * Transports. libmemcached is the default, and waits for one command at a time. The pipelined
@@ -52,7 +52,8 @@ typedef struct caskit_client_options {
     /* "host[:port]", "[ipv6][:port]" or "/socket/path", separated by commas, semicolons or white
      * space. "tls://" before a host asks for TLS, and "memcached://" changes nothing. All clients
      * must spell each host and port alike, in any order. For a cluster (cluster.h), any of its
-     * members in any spelling will do. Default "127.0.0.1:11211". */
+     * members in any spelling will do. Each name must stand for one server, so a configuration
+     * endpoint (a name with ".cfg.") is refused. Default "127.0.0.1:11211". */
     const char *servers;
     /* Clients in different namespaces share no state. Default "". */
     const char *key_namespace;
