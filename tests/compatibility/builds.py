@@ -8,7 +8,21 @@ import subprocess
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
+
+Case = Callable[["Build", "Build"], None]
+
+
+def parse_version(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split(".")))
+
+
+def since(version: str) -> Callable[[Case], Case]:
+    """Marks a case whose state the releases before this one could not store."""
+    def mark(case: Case) -> Case:
+        vars(case)["since"] = parse_version(version)
+        return case
+    return mark
 
 
 def expect(found: object, wanted: object, what: str) -> None:
@@ -73,6 +87,9 @@ class Site:
                 replies.append(connection.recv(4096))
         return replies
 
+    def has(self, key: str) -> bool:
+        return b"HD\r\n" in self.tell_servers(f"mg {key}")
+
     def socket_with(self, key: str) -> str:
         return self.sockets[self.tell_servers(f"mg {key}").index(b"HD\r\n")]
 
@@ -81,12 +98,16 @@ class Site:
 
 
 class Build:
-    """The `caskit` and the `client` in one directory."""
+    """The `caskit`, the `client` and the `python` in one directory."""
 
     def __init__(self, programs: Path, site: Site) -> None:
         self.programs = programs
         self.site = site
-        self.command = [str(programs / "caskit"), "--servers", site.servers, "--timeout", "20s"]
+        self.servers = site.servers
+
+    @property
+    def command(self) -> list[str]:
+        return [str(self.programs / "caskit"), "--servers", self.servers, "--timeout", "20s"]
 
     def attempt(self, arguments: str,
                 lines: Iterable[str] = ()) -> subprocess.CompletedProcess[str]:
@@ -111,21 +132,23 @@ class Build:
         found = self.report(arguments, exits)
         expect({name: found.get(name) for name in wanted}, wanted, f"the JSON of '{arguments}'")
 
-    def has_option(self, command: str, option: str) -> bool:
-        return option in self.run(f"{command} --help").split()
-
-    def fair_if_known(self) -> str:
-        return "--fair" if self.has_option("lock run", "--fair") else ""
-
     def start(self, arguments: str) -> Process:
         return Process(self.site, *self.command, *shlex.split(arguments))
 
     def start_client(self) -> Process:
-        return Process(self.site, self.programs / "client", self.site.servers)
+        return Process(self.site, self.programs / "client", self.servers)
+
+    def python(self, code: str) -> str:
+        """Runs code that finds the servers in SERVERS, and returns what it prints."""
+        done = subprocess.run(
+            [self.programs / "python", "-c", f"SERVERS = {self.servers!r}\n{code}"],
+            cwd=self.site.directory, text=True, capture_output=True)
+        expect(done.returncode, 0, f"the exit code of Python ({done.stderr.strip()})")
+        return done.stdout.removesuffix("\n")
 
 
-def agree(first: Build, second: Build, arguments: str, exits: int = 0, but: str = "") -> None:
+def agree(old: Build, new: Build, arguments: str, exits: int = 0, but: str = "") -> None:
     """Both builds report the same, in each member that both have except the one named."""
-    ours, theirs = first.report(arguments, exits), second.report(arguments, exits)
+    ours, theirs = old.report(arguments, exits), new.report(arguments, exits)
     for name in ours.keys() & theirs.keys() - {but}:
         expect(theirs[name], ours[name], f"{name} in the JSON of '{arguments}'")

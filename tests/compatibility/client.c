@@ -1,20 +1,17 @@
 /*
- * A long-lived client, for what the command cannot do: the update loop, a crash within a call, and
- * races between clients that work from their caches. It is compiled against each build, so it may
- * use only the API of the first release, and what it has checked for.
+ * A long-lived client, for what the command cannot do: the update loop, a loader, and a crash
+ * within a call. It is compiled against each build, so it may use only the API of the first
+ * release, and what it has checked for.
  *
  * Each line of input is "JOB NAME ARGUMENT", and gets one line in reply. Any failure ends it.
  */
 #include <caskit/cart.h>
-#include <caskit/idgen.h>
-#include <caskit/lock.h>
 #include <caskit/ratelimit.h>
 #include <caskit/shardcounter.h>
 #if __has_include(<caskit/shardcounter_sync.h>)
 #include <caskit/shardcounter_sync.h>
 #endif
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -36,9 +33,7 @@ static caskit_client *client;
 static caskit_values *values;
 static caskit_ratelimit *limiter;
 static caskit_shardcounter *counters;
-static caskit_lock *locks[2]; /* Without the guard, and with it. */
 static caskit_cart *carts;
-static caskit_idgen *ids;
 static long clock_readings_until_crash;
 
 static void require(bool condition, const char *complaint) {
@@ -103,17 +98,12 @@ static void hit(const char *subject, const char *rules) {
     puts(decision.allowed ? "allowed" : "refused");
 }
 
-/* The argument is "merge", "grow" for one more shard, "buffer" to add 1 through it, or a delta. */
+/* The argument is "merge" or a delta. */
 static void count(const char *name, const char *argument) {
     caskit_bytes counter = CASKIT_STR(name);
     caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
     if (strcmp(argument, "merge") == 0) {
         must(caskit_shardcounter_merge(counters, counter, &total, &error));
-    } else if (strcmp(argument, "grow") == 0) {
-        must(caskit_shardcounter_get(counters, counter, &total, &error));
-        must(caskit_shardcounter_grow(counters, counter, total.shards + 1, &error));
-    } else if (strcmp(argument, "buffer") == 0) {
-        must(caskit_shardcounter_add_buffered(counters, counter, 1, &error));
     } else {
         must(caskit_shardcounter_add(counters, counter, number(argument), &error));
     }
@@ -128,11 +118,9 @@ static caskit_status hand_out_row(void *total, const caskit_bytes *names, size_t
     caskit_shardcounter_rows_add(rows, names[0], *(const int64_t *)total, NULL);
     return CASKIT_OK;
 }
-#endif
 
-/* Reads the counter through a row with this bare total. A build with no loader answers "-". */
+/* Reads the counter through a row with this bare total. */
 static void load(const char *name, const char *row) {
-#ifdef CASKIT_SHARDCOUNTER_DATABASE
     caskit_bytes counter = CASKIT_STR(name);
     int64_t bare_total = number(row);
     caskit_shardcounter_total total = CASKIT_SHARDCOUNTER_TOTAL();
@@ -140,47 +128,8 @@ static void load(const char *name, const char *row) {
         counters, &CASKIT_SHARDCOUNTER_DATABASE(.context = &bare_total, .load = hand_out_row),
         &counter, 1, &total, &error));
     printf("%" PRId64 "\n", total.total);
-#else
-    (void)name;
-    (void)row;
-    puts("-");
+}
 #endif
-}
-
-/* While it holds the lock, it owns the file "holder" and appends its token to the file "tokens". */
-static void hold_lock(const char *name, const char *guard) {
-    caskit_lock_lease *lease = NULL;
-    must(caskit_lock_acquire(locks[strcmp(guard, "guarded") == 0], CASKIT_STR(name),
-                             &CASKIT_LOCK_REQUEST(.wait_ms = PATIENCE_MS), &lease, &error));
-    require(lease != NULL, "the lock stayed busy");
-    int holder = open("holder", O_WRONLY | O_CREAT | O_EXCL, 0600);
-    require(holder >= 0, "the lock has a second holder");
-    must(caskit_lock_renew(lease, 0, &error));
-    int tokens = open("tokens", O_WRONLY | O_CREAT | O_APPEND, 0600);
-    require(tokens >= 0, "cannot open the file of tokens");
-    dprintf(tokens, "%" PRIu64 "\n", caskit_lock_lease_fence(lease));
-    usleep(1000);
-    close(tokens);
-    close(holder);
-    unlink("holder");
-    must(caskit_lock_release(lease, &error));
-    caskit_lock_lease_free(lease);
-    puts("released");
-}
-
-/* Small blocks make the clients meet often. The state file "-" chooses the clock guard. */
-static void take_id(const char *name, const char *state_file) {
-    caskit_idgen_options options = CASKIT_IDGEN_OPTIONS(.max_block = 4, .max_skew_ms = 100);
-    if (strcmp(state_file, "-") != 0) {
-        options = CASKIT_IDGEN_OPTIONS(.max_block = 4, .state_file = state_file, .range_size = 50);
-    }
-    if (!ids) {
-        must(caskit_idgen_open(&ids, client, name, &options, &error));
-    }
-    uint64_t id = 0;
-    must(caskit_idgen_next(ids, &id, &error));
-    printf("%" PRIu64 "\n", id);
-}
 
 static void add_to_cart(const char *cart, const char *sku) {
     caskit_cart_result result = CASKIT_CART_RESULT();
@@ -203,7 +152,7 @@ static void merge_carts(const char *from, const char *into) {
 /* The headers of 1.0.0 lack this macro, and merge policies too. */
 #ifdef CASKIT_CART_UNCHANGED
 static void merge_by_max(const char *from, const char *into) {
-    merge_as(CASKIT_CART_REQUEST(.on_conflict = CASKIT_CART_MAX), from, into);
+    merge_as(CASKIT_CART_REQUEST(.on_conflict = CASKIT_CART_MAX, .into_existing = 1), from, into);
 }
 #endif
 
@@ -221,12 +170,12 @@ static void run_job(const char *job, const char *name, const char *argument) {
         {"value", update_value},
         {"hit", hit},
         {"count", count},
-        {"lock", hold_lock},
-        {"id", take_id},
         {"cart", add_to_cart},
         {"merge", merge_carts},
         {"crash", plan_crash},
+#ifdef CASKIT_SHARDCOUNTER_DATABASE
         {"load", load},
+#endif
 #ifdef CASKIT_CART_UNCHANGED
         {"merge-by-max", merge_by_max},
 #endif
@@ -250,9 +199,6 @@ static void open_handles(const char *servers) {
     must(caskit_values_open(&values, client, "default", NULL, &error));
     must(caskit_ratelimit_open(&limiter, client, "default", NULL, &error));
     must(caskit_shardcounter_open(&counters, client, "default", NULL, &error));
-    must(caskit_lock_open(&locks[0], client, "default", NULL, &error));
-    must(caskit_lock_open(&locks[1], client, "default",
-                          &CASKIT_LOCK_OPTIONS(.guard = 1, .max_lease_ms = 2000), &error));
     must(caskit_cart_open(&carts, client, "default", NULL, &error));
 }
 
@@ -266,7 +212,5 @@ int main(int argc, char **argv) {
     while (scanf("%15s %255s %255s", job, name, argument) == 3) {
         run_job(job, name, argument);
     }
-    /* Closing sends the buffered adds. The other handles have nothing to finish. */
-    must(caskit_shardcounter_close(counters, &error));
     return 0;
 }

@@ -1,69 +1,91 @@
-"""One build stores a state, the other reads and continues it, and the first reads the result."""
+"""A release stores a state, and today's build reads and continues it. Counters have their own."""
 
 import time
 from collections import Counter
 from itertools import count
-from pathlib import Path
 
-from builds import Build, Process, agree, expect
+from private_servers import wait_until
 
-# Names with bytes that a key escapes, and one that is long enough to be hashed.
-ODD_NAMES = ["a:b%c#d", "caf\u00e9 \t", "x" * 66]
+from builds import Build, Process, agree, expect, since
 
 
-def case_keys_and_their_servers(first: Build, second: Build) -> None:
-    names = [*ODD_NAMES, *(f"name{index}" for index in range(100))]
-    where = "--namespace 'shop: 1' --family 'likes%'"
-    first.run(f"counter feed {where}", lines=names)
-    second.prints(f"counter get {where} " + " ".join(f"'{name}'" for name in names),
-                  "\n".join("1" for _ in names))
-
-
-def case_updated_values(first: Build, second: Build) -> None:
-    ours, theirs = first.start_client(), second.start_client()
-    incarnation = ours.ask("value v 0").split()[2]
-    # Two writes in a row make each client work from its cache, which the other then outdates.
-    for version, client in enumerate([ours, theirs, theirs, ours, ours, theirs], start=2):
-        expect(client.ask("value v 0"), f"{version} {version} {incarnation}", "the update")
-    ours.ask("value v delete")
-    expect(theirs.ask("value v read"), "0 0 0", "the deleted value")
-    reborn = theirs.ask("value v 3600000")
-    expect(reborn.split()[:2], ["1", "1"], "the value after its deletion")
-    expect(reborn.split()[2] == incarnation, False, "it kept its incarnation")
-    expect(ours.ask("value v read"), reborn, "the value after its deletion")
-    ours.ask("value v 20")
+def case_updated_values(old: Build, new: Build) -> None:
+    writer, reader = old.start_client(), new.start_client()
+    writer.ask("value kept 3600000")
+    # The second write in a row pins its writer's record.
+    incarnation = writer.ask("value kept 3600000").split()[2]
+    deleted = writer.ask("value deleted 0").split()[2]
+    writer.ask("value deleted delete")
+    writer.ask("value expired 20")
     time.sleep(0.03)
-    expect(theirs.ask("value v read"), "0 0 0", "the expired value")
+    for version in 3, 4:
+        expect(reader.ask("value kept 0"), f"{version} {version} {incarnation}", "the update")
+    expect(reader.ask("value expired read"), "0 0 0", "the expired value")
+    expect(reader.ask("value deleted read"), "0 0 0", "the deleted value")
+    reborn = reader.ask("value deleted 0").split()
+    expect(reborn[:2], ["1", "1"], "the value after its deletion")
+    expect(reborn[2] == deleted, False, "it kept its incarnation")
 
 
-def case_a_value_with_more_writers_than_records(first: Build, second: Build) -> None:
-    for version, build in enumerate([first] * 34 + [second, first], start=1):
+def case_a_value_with_more_writers_than_records(old: Build, new: Build) -> None:
+    for version, build in enumerate([old] * 34 + [new, new], start=1):
         expect(build.start_client().ask("value v 0").split()[:2], [str(version)] * 2, "the update")
 
 
-def case_limiter_history_and_receipts(first: Build, second: Build) -> None:
-    subject = "api user --rule hour=10/1h --rule day=500/1d"
-    first.prints(f"limit hit {subject} --cost 4 --id a", "allowed 6 0")
-    first.prints(f"limit hit {subject} --cost 5 --id b", "allowed 1 0")
-    second.prints("limit peek api user --rule 500/1d", "allowed 491 0")
-    wait_ms = second.report(f"limit hit {subject} --cost 2", exits=1)["retry_after_ms"]
+def continue_subject(old: Build, new: Build, option: str) -> None:
+    subject = "api user --rule hour=20/1h --rule day=500/1d"
+    old.run(f"limit hit {subject} {option} --cost 4 --id a")
+    # A journal is folded at its eighth record, so it gets a head with verdicts, and more records.
+    for _ in range(10):
+        old.run(f"limit hit {subject} {option}")
+    old.run(f"limit hit {subject} {option} --cost 3 --id undone")
+    old.prints("limit refund api user undone", "3")
+    old.prints(f"limit hit {subject} {option} --cost 5 --id b", "allowed 1 0")
+    old.run(f"limit hit {subject} {option} --cost 2", exits=1)
+
+    new.prints("limit peek api user --rule 500/1d", "allowed 481 0")
+    wait_ms = new.report(f"limit hit {subject} --cost 2", exits=1)["retry_after_ms"]
     expect(3_480_000 < wait_ms <= 3_600_000, True, f"{wait_ms} ms is just under an hour")
-    second.prints("limit refund api user a", "4")
-    second.prints(f"limit hit {subject} --cost 2 --id c", "allowed 3 0")
-    first.prints("limit refund api user a", "0", exits=1)
-    first.prints("limit refund api user b", "5")
-    first.prints("limit refund api user c", "2")
-    first.prints(f"limit hit {subject} --cost 10", "allowed 0 0")
-    second.run("limit reset api user")
-    first.prints(f"limit hit {subject}", "allowed 9 0")
+    new.prints("limit refund api user a", "4")
+    new.prints("limit refund api user b", "5")
+    new.attempt("limit refund api user undone")
+    new.prints(f"limit hit {subject} {option} --cost 10", "allowed 0 0")
+    new.run("limit reset api user")
+    new.prints(f"limit hit {subject}", "allowed 19 0")
 
 
-def case_a_long_limiter_history(first: Build, second: Build) -> None:
-    client = first.start_client()
+def case_limiter_history_and_receipts(old: Build, new: Build) -> None:
+    continue_subject(old, new, "")
+
+
+@since("1.1.0")
+def case_a_limiters_journal(old: Build, new: Build) -> None:
+    continue_subject(old, new, "--journal")
+
+
+def case_a_long_limiter_history(old: Build, new: Build) -> None:
+    client = old.start_client()
     for _ in range(300):
         client.ask("hit user 1000/1h")
-    second.prints("limit hit default user --rule 1000/1h", "allowed 699 0")
-    first.prints("limit peek default user --rule 1000/1h", "allowed 699 0")
+    new.prints("limit hit default user --rule 1000/1h", "allowed 699 0")
+
+
+@since("1.1.0")
+def case_the_windows_of_limits(old: Build, new: Build) -> None:
+    spend = """
+from caskit.limits import Storage
+storage, year = Storage("caskit://" + SERVERS), 365 * 86400
+fixed = storage.incr("user", 3600, amount=3)
+moving = storage.acquire_entry("user", 7, 3600, amount=3)
+sliding = storage.acquire_sliding_window_entry("user", 7, year, amount=3)
+previous, _, current, _ = storage.get_sliding_window("user", year)
+print(fixed, moving, storage.get_moving_window("user", 7, 3600)[1], sliding, previous + current)
+print(int(storage.get_expiry("user")))
+"""
+    counts, ends_at = old.python(spend).splitlines()
+    expect(counts, "3 True 3 True 3", "the counts")
+    expect(new.python(spend), f"6 True 6 True 6\n{ends_at}", "the counts and the window's end")
+    expect(new.python(spend), f"9 False 6 False 6\n{ends_at}", "the counts and the window's end")
 
 
 def items(start: int, end: int) -> list[str]:
@@ -74,150 +96,62 @@ def answers(build: Build, arguments: str, lines: list[str], exits: int = 0) -> C
     return Counter(build.run(arguments, exits, lines).split())
 
 
-def continue_filter(first: Build, second: Build, settings: str) -> None:
-    create = f"bloom create f --error-rate 1e-9 {settings}"
-    first.run(create)
-    expect(answers(first, "bloom add f", items(0, 2000)), {"new": 2000}, "the first adds")
-    second.run(create)
+def continue_filter(old: Build, new: Build, settings: str) -> None:
+    create = f"--error-rate 1e-9 {settings}"
+    for name in "f", "dropped":
+        old.run(f"bloom create {name} {create}")
+        expect(answers(old, f"bloom add {name}", items(0, 2000)), {"new": 2000}, "the first adds")
+    old.run("bloom save f saved")
+    old.run("bloom drop dropped")
+
     # How much memory a filter takes is an estimate, which a release may improve.
-    agree(first, second, "bloom info f", but="bytes")
-    expect(answers(second, "bloom add f", items(0, 4000)), {"seen": 2000, "new": 2000}, "the adds")
-    expect(answers(first, "bloom check f", items(0, 5000), exits=1),
-           {"present": 4000, "absent": 1000}, "the checks")
+    agree(old, new, "bloom info f", but="bytes")
+    new.run(f"bloom create f {create}")
+    new.run("bloom load copy saved")
+    for name in "f", "copy":
+        expect(answers(new, f"bloom add {name}", items(0, 4000)), {"seen": 2000, "new": 2000},
+               f"the adds to {name}")
+        expect(answers(new, f"bloom check {name}", items(0, 5000), exits=1),
+               {"present": 4000, "absent": 1000}, f"the checks of {name}")
 
-    first.run("bloom save f saved")
-    second.run("bloom load copy saved")
-    expect(answers(second, "bloom add copy", items(0, 4500)), {"seen": 4000, "new": 500},
-           "the adds to the loaded filter")
-    second.run("bloom save copy saved")
-    second.run("bloom load f saved")
-    expect(answers(first, "bloom check f", items(0, 5000), exits=1),
-           {"present": 4500, "absent": 500}, "the checks of the replaced filter")
-
-    # Neither build may bring back a filter that the other has dropped.
-    second.run("bloom drop f")
-    first.run("bloom check f item", exits=4)
-    first.run(create)
-    expect(answers(second, "bloom check f", items(0, 100), exits=1), {"absent": 100}, "the checks")
+    new.run("bloom check dropped item", exits=4)
+    new.run(f"bloom create dropped {create}")
+    expect(answers(new, "bloom check dropped", items(0, 9), exits=1), {"absent": 9}, "the checks")
 
 
-def case_a_fixed_filter(first: Build, second: Build) -> None:
-    continue_filter(first, second, "--capacity 5000 --fixed")
+def case_a_fixed_filter(old: Build, new: Build) -> None:
+    continue_filter(old, new, "--capacity 5000 --fixed")
 
 
-def case_a_growing_filter(first: Build, second: Build) -> None:
-    continue_filter(first, second, "--capacity 100")
+def case_a_growing_filter(old: Build, new: Build) -> None:
+    continue_filter(old, new, "--capacity 100")
 
 
-def case_a_windowed_filter(first: Build, second: Build) -> None:
-    continue_filter(first, second, "--capacity 5000 --window 1h")
-    first.run("dedup brief --create --capacity 100 --window 100ms", lines=["item"])
+def case_a_windowed_filter(old: Build, new: Build) -> None:
+    continue_filter(old, new, "--capacity 5000 --window 1h")
+    old.run("dedup brief --create --capacity 100 --window 100ms", lines=["item"])
     time.sleep(0.2)
-    second.prints("bloom add brief item", "new")
+    new.prints("bloom add brief item", "new")
 
 
-def case_a_filter_with_a_lost_page(first: Build, second: Build) -> None:
-    first.run("dedup f --create --capacity 1000 --error-rate 1e-9", lines=items(0, 1000))
-    incarnation = int(first.report("bloom info f")["incarnation"], 16)
-    first.site.evict(f"ck::bloom:f:{incarnation:x}:0")
-    lost = answers(first, "bloom add f", items(0, 500), exits=4)["unknown"]
+def case_a_filter_with_a_lost_page(old: Build, new: Build) -> None:
+    old.run("dedup f --create --capacity 1000 --error-rate 1e-9", lines=items(0, 1000))
+    incarnation = int(old.report("bloom info f")["incarnation"], 16)
+    old.site.evict(f"ck::bloom:f:{incarnation:x}:0")
+    lost = answers(old, "bloom add f", items(0, 500), exits=4)["unknown"]
     expect(lost > 0, True, "the lost page held items")
     # Those adds have put a stand-in in the page's place, which must not pass for a sound page.
-    expect(answers(second, "bloom check f", items(0, 500)), {"present": 500}, "the checks")
-    expect(set(answers(second, "bloom check f", items(500, 1000), exits=4)),
+    expect(answers(new, "bloom check f", items(0, 500)), {"present": 500}, "the checks")
+    expect(set(answers(new, "bloom check f", items(500, 1000), exits=4)),
            {"present", "unknown"}, "the checks")
 
 
-def case_a_filter_that_one_build_makes_anew_beside_a_lost_header(first: Build,
-                                                                 second: Build) -> None:
+@since("1.1.0")
+def case_the_copies_of_a_lost_header(old: Build, new: Build) -> None:
     create = "dedup f --create --capacity 20000 --error-rate 1e-9"
-    first.run(create, lines=items(0, 1000))
-    first.site.evict("ck::bloom:f")
-    # A build that finds no copy of the header starts over. Both must then use the same filter.
-    second.run(create, lines=items(0, 2000))
-    agree(first, second, "bloom info f", but="bytes")
-    expect(answers(first, "bloom check f", items(0, 2000)), {"present": 2000}, "the checks")
-
-
-def case_counter_shards_and_merges(first: Build, second: Build) -> None:
-    first.run("counter add c -1000 --shards 4")
-    client = first.start_client()
-    for _ in range(50):
-        client.ask("count c 2")
-    first.prints("counter merge c", "-900 0 1")
-    first.run("counter add c 5")
-    agree(first, second, "counter get c")
-    second.prints("counter get c --merged", "-900")
-    second.run("counter add c 2000 --shards 8")
-    second.prints("counter merge c", "1105 0 2")
-    client.ask("count c 1")
-    first.reports("counter merge c", total=1106, n=3, shards=8, lost=False)
-
-
-def case_a_counter_through_loss_and_restore(first: Build, second: Build) -> None:
-    first.run("counter add c 7 --shards 2")
-    first.prints("counter merge c", "7 0 1")
-    first.site.evict("ck::count:default:c:1")
-    first.prints("counter merge c", "7 0 2", exits=4)
-    second.prints("counter get c", "7", exits=4)
-    second.prints("counter restore c 100 --epoch 3", "100 3 0")
-    first.run("counter restore c 1 --epoch 2", exits=3)
-    first.run("counter add c")
-    second.prints("counter merge c", "101 3 1")
-
-
-def build_with_loader(first: Build, second: Build) -> Build:
-    """Such a build can also make a counter while a server is down."""
-    return first if first.start_client().ask("load probe 0") != "-" else second
-
-
-def case_a_counter_that_a_loader_has_seeded(first: Build, second: Build) -> None:
-    loader = build_with_loader(first, second).start_client()
-    first.run("counter add c 7")
-    expect(loader.ask("load c 100"), "107", "the loaded total")
-    second.run("counter add c 1 --shards 2")
-    first.prints("counter merge c", "108 2 1")
-    agree(first, second, "counter get c")
-    first.site.evict("ck::count:default:c")
-    second.prints("counter merge c", "8 0 1", exits=4)
-    expect(loader.ask("load c 100"), "108", "the total after the loss of the base")
-    first.prints("counter get c", "108")
-    second.prints("counter merge c", "108 1 1")
-
-
-def case_a_counter_made_while_a_server_was_down(first: Build, second: Build) -> None:
-    site, client = first.site, first.start_client()
-    newer = build_with_loader(first, second)
-    for name in (f"c{index}" for index in count()):
-        key = f"ck::count:default:{name}"
-        second.run(f"counter add {name} 0 --shards 2")
-        client.ask(f"count {name} merge")
-        for _ in range(2):
-            client.ask(f"count {name} 50")
-        distant = Path(site.socket_with(f"{key}:1"))
-        if str(distant) not in (site.socket_with(key), site.socket_with(f"{key}:0")):
-            break
-
-    def make_again_without_the_server() -> None:
-        site.evict(key)
-        site.evict(f"{key}:0")
-        hidden = distant.rename(site.directory / "hidden")
-        newer.run(f"counter add {name} 1")
-        hidden.rename(distant)
-
-    make_again_without_the_server()
-    for build in first, second:
-        build.prints(f"counter get {name}", "51", exits=4)
-    first.prints(f"counter merge {name}", "51 0 1", exits=4)
-    second.prints(f"counter get {name} --merged", "51", exits=4)
-
-    site.tell_servers("flush_all")
-    second.run(f"counter add {name} 0")
-    make_again_without_the_server()
-    second.prints(f"counter get {name}", "1")
-    first.run(f"counter add {name} 2 --shards 2")
-    second.prints(f"counter merge {name}", "3 0 1")
-    agree(first, second, f"counter get {name}")
+    old.run(create, lines=items(0, 1000))
+    old.site.evict("ck::bloom:f")
+    expect(new.run(create, lines=items(0, 2000)).splitlines(), items(1000, 2000), "the new lines")
 
 
 def hold(build: Build, options: str) -> tuple[Process, int]:
@@ -232,122 +166,171 @@ def take_after(build: Build, options: str, earlier: int) -> int:
     return fence
 
 
-def case_held_and_kept_locks(first: Build, second: Build) -> None:
-    holder, fence = hold(first, "--lease 1m --label 'host 1'")
-    second.prints("lock show job", f"held {fence} 60000 0 host 1")
-    second.run("lock run job -- true", exits=75)
-    second.run("lock forget job", exits=1)
+def case_held_and_kept_locks(old: Build, new: Build) -> None:
+    holder, fence = hold(old, "--lease 1m --label 'host 1'")
+    new.prints("lock show job", f"held {fence} 60000 0 host 1")
+    new.run("lock run job -- true", exits=75)
+    new.run("lock forget job", exits=1)
     holder.finish()
-    second.prints("lock show job", f"free {fence} 0 0 ", exits=1)
-    fence = take_after(second, "--hold 1h --label nightly", fence)
-    agree(second, first, "lock show job")
-    first.prints("lock run job -- echo ran", "", exits=75)
-    expect(first.run("lock show job").split()[:2], ["kept", str(fence)], "the kept lock")
+    new.prints("lock show job", f"free {fence} 0 0 ", exits=1)
+    take_after(new, "", fence)
+
+    old.run("lock run nightly --hold 1h --label cron -- true")
+    agree(old, new, "lock show nightly")
+    new.prints("lock run nightly -- echo ran", "", exits=75)
 
 
-def case_guarded_locks(first: Build, second: Build) -> None:
+def case_guarded_locks(old: Build, new: Build) -> None:
     guard = "--guard --lease 1s"
-    first.run(f"lock run job {guard} --wait 0s -- true", exits=75)
-    second.prints("lock show job", "recovering 0 1000 1000 ")
-    holder, fence = hold(second, f"{guard} --label doomed")
-    first.prints("lock show job", f"held {fence} 1000 1000 doomed")
-    first.run("lock run job -- true", exits=3)
+    old.run(f"lock run job {guard} --wait 0s -- true", exits=75)
+    new.prints("lock show job", "recovering 0 1000 1000 ")
+    holder, fence = hold(old, f"{guard} --label doomed")
     holder.popen.kill()
-    fence = take_after(first, guard, fence)
-    second.prints("lock show job", f"free {fence} 0 1000 ", exits=1)
-    second.run("lock forget job")
-    first.run("lock run job -- true")
+    new.prints("lock show job", f"held {fence} 1000 1000 doomed")
+    new.run("lock run job -- true", exits=3)
+    fence = take_after(new, guard, fence)
+    new.prints("lock show job", f"free {fence} 0 1000 ", exits=1)
 
 
-def case_a_lock_beside_a_queue_of_fair_waiters(first: Build, second: Build) -> None:
-    holder, fence = hold(first, first.fair_if_known())
-    waiter = second.start(f"lock run job {second.fair_if_known()} --wait 1m -- "
-                          "sh -c 'echo $CASKIT_FENCE; cat'")
-    for build in first, second:
-        build.run(f"lock run job {build.fair_if_known()} --wait 100ms -- true", exits=75)
+@since("1.1.0")
+def case_a_queue_of_fair_waiters(old: Build, new: Build) -> None:
+    holder, fence = hold(old, "--fair")
+    waiter = old.start("lock run job --fair --wait 1m -- true")
+    wait_until(lambda: old.site.has("ck::lockwait:default:job"), "the waiter's ticket")
+    waiter.popen.kill()
     holder.finish()
-    expect(int(waiter.receive()) > fence, True, "the waiter's token is higher")
-    agree(first, second, "lock show job")
-    waiter.finish()
-    take_after(first, first.fair_if_known(), fence)
+    # The lock is free, but the dead waiter is first in line until its ticket is dropped.
+    new.run("lock run job --fair -- true", exits=75)
+    take_after(new, "--fair --wait 1m", fence)
 
 
-def case_ids_with_a_clock_offset_or_spares(first: Build, second: Build) -> None:
-    if not first.has_option("id next", "--clock-offset"):
-        first, second = second, first
-    take = "id next orders -n 10 --max-skew 100ms"
-    outputs = [second.run(take), first.run(f"{take} --spare-ids 1000"), second.run(take),
-               first.run(f"{take} --clock-offset 1d")]
+def expect_rising(outputs: list[str]) -> None:
     ids = [int(line) for output in outputs for line in output.split()]
     expect(ids, sorted(set(ids)), "the IDs")
-    second.prints(take, "", exits=3)
 
 
-def case_clock_ids(first: Build, second: Build) -> None:
+def case_clock_ids(old: Build, new: Build) -> None:
     for bits in (63, 53):
         # A new name's IDs run ahead of the clock, so only the stored state keeps them in order.
         take = f"id next ids{bits} -n 100 --bits {bits} --max-skew 200ms"
-        ids = [int(line) for build in (first, second, first) for line in build.run(take).split()]
-        expect(ids, sorted(set(ids)), "the IDs")
-        agree(first, second, f"id time {ids[0]} --bits {bits}")
-        second.run(f"id next ids{bits} --bits {bits} --max-skew 300ms", exits=3)
+        outputs = [old.run(take), new.run(take)]
+        expect_rising(outputs)
+        agree(old, new, f"id time {outputs[0].split()[0]} --bits {bits}")
+        new.run(f"id next ids{bits} --bits {bits} --max-skew 300ms", exits=3)
 
 
-def case_durable_ids_and_their_state_file(first: Build, second: Build) -> None:
+@since("1.1.0")
+def case_ids_with_spares_or_a_clock_offset(old: Build, new: Build) -> None:
+    take = "id next orders -n 10 --max-skew 100ms"
+    expect_rising([old.run(f"{take} --spare-ids 1000"), new.run(take)])
+    take = "id next invoices -n 10 --max-skew 100ms"
+    expect_rising([build.run(f"{take} --clock-offset 1d") for build in (old, new)])
+    new.prints(take, "", exits=3)
+
+
+def case_durable_ids_and_their_state_file(old: Build, new: Build) -> None:
     take = "id next orders --state-file orders.ids --start 1000"
-    first.prints(f"{take} -n 2", "1000\n1001")
-    second.prints(take, "1002")
-    first.prints(take, "1003")
-    second.run("id next orders", exits=3)
-    for build, after_the_range in (second, "2000"), (first, "3000"):
-        first.site.tell_servers("flush_all")
-        build.prints(take, after_the_range)
+    old.prints(f"{take} -n 2", "1000\n1001")
+    new.prints(take, "1002")
+    new.run("id next orders", exits=3)
+    new.site.tell_servers("flush_all")
+    new.prints(take, "2000")
 
 
-def case_open_and_checked_out_carts(first: Build, second: Build) -> None:
-    add = "cart add c tea 2 --price 450 --attributes green --op-id click"
-    first.prints(f"{add} --ttl 40d", "tea 2 450")
-    agree(first, second, "cart info c")
-    second.reports("cart show c", sku="tea", quantity=2, unit_price=450, attributes="green")
-    second.prints(add, "tea 2 450")
-    second.run("cart add c cup --op-id click", exits=2)
-    incarnation = first.report("cart info c")["incarnation"]
-    lines = "tea 2 450\ncup 1 0"
-    second.prints(f"cart add c cup --if-incarnation {incarnation} --if-version 1", lines)
-    days_left = (first.report("cart info c")["expires_at_ms"] / 1000 - time.time()) / 86400
+def case_open_checked_out_and_deleted_carts(old: Build, new: Build) -> None:
+    add = "tea 2 --price 450 --attributes green --op-id click"
+    for cart in "open", "frozen", "deleted":
+        old.prints(f"cart add {cart} {add} --ttl 40d", "tea 2 450")
+    old.run("cart checkout frozen --op-id order")
+    old.run("cart delete deleted")
+
+    agree(old, new, "cart info open")
+    new.reports("cart show open", sku="tea", quantity=2, unit_price=450, attributes="green")
+    new.prints(f"cart add open {add}", "tea 2 450")
+    new.run("cart add open cup --op-id click", exits=2)
+    incarnation = old.report("cart info open")["incarnation"]
+    new.prints(f"cart add open cup --price 9 --if-incarnation {incarnation} --if-version 1",
+               "tea 2 450\ncup 1 9")
+    days_left = (new.report("cart info open")["expires_at_ms"] / 1000 - time.time()) / 86400
     expect(round(days_left), 40, "the cart's lifetime in days")
 
-    first.prints("cart checkout c --op-id order", lines)
-    agree(first, second, "cart info c")
-    second.prints("cart checkout c --op-id order", lines)
-    second.run("cart checkout c --op-id another", exits=1)
-    second.run("cart add c tea", exits=1)
-    second.prints("cart reopen c", lines)
-    first.run("cart checkout c --op-id order", exits=1)
-    first.run("cart delete c")
-    second.run("cart show c", exits=1)
+    agree(old, new, "cart info frozen")
+    new.prints("cart checkout frozen --op-id order", "tea 2 450")
+    new.run("cart checkout frozen --op-id another", exits=1)
+    new.run("cart add frozen tea", exits=1)
+    new.run("cart complete frozen --op-id order")
+
+    new.prints(f"cart add deleted {add}", "")
+    new.run("cart show deleted", exits=1)
 
 
-def case_merging_carts(first: Build, second: Build) -> None:
-    """The first build crashes at each step of a merge in turn, until one merge gets through."""
-    apart, merged = "tea 1 100", "tea 2 100"
-    finished_by_second = 0
+@since("1.1.0")
+def case_lapsing_and_completed_checkouts(old: Build, new: Build) -> None:
+    for cart, lapse in ("lapsed", "1ms"), ("paying", "1h"), ("paid", "1h"):
+        old.run(f"cart create {cart} tea 2 450 --op-id restore")
+        old.run(f"cart update {cart} tea --quantity 3 --op-id click")
+        old.run(f"cart checkout {cart} --op-id pay --lapse {lapse}")
+    old.run("cart complete paid --op-id pay")
+
+    new.reports("cart info lapsed", state="open", version=4)
+    new.run("cart complete lapsed --op-id pay", exits=1)
+    new.prints("cart update lapsed tea --quantity 3 --op-id click", "tea 3 450")
+    agree(old, new, "cart info paying")
+    for cart in "paying", "paid":
+        new.run(f"cart complete {cart} --op-id pay")
+        new.prints(f"cart create {cart} tea 2 450 --op-id restore", "")
+
+
+def finish_merges(old: Build, new: Build, job: str, options: str, merged: str) -> None:
+    """The release crashes at each step of a merge in turn, until one merge gets through."""
+    finished_by_new = 0
     for step in count(1):
         guest, user = f"guest{step}", f"user{step}"
-        client = first.start_client()
-        for line in f"cart {guest} tea", f"cart {user} tea", f"crash after {step}":
+        client = old.start_client()
+        for line in *[f"cart {guest} tea"] * 2, f"cart {user} tea", f"crash after {step}":
             client.ask(line)
-        outcome = client.ask(f"merge {guest} {user}")
-        before = second.run(f"cart show {user}")
+        outcome = client.ask(f"{job} {guest} {user}")
+        before = new.run(f"cart show {user}")
         # Any call on a merging cart finishes the merge, here one that is refused in either case.
-        second.run(f"cart clear {guest} --if-incarnation {1:016x}", exits=1)
-        after = second.run(f"cart show {user}")
-        finished_by_second += (before, after) == (apart, merged)
+        new.run(f"cart clear {guest} --if-incarnation {1:016x}", exits=1)
+        after = new.run(f"cart show {user}")
+        finished_by_new += (before, after) == ("tea 1 100", merged)
         if after == merged:
-            second.run(f"cart add {guest} cup --op-id {guest}", exits=2)
-        second.prints(f"cart merge {guest} {user} --op-id {guest}", merged)
-        first.prints(f"cart merge {guest} {user}", merged)
-        first.run(f"cart show {guest}", exits=1)
+            new.run(f"cart add {guest} cup --op-id {guest}", exits=2)
+        new.prints(f"cart merge {guest} {user} {options} --op-id {guest}", merged)
+        new.run(f"cart show {guest}", exits=1)
         if outcome != "crashed":
             break
-    expect(finished_by_second > 0, True, "a crash left a merging cart")
+    expect(finished_by_new > 0, True, "a crash left a merging cart")
+
+
+def case_merging_carts(old: Build, new: Build) -> None:
+    finish_merges(old, new, "merge", "", "tea 3 100")
+
+
+@since("1.1.0")
+def case_merges_with_terms(old: Build, new: Build) -> None:
+    finish_merges(old, new, "merge-by-max", "--on-conflict max --into-existing", "tea 2 100")
+
+
+@since("1.1.0")
+def case_a_cluster_and_its_unfinished_change(old: Build, new: Build) -> None:
+    carts = [f"cart{number}" for number in range(12)]
+    sockets = old.site.sockets
+    old.servers = ",".join(sockets[:2])
+    for cart in carts:
+        old.run(f"cart add {cart} tea 1 --price 5")
+    old.run("cluster init")
+
+    # Only the record can lead from one member to the carts on the other.
+    new.servers = sockets[0]
+    for cart in carts:
+        new.prints(f"--cluster cart add {cart} tea", "tea 2 5")
+
+    changer = old.start(f"cluster change {old.site.servers}")
+    wait_until(lambda: "announced" in old.attempt("cluster show").stdout, "the change")
+    changer.popen.kill()
+    new.run(f"cluster change {old.site.servers}")
+    new.servers = sockets[2]
+    for cart in carts:
+        new.prints(f"--cluster cart show {cart}", "tea 2 5")
