@@ -120,6 +120,16 @@ char *ngx_http_caskit_add_line(ngx_conf_t *cf, ngx_command_t *command, void *con
     return is_off ? NGX_CONF_OK : read_line(cf, *lines);
 }
 
+/* On a unix socket, nginx gives every peer the address "unix:", so all would share one quota. */
+static ngx_flag_t lacks_address(const ngx_http_request_t *r, const ngx_http_caskit_line_t *line,
+                                ngx_str_t key) {
+    const ngx_str_t *written = &line->key.value;
+    return r->connection->sockaddr->sa_family == AF_UNIX &&
+           (ngx_strnstr(written->data, "remote_addr", written->len) ||
+            ngx_strnstr(written->data, "caskit_address", written->len) ||
+            (key.len == sizeof "unix:" - 1 && ngx_strncmp(key.data, "unix:", key.len) == 0));
+}
+
 ngx_int_t ngx_http_caskit_evaluate_line(ngx_http_request_t *r, ngx_http_caskit_line_t *line,
                                         caskit_ratelimit_part *part, caskit_error *error) {
     ngx_str_t key, rules, cost;
@@ -130,6 +140,10 @@ ngx_int_t ngx_http_caskit_evaluate_line(ngx_http_request_t *r, ngx_http_caskit_l
     }
     if (key.len == 0 || rules.len == 0) {
         return NGX_DECLINED;
+    }
+    if (lacks_address(r, line, key)) {
+        return describe(error, "the key needs the client's address, and a unix socket has none; "
+                               "use \"set_real_ip_from unix:\" and \"real_ip_header\"");
     }
     *part = CASKIT_STRUCT(caskit_ratelimit_part, .subject = {key.data, key.len});
     caskit_ratelimit_policy *policy = line->policy;

@@ -162,6 +162,7 @@ static ngx_int_t check_tls_is_used(ngx_conf_t *cf) {
 }
 
 static ngx_int_t finish_configuration(ngx_conf_t *cf) {
+    ngx_http_caskit_add_header_filter();
     return check_tls_is_used(cf) == NGX_OK ? add_handler(cf) : NGX_ERROR;
 }
 

@@ -6,7 +6,7 @@
  *   backend.c           a client, shared by like blocks    host_names.c   its servers' addresses
  *   event_loop.c        caskit's calls on nginx's events
  *   request.c           a request's call, made once        verdict.c      its status and fields
- *   variables.c         what a log can show
+ *   variables.c         what a log can show                x_fields.c     one set of X-RateLimit
  */
 #ifndef NGX_HTTP_CASKIT_MODULE_H
 #define NGX_HTTP_CASKIT_MODULE_H

@@ -37,6 +37,23 @@ const ngx_http_caskit_verdict_t *ngx_http_caskit_verdict_of(const ngx_http_reque
     return check && !check->call ? &check->verdict : NULL;
 }
 
+static ngx_http_output_header_filter_pt next_header_filter;
+
+static ngx_int_t filter_header(ngx_http_request_t *r) {
+    const limit_check *check = check_of(r);
+    if (check && check->request == r &&
+        ngx_http_caskit_merge_x_fields(&r->headers_out.headers, &check->verdict.x_fields) !=
+            NGX_OK) {
+        return NGX_ERROR;
+    }
+    return next_header_filter(r);
+}
+
+void ngx_http_caskit_add_header_filter(void) {
+    next_header_filter = ngx_http_top_header_filter;
+    ngx_http_top_header_filter = filter_header;
+}
+
 static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
     limit_check *check = (limit_check *)waiter;
     ngx_http_request_t *r = check->request;

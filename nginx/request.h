@@ -11,4 +11,7 @@ ngx_int_t ngx_http_caskit_handle_request(ngx_http_request_t *r);
 /* NULL until the request, or one of its subrequests, has been judged. */
 const ngx_http_caskit_verdict_t *ngx_http_caskit_verdict_of(const ngx_http_request_t *r);
 
+/* Adds the filter that gives each response its X-RateLimit fields. */
+void ngx_http_caskit_add_header_filter(void);
+
 #endif

@@ -2,6 +2,8 @@
 
 #include "request.h"
 
+#include <caskit/ratelimit_headers.h>
+
 enum {
     STATUS,
     NAME,
@@ -71,7 +73,28 @@ static ngx_int_t get_variable(ngx_http_request_t *r, ngx_http_variable_value_t *
     return NGX_OK;
 }
 
+/* A peer with no IP address keeps nginx's text for it. */
+static ngx_int_t get_address(ngx_http_request_t *r, ngx_http_variable_value_t *value,
+                             uintptr_t unused) {
+    ngx_str_t text = r->connection->addr_text;
+    char *subject = ngx_pnalloc(r->pool, CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE);
+    if (subject && caskit_ratelimit_address_subject(subject, (caskit_bytes){text.data, text.len},
+                                                    NULL) == CASKIT_OK) {
+        text = (ngx_str_t){ngx_strlen(subject), (u_char *)subject};
+    }
+    *value = (ngx_http_variable_value_t){.len = text.len, .valid = 1, .data = text.data};
+    return NGX_OK;
+}
+
 ngx_int_t ngx_http_caskit_add_variables(ngx_conf_t *cf) {
+    /* It is not cached, since realip may change the address after a first use. */
+    static ngx_str_t address_name = ngx_string("caskit_address");
+    ngx_http_variable_t *address =
+        ngx_http_add_variable(cf, &address_name, NGX_HTTP_VAR_NOCACHEABLE);
+    if (!address) {
+        return NGX_ERROR;
+    }
+    address->get_handler = get_address;
     for (uintptr_t i = 0; i < VARIABLE_COUNT; i++) {
         ngx_http_variable_t *variable =
             ngx_http_add_variable(cf, &variable_names[i], NGX_HTTP_VAR_NOCACHEABLE);

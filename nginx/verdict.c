@@ -4,22 +4,32 @@
 
 #define CROWD_RETRY_AFTER_S 1
 
+typedef struct {
+    ngx_http_request_t *request;
+    ngx_http_caskit_verdict_t *verdict;
+} response;
+
 /* The fields stay with the response through error pages and other internal redirects. A response
  * that has no memory for one goes without it. */
-static void add_field(void *request, const char *name, const char *value) {
-    ngx_http_request_t *r = request;
+static void add_field(void *context, const char *name, const char *value) {
+    const response *to = context;
+    ngx_http_request_t *r = to->request;
     const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
-    if (conf->header_styles == 0 && ngx_strcmp(name, "Retry-After") != 0) {
-        return;
-    }
     size_t name_size = ngx_strlen(name);
     size_t value_size = ngx_strlen(value);
-    u_char *text = ngx_pnalloc(r->pool, name_size + value_size + 2);
-    ngx_table_elt_t *field = text ? ngx_list_push(&r->headers_out.headers) : NULL;
-    if (field) {
-        ngx_sprintf(text, "%s%Z%s%Z", name, value);
-        *field = (ngx_table_elt_t){
-            .hash = 1, .key = {name_size, text}, .value = {value_size, text + name_size + 1}};
+    ngx_flag_t is_wanted = conf->header_styles != 0 || ngx_strcmp(name, "Retry-After") == 0;
+    u_char *text = is_wanted ? ngx_pnalloc(r->pool, name_size + value_size + 2) : NULL;
+    if (!text) {
+        return;
+    }
+    ngx_sprintf(text, "%s%Z%s%Z", name, value);
+    ngx_table_elt_t field = {
+        .hash = 1, .key = {name_size, text}, .value = {value_size, text + name_size + 1}};
+    if (!ngx_http_caskit_keep_x_field(&to->verdict->x_fields, &field)) {
+        ngx_table_elt_t *added = ngx_list_push(&r->headers_out.headers);
+        if (added) {
+            *added = field;
+        }
     }
 }
 
@@ -62,8 +72,9 @@ void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdi
                       conf->dry_run ? ", dry run," : "", verdict->name);
     }
     if (!conf->dry_run) {
-        uint32_t styles = conf->header_styles ? conf->header_styles : CASKIT_RATELIMIT_HEADERS_IETF;
-        caskit_ratelimit_headers(policy, decision, styles, add_field, r, NULL);
+        verdict->x_fields.are_wanted = (conf->header_styles & CASKIT_RATELIMIT_HEADERS_X) != 0;
+        caskit_ratelimit_headers(policy, decision, conf->header_styles | CASKIT_RATELIMIT_HEADERS_X,
+                                 add_field, &(response){r, verdict}, NULL);
     }
 }
 
@@ -79,7 +90,7 @@ void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdic
         conf->on_failure == CASKIT_RATELIMIT_ALLOW && !is_bad_value && !is_crowd;
     if (is_crowd && !conf->dry_run) {
         verdict->decision.retry_after_ms = CROWD_RETRY_AFTER_S * UINT64_C(1000);
-        add_field(r, "Retry-After", ngx_value(CROWD_RETRY_AFTER_S));
+        add_field(&(response){r, verdict}, "Retry-After", ngx_value(CROWD_RETRY_AFTER_S));
     }
     conclude(verdict, conf,
              is_bad_value ? NGX_HTTP_INTERNAL_SERVER_ERROR : NGX_HTTP_SERVICE_UNAVAILABLE);

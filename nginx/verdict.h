@@ -3,6 +3,7 @@
 #define NGX_HTTP_CASKIT_VERDICT_H
 
 #include "module.h"
+#include "x_fields.h"
 
 typedef struct {
     caskit_ratelimit_decision decision; /* `degraded` is set after any failure. */
@@ -10,6 +11,7 @@ typedef struct {
     const char *outcome;                /* For $caskit_limit_status. */
     ngx_int_t phase_result;             /* NGX_DECLINED to go on, or an HTTP status. */
     const ngx_str_t *part_names[CASKIT_RATELIMIT_MAX_PARTS]; /* Of the lines that applied. */
+    ngx_http_caskit_x_fields_t x_fields;
 } ngx_http_caskit_verdict_t;
 
 /* Completes a verdict that has its decision and name. `error` has the cause of a degraded one. */

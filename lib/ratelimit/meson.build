@@ -5,6 +5,7 @@ headers = files(
   'include/caskit/ratelimit_headers.h',
 )
 sources = files(
+  'src/address.c',
   'src/async.c',
   'src/degraded.c',
   'src/headers.c',

@@ -30,7 +30,7 @@ class Manual(NginxCase):
                               capture_output=True, timeout=600)
         self.assertEqual(re.findall(r"HTTP/1.1 (\d+)", done.stdout), ["200", "200", "200", "429"],
                          done.stderr)
-        self.assertRegex(done.stdout, re.sub("60\n", r"(60|5\\d)\n", listings("http")[0]) + "$")
+        self.assertRegex(done.stdout, re.sub(r"60\b", r"(60|5\\d)", listings("http")[0]) + "$")
 
     def test_each_further_configuration_is_accepted(self) -> None:
         for listing in listings("nginx")[1:]:

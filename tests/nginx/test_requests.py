@@ -17,11 +17,11 @@ class Answers(NginxCase):
         for response in first, third:
             self.assertEqual(response.fields["RateLimit-Policy"],
                              '"m";q=2;w=60, "d";q=9;w=86400')
-        self.assertEqual(first.fields["RateLimit"], '"m";r=1;t=60')
+        self.assertEqual(first.fields["RateLimit"], '"m";r=1;t=60;a=1;w=60')
         self.assertNotIn("Retry-After", first.fields)
         wait = int(third.fields["Retry-After"])
         self.assertIn(wait, range(50, 61))
-        self.assertEqual(third.fields["RateLimit"], f'"m";r=0;t={wait}')
+        self.assertEqual(third.fields["RateLimit"], f'"m";r=0;t={wait};a=0;w={wait}')
         self.assertEqual(nginx.errors().count('limiting requests by caskit_limit "api"'), 1)
 
     def test_the_fields_are_of_the_line_that_binds(self) -> None:

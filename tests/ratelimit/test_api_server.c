@@ -99,7 +99,7 @@ static void nginx_passes_on_the_limit_and_its_refusals(void **state) {
     uint16_t port = free_port();
     pid_t nginx = start_nginx(&api, port);
     const char *admitted = get("a", port);
-    assert_contains(admitted, "RateLimit: \"hour\";r=39;t=3600\r\n");
+    assert_contains(admitted, "RateLimit: \"hour\";r=39;t=3600;a=39;w=3600\r\n");
     assert_contains(admitted, "back-end");
     assert_prints(load("a", port, port), 0, "39 200 161 429\n");
     assert_refusal(get("a", port));

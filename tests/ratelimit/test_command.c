@@ -50,8 +50,24 @@ static void refund_gives_back_a_hit_with_an_id(void **state) {
 }
 
 static void headers_are_printed_as_lines(void **state) {
-    assert_prints(shell("caskit limit hit api u --rule 'a\"b=120/1m' --headers"), 0,
-                  "RateLimit-Policy: \"a\\\"b\";q=120;w=60\nRateLimit: \"a\\\"b\";r=119;t=60\n");
+    assert_prints(
+        shell("caskit limit hit api u --rule 'a\"b=120/1m' --headers"), 0,
+        "RateLimit-Policy: \"a\\\"b\";q=120;w=60\nRateLimit: \"a\\\"b\";r=119;t=60;a=119;w=60\n");
+}
+
+static void an_ipv6_network_is_one_subject(void **state) {
+    assert_prints(shell("caskit limit subject 2001:db8::7"), 0, "2001:db8::/64\n");
+    assert_warns(shell("caskit limit subject ann"), 2, "not an IPv4 or IPv6 address");
+    const shell_result *result =
+        shell("printf '%%s - - [10/Oct/2024:13:55:36 +0000] \"GET /\" 200 5\\n' "
+              "2001:db8::1 2001:db8::2 2001:db8::3 2001:db8:0:1::1 "
+              "192.0.2.7 ::ffff:192.0.2.7 192.0.2.7 >log; caskit limit replay --rule 2/1m log");
+    assert_contains(result->err, "refused 0 of 7");
+    assert_contains(result->err, "the clients are 3\n");
+    assert_prints(shell("caskit limit replay --rule 2/1m --by-network log"), 0,
+                  "allowed\t2001:db8::1\nallowed\t2001:db8::2\nrefused\t2001:db8::3\n"
+                  "allowed\t2001:db8:0:1::1\n"
+                  "allowed\t192.0.2.7\nallowed\t::ffff:192.0.2.7\nrefused\t192.0.2.7\n");
 }
 
 static void a_failure_is_an_error_unless_an_answer_is_chosen(void **state) {
@@ -129,6 +145,7 @@ int main(void) {
         TEST(the_journal_appends_and_shares_the_limit_with_plain_hits),
         TEST(refund_gives_back_a_hit_with_an_id),
         TEST(headers_are_printed_as_lines),
+        TEST(an_ipv6_network_is_one_subject),
         TEST(a_failure_is_an_error_unless_an_answer_is_chosen),
         TEST(wrong_usage_exits_2_and_names_the_cause),
         TEST(replay_judges_at_the_logs_own_times),

@@ -131,7 +131,7 @@ static void a_refusal_has_the_fields_of_the_draft(void **state) {
     test_clock_advance_ms(&api.clock, 43000);
     assert_string_equal(fields(&api, limiter_hit(&api, 1), CASKIT_RATELIMIT_HEADERS_IETF),
                         "RateLimit-Policy: \"minute\";q=120;w=60, \"day\";q=5000;w=86400\n"
-                        "RateLimit: \"minute\";r=0;t=17\n"
+                        "RateLimit: \"minute\";r=0;t=17;a=0;w=17\n"
                         "Retry-After: 17\n");
     assert_null(strstr(fields(&api, limiter_hit(&api, 121), CASKIT_RATELIMIT_HEADERS_X), "Retry"));
     limiter_close(&api);
@@ -149,7 +149,7 @@ static void a_limit_of_0_refuses_for_ever_whatever_was_spent(void **state) {
         assert_string_equal(
             fields(&api, decision, CASKIT_RATELIMIT_HEADERS_IETF | CASKIT_RATELIMIT_HEADERS_X),
             "RateLimit-Policy: \"9/1m\";q=9;w=60, \"blocked\";q=0;w=60\n"
-            "RateLimit: \"blocked\";r=0\nX-RateLimit-Limit: 0\nX-RateLimit-Remaining: 0\n");
+            "RateLimit: \"blocked\";r=0;a=0\nX-RateLimit-Limit: 0\nX-RateLimit-Remaining: 0\n");
         limiter_set_policy(&api, "9/1m");
         assert_int_equal(limiter_hit(&api, 1).remaining, 8 - spent);
     }
@@ -160,9 +160,10 @@ static void shadow_rules_are_in_no_field(void **state) {
     const uint32_t both = CASKIT_RATELIMIT_HEADERS_IETF | CASKIT_RATELIMIT_HEADERS_X;
     limiter_case api;
     limiter_open(&api, "trial=1/1h shadow,real=5/1m", NULL);
-    assert_string_equal(fields(&api, limiter_hit(&api, 2), both),
-                        "RateLimit-Policy: \"real\";q=5;w=60\nRateLimit: \"real\";r=3;t=60\n"
-                        "X-RateLimit-Limit: 5\nX-RateLimit-Remaining: 3\nX-RateLimit-Reset: 60\n");
+    assert_string_equal(
+        fields(&api, limiter_hit(&api, 2), both),
+        "RateLimit-Policy: \"real\";q=5;w=60\nRateLimit: \"real\";r=3;t=60;a=3;w=60\n"
+        "X-RateLimit-Limit: 5\nX-RateLimit-Remaining: 3\nX-RateLimit-Reset: 60\n");
     limiter_set_policy(&api, "trial=1/1h shadow");
     assert_string_equal(fields(&api, limiter_hit(&api, 1), both), "");
     limiter_close(&api);
@@ -187,7 +188,7 @@ static void no_label_breaks_out_of_its_quotes(void **state) {
     limiter_open(&api, "9/1s", NULL);
     assert_ok(caskit_ratelimit_policy_add(api.policy, "\";q=1, \\", 1, 1000, &fixture.error));
     assert_contains(fields(&api, limiter_hit(&api, 1), CASKIT_RATELIMIT_HEADERS_IETF),
-                    "RateLimit: \"\\\";q=1, \\\\\";r=0;t=1\n");
+                    "RateLimit: \"\\\";q=1, \\\\\";r=0;t=1;a=0;w=1\n");
     char widest[CASKIT_RATELIMIT_MAX_LABEL_SIZE + 1] = "";
     for (size_t i = 2; i < CASKIT_RATELIMIT_MAX_RULES; i++) {
         memset(widest, '"', sizeof widest - 1);
@@ -198,6 +199,51 @@ static void no_label_breaks_out_of_its_quotes(void **state) {
     assert_contains(fields(&api, limiter_hit(&api, 1), CASKIT_RATELIMIT_HEADERS_IETF),
                     "\\\"\";q=1000000000000;w=3155760000\n");
     limiter_close(&api);
+}
+
+static void an_address_has_the_subject_of_its_network(void **state) {
+    static const char *const cases[][2] = {
+        {"192.0.2.7", "192.0.2.7"},
+        {"192.0.2.7:8080", "192.0.2.7"},
+        {"::ffff:192.0.2.7", "192.0.2.7"},
+        {"[::FFFF:c000:207]:443", "192.0.2.7"},
+        {"64:ff9b::192.0.2.7", "192.0.2.7"},
+        {"2001:db8::1", "2001:db8::/64"},
+        {"[2001:0DB8:0:0:ffff:ffff:ffff:ffff]", "2001:db8::/64"},
+        {"2001:db8:0:1::1", "2001:db8:0:1::/64"},
+        {"ffff:ffff:ffff:ffff:1:2:3:4", "ffff:ffff:ffff:ffff::/64"},
+        {"fe80::1%eth0", "fe80::/64"},
+        {"::1", "::1"},
+    };
+    char subject[CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE];
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_ok(
+            caskit_ratelimit_address_subject(subject, CASKIT_STR(cases[i][0]), &fixture.error));
+        assert_string_equal(subject, cases[i][1]);
+    }
+}
+
+static void other_text_is_no_address(void **state) {
+    char too_long[200];
+    memset(too_long, '1', sizeof too_long);
+    const caskit_bytes cases[] = {
+        {NULL, 0},
+        {NULL, 1},
+        {"192.0.2.7\0x", 11},
+        {too_long, sizeof too_long},
+        CASKIT_STR("unix:"),
+        CASKIT_STR("shop:42"),
+        CASKIT_STR("192.0.2.7:"),
+        CASKIT_STR("192.0.2.7%x"),
+        CASKIT_STR("[::1"),
+        CASKIT_STR("[::1]x"),
+        CASKIT_STR("192.0.2.7, 10.0.0.1"),
+    };
+    char subject[CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE];
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_int_equal(caskit_ratelimit_address_subject(subject, cases[i], NULL),
+                         CASKIT_INVALID_ARGUMENT);
+    }
 }
 
 int main(void) {
@@ -211,6 +257,8 @@ int main(void) {
         TEST(shadow_rules_are_in_no_field),
         TEST(retry_after_is_rounded_up_and_then_passes),
         TEST(no_label_breaks_out_of_its_quotes),
+        TEST(an_address_has_the_subject_of_its_network),
+        TEST(other_text_is_no_address),
     };
     return RUN_TESTS(tests, 1);
 }

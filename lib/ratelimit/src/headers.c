@@ -21,8 +21,8 @@ static uint64_t seconds_up(uint64_t ms) {
     return ms / 1000 + (ms % 1000 != 0);
 }
 
-/* An RFC 9651 string with a parameter. Like `put_time`, it returns the end of what it wrote. */
-static char *put_item(char *out, const char *label, char name, uint64_t amount) {
+/* An RFC 9651 string. Like `put_parameter`, it returns the end of what it wrote. */
+static char *put_label(char *out, const char *label) {
     *out++ = '"';
     for (; *label; label++) {
         if (*label == '"' || *label == '\\') {
@@ -30,11 +30,12 @@ static char *put_item(char *out, const char *label, char name, uint64_t amount) 
         }
         *out++ = *label;
     }
-    return out + sprintf(out, "\";%c=%" PRIu64, name, amount);
+    *out++ = '"';
+    return out;
 }
 
-static char *put_time(char *out, char name, uint64_t time_ms) {
-    return out + sprintf(out, ";%c=%" PRIu64, name, seconds_up(time_ms));
+static char *put_parameter(char *out, char name, uint64_t number) {
+    return out + sprintf(out, ";%c=%" PRIu64, name, number);
 }
 
 static void emit_number(header_sink sink, const char *name, uint64_t number) {
@@ -50,16 +51,22 @@ static void emit_ietf(header_sink sink, const caskit_ratelimit_policy *policy,
     for (size_t i = 0; i < policy->rules.count; i++) {
         if (!policy->rules.at[i].shadow) {
             end += sprintf(end, "%s", end > value ? ", " : "");
-            end = put_item(end, policy->labels[i], 'q', policy->rules.at[i].limit);
-            end = put_time(end, 'w', policy->rules.at[i].window_ms);
+            end = put_label(end, policy->labels[i]);
+            end = put_parameter(end, 'q', policy->rules.at[i].limit);
+            end = put_parameter(end, 'w', seconds_up(policy->rules.at[i].window_ms));
         }
     }
     sink.emit(sink.context, "RateLimit-Policy", value);
     if (!decision->degraded) {
         size_t rule = decision->tightest_rule;
-        end = put_item(value, policy->labels[rule], 'r', decision->rule_remaining[rule]);
-        if (policy->rules.at[rule].limit > 0) {
-            put_time(end, 't', decision->rule_reset_ms[rule]);
+        end = put_label(value, policy->labels[rule]);
+        /* The draft has renamed these two, and a client ignores the names that it does not know. */
+        static const char names[][2] = {{'r', 't'}, {'a', 'w'}};
+        for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+            end = put_parameter(end, names[i][0], decision->rule_remaining[rule]);
+            if (policy->rules.at[rule].limit > 0) {
+                end = put_parameter(end, names[i][1], seconds_up(decision->rule_reset_ms[rule]));
+            }
         }
         sink.emit(sink.context, "RateLimit", value);
     }

@@ -209,6 +209,15 @@ static void reset(cli_context *cli) {
     caskit_ratelimit_close(limiter);
 }
 
+static void print_subject(cli_context *cli) {
+    char subject[CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE];
+    caskit_bytes address = CASKIT_STR(cli->arguments[0]);
+    if (cli_ok(cli, caskit_ratelimit_address_subject(subject, address, &cli->error))) {
+        output_text(cli, "subject", subject);
+        output_end_record(cli);
+    }
+}
+
 #define RULE_OPTION                                                                                \
     {                                                                                              \
         "--rule", "RULE", "[LABEL=]LIMIT/WINDOW, as in minute=100/1m or 5/second; give up to 8",   \
@@ -237,6 +246,7 @@ static const cli_option journal_options[] = {JOURNAL_OPTION, {0}};
 static const cli_option replay_options[] = {
     RULE_OPTION,
     SHADOW_RULE_OPTION,
+    {"--by-network", NULL, "count each address under its subject, so an IPv6 /64 as one", false},
     {"--client-key", "PATH", "in a JSON log, the client's field, as in request.client_ip", false},
     {"--time-key", "PATH", "in a JSON log, the time's field: ISO 8601 or a number since 1970",
      false},
@@ -295,6 +305,17 @@ const cli_command limit_commands[] = {
         .run = reset,
     },
     {
+        .name = "limit subject",
+        .arguments = "ADDRESS",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .summary = "Print the subject for a client's IP address",
+        .details = "For IPv6 it is the address's /64, as in the nginx module and the Python "
+                   "middleware. It needs no server.",
+        .example = "caskit limit subject 2001:db8::7",
+        .run = print_subject,
+    },
+    {
         .name = "limit replay",
         .arguments = "--rule RULE... [FILE...]",
         .most_arguments = CLI_ANY,
@@ -307,6 +328,7 @@ const cli_command limit_commands[] = {
                    "summary on standard error, which also says what each shadow rule would have "
                    "refused. Requests are judged in time order and printed in "
                    "the order of the input; a pipe that is too far out of order gets a warning. "
+                   ""
                    "Other lines are skipped and reported; if all are, it exits 2.",
         .example = "caskit limit replay --rule 10/10s access.log > /dev/null",
         .run = limit_replay,

@@ -165,7 +165,7 @@ static void run_replay(cli_context *cli, replay *self) {
 
 void limit_replay(cli_context *cli) {
     streams_end_with_reader();
-    replay self = {0};
+    replay self = {.judge.tally.by_network = cli_has(cli, "--by-network")};
     if (read_json_keys(cli, &self.log.json) && replay_judge_open(cli, &self.judge) &&
         source_check_all(cli, cli->arguments)) {
         run_replay(cli, &self);

@@ -48,7 +48,7 @@ bool replay_judge_open(cli_context *cli, replay_judge *self) {
 }
 
 bool replay_judge_decide(cli_context *cli, replay_judge *self, replay_request *request) {
-    client_tally *client = request->client;
+    client_tally *client = request->client->subject;
     /* A client's clock never runs backwards, or the limiter would take its history for skewed. */
     self->late += request->time_ms < client->judged_at_ms;
     self->now_ms = MAX(request->time_ms, client->judged_at_ms);

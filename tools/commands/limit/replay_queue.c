@@ -25,8 +25,8 @@ bool replay_queue_add(replay_queue *queue, client_tally *client, int64_t time_ms
 static int compare_requests(const void *a, const void *b) {
     const replay_request *left = *(replay_request *const *)a;
     const replay_request *right = *(replay_request *const *)b;
-    if (left->client != right->client) {
-        return left->client->number < right->client->number ? -1 : 1;
+    if (left->client->subject != right->client->subject) {
+        return left->client->subject->number < right->client->subject->number ? -1 : 1;
     }
     if (left->time_ms != right->time_ms) {
         return left->time_ms < right->time_ms ? -1 : 1;

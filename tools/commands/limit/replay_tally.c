@@ -2,6 +2,8 @@
 
 #include "cli/escape.h"
 
+#include <caskit/ratelimit_headers.h>
+
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
@@ -18,7 +20,7 @@ static int compare_names(const void *a, const void *b) {
     return order != 0 ? order : (left.size > right.size) - (left.size < right.size);
 }
 
-client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name) {
+static client_tally *find_or_add(replay_tally *tally, caskit_bytes name) {
     client_tally **found = tfind(&(client_tally){.name = name}, &tally->by_client, compare_names);
     if (found) {
         return *found;
@@ -32,7 +34,28 @@ client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name) {
         free(client);
         return NULL;
     }
-    client->number = tally->clients++;
+    return client;
+}
+
+client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name) {
+    client_tally *client = find_or_add(tally, name);
+    if (!client || client->subject) {
+        return client;
+    }
+    char text[CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE];
+    bool is_address = caskit_ratelimit_address_subject(text, name, NULL) == CASKIT_OK;
+    client_tally *network = is_address ? find_or_add(tally, CASKIT_STR(text)) : client;
+    if (!network) {
+        return NULL;
+    }
+    tally->networks += !network->is_network;
+    network->is_network = true;
+    client_tally *subject = tally->by_network ? network : client;
+    if (!subject->subject) {
+        subject->subject = subject;
+        subject->number = tally->clients++;
+    }
+    client->subject = subject;
     return client;
 }
 
@@ -118,6 +141,12 @@ void replay_tally_print(const replay_tally *tally, const caskit_ratelimit_policy
         fprintf(stderr, "%9" PRIu64 " %9" PRIu64 "  ", ranking[i]->refused, ranking[i]->requests);
         escape_visibly(stderr, ranking[i]->name);
         fputc('\n', stderr);
+    }
+    if (tally->networks < tally->clients) {
+        fprintf(stderr,
+                "some addresses share a network: with --by-network, as the middleware and "
+                "$caskit_address count, the clients are %" PRIu64 "\n",
+                tally->networks);
     }
 }
 

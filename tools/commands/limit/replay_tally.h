@@ -8,6 +8,8 @@
 
 typedef struct client_tally {
     caskit_bytes name;
+    /* Where its requests count: with itself, or under `by_network` with its network. */
+    struct client_tally *subject;
     uint64_t number; /* In the order in which the clients first came. */
     uint64_t requests;
     uint64_t refused;
@@ -15,6 +17,7 @@ typedef struct client_tally {
     int64_t judged_at_ms;
     int64_t admitted_at_ms;
     uint64_t shadow_refusals; /* The shadow rules that would have refused it, as in a decision. */
+    bool is_network;          /* It is what some client would count as under `by_network`. */
     char storage[];
 } client_tally;
 
@@ -25,9 +28,11 @@ typedef struct shadow_tally {
     uint64_t clients;
 } shadow_tally;
 
-/* Set `window_ms` to the policy's longest, and zero the rest. */
+/* Set `window_ms` to the policy's longest, choose `by_network`, and zero the rest. */
 typedef struct replay_tally {
     uint64_t window_ms;
+    bool by_network;
+    uint64_t networks;
     uint64_t requests;
     uint64_t refused;
     uint64_t clients;

@@ -1,5 +1,6 @@
 /*
- * A limiter's decision as HTTP header fields. No I/O and no state.
+ * For HTTP servers: the subject for a client's address, and a limiter's decision as header fields.
+ * No I/O and no state.
  *
  * Times are rounded up to whole seconds, so a client that obeys them is never early, and
  * Retry-After is never 0. A label cannot leave its quotes. A degraded decision has no field for
@@ -15,9 +16,20 @@
 extern "C" {
 #endif
 
+/* Room for the subject of any address, with its NUL. */
+#define CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE 48
+
+/* Writes the subject by which to limit a client's address. An IPv6 client can choose among all the
+ * addresses of its /64, so the subject is that network, as in "2001:db8::/64". An IPv4 address is
+ * its own subject, also inside ::ffff:0:0/96 or 64:ff9b::/96, and so is ::1. A port, brackets and
+ * an interface are ignored. Text that is no address gives CASKIT_INVALID_ARGUMENT. */
+CASKIT_API caskit_status caskit_ratelimit_address_subject(char *subject, caskit_bytes address,
+                                                          caskit_error *error);
+
 /* Combine these with `|`. Either brings Retry-After on a refusal. */
 typedef enum caskit_ratelimit_header_style {
-    /* RateLimit-Policy and RateLimit, of draft-ietf-httpapi-ratelimit-headers-10. */
+    /* RateLimit-Policy and RateLimit, of draft-ietf-httpapi-ratelimit-headers. RateLimit has its
+     * two numbers twice: as `r` and `t` for draft 10, and as `a` and `w` for draft 12. */
     CASKIT_RATELIMIT_HEADERS_IETF = 1,
     /* X-RateLimit-Limit, -Remaining, and -Reset in seconds from now. */
     CASKIT_RATELIMIT_HEADERS_X = 2,
