@@ -151,7 +151,10 @@ class CartsBase(Structure):
         if_version: Version | None = None,
         if_absent: bool = False,
     ) -> CartResult:
-        """Adds to a line's quantity. The price is in minor units, such as cents."""
+        """Adds to a line's quantity. The price is in minor units, such as cents.
+
+        If `attributes` are given and are not the line's, the outcome is ATTRIBUTES_DIFFER.
+        """
         change = CartChange("add", sku, _with_quantity(quantity), unit_price, attributes)
         return await self._apply(
             cart, [change], operation_id=operation_id, if_version=if_version, if_absent=if_absent
@@ -271,7 +274,8 @@ class CartsBase(Structure):
         """Moves the lines of `source` to `into`, and ends `source`. It is safe to repeat.
 
         For a line that both have, `on_conflict` sums the quantities, takes their max, keeps the
-        line of `into`, or replaces it. A missing `into` is created, unless `into_existing` is set.
+        line of `into`, or replaces it. The first two refuse the merge if the lines' attributes
+        differ. A missing `into` is created, unless `into_existing` is set.
 
         `if_version` concerns `source`. The lifetime and the result concern `into`.
         """

@@ -81,6 +81,8 @@ class CartOutcome(Enum):
     """It never won, or the cart has forgotten its ID."""
     NO_TARGET = 12
     """For a merge with `into_existing`."""
+    ATTRIBUTES_DIFFER = 13
+    """An add or a merge met its SKU with other attributes."""
 
 
 @dataclass(frozen=True, slots=True)

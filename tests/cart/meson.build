@@ -1,5 +1,6 @@
 links = [internal_deps['cart'], internal_deps['idgen'], sqlite]
 programs = {
+  'attributes': files('test_attributes.c', 'cart_case.c'),
   'cart': files('test_cart.c', 'cart_case.c'),
   'command': files('test_command.c'),
   'examples': files('test_examples.c') + sale_sources,

@@ -60,6 +60,7 @@ static void a_cart_at_both_limits_works_and_takes_no_more(void **state) {
     assert_ok(caskit_cart_apply(carts, S("c"), changes, COUNT(changes) - 1, NULL, OUT));
     assert_fails(caskit_cart_add(carts, S("c"), S(""), 1, 0, NULL, OUT), CASKIT_OVER_LIMIT,
                  "10001 lines");
+    changes[0].action = CASKIT_CART_SET;
     changes[0].attributes.size++;
     assert_fails(caskit_cart_apply(carts, S("c"), changes, 1, NULL, OUT), CASKIT_OVER_LIMIT,
                  "750001 bytes");

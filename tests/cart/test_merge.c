@@ -21,16 +21,16 @@ static void signing_in_twice_merges_once(void **state) {
 static void merged_lines_count_as_adds(void **state) {
     caskit_cart_change lines[] = {
         CHANGE(ADD, .sku = S("Z"), .quantity = 1),
-        CHANGE(ADD, .sku = S("B"), .quantity = 1, .unit_price = 7, .attributes = S("new")),
+        CHANGE(ADD, .sku = S("B"), .quantity = 1, .unit_price = 7, .attributes = S("red")),
         CHANGE(ADD, .sku = S("A"), .quantity = 1),
         CHANGE(ADD, .sku = S("C"), .quantity = 1),
-        CHANGE(ADD, .sku = S("A"), .quantity = 1, .unit_price = 5, .attributes = S("old")),
-        CHANGE(ADD, .sku = S("B"), .quantity = 1, .unit_price = 5, .attributes = S("old")),
+        CHANGE(ADD, .sku = S("A"), .quantity = 1, .unit_price = 5),
+        CHANGE(ADD, .sku = S("B"), .quantity = 1, .unit_price = 5, .attributes = S("red")),
     };
     assert_ok(caskit_cart_apply(carts, S("guest"), lines, 4, NULL, OUT));
     assert_ok(caskit_cart_apply(carts, S("user"), lines + 4, 2, NULL, OUT));
     assert_ok(merge(carts, "guest", "user"));
-    assert_cart("user", "A:2@5(old) B:2@7(new) Z:1 C:1");
+    assert_cart("user", "A:2@5 B:2@7(red) Z:1 C:1");
 }
 
 static void a_merge_creates_its_target_within_nine_round_trips(void **state) {

@@ -235,6 +235,17 @@ static void refuse_as_too_full(void) {
     assert_ok(caskit_cart_remove(carts, S("user"), S("C"), NULL, OUT));
 }
 
+static void give_attributes(const char *attributes) {
+    caskit_cart_change change = CHANGE(UPDATE, .sku = S("A"), .attributes = S(attributes));
+    assert_ok(caskit_cart_apply(carts, S("user"), &change, 1, NULL, OUT));
+}
+
+static void refuse_by_attributes(void) {
+    give_attributes("red");
+    assert_cart("guest", "A:2");
+    give_attributes("");
+}
+
 static void expire_by_a_fast_clock(void) {
     assert_ok(caskit_cart_set(carts, S("user"), S("B"), 1, &CASKIT_CART_REQUEST(.lifetime_ms = 500),
                               OUT));
@@ -251,6 +262,9 @@ static void a_paused_merger_cannot_apply_once_its_source_has_thawed(void **state
         assert_outcome(merge_with(&first, (fault){.at = step, .meanwhile = refuse_by_checkout},
                                   "guest", "user"),
                        "target_checked_out");
+        assert_outcome(merge_with(&first, (fault){.at = step, .meanwhile = refuse_by_attributes},
+                                  "guest", "user"),
+                       "attributes_differ");
         assert_status(merge_with(&first, (fault){.at = step, .meanwhile = refuse_as_too_full},
                                  "guest", "user"),
                       CASKIT_OVER_LIMIT);

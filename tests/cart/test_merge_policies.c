@@ -2,21 +2,21 @@
 #include "cart_case.h"
 
 static const char *const merged[] = {
-    [CASKIT_CART_SUM] = "A:5@7(new) B:6@5(old) U:1 G:1",
-    [CASKIT_CART_MAX] = "A:3@7(new) B:4@5(old) U:1 G:1",
-    [CASKIT_CART_KEEP] = "A:3@5(old) B:2@5(old) U:1 G:1",
-    [CASKIT_CART_REPLACE] = "A:2@7(new) B:4 U:1 G:1",
+    [CASKIT_CART_SUM] = "A:5@7(red) B:6@5 U:1 G:1",
+    [CASKIT_CART_MAX] = "A:3@7(red) B:4@5 U:1 G:1",
+    [CASKIT_CART_KEEP] = "A:3@5(red) B:2@5 U:1 G:1",
+    [CASKIT_CART_REPLACE] = "A:2@7(red) B:4 U:1 G:1",
 };
 
 static void fill_carts(void) {
     caskit_cart_change guest[] = {
         CHANGE(ADD, .sku = S("G"), .quantity = 1),
-        CHANGE(ADD, .sku = S("A"), .quantity = 2, .unit_price = 7, .attributes = S("new")),
+        CHANGE(ADD, .sku = S("A"), .quantity = 2, .unit_price = 7, .attributes = S("red")),
         CHANGE(ADD, .sku = S("B"), .quantity = 4),
     };
     caskit_cart_change user[] = {
-        CHANGE(ADD, .sku = S("A"), .quantity = 3, .unit_price = 5, .attributes = S("old")),
-        CHANGE(ADD, .sku = S("B"), .quantity = 2, .unit_price = 5, .attributes = S("old")),
+        CHANGE(ADD, .sku = S("A"), .quantity = 3, .unit_price = 5, .attributes = S("red")),
+        CHANGE(ADD, .sku = S("B"), .quantity = 2, .unit_price = 5),
         CHANGE(ADD, .sku = S("U"), .quantity = 1),
     };
     flush_servers();
@@ -120,7 +120,7 @@ static void a_forgotten_announcement_does_not_become_a_sum(void **state) {
         assert_ok(merge(carts, "other", "user"));
     }
     assert_fails(merge_by(carts, CASKIT_CART_KEEP), CASKIT_OUTCOME_UNKNOWN, "too many merges");
-    assert_cart("user", "A:3@5(old) B:2@5(old) U:257");
+    assert_cart("user", "A:3@5(red) B:2@5 U:257");
 }
 
 static void merge_user_away(void) {
@@ -133,8 +133,8 @@ static void a_merge_that_a_seal_shuts_out_begins_again(void **state) {
     plan_fault(CASKIT_CART_SUM, FREEZE, false);
     fault.meanwhile = merge_user_away;
     assert_outcome(merge_by(open_unlucky(), CASKIT_CART_SUM), "applied");
-    assert_cart("user", "G:1 A:2@7(new) B:4");
-    assert_cart("next", "A:3@5(old) B:2@5(old) U:1");
+    assert_cart("user", "G:1 A:2@7(red) B:4");
+    assert_cart("next", "A:3@5(red) B:2@5 U:1");
 }
 
 static void end_user(void) {
@@ -151,7 +151,7 @@ static void a_merge_into_an_existing_cart_never_makes_one(void **state) {
             fault.meanwhile = end_user;
             assert_outcome(caskit_cart_merge(unlucky, S("guest"), S("user"), &request, OUT),
                            "no_target");
-            assert_cart("guest", "G:1 A:2@7(new) B:4");
+            assert_cart("guest", "G:1 A:2@7(red) B:4");
             assert_cart("user", "missing");
         }
         fill_carts();

@@ -82,7 +82,7 @@ static void released_ids_and_lines_are_read(void **state) {
     caskit_cart_close(carts);
 }
 
-/* The fifth write is the one that applies the merge, which the third has announced. */
+/* The fifth write is the one that rules on the merge, which the third has announced. */
 static tap_action look_amid_the_merge_by_max(void *writes, const tap_step *step) {
     if (step->command && ++*(int *)writes == 5) {
         assert_golden_value("cart-sealed", GUEST_KEY);
@@ -115,11 +115,12 @@ static void policies_lapses_and_completions_are_written_as_recorded(void **state
     caskit_cart_request request =
         CASKIT_CART_REQUEST(.operation_id = CASKIT_STR("merge"), .on_conflict = CASKIT_CART_MAX);
     assert_ok(caskit_cart_merge(carts, GUEST, USER, &request, &result, &fixture.error));
+    assert_int_equal(result.outcome, CASKIT_CART_ATTRIBUTES_DIFFER);
     request = CASKIT_CART_REQUEST(.operation_id = CASKIT_STR("pay"), .lapse_ms = 900000);
     assert_ok(caskit_cart_checkout(carts, USER, &request, &result, &fixture.error));
-    assert_golden_value("cart-lapsing", USER_KEY);
+    assert_golden_value("cart-lapsing-after-refusal", USER_KEY);
     assert_ok(complete());
-    assert_golden_value("cart-completed", USER_KEY);
+    assert_golden_value("cart-completed-after-refusal", USER_KEY);
     assert_int_equal(writes, 8);
     caskit_cart_close(carts);
 }
@@ -128,6 +129,13 @@ static void a_recorded_merge_by_max_is_finished(void **state) {
     open_carts(golden_client(&clock));
     golden_plant("cart-sealed", GUEST_KEY);
     golden_plant("cart-announced", USER_KEY);
+    restore_and_update();
+    assert_int_equal(result.outcome, CASKIT_CART_REPEATED);
+    /* Lines are joined only if their attributes are the same. */
+    caskit_cart_change green =
+        CASKIT_CART_CHANGE(.action = CASKIT_CART_UPDATE, .sku = CASKIT_STR("tea"),
+                           .attributes = CASKIT_STR("green"));
+    assert_ok(caskit_cart_apply(carts, USER, &green, 1, NULL, &result, &fixture.error));
     assert_status(caskit_cart_read(carts, GUEST, &result, &fixture.error), CASKIT_NOT_FOUND);
     restore_and_update();
     assert_true(result.outcome == CASKIT_CART_REPEATED && result.total_price == 1350);

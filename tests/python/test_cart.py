@@ -96,6 +96,20 @@ def test_merge_policies(form: Any, client: Client, policy: str, quantity: int, p
     assert merged.lines == (CartLine("tea", quantity, price),)
 
 
+def test_one_sku_in_two_sizes_is_refused(form: Any, client: Client) -> None:
+    carts = form.Carts(client)
+    small, large = CartLine("jacket", 1, 90, b"size=48"), CartLine("jacket", 1, 90, b"size=50")
+    assert carts.create("ann", [small]) and carts.create("guest", [large])
+    for refused in (
+        carts.add("ann", "jacket", attributes="size=50"),
+        carts.create("bob", [small, large]),
+        carts.merge("guest", "ann"),
+        carts.merge("guest", "ann", on_conflict="max"),
+    ):
+        assert not refused and refused.outcome is CartOutcome.ATTRIBUTES_DIFFER
+    assert (carts.read("ann").lines, carts.read("guest").lines) == ((small,), (large,))
+
+
 def test_a_checkout_is_completed_or_lapses(form: Any, client: Client) -> None:
     carts = form.Carts(client)
     carts.add("ann", "tea")

@@ -111,8 +111,20 @@ static void take_price_and_attributes(cart_line *line, const cart_edit *edit) {
     line->attributes = edit->given.attributes.data ? edit->given.attributes : line->attributes;
 }
 
+/* Attributes can hold a size or an engraving. Units that differ in them cannot share a line. */
+static bool would_mix(const cart_line *line, const cart_edit *edit,
+                      caskit_cart_on_conflict on_conflict) {
+    bool joins =
+        line->quantity > 0 && (on_conflict == CASKIT_CART_SUM || on_conflict == CASKIT_CART_MAX);
+    return joins && edit->given.attributes.data &&
+           !caskit__bytes_equal(line->attributes, edit->given.attributes);
+}
+
 static caskit_status add_to_line(cart_line *line, const cart_edit *edit,
                                  caskit_cart_on_conflict on_conflict, caskit_error *error) {
+    if (would_mix(line, edit, on_conflict)) {
+        return CK_FAIL(error, CASKIT_MISMATCH, "the cart has this SKU with other attributes");
+    }
     uint64_t quantity = edit->given.quantity;
     switch (line->quantity > 0 ? on_conflict : CASKIT_CART_SUM) {
     case CASKIT_CART_SUM:
@@ -126,7 +138,7 @@ static caskit_status add_to_line(cart_line *line, const cart_edit *edit,
     case CASKIT_CART_KEEP:
         return CASKIT_OK;
     case CASKIT_CART_REPLACE:
-        *line = (cart_line){.sku = line->sku, .quantity = quantity, .attributes = {"", 0}};
+        *line = (cart_line){.sku = line->sku, .quantity = quantity};
         break;
     }
     take_price_and_attributes(line, edit);

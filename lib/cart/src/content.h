@@ -48,7 +48,8 @@ void caskit__cart_edits_sort(cart_edits *edits);
 /* Works out the sums, and checks them and the size against the limits. */
 caskit_status caskit__cart_content_tally(cart_content *content, caskit_error *error);
 
-/* A failure leaves the content as it was. An update of a missing line is CASKIT_NOT_FOUND. */
+/* A failure leaves the content as it was. An update of a missing line is CASKIT_NOT_FOUND, and an
+ * add to a line with other attributes CASKIT_MISMATCH. */
 caskit_status caskit__cart_content_edit(cart_content *content, cart_edits *edits,
                                         caskit_error *error);
 

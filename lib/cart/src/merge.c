@@ -151,9 +151,13 @@ static caskit_status conclude(cart_call *call, const merge_end *end, bool is_own
         *error = end->why_full;
         return error->status;
     }
+    static const caskit_cart_outcome outcomes[] = {
+        [MERGE_APPLIED] = CASKIT_CART_APPLIED,
+        [MERGE_CHECKED_OUT] = CASKIT_CART_TARGET_CHECKED_OUT,
+        [MERGE_ATTRIBUTES_DIFFER] = CASKIT_CART_ATTRIBUTES_DIFFER,
+    };
     if (is_own && end->verdict != MERGE_BUSY) {
-        call->result.outcome =
-            end->verdict == MERGE_APPLIED ? CASKIT_CART_APPLIED : CASKIT_CART_TARGET_CHECKED_OUT;
+        call->result.outcome = outcomes[end->verdict];
     }
     return CASKIT_OK;
 }

@@ -94,10 +94,8 @@ caskit_status caskit__cart_trial_begin(merge_trial *trial, const cart_state *sou
         const cart_line *line = &source->content.lines[i];
         caskit_cart_change change =
             CASKIT_CART_CHANGE(.action = CASKIT_CART_ADD, .sku = line->sku,
-                               .quantity = line->quantity, .unit_price = line->unit_price);
-        if (line->attributes.size > 0) {
-            change.attributes = line->attributes;
-        }
+                               .quantity = line->quantity, .unit_price = line->unit_price,
+                               .attributes = line->attributes);
         caskit__cart_edits_append(&trial->edits, &change);
     }
     caskit__cart_edits_sort(&trial->edits);
@@ -109,6 +107,10 @@ static caskit_status take_lines(merge_trial *trial, cart_turn *turn, caskit_erro
     if (status == CASKIT_OVER_LIMIT) {
         trial->why_full = *error;
         trial->verdict = MERGE_TOO_FULL;
+        return CASKIT_OK;
+    }
+    if (status == CASKIT_MISMATCH) {
+        trial->verdict = MERGE_ATTRIBUTES_DIFFER;
         return CASKIT_OK;
     }
     const cart_merge *merge = &trial->source->merge;
@@ -153,7 +155,7 @@ caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_e
         if (is_announcement(recorded)) {
             return rule_on(trial, recorded - ANNOUNCED, turn, error);
         }
-        bool known = recorded >= MERGE_APPLIED && recorded <= MERGE_TOO_FULL;
+        bool known = recorded >= MERGE_APPLIED && recorded <= MERGE_ATTRIBUTES_DIFFER;
         trial->verdict = known ? (cart_verdict)recorded : MERGE_FORGOTTEN;
     } else if (cart->merge_count - entries > merge->target_merges) {
         /* A list with room has dropped nothing, so it was a seal that shut this merge out. */

@@ -15,12 +15,13 @@
 
 #include "rules.h"
 
-/* The first four are stored in the target. */
+/* The first five are stored in the target. */
 typedef enum cart_verdict {
     MERGE_APPLIED = 1,
     MERGE_CHECKED_OUT = 2,
     MERGE_BUSY = 3, /* The target was itself being merged, or had ended: survey it again. */
     MERGE_TOO_FULL = 4,
+    MERGE_ATTRIBUTES_DIFFER = 5,
     MERGE_LOST,      /* The target is gone, and whatever was merged with it. */
     MERGE_FORGOTTEN, /* The target is there, and may or may not have the lines. */
 } cart_verdict;

@@ -113,6 +113,7 @@ const char *caskit_cart_outcome_name(uint32_t outcome) {
         [CASKIT_CART_COMPLETED] = "completed",
         [CASKIT_CART_NO_SUCH_CHECKOUT] = "no_such_checkout",
         [CASKIT_CART_NO_TARGET] = "no_target",
+        [CASKIT_CART_ATTRIBUTES_DIFFER] = "attributes_differ",
     };
     return outcome < CK_COUNT(names) ? names[outcome] : "unknown";
 }

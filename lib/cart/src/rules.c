@@ -115,8 +115,9 @@ void caskit__cart_vacate(cart_state *cart) {
 static caskit_status edit_lines(cart_edits *edits, cart_turn *turn, caskit_error *error) {
     cart_state *cart = &turn->cart;
     caskit_status status = caskit__cart_content_edit(&cart->content, edits, error);
-    if (status == CASKIT_NOT_FOUND) {
-        turn->outcome = CASKIT_CART_NO_SUCH_LINE;
+    if (status == CASKIT_NOT_FOUND || status == CASKIT_MISMATCH) {
+        turn->outcome =
+            status == CASKIT_NOT_FOUND ? CASKIT_CART_NO_SUCH_LINE : CASKIT_CART_ATTRIBUTES_DIFFER;
         return CASKIT_OK;
     }
     cart->in_doubt &= !edits->clears && cart->content.count > 0;

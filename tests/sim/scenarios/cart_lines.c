@@ -10,6 +10,7 @@ enum {
     MAX_ACTORS = 5,
     CALLS_EACH = 8,
     SKU_COUNT = 3,
+    SIZE_COUNT = 2,
     SAVED_QUANTITY = 3,
     UPDATED_QUANTITY = 100,
 };
@@ -20,6 +21,7 @@ typedef struct story {
     caskit_cart_on_conflict policy;
     bool merged[MAX_ACTORS]; /* Some call has said so of this guest cart. */
     bool user_ended;
+    uint64_t begun[SIZE_COUNT], added[SIZE_COUNT]; /* Units of each size. */
 } story;
 
 static caskit_bytes letter(uint64_t index) {
@@ -197,5 +199,51 @@ SIM_SCENARIO(cart_merges_make_no_target, .faults = SIM_ALL, .max_skew_ms = 400) 
         caskit_cart_lines_free(result.lines);
     }
     sim_check(status == CASKIT_NOT_FOUND || !all->user_ended, "a merge made its target");
+    caskit_cart_close(carts);
+}
+
+/* All carts get the same SKU, with a letter for its size. Any cart may be merged into any other. */
+static void pick_sizes(void *context, size_t actor) {
+    story *all = context;
+    for (size_t call = 0; call < CALLS_EACH; call++) {
+        caskit_cart_result result = CASKIT_CART_RESULT();
+        uint64_t cart = sim_random(0, all->actors - 1);
+        if (sim_one_in(2)) {
+            uint64_t into = (cart + sim_random(1, all->actors - 1)) % all->actors;
+            caskit_cart_merge(all->handles[actor], letter(cart), letter(into), NULL, &result, NULL);
+            continue;
+        }
+        uint64_t size = sim_random(0, SIZE_COUNT - 1);
+        caskit_cart_change jacket = CASKIT_CART_CHANGE(.action = CASKIT_CART_ADD, .sku = letter(0),
+                                                       .quantity = 1, .attributes = letter(size));
+        all->begun[size]++;
+        caskit_status status =
+            caskit_cart_apply(all->handles[actor], letter(cart), &jacket, 1, NULL, &result, NULL);
+        all->added[size] += result.done;
+        all->begun[size] -= !result.done && status != CASKIT_OUTCOME_UNKNOWN;
+    }
+}
+
+SIM_SCENARIO(cart_units_keep_their_size, .faults = SIM_ALL & ~SIM_DATA_LOSS, .max_skew_ms = 400) {
+    story *all = sim_alloc(sizeof *all);
+    all->actors = sim_random(2, MAX_ACTORS);
+    play(all, pick_sizes);
+
+    caskit_cart *carts = open_carts();
+    uint64_t units[SIZE_COUNT] = {0};
+    /* The first pass finishes the merges that crashes have left. */
+    for (size_t i = 0; i < 2 * all->actors; i++) {
+        caskit_cart_result result = CASKIT_CART_RESULT();
+        caskit_cart_line line = CASKIT_CART_LINE();
+        caskit_cart_read(carts, letter(i % all->actors), &result, NULL);
+        if (i >= all->actors && caskit_cart_lines_get(result.lines, 0, &line, NULL) == CASKIT_OK) {
+            units[*(const char *)line.attributes.data - 'a'] += line.quantity;
+        }
+        caskit_cart_lines_free(result.lines);
+    }
+    for (size_t size = 0; size < SIZE_COUNT; size++) {
+        sim_check(units[size] >= all->added[size] && units[size] <= all->begun[size],
+                  "a unit has changed its size, is lost, or counts twice");
+    }
     caskit_cart_close(carts);
 }

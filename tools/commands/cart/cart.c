@@ -133,7 +133,8 @@ const cli_command cart_commands[] = {
         .options = add_options,
         .summary = "Add to a line's quantity",
         .details = "QTY is 1 unless given. Creates the cart if need be. " PRINTS_CART
-                   "Exits 1 if it is checked out, is not as expected, or exists despite "
+                   "Exits 1 if it is checked out, is not as expected, has the SKU with other "
+                   "--attributes, or exists despite "
                    "--if-absent. Exits 2 if --op-id was used for a different change.",
         .example = "caskit cart add user42 tea 2 --price 450 --op-id click-17",
         .run = cart_add,
@@ -240,8 +241,9 @@ const cli_command cart_commands[] = {
         .options = merge_options,
         .summary = "Move one cart's lines into another",
         .details = "Moves the lines of FROM to INTO, at most once, and ends FROM. It is safe to "
-                   "repeat. Prints INTO as 'cart show' does. Exits 1 if FROM does not exist or "
-                   "either is checked out. --ttl concerns INTO, and the --if options FROM.",
+                   "repeat. Prints INTO as 'cart show' does. Exits 1 if FROM does not exist, "
+                   "either is checked out, or sum or max meets lines whose attributes differ. "
+                   "--ttl concerns INTO, and the --if options FROM.",
         .example = "caskit cart merge guest7 user42 --on-conflict max",
         .run = merge,
     },

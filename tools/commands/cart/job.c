@@ -117,6 +117,13 @@ static bool accepted(cli_context *cli, uint32_t outcome) {
         return cli_fail(cli, CLI_NO, "the cart knows of no checkout with this --op-id");
     case CASKIT_CART_NO_TARGET:
         return cli_fail(cli, CLI_NO, "the cart to merge into does not exist");
+    case CASKIT_CART_ATTRIBUTES_DIFFER:
+        return cli_fail(cli, CLI_NO,
+                        cli_has(cli, "--attributes")
+                            ? "the cart has this SKU with other attributes; give each variant a "
+                              "SKU of its own, or change the line with 'cart update'"
+                            : "both carts have one SKU with different attributes; choose a line "
+                              "with --on-conflict keep or replace");
     default:
         return true;
     }

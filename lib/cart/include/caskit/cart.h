@@ -5,7 +5,8 @@
  * cart that does not exist yet. A call with an operation ID applies once, however often it is sent.
  * A missing cart is CASKIT_NOT_FOUND and never an empty one. Sums never overflow. A checkout has
  * one winner, and once any call has seen it lapse, it cannot be completed. A merge applies at most
- * once, and if its caller crashes, the next call on the source completes it or undoes it.
+ * once, and if its caller crashes, the next call on the source completes it or undoes it. Neither
+ * an add nor a merge joins units whose attributes differ.
  *
  * Eviction and restart. A lost cart is not found, and its operation IDs go with it. A later add
  * makes a cart with another incarnation. A change in flight at the loss is CASKIT_OUTCOME_UNKNOWN.
@@ -53,7 +54,9 @@ typedef struct caskit_cart_options {
 #define CASKIT_CART_OPTIONS(...) CASKIT_STRUCT(caskit_cart_options, __VA_ARGS__)
 
 typedef enum caskit_cart_action {
-    CASKIT_CART_ADD = 1,    /* Adds `quantity`, at least 1. */
+    /* Adds `quantity`, at least 1. If it gives attributes and the line has others, or none, the
+     * whole call is refused. */
+    CASKIT_CART_ADD = 1,
     CASKIT_CART_SET = 2,    /* Sets `quantity`, and makes the line if need be; 0 removes it. */
     CASKIT_CART_REMOVE = 3, /* Needs only `sku`. */
     CASKIT_CART_CLEAR = 4,  /* Needs nothing. */
@@ -77,10 +80,11 @@ typedef struct caskit_cart_change {
 
 /* What a merge does with a line that both carts have. */
 typedef enum caskit_cart_on_conflict {
-    /* Adds the quantities. The source's price and attributes win where it has them. */
+    /* Adds the quantities. The source's price wins unless it is 0. If the attributes differ, the
+     * whole merge is refused. */
     CASKIT_CART_SUM = 0,
     CASKIT_CART_MAX = 1,     /* The same, with the larger of the two quantities. */
-    CASKIT_CART_KEEP = 2,    /* Leaves the target's line. */
+    CASKIT_CART_KEEP = 2,    /* Leaves the target's line, and drops the source's. */
     CASKIT_CART_REPLACE = 3, /* Takes the source's line, whole. */
 } caskit_cart_on_conflict;
 
@@ -116,6 +120,7 @@ typedef enum caskit_cart_outcome {
     CASKIT_CART_COMPLETED = 10,         /* This checkout won, and has been completed. */
     CASKIT_CART_NO_SUCH_CHECKOUT = 11,  /* It never won, or the cart has forgotten its ID. */
     CASKIT_CART_NO_TARGET = 12,         /* For a merge with `into_existing`. */
+    CASKIT_CART_ATTRIBUTES_DIFFER = 13, /* An add or a merge met its SKU with other attributes. */
 } caskit_cart_outcome;
 
 /* The answer, and the cart as the call left it. It is all zeros after a failure. */
