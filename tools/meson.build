@@ -77,6 +77,7 @@ command = static_library(
   'commands/limit/replay_skips.c',
   'commands/limit/replay_tally.c',
   'commands/lock/child.c',
+  'commands/lock/groups.c',
   'commands/lock/lock.c',
   'commands/lock/run.c',
   'commands/lock/watchdog.c',

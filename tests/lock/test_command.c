@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define RUN "caskit lock run job --timeout 20s "
@@ -146,6 +147,41 @@ static void a_killed_or_stopped_caskit_leaves_no_command_running(void **state) {
     assert_int_equal(process_wait(run), 4);
 }
 
+/* Starts a script, whose first step `prefix` takes out of the script's process group. */
+static pid_t start_apart(const char *options, const char *prefix, const char *family) {
+    shell("rm -f child; echo 'echo $$ >child; exec sleep 30' >step; echo '%s sh step; true' >job",
+          prefix);
+    char all[128];
+    snprintf(all, sizeof all, "%s --family %s", options, family);
+    return start_run(all, "sh job");
+}
+
+static void work_in_another_group_or_session_ends_with_the_lease(void **state) {
+    static const char *const prefixes[] = {"timeout 30", "setsid -w", "env -i setsid -w"};
+    for (size_t i = 0; i < COUNT(prefixes); i++) {
+        pid_t run = start_apart("--lease 2s", prefixes[i], "lost");
+        pid_t child = await_child();
+        server_flush(&fixture.servers[0]);
+        assert_int_equal(process_wait(run), 4);
+        require(!is_running(child));
+    }
+    pid_t run = start_apart("--timeout 20s", "timeout 30", "killed");
+    pid_t child = await_child();
+    process_kill(run);
+    await_end(child);
+}
+
+static void only_a_daemon_outlives_the_command(void **state) {
+    shell("echo 'echo $$ >$1; exec sleep 30' >step");
+    assert_prints(shell(RUN "-- sh -c 'timeout 30 sh step child & " AWAIT("child") "'"), 0, "");
+    require(!is_running(await_child()));
+
+    shell("rm child; " RUN "-- sh -c 'setsid -f sh step child; " AWAIT("child") "' &>/dev/null");
+    pid_t daemon = await_child();
+    require(is_running(daemon));
+    kill(daemon, SIGKILL);
+}
+
 static void a_killed_watchdog_takes_the_command_with_it(void **state) {
     pid_t run = start_run("--timeout 20s", STUBBORN);
     pid_t child = await_child();
@@ -213,6 +249,8 @@ int main(void) {
         TEST(a_lost_lease_stops_the_whole_group),
         TEST(a_stalled_server_stops_the_command_before_the_lease_ends),
         TEST(a_killed_or_stopped_caskit_leaves_no_command_running),
+        TEST(work_in_another_group_or_session_ends_with_the_lease),
+        TEST(only_a_daemon_outlives_the_command),
         TEST(a_killed_watchdog_takes_the_command_with_it),
         TEST(settings_can_change_once_the_lock_is_forgotten),
         TEST(wrong_usage_and_a_dead_server_run_nothing),

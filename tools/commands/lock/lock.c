@@ -184,9 +184,10 @@ const cli_command lock_commands[] = {
         .summary = "Run a command while holding a lock",
         .details = "Runs the command with its fencing token in CASKIT_FENCE, renews the lease, "
                    "passes signals on, and exits as the command does. Exits 75 if the lock is "
-                   "busy. If the lease is lost or cannot be renewed, it stops the command's whole "
-                   "process group and exits 4. What the command leaves running in that group is "
-                   "stopped too. With --guard and no --wait, it waits as long as a take-over from "
+                   "busy. If the lease is lost or cannot be renewed, it stops the command with its "
+                   "child processes and exits 4. What the command leaves running is stopped too, "
+                   "unless it is a daemon in a session of its own. With --guard and no --wait, it "
+                   "waits as long as a take-over from "
                    "a dead or unknown holder needs.",
         .example = "caskit lock run backup --lease 1m --hold 5m -- ./backup.sh",
         .run = run,

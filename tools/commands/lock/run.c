@@ -4,6 +4,7 @@
  * that interrupts libmemcached can lift its time-out.
  */
 #include "child.h"
+#include "groups.h"
 #include "lock.h"
 
 #include <errno.h>
@@ -74,7 +75,7 @@ static bool reap_children(supervisor *self) {
         } else if (pid == self->guard.pid) {
             self->cut_short = !WIFEXITED(status) || WEXITSTATUS(status) != WATCHDOG_DISMISSED;
             if (!WIFEXITED(status)) {
-                kill(-self->command.pid, SIGKILL);
+                groups_kill(&(job_groups){.count = 1, .each = {self->command.pid}});
             }
             return true;
         }
@@ -111,7 +112,10 @@ static bool start(supervisor *self, char *const *command) {
     block_signals(&self->awaited, &command_mask);
     char fence[24];
     snprintf(fence, sizeof fence, "%" PRIu64, caskit_lock_lease_fence(self->lease));
-    return setenv("CASKIT_FENCE", fence, 1) == 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+    char run[48];
+    snprintf(run, sizeof run, "%d-%s", (int)getpid(), fence);
+    return setenv("CASKIT_FENCE", fence, 1) == 0 && setenv(RUN_VARIABLE, run, 1) == 0 &&
+           prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
            watchdog_start(&self->guard, self->lease_ms, lease_end_ms(self->lease)) &&
            job_start(&self->command, command, &command_mask, &self->guard);
 }

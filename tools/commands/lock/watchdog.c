@@ -1,8 +1,9 @@
 #include "watchdog.h"
 
+#include "groups.h"
+
 #include "cli/cli.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
@@ -38,8 +39,8 @@ static bool receive_number(int socket, int64_t *number) {
     return recv(socket, number, sizeof *number, 0) == sizeof *number;
 }
 
-static bool await_group_end(pid_t group, int64_t until_ms) {
-    while (kill(-group, 0) == 0 || errno == EPERM) {
+static bool await_end(job_groups *groups, int64_t until_ms) {
+    while (groups_signal(groups, 0)) {
         if (watchdog_now_ms() >= until_ms) {
             return false;
         }
@@ -48,15 +49,21 @@ static bool await_group_end(pid_t group, int64_t until_ms) {
     return true;
 }
 
-static void stop_group(pid_t group, int64_t kill_at_ms) {
-    if (watchdog_now_ms() < kill_at_ms && kill(-group, SIGTERM) == 0) {
-        kill(-group, SIGCONT);
-    }
-    if (!await_group_end(group, kill_at_ms)) {
-        kill(-group, SIGKILL);
-        if (!await_group_end(group, watchdog_now_ms() + KILL_PATIENCE_MS) && kill(-group, 0) != 0) {
-            cli_warn("process group %d runs as another user, and cannot be stopped", (int)group);
+static void stop_command(pid_t group, int64_t kill_at_ms) {
+    job_groups groups = {.count = 1, .each = {group}};
+    if (watchdog_now_ms() < kill_at_ms) {
+        groups_search(&groups);
+        if (!groups_signal(&groups, SIGTERM)) {
+            return;
         }
+        groups_signal(&groups, SIGCONT);
+        await_end(&groups, kill_at_ms);
+    }
+    groups_kill(&groups);
+    if (!await_end(&groups, watchdog_now_ms() + KILL_PATIENCE_MS) &&
+        kill(-groups.each[0], 0) != 0) {
+        cli_warn("process group %d runs as another user, and cannot be stopped",
+                 (int)groups.each[0]);
     }
 }
 
@@ -87,7 +94,7 @@ static int keep_watch(int socket, int64_t lease_ms, int64_t end_ms) {
         return WATCHDOG_DISMISSED;
     }
     bool dismissed = follow_lease(socket, &end_ms, term_lead_ms);
-    stop_group((pid_t)group, MIN(end_ms, watchdog_now_ms() + term_lead_ms) - kill_lead_ms);
+    stop_command((pid_t)group, MIN(end_ms, watchdog_now_ms() + term_lead_ms) - kill_lead_ms);
     return dismissed ? WATCHDOG_DISMISSED : WATCHDOG_LEASE_ENDING;
 }
 

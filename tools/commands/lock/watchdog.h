@@ -1,5 +1,5 @@
 /*
- * A process that stops a command's process group before its lease ends. It needs nothing of the
+ * A process that stops a command's process groups before its lease ends. It needs nothing of the
  * process that started it, which may be stuck, stopped or killed.
  */
 #ifndef TOOLS_LOCK_WATCHDOG_H
@@ -14,7 +14,7 @@ typedef struct watchdog {
     int socket;
 } watchdog;
 
-/* How the watchdog exits, once the group is gone. */
+/* How the watchdog exits, once the groups are gone. */
 enum {
     WATCHDOG_DISMISSED = 0,
     WATCHDOG_LEASE_ENDING = 1,
@@ -31,7 +31,7 @@ bool watchdog_enrol(const watchdog *self, pid_t group);
 
 void watchdog_extend(const watchdog *self, int64_t lease_end_ms);
 
-/* Each has it stop the group now: because the lease is lost, or because the command has ended. */
+/* Each has it stop the command now: because the lease is lost, or because the command has ended. */
 void watchdog_abandon(const watchdog *self);
 void watchdog_dismiss(const watchdog *self);
 
