@@ -48,8 +48,9 @@ void load_start(caskit_client_options options, int64_t rest_ms) {
     client_options = options;
     options.sleep_us = rest_ms < LOAD_LIGHT_MS ? NULL : oversleep;
     for (size_t i = 0; i < COUNT(workers); i++) {
-        /* "Auto" is libmemcached, except with TLS or a login. */
-        options.transport = i % 2 ? CASKIT_TRANSPORT_PIPELINED : CASKIT_TRANSPORT_AUTO;
+        /* libmemcached has no TLS and no login. */
+        options.transport =
+            i % 2 || options.user ? CASKIT_TRANSPORT_AUTO : CASKIT_TRANSPORT_LIBMEMCACHED;
         caskit_client *client;
         assert_ok(caskit_client_new(&client, &options, &fixture.error));
         workers[i] = process_fork();

@@ -147,7 +147,7 @@ dialogue_outcome dialogue_run(relay_fault fault, uint64_t timeout_ms) {
 
     update(&talk, 0); /* gets, cas */
     update(&talk, NEW_NAME);
-    update(&talk, NEW_NAME); /* gets, then a blind cas and its read-back */
+    update(&talk, NEW_NAME); /* gets, then a cas and its read-back */
     update_batch(&talk);
     count_and_touch(&talk);
     ask_stats(&talk);

@@ -40,7 +40,7 @@ static void write_much(void) {
     assert_ok(wire_read(client, &(ck_item){.key = &key}, 1));
     server_pause(&fixture.servers[0]);
     ck_answer answer;
-    ck_command command = {CK_ADD, &key, {value, sizeof value}, .blind = true};
+    ck_command command = {.verb = CK_ADD, .key = &key, .value = {value, sizeof value}};
     assert_fails(wire_execute(client, command, &answer), CASKIT_OUTCOME_UNKNOWN, "timed out");
     server_resume(&fixture.servers[0]);
 }

@@ -188,25 +188,6 @@ static void no_request_of_ours_has_a_size_that_stalls(void **state) {
     assert_size_is_skipped(client, STALLING_SIZE, send_append);
 }
 
-/* With Nagle's algorithm each of these waits 40 ms, so the best of many tells. */
-static void a_blind_write_does_not_hold_up_its_read_back(void **state) {
-    static const ck_key key = WIRE_KEY("k");
-    caskit_client *client = begin();
-    int64_t best_us = INT64_MAX;
-    for (int round = 0; round < 50; round++) {
-        ck_item item = {.key = &key};
-        ck_answer answer;
-        int64_t began_us = monotonic_us();
-        assert_ok(
-            wire_execute(client, (ck_command){CK_ADD, &key, {"", 0}, .blind = true}, &answer));
-        assert_ok(wire_read(client, &item, 1));
-        /* A new connection acknowledges at once. */
-        best_us = round < 20 ? best_us : CK_MIN(best_us, monotonic_us() - began_us);
-        caskit__buffer_free(&item.value);
-    }
-    assert_in_range(best_us, 0, 30000);
-}
-
 static void ketama_takes_a_hundred_servers(void **state) {
     char list[CASKIT_MAX_SERVERS * 20] = "";
     for (int i = 0, used = 0; i < CASKIT_MAX_SERVERS; i++) {
@@ -258,7 +239,6 @@ int main(void) {
         TEST(asking_for_the_send_size_connects_and_sends_nothing),
         TEST(a_bare_request_of_8196_bytes_stalls),
         TEST(no_request_of_ours_has_a_size_that_stalls),
-        TEST(a_blind_write_does_not_hold_up_its_read_back),
         TEST(ketama_takes_a_hundred_servers),
         TEST(a_declared_count_is_never_believed),
         TEST(a_number_is_read_whichever_integer_type_wrote_it),

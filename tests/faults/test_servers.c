@@ -59,7 +59,7 @@ static caskit_status stuff(caskit_values *values, size_t size, size_t count) {
     return status;
 }
 
-/* Both ways to write: with a reply, and blind from a read-back. */
+/* Both ways to write: after a read, and from the cache. */
 static void assert_writes_fail(caskit_client *client, size_t size, caskit_status expected,
                                const char *cause) {
     for (uint32_t repeats = 0; repeats <= 1; repeats++) {

@@ -99,8 +99,8 @@ void test_clock_advance_ms(test_clock *clock, int64_t duration_ms) {
 caskit_transport test_transport(void) {
     const char *name =
         getenv("CASKIT_TRANSPORT"); // NOLINT(concurrency-mt-unsafe): nothing sets one
-    return name && strcmp(name, "pipelined") == 0 ? CASKIT_TRANSPORT_PIPELINED
-                                                  : CASKIT_TRANSPORT_AUTO;
+    return name && strcmp(name, "libmemcached") == 0 ? CASKIT_TRANSPORT_LIBMEMCACHED
+                                                     : CASKIT_TRANSPORT_PIPELINED;
 }
 
 caskit_client_options test_client_options(const caskit_client_options *options, test_clock *clock) {

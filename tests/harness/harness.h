@@ -65,7 +65,7 @@ typedef struct test_clock {
 #define TEST_CLOCK() ((test_clock){.now_us = TEST_CLOCK_START_MS * 1000})
 void test_clock_advance_ms(test_clock *clock, int64_t duration_ms);
 
-/* CASKIT_TRANSPORT=pipelined runs a suite on that transport, the commands that it starts too. */
+/* CASKIT_TRANSPORT=libmemcached runs a suite on that transport, the commands that it starts too. */
 caskit_transport test_transport(void);
 
 /* Another client, freed after the test. It has the fixture's servers and a time-out that a busy

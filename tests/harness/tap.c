@@ -95,15 +95,8 @@ static tap_action consult(tap *self, const ck_request *request) {
 static void run_step(const tap_link *link, ck_shipment *step) {
     ck_request *first = step->first;
     tap_action action = consult(link->owner, first);
-    /* A blind write waits for its reply too, so that the order of steps is that at the servers. */
-    bool blind = first->command.blind;
-    first->command.blind = false;
     if (action == TAP_PASS || action == TAP_LOSE_REPLY) {
         carry_out(link, step);
-    }
-    first->command.blind = blind;
-    if (blind && !link->owner->inner.ops->watch && !step->broken) {
-        first->reply = CK_SENT;
     }
     for (ck_request *request = first; request && action != TAP_PASS;
          request = request->next_on_link) {
@@ -126,7 +119,7 @@ static void tap_progress(void *opaque, short ready, int64_t timeout_us) {
         last->next_on_link = next;
         whole->broken = step.broken;
         whole->fault = step.fault;
-        if (!link->owner->inner.ops->watch && !step.first->command.blind && !step.first->direct) {
+        if (!link->owner->inner.ops->watch && !step.first->direct) {
             whole->extra_waits = (uint32_t)waits++;
         }
     }

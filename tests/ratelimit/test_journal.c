@@ -29,10 +29,8 @@ static const stored_subject *stored(void) {
     return &found;
 }
 
-static void append_hit(int64_t time_ms, uint64_t limit, uint64_t window_ms) {
-    static uint64_t last_id;
-    journal_record hit = {RECORD_HIT, ++last_id, time_ms, .cost = 1,
-                          .rules = {1, {{limit, window_ms, 0}}}};
+static void append_record(uint64_t id, int64_t time_ms, limit_rule rule) {
+    journal_record hit = {RECORD_HIT, id, time_ms, .cost = 1, .rules = {1, {rule}}};
     size_t size;
     char *old = server_get(&fixture.servers[0], SUBJECT_KEY, &size);
     ck_buffer value = {0};
@@ -41,6 +39,11 @@ static void append_hit(int64_t time_ms, uint64_t limit, uint64_t window_ms) {
     server_set(&fixture.servers[0], SUBJECT_KEY, caskit__buffer_bytes(&value).data, value.size);
     caskit__buffer_free(&value);
     free(old);
+}
+
+static void append_hit(int64_t time_ms, uint64_t limit, uint64_t window_ms) {
+    static uint64_t last_id;
+    append_record(++last_id, time_ms, (limit_rule){limit, window_ms, 0});
 }
 
 typedef struct race {
@@ -149,6 +152,23 @@ static void a_late_record_counts_no_earlier_than_the_last_fold(void **state) {
     assert_ok(caskit_ratelimit_reset(api.limiter, CASKIT_STR("user"), &fixture.error));
     append_hit(TEST_CLOCK_START_MS, 1, 1000);
     assert_int_equal(limiter_hit(&api, 1).retry_after_ms, 1000);
+    limiter_close(&api);
+}
+
+static void a_repeated_record_counts_once_also_across_a_fold(void **state) {
+    static const limit_rule rule = {100, 60000, 0};
+    limiter_case api;
+    limiter_open(&api, "100/1m", JOURNAL);
+    limiter_hit(&api, 1);
+    append_record(77, TEST_CLOCK_START_MS, rule);
+    append_record(77, TEST_CLOCK_START_MS, rule);
+    assert_int_equal(limiter_hit(&api, 1).remaining, 97);
+    assert_int_equal(limiter_count_allowed(&api, FOLD_EVERY), FOLD_EVERY);
+    assert_in_range(stored()->journal.record_count, 0, FOLD_EVERY - 1);
+    append_record(77, TEST_CLOCK_START_MS, rule);
+    /* This other ID has the same bit in the filter that spares most records the search. */
+    append_record(77 + (1 << 20), TEST_CLOCK_START_MS, rule);
+    assert_int_equal(limiter_hit(&api, 1).remaining, 95 - FOLD_EVERY);
     limiter_close(&api);
 }
 
@@ -328,6 +348,7 @@ int main(void) {
         TEST(a_value_stays_bounded_through_an_hour_of_flood),
         TEST(a_flood_of_refusals_is_not_a_flood_of_writes),
         TEST(a_late_record_counts_no_earlier_than_the_last_fold),
+        TEST(a_repeated_record_counts_once_also_across_a_fold),
         TEST(records_behind_a_plain_value_count_for_nobody),
         TEST(a_journal_past_its_hard_length_is_folded_before_the_answer),
         TEST(an_admission_under_a_longer_window_extends_the_ttl_first),

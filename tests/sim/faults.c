@@ -7,6 +7,7 @@ static const struct {
     {"eviction", 1},   {"flush", 4},        {"restart", 2},    {"lost request", 1},
     {"lost reply", 1}, {"late request", 1}, {"full", 16},      {"pause", 2},
     {"crash", 24},     {"skew", 1},         {"clock step", 2}, {"server pause", 2},
+    {"reorder", 1},
 };
 
 static struct faults {

@@ -42,7 +42,6 @@ sim_dep = declare_dependency(
   # Whole, since nothing refers to a scenario.
   link_whole: static_library(
     'sim',
-    'blind_writes.c',
     'faults.c',
     'network.c',
     'protocol.c',

@@ -161,10 +161,37 @@ static void consume(flow *way, size_t size) {
     }
 }
 
-static void answer(sim_socket *socket, const sim_request *request, bool exposed) {
+/* Serves all that has arrived behind a write of `size` bytes, if the fault strikes. Returns the
+ * bytes that are served with the write's own. */
+static size_t let_others_overtake(sim_socket *socket, size_t size, ck_buffer *replies) {
+    caskit_bytes all = unread(&socket->requests);
+    if (all.size == size || !fault_strikes(SIM_REORDER)) {
+        return size;
+    }
+    for (sim_request next = {0};;) {
+        caskit_bytes rest = {(const char *)all.data + size, all.size - size};
+        size_t next_size = protocol_read(&next, rest, next.has_more_keys);
+        if (next_size == 0) {
+            return size;
+        }
+        protocol_serve(socket->server, &next, replies);
+        size += next_size;
+    }
+}
+
+/* Returns how many bytes of requests it has served. */
+static size_t serve(sim_socket *socket, const sim_request *request, size_t size) {
+    ck_buffer later = {0};
+    size = ck_is_read(request->command.verb) ? size : let_others_overtake(socket, size, &later);
+    protocol_serve(socket->server, request, &socket->replies.buffer);
+    caskit__buffer_append(&socket->replies.buffer, caskit__buffer_bytes(&later).data, later.size);
+    caskit__buffer_free(&later);
+    return size;
+}
+
+/* Sends the replies from `start` on. */
+static void answer(sim_socket *socket, size_t start, bool exposed) {
     ck_buffer *replies = &socket->replies.buffer;
-    size_t start = replies->size;
-    protocol_serve(socket->server, request, replies);
     if (socket->mute) {
         replies->size = start;
         return;
@@ -211,7 +238,9 @@ static void serve_next(void *argument) {
         servers_accept(server);
     }
     socket->accepted = true;
-    answer(socket, &request, exposed);
+    size_t start = socket->replies.buffer.size;
+    size = serve(socket, &request, size);
+    answer(socket, start, exposed);
     socket->within_gets = request.has_more_keys;
     consume(&socket->requests, size);
     socket->serving = unread(&socket->requests).size > 0;
@@ -279,7 +308,7 @@ ssize_t network_send(void *opaque, int fd, const void *bytes, size_t size) {
     sim_process *process = opaque;
     sim_socket *socket = network.sockets[fd];
     /* The caller holds the links' mutex, which must not keep another actor waiting. */
-    if (process->style <= SIM_LIKE_LIBMEMCACHED) {
+    if (process->style == SIM_OWN_LINKS) {
         faults_visit_actor(process);
     }
     if (socket->reset) {

@@ -26,11 +26,14 @@ typedef enum sim_fault {
     SIM_CLOCK_STEP = 1 << 10,  /* A wall clock jumps either way, within the same bound. */
     /* A server stands still for up to 16 s, and then serves on its old clock for up to 1 s. */
     SIM_SERVER_PAUSE = 1 << 11,
+    /* A write is carried out after the requests that came with it, as by a proxy that has several
+     * connections to its server. The replies keep their order. */
+    SIM_REORDER = 1 << 12,
 
     SIM_DATA_LOSS = SIM_EVICTION | SIM_FLUSH | SIM_RESTART,
     SIM_NETWORK = SIM_LOST_REQUEST | SIM_LOST_REPLY | SIM_LATE_REQUEST,
     SIM_CLOCKS = SIM_SKEW | SIM_CLOCK_STEP,
-    SIM_ALL = (1 << 12) - 1,
+    SIM_ALL = (1 << 13) - 1,
 } sim_fault;
 
 typedef struct sim_scenario {

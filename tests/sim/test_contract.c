@@ -62,18 +62,6 @@ static void add_and_cas_have_one_winner(void) {
     expect(&a, "");
 }
 
-static void blind_writes_keep_their_order(void) {
-    reply_to((ck_command){CK_ADD, &a, CASKIT_STR("one"), .blind = true});
-    reply_to((ck_command){CK_ADD, &a, CASKIT_STR("two"), .blind = true});
-    ck_token token = expect(&a, "one").token;
-    for (int i = 0; i < 2; i++) {
-        ck_command write = {CK_CAS, &a, caskit_str(i ? "late" : "3"), .token = token,
-                            .blind = true};
-        reply_to(write);
-    }
-    expect(&a, "3");
-}
-
 static void a_read_of_many_keys_tells_each_apart(void) {
     assert_int_equal(add(&a, "1", 0), CK_DONE);
     assert_int_equal(add(&c, "333", 0), CK_DONE);
@@ -251,7 +239,6 @@ static void hold_both_to_it(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLAUSE(add_and_cas_have_one_winner),
-        CLAUSE(blind_writes_keep_their_order),
         CLAUSE(a_read_of_many_keys_tells_each_apart),
         CLAUSE(numbers_take_64_bits_stop_at_zero_and_are_padded),
         CLAUSE(ttls_are_set_by_cas_and_touch_and_kept_by_incr),

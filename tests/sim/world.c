@@ -135,14 +135,10 @@ caskit_client *sim_client(const caskit_client_options *options) {
     caskit_client_options chosen = options ? *options : CASKIT_CLIENT_OPTIONS();
     chosen.servers = chosen.servers ? chosen.servers : lists[world.server_count - 1];
     process->style = (sim_style)sim_random(SIM_OWN_LINKS, SIM_TASKS);
-    chosen.transport = CASKIT_TRANSPORT_PIPELINED;
     chosen.max_connections = process->style == SIM_SHARED_LINKS ? 1 : SIZE_MAX;
     chosen.random = draw_bits;
     sim_ok(caskit_client_new(&process->client, &chosen, NULL));
     process->client->system = (ck_system){&simulated_system, process};
-    if (process->style == SIM_LIKE_LIBMEMCACHED) {
-        blind_writes_install(process->client);
-    }
     process->next = world.processes;
     world.processes = process;
     return process->client;

@@ -13,13 +13,12 @@
 enum {
     SIM_MAX_SERVERS = 4,
     SIM_MAX_DRAWN_SERVERS = 3,
-    SIM_FAULT_COUNT = 12,
+    SIM_FAULT_COUNT = 13,
 };
 
 /* How the actors of a client reach the servers. Each client draws one. */
 typedef enum sim_style {
     SIM_OWN_LINKS,
-    SIM_LIKE_LIBMEMCACHED,
     SIM_SHARED_LINKS,
     SIM_TASKS, /* As tasks of one loop, and not as threads. */
 } sim_style;
@@ -137,8 +136,5 @@ void network_poll(void *process, struct pollfd *watched, size_t count, int64_t t
 int network_bell_open(void *process);
 void network_bell_ring(void *process, int fd);
 void network_bell_clear(void *process, int fd);
-
-/* blind_writes.c: for a client that has made no call yet. */
-void blind_writes_install(caskit_client *client);
 
 #endif

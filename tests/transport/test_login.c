@@ -33,7 +33,7 @@ static void no_login_at_all_leaves_no_doubt_on_either_transport(void **state) {
     for (uint64_t transport = 1; transport <= CASKIT_TRANSPORT_PIPELINED; transport++) {
         caskit_client *client =
             test_client(&CASKIT_CLIENT_OPTIONS(.servers = address, .transport = transport), NULL);
-        ck_command command = {CK_ADD, &key, {value, sizeof value}, .blind = true};
+        ck_command command = {.verb = CK_ADD, .key = &key, .value = {value, sizeof value}};
         assert_fails(wire_execute(client, command, &(ck_answer){0}), CASKIT_UNAVAILABLE,
                      "authentication is required");
     }

@@ -13,10 +13,15 @@
 static const char *const transports[] = {"libmemcached", "pipelined"};
 static peer proxy;
 
-static void start_twemproxy(void) {
+static bool has_twemproxy(void) {
+    return getenv("TEST_PROXY") != NULL; // NOLINT(concurrency-mt-unsafe): one thread
+}
+
+static void start_twemproxy(int connections) {
     snprintf(proxy.address, sizeof proxy.address, "127.0.0.1:%u", free_port());
-    shell("printf '%%s\\n' 'pool:' '  listen: %s' '  servers:' '   - %s:1' >proxy.yml",
-          proxy.address, fixture.servers[0].address);
+    shell("printf '%%s\\n' 'pool:' '  listen: %s' '  server_connections: %d' '  servers:' "
+          "'   - %s:1' >proxy.yml",
+          proxy.address, connections, fixture.servers[0].address);
     proxy.pid =
         process_start("nutcracker -c proxy.yml -o proxy.log -a 127.0.0.1 -s %u", free_port());
     require(await_listener(proxy.pid, proxy.address));
@@ -24,8 +29,8 @@ static void start_twemproxy(void) {
 
 static void start_proxy(const char *stats) {
     flush_servers();
-    if (stats[0] == '\0' && getenv("TEST_PROXY")) { // NOLINT(concurrency-mt-unsafe): one thread
-        start_twemproxy();
+    if (stats[0] == '\0' && has_twemproxy()) {
+        start_twemproxy(1);
     } else {
         peer_start(&proxy, serve_as_proxy,
                    &(proxy_plan){&fixture.servers[0], shared_memory(sizeof(proxy_log)), stats});
@@ -83,6 +88,26 @@ static void every_structure_works_behind_a_proxy(void **state) {
     }
 }
 
+/* With several connections to its server, twemproxy lets a read overtake the write before it. */
+static void answers_are_right_when_twemproxy_reorders_requests(void **state) {
+    for (size_t i = 0; i < COUNT(transports); i++) {
+        flush_servers();
+        start_twemproxy(4);
+        const shell_result *result =
+            shell("export CASKIT_TRANSPORT=%s CASKIT_SERVERS=%s; "
+                  "ck() { caskit \"$@\" --timeout 20s; }; "
+                  "for i in {1..20}; do seq ${i}000 ${i}999 | "
+                  "ck dedup seen --create --capacity 1M --error-rate 1e-9; done | wc -l; "
+                  "for i in {1..150}; do ck limit hit f u --rule 100/1h --journal; done | "
+                  "grep -c ^allowed; "
+                  "{ seq 300; seq 300; } | ck counter feed >/dev/null; "
+                  "ck counter get $(seq 300) --json | grep -c '\"total\":2,'",
+                  transports[i], proxy.address);
+        peer_stop(&proxy);
+        assert_prints(result, 0, "20000\n100\n300\n");
+    }
+}
+
 static void a_filter_is_made_and_loaded_without_stats(void **state) {
     const char *const replies[] = {HANGS_UP, "ERROR\r\n"};
     for (size_t i = 0; i < COUNT(replies) * COUNT(transports); i++) {
@@ -120,5 +145,8 @@ int main(void) {
         TEST(a_filter_is_made_and_loaded_without_stats),
         TEST(clock_ids_are_given_where_no_server_tells_its_time),
     };
-    return RUN_TESTS(tests, 1);
+    const struct CMUnitTest real_only[] = {
+        TEST(answers_are_right_when_twemproxy_reorders_requests),
+    };
+    return RUN_TESTS(tests, 1) || (has_twemproxy() && RUN_TESTS(real_only, 1));
 }

@@ -9,10 +9,7 @@ const cli_option common_options[] = {
      "host[:port], tls://host[:port] or socket paths, separated by commas "
      "(default: $CASKIT_SERVERS, or 127.0.0.1:11211)",
      false},
-    {"--transport", "NAME",
-     "auto, libmemcached or pipelined, which is faster on batches; auto takes it for TLS or a "
-     "login",
-     false},
+    {"--transport", "NAME", "pipelined (the default) or libmemcached", false},
     {"--cluster", NULL, "fail if the servers have no record of a cluster", false},
     {"--namespace", "NS", "share no state with other namespaces", false},
     {"--timeout", "DURATION", "the deadline of each step (default: 1s)", false},

@@ -264,7 +264,7 @@ UPDATE_SCENARIO(update_applies_once) {
                 .most_rest_us = 300});
 }
 
-/* Rests let a client meet its own last write again, and write blind. */
+/* Rests let a client meet its own last write again, and write from its cache. */
 UPDATE_SCENARIO(update_from_read_back) {
     play((plan){.clients = sim_random(1, 3),
                 .threads = 1,

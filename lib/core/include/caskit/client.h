@@ -6,9 +6,9 @@
  * one call tries it again every 500 ms. A key never moves because its server is down. The client
  * starts no thread, handles no signal and prints nothing. Clients share no state with each other.
  *
- * Transports. libmemcached is the default, and waits for one command at a time. The pipelined
- * transport sends a whole batch in one round trip, and has TLS and logins. Both place keys alike,
- * so clients on either share state. A password appears in no message.
+ * Transports. The pipelined one is the default. It sends a whole batch in one round trip, and has
+ * TLS and logins. libmemcached waits for each write in turn. Both place keys alike, so clients on
+ * either share state. A password appears in no message.
  *
  * Outside the deadline. Host names are resolved without a time-out. libmemcached also starts its
  * wait anew for each fragment of one reply, and can lose its time-out when two signals interrupt
@@ -42,7 +42,7 @@ extern "C" {
 typedef struct caskit_client caskit_client;
 
 typedef enum caskit_transport {
-    CASKIT_TRANSPORT_AUTO = 0, /* libmemcached, unless TLS or a login needs the other. */
+    CASKIT_TRANSPORT_AUTO = 0, /* The pipelined one. */
     CASKIT_TRANSPORT_LIBMEMCACHED = 1,
     CASKIT_TRANSPORT_PIPELINED = 2,
 } caskit_transport;

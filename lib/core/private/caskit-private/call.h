@@ -61,19 +61,20 @@ CASKIT_API bool caskit__call_has_time(const ck_call *call);
 
 /*
  * Sends a list of requests, each once, and waits for all replies. On the pipelined transport that
- * is one round trip, over any number of servers. Each server carries out its requests in order.
+ * is one round trip, over any number of servers. memcached carries out its requests in order, but a
+ * proxy may not: a read that goes out with a write never proves that the write did not land.
  */
 CASKIT_API void caskit__execute_many(ck_call *call, ck_request *batch);
 
 /* The same with half of the time that is left, so that a lost reply can still be settled. */
 CASKIT_API void caskit__execute_leaving_time(ck_call *call, ck_request *batch);
 
-/* Sends blind writes that nothing depends on, with no wait. The call must have read before. */
+/* Sends writes that nothing depends on, with no wait. The call must have read before. */
 CASKIT_API void caskit__send_unawaited(ck_call *call, ck_request *writes);
 
 /*
- * CASKIT_OK if the reply is CK_DONE, CK_SENT, CK_EXISTS, CK_MISSING, CK_NOT_NUMERIC or
- * CK_STALE_TOKEN. A write whose reply was lost is CASKIT_OUTCOME_UNKNOWN. Ask before the call sends
+ * CASKIT_OK if the reply is CK_DONE, CK_EXISTS, CK_MISSING, CK_NOT_NUMERIC or CK_STALE_TOKEN.
+ * A write whose reply was lost is CASKIT_OUTCOME_UNKNOWN. Ask before the call sends
  * anything more, which may replace the cause.
  */
 CASKIT_API caskit_status caskit__request_status(const ck_call *call, const ck_request *request,

@@ -52,7 +52,7 @@ void caskit__envelope_sign(ck_envelope *envelope, uint64_t writer, size_t most, 
 /* Whether `writer` wrote last, and its record is safe from being dropped for some seconds. */
 bool caskit__envelope_held_by(const ck_envelope *envelope, uint64_t writer, int64_t now_ms);
 
-/* A write that was sent, and whose reply was lost or not asked for. */
+/* A write that was sent, and whose reply was lost. */
 typedef struct ck_attempt {
     uint64_t writer;
     uint64_t origin;

@@ -52,7 +52,6 @@ typedef enum ck_reply {
     CK_FULL,
     CK_TOO_BIG,
 
-    CK_SENT,    /* A blind write went out. A read behind it that succeeds has come after it. */
     CK_REFUSED, /* Certainly not applied. */
     CK_LOST,    /* Applied, or not, or yet to be. */
 
@@ -64,6 +63,10 @@ typedef enum ck_reply {
     CK_STARVED,     /* this process is out of memory; */
     CK_HELD,        /* the cluster's record does not allow it yet. Only inside the dispatcher. */
 } ck_reply;
+
+static inline bool ck_is_answer(ck_reply reply) {
+    return reply >= CK_DONE && reply <= CK_TOO_BIG;
+}
 
 /* Tokens begin again when a server restarts, so one is good only on the link that read it. */
 typedef struct ck_token {
@@ -81,7 +84,7 @@ typedef struct ck_command {
     uint32_t ttl_ms;
     ck_token token; /* cas */
     uint64_t delta; /* incr, decr */
-    bool blind;     /* add, cas, append: a read follows, so CK_SENT will do for a reply */
+    bool blind;     /* Has no effect. */
     bool plain_ttl; /* Send the TTL as it is, and not as a date. */
     /* Its value holds the time. After a long wait for its key to move, it is CK_POSTPONED. */
     bool is_dated;
@@ -119,7 +122,7 @@ typedef struct ck_fault {
     char cause[254];
 } ck_fault;
 
-/* One caller's requests for one link. The server carries them out in order. */
+/* One caller's requests for one link. memcached carries them out in order. */
 typedef struct ck_shipment {
     ck_request *first;
     size_t pending;     /* Requests without a reply. */
@@ -175,7 +178,7 @@ typedef struct ck_transport_ops {
     struct pollfd (*watch)(const void *link);
     /* Gives up: each pending request becomes CK_UNSENT or CK_LOST, and the fault gets a cause. */
     void (*withdraw)(void *link, ck_shipment *shipment);
-    /* Makes each pending request CK_SENT. The link still writes them, and drops their replies. */
+    /* Makes each pending request CK_LOST. The link still writes them, and drops their replies. */
     void (*abandon)(void *link, ck_shipment *shipment);
     void (*close)(void *link);
 } ck_transport_ops;

@@ -51,11 +51,11 @@ typedef struct ck_update {
     /* A write has no effect outside its value. So if the key vanishes while the write is in
      * flight, the step may run again, where otherwise the outcome would be unknown. */
     bool repeatable;
-    /* With `repeatable`, on the pipelined transport: send the `add` without reading first. The read
+    /* With `repeatable`: send the `add` without reading first. The read
      * goes behind it, so the guess costs no round trip if the key exists after all. */
     bool likely_missing;
     /* The size of all values that the caller's batches draw from, or 0. If that is more than the
-     * cache holds, a batch asks for replies where it can, in place of reading each value back. */
+     * cache holds, a batch reads nothing back. */
     uint64_t working_bytes;
     bool unshared;      /* Never share a write with other threads. */
     size_t max_writers; /* Records to keep, 2 to CK_MAX_WRITERS; 0 for the most. */

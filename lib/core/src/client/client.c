@@ -47,7 +47,7 @@ static caskit_status choose_transport(caskit_client *client, caskit_error *error
     }
     CK_TRY(caskit__pipelined_new(&client->pipelined, client->servers.uses_tls, &client->system,
                                  options, error));
-    if (secured || options->transport == CASKIT_TRANSPORT_PIPELINED) {
+    if (options->transport != CASKIT_TRANSPORT_LIBMEMCACHED) {
         client->blocking.transport = caskit__pipelined_transport(client->pipelined);
         client->blocking.max_link_sets = (size_t)CK_MIN(options->max_connections, SIZE_MAX);
     } else {

@@ -148,10 +148,6 @@ static void submit(dispatch_round *self, ck_delivery *delivery) {
     }
 }
 
-static bool is_answer(ck_reply reply) {
-    return reply >= CK_DONE && reply <= CK_TOO_BIG;
-}
-
 /* A new link gets ready in steps that its loop must take. If the program was busy elsewhere until
  * well past the deadline, the server may not even have been asked. */
 static bool was_left_connecting(const dispatch_round *self, const ck_delivery *delivery) {
@@ -176,33 +172,28 @@ static void note_silence(const dispatch_round *self, const ck_delivery *delivery
 }
 
 /* After a restart, the first use of each idle link fails. A new link's failure stands. */
-static void judge_broken_link(dispatch_round *self, ck_delivery *delivery,
-                              const ck_request *last_answered) {
+static void judge_broken_link(dispatch_round *self, ck_delivery *delivery, bool any_answer) {
     bool may_resend =
-        self->may_resend && !delivery->fault.timed_out && (delivery->reused || last_answered);
-    bool proven = last_answered != NULL;
+        self->may_resend && !delivery->fault.timed_out && (delivery->reused || any_answer);
     for (ck_request *request = delivery->shipment.first; request; request = request->next_on_link) {
         /* A dump has already passed some of its lines on. */
         bool failed_read =
             request->reply == CK_LOST && ck_is_read(request->command.verb) && !request->lines;
-        if (request->reply == CK_SENT && !proven) {
-            request->reply = CK_LOST;
-        } else if (may_resend && (failed_read || request->reply == CK_UNSENT)) {
+        if (may_resend && (failed_read || request->reply == CK_UNSENT)) {
             request->reply = CK_PENDING;
             self->resends = true;
         }
-        proven &= request != last_answered;
         request->cause = request->cause ? request->cause : delivery->fault.cause;
     }
 }
 
-/* Returns the last request that the server answered, if any. */
-static const ck_request *review_replies(dispatch_round *self, ck_delivery *delivery) {
-    const ck_request *last_answered = NULL;
+/* Returns whether the server answered any request. */
+static bool review_replies(dispatch_round *self, ck_delivery *delivery) {
+    bool any_answer = false;
     bool waited = false;
     for (ck_request *request = delivery->shipment.first; request; request = request->next_on_link) {
-        last_answered = is_answer(request->reply) ? request : last_answered;
-        waited |= request->reply != CK_SENT && request->reply < CK_UNSENT;
+        any_answer |= ck_is_answer(request->reply);
+        waited |= request->reply < CK_UNSENT;
         if (request->reply == CK_DONE && request->into && request->into->failed) {
             request->reply = CK_STARVED;
         } else if (request->reply == CK_DONE && request->flags == CK_PLACEHOLDER_FLAGS) {
@@ -213,7 +204,7 @@ static const ck_request *review_replies(dispatch_round *self, ck_delivery *deliv
         }
     }
     self->waits += delivery->shipment.extra_waits + (waited && self->waits == 0);
-    return last_answered;
+    return any_answer;
 }
 
 static void conclude(dispatch_round *self, ck_delivery *delivery) {
@@ -228,19 +219,19 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
     }
     bool told_record =
         delivery->is_guarded && caskit__guard_unwrap(self->call, delivery, self->ended_us);
-    const ck_request *last_answered = review_replies(self, delivery);
+    bool any_answer = review_replies(self, delivery);
     if (withdrawn || shipment->broken) {
         delivery->failed = true;
         delivery->fault = shipment->fault;
-        judge_broken_link(self, delivery, last_answered);
+        judge_broken_link(self, delivery, any_answer);
     }
     if ((withdrawn || shipment->broken) && shipment->fault.timed_out) {
         if (!self->aside && !cancelled) {
             note_silence(self, delivery);
         }
-    } else if (last_answered || told_record || shipment->broken) {
+    } else if (any_answer || told_record || shipment->broken) {
         caskit__server_mark_up(self->call->client, delivery->server);
-        if (last_answered || told_record) {
+        if (any_answer || told_record) {
             caskit__server_note_answer(self->call->client, delivery->server, self->ended_us);
         }
     }
@@ -250,7 +241,7 @@ static void conclude(dispatch_round *self, ck_delivery *delivery) {
     link->has_served |= !withdrawn && !shipment->broken && shipment->first;
     link->told_record |= told_record;
     if (delivery->is_guarded) {
-        delivery->guard.any_answer = last_answered != NULL;
+        delivery->guard.any_answer = any_answer;
     }
     link->used_at_us = self->ended_us;
     caskit__link_release(self->links, link, given_up);

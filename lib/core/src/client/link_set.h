@@ -77,7 +77,7 @@ void caskit__link_retire(ck_link_set *set, ck_link *link);
 void caskit__link_release(ck_link_set *set, ck_link *link, bool retires);
 /* Returns when each delivery is complete or the system's clock says `until_us`. */
 void caskit__link_set_await(ck_link_set *set, const ck_delivery *deliveries, int64_t until_us);
-/* The same for blind writes, whose replies it does not wait for. */
+/* The same for writes whose replies it does not wait for. */
 void caskit__link_set_send(ck_link_set *set, ck_delivery *deliveries, int64_t until_us);
 
 /* For a task loop, which needs no mutex: waiting, taking what the program's own wait has found,

@@ -143,12 +143,12 @@ static void judge(ck_request *request, const ck_guard *guard, bool rerouted) {
     if (may_repeat && (rerouted || guard->met_proxy)) {
         request->reply = CK_HELD;
     }
-    if (request->reply < CK_DONE || request->reply > CK_SENT) {
+    if (!ck_is_answer(request->reply)) {
         return;
     }
     ck_answer_worth worth = worth_of(guard, request->command.key);
     if (worth != CK_COUNTS) {
-        bool has_changed = !is_read && (request->reply == CK_DONE || request->reply == CK_SENT);
+        bool has_changed = !is_read && request->reply == CK_DONE;
         request->reply = has_changed && worth == CK_DOUBTFUL ? CK_LOST : CK_HELD;
         request->cause =
             guard->after.view ? "the key began to move to another server" : CAUSE_UNCONFIRMED;

@@ -6,7 +6,8 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
-/* A key that is lost after its read-back leaves a blind write in doubt, so keep that time short. */
+/* If a write's reply is lost and its key has vanished since it was read, its outcome is unknown.
+ * So a value is not written from the cache for long. */
 enum {
     MAX_CACHE_AGE_US = 1000000
 };
@@ -30,7 +31,7 @@ static void finish(ck_update_batch *batch, ck_key_update *self, caskit_status st
 void caskit__key_update_fail(ck_update_batch *batch, ck_key_update *self, caskit_status status) {
     caskit_error *error = &batch->call->error;
     self->holds = false;
-    if (self->in_doubt || self->unproven) {
+    if (self->in_doubt) {
         caskit_error doubt;
         status = CK_FAIL(&doubt, CASKIT_OUTCOME_UNKNOWN,
                          "%s; the change may or may not have been applied", error->message);
@@ -68,18 +69,13 @@ static bool open_item(ck_update_batch *batch, ck_key_update *self, ck_envelope *
     return true;
 }
 
-static bool is_pipelined(const ck_update_batch *batch) {
-    return batch->call->scope->transport.ops->watch != NULL;
-}
-
 static bool is_likely_missing(const ck_update_batch *batch) {
-    return batch->members->update->likely_missing && batch->repeatable && is_pipelined(batch);
+    return batch->members->update->likely_missing && batch->repeatable;
 }
 
-/* A read-back that the cache cannot keep only moves the value once more. libmemcached needs it all
- * the same, since it would wait for each reply of a batch in turn. */
-static bool prefers_replies(const ck_update_batch *batch) {
-    return batch->has_many && is_pipelined(batch) &&
+/* A read-back that the cache cannot keep only moves the value once more. */
+static bool outgrows_cache(const ck_update_batch *batch) {
+    return batch->has_many &&
            batch->members->update->working_bytes > batch->call->session->cache_bytes;
 }
 
@@ -127,13 +123,9 @@ static void settle(ck_update_batch *batch, ck_key_update *self, ck_verdict verdi
     } else if (verdict == CK_LANDED) {
         finish(batch, self, CASKIT_OK, NULL);
     } else if (verdict == CK_UNCHANGED) {
-        /* The same bytes, since at most one copy can land; and with a reply, to learn why not. */
+        /* The same bytes with the same token, so that at most one copy can land. */
         self->phase = CK_TO_WRITE;
         self->reads_back = false;
-    } else if (!self->item.found && self->attempt.from_version == 0) {
-        /* Refused, or stored and lost. Others may have seen it, so its origin is not used again. */
-        self->phase = CK_TO_DRAFT;
-        self->needs_reply = true;
     } else {
         self->in_doubt = false;
         lose_race(batch, self, CK_TO_DRAFT);
@@ -143,20 +135,20 @@ static void settle(ck_update_batch *batch, ck_key_update *self, ck_verdict verdi
 static void take_read(ck_update_batch *batch, ck_key_update *self) {
     ck_call *call = batch->call;
     self->read_at_us = caskit__monotonic_us(call->client);
-    if (!self->in_doubt && !self->unproven) {
+    if (!self->in_doubt) {
         self->phase = CK_TO_DRAFT;
         self->from_cache = false;
         return;
     }
     ck_envelope envelope;
     if (open_item(batch, self, &envelope, caskit__wall_ms(call->client))) {
-        self->unproven = false;
         settle(batch, self,
                caskit__envelope_judge(self->item.found ? &envelope : NULL, &self->attempt));
     }
 }
 
-/* The read-back of a write that has landed serves only the cache. */
+/* The read-back of a write that has landed serves only the cache. A proxy may have let it overtake
+ * the write, and a next write from that older value would repeat this one's version. */
 static void take_success(ck_update_batch *batch, ck_key_update *self) {
     ck_call *call = batch->call;
     ck_envelope envelope;
@@ -166,6 +158,8 @@ static void take_success(ck_update_batch *batch, ck_key_update *self) {
         self->read_at_us = caskit__monotonic_us(call->client);
         self->holds = caskit__envelope_decode(&envelope, caskit__buffer_bytes(&self->item.value),
                                               kind_of(batch), NULL) == CASKIT_OK &&
+                      envelope.origin == self->attempt.origin &&
+                      envelope.version == self->attempt.to_version &&
                       is_held(batch, &envelope, caskit__wall_ms(call->client));
     }
 }
@@ -178,9 +172,6 @@ static void take_write(ck_update_batch *batch, ck_key_update *self) {
     switch (self->write.reply) {
     case CK_DONE:
         take_success(batch, self);
-        return;
-    case CK_SENT:
-        self->unproven = true;
         return;
     case CK_LOST:
         self->in_doubt = batch->any_broke = true;
@@ -223,8 +214,6 @@ void caskit__key_update_take_replies(ck_update_batch *batch, ck_key_update *self
     if (self->item.status == CASKIT_OK) {
         take_read(batch, self);
     } else if (reads_again && self->item.status == CASKIT_UNAVAILABLE) {
-        self->in_doubt |= self->unproven;
-        self->unproven = false;
         batch->any_broke |= self->in_doubt;
     } else {
         caskit__key_update_fail(batch, self, self->item.status);
@@ -274,12 +263,9 @@ void caskit__key_update_draft(ck_update_batch *batch, ck_key_update *self) {
     if (!self->item.found) {
         draft.envelope.origin = caskit__random(call->client);
     }
-    /* A dead value may be collected at any moment, which would leave a blind write in doubt. */
-    bool traceable = batch->repeatable || caskit__envelope_live(&draft.envelope, draft.now_ms);
-    bool worth_reading_back = self->holds || (batch->has_many && !self->from_cache) ||
-                              (!self->item.found && is_likely_missing(batch));
-    worth_reading_back &= self->from_cache || !prefers_replies(batch);
-    self->reads_back = traceable && !self->needs_reply && worth_reading_back;
+    self->reads_back = self->holds || (batch->has_many && !self->from_cache) ||
+                       (!self->item.found && is_likely_missing(batch));
+    self->reads_back &= self->from_cache || !outgrows_cache(batch);
     uint64_t from_version = draft.envelope.version;
     if ((self->reads_back || !self->from_cache) && caskit__draft_run(&draft, batch->members)) {
         encode(batch, self, &draft, from_version);
@@ -298,7 +284,6 @@ ck_request *caskit__key_update_write(ck_key_update *self) {
                                    .value = caskit__buffer_bytes(&self->encoded),
                                    .ttl_ms = self->ttl_ms,
                                    .token = self->item.token,
-                                   .blind = self->reads_back,
                                }};
     return &self->write;
 }

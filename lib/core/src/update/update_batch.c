@@ -17,21 +17,15 @@ static void append(request_list *list, ck_request *request) {
     list->end = &request->next;
 }
 
-/* Blind writes follow the others: an error line for one could be taken for a later one's reply. */
-static void list_writes(request_list *list, ck_key_update *updates, size_t count, bool blind) {
-    for (size_t i = 0; i < count; i++) {
-        if (updates[i].phase == CK_TO_WRITE && updates[i].reads_back == blind) {
-            append(list, caskit__key_update_write(&updates[i]));
-        }
-    }
-}
-
 /* All writes and reads that are due go out together. */
 static void exchange(ck_update_batch *batch, ck_key_update *updates, size_t count, bool first) {
     ck_call *call = batch->call;
     request_list list = {.end = &list.first};
-    list_writes(&list, updates, count, false);
-    list_writes(&list, updates, count, true);
+    for (size_t i = 0; i < count; i++) {
+        if (updates[i].phase == CK_TO_WRITE) {
+            append(&list, caskit__key_update_write(&updates[i]));
+        }
+    }
     /* One silent server must not take the time that a batch needs to write to the others. */
     bool leaves_time =
         list.end != &list.first || (first && count > 1 && caskit__members(call->client).count > 1);

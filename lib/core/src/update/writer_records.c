@@ -1,7 +1,7 @@
 /*
  * The list of recent writers, which settles a write whose reply is missing.
  *
- * Any number of rivals can write between a cached read and the next blind write, and could push
+ * Any number of rivals can write between a cached read and the next write, and could push
  * its writer off the list. So one writer at a time pins its record, and only it works that way.
  */
 #include <caskit-private/checks.h>

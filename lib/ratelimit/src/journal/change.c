@@ -65,7 +65,6 @@ static void draft(ck_call *call, journal_change *self, change_stage stage, ck_co
     }
     command.key = self->key;
     command.value = caskit__buffer_bytes(&self->value);
-    command.blind = !self->needs_reply && stage != TO_CARRY;
     command.is_dated = true;
     self->write = (ck_request){.command = command};
     self->stage = stage;
@@ -153,12 +152,10 @@ static void keep_value_fit(ck_call *call, journal_change *self, limit_journal *j
         bool tried_before = self->folds_tried++ > 0;
         self->lost_race = tried_before && !self->has_paused;
         self->has_paused = false;
-        self->needs_reply = tried_before && !too_long;
         draft_fold(call, self, journal, TO_FOLD, now_ms);
         return;
     }
     if (due) {
-        self->needs_reply = false;
         draft_fold(call, self, journal, TO_FOLD, now_ms);
         self->folds_unawaited = self->stage == TO_FOLD;
     }
@@ -248,6 +245,9 @@ static bool look_for_record(ck_call *call, journal_change *self, limit_journal *
     record_fate fate = caskit__journal_find(journal, &self->record);
     if (fate == RECORD_FOUND) {
         take_verdict(call, self, journal, now_ms);
+    } else if (self->stage == TO_APPEND) {
+        /* A proxy may have let this read overtake the record, and the next one cannot. */
+        self->stage = TO_READ;
     } else if (fate == RECORD_FORGOTTEN) {
         call->contended = true;
         fail_at_key(call, self, CASKIT_OUTCOME_UNKNOWN,
@@ -258,7 +258,6 @@ static bool look_for_record(ck_call *call, journal_change *self, limit_journal *
     } else {
         /* It never landed, or was lost with its subject. A `cas` cannot land on a missing key. */
         self->sent = self->in_doubt = self->in_doubt && self->item.found;
-        self->needs_reply |= self->write.reply == CK_SENT && journal->has_head;
         return true;
     }
     return false;
@@ -302,7 +301,7 @@ static void take_carried(ck_call *call, journal_change *self) {
 static void take_write(ck_call *call, journal_change *self) {
     ck_reply reply = self->write.reply;
     bool has_record = self->stage != TO_FOLD;
-    if (reply == CK_DONE || reply == CK_SENT) {
+    if (reply == CK_DONE) {
         self->sent |= has_record;
     } else if (reply == CK_LOST && has_record) {
         self->sent = self->in_doubt = true;
@@ -337,8 +336,6 @@ void caskit__change_take_replies(ck_call *call, journal_change *self, bool reads
     if (self->item.status == CASKIT_OK) {
         take_read(call, self);
     } else if (reads_again && self->item.status == CASKIT_UNAVAILABLE) {
-        /* The next read may be on another link, and so come before a blind write. */
-        self->in_doubt |= self->stage == TO_APPEND && self->write.reply == CK_SENT;
         self->stage = TO_READ;
     } else {
         self->error = call->error;

@@ -46,10 +46,9 @@ typedef struct journal_change {
     ck_item item;
     ck_buffer value;
     ck_request write;
-    bool sent;        /* A copy of the record may be in the value. */
-    bool in_doubt;    /* Or may yet land there. */
-    bool repeatable;  /* That copy is in a `cas`, so another `cas` cannot make it two. */
-    bool needs_reply; /* A blind write has left no trace, and only a reply can say why. */
+    bool sent;       /* A copy of the record may be in the value. */
+    bool in_doubt;   /* Or may yet land there. */
+    bool repeatable; /* That copy is in a `cas`, so another `cas` cannot make it two. */
     unsigned appends_refused;
     bool answered;
     unsigned folds_tried;

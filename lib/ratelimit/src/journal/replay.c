@@ -11,8 +11,16 @@ typedef struct window_sum {
     uint64_t used;
 } window_sum;
 
+enum {
+    ID_FILTER_BITS = 4096
+};
+
 typedef struct replay {
     limit_journal *journal;
+    int64_t folded_at_ms;
+    /* A bit for each ID that has been seen, which spares most records the search for a twin. */
+    uint64_t id_filter[ID_FILTER_BITS / 64];
+    bool filter_has_folded_ids;
     uint64_t own_id;
     size_t sum_count;
     window_sum sums[MAX_SPANS];
@@ -104,6 +112,52 @@ static uint64_t replay_change(replay *self, const journal_record *record, int64_
     return 0;
 }
 
+/* Returns whether the ID's bit was set already. */
+static bool note_id(replay *self, uint64_t id) {
+    uint64_t *word = &self->id_filter[id % ID_FILTER_BITS / 64];
+    uint64_t before = *word;
+    *word |= UINT64_C(1) << id % 64;
+    return *word == before;
+}
+
+static void note_folded_ids(replay *self) {
+    ck_reader reader = caskit__reader(self->journal->head.verdicts);
+    for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
+        note_id(self, caskit__verdict_decode(&reader, &time_ms).id);
+    }
+    self->filter_has_folded_ids = true;
+}
+
+/* RECORD_FORGOTTEN if the verdicts are damaged. */
+static record_fate find_folded(const limit_journal *journal, uint64_t id, journal_verdict *found) {
+    ck_reader reader = caskit__reader(journal->head.verdicts);
+    for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
+        *found = caskit__verdict_decode(&reader, &time_ms);
+        if (found->id == id && !reader.failed) {
+            return RECORD_FOUND;
+        }
+    }
+    return reader.failed ? RECORD_FORGOTTEN : RECORD_ABSENT;
+}
+
+/* A proxy that retries a write can append one record twice. */
+static bool is_repeat(replay *self, const journal_record *record) {
+    const limit_journal *journal = self->journal;
+    bool predates_fold = record->time_ms <= self->folded_at_ms;
+    if (predates_fold && !self->filter_has_folded_ids) {
+        note_folded_ids(self);
+    }
+    if (!note_id(self, record->id)) {
+        return false;
+    }
+    for (size_t i = 0; i < CK_MIN(journal->record_count, MAX_VERDICTS); i++) {
+        if (journal->latest[i].id == record->id) {
+            return true;
+        }
+    }
+    return predates_fold && find_folded(journal, record->id, &(journal_verdict){0}) == RECORD_FOUND;
+}
+
 /* A record may arrive late, so it counts at the later of its own time and the newest before it. */
 static void replay_record(replay *self, const journal_record *record) {
     limit_journal *journal = self->journal;
@@ -159,12 +213,12 @@ caskit_status caskit__journal_replay(limit_journal *journal, caskit_bytes stored
     }
     caskit__read_require(&reader, !journal->has_head || (!reader.failed && is_in_order(journal)));
     journal->has_void_records = !journal->has_head && reader.next < reader.end;
-    replay self = {.journal = journal, .own_id = own_id};
+    replay self = {.journal = journal, .folded_at_ms = journal->head.floor_ms, .own_id = own_id};
     journal_record record;
     record.encoded_hit.size = 0;
     while (!reader.failed && reader.next < reader.end) {
         caskit__record_decode(&reader, &record);
-        if (journal->has_head && !reader.failed) {
+        if (journal->has_head && !reader.failed && !is_repeat(&self, &record)) {
             replay_record(&self, &record);
             caskit__read_require(&reader, journal->history.entry_count <= MAX_ENTRIES);
         }
@@ -180,13 +234,7 @@ record_fate caskit__journal_find(limit_journal *journal, const journal_record *o
     if (journal->own_number > 0) {
         return RECORD_FOUND;
     }
-    ck_reader reader = caskit__reader(journal->head.verdicts);
-    for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
-        journal->own = caskit__verdict_decode(&reader, &time_ms);
-        if (journal->own.id == own->id && !reader.failed) {
-            return RECORD_FOUND;
-        }
-    }
+    record_fate fate = find_folded(journal, own->id, &journal->own);
     bool forgotten = journal->has_head && own->time_ms <= journal->head.forgotten_ms;
-    return forgotten || reader.failed ? RECORD_FORGOTTEN : RECORD_ABSENT;
+    return fate == RECORD_ABSENT && forgotten ? RECORD_FORGOTTEN : fate;
 }

@@ -6,9 +6,8 @@
 
 _Static_assert(CASKIT_RATELIMIT_MAX_PARTS <= CK_MAX_TURN_KEYS, "each part needs a turn");
 
-static bool has_write(const journal_change *change, bool blind) {
-    return change->stage != FINISHED && change->stage != TO_READ &&
-           change->write.command.blind == blind;
+static bool has_write(const journal_change *change) {
+    return change->stage != FINISHED && change->stage != TO_READ;
 }
 
 static ck_request **enlist(ck_request **end, ck_request *request) {
@@ -17,14 +16,12 @@ static ck_request **enlist(ck_request **end, ck_request *request) {
     return &request->next;
 }
 
-/* Returns false if all had finished. Blind writes follow the others, as in core's update loop. */
+/* Returns false if all had finished. */
 static bool run_round(ck_call *call, journal_change *const *changes, size_t count) {
     ck_request *batch = NULL;
     ck_request **end = &batch;
-    for (int blind = 0; blind <= 1; blind++) {
-        for (size_t i = 0; i < count; i++) {
-            end = has_write(changes[i], blind) ? enlist(end, &changes[i]->write) : end;
-        }
+    for (size_t i = 0; i < count; i++) {
+        end = has_write(changes[i]) ? enlist(end, &changes[i]->write) : end;
     }
     bool writes = batch != NULL;
     for (size_t i = 0; i < count; i++) {

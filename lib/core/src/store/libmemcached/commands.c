@@ -209,8 +209,8 @@ static uint32_t flags_for(const ck_request *request) {
     if (command->value.size < WRITE_BUFFER_SIZE / 2) {
         return command->flags;
     }
-    int size = snprintf(NULL, 0, "add %s 0 %" PRIu32 " %zu%s\r\n\r\n", command->key->text,
-                        request->exptime, command->value.size, command->blind ? " noreply" : "");
+    int size = snprintf(NULL, 0, "add %s 0 %" PRIu32 " %zu\r\n\r\n", command->key->text,
+                        request->exptime, command->value.size);
     if (command->verb == CK_CAS) {
         size += snprintf(NULL, 0, " %" PRIu64, command->token.cas);
     }
@@ -221,7 +221,7 @@ static uint32_t flags_for(const ck_request *request) {
     return stalls ? PADDING_FLAGS : command->flags;
 }
 
-static memcached_return_t send_store(memcached_st *handle, const ck_request *request) {
+static memcached_return_t store(memcached_st *handle, const ck_request *request) {
     const ck_command *command = &request->command;
     const ck_key *key = command->key;
     caskit_bytes value = command->value;
@@ -234,13 +234,6 @@ static memcached_return_t send_store(memcached_st *handle, const ck_request *req
                                request->exptime, flags_for(request))
                : memcached_cas(handle, key->text, key->size, value.data, value.size,
                                request->exptime, flags_for(request), command->token.cas);
-}
-
-static memcached_return_t store(memcached_st *handle, const ck_request *request) {
-    handle->flags.reply = !request->command.blind;
-    memcached_return_t code = send_store(handle, request);
-    handle->flags.reply = true;
-    return code;
 }
 
 static memcached_return_t keep_stat(const memcached_instance_st *server, const char *name,
@@ -329,7 +322,7 @@ ck_reply caskit__connection_execute(ck_connection *self, ck_request *request) {
         if (verb == CK_STATS && request->into->size == 0 && !request->into->failed) {
             return fail_as(self, CK_REFUSED, CK_CAUSE_NO_STATS);
         }
-        return request->command.blind ? CK_SENT : CK_DONE;
+        return CK_DONE;
     case MEMCACHED_DATA_EXISTS:
     case MEMCACHED_NOTSTORED:
         return verb == CK_APPEND ? CK_MISSING : CK_EXISTS;

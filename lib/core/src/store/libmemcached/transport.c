@@ -16,7 +16,6 @@ typedef struct blocking_link {
     bool connected;
     bool answered; /* The peer has replied as memcached does. */
     bool doubtful; /* It has been idle for long enough to have been closed. */
-    bool unproven; /* A blind write ended the last shipment, and its error line may be waiting. */
     ck_shipment *shipment;
     ck_request *next;  /* The first that is not sent. */
     ck_request *asked; /* The reads from here up to `next` await their replies. NULL for none. */
@@ -88,7 +87,7 @@ static bool collect(blocking_link *link) {
         ck_settle(link->shipment, link->asked, link->asked->reply, NULL);
     }
     link->asked = NULL;
-    link->doubtful = link->unproven = false;
+    link->doubtful = false;
     link->answered = true;
     return true;
 }
@@ -99,10 +98,6 @@ static bool needs_read_first(const blocking_link *link, const ck_command *comman
     }
     /* The peer may not be memcached, and libmemcached survives more nonsense in reply to a read. */
     if (!link->answered) {
-        return true;
-    }
-    /* The command could take a blind write's error line for its own. */
-    if (link->unproven && !command->blind) {
         return true;
     }
     /* A write to a closed connection would end in doubt, but the value's records settle a `cas`. */
@@ -123,7 +118,6 @@ static bool clear_doubt(blocking_link *link) {
     }
     link->doubtful = !caskit__connection_ask(&link->connection, &read, &end) ||
                      !caskit__connection_collect(&link->connection, &read, end);
-    link->unproven = false;
     link->answered |= !link->doubtful;
     caskit__buffer_free(&value);
     return !link->doubtful;
@@ -134,24 +128,20 @@ static bool execute_next(blocking_link *link, int64_t now_us) {
     link->next = request->next_on_link;
     ck_reply reply = caskit__connection_execute(&link->connection, request);
     ck_settle(link->shipment, request, reply, NULL);
-    link->unproven |= request->command.blind;
-    if (!request->command.blind) {
-        count_wait(link);
-        link->doubtful = false;
-        link->slowest_us = CK_MAX(link->slowest_us, caskit__connection_now_us() - now_us);
-    }
+    count_wait(link);
+    link->doubtful = false;
+    link->slowest_us = CK_MAX(link->slowest_us, caskit__connection_now_us() - now_us);
     /* The link's fault would not outlast the next link, which carries the rest. */
     request->cause = reply == CK_FULL      ? CK_CAUSE_FULL
                      : reply == CK_TOO_BIG ? CK_CAUSE_TOO_BIG
                                            : NULL;
-    return reply == CK_DONE || reply == CK_SENT || reply == CK_EXISTS || reply == CK_MISSING;
+    return reply == CK_DONE || reply == CK_EXISTS || reply == CK_MISSING;
 }
 
 /* A write whose reply comes too late ends in doubt, and one that is not begun does not. */
 static bool has_time_for_next(const blocking_link *link, int64_t left_us) {
-    const ck_command *command = &link->next->command;
-    bool awaits_reply = !ck_is_read(command->verb) && !command->blind;
-    return left_us > (awaits_reply ? CK_MAX(link->shipment->reserve_us, 2 * link->slowest_us) : 0);
+    bool is_write = !ck_is_read(link->next->command.verb);
+    return left_us > (is_write ? CK_MAX(link->shipment->reserve_us, 2 * link->slowest_us) : 0);
 }
 
 /* Stops once a `gets` is out, so that the other servers get theirs before any is waited for. */

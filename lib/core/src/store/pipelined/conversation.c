@@ -105,7 +105,7 @@ static void let_go(ck_expected *expected, ck_reply reply) {
 
 void caskit__conversation_abandon(ck_conversation *self, ck_shipment *shipment) {
     for (size_t i = find_shipment(self, shipment); shipment->pending > 0; i++) {
-        let_go(&conversation_next(self)[i], CK_SENT);
+        let_go(&conversation_next(self)[i], CK_LOST);
     }
 }
 
