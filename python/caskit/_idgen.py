@@ -76,7 +76,7 @@ class IdGeneratorBase(Structure):
             state_file: Keeps that record in a file instead, for a single host.
             start: With `state_file`, no ID is below it. Default 1.
             range_size: The least to take from the function or file at once. Default 1,000.
-            max_jump: How far this host's clock may be ahead of the server's. Default 5 minutes.
+            max_jump: How far this host's clock may be from the server's. Default 5 minutes.
             clock_offset: Is added to the time in each ID, to get past IDs from a wrong clock. Give
                 all users of the name the same, and never lower it.
             spare_ids: Keep this many in reserve, to hand out while memcached fails.

@@ -69,7 +69,8 @@ static clock_jump jump_to(int64_t now_ms, const block_request *request,
     int64_t last_ms =
         last ? caskit__sequence_time_ms(last, options->bits) - (int64_t)options->clock_offset_ms
              : 0;
-    return (clock_jump){CK_MAX(last_ms, request->inquiry.accepted_ms), now_ms};
+    return (clock_jump){CK_MAX(last_ms, request->inquiry.accepted_ms), now_ms,
+                        sequence->unused.next == 0 && request->inquiry.accepted_ms == 0};
 }
 
 /* An `add` can land long after its clock reading, so it stores only a marker. The floor comes

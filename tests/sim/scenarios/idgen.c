@@ -170,19 +170,29 @@ static void try_on_a_wrong_clock(void *context, size_t index) {
     for (int call = 0; call < CALLS; call++) {
         uint64_t id = 0;
         caskit_idgen_next(all->on_a_wrong_clock, &id, NULL);
-        sim_check(id == 0 || may_be_spoilt(all), "a clock that is far ahead got an ID");
+        sim_check(id == 0 || may_be_spoilt(all), "a clock that is far off got an ID");
         sim_sleep_us((int64_t)sim_random(0, 20000));
     }
 }
 
-SIM_SCENARIO(a_clock_far_ahead_spoils_no_ids, .faults = SIM_ALL & ~SIM_CLOCK_STEP,
-             .max_skew_ms = MAX_SKEW_MS) {
+static void race_beside(caskit_client *wrong) {
     story *all = clock_story();
-    caskit_client *client = client_far_ahead();
-    sim_ok(caskit_idgen_open(&all->on_a_wrong_clock, client, "orders", &all->options, NULL));
-    sim_spawn(client, try_on_a_wrong_clock, all, 0);
+    sim_ok(caskit_idgen_open(&all->on_a_wrong_clock, wrong, "orders", &all->options, NULL));
+    sim_spawn(wrong, try_on_a_wrong_clock, all, 0);
     race(all);
     caskit_idgen_close(all->on_a_wrong_clock);
+}
+
+SIM_SCENARIO(a_clock_far_ahead_spoils_no_ids, .faults = SIM_ALL & ~SIM_CLOCK_STEP,
+             .max_skew_ms = MAX_SKEW_MS) {
+    race_beside(client_far_ahead());
+}
+
+SIM_SCENARIO(a_clock_far_behind_sets_no_floor, .faults = SIM_ALL & ~SIM_CLOCK_STEP,
+             .max_skew_ms = MAX_SKEW_MS) {
+    caskit_client *client = sim_client(NULL);
+    sim_set_skew_us(client, -(int64_t)sim_random(3, 1000) * HOUR_MS * 1000);
+    race_beside(client);
 }
 
 SIM_SCENARIO(one_broken_connection_excuses_no_clock, .faults = SIM_LOST_REQUEST | SIM_LOST_REPLY) {

@@ -11,8 +11,9 @@
  * - The durable guard gives small numbers and assumes nothing of clocks. It takes ranges from your
  *   callback or from a file, and shares them out through memcached.
  *
- * A wrong clock. A host that is over `max_jump_ms` ahead of the servers' clocks gets no clock IDs.
- * If IDs have run ahead all the same, `clock_offset_ms` lets all hosts go on from there.
+ * A wrong clock. A host that is over `max_jump_ms` ahead of the servers' clocks gets no clock IDs,
+ * nor does one that far behind them while the name is new or lost. If IDs have run ahead all the
+ * same, `clock_offset_ms` lets all hosts go on from there.
  *
  * An outage. A handle goes on until its block ends, and with `spare_ids` for that many more.
  *
@@ -74,7 +75,7 @@ typedef struct caskit_idgen_options {
     uint64_t start;      /* Only with `state_file`: no ID is below it. Default 1. */
     uint64_t range_size; /* Only for the durable guard: the least to take at once. Default 1,000. */
 
-    /* Only for the clock guard: how far this host's clock may be ahead of the server's. Default 5
+    /* Only for the clock guard: how far this host's clock may be from the server's. Default 5
      * minutes; CASKIT_MAX_DURATION_MS turns the check off. */
     uint64_t max_jump_ms;
     /* Only for the clock guard: added to the time in each ID, to get past IDs from a wrong clock.
