@@ -48,6 +48,7 @@ python.install_sources(
   'caskit/_errors.py',
   'caskit/_event_loop.py',
   'caskit/_exit.py',
+  'caskit/_gevent.py',
   'caskit/_http.py',
   'caskit/_idgen.py',
   'caskit/_lease.py',

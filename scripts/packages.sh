@@ -63,6 +63,8 @@ python_test_packages=(
     openssl:program:openssl
     python3-pytest:file:/usr/lib/python3/dist-packages/pytest
     python3-flask-limiter:file:/usr/lib/python3/dist-packages/flask_limiter
+    python3-anyio:file:/usr/lib/python3/dist-packages/anyio
+    python3-gevent:file:/usr/lib/python3/dist-packages/gevent
     python3-gunicorn:file:/usr/lib/python3/dist-packages/gunicorn
 )
 postgresql_packages=(

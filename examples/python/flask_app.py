@@ -11,13 +11,15 @@ from flask import Flask
 from flask_limiter import Limiter
 from flask_limiter.util import get_remote_address
 
-import caskit.limits  # noqa: F401 (It registers caskit://.)
+import caskit.limits  # It registers caskit://.
 
 app = Flask(__name__)
 app.config["RATELIMIT_STORAGE_URI"] = "caskit://127.0.0.1:11211"
 app.config["RATELIMIT_STRATEGY"] = "moving-window"
 app.config.from_prefixed_env()
-limiter = Limiter(get_remote_address, app=app, headers_enabled=True)
+limiter = Limiter(
+    lambda: caskit.address_subject(get_remote_address()), app=app, headers_enabled=True
+)
 
 
 @app.get("/search")

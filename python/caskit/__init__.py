@@ -33,6 +33,7 @@ from ._errors import (
     StateLostError,
     UnavailableError,
 )
+from ._http import address_subject
 from ._idgen import IdGenerator, IdInfo
 from ._lease import Lease, LeaseState
 from ._lock import Lock, LockInfo, LockState
@@ -100,5 +101,6 @@ __all__ = [
     "Value",
     "Values",
     "Write",
+    "address_subject",
     "hit_all",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from contextvars import copy_context
 from typing import Any
 
-from ._blocking import blocking
+from ._blocking import blocking, running_gevent
 from ._errors import Outcome
 
 Step = Callable[[], Coroutine[Any, Any, float | None]]
@@ -44,12 +44,18 @@ def repeat_in_task(step: Step) -> Stop:
 
 
 async def run_here(work: Callable[[Report], Outcome], report: Report) -> Outcome:
+    if running_gevent():
+        from . import _gevent
+
+        return _gevent.run_in_thread(work, report)
     return work(report)
 
 
 async def run_in_thread(work: Callable[[Report], Outcome], report: Report) -> Outcome:
     """Keeps `report` on the event loop. Its exception, or cancelling, stops the work soon after."""
     import asyncio
+
+    from ._event_loop import wait_despite_cancels
 
     event_loop, context = asyncio.get_running_loop(), copy_context()
     reasons_to_stop: list[BaseException] = []
@@ -72,7 +78,7 @@ async def run_in_thread(work: Callable[[Report], Outcome], report: Report) -> Ou
         outcome = await asyncio.shield(running)
     except asyncio.CancelledError as cancelled:
         reasons_to_stop.append(cancelled)
-        await asyncio.wait([running])
+        await wait_despite_cancels(running, None)
         raise
     if reasons_to_stop:
         raise reasons_to_stop[0]

@@ -2,6 +2,7 @@
 
 import functools
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
@@ -20,6 +21,16 @@ _FIRST_SLICE_MS = 4
 _LONGEST_SLICE_MS = 50
 
 
+def running_gevent() -> Any:
+    """The gevent module if this thread runs greenlets that a wait would hold up, and else None."""
+    hubs = sys.modules.get("gevent._hub_local")
+    hub = hubs.get_hub_if_exists() if hubs else None
+    # The hub's own callbacks cannot give way to others.
+    if hub is None or sys.modules["gevent"].getcurrent() is hub:
+        return None
+    return sys.modules["gevent"]
+
+
 class BlockingChannel(Channel):
     """Serves one call at a time. Its coroutines never suspend."""
 
@@ -27,6 +38,10 @@ class BlockingChannel(Channel):
     async def call(
         cls, pool: Pool, operation: str, arguments: tuple[object, ...], tidy: Tidy | None
     ) -> Outcome:
+        if running_gevent():
+            from ._gevent import GreenletChannel
+
+            return await GreenletChannel.call(pool, operation, arguments, tidy)
         try:
             channel = pool.idle.pop()
         except IndexError:
@@ -38,18 +53,17 @@ class BlockingChannel(Channel):
 
     @staticmethod
     async def sleep(seconds: float) -> None:
-        time.sleep(seconds)
+        (running_gevent() or time).sleep(seconds)
 
     @staticmethod
     def caller() -> object:
-        return threading.get_ident()
+        gevent = running_gevent()
+        return id(gevent.getcurrent()) if gevent else threading.get_ident()
 
     async def _wait(self, call: _native.Call, timeout_s: float | None) -> None:
-        if timeout_s is not None:
-            call.wait(round(timeout_s * 1000))
-            return
+        until = None if timeout_s is None else time.monotonic() + timeout_s
         slice_ms = _FIRST_SLICE_MS
-        while not call.wait(slice_ms):
+        while not call.done and not call.wait(slice_ms) and (not until or time.monotonic() < until):
             for index in self._take_wanted_members():
                 self._look_up_one(index)
             slice_ms = min(2 * slice_ms, _LONGEST_SLICE_MS)
@@ -62,7 +76,11 @@ class BlockingChannel(Channel):
     def _look_up_one(self, index: int) -> None:
         name = self._host_names[index]
         with suppress(OSError, UnicodeError):
-            self._set_addresses(index, socket.getaddrinfo(name, None, type=socket.SOCK_STREAM))
+            self._set_addresses(index, self._resolve(name))
+
+    @staticmethod
+    def _resolve(name: str) -> Any:
+        return socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
 
 
 def blocking(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

@@ -15,8 +15,12 @@ if TYPE_CHECKING:
 
 Tidy = Callable[[Any], Awaitable[None]]
 
-# How long an interrupted call on a lock may go on, so that a write on its way can be undone.
+# How long an interrupted wait for a lock may go on, so that a write on its way can be undone.
 _GRACE_S = 0.05
+# These carry the adds of other callers too.
+_FLUSHES = frozenset({"counter_add_buffered", "counter_flush"})
+# Interrupted calls that go on for up to the client's time-out, since they would leave harm behind.
+_TO_FINISH = _FLUSHES | {"lease_release", "lease_renew", "lease_renew_if_due"}
 _LOOKUP_INTERVAL_S = 1.0
 _MAX_ADDRESSES = 6
 # A degraded decision is OK, with the message of its failure.
@@ -45,6 +49,7 @@ class Pool:
         self.host_names = {index: name for index, name in names if name}
         self.idle: list[Channel] = []
         self.by_event_loop: dict[Any, EventLoopChannel] = {}
+        self.for_greenlets: tuple[Any, list[object], list[Channel]] | None = None
 
     def __del__(self) -> None:
         """An event loop refers to its channel too, and would keep the connections for a while."""
@@ -53,11 +58,23 @@ class Pool:
                 channel.retire()
 
 
+_flushes_in_flight: dict[_native.Call, "Channel"] = {}
+
+
+def finish_stranded_flushes() -> None:
+    """A flush on an event loop that has stopped would hold up every later flush for ever."""
+    for call, channel in _flushes_in_flight.copy().items():
+        while channel._process == os.getpid() and channel._is_stopped() and not call.done:
+            call.wait(round(_GRACE_S * 1000))
+
+
 class Channel(ABC):
     """One loop of the C library, with a connection to each server, and a way to wait for it."""
 
     def __init__(self, pool: Pool, *, for_event_loop: bool) -> None:
         self._loop = _native.Loop(pool.client, for_event_loop)
+        self._process = pool.process
+        self._timeout_s = pool.timeout_s
         self._host_names = dict(pool.host_names)
         self._needs_lookup = bool(pool.host_names)
         # 0 until the names of the client's own list have been looked up.
@@ -82,11 +99,15 @@ class Channel(ABC):
 
     @abstractmethod
     async def _wait(self, call: _native.Call, timeout_s: float | None) -> None:
-        """Returns when the call is done or the time is over."""
+        """Returns when the call is done or the time is over. With a time, cancels are ignored."""
 
     @abstractmethod
     async def _look_up(self) -> None:
         """Gives the loop the addresses of the host names. A name that fails keeps what it had."""
+
+    def _is_stopped(self) -> bool:
+        """Whether nothing drives its calls any more."""
+        return False
 
     def _take_wanted_members(self) -> Iterator[int]:
         """The servers that a cluster's record has named, and whose addresses calls wait for."""
@@ -113,23 +134,28 @@ class Channel(ABC):
         call = _native.start(self._loop, operation, arguments)
         if isinstance(call, tuple):
             return call
+        if operation in _FLUSHES:
+            _flushes_in_flight[call] = self
         try:
             await self._wait(call, None)
         except GeneratorExit:
             call.end()
             raise
         except BaseException:
-            await self._abandon(call, tidy)
+            grace_s = self._timeout_s if operation in _TO_FINISH else _GRACE_S if tidy else 0
+            await self._abandon(call, grace_s, tidy)
             raise
+        finally:
+            _flushes_in_flight.pop(call, None)
         outcome = call.end()
         if outcome[1] and outcome[0] in _MAY_HAVE_MOVED:
             self._needs_lookup = bool(self._host_names)
         return outcome
 
-    async def _abandon(self, call: _native.Call, tidy: Tidy | None) -> None:
+    async def _abandon(self, call: _native.Call, grace_s: float, tidy: Tidy | None) -> None:
         try:
-            if tidy:
-                await self._wait(call, _GRACE_S)
+            if grace_s:
+                await self._wait(call, grace_s)
         finally:
             result = call.end()[2]
         if tidy:

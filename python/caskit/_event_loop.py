@@ -2,8 +2,10 @@
 
 import asyncio
 import socket
+import time
 from contextlib import suppress
 from contextvars import Context
+from typing import Any
 
 from . import _native
 from ._channel import Channel, Pool, Tidy
@@ -15,13 +17,20 @@ _MAX_CALLS_IN_FLIGHT = 2048
 _IDLE_S = 1.0
 
 
+async def wait_despite_cancels(done: asyncio.Future[Any], timeout_s: float | None) -> None:
+    """For clean-up after a cancel: a cancel scope of anyio goes on to cancel every later await."""
+    until = None if timeout_s is None else time.monotonic() + timeout_s
+    while not done.done() and (until is None or time.monotonic() < until):
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([done], timeout=until and until - time.monotonic())
+
+
 class EventLoopChannel(Channel):
     """Serves all the calls that one event loop makes through one client."""
 
     def __init__(self, pool: Pool, event_loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(pool, for_event_loop=True)
         self._event_loop = event_loop
-        self._timeout_s = pool.timeout_s
         self._room = asyncio.Semaphore(_MAX_CALLS_IN_FLIGHT)
         self._waiters: dict[_native.Call, asyncio.Future[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -72,16 +81,19 @@ class EventLoopChannel(Channel):
         done = self._waiters[call] = self._event_loop.create_future()
         try:
             self._progress_soon()
-            await (done if timeout_s is None else asyncio.wait([done], timeout=timeout_s))
+            await (done if timeout_s is None else wait_despite_cancels(done, timeout_s))
         finally:
             del self._waiters[call]
 
-    async def _abandon(self, call: _native.Call, tidy: Tidy | None) -> None:
+    async def _abandon(self, call: _native.Call, grace_s: float, tidy: Tidy | None) -> None:
         try:
-            await super()._abandon(call, tidy)
+            await super()._abandon(call, grace_s, tidy)
         finally:
             # The calls that were queued behind this one can go on now.
             self._progress_soon()
+
+    def _is_stopped(self) -> bool:
+        return not self._event_loop.is_running()
 
     def _progress_soon(self) -> None:
         """Calls that start in one turn of the event loop go out together."""

@@ -1,6 +1,5 @@
 """Flushing buffered adds when the process ends, whoever still refers to their counters."""
 
-import _thread
 import atexit
 import logging
 import os
@@ -9,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from . import _native
 from ._blocking import BlockingChannel, blocking
+from ._channel import finish_stranded_flushes
 from ._client import Client
 from ._errors import Error, unwrap
 
@@ -41,14 +41,14 @@ def _watch_worker() -> None:
     if util.is_exiting():
         _flush_all()
     util.Finalize(None, _flush_all, exitpriority=0)
-    if _native.defer_sigterm():
-        _thread.start_new_thread(_native.await_sigterm, (_flush_all,))
+    _native.before_sigterm(_flush_all)
 
 
 @atexit.register
 def _flush_all() -> None:
     global _ending_process
     _ending_process = os.getpid()
+    finish_stranded_flushes()
     for client, handle in _buffers.copy().values():
         try:
             pool = client._pool_of_this_process()

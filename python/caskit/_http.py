@@ -1,11 +1,59 @@
 """What the WSGI and the ASGI middleware share."""
 
+import math
 from http import HTTPStatus
 from typing import NamedTuple
 
 from ._convert import check_function, choice
+from ._errors import run
 from ._policy import HEADER_STYLES, Decision, HeaderStyle
 from ._ratelimit import RateLimiterBase
+
+Headers = list[tuple[str, str]]
+
+_X_FIELDS = ("x-ratelimit-remaining", "x-ratelimit-reset", "x-ratelimit-limit")
+
+
+def address_subject(address: str) -> str:
+    """The subject by which to limit an IP address. Other text raises ValueError.
+
+    An IPv6 client can choose any address of its /64, so the subject is that network, as in
+    "2001:db8::/64". An IPv4 address has one subject, however it is spelled.
+    """
+    return str(run("ratelimit_address_subject", address))
+
+
+def peer_subject(address: str | None) -> str:
+    if address == "testclient":  # Starlette's and FastAPI's tests give this.
+        return address
+    try:
+        return address_subject(address or "")
+    except ValueError:
+        raise ValueError(
+            f"the request's peer is {address!r} and has no IP address, as on a unix socket, so all"
+            " visitors would share one quota: give the middleware a key= that returns"
+            " caskit.address_subject() of the address that your proxy forwards"
+        ) from None
+
+
+def _looseness(headers: Headers) -> tuple[float, ...]:
+    """The tighter limit has less left, or else the later reset, or else is lower."""
+    values = {name.lower(): value.strip() for name, value in headers}
+    remaining, reset, limit = (
+        float(values[name]) if values.get(name, "").isdecimal() else math.inf for name in _X_FIELDS
+    )
+    return remaining, -reset, limit
+
+
+def with_fields(headers: Headers, decision: Decision, style: HeaderStyle) -> Headers:
+    """RateLimit fields are lists, and add up. Of X-RateLimit fields, the tighter set stays."""
+    theirs = [field for field in headers if field[0].lower() in _X_FIELDS]
+    if not theirs:
+        return headers + decision.headers(style)
+    others = [field for field in headers if field not in theirs]
+    lists = [] if style == "x" else decision.headers("ietf")
+    ours = decision.headers("x")
+    return others + lists + (min(theirs, ours, key=_looseness) if ours else theirs)
 
 
 def check_settings(limiter: RateLimiterBase, key: object, headers: HeaderStyle) -> None:
@@ -18,7 +66,7 @@ def check_settings(limiter: RateLimiterBase, key: object, headers: HeaderStyle) 
 
 class Refusal(NamedTuple):
     status: HTTPStatus
-    headers: list[tuple[str, str]]
+    headers: Headers
     body: bytes
 
 

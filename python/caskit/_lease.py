@@ -30,7 +30,7 @@ OnChange = Callable[[LeaseState, Exception | None], object]
 
 
 async def _nothing_to_undo(result: object) -> None:
-    """Giving a call this as `tidy` lets it finish although its caller was interrupted."""
+    """Giving a call this as `tidy` keeps it from queueing behind waiters for the lock."""
 
 
 class LeaseBase(Structure):
@@ -74,7 +74,7 @@ class LeaseBase(Structure):
 
     async def _release(self) -> None:
         """Ends the lease, even if it raises. StateLostError means that you were not the holder."""
-        async with self._one_at_a_time():
+        async with self._one_at_a_time(even_if_interrupted=True):
             self._released = True
             stop, self._stop_renewals = self._stop_renewals, None
             if stop:

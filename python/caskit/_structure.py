@@ -34,13 +34,24 @@ class Structure:
         return unwrap(await self._attempt(operation, *arguments, tidy=tidy))
 
     @asynccontextmanager
-    async def _one_at_a_time(self) -> AsyncIterator[None]:
-        """A mutex for threads and tasks alike, which a forked child does not inherit."""
+    async def _one_at_a_time(self, *, even_if_interrupted: bool = False) -> AsyncIterator[None]:
+        """A mutex for threads and tasks alike, which a forked child does not inherit.
+
+        With `even_if_interrupted`, a cancel or Ctrl-C during the wait is raised after the block.
+        """
         process, turn = os.getpid(), object()
+        interruption: BaseException | None = None
         try:
             while self._turns.setdefault(process, turn) is not turn:
-                await self._channel.sleep(_TURN_POLL_S)
+                try:
+                    await self._channel.sleep(_TURN_POLL_S)
+                except BaseException as error:
+                    if not even_if_interrupted or isinstance(error, GeneratorExit):
+                        raise
+                    interruption = error
             yield
         finally:
             if self._turns.get(process) is turn:
                 del self._turns[process]
+            if interruption:
+                raise interruption

@@ -1,10 +1,10 @@
 """Rate limiting for any ASGI application, such as Starlette's, FastAPI's or Django's."""
 
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from typing import Any
 
 from ._convert import Name
-from ._http import check_settings, refusal
+from ._http import check_settings, peer_subject, refusal, with_fields
 from ._policy import HeaderStyle
 from .asyncio import RateLimiter
 
@@ -18,19 +18,24 @@ Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
 def _remote_address(scope: Scope) -> str:
-    return str(scope["client"][0]) if scope.get("client") else ""
+    return peer_subject(scope["client"][0] if scope.get("client") else None)
 
 
 def _encoded(headers: list[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
-    return [(name.lower().encode(), value.encode()) for name, value in headers]
+    return [(name.encode("latin-1").lower(), value.encode("latin-1")) for name, value in headers]
+
+
+def _decoded(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
+    return [(str(name, "latin-1"), str(value, "latin-1")) for name, value in headers]
 
 
 class RateLimitMiddleware:
     """Answers 429 for an HTTP request that the limiter refuses, and adds its headers to all others.
 
     Args:
-        key: Gives a request's subject, or None to let it pass unlimited. By default it is the
-            peer's address, which behind a proxy is the proxy's.
+        key: Gives a request's subject, or None to let it pass unlimited. By default it is
+            caskit.address_subject() of the peer, which behind a proxy is the proxy. A peer with no
+            address raises ValueError.
         headers: Which fields to send, as in Decision.headers.
 
     The application finds the Decision in scope["caskit.decision"]. WebSockets are not limited.
@@ -64,8 +69,8 @@ class RateLimitMiddleware:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                added = _encoded(decision.headers(self._style))
-                message = {**message, "headers": [*message.get("headers", ()), *added]}
+                headers = with_fields(_decoded(message.get("headers", ())), decision, self._style)
+                message = {**message, "headers": _encoded(headers)}
             await send(message)
 
         await self._app({**scope, "caskit.decision": decision}, receive, send_with_headers)

@@ -54,6 +54,7 @@ from . import (
     UnavailableError,
     Value,
     Write,
+    address_subject,
 )
 from ._background import repeat_in_task, run_in_thread
 from ._bloom import BloomFilterBase
@@ -124,6 +125,7 @@ __all__ = [
     "Value",
     "Values",
     "Write",
+    "address_subject",
     "hit_all",
 ]
 

@@ -20,9 +20,15 @@ __all__ = ["AsyncStorage", "Storage"]
 
 
 def _interfaces(module: object) -> Any:
-    """The base classes that this version of `limits` has: the last came with version 4.1."""
-    names = ("Storage", "MovingWindowSupport", "SlidingWindowCounterSupport")
-    return [getattr(module, name) for name in names if hasattr(module, name)]
+    """The base classes that this version of `limits` has: the last two came with version 4.1."""
+    places = {
+        "Storage": module,
+        "MovingWindowSupport": module,
+        "SlidingWindowCounterSupport": module,
+        # It says that the sliding windows end at multiples of their length.
+        "TimestampedSlidingWindow": base,
+    }
+    return [getattr(place, name) for name, place in places.items() if hasattr(place, name)]
 
 
 class Storage(StorageBase, *_interfaces(base)):  # type: ignore[misc]

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import RateLimiter
 from ._convert import Name
-from ._http import check_settings, refusal
+from ._http import check_settings, peer_subject, refusal, with_fields
 from ._policy import HeaderStyle
 
 __all__ = ["RateLimitMiddleware"]
@@ -15,15 +15,16 @@ Application = Callable[[Environ, Callable[..., Any]], Iterable[bytes]]
 
 
 def _remote_address(environ: Environ) -> str:
-    return str(environ.get("REMOTE_ADDR", ""))
+    return peer_subject(environ.get("REMOTE_ADDR"))
 
 
 class RateLimitMiddleware:
     """Answers 429 for a request that the limiter refuses, and adds its headers to all others.
 
     Args:
-        key: Gives a request's subject, or None to let it pass unlimited. By default it is the
-            peer's address, which behind a proxy is the proxy's.
+        key: Gives a request's subject, or None to let it pass unlimited. By default it is
+            caskit.address_subject() of the peer, which behind a proxy is the proxy. A peer with no
+            address raises ValueError.
         headers: Which fields to send, as in Decision.headers.
 
     The application finds the Decision in environ["caskit.decision"].
@@ -55,6 +56,6 @@ class RateLimitMiddleware:
         def start_with_headers(
             status: str, headers: list[tuple[str, str]], exc_info: Any = None
         ) -> Any:
-            return start_response(status, [*headers, *decision.headers(self._style)], exc_info)
+            return start_response(status, with_fields([*headers], decision, self._style), exc_info)
 
         return self._app(environ, start_with_headers)

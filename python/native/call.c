@@ -145,7 +145,7 @@ static void deallocate(PyObject *object) {
     }
     release_arguments(self);
     Py_XDECREF(self->loop);
-    PyObject_Free(self);
+    Py_TYPE(object)->tp_free(object);
 }
 
 PyObject *call_perform(loop_object *loop, const operation *chosen, PyObject *arguments) {
@@ -176,7 +176,7 @@ static PyGetSetDef properties[] = {{.name = "done", .get = get_done}, {0}};
 
 /* The collector does not know of calls, so it never clears what one has lent to the library. */
 PyTypeObject call_type = {
-    .ob_base = {.ob_base = {.ob_refcnt = 1}},
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "caskit._native.Call",
     .tp_basicsize = sizeof(call_object),
     .tp_flags = Py_TPFLAGS_DEFAULT,

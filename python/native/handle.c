@@ -50,7 +50,7 @@ static void deallocate(PyObject *object) {
 }
 
 PyTypeObject handle_type = {
-    .ob_base = {.ob_base = {.ob_refcnt = 1}},
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "caskit._native.Handle",
     .tp_basicsize = sizeof(handle_object),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,

@@ -64,7 +64,7 @@ static void deallocate(PyObject *object) {
         close(self->epoll);
     }
     Py_DECREF(self->client);
-    PyObject_Free(self);
+    Py_TYPE(object)->tp_free(object);
 }
 
 static void serve_sockets(loop_object *self) {
@@ -146,7 +146,7 @@ static PyMethodDef methods[] = {
 };
 
 PyTypeObject loop_type = {
-    .ob_base = {.ob_base = {.ob_refcnt = 1}},
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "caskit._native.Loop",
     .tp_basicsize = sizeof(loop_object),
     .tp_flags = Py_TPFLAGS_DEFAULT,

@@ -40,8 +40,7 @@ static PyObject *start(PyObject *module, PyObject *given) {
 }
 
 static PyMethodDef functions[] = {
-    {"await_sigterm", await_sigterm, METH_O, NULL},
-    {"defer_sigterm", defer_sigterm, METH_NOARGS, NULL},
+    {"before_sigterm", before_sigterm, METH_O, NULL},
     {"run", run, METH_VARARGS, NULL},
     {"start", start, METH_VARARGS, NULL},
     {0},

@@ -161,9 +161,8 @@ caskit_status callback_status(void *context);
 
 /* sigterm.c */
 
-/* Makes SIGTERM wait for `await_sigterm`. False if the program has its own use for the signal. */
-PyObject *defer_sigterm(PyObject *module, PyObject *unused);
-/* Blocks the thread until SIGTERM comes, calls the job, and lets the signal end the process. */
-PyObject *await_sigterm(PyObject *module, PyObject *job);
+/* Makes SIGTERM call the job in a thread before it ends the process. Does nothing if the program
+ * has its own use for the signal. */
+PyObject *before_sigterm(PyObject *module, PyObject *job);
 
 #endif

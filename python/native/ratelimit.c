@@ -152,12 +152,27 @@ static caskit_status ratelimit_headers(call_object *call) {
     return RUN(call, caskit_ratelimit_headers, policy, decision, styles, add_header, headers);
 }
 
+static caskit_status ratelimit_address_subject(call_object *call) {
+    caskit_bytes address = take_bytes(call, "address");
+    char subject[CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE];
+    caskit_status status = RUN(call, caskit_ratelimit_address_subject, subject, address);
+    return status == CASKIT_OK ? return_object(call, PyUnicode_FromString(subject)) : status;
+}
+
 const operation ratelimit_operations[] = {
-    OPERATION(ratelimit_hit),     OPERATION(ratelimit_headers),
-    OPERATION(ratelimit_peek),    OPERATION(ratelimit_hit_named),
-    OPERATION(ratelimit_hit_all), OPERATION(ratelimit_refund),
-    OPERATION(ratelimit_reset),   OPERATION(ratelimit_open),
-    OPERATION(policy_parse),      OPERATION(policy_new),
-    OPERATION(policy_add),        OPERATION(policy_add_shadow),
-    OPERATION(policy_rules),      {0},
+    OPERATION(ratelimit_address_subject),
+    OPERATION(ratelimit_hit),
+    OPERATION(ratelimit_headers),
+    OPERATION(ratelimit_peek),
+    OPERATION(ratelimit_hit_named),
+    OPERATION(ratelimit_hit_all),
+    OPERATION(ratelimit_refund),
+    OPERATION(ratelimit_reset),
+    OPERATION(ratelimit_open),
+    OPERATION(policy_parse),
+    OPERATION(policy_new),
+    OPERATION(policy_add),
+    OPERATION(policy_add_shadow),
+    OPERATION(policy_rules),
+    {0},
 };

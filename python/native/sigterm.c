@@ -14,7 +14,7 @@ enum {
     LONGEST_DELAY_S = 5
 };
 
-static sem_t received;
+static sem_t started, received;
 static pid_t waiting_process;
 
 static void on_sigterm(int number) {
@@ -28,21 +28,6 @@ static void on_sigterm(int number) {
     errno = saved_errno;
 }
 
-PyObject *defer_sigterm(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
-    struct sigaction action;
-    sigaction(SIGTERM, NULL, &action);
-    if (action.sa_handler != SIG_DFL && action.sa_handler != on_sigterm) {
-        Py_RETURN_FALSE;
-    }
-    sem_init(&received, 0, 0);
-    waiting_process = getpid();
-    action =
-        (struct sigaction){.sa_handler = on_sigterm, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    return PyBool_FromLong(sigaction(SIGTERM, &action, NULL) == 0);
-}
-
 /* The job may hang, or never get the GIL, so a timer repeats the signal in any case. */
 static void repeat_sigterm_later(void) {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGTERM};
@@ -52,14 +37,43 @@ static void repeat_sigterm_later(void) {
     }
 }
 
-PyObject *await_sigterm(PyObject *module, PyObject *job) {
-    (void)module;
+static void wait_without_gil(sem_t *semaphore, void (*then)(void)) {
     PyThreadState *thread = PyEval_SaveThread();
-    while (sem_wait(&received) != 0) {
+    while (sem_wait(semaphore) != 0) {
     }
-    repeat_sigterm_later();
+    if (then) {
+        then();
+    }
     PyEval_RestoreThread(thread);
-    PyObject *answer = PyObject_CallNoArgs(job);
+}
+
+static void await_sigterm(void *job) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    sem_post(&started);
+    wait_without_gil(&received, repeat_sigterm_later);
+    Py_XDECREF(PyObject_CallNoArgs(job));
     kill(getpid(), SIGTERM);
-    return answer;
+    PyGILState_Release(state);
+}
+
+PyObject *before_sigterm(PyObject *module, PyObject *job) {
+    (void)module;
+    struct sigaction action;
+    sigaction(SIGTERM, NULL, &action);
+    if (action.sa_handler != SIG_DFL && action.sa_handler != on_sigterm) {
+        Py_RETURN_NONE;
+    }
+    sem_init(&started, 0, 0);
+    sem_init(&received, 0, 0);
+    /* The thread starts here, since gevent turns those of Python into greenlets. */
+    if (PyThread_start_new_thread(await_sigterm, Py_NewRef(job)) == ULONG_MAX) {
+        return PyErr_Format(PyExc_RuntimeError, "cannot start a thread");
+    }
+    /* A thread that first enters the interpreter after its end would crash. */
+    wait_without_gil(&started, NULL);
+    waiting_process = getpid();
+    action =
+        (struct sigaction){.sa_handler = on_sigterm, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGTERM, &action, NULL);
+    Py_RETURN_NONE;
 }

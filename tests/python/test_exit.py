@@ -35,6 +35,14 @@ def await_add_and_stay():
     asyncio.run(awaited.add_buffered("a"))
     stay(awaited)
 
+def stop_amid_a_flush():
+    awaited, loop = caskit.asyncio.Counters(client), asyncio.new_event_loop()
+    loop.run_until_complete(awaited.add_buffered("a"))
+    stay(loop.create_task(awaited.flush()))
+    for _ in range(2):
+        loop.call_soon(loop.stop)
+        loop.run_forever()
+
 def add_now_and_later():
     add()
     threading.Timer(0.1, add).start()
@@ -88,7 +96,7 @@ def total(client: Client) -> int:
     return found.total if found else 0
 
 
-@pytest.mark.parametrize("main", ["add_and_stay()", "await_add_and_stay()"])
+@pytest.mark.parametrize("main", ["add_and_stay()", "await_add_and_stay()", "stop_amid_a_flush()"])
 def test_a_daemon_thread_holds_no_add_back(
     server: Memcached, client: Client, tmp_path: Path, main: str
 ) -> None:

@@ -37,6 +37,11 @@ def limiter(request: pytest.FixtureRequest, storage: Any, loop: asyncio.Abstract
     return Awaited(module.STRATEGIES[request.param](storage), loop)
 
 
+@pytest.mark.skipif("sliding-window-counter" not in limits.strategies.STRATEGIES, reason="too old")
+def test_it_says_that_its_sliding_windows_follow_the_clock(storage: Any) -> None:
+    assert isinstance(storage, limits.storage.base.TimestampedSlidingWindow)
+
+
 @pytest.mark.parametrize("text", ["3/day", "3/month", "3/year", "3 per 2 years"])
 def test_it_admits_the_limit(limiter: Any, text: str) -> None:
     item = limits.parse(text)

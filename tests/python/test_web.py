@@ -7,9 +7,10 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any
 from wsgiref.util import setup_testing_defaults
 from wsgiref.validate import validator
@@ -28,15 +29,25 @@ Reply = tuple[int, dict[str, str], bytes]
 Get = Callable[[str], Reply]
 
 
-def wsgi_site(client: Client, **options: Any) -> Get:
+def joined(fields: Iterable[tuple[str, str]]) -> dict[str, str]:
+    found: dict[str, list[str]] = {}
+    for name, value in fields:
+        found.setdefault(name.lower(), []).append(value)
+    return {name: ", ".join(values) for name, values in found.items()}
+
+
+def wsgi_site(client: Client, *layers: str, **options: Any) -> Get:
     def app(environ: Any, start_response: Any) -> list[bytes]:
         start_response("200 OK", [("Content-Type", "text/plain")])
         return [
             b"%d" % environ["caskit.decision"].remaining if "caskit.decision" in environ else b""
         ]
 
-    limiter = caskit.RateLimiter(client, "web", "2/1h", on_failure="refuse")
-    site = validator(caskit.wsgi.RateLimitMiddleware(app, limiter, **options))
+    inner: Any = app
+    for depth, rules in enumerate(layers or ["2/1h"]):
+        limiter = caskit.RateLimiter(client, f"web{depth}", rules, on_failure="refuse")
+        inner = caskit.wsgi.RateLimitMiddleware(inner, limiter, **options)
+    site = validator(inner)
 
     def get(address: str) -> Reply:
         environ = {"REMOTE_ADDR": address, "QUERY_STRING": ""}
@@ -45,26 +56,30 @@ def wsgi_site(client: Client, **options: Any) -> Get:
         chunks: Any = site(environ, lambda *head: started.extend(head))  # type: ignore[arg-type]
         body = b"".join(chunks)
         chunks.close()
-        return int(started[0][:3]), {name.lower(): value for name, value in started[1]}, body
+        return int(started[0][:3]), joined(started[1]), body
 
     return get
 
 
-def asgi_site(client: Client, **options: Any) -> Get:
+def asgi_site(client: Client, *layers: str, **options: Any) -> Get:
     async def app(scope: Any, receive: Any, send: Any) -> None:
         headers = [(b"content-type", b"text/plain")]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         body = b"%d" % scope["caskit.decision"].remaining if "caskit.decision" in scope else b""
         await send({"type": "http.response.body", "body": body})
 
-    limiter = caskit.asyncio.RateLimiter(client, "web", "2/1h", on_failure="refuse")
-    site = caskit.asgi.RateLimitMiddleware(app, limiter, **options)
+    site: Any = app
+    for depth, rules in enumerate(layers or ["2/1h"]):
+        limiter = caskit.asyncio.RateLimiter(client, f"web{depth}", rules, on_failure="refuse")
+        site = caskit.asgi.RateLimitMiddleware(site, limiter, **options)
 
     async def get(address: str) -> Reply:
         sent: asyncio.Queue[Any] = asyncio.Queue()
-        await site({"type": "http", "method": "GET", "client": (address, 1)}, sent.get, sent.put)
+        peer = (address, 1) if address else None
+        await site({"type": "http", "method": "GET", "client": peer}, sent.get, sent.put)
         start, body = sent.get_nowait(), sent.get_nowait()
-        return start["status"], {k.decode(): v.decode() for k, v in start["headers"]}, body["body"]
+        headers = joined((name.decode(), value.decode()) for name, value in start["headers"])
+        return start["status"], headers, body["body"]
 
     return lambda address: asyncio.run(get(address))
 
@@ -89,6 +104,73 @@ def test_middleware(site: Any, client: Client, server: Memcached) -> None:
     server.kill()
     status, headers, _ = get("192.0.2.3")
     assert (status, headers["retry-after"]) == (503, "1")
+
+
+@pytest.mark.parametrize("site", [wsgi_site, asgi_site])
+def test_a_network_has_one_quota_and_so_has_each_spelling(site: Any, client: Client) -> None:
+    get = site(client)
+    assert [get(f"2001:db8::{host}")[0] for host in "123"] == [200, 200, 429]
+    assert get("2001:db8:0:1::1")[0] == get("testclient")[0] == 200
+    assert [get(f"{mark}192.0.2.7")[0] for mark in ("", "::ffff:", "")] == [200, 200, 429]
+
+
+@pytest.mark.parametrize("site", [wsgi_site, asgi_site])
+@pytest.mark.parametrize("peer", ["", "unix:", "localhost"])
+def test_a_peer_without_an_address_is_an_error(site: Any, client: Client, peer: str) -> None:
+    with pytest.raises(ValueError, match=r"unix socket.*key="):
+        site(client)(peer)
+    assert site(client, key=lambda _: caskit.address_subject("192.0.2.7"))(peer)[0] == 200
+
+
+@pytest.mark.parametrize("site", [wsgi_site, asgi_site])
+@pytest.mark.parametrize(
+    ("inner", "outer", "status", "limit", "remaining"),
+    [
+        ("1/1h", "100/1h", 429, "1", "0"),
+        ("100/1h", "3/1h", 200, "3", "1"),
+        ("3/1m", "3/1h", 200, "3", "1"),
+        ("3/1h", "3/1m", 200, "3", "1"),
+    ],
+)
+def test_each_x_field_comes_once_and_from_the_tighter_limit(
+    site: Any, client: Client, inner: str, outer: str, status: int, limit: str, remaining: str
+) -> None:
+    get = site(client, inner, outer)
+    get("192.0.2.1")
+    got, headers, _ = get("192.0.2.1")
+    assert (got, headers["x-ratelimit-limit"]) == (status, limit)
+    assert headers["x-ratelimit-remaining"] == remaining
+    assert int(headers["x-ratelimit-reset"]) > 60
+    assert inner in headers["ratelimit"] and outer in headers["ratelimit"]
+
+
+def test_gunicorn_on_a_unix_socket_names_the_cause(server: Memcached, tmp_path: Path) -> None:
+    (tmp_path / "site_app.py").write_text(
+        "import caskit.wsgi, wsgiref.simple_server\n"
+        f"limiter = caskit.RateLimiter(caskit.Client({server.address!r}), 'web', '2/1h')\n"
+        "app = caskit.wsgi.RateLimitMiddleware(wsgiref.simple_server.demo_app, limiter)\n"
+    )
+    path = str(tmp_path / "site.sock")
+    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as visitor:
+        listener.bind(path)
+        listener.listen()
+        command = f"-m gunicorn --bind fd://{listener.fileno()} site_app:app".split()
+        process = subprocess.Popen(
+            [sys.executable, *command],
+            cwd=tmp_path,
+            pass_fds=[listener.fileno()],
+            stderr=subprocess.PIPE,
+        )
+        try:
+            visitor.settimeout(60)
+            visitor.connect(path)
+            visitor.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            assert b" 500 " in visitor.recv(20)
+        finally:
+            visitor.close()
+            process.terminate()
+            log = process.communicate()[1]
+    assert b"has no IP address" in log
 
 
 @pytest.mark.parametrize(("kind", "form"), [(caskit.wsgi, caskit), (caskit.asgi, caskit.asyncio)])
