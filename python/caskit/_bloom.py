@@ -207,19 +207,21 @@ class BloomFilterBase(Structure):
         self,
         items: Iterable[Name] | AsyncIterable[Name],
         *,
+        max_missing: int = 0,
         force: bool = False,
         memory_bytes: int | None = None,
         progress: Callable[[int], object] | None = None,
     ) -> RepairReport:
         """Heals the lost pages in place, while other processes go on using the filter.
 
-        It raises StateLostError, with the report in `partial`, if the items are clearly too few
-        or more pages are lost meanwhile. If `items` raises, nothing is healed.
+        It raises StateLostError, with the report in `partial`, if items are missing or
+        more pages are lost meanwhile. If `items` raises, nothing is healed.
 
         Args:
-            items: All that was added before the loss, in any order. A generator is best: it
+            items: All that was added before this call, in any order. A generator is best: it
                 takes no memory, and runs only once the lost pages have been found. The asyncio
                 form also takes an async iterable.
+            max_missing: How many of the filter's items may be left out, such as deleted rows.
             force: Heal the pages whatever the items are. One that is left out may then be ABSENT.
             memory_bytes: For items that wait to be written. Default 32 MiB.
             progress: Called now and then with the number of items so far.
@@ -228,7 +230,11 @@ class BloomFilterBase(Structure):
             check_iterable(items, "items")
         if progress is not None:
             check_function(progress, "progress")
-        options = {"force": int(force), "memory_bytes": positive(memory_bytes, "memory_bytes")}
+        options = {
+            "force": int(force),
+            "memory_bytes": positive(memory_bytes, "memory_bytes"),
+            "max_missing": max_missing,
+        }
         repair = await self._call("bloom_repair_begin", await self._opened(), options)
         taken = 0
         async for part in _in_batches(items):

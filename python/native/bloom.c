@@ -33,7 +33,7 @@ static const converter as_report =
 
 #define F(name) FIELD(caskit_bloom_repair_options, name)
 static const converter as_repair_options =
-    STRUCT(caskit_bloom_repair_options, F(force), F(memory_bytes));
+    STRUCT(caskit_bloom_repair_options, F(force), F(memory_bytes), F(max_missing));
 #undef F
 
 #define F(name) FIELD(caskit_bloom_repair_report, name)

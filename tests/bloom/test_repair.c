@@ -102,12 +102,12 @@ static void a_repair_writes_only_to_lost_pages(void **state) {
     assert_int_equal(sum_of_stat("cmd_set"), writes + 4);
 }
 
-static void items_added_after_the_loss_need_not_be_given(void **state) {
+static void items_added_after_the_begin_need_not_be_given(void **state) {
     caskit_bloom *filter = filter_with_lost_pages(10);
     add_range(filter, ITEMS, ITEMS);
     assert_ok(begin(filter, NULL));
     add_range(filter, UINT64_C(2) * ITEMS, ITEMS);
-    assert_ok(give(0, ITEMS));
+    assert_ok(give(0, UINT64_C(2) * ITEMS));
     assert_ok(finish());
     assert_whole(filter, UINT64_C(3) * ITEMS);
 }
@@ -166,18 +166,41 @@ static void a_recent_loss_does_not_hide_among_old_ones(void **state) {
     lose_pages(filter, 0, 100);
     add_range(filter, ITEMS, UINT64_C(2) * ITEMS);
     lose_pages(filter, 100, 1);
-    assert_fails(repair_from(filter, NULL, 0, ITEMS), CASKIT_STATE_LOST, "1 of the lost pages");
-    require(report.healed_pages == 100 && report.lost_pages == 1);
-    assert_still_lost(filter, 1);
+    assert_fails(repair_from(filter, NULL, 0, ITEMS), CASKIT_STATE_LOST, "too few");
+    assert_still_lost(filter, 101);
 }
 
-static void many_later_adds_do_not_hide_a_shortfall(void **state) {
-    caskit_bloom *filter = create_filter(fixture.client, EXACT(.capacity = UINT64_C(10) * ITEMS));
-    add_range(filter, 0, ITEMS / 10);
-    lose_pages(filter, 0, 200);
-    add_range(filter, ITEMS, UINT64_C(10) * ITEMS);
-    assert_fails(repair_from(filter, NULL, 0, ITEMS / 100), CASKIT_STATE_LOST, "too few");
-    assert_int_equal(check_range(filter, 0, ITEMS / 10).absent, 0);
+/* Half of the pages are lost, and then four times as many items are added. */
+static void no_share_of_later_adds_hides_a_shortfall(void **state) {
+    const uint64_t all = UINT64_C(5) * ITEMS;
+    caskit_bloom *filter = create_filter(fixture.client, EXACT(.capacity = all));
+    add_range(filter, 0, ITEMS);
+    uint64_t lost = report_of(filter).pages / 2;
+    lose_pages(filter, 0, lost);
+    add_range(filter, ITEMS, all - ITEMS);
+    static const uint64_t shortfalls[] = {ITEMS / 10, ITEMS / 100, 20};
+    for (size_t i = 0; i < COUNT(shortfalls); i++) {
+        uint64_t first = shortfalls[i];
+        assert_fails(repair_from(filter, NULL, first, ITEMS - first), CASKIT_STATE_LOST, "too few");
+        assert_fails(repair_from(filter, NULL, first, all - first), CASKIT_STATE_LOST, "too few");
+    }
+    assert_still_lost(filter, lost);
+    assert_ok(repair_from(filter, NULL, 0, all));
+    assert_whole(filter, all);
+}
+
+static void one_missing_item_of_a_sound_page_shows(void **state) {
+    caskit_bloom *filter = filter_with_lost_pages(1);
+    require(check_range(filter, 0, 1).present == 1);
+    assert_fails(repair_from(filter, NULL, 1, ITEMS - 1), CASKIT_STATE_LOST, "lack about 1 of");
+}
+
+static void a_stated_number_of_items_may_be_missing(void **state) {
+    caskit_bloom *filter = filter_with_lost_pages(20);
+    const caskit_bloom_repair_options options = CASKIT_BLOOM_REPAIR_OPTIONS(.max_missing = 1000);
+    assert_fails(repair_from(filter, &options, 0, ITEMS - 1200), CASKIT_STATE_LOST, "too few");
+    assert_ok(repair_from(filter, &options, 0, ITEMS - 800));
+    assert_int_equal(check_range(filter, 0, ITEMS - 800).present, ITEMS - 800);
 }
 
 static void force_heals_what_cannot_be_checked(void **state) {
@@ -252,7 +275,7 @@ static void a_repair_stopped_at_any_step_forgets_nothing(void **state) {
     require(stops > 10);
 }
 
-/* The first repair dies when it has written its items to more pages than a sample has. */
+/* The first repair dies when it has written its items to most of the lost pages. */
 static void a_killed_pass_does_not_excuse_the_next_repair(void **state) {
     static outage crash;
     const uint64_t all = UINT64_C(10) * ITEMS;
@@ -330,13 +353,15 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         REPAIR_TEST(a_repair_heals_each_kind_at_each_load),
         REPAIR_TEST(a_repair_writes_only_to_lost_pages),
-        REPAIR_TEST(items_added_after_the_loss_need_not_be_given),
+        REPAIR_TEST(items_added_after_the_begin_need_not_be_given),
         REPAIR_TEST(a_local_copy_sees_its_own_repair_at_once),
         REPAIR_TEST(too_few_items_heal_nothing),
         REPAIR_TEST(repeats_do_not_make_up_for_missing_items),
         REPAIR_TEST(the_wrong_items_are_refused_and_not_stored),
         REPAIR_TEST(a_recent_loss_does_not_hide_among_old_ones),
-        REPAIR_TEST(many_later_adds_do_not_hide_a_shortfall),
+        REPAIR_TEST(no_share_of_later_adds_hides_a_shortfall),
+        REPAIR_TEST(one_missing_item_of_a_sound_page_shows),
+        REPAIR_TEST(a_stated_number_of_items_may_be_missing),
         REPAIR_TEST(force_heals_what_cannot_be_checked),
         REPAIR_TEST(a_page_that_is_lost_after_the_begin_stays_lost),
         REPAIR_TEST(a_failed_add_keeps_the_pages_in_doubt),

@@ -87,10 +87,13 @@ static void await_batches(const busy_worker *worker, uint64_t more) {
     }
 }
 
-static caskit_status repair_up_to(caskit_bloom *filter, uint64_t count) {
+/* The source is read after the begin, and has the batch that the worker is at. */
+static caskit_status repair_beside(caskit_bloom *filter, const busy_worker *worker) {
     caskit_bloom_repair *repair;
     caskit_status status = caskit_bloom_repair_begin(&repair, filter, NULL, &fixture.error);
-    for (uint64_t number = 0; number < count && status == CASKIT_OK; number++) {
+    uint64_t count = worker->batches + 1;
+    await_batches(worker, 1);
+    for (uint64_t number = 0; number < count * BATCH && status == CASKIT_OK; number++) {
         status = caskit_bloom_repair_add(repair, &(caskit_bytes){&number, sizeof number}, 1,
                                          &fixture.error);
     }
@@ -111,7 +114,7 @@ static void a_busy_handle_goes_on_through_a_restart_and_a_repair(void **state) {
     caskit_bloom_report before = CASKIT_BLOOM_REPORT();
     caskit_status status = caskit_bloom_open(&filter, fixture.client, NAME, NULL, &fixture.error);
     status = status ? status : caskit_bloom_info(filter, &before, &fixture.error);
-    status = status ? status : repair_up_to(filter, worker.batches * BATCH);
+    status = status ? status : repair_beside(filter, &worker);
     uint64_t batches_at_repair = worker.batches;
     await_batches(&worker, 10);
     worker.stops = true;
@@ -153,7 +156,12 @@ static void a_source_that_fails_heals_nothing(void **state) {
     assert_warns(shell("caskit bloom repair f items missing --force"), 2, "missing: No such file");
     assert_warns(shell("gzip < items | head -c -4 > cut; caskit bloom repair f cut --force"), 2,
                  "cut");
+    assert_warns(shell("head -19900 items | caskit bloom repair f"), 4, "--max-missing");
+    assert_warns(shell("caskit bloom repair f items --max-missing few"), 2, "not 'few'");
     assert_lost_pages(5);
+    assert_prints(shell("head -19900 items | caskit bloom repair f --max-missing 1k | grep ^lost"),
+                  0, "lost_pages\t0\n");
+    lose_first_pages(5);
     assert_prints(shell("head -15000 items | caskit bloom repair f --force | grep ^lost"), 0,
                   "lost_pages\t0\n");
 }

@@ -127,6 +127,17 @@ def test_a_source_that_fails_or_falls_short_heals_nothing(
     assert seen.repair(ITEMS[:1000], force=True).lost_pages == 0
 
 
+def test_only_a_stated_number_of_items_may_be_missing(
+    form: Any, client: Client, server: Memcached
+) -> None:
+    seen = filter_with_a_lost_page(form, client, server)
+    with pytest.raises(caskit.StateLostError, match="max_missing"):
+        seen.repair(ITEMS[10:])
+    with pytest.raises(ValueError):
+        seen.repair(ITEMS, max_missing=-1)
+    assert seen.repair(ITEMS[10:], max_missing=20).healed_pages == 1
+
+
 def test_a_repair_takes_an_async_iterable(client: Client, server: Memcached) -> None:
     filter_with_a_lost_page(caskit, client, server)
 

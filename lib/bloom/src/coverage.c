@@ -8,23 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    /* The size of each of the two samples. */
-    MOST_COPIES = 256,
-    MOST_COPIED_BYTES = 1 << 20,
-    DEVIATIONS = 4,
-    /* Wider, since a filter can have millions of pages that each take this test. */
-    PAGE_DEVIATIONS = 7,
-};
-
-/* Adds that failed while a server was down have reached only the other servers' pages. */
-#define TOLERATED_SHARE 0.02
-/* Refused even where the items are so few that chance could explain it. */
-#define GROSS_SHARE 0.5
-
 typedef struct page_copy {
     uint32_t number; /* First, so that a page's number can serve as the key of a search. */
-    bool lost;
     size_t layer_count;
     /* In `bits`, where each layer is followed by as many bytes of marks. */
     size_t offsets[GROWING_LAYERS];
@@ -39,19 +24,14 @@ static uint64_t items_in(const bloom_page *page) {
 }
 
 bool caskit__coverage_sample(bloom_coverage *coverage, uint32_t number, const bloom_page *page) {
-    page_copy copy = {number, page->doubt_until_ms == ENDLESS_DOUBT, page->layer_count, {0}};
-    if (!copy.lost) {
-        coverage->all_sound_pages++;
-        coverage->all_sound_items += (double)items_in(page);
-    }
-    page_sample *sample = copy.lost ? &coverage->lost : &coverage->sound;
-    if (sample->copies >= MOST_COPIES || sample->bytes >= MOST_COPIED_BYTES) {
+    if (coverage->bits.size >= coverage->most_bytes) {
         return true;
     }
-    sample->pages++;
+    coverage->checked_pages++;
     if (items_in(page) == 0) {
         return true;
     }
+    page_copy copy = {.number = number, .layer_count = page->layer_count};
     for (size_t i = 0; i < page->layer_count; i++) {
         size_t size = layout_shape(coverage->layout, i)->bytes;
         copy.offsets[i] = coverage->bits.size;
@@ -61,9 +41,7 @@ bool caskit__coverage_sample(bloom_coverage *coverage, uint32_t number, const bl
         }
         memcpy(bits, page->layers[i].bits, size);
         memset(bits + size, 0, size);
-        sample->bytes += size;
     }
-    sample->copies++;
     caskit__buffer_append(&coverage->copies, &copy, sizeof copy);
     return !coverage->copies.failed;
 }
@@ -96,8 +74,8 @@ void caskit__coverage_mark(bloom_coverage *coverage, const bloom_entry *entries,
     for (size_t i = 0; i < count && copy_count(coverage) > 0; i++) {
         const page_copy *copy = bsearch(&entries[i].page, coverage->copies.data,
                                         copy_count(coverage), sizeof *copy, compare_numbers);
-        bool held = copy && mark_item(coverage, copy, entries[i].seed);
-        if (copy && !copy->lost) {
+        if (copy) {
+            bool held = mark_item(coverage, copy, entries[i].seed);
             coverage->known_items += held;
             coverage->foreign_items += !held;
         }
@@ -113,58 +91,38 @@ caskit_status caskit__coverage_require_known(const bloom_coverage *coverage, cas
     return CASKIT_OK;
 }
 
-/* Items in an average page of one sort. */
-typedef struct page_means {
-    double held;
-    double unmarked;
-} page_means;
-
-static page_means means_of(const bloom_coverage *coverage, bool lost) {
-    double pages = (double)(lost ? coverage->lost : coverage->sound).pages;
-    const page_copy *copies = (const void *)coverage->copies.data;
-    page_means means = {0};
-    for (size_t i = 0; i < copy_count(coverage); i++) {
-        for (size_t layer = 0; copies[i].lost == lost && layer < copies[i].layer_count; layer++) {
-            bloom_shape shape = *layout_shape(coverage->layout, layer);
-            const unsigned char *bits = coverage->bits.data + copies[i].offsets[layer];
-            double held = caskit__bits_items(bits, shape);
-            means.held += held / pages;
-            means.unmarked += (held - caskit__bits_items(bits + shape.bytes, shape)) / pages;
-        }
+/* About how many items of the copy were not given. It is 0 only if each bit is marked. */
+static double unmarked_items(const bloom_coverage *coverage, const page_copy *copy) {
+    double items = 0;
+    for (size_t i = 0; i < copy->layer_count; i++) {
+        bloom_shape shape = *layout_shape(coverage->layout, i);
+        const unsigned char *bits = coverage->bits.data + copy->offsets[i];
+        items += caskit__bits_items(bits, shape) - caskit__bits_items(bits + shape.bytes, shape);
     }
-    return means;
+    return items;
 }
 
-caskit_status caskit__coverage_require_all(const bloom_coverage *coverage, caskit_error *error) {
-    if (coverage->sound.pages == 0) {
+caskit_status caskit__coverage_require_all(const bloom_coverage *coverage, uint64_t max_missing,
+                                           caskit_error *error) {
+    if (coverage->checked_pages == 0) {
         return CK_FAIL(error, CASKIT_STATE_LOST,
                        "no sound page is left to check the items against, so nothing was healed; "
                        "force the repair if they are complete");
     }
-    page_means sound = means_of(coverage, false);
-    page_means lost = means_of(coverage, true);
-    double missing = sound.unmarked - lost.unmarked;
-    /* Later adds that were not given must not make a shortfall look small. */
-    double needed = sound.held - lost.unmarked;
-    /* Later adds fall on the pages as Poisson has it. Stand-ins with none count as having one. */
-    double lost_pages = (double)coverage->lost.pages;
-    double variance =
-        (lost.unmarked + 1 / lost_pages) * (1 / (double)coverage->sound.pages + 1 / lost_pages);
-    double allowed = fmax(TOLERATED_SHARE * needed, DEVIATIONS * sqrt(variance));
-    if (missing > fmin(allowed, GROSS_SHARE * needed)) {
+    const page_copy *copies = (const void *)coverage->copies.data;
+    double missing = 0;
+    for (size_t i = 0; i < copy_count(coverage); i++) {
+        missing += unmarked_items(coverage, &copies[i]);
+    }
+    missing *= coverage->layout->pages / (double)coverage->checked_pages;
+    if (missing > (double)max_missing) {
         return CK_FAIL(error, CASKIT_STATE_LOST,
-                       "too few items: they lack about %.0f%% of what the sound pages hold, so "
-                       "nothing was healed; give all that were added, or force the repair",
-                       100 * missing / needed);
+                       "too few items: they lack about %.0f of the filter's, so nothing was "
+                       "healed; give all that were added before the repair began, also those "
+                       "since the loss, or allow for some with --max-missing (max_missing)",
+                       fmax(missing, 1));
     }
     return CASKIT_OK;
-}
-
-bool caskit__coverage_too_empty(const bloom_coverage *coverage, const bloom_page *page) {
-    double pages = (double)coverage->all_sound_pages;
-    double mean = coverage->all_sound_items / pages;
-    double chance = PAGE_DEVIATIONS * sqrt(mean * (1 + 1 / pages));
-    return (double)items_in(page) < (1 - TOLERATED_SHARE) * mean - chance;
 }
 
 void caskit__coverage_free(bloom_coverage *coverage) {

@@ -28,16 +28,11 @@ static caskit_status survey_page(void *context, const page_view *view, caskit_er
     if (page_in_doubt(&view->page, &view->moment)) {
         self->pages[number] = (noted_page){.lost = true, .origin = view->origin};
         self->noted++;
+    } else if (!self->forced && !caskit__coverage_sample(&self->coverage, number, &view->page)) {
+        return CK_NO_MEMORY(error);
     }
-    return caskit__coverage_sample(&self->coverage, number, &view->page) ? CASKIT_OK
-                                                                         : CK_NO_MEMORY(error);
+    return CASKIT_OK;
 }
-
-typedef enum page_outcome {
-    PAGE_UNHEALED,
-    PAGE_TOO_EMPTY,
-    PAGE_HEALED,
-} page_outcome;
 
 /* Some of the noted pages, and what a pass has for each. */
 typedef struct repair_chunk {
@@ -47,7 +42,7 @@ typedef struct repair_chunk {
     const bloom_entry *entries[MAX_REWRITE_PAGES];
     size_t entry_counts[MAX_REWRITE_PAGES];
     uint64_t found_origins[MAX_REWRITE_PAGES];
-    page_outcome outcomes[MAX_REWRITE_PAGES];
+    bool healed[MAX_REWRITE_PAGES];
 } repair_chunk;
 
 static bool note_origin(void *context, page_rewrite *rewrite) {
@@ -107,9 +102,10 @@ caskit_status caskit_bloom_repair_begin(caskit_bloom_repair **repair, caskit_blo
     *self = (caskit_bloom_repair){
         .filter = filter,
         .forced = given.force != 0,
+        .max_missing = given.max_missing,
         /* Grouping the entries takes as much room again. */
         .most_held_bytes = memory / 2,
-        .coverage.layout = &filter->layout,
+        .coverage = {.layout = &filter->layout, .most_bytes = CK_MAX(memory, DEFAULT_MEMORY_BYTES)},
     };
     ck_call call;
     caskit__call_begin(&call, filter->client);
@@ -122,24 +118,11 @@ caskit_status caskit_bloom_repair_begin(caskit_bloom_repair **repair, caskit_blo
     return caskit__call_end(&call, status, error);
 }
 
-static page_outcome end_doubt(const caskit_bloom_repair *self, page_rewrite *rewrite) {
-    bloom_page *page = &rewrite->edit.page;
-    if (!page_in_doubt(page, &rewrite->moment)) {
-        return PAGE_HEALED;
-    }
-    if (!self->forced && caskit__coverage_too_empty(&self->coverage, page)) {
-        return PAGE_TOO_EMPTY;
-    }
-    page->doubt_until_ms = 0;
-    rewrite->edit.changed = true;
-    return PAGE_HEALED;
-}
-
 /* The last items and the end of the doubt are one write, so neither lands without the other. */
 static bool restore_page(void *context, page_rewrite *rewrite) {
     repair_chunk *chunk = context;
     size_t index = rewrite->index;
-    chunk->outcomes[index] = PAGE_UNHEALED;
+    chunk->healed[index] = false;
     if (rewrite->origin != chunk->repair->pages[chunk->pages.numbers[index]].origin) {
         return true;
     }
@@ -149,7 +132,9 @@ static bool restore_page(void *context, page_rewrite *rewrite) {
         return false;
     }
     if (chunk->heals) {
-        chunk->outcomes[index] = end_doubt(chunk->repair, rewrite);
+        rewrite->edit.changed |= page_in_doubt(&rewrite->edit.page, &rewrite->moment);
+        rewrite->edit.page.doubt_until_ms = 0;
+        chunk->healed[index] = true;
     }
     return true;
 }
@@ -161,8 +146,6 @@ typedef struct pass_rest {
     size_t entry_count;
 } pass_rest;
 
-/* Goes from the last page to the first, since the first are the sample of the next repair. If a
- * pass that is killed had filled only those, they would excuse that repair's shortfall. */
 static void plan_chunk(repair_chunk *chunk, pass_rest *rest) {
     const caskit_bloom_repair *self = chunk->repair;
     size_t most = caskit__rewrite_limit(self->filter);
@@ -192,8 +175,7 @@ static caskit_status restore_pages(ck_call *call, repair_chunk *chunk, pass_rest
         plan_chunk(chunk, &rest);
         CK_TRY(caskit__pages_rewrite(call, self->filter, &chunk->pages, restore_page, chunk));
         for (size_t i = 0; i < chunk->pages.count; i++) {
-            self->healed += chunk->outcomes[i] == PAGE_HEALED;
-            self->too_empty += chunk->outcomes[i] == PAGE_TOO_EMPTY;
+            self->healed += chunk->healed[i];
         }
         caskit__pages_progress(self->filter, pages - rest.pages, pages);
     }
@@ -214,7 +196,7 @@ static caskit_status write_held(ck_call *call, caskit_bloom_repair *self, bool h
     return status;
 }
 
-/* Wrong items in a stand-in would pass for later adds, and so excuse a later repair's shortfall. */
+/* Wrong items would stay in the stand-ins for good, and pass for seen. */
 static caskit_status write_early(ck_call *call, caskit_bloom_repair *self) {
     if (!self->forced) {
         CK_TRY(caskit__coverage_require_known(&self->coverage, &call->error));
@@ -288,18 +270,11 @@ static caskit_status heal(ck_call *call, caskit_bloom_repair *self) {
     }
     if (!self->forced) {
         CK_TRY(caskit__coverage_require_known(&self->coverage, &call->error));
-        CK_TRY(caskit__coverage_require_all(&self->coverage, &call->error));
+        CK_TRY(caskit__coverage_require_all(&self->coverage, self->max_missing, &call->error));
     }
     /* A sound page vouches for its incarnation, and would bring a replaced filter back. */
     CK_TRY(caskit__header_confirm(call, self->filter));
-    CK_TRY(write_held(call, self, true));
-    if (self->too_empty > 0) {
-        return CK_FAIL(&call->error, CASKIT_STATE_LOST,
-                       "too few items: %" PRIu64 " of the lost pages would hold far fewer than a "
-                       "sound one, and stay lost; give all that were added, or force the repair",
-                       self->too_empty);
-    }
-    return CASKIT_OK;
+    return write_held(call, self, true);
 }
 
 static caskit_status count_lost_page(void *lost, const page_view *view, caskit_error *error) {

@@ -13,13 +13,13 @@ typedef struct noted_page {
 struct caskit_bloom_repair {
     caskit_bloom *filter;
     bool forced;
+    uint64_t max_missing;
     uint64_t most_held_bytes;
 
     noted_page *pages; /* One for each of the filter's. */
     uint32_t surveyed;
     uint64_t noted;
     uint64_t healed;
-    uint64_t too_empty; /* Left in doubt, though they have the items. */
 
     uint64_t items;
     ck_buffer held; /* The entries of noted pages that are yet to be written. */

@@ -10,6 +10,9 @@
 
 enum {
     FIRST_ITEMS = 120,
+    /* A loss comes after the early items, and a source lacks a few of those. */
+    EARLY_ITEMS = 30,
+    FEW_ITEMS = 6,
     WORKERS = 2,
     CALLS = 6,
     BATCH = 4,
@@ -65,8 +68,8 @@ static void add_next(story *all, caskit_bloom *filter, size_t count) {
     }
 }
 
-/* A filled filter that has lost its first page. */
-static story *new_story(void) {
+/* A filled filter that has lost its first page, when it had so many items. */
+static story *new_story_with_loss_at(size_t items) {
     story *all = sim_alloc(sizeof *all);
     /* Either has three pages. */
     all->settings = sim_one_in(2)
@@ -83,9 +86,14 @@ static story *new_story(void) {
     for (size_t i = 0; i < REPAIRERS; i++) {
         all->repairers[i] = new_process(all);
     }
-    add_next(all, all->workers[0].filter, FIRST_ITEMS);
+    add_next(all, all->workers[0].filter, items);
     lose_page(all->workers[0].filter, 0);
+    add_next(all, all->workers[0].filter, FIRST_ITEMS - items);
     return all;
+}
+
+static story *new_story(void) {
+    return new_story_with_loss_at(FIRST_ITEMS);
 }
 
 /* Returns how many of the acknowledged items are unknown. */
@@ -228,6 +236,25 @@ SIM_SCENARIO(bloom_repair_refuses_too_few_items, .faults = SIM_ALL, .max_skew_ms
     for (size_t i = 0; i < REPAIRERS; i++) {
         sim_spawn(all->repairers[i].client, repair_from_a_cut_off_source, all, i);
     }
+    sim_run();
+    end_story(all);
+}
+
+/* Each page has many more items by now than it had at the loss. */
+static void repair_without_a_few_early_items(void *context, size_t index) {
+    story *all = context;
+    process *self = &all->repairers[index];
+    if (begin(self, false) == CASKIT_OK) {
+        caskit_bloom_repair_add(self->repair, all->items + FEW_ITEMS, EARLY_ITEMS - FEW_ITEMS,
+                                NULL);
+        caskit_bloom_repair_finish(self->repair, NULL, NULL);
+    }
+}
+
+SIM_SCENARIO(bloom_later_adds_excuse_no_shortfall, .faults = SIM_ALL, .max_skew_ms = 100) {
+    story *all = new_story_with_loss_at(EARLY_ITEMS);
+    spawn_workers(all);
+    sim_spawn(all->repairers[0].client, repair_without_a_few_early_items, all, 0);
     sim_run();
     end_story(all);
 }

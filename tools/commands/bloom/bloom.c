@@ -253,10 +253,11 @@ const cli_command bloom_commands[] = {
         .most_arguments = CLI_ANY,
         .options = bloom_repair_options,
         .summary = "Heal a filter's lost pages from its items",
-        .details = "Reads items as dedup does; give all that were added before the loss. Workers "
-                   "can go on meanwhile. Prints a name and a value a line: items, pages, "
-                   "healed_pages and lost_pages. Exits 0 when no page is lost any more, and 4 if "
-                   "the items are clearly too few or more pages were lost meanwhile.",
+        .details =
+            "Reads items as dedup does; give all that were added before the repair began. Workers "
+            "can go on meanwhile. Prints a name and a value a line: items, pages, "
+            "healed_pages and lost_pages. Exits 0 when no page is lost any more, and 4 if "
+            "items are missing or more pages were lost meanwhile.",
         .example = "caskit bloom repair emails all-emails.txt",
         .run = bloom_repair,
     },

@@ -1,11 +1,16 @@
 /* `bloom repair`, which heals lost pages from the items. */
 #include "bloom.h"
 #include "cli/output.h"
+#include "cli/quantity.h"
 #include "input/items.h"
 
 #include <inttypes.h>
 
 const cli_option bloom_repair_options[] = {
+    {"--max-missing", "N",
+     "how many of the filter's items may be left out, such as deleted rows; they may then be "
+     "absent (default: 0)",
+     false},
     {"--force", NULL, "heal whatever the items are; one that is left out may then be absent",
      false},
     ITEM_OPTIONS,
@@ -38,10 +43,16 @@ static void finish(cli_context *cli, caskit_bloom_repair *repair) {
 }
 
 void bloom_repair(cli_context *cli) {
-    item_reader *reader = items_open(cli, (item_plan){.paths = cli->arguments + 1});
-    caskit_bloom *filter = reader ? bloom_open(cli) : NULL;
     caskit_bloom_repair_options options =
         CASKIT_BLOOM_REPAIR_OPTIONS(.force = cli_has(cli, "--force"));
+    const char *max_missing = cli_value(cli, "--max-missing");
+    if (max_missing && !quantity_parse_count(max_missing, &options.max_missing)) {
+        cli_fail(cli, CLI_USAGE, "--max-missing must be a whole number, as in 500 or 20k, not '%s'",
+                 max_missing);
+        return;
+    }
+    item_reader *reader = items_open(cli, (item_plan){.paths = cli->arguments + 1});
+    caskit_bloom *filter = reader ? bloom_open(cli) : NULL;
     caskit_bloom_repair *repair = NULL;
     bool given = filter &&
                  bloom_ok(cli, caskit_bloom_repair_begin(&repair, filter, &options, &cli->error)) &&

@@ -15,10 +15,11 @@
  * calls fail with CASKIT_NOT_FOUND once that is dropped or lost whole, and with CASKIT_STATE_LOST
  * once it is replaced.
  *
- * Repair. It heals lost pages in place, while other handles work. If its items hold all that was
- * added before the loss, nothing is forgotten. It heals no page if it is stopped before its finish,
- * if one of its adds has failed, or if its items fall clearly short of what the sound pages hold;
- * and it leaves in doubt each page that is lost after it began.
+ * Repair. It heals lost pages in place, while other handles work. Give it all that was added before
+ * it began, and nothing is forgotten. It heals no page if it is stopped before its finish, if one
+ * of its adds has failed, or if a sound page holds an item that it was not given; and it leaves in
+ * doubt each page that is lost after it began. It can miss a shortfall only if every missing item
+ * lies on a page that is lost, or beyond the sound pages that fit its memory.
  *
  * Clocks. The users of a windowed filter need clocks that agree within a quarter of the window. One
  * that only reads spoils no other's answers: a check begins a page's healing only if its clock is
@@ -109,8 +110,12 @@ typedef struct caskit_bloom_repair_options {
     /* 1 heals the pages whatever the items are. One that is left out may then be "absent". */
     uint64_t force;
     /* For items that wait to be written: 32 bytes for each that falls on a lost page. The lost
-     * pages are written once each time that it fills. Default 32 MiB. */
+     * pages are written once each time that it fills. Default 32 MiB. The check of the items
+     * takes up to as much again, or 32 MiB, for two copies of sound pages. */
     uint64_t memory_bytes;
+    /* How many of the filter's items may be left out, such as deleted rows. They may then be
+     * "absent". The shortfall is an estimate, so leave room. */
+    uint64_t max_missing;
 } caskit_bloom_repair_options;
 #define CASKIT_BLOOM_REPAIR_OPTIONS(...) CASKIT_STRUCT(caskit_bloom_repair_options, __VA_ARGS__)
 
