@@ -120,6 +120,7 @@ class BloomFilterBase(Structure):
         window: Duration | None = None,
         local_copy_bytes: int | None = None,
         local_copy_age: Duration | None = None,
+        allow_over_full: bool = False,
     ) -> None:
         """Makes no round trip. The first call opens the filter, or creates it if it has settings.
 
@@ -131,12 +132,15 @@ class BloomFilterBase(Structure):
             window: How long it remembers an item at least.
             local_copy_bytes: Answer checks from up to this many bytes of pages in the process.
             local_copy_age: How far behind that copy may be. Default 1 s.
+            allow_over_full: Let adds go on in an over-full filter, where ever more new items are
+                SEEN. Otherwise they raise OverLimitError.
         """
         super().__init__(client)
         self._handle: _native.Handle | None = None
         options = {
             "local_copy_bytes": positive(local_copy_bytes, "local_copy_bytes"),
             "local_copy_ms": optional_milliseconds(local_copy_age, "local_copy_age"),
+            "allow_over_full": int(allow_over_full),
         }
         self._identity = (client._handle, to_bytes(name, "name"), options)
         self._settings = None
@@ -161,6 +165,19 @@ class BloomFilterBase(Structure):
         """Whether it holds more than it is made for, by the pages that the last call read."""
         return self._handle is not None and bool(run("bloom_over_full", self._handle))
 
+    def _summary(self, field: str) -> Any:
+        return run("bloom_summarize", self._handle)[field] if self._handle else 0
+
+    @property
+    def created(self) -> bool:
+        """Whether this object has made an empty filter, and not opened one that was there."""
+        return bool(self._summary("created"))
+
+    @property
+    def false_seen(self) -> float:
+        """About how many new items its adds have answered SEEN since it was opened."""
+        return float(self._summary("false_seen"))
+
     async def _open(self) -> None:
         """Opens or creates the filter now, as is needed again once it was dropped or replaced."""
         if self._settings:
@@ -176,7 +193,10 @@ class BloomFilterBase(Structure):
         return self._handle
 
     async def _add(self, item: Name) -> Answer:
-        """Adds the item, and answers NEW, SEEN or UNKNOWN. Of racing adds at most one is NEW."""
+        """Adds the item, and answers NEW, SEEN or UNKNOWN. Of racing adds at most one is NEW.
+
+        It raises OverLimitError, and adds nothing, if the filter is over-full.
+        """
         return Answer(await self._call("bloom_add", await self._opened(), item))
 
     async def _check(self, item: Name) -> Answer:

@@ -21,7 +21,7 @@ static const converter as_settings =
 
 #define F(name) FIELD(caskit_bloom_options, name)
 static const converter as_options =
-    STRUCT(caskit_bloom_options, F(local_copy_bytes), F(local_copy_ms));
+    STRUCT(caskit_bloom_options, F(local_copy_bytes), F(local_copy_ms), F(allow_over_full));
 #undef F
 
 #define F(name) FIELD(caskit_bloom_report, name)
@@ -29,6 +29,11 @@ static const converter as_report =
     STRUCT(caskit_bloom_report, F(capacity), F(error_rate), F(kind), F(window_ms), F(incarnation),
            F(pages), F(lost_pages), F(bytes), F(estimated_items), F(fill), F(current_error_rate),
            F(over_full));
+#undef F
+
+#define F(name) FIELD(caskit_bloom_summary, name)
+static const converter as_summary = STRUCT(caskit_bloom_summary, F(capacity), F(error_rate),
+                                           F(kind), F(window_ms), F(created), F(false_seen));
 #undef F
 
 #define F(name) FIELD(caskit_bloom_repair_options, name)
@@ -154,22 +159,16 @@ static caskit_status bloom_over_full(call_object *call) {
     return return_object(call, PyBool_FromLong(caskit_bloom_over_full(filter)));
 }
 
+static caskit_status bloom_summarize(call_object *call) {
+    const caskit_bloom *filter = take_pointer(call, &as_filter, "filter");
+    return RUN(call, caskit_bloom_summarize, filter, result(call, &as_summary));
+}
+
 const operation bloom_operations[] = {
-    OPERATION(bloom_check),
-    OPERATION(bloom_add),
-    OPERATION(bloom_check_many),
-    OPERATION(bloom_add_many),
-    OPERATION(bloom_over_full),
-    OPERATION(bloom_size),
-    OPERATION(bloom_create),
-    OPERATION(bloom_open),
-    OPERATION(bloom_load),
-    OPERATION(bloom_drop),
-    OPERATION(bloom_info),
-    OPERATION(bloom_save),
-    OPERATION(bloom_union),
-    OPERATION(bloom_repair_begin),
-    OPERATION(bloom_repair_add),
-    OPERATION(bloom_repair_finish),
-    {0},
+    OPERATION(bloom_check),      OPERATION(bloom_add),           OPERATION(bloom_check_many),
+    OPERATION(bloom_add_many),   OPERATION(bloom_over_full),     OPERATION(bloom_summarize),
+    OPERATION(bloom_size),       OPERATION(bloom_create),        OPERATION(bloom_open),
+    OPERATION(bloom_load),       OPERATION(bloom_drop),          OPERATION(bloom_info),
+    OPERATION(bloom_save),       OPERATION(bloom_union),         OPERATION(bloom_repair_begin),
+    OPERATION(bloom_repair_add), OPERATION(bloom_repair_finish), {0},
 };

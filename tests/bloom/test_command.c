@@ -5,6 +5,7 @@
 #include <harness/storm.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 static void add_and_check_answer_each_item(void **state) {
     assert_warns(shell("caskit bloom add f a"), 4, "does not exist");
@@ -87,11 +88,57 @@ static void dedup_loses_no_line_to_a_server_that_is_down(void **state) {
     assert_prints(shell("test -s out && seq $(wc -l < out) | cmp - out"), 0, "");
 }
 
-static void an_over_full_filter_gives_a_warning(void **state) {
-    assert_string_equal(shell("seq 1000 | caskit dedup f --create --capacity 1000 --fixed")->err,
-                        "");
-    assert_warns(shell("seq 2000 | caskit dedup f"), 0, "over-full");
-    assert_warns(shell("caskit bloom info f"), 0, "over-full");
+static void dedup_drops_no_distinct_line_by_default(void **state) {
+    assert_warns(
+        shell("seq 1000000 >in; caskit dedup f in --create --timeout 60s | cmp - in"), 0,
+        "created the empty filter 'f', with a capacity of 1000000 and an error rate of 1e-09");
+    const shell_result *again = shell("seq 3 | caskit dedup f --create");
+    assert_prints(again, 0, "");
+    assert_string_equal(again->err, "");
+}
+
+static void dedup_keeps_the_stored_settings_that_it_is_not_given(void **state) {
+    shell("caskit bloom create f --capacity 500 --error-rate 0.001 --window 1h");
+    static const char *const same[] = {"", "--capacity 500", "--error-rate 0.1%", "--window 1h"};
+    for (size_t i = 0; i < COUNT(same); i++) {
+        const shell_result *result = shell("echo a | caskit dedup f --create %s", same[i]);
+        assert_prints(result, 0, i == 0 ? "a\n" : "");
+        assert_string_equal(result->err, "");
+    }
+    assert_warns(shell("caskit dedup f --create --capacity 9 </dev/null"), 3, "is 500, not 9");
+    assert_warns(shell("caskit dedup f --create --error-rate 1e-9 </dev/null"), 3, "is 0.001, not");
+    assert_warns(shell("caskit dedup f --create --fixed </dev/null"), 3, "windowed, not fixed");
+}
+
+static void dedup_says_how_many_lines_a_loose_filter_has_dropped(void **state) {
+    static const char *const settings[] = {"10k", "100k --fixed", "100k --window 1h"};
+    for (size_t i = 0; i < COUNT(settings); i++) {
+        shell("caskit bloom create f%zu --error-rate 5%% --capacity %s", i, settings[i]);
+        const shell_result *result =
+            shell("seq 100000 | caskit dedup f%zu --timeout 20s | wc -l", i);
+        assert_warns(result, 0, "caskit: about ");
+        unsigned long dropped = 100000 - strtoul(result->out, NULL, 10);
+        assert_in_range(strtoul(result->err + strlen("caskit: about "), NULL, 10),
+                        dropped * 85 / 100, dropped * 115 / 100);
+        assert_string_equal(shell("seq 1000 | caskit dedup f%zu", i)->err, "");
+    }
+}
+
+static void dedup_stops_before_an_over_full_filter_drops_lines(void **state) {
+    static const char *const settings[] = {"9", "100 --fixed", "20k --fixed", "20k --window 1h"};
+    shell("seq 200000 >in");
+    for (size_t i = 0; i < COUNT(settings); i++) {
+        const shell_result *result = shell(
+            "caskit dedup f%zu in --create --error-rate 1e-9 --timeout 20s --capacity %s >out", i,
+            settings[i]);
+        assert_warns(result, 4, "over-full");
+        assert_contains(result->err, "may be repeats");
+        assert_prints(shell("cmp in out"), 0, "");
+    }
+    assert_warns(shell("caskit bloom add f1 a"), 4, "--allow-over-full");
+    assert_prints(shell("caskit bloom add f1 a --allow-over-full"), 0, "new\n");
+    assert_warns(shell("seq 1000 | caskit dedup f1 --allow-over-full"), 0, "over-full");
+    assert_warns(shell("caskit bloom info f1"), 0, "over-full");
 }
 
 static void progress_shows_on_a_terminal_only(void **state) {
@@ -99,7 +146,8 @@ static void progress_shows_on_a_terminal_only(void **state) {
     shell("echo '{ echo a; for i in $(seq 2000); do [ -s $1 ] && break; sleep 0.01; done; "
           "sleep 0.4; echo b; } | caskit dedup $1 --create --capacity 100 >$1' > slow");
     assert_contains(shell("script -qec 'sh slow shown' /dev/null")->out, "2 lines");
-    const shell_result *result = shell("sh slow hidden && cat hidden");
+    const shell_result *result =
+        shell("caskit bloom create hidden --capacity 100; sh slow hidden && cat hidden");
     assert_prints(result, 0, "a\nb\n");
     assert_string_equal(result->err, "");
 }
@@ -147,7 +195,10 @@ int main(void) {
         FILTER_TEST(dedup_keeps_order_through_long_batches),
         FILTER_TEST(lost_pages_print_their_lines_and_exit_4),
         FILTER_TEST(dedup_loses_no_line_to_a_server_that_is_down),
-        FILTER_TEST(an_over_full_filter_gives_a_warning),
+        FILTER_TEST(dedup_drops_no_distinct_line_by_default),
+        FILTER_TEST(dedup_keeps_the_stored_settings_that_it_is_not_given),
+        FILTER_TEST(dedup_says_how_many_lines_a_loose_filter_has_dropped),
+        FILTER_TEST(dedup_stops_before_an_over_full_filter_drops_lines),
         FILTER_TEST(progress_shows_on_a_terminal_only),
         FILTER_TEST(eight_racing_dedups_print_each_word_once),
         FILTER_TEST(the_minimal_example_runs),

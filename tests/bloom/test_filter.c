@@ -234,10 +234,28 @@ static void each_kind_says_when_it_is_over_full(void **state) {
         test_clock_advance_ms(&clock, 250);
         assert_int_equal(add_range(filter, 0, 3200).seen, 3200);
         require(!caskit_bloom_over_full(filter) && !report_of(filter).over_full);
-        add_range(filter, 3200, 500);
-        require(caskit_bloom_over_full(filter) && report_of(filter).over_full);
+        tally excess = add_range(filter, 3200, 50000);
+        assert_status(excess.status, CASKIT_OVER_LIMIT);
+        require(excess.seen == 0 && excess.unknown > 0 && caskit_bloom_over_full(filter));
+        assert_int_equal(check_range(filter, 3200, 50000).present, excess.fresh);
+        caskit_bloom *lax = open_filter(client, &CASKIT_BLOOM_OPTIONS(.allow_over_full = 1));
+        assert_ok(add_range(lax, 3200, 500).status);
+        require(caskit_bloom_over_full(lax) && report_of(lax).over_full);
         assert_ok(caskit_bloom_drop(client, NAME, NULL, &fixture.error));
     }
+}
+
+static void a_full_windowed_filter_takes_items_again_as_it_forgets(void **state) {
+    test_clock clock = TEST_CLOCK();
+    caskit_bloom *filter = create_filter(test_client(NULL, &clock), WINDOWED(1000, 1000));
+    uint64_t taken = 0;
+    while (taken < 5000 && add_range(filter, taken, 1).fresh) {
+        taken++;
+    }
+    assert_in_range(taken, 1000, 1600);
+    assert_status(add_range(filter, taken, 1).status, CASKIT_OVER_LIMIT);
+    test_clock_advance_ms(&clock, 1000);
+    assert_int_equal(add_range(filter, taken, 1000).fresh, 1000);
 }
 
 static void a_local_copy_is_stale_for_its_time_but_never_for_its_own_adds(void **state) {
@@ -302,6 +320,7 @@ int main(void) {
         FILTER_TEST(an_item_lasts_one_window_and_at_most_one_and_a_half),
         FILTER_TEST(a_clock_far_ahead_makes_others_doubt_and_not_err),
         FILTER_TEST(each_kind_says_when_it_is_over_full),
+        FILTER_TEST(a_full_windowed_filter_takes_items_again_as_it_forgets),
         FILTER_TEST(a_local_copy_is_stale_for_its_time_but_never_for_its_own_adds),
         FILTER_TEST(a_local_copy_keeps_to_its_memory),
         FILTER_TEST(threads_see_their_own_adds_through_a_local_copy),

@@ -79,6 +79,7 @@ static void a_union_past_the_capacity_is_over_full(void **state) {
         caskit_bloom *into = create_both(fixture.client, EXACT(.capacity = ITEMS, .kind = kind));
         assert_ok(unite(into));
         require(report.over_full && report.current_error_rate > report.error_rate);
+        assert_status(add_range(into, ALL_ITEMS, 100).status, CASKIT_OVER_LIMIT);
         assert_int_equal(check_range(into, 0, ALL_ITEMS).present, ALL_ITEMS);
         flush_servers();
     }

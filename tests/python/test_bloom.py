@@ -36,6 +36,29 @@ def test_only_settings_create_a_filter(form: Any, client: Client) -> None:
         form.BloomFilter(client, "seen", capacity=99, error_rate=0.1).add("a")
 
 
+def test_an_over_full_filter_raises(form: Any, client: Client) -> None:
+    seen = form.BloomFilter(client, "seen", capacity=100, error_rate=1e-9, kind="fixed")
+    with pytest.raises(caskit.OverLimitError, match="over-full"):
+        for number in range(1000):
+            assert seen.add(str(number)) is Answer.NEW
+    assert seen.over_full and seen.check(str(number)) is Answer.ABSENT
+    with pytest.raises(caskit.OverLimitError) as raised:
+        seen.add_many(["a", "b"])
+    assert raised.value.partial == [Answer.UNKNOWN] * 2
+    assert form.BloomFilter(client, "seen", allow_over_full=True).add("a") is Answer.NEW
+
+
+def test_it_tells_of_its_creation_and_its_false_positives(form: Any, client: Client) -> None:
+    first, second = (
+        form.BloomFilter(client, "seen", capacity=2000, error_rate=0.1) for _ in range(2)
+    )
+    assert not first.created and first.false_seen == 0
+    wrong = first.add_many(map(str, range(20000))).count(Answer.SEEN)
+    assert first.false_seen == pytest.approx(wrong, rel=0.2)
+    second.open()
+    assert first.created and not second.created
+
+
 def test_save_drop_and_load(form: Any, client: Client, tmp_path: Path) -> None:
     seen = form.BloomFilter(client, "seen", capacity=1000, error_rate=0.001, kind="fixed")
     seen.add("a")

@@ -33,6 +33,8 @@ typedef struct page_task {
     bool measured;
     double load;
     size_t size;
+    bool is_full; /* It has turned entries away. */
+    double false_seen;
 } page_task;
 
 typedef struct batch {
@@ -51,6 +53,8 @@ typedef struct batch {
 
     double load;
     uint64_t measured_pages;
+    bool over_full; /* By the pages of the earlier chunks. */
+    double false_seen;
     caskit_error failure;
 } batch;
 
@@ -89,6 +93,38 @@ static caskit_status check_page(void *context, const page_view *view, caskit_err
     return CASKIT_OK;
 }
 
+static void note_over_full(batch *self) {
+    note_failure(self, CK_FAIL(&self->call->error, CASKIT_OVER_LIMIT,
+                               "the filter is over-full, and would take new items for seen; use "
+                               "one with a larger capacity, or accept that with --allow-over-full "
+                               "(allow_over_full)"));
+}
+
+/* One batch can be many times the capacity, so the page's room is looked at as it fills. False when
+ * out of memory. */
+static bool add_while_room(const batch *self, page_task *task, bloom_edit *edit,
+                           const bloom_moment *moment) {
+    size_t done = 0;
+    while (done < task->count) {
+        size_t room = task->count - done;
+        if (!self->filter->options.allow_over_full) {
+            room = self->over_full ? 0 : caskit__page_room(&edit->page, moment, room);
+        }
+        if (room == 0) {
+            break;
+        }
+        if (!caskit__page_add(edit, moment, task->entries + done, room, self->answers)) {
+            return false;
+        }
+        done += room;
+    }
+    task->is_full = done < task->count;
+    task->false_seen = edit->false_seen;
+    answer_unknown(self,
+                   &(page_task){.entries = task->entries + done, .count = task->count - done});
+    return true;
+}
+
 static caskit_status add_step(void *context, ck_step *step, caskit_error *error) {
     batch *self = context;
     const bloom_layout *layout = &self->filter->layout;
@@ -104,8 +140,7 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
     }
     bloom_moment moment = caskit__bloom_moment(layout, step->now_ms + self->healing_delay_ms);
     caskit__page_start_healing(&edit, &moment);
-    size_t count = self->adds ? task->count : 0;
-    bool added = caskit__page_add(&edit, &moment, task->entries, count, self->answers);
+    bool added = !self->adds || add_while_room(self, task, &edit, &moment);
     if (added) {
         measure(task, &edit.page, &moment);
     }
@@ -153,16 +188,23 @@ static caskit_status update_pages(batch *self, ck_step_fn step) {
 static void add_to_pages(batch *self) {
     note_failure(self, update_pages(self, add_step));
     size_t largest = 1;
+    bool any_full = false;
     for (size_t i = 0; i < self->count; i++) {
         page_task *task = &self->tasks[i];
         if (self->statuses[i] != CASKIT_OK || task->needs_mending) {
             answer_unknown(self, task);
+        } else {
+            self->false_seen += task->false_seen;
+            any_full |= task->is_full;
         }
         if (self->statuses[i] != CASKIT_OK) {
             task->needs_mending = task->measured = false;
         }
         largest = CK_MAX(largest, task->size);
         caskit__copy_forget(self->filter, task->entries->page);
+    }
+    if (any_full) {
+        note_over_full(self);
     }
     if (!self->mending) {
         atomic_store_explicit(&self->filter->page_bytes, largest, memory_order_relaxed);
@@ -270,6 +312,9 @@ static void run_chunk(batch *self) {
     if (self->count > 0) {
         mend_pages(self);
     }
+    /* One page is judged by its own room. Several show an over-full filter sooner. */
+    self->over_full = self->measured_pages > 1 &&
+                      caskit__over_full(&self->filter->layout, self->load, self->measured_pages);
 }
 
 /* Takes up to `left` entries from `start` on, going round past the end. Returns how many. */
@@ -286,7 +331,7 @@ static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count, 
         }
         taken += end - first;
         caskit__page_key(&self->keys[self->count], &prefix, entries[first].page);
-        self->tasks[self->count++] = (page_task){entries + first, end - first, false, false, 0, 0};
+        self->tasks[self->count++] = (page_task){.entries = entries + first, .count = end - first};
     }
     return taken;
 }
@@ -315,6 +360,19 @@ static void run_chunks(batch *self, const bloom_entry *entries, size_t count) {
     }
 }
 
+static void tell_handle(const batch *self) {
+    caskit_bloom *filter = self->filter;
+    if (self->measured_pages > 0) {
+        bool over_full = self->failure.status == CASKIT_OVER_LIMIT ||
+                         caskit__over_full(&filter->layout, self->load, self->measured_pages);
+        atomic_store_explicit(&filter->over_full, over_full, memory_order_relaxed);
+    }
+    double before = atomic_load(&filter->false_seen);
+    while (self->false_seen > 0 &&
+           !atomic_compare_exchange_weak(&filter->false_seen, &before, before + self->false_seen)) {
+    }
+}
+
 caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds,
                                   const bloom_entry *entries, size_t count,
                                   caskit_bloom_answer *answers) {
@@ -328,10 +386,10 @@ caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds
     self.keys = (ck_key *)(self.statuses + room);
     run_chunks(&self, entries, count);
     free(self.tasks);
-    if (self.measured_pages > 0) {
-        bool over_full = caskit__over_full(&filter->layout, self.load, self.measured_pages);
-        atomic_store_explicit(&filter->over_full, over_full, memory_order_relaxed);
+    if (adds && self.over_full && !filter->options.allow_over_full) {
+        note_over_full(&self);
     }
+    tell_handle(&self);
     CK_TRY(caskit__header_keep_alive(call, filter));
     if (self.failure.status != CASKIT_OK) {
         call->error = self.failure;

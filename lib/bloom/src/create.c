@@ -86,7 +86,10 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
     caskit__page_encode(&self->empty_page, &(bloom_page){.layer_count = 1}, &filter->layout);
     uint64_t memory = caskit__layout_memory(&filter->layout);
     CK_TRY(caskit__bloom_build(call, filter, memory, next_empty_page, self));
-    return caskit__header_publish(call, filter, false);
+    uint64_t built = filter->incarnation;
+    CK_TRY(caskit__header_publish(call, filter, false));
+    filter->created = filter->incarnation == built;
+    return CASKIT_OK;
 }
 
 caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client, caskit_bytes name,

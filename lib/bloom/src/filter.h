@@ -13,6 +13,7 @@ struct caskit_bloom {
     ck_key key; /* The header's. */
     uint64_t incarnation;
     bloom_layout layout;
+    bool created;
 
     _Atomic caskit_status ended; /* Why the incarnation is gone, once that is known. */
     _Atomic int64_t header_due_us;
@@ -21,6 +22,7 @@ struct caskit_bloom {
     _Atomic size_t add_pages;  /* How many a chunk of adds has time for; 0 before any. */
     atomic_bool has_rivals;    /* A chunk of adds has lost a race. */
     atomic_bool over_full;
+    _Atomic double false_seen;
     ck_process_local copy;
 };
 

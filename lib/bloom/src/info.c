@@ -1,4 +1,4 @@
-/* A report on the whole filter. */
+/* Reports on the whole filter, and on a handle. */
 #include "header.h"
 #include "measure.h"
 #include "pages.h"
@@ -64,4 +64,22 @@ caskit_status caskit_bloom_info(caskit_bloom *filter, caskit_bloom_report *repor
         caskit__struct_out(report, &filled, sizeof filled);
     }
     return caskit__call_end(&call, status, error);
+}
+
+caskit_status caskit_bloom_summarize(const caskit_bloom *filter, caskit_bloom_summary *summary,
+                                     caskit_error *error) {
+    if (!filter || !summary) {
+        return CK_INVALID(error, "the %s is NULL", filter ? "place for the summary" : "filter");
+    }
+    CK_TRY(caskit__struct_check(summary, error));
+    caskit_bloom_summary filled = {
+        .capacity = filter->layout.capacity,
+        .error_rate = filter->layout.error_rate,
+        .kind = filter->layout.kind,
+        .window_ms = filter->layout.window_ms,
+        .created = filter->created,
+        .false_seen = atomic_load(&filter->false_seen),
+    };
+    caskit__struct_out(summary, &filled, sizeof filled);
+    return CASKIT_OK;
 }

@@ -32,7 +32,7 @@ static const uint32_t planned_chunk_bytes[] = {
 
 static const double growing_shares[GROWING_LAYERS] = {0.4, 0.2, 0.2, 0.2};
 
-static double rate_with(bloom_shape shape, double items) {
+double caskit__shape_rate(bloom_shape shape, double items) {
     return pow(1 - exp(-items * shape.hashes / (8.0 * shape.bytes)), shape.hashes);
 }
 
@@ -43,7 +43,7 @@ static double mean_rate_with(bloom_shape shape, double mean_items) {
     double weights = 0;
     double sum = 0;
     for (uint32_t items = (uint32_t)fmax(mean_items - reach, 0); items < mean_items + reach;) {
-        sum += weight * rate_with(shape, items);
+        sum += weight * caskit__shape_rate(shape, items);
         weights += weight;
         weight *= mean_items / ++items;
     }

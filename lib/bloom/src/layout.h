@@ -51,6 +51,9 @@ caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layou
 caskit_status caskit__layout_match_source(const bloom_layout *source, const bloom_layout *target,
                                           caskit_error *error);
 
+/* The share of false positives in a layer with that many items. */
+double caskit__shape_rate(bloom_shape shape, double items);
+
 /* The bytes of bits in a page when the filter holds its capacity. */
 size_t caskit__layout_page_bytes(const bloom_layout *layout);
 

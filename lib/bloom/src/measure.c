@@ -3,6 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+enum {
+    /* So wide, since each of millions of pages must stay within it in a filter that is full. */
+    DEVIATIONS = 7,
+    /* A layer's quota is this many deviations above the mean. */
+    QUOTA_DEVIATIONS = 3,
+};
+
 /* The share of the bits that are set in any of the layers from `first` to before `end`. */
 static double joint_fill(const bloom_page *page, size_t first, size_t end, bloom_shape shape) {
     int set = 0;
@@ -73,6 +80,14 @@ static double crowded_load(const bloom_page *page, const bloom_layout *layout) {
     return load;
 }
 
+static double counted_load(const bloom_page *page) {
+    double load = 0;
+    for (size_t i = 0; i < page->layer_count; i++) {
+        load += (double)page->layers[i].count;
+    }
+    return load;
+}
+
 double caskit__page_load(const bloom_page *page, const bloom_moment *moment) {
     if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
         /* An item can be in several slices, so their counts cannot be added up. */
@@ -80,18 +95,43 @@ double caskit__page_load(const bloom_page *page, const bloom_moment *moment) {
         size_t recent = first_within(page, moment, SLICES_PER_WINDOW);
         return items_at(joint_fill(page, recent, page->layer_count, shape), shape);
     }
-    double load = 0;
-    for (size_t i = 0; i < page->layer_count; i++) {
-        load += (double)page->layers[i].count;
-    }
-    return fmax(load, crowded_load(page, moment->layout));
+    return fmax(counted_load(page), crowded_load(page, moment->layout));
 }
 
-bool caskit__over_full(const bloom_layout *layout, double load, uint64_t pages) {
+/* The most load that chance can put in that many pages of a filter that is full. */
+static double most_load(const bloom_layout *layout, uint64_t pages) {
     double share = (double)pages / layout->pages;
     double full =
         share * (double)layout->capacity * (layout->kind == CASKIT_BLOOM_GROWING ? MAX_GROWTH : 1);
-    /* Five deviations: of the items that fall to these pages, and of an estimate from bits. */
+    /* Of the items that fall to these pages, and of an estimate from bits. */
     double variance = full * (1 - share + (layout->kind == CASKIT_BLOOM_WINDOWED ? 0.1 : 0));
-    return load > full + 5 * sqrt(variance);
+    return full + DEVIATIONS * sqrt(variance);
+}
+
+bool caskit__over_full(const bloom_layout *layout, double load, uint64_t pages) {
+    return load > most_load(layout, pages);
+}
+
+/* Even a union within the capacity takes a few pages a little past their quota. */
+static bool is_overcrowded(const bloom_page *page, const bloom_layout *layout) {
+    bool crowded = false;
+    for (size_t i = 0; i < page->layer_count && i + 1 < layout_shape_count(layout); i++) {
+        double quota = layout->shapes[i].quota;
+        crowded |=
+            (double)page->layers[i].count > quota + (DEVIATIONS - QUOTA_DEVIATIONS) * sqrt(quota);
+    }
+    return crowded;
+}
+
+size_t caskit__page_room(const bloom_page *page, const bloom_moment *moment, size_t wanted) {
+    double most = most_load(moment->layout, 1);
+    double load = counted_load(page);
+    /* Counts overstate a windowed page's load, but are much quicker to take. */
+    if (moment->layout->kind == CASKIT_BLOOM_WINDOWED && load + (double)wanted > most) {
+        load = caskit__page_load(page, moment);
+    }
+    if (load > most || is_overcrowded(page, moment->layout)) {
+        return 0;
+    }
+    return (size_t)fmin((double)wanted, most - load + 1);
 }

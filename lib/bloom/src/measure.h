@@ -24,4 +24,8 @@ double caskit__page_load(const bloom_page *page, const bloom_moment *moment);
  */
 bool caskit__over_full(const bloom_layout *layout, double load, uint64_t pages);
 
+/* How many of `wanted` adds the page can take before it alone shows that the filter is over-full.
+ */
+size_t caskit__page_room(const bloom_page *page, const bloom_moment *moment, size_t wanted);
+
 #endif

@@ -7,7 +7,8 @@
 
 enum {
     /* Half of the bits are clear, so a branch after each probe would be guessed wrong often. */
-    PROBES_PER_BRANCH = 4
+    PROBES_PER_BRANCH = 4,
+    MOST_RATE_SAMPLES = 16,
 };
 
 bloom_moment caskit__bloom_moment(const bloom_layout *layout, int64_t now_ms) {
@@ -115,12 +116,40 @@ static size_t find_target(bloom_page *page, const bloom_moment *moment) {
 }
 
 unsigned char *caskit__page_own_bits(bloom_edit *edit, bloom_layer *layer, size_t size) {
+    for (size_t i = 0; i < edit->owned_count && layer->bits; i++) {
+        if (edit->owned[i] == layer->bits) {
+            return edit->owned[i];
+        }
+    }
     unsigned char *bits = layer->bits ? malloc(size) : calloc(1, size);
     if (bits && layer->bits) {
         memcpy(bits, layer->bits, size);
     }
     layer->bits = edit->owned[edit->owned_count++] = bits;
     return bits;
+}
+
+/* How many new items pass for seen for each one that does not, on average while the layer `target`
+ * gains `added` items. */
+static double odds_of_false_seen(const bloom_page *page, const bloom_moment *moment, size_t target,
+                                 uint64_t added) {
+    double others_miss = 1;
+    for (size_t i = 0; i < page->layer_count; i++) {
+        if (i != target && layer_is_live(&page->layers[i], moment)) {
+            others_miss *= 1 - caskit__shape_rate(*layout_shape(moment->layout, i),
+                                                  (double)page->layers[i].count);
+        }
+    }
+    uint64_t samples = CK_MIN(added, MOST_RATE_SAMPLES);
+    double odds = 0;
+    for (uint64_t i = 0; i < samples; i++) {
+        double items = (double)page->layers[target].count +
+                       ((double)i + 0.5) * (double)added / (double)samples;
+        double misses =
+            others_miss * (1 - caskit__shape_rate(*layout_shape(moment->layout, target), items));
+        odds += (1 - misses) / CK_MAX(misses, 1e-6) / (double)samples;
+    }
+    return odds;
 }
 
 /* Adds entries to one layer until it has its quota. Returns how many; 0 when out of memory. */
@@ -136,13 +165,18 @@ static size_t fill_layer(bloom_edit *edit, const bloom_moment *moment, const blo
     caskit_bloom_answer miss =
         page_in_doubt(page, moment) ? CASKIT_BLOOM_UNKNOWN : CASKIT_BLOOM_NEW;
     uint64_t added = 0;
+    uint64_t unseen = 0;
     size_t done = 0;
     for (; bits && done < count && added < room; done++) {
         uint64_t seed = entries[done].seed;
         bool elsewhere = holds(page, moment, layer, seed);
         bool fresh = (renews || !elsewhere) && caskit__bits_set(bits, shape, seed);
         added += fresh;
+        unseen += fresh && !elsewhere;
         answers[entries[done].index] = fresh && !elsewhere ? miss : CASKIT_BLOOM_SEEN;
+    }
+    if (unseen > 0) {
+        edit->false_seen += (double)unseen * odds_of_false_seen(page, moment, target, added);
     }
     layer->count += added;
     edit->changed |= added > 0;

@@ -65,6 +65,7 @@ void caskit__page_check(const bloom_page *page, const bloom_moment *moment,
 typedef struct bloom_edit {
     bloom_page page;
     bool changed;
+    double false_seen; /* About how many new items its adds have taken for seen. */
     size_t owned_count;
     unsigned char *owned[MAX_LAYERS]; /* The bits of the layers that it writes to. */
 } bloom_edit;

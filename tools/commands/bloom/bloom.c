@@ -10,6 +10,9 @@
 #include <string.h>
 
 #define DEFAULT_ERROR_RATE 0.01
+/* A false positive makes `dedup` drop a record. */
+#define DEDUP_ERROR_RATE 1e-9
+#define DEDUP_CAPACITY 1000000
 
 bool bloom_ok(cli_context *cli, caskit_status status) {
     if (status != CASKIT_OK) {
@@ -26,8 +29,9 @@ static void show_pages(void *context, uint64_t done, uint64_t pages) {
     }
 }
 
-static caskit_bloom_options bloom_options(void) {
-    return CASKIT_BLOOM_OPTIONS(.progress = show_pages);
+static caskit_bloom_options bloom_options(const cli_context *cli) {
+    return CASKIT_BLOOM_OPTIONS(.progress = show_pages,
+                                .allow_over_full = cli_has(cli, ALLOW_OVER_FULL));
 }
 
 void bloom_warn_over_full(void) {
@@ -41,13 +45,13 @@ static caskit_bytes filter_name(const cli_context *cli) {
 }
 
 caskit_bloom *bloom_open(cli_context *cli) {
-    caskit_bloom_options options = bloom_options();
+    caskit_bloom_options options = bloom_options(cli);
     caskit_bloom *filter;
     bloom_ok(cli, caskit_bloom_open(&filter, cli->client, filter_name(cli), &options, &cli->error));
     return filter;
 }
 
-bool bloom_read_capacity(cli_context *cli, uint64_t *capacity) {
+static bool read_capacity(cli_context *cli, uint64_t *capacity) {
     const char *text = cli_value(cli, "--capacity");
     return !text ||
            (quantity_parse_count(text, capacity) && *capacity >= 1 &&
@@ -60,40 +64,81 @@ bool bloom_read_capacity(cli_context *cli, uint64_t *capacity) {
 
 static bool read_error_rate(cli_context *cli, double *rate) {
     const char *text = cli_value(cli, "--error-rate");
-    *rate = DEFAULT_ERROR_RATE;
     return !text || quantity_parse_rate(text, rate) ||
            cli_fail(cli, CLI_USAGE,
                     "--error-rate must be a number such as 0.001 or 0.1%%, not '%s'", text);
 }
 
+/* Changes only the settings that the command line gives. False after reporting wrong usage. */
 static bool read_settings(cli_context *cli, caskit_bloom_settings *settings) {
-    if (settings->capacity == 0 && !cli_has(cli, "--capacity")) {
-        return cli_fail(cli, CLI_USAGE, "give the number of items, as in --capacity 1000000");
-    }
     if (cli_has(cli, "--fixed") && cli_has(cli, "--window")) {
         return cli_fail(cli, CLI_USAGE, "give --window or --fixed, not both");
     }
-    settings->kind = cli_has(cli, "--fixed")    ? CASKIT_BLOOM_FIXED
-                     : cli_has(cli, "--window") ? CASKIT_BLOOM_WINDOWED
-                                                : CASKIT_BLOOM_GROWING;
-    return bloom_read_capacity(cli, &settings->capacity) &&
+    if (cli_has(cli, "--fixed") || cli_has(cli, "--window")) {
+        settings->kind = cli_has(cli, "--fixed") ? CASKIT_BLOOM_FIXED : CASKIT_BLOOM_WINDOWED;
+        settings->window_ms = 0;
+    }
+    uint64_t bytes;
+    return read_capacity(cli, &settings->capacity) &&
            cli_option_duration(cli, "--window", false, &settings->window_ms) &&
-           read_error_rate(cli, &settings->error_rate);
+           read_error_rate(cli, &settings->error_rate) &&
+           bloom_ok(cli, caskit_bloom_size(settings, &bytes, &cli->error));
 }
 
-caskit_bloom *bloom_create(cli_context *cli, uint64_t capacity) {
-    caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(.capacity = capacity);
-    caskit_bloom_options options = bloom_options();
-    caskit_bloom *filter = NULL;
-    if (read_settings(cli, &settings)) {
-        bloom_ok(cli, caskit_bloom_create(&filter, cli->client, filter_name(cli), &settings,
-                                          &options, &cli->error));
+caskit_bloom_summary bloom_summary(const caskit_bloom *filter) {
+    caskit_bloom_summary summary = CASKIT_BLOOM_SUMMARY();
+    caskit_bloom_summarize(filter, &summary, NULL);
+    return summary;
+}
+
+/* Opens a filter that `dedup` would not have made, unless it differs in a setting that was given.
+ */
+static caskit_status open_as_stored(cli_context *cli, caskit_bloom **filter) {
+    caskit_bloom_options options = bloom_options(cli);
+    caskit_status status =
+        caskit_bloom_open(filter, cli->client, filter_name(cli), &options, &cli->error);
+    if (status != CASKIT_OK) {
+        return status;
+    }
+    caskit_bloom_summary stored = bloom_summary(*filter);
+    caskit_bloom_close(*filter);
+    caskit_bloom_settings settings =
+        CASKIT_BLOOM_SETTINGS(.capacity = stored.capacity, .error_rate = stored.error_rate,
+                              .kind = stored.kind, .window_ms = stored.window_ms);
+    read_settings(cli, &settings);
+    return caskit_bloom_create(filter, cli->client, filter_name(cli), &settings, &options,
+                               &cli->error);
+}
+
+caskit_bloom *bloom_create_for_dedup(cli_context *cli) {
+    caskit_bloom_settings settings =
+        CASKIT_BLOOM_SETTINGS(.capacity = DEDUP_CAPACITY, .error_rate = DEDUP_ERROR_RATE);
+    if (!read_settings(cli, &settings)) {
+        return NULL;
+    }
+    caskit_bloom_options options = bloom_options(cli);
+    caskit_bloom *filter;
+    caskit_status status = caskit_bloom_create(&filter, cli->client, filter_name(cli), &settings,
+                                               &options, &cli->error);
+    bloom_ok(cli, status == CASKIT_MISMATCH ? open_as_stored(cli, &filter) : status);
+    caskit_bloom_summary summary = bloom_summary(filter);
+    if (summary.created) {
+        cli_warn("created the empty filter '%s', with a capacity of %" PRIu64
+                 " and an error rate of %g",
+                 cli->arguments[0], summary.capacity, summary.error_rate);
     }
     return filter;
 }
 
 static void create(cli_context *cli) {
-    caskit_bloom_close(bloom_create(cli, 0));
+    caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(.error_rate = DEFAULT_ERROR_RATE);
+    caskit_bloom_options options = bloom_options(cli);
+    if (!cli_has(cli, "--capacity")) {
+        cli_fail(cli, CLI_USAGE, "give the number of items, as in --capacity 1000000");
+    } else if (read_settings(cli, &settings)) {
+        bloom_ok(cli, caskit_bloom_create(NULL, cli->client, filter_name(cli), &settings, &options,
+                                          &cli->error));
+    }
 }
 
 const char *bloom_next_fact(cli_context *cli, const char *name) {
@@ -164,7 +209,7 @@ static void save(cli_context *cli) {
 
 static void load(cli_context *cli) {
     const char *path = strcmp(cli->arguments[1], "-") == 0 ? "/dev/stdin" : cli->arguments[1];
-    caskit_bloom_options options = bloom_options();
+    caskit_bloom_options options = bloom_options(cli);
     caskit_status status =
         caskit_bloom_load(NULL, cli->client, filter_name(cli), path, &options, &cli->error);
     /* A file that cannot be read is wrong input, as it is for the other commands. */
@@ -172,25 +217,30 @@ static void load(cli_context *cli) {
 }
 
 static void drop(cli_context *cli) {
-    caskit_bloom_options options = bloom_options();
+    caskit_bloom_options options = bloom_options(cli);
     bloom_ok(cli, caskit_bloom_drop(cli->client, filter_name(cli), &options, &cli->error));
 }
 
 /* clang-format off */
-#define SETTING_OPTIONS                                                                            \
+#define SETTING_OPTIONS(default_rate)                                                              \
     {"--capacity", "N", "how many distinct items to size for, as in 100M; with --window, in one "  \
                         "window", false},                                                          \
-    {"--error-rate", "RATE", "the share of false positives, 1e-12 to 0.5 (default: 0.01, or 1%)",  \
-     false},                                                                                       \
+    {"--error-rate", "RATE", "the share of false positives, 1e-12 to 0.5 (default: " default_rate  \
+                             ")", false},                                                          \
     {"--window", "DURATION", "forget an item this long after its last add", false},                \
     {"--fixed", NULL, "take the least memory, and do not grow past the capacity", false}
+#define OVER_FULL_OPTION                                                                           \
+    {ALLOW_OVER_FULL, NULL, "go on in an over-full filter, where ever more new items pass for "    \
+                            "seen", false}
 /* clang-format on */
 
-static const cli_option create_options[] = {SETTING_OPTIONS, {0}};
+static const cli_option create_options[] = {SETTING_OPTIONS("0.01, or 1%"), {0}};
+static const cli_option add_options[] = {OVER_FULL_OPTION, ITEM_OPTIONS, {0}};
 static const cli_option item_options[] = {ITEM_OPTIONS, {0}};
 static const cli_option dedup_options[] = {
     {"--create", NULL, "create the filter unless it exists (default capacity: 1000000)", false},
-    SETTING_OPTIONS,
+    SETTING_OPTIONS("1e-9"),
+    OVER_FULL_OPTION,
     ITEM_OPTIONS,
     {0},
 };
@@ -214,10 +264,11 @@ const cli_command bloom_commands[] = {
         .arguments = "NAME [ITEM...]",
         .least_arguments = 1,
         .most_arguments = CLI_ANY,
-        .options = item_options,
+        .options = add_options,
         .summary = "Add items to a filter",
-        .details = "Prints new, seen or unknown for each item, or for each line of standard input. "
-                   "Exits 4 if the filter does not exist, or if an answer is unknown.",
+        .details =
+            "Prints new, seen or unknown for each item, or for each line of standard input. "
+            "Exits 4 if the filter does not exist or is over-full, or if an answer is unknown.",
         .example = "caskit bloom add emails ada@example.org",
         .run = bloom_add,
     },
@@ -316,9 +367,11 @@ const cli_command bloom_commands[] = {
                    "--json-key or --csv-key, records with the same key are duplicates. A line "
                    "is printed at most once: a false positive drops a real line, at up to the "
                    "error rate, and a crash drops the batch in hand. Lines whose answer is unknown "
-                   "are printed too, with exit 4. A failure other than a lost page stops it; keep "
-                   "what it printed, since a second run drops those lines.",
-        .example = "caskit dedup visitors --create --error-rate 0.000001 clients.txt",
+                   "are printed too, with exit 4. An over-full filter, or a failure other than a "
+                   "lost page, stops it; keep "
+                   "what it printed, since a second run drops those lines. A filter that exists "
+                   "keeps the settings that are not given.",
+        .example = "caskit dedup visitors --create clients.txt",
         .run = bloom_dedup,
     },
     {0},

@@ -10,14 +10,15 @@
 /* As cli_ok, but a filter that does not exist is lost state. */
 bool bloom_ok(cli_context *cli, caskit_status status);
 
-/* Each takes the first argument for the name, and gives NULL after reporting a failure. A
- * `capacity` of 0 makes --capacity a must. */
+/* Each takes the first argument for the name, and gives NULL after reporting a failure. The second
+ * opens a filter that exists, and says so when it has made one. */
 caskit_bloom *bloom_open(cli_context *cli);
-caskit_bloom *bloom_create(cli_context *cli, uint64_t capacity);
+caskit_bloom *bloom_create_for_dedup(cli_context *cli);
 
-/* Leaves it as it is without --capacity. False after reporting wrong usage. */
-bool bloom_read_capacity(cli_context *cli, uint64_t *capacity);
+/* Zeros for NULL. */
+caskit_bloom_summary bloom_summary(const caskit_bloom *filter);
 
+#define ALLOW_OVER_FULL "--allow-over-full"
 #define BLOOM_CURE "give the filter's items to 'caskit bloom repair'"
 
 void bloom_warn_over_full(void);

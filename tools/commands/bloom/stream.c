@@ -6,15 +6,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-enum {
-    DEDUP_CAPACITY = 1000000
-};
+#include <string.h>
 
 typedef struct item_stream {
     cli_context *cli;
     caskit_bloom *filter;
-    uint64_t capacity; /* 0 if the command line does not tell it. */
     bool adds;
     bool dedups;
     caskit_bloom_answer *answers; /* One for each item of the batch. */
@@ -22,6 +18,7 @@ typedef struct item_stream {
 
     uint64_t items;
     uint64_t unknown;
+    uint64_t seen;
     input_place last; /* Of the records that went to the filter. */
     bool warned_over_full;
     bool owes_end; /* The last record printed was the end of a file, and had none. */
@@ -137,12 +134,19 @@ static bool pass_batch(item_stream *self, const item_batch *batch) {
     self->last = batch->last;
     (self->dedups && !cli->json ? print_unseen : print_answers)(self, batch);
     bool written = flush_answers(self, batch);
+    uint64_t unknown = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        unknown += self->answers[i] == CASKIT_BLOOM_UNKNOWN;
+        self->seen += self->answers[i] == CASKIT_BLOOM_SEEN;
+    }
     if (!bloom_ok(cli, status) || !written) {
+        if (self->dedups && written && unknown > 0) {
+            cli_warn("%" PRIu64 " of the printed records were not judged, and may be repeats",
+                     unknown);
+        }
         return false;
     }
-    for (size_t i = 0; i < batch->count; i++) {
-        self->unknown += self->answers[i] == CASKIT_BLOOM_UNKNOWN;
-    }
+    self->unknown += unknown;
     if (!self->warned_over_full && caskit_bloom_over_full(self->filter)) {
         self->warned_over_full = true;
         bloom_warn_over_full();
@@ -153,8 +157,24 @@ static bool pass_batch(item_stream *self, const item_batch *batch) {
     return true;
 }
 
+static void warn_of_false_positives(const item_stream *self) {
+    caskit_bloom_summary summary = bloom_summary(self->filter);
+    double dropped =
+        summary.false_seen < (double)self->seen ? summary.false_seen : (double)self->seen;
+    if (dropped > 0.5) {
+        cli_warn("about %.0f of the %" PRIu64
+                 " dropped records were probably no repeats, but false "
+                 "positives of a filter with an error rate of %g; one with a lower --error-rate "
+                 "drops fewer",
+                 dropped, self->seen, summary.error_rate);
+    }
+}
+
 static void stream_end(item_stream *self, bool reached_end) {
     progress_clear();
+    if (self->dedups) {
+        warn_of_false_positives(self);
+    }
     if (!reached_end && self->items > 0) {
         /* Exit 2 or 3 would say that nothing was added, and that the output can be thrown away. */
         cli_fail(self->cli, self->adds ? CLI_STATE_LOST : CLI_USAGE,
@@ -171,13 +191,8 @@ static void stream_end(item_stream *self, bool reached_end) {
     free(self->answers);
 }
 
-/* A failure shows again in the batch that follows, which reports it. */
 static uint64_t filter_capacity(void *context) {
-    const item_stream *self = context;
-    caskit_bloom_report report = CASKIT_BLOOM_REPORT();
-    return !self->capacity && caskit_bloom_info(self->filter, &report, NULL) == CASKIT_OK
-               ? report.capacity
-               : self->capacity;
+    return bloom_summary(((const item_stream *)context)->filter).capacity;
 }
 
 /* A mistyped option or file must show before a filter is made, or takes the files ahead of it. */
@@ -185,7 +200,7 @@ static void pass_files(item_stream *self, char *const *paths) {
     cli_context *cli = self->cli;
     item_reader *reader = items_open(cli, (item_plan){paths, self->dedups, filter_capacity, self});
     if (reader) {
-        self->filter = self->capacity ? bloom_create(cli, self->capacity) : bloom_open(cli);
+        self->filter = cli_has(cli, "--create") ? bloom_create_for_dedup(cli) : bloom_open(cli);
     }
     bool going = self->filter != NULL;
     for (const item_batch *batch; going && (batch = items_next(reader));) {
@@ -198,7 +213,7 @@ static void pass_files(item_stream *self, char *const *paths) {
 static void pass_arguments(item_stream *self) {
     cli_context *cli = self->cli;
     for (const cli_option *option = cli->command->options; option->name; option++) {
-        if (cli_has(cli, option->name)) {
+        if (cli_has(cli, option->name) && strcmp(option->name, ALLOW_OVER_FULL) != 0) {
             cli_fail(cli, CLI_USAGE,
                      "%s is for standard input, and the arguments are items; give "
                      "a file as in '<FILE'",
@@ -249,9 +264,5 @@ void bloom_dedup(cli_context *cli) {
             return;
         }
     }
-    item_stream self = {
-        .cli = cli, .capacity = creates ? DEDUP_CAPACITY : 0, .adds = true, .dedups = true};
-    if (bloom_read_capacity(cli, &self.capacity)) {
-        pass_files(&self, cli->arguments + 1);
-    }
+    pass_files(&(item_stream){.cli = cli, .adds = true, .dedups = true}, cli->arguments + 1);
 }

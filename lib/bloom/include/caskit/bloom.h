@@ -4,7 +4,8 @@
  * Promises. An item that was added is never "absent" or "new" again; in a windowed filter, for at
  * least the window since its last add, and at most 1.5 times as long. Of any number of racing adds
  * of one item at most one is told "new", and with no fault and up to 32 writers exactly one, false
- * positives aside. False positives stay within the error rate until the filter is over-full.
+ * positives aside. False positives stay within the error rate until the filter is over-full, and
+ * adds then fail with CASKIT_OVER_LIMIT.
  *
  * Eviction and restart. The items of a lost page are "unknown", also after later adds to it, until
  * a repair or a load. In a windowed filter the page heals 1.25 windows after a call finds it lost.
@@ -85,6 +86,8 @@ typedef struct caskit_bloom_options {
     /* Called now and then in each pass over the pages, by all calls but adds and checks. */
     void (*progress)(void *context, uint64_t pages_done, uint64_t pages);
     void *progress_context;
+    /* 1 lets adds go on in an over-full filter, where ever more new items pass for seen. */
+    uint64_t allow_over_full;
 } caskit_bloom_options;
 #define CASKIT_BLOOM_OPTIONS(...) CASKIT_STRUCT(caskit_bloom_options, __VA_ARGS__)
 
@@ -104,6 +107,20 @@ typedef struct caskit_bloom_report {
     uint64_t over_full;        /* 1 if it holds more items than it is made for. */
 } caskit_bloom_report;
 #define CASKIT_BLOOM_REPORT() CASKIT_STRUCT(caskit_bloom_report, )
+
+/* What a handle knows without asking a server. */
+typedef struct caskit_bloom_summary {
+    size_t struct_size;
+    uint64_t capacity;
+    double error_rate;
+    uint64_t kind; /* A caskit_bloom_kind. */
+    uint64_t window_ms;
+    uint64_t created; /* 1 if the call that gave this handle made the filter, and made it empty. */
+    /* About how many new items its adds have been told were seen, going by how full the pages were.
+     */
+    double false_seen;
+} caskit_bloom_summary;
+#define CASKIT_BLOOM_SUMMARY() CASKIT_STRUCT(caskit_bloom_summary, )
 
 typedef struct caskit_bloom_repair_options {
     size_t struct_size;
@@ -151,7 +168,9 @@ CASKIT_API caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client 
                                            caskit_error *error);
 CASKIT_API void caskit_bloom_close(caskit_bloom *filter);
 
-/* Answers "new", "seen" or "unknown". A lost page is an answer, and comes with CASKIT_OK. */
+/* Answers "new", "seen" or "unknown". A lost page is an answer, and comes with CASKIT_OK. With
+ * CASKIT_OVER_LIMIT the filter is over-full, and an item that is "unknown" may not have been added.
+ */
 CASKIT_API caskit_status caskit_bloom_add(caskit_bloom *filter, caskit_bytes item,
                                           caskit_bloom_answer *answer, caskit_error *error);
 
@@ -171,6 +190,10 @@ CASKIT_API caskit_status caskit_bloom_check_many(caskit_bloom *filter, const cas
 /* Neither makes a round trip. The second judges by the pages that the last add or check read. */
 CASKIT_API uint64_t caskit_bloom_incarnation(const caskit_bloom *filter);
 CASKIT_API int caskit_bloom_over_full(const caskit_bloom *filter);
+
+/* No round trip. */
+CASKIT_API caskit_status caskit_bloom_summarize(const caskit_bloom *filter,
+                                                caskit_bloom_summary *summary, caskit_error *error);
 
 /* Reads every page. */
 CASKIT_API caskit_status caskit_bloom_info(caskit_bloom *filter, caskit_bloom_report *report,
