@@ -1,6 +1,6 @@
 /*
- * Lists the keys of one server. It works on either transport, since a blocking call gets a
- * connection of its own for it. It renews the call's deadline, and waits while another dump runs.
+ * Lists the keys of one server. It works on either transport and on a loop, since it gets a
+ * connection of its own. It renews the call's deadline, and waits while another dump runs.
  */
 #ifndef CASKIT_PRIVATE_KEY_DUMP_H
 #define CASKIT_PRIVATE_KEY_DUMP_H
@@ -22,6 +22,9 @@ typedef struct ck_key_dump {
     /* NULL, or a key that the server has. It is not reported, and a list without it fails with
      * CASKIT_CONTENTION. */
     const ck_key *known_key;
+    /* 0, or about how many keys of all applications to go through at most. A server with more lists
+     * only the slab classes that fit, largest items first, and may miss keys that are in use. */
+    uint64_t most_keys;
     /* It must not wait, since the whole server stands still until its list has been read. Put the
      * keys in a spool, and work on them afterwards. */
     void (*on_key)(void *context, const ck_dumped_key *dumped);

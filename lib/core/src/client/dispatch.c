@@ -74,12 +74,17 @@ static void add_to_delivery(dispatch_round *self, ck_request *request) {
     }
 }
 
+/* A dump needs a link to itself, which the other calls of a loop must not join. */
+static bool is_dump(const ck_delivery *delivery) {
+    return delivery->shipment.first && delivery->shipment.first->command.verb == CK_DUMP;
+}
+
 /* The link is checked first, since a token is good only if its link is still there. */
 static ck_link *choose_link(const dispatch_round *self, ck_delivery *delivery) {
     ck_link *link = self->links->current[delivery->server];
     bool closed = link && link->users == 0 &&
                   !self->ops->is_open(link->handle, self->began_us - link->used_at_us);
-    if (closed ||
+    if (closed || (link && is_dump(delivery)) ||
         (link && !self->aside && caskit__link_lacks_clock(self->call, link, delivery->has_ttls))) {
         caskit__link_retire(self->links, link);
         link = NULL;
@@ -144,6 +149,9 @@ static void submit(dispatch_round *self, ck_delivery *delivery) {
         delivery->link = link;
         delivery->link_id = link->id;
         link->users++;
+        if (is_dump(delivery)) {
+            caskit__link_retire(self->links, link);
+        }
         self->ops->submit(link->handle, &delivery->shipment);
     }
 }

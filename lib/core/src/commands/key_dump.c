@@ -4,6 +4,7 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -13,6 +14,7 @@ enum {
     /* The server's one crawler also collects expired items, and serves other dumps. */
     BUSY_PAUSE_US = 100000,
     MAX_BUSY_REPLIES = 600,
+    SLAB_CLASSES = 64,
 };
 
 /* "all" walks the LRU lists, and misses keys that move in them meanwhile. */
@@ -104,17 +106,48 @@ static caskit_status read_stats(ck_call *call, dump_reader *self) {
     return is_refused ? fail_unsupported(call, self->dump) : status;
 }
 
+/* Takes the lines "items:CLASS:number". */
+static void note_class(void *counts, caskit_bytes name, caskit_bytes value) {
+    uint64_t number;
+    caskit__split(&name, ':');
+    if (caskit__parse_uint(caskit__split(&name, ':'), &number) && number < SLAB_CLASSES &&
+        caskit__bytes_equal(name, caskit_str("number"))) {
+        caskit__parse_uint(value, (uint64_t *)counts + number);
+    }
+}
+
+static caskit_status choose_classes(ck_call *call, const ck_key_dump *dump, char *selection) {
+    uint64_t counts[SLAB_CLASSES] = {0};
+    CK_TRY(caskit__server_stats(call, dump->server, "items", note_class, counts));
+    memcpy(selection, HARDLY_A_KEY, sizeof HARDLY_A_KEY);
+    uint64_t left = dump->most_keys;
+    for (size_t number = SLAB_CLASSES - 1, size = 0; number > 0; number--) {
+        if (counts[number] > 0 && counts[number] <= left) {
+            left -= counts[number];
+            size +=
+                (size_t)snprintf(selection + size, sizeof ",63", "%s%zu", size ? "," : "", number);
+        }
+    }
+    return CASKIT_OK;
+}
+
 static caskit_status ask(ck_call *call, dump_reader *self, bool *is_busy) {
     ck_key_dump *dump = self->dump;
     CK_TRY(read_stats(call, self));
     if (self->is_too_old || dump->server_s == 0) {
         return fail_unsupported(call, dump);
     }
+    const char *selection = self->selection;
+    char classes[SLAB_CLASSES * sizeof ",63"];
+    if (dump->most_keys > 0 && dump->item_count > dump->most_keys) {
+        CK_TRY(choose_classes(call, dump, classes));
+        selection = classes;
+    }
     dump->read_at_us = caskit__monotonic_us(call->client);
     caskit__call_renew(call);
     call->deadline_us +=
         BASE_ALLOWANCE_US + (int64_t)CK_MIN(dump->item_count, UINT32_MAX) * ALLOWANCE_PER_KEY_US;
-    ck_request request = {.command = {.verb = CK_DUMP, .value = caskit_str(self->selection)},
+    ck_request request = {.command = {.verb = CK_DUMP, .value = caskit_str(selection)},
                           .lines = &self->sink,
                           .server = (uint32_t)dump->server};
     caskit__execute_many(call, &request);
