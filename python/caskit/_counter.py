@@ -82,6 +82,10 @@ class Synced:
     """The age of the oldest change that the step found."""
     more: bool
     """Work is left, so take the next step at once."""
+    left_out: int = 0
+    """Vanished counters that memcached had no room for. `get_or_load` brings each back."""
+    missed: str | None = None
+    """Why counters that have no row may have been missed. Each arrives with its next add."""
 
 
 def _synced(fields: dict[str, Any], refusals: list[tuple[bytes, bytes]]) -> Synced:
@@ -93,6 +97,8 @@ def _synced(fields: dict[str, Any], refusals: list[tuple[bytes, bytes]]) -> Sync
         {to_text(name): cause.decode(errors="replace") for name, cause in refusals},
         to_timedelta(fields["lag_ms"]),
         bool(fields["more"]),
+        fields["left_out"],
+        fields["missed.message"] or None,
     )
 
 
@@ -251,8 +257,8 @@ class CountersBase(Structure):
     async def _sync(self, table: Table, *, leave_missing: bool = False) -> Synced:
         """One step of a syncer: brings the changed counters into the table. It is safe to repeat.
 
-        The syncer puts back the counters that memcached has lost whole, unless `leave_missing`
-        leaves them to `get_or_load`. An Error has the Synced in `partial`.
+        The syncer puts back the counters that memcached has lost whole, while it has room, unless
+        `leave_missing` leaves them to `get_or_load`. An Error has the Synced in `partial`.
         """
         statements = Statements(table)
         options = {"leave_missing": bool(leave_missing)}

@@ -5,8 +5,9 @@
 #include <caskit/shardcounter_sql.h>
 
 #define F(name) FIELD(caskit_shardcounter_synced, name)
-static const converter as_synced = STRUCT(caskit_shardcounter_synced, F(changed), F(swept),
-                                          F(written), F(lost), F(lag_ms), F(more));
+static const converter as_synced =
+    STRUCT(caskit_shardcounter_synced, F(changed), F(swept), F(written), F(lost), F(lag_ms),
+           F(more), F(left_out), F(missed.message));
 #undef F
 
 static PyObject *texts_to_python(const char *const *texts, size_t count) {

@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include "base.h"
+#include "counter_keys.h"
 #include "sync/checkpoint.h"
 #include "sync/cursor.h"
 
@@ -11,7 +12,8 @@
 /* Whatever is accepted can be merged or is refused as too large, and is then read back alike. */
 FUZZ_TARGET(counter_base) {
     counter_base base;
-    if (!caskit__base_decode(&base, fuzz_body(input, "count"))) {
+    caskit_bytes name;
+    if (!caskit__base_decode(&base, fuzz_body(input, "count"), &name)) {
         return;
     }
     shard_sight sights[CASKIT_SHARDCOUNTER_MAX_SHARDS] = {0};
@@ -24,9 +26,11 @@ FUZZ_TARGET(counter_base) {
         return;
     }
     ck_buffer out = {0};
-    caskit__base_encode(&out, &base);
+    caskit__base_encode(&out, &base, name);
     counter_base again;
-    fuzz_check(caskit__base_decode(&again, caskit__buffer_bytes(&out)));
+    caskit_bytes name_again;
+    fuzz_check(caskit__base_decode(&again, caskit__buffer_bytes(&out), &name_again));
+    fuzz_check(name.data ? caskit__bytes_equal(name, name_again) : !name_again.data);
     fuzz_check(again.seed == base.seed && again.counted == base.counted && again.lost == base.lost);
     fuzz_check(caskit__base_lists(&again, sights, CK_COUNT(sights)));
     caskit__buffer_free(&out);
@@ -109,17 +113,36 @@ FUZZ_TARGET(counter_checkpoint) {
     if (!caskit__checkpoint_decode(&row.checkpoint, input)) {
         return;
     }
-    counter_base base = {.epoch = input.size / 2, .counted = 5, .shard_count = 2};
-    base.slots[0] = (base_slot){CK_MAX(row.checkpoint.slots[0].mark, 1), -SHARD_READ_LIMIT};
-    base.slots[1] = (base_slot){CK_MAX(row.checkpoint.slots[1].mark, 1), SHARD_READ_LIMIT};
-    uint64_t incarnation = row.checkpoint.incarnation | 1;
-    if (!caskit__row_advance(&row, &base, incarnation)) {
+    counter_base base = {.counted = 5, .shard_count = 2};
+    base.slots[0] =
+        (base_slot){CK_MAX((uint32_t)row.checkpoint.shards[0].id, 1), -SHARD_READ_LIMIT};
+    base.slots[1] = (base_slot){CK_MAX((uint32_t)row.checkpoint.shards[1].id, 1), SHARD_READ_LIMIT};
+    if (!caskit__row_total(&row, &base, &row.total)) {
         return;
     }
+    caskit__checkpoint_advance(&row.checkpoint, &base, 1);
     ck_buffer out = {0};
     caskit__checkpoint_encode(&out, &row.checkpoint);
     counter_row again = {.exists = true, .total = row.total};
     fuzz_check(caskit__checkpoint_decode(&again.checkpoint, text_in(&out)));
-    fuzz_check(caskit__row_advance(&again, &base, incarnation) && again.total == row.total);
+    fuzz_check(caskit__row_total(&again, &base, &again.total) && again.total == row.total);
+    fuzz_check(!caskit__checkpoint_advance(&again.checkpoint, &base, 1));
     caskit__buffer_free(&out);
+}
+
+/* Any key under a family's is safe to take apart, and a name is never longer than its key. */
+FUZZ_TARGET(counter_key) {
+    static const ck_key family = {1, "f"};
+    ck_key key = {2, "f:"};
+    for (const char *next = input.data; key.size < CK_MIN(input.size + 2, CK_MAX_KEY_SIZE);
+         next++) {
+        key.text[key.size++] = *next;
+    }
+    ck_key base;
+    unsigned char room[CK_MAX_KEY_SIZE];
+    size_t index;
+    if (caskit__split_shard_key(&key, &family, &base, &index)) {
+        fuzz_check(base.size < key.size && key.text[base.size] == ':');
+        fuzz_check(caskit__name_in_key(&base, &family, room).size <= base.size - 2U);
+    }
 }

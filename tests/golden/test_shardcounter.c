@@ -14,6 +14,8 @@
 
 #define POST CASKIT_STR("post42")
 #define KEY "ck::count:likes:post42"
+#define LONG_NAME "https://example.org/posts/2024/a-title-that-is-too-long-to-be-part-of-a-key"
+#define LONG_KEY "ck::count:likes:#dc14cb17edbdc1f5d81660af14e65a9a390d6bc2782703f88a6ad0fdc3473d3b"
 #define FEED_KEY "ck::feed:likes:0"
 #define MARK 0xfb32555eU
 #define FIRST_ADD_MARK 0xee42c90bU
@@ -106,10 +108,10 @@ static void a_synced_counter_is_written_as_released(void **state) {
     caskit_shardcounter *likes = open_tracked(golden_client(&clock));
     assert_ok(caskit_shardcounter_add(likes, POST, -7, &fixture.error));
     sync_step(likes);
-    assert_golden("sync-cursor", caskit_str(table.cursor));
-    assert_golden("sync-checkpoint", caskit_str(row.checkpoint));
+    assert_golden("sync-cursor-2", caskit_str(table.cursor));
+    assert_golden("sync-checkpoint-2", caskit_str(row.checkpoint));
     assert_ok(caskit_shardcounter_add(likes, POST, 10, &fixture.error));
-    assert_golden_value("count-seeded", KEY);
+    assert_golden_value("count-seeded-once", KEY);
     assert_golden_value("count-shard", KEY ":0");
     assert_golden_value("feed", FEED_KEY);
     caskit_shardcounter_close(likes, NULL);
@@ -121,13 +123,13 @@ static void load_text(char *text, size_t size, const char *name) {
 }
 
 /* Of the feed's two notices, the cursor has passed the first. */
-static void a_released_feed_cursor_and_checkpoint_are_read(void **state) {
+static void go_on_from(const char *cursor, const char *checkpoint, const char *base) {
     clock = TEST_CLOCK();
     row = (memory_row){.exists = true, .total = 993};
     table = (memory_table){.names = posts, .rows = &row, .size = 1};
-    load_text(table.cursor, sizeof table.cursor, "sync-cursor");
-    load_text(row.checkpoint, sizeof row.checkpoint, "sync-checkpoint");
-    golden_plant("count-seeded", KEY);
+    load_text(table.cursor, sizeof table.cursor, cursor);
+    load_text(row.checkpoint, sizeof row.checkpoint, checkpoint);
+    golden_plant(base, KEY);
     plant_shard_at(0, "count-shard", FIRST_ADD_MARK);
     golden_plant("feed", FEED_KEY);
     test_clock_advance_ms(&clock, 250);
@@ -135,6 +137,31 @@ static void a_released_feed_cursor_and_checkpoint_are_read(void **state) {
     caskit_shardcounter_synced synced = sync_step(likes);
     require(synced.changed == 1 && synced.lost == 0 && synced.lag_ms == 250);
     assert_int_equal(row.total, 1003);
+    assert_int_equal(sync_step(likes).swept, 0);
+    caskit_shardcounter_close(likes, NULL);
+}
+
+static void a_released_feed_cursor_and_checkpoint_are_read(void **state) {
+    go_on_from("sync-cursor-2", "sync-checkpoint-2", "count-seeded-once");
+}
+
+static void the_first_formats_of_a_cursor_and_a_checkpoint_are_read(void **state) {
+    go_on_from("sync-cursor", "sync-checkpoint", "count-seeded");
+}
+
+static void a_base_keeps_a_name_that_its_key_hides(void **state) {
+    static const caskit_bytes name = {LONG_NAME, sizeof LONG_NAME - 1};
+    clock = TEST_CLOCK();
+    caskit_shardcounter *likes = NULL;
+    assert_ok(caskit_shardcounter_open(&likes, golden_client(&clock), "likes", NULL, NULL));
+    assert_ok(caskit_shardcounter_add(likes, name, 3, &fixture.error));
+    assert_golden_value("count-named", LONG_KEY);
+    server_delete(&fixture.servers[0], LONG_KEY);
+    golden_plant("count-named", LONG_KEY);
+    row = (memory_row){0};
+    table = (memory_table){.names = &name, .rows = &row, .size = 1};
+    sync_step(likes);
+    assert_int_equal(row.total, 3);
     caskit_shardcounter_close(likes, NULL);
 }
 
@@ -143,14 +170,20 @@ static void a_sweep_and_a_compacted_feed_keep_their_form(void **state) {
     sync_cursor cursor = {1, 2, {3, true, POST}, {[7] = {4, 5}}, 0};
     ck_buffer bytes = {0};
     caskit__cursor_encode(&bytes, &cursor);
-    assert_golden("sync-cursor-sweeping", caskit_str((const char *)bytes.data));
-    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-sweeping"), &bytes));
+    assert_golden("sync-cursor-sweeping-2", caskit_str((const char *)bytes.data));
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-sweeping-2"), &bytes));
     require(cursor.sweep.id == 3 && cursor.sweep.again && cursor.positions[7].offset == 5);
+    assert_memory_equal(cursor.sweep.after.data, "post42", 6);
+    /* The first format gives up its positions, which starts another sweep. */
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-sweeping"), &bytes));
+    require(cursor.sweep.id == 3 && cursor.sweep.again && cursor.positions[7].origin == 0);
     assert_memory_equal(cursor.sweep.after.data, "post42", 6);
 
     caskit__buffer_clear(&bytes);
     caskit__cursor_encode(&bytes, &(sync_cursor){.version = 1, .family = 2, .witnesses = 6});
-    assert_golden("sync-cursor-witnesses", caskit_str((const char *)bytes.data));
+    assert_golden("sync-cursor-witnesses-2", caskit_str((const char *)bytes.data));
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-witnesses-2"), &bytes));
+    assert_int_equal(cursor.witnesses, 6);
     require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-witnesses"), &bytes));
     assert_int_equal(cursor.witnesses, 6);
 
@@ -232,6 +265,8 @@ int main(void) {
         TEST(each_released_state_of_a_counter_is_read),
         TEST(a_synced_counter_is_written_as_released),
         TEST(a_released_feed_cursor_and_checkpoint_are_read),
+        TEST(the_first_formats_of_a_cursor_and_a_checkpoint_are_read),
+        TEST(a_base_keeps_a_name_that_its_key_hides),
         TEST(a_sweep_and_a_compacted_feed_keep_their_form),
         TEST(a_base_with_keys_yet_to_search_is_written_as_released),
         TEST(a_released_base_with_keys_yet_to_search_is_read),

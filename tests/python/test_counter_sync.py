@@ -293,3 +293,63 @@ def test_bad_input_is_refused(client: Client) -> None:
             caskit.Counters(client, lifetime=60).get_or_load(["a"], lambda _: {})
         with pytest.raises(ValueError, match="lifetime"):
             caskit.Counters(client, lifetime=60, track_changes=True)
+
+
+def test_a_list_that_is_changed_back_counts_nothing_twice(
+    form: Any, client: Client, connect: Connect, tmp_path: Path
+) -> None:
+    connection = connect()
+    table = table_on(connection)
+    other = Memcached(tmp_path)
+    try:
+        for total, each in enumerate((client, Client(other.address), client), 1):
+            likes = form.Counters(each, track_changes=True)
+            likes.add("a")
+            assert likes.sync(table).missed is None
+            assert stored(connection) == {"a": total}
+            assert likes.get("a").total == total
+    finally:
+        other.kill()
+
+
+def test_counters_with_no_notice_and_no_row_are_found(
+    form: Any, client: Client, connect: Connect
+) -> None:
+    connection = connect()
+    likes = form.Counters(client)
+    likes.add("short")
+    likes.add("long" * 20, 2)
+    assert likes.sync(table_on(connection)).written == 2
+    assert stored(connection) == {"short": 1, "long" * 20: 2}
+
+
+def test_a_sync_says_what_it_could_not_find_or_put_back(
+    form: Any, client: Client, connect: Connect, tmp_path: Path
+) -> None:
+    table = table_on(connect())
+    likes = form.Counters(client, track_changes=True)
+    likes.add("a", 5)
+    likes.sync(table)
+    small = Memcached(tmp_path, "-X", "-m", "4")
+    try:
+        likes = form.Counters(Client(small.address))
+        synced = likes.sync(table)
+        assert synced.left_out == 1
+        assert small.address in synced.missed
+        assert totals(likes.get_or_load(["a"], table)) == [5]
+    finally:
+        small.kill()
+
+
+def test_a_bad_total_holds_up_no_other(form: Any, client: Client, connect: Connect) -> None:
+    connection = connect()
+    sql(connection, "CREATE TABLE likes (name TEXT PRIMARY KEY, total NUMERIC)")
+    sql(connection, "INSERT INTO likes VALUES ('half', 1.5)")
+    table = table_on(connection)
+    likes = form.Counters(client, track_changes=True)
+    likes.add("a")
+    likes.add("half")
+    assert likes.sync(table).refused == {"half": "the row's total is not a 64-bit integer"}
+    assert stored(connection)["a"] == 1
+    with pytest.raises(caskit.CorruptValueError, match="row half"):
+        likes.get_or_load(["half"], table)

@@ -9,7 +9,7 @@
 typedef struct memory_row {
     bool exists;
     int64_t total;
-    char checkpoint[512];
+    char checkpoint[4096];
 } memory_row;
 
 typedef enum table_moment {

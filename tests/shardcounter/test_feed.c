@@ -268,13 +268,10 @@ static void a_feed_that_is_full_of_distinct_names_is_deleted_and_swept(void **st
     assert_ok(caskit_shardcounter_flush(writer, NULL, &fixture.error));
     caskit_shardcounter_synced synced = sync_all(syncer);
     assert_in_range(synced.changed, 120, 149);
-    require(synced.swept > 0 && POST_ROW.total == 11 && table.rows[149].total == 1);
-
-    /* A counter with no row cannot be swept, and waits for its next add. */
-    require(!table.rows[0].exists);
-    add_one(writer, 0);
-    sync_all(syncer);
-    assert_int_equal(table.rows[0].total, 2);
+    require(synced.swept > 0 && POST_ROW.total == 11);
+    for (size_t post = 0; post < 150; post++) {
+        assert_int_equal(table.rows[post].total, 1);
+    }
 }
 
 static tap_action count_feed_reads(void *count, const tap_step *step) {

@@ -137,15 +137,39 @@ static void a_shard_that_survives_its_base_counts_once(void **state) {
     }
 }
 
-static void a_lost_shard_costs_only_its_adds_since_the_last_merge(void **state) {
+/* The 5 that only the base has stay out of the row, since their shard might come back. */
+static void a_lost_shard_costs_only_its_adds_since_the_last_sync(void **state) {
     begin_in_step(10);
     add(writer, 5);
     merge(writer);
-    add(writer, 1000);
     require(evict(BASE_KEY ":0"));
     add(writer, 1);
     assert_int_equal(sync_all(syncer).lost, 1);
-    assert_in_step(16);
+    assert_in_step(11);
+}
+
+static void a_row_remembers_its_last_256_shards(void **state) {
+    begin_in_step(1);
+    size_t sizes[300];
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        require(evict(BASE_KEY ":0"));
+        add(writer, 1);
+        sync_all(syncer);
+        sizes[i] = strlen(POST_ROW.checkpoint);
+    }
+    assert_in_step(301);
+    /* An entry has 12 digits, and fewer for the rare mark that is small. */
+    require(sizes[254] > sizes[253] && sizes[299] < sizes[254] + 12);
+}
+
+static void a_deleted_row_comes_back_with_the_total_of_its_counter(void **state) {
+    begin_in_step(10);
+    flush_servers();
+    sync_all(syncer);
+    POST_ROW = (memory_row){0};
+    add(writer, 1);
+    sync_all(syncer);
+    assert_in_step(11);
 }
 
 static void a_vanished_counter_comes_back_unless_it_is_left_to_loaders(void **state) {
@@ -338,7 +362,9 @@ int main(void) {
         TABLE_TEST(a_row_takes_no_total_from_another_incarnation),
         TABLE_TEST(a_slow_syncer_commits_no_old_merge),
         TABLE_TEST(a_shard_that_survives_its_base_counts_once),
-        TABLE_TEST(a_lost_shard_costs_only_its_adds_since_the_last_merge),
+        TABLE_TEST(a_lost_shard_costs_only_its_adds_since_the_last_sync),
+        TABLE_TEST(a_row_remembers_its_last_256_shards),
+        TABLE_TEST(a_deleted_row_comes_back_with_the_total_of_its_counter),
         TABLE_TEST(a_vanished_counter_comes_back_unless_it_is_left_to_loaders),
         TABLE_TEST(a_syncer_may_crash_at_any_step),
         TABLE_TEST(a_loss_in_the_middle_of_a_sweep_brings_a_second_one),

@@ -32,6 +32,7 @@ scenarios = files(
   # shardcounter
   'scenarios/counter_creation.c',
   'scenarios/counter_feed.c',
+  'scenarios/counter_lists.c',
   'scenarios/counter_sweep.c',
   'scenarios/counter_sync.c',
   'scenarios/shardcounter.c',

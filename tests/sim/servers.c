@@ -222,6 +222,7 @@ void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *c
         {"", "bytes", NULL, bytes},
         {"", "curr_items", NULL, items},
         {"", "evictions", NULL, self->evictions},
+        {"slabs", "total_malloced", NULL, bytes},
         {"settings", "maxbytes", NULL, MAX_BYTES},
         {"settings", "evictions", "on", 0},
         {"settings", "growth_factor", "1.25", 0},

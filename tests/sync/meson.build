@@ -13,7 +13,17 @@ stepped_caskit = executable(
 
 # Debian's Python is named, since only it sees Debian's psycopg2.
 python_for_sync = find_program('/usr/bin/python3', 'python3')
-foreach name : ['crashes', 'totals', 'service', 'tables', 'manual', 'notices']
+foreach name : [
+  'crashes',
+  'manual',
+  'memory',
+  'notices',
+  'old_values',
+  'search',
+  'service',
+  'tables',
+  'totals',
+]
   test(
     name,
     python_for_sync,

@@ -42,17 +42,23 @@ class SyncCase(unittest.TestCase):
         directory = tempfile.TemporaryDirectory()
         self.addCleanup(directory.cleanup)
         self.directory = Path(directory.name)
-        self.servers = [Memcached(self.directory) for _ in range(3)]
-        for server in self.servers:
-            self.addCleanup(server.kill)
-        self.environment = {**os.environ,
-                            "CASKIT_SERVERS": ",".join(each.address for each in self.servers)}
+        self.servers: list[Memcached] = []
+        self.environment = dict(os.environ)
+        self.use(*[self.start_server() for _ in range(3)])
         self.url = postgresql().url() if ON_POSTGRESQL else "sqlite:site.db"
         self.table = "likes"
         self.expected: dict[str, int] = {}
         if ON_POSTGRESQL:
             postgresql().clear()
         self.reconnect()
+
+    def start_server(self, *flags: str, port: int = 0) -> Memcached:
+        self.servers.append(Memcached(self.directory, *flags, port=port))
+        self.addCleanup(self.servers[-1].kill)
+        return self.servers[-1]
+
+    def use(self, *servers: Memcached) -> None:
+        self.environment["CASKIT_SERVERS"] = ",".join(each.address for each in servers)
 
     def connect(self) -> Any:
         """Each statement commits by itself."""
@@ -151,8 +157,12 @@ class SyncCase(unittest.TestCase):
         self.assertEqual(set(self.rows().items()), set(self.expected.items()))
         self.assertEqual(set(self.live().items()), set(self.expected.items()))
 
+    def send(self, server: Memcached, request: str) -> bytes:
+        """Returns the start of the reply."""
+        with socket.create_connection((server.host, server.port)) as connection:
+            connection.sendall(f"{request}\r\n".encode())
+            return connection.recv(100)
+
     def flush(self, *servers: Memcached) -> None:
         for server in servers or self.servers:
-            with socket.create_connection((server.host, server.port)) as connection:
-                connection.sendall(b"flush_all\r\n")
-                self.assertEqual(connection.recv(100), b"OK\r\n")
+            self.assertEqual(self.send(server, "flush_all"), b"OK\r\n")

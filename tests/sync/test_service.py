@@ -47,7 +47,8 @@ class Service(SyncCase):
         self.add("b")
         report = self.sync()
         self.assertTrue(299 <= report.pop("lag_ms") <= (time.monotonic() - began) * 1000 + 1)
-        self.assertEqual(report, {"changed": 2, "swept": 0, "written": 2, "lost": 0, "refused": 0})
+        self.assertEqual(report, {"changed": 2, "swept": 0, "written": 2, "lost": 0, "refused": 0,
+                                  "left_out": 0, "missed": False})
         self.assertEqual(self.counter("sync", *self.place(), "--once"), "")
         self.assertEqual(self.warnings,
                          "caskit: 0 changed, 0 swept, 0 written, 0 lost, 0 refused, lag 0 ms\n")

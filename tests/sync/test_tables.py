@@ -71,6 +71,55 @@ class Tables(SyncCase):
         self.expected["a"] = 11
         self.assert_all_agree()
 
+    def test_a_total_that_is_no_integer_holds_up_no_other(self) -> None:
+        self.sql(f"CREATE TABLE likes (name TEXT PRIMARY KEY, total "
+                 f"{'NUMERIC' if ON_POSTGRESQL else 'BIGINT'})")
+        empty = "NaN" if ON_POSTGRESQL else ""
+        self.sql(f"INSERT INTO likes VALUES ('a', 1), ('empty', '{empty}'), ('half', 1.5), "
+                 "('huge', 1e30)")
+        self.feed("a", "empty", "half", "huge", "new")
+        self.sync(code=1)
+        for name in ("empty", "half", "huge"):
+            self.assertIn(f"refused {name}: the row's total is not a 64-bit integer", self.warnings)
+        self.assertEqual([self.rows()[name] for name in ("a", "new")], [2, 1])
+        self.assertEqual(self.counter("get", *self.place(), "a", "half", code=3), "2\n")
+        self.assertIn("row half: the row's total is not", self.warnings)
+        self.sql("UPDATE likes SET total = 10 WHERE name IN ('empty', 'half', 'huge')")
+        self.feed("empty", "half", "huge")
+        self.sync()
+        self.expected.update(a=2, empty=12, half=12, huge=12)
+        self.assert_all_agree()
+
+    def test_a_write_that_a_trigger_undoes_is_refused(self) -> None:
+        self.feed("a", "skipped", "frozen")
+        self.sync()
+        if ON_POSTGRESQL:
+            self.sql("""CREATE FUNCTION hinder() RETURNS trigger AS $$ BEGIN
+                IF NEW.name IN ('skipped', 'unborn') THEN RETURN NULL; END IF;
+                IF NEW.name = 'frozen' THEN NEW.total = OLD.total; END IF;
+                RETURN NEW; END $$ LANGUAGE plpgsql;
+                CREATE TRIGGER hinder BEFORE INSERT OR UPDATE ON likes
+                FOR EACH ROW EXECUTE FUNCTION hinder()""")
+        else:
+            self.connection.executescript("""
+                CREATE TRIGGER skipped BEFORE UPDATE ON likes WHEN NEW.name = 'skipped'
+                BEGIN SELECT RAISE(IGNORE); END;
+                CREATE TRIGGER unborn BEFORE INSERT ON likes WHEN NEW.name = 'unborn'
+                BEGIN SELECT RAISE(IGNORE); END;
+                CREATE TRIGGER frozen AFTER UPDATE ON likes WHEN NEW.name = 'frozen'
+                BEGIN UPDATE likes SET total = OLD.total WHERE name = NEW.name; END""")
+        hindered = ("skipped", "frozen", "unborn")
+        self.feed("a", *hindered)
+        report = self.sync(code=1)
+        self.assertEqual((report["written"], report["refused"]), (1, 3))
+        for name in hindered:
+            self.assertRegex(self.warnings, f"refused {name}: .*trigger")
+        for trigger in ["hinder ON likes"] if ON_POSTGRESQL else hindered:
+            self.sql(f"DROP TRIGGER {trigger}")
+        self.feed(*hindered)
+        self.sync()
+        self.assert_all_agree()
+
     def test_a_column_of_numbers_takes_only_numbers(self) -> None:
         self.sql("CREATE TABLE likes (name INTEGER PRIMARY KEY, total INTEGER)")
         self.sql("INSERT INTO likes VALUES (7, 100), (10, 1)")
@@ -92,7 +141,7 @@ class Tables(SyncCase):
         self.expected["a"] = 102
         self.assert_all_agree()
 
-    def test_a_row_is_inserted_between_the_load_and_the_commit(self) -> None:
+    def sync_with_a_change_between_the_load_and_the_commit(self, statement: str) -> None:
         self.sync()
         self.add("first")
         self.finish(self.start_stepped())
@@ -100,12 +149,18 @@ class Tables(SyncCase):
         self.add("a")
         syncer = self.start_stepped(moment, signal.SIGSTOP)
         os.waitid(os.P_PID, syncer.pid, os.WSTOPPED | os.WNOWAIT)
-        self.sql("INSERT INTO likes (name, total) VALUES ('a', 10)")
+        self.sql(statement)
         syncer.send_signal(signal.SIGCONT)
         self.finish(syncer)
         self.assertIn("ROLLBACK", self.steps())
-        self.expected["a"] = 11
-        self.assert_all_agree()
+
+    def test_a_row_is_changed_between_the_load_and_the_commit(self) -> None:
+        for statement, total in (("INSERT INTO likes (name, total) VALUES ('a', 10)", 11),
+                                 ("UPDATE likes SET total = total - 1 WHERE name = 'a'", 11),
+                                 ("DELETE FROM likes WHERE name = 'a'", 12)):
+            self.sync_with_a_change_between_the_load_and_the_commit(statement)
+            self.expected["a"] = total
+            self.assert_all_agree()
 
     def test_names_stay_text(self) -> None:
         for name in ("'); DROP TABLE likes; --", 'a"b', "a\\", "%s", "$1", "?", "{}", "", " a ",

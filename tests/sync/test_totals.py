@@ -4,7 +4,7 @@ import random
 import subprocess
 import time
 
-from private_servers import Memcached, wait_until
+from private_servers import wait_until
 from sync_case import ON_POSTGRESQL, SyncCase
 
 
@@ -60,9 +60,8 @@ class Totals(SyncCase):
     def test_the_loss_of_any_server_starts_a_sweep(self) -> None:
         # The change feed has 8 keys, so at least one of 9 servers holds none.
         for _ in range(6):
-            self.servers.append(Memcached(self.directory))
-            self.addCleanup(self.servers[-1].kill)
-        self.environment["CASKIT_SERVERS"] = ",".join(each.address for each in self.servers)
+            self.start_server()
+        self.use(*self.servers)
         self.feed(*(f"post{number}" for number in range(100)))
         self.sync()
         for server in self.servers:

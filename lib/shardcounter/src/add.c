@@ -44,7 +44,10 @@ static caskit_status send_to_shard(addition *self, uint32_t later) {
 }
 
 static caskit_status prepare(addition *self, uint32_t shards, bool partial) {
-    reconcile_request request = {.goal = GOAL_PREPARE, .shards = shards, .partial = partial};
+    reconcile_request request = {.goal = GOAL_PREPARE,
+                                 .shards = shards,
+                                 .partial = partial,
+                                 .rewrites = self->request.reply == CK_NOT_NUMERIC};
     caskit_shardcounter_total found;
     caskit_status status =
         caskit__reconcile(self->counters, self->call, &request, &self->name, 1, &found);

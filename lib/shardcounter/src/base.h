@@ -12,6 +12,7 @@
 #define SHARD_ADD_LIMIT (INT64_C(1) << 61)
 /* Past this, a shard may have hit an end of memcached's range. */
 #define SHARD_READ_LIMIT (INT64_C(3) << 60)
+#define SHARD_DIGITS_SIZE 24
 
 /* Epochs and merges fit a database's signed integers. */
 #define MAX_SEQUENCE ((uint64_t)INT64_MAX)
@@ -78,16 +79,16 @@ bool caskit__base_fold(counter_base *base, const shard_sight *sights);
 bool caskit__base_restore(counter_base *base, const shard_sight *sights, const counter_seed *seed,
                           uint64_t incarnation);
 
-bool caskit__base_decode(counter_base *base, caskit_bytes body);
-void caskit__base_encode(ck_buffer *out, const counter_base *base);
+/* A name is stored only if the key hides it. Otherwise its `data` is NULL. */
+bool caskit__base_decode(counter_base *base, caskit_bytes body, caskit_bytes *name);
+void caskit__base_encode(ck_buffer *out, const counter_base *base, caskit_bytes name);
 
 /* Returns their number. */
 size_t caskit__slots_read(ck_reader *reader, base_slot slots[CASKIT_SHARDCOUNTER_MAX_SHARDS]);
-void caskit__slots_pack(ck_buffer *out, const base_slot *slots, size_t count);
 
 caskit_bytes caskit__shard_placeholder(void);
-/* The stored form of a value of 0. */
-caskit_bytes caskit__shard_zero(void);
+/* The stored form of a value within SHARD_READ_LIMIT. It borrows from `digits`. */
+caskit_bytes caskit__shard_encode(int64_t value, char digits[SHARD_DIGITS_SIZE]);
 /* Takes any number that memcached may hold, and caps it at SHARD_ORIGIN. */
 int64_t caskit__shard_value(uint64_t stored);
 /* False for a value that is not a shard. */

@@ -4,8 +4,11 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 
+#include <inttypes.h>
+#include <stdio.h>
+
 enum {
-    FIELD_COUNT = 7,
+    FIELD_COUNT = 7, /* A name may follow these. */
     LOST_BITS = CASKIT_SHARDCOUNTER_LOST_SHARD | CASKIT_SHARDCOUNTER_LOST_BASE,
     BLANK_BIT = 4,
     KEPT_BIT = 8,
@@ -26,7 +29,7 @@ size_t caskit__slots_read(ck_reader *reader, base_slot slots[CASKIT_SHARDCOUNTER
     return numbers / 2;
 }
 
-void caskit__slots_pack(ck_buffer *out, const base_slot *slots, size_t count) {
+static void pack_slots(ck_buffer *out, const base_slot *slots, size_t count) {
     caskit__pack_array(out, 2 * count);
     for (size_t i = 0; i < count; i++) {
         caskit__pack_uint(out, slots[i].mark);
@@ -34,9 +37,10 @@ void caskit__slots_pack(ck_buffer *out, const base_slot *slots, size_t count) {
     }
 }
 
-bool caskit__base_decode(counter_base *base, caskit_bytes body) {
+bool caskit__base_decode(counter_base *base, caskit_bytes body, caskit_bytes *name) {
     ck_reader reader = caskit__reader(body);
-    caskit__read_tuple(&reader, FIELD_COUNT);
+    size_t fields = caskit__read_array(&reader, FIELD_COUNT + 1);
+    caskit__read_require(&reader, fields >= FIELD_COUNT);
     uint64_t bits = caskit__read_uint(&reader, LOST_BITS | BLANK_BIT | KEPT_BIT);
     *base = (counter_base){
         .blank = (bits & BLANK_BIT) != 0,
@@ -50,13 +54,15 @@ bool caskit__base_decode(counter_base *base, caskit_bytes body) {
     base->expires_at_ms = (int64_t)caskit__read_uint(&reader, MAX_STORED_TIME_MS);
     base->shard_count = caskit__slots_read(&reader, base->slots);
     caskit__read_require(&reader, base->shard_count > 0 || base->blank);
+    *name = fields > FIELD_COUNT ? caskit__read_bytes(&reader, CASKIT_MAX_NAME_SIZE)
+                                 : (caskit_bytes){0};
     int64_t total;
     caskit__read_require(&reader, !__builtin_add_overflow(base->seed, base->counted, &total));
     return caskit__read_complete(&reader);
 }
 
-void caskit__base_encode(ck_buffer *out, const counter_base *base) {
-    caskit__pack_array(out, FIELD_COUNT);
+void caskit__base_encode(ck_buffer *out, const counter_base *base, caskit_bytes name) {
+    caskit__pack_array(out, name.data ? FIELD_COUNT + 1 : FIELD_COUNT);
     caskit__pack_uint(out,
                       base->lost | (base->blank ? BLANK_BIT : 0U) | (base->kept ? KEPT_BIT : 0U));
     caskit__pack_uint(out, base->epoch);
@@ -64,7 +70,10 @@ void caskit__base_encode(ck_buffer *out, const counter_base *base) {
     caskit__pack_int(out, base->seed);
     caskit__pack_int(out, base->counted);
     caskit__pack_int(out, base->expires_at_ms);
-    caskit__slots_pack(out, base->slots, base->shard_count);
+    pack_slots(out, base->slots, base->shard_count);
+    if (name.data) {
+        caskit__pack_bytes(out, name);
+    }
 }
 
 caskit_bytes caskit__shard_placeholder(void) {
@@ -72,8 +81,9 @@ caskit_bytes caskit__shard_placeholder(void) {
     return caskit_str("\x92\x01\xa5shard");
 }
 
-caskit_bytes caskit__shard_zero(void) {
-    return caskit_str("4611686018427387904");
+caskit_bytes caskit__shard_encode(int64_t value, char digits[SHARD_DIGITS_SIZE]) {
+    (void)snprintf(digits, SHARD_DIGITS_SIZE, "%" PRId64, SHARD_ORIGIN + value);
+    return caskit_str(digits);
 }
 
 int64_t caskit__shard_value(uint64_t stored) {

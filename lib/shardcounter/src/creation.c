@@ -1,5 +1,6 @@
 #include "creation.h"
 
+#include "counter_keys.h"
 #include "shards.h"
 
 #include <caskit-private/clock.h>
@@ -8,7 +9,7 @@
 static bool encode_next_version(creation *self, const counter_base *base, ck_verb verb) {
     caskit__buffer_clear(&self->body);
     caskit__buffer_clear(&self->stored);
-    caskit__base_encode(&self->body, base);
+    caskit__base_encode(&self->body, base, self->stored_name);
     self->envelope.version++;
     self->envelope.body = caskit__buffer_bytes(&self->body);
     caskit__envelope_encode(&self->stored, &self->envelope, &caskit__counter_kind);
@@ -24,6 +25,7 @@ ck_request *caskit__creation_begin(creation *self, const addition *add) {
     *self = (creation){.envelope = {.origin = caskit__random(add->call->client), .born = 1},
                        .item.key = &self->key};
     caskit__counter_key(&self->key, add->counters, add->name);
+    self->stored_name = name_for_base(&self->key, &add->counters->family, add->name);
     if (!encode_next_version(self, &(counter_base){.blank = true}, CK_ADD)) {
         return NULL;
     }

@@ -12,6 +12,7 @@
 
 typedef struct creation {
     ck_key key;
+    caskit_bytes stored_name;
     ck_envelope envelope;
     ck_buffer body;
     ck_buffer stored;

@@ -22,7 +22,7 @@ static caskit_status open_base(ck_call *call, const ck_item *item, counter_base 
     CK_TRY(caskit__value_open(call, item, &caskit__counter_kind, &value));
     *incarnation = value.incarnation;
     *base = (counter_base){.blank = true};
-    if (value.exists && !caskit__base_decode(base, value.body)) {
+    if (value.exists && !caskit__base_decode(base, value.body, &(caskit_bytes){0})) {
         return caskit__key_fault(call, item->key, CASKIT_CORRUPT_VALUE, DAMAGED_BASE);
     }
     return caskit__base_expired(base, caskit__wall_ms(call->client)) ? CASKIT_NOT_FOUND : CASKIT_OK;

@@ -39,6 +39,6 @@ void caskit__names_make_distinct(name_list *list) {
 }
 
 size_t caskit__names_find(const caskit_bytes *names, size_t count, caskit_bytes name) {
-    const caskit_bytes *found = bsearch(&name, names, count, sizeof name, compare);
+    const caskit_bytes *found = count ? bsearch(&name, names, count, sizeof name, compare) : NULL;
     return found ? (size_t)(found - names) : count;
 }

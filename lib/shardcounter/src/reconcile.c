@@ -1,4 +1,5 @@
 /* The rounds of a reconciliation. Each stage waits once or twice for all its counters. */
+#include "counter_keys.h"
 #include "stages.h"
 
 #include <caskit-private/clock.h>
@@ -49,10 +50,10 @@ static void fail(reconciliation *self, counter_work *work, caskit_status status,
     caskit__note_status(&self->worst, work->status, message);
 }
 
-static void write_base(const reconciliation *self, const counter_base *base, ck_step *step) {
-    caskit__base_encode(step->out, base);
+static void write_base(const reconciliation *self, const counter_work *work, ck_step *step) {
+    caskit__base_encode(step->out, &work->base, work->stored_name);
     caskit__step_write(step, 0);
-    step->ttl_ms = ttl_ms(self, base, BASE_GRACE_MS);
+    step->ttl_ms = ttl_ms(self, &work->base, BASE_GRACE_MS);
 }
 
 static caskit_status open_step(void *context, ck_step *step, caskit_error *error) {
@@ -63,13 +64,13 @@ static caskit_status open_step(void *context, ck_step *step, caskit_error *error
     work->version = step->current.version;
     if (!step->current.exists) {
         *base = (counter_base){.blank = true};
-    } else if (!caskit__base_decode(base, step->current.body)) {
+    } else if (!caskit__base_decode(base, step->current.body, &(caskit_bytes){0})) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, DAMAGED_BASE);
     }
     if (step->current.exists ? builds(self) && caskit__base_expired(base, self->now_ms)
                              : work->creates) {
         caskit__base_begin(base, self->now_ms, self->counters->options.lifetime_ms);
-        write_base(self, base, step);
+        write_base(self, work, step);
         work->incarnation = step->next_incarnation;
         work->version = step->next_version;
     }
@@ -83,7 +84,7 @@ static caskit_status commit_step(void *context, ck_step *step, caskit_error *err
     work->matched =
         step->current.incarnation == work->incarnation && step->current.version == work->version;
     if (work->matched && work->stage == TO_COMMIT) {
-        write_base(self, &work->base, step);
+        write_base(self, work, step);
     }
     return CASKIT_OK;
 }
@@ -140,6 +141,7 @@ static void aim_at_shards(reconciliation *self, counter_work *work) {
         .count = CK_MAX(CK_MAX(base->shard_count, wanted), base->blank ? sought : 0),
         .wanted = wanted,
         .partial = request->partial,
+        .rewrites = request->rewrites,
         .ttl_ms = ttl_ms(self, base, 0),
     };
     if (caskit__base_expired(base, self->now_ms)) {
@@ -219,6 +221,7 @@ static void begin_work(reconciliation *self, size_t index, caskit_bytes name) {
     counter_work *work = &self->works[index];
     caskit__counter_key(&work->key, self->counters, name);
     work->name = caskit__hash(name);
+    work->stored_name = name_for_base(&work->key, &self->counters->family, name);
     work->creates = builds(self);
     work->order = self->request->orders ? &self->request->orders[index] : NULL;
     const counter_work *original = self->works;

@@ -24,7 +24,7 @@ typedef enum reconcile_goal {
 
 /* A row, which was read after its counter was seen with this incarnation and epoch. */
 typedef struct seed_order {
-    counter_row row;
+    const counter_row *row;
     uint64_t incarnation;
     uint64_t epoch;
 } seed_order;
@@ -36,6 +36,8 @@ typedef struct reconcile_request {
     /* To prepare for an add: servers that hold only later shards may be down. Each total's
      * `shards` then counts only those that the add can use. */
     bool partial;
+    /* To prepare after an `incr` that met no number: write each number again as it is. */
+    bool rewrites;
     /* To seed: one for each name. A counter that has changed since is not found. */
     const seed_order *orders;
     counter_base *bases; /* If not NULL, gets the base behind each total. */

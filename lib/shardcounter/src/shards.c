@@ -125,14 +125,13 @@ static void read_unread(shard_set *set) {
     }
 }
 
-/* It goes out with the next read. */
-static void write_shard(shard_set *set, shard_run *run, size_t index, caskit_bytes value,
-                        uint32_t mark) {
+/* It goes out with the next read. The value is a placeholder, unless the caller sets another. */
+static shard_write *write_shard(shard_set *set, shard_run *run, size_t index, uint32_t mark) {
     const ck_item *item = &set->items[run->first + index];
     ck_command command = {
         .verb = item->found ? CK_CAS : CK_ADD,
         .key = item->key,
-        .value = value,
+        .value = caskit__shard_placeholder(),
         .flags = mark,
         .ttl_ms = run->ttl_ms,
         .token = item->token,
@@ -144,6 +143,7 @@ static void write_shard(shard_set *set, shard_run *run, size_t index, caskit_byt
         write[-1].request.next = &write->request;
     }
     set->unread[run->first + index] = true;
+    return write;
 }
 
 /* Neither 0 nor that of the shard which it replaces. */
@@ -159,8 +159,7 @@ static void plant(shard_set *set, shard_run *run) {
     for (size_t i = 0; run->wanted > 0 && i < run->count && run->status == CASKIT_OK; i++) {
         shard_state state = run->sights[i].state;
         if (state == SHARD_STALE || (state == SHARD_MISSING && i < run->wanted)) {
-            write_shard(set, run, i, caskit__shard_placeholder(),
-                        new_mark(set->call->client, run->base->slots[i].mark));
+            write_shard(set, run, i, new_mark(set->call->client, run->base->slots[i].mark));
         }
     }
 }
@@ -203,12 +202,17 @@ void caskit__shards_read(shard_set *set) {
     }
 }
 
-static void write_zeros(shard_set *set) {
+/* memcached's extstore moves cold values to flash, where `incr` takes them for no number. A `cas`
+ * brings such a shard back, and fails if an add has come first. */
+static void write_numbers(shard_set *set) {
     for (size_t r = 0; r < set->run_count; r++) {
         shard_run *run = set->runs[r];
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
-            if (run->sights[i].state == SHARD_PLACEHOLDER) {
-                write_shard(set, run, i, caskit__shard_zero(), run->sights[i].mark);
+            const shard_sight *sight = &run->sights[i];
+            if (sight->state == SHARD_PLACEHOLDER ||
+                (sight->state == SHARD_NUMBER && run->rewrites)) {
+                shard_write *write = write_shard(set, run, i, sight->mark);
+                write->request.command.value = caskit__shard_encode(sight->value, write->digits);
             }
         }
     }
@@ -216,7 +220,7 @@ static void write_zeros(shard_set *set) {
 
 void caskit__shards_activate(shard_set *set) {
     if (set->run_count > 0) {
-        write_zeros(set);
+        write_numbers(set);
         read_unread(set);
     }
 }
@@ -224,7 +228,7 @@ void caskit__shards_activate(shard_set *set) {
 void caskit__shards_activate_before(shard_set *set, ck_request *add) {
     if (caskit__call_pipelines(set->call)) {
         set->blind = false;
-        write_zeros(set);
+        write_numbers(set);
     } else {
         /* Blind writes and a read cost one wait, and writes with replies would cost one each. */
         caskit__shards_activate(set);

@@ -13,6 +13,7 @@ typedef struct shard_run {
     size_t count;
     size_t wanted; /* So many are to exist. */
     bool partial;  /* Only shard 0 must be within reach. */
+    bool rewrites; /* Activation also writes the numbers again. */
     uint32_t ttl_ms;
 
     caskit_status status; /* After a failure, the run is left alone. */
@@ -24,6 +25,7 @@ typedef struct shard_write {
     ck_request request;
     shard_run *run;
     size_t index;
+    char digits[SHARD_DIGITS_SIZE];
 } shard_write;
 
 /* Set the fields up to `blind`, and zero the rest. */

@@ -87,7 +87,7 @@ static bool plan_seed(counter_work *work) {
     work->stage = TO_COMMIT;
     return caskit__base_settle(&work->base, work->shards.sights, work->shards.count) &&
            caskit__base_fold(&work->base, work->shards.sights) &&
-           caskit__base_seed(&work->base, work->order->incarnation, &work->order->row);
+           caskit__base_seed(&work->base, work->order->row);
 }
 
 caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *request,

@@ -19,6 +19,7 @@ typedef enum counter_stage {
 typedef struct counter_work {
     ck_key key;
     ck_hash name;
+    caskit_bytes stored_name;
     size_t original; /* The first counter with this key, which answers for both. */
     counter_stage stage;
     caskit_status status; /* FAILED */

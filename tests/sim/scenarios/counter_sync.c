@@ -19,7 +19,7 @@ enum {
     /* A counter that loses a shard while a server is down can get all that are searched for. */
     SEARCHED_SHARDS = 16,
     MAX_ADDS = 28,
-    TEXT_SIZE = 512,
+    TEXT_SIZE = 2048,
 };
 
 static const caskit_bytes post = {"post", 4};
@@ -30,6 +30,7 @@ typedef struct story {
     caskit_shardcounter_database database;
     caskit_shardcounter_sync_options options;
     bool calm;
+    bool has_missed;            /* A syncer has said that it could not search a server. */
     bool reloads_before_commit; /* Once, at the next commit that changes the row. */
     size_t add_count;
     uint64_t possible;                  /* Adds that have begun, less those that were refused. */
@@ -181,7 +182,10 @@ static void write_and_read(void *context, size_t writer) {
 static void keep_syncing(void *context, size_t client) {
     story *all = context;
     for (uint64_t steps = sim_random(1, 3); steps > 0; steps--) {
-        caskit_shardcounter_sync(all->handles[client], &all->database, &all->options, NULL, NULL);
+        caskit_shardcounter_synced synced = CASKIT_SHARDCOUNTER_SYNCED();
+        caskit_shardcounter_sync(all->handles[client], &all->database, &all->options, &synced,
+                                 NULL);
+        all->has_missed |= synced.missed.status != CASKIT_OK && !all->has_row;
         sim_sleep_us((int64_t)sim_random(0, 20000));
     }
 }
@@ -192,7 +196,8 @@ static void sync_to_the_end(story *all, size_t client) {
         sim_check(steps < 4, "a sync does not come to an end");
         sim_ok(caskit_shardcounter_sync(all->handles[client], &all->database, &all->options,
                                         &synced, NULL));
-        sim_check(synced.refused == 0, "a counter was refused");
+        sim_check(synced.refused == 0 && synced.missed.status == CASKIT_OK,
+                  "a counter was refused or missed");
     }
 }
 
@@ -261,11 +266,8 @@ SIM_SCENARIO(counter_sync_loses_and_doubles_nothing, .faults = SIM_ALL, .max_ske
 
     open_handle(all, 0);
     sync_to_the_end(all, 0);
-    /* A counter with no row cannot be swept. */
-    if (all->has_row || sim_lost(":feed:") == 0) {
-        sim_check((announced & surviving(all) & ~all->row) == 0,
-                  "the row lacks an add that survives");
-    }
+    sim_check(all->has_missed || (announced & surviving(all) & ~all->row) == 0,
+              "the row lacks an add that survives");
     bool all_told = sim_struck(SIM_CRASH | SIM_LATE_REQUEST) == 0;
     sim_check(!all_told || (all->row & ~read_through(all, 0)) == 0, "memcached is behind the row");
 

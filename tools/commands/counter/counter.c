@@ -168,7 +168,8 @@ const cli_command counter_commands[] = {
                    "reports its work and its lag on standard error, or with --json on standard "
                    "output. It runs until SIGTERM or SIGINT, and outlasts failures of memcached "
                    "and the database. With --once it exits 0 when the table is up to date, 1 if a "
-                   "counter was refused, and 3 after a failure; it is always safe to repeat.",
+                   "counter was refused, 3 after a failure, and 4 if it may have missed counters; "
+                   "it is always safe to repeat.",
         .example = "caskit counter sync --database sqlite:site.db --table likes --once",
         .run = counter_sync,
     },

@@ -33,6 +33,7 @@ typedef struct service {
     bool is_set_up;
     bool has_synced;
     bool has_refused;
+    bool has_missed;
     unsigned failures; /* In a row. */
     int64_t synced_at_ms;
     int64_t reported_at_ms;
@@ -75,6 +76,8 @@ static void tally(caskit_shardcounter_synced *sum, const caskit_shardcounter_syn
     sum->written += step->written;
     sum->lost += step->lost;
     sum->refused += step->refused;
+    sum->left_out += step->left_out;
+    sum->missed = step->missed.status != CASKIT_OK ? step->missed : sum->missed;
     sum->lag_ms = step->lag_ms > sum->lag_ms ? step->lag_ms : sum->lag_ms;
 }
 
@@ -88,6 +91,8 @@ static void report(service *self) {
         output_uint(cli, "lost", sum->lost);
         output_uint(cli, "refused", sum->refused);
         output_uint(cli, "lag_ms", sum->lag_ms);
+        output_uint(cli, "left_out", sum->left_out);
+        output_bool(cli, "missed", sum->missed.status != CASKIT_OK);
         output_end_record(cli);
         self->stopping |= !output_flush(cli);
     } else {
@@ -95,12 +100,19 @@ static void report(service *self) {
                  " lost, %" PRIu64 " refused, lag %" PRIu64 " ms",
                  sum->changed, sum->swept, sum->written, sum->lost, sum->refused, sum->lag_ms);
     }
+    if (sum->left_out > 0) {
+        cli_warn("memcached shows no room for %" PRIu64 " counters that it has lost; their rows "
+                 "are whole, and an add or a read with --database brings each back",
+                 sum->left_out);
+    }
     self->unreported = CASKIT_SHARDCOUNTER_SYNCED();
     self->reported_at_ms = monotonic_ms();
 }
 
 static bool has_news(const service *self) {
-    return self->unreported.changed > 0 || self->unreported.swept > 0;
+    const caskit_shardcounter_synced *sum = &self->unreported;
+    return sum->changed > 0 || sum->swept > 0 || sum->written > 0 ||
+           sum->missed.status != CASKIT_OK;
 }
 
 /* The table is made only at the start. One that vanishes later has taken totals with it, and an
@@ -122,6 +134,10 @@ static caskit_status take_step(service *self, bool *more) {
     status = caskit_shardcounter_sync(
         self->counters, caskit_shardcounter_table_database(self->table), &options, &step, error);
     tally(&self->unreported, &step);
+    if (step.missed.status != CASKIT_OK) {
+        self->has_missed = true;
+        cli_warn("%s", step.missed.message);
+    }
     *more = step.more;
     return status;
 }
@@ -190,6 +206,9 @@ static void serve(service *self) {
     } while (up_to_date && !self->once && !stops_within(self, self->interval_ms));
     if (self->once && self->has_refused) {
         cli_raise_exit(self->cli, CLI_NO);
+    }
+    if (self->once && up_to_date && self->has_missed) {
+        cli_raise_exit(self->cli, CLI_STATE_LOST);
     }
 }
 

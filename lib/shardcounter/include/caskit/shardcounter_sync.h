@@ -4,13 +4,16 @@
  * has lost them. shardcounter_sql.h has the callbacks for SQLite and PostgreSQL.
  *
  * Promises. A row ends up with all that it had, plus every add that survives in memcached, once. It
- * never falls because memcached lost something. Any number of syncers may run, crash and repeat.
- * The cost of a step follows the changes and not the table. A row with no checkpoint is a bare
- * total, to which all live adds count as new. Counters with a lifetime are refused.
+ * never falls because memcached lost something. Any number of syncers may run, crash and repeat,
+ * with any lists of servers, and old values may come back: a row remembers what it has taken from
+ * its last 256 shards. The cost of a step follows the changes and not the table. A row with no
+ * checkpoint is a bare total, to which all live adds count as new. Counters with a lifetime are
+ * refused.
  *
  * Eviction and restart. A lost shard costs its adds since the last sync. When notices of changes
- * are lost, the syncer sweeps the whole table, 1,000 rows a step. A counter that has no row yet
- * cannot be swept, and waits for its next add. A lost counter gets its row's total back.
+ * are lost, the syncer sweeps the whole table, 1,000 rows a step. The last step also searches the
+ * servers' keys for counters that have no row, or says in `missed` that it could not. A lost
+ * counter gets its row's total back, from the syncer while memcached has room, or from a loader.
  *
  * Threads and fork. As for the handle. Callbacks run on the calling thread, and what they are given
  * is lent until they return.
@@ -19,7 +22,8 @@
  * and two `commit`s; if some have no row yet, six and one `load` more. A page with no misses: two,
  * as for caskit_shardcounter_get_many. With misses: eleven and one `load`, however many they are.
  * Large batches take more: a round trip covers 1,000 keys, a missing counter has 17 to search, and
- * a `load` or a `commit` covers 1,000 counters.
+ * a `load` or a `commit` covers 1,000 counters. A batch that puts back vanished counters asks each
+ * server twice for its `stats`.
  */
 #ifndef CASKIT_SHARDCOUNTER_SYNC_H
 #define CASKIT_SHARDCOUNTER_SYNC_H
@@ -46,7 +50,7 @@ typedef struct caskit_shardcounter_change {
     uint64_t is_new; /* `load` found no such row. */
     int64_t total;
     int64_t gain; /* `total` less the loaded one. Adding this keeps what others add to the row. */
-    const char *checkpoint; /* Says what the row has taken. Store it with the total. */
+    const char *checkpoint; /* What the row has taken, in up to 10 KB. Store it with the total. */
     /* Set its status and message if the database cannot hold this row, and commit the others. */
     caskit_error refusal;
 } caskit_shardcounter_change;
@@ -80,7 +84,7 @@ typedef struct caskit_shardcounter_database {
 typedef struct caskit_shardcounter_sync_options {
     size_t struct_size;
     /* 1 leaves a counter that has vanished whole to the loaders. By default the syncer puts it
-     * back, so that after a restart memcached must have room for every synced row. */
+     * back, as long as a quarter of its servers' memory has never been used. */
     uint64_t leave_missing;
     /* Told of each counter that cannot be synced: it has a lifetime or is damaged, or the database
      * cannot hold it. Its adds stay in memcached, and its next add brings another try. */
@@ -97,15 +101,19 @@ typedef struct caskit_shardcounter_synced {
     uint64_t written; /* Rows. */
     uint64_t lost;    /* Counters of which memcached had lost all or part. */
     uint64_t refused;
-    uint64_t lag_ms; /* The age of the oldest change that the step found, when the step ended. */
-    uint64_t more;   /* 1 if work is left, such as a sweep: take the next step at once. */
+    uint64_t lag_ms;   /* The age of the oldest change that the step found, when the step ended. */
+    uint64_t more;     /* 1 if work is left, such as a sweep: take the next step at once. */
+    uint64_t left_out; /* Vanished counters that memcached had no room for. Loaders get them. */
+    /* CASKIT_STATE_LOST, with the cause, if counters that have no row may have been missed. Their
+     * adds stay in memcached, and reach the table with their next add. */
+    caskit_error missed;
 } caskit_shardcounter_synced;
 #define CASKIT_SHARDCOUNTER_SYNCED() CASKIT_STRUCT(caskit_shardcounter_synced, )
 
 /*
- * One step of a syncer. After CASKIT_OK with `more` and `refused` at 0, the table has every add
- * that was announced before the step. After a failure it has done what it could, and can be
- * repeated. `options` and `synced` may be NULL.
+ * One step of a syncer. After CASKIT_OK with `more`, `refused` and `missed.status` at 0, the table
+ * has every add that was announced before the step. After a failure it has done what it could, and
+ * can be repeated. `options` and `synced` may be NULL.
  */
 CASKIT_API caskit_status caskit_shardcounter_sync(caskit_shardcounter *counters,
                                                   const caskit_shardcounter_database *database,

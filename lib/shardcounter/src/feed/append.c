@@ -60,6 +60,16 @@ static caskit_status fail_as_full(feed_append *self) {
     return CK_FAIL(&self->call->error, CASKIT_SERVER_FULL, "key %s has no room", self->key.text);
 }
 
+/* memcached's extstore moves cold values to flash, where they take no `append` although they have
+ * room. A `cas` brings one back. */
+static caskit_status rewrite(feed_append *self) {
+    caskit__buffer_clear(&self->value);
+    caskit__buffer_append(&self->value, self->item.value.data, self->item.value.size);
+    caskit_status status = store(self, CK_CAS);
+    self->may_compact = status == CASKIT_OK;
+    return status;
+}
+
 /* For a key that has been read. A compaction that frees little would only be needed again. */
 static caskit_status make_room(feed_append *self) {
     feed_value feed;
@@ -68,12 +78,15 @@ static caskit_status make_room(feed_append *self) {
     }
     caskit__buffer_clear(&self->value);
     caskit__feed_compact(&self->value, &feed);
-    size_t most = CK_MIN(self->item.value.size + self->notice.size, MAX_FEED_SIZE) / 4 * 3;
-    if (self->value.size + self->notice.size > most) {
-        self->may_compact = false;
-        return fail_as_full(self);
+    size_t size = self->item.value.size + self->notice.size;
+    if (self->value.size + self->notice.size <= CK_MIN(size, MAX_FEED_SIZE) / 4 * 3) {
+        return store(self, CK_CAS);
     }
-    return store(self, CK_CAS);
+    if (size <= MAX_FEED_SIZE) {
+        return rewrite(self);
+    }
+    self->may_compact = false;
+    return fail_as_full(self);
 }
 
 /* `append` has one answer for a missing key, a full key and a full server. The answer is CK_DONE if

@@ -14,6 +14,9 @@ caskit_status caskit__table_commit(void *table, const char *old_cursor, const ch
                                    caskit_shardcounter_change *const *changes, size_t count,
                                    caskit_error *error);
 
+/* NULL counts as 0. False if the cell is no 64-bit integer. */
+bool caskit__sql_total(const char *cell, int64_t *total);
+
 /* Passes the cursor's row, of one cell, to `on_row`. A table without that row is an error. */
 caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table, sql_row_fn on_row,
                                          void *context, caskit_error *error);

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#define NOT_KEPT "the table has not kept the row as written; look at its triggers and column types"
+
 enum {
     /* Enough to make round trips cheap, and few enough for a CASE to be searched row by row. */
     ROWS_PER_STATEMENT = 100
@@ -56,45 +58,73 @@ static void spell_update(statement *update, change_list changes, size_t count) {
     spell_where(update, changes, count);
 }
 
+/* Whether a row of the table is as a change expects it. Its cells are name, total and checkpoint.
+ */
+typedef bool (*row_test)(const caskit_shardcounter_change *change, const char *const *cells);
+
+static bool has_loaded_total(const caskit_shardcounter_change *change, const char *const *cells) {
+    int64_t total;
+    return caskit__sql_total(cells[1], &total) && total == change->total - change->gain;
+}
+
+static bool is_there(const caskit_shardcounter_change *change, const char *const *cells) {
+    (void)change, (void)cells;
+    return true;
+}
+
+/* The total need not be the change's, since the application may have added to it as well. */
+static bool is_written(const caskit_shardcounter_change *change, const char *const *cells) {
+    return cells[2] && strcmp(cells[2], change->checkpoint) == 0 &&
+           (change->gain == 0 || !has_loaded_total(change, cells));
+}
+
 typedef struct row_search {
     change_list changes;
     size_t count;
-    size_t found;
+    row_test test;
+    size_t passed;
 } row_search;
 
-static caskit_status match_name(void *context, const char *const *cells, caskit_error *error) {
+/* Names must match byte for byte. A column of numbers stores "007" as 7, which would give one
+ * counter's adds to another. */
+static caskit_status test_row(void *context, const char *const *cells, caskit_error *error) {
     (void)error;
     row_search *search = context;
-    for (size_t i = 0; i < search->count; i++) {
-        search->found += caskit__bytes_equal(search->changes[i]->name, caskit_str(cells[0]));
+    caskit_bytes name = caskit_str(cells[0]);
+    for (change_list each = search->changes; each < search->changes + search->count; each++) {
+        search->passed += caskit__bytes_equal((*each)->name, name) && search->test(*each, cells);
     }
     return CASKIT_OK;
 }
 
-/* CASKIT_INVALID_ARGUMENT unless each name has a row, byte for byte. A column of numbers stores
- * "007" as 7, which would give one counter's adds to another. */
-static caskit_status check_rows_exist(const caskit_shardcounter_table *table, change_list changes,
-                                      size_t count, caskit_error *error) {
+/* CASKIT_INVALID_ARGUMENT unless each change has a row that passes the test. */
+static caskit_status check_rows(const caskit_shardcounter_table *table, change_list changes,
+                                size_t count, row_test test, caskit_error *error) {
     statement query = {.table = table};
-    caskit__sql(&query, "SELECT name FROM {}");
+    caskit__sql(&query, "SELECT name, total, caskit_checkpoint FROM {}");
     spell_where(&query, changes, count);
-    row_search search = {changes, count, 0};
+    row_search search = {changes, count, test, 0};
     CK_TRY(
-        caskit__sql_run(&query, &(caskit_shardcounter_result){match_name, &search, 1, {0}}, error));
-    return search.found >= count ? CASKIT_OK
-                                 : CK_INVALID(error, "the table does not keep this name as it is");
+        caskit__sql_run(&query, &(caskit_shardcounter_result){test_row, &search, 3, {0}}, error));
+    return search.passed >= count ? CASKIT_OK : CK_INVALID(error, NOT_KEPT);
 }
 
 typedef caskit_status (*rows_fn)(const caskit_shardcounter_table *table, change_list changes,
                                  size_t count, caskit_error *error);
 
-/* All of them are new, or none. */
+/* All of them are new, or none. A trigger can skip a write with no error, so they are read back. */
 static caskit_status store_rows(const caskit_shardcounter_table *table, change_list changes,
                                 size_t count, caskit_error *error) {
     statement write = {.table = table};
     (changes[0]->is_new ? spell_insert : spell_update)(&write, changes, count);
     CK_TRY(caskit__sql_run(&write, NULL, error));
-    return changes[0]->is_new ? check_rows_exist(table, changes, count, error) : CASKIT_OK;
+    return check_rows(table, changes, count, is_written, error);
+}
+
+static caskit_status find_rows(const caskit_shardcounter_table *table, change_list changes,
+                               size_t count, caskit_error *error) {
+    return check_rows(table, changes, count, changes[0]->is_new ? is_there : has_loaded_total,
+                      error);
 }
 
 /* A failure in PostgreSQL spoils the whole transaction, unless it is rolled back to a savepoint. */
@@ -112,19 +142,21 @@ static caskit_status try_rows(const caskit_shardcounter_table *table, rows_fn wo
     return caskit__sql_do(table, "RELEASE SAVEPOINT caskit", error);
 }
 
-/* A new row also fails if the application has inserted it since the load. That calls for another
- * load, and not for a refusal. */
+/* A write also fails, or seems not to have been kept, if the application has inserted, deleted or
+ * changed the row since the load. That calls for another load, and not for a refusal. */
 static caskit_status write_alone(const caskit_shardcounter_table *table,
                                  caskit_shardcounter_change *change, caskit_error *error) {
-    CK_TRY(try_rows(table, store_rows, &change, 1, &change->refusal, error));
-    if (change->refusal.status == CASKIT_OK || !change->is_new) {
+    caskit_error *refusal = &change->refusal;
+    CK_TRY(try_rows(table, store_rows, &change, 1, refusal, error));
+    if (refusal->status == CASKIT_OK ||
+        (!change->is_new && strcmp(refusal->message, NOT_KEPT) != 0)) {
         return CASKIT_OK;
     }
     caskit_error absence = {0};
-    CK_TRY(try_rows(table, check_rows_exist, &change, 1, &absence, error));
-    return absence.status == CASKIT_OK
-               ? CK_FAIL(error, CASKIT_CONTENTION, "a row was inserted meanwhile")
-               : CASKIT_OK;
+    CK_TRY(try_rows(table, find_rows, &change, 1, &absence, error));
+    bool is_as_loaded = (absence.status == CASKIT_OK) == !change->is_new;
+    return is_as_loaded ? CASKIT_OK
+                        : CK_FAIL(error, CASKIT_CONTENTION, "a row was changed meanwhile");
 }
 
 static caskit_status write_rows(const caskit_shardcounter_table *table, change_list changes,

@@ -1,10 +1,19 @@
 /* The queries of a table. */
 #include "sql/callbacks.h"
+#include "sync/database.h"
 
 #include <caskit-private/checks.h>
 
 #include <errno.h>
 #include <inttypes.h>
+
+bool caskit__sql_total(const char *cell, int64_t *total) {
+    const char *digits = cell ? cell : "0";
+    char *end;
+    errno = 0;
+    *total = strtoimax(digits, &end, 10);
+    return errno == 0 && end != digits && *end == '\0';
+}
 
 typedef struct row_query {
     caskit_shardcounter_rows *rows;
@@ -12,21 +21,19 @@ typedef struct row_query {
 } row_query;
 
 static caskit_status take_row(void *context, const char *const *cells, caskit_error *error) {
+    (void)error;
     const row_query *query = context;
     /* A column of numbers answers a query for "007" with the row 7, which has a query of its own.
      */
     if (query->only && !caskit__bytes_equal(*query->only, caskit_str(cells[0]))) {
         return CASKIT_OK;
     }
-    const char *digits = cells[1] ? cells[1] : "0";
-    char *end;
-    errno = 0;
-    int64_t total = strtoimax(digits, &end, 10);
-    if (errno != 0 || end == digits || *end != '\0') {
-        return CK_FAIL(error, CASKIT_MISMATCH, "the total of a row is not a 64-bit integer: %.40s",
-                       digits);
+    int64_t total;
+    if (caskit__sql_total(cells[1], &total)) {
+        caskit_shardcounter_rows_add(query->rows, caskit_str(cells[0]), total, cells[2]);
+    } else {
+        caskit__rows_add_bad_total(query->rows, caskit_str(cells[0]));
     }
-    caskit_shardcounter_rows_add(query->rows, caskit_str(cells[0]), total, cells[2]);
     return CASKIT_OK;
 }
 

@@ -1,12 +1,16 @@
 /* One batch of a sync: load the rows, merge the counters, commit, and refill what is out of step.
  */
 #include "sync/refill.h"
+#include "sync/room.h"
 #include "sync/syncer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#define TOO_LARGE "the total does not fit 64 bits"
+
 typedef struct batch {
+    name_source source;
     name_chunk merged;
     loaded_row *rows;
     counter_base *bases;
@@ -23,42 +27,47 @@ static bool is_answer(const caskit_shardcounter_total *total) {
     return has_total(total) || total->status == CASKIT_NOT_FOUND;
 }
 
-static bool same_checkpoint(const counter_checkpoint *a, const counter_checkpoint *b) {
-    bool same = a->incarnation == b->incarnation && a->counted == b->counted &&
-                a->listed == b->listed && a->slot_count == b->slot_count;
-    for (size_t i = 0; same && i < a->slot_count; i++) {
-        same = a->slots[i].mark == b->slots[i].mark && a->slots[i].reading == b->slots[i].reading;
+/* A counter that another try would not help is refused, so that it does not hold up the others. */
+static bool must_refuse(const loaded_row *loaded, const caskit_shardcounter_total *merged,
+                        caskit_error *refusal) {
+    if (loaded->damage) {
+        caskit__describe(refusal, CASKIT_CORRUPT_VALUE, "%s", loaded->damage);
+    } else if (merged->status == CASKIT_CORRUPT_VALUE) {
+        caskit__describe(refusal, CASKIT_CORRUPT_VALUE, DAMAGED_BASE);
+    } else if (merged->expires_at_ms != 0) {
+        caskit__describe(refusal, CASKIT_MISMATCH, NO_LIFETIME_IN_A_DATABASE);
+    } else if (merged->status == CASKIT_OVER_LIMIT) {
+        caskit__describe(refusal, CASKIT_OVER_LIMIT, TOO_LARGE);
     }
-    return same;
+    return refusal->status != CASKIT_OK;
 }
 
-/* Returns whether the row is to be written. A counter that another try would not help is refused,
- * so that it does not hold up the others. */
+/* Returns whether the row is to be written, and if so changes our copy of it. */
 static bool plan_change(batch *self, size_t index) {
     const caskit_shardcounter_total *merged = &self->merged.totals[index];
+    const counter_base *base = &self->bases[index];
     counter_row *row = &self->rows[index].row;
     caskit_shardcounter_change *change = &self->changes[index];
     *change = CASKIT_STRUCT(caskit_shardcounter_change, .name = self->merged.names[index],
                             .is_new = !row->exists);
-    counter_row before = *row;
     self->was_lost[index] = merged->status == CASKIT_STATE_LOST ||
                             (is_answer(merged) && row->checkpoint.incarnation != 0 &&
                              row->checkpoint.incarnation != merged->incarnation);
-    if (self->rows[index].damaged) {
-        caskit__describe(&change->refusal, CASKIT_CORRUPT_VALUE, DAMAGED_CHECKPOINT);
-    } else if (merged->status == CASKIT_CORRUPT_VALUE) {
-        caskit__describe(&change->refusal, CASKIT_CORRUPT_VALUE, DAMAGED_BASE);
-    } else if (merged->expires_at_ms != 0) {
-        caskit__describe(&change->refusal, CASKIT_MISMATCH, NO_LIFETIME_IN_A_DATABASE);
-    } else if (merged->status == CASKIT_OVER_LIMIT ||
-               (has_total(merged) &&
-                (!caskit__row_advance(row, &self->bases[index], merged->incarnation) ||
-                 __builtin_sub_overflow(row->total, before.total, &change->gain)))) {
-        caskit__describe(&change->refusal, CASKIT_OVER_LIMIT, "the total does not fit 64 bits");
+    if (must_refuse(&self->rows[index], merged, &change->refusal) || !has_total(merged)) {
+        return false;
     }
-    change->total = row->total;
-    return change->refusal.status == CASKIT_OK &&
-           !same_checkpoint(&before.checkpoint, &row->checkpoint);
+    if (!caskit__row_total(row, base, &change->total) ||
+        __builtin_sub_overflow(change->total, row->total, &change->gain)) {
+        caskit__describe(&change->refusal, CASKIT_OVER_LIMIT, TOO_LARGE);
+        return false;
+    }
+    /* Loaders make a counter for any name that is read, and that must not give it a row. */
+    if (self->source == NAMED_BY_KEYS && !row->exists && change->total == 0) {
+        return false;
+    }
+    row->exists = true;
+    row->total = change->total;
+    return caskit__checkpoint_advance(&row->checkpoint, base, merged->incarnation);
 }
 
 /*
@@ -115,13 +124,28 @@ static bool needs_refill(const syncer *step, const batch *self, size_t index) {
                               now->epoch != merged->epoch || merged->total != row->total);
 }
 
+/* Nobody has asked for a counter that has vanished, so it must not push out what is in use. */
+static bool has_room(syncer *step, server_room *room, caskit_bytes name) {
+    caskit_error failure = {0};
+    caskit_status status = caskit__room_take(room, name, &failure);
+    if (status == CASKIT_SERVER_FULL) {
+        step->report.left_out++;
+    } else {
+        caskit__note_status(&step->setback, status, failure.message);
+    }
+    return status == CASKIT_OK;
+}
+
 static void refill(syncer *step, batch *self) {
     name_chunk now = self->merged;
     now.totals = self->after_commit;
     caskit__answer(&now, &(reconcile_request){.goal = GOAL_MERGED}, &self->failure);
     note_setbacks(step, self, now.totals);
+    server_room room = {.counters = step->counters};
     for (size_t i = 0; i < now.count; i++) {
-        now.totals[i].status = needs_refill(step, self, i) ? CASKIT_NOT_FOUND : CASKIT_OK;
+        bool refills = needs_refill(step, self, i) &&
+                       (has_total(&now.totals[i]) || has_room(step, &room, now.names[i]));
+        now.totals[i].status = refills ? CASKIT_NOT_FOUND : CASKIT_OK;
     }
     self->failure = (caskit_error){0};
     caskit__refill_prepare(&now, &self->failure);
@@ -158,7 +182,8 @@ static caskit_status sync_batch(syncer *step, batch *self, caskit_error *error) 
     return CASKIT_OK;
 }
 
-caskit_status caskit__sync_names(syncer *self, const name_list *names, caskit_error *error) {
+caskit_status caskit__sync_names(syncer *self, const name_list *names, name_source source,
+                                 caskit_error *error) {
     if (names->storage.failed) {
         return CK_NO_MEMORY(error);
     }
@@ -167,6 +192,7 @@ caskit_status caskit__sync_names(syncer *self, const name_list *names, caskit_er
     }
     size_t room = CK_MIN(names->count, CK_CHUNK_KEYS);
     batch work = {
+        .source = source,
         .merged = {.counters = self->counters, .totals = calloc(room, sizeof *work.merged.totals)},
         .rows = malloc(room * sizeof *work.rows),
         .bases = malloc(room * sizeof *work.bases),

@@ -8,88 +8,126 @@
 #include <string.h>
 
 enum {
-    FORMAT = 1,
-    FIELD_COUNT = 5,
-    MAX_PACKED_SIZE = 32 + 14 * CASKIT_SHARDCOUNTER_MAX_SHARDS,
+    FORMAT = 2,
+    FIELD_COUNT = 3,
+    FIRST_FORMAT = 1,
+    FIRST_FIELD_COUNT = 5,
+    MARK_BITS = 32,
+    MAX_PACKED_SIZE = 32 + 18 * MAX_REMEMBERED_SHARDS,
 };
 
-/* Seeding clears the flag, and leaves an odd epoch in its place. */
-static bool may_hold_survivors(const counter_base *base) {
-    return (base->lost & CASKIT_SHARDCOUNTER_LOST_BASE) != 0 || base->epoch % 2 == 1;
+static uint64_t shard_id(size_t index, uint32_t mark) {
+    return (uint64_t)index << MARK_BITS | mark;
 }
 
-static bool gain_of_shards(const counter_checkpoint *taken, const counter_base *base,
-                           int64_t *gain) {
-    bool fits = true;
-    *gain = 0;
-    for (size_t i = 0; i < base->shard_count; i++) {
-        const base_slot *slot = &base->slots[i];
-        int64_t before = taken->slots[i].mark == slot->mark ? taken->slots[i].reading : 0;
-        fits &= !__builtin_add_overflow(*gain, slot->reading - before, gain);
+static int64_t taken_from(const counter_checkpoint *checkpoint, uint64_t id) {
+    for (size_t i = 0; i < checkpoint->count; i++) {
+        if (checkpoint->shards[i].id == id) {
+            return checkpoint->shards[i].reading;
+        }
     }
-    return fits;
+    return 0;
 }
 
-/*
- * `counted` has every add that a base has merged, also of shards that were lost since, and no seed.
- * But it lacks what a surviving shard held when the base took it over. A row may have part of that,
- * which only the shard's own reading shows. A base meets survivors only in new slots.
- */
-static bool gain_of(const counter_row *row, const counter_base *base, uint64_t incarnation,
-                    int64_t *gain) {
-    const counter_checkpoint *taken = &row->checkpoint;
-    bool same = taken->incarnation == incarnation;
-    if (!row->exists) {
-        *gain = base->seed + base->counted;
+bool caskit__row_total(const counter_row *row, const counter_base *base, int64_t *total) {
+    /* The counter may have its total from a row that has since been deleted. But if it has lost a
+     * shard, the total may hold adds that would count again should that shard come back. */
+    if (!row->exists && base->lost == 0) {
+        *total = base->seed + base->counted;
         return true;
     }
-    if (may_hold_survivors(base) && (!same || base->shard_count > taken->listed)) {
-        return gain_of_shards(taken, base, gain);
+    bool fits = true;
+    int64_t gain = 0;
+    for (size_t i = 0; i < base->shard_count; i++) {
+        const base_slot *slot = &base->slots[i];
+        int64_t taken = taken_from(&row->checkpoint, shard_id(i, slot->mark));
+        fits &= !__builtin_add_overflow(gain, slot->reading - taken, &gain);
     }
-    return !__builtin_sub_overflow(base->counted, same ? taken->counted : 0, gain);
+    return fits && !__builtin_add_overflow(row->total, gain, total);
 }
 
-bool caskit__row_advance(counter_row *row, const counter_base *base, uint64_t incarnation) {
-    int64_t gain;
-    if (!gain_of(row, base, incarnation, &gain) ||
-        __builtin_add_overflow(row->total, gain, &row->total)) {
+bool caskit__base_seed(counter_base *base, const counter_row *row) {
+    int64_t total;
+    if (!caskit__row_total(row, base, &total) ||
+        __builtin_sub_overflow(total, base->counted, &base->seed)) {
         return false;
     }
-    counter_checkpoint *taken = &row->checkpoint;
-    row->exists = true;
-    taken->incarnation = incarnation;
-    taken->counted = base->counted;
-    taken->listed = base->shard_count;
-    taken->slot_count = CK_MAX(taken->slot_count, base->shard_count);
-    memcpy(taken->slots, base->slots, base->shard_count * sizeof *base->slots);
-    return true;
-}
-
-bool caskit__base_seed(counter_base *base, uint64_t incarnation, const counter_row *row) {
-    counter_row advanced = *row;
-    if (!caskit__row_advance(&advanced, base, incarnation) ||
-        __builtin_sub_overflow(advanced.total, base->counted, &base->seed)) {
-        return false;
-    }
-    base->epoch += may_hold_survivors(base) && base->epoch % 2 == 0 ? 1 : 2;
     base->n = 0;
     base->lost = 0;
-    return base->epoch <= MAX_SEQUENCE;
+    return base->epoch++ < MAX_SEQUENCE;
+}
+
+static void remember(counter_checkpoint *checkpoint, uint64_t id, int64_t reading) {
+    if (reading != 0 && checkpoint->count < MAX_REMEMBERED_SHARDS) {
+        checkpoint->shards[checkpoint->count++] = (taken_shard){id, reading};
+    }
+}
+
+static void begin_with_slots(counter_checkpoint *checkpoint, const base_slot *slots, size_t count) {
+    checkpoint->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        remember(checkpoint, shard_id(i, slots[i].mark), slots[i].reading);
+    }
+}
+
+bool caskit__checkpoint_advance(counter_checkpoint *checkpoint, const counter_base *base,
+                                uint64_t incarnation) {
+    counter_checkpoint next;
+    begin_with_slots(&next, base->slots, base->shard_count);
+    for (size_t i = 0; i < checkpoint->count; i++) {
+        const taken_shard *old = &checkpoint->shards[i];
+        size_t index = (size_t)(old->id >> MARK_BITS);
+        if (index >= base->shard_count || base->slots[index].mark != (uint32_t)old->id) {
+            remember(&next, old->id, old->reading);
+        }
+    }
+    size_t size = next.count * sizeof *next.shards;
+    bool changed = checkpoint->incarnation != incarnation || checkpoint->count != next.count ||
+                   memcmp(checkpoint->shards, next.shards, size) != 0;
+    checkpoint->incarnation = incarnation;
+    checkpoint->count = next.count;
+    memcpy(checkpoint->shards, next.shards, size);
+    return changed;
+}
+
+/* Release 1.1.0 copied the base, whose slots say what the row had taken of its shards. */
+static void read_first_format(ck_reader *reader, counter_checkpoint *checkpoint) {
+    base_slot slots[CASKIT_SHARDCOUNTER_MAX_SHARDS];
+    caskit__read_int(reader);
+    caskit__read_uint(reader, CASKIT_SHARDCOUNTER_MAX_SHARDS);
+    begin_with_slots(checkpoint, slots, caskit__slots_read(reader, slots));
+}
+
+static void read_shards(ck_reader *reader, counter_checkpoint *checkpoint) {
+    size_t numbers = caskit__read_array(reader, 2 * (size_t)MAX_REMEMBERED_SHARDS);
+    caskit__read_require(reader, numbers % 2 == 0);
+    for (size_t i = 0; i < numbers / 2; i++) {
+        uint64_t id =
+            caskit__read_uint(reader, shard_id(CASKIT_SHARDCOUNTER_MAX_SHARDS - 1, UINT32_MAX));
+        int64_t reading = caskit__read_int(reader);
+        caskit__read_require(reader, (uint32_t)id != 0 && reading >= -SHARD_READ_LIMIT &&
+                                         reading <= SHARD_READ_LIMIT);
+        remember(checkpoint, id, reading);
+    }
 }
 
 bool caskit__checkpoint_decode(counter_checkpoint *checkpoint, caskit_bytes text) {
-    *checkpoint = (counter_checkpoint){0};
+    checkpoint->incarnation = 0;
+    checkpoint->count = 0;
     unsigned char packed[MAX_PACKED_SIZE];
     if (text.size == 0 || text.size > 2 * sizeof packed || !caskit__hex_decode(packed, text)) {
         return text.size == 0;
     }
     ck_reader reader = caskit__reader((caskit_bytes){packed, text.size / 2});
-    caskit__read_tuple(&reader, FIELD_COUNT);
-    caskit__read_require(&reader, caskit__read_uint(&reader, UINT64_MAX) == FORMAT);
+    size_t fields = caskit__read_array(&reader, FIRST_FIELD_COUNT);
+    uint64_t format = caskit__read_uint(&reader, FORMAT);
     checkpoint->incarnation = caskit__read_uint(&reader, UINT64_MAX);
-    checkpoint->counted = caskit__read_int(&reader);
-    checkpoint->listed = caskit__read_uint(&reader, CASKIT_SHARDCOUNTER_MAX_SHARDS);
-    checkpoint->slot_count = caskit__slots_read(&reader, checkpoint->slots);
+    if (format == FIRST_FORMAT && fields == FIRST_FIELD_COUNT) {
+        read_first_format(&reader, checkpoint);
+    } else {
+        caskit__read_require(&reader, format == FORMAT && fields == FIELD_COUNT);
+        read_shards(&reader, checkpoint);
+    }
     return caskit__read_complete(&reader);
 }
 
@@ -98,8 +136,10 @@ void caskit__checkpoint_encode(ck_buffer *out, const counter_checkpoint *checkpo
     caskit__pack_array(out, FIELD_COUNT);
     caskit__pack_uint(out, FORMAT);
     caskit__pack_uint(out, checkpoint->incarnation);
-    caskit__pack_int(out, checkpoint->counted);
-    caskit__pack_uint(out, checkpoint->listed);
-    caskit__slots_pack(out, checkpoint->slots, checkpoint->slot_count);
+    caskit__pack_array(out, 2 * checkpoint->count);
+    for (size_t i = 0; i < checkpoint->count; i++) {
+        caskit__pack_uint(out, checkpoint->shards[i].id);
+        caskit__pack_int(out, checkpoint->shards[i].reading);
+    }
     caskit__hex_encode_from(out, start);
 }

@@ -1,16 +1,31 @@
-/* How a database's row and a counter are brought in line, with nothing counted twice. Pure. */
+/*
+ * How a database's row and a counter are brought in line, with nothing counted twice. Pure.
+ *
+ * A row remembers how much it has taken from each shard, and goes on remembering when the shard
+ * has vanished. So it does not matter which base lists a shard, or when an old one comes back.
+ */
 #ifndef CASKIT_SHARDCOUNTER_CHECKPOINT_H
 #define CASKIT_SHARDCOUNTER_CHECKPOINT_H
 
 #include "base.h"
 
-/* What a row has already taken from memcached. All zeros for a bare total. */
+enum {
+    /* Past this, a row forgets the shards that have been gone for longest. */
+    MAX_REMEMBERED_SHARDS = 256
+};
+
+typedef struct taken_shard {
+    uint64_t id; /* The shard's index, times 2^32, plus its mark. */
+    int64_t reading;
+} taken_shard;
+
+/* A shard that is not listed has given the row nothing. */
 typedef struct counter_checkpoint {
+    /* The counter that the row last took from, or 0 for a bare total. It only serves to tell that
+     * memcached has lost that counter. */
     uint64_t incarnation;
-    int64_t counted;
-    size_t listed;     /* The slots that this incarnation had. */
-    size_t slot_count; /* Any more are from earlier ones, whose shards may yet turn up. */
-    base_slot slots[CASKIT_SHARDCOUNTER_MAX_SHARDS];
+    size_t count;
+    taken_shard shards[MAX_REMEMBERED_SHARDS]; /* Those seen last come first. */
 } counter_checkpoint;
 
 typedef struct counter_row {
@@ -19,13 +34,17 @@ typedef struct counter_row {
     counter_checkpoint checkpoint;
 } counter_row;
 
-/* Both take a base that was merged after the row was read, and return false on overflow. */
+/* These take a base that was merged after the row was read. False stands for an overflow. */
 
-/* Adds to the row what it has not yet taken from the base. */
-bool caskit__row_advance(counter_row *row, const counter_base *base, uint64_t incarnation);
+/* The row's total, once it has taken what it lacks of the base's shards. */
+bool caskit__row_total(const counter_row *row, const counter_base *base, int64_t *total);
 
-/* Gives the base the total that the row would then have, under a new epoch. */
-bool caskit__base_seed(counter_base *base, uint64_t incarnation, const counter_row *row);
+/* Gives the base that total, under a new epoch. */
+bool caskit__base_seed(counter_base *base, const counter_row *row);
+
+/* Notes the base's shards as taken. Returns whether that has changed anything. */
+bool caskit__checkpoint_advance(counter_checkpoint *checkpoint, const counter_base *base,
+                                uint64_t incarnation);
 
 /* The form that a row stores: text, empty for a bare total. */
 bool caskit__checkpoint_decode(counter_checkpoint *checkpoint, caskit_bytes text);

@@ -5,8 +5,11 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 
+#include <string.h>
+
 enum {
-    FORMAT = 1,
+    FORMAT = 2,
+    FIRST_FORMAT = 1,
     /* The witnesses follow these, unless there are none. */
     FIELD_COUNT = 7,
 };
@@ -46,7 +49,8 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
     ck_reader reader = caskit__reader(caskit__buffer_bytes(unpacked));
     size_t fields = caskit__read_array(&reader, FIELD_COUNT + 1);
     caskit__read_require(&reader, fields >= FIELD_COUNT);
-    caskit__read_require(&reader, caskit__read_uint(&reader, UINT64_MAX) == FORMAT);
+    uint64_t format = caskit__read_uint(&reader, FORMAT);
+    caskit__read_require(&reader, format >= FIRST_FORMAT);
     cursor->version = caskit__read_uint(&reader, UINT64_MAX);
     cursor->family = caskit__read_uint(&reader, UINT64_MAX);
     cursor->sweep.id = caskit__read_uint(&reader, UINT64_MAX);
@@ -59,6 +63,10 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
     for (size_t i = 0; i < FEED_KEYS; i++) {
         cursor->positions[i].origin = caskit__read_uint(&reader, UINT64_MAX);
         cursor->positions[i].offset = caskit__read_uint(&reader, UINT64_MAX);
+    }
+    /* Release 1.1.0 passed lost notices without a search. With no positions, one follows now. */
+    if (format == FIRST_FORMAT) {
+        memset(cursor->positions, 0, sizeof cursor->positions);
     }
     cursor->witnesses = fields > FIELD_COUNT ? caskit__read_uint(&reader, UINT64_MAX) : 0;
     return caskit__read_complete(&reader);

@@ -24,21 +24,53 @@ struct caskit_shardcounter_rows {
     caskit_error misuse;
 };
 
-static void take_row(caskit_shardcounter_rows *rows, caskit_bytes name, int64_t total,
-                     const char *checkpoint) {
-    /* A database that ignores case may answer with another name. That is another counter's row. */
+void caskit__listed_add(listed_names *listed, caskit_bytes name) {
+    caskit__buffer_append(&listed->bytes, name.data, name.size);
+    caskit__names_add(&listed->names, name);
+}
+
+caskit_status caskit__listed_finish(listed_names *listed, caskit_error *error) {
+    if (listed->bytes.failed || listed->names.storage.failed) {
+        return CK_NO_MEMORY(error);
+    }
+    /* Only now have the copies stopped moving. */
+    const char *next = caskit__buffer_bytes(&listed->bytes).data;
+    for (size_t i = 0; i < listed->names.count; i++) {
+        listed->names.at[i].data = next;
+        next += listed->names.at[i].size;
+    }
+    return CASKIT_OK;
+}
+
+void caskit__listed_free(listed_names *listed) {
+    caskit__names_free(&listed->names);
+    caskit__buffer_free(&listed->bytes);
+    *listed = (listed_names){0};
+}
+
+/* NULL if a database that ignores case has answered with another counter's row. */
+static loaded_row *claim_row(caskit_shardcounter_rows *rows, caskit_bytes name) {
     size_t index = caskit__names_find(rows->names, rows->count, name);
     if (index == rows->count) {
-        return;
+        return NULL;
     }
     loaded_row *loaded = &rows->loaded[index];
     if (loaded->row.exists) {
         caskit__describe(&rows->misuse, CASKIT_MISMATCH, "the table has two rows of one name");
     }
     loaded->row.exists = true;
+    return loaded;
+}
+
+static void take_row(loaded_row *loaded, int64_t total, const char *checkpoint) {
+    if (!loaded) {
+        return;
+    }
     loaded->row.total = total;
-    loaded->damaged = !caskit__checkpoint_decode(&loaded->row.checkpoint,
-                                                 caskit_str(checkpoint ? checkpoint : ""));
+    if (!caskit__checkpoint_decode(&loaded->row.checkpoint,
+                                   caskit_str(checkpoint ? checkpoint : ""))) {
+        loaded->damage = "the row's checkpoint is damaged, or of a newer format";
+    }
 }
 
 void caskit_shardcounter_rows_add(caskit_shardcounter_rows *rows, caskit_bytes name, int64_t total,
@@ -46,10 +78,16 @@ void caskit_shardcounter_rows_add(caskit_shardcounter_rows *rows, caskit_bytes n
     if (!name.data) {
         caskit__describe(&rows->misuse, CASKIT_INVALID_ARGUMENT, "a row's name is NULL");
     } else if (rows->loaded) {
-        take_row(rows, name, total, checkpoint);
+        take_row(claim_row(rows, name), total, checkpoint);
     } else if (rows->listed) {
-        caskit__buffer_append(&rows->listed->bytes, name.data, name.size);
-        caskit__names_add(&rows->listed->names, name);
+        caskit__listed_add(rows->listed, name);
+    }
+}
+
+void caskit__rows_add_bad_total(caskit_shardcounter_rows *rows, caskit_bytes name) {
+    loaded_row *loaded = rows->loaded ? claim_row(rows, name) : NULL;
+    if (loaded) {
+        loaded->damage = "the row's total is not a 64-bit integer";
     }
 }
 
@@ -91,7 +129,10 @@ static void run_load(void *argument) {
 caskit_status caskit__database_load(const caskit_shardcounter_database *database,
                                     const caskit_bytes *names, size_t count, loaded_row *rows,
                                     caskit_error *error) {
-    memset(rows, 0, count * sizeof *rows);
+    /* The room for the shards is large, and mostly stays unused. */
+    for (size_t i = 0; i < count; i++) {
+        memset(&rows[i], 0, offsetof(loaded_row, row.checkpoint.shards));
+    }
     caskit_shardcounter_rows call = {
         .database = database, .names = names, .count = count, .loaded = rows};
     return call_back(run_load, &call, error);
@@ -109,21 +150,7 @@ caskit_status caskit__database_list(const caskit_shardcounter_database *database
     caskit_shardcounter_rows call = {
         .database = database, .names = after, .count = limit, .listed = listed};
     CK_TRY(call_back(run_list, &call, error));
-    if (listed->bytes.failed || listed->names.storage.failed) {
-        return CK_NO_MEMORY(error);
-    }
-    /* Only now have the copies stopped moving. */
-    const char *next = caskit__buffer_bytes(&listed->bytes).data;
-    for (size_t i = 0; i < listed->names.count; i++) {
-        listed->names.at[i].data = next;
-        next += listed->names.at[i].size;
-    }
-    return CASKIT_OK;
-}
-
-void caskit__listed_free(listed_names *listed) {
-    caskit__names_free(&listed->names);
-    caskit__buffer_free(&listed->bytes);
+    return caskit__listed_finish(listed, error);
 }
 
 static void run_read_cursor(void *argument) {

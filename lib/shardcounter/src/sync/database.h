@@ -7,11 +7,9 @@
 
 #include <caskit/shardcounter_sync.h>
 
-#define DAMAGED_CHECKPOINT "the row's checkpoint is damaged, or of a newer format"
-
 typedef struct loaded_row {
+    const char *damage; /* NULL, or why the row cannot be used. */
     counter_row row;
-    bool damaged;
 } loaded_row;
 
 /* Names that own their bytes, in the database's order. Zeroed is empty. */
@@ -19,6 +17,15 @@ typedef struct listed_names {
     name_list names;
     ck_buffer bytes;
 } listed_names;
+
+/* The names can be used only once the list has been finished. */
+void caskit__listed_add(listed_names *listed, caskit_bytes name);
+caskit_status caskit__listed_finish(listed_names *listed, caskit_error *error);
+/* Leaves the list empty. */
+void caskit__listed_free(listed_names *listed);
+
+/* For a `load`: there is such a row, but its total is no integer. */
+void caskit__rows_add_bad_total(caskit_shardcounter_rows *rows, caskit_bytes name);
 
 /* Checks the handle too, and copies the callbacks. */
 caskit_status caskit__database_take(caskit_shardcounter_database *database,
@@ -33,7 +40,6 @@ caskit_status caskit__database_load(const caskit_shardcounter_database *database
 caskit_status caskit__database_list(const caskit_shardcounter_database *database,
                                     const caskit_bytes *after, size_t limit, listed_names *listed,
                                     caskit_error *error);
-void caskit__listed_free(listed_names *listed);
 
 /* The text ends in a NUL. */
 caskit_status caskit__database_read_cursor(const caskit_shardcounter_database *database,

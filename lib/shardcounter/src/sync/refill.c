@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+enum {
+    /* A longer name would push the cause out of a message. */
+    SHOWN_NAME_SIZE = 120
+};
+
 /* The counters of a chunk that have CASKIT_NOT_FOUND. */
 typedef struct misses {
     name_chunk chunk;
@@ -91,14 +96,20 @@ static void seed_from_rows(misses *self, const name_list *loaded, const loaded_r
         const loaded_row *row =
             &rows[caskit__names_find(loaded->at, loaded->count, self->names[i])];
         /* No counter has incarnation 0, so one whose row is damaged is left alone. */
-        orders[i] = (seed_order){row->row, row->damaged ? 0 : self->totals[i].incarnation,
+        orders[i] = (seed_order){&row->row, row->damage ? 0 : self->totals[i].incarnation,
                                  self->totals[i].epoch};
     }
     answer(self, &(reconcile_request){.goal = GOAL_SEED, .orders = orders}, worst);
     for (size_t i = 0; i < count; i++) {
-        if (rows[caskit__names_find(loaded->at, loaded->count, self->names[i])].damaged) {
+        caskit_bytes name = self->names[i];
+        const char *damage = rows[caskit__names_find(loaded->at, loaded->count, name)].damage;
+        if (damage) {
+            caskit_error cause;
+            caskit__describe(&cause, CASKIT_CORRUPT_VALUE, "row %.*s: %s",
+                             (int)CK_MIN(name.size, SHOWN_NAME_SIZE), (const char *)name.data,
+                             damage);
             self->totals[i].status = CASKIT_CORRUPT_VALUE;
-            caskit__note_status(worst, CASKIT_CORRUPT_VALUE, DAMAGED_CHECKPOINT);
+            caskit__note_status(worst, cause.status, cause.message);
         }
     }
 }

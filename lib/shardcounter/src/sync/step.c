@@ -1,7 +1,8 @@
-/* A step of a syncer: first what the change feed names, and then one slice of any sweep. */
+/* A step of a syncer: first what the change feed names, and then one slice of any sweep. The last
+ * slice is followed by a search for counters that have no row. */
 #include "feed/collect.h"
 #include "handle.h"
-#include "sync/syncer.h"
+#include "sync/search.h"
 
 #include <caskit-private/clock.h>
 
@@ -13,6 +14,7 @@ typedef struct feed_pass {
 } feed_pass;
 
 typedef struct sweep_slice {
+    const name_list *announced; /* This step has synced them already. */
     sweep_state began_at;
     ck_buffer after; /* The cursor's own copy lasts only until the next commit. */
     listed_names listed;
@@ -48,7 +50,7 @@ static caskit_status follow_feed(syncer *self, feed_pass *pass, caskit_error *er
                          &unread);
     self->report.changed = harvest->news.names.count;
     self->report.more = harvest->raced;
-    caskit_status status = caskit__sync_names(self, &harvest->news.names, error);
+    caskit_status status = caskit__sync_names(self, &harvest->news.names, NAMED_BY_NOTICES, error);
     if (status == CASKIT_OK && may_advance(self) &&
         memcmp(harvest->ends, pass->began_at, sizeof pass->began_at) != 0) {
         status = caskit__syncer_retry(self, store_positions, pass, error);
@@ -72,6 +74,10 @@ static caskit_status store_witnesses(syncer *self, void *context, caskit_error *
     return caskit__syncer_commit(self, next, NULL, 0, error);
 }
 
+static bool is_last(const sweep_slice *slice) {
+    return slice->listed.names.count < CK_CHUNK_KEYS;
+}
+
 static caskit_status store_sweep(syncer *self, void *context, caskit_error *error) {
     const sweep_slice *slice = context;
     sync_cursor next = self->cursor;
@@ -79,8 +85,7 @@ static caskit_status store_sweep(syncer *self, void *context, caskit_error *erro
         return CASKIT_OK;
     }
     const name_list *listed = &slice->listed.names;
-    caskit__sweep_advance(&next.sweep,
-                          listed->count < CK_CHUNK_KEYS ? NULL : &listed->at[listed->count - 1],
+    caskit__sweep_advance(&next.sweep, is_last(slice) ? NULL : &listed->at[listed->count - 1],
                           caskit__random(self->counters->client));
     return caskit__syncer_commit(self, next, NULL, 0, error);
 }
@@ -105,7 +110,10 @@ static caskit_status sweep_one_slice(syncer *self, sweep_slice *slice, caskit_er
     }
     caskit__names_make_distinct(&slice->names);
     self->report.swept = listed->count;
-    CK_TRY(caskit__sync_names(self, &slice->names, error));
+    CK_TRY(caskit__sync_names(self, &slice->names, NAMED_BY_ROWS, error));
+    if (is_last(slice) && may_advance(self)) {
+        CK_TRY(caskit__search_servers(self, slice->announced, error));
+    }
     return may_advance(self) ? caskit__syncer_retry(self, store_sweep, slice, error) : CASKIT_OK;
 }
 
@@ -116,14 +124,14 @@ static caskit_status take_step(syncer *self, caskit_error *error) {
     if (status == CASKIT_OK && may_advance(self) && pass.harvest.has_witnesses) {
         status = caskit__syncer_retry(self, store_witnesses, &pass.harvest.witnesses, error);
     }
-    caskit__harvest_free(&pass.harvest);
     if (status == CASKIT_OK && self->cursor.sweep.id != 0) {
-        sweep_slice slice = {0};
+        sweep_slice slice = {.announced = &pass.harvest.news.names};
         status = sweep_one_slice(self, &slice, error);
         caskit__buffer_free(&slice.after);
         caskit__listed_free(&slice.listed);
         caskit__names_free(&slice.names);
     }
+    caskit__harvest_free(&pass.harvest);
     self->report.more |= self->cursor.sweep.id != 0 || self->unsettled;
     /* A merge in doubt is just made again, so the caller has no outcome to wonder about. */
     if (self->setback.status == CASKIT_OUTCOME_UNKNOWN) {

@@ -36,7 +36,14 @@ caskit_status caskit__syncer_retry(syncer *self, commit_attempt_fn attempt, void
 
 void caskit__syncer_refuse(syncer *self, caskit_bytes name, const caskit_error *cause);
 
+typedef enum name_source {
+    NAMED_BY_NOTICES,
+    NAMED_BY_ROWS,
+    NAMED_BY_KEYS,
+} name_source;
+
 /* Brings the rows and the counters of sorted, distinct names in line with each other. */
-caskit_status caskit__sync_names(syncer *self, const name_list *names, caskit_error *error);
+caskit_status caskit__sync_names(syncer *self, const name_list *names, name_source source,
+                                 caskit_error *error);
 
 #endif

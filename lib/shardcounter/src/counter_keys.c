@@ -1,0 +1,35 @@
+#include "counter_keys.h"
+
+#include "sync/hex.h"
+
+#include <caskit/shardcounter.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+bool caskit__split_shard_key(const ck_key *key, const ck_key *family, ck_key *base, size_t *index) {
+    /* A colon in a name is escaped, so this one comes before the shard's index. */
+    const char *colon = key->size > family->size ? strchr(key->text + family->size + 1, ':') : NULL;
+    if (!colon) {
+        return false;
+    }
+    *base = *key;
+    base->size = (uint8_t)(colon - key->text);
+    base->text[base->size] = '\0';
+    *index = strtoul(colon + 1, NULL, 16);
+    return *index < CASKIT_SHARDCOUNTER_MAX_SHARDS;
+}
+
+caskit_bytes caskit__name_in_key(const ck_key *base, const ck_key *family,
+                                 unsigned char room[CK_MAX_KEY_SIZE]) {
+    size_t size = 0;
+    for (size_t at = family->size + 1U; at < base->size; at++, size++) {
+        if (base->text[at] == '%' && at + 2 < base->size &&
+            caskit__hex_decode(&room[size], (caskit_bytes){&base->text[at + 1], 2})) {
+            at += 2;
+        } else {
+            room[size] = (unsigned char)base->text[at];
+        }
+    }
+    return (caskit_bytes){room, size};
+}

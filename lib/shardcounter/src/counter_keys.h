@@ -1,0 +1,27 @@
+/* The way back from a counter's keys to its name. Pure. */
+#ifndef CASKIT_SHARDCOUNTER_COUNTER_KEYS_H
+#define CASKIT_SHARDCOUNTER_COUNTER_KEYS_H
+
+#include <caskit-private/key.h>
+
+/* Each takes a key that goes on from the family's with a colon. */
+
+/* Whether the key holds only a hash of the name, which is then kept in the base. */
+static inline bool key_hides_name(const ck_key *key, const ck_key *family) {
+    return key->text[family->size + 1] == '#';
+}
+
+/* What the base stores of its name. */
+static inline caskit_bytes name_for_base(const ck_key *key, const ck_key *family,
+                                         caskit_bytes name) {
+    return key_hides_name(key, family) ? name : (caskit_bytes){0};
+}
+
+/* Gives the key of a shard's base, and the shard's index. False if `key` is no shard's. */
+bool caskit__split_shard_key(const ck_key *key, const ck_key *family, ck_key *base, size_t *index);
+
+/* The name in a base's key that does not hide it. It borrows from `room`. */
+caskit_bytes caskit__name_in_key(const ck_key *base, const ck_key *family,
+                                 unsigned char room[CK_MAX_KEY_SIZE]);
+
+#endif

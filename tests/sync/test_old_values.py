@@ -1,0 +1,76 @@
+"""No add counts twice when old values come back, or when syncers place keys differently."""
+
+import signal
+import time
+
+from sync_case import SyncCase
+
+POSTS = [f"post{number}" for number in range(30)]
+
+# What release 1.1.0 stored after 5 adds to "a", with one shard of the mark 7. See the format page.
+RELEASED_CHECKPOINT = "95" "01" "09" "05" "01" "92" "07" "05"
+
+
+class OldValues(SyncCase):
+    def test_a_list_is_changed_and_changed_back(self) -> None:
+        for server in self.servers[:2] * 2 + self.servers[:1]:
+            self.use(server)
+            self.sync()
+            self.assertEqual(self.rows(), self.expected)
+            self.feed(*POSTS * 3)
+            self.add("post0", -2)
+            self.sync()
+            self.assert_all_agree()
+
+    def test_two_syncers_spell_their_lists_differently(self) -> None:
+        spelled = self.environment["CASKIT_SERVERS"]
+        self.feed(*POSTS * 3)
+        for _ in range(4):
+            self.sync()
+            self.sync("--servers", spelled.replace("127.0.0.1", "localhost"))
+            self.assertEqual(self.rows(), self.expected)
+            self.feed(*POSTS)
+        self.sync()
+        self.assert_all_agree()
+
+    def test_a_server_returns_warm_after_a_stand_in(self) -> None:
+        warm = self.start_server("-e", str(self.directory / "memory"))
+        self.use(warm, *self.servers[:2])
+        self.feed(*POSTS * 3)
+        self.sync()
+        self.feed(*POSTS)  # Those on the warm server reach the table only after its return.
+        warm.process.send_signal(signal.SIGUSR1)
+        warm.process.wait()
+
+        stand_in = self.start_server(port=warm.port)
+        self.feed(*POSTS * 2)
+        self.sync()
+        stand_in.kill()
+        time.sleep(1.1)  # memcached discards what was saved in the present second.
+        warm.start()
+        self.assertGreater(warm.stat("curr_items"), 0)
+        self.sync()
+        self.assert_all_agree()
+
+    def test_a_shard_comes_back_behind_those_of_the_base(self) -> None:
+        self.use(self.servers[0])
+        self.add("a")
+        self.sync()
+        self.send(self.servers[0], f"set ck::count:default:a:2 7 0 19\r\n{2**62 + 8}")
+        self.send(self.servers[0], "delete ck::feed:default:0")
+        self.sync()
+        self.expected["a"] = 9
+        self.assert_all_agree()
+
+    def test_a_checkpoint_of_release_1_1_goes_on(self) -> None:
+        first, second = self.servers[:2]
+        self.use(first)
+        self.sync()
+        self.sql(f"INSERT INTO likes VALUES ('a', 105, '{RELEASED_CHECKPOINT}')")
+        self.send(first, f"set ck::count:default:a:0 7 0 19\r\n{2**62 + 8}")
+        self.expected["a"] = 108
+        for server in (first, second, first):
+            self.use(server)
+            self.add("a")
+            self.sync()
+            self.assert_all_agree()

@@ -1,0 +1,90 @@
+"""Counters that have no row reach the table although their notices are gone."""
+
+from hashlib import sha256
+
+from sync_case import SyncCase
+
+NAMES = ["", "a:0", "100%", "#1", "é", "x" * 65, "y" * 66, "é" * 11, "z" * 2000]
+
+
+class Search(SyncCase):
+    def lose_notices(self) -> None:
+        for server in self.servers:
+            for number in range(8):
+                self.send(server, f"delete ck::feed:default:{number}")
+
+    def test_new_counters_overflow_the_feed(self) -> None:
+        small_items = self.start_server("-I", "128k", "-o", "slab_chunk_max=16384")
+        self.use(small_items)
+        self.sync()
+        self.feed(*(f"{'post' * (number % 200)}{number}" for number in range(4000)))
+        self.assertLess(self.sync()["changed"], 4000)
+        self.assertEqual(set(self.rows().items()), set(self.expected.items()))
+
+    def test_names_come_back_from_keys_as_they_were(self) -> None:
+        self.sync()
+        for name in NAMES:
+            self.add(name, len(name) + 1)
+        self.counter("add", "other", "--family=default2")
+        self.lose_notices()
+        self.sync()
+        self.assert_all_agree()
+
+    def test_the_database_is_restored_from_a_backup(self) -> None:
+        self.feed("old")
+        self.sync()
+        for table in ("likes", "likes_sync"):
+            self.sql(f"CREATE TABLE {table}_backup AS SELECT * FROM {table}")
+        self.feed("old", *(f"post{number}" for number in range(1500)), "y" * 66)
+        self.sync()
+        self.sync()  # This one trims the feed.
+        for table in ("likes", "likes_sync"):
+            self.sql(f"DELETE FROM {table}")
+            self.sql(f"INSERT INTO {table} SELECT * FROM {table}_backup")
+        self.sync()
+        self.assert_all_agree()
+
+    def test_a_name_that_was_only_read_gets_no_row(self) -> None:
+        self.sync()
+        self.assertEqual(self.counter("get", *self.place(), "a", "y" * 66), "0\n0\n")
+        self.lose_notices()
+        self.sync()
+        self.assertEqual(self.rows(), {})
+
+    def test_a_counter_is_found_by_a_shard_alone(self) -> None:
+        self.sync()
+        self.add("a", 5)
+        for server in self.servers:
+            self.send(server, "delete ck::count:default:a")
+        self.lose_notices()
+        self.sync()
+        self.assert_all_agree()
+
+    def test_a_long_name_that_is_lost_with_its_base_is_reported(self) -> None:
+        kept, lost = "k" * 100, "l" * 100
+        self.add(kept)
+        self.sync()
+        self.feed(kept, lost, "short")
+        for server in self.servers:
+            for name in (kept, lost):
+                self.send(server, f"delete ck::count:default:#{sha256(name.encode()).hexdigest()}")
+        self.lose_notices()
+        self.assertTrue(self.sync(code=4)["missed"])
+        self.assertIn(sha256(lost.encode()).hexdigest(), self.warnings)
+        self.assertEqual(self.rows(), {kept: 2, "short": 1})
+        self.add(lost, 0)
+        self.sync()
+        self.assert_all_agree()
+
+    def test_a_server_with_no_key_dump_is_reported(self) -> None:
+        blind = self.start_server("-X")
+        self.use(blind)
+        self.feed("old")
+        self.sync(code=4)
+        self.feed("old")
+        self.assertFalse(self.sync()["missed"])
+        self.feed("old", "new")
+        self.lose_notices()
+        self.assertTrue(self.sync(code=4)["missed"])
+        self.assertRegex(self.warnings, f"may be missing from the table.*{blind.address}")
+        self.assertEqual(self.rows(), {"old": 3})
