@@ -1,7 +1,13 @@
 /* An operation from its start to its outcome: (status, message, value, a callback's exception). */
 #include "native.h"
 
-/* A callback is a list of these two. */
+/* Older versions of Python always have the GIL. */
+#ifndef Py_BEGIN_CRITICAL_SECTION
+#define Py_BEGIN_CRITICAL_SECTION(object) {
+#define Py_END_CRITICAL_SECTION() }
+#endif
+
+/* A callback is a list of these two. Threads share the one that a handle keeps. */
 enum {
     FUNCTION,
     EXCEPTION
@@ -26,6 +32,7 @@ caskit_status callback_status(void *context) {
     }
     Py_XDECREF(type);
     Py_XDECREF(traceback);
+    Py_BEGIN_CRITICAL_SECTION(context);
     /* In a batch the first exception is reported, unless a later one is an order to stop. */
     if (PyList_GET_ITEM(context, EXCEPTION) == Py_None ||
         !PyErr_GivenExceptionMatches(exception, PyExc_Exception)) {
@@ -33,6 +40,7 @@ caskit_status callback_status(void *context) {
     } else {
         Py_DECREF(exception);
     }
+    Py_END_CRITICAL_SECTION();
     return CASKIT_IO_ERROR;
 }
 
@@ -44,8 +52,11 @@ static PyObject *take_exception(call_object *self, caskit_status status) {
     if (!callback) {
         Py_RETURN_NONE;
     }
-    PyObject *exception = PyList_GET_ITEM(callback, EXCEPTION);
+    PyObject *exception;
+    Py_BEGIN_CRITICAL_SECTION(callback);
+    exception = PyList_GET_ITEM(callback, EXCEPTION);
     PyList_SET_ITEM(callback, EXCEPTION, Py_NewRef(Py_None));
+    Py_END_CRITICAL_SECTION();
     return exception;
 }
 

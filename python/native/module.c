@@ -65,5 +65,10 @@ PyMODINIT_FUNC PyInit__native(void) {
                            PyLong_FromUnsignedLongLong(CASKIT_MAX_DURATION_MS))) {
         Py_CLEAR(module);
     }
+#ifdef Py_GIL_DISABLED
+    if (module) {
+        PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+    }
+#endif
     return module;
 }

@@ -4,6 +4,9 @@
  *
  * An operation takes its arguments in order, names the place for its result, and calls the library
  * through START or RUN. A failed take sets a Python exception, after which the rest does nothing.
+ *
+ * It needs no GIL: Python gives a loop and its calls to one thread at a time, and never changes an
+ * argument during its call. Only handles are shared.
  */
 #ifndef NATIVE_H
 #define NATIVE_H
@@ -33,7 +36,7 @@ struct field {
     const converter *type;
     size_t offset;
     size_t size;
-    PyObject *key; /* A member's name as a str, made at first use and never freed. */
+    PyObject *_Atomic key; /* A member's name as a str, made at first use and never freed. */
 };
 
 /* Owns one pointer from the library. Its parent outlives it, in whatever order Python lets go. */

@@ -29,7 +29,6 @@ def together(*jobs):
 
 @pytest.fixture(params=[True, False], ids=["patched", "unpatched"])
 def run(request: pytest.FixtureRequest, server: Memcached) -> Run:
-    pytest.importorskip("gevent")
     start = START.format(patched=request.param, port=server.port, server=server.process.pid)
 
     def run_program(program: str) -> None:

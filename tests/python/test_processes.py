@@ -77,6 +77,20 @@ def test_threads_lose_no_update(client: Client) -> None:
     assert values.get("a").data == b"x" * 400
 
 
+def test_threads_share_a_callback_that_fails(client: Client) -> None:
+    def take_range(count: int) -> int:
+        raise KeyError(count)
+
+    ids = caskit.IdGenerator(client, "ids", take_range=take_range)
+
+    def fail(_: int) -> None:
+        with pytest.raises((KeyError, caskit.Error)):
+            ids.next()
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(fail, range(400)))
+
+
 def test_a_waiting_call_lets_other_threads_run(client: Client, server: Memcached) -> None:
     api = caskit.RateLimiter(client, "api", "5/1h")
     api.hit("ann")
