@@ -5,7 +5,7 @@
  *   client_settings.c   the directives for memcached       limit_line.c   `caskit_limit`
  *   backend.c           a client, shared by like blocks    host_names.c   its servers' addresses
  *   event_loop.c        caskit's calls on nginx's events
- *   request.c           a request's call, made once        verdict.c      its status and fields
+ *   request.c           a request's calls                  verdict.c      its status and fields
  *   variables.c         what a log can show                x_fields.c     one set of X-RateLimit
  */
 #ifndef NGX_HTTP_CASKIT_MODULE_H

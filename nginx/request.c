@@ -2,9 +2,10 @@
 
 #include <caskit/ratelimit_async.h>
 
-typedef struct {
+typedef struct limit_check {
     ngx_http_caskit_waiter_t waiter;
-    ngx_http_request_t *request; /* The request or subrequest that met a limit first. */
+    const struct limit_check *earlier; /* Of the location that redirected the request here. */
+    ngx_http_request_t *request;       /* The request or subrequest that met a limit first. */
     const ngx_http_caskit_conf_t *conf;
     caskit_call *call; /* NULL unless it is in flight. */
     ngx_flag_t holds_request;
@@ -23,7 +24,8 @@ static void end_check(void *data) {
     }
 }
 
-/* An internal redirect wipes the modules' contexts. The pool stays, and subrequests share it. */
+/* The latest check. An internal redirect wipes the modules' contexts. The pool stays, and
+ * subrequests share it. */
 static limit_check *check_of(const ngx_http_request_t *r) {
     const ngx_pool_cleanup_t *cleanup = r->pool->cleanup;
     while (cleanup && cleanup->handler != end_check) {
@@ -32,19 +34,33 @@ static limit_check *check_of(const ngx_http_request_t *r) {
     return cleanup ? cleanup->data : NULL;
 }
 
+/* A refusal, as in a dry run, tells more than a failure, and that more than an admission. */
+static ngx_flag_t tells_more(const caskit_ratelimit_decision *one,
+                             const caskit_ratelimit_decision *other) {
+    return other->allowed &&
+           (!one->allowed ||
+            (!other->degraded && (one->degraded || one->remaining < other->remaining)));
+}
+
 const ngx_http_caskit_verdict_t *ngx_http_caskit_verdict_of(const ngx_http_request_t *r) {
-    const limit_check *check = check_of(r);
-    return check && !check->call ? &check->verdict : NULL;
+    const ngx_http_caskit_verdict_t *chosen = NULL;
+    for (const limit_check *check = check_of(r); check; check = check->earlier) {
+        if (!check->call && (!chosen || tells_more(&check->verdict.decision, &chosen->decision))) {
+            chosen = &check->verdict;
+        }
+    }
+    return chosen;
 }
 
 static ngx_http_output_header_filter_pt next_header_filter;
 
 static ngx_int_t filter_header(ngx_http_request_t *r) {
-    const limit_check *check = check_of(r);
-    if (check && check->request == r &&
-        ngx_http_caskit_merge_x_fields(&r->headers_out.headers, &check->verdict.x_fields) !=
+    for (const limit_check *check = check_of(r); check && check->request == r;
+         check = check->earlier) {
+        if (ngx_http_caskit_merge_x_fields(&r->headers_out.headers, &check->verdict.x_fields) !=
             NGX_OK) {
-        return NGX_ERROR;
+            return NGX_ERROR;
+        }
     }
     return next_header_filter(r);
 }
@@ -74,10 +90,24 @@ static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
     ngx_http_run_posted_requests(connection);
 }
 
+static ngx_flag_t has_counted(const limit_check *check, const ngx_str_t *name) {
+    for (; check; check = check->earlier) {
+        for (size_t i = 0; i < check->part_count; i++) {
+            if (ngx_strcmp(check->verdict.part_names[i]->data, name->data) == 0) {
+                return 1;
+            }
+        }
+    }
+    return 0;
+}
+
 static caskit_status collect_parts(limit_check *check, caskit_error *error) {
     const ngx_http_caskit_conf_t *conf = check->conf;
     ngx_http_caskit_line_t *lines = conf->lines->elts;
     for (ngx_uint_t i = 0; i < conf->lines->nelts; i++) {
+        if (has_counted(check->earlier, &lines[i].name)) {
+            continue;
+        }
         caskit_ratelimit_part *part = &check->parts[check->part_count];
         ngx_int_t result = ngx_http_caskit_evaluate_line(check->request, &lines[i], part, error);
         if (result == NGX_ERROR) {
@@ -120,11 +150,8 @@ static ngx_int_t begin_check(limit_check *check) {
     return NGX_AGAIN;
 }
 
-/* nginx runs the handler again at any write event, and after each internal redirect. */
-static ngx_int_t continue_check(limit_check *check, const ngx_http_request_t *r) {
-    if (r != check->request || !check->holds_request) {
-        return NGX_DECLINED;
-    }
+/* nginx runs the handler again at any write event. */
+static ngx_int_t continue_check(limit_check *check) {
     if (check->call) {
         return NGX_AGAIN;
     }
@@ -132,21 +159,31 @@ static ngx_int_t continue_check(limit_check *check, const ngx_http_request_t *r)
     return check->verdict.phase_result;
 }
 
+/* A location that a request is redirected to may have limits of its own. An error page is part of
+ * the answer, and so is a subrequest. */
+static ngx_flag_t may_meet_more(const limit_check *earlier, const ngx_http_request_t *r) {
+    return r == earlier->request && !r->err_status && earlier->verdict.phase_result == NGX_DECLINED;
+}
+
 ngx_int_t ngx_http_caskit_handle_request(ngx_http_request_t *r) {
     const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
     if (!conf->lines) {
         return NGX_DECLINED;
     }
-    limit_check *check = check_of(r);
-    if (check) {
-        return continue_check(check, r);
+    limit_check *latest = check_of(r);
+    if (latest && latest->request == r && latest->holds_request) {
+        return continue_check(latest);
     }
-    check = ngx_palloc(r->pool, sizeof *check);
+    if (latest && !may_meet_more(latest, r)) {
+        return NGX_DECLINED;
+    }
+    limit_check *check = ngx_palloc(r->pool, sizeof *check);
     caskit_ratelimit_part *parts = ngx_palloc(r->pool, conf->lines->nelts * sizeof *parts);
     if (!check || !parts) {
         return NGX_HTTP_INTERNAL_SERVER_ERROR;
     }
     *check = (limit_check){.waiter.on_done = on_call_done,
+                           .earlier = latest,
                            .request = r,
                            .conf = conf,
                            .verdict.decision = CASKIT_RATELIMIT_DECISION(),

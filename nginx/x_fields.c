@@ -66,6 +66,9 @@ ngx_int_t ngx_http_caskit_merge_x_fields(ngx_list_t *response,
     }
     const ngx_http_caskit_x_fields_t *chosen = is_tighter(ours, &theirs) ? ours : &theirs;
     for (size_t i = 0; i < NGX_HTTP_CASKIT_X_FIELD_COUNT; i++) {
+        if (!chosen->fields[i].hash) {
+            continue;
+        }
         ngx_table_elt_t *field = ngx_list_push(response);
         if (!field) {
             return NGX_ERROR;

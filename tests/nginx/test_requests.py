@@ -198,6 +198,26 @@ class Blocks(NginxCase):
         self.assertEqual(get(nginx, "/page.html").body, b"part" * 3)
         self.assertEqual(statuses(nginx, 2, "/try"), [200, 429])
 
+    def test_a_location_behind_a_redirect_adds_its_own_limits(self) -> None:
+        (self.directory / "page").write_text("page")
+        nginx = self.start(f"""
+            root {self.directory}; caskit_limit_headers both;
+            add_header Outcome "$caskit_limit_status $caskit_limit_name" always;
+            caskit_limit name=site key=k rules=100/1h;
+            location /try {{ try_files /missing /page; }}
+            location /error {{ error_page 404 /page; }}
+            location /dry {{
+                caskit_limit name=trial key=k rules=0/1h; caskit_limit_dry_run on;
+                try_files /missing /page;
+            }}
+            location /page {{ caskit_limit name=site key=k rules=100/1h; {TWO} }}""")
+        responses = [get(nginx, path) for path in ("/dry", "/try", "/try", "/dry", "/error")]
+        self.assertEqual([(each.status, each.fields["Outcome"]) for each in responses],
+                         [(200, "REJECTED_DRY_RUN trial"), (200, "PASSED api"),
+                          (429, "REJECTED api"), (429, "REJECTED api"), (404, "PASSED site")])
+        self.assertEqual(responses[1].fields.get_all("X-RateLimit-Remaining"), ["0"])
+        self.assertEqual((self.spent("api", "k"), self.spent("site", "k")), (2, 4))
+
     def test_limit_req_and_realip_come_first(self) -> None:
         nginx = self.start("""
             location / {
