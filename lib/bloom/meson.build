@@ -26,6 +26,7 @@ sources = files(
   'src/load.c',
   'src/measure.c',
   'src/merge.c',
+  'src/orphans.c',
   'src/page.c',
   'src/pages.c',
   'src/parts.c',

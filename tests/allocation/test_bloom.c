@@ -117,10 +117,36 @@ static void a_union_and_a_repair_survive_each_failed_allocation(void **state) {
     sweep_allocations(use_two_filters, check_none_is_forgotten);
 }
 
+static caskit_status lose_the_header_and_start_anew(caskit_client *client) {
+    caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(.capacity = 500, .error_rate = 1e-9);
+    caskit_bloom *filter;
+    CK_TRY(caskit_bloom_create(&filter, client, NAME, &settings, NULL, &fixture.error));
+    caskit_status status = caskit_bloom_add(filter, items[0], added, &fixture.error);
+    caskit_bloom_close(filter);
+    CK_TRY(status);
+    require(server_delete(&fixture.servers[0], "ck::bloom:f"));
+    require(server_delete(&fixture.servers[0], "ck::bloom:f:0:20"));
+    status = caskit_bloom_create(NULL, client, NAME, &settings, NULL, &fixture.error);
+    require(status != CASKIT_OK);
+    return status == CASKIT_STATE_LOST ? caskit_bloom_drop(client, NAME, NULL, &fixture.error)
+                                       : status;
+}
+
+static void check_a_drop_left_nothing(caskit_client *client, caskit_status status) {
+    if (status == CASKIT_OK) {
+        assert_status(caskit_bloom_drop(client, NAME, NULL, &fixture.error), CASKIT_NOT_FOUND);
+    }
+}
+
+static void no_failed_allocation_hides_pages_without_a_header(void **state) {
+    sweep_allocations(lose_the_header_and_start_anew, check_a_drop_left_nothing);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_filter_survives_each_failed_allocation),
         TEST(a_union_and_a_repair_survive_each_failed_allocation),
+        TEST(no_failed_allocation_hides_pages_without_a_header),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -9,6 +9,7 @@ programs = {
   'rates': files('test_rates.c', 'filter_case.c'),
   'repair': files('test_repair.c', 'filter_case.c'),
   'repair_command': files('test_repair_command.c', 'filter_case.c'),
+  'shared_cache': files('test_shared_cache.c', 'filter_case.c'),
   'size': files('test_size.c', 'filter_case.c'),
   'union': files('test_union.c', 'filter_case.c'),
 }

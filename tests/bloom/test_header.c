@@ -9,8 +9,7 @@
 #include <string.h>
 
 enum {
-    ITEMS = 2000,
-    COPY_SLOTS = 32,
+    ITEMS = 2000
 };
 
 /* Enough pages for every server to have some. */
@@ -83,11 +82,13 @@ static void keep_copies(size_t count) {
 }
 
 /* Makes a second filter beside the first, and leaves `count` copies that name the first. */
-static caskit_bloom *create_beside(size_t count) {
+static caskit_bloom *load_beside(size_t count) {
+    assert_ok(caskit_bloom_save(open_filter(fixture.client, NULL), "saved", &fixture.error));
     taken_copy copies[COPY_SLOTS];
     take_copies(copies);
     delete_key(HEADER_KEY);
-    caskit_bloom *second = filled_filter(fixture.client);
+    assert_ok(caskit_bloom_load(NULL, fixture.client, NAME, "saved", NULL, &fixture.error));
+    caskit_bloom *second = open_filter(fixture.client, NULL);
     return_copies(copies, count);
     return second;
 }
@@ -245,7 +246,7 @@ static void drop_and_load_delete_the_pages_of_a_filter_without_a_header(void **s
 
 static void the_header_outranks_a_copy_and_opening_deletes_the_other_filter(void **state) {
     caskit_bloom *first = filled_filter(fixture.client);
-    caskit_bloom *second = create_beside(COPY_SLOTS);
+    caskit_bloom *second = load_beside(COPY_SLOTS);
     assert_found(fixture.client, second);
     assert_int_equal(pages_left(first), 0);
     delete_key(HEADER_KEY);
@@ -254,7 +255,7 @@ static void the_header_outranks_a_copy_and_opening_deletes_the_other_filter(void
 
 static void copies_of_two_filters_are_an_error_until_a_drop_deletes_both(void **state) {
     caskit_bloom *first = filled_filter(fixture.client);
-    caskit_bloom *second = create_beside(1);
+    caskit_bloom *second = load_beside(1);
     delete_key(HEADER_KEY);
     assert_fails(caskit_bloom_create(NULL, fixture.client, NAME, &SETTINGS, NULL, &fixture.error),
                  CASKIT_STATE_LOST, "two filters");
@@ -264,7 +265,7 @@ static void copies_of_two_filters_are_an_error_until_a_drop_deletes_both(void **
 
 static void an_idle_handle_does_not_put_its_header_over_a_later_filter(void **state) {
     caskit_bloom *first = filled_filter(fixture.client);
-    caskit_bloom *second = create_beside(0);
+    caskit_bloom *second = load_beside(0);
     delete_key(HEADER_KEY);
     assert_status(caskit_bloom_info(first, &CASKIT_BLOOM_REPORT(), &fixture.error),
                   CASKIT_STATE_LOST);

@@ -22,8 +22,22 @@ FUZZ_TARGET(bloom_header) {
     }
 }
 
+FUZZ_TARGET(bloom_copy) {
+    bloom_header header;
+    if (caskit__header_copy_decode(&header, fuzz_body(input, "copy"))) {
+        ck_buffer out = {0};
+        bloom_header again;
+        caskit__header_copy_encode(&out, &header, input.size);
+        fuzz_check(caskit__header_copy_decode(&again, caskit__buffer_bytes(&out)));
+        fuzz_check(caskit__layout_match(&header.layout, &again.layout, NULL) == CASKIT_OK);
+        caskit__buffer_free(&out);
+    }
+}
+
 /* Whatever is accepted can be added to, and what that writes is accepted and has the items. */
 static void add_to_page(const bloom_layout *layout, caskit_bytes body, int64_t now_ms) {
+    bloom_moment moment = caskit__bloom_moment(layout, now_ms);
+    caskit__page_holds_items(body, &moment);
     bloom_edit edit = {0};
     if (!caskit__page_decode(&edit.page, layout, body)) {
         return;
@@ -33,7 +47,7 @@ static void add_to_page(const bloom_layout *layout, caskit_bytes body, int64_t n
     for (uint32_t i = 0; i < ENTRIES; i++) {
         entries[i] = (bloom_entry){.seed = i * UINT64_C(0x9e3779b97f4a7c15), .index = i};
     }
-    bloom_moment moment = caskit__bloom_moment(layout, now_ms);
+    caskit__page_room(&edit.page, &moment, ENTRIES);
     caskit__page_measure(&(bloom_measures){0}, &edit.page, &moment);
     caskit__page_start_healing(&edit, &moment);
     fuzz_check(caskit__page_add(&edit, &moment, entries, ENTRIES, answers));

@@ -20,10 +20,28 @@ static const char *const page_names[] = {"bloom-growing-page", "bloom-fixed-page
                                          "bloom-windowed-page"};
 static test_clock clock;
 
-/* The least filters have bare pages. One of this capacity has a padded page. */
 enum {
-    PADDED_CAPACITY = 40
+    /* The least filters have bare pages. One of this capacity has a padded page. */
+    PADDED_CAPACITY = 40,
+    LISTING_DRAW = 2,
+    COPY_DRAW = 7,
 };
+
+static uint64_t random_state;
+static unsigned draws;
+
+/* The released bytes have no random numbers from a listing of keys or from a copy of the header, so
+ * those two draws take none from the sequence. */
+static uint64_t draw_as_released(void *context) {
+    draws++;
+    return draws == LISTING_DRAW || draws == COPY_DRAW ? draws : next_random(&random_state);
+}
+
+static caskit_client *first_client(void) {
+    random_state = 1;
+    draws = 0;
+    return test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_as_released), &clock);
+}
 
 static caskit_bloom *filled_filter(uint64_t kind, uint64_t capacity) {
     caskit_bloom_settings settings =
@@ -32,8 +50,8 @@ static caskit_bloom *filled_filter(uint64_t kind, uint64_t capacity) {
     caskit_bloom *filter;
     clock = TEST_CLOCK();
     server_flush(&fixture.servers[0]);
-    assert_ok(
-        caskit_bloom_create(&filter, golden_client(&clock), NAME, &settings, NULL, &fixture.error));
+    assert_ok(caskit_bloom_create(&filter, first_client(), NAME, &settings,
+                                  &CASKIT_BLOOM_OPTIONS(.allow_over_full = 1), &fixture.error));
     for (size_t i = 0; i < COUNT(items); i++) {
         caskit_bloom_answer answer;
         assert_ok(caskit_bloom_add(filter, items[i], &answer, &fixture.error));
@@ -95,8 +113,17 @@ static void a_padded_page_is_written_and_read(void **state) {
     assert_has_the_items(later_client(), CASKIT_BLOOM_ABSENT);
 }
 
-/* A copy is the header's own format, under another key. */
-static void a_copy_is_read_from_the_first_slot_and_the_last(void **state) {
+static void a_padded_copy_is_written_and_read(void **state) {
+    caskit_bloom_close(filled_filter(CASKIT_BLOOM_WINDOWED, PADDED_CAPACITY));
+    assert_golden_value("bloom-padded-copy", HEADER_KEY ":0:20");
+    server_flush(&fixture.servers[0]);
+    golden_plant("bloom-padded-copy", HEADER_KEY ":0:3f");
+    golden_plant("bloom-padded-page", PAGE_KEY);
+    assert_has_the_items(later_client(), CASKIT_BLOOM_ABSENT);
+}
+
+/* A small copy is the header's own format, under another key. */
+static void a_small_copy_is_read_from_the_first_slot_and_the_last(void **state) {
     const char *keys[] = {HEADER_KEY ":0:0", HEADER_KEY ":0:1f"};
     for (size_t i = 0; i < COUNT(keys); i++) {
         server_flush(&fixture.servers[0]);
@@ -134,7 +161,8 @@ int main(void) {
         TEST(each_released_kind_is_read),
         TEST(a_stand_in_is_written_and_read_as_released),
         TEST(a_padded_page_is_written_and_read),
-        TEST(a_copy_is_read_from_the_first_slot_and_the_last),
+        TEST(a_padded_copy_is_written_and_read),
+        TEST(a_small_copy_is_read_from_the_first_slot_and_the_last),
         TEST(a_file_is_written_as_released),
         TEST(a_released_file_is_loaded),
         TEST(an_item_goes_to_its_released_page),

@@ -1,6 +1,7 @@
 /* Handles: open, close and drop. */
 #include "copy.h"
 #include "header.h"
+#include "orphans.h"
 
 #include <caskit-private/checks.h>
 
@@ -69,7 +70,11 @@ caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,
     CK_TRY(caskit__filter_new(&filter, client, name, options, error));
     ck_call call;
     caskit__call_begin(&call, client);
-    return caskit__filter_deliver(NULL, filter, &call, caskit__header_drop(&call, filter), error);
+    caskit_status status = caskit__header_drop(&call, filter);
+    if (status == CASKIT_NOT_FOUND) {
+        status = caskit__orphans_delete(&call, filter);
+    }
+    return caskit__filter_deliver(NULL, filter, &call, status, error);
 }
 
 uint64_t caskit_bloom_incarnation(const caskit_bloom *filter) {

@@ -1,6 +1,7 @@
 /* Creating an empty filter. */
 #include "build.h"
 #include "header.h"
+#include "orphans.h"
 #include "pages.h"
 
 #include <caskit-private/checks.h>
@@ -78,6 +79,9 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
         if (!waits) {
             break;
         }
+    }
+    if (status == CASKIT_NOT_FOUND) {
+        status = caskit__orphans_rule_out(call, filter);
     }
     if (status != CASKIT_NOT_FOUND) {
         return status;

@@ -1,5 +1,6 @@
 #include "format.h"
 
+#include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 
 #include <string.h>
@@ -14,7 +15,12 @@ enum {
 /* Leaves room to add to, so that no stored number can cause an overflow. */
 #define MAX_STORED_NUMBER (UINT64_C(1) << 62)
 
+/* Never written. As a constant it would take up its size in the library's file. */
+static unsigned char no_bits[MAX_SHAPE_BYTES];
+
 const ck_kind caskit__bloom_header_kind = {.name = "bloom", .format = 1};
+/* Its envelope is as large as a page's. */
+const ck_kind caskit__bloom_copy_kind = {.name = "copy", .format = 1, .steady_size = true};
 const ck_kind caskit__bloom_claim_kind = {.name = "claim", .format = 1};
 
 const ck_kind *caskit__page_kind(const bloom_layout *layout) {
@@ -99,6 +105,26 @@ bool caskit__header_decode(bloom_header *header, caskit_bytes body) {
     return caskit__read_complete(&reader) && header->incarnation != header->remains.incarnation;
 }
 
+void caskit__header_copy_encode(ck_buffer *out, const bloom_header *header, size_t size) {
+    size_t start = out->size;
+    caskit__pack_array(out, 3);
+    caskit__pack_uint(out, header->incarnation);
+    caskit__layout_encode(out, &header->layout);
+    size_t left = size - CK_MIN(out->size - start, size);
+    /* msgpack puts 2 bytes before up to 255 others, and else 3. */
+    size_t padding = left - CK_MIN(left, left > 2 + UINT8_MAX ? 3U : 2U);
+    caskit__pack_bytes(out, (caskit_bytes){no_bits, CK_MIN(padding, sizeof no_bits)});
+}
+
+bool caskit__header_copy_decode(bloom_header *header, caskit_bytes body) {
+    ck_reader reader = caskit__reader(body);
+    caskit__read_tuple(&reader, 3);
+    *header = (bloom_header){.incarnation = caskit__read_uint(&reader, UINT64_MAX)};
+    read_layout(&reader, &header->layout);
+    caskit__read_bytes(&reader, MAX_SHAPE_BYTES);
+    return caskit__read_complete(&reader) && header->incarnation;
+}
+
 /* Adds blank layers at the lowest free slices, where they are long dead and are dropped first. */
 static void add_blank_layers(bloom_page *page, size_t least) {
     for (size_t i = 0; page->layer_count < least; i++) {
@@ -111,8 +137,6 @@ static void add_blank_layers(bloom_page *page, size_t least) {
 }
 
 void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_layout *layout) {
-    /* Never written. As a constant it would take up its size in the library's file. */
-    static unsigned char no_bits[MAX_SHAPE_BYTES];
     bool steady = layout_has_steady_size(layout);
     void (*pack_count)(ck_buffer *, uint64_t) = steady ? caskit__pack_wide32 : caskit__pack_uint;
     void (*pack_time)(ck_buffer *, uint64_t) =
@@ -158,4 +182,21 @@ bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_by
         caskit__read_require(&reader, !windowed || i == 0 || layer[-1].slice < layer->slice);
     }
     return caskit__read_complete(&reader);
+}
+
+bool caskit__page_holds_items(caskit_bytes body, const bloom_moment *moment) {
+    ck_reader reader = caskit__reader(body);
+    caskit__read_tuple(&reader, 2);
+    if (caskit__read_nil(&reader)) {
+        return false;
+    }
+    caskit__read_uint(&reader, MAX_STORED_NUMBER);
+    bool holds = false;
+    for (size_t left = caskit__read_array(&reader, (size_t)3 * MAX_LAYERS) / 3; left > 0; left--) {
+        bloom_layer layer = {.slice = caskit__read_uint(&reader, MAX_STORED_NUMBER)};
+        layer.count = caskit__read_uint(&reader, MAX_STORED_NUMBER);
+        caskit__read_bytes(&reader, MAX_SHAPE_BYTES);
+        holds |= layer.count > 0 && (layer.slice == 0 || layer_is_live(&layer, moment));
+    }
+    return holds && caskit__read_complete(&reader);
 }

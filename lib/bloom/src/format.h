@@ -7,6 +7,7 @@
 #include <caskit-private/key.h>
 
 extern const ck_kind caskit__bloom_header_kind;
+extern const ck_kind caskit__bloom_copy_kind;
 extern const ck_kind caskit__bloom_claim_kind;
 const ck_kind *caskit__page_kind(const bloom_layout *layout);
 
@@ -32,9 +33,16 @@ bool caskit__layout_decode(bloom_layout *layout, caskit_bytes body);
 void caskit__header_encode(ck_buffer *out, const bloom_header *header);
 bool caskit__header_decode(bloom_header *header, caskit_bytes body);
 
+/* A copy of the header, padded to `size` bytes if it has fewer. */
+void caskit__header_copy_encode(ck_buffer *out, const bloom_header *header, size_t size);
+bool caskit__header_copy_decode(bloom_header *header, caskit_bytes body);
+
 /* Pads the page to its full size, if the layout asks for that. */
 void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_layout *layout);
 /* The page borrows from `body`. */
 bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_bytes body);
+
+/* For a page whose layout is lost: whether it is no stand-in, and has items that are live then. */
+bool caskit__page_holds_items(caskit_bytes body, const bloom_moment *moment);
 
 #endif

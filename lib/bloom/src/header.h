@@ -6,8 +6,8 @@
  * is left proves that its incarnation was not dropped or loaded over, and lets a handle put an
  * evicted header back.
  *
- * Other servers hold copies of the header. A copy is written after the header and may be stale, so
- * it counts only where the header is missing, and only while a page of its incarnation is left.
+ * Other keys hold copies of the header. A copy is written after the header and may be stale, so it
+ * counts only where the header is missing, and only while a page of its incarnation is left.
  */
 #ifndef BLOOM_HEADER_H
 #define BLOOM_HEADER_H

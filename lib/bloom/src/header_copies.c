@@ -24,14 +24,16 @@ typedef struct slot_list {
 static void choose_slots(slot_list *list, const caskit_bloom *filter, copies_scope scope,
                          size_t skipped) {
     bool taken[CK_MAX_KNOWN_SERVERS] = {0};
-    taken[caskit__server_of(filter->client, &filter->key)] = true;
-    size_t homes_left = CK_MIN(caskit__members(filter->client).count - 1, MOST_HOMES);
-    for (uint32_t slot = 0; slot < COPY_SLOTS && (scope == ALL_SLOTS || homes_left > 0); slot++) {
+    size_t servers = caskit__members(filter->client).count;
+    taken[caskit__server_of(filter->client, &filter->key)] = servers > MOST_HOMES;
+    size_t homes_left = CK_MIN(servers, MOST_HOMES);
+    for (uint32_t slot = scope == ALL_SLOTS ? 0 : FIRST_PADDED_SLOT;
+         slot < COPY_SLOTS && (scope == ALL_SLOTS || homes_left > 0); slot++) {
         ck_key *key = &list->keys[list->count];
         slot_key(key, filter, slot);
         size_t server = caskit__server_of(filter->client, key);
-        bool is_home = homes_left > 0 && !taken[server];
-        taken[server] = true;
+        bool is_home = slot >= FIRST_PADDED_SLOT && homes_left > 0 && !taken[server];
+        taken[server] |= is_home;
         homes_left -= is_home;
         if ((is_home || scope == ALL_SLOTS) && server != skipped) {
             list->slots[list->count] = (header_copy){.slot = slot, .is_home = is_home};
@@ -40,10 +42,19 @@ static void choose_slots(slot_list *list, const caskit_bloom *filter, copies_sco
     }
 }
 
-static caskit_status open_copy(ck_call *call, const ck_item *item, bloom_header *header) {
+static const ck_kind *kind_in(uint32_t slot) {
+    return slot < FIRST_PADDED_SLOT ? &caskit__bloom_header_kind : &caskit__bloom_copy_kind;
+}
+
+static bool decode_copy(header_copy *copy, caskit_bytes body) {
+    return copy->slot < FIRST_PADDED_SLOT ? caskit__header_decode(&copy->header, body)
+                                          : caskit__header_copy_decode(&copy->header, body);
+}
+
+static caskit_status open_copy(ck_call *call, const ck_item *item, header_copy *copy) {
     ck_value value;
-    CK_TRY(caskit__value_open(call, item, &caskit__bloom_header_kind, &value));
-    if (value.exists && !caskit__header_decode(header, value.body)) {
+    CK_TRY(caskit__value_open(call, item, kind_in(copy->slot), &value));
+    if (value.exists && !decode_copy(copy, value.body)) {
         return CK_FAIL(&call->error, CASKIT_CORRUPT_VALUE,
                        "key %s: a copy of the filter's header is damaged", item->key->text);
     }
@@ -63,7 +74,7 @@ caskit_status caskit__copies_read(ck_call *call, const caskit_bloom *filter, cop
     caskit_error cause = call->error;
     for (size_t i = 0; i < list->count; i++) {
         header_copy *copy = &list->slots[i];
-        caskit_status status = open_copy(call, &list->items[i], &copy->header);
+        caskit_status status = open_copy(call, &list->items[i], copy);
         if (status == CASKIT_OK && (copy->is_home || copy->header.incarnation)) {
             copies->slots[copies->count++] = *copy;
         } else if (status != CASKIT_OK && failure == CASKIT_OK) {
@@ -97,34 +108,54 @@ void caskit__copies_distinct(const header_copies *copies, header_copies *distinc
 }
 
 typedef struct replacement {
-    uint64_t expected;
+    const header_copy *expected;
     const bloom_header *wanted;
+    size_t size; /* Of the body. */
 } replacement;
 
 static caskit_status replace_step(void *context, ck_step *step, caskit_error *error) {
     const replacement *change = context;
-    bloom_header stored = {0};
-    if (step->current.exists && !caskit__header_decode(&stored, step->current.body)) {
+    header_copy stored = {.slot = change->expected->slot};
+    if (step->current.exists && !decode_copy(&stored, step->current.body)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "a copy of the filter's header is damaged");
     }
-    if (stored.incarnation == change->wanted->incarnation) {
+    uint64_t named = stored.header.incarnation;
+    if (named == change->wanted->incarnation) {
         return CASKIT_OK;
     }
-    if (stored.incarnation && stored.incarnation != change->expected) {
+    if (named && named != change->expected->header.incarnation) {
         return CK_FAIL(error, CASKIT_CONTENTION, "others keep changing the header's copies");
     }
     step->action = change->wanted->incarnation ? CK_WRITE : CK_ERASE;
-    caskit__header_encode(step->out, change->wanted);
+    caskit__header_copy_encode(step->out, change->wanted, change->size);
     return CASKIT_OK;
+}
+
+/* The size of body that makes an item with this key as large as the filter's first page. */
+static caskit_status size_like_a_page(ck_call *call, const caskit_bloom *filter, const ck_key *key,
+                                      size_t *size) {
+    ck_key prefix = caskit__pages_prefix(filter, filter->incarnation);
+    ck_key page_key;
+    caskit__page_key(&page_key, &prefix, 0);
+    ck_buffer page = {0};
+    caskit__page_encode(&page, &(bloom_page){.layer_count = 1}, &filter->layout);
+    *size = page_key.size + page.size - key->size;
+    bool failed = page.failed;
+    caskit__buffer_free(&page);
+    return failed ? CK_NO_MEMORY(&call->error) : CASKIT_OK;
 }
 
 caskit_status caskit__copies_replace(ck_call *call, const caskit_bloom *filter,
                                      const header_copy *copy, const bloom_header *wanted) {
     ck_key key;
     slot_key(&key, filter, copy->slot);
-    ck_update update = {.kind = &caskit__bloom_header_kind,
+    replacement change = {.expected = copy, .wanted = wanted};
+    if (wanted->incarnation) {
+        CK_TRY(size_like_a_page(call, filter, &key, &change.size));
+    }
+    ck_update update = {.kind = kind_in(copy->slot),
                         .step = replace_step,
-                        .context = &(replacement){copy->header.incarnation, wanted},
+                        .context = &change,
                         .repeatable = true,
                         .unshared = true};
     return caskit__update(call, &key, &update);

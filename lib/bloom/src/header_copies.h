@@ -2,8 +2,11 @@
  * The keys that hold copies of the header.
  *
  * A name has a fixed set of slots, whatever the servers are. Copies are written to the first slots
- * that lie on other servers than the header and each other: their homes. Whoever looks for a copy
- * reads all slots, and so finds it also if the list of servers has changed.
+ * that lie on different servers, and if there are enough, not on the header's: their homes. Whoever
+ * looks for a copy reads all slots, and so finds it also if the list of servers has changed.
+ *
+ * memcached evicts each size of item apart from the others. A copy is padded to the size of a page,
+ * so that a flood of small items, which spares the pages, spares it too.
  */
 #ifndef BLOOM_HEADER_COPIES_H
 #define BLOOM_HEADER_COPIES_H
@@ -11,8 +14,10 @@
 #include "pages.h"
 
 enum {
-    /* With two servers, all of these fall on the header's for about one name in a billion. */
-    COPY_SLOTS = 32
+    /* Those below hold the small copies of release 1.1.0, which are read and never written. */
+    FIRST_PADDED_SLOT = 32,
+    /* With two servers, all padded slots fall on one for about one name in a billion. */
+    COPY_SLOTS = 64,
 };
 
 typedef struct header_copy {
@@ -42,8 +47,8 @@ bool caskit__copies_name(const header_copies *copies, uint64_t incarnation);
 /* Keeps one slot for each incarnation that they name. */
 void caskit__copies_distinct(const header_copies *copies, header_copies *distinct);
 
-/* Puts `wanted` in the slot, or empties it if that has no incarnation. CASKIT_CONTENTION, and no
- * change, if the slot has come to name a third incarnation since it was read. */
+/* Puts `wanted` in a home, or empties any slot if that has no incarnation. CASKIT_CONTENTION, and
+ * no change, if the slot has come to name a third incarnation since it was read. */
 caskit_status caskit__copies_replace(ck_call *call, const caskit_bloom *filter,
                                      const header_copy *copy, const bloom_header *wanted);
 

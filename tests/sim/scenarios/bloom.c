@@ -44,6 +44,7 @@ typedef struct story {
     uint64_t incarnations[MAX_INCARNATIONS];
     item_story items[MAX_INCARNATIONS][ITEMS];
     int stored_pages;
+    uint64_t losses_before; /* Those that the scenario has caused itself. */
     /* The keys of the first filter. One that has been lost since is emptied. */
     size_t first_key_count;
     char first_keys[MOST_FIRST_KEYS][48];
@@ -280,9 +281,7 @@ static void check_drop_is_final(const story *all, caskit_client *client) {
     caskit_bloom *filter;
     caskit_bloom_drop(client, CASKIT_STR("f"), NULL, NULL);
     sim_ok(caskit_bloom_create(&filter, client, CASKIT_STR("f"), &all->settings, NULL, NULL));
-    if (caskit_client_server_count(client) > 1) {
-        lose_header(client);
-    }
+    lose_header(client);
     caskit_bloom_drop(client, CASKIT_STR("f"), NULL, NULL);
     caskit_status status = caskit_bloom_info(filter, &CASKIT_BLOOM_REPORT(), NULL);
     sim_check(status == CASKIT_NOT_FOUND, "a handle put a dropped filter back");
@@ -308,11 +307,8 @@ SIM_SCENARIO(bloom_outlasts_its_header, .faults = SIM_ALL, .max_skew_ms = WINDOW
     attach(all, &first);
     caskit_bloom_close(first.filter);
     sim_watch(note_loss, all);
-    bool has_copies = caskit_client_server_count(first.client) > 1;
-    if (has_copies) {
-        lose_header(first.client);
-        note_loss(all, &(sim_change){.key = "ck::bloom:f", .lost = true});
-    }
+    lose_header(first.client);
+    note_loss(all, &(sim_change){.key = "ck::bloom:f", .lost = true});
     sim_check(first_filter_survives(all), "the header has no copy");
     for (size_t i = 0; i < PROCESSES; i++) {
         all->users[i].client = sim_client(NULL);
@@ -322,4 +318,37 @@ SIM_SCENARIO(bloom_outlasts_its_header, .faults = SIM_ALL, .max_skew_ms = WINDOW
     close_filters(all);
     check_drop_is_final(all, sim_client(NULL));
     check_copies_need_a_page(all, sim_client(NULL));
+}
+
+static void create_beside_orphans(void *context, size_t index) {
+    const story *all = context;
+    caskit_status status = caskit_bloom_create(NULL, all->users[index].client, CASKIT_STR("f"),
+                                               &all->settings, NULL, NULL);
+    sim_check(status != CASKIT_OK || sim_lost("") > all->losses_before,
+              "an empty filter replaced one whose pages survive");
+    sim_check(status == CASKIT_STATE_LOST || sim_enabled(SIM_ALL), "a create gave another cause");
+}
+
+/* The header and its copies are evicted together, and all pages are left. No connection breaks,
+ * since a server that hangs up on `stats` twice passes for a proxy, which lists no keys. */
+SIM_SCENARIO(bloom_is_not_replaced_while_pages_survive,
+             .faults = SIM_ALL & ~(SIM_LOST_REQUEST | SIM_LOST_REPLY | SIM_LATE_REQUEST),
+             .max_skew_ms = WINDOW_MS / 4) {
+    story *all = new_story();
+    all->settings.window_ms *= 1000;
+    user first = {.client = sim_client(NULL)};
+    attach(all, &first);
+    sim_ok(caskit_bloom_add(first.filter, CASKIT_STR("a"), &(caskit_bloom_answer){0}, NULL));
+    caskit_bloom_close(first.filter);
+    lose_header(first.client);
+    sim_evict(":f:0:");
+    all->losses_before = sim_lost("");
+    for (size_t i = 0; i < PROCESSES; i++) {
+        all->users[i].client = sim_client(NULL);
+        sim_spawn(all->users[i].client, create_beside_orphans, all, i);
+    }
+    sim_run();
+    caskit_client *last = sim_client(NULL);
+    caskit_bloom_drop(last, CASKIT_STR("f"), NULL, NULL);
+    sim_ok(caskit_bloom_create(NULL, last, CASKIT_STR("f"), &all->settings, NULL, NULL));
 }

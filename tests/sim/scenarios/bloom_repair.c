@@ -208,13 +208,11 @@ SIM_SCENARIO(bloom_killed_repair_heals_nothing, .faults = SIM_ALL, .max_skew_ms 
     spawn_workers(all);
     sim_spawn(all->repairers[0].client, repair_until_killed, all, 0);
     sim_run();
-    caskit_bloom *filter = create(all, sim_client(NULL), "f");
-    caskit_bloom_report report = CASKIT_BLOOM_REPORT();
-    sim_ok(caskit_bloom_info(filter, &report, NULL));
-    bool same = report.incarnation == caskit_bloom_incarnation(all->workers[0].filter);
-    sim_check(!same || report.lost_pages > 0, "a repair that never finished has healed the page");
-    if (!same) {
-        sim_ok(caskit_bloom_drop(sim_client(NULL), CASKIT_STR("f"), NULL, NULL));
+    caskit_bloom *filter;
+    if (caskit_bloom_open(&filter, sim_client(NULL), CASKIT_STR("f"), NULL, NULL) == CASKIT_OK) {
+        caskit_bloom_report report = CASKIT_BLOOM_REPORT();
+        sim_ok(caskit_bloom_info(filter, &report, NULL));
+        sim_check(report.lost_pages > 0, "a repair that never finished has healed the page");
     }
     caskit_bloom_close(filter);
     end_story(all);

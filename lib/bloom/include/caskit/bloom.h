@@ -9,12 +9,13 @@
  *
  * Eviction and restart. The items of a lost page are "unknown", also after later adds to it, until
  * a repair or a load. In a windowed filter the page heals 1.25 windows after a call finds it lost.
- * Up to two other servers hold copies of the filter's header. It is found, and never created anew,
- * while the header or a copy and one sound page survive; a handle in use puts back what is missing.
- * A filter that release 1.0.0 has created or loaded has no copies until it is opened by a later
- * one. Promises hold within one incarnation, and a handle stays with the one that it opened: its
- * calls fail with CASKIT_NOT_FOUND once that is dropped or lost whole, and with CASKIT_STATE_LOST
- * once it is replaced.
+ * The filter's header has up to two copies, as large as a page so that small items do not evict
+ * them. It is found while the header or a copy and one sound page survive; a handle puts back what
+ * is missing. If only pages are left, a create fails with CASKIT_STATE_LOST, provided that their
+ * server lists its keys. A filter that is lost whole cannot be told from one that never was.
+ * Promises hold within one incarnation, and a handle stays with the one that it opened: its calls
+ * fail with CASKIT_NOT_FOUND once that is dropped or lost whole, and with CASKIT_STATE_LOST once it
+ * is replaced.
  *
  * Repair. It heals lost pages in place, while other handles work. Give it all that was added before
  * it began, and nothing is forgotten. It heals no page if it is stopped before its finish, if one
@@ -154,7 +155,9 @@ CASKIT_API caskit_status caskit_bloom_size(const caskit_bloom_settings *settings
                                            caskit_error *error);
 
 /* Creates the filter, or opens it if it exists with the same settings (CASKIT_MISMATCH if they
- * differ). One that does not fit is CASKIT_SERVER_FULL and leaves nothing. `filter` may be NULL. */
+ * differ). One that does not fit is CASKIT_SERVER_FULL and leaves nothing. `filter` may be NULL.
+ * Before it makes a filter, it looks for the pages of an earlier one among up to 250,000 keys of
+ * each server. It waits up to a minute for a server whose crawler is busy. */
 CASKIT_API caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client,
                                              caskit_bytes name,
                                              const caskit_bloom_settings *settings,
@@ -240,7 +243,8 @@ CASKIT_API caskit_status caskit_bloom_repair_finish(caskit_bloom_repair *repair,
                                                     caskit_error *error);
 CASKIT_API void caskit_bloom_repair_free(caskit_bloom_repair *repair);
 
-/* Deletes the filter, with a round trip for each 128 pages; on libmemcached, for each page. */
+/* Deletes the filter, with a round trip for each 128 pages; on libmemcached, for each page. If
+ * there is none, it deletes the pages that make a create fail. */
 CASKIT_API caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,
                                            const caskit_bloom_options *options,
                                            caskit_error *error);
