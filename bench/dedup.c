@@ -94,7 +94,7 @@ static void measure_size(const bench_stage *stage, const dedup_job *job, const c
         command_cost ours = run_command(directory, dedup);
         command_cost peer = run_command(directory, job->peer);
         EXPECT(peer.bytes_out == different);
-        EXPECT(ours.bytes_out <= different && ours.bytes_out >= 0.99 * different);
+        EXPECT(ours.bytes_out <= different && ours.bytes_out >= 0.9999 * different);
         seconds[i] = ours.seconds;
         megabytes[i] = ours.megabytes;
         dropped[i] = 100 * (1 - ours.bytes_out / different);
