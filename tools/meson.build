@@ -57,6 +57,7 @@ command = static_library(
   'cli/progress.c',
   'cli/streams.c',
   'commands/bloom/bloom.c',
+  'commands/bloom/interrupts.c',
   'commands/bloom/repair.c',
   'commands/bloom/stream.c',
   'commands/bloom/union.c',

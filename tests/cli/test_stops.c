@@ -61,6 +61,14 @@ static void dedup_names_the_lines_whose_output_is_lost(void **state) {
     assert_prints(shell("seq 13 | " DEDUP), 0, "12\n13\n");
 }
 
+/* The batch is far more than the pipe holds, so the signal comes while it is being printed. */
+static void dedup_prints_the_batch_in_hand_before_a_signal_ends_it(void **state) {
+    assert_prints(shell("seq 50000 >in; mkfifo out; " DEDUP " in >out & "
+                        "{ read -r first; kill $!; echo $first; cat; } <out | cmp - in; "
+                        "wait $!; kill -l $?"),
+                  0, "TERM\n");
+}
+
 static void other_commands_say_what_they_did_before_the_output_failed(void **state) {
     assert_warns(shell("caskit cart add c tea >/dev/full"), 5, "'cart add' ran to its end");
     assert_prints(shell("caskit cart show c"), 0, "tea\t1\t0\n");
@@ -75,6 +83,7 @@ int main(void) {
         TEST(a_filter_that_took_some_lines_exits_4_at_a_long_one),
         TEST(dedup_exits_4_at_a_later_file_that_it_cannot_read),
         TEST(dedup_names_the_lines_whose_output_is_lost),
+        TEST(dedup_prints_the_batch_in_hand_before_a_signal_ends_it),
         TEST(other_commands_say_what_they_did_before_the_output_failed),
     };
     return RUN_TESTS(tests, 1);

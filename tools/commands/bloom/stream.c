@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/streams.h"
 #include "input/items.h"
+#include "interrupts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -204,7 +205,11 @@ static void pass_files(item_stream *self, char *const *paths) {
     }
     bool going = self->filter != NULL;
     for (const item_batch *batch; going && (batch = items_next(reader));) {
+        if (self->adds) {
+            interrupts_defer();
+        }
         going = pass_batch(self, batch);
+        interrupts_allow();
     }
     progress_clear();
     stream_end(self, items_close(reader) && going);
