@@ -72,6 +72,7 @@ static void a_server_without_a_key_dump_is_fit_and_says_what_it_cannot_do(void *
         const shell_result *result = examine_server(flags[i]);
         assert_int_equal(result->exit_code, 0);
         assert_contains(result->out, "key_dump\tnote\tit cannot list its keys, so a change of");
+        assert_contains(result->out, "a sync of counters can miss some");
         assert_contains(result->out, "load\tok");
     }
 }

@@ -1,10 +1,18 @@
 """Counters that have no row reach the table although their notices are gone."""
 
+import subprocess
 from hashlib import sha256
 
 from sync_case import SyncCase
 
 NAMES = ["", "a:0", "100%", "#1", "é", "x" * 65, "y" * 66, "é" * 11, "z" * 2000]
+
+
+def small_chunks() -> str:
+    """A small item size needs this flag, whose unit is kilobytes from memcached 1.6.24 on."""
+    version = subprocess.check_output(["memcached", "-V"], text=True).split()[1]
+    in_kilobytes = tuple(map(int, version.split("."))) >= (1, 6, 24)
+    return f"slab_chunk_max={16 if in_kilobytes else 16384}"
 
 
 class Search(SyncCase):
@@ -14,7 +22,7 @@ class Search(SyncCase):
                 self.send(server, f"delete ck::feed:default:{number}")
 
     def test_new_counters_overflow_the_feed(self) -> None:
-        small_items = self.start_server("-I", "128k", "-o", "slab_chunk_max=16384")
+        small_items = self.start_server("-I", "128k", "-o", small_chunks())
         self.use(small_items)
         self.sync()
         self.feed(*(f"{'post' * (number % 200)}{number}" for number in range(4000)))

@@ -167,9 +167,11 @@ static void try_key_dump(ck_exam *exam) {
     }
     caskit__exam_report(exam, "key_dump", note_if(!has_dump),
                         "use memcached 1.6.9 or later, without -X, no_lru_crawler and no_modern",
-                        has_dump ? "it can list its keys"
-                                 : "it cannot list its keys, so a change of a cluster's members "
-                                   "cannot copy them");
+                        has_dump
+                            ? "it can list its keys"
+                            : "it cannot list its keys, so a change of a cluster's members cannot "
+                              "copy them, a sync of counters can miss some that have no row yet, "
+                              "and a Bloom filter's pages without a header go unnoticed");
 }
 
 void caskit__exam_settings(ck_exam *exam) {
