@@ -1,21 +1,22 @@
 /* `size` is the number of subjects, and `batch` the limit for a minute. */
 #include "work.h"
 
-#include <caskit/ratelimit.h>
+#include <caskit/ratelimit_async.h>
 
 #include <inttypes.h>
 
 enum {
     LIMITER,
     POLICY,
-    OTHER_LIMITER,
+    LOOP,
     SCRIPT = 0
 };
 
 enum {
     WINDOW_MS = 60000,
     UNREACHABLE = 2000000000,
-    RESERVE = 10000
+    RESERVE = 10000,
+    IN_FLIGHT = 64,
 };
 
 /* A worker's effects count the admitted hits below this bit, and those in doubt from it on. */
@@ -26,8 +27,7 @@ static uint64_t share_of_subjects(const bench_worker *worker) {
     return (worker->row->size + workers - 1) / workers;
 }
 
-/* A lone worker takes the subjects in turn, so that it knows who wrote each last. Several begin by
- * making their shares of them. */
+/* A lone worker takes the subjects in turn. Several begin by making their shares of them. */
 static bench_name next_subject(const bench_worker *worker) {
     size_t subjects = worker->row->size;
     size_t workers = worker->row->workers;
@@ -42,18 +42,17 @@ static bench_name next_subject(const bench_worker *worker) {
 /* Brings the subjects to where they would be in a running service. */
 static void warm_up(bench_worker *worker, uint64_t (*operate)(bench_worker *)) {
     bool checks = worker->index == bench_workers(worker->row);
-    /* A lone worker's second hit on a subject is the first that leaves it in the cache. */
-    uint64_t passes = checks ? 0 : worker->row->workers > 1 ? 1 : 2;
-    uint64_t turns = passes * share_of_subjects(worker);
+    uint64_t turns = checks ? 0 : share_of_subjects(worker);
     for (; worker->turn < turns; worker->turn++) {
         operate(worker);
     }
 }
 
-static uint64_t hit_through(bench_worker *worker, caskit_ratelimit *limiter, const char *subject) {
+static uint64_t hit(bench_worker *worker) {
     caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
-    caskit_status status = caskit_ratelimit_hit(limiter, worker->handles[POLICY],
-                                                CASKIT_STR(subject), 1, &decision, &bench_error);
+    caskit_status status =
+        caskit_ratelimit_hit(worker->handles[LIMITER], worker->handles[POLICY],
+                             CASKIT_STR(next_subject(worker).text), 1, &decision, &bench_error);
     /* On a hot subject, a worker that is held up can find its verdict gone. That is no operation.
      */
     if (status == CASKIT_OUTCOME_UNKNOWN && worker->row->size == 1) {
@@ -66,30 +65,15 @@ static uint64_t hit_through(bench_worker *worker, caskit_ratelimit *limiter, con
     return 1;
 }
 
-static uint64_t hit(bench_worker *worker) {
-    return hit_through(worker, worker->handles[LIMITER], next_subject(worker).text);
-}
-
-static uint64_t hit_by_turns(bench_worker *worker) {
-    bool other = worker->turn / worker->row->size % 2;
-    return hit_through(worker, worker->handles[other ? OTHER_LIMITER : LIMITER],
-                       next_subject(worker).text);
-}
-
-static caskit_ratelimit *new_limiter(caskit_client *client,
-                                     const caskit_ratelimit_options *options) {
-    caskit_ratelimit *limiter;
-    MUST(caskit_ratelimit_open(&limiter, client, "api", options, &bench_error));
-    return limiter;
-}
-
 static void open_with(bench_worker *worker, const caskit_ratelimit_options *options) {
     caskit_ratelimit_policy *policy;
     MUST(caskit_ratelimit_policy_new(&policy, &bench_error));
     MUST(
         caskit_ratelimit_policy_add(policy, "minute", worker->row->batch, WINDOW_MS, &bench_error));
     worker->handles[POLICY] = policy;
-    worker->handles[LIMITER] = new_limiter(worker->client, options);
+    caskit_ratelimit *limiter;
+    MUST(caskit_ratelimit_open(&limiter, worker->client, "api", options, &bench_error));
+    worker->handles[LIMITER] = limiter;
 }
 
 static void open_plain(bench_worker *worker) {
@@ -97,21 +81,37 @@ static void open_plain(bench_worker *worker) {
     warm_up(worker, hit);
 }
 
-static void open_two(bench_worker *worker) {
-    open_with(worker, NULL);
-    worker->other_client = bench_client(worker);
-    worker->handles[OTHER_LIMITER] = new_limiter(worker->other_client, NULL);
-    warm_up(worker, hit_by_turns);
-}
-
 static void open_reserving(bench_worker *worker) {
     open_with(worker, &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = RESERVE));
     warm_up(worker, hit);
 }
 
-static void open_journalled(bench_worker *worker) {
-    open_with(worker, &CASKIT_RATELIMIT_OPTIONS(.journal = 1));
-    warm_up(worker, hit);
+static void open_loop(bench_worker *worker) {
+    caskit_loop *loop;
+    open_plain(worker);
+    MUST(caskit_loop_new(&loop, worker->client, NULL, &bench_error));
+    worker->handles[LOOP] = loop;
+}
+
+static uint64_t hit_in_flight(bench_worker *worker) {
+    caskit_loop *loop = worker->handles[LOOP];
+    bench_name subject = next_subject(worker);
+    caskit_ratelimit_decision decisions[IN_FLIGHT];
+    for (size_t i = 0; i < IN_FLIGHT; i++) {
+        caskit_call *call;
+        decisions[i] = CASKIT_RATELIMIT_DECISION();
+        MUST(caskit_ratelimit_hit_start(&call, loop, worker->handles[LIMITER],
+                                        worker->handles[POLICY], CASKIT_STR(subject.text), 1,
+                                        &decisions[i], &bench_error));
+    }
+    for (size_t i = 0; i < IN_FLIGHT; i++) {
+        caskit_loop_wait(loop, -1);
+        MUST(caskit_call_finish(caskit_loop_take_done(loop), &bench_error));
+    }
+    for (size_t i = 0; i < IN_FLIGHT; i++) {
+        worker->effects += decisions[i].allowed;
+    }
+    return IN_FLIGHT;
 }
 
 static uint64_t total_spent(const bench_worker *worker) {
@@ -145,12 +145,25 @@ static const char sliding_log[] =
     "redis.call('PEXPIRE', KEYS[1], ARGV[2])\n"
     "return 1";
 
+static uint64_t redis_pipeline(bench_worker *worker, uint64_t depth) {
+    for (uint64_t i = 0; i < depth; i++) {
+        redisAppendCommand(worker->redis, "EVALSHA %s 1 %s %" PRIu64 " %d %" PRIu64,
+                           (char *)worker->handles[SCRIPT], next_subject(worker).text,
+                           worker->row->batch, WINDOW_MS,
+                           (worker->turn * IN_FLIGHT + i) << 8 | worker->index);
+    }
+    for (uint64_t i = 0; i < depth; i++) {
+        worker->effects += (uint64_t)redis_next_number(worker);
+    }
+    return depth;
+}
+
 static uint64_t redis_hit(bench_worker *worker) {
-    redisAppendCommand(worker->redis, "EVALSHA %s 1 %s %" PRIu64 " %d %" PRIu64,
-                       (char *)worker->handles[SCRIPT], next_subject(worker).text,
-                       worker->row->batch, WINDOW_MS, worker->turn << 8 | worker->index);
-    worker->effects += (uint64_t)redis_next_number(worker);
-    return 1;
+    return redis_pipeline(worker, 1);
+}
+
+static uint64_t redis_hit_in_flight(bench_worker *worker) {
+    return redis_pipeline(worker, IN_FLIGHT);
 }
 
 static void redis_open(bench_worker *worker) {
@@ -168,53 +181,44 @@ static void redis_verify(bench_worker *worker, uint64_t admitted) {
     EXPECT(admitted == 0);
 }
 
-static const bench_side plain = {.label = "64 processes, no journal",
-                                 .open = open_plain,
-                                 .operate = hit,
-                                 .verify = verify_exact};
+static const bench_side plain = {
+    .label = "64 processes", .open = open_plain, .operate = hit, .verify = verify_exact};
 static const bench_side in_threads = {
     .threads = true, .open = open_plain, .operate = hit, .verify = verify_exact};
-static const bench_side by_turns = {
-    .open = open_two, .operate = hit_by_turns, .verify = verify_exact};
 static const bench_side reserving = {
     .open = open_reserving, .operate = hit, .verify = verify_covered};
-static const bench_side journalled = {
-    .open = open_journalled, .operate = hit, .verify = verify_exact};
 static const bench_side lua = {.label = "sliding log in Lua",
                                .uses_redis = true,
                                .open = redis_open,
                                .operate = redis_hit,
                                .verify = redis_verify};
 
+static const bench_side on_a_loop = {
+    .open = open_loop, .operate = hit_in_flight, .verify = verify_exact};
+static const bench_side pipelined_lua = {.label = "sliding log in Lua, pipelined",
+                                         .uses_redis = true,
+                                         .open = redis_open,
+                                         .operate = redis_hit_in_flight,
+                                         .verify = redis_verify};
+
 #define MANY_SUBJECTS .size = 1000, .batch = 100
 #define ONE_SUBJECT .workers = 64, .size = 1, .batch = UNREACHABLE
 
 const bench_row limiter_rows[] = {
-    {"Limiter, 1 process, 1,000 subjects", &journalled, &lua, MANY_SUBJECTS},
+    {"Limiter, 1 process, 1,000 subjects", &plain, &lua, MANY_SUBJECTS},
     {"Limiter, 16 processes, 1,000 subjects",
-     &journalled,
+     &plain,
      &lua,
      {1, 0.95},
      .workers = 16,
      MANY_SUBJECTS},
-    {"Limiter, 64 processes, one subject", &journalled, &lua, {0.5, 0.5}, ONE_SUBJECT},
-    {"Limiter without the journal, 1 process, subjects that it wrote last",
-     &plain,
-     &lua,
-     {0.9},
-     MANY_SUBJECTS},
-    {"Limiter without the journal, 1 process, subjects that others wrote last",
-     &by_turns,
-     &lua,
-     {0.55},
-     MANY_SUBJECTS},
-    {"Limiter without the journal, 16 processes, 1,000 subjects",
-     &plain,
-     &lua,
-     {0.55},
-     .workers = 16,
-     MANY_SUBJECTS},
-    {"Limiter without the journal, 64 processes, one subject", &plain, &lua, ONE_SUBJECT},
+    {"Limiter, 64 processes, one subject", &plain, &lua, {0.5, 0.5}, ONE_SUBJECT},
+    {"Limiter, 64 hits in flight, one subject",
+     &on_a_loop,
+     &pipelined_lua,
+     {2},
+     .size = 1,
+     .batch = UNREACHABLE},
     {"Limiter, one subject, 64 threads that share writes", &in_threads, &plain,
      .table = AGAINST_PLAIN_CALL, ONE_SUBJECT},
     {"Limiter, one subject, 64 processes that reserve permits", &reserving, &plain,

@@ -67,7 +67,7 @@ caskit_ratelimit *ngx_http_caskit_backend_limiter(ngx_conf_t *cf,
     }
     *limiter = (opened_limiter){backend->limiters, name, on_failure, NULL};
     caskit_ratelimit_options options =
-        CASKIT_RATELIMIT_OPTIONS(.on_failure = on_failure, .journal = 1);
+        CASKIT_RATELIMIT_OPTIONS(.on_failure = on_failure);
     caskit_error error;
     if (caskit_ratelimit_open(&limiter->handle, backend->client, name, &options, &error)) {
         ngx_http_caskit_blame(cf, origin, error.message);

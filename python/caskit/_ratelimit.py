@@ -35,8 +35,7 @@ class RateLimiterBase(Structure):
             name: Limiters of different names share nothing.
             rules: Such as "100/1h". Without them, each call needs its own.
             on_failure: What a hit or peek does when memcached fails.
-            journal: Append each hit, so that processes never race for a subject. Turn it off
-                while caskit 1.0.0 uses the same limiter, since that cannot read a journal.
+            journal: Has no effect.
             history: Keep a subject's history at least this long, for a later, longer window.
             reserve_permits: Take up to this many permits at once for a hot subject, and hand
                 them out with no round trip. One that goes unused is spent.
@@ -47,7 +46,6 @@ class RateLimiterBase(Structure):
         self._policy = None if rules is None else as_policy(rules)
         options = {
             "on_failure": choice(on_failure, _FAILURE_MODES, "on_failure"),
-            "journal": bool(journal),
             "history_ms": optional_milliseconds(history, "history"),
             "reserve_permits": positive(reserve_permits, "reserve_permits"),
             "reserve_ms": optional_milliseconds(reserve_for, "reserve_for"),
@@ -88,12 +86,15 @@ class RateLimiterBase(Structure):
         return decision_from(outcome, policy)
 
     async def _refund(self, subject: Name, admission: Name) -> int:
-        """Gives back one of the last 32 named admissions, once. Returns its cost, or else 0."""
+        """Gives back one of the last 32 named admissions, once. Returns its cost, or else 0.
+
+        Raises StateLostError if the name may be an older one that still counts.
+        """
         return int(await self._call("ratelimit_refund", self._handle, subject, admission))
 
-    async def _reset(self, subject: Name) -> None:
-        """Forgets the subject's history."""
-        await self._call("ratelimit_reset", self._handle, subject)
+    async def _reset(self, subject: Name) -> bool:
+        """Forgets the subject's history. False if nothing counted against it."""
+        return bool(await self._call("ratelimit_reset", self._handle, subject))
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ static const converter as_policy = HANDLE(free_policy);
 #define F(name) FIELD(caskit_ratelimit_options, name)
 static const converter as_options =
     STRUCT(caskit_ratelimit_options, F(on_failure), F(history_ms), F(reserve_permits),
-           F(reserve_ms), F(remember_refusal_ms), F(journal));
+           F(reserve_ms), F(remember_refusal_ms));
 #undef F
 
 #define F(name) FIELD(caskit_ratelimit_rule, name)
@@ -129,10 +129,25 @@ static caskit_status ratelimit_refund(call_object *call) {
                  result(call, &as_uint64));
 }
 
+typedef struct forgetting {
+    caskit_ratelimit *limiter;
+    caskit_bytes subject;
+    uint32_t *forgotten;
+} forgetting;
+
+static caskit_status forget(void *context, caskit_error *error) {
+    const forgetting *given = context;
+    return caskit_ratelimit_forget(given->limiter, given->subject, given->forgotten, error);
+}
+
 static caskit_status ratelimit_reset(call_object *call) {
-    caskit_ratelimit *limiter = take_pointer(call, &as_limiter, "limiter");
-    caskit_bytes subject = take_bytes(call, "subject");
-    return START(call, caskit_ratelimit_reset_start, limiter, subject);
+    forgetting *given = allocate(call, 1, sizeof *given);
+    if (given) {
+        given->limiter = take_pointer(call, &as_limiter, "limiter");
+        given->subject = take_bytes(call, "subject");
+        given->forgotten = result(call, &as_uint32);
+    }
+    return START(call, caskit_call_start, forget, given);
 }
 
 static void add_header(void *headers, const char *name, const char *value) {

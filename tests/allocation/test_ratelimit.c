@@ -9,7 +9,6 @@
 #define RULES "burst=100/1s,minute=1000/1m"
 
 static uint64_t admitted;
-static uint64_t journal;
 
 static caskit_status hit_and_refund(caskit_ratelimit *limiter,
                                     const caskit_ratelimit_policy *policy) {
@@ -41,8 +40,7 @@ static caskit_status use_limiter(caskit_client *client) {
     CK_TRY(caskit_ratelimit_policy_parse(&policy, RULES, &fixture.error));
     caskit_ratelimit *limiter;
     caskit_status status = caskit_ratelimit_open(
-        &limiter, client, "api",
-        &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4, .journal = journal), &fixture.error);
+        &limiter, client, "api", &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4), &fixture.error);
     if (status == CASKIT_OK) {
         status = hit_and_refund(limiter, policy);
     }
@@ -71,9 +69,7 @@ static void check_admissions_were_recorded(caskit_client *client, caskit_status 
 }
 
 static void the_limiter_survives_each_failed_allocation(void **state) {
-    for (journal = 0; journal <= 1; journal++) {
-        sweep_allocations(use_limiter, check_admissions_were_recorded);
-    }
+    sweep_allocations(use_limiter, check_admissions_were_recorded);
 }
 
 int main(void) {

@@ -276,6 +276,60 @@ static void a_child_leaves_its_parents_calls_alone(void **state) {
     caskit_loop_free(loop);
 }
 
+typedef struct transfer {
+    caskit_values *values;
+    const char *from, *to;
+} transfer;
+
+/* A structure of the program's own, written once with blocking calls. */
+static caskit_status count_both(void *context, caskit_error *error) {
+    const transfer *self = context;
+    caskit_status status =
+        caskit_update(self->values, caskit_str(self->from), tally_increment, NULL, NULL, error);
+    return status == CASKIT_OK ? caskit_update(self->values, caskit_str(self->to), tally_increment,
+                                               NULL, NULL, error)
+                               : status;
+}
+
+static void a_function_of_blocking_calls_runs_without_blocking(void **state) {
+    transfer both = {tally_open(fixture.client, NULL), "a", "b"};
+    caskit_loop *loop = new_loop(fixture.client, NULL);
+    caskit_call *call;
+    server_pause(&fixture.servers[0]);
+    for (size_t i = 0; i < 50; i++) {
+        assert_ok(caskit_call_start(&call, loop, count_both, &both, &fixture.error));
+    }
+    caskit_loop_wait(loop, 20);
+    assert_null(caskit_loop_take_done(loop));
+    assert_status(caskit_call_cancel(call, NULL), CASKIT_CANCELLED);
+    server_resume(&fixture.servers[0]);
+    for (size_t i = 0; i < 49; i++) {
+        assert_ok(finish_next(loop));
+    }
+    assert_int_equal(tally_of("a"), 49);
+    assert_int_equal(tally_of("b"), 49);
+    caskit_loop_free(loop);
+}
+
+static caskit_status find_nothing(void *context, caskit_error *error) {
+    return CASKIT_NOT_FOUND;
+}
+
+static void a_functions_failure_or_misuse_has_a_message(void **state) {
+    transfer foreign = {tally_open(test_client(NULL, NULL), NULL), "a", "b"};
+    caskit_loop *loop = new_loop(fixture.client, NULL);
+    caskit_call *call;
+    uint64_t writes = server_stat(&fixture.servers[0], "cmd_set");
+    assert_fails(caskit_call_start(&call, loop, NULL, NULL, &fixture.error),
+                 CASKIT_INVALID_ARGUMENT, "function is NULL");
+    assert_ok(caskit_call_start(&call, loop, find_nothing, NULL, &fixture.error));
+    assert_fails(finish_next(loop), CASKIT_NOT_FOUND, "returned not_found");
+    assert_ok(caskit_call_start(&call, loop, count_both, &foreign, &fixture.error));
+    assert_fails(finish_next(loop), CASKIT_INVALID_ARGUMENT, "different clients");
+    assert_int_equal(server_stat(&fixture.servers[0], "cmd_set"), writes);
+    caskit_loop_free(loop);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_thousand_calls_in_flight_share_one_connection),
@@ -287,6 +341,8 @@ int main(void) {
         TEST(the_programs_functions_run_on_its_own_stack),
         TEST(an_event_loop_follows_the_sockets_through_faults),
         TEST(a_loop_can_leave_names_to_the_program),
+        TEST(a_function_of_blocking_calls_runs_without_blocking),
+        TEST(a_functions_failure_or_misuse_has_a_message),
         TEST(a_child_leaves_its_parents_calls_alone),
     };
     return RUN_TESTS(tests, 1);

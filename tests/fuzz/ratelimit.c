@@ -4,50 +4,24 @@
 
 #include "commands/limit/log/access_log.h"
 #include "journal/journal.h"
-#include "steps.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void hit_history(caskit_bytes body, int64_t now_ms) {
-    static const limit_rules rules = {2, {{100, 1000, 0}, {1000000, 3600000, 0}}};
-    static const caskit_ratelimit_options options = {.reserve_ms = 100};
-    static limit_history written;
-    limit_hit hit = {&rules,         &options,      .cost = 1,
-                     .spends = true, .named = true, .wanted_permits = 4};
-    ck_buffer out = {0};
-    ck_step step = {
-        .current = {.exists = true, .body = body}, .stored = body, .now_ms = now_ms, .out = &out};
-    caskit_status status = caskit__limit_hit_step(&hit, &step, NULL);
-    fuzz_check(status == CASKIT_OK || ((status == CASKIT_CORRUPT_VALUE || status == HAS_JOURNAL) &&
-                                       step.action == CK_KEEP));
-    ck_reader reader = caskit__reader(caskit__buffer_bytes(&out));
-    caskit__history_read(&reader, &written);
-    fuzz_check(step.action != CK_WRITE || caskit__read_complete(&reader));
-    caskit__buffer_clear(&out);
-    fuzz_check(caskit__limit_refund_step(&(limit_refund){.name = 1}, &step, NULL) == status);
-    caskit__buffer_free(&out);
-}
-
-/* Whatever is accepted can be hit, and what that writes is accepted too. */
-FUZZ_TARGET(limit_history) {
-    hit_history(fuzz_body(input, "limit"), INT64_C(1800000000050));
-    hit_history(fuzz_body(input, "limit"), 1000);
-}
-
 static void fold_journal(caskit_bytes stored, int64_t now_ms) {
     static limit_journal journal;
-    journal_record hit = {RECORD_HIT, .id = 7, .time_ms = now_ms, .cost = 1,
-                          .rules = {1, {{9, 1000, 0}}}};
-    if (caskit__journal_replay(&journal, stored, hit.id, now_ms, NULL) != CASKIT_OK) {
+    own_record own = {.record = {RECORD_HIT, .id = 7, .time_ms = now_ms + 1, .cost = 1,
+                                 .named = true, .rules = {1, {{9, 1000, 0}}}}};
+    if (caskit__limit_replay(&journal, stored, &own, now_ms, NULL) != CASKIT_OK) {
         return;
     }
-    caskit__journal_find(&journal, &hit);
+    caskit__limit_find(&journal, &own);
     ck_buffer out = {0};
-    caskit__journal_fold(&out, &journal, &hit, now_ms);
-    fuzz_check(caskit__journal_replay(&journal, caskit__buffer_bytes(&out), hit.id, now_ms, NULL) ==
+    caskit__limit_fold(&out, &journal, 1000, now_ms);
+    caskit__record_encode(&out, &own.record);
+    fuzz_check(caskit__limit_replay(&journal, caskit__buffer_bytes(&out), &own, now_ms, NULL) ==
                CASKIT_OK);
-    fuzz_check(journal.own_number == 1 && journal.own.time_ms == now_ms);
+    fuzz_check(own.number == 1 && own.verdict.time_ms == now_ms + 1);
     caskit__buffer_free(&out);
 }
 

@@ -11,12 +11,12 @@ static caskit_ratelimit *limiter;
 static caskit_ratelimit_policy *policy;
 static caskit_ratelimit_decision decision = {.struct_size = sizeof decision};
 
-static void open_limiter(uint64_t journal) {
+static void open_limiter(void) {
     clock = TEST_CLOCK();
     assert_ok(caskit_ratelimit_policy_parse(&policy, "100/1s,1000/1m", &fixture.error));
-    assert_ok(caskit_ratelimit_open(
-        &limiter, golden_client(&clock), "api",
-        &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4, .journal = journal), &fixture.error));
+    assert_ok(caskit_ratelimit_open(&limiter, golden_client(&clock), "api",
+                                    &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 4),
+                                    &fixture.error));
 }
 
 static void close_limiter(void) {
@@ -24,22 +24,9 @@ static void close_limiter(void) {
     caskit_ratelimit_policy_free(policy);
 }
 
-/* Two spans, a receipt, plain entries and a reservation of one permit. */
-static void a_history_is_written_as_released(void **state) {
-    open_limiter(0);
-    assert_ok(caskit_ratelimit_hit_named(limiter, policy, CASKIT_STR("alice"), 7,
-                                         CASKIT_STR("request-1"), &decision, &fixture.error));
-    for (int i = 0; i < 2; i++) {
-        test_clock_advance_ms(&clock, 10);
-        assert_ok(caskit_ratelimit_hit(limiter, policy, CASKIT_STR("alice"), 1, &decision,
-                                       &fixture.error));
-    }
-    assert_golden_value("limit", KEY);
-    close_limiter();
-}
-
+/* No journal: two spans, a receipt, plain entries and a reservation of one permit. */
 static void a_released_history_is_read(void **state) {
-    open_limiter(0);
+    open_limiter();
     golden_plant("limit", KEY);
     test_clock_advance_ms(&clock, 30);
     assert_ok(
@@ -55,7 +42,7 @@ static void a_released_history_is_read(void **state) {
 
 /* A head, and records of a named hit, a plain one, one that reserves, and a refund. */
 static void a_journal_is_written_as_released(void **state) {
-    open_limiter(1);
+    open_limiter();
     assert_ok(caskit_ratelimit_hit_named(limiter, policy, CASKIT_STR("alice"), 7,
                                          CASKIT_STR("request-1"), &decision, &fixture.error));
     for (int i = 0; i < 2; i++) {
@@ -69,14 +56,32 @@ static void a_journal_is_written_as_released(void **state) {
     close_limiter();
 }
 
-static void a_released_journal_is_read_without_the_option(void **state) {
-    open_limiter(0);
+static void a_released_journal_is_read(void **state) {
+    open_limiter();
     golden_plant("limit_journal", KEY);
     test_clock_advance_ms(&clock, 30);
     assert_ok(
         caskit_ratelimit_peek(limiter, policy, CASKIT_STR("alice"), 98, &decision, &fixture.error));
     assert_int_equal(decision.remaining, 97);
     assert_int_equal(decision.retry_after_ms, 980);
+    close_limiter();
+}
+
+/* The history has a fifth field, the time of the receipt that a 33rd has pushed out. */
+static void a_dropped_receipt_is_written_and_read_as_released(void **state) {
+    open_limiter();
+    for (uint8_t name = 0; name < 40; name++) {
+        test_clock_advance_ms(&clock, 100);
+        assert_ok(caskit_ratelimit_hit_named(limiter, policy, CASKIT_STR("alice"), 1,
+                                             (caskit_bytes){&name, 1}, &decision, &fixture.error));
+    }
+    /* A peek waits behind the last fold, which no hit has waited for. */
+    assert_ok(caskit_ratelimit_peek(limiter, policy, CASKIT_STR("alice"), 1, &decision, NULL));
+    assert_golden_value("limit_dropped_receipt", KEY);
+    golden_plant("limit_dropped_receipt", KEY);
+    assert_status(
+        caskit_ratelimit_refund(limiter, CASKIT_STR("alice"), CASKIT_STR("\7"), NULL, NULL),
+        CASKIT_STATE_LOST);
     close_limiter();
 }
 
@@ -103,32 +108,32 @@ static void a_released_journal_is_replayed_as_released(void **state) {
     static limit_journal journal;
     ck_buffer value = {0};
     uint64_t random = 1;
-    caskit__journal_begin(&journal, 77);
-    caskit__journal_fold(&value, &journal, NULL, TEST_CLOCK_START_MS);
+    caskit__limit_begin(&journal, 77);
+    caskit__limit_fold(&value, &journal, 0, TEST_CLOCK_START_MS);
     for (uint64_t id = 1; id <= MAX_VERDICTS; id++) {
         journal_record record = drawn_record(&random, id);
         caskit__record_encode(&value, &record);
     }
     assert_golden("limit_journal_records", caskit__buffer_bytes(&value));
-    assert_ok(caskit__journal_replay(&journal, golden_load("limit_journal_records"), 0, 0,
-                                     &fixture.error));
+    assert_ok(caskit__limit_replay(&journal, golden_load("limit_journal_records"), NULL, 0,
+                                   &fixture.error));
     size_t effective = 0;
     for (size_t i = 0; i < MAX_VERDICTS; i++) {
         effective += journal.latest[i].outcome > 0;
     }
     assert_in_range(effective, 10, MAX_VERDICTS - 10);
     caskit__buffer_clear(&value);
-    caskit__journal_fold(&value, &journal, NULL, TEST_CLOCK_START_MS + 700);
+    caskit__limit_fold(&value, &journal, 0, TEST_CLOCK_START_MS + 700);
     assert_golden("limit_journal_folded", caskit__buffer_bytes(&value));
     caskit__buffer_free(&value);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_history_is_written_as_released),
         TEST(a_released_history_is_read),
         TEST(a_journal_is_written_as_released),
-        TEST(a_released_journal_is_read_without_the_option),
+        TEST(a_released_journal_is_read),
+        TEST(a_dropped_receipt_is_written_and_read_as_released),
         TEST(a_released_journal_is_replayed_as_released),
     };
     return RUN_TESTS(tests, 1);

@@ -42,9 +42,8 @@ def in_children(count: int, work: Callable[[], Any]) -> list[Any]:
     return found
 
 
-@pytest.mark.parametrize("journal", [True, False])
-def test_8_processes_admit_exactly_the_limit(client: Client, journal: bool) -> None:
-    api = caskit.RateLimiter(client, "api", "500/1h", journal=journal)
+def test_8_processes_admit_exactly_the_limit(client: Client) -> None:
+    api = caskit.RateLimiter(client, "api", "500/1h")
     assert api.hit("ann")
     assert sum(in_children(8, lambda: sum(api.hit("ann").allowed for _ in range(150)))) == 499
     assert not api.hit("ann")

@@ -35,7 +35,8 @@ def test_peek_refund_and_reset(form: Any, client: Client) -> None:
     assert not api.peek("ann", 2) and api.peek("ann").remaining == 1
     assert [api.refund("ann", "r1"), api.refund("ann", "r1")] == [4, 0]
     assert api.hit("ann", 5)
-    api.reset("ann")
+    assert api.reset("ann") is True
+    assert api.reset("ann") is False
     assert api.peek("ann").remaining == 5
 
 
@@ -68,12 +69,23 @@ def test_hit_all_spends_nothing_when_a_part_refuses(form: Any, client: Client) -
     assert users.peek("ann").remaining == 3
 
 
-@pytest.mark.parametrize(("options", "appends"), [({}, True), ({"journal": False}, False)])
-def test_the_journal_is_on_by_default(server: Memcached, options: Any, appends: bool) -> None:
+@pytest.mark.parametrize("options", [{}, {"journal": False}])
+def test_a_hit_on_a_known_subject_takes_one_round_trip(server: Memcached, options: Any) -> None:
     first, second = Client(server.address), Client(server.address)
+    caskit.RateLimiter(second, "api", "9/1h", **options).hit("bob")
     caskit.RateLimiter(first, "api", "9/1h", **options).hit("ann")
+    before = second.counts().round_trips
     caskit.RateLimiter(second, "api", "9/1h", **options).hit("ann")
-    assert second.counts().round_trips == (1 if appends else 2)
+    assert second.counts().round_trips == before + 1
+
+
+def test_a_refund_of_a_dropped_name_says_that_it_cannot_tell(form: Any, client: Client) -> None:
+    api = form.RateLimiter(client, "api", "99/1h")
+    for number in range(33):
+        api.hit("ann", admission=f"r{number}")
+    assert api.refund("ann", "r1") == 1
+    with pytest.raises(caskit.StateLostError, match="last 32"):
+        api.refund("ann", "r0")
 
 
 def test_a_failure_is_never_a_plain_answer(form: Any, client: Client, server: Memcached) -> None:

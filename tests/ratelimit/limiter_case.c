@@ -1,7 +1,5 @@
 #include "limiter_case.h"
 
-bool limiters_journal;
-
 void limiter_open(limiter_case *self, const char *rules, const caskit_ratelimit_options *options) {
     self->clock = TEST_CLOCK();
     limiter_open_on(self, test_client(NULL, &self->clock), rules, options);
@@ -11,9 +9,7 @@ void limiter_open_on(limiter_case *self, caskit_client *client, const char *rule
                      const caskit_ratelimit_options *options) {
     self->client = client;
     self->policy = NULL;
-    caskit_ratelimit_options chosen = options ? *options : CASKIT_RATELIMIT_OPTIONS();
-    chosen.journal |= limiters_journal;
-    assert_ok(caskit_ratelimit_open(&self->limiter, client, "api", &chosen, &fixture.error));
+    assert_ok(caskit_ratelimit_open(&self->limiter, client, "api", options, &fixture.error));
     limiter_set_policy(self, rules);
 }
 

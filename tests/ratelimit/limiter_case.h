@@ -15,9 +15,6 @@ typedef struct limiter_case {
 
 #define SUBJECT_KEY "ck::limit:api:user"
 
-/* Turns the journal on in each limiter that is opened from now on. */
-extern bool limiters_journal;
-
 /* `options` may be NULL. */
 void limiter_open(limiter_case *self, const char *rules, const caskit_ratelimit_options *options);
 /* The same on a given client, whose clock is its own affair. */

@@ -8,7 +8,7 @@ programs = {
   'limiter': files('test_limiter.c', 'limiter_case.c'),
   'metrics': files('test_metrics.c', 'limiter_case.c'),
   'model': files('test_model.c'),
-  'parts': files('test_parts.c', 'limiter_case.c'),
+  'multi_subject': files('test_multi_subject.c', 'limiter_case.c'),
   'policy': files('test_policy.c', 'limiter_case.c'),
   'replay': files('test_replay.c', 'generated_log.c'),
   'shadow': files('test_shadow.c', 'limiter_case.c'),

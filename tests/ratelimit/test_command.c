@@ -9,6 +9,7 @@ static void hit_prints_the_decision_and_exits_by_it(void **state) {
                   "\"degraded\":false,\"rule\":\"2/1h\"}\n");
     assert_prints(shell("caskit limit hit api u --rule 2/1h | cut -f1,2"), 1, "refused\t0\n");
     assert_prints(shell("caskit limit reset api u"), 0, "");
+    assert_warns(shell("caskit limit reset api u"), 1, "no such subject: 'u'");
     assert_prints(shell("caskit limit hit api u --rule 2/1h --cost 3"), 1, "refused\t2\tnever\n");
 }
 
@@ -28,7 +29,7 @@ static void a_shadow_rule_is_reported_and_changes_no_answer(void **state) {
     assert_prints(shell("caskit limit hit api u --shadow-rule 1/1h --headers --json"), 0, "{}\n");
 }
 
-static void the_journal_appends_and_shares_the_limit_with_plain_hits(void **state) {
+static void the_journal_option_is_accepted_and_changes_nothing(void **state) {
     const char *hit = "caskit limit hit api u --rule 3/1h";
     assert_prints(shell("%s --journal", hit), 0, "allowed\t2\t0\n");
     const server *holder = server_with("ck::limit:api:u");
@@ -47,6 +48,8 @@ static void refund_gives_back_a_hit_with_an_id(void **state) {
                   "allowed\t1\t0\n");
     assert_prints(shell("caskit limit refund api u r1"), 0, "4\n");
     assert_prints(shell("caskit limit refund api u r1"), 1, "0\n");
+    shell("for i in {1..33}; do caskit limit hit api u --rule 99/1h --id r$i; done");
+    assert_warns(shell("caskit limit refund api u r1"), 4, "only the last 32 names");
 }
 
 static void headers_are_printed_as_lines(void **state) {
@@ -142,7 +145,7 @@ int main(void) {
         TEST(hit_prints_the_decision_and_exits_by_it),
         TEST(a_limit_of_0_always_refuses),
         TEST(a_shadow_rule_is_reported_and_changes_no_answer),
-        TEST(the_journal_appends_and_shares_the_limit_with_plain_hits),
+        TEST(the_journal_option_is_accepted_and_changes_nothing),
         TEST(refund_gives_back_a_hit_with_an_id),
         TEST(headers_are_printed_as_lines),
         TEST(an_ipv6_network_is_one_subject),

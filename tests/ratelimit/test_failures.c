@@ -9,9 +9,18 @@
 
 #define ON_FAILURE(mode) (&CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_##mode))
 
+static bool has_second_part;
+
 static caskit_status try_hit(limiter_case *api, caskit_ratelimit_decision *decision) {
     *decision = CASKIT_RATELIMIT_DECISION();
-    return caskit_ratelimit_hit(api->limiter, api->policy, CASKIT_STR("user"), 1, decision, NULL);
+    caskit_ratelimit_part user =
+        CASKIT_RATELIMIT_PART(.limiter = api->limiter, .policy = api->policy,
+                              .subject = CASKIT_STR("user"));
+    caskit_ratelimit_part parts[] = {user, user};
+    parts[1].subject = CASKIT_STR("all");
+    return has_second_part
+               ? caskit_ratelimit_hit_all(parts, 2, decision, NULL)
+               : caskit_ratelimit_hit(api->limiter, api->policy, user.subject, 1, decision, NULL);
 }
 
 static void a_stopped_server_gives_the_chosen_answer_marked_degraded(void **state) {
@@ -84,10 +93,13 @@ typedef struct crowded {
     size_t steps_until_silence;
 } crowded;
 
+/* Writers race only to make a subject, so the rival makes it each time, and it is lost again. */
 static tap_action let_a_rival_win(void *context, const tap_step *step) {
     crowded *scene = context;
-    if (step->command) {
+    if (step->command && step->command->verb == CK_ADD) {
         limiter_hit(&scene->rival, 1);
+    } else {
+        server_delete(&fixture.servers[0], SUBJECT_KEY);
     }
     return step->number < scene->steps_until_silence ? TAP_PASS : TAP_LOSE_REQUEST;
 }
@@ -112,7 +124,8 @@ static void contention_never_admits(void **state) {
 }
 
 static tap_action lose_every_third_reply(void *writes, const tap_step *step) {
-    return step->command && (*(size_t *)writes)++ % 3 == 0 ? TAP_LOSE_REPLY : TAP_PASS;
+    bool appends = step->command && step->command->verb == CK_APPEND;
+    return appends && (*(size_t *)writes)++ % 3 == 1 ? TAP_LOSE_REPLY : TAP_PASS;
 }
 
 static void a_lost_reply_spends_once(void **state) {
@@ -121,12 +134,13 @@ static void a_lost_reply_spends_once(void **state) {
     limiter_open_on(&api, tap_client(test_client(NULL, NULL), lose_every_third_reply, &writes),
                     "20/1h", NULL);
     assert_int_equal(limiter_count_allowed(&api, 30), 20);
+    /* The first hit made the subject, and the first refusal was appended too. */
     assert_int_equal(writes, 20);
     limiter_close(&api);
 }
 
 static tap_action delay_the_write(void *rival, const tap_step *step) {
-    if (step->command) {
+    if (step->command && step->command->verb == CK_ADD) {
         assert_true(limiter_hit(rival, 1).allowed);
         test_clock_advance_ms(&((limiter_case *)rival)->clock, 11000);
         assert_true(server_delete(&fixture.servers[0], SUBJECT_KEY));
@@ -224,17 +238,19 @@ static void a_steady_crowd_still_fails_open_when_the_server_falls_silent(void **
     check_steady_crowd(6);
 }
 
-/* More come than the journal lets at one subject at a time. */
-static void with_the_journal_a_crowd_is_never_admitted(void **state) {
-    limiters_journal = true;
-    uint64_t at_a_time = check_crowd_behind_slow_replies(5 * (size_t)CK_TURNS_AT_ONCE, 200, 700);
+/* Calls on several subjects cannot share a write, and more come than may work at a time. */
+static void a_crowd_on_several_subjects_is_never_admitted(void **state) {
+    has_second_part = true;
+    uint64_t at_a_time = check_crowd_behind_slow_replies(5 * (size_t)CK_TURNS_AT_ONCE, 200, 1050);
+    has_second_part = false;
     /* One more goes straight in after a time-out. A busy machine only lowers the figure. */
     assert_in_range(at_a_time, 0, CK_TURNS_AT_ONCE + 1);
 }
 
-static void with_the_journal_a_steady_crowd_still_fails_open(void **state) {
-    limiters_journal = true;
+static void a_steady_crowd_on_several_subjects_still_fails_open(void **state) {
+    has_second_part = true;
     check_steady_crowd(2 * (size_t)CK_TURNS_AT_ONCE);
+    has_second_part = false;
 }
 
 int main(void) {
@@ -247,8 +263,8 @@ int main(void) {
         TEST(a_first_hit_that_lands_after_a_rival_came_and_went_is_not_trusted),
         TEST(a_crowd_behind_slow_replies_is_never_admitted),
         TEST(a_steady_crowd_still_fails_open_when_the_server_falls_silent),
-        TEST(with_the_journal_a_crowd_is_never_admitted),
-        TEST(with_the_journal_a_steady_crowd_still_fails_open),
+        TEST(a_crowd_on_several_subjects_is_never_admitted),
+        TEST(a_steady_crowd_on_several_subjects_still_fails_open),
     };
     return RUN_TESTS(tests, 1);
 }

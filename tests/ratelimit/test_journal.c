@@ -1,13 +1,13 @@
-/* What the journal adds, and the traps of appending. test_limiter.c runs with it too. */
+/* The journal, and the traps of appending. */
 #include "journal/journal.h"
 #include "limiter_case.h"
+
+#include <caskit/ratelimit_async.h>
 
 #include <harness/tap.h>
 
 #include <stdlib.h>
 #include <string.h>
-
-#define JOURNAL (&CASKIT_RATELIMIT_OPTIONS(.journal = 1))
 
 static caskit_status try_hit(limiter_case *api, caskit_ratelimit_decision *decision) {
     *decision = CASKIT_RATELIMIT_DECISION();
@@ -23,8 +23,8 @@ static const stored_subject *stored(void) {
     static stored_subject found;
     char *value = server_get(&fixture.servers[0], SUBJECT_KEY, &found.size);
     require(value);
-    assert_ok(caskit__journal_replay(&found.journal, (caskit_bytes){value, found.size}, 0, 0,
-                                     &fixture.error));
+    assert_ok(caskit__limit_replay(&found.journal, (caskit_bytes){value, found.size}, NULL, 0,
+                                   &fixture.error));
     free(value);
     return &found;
 }
@@ -46,48 +46,64 @@ static void append_hit(int64_t time_ms, uint64_t limit, uint64_t window_ms) {
     append_record(++last_id, time_ms, (limit_rule){limit, window_ms, 0});
 }
 
-typedef struct race {
-    limiter_case plain, journalled;
-    size_t hits;
-    size_t plain_every;
-    _Atomic size_t *allowed;
-} race;
+/* A history with no journal behind it, as earlier releases stored. */
+static uint64_t plant_plain_value(uint64_t cost, uint64_t limit, uint64_t window_ms) {
+    static limit_history history;
+    caskit__history_clear(&history);
+    caskit__history_serve(&history, &(limit_rules){1, {{limit, window_ms, 0}}}, 0,
+                          TEST_CLOCK_START_MS);
+    caskit__history_spend(&history, (limit_entry){TEST_CLOCK_START_MS, cost});
+    ck_buffer body = {0};
+    ck_buffer value = {0};
+    caskit__history_encode(&body, &history);
+    ck_envelope envelope = {.origin = 77,
+                            .born = 1,
+                            .version = 1,
+                            .expires_at_ms = TEST_CLOCK_START_MS + (int64_t)window_ms,
+                            .body = caskit__buffer_bytes(&body)};
+    caskit__envelope_encode(&value, &envelope, &caskit__limit_kind);
+    server_set(&fixture.servers[0], SUBJECT_KEY, caskit__buffer_bytes(&value).data, value.size);
+    caskit__buffer_free(&body);
+    caskit__buffer_free(&value);
+    return caskit__envelope_incarnation(&envelope);
+}
 
-static bool hit_in_race(void *context, size_t index) {
-    race *all = context;
-    limiter_case *api = (index + 1) % all->plain_every == 0 ? &all->plain : &all->journalled;
-    for (size_t i = index; i < all->hits; i += 64) {
-        caskit_ratelimit_decision decision;
-        if (try_hit(api, &decision) != CASKIT_OK) {
-            return false;
-        }
-        *all->allowed += decision.allowed;
+static void calls_of_one_loop_on_one_subject_share_an_append(void **state) {
+    enum {
+        CALLS = 200
+    };
+    static caskit_ratelimit_decision decisions[CALLS];
+    limiter_case api;
+    limiter_open(&api, "151/1m", NULL);
+    limiter_hit(&api, 1);
+    caskit_loop *loop;
+    caskit_call *call;
+    assert_ok(caskit_loop_new(&loop, api.client, NULL, &fixture.error));
+    uint64_t before = counts_of(api.client).round_trips;
+    for (size_t i = 0; i < CALLS; i++) {
+        decisions[i] = CASKIT_RATELIMIT_DECISION();
+        assert_ok(caskit_ratelimit_hit_start(&call, loop, api.limiter, api.policy,
+                                             CASKIT_STR("user"), 1, &decisions[i], &fixture.error));
     }
-    return true;
-}
-
-static size_t allowed_among_64_processes(const char *rules, size_t hits, size_t plain_every) {
-    flush_servers();
-    race all = {
-        .hits = hits, .plain_every = plain_every, .allowed = shared_memory(sizeof *all.allowed)};
-    limiter_open_on(&all.plain, fixture.client, rules, NULL);
-    limiter_open_on(&all.journalled, fixture.client, rules, JOURNAL);
-    assert_int_equal(race_processes(64, hit_in_race, &all), 0);
-    limiter_close(&all.plain);
-    limiter_close(&all.journalled);
-    return *all.allowed;
-}
-
-static void racing_processes_with_and_without_it_admit_exactly_the_limit(void **state) {
-    assert_int_equal(allowed_among_64_processes("100/1h", 400, 4), 100);
-    assert_int_equal(allowed_among_64_processes("399/1h", 400, 8), 399);
-    assert_int_equal(allowed_among_64_processes("3000/1h", 4000, 4), 3000);
+    for (size_t done = 0; done < CALLS; done++) {
+        caskit_loop_wait(loop, -1);
+        assert_ok(caskit_call_finish(caskit_loop_take_done(loop), &fixture.error));
+    }
+    /* The first call's, the others', and one more while the new connection is checked. */
+    assert_in_range(counts_of(api.client).round_trips - before, 2, 3);
+    for (uint64_t i = 0; i < CALLS; i++) {
+        assert_int_equal(decisions[i].allowed, i < 150);
+        assert_int_equal(decisions[i].remaining, i < 150 ? 149 - i : 0);
+        assert_int_equal(decisions[i].retry_after_ms, i < 150 ? 0 : 60000);
+    }
+    caskit_loop_free(loop);
+    limiter_close(&api);
 }
 
 static void a_hit_is_one_wait_and_no_conflict_among_rivals(void **state) {
     limiter_case apis[3];
     for (size_t i = 0; i < COUNT(apis); i++) {
-        limiter_open(&apis[i], "1000/1m", JOURNAL);
+        limiter_open(&apis[i], "1000/1m", NULL);
         limiter_hit(&apis[i], 1);
     }
     caskit_counts before = counts_of(apis[0].client);
@@ -101,20 +117,16 @@ static void a_hit_is_one_wait_and_no_conflict_among_rivals(void **state) {
     }
 }
 
-static void a_plain_history_is_taken_over_and_then_every_handle_appends(void **state) {
-    limiter_case plain;
-    limiter_case journalled;
-    limiter_open(&plain, "9/1m", NULL);
-    limiter_open(&journalled, "9/1m", JOURNAL);
-    uint64_t incarnation = limiter_hit(&plain, 3).incarnation;
-    assert_false(stored()->journal.has_head);
-    assert_int_equal(limiter_hit(&journalled, 1).remaining, 5);
-    caskit_ratelimit_decision decision = limiter_hit(&plain, 1);
+static void a_plain_history_is_taken_over(void **state) {
+    limiter_case api;
+    limiter_open(&api, "9/1m", NULL);
+    uint64_t incarnation = plant_plain_value(3, 9, 60000);
+    assert_int_equal(limiter_hit(&api, 1).remaining, 5);
+    caskit_ratelimit_decision decision = limiter_hit(&api, 1);
     assert_int_equal(decision.remaining, 4);
     assert_int_equal(decision.incarnation, incarnation);
     assert_int_equal(stored()->journal.record_count, 2);
-    limiter_close(&plain);
-    limiter_close(&journalled);
+    limiter_close(&api);
 }
 
 static void a_value_stays_bounded_through_an_hour_of_flood(void **state) {
@@ -122,7 +134,7 @@ static void a_value_stays_bounded_through_an_hour_of_flood(void **state) {
     for (size_t i = 0; i < COUNT(policies); i++) {
         flush_servers();
         limiter_case api;
-        limiter_open(&api, policies[i], JOURNAL);
+        limiter_open(&api, policies[i], NULL);
         size_t largest = 0;
         for (int step = 0; step < 720; step++) {
             limiter_count_allowed(&api, 13);
@@ -136,7 +148,7 @@ static void a_value_stays_bounded_through_an_hour_of_flood(void **state) {
 
 static void a_flood_of_refusals_is_not_a_flood_of_writes(void **state) {
     limiter_case api;
-    limiter_open(&api, "3/1m", JOURNAL);
+    limiter_open(&api, "3/1m", NULL);
     assert_int_equal(limiter_count_allowed(&api, 4), 3);
     uint64_t writes = server_stat(&fixture.servers[0], "cmd_set");
     assert_int_equal(limiter_count_allowed(&api, 100), 0);
@@ -146,7 +158,7 @@ static void a_flood_of_refusals_is_not_a_flood_of_writes(void **state) {
 
 static void a_late_record_counts_no_earlier_than_the_last_fold(void **state) {
     limiter_case api;
-    limiter_open(&api, "1/1s", JOURNAL);
+    limiter_open(&api, "1/1s", NULL);
     assert_true(limiter_hit(&api, 1).allowed);
     test_clock_advance_ms(&api.clock, 5000);
     assert_ok(caskit_ratelimit_reset(api.limiter, CASKIT_STR("user"), &fixture.error));
@@ -158,7 +170,7 @@ static void a_late_record_counts_no_earlier_than_the_last_fold(void **state) {
 static void a_repeated_record_counts_once_also_across_a_fold(void **state) {
     static const limit_rule rule = {100, 60000, 0};
     limiter_case api;
-    limiter_open(&api, "100/1m", JOURNAL);
+    limiter_open(&api, "100/1m", NULL);
     limiter_hit(&api, 1);
     append_record(77, TEST_CLOCK_START_MS, rule);
     append_record(77, TEST_CLOCK_START_MS, rule);
@@ -175,7 +187,7 @@ static void a_repeated_record_counts_once_also_across_a_fold(void **state) {
 static void records_behind_a_plain_value_count_for_nobody(void **state) {
     limiter_case api;
     limiter_open(&api, "5/1m", NULL);
-    limiter_hit(&api, 1);
+    plant_plain_value(1, 5, 60000);
     append_hit(TEST_CLOCK_START_MS, 5, 60000);
     assert_int_equal(limiter_hit(&api, 1).remaining, 3);
     limiter_close(&api);
@@ -183,7 +195,7 @@ static void records_behind_a_plain_value_count_for_nobody(void **state) {
 
 static void a_journal_past_its_hard_length_is_folded_before_the_answer(void **state) {
     limiter_case api;
-    limiter_open(&api, "1000/1m", JOURNAL);
+    limiter_open(&api, "1000/1m", NULL);
     limiter_hit(&api, 1);
     for (size_t i = 0; i < HARD_LENGTH + 1; i++) {
         append_hit(TEST_CLOCK_START_MS, 1000, 60000);
@@ -195,7 +207,7 @@ static void a_journal_past_its_hard_length_is_folded_before_the_answer(void **st
 
 static void an_admission_under_a_longer_window_extends_the_ttl_first(void **state) {
     limiter_case api;
-    limiter_open(&api, "5/1s", JOURNAL);
+    limiter_open(&api, "5/1s", NULL);
     limiter_hit(&api, 1);
     assert_in_range(server_ttl(&fixture.servers[0], SUBJECT_KEY), 1, 100);
     limiter_set_policy(&api, "5/1h");
@@ -230,11 +242,11 @@ static tap_action between_append_and_read(void *context, const tap_step *step) {
 /* One hit is spent before the one whose outcome is returned. Then `spent` must be. */
 static caskit_ratelimit_decision hit_in_scene(scene *self, uint64_t spent) {
     flush_servers();
-    limiter_open(&self->rival, "1000/1m", JOURNAL);
+    limiter_open(&self->rival, "1000/1m", NULL);
     caskit_client *client =
         tap_client(test_client(NULL, &self->rival.clock), between_append_and_read, self);
     limiter_open_on(&self->api, client, "1000/1m,16/1m shadow",
-                    &CASKIT_RATELIMIT_OPTIONS(.journal = 1, .on_failure = CASKIT_RATELIMIT_ALLOW));
+                    &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
     limiter_hit(&self->api, 1);
     self->armed = true;
     caskit_ratelimit_decision decision = limiter_hit(&self->api, 1);
@@ -268,20 +280,10 @@ static void a_record_that_may_yet_land_is_not_sent_again(void **state) {
     assert_int_equal(lost.appends, 1);
 }
 
-static void an_evicted_subject_starts_afresh(void **state) {
-    limiter_case api;
-    limiter_open(&api, "9/1m", JOURNAL);
-    uint64_t incarnation = limiter_hit(&api, 4).incarnation;
-    assert_true(server_delete(&fixture.servers[0], SUBJECT_KEY));
-    caskit_ratelimit_decision afresh = limiter_hit(&api, 1);
-    assert_int_equal(afresh.remaining, 8);
-    assert_int_not_equal(afresh.incarnation, incarnation);
-    limiter_close(&api);
-}
-
 static void a_value_that_was_found_corrupt_gets_no_more_records(void **state) {
     limiter_case api;
-    limiter_open(&api, "5/1s", JOURNAL);
+    limiter_open(&api, "5/1s", &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
+    limiter_hit(&api, 1);
     server_set(&fixture.servers[0], SUBJECT_KEY, "17", 2);
     caskit_ratelimit_decision decision;
     assert_status(try_hit(&api, &decision), CASKIT_CORRUPT_VALUE);
@@ -318,16 +320,14 @@ static void records_behind_a_plain_value_do_not_pile_up(void **state) {
         bool rival_appends = false;
         flush_servers();
         limiter_case api;
-        limiter_open(&api, "1/1d", NULL);
-        limiter_hit(&api, 1);
-        limiter_close(&api);
+        plant_plain_value(1, 1, 86400000);
         test_clock clock = TEST_CLOCK();
         caskit_client *client =
             tap_client(test_client(NULL, &clock), append_before_a_fold, &rival_appends);
         /* A new handle each time, as with the command. */
         for (int i = 0; i < 200; i++) {
             rival_appends = variant >= 2;
-            limiter_open_on(&api, client, "1/1d", JOURNAL);
+            limiter_open_on(&api, client, "1/1d", NULL);
             if (refunds) {
                 assert_ok(caskit_ratelimit_refund(api.limiter, CASKIT_STR("user"), CASKIT_STR("x"),
                                                   NULL, &fixture.error));
@@ -342,9 +342,9 @@ static void records_behind_a_plain_value_do_not_pile_up(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(racing_processes_with_and_without_it_admit_exactly_the_limit),
+        TEST(calls_of_one_loop_on_one_subject_share_an_append),
         TEST(a_hit_is_one_wait_and_no_conflict_among_rivals),
-        TEST(a_plain_history_is_taken_over_and_then_every_handle_appends),
+        TEST(a_plain_history_is_taken_over),
         TEST(a_value_stays_bounded_through_an_hour_of_flood),
         TEST(a_flood_of_refusals_is_not_a_flood_of_writes),
         TEST(a_late_record_counts_no_earlier_than_the_last_fold),
@@ -356,7 +356,6 @@ int main(void) {
         TEST(a_verdict_that_a_crowd_has_pushed_out_never_admits),
         TEST(a_record_whose_reply_is_lost_is_found_and_counts_once),
         TEST(a_record_that_may_yet_land_is_not_sent_again),
-        TEST(an_evicted_subject_starts_afresh),
         TEST(a_value_that_was_found_corrupt_gets_no_more_records),
         TEST(the_option_is_0_or_1),
         TEST(records_behind_a_plain_value_do_not_pile_up),

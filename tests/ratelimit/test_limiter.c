@@ -24,7 +24,7 @@ static bool hit_in_crowd(void *context, size_t index) {
         if (caskit_ratelimit_hit(all->api->limiter, all->api->policy, CASKIT_STR("user"), 1,
                                  &decision, &error) == CASKIT_OK) {
             *all->allowed += decision.allowed;
-        } else if (limiters_journal && strstr(error.message, "too many others wrote")) {
+        } else if (strstr(error.message, "too many others wrote")) {
             /* A journal keeps only its latest verdicts, and this racer was held up past them. */
             ++*all->in_doubt;
         } else {
@@ -216,6 +216,57 @@ static void a_refund_gives_back_its_own_admission_once(void **state) {
     limiter_close(&api);
 }
 
+static void hit_names(limiter_case *api, int first, int count) {
+    for (int i = first; i < first + count; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "r%d", i);
+        assert_true(hit_named(api, 5, name));
+    }
+}
+
+static void a_refund_of_a_name_that_was_pushed_out_says_that_it_cannot_tell(void **state) {
+    limiter_case api;
+    limiter_open(&api, "1000/1m", NULL);
+    hit_names(&api, 0, CASKIT_RATELIMIT_MAX_REFUNDABLE);
+    assert_int_equal(refund(&api, "never-given"), 0);
+    test_clock_advance_ms(&api.clock, 1000);
+    hit_names(&api, CASKIT_RATELIMIT_MAX_REFUNDABLE, 1);
+    /* Refunds shorten the list, and folds come in between, which must not hide the loss. */
+    for (int i = 1; i <= 20; i++) {
+        assert_fails(caskit_ratelimit_refund(api.limiter, CASKIT_STR("user"), CASKIT_STR("r0"),
+                                             NULL, &fixture.error),
+                     CASKIT_STATE_LOST, "last 32");
+        char name[16];
+        snprintf(name, sizeof name, "r%d", i);
+        assert_int_equal(refund(&api, name), 5);
+    }
+    assert_int_equal(limiter_peek(&api, 1).remaining, 1000 - 13 * 5);
+    /* Once it has left the window, there is nothing to give back. */
+    test_clock_advance_ms(&api.clock, MINUTE_MS - 1000);
+    assert_int_equal(refund(&api, "r0"), 0);
+    limiter_close(&api);
+}
+
+static uint32_t forget(limiter_case *api, const char *subject) {
+    uint32_t forgotten = 7;
+    assert_ok(
+        caskit_ratelimit_forget(api->limiter, CASKIT_STR(subject), &forgotten, &fixture.error));
+    return forgotten;
+}
+
+static void forget_says_whether_anything_counted_against_the_subject(void **state) {
+    limiter_case api;
+    limiter_open(&api, "2/1m", NULL);
+    limiter_hit(&api, 1);
+    assert_int_equal(forget(&api, "User"), 0);
+    assert_int_equal(forget(&api, "user"), 1);
+    assert_int_equal(forget(&api, "user"), 0);
+    limiter_hit(&api, 1);
+    test_clock_advance_ms(&api.clock, MINUTE_MS);
+    assert_int_equal(forget(&api, "user"), 0);
+    limiter_close(&api);
+}
+
 static void a_clock_an_hour_ahead_does_not_lock_a_subject_out(void **state) {
     limiter_case fast;
     limiter_case right;
@@ -282,25 +333,6 @@ static void bad_arguments_name_their_cause_and_store_nothing(void **state) {
     limiter_close(&api);
 }
 
-static void a_foreign_value_is_refused_and_left_alone(void **state) {
-    limiter_case api;
-    limiter_open(&api, "5/1s", &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
-    limiter_hit(&api, 1);
-    server *holder = server_with(SUBJECT_KEY);
-    server_set(holder, SUBJECT_KEY, "17", 2);
-    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
-    assert_fails(caskit_ratelimit_hit(api.limiter, api.policy, CASKIT_STR("user"), 1, &decision,
-                                      &fixture.error),
-                 CASKIT_CORRUPT_VALUE, SUBJECT_KEY);
-    assert_status(caskit_ratelimit_reset(api.limiter, CASKIT_STR("user"), &fixture.error),
-                  CASKIT_CORRUPT_VALUE);
-    size_t size;
-    char *value = server_get(holder, SUBJECT_KEY, &size);
-    assert_string_equal(value, "17");
-    free(value);
-    limiter_close(&api);
-}
-
 static void a_peek_changes_nothing_whatever_its_clock_or_rules(void **state) {
     limiter_case right;
     limiter_case slow;
@@ -332,17 +364,13 @@ int main(void) {
         TEST(many_short_windows_do_not_push_out_the_longest),
         TEST(history_can_be_kept_for_a_later_policy),
         TEST(a_refund_gives_back_its_own_admission_once),
+        TEST(a_refund_of_a_name_that_was_pushed_out_says_that_it_cannot_tell),
+        TEST(forget_says_whether_anything_counted_against_the_subject),
         TEST(a_clock_an_hour_ahead_does_not_lock_a_subject_out),
         TEST(a_refusal_and_a_repeated_subject_take_one_round_trip),
         TEST(bad_arguments_name_their_cause_and_store_nothing),
         TEST(a_peek_changes_nothing_whatever_its_clock_or_rules),
-    };
-    /* test_journal.c has what differs in these. */
-    const struct CMUnitTest plain_tests[] = {
         TEST(a_lost_subject_starts_afresh),
-        TEST(a_foreign_value_is_refused_and_left_alone),
     };
-    int failed = RUN_TESTS(tests, 3) + RUN_TESTS(plain_tests, 3);
-    limiters_journal = true;
-    return failed + RUN_TESTS(tests, 3);
+    return RUN_TESTS(tests, 3);
 }

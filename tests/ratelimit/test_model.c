@@ -1,7 +1,5 @@
-/* Seeded traces through the limiter's own steps and its journal, against a plain log of every
- * admission. */
+/* Seeded traces through the limiter's journal, against a plain log of every admission. */
 #include "journal/journal.h"
-#include "steps.h"
 
 #include <caskit-private/envelope.h>
 
@@ -15,10 +13,9 @@ typedef struct trace {
     uint64_t random;
     limit_rules rules;
     int64_t now_ms;
-    uint64_t fold_every; /* 0 without a journal. With one, `body` is the whole value. */
+    uint64_t fold_every;
     uint64_t records;
-    ck_buffer body;
-    int64_t expires_at_ms;
+    ck_buffer value;
     size_t largest_body;
     size_t admitted;
     int64_t times_ms[TRACE_LENGTH];
@@ -46,84 +43,68 @@ static bool log_has_room(const trace *self, uint64_t cost, int64_t at_ms, uint64
     return true;
 }
 
-static void run_step(trace *self, ck_step_fn function, void *context, int64_t at_ms, bool commits) {
-    ck_buffer out = {0};
-    ck_step step = {.now_ms = at_ms, .out = &out};
-    step.current.exists = at_ms < self->expires_at_ms;
-    step.stored = step.current.body = caskit__buffer_bytes(&self->body);
-    assert_ok(function(context, &step, &fixture.error));
-    if (commits && step.action != CK_KEEP) {
-        ck_buffer old = self->body;
-        self->body = out;
-        self->expires_at_ms = step.action == CK_WRITE ? step.expires_at_ms : 0;
-        self->largest_body = out.size > self->largest_body ? out.size : self->largest_body;
-        out = old;
-    }
-    caskit__buffer_free(&out);
-}
-
-static limit_journal *replayed(const trace *self) {
+static limit_journal *replayed(const trace *self, own_record *own) {
     static limit_journal journal;
-    caskit__journal_begin(&journal, 1);
-    if (self->body.size > 0) {
-        assert_ok(caskit__journal_replay(&journal, caskit__buffer_bytes(&self->body), self->records,
-                                         0, &fixture.error));
+    caskit__limit_begin(&journal, 1);
+    if (self->value.size > 0) {
+        assert_ok(caskit__limit_replay(&journal, caskit__buffer_bytes(&self->value), own, 0,
+                                       &fixture.error));
     }
     return &journal;
 }
 
-static const limit_journal *append(trace *self, journal_record record) {
-    if (self->records % self->fold_every == 0) {
-        ck_buffer folded = {0};
-        caskit__journal_fold(&folded, replayed(self), NULL, self->now_ms);
-        caskit__buffer_free(&self->body);
-        self->body = folded;
-    }
-    record.id = ++self->records;
-    record.time_ms = self->now_ms;
-    caskit__record_encode(&self->body, &record);
-    return replayed(self);
+static void fold(trace *self) {
+    ck_buffer folded = {0};
+    ck_buffer body = {0};
+    limit_journal *journal = replayed(self, NULL);
+    caskit__limit_fold(&folded, journal, 0, self->now_ms);
+    caskit__history_encode(&body, &journal->history);
+    self->largest_body = CK_MAX(self->largest_body, body.size);
+    caskit__buffer_free(&body);
+    caskit__buffer_free(&self->value);
+    self->value = folded;
 }
 
-static caskit_ratelimit_decision ask_journal(trace *self, const limit_hit *hit, int64_t at_ms) {
-    journal_record record = {RECORD_HIT, .cost = hit->cost, .named = true, .name = hit->name,
-                             .rules = self->rules};
-    const limit_journal *appended = hit->spends ? append(self, record) : NULL;
-    if (appended && appended->own.outcome > 0) {
-        return appended->own_decision;
+static own_record append(trace *self, journal_record record) {
+    if (self->records % self->fold_every == 0) {
+        fold(self);
     }
+    own_record own = {.record = record};
+    own.record.id = ++self->records;
+    own.record.time_ms = self->now_ms;
+    caskit__record_encode(&self->value, &own.record);
+    replayed(self, &own);
+    return own;
+}
+
+static caskit_ratelimit_decision peek(const trace *self, uint64_t cost, int64_t at_ms) {
     caskit_ratelimit_decision decision;
-    caskit__history_judge(&replayed(self)->history, &self->rules, hit->cost, false, at_ms,
+    caskit__history_judge(&replayed(self, NULL)->history, &self->rules, cost, false, at_ms,
                           &decision);
-    assert_false(hit->spends && decision.allowed);
     return decision;
 }
 
-static caskit_ratelimit_decision ask(trace *self, uint64_t cost, int64_t at_ms, bool spends) {
-    limit_hit hit = {.rules = &self->rules,
-                     .options = &CASKIT_RATELIMIT_OPTIONS(),
-                     .cost = cost,
-                     .spends = spends,
-                     .named = true,
-                     .name = self->admitted << 40 | 1UL << 63};
-    if (self->fold_every > 0) {
-        return ask_journal(self, &hit, at_ms);
-    }
-    run_step(self, caskit__limit_hit_step, &hit, at_ms, spends);
-    return hit.decision;
+static caskit_ratelimit_decision hit(trace *self, uint64_t cost) {
+    own_record own = append(self, (journal_record){RECORD_HIT, .cost = cost, .named = true,
+                                                   .name = self->admitted << 40 | 1UL << 63,
+                                                   .rules = self->rules});
+    caskit_ratelimit_decision decision =
+        own.verdict.outcome > 0 ? own.decision : peek(self, cost, self->now_ms);
+    assert_int_equal(decision.allowed, own.verdict.outcome > 0);
+    return decision;
 }
 
 static void check_wait(trace *self, uint64_t cost, uint64_t wait_ms, bool exact) {
     if (wait_ms != CASKIT_RATELIMIT_NEVER) {
         int64_t then_ms = self->now_ms + (int64_t)wait_ms;
-        assert_true(ask(self, cost, then_ms, false).allowed);
-        assert_false(ask(self, cost, then_ms - 1, false).allowed);
+        assert_true(peek(self, cost, then_ms).allowed);
+        assert_false(peek(self, cost, then_ms - 1).allowed);
         assert_true(!exact || !log_has_room(self, cost, then_ms - 1, 0));
     }
 }
 
 static void hit_and_compare(trace *self, uint64_t cost, bool exact) {
-    caskit_ratelimit_decision decision = ask(self, cost, self->now_ms, true);
+    caskit_ratelimit_decision decision = hit(self, cost);
     if (decision.allowed) {
         assert_true(log_has_room(self, cost, self->now_ms, 0));
         self->times_ms[self->admitted] = self->now_ms;
@@ -141,15 +122,10 @@ static void hit_and_compare(trace *self, uint64_t cost, bool exact) {
 
 static void refund_a_recent_one(trace *self) {
     size_t index = self->admitted - 1 - random_between(&self->random, 0, 40) % self->admitted;
-    limit_refund refund = {.name = index << 40 | 1UL << 63};
-    if (self->fold_every > 0) {
-        refund.refunded =
-            append(self, (journal_record){RECORD_REFUND, .name = refund.name})->own.outcome;
-    } else {
-        run_step(self, caskit__limit_refund_step, &refund, self->now_ms, true);
-    }
-    assert_true(refund.refunded == 0 || refund.refunded == self->costs[index]);
-    self->costs[index] -= refund.refunded;
+    journal_record refund = {RECORD_REFUND, .name = index << 40 | 1UL << 63};
+    uint64_t refunded = append(self, refund).verdict.outcome;
+    assert_true(refunded == 0 || refunded == self->costs[index]);
+    self->costs[index] -= refunded;
 }
 
 static uint64_t random_scale(uint64_t *random, uint64_t most) {
@@ -181,18 +157,18 @@ static void run_trace(uint64_t seed, uint64_t most_limit, uint64_t fold_every) {
     /* The most that the envelope adds, with every writer's record at its widest. */
     size_t envelope_size = 60 + CK_MAX_WRITERS * (9 + 5);
     assert_in_range(self.largest_body + envelope_size, 0, 2048 * self.rules.count);
-    caskit__buffer_free(&self.body);
+    caskit__buffer_free(&self.value);
 }
 
 static void limits_up_to_128_decide_as_an_exact_log(void **state) {
     for (uint64_t seed = 1; seed <= 100; seed++) {
-        run_trace(seed, 128, 0);
+        run_trace(seed, 128, FOLD_EVERY);
     }
 }
 
 static void limits_up_to_a_million_are_never_exceeded_in_bounded_space(void **state) {
     for (uint64_t seed = 1; seed <= 100; seed++) {
-        run_trace(seed, 1000000, 0);
+        run_trace(seed, 1000000, FOLD_EVERY);
     }
 }
 

@@ -37,11 +37,6 @@ static void every_format_gives_the_models_verdicts(void **state) {
     }
 }
 
-static void the_journal_gives_the_models_verdicts(void **state) {
-    generated_log log = generate_log();
-    assert_agrees(REPLAY_GENERATED " --journal log", write_generated(&log, STYLE_COMBINED));
-}
-
 static void a_shuffled_log_is_judged_by_time_and_printed_in_its_order(void **state) {
     generated_log log = generate_log();
     size_t refused = write_generated(&log, STYLE_COMBINED);
@@ -130,7 +125,6 @@ static void json_needs_both_keys_and_jansson(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_format_gives_the_models_verdicts),
-        TEST(the_journal_gives_the_models_verdicts),
         TEST(a_shuffled_log_is_judged_by_time_and_printed_in_its_order),
         TEST(rotated_files_may_come_newest_first),
         TEST(compression_and_leading_nuls_change_nothing),

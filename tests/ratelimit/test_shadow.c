@@ -1,12 +1,9 @@
 /* Shadow rules: judged and reported, and never a reason to refuse. */
 #include "limiter_case.h"
 
-static uint64_t journal; /* Every case runs without it and with it. */
-#define OPTIONS(...) (&CASKIT_RATELIMIT_OPTIONS(.journal = journal, __VA_ARGS__))
-
 static void a_shadow_rule_is_reported_and_never_binds(void **state) {
     limiter_case api;
-    limiter_open(&api, "trial=2/1h shadow,real=4/1m", OPTIONS());
+    limiter_open(&api, "trial=2/1h shadow,real=4/1m", NULL);
     assert_ok(caskit_ratelimit_policy_add_shadow(api.policy, "none", 0, 1000, &fixture.error));
     for (uint64_t i = 0; i < 5; i++) {
         caskit_ratelimit_decision decision = limiter_hit(&api, 1);
@@ -27,7 +24,7 @@ static void a_shadow_rule_is_reported_and_never_binds(void **state) {
 
 static void shadow_rules_alone_admit_all_and_count_once_enforced(void **state) {
     limiter_case api;
-    limiter_open(&api, "9/1m shadow,3/1m shadow", OPTIONS());
+    limiter_open(&api, "9/1m shadow,3/1m shadow", NULL);
     caskit_ratelimit_decision first = limiter_hit(&api, 1);
     assert_int_equal(first.remaining, 2);
     assert_int_equal(first.tightest_rule, 1);
@@ -39,7 +36,7 @@ static void shadow_rules_alone_admit_all_and_count_once_enforced(void **state) {
 
 static void no_cost_that_shadow_rules_admit_damages_the_history(void **state) {
     limiter_case api;
-    limiter_open(&api, "9/1m shadow", OPTIONS());
+    limiter_open(&api, "9/1m shadow", NULL);
     for (int i = 0; i < 5000; i++) {
         assert_int_equal(limiter_hit(&api, CASKIT_RATELIMIT_MAX_LIMIT).shadow_refusals, 1);
     }
@@ -53,7 +50,8 @@ static void no_cost_that_shadow_rules_admit_damages_the_history(void **state) {
 static void a_shadow_rule_refuses_nothing_when_memcached_fails(void **state) {
     server_kill(&fixture.servers[0]);
     limiter_case api;
-    limiter_open(&api, "0/1m shadow,5/1m", OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
+    limiter_open(&api, "0/1m shadow,5/1m",
+                 &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
     caskit_ratelimit_decision decision = limiter_hit(&api, 1);
     assert_true(decision.degraded && decision.allowed);
     assert_int_equal(decision.tightest_rule, 1);
@@ -61,7 +59,8 @@ static void a_shadow_rule_refuses_nothing_when_memcached_fails(void **state) {
     assert_int_equal(limiter_hit(&api, 1).retry_after_ms, CASKIT_RATELIMIT_NEVER);
     limiter_close(&api);
 
-    limiter_open(&api, "5/1m shadow", OPTIONS(.on_failure = CASKIT_RATELIMIT_REFUSE));
+    limiter_open(&api, "5/1m shadow",
+                 &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_REFUSE));
     decision = limiter_hit(&api, 1);
     assert_true(decision.degraded && decision.allowed);
     limiter_close(&api);
@@ -69,7 +68,7 @@ static void a_shadow_rule_refuses_nothing_when_memcached_fails(void **state) {
 
 static void a_part_of_shadow_rules_alone_never_binds(void **state) {
     limiter_case api;
-    limiter_open(&api, "5/1m", OPTIONS());
+    limiter_open(&api, "5/1m", NULL);
     caskit_ratelimit_policy *trial;
     assert_ok(caskit_ratelimit_policy_parse(&trial, "0/1m shadow", &fixture.error));
     const caskit_ratelimit_part parts[] = {
@@ -89,7 +88,7 @@ static void a_part_of_shadow_rules_alone_never_binds(void **state) {
 static void reserved_permits_report_a_shadow_rule_and_ignore_it(void **state) {
     limiter_case api;
     limiter_open(&api, "10000/1m,100/1m shadow",
-                 OPTIONS(.reserve_permits = 100, .reserve_ms = 100));
+                 &CASKIT_RATELIMIT_OPTIONS(.reserve_permits = 100, .reserve_ms = 100));
     for (int i = 0; i < 1000; i++) {
         caskit_ratelimit_decision decision = limiter_hit(&api, 1);
         assert_true(decision.allowed);
@@ -108,7 +107,5 @@ int main(void) {
         TEST(a_part_of_shadow_rules_alone_never_binds),
         TEST(reserved_permits_report_a_shadow_rule_and_ignore_it),
     };
-    int failed = RUN_TESTS(tests, 1);
-    journal = 1;
-    return failed || RUN_TESTS(tests, 1);
+    return RUN_TESTS(tests, 1);
 }

@@ -95,7 +95,5 @@ int main(void) {
         TEST(forked_children_do_not_inherit_permits),
         TEST(a_remembered_refusal_costs_memcached_nothing_and_ends_in_time),
     };
-    int failed = RUN_TESTS(tests, 1);
-    limiters_journal = true;
-    return failed + RUN_TESTS(tests, 1);
+    return RUN_TESTS(tests, 1);
 }

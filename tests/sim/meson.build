@@ -27,7 +27,6 @@ scenarios = files(
   'scenarios/limit_journal.c',
   'scenarios/limit_parts.c',
   'scenarios/limit_story.c',
-  'scenarios/ratelimit.c',
 
   # shardcounter
   'scenarios/counter_creation.c',

@@ -98,7 +98,7 @@ static void answers_are_right_when_twemproxy_reorders_requests(void **state) {
                   "ck() { caskit \"$@\" --timeout 20s; }; "
                   "for i in {1..20}; do seq ${i}000 ${i}999 | "
                   "ck dedup seen --create --capacity 1M --error-rate 1e-9; done | wc -l; "
-                  "for i in {1..150}; do ck limit hit f u --rule 100/1h --journal; done | "
+                  "for i in {1..150}; do ck limit hit f u --rule 100/1h; done | "
                   "grep -c ^allowed; "
                   "{ seq 300; seq 300; } | ck counter feed >/dev/null; "
                   "ck counter get $(seq 300) --json | grep -c '\"total\":2,'",

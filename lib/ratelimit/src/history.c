@@ -10,6 +10,7 @@ enum {
 void caskit__history_clear(limit_history *history) {
     history->span_count = history->entry_count = 0;
     history->reserved_count = history->receipt_count = 0;
+    history->dropped_receipt_ms = 0;
 }
 
 static size_t settled_count(const limit_history *history) {
@@ -47,6 +48,7 @@ bool caskit__history_advance(limit_history *history, int64_t now_ms) {
     for (size_t i = 0; i < history->receipt_count; i++) {
         clamp(&history->receipts[i].admission.time_ms, now_ms);
     }
+    clamp(&history->dropped_receipt_ms, now_ms);
     drop_idle_spans(history, now_ms);
     return clamped;
 }
@@ -65,6 +67,18 @@ uint64_t caskit__history_longest_ms(const limit_history *history) {
         longest_ms = CK_MAX(longest_ms, history->spans[i].window_ms);
     }
     return longest_ms;
+}
+
+static bool still_counts(const limit_history *history, int64_t time_ms, int64_t now_ms) {
+    return now_ms - time_ms < (int64_t)caskit__history_longest_ms(history);
+}
+
+bool caskit__history_holds_cost(const limit_history *history, int64_t now_ms) {
+    size_t end = history->entry_count;
+    while (end > 0 && history->entries[end - 1].cost == 0) {
+        end--;
+    }
+    return end > 0 && still_counts(history, history->entries[end - 1].time_ms, now_ms);
 }
 
 /* Spans are in the order of use. A full list gives up its first, unless the log needs that one to
@@ -86,9 +100,8 @@ static void use_span(limit_history *history, limit_span used) {
     history->spans[history->span_count++] = used;
 }
 
-bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
+void caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
                            int64_t now_ms) {
-    uint64_t longest_ms = caskit__history_longest_ms(history);
     if (least_ms > 0) {
         use_span(history, (limit_span){least_ms, 0, now_ms});
     }
@@ -97,7 +110,6 @@ bool caskit__history_serve(limit_history *history, const limit_rules *rules, uin
         uint64_t exact = rule.limit <= EXACT_LIMIT ? rule.limit : 0;
         use_span(history, (limit_span){rule.window_ms, exact, now_ms});
     }
-    return caskit__history_longest_ms(history) > longest_ms;
 }
 
 void caskit__history_spend(limit_history *history, limit_entry admission) {
@@ -138,6 +150,7 @@ static void drop_receipt(limit_history *history, size_t index) {
 
 void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt) {
     if (history->receipt_count == CASKIT_RATELIMIT_MAX_REFUNDABLE) {
+        history->dropped_receipt_ms = history->receipts[0].admission.time_ms;
         drop_receipt(history, 0);
     }
     history->receipts[history->receipt_count++] = receipt;
@@ -156,12 +169,19 @@ bool caskit__history_has_receipt(const limit_history *history, uint64_t name) {
     return newest_receipt(history, name) > 0;
 }
 
+bool caskit__history_may_lack_receipts(const limit_history *history, int64_t now_ms) {
+    return history->dropped_receipt_ms != 0 &&
+           still_counts(history, history->dropped_receipt_ms, now_ms);
+}
+
 /* A receipt whose cost may have been dropped must not take from a later admission. */
 void caskit__history_drop_old_receipts(limit_history *history, int64_t now_ms) {
-    int64_t longest_ms = (int64_t)caskit__history_longest_ms(history);
     while (history->receipt_count > 0 &&
-           now_ms - history->receipts[0].admission.time_ms >= longest_ms) {
+           !still_counts(history, history->receipts[0].admission.time_ms, now_ms)) {
         drop_receipt(history, 0);
+    }
+    if (!caskit__history_may_lack_receipts(history, now_ms)) {
+        history->dropped_receipt_ms = 0;
     }
 }
 
@@ -278,12 +298,7 @@ static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms
             history->entry_count * sizeof(limit_entry));
 }
 
-uint64_t caskit__history_compact(limit_history *history, int64_t now_ms) {
+void caskit__history_compact(limit_history *history, int64_t now_ms) {
     merge_entries(history, exact_units(history), now_ms);
     caskit__history_drop_old_receipts(history, now_ms);
-    if (history->entry_count == 0) {
-        return 0;
-    }
-    int64_t newest_ms = history->entries[history->entry_count - 1].time_ms;
-    return (uint64_t)(newest_ms + (int64_t)caskit__history_longest_ms(history) - now_ms);
 }

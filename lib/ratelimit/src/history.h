@@ -59,6 +59,7 @@ typedef struct limit_history {
     size_t entry_count;
     size_t reserved_count; /* The last entries are reservations, dated at their ends. */
     size_t receipt_count;
+    int64_t dropped_receipt_ms; /* The time of the last that a full list pushed out; 0 for none. */
     limit_span spans[MAX_SPANS];
     limit_receipt receipts[CASKIT_RATELIMIT_MAX_REFUNDABLE]; /* Oldest first. */
     limit_entry entries[MAX_ENTRIES + 2]; /* Oldest first, with room for one call's additions. */
@@ -76,8 +77,11 @@ void caskit__history_pass_time(limit_history *history, int64_t now_ms);
 
 uint64_t caskit__history_longest_ms(const limit_history *history);
 
-/* Makes the log serve these rules, and last `least_ms`. Returns whether it now lasts longer. */
-bool caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
+/* Whether anything that was spent still counts under some window. */
+bool caskit__history_holds_cost(const limit_history *history, int64_t now_ms);
+
+/* Makes the log serve these rules, and last `least_ms`. */
+void caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
                            int64_t now_ms);
 
 void caskit__history_spend(limit_history *history, limit_entry admission);
@@ -88,6 +92,8 @@ uint64_t caskit__history_grant(limit_history *history, uint64_t wanted, uint64_t
 
 void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt);
 bool caskit__history_has_receipt(const limit_history *history, uint64_t name);
+/* Whether an admission that still counts has lost its receipt. */
+bool caskit__history_may_lack_receipts(const limit_history *history, int64_t now_ms);
 void caskit__history_drop_old_receipts(limit_history *history, int64_t now_ms);
 
 /* Both return the cost that was given back, or 0. */
@@ -95,8 +101,8 @@ uint64_t caskit__history_refund(limit_history *history, uint64_t name);
 uint64_t caskit__history_give_back(limit_history *history, const limit_admission *admission,
                                    uint64_t incarnation, int64_t now_ms);
 
-/* Call this last. It drops and merges old entries, and returns how long the rest matters. */
-uint64_t caskit__history_compact(limit_history *history, int64_t now_ms);
+/* Call this last. It drops and merges old entries. */
+void caskit__history_compact(limit_history *history, int64_t now_ms);
 
 /* Decides whether `cost` fits, and if so and `spends`, reports what remains after it. */
 void caskit__history_judge(const limit_history *history, const limit_rules *rules, uint64_t cost,

@@ -2,6 +2,7 @@
 #include "history.h"
 
 #include <caskit-private/checks.h>
+
 static size_t read_rows(ck_reader *reader, size_t most, size_t width) {
     size_t numbers = caskit__read_array(reader, most * width);
     caskit__read_require(reader, numbers % width == 0);
@@ -21,8 +22,15 @@ static void pack_entry(ck_buffer *out, limit_entry entry, int64_t *time_ms) {
     *time_ms = entry.time_ms;
 }
 
+/* Without the field for it, a full list may have pushed out a receipt as new as its oldest. */
+static int64_t presumed_drop_ms(const limit_history *history) {
+    bool is_full = history->receipt_count == CASKIT_RATELIMIT_MAX_REFUNDABLE;
+    return is_full ? history->receipts[0].admission.time_ms : 0;
+}
+
 void caskit__history_read(ck_reader *reader, limit_history *history) {
-    caskit__read_tuple(reader, 4);
+    size_t fields = caskit__read_array(reader, 5);
+    caskit__read_require(reader, fields >= 4);
     history->span_count = read_rows(reader, MAX_SPANS, 3);
     for (size_t i = 0; i < history->span_count; i++) {
         history->spans[i].window_ms = caskit__read_uint(reader, CASKIT_MAX_DURATION_MS);
@@ -42,10 +50,14 @@ void caskit__history_read(ck_reader *reader, limit_history *history) {
         history->receipts[i].name = caskit__read_uint(reader, UINT64_MAX);
         history->receipts[i].admission = read_entry(reader, &time_ms);
     }
+    history->dropped_receipt_ms = fields == 5
+                                      ? (int64_t)caskit__read_uint(reader, MAX_STORED_TIME_MS)
+                                      : presumed_drop_ms(history);
 }
 
 void caskit__history_encode(ck_buffer *out, const limit_history *history) {
-    caskit__pack_array(out, 4);
+    bool tells_drop = history->dropped_receipt_ms != presumed_drop_ms(history);
+    caskit__pack_array(out, tells_drop ? 5 : 4);
     caskit__pack_array(out, 3 * history->span_count);
     for (size_t i = 0; i < history->span_count; i++) {
         caskit__pack_uint(out, history->spans[i].window_ms);
@@ -63,5 +75,8 @@ void caskit__history_encode(ck_buffer *out, const limit_history *history) {
     for (size_t i = 0; i < history->receipt_count; i++) {
         caskit__pack_uint(out, history->receipts[i].name);
         pack_entry(out, history->receipts[i].admission, &time_ms);
+    }
+    if (tells_drop) {
+        caskit__pack_int(out, history->dropped_receipt_ms);
     }
 }

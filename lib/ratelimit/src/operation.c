@@ -3,182 +3,120 @@
 #include "degraded.h"
 
 #include <caskit-private/checks.h>
-#include <caskit-private/clock.h>
 #include <caskit-private/task.h>
+#include <caskit-private/turns.h>
 
-#include <stdlib.h>
+_Static_assert(CASKIT_RATELIMIT_MAX_PARTS <= CK_MAX_TURN_KEYS, "each part needs a turn");
 
-static caskit_status run_step(limit_operation *self, ck_step *step, caskit_error *error) {
-    switch (self->kind) {
-    case RECORD_HIT:
-        return caskit__limit_hit_step(&self->hit, step, error);
-    case RECORD_REFUND:
-        return caskit__limit_refund_step(&self->refund, step, error);
-    case RECORD_GIVE_BACK:
-        return caskit__limit_give_back_step(&self->admission, step, error);
-    default:
-        return caskit__limit_reset_step(NULL, step, error);
-    }
+bool caskit__limit_has_hint(const limit_operation *self) {
+    return caskit__hint_holds(self->hint, self->limiter->client);
 }
 
-/* A batch reports one failure, which must not be the mere finding of a journal. */
-static caskit_status plain_step(void *operations, ck_step *step, caskit_error *error) {
-    limit_operation *self = ((limit_operation **)operations)[step->index];
-    caskit_status status = run_step(self, step, error);
-    self->has_journal = status == HAS_JOURNAL;
-    return self->has_journal ? CASKIT_OK : status;
+static uint64_t hint_after(const limit_operation *self) {
+    if (status_of(self) == CASKIT_CORRUPT_VALUE) {
+        return DAMAGE_HINT_MS;
+    }
+    if (status_of(self) != CASKIT_OK || self->entry.fold_failed) {
+        return TROUBLE_HINT_MS;
+    }
+    return self->own.record.kind == RECORD_HIT
+               ? CK_MIN(self->own.decision.retry_after_ms, LONGEST_REFUSAL_HINT_MS)
+               : 0;
 }
 
-/* An `add` also succeeds after others' admissions have come and gone, which it did not count. */
-static void distrust_a_late_creation(const ck_call *call, limit_operation *self) {
-    if (self->status == CASKIT_OK && !self->has_journal && self->hit.created &&
-        caskit__wall_ms(call->client) - self->hit.judged_at_ms >= SHORTEST_STAY_MS) {
-        self->status = CK_FAIL(&self->error, CASKIT_OUTCOME_UNKNOWN, STORED_TOO_LATE);
-    }
-}
-
-/* A lost subject starts afresh, so a write that was lost with it may be made again. */
-static void run_plainly(ck_call *call, limit_operation **operations, size_t count) {
-    ck_update update = {
-        .kind = &caskit__limit_kind, .step = plain_step, .context = operations, .repeatable = true};
-    caskit_status statuses[CASKIT_RATELIMIT_MAX_PARTS];
-    if (count == 1) {
-        statuses[0] = caskit__update(call, &operations[0]->key, &update);
-    } else {
-        ck_key keys[CASKIT_RATELIMIT_MAX_PARTS];
-        keys[0] = operations[0]->key;
-        for (size_t i = 1; i < count; i++) {
-            keys[i] = operations[i]->key;
-        }
-        caskit__update_many(call, keys, count, &update, statuses);
-    }
+static void run_groups(ck_call *call, ck_group *groups, size_t count) {
+    limit_reading reading;
     for (size_t i = 0; i < count; i++) {
-        operations[i]->status = statuses[i];
-        if (statuses[i] != CASKIT_OK) {
-            caskit__describe(&operations[i]->error, statuses[i], "%s", call->error.message);
+        for (ck_member *member = groups[i].members; member; member = member->next) {
+            limit_operation *each = (limit_operation *)member;
+            each->entry.reads_first |= caskit__limit_has_hint(each);
         }
-        distrust_a_late_creation(call, operations[i]);
+    }
+    caskit__journal_run(call, &caskit__limit_rules, &reading, groups, count);
+    for (size_t i = 0; i < count; i++) {
+        for (ck_member *member = groups[i].members; member; member = member->next) {
+            limit_operation *each = (limit_operation *)member;
+            each->own.decision.incarnation = each->incarnation;
+            /* A peek alone says nothing of what the next hit will cost. */
+            if (!each->peeks || count > 1 || member->status == CASKIT_CORRUPT_VALUE) {
+                caskit__hint_set(each->hint, call->client, hint_after(each));
+            }
+        }
     }
 }
 
-static journal_hints *hints_of(const limit_operation *self) {
-    caskit_ratelimit *limiter = self->limiter;
-    return caskit__process_local_get(&limiter->hints, limiter->client, sizeof(journal_hints));
+static void run_group(ck_call *call, ck_group *group) {
+    run_groups(call, group, 1);
 }
 
-bool caskit__limit_was_refused(const limit_operation *self) {
-    journal_hints *hints = hints_of(self);
-    return hints && caskit__hint_holds(caskit__hint_of(hints, &self->key), self->limiter->client);
-}
-
-void caskit__limit_note_verdict(const limit_operation *self) {
-    journal_hints *hints = hints_of(self);
-    if (hints) {
-        caskit__hint_set(caskit__hint_of(hints, &self->key), self->limiter->client,
-                         CK_MIN(self->hit.decision.retry_after_ms, LONGEST_REFUSAL_HINT_MS));
-    }
-}
-
-static void describe_change(journal_change *change, const limit_operation *self) {
-    const limit_hit *hit = &self->hit;
-    *change = (journal_change){
-        .key = &self->key,
-        .record = {.kind = self->kind, .name = self->refund.name, .admission = self->admission},
-        .reads_first = self->has_journal,
-        .hints = hints_of(self),
-    };
-    if (self->kind != RECORD_HIT) {
+/* With more time it might have had its answer, so the callers ahead are to blame. */
+static void blame_the_queue(ck_call *call, limit_operation *self) {
+    if (!call->queued || !call->timed_out || status_of(self) == CASKIT_OK ||
+        caskit__key_is_down(call->client, &self->key)) {
         return;
     }
-    journal_record *record = &change->record;
-    record->cost = hit->cost;
-    record->history_ms = hit->options->history_ms;
-    record->named = hit->named;
-    record->name = hit->name;
-    record->wanted_permits = CK_MIN(hit->wanted_permits, CASKIT_RATELIMIT_MAX_LIMIT);
-    record->reserve_ms = hit->options->reserve_ms;
-    record->rules = *hit->rules;
-    change->peeks = !hit->spends;
-    change->reads_first |= can_never_pass(hit);
-}
-
-static void take_outcome(limit_operation *self, const journal_change *change) {
-    uint64_t outcome = change->verdict.outcome;
-    self->status = change->status;
-    if (change->status != CASKIT_OK) {
-        self->error = change->error;
-    } else if (self->kind == RECORD_HIT) {
-        self->hit.decision = change->decision;
-        self->hit.decision.incarnation = change->incarnation;
-        self->hit.granted_permits = outcome > 0 ? outcome - 1 : 0;
-        self->hit.would_write = change->would_write;
-        self->hit.judged_at_ms = change->verdict.time_ms;
-    } else {
-        self->refund.refunded = outcome;
+    call->contended = true;
+    if (status_of(self) == CASKIT_UNAVAILABLE) {
+        self->entry.member.status = CK_FAIL(&self->error, CASKIT_CONTENTION,
+                                            "%s, after waiting behind other calls",
+                                            self->error.message);
     }
 }
 
-static void run_journalled(ck_call *call, limit_operation **operations, size_t count) {
-    journal_change alone;
-    journal_change *changes = count == 1 ? &alone : malloc(count * sizeof *changes);
-    journal_change *listed[CASKIT_RATELIMIT_MAX_PARTS];
-    bool ready = changes != NULL;
-    for (size_t i = 0; i < count && ready; i++) {
-        listed[i] = &changes[i];
-        describe_change(listed[i], operations[i]);
-        ready = changes[i].hints != NULL;
+/* For calls that cannot share a write. */
+static void run_in_turn(ck_call *call, limit_operation *const *operations, size_t count) {
+    ck_group groups[CASKIT_RATELIMIT_MAX_PARTS];
+    const ck_key *keys[CASKIT_RATELIMIT_MAX_PARTS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = &operations[i]->key;
+        groups[i] = (ck_group){keys[i], &operations[i]->entry.member};
     }
-    if (ready) {
-        caskit__journal_run(call, listed, count);
+    /* One silent server must leave time for the others, and for giving back. */
+    caskit__call_set_aside(call, count > 1 ? caskit__call_left_us(call) / 3 : 0);
+    ck_turns turns;
+    caskit_status status = caskit__turns_take(call, &turns, keys, count);
+    if (status == CASKIT_OK) {
+        run_groups(call, groups, count);
     }
     for (size_t i = 0; i < count; i++) {
-        if (ready) {
-            take_outcome(operations[i], &changes[i]);
-        } else {
-            operations[i]->status = CK_NO_MEMORY(&operations[i]->error);
+        if (status != CASKIT_OK) {
+            operations[i]->entry.member.status = status;
+            operations[i]->error = call->error;
+            caskit__blame_key(call->client, keys[i], &operations[i]->error);
         }
+        blame_the_queue(call, operations[i]);
     }
-    if (changes != &alone) {
-        free(changes);
-    }
+    caskit__turns_give_back(call, &turns);
+    caskit__call_take_back(call);
 }
 
-typedef void (*run_fn)(ck_call *call, limit_operation **operations, size_t count);
-
-/* Among several subjects, one silent server must leave time for the others, and for giving back. */
-static void run_some(ck_call *call, run_fn run, limit_operation **chosen, size_t size,
-                     bool leaves_time) {
-    if (size > 0) {
-        caskit__call_set_aside(call, leaves_time ? caskit__call_left_us(call) / 3 : 0);
-        run(call, chosen, size);
-        caskit__call_take_back(call);
-    }
+static void begin_entry(limit_operation *self) {
+    journal_record *record = &self->own.record;
+    self->entry = (ck_journal_entry){
+        .member.error = &self->error,
+        .reads_first = self->peeks || (record->kind == RECORD_HIT && can_never_pass(record)),
+        /* A reset that landed late would erase newer admissions. */
+        .needs_cas = record->kind == RECORD_RESET,
+    };
+    record->id = caskit__hints_next_id(self->hint.all, self->limiter->client);
+    self->own.decision = (caskit_ratelimit_decision){0};
+    self->needed_until_ms = 0;
 }
 
-/* The option only starts a journal. Any handle that finds one uses it, since a plain `cas` would
- * starve among the appends. */
 void caskit__limit_operate(ck_call *call, limit_operation *const *operations, size_t count) {
-    limit_operation *chosen[CASKIT_RATELIMIT_MAX_PARTS];
-    size_t size = 0;
     for (size_t i = 0; i < count; i++) {
-        operations[i]->status = CASKIT_OK;
-        if (!operations[i]->limiter->options.journal && !operations[i]->has_journal) {
-            chosen[size++] = operations[i];
-        }
+        begin_entry(operations[i]);
     }
-    run_some(call, run_plainly, chosen, size, count > 1);
-    size = 0;
-    for (size_t i = 0; i < count; i++) {
-        limit_operation *each = operations[i];
-        if (each->limiter->options.journal || (each->has_journal && each->status == CASKIT_OK)) {
-            chosen[size++] = each;
-        }
+    /* A peek's rules must not get into a value that another member folds. */
+    if (count == 1 && !operations[0]->peeks) {
+        caskit__share_write(call, &operations[0]->key, &operations[0]->entry.member, run_group);
+    } else if (count > 0) {
+        run_in_turn(call, operations, count);
     }
-    run_some(call, run_journalled, chosen, size, count > 1);
 }
 
 void caskit__limit_degrade(limit_operation *self, bool contended) {
-    caskit_status cause = self->status;
+    caskit_status cause = status_of(self);
     uint64_t mode = self->limiter->options.on_failure;
     bool server_failed = cause == CASKIT_UNAVAILABLE || cause == CASKIT_OUTCOME_UNKNOWN ||
                          cause == CASKIT_SERVER_FULL || cause == CASKIT_CONTENTION;
@@ -187,20 +125,20 @@ void caskit__limit_degrade(limit_operation *self, bool contended) {
     }
     /* If a crowd could get through by using up the deadline, the heaviest callers would. */
     bool allowed = mode == CASKIT_RATELIMIT_ALLOW && !contended;
-    self->status = CASKIT_OK;
-    self->hit.granted_permits = 0;
-    self->hit.decision = caskit__degraded_decision(self->hit.rules, self->hit.cost, cause, allowed);
+    const journal_record *hit = &self->own.record;
+    self->entry.member.status = CASKIT_OK;
+    self->own.decision = caskit__degraded_decision(&hit->rules, hit->cost, cause, allowed);
 }
 
 caskit_status caskit__limit_end_call(ck_call *call, const limit_operation *self,
                                      caskit_error *error) {
     caskit_status cause =
-        self->status != CASKIT_OK ? self->status : (caskit_status)self->hit.decision.degraded;
+        status_of(self) != CASKIT_OK ? status_of(self) : (caskit_status)self->own.decision.degraded;
     if (cause != CASKIT_OK) {
         call->error = self->error;
     }
     caskit__call_end(call, cause, error);
-    return self->status;
+    return status_of(self);
 }
 
 caskit_status caskit__limit_prepare(limit_operation *self, caskit_ratelimit *limiter,
@@ -208,13 +146,17 @@ caskit_status caskit__limit_prepare(limit_operation *self, caskit_ratelimit *lim
     if (!limiter) {
         return CK_INVALID(error, "the limiter is NULL");
     }
+    CK_TRY(caskit__key_member(&self->key, &limiter->family, subject, "subject", error));
+    journal_hints *hints = caskit__process_local_get(&limiter->hints, limiter->client, sizeof *hints);
+    if (!hints) {
+        return CK_NO_MEMORY(error);
+    }
     self->limiter = limiter;
-    self->kind = kind;
-    self->hit = (limit_hit){0};
-    self->refund = (limit_refund){0};
-    self->admission = (limit_admission){0};
-    self->has_journal = false;
-    return caskit__key_member(&self->key, &limiter->family, subject, "subject", error);
+    self->hint = caskit__hint_of(hints, &self->key);
+    self->own = (own_record){.record.kind = kind};
+    self->peeks = self->found = self->would_write = false;
+    self->incarnation = 0;
+    return CASKIT_OK;
 }
 
 caskit_status caskit__limit_prepare_hit(limit_operation *self, caskit_ratelimit *limiter,
@@ -228,10 +170,10 @@ caskit_status caskit__limit_prepare_hit(limit_operation *self, caskit_ratelimit 
         return CK_INVALID(error, "the cost must be at least 1");
     }
     self->policy = policy;
-    self->hit.rules = &policy->rules;
-    self->hit.options = &limiter->options;
-    self->hit.cost = cost;
-    self->hit.spends = true;
+    self->own.record.rules = policy->rules;
+    self->own.record.history_ms = limiter->options.history_ms;
+    self->own.record.reserve_ms = limiter->options.reserve_ms;
+    self->own.record.cost = cost;
     return CASKIT_OK;
 }
 

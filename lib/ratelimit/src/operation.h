@@ -1,32 +1,48 @@
-/* One operation on one subject, by `cas` or through the subject's journal, whichever it needs. */
+/* One hit, refund or reset of one subject, as an entry of the subject's journal. */
 #ifndef CASKIT_RATELIMIT_OPERATION_H
 #define CASKIT_RATELIMIT_OPERATION_H
 
-#include "journal/change.h"
+#include "journal/hints.h"
+#include "journal/journal.h"
 #include "limiter.h"
-#include "steps.h"
 
-/* Prepare it, and then set the part of its kind. */
+/* Prepare it, and then set what its record still lacks. */
 typedef struct limit_operation {
+    ck_journal_entry entry;
     caskit_ratelimit *limiter;
-    ck_key key;
-    record_kind kind;
     const caskit_ratelimit_policy *policy; /* Of a hit. */
-    limit_hit hit;
-    limit_refund refund;
-    limit_admission admission; /* To give back. */
+    bool peeks;                            /* Judges the hit, and writes nothing. */
+    own_record own;                        /* With the verdict, and a hit's decision. */
 
-    bool has_journal; /* A step has found one. */
-    caskit_status status;
+    subject_hint hint;
+    uint64_t incarnation;
+    int64_t needed_until_ms; /* An admission holds only if the value lasts until then. */
+    uint64_t head_version;   /* Of the fold that its record lay behind. */
+    bool is_explained;       /* The decision is from the present reading of the value. */
+    bool would_write;        /* A peek has met something that a refused hit would store. */
+    bool found;              /* A reset has met a history. */
     caskit_error error;
+    ck_key key;
 } limit_operation;
+
+static inline caskit_status status_of(const limit_operation *operation) {
+    return operation->entry.member.status;
+}
+
+/* What its record means, for core's journal. The state is a `limit_reading`. */
+extern const ck_journal_rules caskit__limit_rules;
+
+typedef struct limit_reading {
+    limit_journal journal;
+    uint64_t stored_longest_ms; /* Before any rules of the readers' were served. */
+    bool clamped;               /* Times from the future have been moved back. */
+} limit_reading;
 
 /* Up to CASKIT_RATELIMIT_MAX_PARTS, on different keys. Each gets a status of its own. */
 void caskit__limit_operate(ck_call *call, limit_operation *const *operations, size_t count);
 
-/* Whether this process has lately seen the subject refused. */
-bool caskit__limit_was_refused(const limit_operation *operation);
-void caskit__limit_note_verdict(const limit_operation *operation);
+/* Whether this process has lately seen the subject refused, or failing. */
+bool caskit__limit_has_hint(const limit_operation *operation);
 
 /* Gives a hit that the servers failed the decision that its limiter's `on_failure` asks for. */
 void caskit__limit_degrade(limit_operation *operation, bool contended);
@@ -46,9 +62,9 @@ caskit_status caskit__limit_prepare_hit(limit_operation *operation, caskit_ratel
 caskit_status caskit__limit_clear_decision(caskit_ratelimit_decision *decision,
                                            caskit_error *error);
 
-static inline bool can_never_pass(const limit_hit *hit) {
-    for (size_t i = 0; i < hit->rules->count; i++) {
-        if (!hit->rules->at[i].shadow && hit->cost > hit->rules->at[i].limit) {
+static inline bool can_never_pass(const journal_record *hit) {
+    for (size_t i = 0; i < hit->rules.count; i++) {
+        if (!hit->rules.at[i].shadow && hit->cost > hit->rules.at[i].limit) {
             return true;
         }
     }

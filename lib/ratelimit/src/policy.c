@@ -1,6 +1,6 @@
 #include "policy.h"
 
-#include "spelling.h"
+#include "rule_parser.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/metrics.h>
@@ -104,6 +104,14 @@ caskit_status caskit_ratelimit_policy_parse(caskit_ratelimit_policy **policy, co
         *policy = NULL;
     }
     return status;
+}
+
+uint64_t caskit__longest_window_ms(const limit_rules *rules) {
+    uint64_t longest_ms = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        longest_ms = CK_MAX(longest_ms, rules->at[i].window_ms);
+    }
+    return longest_ms;
 }
 
 size_t caskit__first_enforced(const limit_rules *rules) {

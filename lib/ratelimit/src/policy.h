@@ -23,5 +23,6 @@ struct caskit_ratelimit_policy {
 
 /* The index of the first rule that is no shadow rule, or `count` if all are. */
 size_t caskit__first_enforced(const limit_rules *rules);
+uint64_t caskit__longest_window_ms(const limit_rules *rules);
 
 #endif

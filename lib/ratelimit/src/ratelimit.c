@@ -73,7 +73,7 @@ static caskit_status ask_server(limit_operation *operation, caskit_error *error)
     ck_call call;
     caskit__call_begin(&call, operation->limiter->client);
     caskit__limit_operate(&call, &operation, 1);
-    if (operation->kind == RECORD_HIT) {
+    if (operation->own.record.kind == RECORD_HIT) {
         caskit__limit_degrade(operation, call.contended);
     }
     return caskit__limit_end_call(&call, operation, error);
@@ -81,20 +81,23 @@ static caskit_status ask_server(limit_operation *operation, caskit_error *error)
 
 static caskit_status ask_shortcuts_first(limit_operation *operation, caskit_error *error) {
     caskit_ratelimit *limiter = operation->limiter;
-    limit_hit *hit = &operation->hit;
+    journal_record *hit = &operation->own.record;
+    caskit_ratelimit_decision *decision = &operation->own.decision;
     limit_shortcuts *shortcuts =
         caskit__process_local_get(&limiter->shortcuts, limiter->client, sizeof *shortcuts);
     if (!shortcuts) {
         return CK_NO_MEMORY(error);
     }
-    limit_query query = {&limiter->options, &operation->key, hit->rules, hit->cost,
+    limit_query query = {&limiter->options, &operation->key, &hit->rules, hit->cost,
                          caskit__monotonic_us(limiter->client)};
-    if (caskit__shortcuts_answer(shortcuts, &query, &hit->decision, &hit->wanted_permits)) {
+    if (caskit__shortcuts_answer(shortcuts, &query, decision, &hit->wanted_permits)) {
         return CASKIT_OK;
     }
+    hit->wanted_permits = CK_MIN(hit->wanted_permits, CASKIT_RATELIMIT_MAX_LIMIT);
     CK_TRY(ask_server(operation, error));
-    if (!hit->decision.degraded) {
-        caskit__shortcuts_learn(shortcuts, &query, &hit->decision, hit->granted_permits);
+    if (!decision->degraded) {
+        uint64_t permits = decision->allowed ? operation->own.verdict.outcome - 1 : 0;
+        caskit__shortcuts_learn(shortcuts, &query, decision, permits);
     }
     return CASKIT_OK;
 }
@@ -110,7 +113,8 @@ static caskit_status decide(caskit_ratelimit *limiter, const caskit_ratelimit_po
                             hit_request request, caskit_ratelimit_decision *decision,
                             caskit_error *error) {
     limit_operation operation;
-    limit_hit *hit = &operation.hit;
+    journal_record *hit = &operation.own.record;
+    const caskit_ratelimit_decision *decided = &operation.own.decision;
     CK_TRY(caskit__limit_clear_decision(decision, error));
     CK_TRY(caskit__limit_prepare_hit(&operation, limiter, policy, request.subject, request.cost,
                                      error));
@@ -118,14 +122,14 @@ static caskit_status decide(caskit_ratelimit *limiter, const caskit_ratelimit_po
         CK_TRY(receipt_name(&hit->name, *request.admission, error));
     }
     hit->named = request.admission != NULL;
-    hit->spends = !request.peeks;
-    bool has_shortcuts = hit->options->reserve_permits || hit->options->remember_refusal_ms;
-    CK_TRY(has_shortcuts && hit->spends && !hit->named ? ask_shortcuts_first(&operation, error)
+    operation.peeks = request.peeks;
+    bool has_shortcuts = limiter->options.reserve_permits || limiter->options.remember_refusal_ms;
+    CK_TRY(has_shortcuts && !request.peeks && !hit->named ? ask_shortcuts_first(&operation, error)
                                                        : ask_server(&operation, error));
-    if (hit->spends) {
-        caskit__limit_count(limiter->metrics, policy, &hit->decision, hit->decision.allowed);
+    if (!request.peeks) {
+        caskit__limit_count(limiter->metrics, policy, decided, decided->allowed);
     }
-    caskit__struct_out(decision, &hit->decision, sizeof hit->decision);
+    caskit__struct_out(decision, decided, sizeof *decided);
     return CASKIT_OK;
 }
 
@@ -168,17 +172,26 @@ caskit_status caskit_ratelimit_refund(caskit_ratelimit *limiter, caskit_bytes su
     limit_operation operation;
     CK_TRY(receipt_name(&name, admission, error));
     CK_TRY(caskit__limit_prepare(&operation, limiter, subject, RECORD_REFUND, error));
-    operation.refund.name = name;
+    operation.own.record.name = name;
     CK_TRY(make_room(&operation, error));
     if (refunded) {
-        *refunded = operation.refund.refunded;
+        *refunded = operation.own.verdict.outcome;
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit_ratelimit_forget(caskit_ratelimit *limiter, caskit_bytes subject,
+                                      uint32_t *forgotten, caskit_error *error) {
+    limit_operation operation;
+    CK_TRY(caskit__limit_prepare(&operation, limiter, subject, RECORD_RESET, error));
+    CK_TRY(make_room(&operation, error));
+    if (forgotten) {
+        *forgotten = operation.found;
     }
     return CASKIT_OK;
 }
 
 caskit_status caskit_ratelimit_reset(caskit_ratelimit *limiter, caskit_bytes subject,
                                      caskit_error *error) {
-    limit_operation operation;
-    CK_TRY(caskit__limit_prepare(&operation, limiter, subject, RECORD_RESET, error));
-    return make_room(&operation, error);
+    return caskit_ratelimit_forget(limiter, subject, NULL, error);
 }

@@ -1,9 +1,10 @@
-/* The limiter's journal. Besides what callers are told, this checks each verdict on the server. */
+/* The limiter. Besides what callers are told, this checks each verdict on the server. */
 #include "limit_story.h"
 
 #include "journal/journal.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct counted_record {
     journal_verdict verdict;
@@ -18,27 +19,39 @@ typedef struct ledger {
     size_t writes;
 } ledger;
 
-/* Each write ends with at most one new record. */
-static void note_record(void *context, const sim_change *seen) {
+static void note_record(ledger *all, counted_record new) {
+    for (const counted_record *old = all->records; old < all->records + all->count; old++) {
+        sim_check(old->verdict.id != new.verdict.id || old->origin != new.origin,
+                  "a record has been sent twice");
+    }
+    sim_check(all->count < CK_COUNT(all->records), "the plan is too large");
+    all->records[all->count++] = new;
+}
+
+static size_t count_records(limit_journal *journal, caskit_bytes value) {
+    sim_ok(caskit__limit_replay(journal, value, NULL, 0, NULL));
+    return journal->record_count;
+}
+
+/* The new records are those behind an append's old value, or behind a fold's head. */
+static void note_write(void *context, const sim_change *seen) {
     ledger *all = context;
     limit_journal *journal = &all->journal;
     if (!seen->after.data) {
         return;
     }
     all->writes++;
-    sim_ok(caskit__journal_replay(journal, seen->after, 0, 0, NULL));
-    all->longest = CK_MAX(all->longest, journal->record_count);
-    if (journal->record_count == 0) {
-        return;
+    bool is_append = seen->before.data && seen->before.size < seen->after.size &&
+                     memcmp(seen->before.data, seen->after.data, seen->before.size) == 0;
+    size_t old_count = is_append ? count_records(journal, seen->before) : 0;
+    size_t count = count_records(journal, seen->after);
+    sim_check(!is_append || count > old_count, "a record has been appended twice");
+    sim_check(count - old_count <= MAX_VERDICTS, "the plan is too large");
+    all->longest = CK_MAX(all->longest, count);
+    for (size_t i = old_count; i < count; i++) {
+        note_record(all,
+                    (counted_record){journal->latest[i % MAX_VERDICTS], journal->envelope.origin});
     }
-    counted_record new = {journal->latest[(journal->record_count - 1) % MAX_VERDICTS],
-                          journal->envelope.origin};
-    for (const counted_record *old = all->records; old < all->records + all->count; old++) {
-        sim_check(old->verdict.id != new.verdict.id || old->origin != new.origin,
-                  "a record has counted twice");
-    }
-    sim_check(all->count < CK_COUNT(all->records), "the plan is too large");
-    all->records[all->count++] = new;
 }
 
 /* A late record is part of no short span of calls, so only its counted time can show a fault. */
@@ -60,8 +73,7 @@ static void check_counted_spans(const ledger *all, const plan *played) {
 
 static const ledger *play_journalled(plan chosen) {
     ledger *all = sim_alloc(sizeof *all);
-    chosen.options.journal = 1;
-    chosen.watch = note_record;
+    chosen.watch = note_write;
     chosen.watcher = all;
     play(chosen);
     if (chosen.unit_costs) {
@@ -89,20 +101,34 @@ SIM_SCENARIO(journal_takes_late_records, .faults = SIM_LATE_REQUEST | SIM_PAUSE)
                            .unit_costs = true});
 }
 
-LIMIT_SCENARIO(journal_among_plain_writers) {
+LIMIT_SCENARIO(journal_takes_a_flood_of_mixed_costs) {
     plan chosen = usual_plan();
-    chosen.clients++;
-    chosen.plain_clients = sim_random(1, chosen.clients - 1);
     chosen.floods = true;
     chosen.limit = sim_random(4, 12);
     chosen.most_rest_us /= sim_one_in(2) ? 1 : 50;
     play_journalled(chosen);
 }
 
+LIMIT_SCENARIO(ratelimit_remembers_refusals) {
+    plan chosen = usual_plan();
+    chosen.most_rest_us /= 2;
+    chosen.options.remember_refusal_ms = sim_random(5, 300);
+    play_journalled(chosen);
+}
+
+LIMIT_SCENARIO(ratelimit_contention_never_admits) {
+    play_journalled((plan){.clients = 5,
+                           .threads = 1,
+                           .calls = 6,
+                           .limit = sim_random(5, 25),
+                           .window_ms = 1000,
+                           .max_attempts = sim_random(1, 2),
+                           .options.on_failure = CASKIT_RATELIMIT_ALLOW});
+}
+
 LIMIT_SCENARIO(journal_refunds_once) {
     plan chosen = usual_plan();
     chosen.refunds = true;
-    chosen.plain_clients = sim_random(0, chosen.clients - 1);
     play_journalled(chosen);
 }
 
@@ -132,8 +158,8 @@ LIMIT_SCENARIO(journal_outlasts_its_ttl) {
                            .unit_costs = true});
 }
 
-/* More threads of one process than may be at a subject at once. */
-LIMIT_SCENARIO(journal_takes_a_crowd_in_turns) {
+/* The threads of one process share their appends. */
+LIMIT_SCENARIO(journal_takes_a_crowd_in_groups) {
     play_journalled((plan){
         .clients = 1, .threads = 48, .calls = 2, .limit = 60, .window_ms = 50, .unit_costs = true});
 }
@@ -190,10 +216,8 @@ SIM_SCENARIO(journal_moves_back_times_from_the_future, .faults = 0) {
     caskit_client *right = sim_client(NULL);
     sim_set_skew_us(fast, (int64_t)sim_random(100000, 3600000000));
     sim_ok(caskit_ratelimit_policy_parse(&all.policy, "1/10s", NULL));
-    sim_ok(caskit_ratelimit_open(&all.fast, fast, "api", &CASKIT_RATELIMIT_OPTIONS(.journal = 1),
-                                 NULL));
-    sim_ok(caskit_ratelimit_open(&all.right, right, "api", &CASKIT_RATELIMIT_OPTIONS(.journal = 1),
-                                 NULL));
+    sim_ok(caskit_ratelimit_open(&all.fast, fast, "api", NULL, NULL));
+    sim_ok(caskit_ratelimit_open(&all.right, right, "api", NULL, NULL));
     wait_as_told(&all);
     caskit_ratelimit_close(all.fast);
     caskit_ratelimit_close(all.right);

@@ -105,12 +105,9 @@ static void serve(uint64_t window_ms, uint64_t most_rest_us, uint64_t calls_each
     all->for_site = policy_of(all->site_limit, window_ms);
     sim_watch(watch, all);
     size_t clients = sim_random(1, 3);
-    bool some_journal = !sim_one_in(3);
     for (size_t i = 0; i < clients; i++) {
         caskit_client *client = sim_client(NULL);
-        sim_ok(caskit_ratelimit_open(
-            &all->limiters[i], client, "api",
-            &CASKIT_RATELIMIT_OPTIONS(.journal = some_journal && !sim_one_in(4)), NULL));
+        sim_ok(caskit_ratelimit_open(&all->limiters[i], client, "api", NULL, NULL));
         for (uint64_t threads = sim_random(1, 2); threads > 0; threads--) {
             sim_spawn(client, send_requests, all, i);
         }

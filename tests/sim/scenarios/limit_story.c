@@ -83,7 +83,7 @@ static void make_hit(story *all, caskit_ratelimit *limiter, uint64_t cost) {
               : caskit_ratelimit_hit(limiter, all->policy, subject, made->cost, &decision, NULL);
     bool answered = status == CASKIT_OK && !decision.degraded;
     /* A record whose outcome is open may land, and count, at any later time. */
-    made->ended_us = answered || !all->plan.options.journal ? sim_now_us() : INT64_MAX;
+    made->ended_us = answered ? sim_now_us() : INT64_MAX;
     made->admitted = answered && decision.allowed;
     made->refused = answered && !decision.allowed;
     made->met_loss = all->loss_count > losses;
@@ -161,9 +161,7 @@ void play(plan chosen) {
     for (size_t i = 0; i < chosen.clients; i++) {
         caskit_client *client =
             sim_client(&CASKIT_CLIENT_OPTIONS(.max_attempts = chosen.max_attempts));
-        caskit_ratelimit_options options = chosen.options;
-        options.journal &= i >= chosen.plain_clients;
-        sim_ok(caskit_ratelimit_open(&all->limiters[i], client, "api", &options, NULL));
+        sim_ok(caskit_ratelimit_open(&all->limiters[i], client, "api", &chosen.options, NULL));
         for (size_t thread = 0; thread < chosen.threads; thread++) {
             sim_spawn(client, send_traffic, all, i);
         }

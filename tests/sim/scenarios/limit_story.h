@@ -16,7 +16,6 @@ enum {
 
 typedef struct plan {
     size_t clients, threads, calls;
-    size_t plain_clients; /* These do not ask for the journal, whatever the options say. */
     uint64_t limit, window_ms, most_rest_us, max_attempts;
     bool refunds, floods, resets, unit_costs;
     caskit_ratelimit_options options;

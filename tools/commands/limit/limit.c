@@ -150,7 +150,7 @@ static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
 
 static caskit_ratelimit *open_limiter(cli_context *cli) {
     caskit_ratelimit_options options =
-        CASKIT_RATELIMIT_OPTIONS(.journal = cli_has(cli, "--journal"));
+        CASKIT_RATELIMIT_OPTIONS();
     caskit_ratelimit *limiter = NULL;
     if (read_failure_mode(cli, &options.on_failure)) {
         cli_ok(cli, caskit_ratelimit_open(&limiter, cli->client, cli->arguments[0], &options,
@@ -203,8 +203,9 @@ static void refund(cli_context *cli) {
 
 static void reset(cli_context *cli) {
     caskit_ratelimit *limiter = open_limiter(cli);
-    if (limiter) {
-        cli_ok(cli, caskit_ratelimit_reset(limiter, CASKIT_STR(cli->arguments[1]), &cli->error));
+    uint32_t forgotten;
+    if (limiter && cli_ok(cli, caskit_ratelimit_forget(limiter, CASKIT_STR(cli->arguments[1]), &forgotten, &cli->error)) && !forgotten) {
+        cli_fail(cli, CLI_NO, "the limiter '%s' has no such subject: '%s'", cli->arguments[0], cli->arguments[1]);
     }
     caskit_ratelimit_close(limiter);
 }
@@ -226,7 +227,7 @@ static void print_subject(cli_context *cli) {
 #define SHADOW_RULE_OPTION                                                                         \
     { "--shadow-rule", "RULE", "a rule that is judged and reported, but never refuses", true }
 #define JOURNAL_OPTION                                                                             \
-    { "--journal", NULL, "use the journal, for hot subjects; caskit 1.0.0 cannot read it", false }
+    { "--journal", NULL, "has no effect", false }
 
 /* `peek` takes all but the first. */
 static const cli_option hit_options[] = {
@@ -289,7 +290,7 @@ const cli_command limit_commands[] = {
         .options = journal_options,
         .summary = "Give back a hit that was made with --id",
         .details = "Prints the cost given back. Prints 0 and exits 1 if the admission is unknown, "
-                   "too old or refunded already.",
+                   "too old or refunded already. Exits 4 if it cannot tell, since a subject keeps only its last 32 IDs.",
         .example = "caskit limit refund api user42 request-17",
         .run = refund,
     },
@@ -300,7 +301,7 @@ const cli_command limit_commands[] = {
         .most_arguments = 2,
         .options = journal_options,
         .summary = "Forget what a subject has spent",
-        .details = "Prints nothing.",
+        .details = "Prints nothing. Exits 1, and says so, if nothing counted against the subject.",
         .example = "caskit limit reset api user42",
         .run = reset,
     },

@@ -31,8 +31,7 @@ static bool open_fresh_limiter(cli_context *cli, replay_judge *self) {
     char name[32];
     snprintf(name, sizeof name, "replay-%016" PRIx64, unique);
     caskit_ratelimit_options options =
-        CASKIT_RATELIMIT_OPTIONS(.history_ms = REPLAY_HISTORY_MS,
-                                 .journal = cli_has(cli, "--journal"));
+        CASKIT_RATELIMIT_OPTIONS(.history_ms = REPLAY_HISTORY_MS);
     return cli_ok(cli,
                   caskit_ratelimit_open(&self->limiter, self->client, name, &options, &cli->error));
 }

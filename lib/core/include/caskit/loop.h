@@ -1,14 +1,15 @@
 /*
  * Calls that do not block, for a program with an event loop of its own.
  *
- * Each module's `_async.h` header has a `_start` form of its calls. Start a call, wait for the
+ * caskit_call_start runs any function of blocking calls on a loop, and each module's `_async.h`
+ * header has a `_start` form of the common calls. Start a call, wait for the
  * sockets and the time that the loop names, call caskit_loop_progress, and take the calls that are
  * done. After you start or cancel calls, and after each progress, ask for the time again.
  *
  * Promises. A call gives the same answers as its blocking form, within the same deadline, which
  * begins at its first progress. Nothing here waits for a server or looks up a name, but for
  * caskit_loop_new and caskit_loop_wait. A call that uses a local file still waits for the disk. The
- * library starts no thread, and your own functions run on your own stack.
+ * library starts no thread, and your callbacks run on your own stack.
  *
  * Arguments are borrowed. All that a call is given by pointer, the bytes of a name and the places
  * for its results too, must stay until you finish or cancel it.
@@ -85,6 +86,23 @@ CASKIT_API void caskit_loop_progress(caskit_loop *loop, int socket, uint32_t eve
 /* For a program with no event loop: waits until a call is done, for `timeout_ms` at most, or with
  * -1 for no limit. It returns at once if one is done already, or if none is in flight. */
 CASKIT_API void caskit_loop_wait(caskit_loop *loop, int64_t timeout_ms);
+
+/* Makes any number of blocking calls, on handles of the loop's client, and returns a status. */
+typedef caskit_status (*caskit_call_fn)(void *context, caskit_error *error);
+
+/*
+ * Starts a call that runs `function`. Wherever one of its calls would wait, it returns to the loop,
+ * so any call of caskit's and any structure of your own can be used without blocking.
+ *
+ * The function has a stack of 256 KiB of its own. It must not wait in any other way, use the loop,
+ * or enter a runtime that checks its stack, such as Python. A handle of another client ends the
+ * call with CASKIT_INVALID_ARGUMENT. Once the call is cancelled, all that it still asks of a server
+ * fails at once, and the function must return: with CASKIT_OUTCOME_UNKNOWN, if it has made only a
+ * part of its changes.
+ */
+CASKIT_API caskit_status caskit_call_start(caskit_call **call, caskit_loop *loop,
+                                           caskit_call_fn function, void *context,
+                                           caskit_error *error);
 
 /* Gives each call once when it is done, and else NULL. */
 CASKIT_API caskit_call *caskit_loop_take_done(caskit_loop *loop);

@@ -12,6 +12,10 @@
 
 #define CK_CAS_IS_DISABLED "CAS is disabled; start memcached without -C"
 
+/* Why a read cannot settle a write whose reply was lost. */
+#define CK_CAUSE_NO_TRACE "the value shows no trace of a write in flight"
+#define CK_CAUSE_UNTRACEABLE "too many others wrote after a write in flight"
+
 typedef struct ck_call {
     caskit_client *client;
     int64_t deadline_us; /* On the monotonic clock. */
@@ -58,6 +62,18 @@ CASKIT_API caskit_status caskit__call_back_off(ck_call *call, uint64_t attempt);
 
 /* Whether enough of the deadline is left to begin something that must not end in doubt. */
 CASKIT_API bool caskit__call_has_time(const ck_call *call);
+
+/* A batch that is being put together. Zeroed is empty. */
+typedef struct ck_request_list {
+    ck_request *first;
+    ck_request *last;
+} ck_request_list;
+
+static inline void ck_list_add(ck_request_list *list, ck_request *request) {
+    request->next = NULL;
+    *(list->first ? &list->last->next : &list->first) = request;
+    list->last = request;
+}
 
 /*
  * Sends a list of requests, each once, and waits for all replies. On the pipelined transport that

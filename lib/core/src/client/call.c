@@ -4,13 +4,6 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
-#include <inttypes.h>
-
-enum {
-    FIRST_BACKOFF_US = 100,
-    MOST_BACKOFF_US = 10000,
-};
-
 void caskit__call_begin(ck_call *call, caskit_client *client) {
     call->client = client;
     call->scope = caskit__scope_of_caller(client);
@@ -76,16 +69,4 @@ void caskit__call_note_conflict(ck_call *call) {
 void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error) {
     const char *server = caskit_client_server_name(client, caskit__server_of(client, key));
     caskit__describe(error, error->status, "%s: key %s: %s", server, key->text, error->message);
-}
-
-caskit_status caskit__call_back_off(ck_call *call, uint64_t attempt) {
-    caskit_client *client = call->client;
-    int64_t spare_us = caskit__call_left_us(call) - client_reserve_us(client);
-    if (attempt >= client->options.max_attempts || spare_us <= 0) {
-        return CK_FAIL(&call->error, CASKIT_CONTENTION,
-                       "rival writers won all %" PRIu64 " attempts", attempt);
-    }
-    int64_t pause_us = caskit__backoff_us(client, attempt - 1, FIRST_BACKOFF_US, MOST_BACKOFF_US);
-    caskit__sleep_us(client, CK_MIN(pause_us, spare_us));
-    return CASKIT_OK;
 }

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#define OTHER_CLIENT "the handle and the loop are on different clients"
+
 enum {
     DEFAULT_MAX_CALLS = 4096
 };
@@ -178,6 +180,9 @@ static void move_to(caskit_call *call, struct call_list *list) {
 static void run_call(void *argument) {
     caskit_call *call = argument;
     call->status = call->run(call->arguments, &call->error);
+    if (caskit__task_met_other_client(call->task)) {
+        call->status = CK_INVALID(&call->error, OTHER_CLIENT);
+    }
     call->task = NULL;
     move_to(call, &call->loop->done);
 }
@@ -190,7 +195,7 @@ caskit_status caskit__start(caskit_call **place, caskit_loop *loop, ck_start sta
     *place = NULL;
     CK_TRY(check_loop(loop, error));
     if (start.client && start.client != loop->client) {
-        return CK_INVALID(error, "the handle and the loop are on different clients");
+        return CK_INVALID(error, OTHER_CLIENT);
     }
     if (loop->call_count == loop->options.max_calls) {
         return CK_FAIL(error, CASKIT_OVER_LIMIT, "the loop has its most calls in flight, %" PRIu64,
@@ -210,6 +215,32 @@ caskit_status caskit__start(caskit_call **place, caskit_loop *loop, ck_start sta
     loop->call_count++;
     *place = call;
     return CASKIT_OK;
+}
+
+typedef struct program_function {
+    caskit_call_fn function;
+    void *context;
+} program_function;
+
+static caskit_status run_program_function(const void *arguments, caskit_error *error) {
+    const program_function *given = arguments;
+    caskit_status status = given->function(given->context, error);
+    if (status != CASKIT_OK && error->status != status) {
+        caskit__describe(error, status, "the call's function returned %s",
+                         caskit_status_name(status));
+    }
+    return status;
+}
+
+caskit_status caskit_call_start(caskit_call **call, caskit_loop *loop, caskit_call_fn function,
+                                void *context, caskit_error *error) {
+    program_function given = {function, context};
+    if (call && !function) {
+        *call = NULL;
+        return CK_INVALID(error, "the function is NULL");
+    }
+    return caskit__start(call, loop, (ck_start){NULL, run_program_function, &given, sizeof given},
+                         error);
 }
 
 caskit_call *caskit_loop_take_done(caskit_loop *loop) {

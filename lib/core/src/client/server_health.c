@@ -51,3 +51,9 @@ bool caskit__server_answered_after(const caskit_client *client, size_t server, i
     return atomic_load_explicit(&client_server(client, server)->answered_us, memory_order_relaxed) >
            time_us;
 }
+
+bool caskit__key_is_answering(const caskit_client *client, const ck_key *key) {
+    size_t server = caskit__server_of(client, key);
+    return caskit__server_answered_after(client, server, 0) &&
+           !caskit__server_is_down(client, server);
+}

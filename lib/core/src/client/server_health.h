@@ -14,4 +14,8 @@ void caskit__server_mark_down(caskit_client *client, size_t server);
 void caskit__server_note_answer(caskit_client *client, size_t server, int64_t now_us);
 bool caskit__server_answered_after(const caskit_client *client, size_t server, int64_t time_us);
 
+/* Whether to risk a write to the key's server with no read before it. A silent server makes a read
+ * fail cleanly, but leaves a write in doubt. */
+bool caskit__key_is_answering(const caskit_client *client, const ck_key *key);
+
 #endif

@@ -44,8 +44,10 @@ void caskit__task_cancel(ck_task *task);
 ck_task *caskit__task_current(void);
 ck_task_loop *caskit__task_loop_of(const ck_task *task);
 
-/* That of the current task's loop, or else the client's own. */
+/* That of the current task's loop, or else the client's own. A task that uses a client other than
+ * its loop's is cancelled, since that client could only block. */
 ck_scope *caskit__scope_of_caller(caskit_client *client);
+bool caskit__task_met_other_client(const ck_task *task);
 
 /* Returns to the loop, until the time has passed or the task is woken. */
 void caskit__task_wait(ck_task *task, int64_t timeout_us);

@@ -28,6 +28,7 @@ struct ck_task {
     void (*callback)(void *); /* What the task has asked its loop to run. */
     void *callback_argument;
     bool cancelled;
+    bool met_other_client;
 };
 
 struct ck_task_loop {
@@ -59,7 +60,18 @@ bool caskit__cancelled(void) {
 }
 
 ck_scope *caskit__scope_of_caller(caskit_client *client) {
-    return current_task ? &current_task->loop->scope : &client->blocking;
+    ck_task *task = current_task;
+    if (task && task->loop->client == client) {
+        return &task->loop->scope;
+    }
+    if (task) {
+        task->cancelled = task->met_other_client = true;
+    }
+    return &client->blocking;
+}
+
+bool caskit__task_met_other_client(const ck_task *task) {
+    return task->met_other_client;
 }
 
 caskit_status caskit__task_loop_new(ck_task_loop **loop, caskit_client *client,
@@ -165,7 +177,7 @@ ck_task *caskit__task_start(ck_task_loop *loop, void (*function)(void *), void *
     if (task) {
         task->function = function;
         task->argument = argument;
-        task->cancelled = false;
+        task->cancelled = task->met_other_client = false;
         loop->task_count++;
         move_to(task, &loop->ready);
     }

@@ -64,7 +64,7 @@ bool caskit__draft_run(ck_draft *draft, ck_member *members) {
     for (ck_member *member = members; member; member = member->next) {
         uint64_t born = draft->envelope.born;
         ck_step step = prepare_step(draft, &draft->bodies[writes % 2]);
-        member->status = member->update->step(member->update->context, &step, member->error);
+        member->status = update_of(member)->step(update_of(member)->context, &step, member->error);
         if (member->status == CASKIT_OK && step.out->failed) {
             member->status = CK_NO_MEMORY(member->error);
         }

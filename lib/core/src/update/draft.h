@@ -3,16 +3,18 @@
 #define CASKIT_DRAFT_H
 
 #include <caskit-private/envelope.h>
+#include <caskit-private/group.h>
 #include <caskit-private/update.h>
 
-/* One caller's part in a write. */
-typedef struct ck_member {
-    struct ck_member *next;
+/* A member of a group that the update loop writes for. Its status is that of its step's last run. */
+typedef struct ck_updater {
+    ck_member member;
     const ck_update *update;
-    caskit_error *error;
-    caskit_status status; /* Of the last run of its step. */
-    bool wrote;
-} ck_member;
+} ck_updater;
+
+static inline const ck_update *update_of(const ck_member *member) {
+    return ((const ck_updater *)member)->update;
+}
 
 typedef struct ck_draft {
     ck_envelope envelope; /* Begins as the stored one, or zeroed but for a fresh origin. */

@@ -12,10 +12,6 @@ enum {
     MAX_CACHE_AGE_US = 1000000
 };
 
-static const ck_kind *kind_of(const ck_update_batch *batch) {
-    return batch->members->update->kind;
-}
-
 static void finish(ck_update_batch *batch, ck_key_update *self, caskit_status status,
                    const caskit_error *cause) {
     self->phase = CK_FINISHED;
@@ -59,8 +55,9 @@ static bool open_item(ck_update_batch *batch, ck_key_update *self, ck_envelope *
         *envelope = (ck_envelope){0};
         return true;
     }
-    caskit_status status = caskit__envelope_decode(
-        envelope, caskit__buffer_bytes(&self->item.value), kind_of(batch), &batch->call->error);
+    caskit_status status =
+        caskit__envelope_decode(envelope, caskit__buffer_bytes(&self->item.value),
+                                batch->settings.kind, &batch->call->error);
     if (status != CASKIT_OK) {
         fail_at_key(batch, self, status);
         return false;
@@ -70,30 +67,22 @@ static bool open_item(ck_update_batch *batch, ck_key_update *self, ck_envelope *
 }
 
 static bool is_likely_missing(const ck_update_batch *batch) {
-    return batch->members->update->likely_missing && batch->repeatable;
+    return batch->settings.likely_missing && batch->settings.repeatable;
 }
 
 /* A read-back that the cache cannot keep only moves the value once more. */
 static bool outgrows_cache(const ck_update_batch *batch) {
-    return batch->has_many &&
-           batch->members->update->working_bytes > batch->call->session->cache_bytes;
-}
-
-/* A silent server makes a read fail cleanly, but leaves a write in doubt. */
-static bool server_is_answering(const caskit_client *client, const ck_key *key) {
-    size_t server = caskit__server_of(client, key);
-    return caskit__server_answered_after(client, server, 0) &&
-           !caskit__server_is_down(client, server);
+    return batch->has_many && batch->settings.working_bytes > batch->call->session->cache_bytes;
 }
 
 void caskit__key_update_start(ck_update_batch *batch, ck_key_update *self) {
     ck_call *call = batch->call;
     self->from_cache = caskit__cache_take(&call->session->cache, &self->item, &self->read_at_us) &&
-                       (batch->repeatable ||
+                       (batch->settings.repeatable ||
                         caskit__monotonic_us(call->client) - self->read_at_us < MAX_CACHE_AGE_US);
     /* A guess that the key is missing is handled like a cached value: both may be wrong. */
     self->from_cache |=
-        is_likely_missing(batch) && server_is_answering(call->client, self->item.key);
+        is_likely_missing(batch) && caskit__key_is_answering(call->client, self->item.key);
     self->phase = self->from_cache ? CK_TO_DRAFT : CK_TO_READ;
 }
 
@@ -109,7 +98,7 @@ static void lose_race(ck_update_batch *batch, ck_key_update *self, ck_phase next
 
 /* A late `add` can land at any time, so one that is in doubt is never followed by another. */
 static bool may_start_over(const ck_update_batch *batch, const ck_key_update *self) {
-    return batch->repeatable && !(self->in_doubt && self->attempt.from_version == 0);
+    return batch->settings.repeatable && !(self->in_doubt && self->attempt.from_version == 0);
 }
 
 static void settle(ck_update_batch *batch, ck_key_update *self, ck_verdict verdict) {
@@ -117,8 +106,7 @@ static void settle(ck_update_batch *batch, ck_key_update *self, ck_verdict verdi
         self->in_doubt = true;
         batch->call->contended |= verdict == CK_UNTRACEABLE;
         caskit__describe(&batch->call->error, CASKIT_OUTCOME_UNKNOWN, "%s",
-                         verdict == CK_VANISHED ? "the value shows no trace of a write in flight"
-                                                : "too many others wrote after a write in flight");
+                         verdict == CK_VANISHED ? CK_CAUSE_NO_TRACE : CK_CAUSE_UNTRACEABLE);
         fail_at_key(batch, self, CASKIT_OUTCOME_UNKNOWN);
     } else if (verdict == CK_LANDED) {
         finish(batch, self, CASKIT_OK, NULL);
@@ -157,7 +145,7 @@ static void take_success(ck_update_batch *batch, ck_key_update *self) {
         caskit__item_take(call, &self->item);
         self->read_at_us = caskit__monotonic_us(call->client);
         self->holds = caskit__envelope_decode(&envelope, caskit__buffer_bytes(&self->item.value),
-                                              kind_of(batch), NULL) == CASKIT_OK &&
+                                              batch->settings.kind, NULL) == CASKIT_OK &&
                       envelope.origin == self->attempt.origin &&
                       envelope.version == self->attempt.to_version &&
                       is_held(batch, &envelope, caskit__wall_ms(call->client));
@@ -222,18 +210,19 @@ void caskit__key_update_take_replies(ck_update_batch *batch, ck_key_update *self
 
 static void finish_unwritten(ck_update_batch *batch, ck_key_update *self) {
     /* Members of a shared write keep their own statuses. */
-    ck_member *member = batch->members;
-    finish(batch, self, member->next ? CASKIT_OK : member->status, member->error);
+    const ck_member *member = batch->group->members;
+    bool is_alone = member && !member->next;
+    finish(batch, self, is_alone ? member->status : CASKIT_OK, is_alone ? member->error : NULL);
 }
 
 static void encode(ck_update_batch *batch, ck_key_update *self, ck_draft *draft,
                    uint64_t from_version) {
     ck_envelope *envelope = &draft->envelope;
     uint64_t writer = batch->call->session->writer;
-    size_t most = batch->members->update->max_writers;
+    size_t most = batch->settings.max_writers;
     caskit__envelope_sign(envelope, writer, most ? most : CK_MAX_WRITERS, draft->now_ms);
     caskit__buffer_clear(&self->encoded);
-    caskit__envelope_encode(&self->encoded, envelope, kind_of(batch));
+    caskit__envelope_encode(&self->encoded, envelope, batch->settings.kind);
     if (self->encoded.failed) {
         caskit__key_update_fail(batch, self, CK_NO_MEMORY(&batch->call->error));
         return;
@@ -244,7 +233,7 @@ static void encode(ck_update_batch *batch, ck_key_update *self, ck_draft *draft,
 }
 
 static void blame_bad_bodies(const ck_update_batch *batch, const ck_key_update *self) {
-    for (ck_member *member = batch->members; member; member = member->next) {
+    for (ck_member *member = batch->group->members; member; member = member->next) {
         if (member->status == CASKIT_CORRUPT_VALUE) {
             caskit__blame_key(batch->call->client, self->item.key, member->error);
         }
@@ -267,7 +256,8 @@ void caskit__key_update_draft(ck_update_batch *batch, ck_key_update *self) {
                        (!self->item.found && is_likely_missing(batch));
     self->reads_back &= self->from_cache || !outgrows_cache(batch);
     uint64_t from_version = draft.envelope.version;
-    if ((self->reads_back || !self->from_cache) && caskit__draft_run(&draft, batch->members)) {
+    if ((self->reads_back || !self->from_cache) &&
+        caskit__draft_run(&draft, batch->group->members)) {
         encode(batch, self, &draft, from_version);
     } else if (self->from_cache) {
         self->phase = CK_TO_READ;

@@ -14,8 +14,8 @@ typedef enum ck_phase {
 /* What the updates of one call's keys share. */
 typedef struct ck_update_batch {
     ck_call *call;
-    ck_member *members;
-    bool repeatable;
+    ck_group *group;
+    ck_update settings; /* The first member's, but repeatable only if all are. */
     bool has_many;
     bool any_lost;        /* In this round, a write lost to a rival. */
     bool any_broke;       /* In this round, a link failed under an update that goes on. */
@@ -51,8 +51,5 @@ void caskit__key_update_take_replies(ck_update_batch *batch, ck_key_update *self
 /* Ends it with the failure in the call's error, or as unknown if its write is unsettled. */
 void caskit__key_update_fail(ck_update_batch *batch, ck_key_update *self, caskit_status status);
 void caskit__key_update_release(ck_update_batch *batch, ck_key_update *self);
-
-/* Runs up to CK_CHUNK_KEYS updates to their end, and releases them. */
-void caskit__update_batch_run(ck_update_batch *batch, ck_key_update *updates, size_t count);
 
 #endif

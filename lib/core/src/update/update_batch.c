@@ -1,111 +1,91 @@
-/* The rounds of an update: read, draft and write for all keys at once, and back off. */
-#include "client/dispatch.h"
+/* The rounds of an update: read, draft and write for all keys at once. */
+#include "client/session.h"
 #include "update/key_update.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/retry.h>
 
 #include <stdlib.h>
 
-typedef struct request_list {
-    ck_request *first;
-    ck_request **end;
-} request_list;
+typedef struct update_rounds {
+    ck_update_batch *batch;
+    ck_key_update *first;
+    ck_key_update *end;
+    bool has_begun;
+} update_rounds;
 
-static void append(request_list *list, ck_request *request) {
-    *list->end = request;
-    list->end = &request->next;
-}
-
-/* All writes and reads that are due go out together. */
-static void exchange(ck_update_batch *batch, ck_key_update *updates, size_t count, bool first) {
-    ck_call *call = batch->call;
-    request_list list = {.end = &list.first};
-    for (size_t i = 0; i < count; i++) {
-        if (updates[i].phase == CK_TO_WRITE) {
-            append(&list, caskit__key_update_write(&updates[i]));
+/* All writes and reads that are due go out together. Returns false if there were none. */
+static bool exchange(update_rounds *self) {
+    ck_call *call = self->batch->call;
+    ck_request_list list = {0};
+    for (ck_key_update *each = self->first; each < self->end; each++) {
+        if (each->phase == CK_TO_WRITE) {
+            ck_list_add(&list, caskit__key_update_write(each));
         }
     }
     /* One silent server must not take the time that a batch needs to write to the others. */
-    bool leaves_time =
-        list.end != &list.first || (first && count > 1 && caskit__members(call->client).count > 1);
-    for (size_t i = 0; i < count; i++) {
-        ck_key_update *each = &updates[i];
+    bool leaves_time = list.first || (!self->has_begun && self->end - self->first > 1 &&
+                                      caskit__members(call->client).count > 1);
+    for (ck_key_update *each = self->first; each < self->end; each++) {
         if (each->phase == CK_TO_READ || (each->phase == CK_TO_WRITE && each->reads_back)) {
-            append(&list, caskit__item_request(&each->item));
+            ck_list_add(&list, caskit__item_request(&each->item));
         }
     }
+    if (!list.first) {
+        return false;
+    }
+    self->has_begun = true;
     (leaves_time ? caskit__execute_leaving_time : caskit__execute_many)(call, list.first);
-    for (size_t i = 0; i < count; i++) {
-        if (updates[i].phase != CK_FINISHED) {
-            caskit__key_update_take_replies(batch, &updates[i], leaves_time);
+    for (ck_key_update *each = self->first; each < self->end; each++) {
+        if (each->phase != CK_FINISHED) {
+            caskit__key_update_take_replies(self->batch, each, leaves_time);
         }
     }
+    return true;
 }
 
-/* Returns whether any update is unfinished. */
-static bool draft_all(ck_update_batch *batch, ck_key_update *updates, size_t count) {
-    bool unfinished = false;
-    for (size_t i = 0; i < count; i++) {
-        if (updates[i].phase == CK_TO_DRAFT) {
-            caskit__key_update_draft(batch, &updates[i]);
-        }
-        unfinished |= updates[i].phase != CK_FINISHED;
-    }
-    return unfinished;
-}
-
-/* After a pause, what was read before it is too old to be worth a write. */
-static void back_off(ck_update_batch *batch, ck_key_update *updates, size_t count,
-                     uint64_t attempt) {
-    caskit_status status = caskit__call_back_off(batch->call, attempt);
-    bool blamed = false;
-    for (size_t i = 0; i < count; i++) {
-        ck_key_update *each = &updates[i];
-        if (each->phase == CK_FINISHED) {
-            continue;
-        }
-        each->phase = CK_TO_READ;
-        if (status != CASKIT_OK) {
-            if (!blamed) {
-                caskit__blame_key(batch->call->client, each->item.key, &batch->call->error);
-            }
-            blamed = true;
-            caskit__key_update_fail(batch, each, status);
+static ck_round_end run_round(void *context, bool after_back_off) {
+    update_rounds *self = context;
+    ck_update_batch *batch = self->batch;
+    /* A cached value that leads to no write joins the first read of the others. */
+    for (ck_key_update *each = self->first; each < self->end; each++) {
+        if (after_back_off && each->phase != CK_FINISHED) {
+            each->phase = CK_TO_READ;
+        } else if (each->phase == CK_TO_DRAFT) {
+            caskit__key_update_draft(batch, each);
         }
     }
-    if (status == CASKIT_OK) {
-        CK_TALLY(batch->call->client, retries);
+    batch->any_lost = batch->any_broke = batch->any_finished = false;
+    if (!exchange(self)) {
+        return CK_ALL_DONE;
     }
-}
-
-/* Paces a server that keeps breaking; the deadline ends this. The first retry comes at once. */
-static void pause_after_break(const ck_call *call, uint64_t breaks) {
-    if (breaks > 0) {
-        int64_t pause_us = caskit__backoff_us(call->client, breaks - 1, 100, 10000);
-        int64_t spare_us = caskit__call_left_us(call) / 2;
-        caskit__sleep_us(call->client, CK_MIN(pause_us, spare_us));
+    /* A batch that makes headway goes straight on, with the tokens of its read-back. */
+    if (batch->any_finished) {
+        return CK_NEXT_ROUND;
     }
-    CK_TALLY(call->client, retries);
+    return batch->any_lost ? CK_LOST_RACE : batch->any_broke ? CK_CONNECTION_BROKE : CK_NEXT_ROUND;
 }
 
 static void run_rounds(ck_update_batch *batch, ck_key_update *updates, size_t count) {
-    uint64_t attempts = 0;
-    uint64_t breaks = 0;
-    /* A cached value that leads to no write joins the first read of the others. */
-    for (bool first = true; draft_all(batch, updates, count); first = false) {
-        batch->any_lost = batch->any_broke = batch->any_finished = false;
-        exchange(batch, updates, count, first);
-        /* A batch that makes headway goes straight on, with the tokens of its read-back. */
-        if (!batch->any_finished && batch->any_lost) {
-            back_off(batch, updates, count, ++attempts);
-        } else if (!batch->any_finished && batch->any_broke) {
-            pause_after_break(batch->call, breaks++);
+    ck_call *call = batch->call;
+    caskit_status status =
+        caskit__retry(call, run_round,
+                      &(update_rounds){.batch = batch, .first = updates, .end = updates + count});
+    bool blamed = false;
+    for (size_t i = 0; i < count && status != CASKIT_OK; i++) {
+        if (updates[i].phase != CK_FINISHED) {
+            if (!blamed) {
+                caskit__blame_key(call->client, updates[i].item.key, &call->error);
+            }
+            blamed = true;
+            caskit__key_update_fail(batch, &updates[i], status);
         }
     }
 }
 
-void caskit__update_batch_run(ck_update_batch *batch, ck_key_update *updates, size_t count) {
+/* Runs up to CK_CHUNK_KEYS updates to their end, and releases them. */
+static void run_batch(ck_update_batch *batch, ck_key_update *updates, size_t count) {
     ck_call *call = batch->call;
     caskit_status status = caskit__session_take(call);
     for (size_t i = 0; i < count; i++) {
@@ -127,6 +107,37 @@ void caskit__update_batch_run(ck_update_batch *batch, ck_key_update *updates, si
     }
 }
 
+static void write_for_group(ck_call *call, ck_group *group) {
+    ck_update_batch batch = {.call = call, .group = group, .settings = *update_of(group->members)};
+    for (ck_member *member = group->members; member; member = member->next) {
+        batch.settings.repeatable &= update_of(member)->repeatable;
+    }
+    ck_key_update update = {.item.key = group->key};
+    run_batch(&batch, &update, 1);
+    caskit_status status = update.status;
+    for (ck_member *member = group->members; member && status != CASKIT_OK; member = member->next) {
+        /* One that changed nothing has no outcome to doubt, but its answer cannot be trusted. */
+        bool untouched =
+            status == CASKIT_OUTCOME_UNKNOWN && !member->wrote && member->status != status;
+        member->status = untouched ? CASKIT_UNAVAILABLE : status;
+        caskit__describe(member->error, member->status, "%s", batch.failure.message);
+    }
+}
+
+caskit_status caskit__update(ck_call *call, const ck_key *key, const ck_update *update) {
+    caskit_error error;
+    ck_updater self = {.member.error = &error, .update = update};
+    if (update->unshared) {
+        write_for_group(call, &(ck_group){key, &self.member});
+    } else {
+        caskit__share_write(call, key, &self.member, write_for_group);
+    }
+    if (self.member.status != CASKIT_OK) {
+        call->error = error;
+    }
+    return self.member.status;
+}
+
 caskit_status caskit__update_many(ck_call *call, const ck_key *keys, size_t count,
                                   const ck_update *update, caskit_status *statuses) {
     if (count == 0) {
@@ -140,9 +151,11 @@ caskit_status caskit__update_many(ck_call *call, const ck_key *keys, size_t coun
         return CK_NO_MEMORY(&call->error);
     }
     caskit_error step_error;
-    ck_member member = {.update = update, .error = &step_error};
-    ck_update_batch batch = {
-        .call = call, .members = &member, .repeatable = update->repeatable, .has_many = count > 1};
+    ck_updater self = {.member.error = &step_error, .update = update};
+    ck_update_batch batch = {.call = call,
+                             .group = &(ck_group){.members = &self.member},
+                             .settings = *update,
+                             .has_many = count > 1};
     for (size_t start = 0; start < count; start += CK_CHUNK_KEYS) {
         size_t size = CK_MIN(count - start, CK_CHUNK_KEYS);
         for (size_t i = 0; i < size; i++) {
@@ -151,7 +164,7 @@ caskit_status caskit__update_many(ck_call *call, const ck_key *keys, size_t coun
         if (start > 0) {
             caskit__call_renew(call);
         }
-        caskit__update_batch_run(&batch, updates, size);
+        run_batch(&batch, updates, size);
         for (size_t i = 0; i < size; i++) {
             statuses[start + i] = updates[i].status;
         }

@@ -13,10 +13,9 @@
  * Threads and fork. A handle and a finished policy serve any number of threads, and both sides of
  * a fork. A child does not inherit reserved permits.
  *
- * Round trips. One for a refusal, and for a subject that this client keeps writing; otherwise two.
- * Threads that hit one subject share them. None for a reserved permit or a remembered refusal.
- * With `journal`, a hit on a subject that exists takes one, and no conflict, from any number of
- * processes.
+ * Round trips. A hit on a subject that exists takes one, and no conflict, from any number of
+ * processes. A new subject takes two. Calls of one process on one subject share them. None for a
+ * reserved permit or a remembered refusal.
  */
 #ifndef CASKIT_RATELIMIT_H
 #define CASKIT_RATELIMIT_H
@@ -61,9 +60,7 @@ typedef struct caskit_ratelimit_options {
     /* Repeats a refusal for up to this long without asking memcached, and never past its wait. A
      * reset or refund by another handle is seen that much later. */
     uint64_t remember_refusal_ms;
-    /* 1 appends each hit to its subject, so that processes never race for it. Any handle that finds
-     * such a subject does the same. caskit 1.0.0 cannot read one: upgrade every client first. */
-    uint64_t journal;
+    uint64_t journal; /* 0 or 1, and has no effect. */
 } caskit_ratelimit_options;
 #define CASKIT_RATELIMIT_OPTIONS(...) CASKIT_STRUCT(caskit_ratelimit_options, __VA_ARGS__)
 
@@ -162,8 +159,7 @@ CASKIT_API caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
 
 /*
  * A hit on several subjects, such as a user, an address and everyone. Their limiters must be on one
- * client. It always asks memcached. The parts share their round trips, but those with a journal go
- * after those without.
+ * client. It always asks memcached. The parts share their round trips.
  *
  * No limit is passed. If any part refuses, the others are given back, and until then they may
  * refuse other callers. A failure or a crash can leave them spent. The decision is that of the part
@@ -182,12 +178,18 @@ CASKIT_API caskit_status caskit_ratelimit_peek(caskit_ratelimit *limiter,
                                                caskit_error *error);
 
 /* Gives back a named admission, once. `refunded`, which may be NULL, gets its cost, or 0 if it is
- * unknown, too old or refunded already. */
+ * unknown, too old or refunded already. CASKIT_STATE_LOST, and nothing is given back, if the name
+ * is not among the subject's last 32 and older ones still count. */
 CASKIT_API caskit_status caskit_ratelimit_refund(caskit_ratelimit *limiter, caskit_bytes subject,
                                                  caskit_bytes admission, uint64_t *refunded,
                                                  caskit_error *error);
 
-/* Forgets the subject's history. */
+/* Forgets the subject's history. `forgotten`, which may be NULL, gets 0 if nothing counted against
+ * it, as for a subject that is misspelled. */
+CASKIT_API caskit_status caskit_ratelimit_forget(caskit_ratelimit *limiter, caskit_bytes subject,
+                                                 uint32_t *forgotten, caskit_error *error);
+
+/* The same, for a caller that need not know. */
 CASKIT_API caskit_status caskit_ratelimit_reset(caskit_ratelimit *limiter, caskit_bytes subject,
                                                 caskit_error *error);
 

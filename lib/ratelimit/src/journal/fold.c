@@ -10,16 +10,15 @@ enum {
     MOST_SPARE_MS = 86400000,
 };
 
-int64_t caskit__journal_needed_until_ms(const limit_journal *journal) {
+int64_t caskit__limit_needed_until_ms(const limit_journal *journal) {
     const limit_history *history = &journal->history;
     return history->entry_count == 0 ? 0
                                      : history->entries[history->entry_count - 1].time_ms +
                                            (int64_t)caskit__history_longest_ms(history);
 }
 
-int64_t caskit__journal_spare_ms(const limit_journal *journal) {
-    int64_t longest_ms = (int64_t)caskit__history_longest_ms(&journal->history);
-    return CK_MIN(CK_MAX(longest_ms, LEAST_SPARE_MS), MOST_SPARE_MS);
+int64_t caskit__limit_spare_ms(uint64_t longest_ms) {
+    return (int64_t)CK_MIN(CK_MAX(longest_ms, LEAST_SPARE_MS), MOST_SPARE_MS);
 }
 
 typedef struct verdict_list {
@@ -69,18 +68,8 @@ static void pack_head(ck_buffer *out, const limit_journal *journal, int64_t now_
     caskit__buffer_free(&verdicts);
 }
 
-/* A carried hit is replayed only by those who read the value, so its needs are foreseen. */
-static int64_t deadline_ms(limit_journal *journal, const journal_record *carried, int64_t now_ms) {
-    if (carried && carried->kind == RECORD_HIT) {
-        caskit__history_serve(&journal->history, &carried->rules, carried->history_ms, now_ms);
-    }
-    return now_ms + CASKIT_RATELIMIT_MAX_RESERVE_MS + 1 +
-           (int64_t)caskit__history_longest_ms(&journal->history) +
-           caskit__journal_spare_ms(journal);
-}
-
-uint32_t caskit__journal_fold(ck_buffer *out, limit_journal *journal, const journal_record *carried,
-                              int64_t now_ms) {
+uint32_t caskit__limit_fold(ck_buffer *out, limit_journal *journal, uint64_t reach_ms,
+                            int64_t now_ms) {
     caskit__history_advance(&journal->history, now_ms);
     caskit__history_compact(&journal->history, now_ms);
     ck_buffer body = {0};
@@ -89,12 +78,11 @@ uint32_t caskit__journal_fold(ck_buffer *out, limit_journal *journal, const jour
 
     ck_envelope *envelope = &journal->envelope;
     envelope->version++;
-    envelope->expires_at_ms = deadline_ms(journal, carried, now_ms);
+    uint64_t longest_ms = CK_MAX(caskit__history_longest_ms(&journal->history), reach_ms);
+    envelope->expires_at_ms = now_ms + CASKIT_RATELIMIT_MAX_RESERVE_MS + 1 + (int64_t)longest_ms +
+                              caskit__limit_spare_ms(longest_ms);
     envelope->body = caskit__buffer_bytes(&body);
     caskit__envelope_encode(out, envelope, &caskit__limit_kind);
-    if (carried) {
-        caskit__record_encode(out, carried);
-    }
     out->failed |= body.failed;
     caskit__buffer_free(&body);
     return caskit__ttl_ms(envelope->expires_at_ms, now_ms);

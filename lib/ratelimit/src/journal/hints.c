@@ -7,7 +7,7 @@
 
 subject_hint caskit__hint_of(journal_hints *hints, const ck_key *key) {
     ck_hash hash = caskit__hash(caskit__key_bytes(key));
-    return (subject_hint){&hints->slots[hash.low % HINT_COUNT],
+    return (subject_hint){hints, &hints->slots[hash.low % HINT_COUNT],
                           (hash.high | 1ULL << 63) & ~TIME_BITS};
 }
 

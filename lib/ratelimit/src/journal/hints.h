@@ -12,6 +12,8 @@
 enum {
     HINT_COUNT = 4096,
     LONGEST_REFUSAL_HINT_MS = 60000,
+    TROUBLE_HINT_MS = 1000,
+    DAMAGE_HINT_MS = 3600000,
 };
 
 typedef struct journal_hints {
@@ -22,6 +24,7 @@ typedef struct journal_hints {
 
 /* A subject's place among the hints. */
 typedef struct subject_hint {
+    journal_hints *all;
     _Atomic uint64_t *slot;
     uint64_t tag;
 } subject_hint;

@@ -9,6 +9,7 @@
 #include "journal/record.h"
 
 #include <caskit-private/envelope.h>
+#include <caskit-private/journal.h>
 
 enum {
     /* The writer of each so-manieth record folds, without waiting for the outcome. */
@@ -20,6 +21,15 @@ enum {
     MAX_VERDICTS = 64,
 };
 
+/* A record that the reader has sent, and what became of it. */
+typedef struct own_record {
+    struct own_record *next; /* In the order of sending. */
+    journal_record record;
+    size_t number; /* Its place among the records, from 1; 0 if it is not there. */
+    journal_verdict verdict;
+    caskit_ratelimit_decision decision; /* Replay sets it for an admission. */
+} own_record;
+
 typedef struct limit_journal {
     ck_envelope envelope; /* Each record counts as one version. */
     /* Only a head says what time the history was last pruned at. Without one, records are void. */
@@ -29,40 +39,30 @@ typedef struct limit_journal {
     size_t record_count;
     journal_verdict latest[MAX_VERDICTS]; /* Record number n, from 0, is at n % MAX_VERDICTS. */
 
-    /* The record that the reader has asked about. */
-    size_t own_number; /* From 1; 0 if it is not among the records. */
-    journal_verdict own;
-    caskit_ratelimit_decision own_decision; /* For an admission. */
-
     limit_history history;
 } limit_journal;
 
 extern const ck_kind caskit__limit_kind;
 
 /* For a subject that has no value. */
-void caskit__journal_begin(limit_journal *journal, uint64_t origin);
+void caskit__limit_begin(limit_journal *journal, uint64_t origin);
 
-/* Borrows from `stored`. A value with no head is plain, and is taken as it stands at `now_ms`. */
-caskit_status caskit__journal_replay(limit_journal *journal, caskit_bytes stored, uint64_t own_id,
-                                     int64_t now_ms, caskit_error *error);
-
-typedef enum record_fate {
-    RECORD_FOUND,     /* Its verdict is in `own`. */
-    RECORD_ABSENT,    /* It has not landed in this value. */
-    RECORD_FORGOTTEN, /* It may have been folded, and its verdict dropped. */
-} record_fate;
+/* Borrows from `stored`, and fills in those of `awaited` that it meets. A value with no head is
+ * taken as it stands at `now_ms`. */
+caskit_status caskit__limit_replay(limit_journal *journal, caskit_bytes stored, own_record *awaited,
+                                   int64_t now_ms, caskit_error *error);
 
 /* Looks among the folded records too. */
-record_fate caskit__journal_find(limit_journal *journal, const journal_record *own);
+ck_record_fate caskit__limit_find(const limit_journal *journal, own_record *own);
 
 /* The deadline that the value needs for what its history holds. */
-int64_t caskit__journal_needed_until_ms(const limit_journal *journal);
+int64_t caskit__limit_needed_until_ms(const limit_journal *journal);
 /* How far past that a fold puts it, since an `append` cannot. */
-int64_t caskit__journal_spare_ms(const limit_journal *journal);
+int64_t caskit__limit_spare_ms(uint64_t longest_ms);
 
-/* Writes the value with its records folded in, and then `carried` unless that is NULL. `now_ms`
- * must be read after the value was. Returns the TTL, and spoils the journal. */
-uint32_t caskit__journal_fold(ck_buffer *out, limit_journal *journal, const journal_record *carried,
-                              int64_t now_ms);
+/* Writes the value with its records folded in. `reach_ms` is that of any hits that go behind it, and
+ * `now_ms` must be read after the value was. Returns the TTL, and spoils the journal. */
+uint32_t caskit__limit_fold(ck_buffer *out, limit_journal *journal, uint64_t reach_ms,
+                            int64_t now_ms);
 
 #endif

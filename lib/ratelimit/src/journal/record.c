@@ -13,6 +13,10 @@ static const size_t field_counts[] = {
     [RECORD_GIVE_BACK] = 7, [RECORD_RESET] = 3,
 };
 
+uint64_t caskit__record_reach_ms(const journal_record *hit) {
+    return CK_MAX(caskit__longest_window_ms(&hit->rules), hit->history_ms);
+}
+
 static void pack_hit(ck_buffer *out, const journal_record *hit) {
     caskit__pack_uint(out, hit->cost);
     caskit__pack_uint(out, hit->history_ms);

@@ -47,6 +47,9 @@ typedef struct journal_head {
     caskit_bytes verdicts; /* Oldest first, and not yet checked. */
 } journal_head;
 
+/* The longest that a hit makes its subject's history last. */
+uint64_t caskit__record_reach_ms(const journal_record *hit);
+
 void caskit__record_encode(ck_buffer *out, const journal_record *record);
 /* Sets only the fields of the record's kind. A head fails the reader. The record is the last one
  * from this reader, or has an empty `encoded_hit`. */

@@ -21,7 +21,7 @@ typedef struct replay {
     /* A bit for each ID that has been seen, which spares most records the search for a twin. */
     uint64_t id_filter[ID_FILTER_BITS / 64];
     bool filter_has_folded_ids;
-    uint64_t own_id;
+    own_record *awaited; /* The next of the reader's own. */
     size_t sum_count;
     window_sum sums[MAX_SPANS];
 } replay;
@@ -69,6 +69,10 @@ static bool fits(replay *self, const journal_record *hit, int64_t now_ms, uint64
     return true;
 }
 
+static bool is_awaited(const replay *self, const journal_record *record) {
+    return self->awaited && self->awaited->record.id == record->id;
+}
+
 static uint64_t replay_hit(replay *self, const journal_record *hit, int64_t now_ms) {
     limit_history *history = &self->journal->history;
     caskit__history_serve(history, &hit->rules, hit->history_ms, now_ms);
@@ -76,9 +80,9 @@ static uint64_t replay_hit(replay *self, const journal_record *hit, int64_t now_
     if (!fits(self, hit, now_ms, &remaining)) {
         return 0;
     }
-    if (hit->id == self->own_id) {
+    if (is_awaited(self, hit)) {
         caskit__history_judge(history, &hit->rules, hit->cost, true, now_ms,
-                              &self->journal->own_decision);
+                              &self->awaited->decision);
     }
     limit_entry admission = admission_of(hit->cost, now_ms);
     caskit__history_spend(history, admission);
@@ -128,16 +132,16 @@ static void note_folded_ids(replay *self) {
     self->filter_has_folded_ids = true;
 }
 
-/* RECORD_FORGOTTEN if the verdicts are damaged. */
-static record_fate find_folded(const limit_journal *journal, uint64_t id, journal_verdict *found) {
+/* CK_RECORD_FORGOTTEN if the verdicts are damaged. */
+static ck_record_fate find_folded(const limit_journal *journal, uint64_t id, journal_verdict *found) {
     ck_reader reader = caskit__reader(journal->head.verdicts);
     for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
         *found = caskit__verdict_decode(&reader, &time_ms);
         if (found->id == id && !reader.failed) {
-            return RECORD_FOUND;
+            return CK_RECORD_FOUND;
         }
     }
-    return reader.failed ? RECORD_FORGOTTEN : RECORD_ABSENT;
+    return reader.failed ? CK_RECORD_FORGOTTEN : CK_RECORD_ABSENT;
 }
 
 /* A proxy that retries a write can append one record twice. */
@@ -155,7 +159,7 @@ static bool is_repeat(replay *self, const journal_record *record) {
             return true;
         }
     }
-    return predates_fold && find_folded(journal, record->id, &(journal_verdict){0}) == RECORD_FOUND;
+    return predates_fold && find_folded(journal, record->id, &(journal_verdict){0}) == CK_RECORD_FOUND;
 }
 
 /* A record may arrive late, so it counts at the later of its own time and the newest before it. */
@@ -171,9 +175,10 @@ static void replay_record(replay *self, const journal_record *record) {
         journal->head.forgotten_ms = CK_MAX(journal->head.forgotten_ms, verdict->time_ms);
     }
     *verdict = (journal_verdict){record->id, now_ms, journal->envelope.born, outcome};
-    if (record->id == self->own_id) {
-        journal->own = *verdict;
-        journal->own_number = journal->record_count;
+    if (is_awaited(self, record)) {
+        self->awaited->verdict = *verdict;
+        self->awaited->number = journal->record_count;
+        self->awaited = self->awaited->next;
     }
     if (journal->history.entry_count > MAX_ENTRIES) {
         caskit__history_compact(&journal->history, now_ms);
@@ -184,11 +189,11 @@ static void replay_record(replay *self, const journal_record *record) {
 static void clear(limit_journal *journal) {
     journal->has_head = journal->has_void_records = false;
     journal->head = (journal_head){.verdicts = {"", 0}};
-    journal->record_count = journal->own_number = 0;
+    journal->record_count = 0;
     caskit__history_clear(&journal->history);
 }
 
-void caskit__journal_begin(limit_journal *journal, uint64_t origin) {
+void caskit__limit_begin(limit_journal *journal, uint64_t origin) {
     clear(journal);
     journal->envelope = (ck_envelope){.origin = origin, .born = 1};
 }
@@ -201,7 +206,7 @@ static bool is_in_order(limit_journal *journal) {
            history->reserved_count <= reserved;
 }
 
-caskit_status caskit__journal_replay(limit_journal *journal, caskit_bytes stored, uint64_t own_id,
+caskit_status caskit__limit_replay(limit_journal *journal, caskit_bytes stored, own_record *awaited,
                                      int64_t now_ms, caskit_error *error) {
     ck_envelope *envelope = &journal->envelope;
     CK_TRY(caskit__envelope_decode(envelope, stored, &caskit__limit_kind, error));
@@ -213,7 +218,7 @@ caskit_status caskit__journal_replay(limit_journal *journal, caskit_bytes stored
     }
     caskit__read_require(&reader, !journal->has_head || (!reader.failed && is_in_order(journal)));
     journal->has_void_records = !journal->has_head && reader.next < reader.end;
-    replay self = {.journal = journal, .folded_at_ms = journal->head.floor_ms, .own_id = own_id};
+    replay self = {.journal = journal, .folded_at_ms = journal->head.floor_ms, .awaited = awaited};
     journal_record record;
     record.encoded_hit.size = 0;
     while (!reader.failed && reader.next < reader.end) {
@@ -230,11 +235,11 @@ caskit_status caskit__journal_replay(limit_journal *journal, caskit_bytes stored
     return reader.failed ? CK_FAIL(error, CASKIT_CORRUPT_VALUE, DAMAGED_HISTORY) : CASKIT_OK;
 }
 
-record_fate caskit__journal_find(limit_journal *journal, const journal_record *own) {
-    if (journal->own_number > 0) {
-        return RECORD_FOUND;
+ck_record_fate caskit__limit_find(const limit_journal *journal, own_record *own) {
+    if (own->number > 0) {
+        return CK_RECORD_FOUND;
     }
-    record_fate fate = find_folded(journal, own->id, &journal->own);
-    bool forgotten = journal->has_head && own->time_ms <= journal->head.forgotten_ms;
-    return fate == RECORD_ABSENT && forgotten ? RECORD_FORGOTTEN : fate;
+    ck_record_fate fate = find_folded(journal, own->record.id, &own->verdict);
+    bool forgotten = journal->has_head && own->record.time_ms <= journal->head.forgotten_ms;
+    return fate == CK_RECORD_ABSENT && forgotten ? CK_RECORD_FORGOTTEN : fate;
 }

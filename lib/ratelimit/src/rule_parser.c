@@ -1,4 +1,4 @@
-#include "spelling.h"
+#include "rule_parser.h"
 
 #include <caskit-private/checks.h>
 

@@ -1,12 +1,8 @@
-/*
- * Callers that want one key share one write. The first to come leads, and those that come
- * meanwhile queue. The first of them then leads a single write for all of them.
- */
 #include "client/session.h"
 #include "client/sleeper.h"
-#include "update/key_update.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/group.h>
 #include <caskit-private/hash.h>
 
 #include <stdlib.h>
@@ -18,15 +14,17 @@ enum {
 
 /* Lives on its caller's stack. The mutex guards `next` and `queued`. */
 typedef struct waiter {
-    ck_member member;
-    struct waiter *next;
-    const ck_key *key;
+    struct waiter *next; /* In its bucket, and then among its leader's followers. */
     ck_call *call;
+    ck_group_fn write;
+    ck_group group; /* Its own member, and its followers' once it leads. */
+    struct waiter *followers;
     struct waiter *leader; /* Whose write it is part of, once it has left the queue. */
+    ck_member *member;     /* NULL for a carrier. */
     bool queued;
     bool leads;
-    bool steps_aside;  /* It leads those who have waited, and lets a newcomer begin afresh. */
-    ck_sleeper called; /* Woken once, when it is to lead or its update has ended. */
+    bool hands_over_first;
+    ck_sleeper called; /* Woken once, when it is to lead or its write has ended. */
 } waiter;
 
 /* A bucket lists the leaders and the queued waiters of its keys, in the order they came. */
@@ -35,37 +33,10 @@ typedef struct queues {
     waiter *buckets[BUCKET_COUNT];
 } queues;
 
-static void report(const ck_update_batch *batch, ck_member *members, caskit_status status) {
-    for (ck_member *member = members; member && status != CASKIT_OK; member = member->next) {
-        /* One that changed nothing has no outcome to doubt, but its answer cannot be trusted. */
-        bool untouched =
-            status == CASKIT_OUTCOME_UNKNOWN && !member->wrote && member->status != status;
-        member->status = untouched ? CASKIT_UNAVAILABLE : status;
-        caskit__describe(member->error, member->status, "%s", batch->failure.message);
-    }
-}
-
-/* Returns the status of the write itself. Each member gets its own. */
-static caskit_status write_for(ck_call *call, const ck_key *key, ck_member *members) {
-    ck_update_batch batch = {.call = call, .members = members, .repeatable = true};
-    for (ck_member *member = members; member; member = member->next) {
-        batch.repeatable &= member->update->repeatable;
-    }
-    /* The loop reports passing faults in the call's error, which would overwrite a step's. */
-    caskit_error step_error = {0};
-    members->error = &step_error;
-    ck_key_update update = {.item.key = key};
-    caskit__update_batch_run(&batch, &update, 1);
-    report(&batch, members, update.status);
-    members->error = &call->error;
-    if (members->status != CASKIT_OK) {
-        call->error = step_error;
-    }
-    return update.status;
-}
-
-static waiter **find_key(waiter **place, const ck_key *key) {
-    while (*place && !caskit__key_equal((*place)->key, key)) {
+/* The first waiter from `place` on that can share a write with `wanted`. */
+static waiter **find_peer(waiter **place, const waiter *wanted) {
+    while (*place && ((*place)->write != wanted->write ||
+                      !caskit__key_equal((*place)->group.key, wanted->group.key))) {
         place = &(*place)->next;
     }
     return place;
@@ -81,16 +52,20 @@ static waiter **find_waiter(waiter **place, const waiter *wanted) {
 /* Takes those queued behind the leader into its write, and returns their earliest deadline. */
 static int64_t gather(waiter *leader) {
     int64_t deadline_us = leader->call->deadline_us;
-    ck_member *last = &leader->member;
-    waiter **place = find_key(&leader->next, leader->key);
-    for (size_t size = 1; *place && size < MAX_GROUP_SIZE; size++) {
-        waiter *follower = *place;
+    ck_member **next_member = leader->member ? &leader->member->next : &leader->group.members;
+    waiter **next_follower = &leader->followers;
+    waiter **place = find_peer(&leader->next, leader);
+    for (size_t size = leader->member != NULL; *place && size < MAX_GROUP_SIZE; size++) {
+        waiter *follower = *next_follower = *place;
         *place = follower->next;
+        follower->next = NULL;
         follower->queued = false;
         follower->leader = leader;
-        last = last->next = &follower->member;
+        *next_member = follower->member;
+        next_member = &follower->member->next;
+        next_follower = &follower->next;
         deadline_us = CK_MIN(deadline_us, follower->call->deadline_us);
-        place = find_key(place, leader->key);
+        place = find_peer(place, leader);
     }
     return deadline_us;
 }
@@ -98,7 +73,7 @@ static int64_t gather(waiter *leader) {
 /* With more time the write might have succeeded, so the callers ahead are to blame. */
 static void blame_the_queue(waiter *leader) {
     leader->call->contended = true;
-    for (ck_member *member = &leader->member; member; member = member->next) {
+    for (ck_member *member = leader->group.members; member; member = member->next) {
         if (member->status == CASKIT_UNAVAILABLE) {
             member->status =
                 CK_FAIL(member->error, CASKIT_CONTENTION,
@@ -116,16 +91,10 @@ typedef struct carrier {
     queues *all;
     waiter **bucket;
     ck_key key;
-    ck_update update;
     ck_call call;
 } carrier;
 
 static void lead(queues *all, waiter **bucket, waiter *self);
-
-static caskit_status change_nothing(void *context, ck_step *step, caskit_error *error) {
-    (void)context, (void)step, (void)error;
-    return CASKIT_OK;
-}
 
 static void carry(void *argument) {
     carrier *self = argument;
@@ -143,41 +112,36 @@ static waiter *start_carrier(queues *all, waiter **bucket, waiter *first) {
     }
     self->all = all;
     self->bucket = bucket;
-    self->key = *first->key;
-    self->update = *first->member.update;
-    self->update.step = change_nothing;
+    self->key = *first->group.key;
     self->call = *first->call;
     self->call.session = NULL;
     self->call.contended = false;
-    self->waiter = (waiter){.member = {.update = &self->update, .error = &self->call.error},
-                            .next = first,
-                            .key = &self->key,
-                            .call = &self->call};
+    self->waiter = (waiter){
+        .next = first, .call = &self->call, .write = first->write, .group.key = &self->key};
     *find_waiter(bucket, first) = &self->waiter;
     return &self->waiter;
 }
 
 /*
  * Only a call with its whole time-out can show that a server is silent, and in a steady crowd no
- * leader has that. So after a write that was cut short, the next leader steps aside. Returns whom
- * to wake.
+ * leader has that. So after a write that was cut short, the next leader hands over the lead before
+ * it writes, and a new caller can try the server with its whole time-out. Returns whom to wake.
  */
 static waiter *pass_the_lead(queues *all, waiter **bucket, waiter *self, bool contended,
                              bool cut_short) {
     *find_waiter(bucket, self) = self->next;
-    waiter *first = *find_key(&self->next, self->key);
+    waiter *first = *find_peer(&self->next, self);
     if (!first) {
         return NULL;
     }
-    for (waiter *behind = first; behind && contended;
-         behind = *find_key(&behind->next, self->key)) {
+    for (waiter *behind = first; behind && contended; behind = *find_peer(&behind->next, self)) {
         behind->call->contended = true;
     }
     waiter *carried_by = first->called.task ? start_carrier(all, bucket, first) : NULL;
     waiter *heir = carried_by ? carried_by : first;
     heir->queued = false;
     heir->leads = true;
-    heir->steps_aside = cut_short;
+    heir->hands_over_first = cut_short;
     return carried_by ? NULL : heir;
 }
 
@@ -186,7 +150,7 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     int64_t own_deadline_us = call->deadline_us;
     pthread_mutex_lock(&all->local.mutex);
     call->deadline_us = gather(self);
-    waiter *heir = self->steps_aside ? pass_the_lead(all, bucket, self, false, true) : NULL;
+    waiter *heir = self->hands_over_first ? pass_the_lead(all, bucket, self, false, true) : NULL;
     pthread_mutex_unlock(&all->local.mutex);
     if (heir) {
         caskit__sleeper_wake(&heir->called);
@@ -195,11 +159,13 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     bool was_contended = call->contended;
     call->contended = call->timed_out = false;
     call->queued = self->leads;
-    caskit_status status = write_for(call, self->key, &self->member);
+    if (self->group.members) {
+        self->write(call, &self->group);
+    }
     bool contended = call->contended;
     bool cut_short =
-        call->queued && call->timed_out && !caskit__key_is_down(call->client, self->key);
-    if (cut_short && status != CASKIT_OK) {
+        call->queued && call->timed_out && !caskit__key_is_down(call->client, self->group.key);
+    if (cut_short) {
         blame_the_queue(self);
     }
     call->queued = false;
@@ -207,13 +173,12 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     call->deadline_us = own_deadline_us;
 
     pthread_mutex_lock(&all->local.mutex);
-    heir = self->steps_aside ? NULL : pass_the_lead(all, bucket, self, contended, cut_short);
+    heir = self->hands_over_first ? NULL : pass_the_lead(all, bucket, self, contended, cut_short);
     pthread_mutex_unlock(&all->local.mutex);
 
     /* The heir is woken last, so that it finds the others back in the queue. */
-    for (ck_member *member = self->member.next; member;) {
-        waiter *follower = (waiter *)member;
-        member = member->next;
+    for (waiter *follower = self->followers, *next; follower; follower = next) {
+        next = follower->next;
         follower->call->contended |= call->contended;
         caskit__sleeper_wake(&follower->called);
     }
@@ -223,15 +188,16 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
 }
 
 /* Its leader is another task of its loop, which is not running. */
-static caskit_status leave_the_write(waiter *self) {
-    ck_member *before = &self->leader->member;
-    while (before->next != &self->member) {
-        before = before->next;
+static void leave_the_write(waiter *self) {
+    ck_member *member = self->member;
+    ck_member **place = &self->leader->group.members;
+    while (*place != member) {
+        place = &(*place)->next;
     }
-    before->next = self->member.next;
-    return CK_FAIL(&self->call->error,
-                   self->member.wrote ? CASKIT_OUTCOME_UNKNOWN : CASKIT_CANCELLED,
-                   "the call was cancelled");
+    *place = member->next;
+    *find_waiter(&self->leader->followers, self) = self->next;
+    member->status = member->wrote ? CASKIT_OUTCOME_UNKNOWN : CASKIT_CANCELLED;
+    caskit__describe(member->error, member->status, "the call was cancelled");
 }
 
 /* Returns false if the deadline came while it was still in the queue. */
@@ -245,7 +211,7 @@ static bool await_turn(queues *all, waiter **bucket, waiter *self) {
             return true;
         }
         if (caskit__cancelled() && self->leader) {
-            self->member.status = leave_the_write(self);
+            leave_the_write(self);
             return true;
         }
         if (left_us <= 0 || caskit__cancelled()) {
@@ -262,40 +228,40 @@ static bool await_turn(queues *all, waiter **bucket, waiter *self) {
     }
 }
 
-static caskit_status update_shared(queues *all, waiter *self) {
-    waiter **bucket = &all->buckets[caskit__hash(caskit__key_bytes(self->key)).low % BUCKET_COUNT];
+static void join_or_lead(queues *all, waiter *self) {
+    const ck_key *key = self->group.key;
+    waiter **bucket = &all->buckets[caskit__hash(caskit__key_bytes(key)).low % BUCKET_COUNT];
     pthread_mutex_lock(&all->local.mutex);
-    bool first = *find_key(bucket, self->key) == NULL;
+    bool first = *find_peer(bucket, self) == NULL;
     self->queued = !first;
     *find_waiter(bucket, NULL) = self;
     pthread_mutex_unlock(&all->local.mutex);
 
     if (!first && !await_turn(all, bucket, self)) {
         self->call->contended = true;
-        caskit__describe(&self->call->error, CASKIT_CONTENTION,
-                         "timed out behind other threads' writes");
-        caskit__blame_key(self->call->client, self->key, &self->call->error);
-        return CASKIT_CONTENTION;
-    }
-    if (first || self->leads) {
+        self->member->status = CK_FAIL(self->member->error, CASKIT_CONTENTION,
+                                       "timed out behind other threads' writes");
+        caskit__blame_key(self->call->client, key, self->member->error);
+    } else if (first || self->leads) {
         lead(all, bucket, self);
     }
-    return self->member.status;
 }
 
-caskit_status caskit__update(ck_call *call, const ck_key *key, const ck_update *update) {
-    waiter self = {.member = {.update = update, .error = &call->error}, .key = key, .call = call};
+caskit_status caskit__share_write(ck_call *call, const ck_key *key, ck_member *member,
+                                  ck_group_fn write) {
+    waiter self = {.call = call, .write = write, .group = {key, member}, .member = member};
+    member->next = NULL;
     /* Nobody should queue behind the one call that is trying a silent server again. */
-    if (update->unshared || caskit__key_is_down(call->client, key)) {
-        write_for(call, key, &self.member);
-        return self.member.status;
+    if (caskit__key_is_down(call->client, key) || caskit__cancelled()) {
+        write(call, &self.group);
+        return member->status;
     }
     queues *all = caskit__process_local_get(&call->scope->queues, call->client, sizeof *all);
     if (!all) {
-        return CK_NO_MEMORY(&call->error);
+        return member->status = CK_NO_MEMORY(member->error);
     }
     caskit__sleeper_begin(&self.called);
-    caskit_status status = update_shared(all, &self);
+    join_or_lead(all, &self);
     caskit__sleeper_end(&self.called);
-    return status;
+    return member->status;
 }

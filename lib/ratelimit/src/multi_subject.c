@@ -44,11 +44,11 @@ static caskit_status read_part(part_list *list, size_t index, const caskit_ratel
 }
 
 static bool is_answered(const limit_operation *part) {
-    return part->status == CASKIT_OK && !part->hit.decision.degraded;
+    return status_of(part) == CASKIT_OK && !part->own.decision.degraded;
 }
 
 static bool is_refused(const limit_operation *part) {
-    return is_answered(part) && !part->hit.decision.allowed;
+    return is_answered(part) && !part->own.decision.allowed;
 }
 
 /* Rivals for one subject are not to blame if another's server is plainly down. */
@@ -57,21 +57,18 @@ static bool is_crowded_out(const part_list *list, const limit_operation *part) {
     if (!call->contended || list->count == 1) {
         return call->contended;
     }
-    bool failed_at_once = !call->timed_out && (part->status == CASKIT_UNAVAILABLE ||
-                                               part->status == CASKIT_SERVER_FULL);
+    bool failed_at_once = !call->timed_out && (status_of(part) == CASKIT_UNAVAILABLE ||
+                                               status_of(part) == CASKIT_SERVER_FULL);
     return !failed_at_once && !caskit__key_is_down(call->client, &part->key);
 }
 
-static void run_all(part_list *list, bool spends) {
+static void run_all(part_list *list, bool peeks) {
     for (size_t i = 0; i < list->count; i++) {
-        list->each[i]->hit.spends = spends;
+        list->each[i]->peeks = peeks;
     }
     caskit__limit_operate(&list->call, list->each, list->count);
     for (size_t i = 0; i < list->count; i++) {
         caskit__limit_degrade(list->each[i], is_crowded_out(list, list->each[i]));
-        if (is_answered(list->each[i])) {
-            caskit__limit_note_verdict(list->each[i]);
-        }
     }
 }
 
@@ -79,29 +76,29 @@ static void run_all(part_list *list, bool spends) {
 static bool is_refused_by_a_read(part_list *list) {
     bool likely = false;
     for (size_t i = 0; i < list->count; i++) {
-        likely |= can_never_pass(&list->each[i]->hit) || caskit__limit_was_refused(list->each[i]);
+        likely |= can_never_pass(&list->each[i]->own.record) || caskit__limit_has_hint(list->each[i]);
     }
     if (!likely) {
         return false;
     }
-    run_all(list, false);
+    run_all(list, true);
     bool refused = false;
     for (size_t i = 0; i < list->count; i++) {
         /* A refusal that must store something, such as a time moved back, has to be a real hit. */
-        refused |= is_refused(list->each[i]) && !list->each[i]->hit.would_write;
+        refused |= is_refused(list->each[i]) && !list->each[i]->would_write;
     }
     return refused;
 }
 
 /* From the weakest claim on the decision to the strongest. */
 static int rank(const limit_operation *part) {
-    if (part->status != CASKIT_OK) {
+    if (status_of(part) != CASKIT_OK) {
         return 3;
     }
-    if (caskit__first_enforced(part->hit.rules) == part->hit.rules->count) {
+    if (caskit__first_enforced(&part->policy->rules) == part->policy->rules.count) {
         return -1; /* Shadow rules alone never bind beside an enforced rule. */
     }
-    const caskit_ratelimit_decision *decision = &part->hit.decision;
+    const caskit_ratelimit_decision *decision = &part->own.decision;
     if (decision->degraded) {
         return decision->allowed ? 1 : decision->retry_after_ms == CASKIT_RATELIMIT_NEVER ? 4 : 2;
     }
@@ -109,8 +106,8 @@ static int rank(const limit_operation *part) {
 }
 
 static bool binds_more(const limit_operation *a, const limit_operation *b) {
-    const caskit_ratelimit_decision *ours = &a->hit.decision;
-    const caskit_ratelimit_decision *theirs = &b->hit.decision;
+    const caskit_ratelimit_decision *ours = &a->own.decision;
+    const caskit_ratelimit_decision *theirs = &b->own.decision;
     if (rank(a) != rank(b)) {
         return rank(a) > rank(b);
     }
@@ -119,27 +116,18 @@ static bool binds_more(const limit_operation *a, const limit_operation *b) {
                : ours->remaining < theirs->remaining;
 }
 
-static uint64_t longest_window_ms(const limit_rules *rules) {
-    uint64_t longest_ms = 0;
-    for (size_t i = 0; i < rules->count; i++) {
-        longest_ms = CK_MAX(longest_ms, rules->at[i].window_ms);
-    }
-    return longest_ms;
-}
-
 /* Each is sent once. One that fails leaves its cost spent, which passes no limit. */
 static void give_back(part_list *list) {
     limit_operation *admitted[CASKIT_RATELIMIT_MAX_PARTS];
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
         limit_operation *part = list->each[i];
-        const limit_hit *hit = &part->hit;
-        if (is_answered(part) && hit->spends && hit->decision.allowed) {
-            part->kind = RECORD_GIVE_BACK;
-            part->admission = (limit_admission){hit->decision.incarnation,
-                                                admission_of(hit->cost, hit->judged_at_ms),
-                                                longest_window_ms(hit->rules)};
-            part->hit.created = false;
+        journal_record *record = &part->own.record;
+        if (is_answered(part) && !part->peeks && part->own.decision.allowed) {
+            record->kind = RECORD_GIVE_BACK;
+            record->admission = (limit_admission){
+                part->incarnation, admission_of(record->cost, part->own.verdict.time_ms),
+                caskit__longest_window_ms(&record->rules)};
             admitted[count++] = part;
         }
     }
@@ -148,13 +136,13 @@ static void give_back(part_list *list) {
 
 /* Any other failure would say that nothing is spent. */
 static void admit_doubt(const part_list *list, limit_operation *failed) {
-    for (size_t i = 0; i < list->count && failed->status != CASKIT_OUTCOME_UNKNOWN; i++) {
+    for (size_t i = 0; i < list->count && status_of(failed) != CASKIT_OUTCOME_UNKNOWN; i++) {
         const limit_operation *part = list->each[i];
-        bool given_back = part->kind == RECORD_GIVE_BACK;
-        if (given_back ? part->status != CASKIT_OK
-                       : part->status == CASKIT_OUTCOME_UNKNOWN ||
-                             part->hit.decision.degraded == CASKIT_OUTCOME_UNKNOWN) {
-            failed->status = CK_FAIL(&failed->error, CASKIT_OUTCOME_UNKNOWN,
+        bool given_back = part->own.record.kind == RECORD_GIVE_BACK;
+        if (given_back ? status_of(part) != CASKIT_OK
+                       : status_of(part) == CASKIT_OUTCOME_UNKNOWN ||
+                             part->own.decision.degraded == CASKIT_OUTCOME_UNKNOWN) {
+            failed->entry.member.status = CK_FAIL(&failed->error, CASKIT_OUTCOME_UNKNOWN,
                                      "%s; part %zu may be spent", failed->error.message, i);
         }
     }
@@ -163,8 +151,8 @@ static void admit_doubt(const part_list *list, limit_operation *failed) {
 static void count_parts(const part_list *list, bool call_allowed) {
     for (size_t i = 0; i < list->count; i++) {
         const limit_operation *part = list->each[i];
-        if (part->status == CASKIT_OK) {
-            caskit__limit_count(part->limiter->metrics, part->policy, &part->hit.decision,
+        if (status_of(part) == CASKIT_OK) {
+            caskit__limit_count(part->limiter->metrics, part->policy, &part->own.decision,
                                 call_allowed);
         }
     }
@@ -174,19 +162,19 @@ static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision
                             caskit_error *error) {
     caskit__call_begin(&list->call, list->operations[0].limiter->client);
     if (!is_refused_by_a_read(list)) {
-        run_all(list, true);
+        run_all(list, false);
     }
     size_t binding = 0;
     uint64_t shadow_parts = 0;
     for (size_t i = 0; i < list->count; i++) {
         binding = binds_more(list->each[i], list->each[binding]) ? i : binding;
         shadow_parts |=
-            (uint64_t)(is_answered(list->each[i]) && list->each[i]->hit.decision.shadow_refusals)
+            (uint64_t)(is_answered(list->each[i]) && list->each[i]->own.decision.shadow_refusals)
             << i;
     }
     limit_operation *part = list->each[binding];
-    caskit_status status = part->status;
-    caskit_ratelimit_decision decided = part->hit.decision;
+    caskit_status status = status_of(part);
+    caskit_ratelimit_decision decided = part->own.decision;
     decided.part = binding;
     decided.shadow_parts = shadow_parts;
     if (status == CASKIT_OK) {

@@ -1,6 +1,6 @@
 /* Reads a rule's text as caskit, nginx, Python's `limits` and django-ratelimit spell it. Pure. */
-#ifndef CASKIT_RATELIMIT_SPELLING_H
-#define CASKIT_RATELIMIT_SPELLING_H
+#ifndef CASKIT_RATELIMIT_RULE_PARSER_H
+#define CASKIT_RATELIMIT_RULE_PARSER_H
 
 #include "policy.h"
 

@@ -1,4 +1,4 @@
-/* Hits on several subjects in one call, without the journal and with it. */
+/* Hits on several subjects in one call. */
 #include "history.h"
 #include "limiter_case.h"
 
@@ -12,7 +12,6 @@
 
 typedef struct site {
     caskit_client *client; /* NULL for one on the clock of `users`. */
-    bool users_journal;
     limiter_case users;
     limiter_case everyone;
     _Atomic size_t *allowed;
@@ -22,11 +21,10 @@ static void open_site(site *self, const char *user_rules, const char *site_rules
     self->users.clock = TEST_CLOCK();
     limiter_open_on(&self->users,
                     self->client ? self->client : test_client(NULL, &self->users.clock), user_rules,
-                    &CASKIT_RATELIMIT_OPTIONS(.journal = self->users_journal));
+                    NULL);
     self->everyone = (limiter_case){.client = self->users.client};
     assert_ok(caskit_ratelimit_open(&self->everyone.limiter, self->users.client, "site",
-                                    &CASKIT_RATELIMIT_OPTIONS(.journal = limiters_journal,
-                                                              .on_failure = CASKIT_RATELIMIT_ALLOW),
+                                    &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW),
                                     &fixture.error));
     limiter_set_policy(&self->everyone, site_rules);
 }
@@ -230,8 +228,7 @@ static void a_give_back_takes_nothing_from_a_later_admission(void **state) {
 }
 
 static void a_silent_server_leaves_time_for_a_part_that_refuses(void **state) {
-    site web = {test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 900), NULL),
-                .users_journal = true};
+    site web = {.client = test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 900), NULL)};
     open_site(&web, "1/1m", "100/1m");
     char user[8];
     find_user_elsewhere(&web, user);
@@ -292,7 +289,7 @@ static void take_a_step(caskit_loop *loop) {
 }
 
 static void a_cancelled_call_never_says_that_it_spent_nothing_if_it_did(void **state) {
-    site web = {.users_journal = true};
+    site web = {0};
     open_site(&web, "100/1m", "100/1m");
     caskit_ratelimit_part parts[] = {part_of(&web.users, "user"), part_of(&web.everyone, "user")};
     caskit_status status = CASKIT_CANCELLED;
@@ -332,7 +329,5 @@ int main(void) {
         TEST(rivals_for_one_part_do_not_keep_another_from_failing_open),
         TEST(a_cancelled_call_never_says_that_it_spent_nothing_if_it_did),
     };
-    int failed = RUN_TESTS(tests, 3);
-    limiters_journal = true;
-    return failed + RUN_TESTS(tests, 3);
+    return RUN_TESTS(tests, 3);
 }

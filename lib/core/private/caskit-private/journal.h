@@ -1,0 +1,74 @@
+/*
+ * A value that writers append records to, so that they never race for it.
+ *
+ * A writer appends its record and reads the value in the same round trip. Every reader replays the
+ * records in order, and so finds the same verdict for each. Now and then a writer folds the records
+ * into the head of the value, by `cas`. Core does the I/O, and never lets a record count twice. The
+ * module gives the rules: what the bytes mean, and when a fold is due.
+ */
+#ifndef CASKIT_PRIVATE_JOURNAL_H
+#define CASKIT_PRIVATE_JOURNAL_H
+
+#include <caskit-private/group.h>
+
+/* One caller's record. It comes first in the module's own struct. Set `member.error` and the next
+ * two fields, and zero the rest. */
+typedef struct ck_journal_entry {
+    ck_member member;
+    bool reads_first; /* The value alone may well answer it. */
+    bool needs_cas;   /* It would do harm if it landed late, so it is never appended. */
+
+    bool is_settled;  /* It has its answer, or has failed. */
+    bool awaits_fold; /* The rules set this while the answer holds only if a fold lands. */
+    bool fold_failed;
+} ck_journal_entry;
+
+static inline ck_journal_entry *ck_next_entry(const ck_journal_entry *entry) {
+    return (ck_journal_entry *)entry->member.next;
+}
+
+typedef enum ck_record_fate {
+    CK_RECORD_FOUND,
+    CK_RECORD_ABSENT,    /* It has not landed in this value. */
+    CK_RECORD_FORGOTTEN, /* It may have been folded, and its verdict dropped. */
+} ck_record_fate;
+
+typedef enum ck_fold_need {
+    CK_NO_FOLD,
+    CK_FOLD_UNAWAITED, /* It is sent after the last round, and may be lost. */
+    CK_FOLD_BEFORE_ANSWERS,
+} ck_fold_need;
+
+/* One read of a value, as the rules see it. */
+typedef struct ck_journal_reading {
+    const caskit_client *client;
+    void *state; /* The module's, for the replayed value. All keys of a call use it in turn. */
+    ck_journal_entry *entries;
+    int64_t now_ms; /* The wall clock, read after the value. */
+    unsigned folds_tried;
+    bool takes_appends; /* For `replay` to set: the value has a head, and is not too long. */
+} ck_journal_reading;
+
+/* None of these may wait. `replay` comes first for each reading, and `fold` last. */
+typedef struct ck_journal_rules {
+    /* Adds the record, dated `time_ms`, to `out`. */
+    void (*encode)(ck_journal_entry *entry, int64_t time_ms, ck_buffer *out);
+    /* `value.data` is NULL if there is no value. Fails only for a damaged one. */
+    caskit_status (*replay)(ck_journal_reading *reading, caskit_bytes value, caskit_error *error);
+    /* For a record that was sent. One that is found takes its answer, or a failure of its own. */
+    ck_record_fate (*find)(ck_journal_reading *reading, ck_journal_entry *entry);
+    /* Answers from the value alone if the record would change nothing. Returns whether it has. */
+    bool (*answer_unwritten)(ck_journal_reading *reading, ck_journal_entry *entry);
+    /* Asked of each reading after which all entries are settled. */
+    ck_fold_need (*fold_need)(ck_journal_reading *reading);
+    /* Writes the value with no record behind its head, and returns its TTL. The records of the
+     * entries that are not settled will follow. */
+    uint32_t (*fold)(ck_journal_reading *reading, ck_buffer *out);
+} ck_journal_rules;
+
+/* Gives each entry its status. A group's members are entries, and its records go in one write. The
+ * keys must differ, and each round is one wait for all of them. */
+CASKIT_API void caskit__journal_run(ck_call *call, const ck_journal_rules *rules, void *state,
+                                    ck_group *groups, size_t count);
+
+#endif

@@ -1,0 +1,104 @@
+/* The rounds of writes to journals. */
+#include "update/key_journal.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/retry.h>
+
+#include <stdlib.h>
+
+typedef struct journal_batch {
+    ck_call *call;
+    ck_key_journal *first;
+    ck_key_journal *end;
+} journal_batch;
+
+/* Returns whether any write is among the requests. */
+static bool list_requests(const journal_batch *batch, ck_request_list *list) {
+    for (ck_key_journal *each = batch->first; each < batch->end; each++) {
+        if (each->stage != CK_JOURNAL_FINISHED && each->stage != CK_JOURNAL_READ) {
+            ck_list_add(list, &each->write);
+        }
+    }
+    bool writes = list->first != NULL;
+    for (ck_key_journal *each = batch->first; each < batch->end; each++) {
+        if (each->stage != CK_JOURNAL_FINISHED && each->stage != CK_JOURNAL_CARRY) {
+            ck_list_add(list, caskit__item_request(&each->item));
+        }
+    }
+    return writes;
+}
+
+static ck_round_end run_round(void *context, bool after_back_off) {
+    const journal_batch *batch = context;
+    ck_call *call = batch->call;
+    for (ck_key_journal *each = batch->first; each < batch->end && after_back_off; each++) {
+        each->stage = each->stage == CK_JOURNAL_FINISHED ? each->stage : CK_JOURNAL_READ;
+        each->fold_is_pending = false;
+    }
+    ck_request_list list = {0};
+    bool writes = list_requests(batch, &list);
+    if (!list.first) {
+        return CK_ALL_DONE;
+    }
+    /* One append needs no second round, so it may use all of the time. */
+    bool is_lone_append =
+        batch->first + 1 == batch->end && batch->first->stage == CK_JOURNAL_APPEND;
+    (writes && !is_lone_append ? caskit__execute_leaving_time : caskit__execute_many)(call,
+                                                                                      list.first);
+    bool any_lost = false;
+    for (ck_key_journal *each = batch->first; each < batch->end; each++) {
+        if (each->stage != CK_JOURNAL_FINISHED) {
+            caskit__key_journal_take_replies(each, writes && caskit__call_has_time(call));
+            any_lost |= each->lost_race;
+        }
+    }
+    return any_lost ? CK_LOST_RACE : CK_NEXT_ROUND;
+}
+
+static void run_batch(journal_batch *batch) {
+    ck_call *call = batch->call;
+    caskit_status status = caskit__retry(call, run_round, batch);
+    call->contended |= status != CASKIT_OK;
+    ck_request_list folds = {0};
+    bool blamed = false;
+    for (ck_key_journal *each = batch->first; each < batch->end; each++) {
+        if (each->stage != CK_JOURNAL_FINISHED) {
+            if (!blamed) {
+                caskit__blame_key(call->client, each->item.key, &call->error);
+            }
+            blamed = true;
+            caskit__key_journal_fail(each, status);
+        } else if (each->folds_unawaited) {
+            ck_list_add(&folds, &each->write);
+        }
+    }
+    if (folds.first) {
+        caskit__send_unawaited(call, folds.first);
+    }
+}
+
+void caskit__journal_run(ck_call *call, const ck_journal_rules *rules, void *state,
+                         ck_group *groups, size_t count) {
+    ck_key_journal alone;
+    ck_key_journal *journals = count <= 1 ? &alone : malloc(count * sizeof *journals);
+    for (size_t i = 0; i < count; i++) {
+        ck_key_journal *each = journals ? &journals[i] : &alone;
+        *each = (ck_key_journal){.call = call, .rules = rules, .state = state, .group = &groups[i]};
+        if (journals) {
+            caskit__key_journal_start(each);
+        } else {
+            caskit__key_journal_fail(each, CK_NO_MEMORY(&call->error));
+        }
+    }
+    if (!journals) {
+        return;
+    }
+    run_batch(&(journal_batch){call, journals, journals + count});
+    for (size_t i = 0; i < count; i++) {
+        caskit__buffer_free(&journals[i].item.value);
+        caskit__buffer_free(&journals[i].value);
+    }
+    if (journals != &alone) {
+        free(journals);
+    }
+}

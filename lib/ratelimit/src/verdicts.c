@@ -1,0 +1,237 @@
+/* How the operations of a group get their answers from one reading of their subject. No I/O. */
+#include "operation.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+enum {
+    MAX_CLAMPING_FOLDS = 2,
+    /* Clocks that differ by less are not worth a fold for their own sake. */
+    FAR_AHEAD_MS = 1000,
+    /* No value leaves the server sooner, even when its clock jumps. */
+    SHORTEST_STAY_MS = (CK_TTL_SLACK_S - 3) * 1000,
+};
+
+static limit_operation *first_of(const ck_journal_reading *reading) {
+    return (limit_operation *)reading->entries;
+}
+
+static limit_operation *next_of(const limit_operation *operation) {
+    return (limit_operation *)ck_next_entry(&operation->entry);
+}
+
+static limit_journal *journal_of(const ck_journal_reading *reading) {
+    return &((limit_reading *)reading->state)->journal;
+}
+
+static bool is_hit(const limit_operation *self) {
+    return self->own.record.kind == RECORD_HIT;
+}
+
+static void encode(ck_journal_entry *entry, int64_t time_ms, ck_buffer *out) {
+    journal_record *record = &((limit_operation *)entry)->own.record;
+    record->time_ms = time_ms;
+    caskit__record_encode(out, record);
+}
+
+static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, caskit_error *error) {
+    limit_reading *state = reading->state;
+    limit_journal *journal = &state->journal;
+    own_record *awaited = NULL;
+    own_record **end = &awaited;
+    bool writes = false;
+    for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
+        each->is_explained = false;
+        writes |= !each->peeks;
+        if (!each->entry.is_settled) {
+            each->own.number = 0;
+            *end = &each->own;
+            end = &each->own.next;
+        }
+    }
+    *end = NULL;
+    if (value.data) {
+        CK_TRY(caskit__limit_replay(journal, value, awaited, reading->now_ms, error));
+    } else {
+        caskit__limit_begin(journal, writes ? caskit__random(reading->client) : 0);
+    }
+    state->stored_longest_ms = caskit__history_longest_ms(&journal->history);
+    state->clamped = false;
+    reading->takes_appends = journal->has_head && journal->record_count < HARD_LENGTH;
+    return CASKIT_OK;
+}
+
+/* Judges the hit on the value as a fold would leave it. */
+static void judge_as_it_stands(ck_journal_reading *reading, limit_operation *self, uint64_t cost) {
+    limit_reading *state = reading->state;
+    limit_history *history = &state->journal.history;
+    const journal_record *hit = &self->own.record;
+    state->clamped |= caskit__history_advance(history, reading->now_ms);
+    caskit__history_serve(history, &hit->rules, hit->history_ms, reading->now_ms);
+    caskit__history_compact(history, reading->now_ms);
+    caskit__history_judge(history, &hit->rules, cost, false, reading->now_ms, &self->own.decision);
+    self->is_explained = true;
+}
+
+/* A name that is not among the receipts may have been pushed out of them. */
+static void doubt_an_empty_refund(const ck_journal_reading *reading, limit_operation *self) {
+    if (self->own.record.kind == RECORD_REFUND && self->own.verdict.outcome == 0 &&
+        caskit__history_may_lack_receipts(&journal_of(reading)->history, reading->now_ms)) {
+        self->entry.member.status =
+            CK_FAIL(&self->error, CASKIT_STATE_LOST,
+                    "nothing was refunded, and it cannot be told whether the admission still "
+                    "counts: a subject keeps only the last %d names, and has dropped some that are "
+                    "still in its window",
+                    CASKIT_RATELIMIT_MAX_REFUNDABLE);
+    }
+}
+
+static void take_admission(ck_journal_reading *reading, limit_operation *self) {
+    /* The value may have expired and come back meanwhile, with admissions that it did not count. */
+    if (reading->now_ms - self->own.verdict.time_ms >= SHORTEST_STAY_MS) {
+        self->entry.member.status =
+            CK_FAIL(&self->error, CASKIT_OUTCOME_UNKNOWN,
+                    "the hit was stored too long after it was judged to be trusted");
+        caskit__blame_key(reading->client, &self->key, &self->error);
+    } else if (self->own.number == 0) {
+        /* A fold has put its cost into the history. */
+        judge_as_it_stands(reading, self, 0);
+        self->own.decision.allowed = 1;
+        self->own.decision.retry_after_ms = 0;
+    }
+}
+
+static uint64_t head_version_of(const limit_journal *journal) {
+    return journal->envelope.version - journal->record_count;
+}
+
+static ck_record_fate find(ck_journal_reading *reading, ck_journal_entry *entry) {
+    limit_operation *self = (limit_operation *)entry;
+    const limit_journal *journal = journal_of(reading);
+    ck_record_fate fate = caskit__limit_find(journal, &self->own);
+    if (fate != CK_RECORD_FOUND) {
+        return fate;
+    }
+    ck_envelope then = {.origin = journal->envelope.origin, .born = self->own.verdict.born};
+    self->incarnation = caskit__envelope_incarnation(&then);
+    self->head_version = head_version_of(journal);
+    self->needed_until_ms = is_hit(self) ? caskit__limit_needed_until_ms(journal) : 0;
+    if (is_hit(self) && self->own.verdict.outcome > 0) {
+        take_admission(reading, self);
+    }
+    doubt_an_empty_refund(reading, self);
+    return fate;
+}
+
+static bool answer_hit_unwritten(ck_journal_reading *reading, limit_operation *self) {
+    const limit_reading *state = reading->state;
+    const limit_history *history = &state->journal.history;
+    const journal_record *hit = &self->own.record;
+    judge_as_it_stands(reading, self, hit->cost);
+    bool widens =
+        history->entry_count > 0 && caskit__record_reach_ms(hit) > state->stored_longest_ms;
+    self->would_write = state->clamped || widens;
+    self->own.verdict.outcome = self->own.decision.allowed;
+    self->incarnation =
+        history->entry_count ? caskit__envelope_incarnation(&state->journal.envelope) : 0;
+    return self->peeks || (!self->own.decision.allowed && !widens);
+}
+
+static bool answer_unwritten(ck_journal_reading *reading, ck_journal_entry *entry) {
+    limit_operation *self = (limit_operation *)entry;
+    const limit_history *history = &journal_of(reading)->history;
+    self->own.verdict.outcome = 0;
+    switch (self->own.record.kind) {
+    case RECORD_HIT:
+        return answer_hit_unwritten(reading, self);
+    case RECORD_REFUND:
+        if (caskit__history_has_receipt(history, self->own.record.name)) {
+            return false;
+        }
+        doubt_an_empty_refund(reading, self);
+        return true;
+    default:
+        self->found = caskit__history_holds_cost(history, reading->now_ms);
+        return history->entry_count == 0;
+    }
+}
+
+/* The room may have come since the verdict. */
+static void explain_refusal(ck_journal_reading *reading, limit_operation *self) {
+    if (!self->is_explained) {
+        judge_as_it_stands(reading, self, self->own.record.cost);
+    }
+    self->own.decision.allowed = 0;
+    self->own.decision.retry_after_ms = CK_MAX(self->own.decision.retry_after_ms, 1);
+}
+
+/* Some writer of each few records folds, and so does one that finds the deadline near. */
+static bool is_due_a_fold(const ck_journal_reading *reading, size_t first_own, size_t last_own) {
+    const limit_journal *journal = journal_of(reading);
+    int64_t wanted_ms = caskit__limit_needed_until_ms(journal) +
+                        caskit__limit_spare_ms(caskit__history_longest_ms(&journal->history)) / 2;
+    return last_own > 0 && first_own <= BUSY_LENGTH && reading->folds_tried == 0 &&
+           (last_own / FOLD_EVERY > (first_own - 1) / FOLD_EVERY ||
+            wanted_ms > journal->envelope.expires_at_ms ||
+            journal->head.floor_ms > reading->now_ms + FAR_AHEAD_MS);
+}
+
+static ck_fold_need fold_need(ck_journal_reading *reading) {
+    const limit_reading *state = reading->state;
+    const limit_journal *journal = &state->journal;
+    uint64_t incarnation = caskit__envelope_incarnation(&journal->envelope);
+    size_t first_own = 0;
+    size_t last_own = 0;
+    bool writes = false;
+    bool must_last = false;
+    bool must_clamp = false;
+    for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
+        if (each->peeks || status_of(each) != CASKIT_OK) {
+            continue;
+        }
+        writes = true;
+        if (each->own.number > 0 && each->head_version == head_version_of(journal)) {
+            first_own = first_own ? first_own : each->own.number;
+            last_own = each->own.number;
+        }
+        bool outlasts = each->incarnation == incarnation &&
+                        each->needed_until_ms > journal->envelope.expires_at_ms;
+        bool is_refusal = is_hit(each) && each->own.verdict.outcome == 0;
+        each->entry.awaits_fold = outlasts && !is_refusal;
+        must_last |= outlasts;
+        if (is_refusal) {
+            explain_refusal(reading, each);
+            /* Its wait holds only once the times from the future are stored as moved back. */
+            must_clamp |= state->clamped && reading->folds_tried < MAX_CLAMPING_FOLDS;
+        }
+    }
+    /* Void records are folded away, or a subject that refuses would gather them without bound. */
+    bool too_long = (writes && journal->has_void_records) ||
+                    (last_own > 0 && journal->record_count >= HARD_LENGTH);
+    if (too_long) {
+        caskit__hint_set(first_of(reading)->hint, reading->client, TROUBLE_HINT_MS);
+    }
+    if (too_long || must_last || must_clamp) {
+        return CK_FOLD_BEFORE_ANSWERS;
+    }
+    return is_due_a_fold(reading, first_own, last_own) ? CK_FOLD_UNAWAITED : CK_NO_FOLD;
+}
+
+static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
+    uint64_t reach_ms = 0;
+    for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
+        if (!each->entry.is_settled && is_hit(each)) {
+            reach_ms = CK_MAX(reach_ms, caskit__record_reach_ms(&each->own.record));
+        }
+    }
+    return caskit__limit_fold(out, journal_of(reading), reach_ms, reading->now_ms);
+}
+
+const ck_journal_rules caskit__limit_rules = {
+    .encode = encode,
+    .replay = replay,
+    .find = find,
+    .answer_unwritten = answer_unwritten,
+    .fold_need = fold_need,
+    .fold = fold,
+};
