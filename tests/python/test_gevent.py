@@ -16,7 +16,7 @@ START = """
 import gevent, gevent.monkey
 if {patched}:
     gevent.monkey.patch_all()
-import multiprocessing, os, signal, sqlite3, caskit
+import multiprocessing, os, pathlib, signal, sqlite3, caskit
 client = caskit.Client("localhost:{port}", timeout=10)
 server = {server}
 
@@ -56,6 +56,7 @@ def test_no_structure_holds_up_other_greenlets(run: Run) -> None:
     run("""
         likes, table = caskit.Counters(client), caskit.Table(sqlite3.connect(":memory:"), "likes")
         table.set_up()
+        threads = list(pathlib.Path(f"/proc/{server}/task").glob("*/stat"))
         def show_cluster():
             try:
                 caskit.Cluster(client).show()
@@ -73,6 +74,8 @@ def test_no_structure_holds_up_other_greenlets(run: Run) -> None:
             show_cluster,
         ]:
             os.kill(server, signal.SIGSTOP)
+            while any(each.read_text().split()[2] != "T" for each in threads):
+                gevent.sleep(0.001)
             waiting = gevent.spawn(call)
             gevent.sleep(0.03)
             assert not waiting.ready()
