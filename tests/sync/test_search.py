@@ -52,6 +52,17 @@ class Search(SyncCase):
         self.sync()
         self.assert_all_agree()
 
+    def test_the_counters_that_release_1_1_has_missed_arrive(self) -> None:
+        self.sync()
+        self.counter("add", "missed")
+        self.expect("missed")
+        self.assertEqual(self.sync()["written"], 0)
+        # The second byte of a cursor is its format.
+        self.sql("UPDATE likes_sync SET state = substr(state, 1, 2) || '01' || substr(state, 5)")
+        self.sync()
+        self.assert_all_agree()
+        self.assertEqual(self.sync()["swept"], 0)
+
     def test_a_name_that_was_only_read_gets_no_row(self) -> None:
         self.sync()
         self.assertEqual(self.counter("get", *self.place(), "a", "y" * 66), "0\n0\n")
