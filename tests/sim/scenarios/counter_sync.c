@@ -32,6 +32,7 @@ typedef struct story {
     bool calm;
     bool has_missed;            /* A syncer has said that it could not search a server. */
     bool reloads_before_commit; /* Once, at the next commit that changes the row. */
+    void (*after_load)(struct story *all); /* Runs once, when a row has been read. */
     size_t add_count;
     uint64_t possible;                  /* Adds that have begun, less those that were refused. */
     uint64_t acknowledged[WRITERS];     /* Adds that memcached has taken. */
@@ -78,6 +79,11 @@ static caskit_status load(void *context, const caskit_bytes *names, size_t count
     travel(all);
     if (all->has_row) {
         caskit_shardcounter_rows_add(rows, post, (int64_t)all->row, all->checkpoint);
+    }
+    void (*deed)(story *) = all->after_load;
+    all->after_load = NULL;
+    if (deed) {
+        deed(all);
     }
     travel(all);
     return CASKIT_OK;
@@ -295,6 +301,30 @@ SIM_SCENARIO(counter_sync_catches_up_a_counter_loaded_before_the_commit, .faults
     all->reloads_before_commit = true;
     sync_to_the_end(all, WRITERS);
     sim_check(!all->reloads_before_commit && all->row == all->possible, "the add was not synced");
+    sim_check(read_through(all, CLIENTS - 1) == all->row, "memcached is behind the row");
+    close_all(all);
+}
+
+static void sync_an_add_and_load_it_anew(story *all) {
+    add(all, 1);
+    sync_to_the_end(all, WRITERS);
+    sim_evict(":post");
+    read_through(all, CLIENTS - 1);
+}
+
+/* While a loader holds an old row, the counter gets a newer one, which the old must not replace. */
+SIM_SCENARIO(counter_loader_seeds_only_the_counter_that_it_saw, .faults = 0,
+             .percent_of_seeds = 20) {
+    story *all = sim_alloc(sizeof *all);
+    set_the_scene(all);
+    all->calm = true;
+    add(all, 0);
+    sync_to_the_end(all, WRITERS);
+
+    sim_evict(":post");
+    all->after_load = sync_an_add_and_load_it_anew;
+    read_through(all, 0);
+    sim_check(!all->after_load && all->row == all->possible, "the add was not synced");
     sim_check(read_through(all, CLIENTS - 1) == all->row, "memcached is behind the row");
     close_all(all);
 }
