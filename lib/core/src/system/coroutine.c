@@ -1,3 +1,8 @@
+/*
+ * Switches stacks with siglongjmp, since each use of a context makes a system call for the signal
+ * mask. A context is used only to get onto a new stack. The sanitizers run this same code.
+ */
+
 /* The fortified longjmp takes a jump to another stack for a fault. */
 #undef _FORTIFY_SOURCE
 
@@ -6,7 +11,6 @@
 #include "system/sanitizers.h"
 
 #include <setjmp.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -18,10 +22,6 @@
 #include <sanitizer/tsan_interface.h>
 #endif
 
-/* Each use of a context makes a system call for the signal mask, and a jump makes none. But the
- * sanitizers can follow only contexts. */
-#define JUMPS (!CK_WITH_ASAN && !CK_WITH_TSAN)
-
 enum {
     /* Larger than any of our frames, so that an overflow cannot step over it. */
     GUARD_SIZE = 128 << 10
@@ -29,8 +29,6 @@ enum {
 
 /* One end of a switch. The sanitizers must be told of each, or they lose track of the stack. */
 typedef struct side {
-    ucontext_t context;
-    sigjmp_buf *resumes_at; /* NULL while only the context will do. */
     sigjmp_buf left_at;
     const void *stack;
     size_t stack_size;
@@ -41,7 +39,8 @@ typedef struct side {
 struct ck_coroutine {
     side own;
     side resumer;
-    sigjmp_buf beginning;
+    bool has_begun;
+    ucontext_t beginning;
     void (*entry)(void *);
     void *argument;
 };
@@ -98,68 +97,53 @@ static void begin(unsigned high, unsigned low) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     ck_coroutine *self = (ck_coroutine *)(uintptr_t)((uint64_t)high << 32 | low);
     announce_arrival(&self->own, &self->resumer);
-    sigsetjmp(self->beginning, 0);
     self->entry(self->argument);
-}
-
-static void point_at_beginning(ck_coroutine *self) {
-    ucontext_t *context = &self->own.context;
-    uint64_t address = (uintptr_t)self;
-    getcontext(context);
-    context->uc_stack =
-        (stack_t){.ss_sp = (void *)self->own.stack, .ss_size = self->own.stack_size};
-    makecontext(context, (void (*)(void))begin, 2, (unsigned)(address >> 32), (unsigned)address);
 }
 
 void caskit__coroutine_reset(ck_coroutine *self, void (*entry)(void *), void *argument) {
     self->entry = entry;
     self->argument = argument;
+    self->has_begun = false;
     forget_frames(&self->own);
 #if CK_WITH_TSAN
     self->own.sanitizer_state = __tsan_create_fiber(0);
 #endif
-    if (JUMPS && self->own.resumes_at) {
-        self->own.resumes_at = &self->beginning;
-    } else {
-        point_at_beginning(self);
-    }
 }
 
-static void jump(side *from, side *to) {
-    from->resumes_at = &from->left_at;
+/* Goes on where the other side left, or at `beginning` if that is not NULL. */
+static void switch_sides(side *from, side *to, const ucontext_t *beginning) {
     if (sigsetjmp(from->left_at, 0) != 0) {
+        announce_arrival(from, to);
         return;
     }
-    if (to->resumes_at) {
-        siglongjmp(*to->resumes_at, 1);
+#if CK_WITH_ASAN
+    __sanitizer_start_switch_fiber(&from->sanitizer_state, to->stack, to->stack_size);
+#elif CK_WITH_TSAN
+    from->sanitizer_state = __tsan_get_current_fiber();
+    __tsan_switch_to_fiber(to->sanitizer_state, 0);
+#endif
+    if (beginning) {
+        setcontext(beginning);
     }
-    pthread_sigmask(SIG_BLOCK, NULL, &to->context.uc_sigmask);
-    setcontext(&to->context);
+    siglongjmp(to->left_at, 1);
 }
 
-/* Not swapcontext, at which AddressSanitizer wipes what it knows of the whole stack. */
-static void switch_sides(side *from, side *to) {
-    volatile bool left = false;
-    getcontext(&from->context);
-    if (!left) {
-        left = true;
-        /* The program may have changed its signal mask since the other side last ran. */
-        to->context.uc_sigmask = from->context.uc_sigmask;
-#if CK_WITH_ASAN
-        __sanitizer_start_switch_fiber(&from->sanitizer_state, to->stack, to->stack_size);
-#elif CK_WITH_TSAN
-        from->sanitizer_state = __tsan_get_current_fiber();
-        __tsan_switch_to_fiber(to->sanitizer_state, 0);
-#endif
-        setcontext(&to->context);
-    }
-    announce_arrival(from, to);
+/* Made only now, since a context also sets the signal mask, which the program may have changed. */
+static const ucontext_t *make_beginning(ck_coroutine *self) {
+    uint64_t address = (uintptr_t)self;
+    getcontext(&self->beginning);
+    self->beginning.uc_stack =
+        (stack_t){.ss_sp = (void *)self->own.stack, .ss_size = self->own.stack_size};
+    makecontext(&self->beginning, (void (*)(void))begin, 2, (unsigned)(address >> 32),
+                (unsigned)address);
+    self->has_begun = true;
+    return &self->beginning;
 }
 
 void caskit__coroutine_resume(ck_coroutine *self) {
-    (JUMPS ? jump : switch_sides)(&self->resumer, &self->own);
+    switch_sides(&self->resumer, &self->own, self->has_begun ? NULL : make_beginning(self));
 }
 
 void caskit__coroutine_yield(ck_coroutine *self) {
-    (JUMPS ? jump : switch_sides)(&self->own, &self->resumer);
+    switch_sides(&self->own, &self->resumer, NULL);
 }
