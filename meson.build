@@ -27,7 +27,8 @@ threads = dependency('threads')
 libm = cc.find_library('m')
 
 all_modules = ['bloom', 'cart', 'idgen', 'lock', 'ratelimit', 'shardcounter']
-modules = get_option('modules')
+# A subproject offers every module, and builds only those that its parent links.
+modules = meson.is_subproject() ? all_modules : get_option('modules')
 subdir('lib')
 
 if get_option('python')

@@ -28,6 +28,7 @@ foreach module : ['core'] + modules
     link_args: '-Wl,--version-script=' + symbols,
     link_depends: symbols,
     version: meson.project_version(),
+    build_by_default: not meson.is_subproject(),
     install: installs,
   )
   if installs
@@ -55,3 +56,8 @@ foreach module : ['core'] + modules
     internal_deps += {module: internal}
   endif
 endforeach
+
+# CMake's targets are for shared libraries. pkg-config has what a static link needs.
+if installs and not meson.is_subproject() and get_option('default_library') != 'static'
+  subdir('cmake')
+endif

@@ -1,8 +1,7 @@
 cmake_minimum_required(VERSION 3.13)
 project(app C)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(CASKIT REQUIRED IMPORTED_TARGET caskit-ratelimit)
+find_package(caskit REQUIRED COMPONENTS ratelimit)
 
 add_executable(app app.c)
-target_link_libraries(app PRIVATE PkgConfig::CASKIT)
+target_link_libraries(app PRIVATE caskit::ratelimit)

@@ -1,4 +1,4 @@
 project('app', 'c')
 
-limiter = dependency('caskit-ratelimit', default_options: ['modules=ratelimit'], fallback: 'caskit')
+limiter = dependency('caskit-ratelimit', fallback: 'caskit')
 executable('app', 'app.c', dependencies: limiter)
