@@ -3,6 +3,7 @@
 Usage: python3 limit.py /path/to/socket
 """
 
+import io
 import socket
 import sys
 from typing import Any
@@ -66,22 +67,23 @@ def hit_three_times(path: str, subject: bytes) -> None:
     caskit.caskit_client_free(client)
 
 
-def stored_value(path: str, key: bytes) -> Any:
+def stored_objects(path: str, key: bytes) -> list[Any]:
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(path)
         server.sendall(b"get " + key + b"\r\n")
         reply = server.makefile("rb")
         size = int(reply.readline().split()[3])
-        return msgpack.unpackb(reply.read(size))
+        return list(msgpack.Unpacker(io.BytesIO(reply.read(size))))
 
 
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     hit_three_times(sys.argv[1], b"user42")
-    version, kind, *_, body = stored_value(sys.argv[1], b"ck::limit:python:user42")
-    spans, entries, _, _ = body
-    print(f"{kind} format {version}: {sum(entries[1::2])} spent in {spans[0]} ms")
+    envelope, _head, *hits = stored_objects(sys.argv[1], b"ck::limit:python:user42")
+    version, kind, *_ = envelope
+    limit, window_ms, _shadow = hits[0][-1]
+    print(f"{kind} format {version}: {len(hits)} hits against {limit} in {window_ms} ms")
 
 
 if __name__ == "__main__":

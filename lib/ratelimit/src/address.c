@@ -33,7 +33,7 @@ static char *cut_host(char *text) {
 }
 
 static void write_ipv6(char *subject, struct in6_addr address) {
-    const size_t size = CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE;
+    const socklen_t size = CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE;
     if (IN6_IS_ADDR_V4MAPPED(&address) || memcmp(&address, nat64_prefix, IPV4_OFFSET) == 0) {
         inet_ntop(AF_INET, &address.s6_addr[IPV4_OFFSET], subject, size);
     } else if (IN6_IS_ADDR_LOOPBACK(&address)) {
