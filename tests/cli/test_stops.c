@@ -64,7 +64,7 @@ static void dedup_names_the_lines_whose_output_is_lost(void **state) {
 /* The batch is far more than the pipe holds, so the signal comes while it is being printed. */
 static void dedup_prints_the_batch_in_hand_before_a_signal_ends_it(void **state) {
     assert_prints(shell("seq 50000 >in; mkfifo out; " DEDUP " in >out & "
-                        "{ read -r first; kill $!; echo $first; cat; } <out | cmp - in; "
+                        "{ read -r first; kill $!; echo $first; cat; } <out | cmp - in 2>&1; "
                         "wait $!; kill -l $?"),
                   0, "TERM\n");
 }

@@ -326,7 +326,8 @@ static void create_beside_orphans(void *context, size_t index) {
                                                &all->settings, NULL, NULL);
     sim_check(status != CASKIT_OK || sim_lost("") > all->losses_before,
               "an empty filter replaced one whose pages survive");
-    sim_check(status == CASKIT_STATE_LOST || sim_enabled(SIM_ALL), "a create gave another cause");
+    sim_check(status == CASKIT_STATE_LOST || sim_enabled(SIM_ALL) || index == 0,
+              "a create gave another cause");
 }
 
 /* The header and its copies are evicted together, and all pages are left. No connection breaks,
@@ -347,6 +348,8 @@ SIM_SCENARIO(bloom_is_not_replaced_while_pages_survive,
         all->users[i].client = sim_client(NULL);
         sim_spawn(all->users[i].client, create_beside_orphans, all, i);
     }
+    /* A list of keys that never comes must not pass for one without pages. */
+    sim_delay(all->users[0].client, 0, "lru_crawler", 30000000);
     sim_run();
     caskit_client *last = sim_client(NULL);
     caskit_bloom_drop(last, CASKIT_STR("f"), NULL, NULL);
