@@ -45,12 +45,13 @@ static void note_key(void *context, const ck_dumped_key *dumped) {
     }
 }
 
-static caskit_status list_pages(page_search *self) {
+static caskit_status list_pages(page_search *self, uint64_t most_keys) {
+    caskit__buffer_clear(&self->names);
     ck_members members = caskit__members(self->call->client);
     for (size_t i = 0; i < members.count; i++) {
         ck_key_dump dump = {.server = members.servers[i],
                             .prefix = &self->filter->key,
-                            .most_keys = MOST_LISTED_KEYS,
+                            .most_keys = most_keys,
                             .on_key = note_key,
                             .context = self};
         caskit_status status = caskit__dump_keys(self->call, &dump);
@@ -100,7 +101,7 @@ static caskit_status find_items(const page_search *self, uint64_t *incarnation) 
 /* Pages are orphans if they have items both before and after a moment with no header. */
 static caskit_status rule_out(page_search *self, caskit_bloom *filter) {
     uint64_t found;
-    CK_TRY(list_pages(self));
+    CK_TRY(list_pages(self, MOST_LISTED_KEYS));
     CK_TRY(find_items(self, &found));
     if (!found) {
         return CASKIT_NOT_FOUND;
@@ -148,9 +149,15 @@ static bloom_remains take_pages(page_search *self, uint64_t incarnation) {
 }
 
 static caskit_status delete_all(page_search *self, bool *any) {
-    CK_TRY(list_pages(self));
+    uint64_t found;
+    CK_TRY(list_pages(self, MOST_LISTED_KEYS));
+    CK_TRY(find_items(self, &found));
+    if (!found) {
+        return CASKIT_OK;
+    }
+    /* A bounded list can miss a page, and any that is left could bring its filter back. */
+    CK_TRY(list_pages(self, 0));
     for (;;) {
-        uint64_t found;
         CK_TRY(find_items(self, &found));
         if (!found) {
             return CASKIT_OK;
