@@ -1,5 +1,6 @@
 """Adding and removing servers while clients work."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -37,6 +38,8 @@ class ClusterServer:
     """It holds keys when any change has ended."""
     problem: Exception | None
     """Why it lacks the cluster's record, such as an UnavailableError."""
+    has_no_dump: bool = False
+    """It will not list its keys, so a change needs `no_copy`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,8 @@ class ClusterInfo:
     epoch: int
     phase: ClusterPhase
     servers: tuple[ClusterServer, ...]
+    unconfirmed: bool = False
+    """A client that may have missed a change has put the record back. init() confirms it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +95,8 @@ OnProgress = Callable[[ClusterProgress], object]
 def _server(fields: dict[str, Any]) -> ClusterServer:
     status = fields["problem.status"]
     problem = exception_for(status, fields["problem.message"]) if status else None
-    return ClusterServer(fields["name"], bool(fields["member"]), bool(fields["stays"]), problem)
+    member, stays = bool(fields["member"]), bool(fields["stays"])
+    return ClusterServer(fields["name"], member, stays, problem, bool(fields["has_no_dump"]))
 
 
 class ClusterBase(Structure):
@@ -126,37 +132,50 @@ class ClusterBase(Structure):
         """Makes the servers of the client's list a cluster, which takes about 2 s.
 
         Keys stay where they are, so spell the list as the clients so far have. If the servers are
-        that cluster already, it only puts back lost records.
+        that cluster already, it mends and confirms the records. It warns of members that will not
+        list their keys.
         """
         await self._perform("cluster_init")
+        if names := [each.name for each in (await self._show()).servers if each.has_no_dump]:
+            warnings.warn(
+                f"{', '.join(names)}: no key dump (lru_crawler metadump), so a change needs "
+                "no_copy=True, and loses the keys that move",
+                RuntimeWarning,
+                stacklevel=2,
+            )
 
     async def _show(self) -> ClusterInfo:
         """Reads the records, and writes nothing. Raises NotFoundError if there is no cluster."""
         fields, rows = await self._perform("cluster_show")
         servers = tuple(map(_server, rows))
-        return ClusterInfo(fields["id"], fields["epoch"], ClusterPhase(fields["phase"]), servers)
+        phase, unconfirmed = ClusterPhase(fields["phase"]), bool(fields["unconfirmed"])
+        return ClusterInfo(fields["id"], fields["epoch"], phase, servers, unconfirmed)
 
     async def _change(
         self,
         servers: str | Iterable[str],
         *,
         dry_run: bool = False,
+        no_copy: bool = False,
         dead: str | Iterable[str] = (),
         on_progress: OnProgress | None = None,
     ) -> ClusterChange:
         """Makes `servers` the members, and moves the keys. It takes 2 s at least.
 
-        If it is interrupted or fails after its checks, keys that move stay out of service until
-        you run it again or call abort().
+        If a server evicts or refuses the copies, it aborts and raises ServerFullError. If it is
+        interrupted or fails in another way after its checks, keys that move stay out of service
+        until you run it again or call abort().
 
         Args:
             servers: All the members from now on, written as for a Client.
             dry_run: Makes the checks and counts what would move, and changes nothing.
+            no_copy: The keys that move are lost. For servers that will not list their keys.
             dead: Members that you know to be stopped, and to be empty if they return. Their keys
                 are lost.
             on_progress: Called as the work goes on. An exception from it stops the change.
         """
-        options = {"dry_run": dry_run, "dead": join_servers(dead, "dead") or None}
+        stopped = join_servers(dead, "dead") or None
+        options = {"dry_run": dry_run, "no_copy": no_copy, "dead": stopped}
         members = join_servers(servers)
         return await self._move("cluster_change", members, options, on_progress=on_progress)
 
@@ -170,6 +189,15 @@ class ClusterBase(Structure):
         options = {"dead": join_servers(dead, "dead") or None}
         return await self._move("cluster_abort", options, on_progress=on_progress)
 
+    async def _dissolve(self) -> tuple[ClusterServer, ...]:
+        """Makes a plain list of the members again, and returns them.
+
+        No key moves. Running clients go on with those members, and a new one needs all their names.
+        Raises MismatchError while a change is unfinished.
+        """
+        _, rows = await self._perform("cluster_dissolve")
+        return tuple(map(_server, rows))
+
 
 class Cluster(ClusterBase):
     """The members of a client's namespace, which can change while clients work.
@@ -181,3 +209,4 @@ class Cluster(ClusterBase):
     show = blocking(ClusterBase._show)
     change = blocking(ClusterBase._change)
     abort = blocking(ClusterBase._abort)
+    dissolve = blocking(ClusterBase._dissolve)

@@ -244,6 +244,7 @@ class Cluster(ClusterBase):
     show = ClusterBase._show
     change = ClusterBase._change
     abort = ClusterBase._abort
+    dissolve = ClusterBase._dissolve
 
 
 class Values(ValuesBase):

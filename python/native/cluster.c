@@ -4,13 +4,15 @@
 #include <caskit/cluster.h>
 
 #define F(name) FIELD(caskit_cluster_info, name)
-static const converter as_info = STRUCT(caskit_cluster_info, F(id), F(epoch), F(phase));
+static const converter as_info =
+    STRUCT(caskit_cluster_info, F(id), F(epoch), F(phase), F(unconfirmed));
 #undef F
 
 #define F(name) FIELD(caskit_cluster_server, name)
 static const converter as_server =
     STRUCT(caskit_cluster_server, F(name), F(member), F(stays),
-           FIELD_AS(&as_uint32, caskit_cluster_server, problem.status), F(problem.message));
+           FIELD_AS(&as_uint32, caskit_cluster_server, problem.status), F(problem.message),
+           F(has_no_dump));
 #undef F
 
 #define F(name) FIELD(caskit_cluster_load, name)
@@ -24,7 +26,7 @@ static const converter as_progress = STRUCT(caskit_cluster_progress, F(step), F(
 #undef F
 
 #define F(name) FIELD(caskit_cluster_options, name)
-static const converter as_options = STRUCT(caskit_cluster_options, F(dry_run), F(dead));
+static const converter as_options = STRUCT(caskit_cluster_options, F(dry_run), F(dead), F(no_copy));
 #undef F
 
 #define F(name) FIELD(caskit_cluster_changed, name)
@@ -123,10 +125,16 @@ static caskit_status cluster_abort(call_object *call) {
                   : CASKIT_INVALID_ARGUMENT;
 }
 
+static caskit_status cluster_dissolve(call_object *call) {
+    caskit_client *client = take_pointer(call, &as_client, "client");
+    take_callback(call); /* As in cluster_show. */
+    PyThreadState *thread = release_gil();
+    return thread ? with_gil_again(thread,
+                                   caskit_cluster_dissolve(client, on_server, call, &call->error))
+                  : CASKIT_INVALID_ARGUMENT;
+}
+
 const operation cluster_operations[] = {
-    OPERATION(cluster_abort),
-    OPERATION(cluster_change),
-    OPERATION(cluster_init),
-    OPERATION(cluster_show),
-    {0},
+    OPERATION(cluster_abort), OPERATION(cluster_change), OPERATION(cluster_dissolve),
+    OPERATION(cluster_init),  OPERATION(cluster_show),   {0},
 };

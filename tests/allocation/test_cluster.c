@@ -82,10 +82,28 @@ static void a_change_survives_each_failed_allocation(void **state) {
     sweep_allocations(fill_and_shrink, check_the_change_completes);
 }
 
+static caskit_status fill_and_dissolve(caskit_client *client) {
+    added = 0;
+    CK_TRY(caskit_cluster_init(client, &fixture.error));
+    CK_TRY(add_keys(client));
+    return caskit_cluster_dissolve(client, NULL, NULL, &fixture.error);
+}
+
+static void check_the_keys_stay(caskit_client *client, caskit_status status) {
+    caskit_cluster_dissolve(client, NULL, NULL, NULL);
+    assert_status(caskit_cluster_show(client, NULL, NULL, NULL, &fixture.error), CASKIT_NOT_FOUND);
+    check_keys(client);
+}
+
+static void dissolving_survives_each_failed_allocation(void **state) {
+    sweep_allocations(fill_and_dissolve, check_the_keys_stay);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_client_in_a_cluster_survives_each_failed_allocation),
         TEST(a_change_survives_each_failed_allocation),
+        TEST(dissolving_survives_each_failed_allocation),
     };
     return RUN_TESTS(tests, 2);
 }

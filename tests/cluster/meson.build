@@ -6,7 +6,7 @@ cluster_case = static_library(
   dependencies: [harness_dep] + tool_deps,
 )
 
-foreach name : ['change', 'crashes', 'key_dump', 'members', 'refusals']
+foreach name : ['change', 'crashes', 'key_dump', 'members', 'no_copy', 'records', 'refusals', 'room']
   program = executable(
     'test_cluster_' + name,
     'test_@0@.c'.format(name),

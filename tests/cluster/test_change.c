@@ -146,7 +146,8 @@ static void a_terminal_shows_each_step(void **state) {
     init_cluster(1);
     assert_prints(shell("script -qec '" CASKIT "cluster change $S1 --servers $S0' /dev/null | "
                         "grep -oE '[a-z]+ing' | uniq | xargs"),
-                  0, "checking announcing clearing freezing copying switching cleaning\n");
+                  0,
+                  "checking announcing clearing freezing copying verifying switching cleaning\n");
 }
 
 int main(void) {

@@ -152,6 +152,20 @@ void assert_carts(caskit_client *client, size_t count) {
     }
 }
 
+void fill_server(const server *node, const char *prefix, size_t count, int size) {
+    FILE *connection = fdopen(connect_to(node->address), "r+");
+    require(connection);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(connection, "set %s%zu 0 0 %d noreply\r\n%*s\r\n", prefix, i, size, size, "");
+    }
+    fputs("version\r\n", connection);
+    fflush(connection);
+    char line[80];
+    while (fgets(line, sizeof line, connection) && strncmp(line, "VERSION", 7) != 0) {
+    }
+    fclose(connection);
+}
+
 size_t count_keys(const server *node, const char *prefix) {
     char *keys = server_keys(node);
     size_t count = 0;

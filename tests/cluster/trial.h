@@ -42,6 +42,9 @@ void fill_carts(caskit_client *client, size_t count);
 caskit_status read_cart(caskit_client *client, size_t number);
 void assert_carts(caskit_client *client, size_t count);
 
+/* Stores values of that size under PREFIX0, PREFIX1 and so on, as far as the server has room. */
+void fill_server(const server *node, const char *prefix, size_t count, int size);
+
 size_t count_keys(const server *node, const char *prefix);
 
 #endif

@@ -1,9 +1,9 @@
 #include "fuzz.h"
 
+#include "cluster/change/slabs.h"
 #include "cluster/format.h"
-#include "commands/dump_line.h"
-
 #include "cluster/view.h"
+#include "commands/dump_line.h"
 
 #include <caskit-private/checks.h>
 
@@ -64,4 +64,17 @@ FUZZ_TARGET(dump_line) {
         fuzz_check(strlen(dumped.key.text) == dumped.key.size);
         fuzz_check(dumped.key.size <= CK_MAX_KEY_SIZE && !strpbrk(dumped.key.text, " \r\n"));
     }
+}
+
+/* Whatever a server says of its memory, each item has a class, and no page is divided by zero. */
+FUZZ_TARGET(slab_stats) {
+    ck_slabs slabs = {0};
+    caskit__stats_each(input, caskit__slabs_take_stat, &slabs);
+    caskit__slabs_complete(&slabs);
+    ck_dumped_key copy = {.size = input.size * input.size * input.size};
+    caskit__slabs_add_copy(&slabs, &copy);
+    size_t class = caskit__slabs_place(&slabs, copy.size).class;
+    fuzz_check(class >= 1 && class <= slabs.last_class && slabs.last_class < CK_SLAB_CLASSES);
+    const ck_slab_class *own = &slabs.classes[class];
+    fuzz_check(caskit__slabs_shortage(&slabs, class) <= own->copies + own->placeholders);
 }

@@ -28,11 +28,20 @@ static const ck_record aborted = {
     .changer = UINT64_MAX,
 };
 
+static const ck_record unconfirmed = {
+    .layout = {0x0123456789abcdef, 1, CASKIT_CLUSTER_STABLE, false, 1, {{0, 3}}},
+    .names = {{"/run/cache", 10}},
+    .self = {"/run/cache", 10},
+    .changer = CK_UNCONFIRMED,
+};
+
 static const struct {
     const char *name;
     const ck_record *record;
-} cases[] = {
-    {"cluster-stable", &stable}, {"cluster-frozen", &frozen}, {"cluster-aborted", &aborted}};
+} cases[] = {{"cluster-stable", &stable},
+             {"cluster-frozen", &frozen},
+             {"cluster-aborted", &aborted},
+             {"cluster-unconfirmed", &unconfirmed}};
 
 static void each_record_is_written_as_released(void **state) {
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -60,6 +69,8 @@ static void the_record_has_its_released_key(void **state) {
     test_clock clock = TEST_CLOCK();
     assert_ok(caskit_cluster_init(golden_client(&clock), &fixture.error));
     require(server_with(KEY));
+    assert_ok(caskit_cluster_dissolve(golden_client(&clock), NULL, NULL, &fixture.error));
+    require(!server_with(KEY) && server_with(KEY ":0"));
 }
 
 static void a_placeholder_is_written_and_known_as_released(void **state) {

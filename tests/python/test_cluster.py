@@ -213,3 +213,22 @@ def test_clients_and_a_forked_child_follow_a_change_that_drops_a_dead_member(
     assert os.waitpid(child, 0)[1] == 0
     assert totals(blocking) == {2}
     assert {name for name in NAMES if seats.get(name).data == b"taken"} == kept
+
+
+def test_servers_with_no_dump_change_without_copying_and_are_dissolved(
+    tmp_path: Path, request: pytest.FixtureRequest
+) -> None:
+    first, second = started = [Memcached(tmp_path, "-o", "no_modern") for _ in range(2)]
+    for each in started:
+        request.addfinalizer(each.kill)
+    cluster = caskit.Cluster(Client(by_name(first, second), timeout=20))
+    with pytest.warns(RuntimeWarning, match="no_copy"):
+        cluster.init()
+    with pytest.raises(caskit.MismatchError, match="list its keys"):
+        cluster.change(by_name(first))
+    assert cluster.change(by_name(first), no_copy=True).epoch == 2
+
+    members = asyncio.run(caskit.asyncio.Cluster(through(first)).dissolve())
+    assert [each.name for each in members] == by_name(first)
+    with pytest.raises(caskit.NotFoundError):
+        caskit.Cluster(through(first)).dissolve()

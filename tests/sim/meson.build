@@ -1,6 +1,7 @@
 # One line for each file of scenarios.
 scenarios = files(
   'scenarios/cluster.c',
+  'scenarios/cluster_records.c',
   'scenarios/cluster_story.c',
   'scenarios/cluster_structures.c',
   'scenarios/cluster_traps.c',

@@ -6,9 +6,15 @@
 #include <signal.h>
 #include <string.h>
 
+enum {
+    /* The longest host name, its port and a comma for each server. */
+    LIST_SIZE = CASKIT_MAX_SERVERS * 264
+};
+
 typedef struct listing {
     cli_context *cli;
     caskit_cluster_info info;
+    bool warns_of_no_dump;
 } listing;
 
 typedef struct change_run {
@@ -31,16 +37,46 @@ static void print_server(void *context, const caskit_cluster_server *server) {
     output_text(self->cli, "record",
                 server->problem.status == CASKIT_OK ? "ok" : server->problem.message);
     output_end_record(self->cli);
+    if (self->warns_of_no_dump && server->has_no_dump) {
+        cli_warn("%s will not list its keys (lru_crawler metadump), so a change needs --no-copy, "
+                 "and loses the keys that move",
+                 server->name);
+    }
+}
+
+static void print_servers(cli_context *cli, bool warns_of_no_dump) {
+    listing self = {cli, CASKIT_CLUSTER_INFO(), warns_of_no_dump};
+    cli_ok(cli, caskit_cluster_show(cli->client, &self.info, print_server, &self, &cli->error));
+    if (self.info.unconfirmed) {
+        cli_warn("an idle client has put this record back, and may have missed a change; run "
+                 "`caskit cluster init` on the members");
+    }
 }
 
 static void show(cli_context *cli) {
-    listing self = {cli, CASKIT_CLUSTER_INFO()};
-    cli_ok(cli, caskit_cluster_show(cli->client, &self.info, print_server, &self, &cli->error));
+    print_servers(cli, false);
 }
 
 static void init(cli_context *cli) {
     if (cli_ok(cli, caskit_cluster_init(cli->client, &cli->error))) {
-        show(cli);
+        print_servers(cli, true);
+    }
+}
+
+static void add_to_list(void *list, const caskit_cluster_server *server) {
+    size_t used = strlen(list);
+    snprintf((char *)list + used, LIST_SIZE - used, "%s%s", used ? "," : "", server->name);
+    if (server->problem.status != CASKIT_OK) {
+        cli_warn("%s; if it returns with its record, a client will remove that",
+                 server->problem.message);
+    }
+}
+
+static void dissolve(cli_context *cli) {
+    char list[LIST_SIZE] = "";
+    if (cli_ok(cli, caskit_cluster_dissolve(cli->client, add_to_list, list, &cli->error))) {
+        output_text(cli, "servers", list);
+        output_end_record(cli);
     }
 }
 
@@ -116,7 +152,8 @@ static void change(cli_context *cli) {
     caskit_cluster_options options =
         CASKIT_CLUSTER_OPTIONS(.dry_run = is_dry, .dead = cli_value(cli, "--dead"),
                                .on_load = is_dry ? print_load : NULL,
-                               .on_progress = follow_progress, .context = &self);
+                               .on_progress = follow_progress, .context = &self,
+                               .no_copy = cli_has(cli, "--no-copy"));
     caskit_cluster_changed changed = CASKIT_CLUSTER_CHANGED();
     handle_signals();
     caskit_status status =
@@ -126,6 +163,11 @@ static void change(cli_context *cli) {
     if (!cli_ok(cli, status)) {
         /* A lower code would say that all is as it was. */
         cli_raise_exit(cli, self.has_announced && !is_stable(cli->client) ? CLI_UNKNOWN : CLI_DONE);
+    } else if (is_dry && options.no_copy) {
+        cli_warn(
+            "the keys that move would be lost, of which the servers that list theirs have %" PRIu64
+            "; nothing was changed",
+            changed.moved_keys);
     } else if (is_dry) {
         cli_warn("%" PRIu64 " keys of %" PRIu64 " bytes would move; nothing was changed",
                  changed.moved_keys, changed.moved_bytes);
@@ -137,6 +179,8 @@ static void change(cli_context *cli) {
 static const cli_option change_options[] = {
     {"--dry-run", NULL, "make all checks, say what would move, and change nothing", false},
     {"--abort", NULL, "go back to the members from before an unfinished change", false},
+    {"--no-copy", NULL, "lose the keys that move; for servers that will not list their keys",
+     false},
     {"--dead", "LIST",
      "do without these servers, and lose their keys; they must be stopped, and empty if they "
      "return",
@@ -151,8 +195,8 @@ const cli_command cluster_commands[] = {
         .summary = "Make the servers a cluster, whose members can change",
         .details = "Gives each server of --servers a record of the members, for this namespace. No "
                    "key moves, so spell the list as the clients have so far. From then on, any "
-                   "member in any spelling leads a client to all. On the same cluster it only puts "
-                   "back lost records. Takes 2 s, and prints what 'cluster show' does.",
+                   "member in any spelling leads a client to all. On the same cluster it mends "
+                   "and confirms the records. Takes 2 s, and prints what 'cluster show' does.",
         .example = "caskit cluster init --servers cache1,cache2",
         .run = init,
     },
@@ -177,10 +221,21 @@ const cli_command cluster_commands[] = {
                    "2 s plus the copy. Prints the new epoch, the keys and bytes that moved, and "
                    "the ms that they waited. A dry run prints each server, its keys, the keys and "
                    "bytes that would leave, those that would arrive, and the stray keys that would "
-                   "be deleted. Exits 3 if it is refused, and 5 if it stopped part of the way: "
+                   "be deleted. Exits 3 if it is refused, or aborted for lack of room, and 5 if it "
+                   "stopped part of the way: "
                    "keys that move are then out of service until it is run again or aborted.",
         .example = "caskit cluster change cache1,cache2,cache3 --servers cache1",
         .run = change,
+    },
+    {
+        .name = "cluster dissolve",
+        .arguments = "",
+        .summary = "Make a plain list of a cluster's members again",
+        .details = "Removes the records, and prints the members as a list. No key moves. Running "
+                   "clients go on with those members, and new ones need that whole list, without "
+                   "--cluster. Exits 1 if there is no cluster, and 3 if a change is unfinished.",
+        .example = "caskit cluster dissolve --servers cache1",
+        .run = dissolve,
     },
     {0},
 };

@@ -3,14 +3,16 @@
 
 #include <caskit-private/checks.h>
 
+#include <stdio.h>
 #include <string.h>
 
 #define TRAP_SCENARIO(name) SIM_SCENARIO(name, .percent_of_seeds = 2)
 
 #define ANY_KEY "ck::sim:"
 #define A_RECORD "\247cluster"
-/* The cue for the moment when one server's keys have been copied. */
-#define COPIED_SOME "copied some"
+/* The cues for the moments when one server's keys have been copied, and read back. */
+#define COPIED_SOME "copying, with keys done"
+#define VERIFIED_SOME "verifying, with keys done"
 
 enum {
     FIRST = 1,
@@ -21,8 +23,10 @@ enum {
 
 static caskit_status await_cue(void *context, const caskit_cluster_progress *progress) {
     story *all = context;
-    bool has_copied = strcmp(progress->step, "copying") == 0 && progress->done > 0;
-    if (!all->cue || strcmp(all->cue, has_copied ? COPIED_SOME : progress->step) != 0) {
+    char moment[40];
+    (void)snprintf(moment, sizeof moment, "%s%s", progress->step,
+                   progress->done > 0 ? ", with keys done" : "");
+    if (!all->cue || strcmp(all->cue, moment) != 0) {
         return CASKIT_OK;
     }
     all->cue = NULL;
@@ -227,7 +231,7 @@ TRAP_SCENARIO(cluster_copies_again_to_a_target_that_restarts) {
     ck_key key;
     draw_key_on(all, &key, 0);
     add_key(all->founder, &key, 0);
-    on_cue(all, COPIED_SOME, restart_the_target);
+    on_cue(all, sim_one_in(2) ? COPIED_SOME : VERIFIED_SOME, restart_the_target);
     sim_ok(change_to(all, all->changers[0], "/sim/1", NULL));
     sim_check(is_there(all->founder, &key), "a key is missing, though only its copy was lost");
 }
@@ -294,4 +298,30 @@ TRAP_SCENARIO(cluster_init_undoes_no_change) {
     caskit_cluster_info info = CASKIT_CLUSTER_INFO();
     sim_ok(caskit_cluster_show(all->founder, &info, NULL, NULL, NULL));
     sim_check(info.epoch == 2, "there was a second change");
+}
+
+static caskit_status evict_a_copy(story *all) {
+    sim_evict_from(1, all->tallies[0].key.text);
+    return CASKIT_OK;
+}
+
+TRAP_SCENARIO(cluster_copies_again_what_was_evicted) {
+    story *all = begin_story(FIRST, 300, true);
+    on_cue(all, COPIED_SOME, evict_a_copy);
+    sim_ok(change_to(all, all->changers[0], "/sim/1", NULL));
+    sim_check(check_tally(all, all->workers[0], &all->tallies[0]),
+              "an evicted copy was switched to");
+}
+
+static caskit_status keep_evicting(void *all, const caskit_cluster_progress *progress) {
+    return evict_a_copy(all);
+}
+
+TRAP_SCENARIO(cluster_aborts_if_copies_do_not_stay) {
+    story *all = begin_story(FIRST, 300, true);
+    all->on_progress = keep_evicting;
+    caskit_status status = change_to(all, all->changers[0], "/sim/1", NULL);
+    sim_check(status == CASKIT_SERVER_FULL, "the change gave %s", caskit_status_name(status));
+    all->must_succeed = true;
+    sim_check(check_tally(all, all->workers[0], &all->tallies[0]), "the abort has lost a key");
 }

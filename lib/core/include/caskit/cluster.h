@@ -11,8 +11,11 @@
  * was stopped is completed by running it again, and can be aborted until all is copied. Two at once
  * do no harm. Clients of 1.0.0 must be gone before one.
  *
- * Eviction and restart. A lost record is put back from the other members. If all have lost theirs,
- * see the client's option `cluster`.
+ * Eviction and restart. A lost or outdated record is put back from the other members. If all have
+ * lost theirs, a running client puts back its own, unless it has the option `cluster`. One that was
+ * idle may have missed a change, so it waits 2 s for another to do so, and marks its record as
+ * unconfirmed. Any client that knows a newer record replaces it, and the keys that this moves are
+ * lost as by an eviction.
  *
  * Threads and fork. As for the client. These calls block, init and change for 2 s at least.
  *
@@ -41,9 +44,12 @@ typedef enum caskit_cluster_phase {
 /* A fixed lower-case name, such as "frozen". */
 CASKIT_API const char *caskit_cluster_phase_name(uint64_t phase);
 
-/* Makes the servers of the client's list a cluster. Their keys stay where they are, so spell the
- * list as the clients so far have. If they are that cluster already, it only puts back lost
- * records. */
+/*
+ * Makes the servers of the client's list a cluster. Their keys stay where they are, so spell the
+ * list as the clients so far have: it refuses one by which the keys are plainly misplaced. If they
+ * are that cluster already, it mends and confirms the records. If an unconfirmed record has other
+ * members, it changes them to the list.
+ */
 CASKIT_API caskit_status caskit_cluster_init(caskit_client *client, caskit_error *error);
 
 typedef struct caskit_cluster_info {
@@ -51,6 +57,8 @@ typedef struct caskit_cluster_info {
     uint64_t id;
     uint64_t epoch; /* From 1. Each change raises it, also one that is aborted. */
     uint64_t phase; /* A caskit_cluster_phase. */
+    /* 1 if a client that may have missed a change has put the record back. */
+    uint64_t unconfirmed;
 } caskit_cluster_info;
 #define CASKIT_CLUSTER_INFO() CASKIT_STRUCT(caskit_cluster_info, )
 
@@ -63,12 +71,14 @@ typedef struct caskit_cluster_server {
     /* CASKIT_OK if it has the cluster's record. Otherwise CASKIT_UNAVAILABLE, CASKIT_NOT_FOUND,
      * CASKIT_CORRUPT_VALUE, or CASKIT_MISMATCH for an older or a foreign record. */
     caskit_error problem;
+    uint64_t has_no_dump; /* 1 if it will not list its keys, so that a change needs `no_copy`. */
 } caskit_cluster_server;
 
 typedef void (*caskit_cluster_server_fn)(void *context, const caskit_cluster_server *server);
 
 /* Reads the records and writes nothing. It reports the cluster's servers, and then any of the
- * client's list that belongs to another. CASKIT_NOT_FOUND if there is no cluster. */
+ * client's list that belongs to another, wrongly takes itself for a member, or is left out by an
+ * unconfirmed record. CASKIT_NOT_FOUND if there is no cluster. */
 CASKIT_API caskit_status caskit_cluster_show(caskit_client *client, caskit_cluster_info *info,
                                              caskit_cluster_server_fn on_server, void *context,
                                              caskit_error *error);
@@ -87,8 +97,8 @@ typedef struct caskit_cluster_load {
 
 typedef struct caskit_cluster_progress {
     size_t struct_size;
-    /* "checking", "announcing", "clearing", "freezing", "copying", "switching", "cleaning", or
-     * "waiting" while another changer is at work. */
+    /* "checking", "announcing", "clearing", "freezing", "copying", "verifying", "switching",
+     * "cleaning", or "waiting" while another changer is at work. */
     const char *step;
     uint64_t done;  /* Keys, so far in this step. */
     uint64_t total; /* About as many as the step will have; 0 if that is not known. */
@@ -105,6 +115,9 @@ typedef struct caskit_cluster_options {
     /* Any status but CASKIT_OK stops the call where it is, as a crash would. */
     caskit_status (*on_progress)(void *context, const caskit_cluster_progress *progress);
     void *context;
+    /* 1 copies nothing: the keys that move are lost, held locks too. It needs no key dump. A server
+     * that has none and has lost keys in this way must be emptied before it can gain any. */
+    uint64_t no_copy;
 } caskit_cluster_options;
 #define CASKIT_CLUSTER_OPTIONS(...) CASKIT_STRUCT(caskit_cluster_options, __VA_ARGS__)
 
@@ -120,8 +133,10 @@ typedef struct caskit_cluster_changed {
 /*
  * Makes `servers` the members. Before anything changes, it refuses a newcomer that is out of reach,
  * belongs to another cluster or is a member spelled anew, a server that will not list its keys, and
- * one that is too small. After any later failure, keys that move stay out of service until the
- * change is run again or aborted. `options` and `changed` may be NULL.
+ * one that has no room for the copies or would evict caskit's keys for them. It switches only when
+ * it has read every copy back. If a server evicts or refuses copies, it aborts and gives
+ * CASKIT_SERVER_FULL. After any other failure, keys that move stay out of service until the change
+ * is run again or aborted. `options` and `changed` may be NULL.
  */
 CASKIT_API caskit_status caskit_cluster_change(caskit_client *client, const char *servers,
                                                const caskit_cluster_options *options,
@@ -133,6 +148,16 @@ CASKIT_API caskit_status caskit_cluster_change(caskit_client *client, const char
 CASKIT_API caskit_status caskit_cluster_abort(caskit_client *client,
                                               const caskit_cluster_options *options,
                                               caskit_cluster_changed *changed, caskit_error *error);
+
+/*
+ * Makes a plain list of the members again. No key moves: running clients go on with those members,
+ * and a new client must list them all, as they are reported to `on_server`, which may be NULL. One
+ * that is out of reach is reported with that problem, and clients remove its record if it returns.
+ * CASKIT_MISMATCH while a change is unfinished, and CASKIT_NOT_FOUND if there is no cluster.
+ */
+CASKIT_API caskit_status caskit_cluster_dissolve(caskit_client *client,
+                                                 caskit_cluster_server_fn on_server, void *context,
+                                                 caskit_error *error);
 
 #ifdef __cplusplus
 }

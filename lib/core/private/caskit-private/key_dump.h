@@ -10,6 +10,7 @@
 typedef struct ck_dumped_key {
     uint64_t token;
     uint64_t expires_s; /* A date on that server's clock; 0 for never. */
+    uint64_t used_s;    /* About when it was last used, on the same clock. */
     uint64_t size;      /* The item's key, value and header together. */
     ck_key key;         /* Empty for one that the text protocol cannot name, which is not ours. */
 } ck_dumped_key;
@@ -17,7 +18,7 @@ typedef struct ck_dumped_key {
 /* Set the fields up to `context`, and zero the rest. */
 typedef struct ck_key_dump {
     size_t server;
-    /* Only this key, and those that go on from it with a colon, are reported. */
+    /* Only this key, and those that go on from it with a colon, are reported. NULL for all. */
     const ck_key *prefix;
     /* NULL, or a key that the server has. It is not reported, and a list without it fails with
      * CASKIT_CONTENTION. */

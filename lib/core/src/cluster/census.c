@@ -38,14 +38,16 @@ void caskit__census_free(ck_census *census) {
         caskit__buffer_free(&census->at[i].value);
     }
     caskit__buffer_free(&census->storage);
-    *census = (ck_census){
-        .call = census->call, .patience_us = census->patience_us, .renews = census->renews};
+    *census = (ck_census){.call = census->call,
+                          .patience_us = census->patience_us,
+                          .renews = census->renews,
+                          .key = census->key};
 }
 
 /* Sends the command to each chosen server. A store takes that holding's value and token. */
 static void send_to_chosen(ck_census *census, ck_command command) {
     ck_call *call = census->call;
-    command.key = &call->client->views.record_key;
+    command.key = census->key ? census->key : &call->client->views.record_key;
     ck_request *batch = NULL;
     for (ck_holding *each = census->at; each < census->at + census->count; each++) {
         if (!each->chosen) {
@@ -93,7 +95,7 @@ static void take_record(ck_call *call, ck_holding *self) {
     }
 }
 
-static const ck_view *newest_of(const ck_census *census, uint64_t id) {
+const ck_view *caskit__census_newest_of(const ck_census *census, uint64_t id) {
     const ck_view *newest = NULL;
     for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
         const ck_view *view = each->record.view;
@@ -121,8 +123,15 @@ caskit_status caskit__census_read(ck_census *census) {
             starved |= each->result.status == CASKIT_NO_MEMORY;
         }
     }
-    const ck_view *own = newest_of(census, client_view(census->call->client)->layout.id);
-    census->newest = own ? own : newest_of(census, 0);
+    const ck_view *own =
+        caskit__census_newest_of(census, client_view(census->call->client)->layout.id);
+    census->newest = own ? own : caskit__census_newest_of(census, 0);
+    census->is_unconfirmed = false;
+    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+        census->is_unconfirmed |=
+            each->result.status == CASKIT_OK && each->record.changer == CK_UNCONFIRMED &&
+            caskit__layout_equal(&each->record.view->layout, &census->newest->layout);
+    }
     return starved ? CK_NO_MEMORY(&census->call->error) : CASKIT_OK;
 }
 
@@ -157,9 +166,21 @@ caskit_status caskit__census_reserve(ck_census *census) {
     }
     CK_TRY(caskit__census_read(census));
     for (ck_holding *each = census->at; each < census->at + census->count; each++) {
-        each->chosen = each->result.status == CASKIT_OK;
+        each->chosen = has_answered(each) && !each->reserved;
     }
     return caskit__census_follow(census);
+}
+
+caskit_status caskit__census_remove(ck_census *census) {
+    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+        if (each->chosen) {
+            caskit__buffer_clear(&each->value);
+        }
+    }
+    send_to_chosen(census, (ck_command){.verb = CK_CAS,
+                                        .ttl_ms = CK_EXPIRED_TTL_S * UINT32_C(1000),
+                                        .plain_ttl = true});
+    return caskit__census_read(census);
 }
 
 bool caskit__census_has_witness(const ck_census *census, unsigned roles) {
@@ -167,11 +188,20 @@ bool caskit__census_has_witness(const ck_census *census, unsigned roles) {
          each++) {
         const ck_layout *layout = &census->newest->layout;
         if (each->result.status == CASKIT_OK && each->record.view->layout.id == layout->id &&
+            !caskit__layout_is_outdated(&each->record.view->layout, layout) &&
             caskit__layout_roles(layout, each->record.self) & roles) {
             return true;
         }
     }
     return false;
+}
+
+bool caskit__census_is_former_member(const ck_census *census, const ck_holding *holding) {
+    const ck_known_record *record = &holding->record;
+    return holding->result.status == CASKIT_OK &&
+           caskit__layout_is_outdated(&record->view->layout, &census->newest->layout) &&
+           caskit__layout_roles(&record->view->layout, record->self) & CK_MEMBER &&
+           !caskit__layout_find(&census->newest->layout, record->self);
 }
 
 static caskit_status outcome_of_write(ck_call *call, const ck_holding *self, caskit_error *error) {

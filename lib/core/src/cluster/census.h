@@ -14,24 +14,27 @@ typedef struct ck_holding {
     /* CASKIT_OK with a record, CASKIT_NOT_FOUND with none, or why that is not known. */
     caskit_error result;
     ck_known_record record;
-    bool reserved; /* It has a placeholder in place of a record. */
-    bool is_full;  /* It had no room for one. */
+    bool reserved;   /* It has a placeholder in place of a record. */
+    bool is_full;    /* It had no room for one. */
+    bool has_misled; /* Its record was wrong, and is being replaced. */
     ck_token token;
     ck_request request;
     ck_buffer value;
 } ck_holding;
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 typedef struct ck_census {
     ck_call *call;
     int64_t patience_us; /* For each wait. */
     bool renews;         /* Each wait starts the call's deadline again. */
+    const ck_key *key;   /* NULL for the record's own. */
 
     ck_holding *at; /* They move when one is added. */
     size_t count;
     ck_buffer storage;
     /* Among the records of the client's cluster, or else of any. NULL if there is none. */
     const ck_view *newest;
+    bool is_unconfirmed; /* Some server has it with CK_UNCONFIRMED. */
 } ck_census;
 
 static inline bool has_answered(const ck_holding *holding) {
@@ -42,6 +45,8 @@ static inline bool has_answered(const ck_holding *holding) {
 void caskit__census_add(ck_census *census, size_t server);
 void caskit__census_add_listed(ck_census *census, const ck_layout *layout);
 ck_holding *caskit__census_find(const ck_census *census, size_t server);
+/* Of any cluster if `id` is 0. NULL if there is none. */
+const ck_view *caskit__census_newest_of(const ck_census *census, uint64_t id);
 void caskit__census_free(ck_census *census);
 
 /* These fail only for lack of memory. Each server's own fate is in its holding. */
@@ -59,9 +64,15 @@ caskit_status caskit__census_follow(ck_census *census);
  */
 caskit_status caskit__census_reserve(ck_census *census);
 
-/* Whether some server that `newest` gives one of these roles holds a record of that cluster. A
- * record on a removed server only points the way, and may be many changes old. */
+/* Deletes the record of each chosen server, unless it has changed, and reads it again. */
+caskit_status caskit__census_remove(ck_census *census);
+
+/* Whether some server that `newest` gives one of these roles holds a record of that cluster that is
+ * not outdated. A record on a removed server only points the way, and may be many changes old. */
 bool caskit__census_has_witness(const ck_census *census, unsigned roles);
+
+/* Whether `newest` no longer lists the server, whose outdated record still calls it a member. */
+bool caskit__census_is_former_member(const ck_census *census, const ck_holding *holding);
 
 /* Stores the view on each chosen server, by the token that was read. CASKIT_CONTENTION if a record
  * has changed meanwhile. */

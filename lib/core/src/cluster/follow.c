@@ -1,29 +1,40 @@
 #include "cluster/follow.h"
 
+#include "client/link_set.h"
 #include "client/server_health.h"
-#include "cluster/census.h"
+#include "cluster/last_record.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
 
 enum {
     FIRST_LOOK_SERVERS = 3,
     LOOK_EVERY_US = 1000000,
     CATCH_UP_EVERY_US = 25000,
     MOST_PATIENCE_US = 1000000,
+    /* A busy client reads the record once a second, and so has put its own back by then. */
+    WAIT_FOR_BUSY_CLIENTS_US = 2000000,
+    WATCH_LOSS_EVERY_US = 100000,
 };
+
+static const char cause_waiting[] =
+    "all members have lost their records of the cluster, and this client waits 2 s for a newer one "
+    "before it puts back its own; `caskit cluster init` ends the wait";
 
 static ck_census census_for(ck_call *call) {
     return (ck_census){.call = call,
                        .patience_us = CK_MIN(caskit__call_left_us(call) / 3, MOST_PATIENCE_US)};
 }
 
-/* Whether every server that the layout counts on has said that it has no record of that cluster. */
+/* Whether every server that the layout counts on has said that it has no record of that cluster, or
+ * an outdated one. */
 static bool is_forgotten(const ck_census *census, const ck_layout *layout) {
     for (size_t i = 0; i < layout->count; i++) {
         const ck_holding *holding = caskit__census_find(census, layout->listed[i].server);
         bool denies =
             holding && has_answered(holding) &&
-            (holding->result.status != CASKIT_OK || holding->record.view->layout.id != layout->id);
+            (holding->result.status != CASKIT_OK || holding->record.view->layout.id != layout->id ||
+             caskit__layout_is_outdated(&holding->record.view->layout, layout));
         if (!denies && !(layout->listed[i].roles & CK_GONE)) {
             return false;
         }
@@ -109,38 +120,155 @@ void caskit__cluster_poll(ck_call *call) {
     }
 }
 
-/* The record to put back, or NULL. If all members have lost theirs, the last one known will do,
- * unless the client was told to be sure: it may be of servers that have since been retired. */
-static const ck_view *choose_record(const ck_census *census) {
-    const caskit_client *client = census->call->client;
-    const ck_view *current = client_view(client);
-    const ck_view *newest = census->newest;
-    if (caskit__census_has_witness(census, CK_MEMBER) && newest->layout.id == current->layout.id) {
-        return newest->layout.epoch >= current->layout.epoch ? newest : NULL;
+void caskit__cluster_note_reading(caskit_client *client, const ck_known_record *record,
+                                  ck_moment sent) {
+    const ck_layout *layout = &record->view->layout;
+    if (layout->id == 0 || !(caskit__layout_roles(layout, record->self) & CK_MEMBER)) {
+        return;
     }
-    bool may_revive =
-        !client->options.cluster && current->layout.id != 0 && is_calm(current->layout.phase);
-    return may_revive && is_forgotten(census, &current->layout) ? current : NULL;
+    client->views.lost_at_us = 0;
+    if (is_calm(layout->phase) && record->changer != CK_UNCONFIRMED) {
+        client->views.confirmed_at_us = sent.monotonic_us;
+        client->views.confirmed_wall_us = sent.wall_us;
+    }
+}
+
+/* No change can have ended while a reading is fresh. */
+static bool is_surely_current(const caskit_client *client) {
+    ck_reading last = {.view = client_view(client),
+                       .sent = {client->views.confirmed_at_us, client->views.confirmed_wall_us}};
+    return caskit__reading_is_fresh(&last, moment_now(&client->system));
 }
 
 static bool is_counted_on(const ck_view *view, size_t server) {
-    const ck_listed *listed = view ? caskit__layout_find(&view->layout, server) : NULL;
+    const ck_listed *listed = caskit__layout_find(&view->layout, server);
     return listed && !(listed->roles & CK_GONE);
 }
 
-static void put_back(ck_census *census, size_t server) {
-    caskit__census_find(census, server)->chosen = true;
-    if (caskit__census_reserve(census) != CASKIT_OK) {
-        return;
+/* Whether a member holds a record of the client's cluster that is not outdated. */
+static bool has_source(const ck_census *census) {
+    const ck_layout *current = &client_view(census->call->client)->layout;
+    return caskit__census_has_witness(census, CK_MEMBER) &&
+           census->newest->layout.id == current->id &&
+           !caskit__layout_is_outdated(&census->newest->layout, current);
+}
+
+/* Whether its record is known to be wrong, and keeps a member out of service or a former member in.
+ */
+static bool misleads(const ck_census *census, const ck_holding *holding) {
+    const ck_view *current = client_view(census->call->client);
+    const ck_known_record *record = &holding->record;
+    if (holding->result.status != CASKIT_OK || record->self != holding->server) {
+        return false;
     }
+    const ck_layout *layout = &record->view->layout;
+    if (layout->id != current->layout.id) {
+        return record->changer == CK_UNCONFIRMED && is_counted_on(current, holding->server) &&
+               has_source(census) && !census->is_unconfirmed;
+    }
+    return caskit__layout_is_outdated(layout, &current->layout) &&
+           (is_counted_on(current, holding->server) ||
+            caskit__layout_roles(layout, holding->server) & CK_MEMBER);
+}
+
+/* A misleading record may also be on the other servers that it lists. */
+static caskit_status find_misleading(ck_census *census, bool *any) {
+    *any = false;
+    for (size_t i = 0, count = census->count; i < count; i++) {
+        if (misleads(census, &census->at[i])) {
+            *any = true;
+            caskit__census_add_listed(census, &census->at[i].record.view->layout);
+        }
+    }
+    return *any ? caskit__census_read(census) : CASKIT_OK;
+}
+
+/* The record to put back, with no view if there is none. If all members have lost theirs, the last
+ * one known will do, unless the client was told to be sure. Even then it beats an outdated one. */
+static ck_known_record choose_record(const ck_census *census, bool replaces) {
+    const caskit_client *client = census->call->client;
+    const ck_view *current = client_view(client);
+    if (has_source(census)) {
+        bool is_behind = census->newest->layout.epoch < current->layout.epoch;
+        return (ck_known_record){.view = is_behind ? NULL : census->newest,
+                                 .changer = census->is_unconfirmed ? CK_UNCONFIRMED : 0};
+    }
+    bool may_revive = (replaces || !client->options.cluster) && current->layout.id != 0 &&
+                      is_calm(current->layout.phase) && is_forgotten(census, &current->layout);
+    return (ck_known_record){.view = may_revive ? current : NULL,
+                             .changer = is_surely_current(client) ? 0 : CK_UNCONFIRMED};
+}
+
+/* A misleading record is removed first, so that it is put back with the same care as a lost one. */
+static caskit_status put_back(ck_census *census, size_t server, bool replaces) {
+    size_t count = census->count;
+    for (size_t i = 0; i < count; i++) {
+        census->at[i].chosen = census->at[i].has_misled = misleads(census, &census->at[i]);
+    }
+    CK_TRY(replaces ? caskit__census_remove(census) : CASKIT_OK);
+    for (ck_holding *each = census->at; each < census->at + count; each++) {
+        each->chosen = each->has_misled || each->server == server;
+    }
+    CK_TRY(caskit__census_reserve(census));
     adopt(census);
-    const ck_view *view = choose_record(census);
-    ck_holding *holding = caskit__census_find(census, server);
-    if (holding->reserved && is_counted_on(view, server)) {
-        holding->chosen = true;
-        /* With no changer's ID, so that one at work notices the loss, and starts over. */
-        (void)caskit__census_write(census, view, 0);
+    ck_known_record record = choose_record(census, replaces);
+    if (!record.view) {
+        return CASKIT_OK;
     }
+    for (ck_holding *each = census->at; each < census->at + count; each++) {
+        each->chosen =
+            each->reserved &&
+            (each->has_misled || (each->server == server && is_counted_on(record.view, server)));
+    }
+    /* With no changer's ID, so that one at work notices the loss, and starts over. */
+    return caskit__census_write(census, record.view, record.changer);
+}
+
+/* A client that may have missed a change lets those go first that cannot have. */
+static bool must_wait(caskit_client *client) {
+    int64_t now_us = CK_MAX(caskit__monotonic_us(client), 1);
+    int64_t since_us = 0;
+    if (atomic_compare_exchange_strong(&client->views.lost_at_us, &since_us, now_us)) {
+        since_us = now_us;
+    }
+    return now_us - since_us < WAIT_FOR_BUSY_CLIENTS_US;
+}
+
+static const char *explain_lack(const ck_census *census, size_t server, bool replaces) {
+    /* A placeholder shows that someone else is about to store a record. */
+    if (caskit__census_find(census, server)->reserved) {
+        return NULL;
+    }
+    if (!is_forgotten(census, &client_view(census->call->client)->layout)) {
+        return "it has no record of the cluster, and no member that has one answers";
+    }
+    return replaces ? "the servers have an outdated record of the cluster; run `caskit cluster "
+                      "init` on the members"
+                    : "no server has a record of the cluster; run `caskit cluster init`";
+}
+
+static const char *restore(ck_census *census, size_t server) {
+    caskit_client *client = census->call->client;
+    bool is_dissolved = false;
+    bool replaces;
+    const ck_view *current = client_view(client);
+    if ((current->layout.id != 0 &&
+         caskit__follow_dissolution(census, current, &is_dissolved) != CASKIT_OK) ||
+        find_misleading(census, &replaces) != CASKIT_OK) {
+        return CK_CAUSE_NO_MEMORY;
+    }
+    if (is_dissolved) {
+        return NULL;
+    }
+    ck_known_record record = choose_record(census, replaces);
+    if (!record.view) {
+        return explain_lack(census, server, replaces);
+    }
+    if (record.changer == CK_UNCONFIRMED && !replaces && !has_source(census) && must_wait(client)) {
+        return cause_waiting;
+    }
+    (void)put_back(census, server, replaces);
+    return caskit__census_find(census, server)->is_full ? CK_CAUSE_FULL : NULL;
 }
 
 static const char *mend(ck_census *census, size_t server) {
@@ -150,31 +278,32 @@ static const char *mend(ck_census *census, size_t server) {
     }
     const ck_view *current = client_view(census->call->client);
     const ck_holding *holding = caskit__census_find(census, server);
+    if (misleads(census, holding)) {
+        return restore(census, server);
+    }
     bool is_plain = current->layout.id == 0 && !census->call->client->options.cluster;
     if (is_plain || !is_counted_on(current, server) || !has_answered(holding)) {
         return NULL;
     }
-    if (holding->result.status == CASKIT_OK) {
-        return holding->record.view->layout.id == current->layout.id
-                   ? NULL
-                   : "it belongs to another cluster";
+    if (holding->result.status != CASKIT_OK) {
+        return restore(census, server);
     }
-    if (choose_record(census)) {
-        put_back(census, server);
-        return caskit__census_find(census, server)->is_full ? CK_CAUSE_FULL : NULL;
-    }
-    /* A placeholder shows that someone else is about to store one. */
-    return holding->reserved ? NULL
-           : is_forgotten(census, &current->layout)
-               ? "no server has a record of the cluster; run `caskit cluster init`"
-               : "it has no record of the cluster, and no member that has one answers";
+    return holding->record.view->layout.id == current->layout.id ? NULL
+                                                                 : "it belongs to another cluster";
 }
 
+/* It waits here, since only a record that is back can confirm a write which has gone out. */
 const char *caskit__cluster_mend(ck_call *call, size_t server) {
     caskit_error own_error = call->error;
-    ck_census census = census_for(call);
-    const char *obstacle = mend(&census, server);
-    caskit__census_free(&census);
-    call->error = own_error;
-    return obstacle;
+    for (;;) {
+        ck_census census = census_for(call);
+        const char *obstacle = mend(&census, server);
+        caskit__census_free(&census);
+        call->error = own_error;
+        int64_t spare_us = caskit__call_left_us(call) - 2 * client_reserve_us(call->client);
+        if (obstacle != cause_waiting || spare_us <= 0) {
+            return obstacle;
+        }
+        caskit__sleep_us(call->client, CK_MIN(spare_us, WATCH_LOSS_EVERY_US));
+    }
 }

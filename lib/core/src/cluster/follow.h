@@ -2,6 +2,9 @@
 #ifndef CASKIT_CLUSTER_FOLLOW_H
 #define CASKIT_CLUSTER_FOLLOW_H
 
+#include "client/server_clock.h"
+#include "cluster/view.h"
+
 #include <caskit-private/call.h>
 
 /* None of these changes the call's error. */
@@ -16,8 +19,12 @@ void caskit__cluster_catch_up(ck_call *call);
 /* The same for calls that wait and look again, of which one at a time need ask. */
 void caskit__cluster_poll(ck_call *call);
 
-/* For a server with no record, or with another cluster's. It finds the newest, and puts that back
- * if the server is listed there. Returns NULL, or why no later attempt will do better. */
+/* A client that has just read the record can vouch for it, should all members lose theirs. */
+void caskit__cluster_note_reading(caskit_client *client, const ck_known_record *record,
+                                  ck_moment sent);
+
+/* For a server with no record, an outdated one, or another cluster's. It finds the newest, and puts
+ * that back. Returns NULL, or why no later attempt of this call will do better. */
 const char *caskit__cluster_mend(ck_call *call, size_t server);
 
 #endif

@@ -117,6 +117,7 @@ void caskit__guard_wrap(const ck_call *call, ck_review *review, ck_delivery *del
                         const ck_link *link, int64_t now_us) {
     ck_guard *guard = &delivery->guard;
     ck_shipment *shipment = &delivery->shipment;
+    guard->routed_by = review->routed_by;
     guard->link_id = link->id;
     guard->before = link->reading;
     guard->trusted = is_proxy_at_rest(call, review, delivery->server, now_us);

@@ -34,6 +34,7 @@ typedef struct ck_guard {
     ck_record_read lead;
     ck_record_read trail;
     ck_request *parked; /* Kept back until the lead has been answered. */
+    const ck_view *routed_by;
     uint64_t link_id;
     ck_moment sent;
     ck_moment ended;

@@ -36,13 +36,14 @@ static finding interpret(ck_call *call, ck_delivery *delivery, const ck_record_r
     if (!read->is_sent || (request->reply != CK_DONE && request->reply != CK_MISSING)) {
         return NO_REPLY;
     }
-    ck_known_record record = {client->views.plain, delivery->server, 0};
+    ck_known_record record = {.self = delivery->server};
     if (request->reply == CK_MISSING) {
         /* On a new link, the server may have restarted since the cluster was made. */
         if (is_plain(client) && !delivery->guard.before.view) {
             caskit__cluster_look_for(call);
         }
-        if (!is_plain(client)) {
+        record.view = client_view(client);
+        if (record.view->layout.id != 0 || client->options.cluster) {
             return NEEDS_MENDING;
         }
     } else if (caskit__is_placeholder(request->flags, value)) {
@@ -61,9 +62,11 @@ static finding interpret(ck_call *call, ck_delivery *delivery, const ck_record_r
         }
         caskit__view_offer(client, record.view);
     }
-    if (record.view->layout.id != client_view(client)->layout.id) {
+    if (record.view->layout.id != client_view(client)->layout.id ||
+        caskit__layout_is_outdated(&record.view->layout, &delivery->guard.routed_by->layout)) {
         return NEEDS_MENDING;
     }
+    caskit__cluster_note_reading(client, &record, delivery->guard.sent);
     *reading = (ck_reading){record.view, record.self, delivery->guard.sent};
     return USABLE;
 }
@@ -117,7 +120,10 @@ static bool find_readings(ck_call *call, ck_delivery *delivery) {
     bool mends = trail == NEEDS_MENDING || (lead == NEEDS_MENDING && trail != USABLE);
     if (mends) {
         guard->obstacle = caskit__cluster_mend(call, delivery->server);
-        if (needs_after && !guard->after.view && !guard->obstacle) {
+        if (guard->obstacle) {
+            /* With no reading, the next write waits for one and does not end in doubt. */
+            keep_on_link(call, delivery, &(ck_reading){.sent = guard->sent});
+        } else if (needs_after && !guard->after.view) {
             read_again(call, delivery);
         }
     }

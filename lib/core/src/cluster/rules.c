@@ -18,6 +18,13 @@ bool caskit__layout_is_newer(const ck_layout *layout, const ck_layout *than) {
     return layout->epoch != than->epoch ? layout->epoch > than->epoch : layout->phase > than->phase;
 }
 
+bool caskit__layout_is_outdated(const ck_layout *layout, const ck_layout *known) {
+    bool is_switching = layout->epoch + 1 == known->epoch &&
+                        layout->phase >= CASKIT_CLUSTER_COPIED &&
+                        known->phase == CASKIT_CLUSTER_CLEANING;
+    return layout->id == known->id && layout->epoch < known->epoch && !is_switching;
+}
+
 const ck_listed *caskit__layout_find(const ck_layout *layout, size_t server) {
     for (size_t i = 0; i < layout->count; i++) {
         if (layout->listed[i].server == server) {
@@ -32,17 +39,21 @@ unsigned caskit__layout_roles(const ck_layout *layout, size_t server) {
     return listed ? listed->roles : 0;
 }
 
-static bool goal_is_within(const ck_layout *a, const ck_layout *b) {
+static bool is_within(const ck_layout *a, const ck_layout *b, unsigned role) {
     for (size_t i = 0; i < a->count; i++) {
-        if (a->listed[i].roles & CK_NEXT_MEMBER & ~caskit__layout_roles(b, a->listed[i].server)) {
+        if (a->listed[i].roles & role & ~caskit__layout_roles(b, a->listed[i].server)) {
             return false;
         }
     }
     return true;
 }
 
+bool caskit__layout_same_members(const ck_layout *a, const ck_layout *b) {
+    return is_within(a, b, CK_MEMBER) && is_within(b, a, CK_MEMBER);
+}
+
 bool caskit__layout_same_goal(const ck_layout *a, const ck_layout *b) {
-    return goal_is_within(a, b) && goal_is_within(b, a);
+    return is_within(a, b, CK_NEXT_MEMBER) && is_within(b, a, CK_NEXT_MEMBER);
 }
 
 void caskit__layout_announce(ck_layout *next, const ck_layout *stable, const ck_layout *goal) {

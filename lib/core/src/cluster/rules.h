@@ -22,6 +22,12 @@ enum {
     CK_GONE = 4,        /* The change goes on without it. */
 };
 
+/* In a record, in place of a changer's ID: it was put back by a client that may have missed a
+ * change. */
+enum {
+    CK_UNCONFIRMED = 1
+};
+
 typedef struct ck_listed {
     uint16_t server; /* Its index among the client's known servers. */
     uint16_t roles;
@@ -43,9 +49,14 @@ static inline bool is_calm(caskit_cluster_phase phase) {
 
 bool caskit__layout_equal(const ck_layout *a, const ck_layout *b);
 bool caskit__layout_is_newer(const ck_layout *layout, const ck_layout *than);
+/* Whether a record that was read after `known` is from before a change that has ended. No changer
+ * leaves one on a member, so it has come back from a client's memory or a server's. */
+bool caskit__layout_is_outdated(const ck_layout *layout, const ck_layout *known);
 /* NULL if the server is not listed. */
 const ck_listed *caskit__layout_find(const ck_layout *layout, size_t server);
 unsigned caskit__layout_roles(const ck_layout *layout, size_t server);
+/* Whether both have the same members now. */
+bool caskit__layout_same_members(const ck_layout *a, const ck_layout *b);
 /* Whether both end with the same members. */
 bool caskit__layout_same_goal(const ck_layout *a, const ck_layout *b);
 

@@ -93,6 +93,12 @@ caskit_status caskit__views_begin(caskit_client *client, caskit_error *error) {
     return CASKIT_OK;
 }
 
+ck_key caskit__side_key(const caskit_client *client, ck_side_key which) {
+    ck_key key = client->views.record_key;
+    caskit__key_add_number(&key, which);
+    return key;
+}
+
 void caskit__views_free(ck_views *views) {
     for (ck_view *view = views->latest_made, *older; view; view = older) {
         older = view->older;

@@ -39,7 +39,19 @@ typedef struct ck_views {
      */
     _Atomic int64_t surveyed_at_us;
     _Atomic int64_t polled_at_us; /* When a waiting call last began to. */
+    /* When the last reading of a calm and confirmed record was sent, by the system's two clocks. */
+    _Atomic int64_t confirmed_at_us;
+    _Atomic int64_t confirmed_wall_us;
+    _Atomic int64_t lost_at_us; /* Since when no member has had a record; otherwise 0. */
 } ck_views;
+
+/* What a cluster stores beside its record. */
+typedef enum ck_side_key {
+    CK_LAST_RECORD_KEY,
+    CK_SPARE_KEY,
+    CK_OLD_VALUES_KEY,
+} ck_side_key;
+ck_key caskit__side_key(const caskit_client *client, ck_side_key which);
 
 caskit_status caskit__views_begin(caskit_client *client, caskit_error *error);
 void caskit__views_free(ck_views *views);

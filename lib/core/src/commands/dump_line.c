@@ -33,6 +33,7 @@ bool caskit__dump_line_parse(ck_dumped_key *dumped, caskit_bytes line) {
     bool has_token = false;
     bool has_expiry = false;
     bool has_size = false;
+    dumped->used_s = 0;
     while (line.size > 0) {
         caskit_bytes value = caskit__split(&line, ' ');
         caskit_bytes name = caskit__split(&value, '=');
@@ -42,6 +43,8 @@ bool caskit__dump_line_parse(ck_dumped_key *dumped, caskit_bytes line) {
         } else if (is(name, "exp")) {
             dumped->expires_s = 0;
             has_expiry = is(value, "-1") || caskit__parse_uint(value, &dumped->expires_s);
+        } else if (is(name, "la")) {
+            caskit__parse_uint(value, &dumped->used_s);
         } else if (is(name, "cas")) {
             has_token = caskit__parse_uint(value, &dumped->token);
         } else if (is(name, "size")) {

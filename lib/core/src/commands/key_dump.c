@@ -41,7 +41,8 @@ static void take_line(ck_line_sink *sink, caskit_bytes line) {
     } else if (dump->known_key && caskit__key_equal(&dumped.key, dump->known_key)) {
         self->has_known_key = true;
         self->has_tokens = dumped.token != 0;
-    } else if (dump->on_key && caskit__key_lies_under(&dumped.key, dump->prefix)) {
+    } else if (dump->on_key &&
+               (!dump->prefix || caskit__key_lies_under(&dumped.key, dump->prefix))) {
         dump->on_key(dump->context, &dumped);
     }
 }

@@ -124,6 +124,47 @@ static caskit_status check_own_list(ck_changer *self) {
     return CASKIT_OK;
 }
 
+/* Also a long-lived client's own memory can show that the servers have missed a change. */
+static bool may_be_outdated(const ck_changer *self) {
+    return self->census.is_unconfirmed ||
+           caskit__layout_is_outdated(&self->census.newest->layout,
+                                      &client_view(self->call.client)->layout);
+}
+
+/* Some idle client may remember any later epoch, and would put that back. The time of day outranks
+ * them all, also those that were chosen in this way before. */
+static uint64_t epoch_above_all(const ck_changer *self, uint64_t epoch) {
+    const caskit_client *client = self->call.client;
+    return CK_MAX(CK_MAX(epoch, client_view(client)->layout.epoch) + 1,
+                  (uint64_t)caskit__wall_ms(client) / 1000);
+}
+
+/* The takeover will tell if a server fails. */
+static void delete_spares(ck_changer *self, const ck_layout *layout) {
+    for (const ck_listed *each = layout->listed; each < layout->listed + layout->count; each++) {
+        if ((each->roles & (CK_NEXT_MEMBER | CK_GONE)) == CK_NEXT_MEMBER) {
+            (void)caskit__delete_spare(self, each->server);
+        }
+    }
+}
+
+static caskit_status carry_out(change *self, const ck_layout *layout, bool joins) {
+    ck_changer *changer = self->changer;
+    if (joins) {
+        CK_TRY(caskit__view_of(changer->call.client, layout, &self->joined, &changer->call.error));
+    }
+    CK_TRY(caskit__changer_tell(changer, "announcing", 0));
+    if (layout->phase == CASKIT_CLUSTER_ABORTING) {
+        delete_spares(changer, layout);
+    }
+    CK_TRY(caskit__changer_take_over(changer, layout));
+    CK_TRY(caskit__changer_finish(changer));
+    const ck_layout *stable = &changer->view->layout;
+    changer->report.epoch = stable->epoch;
+    self->is_over = !self->goal || caskit__layout_same_goal(stable, self->goal);
+    return CASKIT_OK;
+}
+
 static caskit_status attempt(change *self) {
     ck_changer *changer = self->changer;
     CK_TRY(caskit__changer_survey(changer));
@@ -133,7 +174,8 @@ static caskit_status attempt(change *self) {
     CK_TRY(check_outcome(self, &found->layout, course));
     changer->report.epoch = found->layout.epoch;
     self->is_over =
-        course == CK_NOTHING_TO_DO && (!self->goal || all_have(&changer->census, &found->layout));
+        course == CK_NOTHING_TO_DO &&
+        (!self->goal || (all_have(&changer->census, &found->layout) && !may_be_outdated(changer)));
     if (self->is_over) {
         return CASKIT_OK;
     }
@@ -147,21 +189,15 @@ static caskit_status attempt(change *self) {
     bool copies = layout.phase == CASKIT_CLUSTER_ANNOUNCED || layout.phase == CASKIT_CLUSTER_FROZEN;
     /* The checks take time, so the next attempt reads the records again. */
     self->is_over = changer->options.dry_run;
-    if (self->is_over || (course == CK_BEGIN && self->checked_epoch != layout.epoch)) {
+    if (self->is_over || (copies && self->checked_epoch != layout.epoch)) {
         CK_TRY(copies ? caskit__check_change(changer, &layout) : CASKIT_OK);
         self->checked_epoch = layout.epoch;
         return CASKIT_OK;
     }
-    if (copies || course == CK_TURN_BACK) {
-        CK_TRY(caskit__view_of(changer->call.client, &layout, &self->joined, &changer->call.error));
+    if (is_calm(found->layout.phase) && may_be_outdated(changer)) {
+        self->checked_epoch = layout.epoch = epoch_above_all(changer, layout.epoch);
     }
-    CK_TRY(caskit__changer_tell(changer, "announcing", 0));
-    CK_TRY(caskit__changer_take_over(changer, &layout));
-    CK_TRY(caskit__changer_finish(changer));
-    const ck_layout *stable = &changer->view->layout;
-    changer->report.epoch = stable->epoch;
-    self->is_over = !self->goal || caskit__layout_same_goal(stable, self->goal);
-    return CASKIT_OK;
+    return carry_out(self, &layout, copies || course == CK_TURN_BACK);
 }
 
 /* 0 unless another changer is at work. If two have each taken some records, the higher ID goes on.
@@ -172,7 +208,7 @@ static uint64_t sign_of_rival(const ck_changer *self) {
     uint64_t sign = 0;
     bool holds_some = false;
     for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
-        if (each->result.status == CASKIT_OK && each->record.changer != 0 &&
+        if (each->result.status == CASKIT_OK && each->record.changer > CK_UNCONFIRMED &&
             caskit__layout_find(&census->newest->layout, each->server)) {
             holds_some |= each->record.changer == self->id;
             rival = each->record.changer == self->id ? rival : CK_MAX(rival, each->record.changer);
@@ -215,9 +251,11 @@ caskit_status caskit__changer_run(ck_changer *self, const ck_layout *goal) {
         if (status == CASKIT_OK) {
             continue;
         }
+        /* A full server can take a moment to free the record that it has replaced. */
+        bool may_pass = status == CASKIT_UNAVAILABLE || status == CASKIT_OUTCOME_UNKNOWN ||
+                        (status == CASKIT_SERVER_FULL && !goal);
         /* Until it has written, a failure leaves all as it was. */
-        bool has_failed =
-            self->view && (status == CASKIT_UNAVAILABLE || status == CASKIT_OUTCOME_UNKNOWN);
+        bool has_failed = self->view && may_pass;
         if (self->is_stopped || (!has_failed && status != CASKIT_CONTENTION) ||
             ++restarts > MAX_RESTARTS || (failures += has_failed) > MAX_FAILURES) {
             return status;
@@ -228,6 +266,15 @@ caskit_status caskit__changer_run(ck_changer *self, const ck_layout *goal) {
                                                                  FIRST_PAUSE_US, LONGEST_PAUSE_US));
         CK_TRY(goal ? wait_for_rival(self, &patience_us) : CASKIT_OK);
     }
+}
+
+/* Running it again would fail in the same way, and meanwhile keys would be out of service. */
+static void abort_for_lack_of_room(ck_changer *self) {
+    caskit_error cause = self->call.error;
+    bool is_aborted = caskit__changer_run(self, NULL) == CASKIT_OK;
+    caskit__describe(&self->call.error, cause.status, "%s%s", cause.message,
+                     is_aborted ? ". The change was aborted, and no key has moved" : "");
+    self->report.moved_keys = self->report.moved_bytes = self->report.freeze_ms = 0;
 }
 
 static caskit_status run_to_the_end(caskit_client *client, const char *servers,
@@ -241,8 +288,16 @@ static caskit_status run_to_the_end(caskit_client *client, const char *servers,
     if (status == CASKIT_OK) {
         status = caskit__changer_run(self, servers ? &goal : NULL);
     }
+    bool lacks_room = servers && !self->is_stopped &&
+                      (status == CASKIT_SERVER_FULL || status == CASKIT_OVER_LIMIT);
+    if (lacks_room && self->view &&
+        (self->view->layout.phase == CASKIT_CLUSTER_ANNOUNCED ||
+         self->view->layout.phase == CASKIT_CLUSTER_FROZEN)) {
+        abort_for_lack_of_room(self);
+    }
     const ck_view *newest = client_view(client);
-    if (status != CASKIT_OK && self->view && newest->layout.phase != CASKIT_CLUSTER_STABLE) {
+    if (status != CASKIT_OK && (self->view || lacks_room) &&
+        newest->layout.phase != CASKIT_CLUSTER_STABLE) {
         caskit__describe(
             &self->call.error, status, "%s. The change is unfinished (%s): run it again%s",
             self->call.error.message, caskit_cluster_phase_name(newest->layout.phase),

@@ -247,5 +247,18 @@ caskit_status caskit__changer_dump(ck_changer *self, ck_key_dump *dump) {
     caskit_status status = caskit__dump_keys(&self->call, dump);
     dump->on_key = filter.wanted.on_key;
     dump->context = filter.wanted.context;
+    if (dump->is_unsupported) {
+        caskit__describe(&self->call.error, status,
+                         "%s. With --no-copy, a change loses the keys that move and needs no list",
+                         self->call.error.message);
+    }
     return status;
+}
+
+caskit_status caskit__changer_send(ck_changer *self, size_t server, ck_request *request) {
+    request->direct = true;
+    request->server = (uint32_t)server;
+    caskit__call_renew(&self->call);
+    caskit__execute_many(&self->call, request);
+    return caskit__request_status(&self->call, request, &self->call.error);
 }

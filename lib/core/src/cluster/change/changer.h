@@ -7,8 +7,12 @@
 #define CASKIT_CLUSTER_CHANGER_H
 
 #include "cluster/census.h"
+#include "cluster/change/slabs.h"
 
-#include <caskit-private/key_dump.h>
+enum {
+    /* Of a key that a changer deletes again, unless it dies first. */
+    CK_MARK_TTL_MS = 3600000
+};
 
 typedef struct ck_changer {
     ck_call call;
@@ -26,6 +30,8 @@ typedef struct ck_changer {
     int64_t wrote_at_us;
     int64_t announced_at_us;
     uint64_t expected_moves;
+    uint64_t missing_copies;
+    size_t forgetful_server; /* The last on which one was missing. */
 } ck_changer;
 
 caskit_status caskit__changer_new(ck_changer **changer, caskit_client *client,
@@ -59,13 +65,29 @@ caskit_status caskit__changer_tell(ck_changer *self, const char *step, uint64_t 
 /* Lists a server's keys in the namespace, but for the cluster's own. It sets `prefix`. */
 caskit_status caskit__changer_dump(ck_changer *self, ck_key_dump *dump);
 
+/* Sends one request to that server, with a deadline of its own. */
+caskit_status caskit__changer_send(ck_changer *self, size_t server, ck_request *request);
+
 /* In checks.c. Neither leaves anything behind. */
-caskit_status caskit__check_distinct(ck_changer *self, const ck_layout *layout);
+caskit_status caskit__check_founders(ck_changer *self, const ck_layout *layout);
 caskit_status caskit__check_change(ck_changer *self, const ck_layout *announced);
+
+/* In room.c. `bytes` are those of the server's keys and of the copies together. */
+caskit_status caskit__read_slabs(ck_changer *self, size_t server, ck_slabs *slabs);
+caskit_status caskit__check_room(ck_changer *self, const ck_view *view, size_t server,
+                                 const ck_slabs *slabs, uint64_t bytes);
+caskit_status caskit__add_spare(ck_changer *self, size_t server);
+caskit_status caskit__delete_spare(ck_changer *self, size_t server);
+
+/* In no_copy.c. The check is for a server that has no key dump. */
+caskit_status caskit__check_old_values(ck_changer *self, const ck_view *view, size_t server);
+caskit_status caskit__note_old_values(ck_changer *self, size_t server);
 
 /* In mover.c. */
 caskit_status caskit__delete_strays(ck_changer *self, size_t server);
 caskit_status caskit__copy_keys(ck_changer *self, size_t source);
+/* Looks for each copy on its new server. It makes those again that are missing, and counts them. */
+caskit_status caskit__verify_copies(ck_changer *self, size_t source);
 
 /* In steps.c. Goes on from a takeover until the cluster is stable. */
 caskit_status caskit__changer_finish(ck_changer *self);

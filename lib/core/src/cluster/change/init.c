@@ -1,5 +1,7 @@
 /* Making a cluster of the servers in a client's list. */
 #include "cluster/change/changer.h"
+#include "cluster/follow.h"
+#include "cluster/last_record.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -7,10 +9,50 @@
 #include <string.h>
 
 enum {
-    MAX_ATTEMPTS = 4
+    MAX_ATTEMPTS = 6
 };
 
+static caskit_status look_again(ck_changer *self) {
+    return CK_FAIL(&self->call.error, CASKIT_CONTENTION, "the cluster's records keep changing");
+}
+
+/* Two clients can have put back the records of two clusters. Neither was sure of its own. */
+static caskit_status remove_rival_records(ck_changer *self) {
+    ck_census *census = &self->census;
+    bool has_rival = false;
+    bool has_unconfirmed = false;
+    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+        if (each->result.status == CASKIT_OK) {
+            has_rival |= each->record.view->layout.id != census->newest->layout.id;
+            has_unconfirmed |= each->record.changer == CK_UNCONFIRMED;
+        }
+    }
+    if (!has_rival || !has_unconfirmed) {
+        return CASKIT_OK;
+    }
+    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+        each->chosen = each->result.status == CASKIT_OK && each->record.changer == CK_UNCONFIRMED;
+    }
+    CK_TRY(caskit__census_remove(census));
+    return look_again(self);
+}
+
+/* No change writes to them, and with an outdated record they would go on serving. */
+static void mend_former_members(ck_changer *self) {
+    const ck_census *census = &self->census;
+    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+        if (caskit__census_is_former_member(census, each)) {
+            caskit__call_renew(&self->call);
+            (void)caskit__cluster_mend(&self->call, each->record.self);
+        }
+    }
+}
+
 static caskit_status mend_existing(ck_changer *self) {
+    bool is_dissolved;
+    CK_TRY(caskit__follow_dissolution(&self->census, self->census.newest, &is_dissolved));
+    CK_TRY(is_dissolved || !self->census.newest ? look_again(self) : remove_rival_records(self));
+    mend_former_members(self);
     const ck_census *census = &self->census;
     const ck_layout *found = &census->newest->layout;
     size_t listed = self->call.client->servers.listed;
@@ -20,11 +62,16 @@ static caskit_status mend_existing(ck_changer *self) {
         size_t known_as = holding->result.status == CASKIT_OK ? holding->record.self : server;
         is_same &= (caskit__layout_roles(found, known_as) & CK_MEMBER) != 0;
     }
-    self->keeps_members = true;
-    return is_same ? caskit__changer_run(self, found)
-                   : CK_FAIL(&self->call.error, CASKIT_MISMATCH,
-                             "there is a cluster already, with other members or an unfinished "
-                             "change; see `caskit cluster show`");
+    self->keeps_members = is_same;
+    if (is_same) {
+        return caskit__changer_run(self, found);
+    }
+    /* Had that client not put its record back, this list would have become the cluster. */
+    return census->is_unconfirmed
+               ? caskit__changer_run(self, &self->call.client->views.plain->layout)
+               : CK_FAIL(&self->call.error, CASKIT_MISMATCH,
+                         "there is a cluster already, with other members or an unfinished "
+                         "change; see `caskit cluster show`, and use `caskit cluster change`");
 }
 
 /* Of two that start at once, the one that gets this server's record writes the others. */
@@ -47,7 +94,7 @@ static caskit_status make_new(ck_changer *self) {
     layout.epoch = 1;
     const ck_view *view;
     CK_TRY(caskit__view_of(client, &layout, &view, &self->call.error));
-    CK_TRY(caskit__check_distinct(self, &layout));
+    CK_TRY(caskit__check_founders(self, &layout));
     for (size_t server = 0; server < layout.count; server++) {
         caskit__census_find(census, server)->chosen = true;
     }

@@ -164,32 +164,76 @@ static caskit_status write_copies(key_pass *self) {
 }
 
 /* Returns whether all are done. */
-static bool take_outcomes(key_pass *self) {
-    caskit_cluster_changed *report = &self->changer->report;
+static bool take_outcomes(key_pass *self, void (*count)(ck_changer *, const moving_key *)) {
     bool all_done = true;
     for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
         const ck_command *command = &each->write.command;
         if (!each->is_done && command->verb == CK_CAS && each->write.reply == CK_DONE) {
             each->is_done = true;
-            report->moved_keys += !command->plain_ttl;
-            report->moved_bytes += command->plain_ttl ? 0 : each->dumped.size;
+            if (!command->plain_ttl) {
+                count(self->changer, each);
+            }
         }
         all_done &= each->is_done;
     }
     return all_done;
 }
 
-static caskit_status copy_batch(key_pass *self) {
+static caskit_status copy_those_left(key_pass *self,
+                                     void (*count)(ck_changer *, const moving_key *)) {
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         CK_TRY(read_both_sides(self));
         CK_TRY(caskit__changer_confirm(self->changer));
         CK_TRY(write_copies(self));
-        if (take_outcomes(self)) {
+        if (take_outcomes(self, count)) {
             return CASKIT_OK;
         }
     }
-    return CK_FAIL(&self->changer->call.error, CASKIT_CONTENTION,
-                   "copies keep changing, or being evicted, on their new server");
+    const moving_key *failed = self->keys;
+    while (failed->is_done) {
+        failed++;
+    }
+    bool is_evicted = failed->read_target.reply == CK_MISSING || failed->write.reply == CK_MISSING;
+    return CK_FAIL(&self->changer->call.error, is_evicted ? CASKIT_SERVER_FULL : CASKIT_CONTENTION,
+                   "%s: its copies keep %s",
+                   caskit_client_server_name(self->changer->call.client, failed->write.server),
+                   is_evicted ? "being evicted" : "changing");
+}
+
+static void count_as_moved(ck_changer *changer, const moving_key *key) {
+    changer->report.moved_keys++;
+    changer->report.moved_bytes += key->dumped.size;
+}
+
+static caskit_status copy_batch(key_pass *self) {
+    return copy_those_left(self, count_as_moved);
+}
+
+static void count_as_missing(ck_changer *changer, const moving_key *key) {
+    changer->missing_copies++;
+    changer->forgetful_server = key->write.server;
+}
+
+/* The target was cleared and no client may write there, so any value that it has is the copy. */
+static caskit_status verify_batch(key_pass *self) {
+    ck_request *batch = NULL;
+    ck_request **end = &batch;
+    for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
+        const ck_key *key = &each->dumped.key;
+        end = enlist(end, &each->read_target, (ck_command){.verb = CK_GETS, .key = key},
+                     caskit__view_next_owner(self->changer->view, key));
+        each->read_target.into = &each->value;
+    }
+    CK_TRY(send_batch(self, batch));
+    bool all_found = true;
+    for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
+        each->is_done =
+            each->read_target.reply == CK_DONE &&
+            !caskit__is_placeholder(each->read_target.flags, caskit__buffer_bytes(&each->value));
+        all_found &= each->is_done;
+    }
+    return all_found ? caskit__changer_confirm(self->changer)
+                     : copy_those_left(self, count_as_missing);
 }
 
 static void fill_batch(key_pass *self) {
@@ -208,7 +252,13 @@ static void fill_batch(key_pass *self) {
 /* The dump is read to its end before anything else is done. */
 static caskit_status run_pass(key_pass *self, batch_fn run_batch) {
     ck_call *call = &self->changer->call;
-    CK_TRY(caskit__changer_dump(self->changer, &self->dump));
+    caskit_status listed = caskit__changer_dump(self->changer, &self->dump);
+    /* Such a server has got no copies, and no_copy.c keeps its strays out of service. */
+    if (self->dump.is_unsupported &&
+        (self->changer->options.no_copy || is_calm(self->changer->view->layout.phase))) {
+        return CASKIT_OK;
+    }
+    CK_TRY(listed);
     caskit__spool_rewind(&self->spool);
     CK_TRY(caskit__spool_status(&self->spool, &call->error));
     for (fill_batch(self); self->count > 0; fill_batch(self)) {
@@ -275,4 +325,8 @@ static void pick_leaver(void *pass, const ck_dumped_key *dumped) {
 
 caskit_status caskit__copy_keys(ck_changer *self, size_t source) {
     return run_passes(self, source, pick_leaver, copy_batch);
+}
+
+caskit_status caskit__verify_copies(ck_changer *self, size_t source) {
+    return run_passes(self, source, pick_leaver, verify_batch);
 }

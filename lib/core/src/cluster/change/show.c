@@ -7,15 +7,25 @@
 
 static void find_problem(ck_changer *self, const ck_holding *holding, caskit_error *problem) {
     const ck_layout *newest = &self->census.newest->layout;
+    const char *name = caskit_client_server_name(self->call.client, holding->server);
     caskit_error cause = {0};
     if (caskit__changer_check_holder(self, holding, newest->id, &cause) != CASKIT_OK ||
         holding->result.status != CASKIT_OK) {
         *problem = cause;
-    } else if (holding->record.view->layout.epoch < newest->epoch) {
+        return;
+    }
+    const ck_layout *layout = &holding->record.view->layout;
+    if (layout->epoch < newest->epoch) {
         caskit__describe(problem, CASKIT_MISMATCH,
-                         "%s: its record is still of epoch %" PRIu64 "; run the last change again",
-                         caskit_client_server_name(self->call.client, holding->server),
-                         holding->record.view->layout.epoch);
+                         "%s: its record is still of epoch %" PRIu64 "; %s", name, layout->epoch,
+                         caskit__layout_is_outdated(layout, newest)
+                             ? "run `caskit cluster init` on the members"
+                             : "run the last change again");
+    } else if (!caskit__layout_same_members(layout, newest)) {
+        caskit__describe(problem, CASKIT_MISMATCH,
+                         "%s: its record names other members; run `caskit cluster init` on the "
+                         "members",
+                         name);
     }
 }
 
@@ -28,11 +38,24 @@ static void report(ck_changer *self, size_t index, caskit_cluster_server_fn on_s
     const ck_holding *holding = caskit__census_find(&self->census, index);
     if (holding) {
         find_problem(self, holding, &server.problem);
+        bool has_dump;
+        server.has_no_dump = has_answered(holding) &&
+                             caskit__try_key_dump(&self->call, index, &has_dump) == CASKIT_OK &&
+                             !has_dump;
     } else {
         caskit__describe(&server.problem, CASKIT_UNAVAILABLE, "%s: it has been named as dead",
                          server.name);
     }
     on_server(context, &server);
+}
+
+/* One with no record may be the member that an unconfirmed record lacks. */
+static bool is_suspect_outsider(const ck_census *census, const ck_holding *holding) {
+    if (holding->result.status == CASKIT_OK) {
+        return holding->record.view->layout.id != census->newest->layout.id ||
+               caskit__census_is_former_member(census, holding);
+    }
+    return census->is_unconfirmed && holding->result.status == CASKIT_NOT_FOUND;
 }
 
 static void report_all(ck_changer *self, caskit_cluster_server_fn on_server, void *context) {
@@ -42,8 +65,7 @@ static void report_all(ck_changer *self, caskit_cluster_server_fn on_server, voi
     }
     for (size_t server = 0; server < self->call.client->servers.listed; server++) {
         const ck_holding *holding = caskit__census_find(&self->census, server);
-        if (!caskit__layout_find(newest, server) && holding->result.status == CASKIT_OK &&
-            holding->record.view->layout.id != newest->id) {
+        if (!caskit__layout_find(newest, server) && is_suspect_outsider(&self->census, holding)) {
             report(self, server, on_server, context);
         }
     }
@@ -58,8 +80,10 @@ caskit_status caskit_cluster_show(caskit_client *client, caskit_cluster_info *in
     caskit_status status = caskit__changer_survey(self);
     if (status == CASKIT_OK) {
         const ck_layout *newest = &self->census.newest->layout;
-        caskit_cluster_info ours = {
-            .id = newest->id, .epoch = newest->epoch, .phase = newest->phase};
+        caskit_cluster_info ours = {.id = newest->id,
+                                    .epoch = newest->epoch,
+                                    .phase = newest->phase,
+                                    .unconfirmed = self->census.is_unconfirmed};
         caskit__struct_out(info, &ours, sizeof ours);
     }
     if (status == CASKIT_OK && on_server) {

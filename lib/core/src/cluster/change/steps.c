@@ -4,6 +4,13 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
+#include <inttypes.h>
+
+enum {
+    /* A copy can be evicted by chance, and is then made again. */
+    MAX_VERIFICATIONS = 3
+};
+
 typedef caskit_status (*server_job)(ck_changer *self, size_t server);
 
 /* With no role, for every listed server. */
@@ -35,6 +42,24 @@ static caskit_status check_the_dead(ck_changer *self) {
     return CASKIT_OK;
 }
 
+/* Only a round that writes nothing is proof, since each write can evict another copy. */
+static caskit_status copy_and_verify(ck_changer *self) {
+    CK_TRY(caskit__changer_tell(self, "copying", self->expected_moves));
+    CK_TRY(for_each_server(self, CK_MEMBER, caskit__copy_keys));
+    for (int rounds = 0; rounds < MAX_VERIFICATIONS; rounds++) {
+        self->missing_copies = 0;
+        CK_TRY(caskit__changer_tell(self, "verifying", self->report.moved_keys));
+        CK_TRY(for_each_server(self, CK_MEMBER, caskit__verify_copies));
+        if (self->missing_copies == 0) {
+            return CASKIT_OK;
+        }
+    }
+    return CK_FAIL(
+        &self->call.error, CASKIT_SERVER_FULL,
+        "%s evicts the copies, of which %" PRIu64 " were missing; give it more memory (-m)",
+        caskit_client_server_name(self->call.client, self->forgetful_server), self->missing_copies);
+}
+
 /* It waits also if it found the records frozen, since one of them may have been lost and put back.
  */
 static caskit_status freeze_and_copy(ck_changer *self) {
@@ -42,6 +67,7 @@ static caskit_status freeze_and_copy(ck_changer *self) {
     int64_t quiet_at_us = self->wrote_at_us + CK_ANNOUNCEMENT_US;
     CK_TRY(caskit__changer_tell(self, "clearing", 0));
     CK_TRY(for_each_server(self, CK_NEXT_MEMBER, caskit__delete_strays));
+    CK_TRY(for_each_server(self, CK_NEXT_MEMBER, caskit__add_spare));
     CK_TRY(check_the_dead(self));
     CK_TRY(caskit__changer_tell(self, "freezing", 0));
     for (int64_t left_us; (left_us = quiet_at_us - caskit__monotonic_us(client)) > 0;) {
@@ -51,8 +77,9 @@ static caskit_status freeze_and_copy(ck_changer *self) {
         CK_TRY(caskit__changer_advance(self));
     }
     self->report.moved_keys = self->report.moved_bytes = 0;
-    CK_TRY(caskit__changer_tell(self, "copying", self->expected_moves));
-    CK_TRY(for_each_server(self, CK_MEMBER, caskit__copy_keys));
+    CK_TRY(self->options.no_copy ? for_each_server(self, CK_MEMBER, caskit__note_old_values)
+                                 : copy_and_verify(self));
+    CK_TRY(for_each_server(self, CK_NEXT_MEMBER, caskit__delete_spare));
     return caskit__changer_advance(self);
 }
 

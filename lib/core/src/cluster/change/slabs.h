@@ -1,0 +1,56 @@
+/*
+ * How memcached spends its memory. It files each item in a class by size, and gives memory to a
+ * class a page at a time, for good. So a server that is full of one size has no room for another,
+ * and evicts from the class of the new item only. Pure.
+ */
+#ifndef CASKIT_CLUSTER_SLABS_H
+#define CASKIT_CLUSTER_SLABS_H
+
+#include <caskit-private/key_dump.h>
+
+enum {
+    CK_SLAB_CLASSES = 64
+};
+
+/* All but the first two count chunks. A chunk holds one item, or a part of a large one. */
+typedef struct ck_slab_class {
+    uint64_t chunk_size;
+    uint64_t pages;
+    uint64_t used;
+    uint64_t strays; /* Deleted before any copy arrives. */
+    uint64_t copies;
+    uint64_t placeholders;
+} ck_slab_class;
+
+/* Zero it, give it the server's `stats`, `stats settings` and `stats slabs`, and complete it. */
+typedef struct ck_slabs {
+    uint64_t memory_limit;
+    uint64_t allocated;
+    uint64_t pooled_pages;
+    uint64_t most_item_size;
+    uint64_t least_data_size;
+    uint64_t most_chunk_size;
+    uint64_t growth_percent;
+    bool never_evicts;
+    uint64_t largest_copy;
+    size_t last_class; /* They are numbered from 1. */
+    ck_slab_class classes[CK_SLAB_CLASSES];
+} ck_slabs;
+
+void caskit__slabs_take_stat(void *slabs, caskit_bytes name, caskit_bytes value);
+void caskit__slabs_complete(ck_slabs *self);
+
+/* Where an item is kept: in one chunk of `class`, and `full_chunks` of the last class. */
+typedef struct ck_slab_place {
+    size_t class;
+    uint64_t full_chunks;
+} ck_slab_place;
+ck_slab_place caskit__slabs_place(const ck_slabs *self, uint64_t item_size);
+
+void caskit__slabs_add_copy(ck_slabs *self, const ck_dumped_key *copy);
+void caskit__slabs_add_stray(ck_slabs *self, const ck_dumped_key *stray);
+
+/* How many of the class's chunks must be evicted, if the other classes get their pages first. */
+uint64_t caskit__slabs_shortage(const ck_slabs *self, size_t class);
+
+#endif
