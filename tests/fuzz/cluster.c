@@ -9,8 +9,8 @@
 
 #include <string.h>
 
-static void check_round_trip(const ck_record *record) {
-    static ck_record again;
+static void check_round_trip(const ck_cluster_record *record) {
+    static ck_cluster_record again;
     ck_buffer out = {0};
     caskit__cluster_record_encode(&out, record);
     fuzz_check(caskit__cluster_record_decode(&again, caskit__buffer_bytes(&out)));
@@ -35,7 +35,7 @@ static void check_placement(caskit_bytes input) {
 }
 
 /* The names of those that stay close ranks. */
-static void advance(ck_record *record) {
+static void advance(ck_cluster_record *record) {
     caskit__layout_advance(&record->layout);
     for (size_t i = 0; i < record->layout.count; i++) {
         record->names[i] = record->names[record->layout.listed[i].server];
@@ -45,7 +45,7 @@ static void advance(ck_record *record) {
 
 /* Whatever is accepted can be written again, and so can each step from there to the end. */
 FUZZ_TARGET(cluster_record) {
-    static ck_record record;
+    static ck_cluster_record record;
     if (!caskit__cluster_record_decode(&record, input)) {
         return;
     }

@@ -15,7 +15,7 @@ enum {
 
 /* It is freed as soon as it is complete, so the sanitizer sees any later use. */
 typedef struct caller {
-    ck_shipment shipment;
+    ck_wire_batch wire_batch;
     ck_request requests[MAX_REQUESTS];
     ck_buffer values[MAX_REQUESTS];
 } caller;
@@ -47,10 +47,10 @@ static void submit(run *self, caller **place, caskit_bytes verbs) {
                                      .value = {"value", 5}},
                          .into = &added->values[i],
                          .lines = &lines,
-                         .next_on_link = i + 1 < count ? &added->requests[i + 1] : NULL};
+                         .next_on_connection = i + 1 < count ? &added->requests[i + 1] : NULL};
     }
-    added->shipment = (ck_shipment){.first = added->requests, .pending = count};
-    caskit__conversation_submit(&self->talk, &added->shipment);
+    added->wire_batch = (ck_wire_batch){.first = added->requests, .pending = count};
+    caskit__conversation_submit(&self->talk, &added->wire_batch);
 }
 
 static void take_outcome(run *self, const ck_request *request) {
@@ -67,10 +67,11 @@ static void take_outcome(run *self, const ck_request *request) {
 static void dismiss_the_complete(run *self) {
     for (size_t i = 0; i < MAX_SHIPMENTS; i++) {
         caller *each = self->callers[i];
-        fuzz_check(!each || each->shipment.pending <= MAX_REQUESTS);
-        fuzz_check(!each || each->shipment.pending == 0 || !self->talk.broken);
-        if (each && each->shipment.pending == 0) {
-            for (const ck_request *done = each->shipment.first; done; done = done->next_on_link) {
+        fuzz_check(!each || each->wire_batch.pending <= MAX_REQUESTS);
+        fuzz_check(!each || each->wire_batch.pending == 0 || !self->talk.broken);
+        if (each && each->wire_batch.pending == 0) {
+            for (const ck_request *done = each->wire_batch.first; done;
+                 done = done->next_on_connection) {
                 take_outcome(self, done);
             }
             free(each);
@@ -106,10 +107,10 @@ static void take_step(run *self, char letter, caskit_bytes argument) {
     if (letter == 'S' && argument.size > 1 && !*place) {
         submit(self, place, (caskit_bytes){(const char *)argument.data + 1, argument.size - 1});
     } else if (letter == 'X' && *place) {
-        caskit__conversation_withdraw(&self->talk, &(*place)->shipment);
-        fuzz_check((*place)->shipment.pending == 0);
+        caskit__conversation_withdraw(&self->talk, &(*place)->wire_batch);
+        fuzz_check((*place)->wire_batch.pending == 0);
     } else if (letter == 'A' && *place) {
-        caskit__conversation_abandon(&self->talk, &(*place)->shipment);
+        caskit__conversation_abandon(&self->talk, &(*place)->wire_batch);
     } else if (letter == 'W') {
         caskit__conversation_wrote(&self->talk, caskit__conversation_output(&self->talk).size, 0);
     } else if (letter == 'P' || letter == 'Q') {

@@ -16,10 +16,11 @@ FUZZ_TARGET(counter_base) {
     if (!caskit__base_decode(&base, fuzz_body(input, "count"), &name)) {
         return;
     }
-    shard_sight sights[CASKIT_SHARDCOUNTER_MAX_SHARDS] = {0};
+    shard_reading sights[CASKIT_SHARDCOUNTER_MAX_SHARDS] = {0};
     for (size_t i = 0; i < base.shard_count; i++) {
         uint32_t mark = CK_MAX(base.slots[i].mark, 1);
-        sights[i] = (shard_sight){SHARD_NUMBER, mark, i % 2 ? SHARD_READ_LIMIT : -SHARD_READ_LIMIT};
+        sights[i] =
+            (shard_reading){SHARD_NUMBER, mark, i % 2 ? SHARD_READ_LIMIT : -SHARD_READ_LIMIT};
     }
     if (!caskit__base_settle(&base, sights, CK_COUNT(sights)) ||
         !caskit__base_fold(&base, sights)) {
@@ -37,7 +38,7 @@ FUZZ_TARGET(counter_base) {
 }
 
 FUZZ_TARGET(counter_shard) {
-    shard_sight sight;
+    shard_reading sight;
     fuzz_check(!caskit__shard_decode(&sight, input, 0));
     if (caskit__shard_decode(&sight, input, 1)) {
         fuzz_check(sight.value >= -SHARD_ORIGIN && sight.value <= SHARD_ORIGIN);

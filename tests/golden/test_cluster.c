@@ -10,25 +10,25 @@
 #define KEY "ck::cluster:record"
 
 /* A record holds the names of its servers, so no test server could write these. */
-static const ck_record stable = {
+static const ck_cluster_record stable = {
     .layout = {0x0123456789abcdef, 1, CASKIT_CLUSTER_STABLE, false, 2, {{0, 3}, {1, 3}}},
     .names = {{"10.0.0.1:11211", 14}, {"/run/cache", 10}},
     .self = {"/run/cache", 10},
 };
-static const ck_record frozen = {
+static const ck_cluster_record frozen = {
     .layout = {0x0123456789abcdef, 300, CASKIT_CLUSTER_FROZEN, false, 3, {{0, 3}, {1, 5}, {2, 2}}},
     .names = {{"10.0.0.1:11211", 14}, {"/run/cache", 10}, {"[::1]:11212", 11}},
     .self = {"[::1]:11212", 11},
     .changer = 42,
 };
-static const ck_record aborted = {
+static const ck_cluster_record aborted = {
     .layout = {0x0123456789abcdef, 2, CASKIT_CLUSTER_CLEANING, true, 2, {{0, 3}, {1, 0}}},
     .names = {{"10.0.0.1:11211", 14}, {"/run/cache", 10}},
     .self = {"10.0.0.1:11211", 14},
     .changer = UINT64_MAX,
 };
 
-static const ck_record unconfirmed = {
+static const ck_cluster_record unconfirmed = {
     .layout = {0x0123456789abcdef, 1, CASKIT_CLUSTER_STABLE, false, 1, {{0, 3}}},
     .names = {{"/run/cache", 10}},
     .self = {"/run/cache", 10},
@@ -37,7 +37,7 @@ static const ck_record unconfirmed = {
 
 static const struct {
     const char *name;
-    const ck_record *record;
+    const ck_cluster_record *record;
 } cases[] = {{"cluster-stable", &stable},
              {"cluster-frozen", &frozen},
              {"cluster-aborted", &aborted},
@@ -54,8 +54,8 @@ static void each_record_is_written_as_released(void **state) {
 
 static void each_released_record_is_read(void **state) {
     for (size_t i = 0; i < COUNT(cases); i++) {
-        const ck_record *wanted = cases[i].record;
-        ck_record found;
+        const ck_cluster_record *wanted = cases[i].record;
+        ck_cluster_record found;
         require(caskit__cluster_record_decode(&found, golden_load(cases[i].name)));
         require(caskit__layout_equal(&found.layout, &wanted->layout));
         require(caskit__bytes_equal(found.self, wanted->self) && found.changer == wanted->changer);
@@ -83,7 +83,7 @@ static void a_placeholder_is_written_and_known_as_released(void **state) {
 static void some_keys_move_between_members_that_stay(void **state) {
     caskit_client *client = fixture.client;
     char names[25][16];
-    ck_record record = {.layout = {1, 1, CASKIT_CLUSTER_FROZEN, .count = COUNT(names)}};
+    ck_cluster_record record = {.layout = {1, 1, CASKIT_CLUSTER_FROZEN, .count = COUNT(names)}};
     for (size_t i = 0; i < COUNT(names); i++) {
         snprintf(names[i], sizeof names[i], "/run/cache%zu", i);
         record.names[i] = record.self = caskit_str(names[i]);

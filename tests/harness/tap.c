@@ -18,13 +18,13 @@ typedef struct tap {
     _Atomic size_t steps;
 } tap;
 
-typedef struct tap_link {
+typedef struct tap_connection {
     tap *owner;
     void *inner;
-    ck_shipment *shipment;
-} tap_link;
+    ck_wire_batch *wire_batch;
+} tap_connection;
 
-static void *tap_open(void *opaque, const ck_link_order *order, ck_fault *fault) {
+static void *tap_open(void *opaque, const ck_connection_order *order, ck_fault *fault) {
     tap *self = opaque;
     const ck_transport_ops *ops = self->inner.ops;
     ck_endpoints endpoints;
@@ -33,50 +33,51 @@ static void *tap_open(void *opaque, const ck_link_order *order, ck_fault *fault)
     }
     void *inner = ops->open(
         self->inner.self,
-        &(ck_link_order){order->address, order->first_endpoint, .endpoints = &endpoints}, fault);
-    tap_link *link = inner ? malloc(sizeof *link) : NULL;
-    if (link) {
-        *link = (tap_link){.owner = self, .inner = inner};
+        &(ck_connection_order){order->address, order->first_endpoint, .endpoints = &endpoints},
+        fault);
+    tap_connection *connection = inner ? malloc(sizeof *connection) : NULL;
+    if (connection) {
+        *connection = (tap_connection){.owner = self, .inner = inner};
     }
-    return link;
+    return connection;
 }
 
 static void tap_close(void *opaque) {
-    tap_link *link = opaque;
-    link->owner->inner.ops->close(link->inner);
-    free(link);
+    tap_connection *connection = opaque;
+    connection->owner->inner.ops->close(connection->inner);
+    free(connection);
 }
 
 /* The idle time would let a busy machine add a step. */
-static bool tap_is_open(void *link, int64_t idle_us) {
+static bool tap_is_open(void *connection, int64_t idle_us) {
     return true;
 }
 
-static void tap_submit(void *link, ck_shipment *shipment) {
-    ((tap_link *)link)->shipment = shipment;
+static void tap_submit(void *connection, ck_wire_batch *wire_batch) {
+    ((tap_connection *)connection)->wire_batch = wire_batch;
 }
 
-static void carry_out(const tap_link *link, ck_shipment *step) {
-    const ck_transport_ops *ops = link->owner->inner.ops;
-    ops->submit(link->inner, step);
-    ops->progress(link->inner, 0, PATIENCE_US);
+static void carry_out(const tap_connection *connection, ck_wire_batch *step) {
+    const ck_transport_ops *ops = connection->owner->inner.ops;
+    ops->submit(connection->inner, step);
+    ops->progress(connection->inner, 0, PATIENCE_US);
     while (step->pending > 0) {
-        struct pollfd watched = ops->watch ? ops->watch(link->inner) : (struct pollfd){0};
+        struct pollfd watched = ops->watch ? ops->watch(connection->inner) : (struct pollfd){0};
         if (ops->watch && poll(&watched, 1, PATIENCE_US / 1000) == 0) {
             die("waiting for a tapped server");
         }
-        ops->progress(link->inner, watched.revents, PATIENCE_US);
+        ops->progress(connection->inner, watched.revents, PATIENCE_US);
     }
 }
 
 /* One command, or all reads that follow each other. They are cut off from the rest. */
-static ck_request *take_step(ck_shipment *step, ck_request *first) {
+static ck_request *take_step(ck_wire_batch *step, ck_request *first) {
     ck_request *last = first;
-    *step = (ck_shipment){.first = first, .pending = 1};
-    while (first->command.verb == CK_GETS && last->next_on_link &&
-           last->next_on_link->command.verb == CK_GETS &&
-           last->next_on_link->direct == first->direct) {
-        last = last->next_on_link;
+    *step = (ck_wire_batch){.first = first, .pending = 1};
+    while (first->command.verb == CK_GETS && last->next_on_connection &&
+           last->next_on_connection->command.verb == CK_GETS &&
+           last->next_on_connection->direct == first->direct) {
+        last = last->next_on_connection;
         step->pending++;
     }
     return last;
@@ -92,14 +93,14 @@ static tap_action consult(tap *self, const ck_request *request) {
                                                     command->verb == CK_GETS ? NULL : command});
 }
 
-static void run_step(const tap_link *link, ck_shipment *step) {
+static void run_step(const tap_connection *connection, ck_wire_batch *step) {
     ck_request *first = step->first;
-    tap_action action = consult(link->owner, first);
+    tap_action action = consult(connection->owner, first);
     if (action == TAP_PASS || action == TAP_LOSE_REPLY) {
-        carry_out(link, step);
+        carry_out(connection, step);
     }
     for (ck_request *request = first; request && action != TAP_PASS;
-         request = request->next_on_link) {
+         request = request->next_on_connection) {
         request->reply = action == TAP_REFUSE ? CK_REFUSED : CK_LOST;
         step->broken = true;
         caskit__fault(&step->fault, "cut by the test");
@@ -107,26 +108,26 @@ static void run_step(const tap_link *link, ck_shipment *step) {
 }
 
 static void tap_progress(void *opaque, short ready, int64_t timeout_us) {
-    const tap_link *link = opaque;
-    ck_shipment *whole = link->shipment;
+    const tap_connection *connection = opaque;
+    ck_wire_batch *whole = connection->wire_batch;
     ck_request *next = whole->first;
     for (size_t waits = 0; next && !whole->broken;) {
-        ck_shipment step;
+        ck_wire_batch step;
         ck_request *last = take_step(&step, next);
-        next = last->next_on_link;
-        last->next_on_link = NULL;
-        run_step(link, &step);
-        last->next_on_link = next;
+        next = last->next_on_connection;
+        last->next_on_connection = NULL;
+        run_step(connection, &step);
+        last->next_on_connection = next;
         whole->broken = step.broken;
         whole->fault = step.fault;
-        if (!link->owner->inner.ops->watch && !step.first->direct) {
+        if (!connection->owner->inner.ops->watch && !step.first->direct) {
             whole->extra_waits = (uint32_t)waits++;
         }
     }
-    for (; next; next = next->next_on_link) {
+    for (; next; next = next->next_on_connection) {
         next->reply = CK_UNSENT;
     }
-    for (ck_request *request = whole->first; request; request = request->next_on_link) {
+    for (ck_request *request = whole->first; request; request = request->next_on_connection) {
         request->cause = request->reply == CK_FULL ? CK_CAUSE_FULL : NULL;
     }
     whole->pending = 0;
@@ -146,6 +147,6 @@ caskit_client *tap_client(caskit_client *client, tap_fn on_step, void *context) 
     tap *self = &taps[tap_count++ % MAX_TAPS];
     *self = (tap){client->blocking.transport, on_step, context, 0};
     client->blocking.transport = (ck_transport){&ops, self};
-    client->blocking.max_link_sets = SIZE_MAX;
+    client->blocking.max_connection_sets = SIZE_MAX;
     return client;
 }

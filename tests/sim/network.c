@@ -32,7 +32,7 @@ typedef struct sim_socket {
     flow requests;
     flow replies;
     bool half_closed; /* No later byte of a request is sent. */
-    bool rung;        /* A bell is a socket that never connects. */
+    bool rung;        /* A wakeup is a socket that never connects. */
     bool connected;
     bool refused;
     bool accepted;
@@ -307,8 +307,8 @@ static int64_t take_delay_us(const sim_socket *socket, const void *bytes, size_t
 ssize_t network_send(void *opaque, int fd, const void *bytes, size_t size) {
     sim_process *process = opaque;
     sim_socket *socket = network.sockets[fd];
-    /* The caller holds the links' mutex, which must not keep another actor waiting. */
-    if (process->style == SIM_OWN_LINKS) {
+    /* The caller holds the connections' mutex, which must not keep another actor waiting. */
+    if (process->style == SIM_OWN_CONNECTIONS) {
         faults_visit_actor(process);
     }
     if (socket->reset) {
@@ -376,15 +376,15 @@ void network_poll(void *process, struct pollfd *watched, size_t count, int64_t t
     faults_visit_actor(process);
 }
 
-int network_bell_open(void *process) {
+int network_wakeup_open(void *process) {
     return add_socket((sim_socket){.process = process});
 }
 
-void network_bell_ring(void *process, int fd) {
+void network_wakeup_signal(void *process, int fd) {
     network.sockets[fd]->rung = true;
     schedule_notify(process);
 }
 
-void network_bell_clear(void *process, int fd) {
+void network_wakeup_clear(void *process, int fd) {
     network.sockets[fd]->rung = false;
 }

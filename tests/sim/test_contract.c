@@ -131,7 +131,7 @@ static void append_keeps_the_flags_and_changes_the_token(void) {
     assert_int_equal(expect(&a, "headtail").flags, 3);
 }
 
-static void a_restart_breaks_links_and_tokens_begin_again(void) {
+static void a_restart_breaks_connections_and_tokens_begin_again(void) {
     restart();
     assert_int_equal(add(&a, "old", 0), CK_DONE);
     ck_token old = expect(&a, "old").token;
@@ -243,7 +243,7 @@ int main(void) {
         CLAUSE(numbers_take_64_bits_stop_at_zero_and_are_padded),
         CLAUSE(ttls_are_set_by_cas_and_touch_and_kept_by_incr),
         CLAUSE(append_keeps_the_flags_and_changes_the_token),
-        CLAUSE(a_restart_breaks_links_and_tokens_begin_again),
+        CLAUSE(a_restart_breaks_connections_and_tokens_begin_again),
         CLAUSE(a_write_that_is_too_big_keeps_the_value),
         CLAUSE(stats_give_the_memory_and_the_settings),
         CLAUSE(a_dump_gives_each_live_key_with_its_token_and_expiry),

@@ -114,9 +114,9 @@ static const ck_system_ops simulated_system = {
     .receive = network_receive,
     .close = network_close,
     .poll = network_poll,
-    .bell_open = network_bell_open,
-    .bell_ring = network_bell_ring,
-    .bell_clear = network_bell_clear,
+    .wakeup_open = network_wakeup_open,
+    .wakeup_signal = network_wakeup_signal,
+    .wakeup_clear = network_wakeup_clear,
     .yield = let_others_run,
 };
 
@@ -134,8 +134,8 @@ caskit_client *sim_client(const caskit_client_options *options) {
     process->booted_at_us = SIM_START_US - (int64_t)sim_random(1, UINT64_C(1) << 40);
     caskit_client_options chosen = options ? *options : CASKIT_CLIENT_OPTIONS();
     chosen.servers = chosen.servers ? chosen.servers : lists[world.server_count - 1];
-    process->style = (sim_style)sim_random(SIM_OWN_LINKS, SIM_TASKS);
-    chosen.max_connections = process->style == SIM_SHARED_LINKS ? 1 : SIZE_MAX;
+    process->style = (sim_style)sim_random(SIM_OWN_CONNECTIONS, SIM_TASKS);
+    chosen.max_connections = process->style == SIM_SHARED_CONNECTIONS ? 1 : SIZE_MAX;
     chosen.random = draw_bits;
     sim_ok(caskit_client_new(&process->client, &chosen, NULL));
     process->client->system = (ck_system){&simulated_system, process};

@@ -18,8 +18,8 @@ enum {
 
 /* How the actors of a client reach the servers. Each client draws one. */
 typedef enum sim_style {
-    SIM_OWN_LINKS,
-    SIM_SHARED_LINKS,
+    SIM_OWN_CONNECTIONS,
+    SIM_SHARED_CONNECTIONS,
     SIM_TASKS, /* As tasks of one loop, and not as threads. */
 } sim_style;
 
@@ -133,8 +133,8 @@ ssize_t network_send(void *process, int fd, const void *bytes, size_t size);
 ssize_t network_receive(void *process, int fd, void *bytes, size_t size);
 void network_close(void *process, int fd);
 void network_poll(void *process, struct pollfd *watched, size_t count, int64_t timeout_us);
-int network_bell_open(void *process);
-void network_bell_ring(void *process, int fd);
-void network_bell_clear(void *process, int fd);
+int network_wakeup_open(void *process);
+void network_wakeup_signal(void *process, int fd);
+void network_wakeup_clear(void *process, int fd);
 
 #endif

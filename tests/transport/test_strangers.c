@@ -80,7 +80,7 @@ static caskit_status try_verb(caskit_client *client, ck_verb verb) {
     if (verb == CK_CAS) {
         CK_TRY(wire_read(client, &item, 1));
     }
-    ck_command command = {verb, &key, {"1", 1}, .delta = 1, .token = {1, item.token.link_id}};
+    ck_command command = {verb, &key, {"1", 1}, .delta = 1, .token = {1, item.token.connection_id}};
     return wire_execute(client, command, &(ck_answer){0});
 }
 

@@ -3,8 +3,8 @@
 #include "queue.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/cleanup_task.h>
 #include <caskit-private/clock.h>
-#include <caskit-private/errand.h>
 #include <caskit-private/task.h>
 #include <caskit-private/update.h>
 
@@ -178,7 +178,8 @@ void caskit__waiter_leave(lock_waiter *self, ck_call *call) {
         self->may_be_listed = run_step(self, call, leave_step) != CASKIT_OK;
         call->error = cause;
     }
-    if (!self->may_be_listed || !caskit__cancelled() || !caskit__errand_start(leave_later, self)) {
+    if (!self->may_be_listed || !caskit__cancelled() ||
+        !caskit__cleanup_task_start(leave_later, self)) {
         free(self);
     }
 }

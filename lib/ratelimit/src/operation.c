@@ -27,14 +27,14 @@ static uint64_t hint_after(const limit_operation *self) {
 static void run_groups(ck_call *call, ck_group *groups, size_t count) {
     limit_reading reading;
     for (size_t i = 0; i < count; i++) {
-        for (ck_member *member = groups[i].members; member; member = member->next) {
+        for (ck_group_member *member = groups[i].members; member; member = member->next) {
             limit_operation *each = (limit_operation *)member;
             each->entry.reads_first |= caskit__limit_has_hint(each);
         }
     }
     caskit__journal_run(call, &caskit__limit_rules, &reading, groups, count);
     for (size_t i = 0; i < count; i++) {
-        for (ck_member *member = groups[i].members; member; member = member->next) {
+        for (ck_group_member *member = groups[i].members; member; member = member->next) {
             limit_operation *each = (limit_operation *)member;
             each->own.decision.incarnation = each->incarnation;
             /* A peek alone says nothing of what the next hit will cost. */
@@ -57,9 +57,9 @@ static void blame_the_queue(ck_call *call, limit_operation *self) {
     }
     call->contended = true;
     if (status_of(self) == CASKIT_UNAVAILABLE) {
-        self->entry.member.status = CK_FAIL(&self->error, CASKIT_CONTENTION,
-                                            "%s, after waiting behind other calls",
-                                            self->error.message);
+        self->entry.member.status =
+            CK_FAIL(&self->error, CASKIT_CONTENTION, "%s, after waiting behind other calls",
+                    self->error.message);
     }
 }
 
@@ -147,7 +147,8 @@ caskit_status caskit__limit_prepare(limit_operation *self, caskit_ratelimit *lim
         return CK_INVALID(error, "the limiter is NULL");
     }
     CK_TRY(caskit__key_member(&self->key, &limiter->family, subject, "subject", error));
-    journal_hints *hints = caskit__process_local_get(&limiter->hints, limiter->client, sizeof *hints);
+    journal_hints *hints =
+        caskit__process_local_get(&limiter->hints, limiter->client, sizeof *hints);
     if (!hints) {
         return CK_NO_MEMORY(error);
     }

@@ -44,7 +44,7 @@ size_t caskit__base_shards_in_use(const counter_base *base) {
 }
 
 /* The slots to keep: those in use, and those that are still to be searched. */
-static size_t slots_needed(const counter_base *base, const shard_sight *sights, size_t count) {
+static size_t slots_needed(const counter_base *base, const shard_reading *sights, size_t count) {
     size_t least = base->blank ? 1 : caskit__base_shards_in_use(base);
     size_t needed = base->blank ? count : base->shard_count;
     while (needed > least && sights[needed - 1].state != SHARD_UNREAD) {
@@ -53,7 +53,7 @@ static size_t slots_needed(const counter_base *base, const shard_sight *sights, 
     return needed;
 }
 
-bool caskit__base_lists(const counter_base *base, const shard_sight *sights, size_t count) {
+bool caskit__base_lists(const counter_base *base, const shard_reading *sights, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (base->slots[i].mark != sights[i].mark) {
             return false;
@@ -62,7 +62,7 @@ bool caskit__base_lists(const counter_base *base, const shard_sight *sights, siz
     return !base->blank && slots_needed(base, sights, count) == base->shard_count;
 }
 
-bool caskit__base_settle(counter_base *base, const shard_sight *sights, size_t count) {
+bool caskit__base_settle(counter_base *base, const shard_reading *sights, size_t count) {
     base->shard_count = slots_needed(base, sights, count);
     if (base->blank) {
         memset(base->slots, 0, sizeof base->slots);
@@ -88,7 +88,7 @@ bool caskit__base_settle(counter_base *base, const shard_sight *sights, size_t c
     return fits && total_fits(base);
 }
 
-bool caskit__base_fold(counter_base *base, const shard_sight *sights) {
+bool caskit__base_fold(counter_base *base, const shard_reading *sights) {
     bool fits = true;
     for (size_t i = 0; i < base->shard_count; i++) {
         fits &= add_to(&base->counted, sights[i].value - base->slots[i].reading);
@@ -97,7 +97,7 @@ bool caskit__base_fold(counter_base *base, const shard_sight *sights) {
     return fits && total_fits(base);
 }
 
-bool caskit__base_restore(counter_base *base, const shard_sight *sights, const counter_seed *seed,
+bool caskit__base_restore(counter_base *base, const shard_reading *sights, const counter_seed *seed,
                           uint64_t incarnation) {
     bool fits = true;
     if (seed->incarnation == 0) {

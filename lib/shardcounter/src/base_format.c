@@ -90,8 +90,8 @@ int64_t caskit__shard_value(uint64_t stored) {
     return stored > INT64_MAX ? SHARD_ORIGIN : (int64_t)stored - SHARD_ORIGIN;
 }
 
-bool caskit__shard_decode(shard_sight *sight, caskit_bytes stored, uint32_t flags) {
-    *sight = (shard_sight){.state = SHARD_PLACEHOLDER, .mark = flags};
+bool caskit__shard_decode(shard_reading *sight, caskit_bytes stored, uint32_t flags) {
+    *sight = (shard_reading){.state = SHARD_PLACEHOLDER, .mark = flags};
     if (caskit__bytes_equal(stored, caskit__shard_placeholder())) {
         return flags != 0;
     }

@@ -19,7 +19,7 @@ static bool allocate(shard_set *set) {
         set->runs[r]->first = set->size;
         set->size += set->runs[r]->count;
     }
-    size_t bytes_each = 2 * sizeof(ck_item) + sizeof(shard_write) + sizeof(shard_sight) +
+    size_t bytes_each = 2 * sizeof(ck_item) + sizeof(shard_write) + sizeof(shard_reading) +
                         sizeof(ck_key) + sizeof(bool);
     set->items = malloc(set->size * bytes_each);
     if (!set->items) {
@@ -28,7 +28,7 @@ static bool allocate(shard_set *set) {
     /* The arrays that need no alignment come last. */
     set->batch = set->items + set->size;
     set->writes = (shard_write *)(set->batch + set->size);
-    set->sights = (shard_sight *)(set->writes + set->size);
+    set->sights = (shard_reading *)(set->writes + set->size);
     set->keys = (ck_key *)(set->sights + set->size);
     set->unread = (bool *)(set->keys + set->size);
     return true;
@@ -41,7 +41,7 @@ static void lay_out(shard_set *set, shard_run *run) {
         set->keys[at] = *run->base_key;
         caskit__key_add_number(&set->keys[at], i);
         set->items[at] = (ck_item){.key = &set->keys[at]};
-        set->sights[at] = (shard_sight){0};
+        set->sights[at] = (shard_reading){0};
         set->unread[at] = true;
     }
 }
@@ -53,11 +53,11 @@ static bool can_do_without(const shard_run *run, size_t index, caskit_status sta
 }
 
 static caskit_status take_sight(ck_call *call, shard_run *run, size_t index, const ck_item *item) {
-    shard_sight *sight = &run->sights[index];
-    *sight = (shard_sight){SHARD_MISSING, 0, 0};
+    shard_reading *sight = &run->sights[index];
+    *sight = (shard_reading){SHARD_MISSING, 0, 0};
     if (can_do_without(run, index, item->status)) {
         const base_slot *slot = &run->base->slots[index];
-        *sight = (shard_sight){SHARD_UNREAD, slot->mark, slot->reading};
+        *sight = (shard_reading){SHARD_UNREAD, slot->mark, slot->reading};
         return CASKIT_OK;
     }
     if (item->status != CASKIT_OK || !item->found) {
@@ -67,7 +67,7 @@ static caskit_status take_sight(ck_call *call, shard_run *run, size_t index, con
         return caskit__key_fault(call, item->key, CASKIT_CORRUPT_VALUE, FOREIGN_SHARD);
     }
     if (run->base->blank && run->base->slots[index].mark == sight->mark) {
-        *sight = (shard_sight){SHARD_STALE, 0, 0};
+        *sight = (shard_reading){SHARD_STALE, 0, 0};
     }
     return llabs(sight->value) > SHARD_READ_LIMIT
                ? caskit__key_fault(call, item->key, CASKIT_OVER_LIMIT, FULL_SHARD)
@@ -208,7 +208,7 @@ static void write_numbers(shard_set *set) {
     for (size_t r = 0; r < set->run_count; r++) {
         shard_run *run = set->runs[r];
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
-            const shard_sight *sight = &run->sights[i];
+            const shard_reading *sight = &run->sights[i];
             if (sight->state == SHARD_PLACEHOLDER ||
                 (sight->state == SHARD_NUMBER && run->rewrites)) {
                 shard_write *write = write_shard(set, run, i, sight->mark);

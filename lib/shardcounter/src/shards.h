@@ -18,7 +18,7 @@ typedef struct shard_run {
 
     caskit_status status; /* After a failure, the run is left alone. */
     size_t first;         /* Its place in the set. */
-    shard_sight *sights;
+    shard_reading *sights;
 } shard_run;
 
 typedef struct shard_write {
@@ -40,7 +40,7 @@ typedef struct shard_set {
     ck_item *items; /* Its block holds the other arrays too. */
     ck_key *keys;
     ck_item *batch;
-    shard_sight *sights;
+    shard_reading *sights;
     bool *unread;
     shard_write *writes;
     size_t write_count;

@@ -34,15 +34,15 @@ typedef struct story {
     size_t deed_count;
 } story;
 
-typedef enum errand {
+typedef enum cleanup_task {
     ADD,
     MERGE,
     CHECKOUT,
     REOPEN,
-} errand;
+} cleanup_task;
 
 typedef struct intent {
-    errand errand;
+    cleanup_task cleanup_task;
     size_t id;
     caskit_bytes cart, into;
     uint32_t on_conflict;
@@ -53,8 +53,9 @@ static caskit_bytes name_of(uint64_t cart) {
 }
 
 static intent draw_intent(story *all) {
-    static const errand mix[] = {ADD, ADD, ADD, ADD, MERGE, MERGE, MERGE, CHECKOUT, REOPEN, REOPEN};
-    errand drawn = mix[sim_random(0, sizeof mix / sizeof mix[0] - 1)];
+    static const cleanup_task mix[] = {ADD,   ADD,   ADD,      ADD,    MERGE,
+                                       MERGE, MERGE, CHECKOUT, REOPEN, REOPEN};
+    cleanup_task drawn = mix[sim_random(0, sizeof mix / sizeof mix[0] - 1)];
     bool one_way = drawn == MERGE && !all->plan.free_for_all;
     uint64_t cart = sim_random(0, CART_COUNT - 1 - one_way);
     uint64_t into = one_way ? CART_COUNT - 1 : (cart + sim_random(1, CART_COUNT - 1)) % CART_COUNT;
@@ -65,7 +66,7 @@ static intent draw_intent(story *all) {
 static caskit_status send(caskit_cart *carts, const intent *wanted, caskit_cart_result *result) {
     caskit_bytes id = {&wanted->id, sizeof wanted->id};
     caskit_cart_request request = CASKIT_CART_REQUEST(.operation_id = id);
-    switch (wanted->errand) {
+    switch (wanted->cleanup_task) {
     case ADD:
         return caskit_cart_add(carts, wanted->cart, id, 1, 0, &request, result, NULL);
     case MERGE:
@@ -93,7 +94,7 @@ static void shop(void *context, size_t actor) {
     for (size_t call = 0; call < CALLS_EACH; call++) {
         intent wanted = draw_intent(all);
         deed *mine = &all->deeds[wanted.id];
-        mine->is_add = wanted.errand == ADD;
+        mine->is_add = wanted.cleanup_task == ADD;
         caskit_cart_result result = CASKIT_CART_RESULT();
         caskit_status status = CASKIT_UNAVAILABLE;
         for (int copy = 0; copy < (all->plan.free_for_all ? 3 : 1) && status != CASKIT_OK; copy++) {
@@ -101,16 +102,16 @@ static void shop(void *context, size_t actor) {
             mine->in_doubt = true;
             status = send(all->handles[actor], &wanted, &result);
             mine->in_doubt = was_in_doubt || status == CASKIT_OUTCOME_UNKNOWN;
-            sim_trace("call %zu, errand %d: %s, %s", wanted.id, wanted.errand,
+            sim_trace("call %zu, errand %d: %s, %s", wanted.id, wanted.cleanup_task,
                       caskit_status_name(status), caskit_cart_outcome_name(result.outcome));
         }
         sim_check(status == CASKIT_OK || status == CASKIT_NOT_FOUND || all->plan.lifetime_ms ||
                       sim_struck(SIM_ALL & ~SIM_CLOCKS) > 0,
                   "call %zu ended as %s with no fault", wanted.id, caskit_status_name(status));
         mine->done = result.done;
-        if (wanted.errand == CHECKOUT
+        if (wanted.cleanup_task == CHECKOUT
                 ? result.done
-                : wanted.errand != MERGE && result.outcome == CASKIT_CART_APPLIED) {
+                : wanted.cleanup_task != MERGE && result.outcome == CASKIT_CART_APPLIED) {
             claim_version(all, mine, &result);
         }
         sim_sleep_us((int64_t)sim_random(0, all->plan.lifetime_ms * 500 + 500));

@@ -60,9 +60,9 @@ static void use_a_tab(void *context, size_t actor) {
         caskit_cart_request request = CASKIT_CART_REQUEST(.with_lines = 1);
         caskit_cart_result result = CASKIT_CART_RESULT();
         caskit_bytes sku = letter(sim_random(0, SKU_COUNT - 1));
-        uint64_t errand = call == 0 ? 0 : sim_random(0, 3);
-        if (errand <= 1) {
-            request.if_absent = errand == 0;
+        uint64_t cleanup_task = call == 0 ? 0 : sim_random(0, 3);
+        if (cleanup_task <= 1) {
+            request.if_absent = cleanup_task == 0;
             int64_t price = (int64_t)sim_random(1, 1000);
             caskit_cart_change lines[SKU_COUNT];
             for (size_t i = 0; i < SKU_COUNT; i++) {
@@ -72,7 +72,7 @@ static void use_a_tab(void *context, size_t actor) {
                                               .unit_price = price);
             }
             caskit_cart_apply(carts, USER, lines, SKU_COUNT, &request, &result, NULL);
-        } else if (errand == 2) {
+        } else if (cleanup_task == 2) {
             caskit_cart_remove(carts, USER, sku, &request, &result, NULL);
         } else {
             caskit_cart_update(carts, USER, sku, UPDATED_QUANTITY, CASKIT_CART_UNCHANGED, &request,

@@ -59,7 +59,7 @@ static bool read_tally(story *all, caskit_client *client, tally *self, ck_token 
     sim_check((*number & ~self->possible) == 0, "a write was doubled, or applied though refused");
     sim_check((due & ~*number) == 0, "a write that was acknowledged or seen is lost");
     self->certain |= *number;
-    *token = (ck_token){read.number, read.link_id};
+    *token = (ck_token){read.number, read.connection_id};
     return true;
 }
 

@@ -182,7 +182,7 @@ static void write_behind_the_dump(void *context, size_t unused) {
     ck_request make_it_last = {.command = {.verb = CK_CAS,
                                            .key = &all->lease,
                                            .value = {"1", 1},
-                                           .token = {read.number, read.link_id}}};
+                                           .token = {read.number, read.connection_id}}};
     run_request(all->workers[0], &make_it_last, NULL);
 }
 

@@ -24,8 +24,9 @@ typedef struct ck_call {
     size_t only_server;   /* All requests go there directly, unless it is CK_ANY_SERVER. */
     struct ck_scope *scope;
     struct ck_session *session; /* Taken from the scope at first need. */
-    uint64_t links_before;      /* A link with a higher ID was opened since the deadline began. */
-    bool one_deadline;          /* Set it to make caskit__call_renew do nothing. */
+    uint64_t
+        connections_before; /* A connection with a higher ID was opened since the deadline began. */
+    bool one_deadline;      /* Set it to make caskit__call_renew do nothing. */
     bool contended; /* Other callers have cost it time: they won a race, or were served first. */
     bool queued;    /* It has waited behind other callers, so its time-out proves nothing. */
     bool timed_out; /* A request has run out of time. */

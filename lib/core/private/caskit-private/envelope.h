@@ -15,10 +15,10 @@
 #define CK_TTL_SLACK_S 10
 
 /* The last version that one writer wrote. */
-typedef struct ck_record {
+typedef struct ck_writer_record {
     uint64_t writer;
     uint64_t version;
-} ck_record;
+} ck_writer_record;
 
 typedef struct ck_envelope {
     uint64_t origin;  /* Drawn by the `add` that made the key. */
@@ -28,7 +28,7 @@ typedef struct ck_envelope {
     int64_t pinned_until_s; /* Until then the first record is not dropped. */
     uint64_t horizon;       /* The highest version among the dropped records. */
     size_t record_count;
-    ck_record records[CK_MAX_WRITERS];
+    ck_writer_record records[CK_MAX_WRITERS];
     caskit_bytes body; /* One msgpack object, not yet checked; empty if deleted. */
     caskit_bytes rest; /* All from the body's place on: if deleted, a nil and what was appended. */
 } ck_envelope;

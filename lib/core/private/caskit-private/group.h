@@ -8,18 +8,18 @@
 #include <caskit-private/call.h>
 
 /* One caller's part in a write. It comes first in a struct that says what the caller wants. */
-typedef struct ck_member {
-    struct ck_member *next;
+typedef struct ck_group_member {
+    struct ck_group_member *next;
     caskit_error *error; /* Not the call's own, which the write uses for passing faults. */
     caskit_status status;
     bool wrote; /* Its change is in the write, so it has an outcome to doubt. */
-} ck_member;
+} ck_group_member;
 
 /* A member that is cancelled leaves during a wait, so keep no pointer to one across a wait. The
  * list may then be empty. */
 typedef struct ck_group {
     const ck_key *key;
-    ck_member *members;
+    ck_group_member *members;
 } ck_group;
 
 /* Makes the write, and gives each member its status. It may run on another member's thread. */
@@ -27,7 +27,7 @@ typedef void (*ck_group_fn)(ck_call *call, ck_group *group);
 
 /* Returns the member's status. Only callers with the same function share a write, which has the
  * earliest of their deadlines. */
-CASKIT_API caskit_status caskit__share_write(ck_call *call, const ck_key *key, ck_member *member,
-                                             ck_group_fn write);
+CASKIT_API caskit_status caskit__share_write(ck_call *call, const ck_key *key,
+                                             ck_group_member *member, ck_group_fn write);
 
 #endif

@@ -14,7 +14,7 @@
 /* One caller's record. It comes first in the module's own struct. Set `member.error` and the next
  * two fields, and zero the rest. */
 typedef struct ck_journal_entry {
-    ck_member member;
+    ck_group_member member;
     bool reads_first; /* The value alone may well answer it. */
     bool needs_cas;   /* It would do harm if it landed late, so it is never appended. */
 

@@ -33,7 +33,7 @@ typedef enum ck_verb {
     CK_DELETE,
     CK_GETS,
     CK_STATS,
-    CK_DUMP,  /* Lists all keys. Only on the pipelined transport, and alone on its link. */
+    CK_DUMP,  /* Lists all keys. Only on the pipelined transport, and alone on its connection. */
     CK_LOGIN, /* Only inside the pipelined transport. */
 } ck_verb;
 
@@ -56,22 +56,22 @@ typedef enum ck_reply {
     CK_LOST,    /* Applied, or not, or yet to be. */
 
     /* No byte of the command was written, because: */
-    CK_UNSENT,      /* its link failed or timed out; */
-    CK_POSTPONED,   /* too little time was left to wait for its reply; */
-    CK_STALE_TOKEN, /* its token is from another link; */
-    CK_NO_TOKEN,    /* the server issues no tokens; */
-    CK_STARVED,     /* this process is out of memory; */
-    CK_HELD,        /* the cluster's record does not allow it yet. Only inside the dispatcher. */
+    CK_UNSENT,        /* its connection failed or timed out; */
+    CK_POSTPONED,     /* too little time was left to wait for its reply; */
+    CK_STALE_TOKEN,   /* its token is from another connection; */
+    CK_NO_TOKEN,      /* the server issues no tokens; */
+    CK_OUT_OF_MEMORY, /* this process is out of memory; */
+    CK_HELD,          /* the cluster's record does not allow it yet. Only inside the dispatcher. */
 } ck_reply;
 
 static inline bool ck_is_answer(ck_reply reply) {
     return reply >= CK_DONE && reply <= CK_TOO_BIG;
 }
 
-/* Tokens begin again when a server restarts, so one is good only on the link that read it. */
+/* Tokens begin again when a server restarts, so one is good only on the connection that read it. */
 typedef struct ck_token {
     uint64_t cas;
-    uint64_t link_id;
+    uint64_t connection_id;
 } ck_token;
 
 typedef struct ck_command {
@@ -105,42 +105,42 @@ typedef struct ck_request {
     bool unjudged;       /* Sent, and yet to be checked against the cluster's record. */
 
     ck_reply reply;
-    uint32_t flags;    /* gets */
-    uint64_t number;   /* incr and decr: the result; gets: the CAS token */
-    uint64_t link_id;  /* Of the link that carried it. */
-    const char *cause; /* Of a failure. A transport leaves it NULL for the link's fault. */
+    uint32_t flags;         /* gets */
+    uint64_t number;        /* incr and decr: the result; gets: the CAS token */
+    uint64_t connection_id; /* Of the connection that carried it. */
+    const char *cause; /* Of a failure. A transport leaves it NULL for the connection's fault. */
 
     uint32_t server;
     uint32_t exptime; /* The TTL as the protocol has it. */
-    struct ck_request *next_on_link;
+    struct ck_request *next_on_connection;
 } ck_request;
 
-/* Why a link failed. */
+/* Why a connection failed. */
 typedef struct ck_fault {
     bool timed_out;
     bool server_error; /* The peer said SERVER_ERROR, as a proxy does for a server that is down. */
     char cause[254];
 } ck_fault;
 
-/* One caller's requests for one link. memcached carries them out in order. */
-typedef struct ck_shipment {
+/* One caller's requests for one connection. memcached carries them out in order. */
+typedef struct ck_wire_batch {
     ck_request *first;
     size_t pending;     /* Requests without a reply. */
     int64_t reserve_us; /* A write is postponed if it would begin with less time than this. */
 
     uint32_t extra_waits; /* Round trips that the transport needed beyond one. */
-    bool broken;          /* The link is of no further use, and `fault` says why. */
-    bool overtaken;       /* It timed out while the link was answering other callers. */
+    bool broken;          /* The connection is of no further use, and `fault` says why. */
+    bool overtaken;       /* It timed out while the connection was answering other callers. */
     ck_fault fault;
     uint64_t replies_before; /* For the transport. */
-} ck_shipment;
+} ck_wire_batch;
 
 /* Gives a pending request its reply. `cause` must outlive the request. */
-static inline void ck_settle(ck_shipment *shipment, ck_request *request, ck_reply reply,
+static inline void ck_settle(ck_wire_batch *wire_batch, ck_request *request, ck_reply reply,
                              const char *cause) {
     request->reply = reply;
     request->cause = cause;
-    shipment->pending--;
+    wire_batch->pending--;
 }
 
 /* The socket addresses that a server's name stands for. */
@@ -150,8 +150,8 @@ typedef struct ck_endpoints {
     struct sockaddr_storage at[CK_MAX_ENDPOINTS];
 } ck_endpoints;
 
-/* What a new link is for. */
-typedef struct ck_link_order {
+/* What a new connection is for. */
+typedef struct ck_connection_order {
     const struct ck_address *address;
     /* Raised when a connect times out, so that the next begins with the name's next address. */
     _Atomic unsigned *first_endpoint;
@@ -159,28 +159,30 @@ typedef struct ck_link_order {
     /* Called before a socket that `watch` may have named is closed. May be NULL. */
     void (*before_close)(void *context);
     void *context;
-} ck_link_order;
+} ck_connection_order;
 
-/* A link is one connection to one server, and never reconnects. One thread uses it at a time. */
+/* A connection is one connection to one server, and never reconnects. One thread uses it at a time.
+ */
 typedef struct ck_transport_ops {
     /* Looks up the server's name, which may block. NULL in a transport that does so by itself. */
     bool (*resolve)(const struct ck_address *address, ck_endpoints *endpoints, ck_fault *fault);
     /* Does not wait. NULL on failure. */
-    void *(*open)(void *transport, const ck_link_order *order, ck_fault *fault);
-    /* For a link that has no shipment. False if it is known to be closed. */
-    bool (*is_open)(void *link, int64_t idle_us);
-    /* Does not wait. The shipment must stay until nothing of it is pending. */
-    void (*submit)(void *link, ck_shipment *shipment);
+    void *(*open)(void *transport, const ck_connection_order *order, ck_fault *fault);
+    /* For a connection that has no wire batch. False if it is known to be closed. */
+    bool (*is_open)(void *connection, int64_t idle_us);
+    /* Does not wait. The wire batch must stay until nothing of it is pending. */
+    void (*submit)(void *connection, ck_wire_batch *wire_batch);
     /* Does what it can. `ready` has the events that `poll` reported, if any. */
-    void (*progress)(void *link, short ready, int64_t timeout_us);
+    void (*progress)(void *connection, short ready, int64_t timeout_us);
     /* What to wait for before the next progress. A transport without these three does its waiting
-     * in `progress`, for `timeout_us` at most, and has one shipment at a time. */
-    struct pollfd (*watch)(const void *link);
+     * in `progress`, for `timeout_us` at most, and has one wire batch at a time. */
+    struct pollfd (*watch)(const void *connection);
     /* Gives up: each pending request becomes CK_UNSENT or CK_LOST, and the fault gets a cause. */
-    void (*withdraw)(void *link, ck_shipment *shipment);
-    /* Makes each pending request CK_LOST. The link still writes them, and drops their replies. */
-    void (*abandon)(void *link, ck_shipment *shipment);
-    void (*close)(void *link);
+    void (*withdraw)(void *connection, ck_wire_batch *wire_batch);
+    /* Makes each pending request CK_LOST. The connection still writes them, and drops their
+     * replies. */
+    void (*abandon)(void *connection, ck_wire_batch *wire_batch);
+    void (*close)(void *connection);
 } ck_transport_ops;
 
 typedef struct ck_transport {

@@ -38,8 +38,8 @@ void caskit__call_renew(ck_call *call) {
     if (!call->one_deadline) {
         call->deadline_us = caskit__deadline_us(call->client);
         call->set_aside_us = 0;
-        call->links_before =
-            atomic_load_explicit(&call->client->last_link_id, memory_order_relaxed);
+        call->connections_before =
+            atomic_load_explicit(&call->client->last_connection_id, memory_order_relaxed);
     }
 }
 

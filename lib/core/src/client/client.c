@@ -49,10 +49,10 @@ static caskit_status choose_transport(caskit_client *client, caskit_error *error
                                  options, error));
     if (options->transport != CASKIT_TRANSPORT_LIBMEMCACHED) {
         client->blocking.transport = caskit__pipelined_transport(client->pipelined);
-        client->blocking.max_link_sets = (size_t)CK_MIN(options->max_connections, SIZE_MAX);
+        client->blocking.max_connection_sets = (size_t)CK_MIN(options->max_connections, SIZE_MAX);
     } else {
         client->blocking.transport = caskit__libmemcached_transport();
-        client->blocking.max_link_sets = SIZE_MAX;
+        client->blocking.max_connection_sets = SIZE_MAX;
     }
     return CASKIT_OK;
 }

@@ -23,7 +23,7 @@ typedef struct ck_fork_watch {
 /* The calls that share connections and writes: a client's blocking calls, or one loop's tasks. */
 typedef struct ck_scope {
     ck_transport transport;
-    size_t max_link_sets;
+    size_t max_connection_sets;
     /* Only a task loop has this: it resolves names ahead, and does all I/O. */
     struct ck_address_book *addresses;
     /* Tells the program's event loop what to watch; NULL if there is none to tell. */
@@ -43,7 +43,7 @@ struct caskit_client {
     ck_scope blocking;
     ck_fork_watch forks;
 
-    _Atomic uint64_t last_link_id;
+    _Atomic uint64_t last_connection_id;
     _Atomic uint64_t calls, round_trips, conflicts, retries, errors;
     ck_latency latency;
     _Atomic(struct ck_metric *) metric_families;

@@ -29,7 +29,7 @@ static caskit_status status_of(const ck_request *request) {
         return CASKIT_UNAVAILABLE;
     case CK_NO_TOKEN:
         return CASKIT_MISMATCH;
-    case CK_STARVED:
+    case CK_OUT_OF_MEMORY:
         return CASKIT_NO_MEMORY;
     default:
         return CASKIT_OK;
@@ -69,7 +69,7 @@ void caskit__item_take(ck_call *call, ck_item *item) {
     item->status = caskit__request_status(call, read, &call->error);
     item->found = read->reply == CK_DONE;
     item->flags = read->flags;
-    item->token = (ck_token){.cas = read->number, .link_id = read->link_id};
+    item->token = (ck_token){.cas = read->number, .connection_id = read->connection_id};
     if (!item->found) {
         caskit__buffer_clear(&item->value);
     }

@@ -5,9 +5,10 @@
  * clock, which then jumps: a TTL of 3 s, stamped after a pause of 7 s, is over at once. A date on
  * the server's own clock is safe from that, provided that the reading behind it was not stale.
  *
- * The thread that accepts connections also updates the clock, so the clock is right when a link
- * opens. A reading is therefore taken on a new link, and dated from the link's opening. Until then
- * the link's age bounds any pause, and is added to a plain TTL.
+ * The thread that accepts connections also updates the clock, so the clock is right when a
+ * connection opens. A reading is therefore taken on a new connection, and dated from the
+ * connection's opening. Until then the connection's age bounds any pause, and is added to a plain
+ * TTL.
  */
 #ifndef CASKIT_SERVER_CLOCK_H
 #define CASKIT_SERVER_CLOCK_H
@@ -32,7 +33,7 @@ int64_t caskit__server_clock_parse(caskit_bytes lines);
 
 /* Whether it has a reading that still holds. */
 bool caskit__server_clock_known(const ck_server_clock *clock, ck_moment now);
-/* Whether the link is so new that it is not worth replacing for want of a reading. */
+/* Whether the connection is so new that it is not worth replacing for want of a reading. */
 bool caskit__server_clock_young(const ck_server_clock *clock, ck_moment now);
 /* Whether a reading that is taken now would be close enough. */
 bool caskit__server_clock_readable(const ck_server_clock *clock, ck_moment now);

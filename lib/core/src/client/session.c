@@ -14,23 +14,25 @@ typedef struct session_pool {
     ck_process_state local;
     ck_session *idle; /* A stack, so that a lone thread gets the session whose cache it filled. */
     size_t session_count;
-    ck_link_set *link_sets;
-    ck_link_set *next_shared;
+    ck_connection_set *connection_sets;
+    ck_connection_set *next_shared;
 } session_pool;
 
-/* With the pool's mutex held. The first sessions get links of their own, and later ones share. */
-static ck_link_set *choose_links(session_pool *pool, ck_call *call) {
-    if (pool->session_count >= call->scope->max_link_sets) {
-        ck_link_set *shared = pool->next_shared ? pool->next_shared : pool->link_sets;
+/* With the pool's mutex held. The first sessions get connections of their own, and later ones
+ * share. */
+static ck_connection_set *choose_connections(session_pool *pool, ck_call *call) {
+    if (pool->session_count >= call->scope->max_connection_sets) {
+        ck_connection_set *shared = pool->next_shared ? pool->next_shared : pool->connection_sets;
         pool->next_shared = shared->next;
         return shared;
     }
-    ck_link_set *links = caskit__link_set_new(call->client, call->scope, &call->error);
-    if (links) {
-        links->next = pool->link_sets;
-        pool->link_sets = links;
+    ck_connection_set *connections =
+        caskit__connection_set_new(call->client, call->scope, &call->error);
+    if (connections) {
+        connections->next = pool->connection_sets;
+        pool->connection_sets = connections;
     }
-    return links;
+    return connections;
 }
 
 static caskit_status make_session(session_pool *pool, ck_call *call) {
@@ -40,10 +42,10 @@ static caskit_status make_session(session_pool *pool, ck_call *call) {
         return CK_NO_MEMORY(&call->error);
     }
     pthread_mutex_lock(&pool->local.mutex);
-    session->links = choose_links(pool, call);
-    size_t number = pool->session_count += session->links != NULL;
+    session->connections = choose_connections(pool, call);
+    size_t number = pool->session_count += session->connections != NULL;
     pthread_mutex_unlock(&pool->local.mutex);
-    if (!session->links) {
+    if (!session->connections) {
         free(session);
         return call->error.status;
     }
@@ -85,37 +87,38 @@ void caskit__session_return(ck_call *call) {
     call->session = NULL;
 }
 
-ck_delivery *caskit__session_delivery(ck_session *session, size_t server) {
-    if (server >= session->delivery_count) {
-        ck_delivery **grown = realloc(session->deliveries, (server + 1) * sizeof(ck_delivery *));
+ck_server_batch *caskit__session_server_batch(ck_session *session, size_t server) {
+    if (server >= session->server_batch_count) {
+        ck_server_batch **grown =
+            realloc(session->server_batches, (server + 1) * sizeof(ck_server_batch *));
         if (!grown) {
             return NULL;
         }
-        session->deliveries = grown;
-        while (session->delivery_count <= server) {
-            grown[session->delivery_count++] = NULL;
+        session->server_batches = grown;
+        while (session->server_batch_count <= server) {
+            grown[session->server_batch_count++] = NULL;
         }
     }
-    ck_delivery **place = &session->deliveries[server];
+    ck_server_batch **place = &session->server_batches[server];
     if (!*place && (*place = calloc(1, sizeof **place))) {
         (*place)->server = server;
     }
     return *place;
 }
 
-ck_link_set *caskit__scope_links(ck_scope *scope, const caskit_client *client) {
+ck_connection_set *caskit__scope_connections(ck_scope *scope, const caskit_client *client) {
     const session_pool *pool = caskit__process_local_find(&scope->sessions, client);
-    return pool ? pool->link_sets : NULL;
+    return pool ? pool->connection_sets : NULL;
 }
 
 static void free_session(ck_session *session) {
-    for (size_t i = 0; i < session->delivery_count; i++) {
-        if (session->deliveries[i]) {
-            caskit__guard_free(&session->deliveries[i]->guard);
+    for (size_t i = 0; i < session->server_batch_count; i++) {
+        if (session->server_batches[i]) {
+            caskit__owner_check_free(&session->server_batches[i]->check);
         }
-        free(session->deliveries[i]);
+        free(session->server_batches[i]);
     }
-    free(session->deliveries);
+    free(session->server_batches);
     caskit__cache_free(&session->cache);
     caskit__buffer_free(&session->bodies[0]);
     caskit__buffer_free(&session->bodies[1]);
@@ -129,10 +132,10 @@ void caskit__scope_free(ck_scope *scope, const caskit_client *client) {
         pool->idle = session->next;
         free_session(session);
     }
-    while (pool && pool->link_sets) {
-        ck_link_set *links = pool->link_sets;
-        pool->link_sets = links->next;
-        caskit__link_set_free(links);
+    while (pool && pool->connection_sets) {
+        ck_connection_set *connections = pool->connection_sets;
+        pool->connection_sets = connections->next;
+        caskit__connection_set_free(connections);
     }
     caskit__process_local_free(&scope->sessions, client);
     caskit__process_local_free(&scope->queues, client);

@@ -1,4 +1,5 @@
-/* What one call uses alone: a writer ID and a cache. Sessions are pooled, and keep their links. */
+/* What one call uses alone: a writer ID and a cache. Sessions are pooled, and keep their
+ * connections. */
 #ifndef CASKIT_SESSION_H
 #define CASKIT_SESSION_H
 
@@ -7,13 +8,14 @@
 
 typedef struct ck_session {
     struct ck_session *next;
-    ck_link_set *links; /* Always the same, since the cached tokens are good only there. */
+    ck_connection_set
+        *connections; /* Always the same, since the cached tokens are good only there. */
     uint64_t writer;
     ck_cache cache;
-    uint64_t cache_bytes;     /* 0 for no cache. */
-    ck_buffer bodies[2];      /* Steps write into these in turn. */
-    ck_delivery **deliveries; /* By server, each made at first need. */
-    size_t delivery_count;
+    uint64_t cache_bytes;             /* 0 for no cache. */
+    ck_buffer bodies[2];              /* Steps write into these in turn. */
+    ck_server_batch **server_batches; /* By server, each made at first need. */
+    size_t server_batch_count;
 } ck_session;
 
 /* Gives the call a session, unless it has one. */
@@ -21,10 +23,10 @@ caskit_status caskit__session_take(ck_call *call);
 void caskit__session_return(ck_call *call);
 
 /* NULL when out of memory. */
-ck_delivery *caskit__session_delivery(ck_session *session, size_t server);
+ck_server_batch *caskit__session_server_batch(ck_session *session, size_t server);
 
-/* For a scope with one set of links. NULL until a call has needed it. */
-ck_link_set *caskit__scope_links(ck_scope *scope, const caskit_client *client);
+/* For a scope with one set of connections. NULL until a call has needed it. */
+ck_connection_set *caskit__scope_connections(ck_scope *scope, const caskit_client *client);
 void caskit__scope_free(ck_scope *scope, const caskit_client *client);
 
 #endif

@@ -82,7 +82,7 @@ caskit_status caskit__task_loop_new(ck_task_loop **loop, caskit_client *client,
     }
     self->client = client;
     self->scope = (ck_scope){.transport = caskit__pipelined_transport(client->pipelined),
-                             .max_link_sets = 1,
+                             .max_connection_sets = 1,
                              .addresses = &self->addresses,
                              .on_socket = settings.on_socket,
                              .socket_context = settings.context};
@@ -262,11 +262,11 @@ int64_t caskit__task_loop_timeout_us(const ck_task_loop *loop) {
 }
 
 /* If the program itself was held up, replies may be waiting that it has not yet reported. */
-static void wake_those_due(ck_task_loop *loop, ck_link_set *links) {
+static void wake_those_due(ck_task_loop *loop, ck_connection_set *connections) {
     int64_t now_us = system_now_us(&loop->client->system);
     ck_alarm *first = first_alarm(&loop->alarms);
-    if (first && first->at_us <= now_us && links) {
-        caskit__link_set_poll(links, 0);
+    if (first && first->at_us <= now_us && connections) {
+        caskit__connection_set_poll(connections, 0);
     }
     while ((first = first_alarm(&loop->alarms)) && first->at_us <= now_us) {
         caskit__task_wake((ck_task *)first);
@@ -275,18 +275,18 @@ static void wake_those_due(ck_task_loop *loop, ck_link_set *links) {
 
 /* All tasks run before anything is written, so that their requests share a system call. */
 void caskit__task_loop_progress(ck_task_loop *loop, const struct pollfd *ready, size_t count) {
-    ck_link_set *links = caskit__scope_links(&loop->scope, loop->client);
-    if (links) {
-        caskit__link_set_serve(links, ready, count);
+    ck_connection_set *connections = caskit__scope_connections(&loop->scope, loop->client);
+    if (connections) {
+        caskit__connection_set_serve(connections, ready, count);
     }
-    wake_those_due(loop, links);
+    wake_those_due(loop, connections);
     while (!TAILQ_EMPTY(&loop->ready)) {
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a task leaves its list before it is freed
         run_until_it_waits(TAILQ_FIRST(&loop->ready));
     }
-    links = caskit__scope_links(&loop->scope, loop->client);
-    if (links) {
-        caskit__link_set_flush(links);
+    connections = caskit__scope_connections(&loop->scope, loop->client);
+    if (connections) {
+        caskit__connection_set_flush(connections);
     }
 }
 
@@ -295,12 +295,12 @@ void caskit__task_loop_poll(ck_task_loop *loop, int64_t timeout_us) {
         caskit__address_book_look_up(&loop->addresses);
     }
     const ck_system *system = &loop->client->system;
-    ck_link_set *links = caskit__scope_links(&loop->scope, loop->client);
+    ck_connection_set *connections = caskit__scope_connections(&loop->scope, loop->client);
     int64_t own_us = caskit__task_loop_timeout_us(loop);
     timeout_us = own_us < 0 ? timeout_us : CK_MIN(timeout_us, own_us);
     bool has_work = !TAILQ_EMPTY(&loop->ready);
-    if (!has_work && links) {
-        caskit__link_set_poll(links, timeout_us);
+    if (!has_work && connections) {
+        caskit__connection_set_poll(connections, timeout_us);
     } else if (!has_work) {
         system->ops->poll(system->self, NULL, 0, timeout_us);
     }

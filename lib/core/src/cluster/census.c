@@ -7,49 +7,49 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
-ck_holding *caskit__census_find(const ck_census *census, size_t server) {
-    for (size_t i = 0; i < census->count; i++) {
-        if (census->at[i].server == server) {
-            return &census->at[i];
+ck_server_record *caskit__record_poll_find(const ck_record_poll *records, size_t server) {
+    for (size_t i = 0; i < records->count; i++) {
+        if (records->at[i].server == server) {
+            return &records->at[i];
         }
     }
     return NULL;
 }
 
-void caskit__census_add(ck_census *census, size_t server) {
-    if (!caskit__census_find(census, server)) {
-        ck_holding holding = {.server = server, .result.status = CASKIT_UNAVAILABLE};
-        caskit__buffer_append(&census->storage, &holding, sizeof holding);
-        census->at = (void *)census->storage.data;
-        census->count = census->storage.size / sizeof holding;
+void caskit__record_poll_add(ck_record_poll *records, size_t server) {
+    if (!caskit__record_poll_find(records, server)) {
+        ck_server_record server_record = {.server = server, .result.status = CASKIT_UNAVAILABLE};
+        caskit__buffer_append(&records->storage, &server_record, sizeof server_record);
+        records->at = (void *)records->storage.data;
+        records->count = records->storage.size / sizeof server_record;
     }
 }
 
-void caskit__census_add_listed(ck_census *census, const ck_layout *layout) {
+void caskit__record_poll_add_listed(ck_record_poll *records, const ck_layout *layout) {
     for (size_t i = 0; i < layout->count; i++) {
         if (!(layout->listed[i].roles & CK_GONE)) {
-            caskit__census_add(census, layout->listed[i].server);
+            caskit__record_poll_add(records, layout->listed[i].server);
         }
     }
 }
 
-void caskit__census_free(ck_census *census) {
-    for (size_t i = 0; i < census->count; i++) {
-        caskit__buffer_free(&census->at[i].value);
+void caskit__record_poll_free(ck_record_poll *records) {
+    for (size_t i = 0; i < records->count; i++) {
+        caskit__buffer_free(&records->at[i].value);
     }
-    caskit__buffer_free(&census->storage);
-    *census = (ck_census){.call = census->call,
-                          .patience_us = census->patience_us,
-                          .renews = census->renews,
-                          .key = census->key};
+    caskit__buffer_free(&records->storage);
+    *records = (ck_record_poll){.call = records->call,
+                                .patience_us = records->patience_us,
+                                .renews = records->renews,
+                                .key = records->key};
 }
 
-/* Sends the command to each chosen server. A store takes that holding's value and token. */
-static void send_to_chosen(ck_census *census, ck_command command) {
-    ck_call *call = census->call;
-    command.key = census->key ? census->key : &call->client->views.record_key;
+/* Sends the command to each chosen server. A store takes that server record's value and token. */
+static void send_to_chosen(ck_record_poll *records, ck_command command) {
+    ck_call *call = records->call;
+    command.key = records->key ? records->key : &call->client->views.record_key;
     ck_request *batch = NULL;
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (!each->chosen) {
             continue;
         }
@@ -65,22 +65,22 @@ static void send_to_chosen(ck_census *census, ck_command command) {
                                      .server = (uint32_t)each->server};
         batch = &each->request;
     }
-    if (census->renews) {
+    if (records->renews) {
         caskit__call_renew(call);
     }
-    int64_t until_us = caskit__monotonic_us(call->client) + census->patience_us;
+    int64_t until_us = caskit__monotonic_us(call->client) + records->patience_us;
     if (batch) {
-        caskit__dispatch_quietly(call, batch, CK_MIN(until_us, call->deadline_us));
+        caskit__send_with_retry(call, batch, CK_MIN(until_us, call->deadline_us));
     }
 }
 
-static void take_record(ck_call *call, ck_holding *self) {
+static void take_record(ck_call *call, ck_server_record *self) {
     const ck_request *read = &self->request;
     caskit_error *result = &self->result;
     caskit_bytes value = caskit__buffer_bytes(&self->value);
     self->asked = true;
     self->chosen = false;
-    self->token = (ck_token){read->number, read->link_id};
+    self->token = (ck_token){read->number, read->connection_id};
     self->reserved = read->reply == CK_DONE && caskit__is_placeholder(read->flags, value);
     result->status = caskit__request_status(call, read, result);
     if (result->status != CASKIT_OK) {
@@ -95,9 +95,9 @@ static void take_record(ck_call *call, ck_holding *self) {
     }
 }
 
-const ck_view *caskit__census_newest_of(const ck_census *census, uint64_t id) {
+const ck_view *caskit__record_poll_newest_of(const ck_record_poll *records, uint64_t id) {
     const ck_view *newest = NULL;
-    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
         const ck_view *view = each->record.view;
         if (each->result.status == CASKIT_OK && (id == 0 || view->layout.id == id) &&
             (!newest || caskit__layout_is_newer(&view->layout, &newest->layout))) {
@@ -108,85 +108,85 @@ const ck_view *caskit__census_newest_of(const ck_census *census, uint64_t id) {
     return newest;
 }
 
-caskit_status caskit__census_read(ck_census *census) {
-    if (census->count == 0) {
-        return census->storage.failed ? CK_NO_MEMORY(&census->call->error) : CASKIT_OK;
+caskit_status caskit__record_poll_read(ck_record_poll *records) {
+    if (records->count == 0) {
+        return records->storage.failed ? CK_NO_MEMORY(&records->call->error) : CASKIT_OK;
     }
-    for (size_t i = 0; i < census->count; i++) {
-        census->at[i].chosen |= !census->at[i].asked;
+    for (size_t i = 0; i < records->count; i++) {
+        records->at[i].chosen |= !records->at[i].asked;
     }
-    send_to_chosen(census, (ck_command){.verb = CK_GETS});
-    bool starved = census->storage.failed;
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+    send_to_chosen(records, (ck_command){.verb = CK_GETS});
+    bool out_of_memory = records->storage.failed;
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (each->chosen) {
-            take_record(census->call, each);
-            starved |= each->result.status == CASKIT_NO_MEMORY;
+            take_record(records->call, each);
+            out_of_memory |= each->result.status == CASKIT_NO_MEMORY;
         }
     }
     const ck_view *own =
-        caskit__census_newest_of(census, client_view(census->call->client)->layout.id);
-    census->newest = own ? own : caskit__census_newest_of(census, 0);
-    census->is_unconfirmed = false;
-    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
-        census->is_unconfirmed |=
+        caskit__record_poll_newest_of(records, client_view(records->call->client)->layout.id);
+    records->newest = own ? own : caskit__record_poll_newest_of(records, 0);
+    records->is_unconfirmed = false;
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
+        records->is_unconfirmed |=
             each->result.status == CASKIT_OK && each->record.changer == CK_UNCONFIRMED &&
-            caskit__layout_equal(&each->record.view->layout, &census->newest->layout);
+            caskit__layout_equal(&each->record.view->layout, &records->newest->layout);
     }
-    return starved ? CK_NO_MEMORY(&census->call->error) : CASKIT_OK;
+    return out_of_memory ? CK_NO_MEMORY(&records->call->error) : CASKIT_OK;
 }
 
-caskit_status caskit__census_follow(ck_census *census) {
+caskit_status caskit__record_poll_follow(ck_record_poll *records) {
     size_t known;
     do {
-        CK_TRY(caskit__census_read(census));
-        known = census->count;
-        if (census->newest) {
-            caskit__census_add_listed(census, &census->newest->layout);
+        CK_TRY(caskit__record_poll_read(records));
+        known = records->count;
+        if (records->newest) {
+            caskit__record_poll_add_listed(records, &records->newest->layout);
         }
-    } while (census->count > known);
-    return census->storage.failed ? CK_NO_MEMORY(&census->call->error) : CASKIT_OK;
+    } while (records->count > known);
+    return records->storage.failed ? CK_NO_MEMORY(&records->call->error) : CASKIT_OK;
 }
 
-caskit_status caskit__census_reserve(ck_census *census) {
+caskit_status caskit__record_poll_reserve(ck_record_poll *records) {
     bool any = false;
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         each->chosen &= each->result.status == CASKIT_NOT_FOUND;
         any |= each->chosen;
     }
     if (!any) {
         return CASKIT_OK;
     }
-    send_to_chosen(census, (ck_command){.verb = CK_ADD,
-                                        .value = caskit__placeholder(),
-                                        .flags = CK_PLACEHOLDER_FLAGS,
-                                        .ttl_ms = CK_PLACEHOLDER_TTL_MS,
-                                        .plain_ttl = true});
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+    send_to_chosen(records, (ck_command){.verb = CK_ADD,
+                                         .value = caskit__placeholder(),
+                                         .flags = CK_PLACEHOLDER_FLAGS,
+                                         .ttl_ms = CK_PLACEHOLDER_TTL_MS,
+                                         .plain_ttl = true});
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         each->is_full = each->chosen && each->request.reply == CK_FULL;
     }
-    CK_TRY(caskit__census_read(census));
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+    CK_TRY(caskit__record_poll_read(records));
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         each->chosen = has_answered(each) && !each->reserved;
     }
-    return caskit__census_follow(census);
+    return caskit__record_poll_follow(records);
 }
 
-caskit_status caskit__census_remove(ck_census *census) {
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+caskit_status caskit__record_poll_remove(ck_record_poll *records) {
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (each->chosen) {
             caskit__buffer_clear(&each->value);
         }
     }
-    send_to_chosen(census, (ck_command){.verb = CK_CAS,
-                                        .ttl_ms = CK_EXPIRED_TTL_S * UINT32_C(1000),
-                                        .plain_ttl = true});
-    return caskit__census_read(census);
+    send_to_chosen(records, (ck_command){.verb = CK_CAS,
+                                         .ttl_ms = CK_EXPIRED_TTL_S * UINT32_C(1000),
+                                         .plain_ttl = true});
+    return caskit__record_poll_read(records);
 }
 
-bool caskit__census_has_witness(const ck_census *census, unsigned roles) {
-    for (const ck_holding *each = census->at; census->newest && each < census->at + census->count;
-         each++) {
-        const ck_layout *layout = &census->newest->layout;
+bool caskit__record_poll_has_current(const ck_record_poll *records, unsigned roles) {
+    for (const ck_server_record *each = records->at;
+         records->newest && each < records->at + records->count; each++) {
+        const ck_layout *layout = &records->newest->layout;
         if (each->result.status == CASKIT_OK && each->record.view->layout.id == layout->id &&
             !caskit__layout_is_outdated(&each->record.view->layout, layout) &&
             caskit__layout_roles(layout, each->record.self) & roles) {
@@ -196,15 +196,17 @@ bool caskit__census_has_witness(const ck_census *census, unsigned roles) {
     return false;
 }
 
-bool caskit__census_is_former_member(const ck_census *census, const ck_holding *holding) {
-    const ck_known_record *record = &holding->record;
-    return holding->result.status == CASKIT_OK &&
-           caskit__layout_is_outdated(&record->view->layout, &census->newest->layout) &&
+bool caskit__record_poll_is_former_member(const ck_record_poll *records,
+                                          const ck_server_record *server_record) {
+    const ck_known_record *record = &server_record->record;
+    return server_record->result.status == CASKIT_OK &&
+           caskit__layout_is_outdated(&record->view->layout, &records->newest->layout) &&
            caskit__layout_roles(&record->view->layout, record->self) & CK_MEMBER &&
-           !caskit__layout_find(&census->newest->layout, record->self);
+           !caskit__layout_find(&records->newest->layout, record->self);
 }
 
-static caskit_status outcome_of_write(ck_call *call, const ck_holding *self, caskit_error *error) {
+static caskit_status outcome_of_write(ck_call *call, const ck_server_record *self,
+                                      caskit_error *error) {
     const char *name = caskit_client_server_name(call->client, self->server);
     CK_TRY(caskit__request_status(call, &self->request, error));
     return self->request.reply == CK_DONE
@@ -213,7 +215,7 @@ static caskit_status outcome_of_write(ck_call *call, const ck_holding *self, cas
                          name);
 }
 
-static caskit_status encode_for(ck_call *call, ck_holding *self, const ck_view *view,
+static caskit_status encode_for(ck_call *call, ck_server_record *self, const ck_view *view,
                                 uint64_t changer) {
     const char *name = caskit_client_server_name(call->client, self->server);
     if (self->result.status == CASKIT_NOT_FOUND && !self->reserved) {
@@ -231,14 +233,15 @@ static caskit_status encode_for(ck_call *call, ck_holding *self, const ck_view *
     return self->value.failed ? CK_NO_MEMORY(&call->error) : CASKIT_OK;
 }
 
-caskit_status caskit__census_write(ck_census *census, const ck_view *view, uint64_t changer) {
-    ck_call *call = census->call;
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+caskit_status caskit__record_poll_write(ck_record_poll *records, const ck_view *view,
+                                        uint64_t changer) {
+    ck_call *call = records->call;
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         CK_TRY(each->chosen ? encode_for(call, each, view, changer) : CASKIT_OK);
     }
-    send_to_chosen(census, (ck_command){.verb = CK_CAS});
+    send_to_chosen(records, (ck_command){.verb = CK_CAS});
     caskit_status status = CASKIT_OK;
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (each->chosen && status == CASKIT_OK) {
             status = outcome_of_write(call, each, &call->error);
         }

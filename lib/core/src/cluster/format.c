@@ -41,7 +41,7 @@ static bool roles_are_sound(const ck_layout *layout) {
            CK_MAX(members, next_members) <= CASKIT_MAX_SERVERS;
 }
 
-bool caskit__cluster_record_decode(ck_record *record, caskit_bytes stored) {
+bool caskit__cluster_record_decode(ck_cluster_record *record, caskit_bytes stored) {
     ck_layout *layout = &record->layout;
     ck_reader reader = caskit__reader(stored);
     caskit__read_tuple(&reader, FIELD_COUNT);
@@ -69,7 +69,7 @@ bool caskit__cluster_record_decode(ck_record *record, caskit_bytes stored) {
            roles_are_sound(layout);
 }
 
-void caskit__cluster_record_encode(ck_buffer *out, const ck_record *record) {
+void caskit__cluster_record_encode(ck_buffer *out, const ck_cluster_record *record) {
     const ck_layout *layout = &record->layout;
     caskit__pack_array(out, FIELD_COUNT);
     caskit__pack_uint(out, FORMAT);

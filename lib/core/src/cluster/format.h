@@ -15,15 +15,15 @@ enum {
 caskit_bytes caskit__placeholder(void);
 bool caskit__is_placeholder(uint32_t flags, caskit_bytes value);
 
-typedef struct ck_record {
+typedef struct ck_cluster_record {
     ck_layout layout; /* Each `server` is a place in `names`. */
     caskit_bytes names[CK_MAX_LISTED];
     caskit_bytes self; /* The name of the server that holds it. */
     uint64_t changer;  /* Drawn by whoever has taken the record over for a change; 0 for nobody. */
-} ck_record;
+} ck_cluster_record;
 
 /* The record borrows from `stored`. */
-bool caskit__cluster_record_decode(ck_record *record, caskit_bytes stored);
-void caskit__cluster_record_encode(ck_buffer *out, const ck_record *record);
+bool caskit__cluster_record_decode(ck_cluster_record *record, caskit_bytes stored);
+void caskit__cluster_record_encode(ck_buffer *out, const ck_cluster_record *record);
 
 #endif

@@ -2,28 +2,28 @@
 
 #include <caskit-private/checks.h>
 
-ck_census caskit__last_records(const ck_census *records, ck_key *key) {
+ck_record_poll caskit__last_records(const ck_record_poll *records, ck_key *key) {
     *key = caskit__side_key(records->call->client, CK_LAST_RECORD_KEY);
-    ck_census copies = {.call = records->call,
-                        .patience_us = records->patience_us,
-                        .renews = records->renews,
-                        .key = key};
-    for (const ck_holding *each = records->at; each < records->at + records->count; each++) {
+    ck_record_poll copies = {.call = records->call,
+                             .patience_us = records->patience_us,
+                             .renews = records->renews,
+                             .key = key};
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (has_answered(each)) {
-            caskit__census_add(&copies, each->server);
+            caskit__record_poll_add(&copies, each->server);
         }
     }
     return copies;
 }
 
-static caskit_status find_last(const ck_census *records, const ck_layout *known,
+static caskit_status find_last(const ck_record_poll *records, const ck_layout *known,
                                const ck_view **last) {
     ck_key key;
-    ck_census copies = caskit__last_records(records, &key);
-    caskit_status status = caskit__census_read(&copies);
-    *last = caskit__census_newest_of(&copies, known->id);
+    ck_record_poll copies = caskit__last_records(records, &key);
+    caskit_status status = caskit__record_poll_read(&copies);
+    *last = caskit__record_poll_newest_of(&copies, known->id);
     *last = *last && (*last)->layout.epoch >= known->epoch ? *last : NULL;
-    caskit__census_free(&copies);
+    caskit__record_poll_free(&copies);
     return status;
 }
 
@@ -40,7 +40,7 @@ static caskit_status go_on_with_members(ck_call *call, const ck_layout *last) {
     return CASKIT_OK;
 }
 
-caskit_status caskit__follow_dissolution(ck_census *records, const ck_view *known,
+caskit_status caskit__follow_dissolution(ck_record_poll *records, const ck_view *known,
                                          bool *is_dissolved) {
     *is_dissolved = false;
     const ck_view *last;
@@ -48,18 +48,18 @@ caskit_status caskit__follow_dissolution(ck_census *records, const ck_view *know
     if (!last) {
         return CASKIT_OK;
     }
-    caskit__census_add_listed(records, &last->layout);
-    CK_TRY(caskit__census_read(records));
+    caskit__record_poll_add_listed(records, &last->layout);
+    CK_TRY(caskit__record_poll_read(records));
     /* A change that began at the same time has kept the cluster alive. */
-    const ck_view *newest = caskit__census_newest_of(records, last->layout.id);
+    const ck_view *newest = caskit__record_poll_newest_of(records, last->layout.id);
     if (newest && caskit__layout_is_newer(&newest->layout, &last->layout)) {
         return CASKIT_OK;
     }
-    for (ck_holding *each = records->at; each < records->at + records->count; each++) {
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         each->chosen =
             each->result.status == CASKIT_OK && each->record.view->layout.id == last->layout.id;
     }
-    CK_TRY(caskit__census_remove(records));
+    CK_TRY(caskit__record_poll_remove(records));
     *is_dissolved = true;
     return go_on_with_members(records->call, &last->layout);
 }

@@ -7,12 +7,12 @@
 
 #include "cluster/census.h"
 
-/* A census of those copies, on the servers that have answered. `key` must outlive it. */
-ck_census caskit__last_records(const ck_census *records, ck_key *key);
+/* A poll of those copies, on the servers that have answered. `key` must outlive it. */
+ck_record_poll caskit__last_records(const ck_record_poll *records, ck_key *key);
 
 /* If the cluster of `known` was dissolved, this removes the records that are left, and the client
  * goes on with the last members as a plain list. It fails only for lack of memory. */
-caskit_status caskit__follow_dissolution(ck_census *records, const ck_view *known,
+caskit_status caskit__follow_dissolution(ck_record_poll *records, const ck_view *known,
                                          bool *is_dissolved);
 
 #endif

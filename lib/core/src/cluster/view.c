@@ -144,7 +144,7 @@ static caskit_status find_server(caskit_client *client, caskit_bytes name, size_
 
 caskit_status caskit__view_decode(caskit_client *client, caskit_bytes stored,
                                   ck_known_record *record, caskit_error *error) {
-    ck_record decoded;
+    ck_cluster_record decoded;
     if (!caskit__cluster_record_decode(&decoded, stored)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, CK_CAUSE_BAD_RECORD);
     }
@@ -159,9 +159,9 @@ caskit_status caskit__view_decode(caskit_client *client, caskit_bytes stored,
 
 void caskit__view_encode(const caskit_client *client, ck_buffer *out,
                          const ck_known_record *record) {
-    ck_record named = {.layout = record->view->layout,
-                       .self = caskit_str(caskit_client_server_name(client, record->self)),
-                       .changer = record->changer};
+    ck_cluster_record named = {.layout = record->view->layout,
+                               .self = caskit_str(caskit_client_server_name(client, record->self)),
+                               .changer = record->changer};
     for (size_t i = 0; i < named.layout.count; i++) {
         named.names[i] =
             caskit_str(caskit_client_server_name(client, named.layout.listed[i].server));

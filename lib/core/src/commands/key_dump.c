@@ -167,7 +167,7 @@ static caskit_status ask_apart(ck_call *call, dump_reader *self, bool *is_busy) 
         return ask(call, self, is_busy);
     }
     ck_scope scope = {.transport = caskit__pipelined_transport(client->pipelined),
-                      .max_link_sets = 1};
+                      .max_connection_sets = 1};
     ck_call apart = {.client = client, .only_server = CK_ANY_SERVER, .scope = &scope};
     caskit_status status = ask(&apart, self, is_busy);
     call->error = apart.error;

@@ -92,18 +92,18 @@ static void linux_poll(void *self, struct pollfd *watched, size_t count, int64_t
     ppoll(watched, count, &timeout, NULL);
 }
 
-static int linux_bell_open(void *self) {
+static int linux_wakeup_open(void *self) {
     (void)self;
     int fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }
 
-static void linux_bell_ring(void *self, int fd) {
+static void linux_wakeup_signal(void *self, int fd) {
     (void)self;
     eventfd_write(fd, 1);
 }
 
-static void linux_bell_clear(void *self, int fd) {
+static void linux_wakeup_clear(void *self, int fd) {
     (void)self;
     eventfd_read(fd, &(eventfd_t){0});
 }
@@ -118,7 +118,7 @@ const ck_system_ops caskit__linux_ops = {
     .receive = linux_receive,
     .close = linux_close,
     .poll = linux_poll,
-    .bell_open = linux_bell_open,
-    .bell_ring = linux_bell_ring,
-    .bell_clear = linux_bell_clear,
+    .wakeup_open = linux_wakeup_open,
+    .wakeup_signal = linux_wakeup_signal,
+    .wakeup_clear = linux_wakeup_clear,
 };

@@ -23,9 +23,9 @@ typedef struct ck_system_ops {
     void (*poll)(void *self, struct pollfd *watched, size_t count, int64_t timeout_us);
 
     /* A descriptor by which one thread ends another's `poll`. It is readable until cleared. */
-    int (*bell_open)(void *self);
-    void (*bell_ring)(void *self, int fd);
-    void (*bell_clear)(void *self, int fd);
+    int (*wakeup_open)(void *self);
+    void (*wakeup_signal)(void *self, int fd);
+    void (*wakeup_clear)(void *self, int fd);
 
     /* Where threads are really coroutines: lets the others run, in place of blocking on one. NULL
      * otherwise. */

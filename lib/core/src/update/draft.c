@@ -59,9 +59,9 @@ static void apply_step(ck_draft *draft, const ck_step *step) {
         step->ttl_ms ? step->ttl_ms : caskit__ttl_ms(step->expires_at_ms, draft->now_ms);
 }
 
-bool caskit__draft_run(ck_draft *draft, ck_member *members) {
+bool caskit__draft_run(ck_draft *draft, ck_group_member *members) {
     size_t writes = 0;
-    for (ck_member *member = members; member; member = member->next) {
+    for (ck_group_member *member = members; member; member = member->next) {
         uint64_t born = draft->envelope.born;
         ck_step step = prepare_step(draft, &draft->bodies[writes % 2]);
         member->status = update_of(member)->step(update_of(member)->context, &step, member->error);

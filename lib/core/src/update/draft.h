@@ -6,13 +6,14 @@
 #include <caskit-private/group.h>
 #include <caskit-private/update.h>
 
-/* A member of a group that the update loop writes for. Its status is that of its step's last run. */
+/* A member of a group that the update loop writes for. Its status is that of its step's last run.
+ */
 typedef struct ck_updater {
-    ck_member member;
+    ck_group_member member;
     const ck_update *update;
 } ck_updater;
 
-static inline const ck_update *update_of(const ck_member *member) {
+static inline const ck_update *update_of(const ck_group_member *member) {
     return ((const ck_updater *)member)->update;
 }
 
@@ -25,7 +26,7 @@ typedef struct ck_draft {
 } ck_draft;
 
 /* Returns whether any step changed the value. A step that fails changes nothing. */
-bool caskit__draft_run(ck_draft *draft, ck_member *members);
+bool caskit__draft_run(ck_draft *draft, ck_group_member *members);
 
 ck_value caskit__value_of(const ck_envelope *envelope, int64_t now_ms);
 

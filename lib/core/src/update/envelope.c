@@ -23,7 +23,7 @@ static void read_records(ck_reader *reader, ck_envelope *envelope) {
     bool valid = count % 2 == 0;
     for (size_t i = 0; i < record_count; i++) {
         valid &= numbers[2 * i + 1] <= version;
-        envelope->records[i] = (ck_record){numbers[2 * i], version - numbers[2 * i + 1]};
+        envelope->records[i] = (ck_writer_record){numbers[2 * i], version - numbers[2 * i + 1]};
     }
     caskit__read_require(reader, valid);
 }
@@ -61,7 +61,7 @@ caskit_status caskit__envelope_decode(ck_envelope *envelope, caskit_bytes stored
 
 /* Holds a place in the list for a writer yet to come. At version 0, it is the first to be dropped,
  * and dropping it leaves the horizon alone. */
-static const ck_record spare_record = {.writer = UINT64_MAX, .version = 0};
+static const ck_writer_record spare_record = {.writer = UINT64_MAX, .version = 0};
 
 /* A value that was made without spare records is not given any, since that would enlarge it. */
 static bool has_steady_size(const ck_envelope *envelope, const ck_kind *kind) {
@@ -73,7 +73,7 @@ static void pack_records(ck_buffer *out, const ck_envelope *envelope, bool stead
     uint64_t numbers[2 * CK_MAX_WRITERS];
     size_t count = steady ? CK_MAX_WRITERS : envelope->record_count;
     for (size_t i = 0; i < count; i++) {
-        ck_record record = i < envelope->record_count ? envelope->records[i] : spare_record;
+        ck_writer_record record = i < envelope->record_count ? envelope->records[i] : spare_record;
         numbers[2 * i] = record.writer;
         numbers[2 * i + 1] = envelope->version - record.version;
     }

@@ -19,8 +19,8 @@ typedef struct waiter {
     ck_group_fn write;
     ck_group group; /* Its own member, and its followers' once it leads. */
     struct waiter *followers;
-    struct waiter *leader; /* Whose write it is part of, once it has left the queue. */
-    ck_member *member;     /* NULL for a carrier. */
+    struct waiter *leader;   /* Whose write it is part of, once it has left the queue. */
+    ck_group_member *member; /* NULL for a leader task. */
     bool queued;
     bool leads;
     bool hands_over_first;
@@ -52,7 +52,7 @@ static waiter **find_waiter(waiter **place, const waiter *wanted) {
 /* Takes those queued behind the leader into its write, and returns their earliest deadline. */
 static int64_t gather(waiter *leader) {
     int64_t deadline_us = leader->call->deadline_us;
-    ck_member **next_member = leader->member ? &leader->member->next : &leader->group.members;
+    ck_group_member **next_member = leader->member ? &leader->member->next : &leader->group.members;
     waiter **next_follower = &leader->followers;
     waiter **place = find_peer(&leader->next, leader);
     for (size_t size = leader->member != NULL; *place && size < MAX_GROUP_SIZE; size++) {
@@ -73,7 +73,7 @@ static int64_t gather(waiter *leader) {
 /* With more time the write might have succeeded, so the callers ahead are to blame. */
 static void blame_the_queue(waiter *leader) {
     leader->call->contended = true;
-    for (ck_member *member = leader->group.members; member; member = member->next) {
+    for (ck_group_member *member = leader->group.members; member; member = member->next) {
         if (member->status == CASKIT_UNAVAILABLE) {
             member->status =
                 CK_FAIL(member->error, CASKIT_CONTENTION,
@@ -86,27 +86,28 @@ static void blame_the_queue(waiter *leader) {
  * A task can be cancelled at any moment, and its followers must not fail with it. So a queue of
  * tasks is led by one more task, which changes nothing itself and which no program can cancel.
  */
-typedef struct carrier {
+typedef struct leader_task {
     waiter waiter;
     queues *all;
     waiter **bucket;
     ck_key key;
     ck_call call;
-} carrier;
+} leader_task;
 
 static void lead(queues *all, waiter **bucket, waiter *self);
 
-static void carry(void *argument) {
-    carrier *self = argument;
+static void run_leader_task(void *argument) {
+    leader_task *self = argument;
     lead(self->all, self->bucket, &self->waiter);
     caskit__session_return(&self->call);
     free(self);
 }
 
-/* Puts a carrier before the first in the queue. NULL when out of memory. */
-static waiter *start_carrier(queues *all, waiter **bucket, waiter *first) {
-    carrier *self = malloc(sizeof *self);
-    if (!self || !caskit__task_start(caskit__task_loop_of(first->called.task), carry, self)) {
+/* Puts a leader task before the first in the queue. NULL when out of memory. */
+static waiter *start_leader_task(queues *all, waiter **bucket, waiter *first) {
+    leader_task *self = malloc(sizeof *self);
+    if (!self ||
+        !caskit__task_start(caskit__task_loop_of(first->called.task), run_leader_task, self)) {
         free(self);
         return NULL;
     }
@@ -137,12 +138,12 @@ static waiter *pass_the_lead(queues *all, waiter **bucket, waiter *self, bool co
     for (waiter *behind = first; behind && contended; behind = *find_peer(&behind->next, self)) {
         behind->call->contended = true;
     }
-    waiter *carried_by = first->called.task ? start_carrier(all, bucket, first) : NULL;
-    waiter *heir = carried_by ? carried_by : first;
-    heir->queued = false;
-    heir->leads = true;
-    heir->hands_over_first = cut_short;
-    return carried_by ? NULL : heir;
+    waiter *leading_task = first->called.task ? start_leader_task(all, bucket, first) : NULL;
+    waiter *next_leader = leading_task ? leading_task : first;
+    next_leader->queued = false;
+    next_leader->leads = true;
+    next_leader->hands_over_first = cut_short;
+    return leading_task ? NULL : next_leader;
 }
 
 static void lead(queues *all, waiter **bucket, waiter *self) {
@@ -150,10 +151,11 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     int64_t own_deadline_us = call->deadline_us;
     pthread_mutex_lock(&all->local.mutex);
     call->deadline_us = gather(self);
-    waiter *heir = self->hands_over_first ? pass_the_lead(all, bucket, self, false, true) : NULL;
+    waiter *next_leader =
+        self->hands_over_first ? pass_the_lead(all, bucket, self, false, true) : NULL;
     pthread_mutex_unlock(&all->local.mutex);
-    if (heir) {
-        caskit__sleeper_wake(&heir->called);
+    if (next_leader) {
+        caskit__sleeper_wake(&next_leader->called);
     }
 
     bool was_contended = call->contended;
@@ -173,24 +175,25 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     call->deadline_us = own_deadline_us;
 
     pthread_mutex_lock(&all->local.mutex);
-    heir = self->hands_over_first ? NULL : pass_the_lead(all, bucket, self, contended, cut_short);
+    next_leader =
+        self->hands_over_first ? NULL : pass_the_lead(all, bucket, self, contended, cut_short);
     pthread_mutex_unlock(&all->local.mutex);
 
-    /* The heir is woken last, so that it finds the others back in the queue. */
+    /* The next leader is woken last, so that it finds the others back in the queue. */
     for (waiter *follower = self->followers, *next; follower; follower = next) {
         next = follower->next;
         follower->call->contended |= call->contended;
         caskit__sleeper_wake(&follower->called);
     }
-    if (heir) {
-        caskit__sleeper_wake(&heir->called);
+    if (next_leader) {
+        caskit__sleeper_wake(&next_leader->called);
     }
 }
 
 /* Its leader is another task of its loop, which is not running. */
 static void leave_the_write(waiter *self) {
-    ck_member *member = self->member;
-    ck_member **place = &self->leader->group.members;
+    ck_group_member *member = self->member;
+    ck_group_member **place = &self->leader->group.members;
     while (*place != member) {
         place = &(*place)->next;
     }
@@ -247,7 +250,7 @@ static void join_or_lead(queues *all, waiter *self) {
     }
 }
 
-caskit_status caskit__share_write(ck_call *call, const ck_key *key, ck_member *member,
+caskit_status caskit__share_write(ck_call *call, const ck_key *key, ck_group_member *member,
                                   ck_group_fn write) {
     waiter self = {.call = call, .write = write, .group = {key, member}, .member = member};
     member->next = NULL;

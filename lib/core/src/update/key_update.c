@@ -210,7 +210,7 @@ void caskit__key_update_take_replies(ck_update_batch *batch, ck_key_update *self
 
 static void finish_unwritten(ck_update_batch *batch, ck_key_update *self) {
     /* Members of a shared write keep their own statuses. */
-    const ck_member *member = batch->group->members;
+    const ck_group_member *member = batch->group->members;
     bool is_alone = member && !member->next;
     finish(batch, self, is_alone ? member->status : CASKIT_OK, is_alone ? member->error : NULL);
 }
@@ -233,7 +233,7 @@ static void encode(ck_update_batch *batch, ck_key_update *self, ck_draft *draft,
 }
 
 static void blame_bad_bodies(const ck_update_batch *batch, const ck_key_update *self) {
-    for (ck_member *member = batch->group->members; member; member = member->next) {
+    for (ck_group_member *member = batch->group->members; member; member = member->next) {
         if (member->status == CASKIT_CORRUPT_VALUE) {
             caskit__blame_key(batch->call->client, self->item.key, member->error);
         }

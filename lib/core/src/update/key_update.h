@@ -18,7 +18,7 @@ typedef struct ck_update_batch {
     ck_update settings; /* The first member's, but repeatable only if all are. */
     bool has_many;
     bool any_lost;        /* In this round, a write lost to a rival. */
-    bool any_broke;       /* In this round, a link failed under an update that goes on. */
+    bool any_broke;       /* In this round, a connection failed under an update that goes on. */
     bool any_finished;    /* In this round, an update ended. */
     caskit_error failure; /* The one to report. */
 } ck_update_batch;

@@ -109,13 +109,14 @@ static void run_batch(ck_update_batch *batch, ck_key_update *updates, size_t cou
 
 static void write_for_group(ck_call *call, ck_group *group) {
     ck_update_batch batch = {.call = call, .group = group, .settings = *update_of(group->members)};
-    for (ck_member *member = group->members; member; member = member->next) {
+    for (ck_group_member *member = group->members; member; member = member->next) {
         batch.settings.repeatable &= update_of(member)->repeatable;
     }
     ck_key_update update = {.item.key = group->key};
     run_batch(&batch, &update, 1);
     caskit_status status = update.status;
-    for (ck_member *member = group->members; member && status != CASKIT_OK; member = member->next) {
+    for (ck_group_member *member = group->members; member && status != CASKIT_OK;
+         member = member->next) {
         /* One that changed nothing has no outcome to doubt, but its answer cannot be trusted. */
         bool untouched =
             status == CASKIT_OUTCOME_UNKNOWN && !member->wrote && member->status != status;

@@ -48,7 +48,7 @@ void caskit__envelope_sign(ck_envelope *envelope, uint64_t writer, size_t most, 
         envelope->pinned_until_s = now_s + PIN_S;
         index = 0;
     }
-    envelope->records[index] = (ck_record){.writer = writer, .version = envelope->version};
+    envelope->records[index] = (ck_writer_record){.writer = writer, .version = envelope->version};
 }
 
 bool caskit__envelope_held_by(const ck_envelope *envelope, uint64_t writer, int64_t now_ms) {

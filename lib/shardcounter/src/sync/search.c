@@ -93,7 +93,7 @@ static void widen(search *self, caskit_bytes name, size_t shards) {
 }
 
 static void settle_case(search *self, ck_call *call, const open_case *it, const ck_item items[2]) {
-    shard_sight sight;
+    shard_reading sight;
     if (!items[1].found ||
         !caskit__shard_decode(&sight, caskit__buffer_bytes(&items[1].value), items[1].flags)) {
         return;

@@ -59,14 +59,14 @@ static bool may_be_gone(const ck_changer *self, const ck_layout *layout, const c
 /* Asks each listed server, and marks those that the change must do without. */
 static caskit_status call_the_roll(ck_changer *self, ck_layout *layout) {
     caskit_error *error = &self->call.error;
-    const ck_view *found = self->census.newest;
+    const ck_view *found = self->records.newest;
     for (size_t i = 0; i < layout->count; i++) {
-        caskit__census_add(&self->census, layout->listed[i].server);
+        caskit__record_poll_add(&self->records, layout->listed[i].server);
     }
-    CK_TRY(caskit__census_read(&self->census));
+    CK_TRY(caskit__record_poll_read(&self->records));
     for (ck_listed *each = layout->listed; each < layout->listed + layout->count; each++) {
         caskit_status status = caskit__changer_check_holder(
-            self, caskit__census_find(&self->census, each->server), layout->id, error);
+            self, caskit__record_poll_find(&self->records, each->server), layout->id, error);
         if (status != CASKIT_OK && !may_be_gone(self, layout, each)) {
             bool could_go =
                 status == CASKIT_UNAVAILABLE &&
@@ -77,16 +77,17 @@ static caskit_status call_the_roll(ck_changer *self, ck_layout *layout) {
         each->roles =
             (uint16_t)(status == CASKIT_OK ? each->roles & ~CK_GONE : each->roles | CK_GONE);
     }
-    return self->census.newest == found
+    return self->records.newest == found
                ? CASKIT_OK
                : CK_FAIL(error, CASKIT_CONTENTION, "the cluster's records have changed");
 }
 
-static bool all_have(const ck_census *census, const ck_layout *layout) {
+static bool all_have(const ck_record_poll *records, const ck_layout *layout) {
     for (size_t i = 0; i < layout->count; i++) {
-        const ck_holding *holding = caskit__census_find(census, layout->listed[i].server);
-        if (holding->result.status != CASKIT_OK ||
-            !caskit__layout_equal(&holding->record.view->layout, layout)) {
+        const ck_server_record *server_record =
+            caskit__record_poll_find(records, layout->listed[i].server);
+        if (server_record->result.status != CASKIT_OK ||
+            !caskit__layout_equal(&server_record->record.view->layout, layout)) {
             return false;
         }
     }
@@ -113,11 +114,11 @@ static caskit_status check_outcome(const change *self, const ck_layout *found, c
 }
 
 static caskit_status check_own_list(ck_changer *self) {
-    const ck_census *census = &self->census;
-    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+    const ck_record_poll *records = &self->records;
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (each->server < self->call.client->servers.listed && each->result.status == CASKIT_OK &&
-            each->record.view->layout.id != census->newest->layout.id) {
-            return caskit__changer_check_holder(self, each, census->newest->layout.id,
+            each->record.view->layout.id != records->newest->layout.id) {
+            return caskit__changer_check_holder(self, each, records->newest->layout.id,
                                                 &self->call.error);
         }
     }
@@ -126,8 +127,8 @@ static caskit_status check_own_list(ck_changer *self) {
 
 /* Also a long-lived client's own memory can show that the servers have missed a change. */
 static bool may_be_outdated(const ck_changer *self) {
-    return self->census.is_unconfirmed ||
-           caskit__layout_is_outdated(&self->census.newest->layout,
+    return self->records.is_unconfirmed ||
+           caskit__layout_is_outdated(&self->records.newest->layout,
                                       &client_view(self->call.client)->layout);
 }
 
@@ -169,13 +170,13 @@ static caskit_status attempt(change *self) {
     ck_changer *changer = self->changer;
     CK_TRY(caskit__changer_survey(changer));
     CK_TRY(check_own_list(changer));
-    const ck_view *found = changer->census.newest;
+    const ck_view *found = changer->records.newest;
     ck_course course = caskit__choose_course(&found->layout, self->goal);
     CK_TRY(check_outcome(self, &found->layout, course));
     changer->report.epoch = found->layout.epoch;
     self->is_over =
         course == CK_NOTHING_TO_DO &&
-        (!self->goal || (all_have(&changer->census, &found->layout) && !may_be_outdated(changer)));
+        (!self->goal || (all_have(&changer->records, &found->layout) && !may_be_outdated(changer)));
     if (self->is_over) {
         return CASKIT_OK;
     }
@@ -203,20 +204,20 @@ static caskit_status attempt(change *self) {
 /* 0 unless another changer is at work. If two have each taken some records, the higher ID goes on.
  */
 static uint64_t sign_of_rival(const ck_changer *self) {
-    const ck_census *census = &self->census;
+    const ck_record_poll *records = &self->records;
     uint64_t rival = 0;
     uint64_t sign = 0;
     bool holds_some = false;
-    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (each->result.status == CASKIT_OK && each->record.changer > CK_UNCONFIRMED &&
-            caskit__layout_find(&census->newest->layout, each->server)) {
+            caskit__layout_find(&records->newest->layout, each->server)) {
             holds_some |= each->record.changer == self->id;
             rival = each->record.changer == self->id ? rival : CK_MAX(rival, each->record.changer);
             sign += each->token.cas;
         }
     }
     bool yields = rival != 0 && (!holds_some || rival > self->id);
-    return yields && census->newest->layout.phase != CASKIT_CLUSTER_STABLE ? sign : 0;
+    return yields && records->newest->layout.phase != CASKIT_CLUSTER_STABLE ? sign : 0;
 }
 
 /* Two that kept taking over from each other would keep the keys frozen for ever. */

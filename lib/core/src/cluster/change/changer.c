@@ -57,11 +57,11 @@ caskit_status caskit__changer_new(ck_changer **changer, caskit_client *client,
     caskit__call_begin(&self->call, client);
     if (self->call.scope == &client->blocking) {
         self->scope = (ck_scope){.transport = caskit__pipelined_transport(client->pipelined),
-                                 .max_link_sets = 1};
+                                 .max_connection_sets = 1};
         self->call.scope = &self->scope;
     }
-    self->census =
-        (ck_census){.call = &self->call, .patience_us = client_timeout_us(client), .renews = true};
+    self->records = (ck_record_poll){
+        .call = &self->call, .patience_us = client_timeout_us(client), .renews = true};
     caskit_status status = read_options(self, options);
     if (status != CASKIT_OK) {
         caskit__changer_end(self, status, error);
@@ -71,7 +71,7 @@ caskit_status caskit__changer_new(ck_changer **changer, caskit_client *client,
 
 caskit_status caskit__changer_end(ck_changer *self, caskit_status status, caskit_error *error) {
     caskit__call_end(&self->call, status, error);
-    caskit__census_free(&self->census);
+    caskit__record_poll_free(&self->records);
     caskit__scope_free(&self->scope, self->call.client);
     free(self);
     return status;
@@ -79,15 +79,15 @@ caskit_status caskit__changer_end(ck_changer *self, caskit_status status, caskit
 
 /* The records may all be on servers that did not answer. */
 static caskit_status explain_no_record(ck_changer *self) {
-    const ck_census *census = &self->census;
-    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+    const ck_record_poll *records = &self->records;
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (!has_answered(each)) {
             self->call.error = each->result;
             return each->result.status;
         }
     }
     return CK_FAIL(&self->call.error, CASKIT_NOT_FOUND,
-                   census->newest
+                   records->newest
                        ? "all members have lost their records of the cluster; run `caskit cluster "
                          "init` on them"
                        : "these servers are no cluster; run `caskit cluster init` first");
@@ -95,39 +95,40 @@ static caskit_status explain_no_record(ck_changer *self) {
 
 caskit_status caskit__changer_survey(ck_changer *self) {
     caskit_client *client = self->call.client;
-    ck_census *census = &self->census;
-    caskit__census_free(census);
-    caskit__census_add_listed(census, &client->views.plain->layout);
-    caskit__census_add_listed(census, &client_view(client)->layout);
-    CK_TRY(caskit__census_follow(census));
-    if (!caskit__census_has_witness(census, CK_MEMBER | CK_NEXT_MEMBER)) {
+    ck_record_poll *records = &self->records;
+    caskit__record_poll_free(records);
+    caskit__record_poll_add_listed(records, &client->views.plain->layout);
+    caskit__record_poll_add_listed(records, &client_view(client)->layout);
+    CK_TRY(caskit__record_poll_follow(records));
+    if (!caskit__record_poll_has_current(records, CK_MEMBER | CK_NEXT_MEMBER)) {
         return explain_no_record(self);
     }
     /* The servers of the client's list may be about to leave, and to be stopped. */
-    caskit__view_offer(client, census->newest);
+    caskit__view_offer(client, records->newest);
     return CASKIT_OK;
 }
 
-caskit_status caskit__changer_check_holder(ck_changer *self, const ck_holding *holding,
+caskit_status caskit__changer_check_holder(ck_changer *self, const ck_server_record *server_record,
                                            uint64_t cluster, caskit_error *error) {
     const caskit_client *client = self->call.client;
-    const char *name = caskit_client_server_name(client, holding->server);
-    if (holding->result.status != CASKIT_OK) {
-        *error = holding->result;
-        return has_answered(holding) ? CASKIT_OK : error->status;
+    const char *name = caskit_client_server_name(client, server_record->server);
+    if (server_record->result.status != CASKIT_OK) {
+        *error = server_record->result;
+        return has_answered(server_record) ? CASKIT_OK : error->status;
     }
-    if (holding->record.view->layout.id != cluster) {
+    if (server_record->record.view->layout.id != cluster) {
         return CK_FAIL(error, CASKIT_MISMATCH, "%s belongs to another cluster", name);
     }
-    return holding->record.self == holding->server
+    return server_record->record.self == server_record->server
                ? CASKIT_OK
                : CK_FAIL(error, CASKIT_MISMATCH,
                          "%s is the server that the cluster knows as %s; spell it so", name,
-                         caskit_client_server_name(client, holding->record.self));
+                         caskit_client_server_name(client, server_record->record.self));
 }
 
 static void choose_listed(ck_changer *self, const ck_layout *layout) {
-    for (ck_holding *each = self->census.at; each < self->census.at + self->census.count; each++) {
+    for (ck_server_record *each = self->records.at; each < self->records.at + self->records.count;
+         each++) {
         const ck_listed *listed = caskit__layout_find(layout, each->server);
         each->chosen = listed && !(listed->roles & CK_GONE);
     }
@@ -138,23 +139,23 @@ static caskit_status write_records(ck_changer *self, const ck_layout *to_whom,
     caskit_client *client = self->call.client;
     CK_TRY(caskit__view_of(client, layout, &self->view, &self->call.error));
     choose_listed(self, to_whom);
-    CK_TRY(caskit__census_write(&self->census, self->view,
-                                layout->phase == CASKIT_CLUSTER_STABLE ? 0 : self->id));
+    CK_TRY(caskit__record_poll_write(&self->records, self->view,
+                                     layout->phase == CASKIT_CLUSTER_STABLE ? 0 : self->id));
     self->wrote_at_us = caskit__monotonic_us(client);
     caskit__view_offer(client, self->view);
     return CASKIT_OK;
 }
 
 caskit_status caskit__changer_take_over(ck_changer *self, const ck_layout *layout) {
-    ck_census *census = &self->census;
-    const ck_view *found = census->newest;
+    ck_record_poll *records = &self->records;
+    const ck_view *found = records->newest;
     choose_listed(self, layout);
-    CK_TRY(caskit__census_reserve(census));
-    if (!census->newest || !caskit__layout_equal(&census->newest->layout, &found->layout)) {
+    CK_TRY(caskit__record_poll_reserve(records));
+    if (!records->newest || !caskit__layout_equal(&records->newest->layout, &found->layout)) {
         return CK_FAIL(&self->call.error, CASKIT_CONTENTION, "the cluster's records have changed");
     }
     choose_listed(self, layout);
-    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
         CK_TRY(each->chosen
                    ? caskit__changer_check_holder(self, each, layout->id, &self->call.error)
                    : CASKIT_OK);
@@ -166,17 +167,19 @@ caskit_status caskit__changer_take_over(ck_changer *self, const ck_layout *layou
 static caskit_status read_own_records(ck_changer *self) {
     const ck_layout *layout = &self->view->layout;
     choose_listed(self, layout);
-    CK_TRY(caskit__census_read(&self->census));
+    CK_TRY(caskit__record_poll_read(&self->records));
     for (const ck_listed *each = layout->listed; each < layout->listed + layout->count; each++) {
-        const ck_holding *holding = caskit__census_find(&self->census, each->server);
+        const ck_server_record *server_record =
+            caskit__record_poll_find(&self->records, each->server);
         if (each->roles & CK_GONE) {
             continue;
         }
-        if (!has_answered(holding)) {
-            self->call.error = holding->result;
-            return holding->result.status;
+        if (!has_answered(server_record)) {
+            self->call.error = server_record->result;
+            return server_record->result.status;
         }
-        if (holding->result.status != CASKIT_OK || holding->record.changer != self->id) {
+        if (server_record->result.status != CASKIT_OK ||
+            server_record->record.changer != self->id) {
             return CK_FAIL(
                 &self->call.error, CASKIT_CONTENTION,
                 "%s: its record of the cluster was lost, or another changer has taken it over",

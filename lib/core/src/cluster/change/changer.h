@@ -17,7 +17,7 @@ enum {
 typedef struct ck_changer {
     ck_call call;
     ck_scope scope; /* Its own connections, on the pipelined transport. */
-    ck_census census;
+    ck_record_poll records;
     caskit_cluster_options options;
     caskit_cluster_changed report;
     caskit_cluster_progress progress;
@@ -46,7 +46,7 @@ caskit_status caskit__changer_read_list(ck_changer *self, const char *list, ck_l
 caskit_status caskit__changer_survey(ck_changer *self);
 
 /* CASKIT_OK if the server has answered, with no record or with one of that cluster for itself. */
-caskit_status caskit__changer_check_holder(ck_changer *self, const ck_holding *holding,
+caskit_status caskit__changer_check_holder(ck_changer *self, const ck_server_record *server_record,
                                            uint64_t cluster, caskit_error *error);
 
 /* These three are about the servers of a layout that are not gone, and give CASKIT_CONTENTION if

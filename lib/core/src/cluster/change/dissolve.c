@@ -8,26 +8,27 @@ enum {
     MAX_ATTEMPTS = 4
 };
 
-static void choose_members(ck_census *copies, const ck_census *records, const ck_layout *layout) {
+static void choose_members(ck_record_poll *copies, const ck_record_poll *records,
+                           const ck_layout *layout) {
     for (size_t i = 0; i < layout->count; i++) {
-        ck_holding *copy = caskit__census_find(copies, layout->listed[i].server);
+        ck_server_record *copy = caskit__record_poll_find(copies, layout->listed[i].server);
         if (copy) {
-            copy->chosen = has_answered(caskit__census_find(records, copy->server));
+            copy->chosen = has_answered(caskit__record_poll_find(records, copy->server));
         }
     }
 }
 
-static caskit_status write_last_record(ck_census *copies, const ck_census *records,
+static caskit_status write_last_record(ck_record_poll *copies, const ck_record_poll *records,
                                        const ck_view *view) {
-    CK_TRY(caskit__census_read(copies));
+    CK_TRY(caskit__record_poll_read(copies));
     choose_members(copies, records, &view->layout);
-    CK_TRY(caskit__census_reserve(copies));
+    CK_TRY(caskit__record_poll_reserve(copies));
     choose_members(copies, records, &view->layout);
-    return caskit__census_write(copies, view, 0);
+    return caskit__record_poll_write(copies, view, 0);
 }
 
-static bool has_record_of(const ck_census *census, uint64_t cluster) {
-    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+static bool has_record_of(const ck_record_poll *records, uint64_t cluster) {
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (each->result.status == CASKIT_OK && each->record.view->layout.id == cluster) {
             return true;
         }
@@ -42,14 +43,14 @@ static caskit_status dissolve(ck_changer *self, const ck_view *view) {
                        caskit_cluster_phase_name(view->layout.phase));
     }
     ck_key key;
-    ck_census copies = caskit__last_records(&self->census, &key);
-    caskit_status status = write_last_record(&copies, &self->census, view);
-    caskit__census_free(&copies);
+    ck_record_poll copies = caskit__last_records(&self->records, &key);
+    caskit_status status = write_last_record(&copies, &self->records, view);
+    caskit__record_poll_free(&copies);
     CK_TRY(status);
     for (int attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
         bool is_dissolved;
-        CK_TRY(caskit__follow_dissolution(&self->census, view, &is_dissolved));
-        if (is_dissolved && !has_record_of(&self->census, view->layout.id)) {
+        CK_TRY(caskit__follow_dissolution(&self->records, view, &is_dissolved));
+        if (is_dissolved && !has_record_of(&self->records, view->layout.id)) {
             return CASKIT_OK;
         }
     }
@@ -61,13 +62,14 @@ static caskit_status dissolve(ck_changer *self, const ck_view *view) {
 static void report_members(const ck_changer *self, const ck_layout *layout,
                            caskit_cluster_server_fn on_server, void *context) {
     for (const ck_listed *each = layout->listed; each < layout->listed + layout->count; each++) {
-        const ck_holding *holding = caskit__census_find(&self->census, each->server);
+        const ck_server_record *server_record =
+            caskit__record_poll_find(&self->records, each->server);
         caskit_cluster_server server =
             CASKIT_STRUCT(caskit_cluster_server,
                           .name = caskit_client_server_name(self->call.client, each->server),
                           .index = each->server, .member = 1, .stays = 1);
-        if (holding && !has_answered(holding)) {
-            server.problem = holding->result;
+        if (server_record && !has_answered(server_record)) {
+            server.problem = server_record->result;
         }
         on_server(context, &server);
     }
@@ -78,7 +80,7 @@ caskit_status caskit_cluster_dissolve(caskit_client *client, caskit_cluster_serv
     ck_changer *self;
     CK_TRY(caskit__changer_new(&self, client, NULL, error));
     caskit_status status = caskit__changer_survey(self);
-    const ck_view *view = self->census.newest;
+    const ck_view *view = self->records.newest;
     status = status == CASKIT_OK ? dissolve(self, view) : status;
     if (status == CASKIT_OK && on_server) {
         report_members(self, &view->layout, on_server, context);

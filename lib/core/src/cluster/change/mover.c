@@ -71,16 +71,18 @@ static ck_command removal(const ck_key *key, ck_token token) {
 }
 
 /* The record shows that the server has not restarted since the dump, whose tokens therefore hold on
- * the link that read it. */
+ * the connection that read it. */
 static caskit_status delete_batch(key_pass *self) {
     size_t server = self->dump.server;
     CK_TRY(caskit__changer_confirm(self->changer));
-    uint64_t link_id = caskit__census_find(&self->changer->census, server)->token.link_id;
+    uint64_t connection_id =
+        caskit__record_poll_find(&self->changer->records, server)->token.connection_id;
     ck_request *batch = NULL;
     ck_request **end = &batch;
     for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
         end = enlist(end, &each->write,
-                     removal(&each->dumped.key, (ck_token){each->dumped.token, link_id}), server);
+                     removal(&each->dumped.key, (ck_token){each->dumped.token, connection_id}),
+                     server);
     }
     CK_TRY(send_batch(self, batch));
     for (const moving_key *each = self->keys; each < self->keys + self->count; each++) {
@@ -136,7 +138,7 @@ static uint32_t ttl_left_ms(const key_pass *self, uint64_t expires_s) {
 static ck_command copy_of(key_pass *self, const moving_key *each) {
     const ck_request *source = &each->read_source;
     caskit_bytes value = caskit__buffer_bytes(&each->value);
-    ck_token token = {each->read_target.number, each->read_target.link_id};
+    ck_token token = {each->read_target.number, each->read_target.connection_id};
     if (source->reply != CK_DONE || caskit__is_placeholder(source->flags, value)) {
         return removal(&each->dumped.key, token);
     }

@@ -136,7 +136,8 @@ caskit_status caskit__check_room(ck_changer *self, const ck_view *view, size_t s
 caskit_status caskit__add_spare(ck_changer *self, size_t server) {
     const caskit_client *client = self->call.client;
     ck_key key = caskit__side_key(client, CK_SPARE_KEY);
-    caskit_bytes value = caskit__buffer_bytes(&caskit__census_find(&self->census, server)->value);
+    caskit_bytes value =
+        caskit__buffer_bytes(&caskit__record_poll_find(&self->records, server)->value);
     value.size -= CK_MIN(value.size, (size_t)(key.size - client->views.record_key.size));
     return caskit__changer_send(self, server,
                                 &(ck_request){.command = {.verb = CK_ADD,

@@ -5,16 +5,17 @@
 
 #include <inttypes.h>
 
-static void find_problem(ck_changer *self, const ck_holding *holding, caskit_error *problem) {
-    const ck_layout *newest = &self->census.newest->layout;
-    const char *name = caskit_client_server_name(self->call.client, holding->server);
+static void find_problem(ck_changer *self, const ck_server_record *server_record,
+                         caskit_error *problem) {
+    const ck_layout *newest = &self->records.newest->layout;
+    const char *name = caskit_client_server_name(self->call.client, server_record->server);
     caskit_error cause = {0};
-    if (caskit__changer_check_holder(self, holding, newest->id, &cause) != CASKIT_OK ||
-        holding->result.status != CASKIT_OK) {
+    if (caskit__changer_check_holder(self, server_record, newest->id, &cause) != CASKIT_OK ||
+        server_record->result.status != CASKIT_OK) {
         *problem = cause;
         return;
     }
-    const ck_layout *layout = &holding->record.view->layout;
+    const ck_layout *layout = &server_record->record.view->layout;
     if (layout->epoch < newest->epoch) {
         caskit__describe(problem, CASKIT_MISMATCH,
                          "%s: its record is still of epoch %" PRIu64 "; %s", name, layout->epoch,
@@ -31,15 +32,15 @@ static void find_problem(ck_changer *self, const ck_holding *holding, caskit_err
 
 static void report(ck_changer *self, size_t index, caskit_cluster_server_fn on_server,
                    void *context) {
-    unsigned roles = caskit__layout_roles(&self->census.newest->layout, index);
+    unsigned roles = caskit__layout_roles(&self->records.newest->layout, index);
     caskit_cluster_server server = CASKIT_STRUCT(
         caskit_cluster_server, .name = caskit_client_server_name(self->call.client, index),
         .index = index, .member = (roles & CK_MEMBER) != 0, .stays = (roles & CK_NEXT_MEMBER) != 0);
-    const ck_holding *holding = caskit__census_find(&self->census, index);
-    if (holding) {
-        find_problem(self, holding, &server.problem);
+    const ck_server_record *server_record = caskit__record_poll_find(&self->records, index);
+    if (server_record) {
+        find_problem(self, server_record, &server.problem);
         bool has_dump;
-        server.has_no_dump = has_answered(holding) &&
+        server.has_no_dump = has_answered(server_record) &&
                              caskit__try_key_dump(&self->call, index, &has_dump) == CASKIT_OK &&
                              !has_dump;
     } else {
@@ -50,22 +51,24 @@ static void report(ck_changer *self, size_t index, caskit_cluster_server_fn on_s
 }
 
 /* One with no record may be the member that an unconfirmed record lacks. */
-static bool is_suspect_outsider(const ck_census *census, const ck_holding *holding) {
-    if (holding->result.status == CASKIT_OK) {
-        return holding->record.view->layout.id != census->newest->layout.id ||
-               caskit__census_is_former_member(census, holding);
+static bool is_suspect_outsider(const ck_record_poll *records,
+                                const ck_server_record *server_record) {
+    if (server_record->result.status == CASKIT_OK) {
+        return server_record->record.view->layout.id != records->newest->layout.id ||
+               caskit__record_poll_is_former_member(records, server_record);
     }
-    return census->is_unconfirmed && holding->result.status == CASKIT_NOT_FOUND;
+    return records->is_unconfirmed && server_record->result.status == CASKIT_NOT_FOUND;
 }
 
 static void report_all(ck_changer *self, caskit_cluster_server_fn on_server, void *context) {
-    const ck_layout *newest = &self->census.newest->layout;
+    const ck_layout *newest = &self->records.newest->layout;
     for (size_t i = 0; i < newest->count; i++) {
         report(self, newest->listed[i].server, on_server, context);
     }
     for (size_t server = 0; server < self->call.client->servers.listed; server++) {
-        const ck_holding *holding = caskit__census_find(&self->census, server);
-        if (!caskit__layout_find(newest, server) && is_suspect_outsider(&self->census, holding)) {
+        const ck_server_record *server_record = caskit__record_poll_find(&self->records, server);
+        if (!caskit__layout_find(newest, server) &&
+            is_suspect_outsider(&self->records, server_record)) {
             report(self, server, on_server, context);
         }
     }
@@ -79,11 +82,11 @@ caskit_status caskit_cluster_show(caskit_client *client, caskit_cluster_info *in
     CK_TRY(caskit__changer_new(&self, client, NULL, error));
     caskit_status status = caskit__changer_survey(self);
     if (status == CASKIT_OK) {
-        const ck_layout *newest = &self->census.newest->layout;
+        const ck_layout *newest = &self->records.newest->layout;
         caskit_cluster_info ours = {.id = newest->id,
                                     .epoch = newest->epoch,
                                     .phase = newest->phase,
-                                    .unconfirmed = self->census.is_unconfirmed};
+                                    .unconfirmed = self->records.is_unconfirmed};
         caskit__struct_out(info, &ours, sizeof ours);
     }
     if (status == CASKIT_OK && on_server) {

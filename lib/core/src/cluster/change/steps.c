@@ -27,12 +27,12 @@ static caskit_status for_each_server(ck_changer *self, unsigned role, server_job
 /* One that came back before all had the announcement may have been given a calm record. */
 static caskit_status check_the_dead(ck_changer *self) {
     const ck_layout *layout = &self->view->layout;
-    ck_census *census = &self->census;
-    for (ck_holding *each = census->at; each < census->at + census->count; each++) {
+    ck_record_poll *records = &self->records;
+    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         each->chosen = caskit__layout_roles(layout, each->server) & CK_GONE;
     }
-    CK_TRY(caskit__census_read(census));
-    for (const ck_holding *each = census->at; each < census->at + census->count; each++) {
+    CK_TRY(caskit__record_poll_read(records));
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (caskit__layout_roles(layout, each->server) & CK_GONE &&
             caskit__changer_check_holder(self, each, layout->id, &(caskit_error){0}) == CASKIT_OK) {
             return CK_FAIL(&self->call.error, CASKIT_CONTENTION, "%s was dead, and has come back",

@@ -17,34 +17,34 @@ enum {
     COLLECT_GRACE_US = 20000,
 };
 
-int64_t caskit__connection_now_us(void) {
+int64_t caskit__memcached_now_us(void) {
     return caskit__linux_ops.monotonic_us(NULL);
 }
 
-static int64_t left_us(const ck_connection *self) {
-    return self->deadline_us - caskit__connection_now_us();
+static int64_t left_us(const ck_memcached *self) {
+    return self->deadline_us - caskit__memcached_now_us();
 }
 
-static void limit_waits(ck_connection *self, int64_t timeout_us) {
+static void limit_waits(ck_memcached *self, int64_t timeout_us) {
     int64_t timeout_ms = CK_MAX((timeout_us + 999) / 1000, 1);
     self->handle.poll_timeout = self->handle.connect_timeout =
         (int32_t)CK_MIN(timeout_ms, INT32_MAX);
 }
 
-static bool has_client_error(const ck_connection *self, const char *words) {
+static bool has_client_error(const ck_memcached *self, const char *words) {
     return memcached_last_error(&self->handle) == MEMCACHED_CLIENT_ERROR &&
            strstr(memcached_last_error_message(&self->handle), words);
 }
 
-static bool wants_login(const ck_connection *self) {
+static bool wants_login(const ck_memcached *self) {
     return has_client_error(self, "unauthenticated");
 }
 
-bool caskit__connection_was_closed(const ck_connection *self) {
+bool caskit__memcached_was_closed(const ck_memcached *self) {
     return memcached_last_error(&self->handle) == MEMCACHED_CONNECTION_FAILURE;
 }
 
-static const char *cause_of(const ck_connection *self, memcached_return_t code) {
+static const char *cause_of(const ck_memcached *self, memcached_return_t code) {
     switch (code) {
     case MEMCACHED_CONNECTION_FAILURE:
         return "the connection was closed or refused";
@@ -60,7 +60,7 @@ static const char *cause_of(const ck_connection *self, memcached_return_t code) 
 }
 
 /* Returns false. */
-static bool explain_failure(ck_connection *self, memcached_return_t code) {
+static bool explain_failure(ck_memcached *self, memcached_return_t code) {
     int system_error = memcached_last_error_errno(&self->handle);
     const char *cause = cause_of(self, code);
     if (code == MEMCACHED_TIMEOUT || memcached_last_error(&self->handle) == MEMCACHED_TIMEOUT) {
@@ -77,20 +77,20 @@ static bool explain_failure(ck_connection *self, memcached_return_t code) {
 }
 
 /* Some failures leave the return code at SUCCESS, and show only in the handle. */
-static memcached_return_t true_code(const ck_connection *self, memcached_return_t code) {
+static memcached_return_t true_code(const ck_memcached *self, memcached_return_t code) {
     return code == MEMCACHED_SUCCESS ? memcached_last_error(&self->handle) : code;
 }
 
 /* libmemcached makes room for whatever length the peer announces. */
 static void *bounded_realloc(const memcached_st *handle, void *block, size_t size, void *context) {
-    const ck_connection *self = context;
+    const ck_memcached *self = context;
     bool too_large = size > (size_t)CK_MAX_REPLY_SIZE + WRITE_BUFFER_SIZE;
     return too_large ? NULL : self->unbounded_realloc(handle, block, size, NULL);
 }
 
 /* An over-long key can mark the result as one that libmemcached has allocated. */
 static void guarded_free(const memcached_st *handle, void *block, void *context) {
-    ck_connection *self = context;
+    ck_memcached *self = context;
     if (block == &self->result) {
         memcached_result_create(handle, &self->result);
     } else {
@@ -98,7 +98,7 @@ static void guarded_free(const memcached_st *handle, void *block, void *context)
     }
 }
 
-bool caskit__connection_init(ck_connection *self, const ck_address *address) {
+bool caskit__memcached_init(ck_memcached *self, const ck_address *address) {
     memcached_st *handle = &self->handle;
     if (!memcached_create(handle)) {
         return false;
@@ -108,7 +108,7 @@ bool caskit__connection_init(ck_connection *self, const ck_address *address) {
     memcached_behavior_set(handle, MEMCACHED_BEHAVIOR_TCP_NODELAY, 1);
     memcached_behavior_set(handle, MEMCACHED_BEHAVIOR_VERIFY_KEY, 1);
     if (add_server(handle, address) != MEMCACHED_SUCCESS) {
-        caskit__connection_free(self);
+        caskit__memcached_free(self);
         return false;
     }
     self->unbounded_realloc = handle->allocators.realloc;
@@ -118,26 +118,26 @@ bool caskit__connection_init(ck_connection *self, const ck_address *address) {
     return true;
 }
 
-void caskit__connection_free(ck_connection *self) {
+void caskit__memcached_free(ck_memcached *self) {
     /* Its farewell must not wait for a server that has stopped reading. */
     self->handle.poll_timeout = 0;
     memcached_result_free(&self->result);
     memcached_free(&self->handle);
 }
 
-bool caskit__connection_connect(ck_connection *self) {
+bool caskit__memcached_connect(ck_memcached *self) {
     limit_waits(self, left_us(self));
     /* Asking for this size is the one call that connects and does no more. */
     return memcached_behavior_get(&self->handle, MEMCACHED_BEHAVIOR_SOCKET_SEND_SIZE) > 0 ||
            explain_failure(self, true_code(self, MEMCACHED_SUCCESS));
 }
 
-bool caskit__connection_ask(ck_connection *self, ck_request *first, ck_request **end) {
+bool caskit__memcached_ask(ck_memcached *self, ck_request *first, ck_request **end) {
     const char *texts[MAX_KEYS_IN_A_LINE + 1];
     size_t sizes[MAX_KEYS_IN_A_LINE + 1];
     size_t count = 0;
     size_t line_size = strlen("gets\r\n");
-    for (*end = first; *end && (*end)->command.verb == CK_GETS; *end = (*end)->next_on_link) {
+    for (*end = first; *end && (*end)->command.verb == CK_GETS; *end = (*end)->next_on_connection) {
         const ck_key *key = (*end)->command.key;
         if (count == MAX_KEYS_IN_A_LINE || line_size + 1 + key->size > CK_MAX_LINE_SIZE) {
             break;
@@ -155,7 +155,7 @@ bool caskit__connection_ask(ck_connection *self, ck_request *first, ck_request *
     return code == MEMCACHED_SUCCESS || explain_failure(self, code);
 }
 
-static bool fetch(ck_connection *self, int64_t timeout_us, memcached_return_t *code) {
+static bool fetch(ck_memcached *self, int64_t timeout_us, memcached_return_t *code) {
     limit_waits(self, timeout_us);
     /* With a count of 0, libmemcached reports any failure as NOTFOUND. */
     self->result.count = 1;
@@ -170,7 +170,7 @@ static bool take_value(const memcached_result_st *result, ck_request **next,
     caskit_bytes key = {memcached_result_key_value(result), memcached_result_key_length(result)};
     while (*next != end) {
         ck_request *request = *next;
-        *next = request->next_on_link;
+        *next = request->next_on_connection;
         if (caskit__bytes_equal(caskit__key_bytes(request->command.key), key)) {
             request->reply = CK_DONE;
             request->flags = memcached_result_flags(result);
@@ -183,11 +183,11 @@ static bool take_value(const memcached_result_st *result, ck_request **next,
     return false;
 }
 
-bool caskit__connection_collect(ck_connection *self, ck_request *first, const ck_request *end) {
-    for (ck_request *request = first; request != end; request = request->next_on_link) {
+bool caskit__memcached_collect(ck_memcached *self, ck_request *first, const ck_request *end) {
+    for (ck_request *request = first; request != end; request = request->next_on_connection) {
         request->reply = CK_MISSING;
     }
-    self->deadline_us = CK_MAX(self->deadline_us, caskit__connection_now_us());
+    self->deadline_us = CK_MAX(self->deadline_us, caskit__memcached_now_us());
     memcached_return_t code = MEMCACHED_TIMEOUT;
     for (int64_t timeout_us;
          (timeout_us = left_us(self)) > -COLLECT_GRACE_US && fetch(self, timeout_us, &code);
@@ -250,7 +250,7 @@ static memcached_return_t keep_stat(const memcached_instance_st *server, const c
     return MEMCACHED_SUCCESS;
 }
 
-static memcached_return_t stats(ck_connection *self, const ck_request *request) {
+static memcached_return_t stats(ck_memcached *self, const ck_request *request) {
     /* libmemcached would ask this first on each connection, and give both waits the whole time. */
     memcached_return_t code = memcached_version(&self->handle);
     if (code != MEMCACHED_SUCCESS) {
@@ -264,7 +264,7 @@ static memcached_return_t stats(ck_connection *self, const ck_request *request) 
     return code == MEMCACHED_INVALID_ARGUMENTS ? MEMCACHED_SUCCESS : code;
 }
 
-static memcached_return_t run(ck_connection *self, ck_request *request) {
+static memcached_return_t run(ck_memcached *self, ck_request *request) {
     memcached_st *handle = &self->handle;
     const ck_key *key = request->command.key;
     switch (request->command.verb) {
@@ -286,13 +286,13 @@ static memcached_return_t run(ck_connection *self, ck_request *request) {
     }
 }
 
-static ck_reply fail_as(ck_connection *self, ck_reply reply, const char *cause) {
+static ck_reply fail_as(ck_memcached *self, ck_reply reply, const char *cause) {
     caskit__fault(&self->fault, "%s", cause);
     return reply;
 }
 
 /* libmemcached passes on whichever line it knows, even one that only another command can get. */
-static bool fits_verb(const ck_connection *self, ck_verb verb, memcached_return_t code) {
+static bool fits_verb(const ck_memcached *self, ck_verb verb, memcached_return_t code) {
     bool counts = verb == CK_INCR || verb == CK_DECR;
     switch (code) {
     case MEMCACHED_SUCCESS:
@@ -309,7 +309,7 @@ static bool fits_verb(const ck_connection *self, ck_verb verb, memcached_return_
     }
 }
 
-ck_reply caskit__connection_execute(ck_connection *self, ck_request *request) {
+ck_reply caskit__memcached_execute(ck_memcached *self, ck_request *request) {
     ck_verb verb = request->command.verb;
     limit_waits(self, left_us(self));
     memcached_return_t code = true_code(self, run(self, request));

@@ -10,7 +10,7 @@
 #include <caskit-private/store.h>
 
 /* Free it after any failure, since libmemcached may reconnect in silence or be out of step. */
-typedef struct ck_connection {
+typedef struct ck_memcached {
     memcached_st handle;
     memcached_result_st result;
     /* libmemcached copies a reply's key, which is part of a line of up to 350 bytes, into the end
@@ -18,29 +18,29 @@ typedef struct ck_connection {
     char room_for_long_key[1024];
     memcached_realloc_fn unbounded_realloc;
     memcached_free_fn plain_free;
-    int64_t deadline_us; /* Of the command in hand, by caskit__connection_now_us. */
+    int64_t deadline_us; /* Of the command in hand, by caskit__memcached_now_us. */
     ck_fault fault;      /* Why the last one failed. */
-} ck_connection;
+} ck_memcached;
 
-int64_t caskit__connection_now_us(void);
+int64_t caskit__memcached_now_us(void);
 
 /* False when out of memory. */
-bool caskit__connection_init(ck_connection *self, const ck_address *address);
-void caskit__connection_free(ck_connection *self);
+bool caskit__memcached_init(ck_memcached *self, const ck_address *address);
+void caskit__memcached_free(ck_memcached *self);
 
 /* Sends nothing, so a failure here is never in doubt. */
-bool caskit__connection_connect(ck_connection *self);
+bool caskit__memcached_connect(ck_memcached *self);
 
 /* Whether the last command failed because the peer hung up. */
-bool caskit__connection_was_closed(const ck_connection *self);
+bool caskit__memcached_was_closed(const ck_memcached *self);
 
 /* `gets` in two halves, so that the waits for several servers overlap. The first sends as many of
  * the reads from `first` on as fit one line, and sets `*end` to the request after them. The second
  * fills in their results, which count only if it returns true. */
-bool caskit__connection_ask(ck_connection *self, ck_request *first, ck_request **end);
-bool caskit__connection_collect(ck_connection *self, ck_request *first, const ck_request *end);
+bool caskit__memcached_ask(ck_memcached *self, ck_request *first, ck_request **end);
+bool caskit__memcached_collect(ck_memcached *self, ck_request *first, const ck_request *end);
 
 /* Any command but `gets`. */
-ck_reply caskit__connection_execute(ck_connection *self, ck_request *request);
+ck_reply caskit__memcached_execute(ck_memcached *self, ck_request *request);
 
 #endif

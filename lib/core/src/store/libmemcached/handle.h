@@ -1,4 +1,4 @@
-/* What the ring and the links share of libmemcached. */
+/* What the ring and the connections share of libmemcached. */
 #ifndef CASKIT_LIBMEMCACHED_HANDLE_H
 #define CASKIT_LIBMEMCACHED_HANDLE_H
 

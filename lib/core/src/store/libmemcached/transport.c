@@ -1,4 +1,5 @@
-/* The transport on libmemcached, which works through a shipment one blocking command at a time. */
+/* The transport on libmemcached, which works through a wire batch one blocking command at a time.
+ */
 #include "store/libmemcached/commands.h"
 #include "store/transports.h"
 
@@ -11,127 +12,130 @@ enum {
     DOUBTFUL_AFTER_US = 250000
 };
 
-typedef struct blocking_link {
-    ck_connection connection;
+typedef struct blocking_connection {
+    ck_memcached memcached;
     bool connected;
     bool answered; /* The peer has replied as memcached does. */
     bool doubtful; /* It has been idle for long enough to have been closed. */
-    ck_shipment *shipment;
+    ck_wire_batch *wire_batch;
     ck_request *next;  /* The first that is not sent. */
     ck_request *asked; /* The reads from here up to `next` await their replies. NULL for none. */
     uint32_t waits;
-    int64_t slowest_us; /* Of this shipment's writes. */
-} blocking_link;
+    int64_t slowest_us; /* Of this wire batch's writes. */
+} blocking_connection;
 
-static void *link_open(void *unused, const ck_link_order *order, ck_fault *fault) {
+static void *connection_open(void *unused, const ck_connection_order *order, ck_fault *fault) {
     (void)unused;
-    blocking_link *link = calloc(1, sizeof *link);
-    if (!link || !caskit__connection_init(&link->connection, order->address)) {
-        free(link);
+    blocking_connection *connection = calloc(1, sizeof *connection);
+    if (!connection || !caskit__memcached_init(&connection->memcached, order->address)) {
+        free(connection);
         caskit__fault(fault, CK_CAUSE_NO_MEMORY);
         return NULL;
     }
-    return link;
+    return connection;
 }
 
-static void link_close(void *opaque) {
-    blocking_link *link = opaque;
-    caskit__connection_free(&link->connection);
-    free(link);
+static void connection_close(void *opaque) {
+    blocking_connection *connection = opaque;
+    caskit__memcached_free(&connection->memcached);
+    free(connection);
 }
 
 /* libmemcached does not show its socket, so only a round trip can tell. */
-static bool link_is_open(void *opaque, int64_t idle_us) {
-    ((blocking_link *)opaque)->doubtful |= idle_us >= DOUBTFUL_AFTER_US;
+static bool connection_is_open(void *opaque, int64_t idle_us) {
+    ((blocking_connection *)opaque)->doubtful |= idle_us >= DOUBTFUL_AFTER_US;
     return true;
 }
 
-static void link_submit(void *opaque, ck_shipment *shipment) {
-    blocking_link *link = opaque;
-    link->shipment = shipment;
-    link->next = shipment->first;
-    link->waits = 0;
-    link->slowest_us = 0;
+static void connection_submit(void *opaque, ck_wire_batch *wire_batch) {
+    blocking_connection *connection = opaque;
+    connection->wire_batch = wire_batch;
+    connection->next = wire_batch->first;
+    connection->waits = 0;
+    connection->slowest_us = 0;
 }
 
-static void count_wait(blocking_link *link) {
-    link->shipment->extra_waits = link->waits++;
+static void count_wait(blocking_connection *connection) {
+    connection->wire_batch->extra_waits = connection->waits++;
 }
 
-static void settle_the_rest(blocking_link *link, ck_reply unsent) {
-    for (; link->asked && link->asked != link->next; link->asked = link->asked->next_on_link) {
-        ck_settle(link->shipment, link->asked, CK_LOST, NULL);
+static void settle_the_rest(blocking_connection *connection, ck_reply unsent) {
+    for (; connection->asked && connection->asked != connection->next;
+         connection->asked = connection->asked->next_on_connection) {
+        ck_settle(connection->wire_batch, connection->asked, CK_LOST, NULL);
     }
-    link->asked = NULL;
-    for (; link->next; link->next = link->next->next_on_link) {
-        ck_settle(link->shipment, link->next, unsent, NULL);
+    connection->asked = NULL;
+    for (; connection->next; connection->next = connection->next->next_on_connection) {
+        ck_settle(connection->wire_batch, connection->next, unsent, NULL);
     }
 }
 
-static void break_off(blocking_link *link) {
-    link->shipment->broken = true;
-    const ck_connection *connection = &link->connection;
-    link->shipment->fault = connection->fault;
-    if (link->connected && !link->answered && caskit__connection_was_closed(connection)) {
-        caskit__fault(&link->shipment->fault, "%s" CK_HINT_FIRST_REQUEST, connection->fault.cause);
+static void break_off(blocking_connection *connection) {
+    connection->wire_batch->broken = true;
+    const ck_memcached *memcached = &connection->memcached;
+    connection->wire_batch->fault = memcached->fault;
+    if (connection->connected && !connection->answered && caskit__memcached_was_closed(memcached)) {
+        caskit__fault(&connection->wire_batch->fault, "%s" CK_HINT_FIRST_REQUEST,
+                      memcached->fault.cause);
     }
-    settle_the_rest(link, CK_UNSENT);
+    settle_the_rest(connection, CK_UNSENT);
 }
 
-static bool collect(blocking_link *link) {
-    count_wait(link);
-    if (!caskit__connection_collect(&link->connection, link->asked, link->next)) {
+static bool collect(blocking_connection *connection) {
+    count_wait(connection);
+    if (!caskit__memcached_collect(&connection->memcached, connection->asked, connection->next)) {
         return false;
     }
-    for (; link->asked != link->next; link->asked = link->asked->next_on_link) {
-        ck_settle(link->shipment, link->asked, link->asked->reply, NULL);
+    for (; connection->asked != connection->next;
+         connection->asked = connection->asked->next_on_connection) {
+        ck_settle(connection->wire_batch, connection->asked, connection->asked->reply, NULL);
     }
-    link->asked = NULL;
-    link->doubtful = false;
-    link->answered = true;
+    connection->asked = NULL;
+    connection->doubtful = false;
+    connection->answered = true;
     return true;
 }
 
-static bool needs_read_first(const blocking_link *link, const ck_command *command) {
+static bool needs_read_first(const blocking_connection *connection, const ck_command *command) {
     if (command->verb == CK_GETS) {
         return false;
     }
     /* The peer may not be memcached, and libmemcached survives more nonsense in reply to a read. */
-    if (!link->answered) {
+    if (!connection->answered) {
         return true;
     }
     /* A write to a closed connection would end in doubt, but the value's records settle a `cas`. */
-    return link->doubtful && command->verb != CK_CAS && command->verb != CK_STATS;
+    return connection->doubtful && command->verb != CK_CAS && command->verb != CK_STATS;
 }
 
-static bool clear_doubt(blocking_link *link) {
+static bool clear_doubt(blocking_connection *connection) {
     static const ck_key key = {sizeof CK_IDLE_KEY - 1, CK_IDLE_KEY};
-    if (!needs_read_first(link, &link->next->command)) {
+    if (!needs_read_first(connection, &connection->next->command)) {
         return true;
     }
     ck_buffer value = {0};
     ck_request read = {.command = {.verb = CK_GETS, .key = &key}, .into = &value};
     ck_request *end;
-    /* On a new link it is part of the set-up. */
-    if (link->answered) {
-        count_wait(link);
+    /* On a new connection it is part of the set-up. */
+    if (connection->answered) {
+        count_wait(connection);
     }
-    link->doubtful = !caskit__connection_ask(&link->connection, &read, &end) ||
-                     !caskit__connection_collect(&link->connection, &read, end);
-    link->answered |= !link->doubtful;
+    connection->doubtful = !caskit__memcached_ask(&connection->memcached, &read, &end) ||
+                           !caskit__memcached_collect(&connection->memcached, &read, end);
+    connection->answered |= !connection->doubtful;
     caskit__buffer_free(&value);
-    return !link->doubtful;
+    return !connection->doubtful;
 }
 
-static bool execute_next(blocking_link *link, int64_t now_us) {
-    ck_request *request = link->next;
-    link->next = request->next_on_link;
-    ck_reply reply = caskit__connection_execute(&link->connection, request);
-    ck_settle(link->shipment, request, reply, NULL);
-    count_wait(link);
-    link->doubtful = false;
-    link->slowest_us = CK_MAX(link->slowest_us, caskit__connection_now_us() - now_us);
-    /* The link's fault would not outlast the next link, which carries the rest. */
+static bool execute_next(blocking_connection *connection, int64_t now_us) {
+    ck_request *request = connection->next;
+    connection->next = request->next_on_connection;
+    ck_reply reply = caskit__memcached_execute(&connection->memcached, request);
+    ck_settle(connection->wire_batch, request, reply, NULL);
+    count_wait(connection);
+    connection->doubtful = false;
+    connection->slowest_us = CK_MAX(connection->slowest_us, caskit__memcached_now_us() - now_us);
+    /* The connection's fault would not outlast the next connection, which carries the rest. */
     request->cause = reply == CK_FULL      ? CK_CAUSE_FULL
                      : reply == CK_TOO_BIG ? CK_CAUSE_TOO_BIG
                                            : NULL;
@@ -139,26 +143,28 @@ static bool execute_next(blocking_link *link, int64_t now_us) {
 }
 
 /* A write whose reply comes too late ends in doubt, and one that is not begun does not. */
-static bool has_time_for_next(const blocking_link *link, int64_t left_us) {
-    bool is_write = !ck_is_read(link->next->command.verb);
-    return left_us > (is_write ? CK_MAX(link->shipment->reserve_us, 2 * link->slowest_us) : 0);
+static bool has_time_for_next(const blocking_connection *connection, int64_t left_us) {
+    bool is_write = !ck_is_read(connection->next->command.verb);
+    return left_us >
+           (is_write ? CK_MAX(connection->wire_batch->reserve_us, 2 * connection->slowest_us) : 0);
 }
 
 /* Stops once a `gets` is out, so that the other servers get theirs before any is waited for. */
-static bool send_up_to_a_read(blocking_link *link) {
-    while (link->next && !link->asked) {
-        if (!clear_doubt(link)) {
+static bool send_up_to_a_read(blocking_connection *connection) {
+    while (connection->next && !connection->asked) {
+        if (!clear_doubt(connection)) {
             return false;
         }
-        int64_t now_us = caskit__connection_now_us();
+        int64_t now_us = caskit__memcached_now_us();
         bool sound = true;
-        if (!has_time_for_next(link, link->connection.deadline_us - now_us)) {
-            settle_the_rest(link, CK_POSTPONED);
-        } else if (link->next->command.verb == CK_GETS) {
-            link->asked = link->next;
-            sound = caskit__connection_ask(&link->connection, link->asked, &link->next);
+        if (!has_time_for_next(connection, connection->memcached.deadline_us - now_us)) {
+            settle_the_rest(connection, CK_POSTPONED);
+        } else if (connection->next->command.verb == CK_GETS) {
+            connection->asked = connection->next;
+            sound =
+                caskit__memcached_ask(&connection->memcached, connection->asked, &connection->next);
         } else {
-            sound = execute_next(link, now_us);
+            sound = execute_next(connection, now_us);
         }
         if (!sound) {
             return false;
@@ -167,24 +173,25 @@ static bool send_up_to_a_read(blocking_link *link) {
     return true;
 }
 
-static void link_progress(void *opaque, short ready, int64_t timeout_us) {
+static void connection_progress(void *opaque, short ready, int64_t timeout_us) {
     (void)ready;
-    blocking_link *link = opaque;
-    ck_connection *connection = &link->connection;
-    connection->deadline_us = caskit__connection_now_us() + timeout_us;
-    link->connected = link->connected || caskit__connection_connect(connection);
-    if (!link->connected || (link->asked && !collect(link)) || !send_up_to_a_read(link)) {
-        break_off(link);
+    blocking_connection *connection = opaque;
+    ck_memcached *memcached = &connection->memcached;
+    memcached->deadline_us = caskit__memcached_now_us() + timeout_us;
+    connection->connected = connection->connected || caskit__memcached_connect(memcached);
+    if (!connection->connected || (connection->asked && !collect(connection)) ||
+        !send_up_to_a_read(connection)) {
+        break_off(connection);
     }
 }
 
 ck_transport caskit__libmemcached_transport(void) {
     static const ck_transport_ops ops = {
-        .open = link_open,
-        .is_open = link_is_open,
-        .submit = link_submit,
-        .progress = link_progress,
-        .close = link_close,
+        .open = connection_open,
+        .is_open = connection_is_open,
+        .submit = connection_submit,
+        .progress = connection_progress,
+        .close = connection_close,
     };
     return (ck_transport){&ops, NULL};
 }

@@ -35,43 +35,43 @@ static void drop_what_is_done(ck_conversation *self) {
     }
 }
 
-static void settle_all(ck_shipment *shipment, ck_reply reply) {
-    for (ck_request *request = shipment->first; request; request = request->next_on_link) {
-        ck_settle(shipment, request, reply, NULL);
+static void settle_all(ck_wire_batch *wire_batch, ck_reply reply) {
+    for (ck_request *request = wire_batch->first; request; request = request->next_on_connection) {
+        ck_settle(wire_batch, request, reply, NULL);
     }
 }
 
-static void encode(ck_conversation *self, ck_shipment *shipment, ck_expected *expected) {
-    for (ck_request *request = shipment->first; request;) {
+static void encode(ck_conversation *self, ck_wire_batch *wire_batch, ck_expected *expected) {
+    for (ck_request *request = wire_batch->first; request;) {
         uint64_t starts_at = output_end(self);
         const ck_request *end = caskit__request_text(&self->output, request);
-        for (; request != end; request = request->next_on_link) {
-            *expected++ = (ck_expected){request, shipment, starts_at, request->command.verb,
-                                        .ends_command = request->next_on_link == end};
+        for (; request != end; request = request->next_on_connection) {
+            *expected++ = (ck_expected){request, wire_batch, starts_at, request->command.verb,
+                                        .ends_command = request->next_on_connection == end};
         }
     }
 }
 
-void caskit__conversation_submit(ck_conversation *self, ck_shipment *shipment) {
+void caskit__conversation_submit(ck_conversation *self, ck_wire_batch *wire_batch) {
     if (self->broken) {
-        shipment->broken = true;
-        shipment->fault = self->fault;
-        settle_all(shipment, CK_UNSENT);
+        wire_batch->broken = true;
+        wire_batch->fault = self->fault;
+        settle_all(wire_batch, CK_UNSENT);
         return;
     }
     drop_what_is_done(self);
-    shipment->replies_before = self->replies;
+    wire_batch->replies_before = self->replies;
     size_t output_size = self->output.size;
     size_t expected_size = self->expected.size;
-    void *room = caskit__buffer_extend(&self->expected, shipment->pending * sizeof(ck_expected));
+    void *room = caskit__buffer_extend(&self->expected, wire_batch->pending * sizeof(ck_expected));
     if (room) {
-        encode(self, shipment, room);
+        encode(self, wire_batch, room);
     }
     if (!room || self->output.failed) {
         self->output.failed = self->expected.failed = false;
         self->output.size = output_size;
         self->expected.size = expected_size;
-        settle_all(shipment, CK_STARVED);
+        settle_all(wire_batch, CK_OUT_OF_MEMORY);
     }
 }
 
@@ -89,36 +89,36 @@ static void unsay(ck_conversation *self, size_t first, size_t end) {
 }
 
 /* The place of its first pending request. The others follow it. */
-static size_t find_shipment(const ck_conversation *self, const ck_shipment *shipment) {
+static size_t find_wire_batch(const ck_conversation *self, const ck_wire_batch *wire_batch) {
     size_t first = 0;
-    while (conversation_next(self)[first].shipment != shipment) {
+    while (conversation_next(self)[first].wire_batch != wire_batch) {
         first++;
     }
     return first;
 }
 
 static void let_go(ck_expected *expected, ck_reply reply) {
-    ck_settle(expected->shipment, expected->request, reply, NULL);
+    ck_settle(expected->wire_batch, expected->request, reply, NULL);
     expected->request = NULL;
-    expected->shipment = NULL;
+    expected->wire_batch = NULL;
 }
 
-void caskit__conversation_abandon(ck_conversation *self, ck_shipment *shipment) {
-    for (size_t i = find_shipment(self, shipment); shipment->pending > 0; i++) {
+void caskit__conversation_abandon(ck_conversation *self, ck_wire_batch *wire_batch) {
+    for (size_t i = find_wire_batch(self, wire_batch); wire_batch->pending > 0; i++) {
         let_go(&conversation_next(self)[i], CK_LOST);
     }
 }
 
-void caskit__conversation_withdraw(ck_conversation *self, ck_shipment *shipment) {
+void caskit__conversation_withdraw(ck_conversation *self, ck_wire_batch *wire_batch) {
     ck_expected *all = conversation_next(self);
-    size_t first = find_shipment(self, shipment);
+    size_t first = find_wire_batch(self, wire_batch);
     uint64_t own_replies = 0;
-    for (const ck_request *request = shipment->first; request != all[first].request;
-         request = request->next_on_link) {
+    for (const ck_request *request = wire_batch->first; request != all[first].request;
+         request = request->next_on_connection) {
         own_replies++;
     }
-    shipment->overtaken = self->replies - shipment->replies_before > own_replies;
-    size_t end = first + shipment->pending;
+    wire_batch->overtaken = self->replies - wire_batch->replies_before > own_replies;
+    size_t end = first + wire_batch->pending;
     size_t first_unsent = first;
     for (size_t i = first; i < end; i++) {
         bool sent = all[i].starts_at < self->committed;
@@ -197,11 +197,11 @@ void caskit__conversation_break(ck_conversation *self, ck_reply sent) {
         if (!next->request) {
             continue;
         }
-        if (!next->shipment->broken) {
-            next->shipment->broken = true;
-            next->shipment->fault = self->fault;
+        if (!next->wire_batch->broken) {
+            next->wire_batch->broken = true;
+            next->wire_batch->fault = self->fault;
         }
-        ck_settle(next->shipment, next->request,
+        ck_settle(next->wire_batch, next->request,
                   next->starts_at < self->committed ? sent : CK_UNSENT, NULL);
     }
 }

@@ -1,5 +1,5 @@
 /*
- * All that is said on one connection: shipments go in and come out as bytes, and the server's
+ * All that is said on one connection: wire batches go in and come out as bytes, and the server's
  * bytes go in and settle their requests. It does no I/O, and takes those bytes in pieces of any
  * size. conversation.c has the requests' side, and replies.c the parser.
  */
@@ -11,7 +11,7 @@
 /* A request whose reply has yet to come. */
 typedef struct ck_expected {
     ck_request *request; /* NULL once withdrawn. Its reply is then read and dropped. */
-    ck_shipment *shipment;
+    ck_wire_batch *wire_batch;
     uint64_t starts_at; /* The place of its command among all bytes of the output. */
     ck_verb verb;
     bool ends_command; /* False for all keys of a `gets` but the last. */
@@ -39,9 +39,9 @@ typedef struct ck_conversation {
     ck_fault fault;
 } ck_conversation;
 
-void caskit__conversation_submit(ck_conversation *self, ck_shipment *shipment);
-void caskit__conversation_withdraw(ck_conversation *self, ck_shipment *shipment);
-void caskit__conversation_abandon(ck_conversation *self, ck_shipment *shipment);
+void caskit__conversation_submit(ck_conversation *self, ck_wire_batch *wire_batch);
+void caskit__conversation_withdraw(ck_conversation *self, ck_wire_batch *wire_batch);
+void caskit__conversation_abandon(ck_conversation *self, ck_wire_batch *wire_batch);
 
 /* What is yet to be written. */
 caskit_bytes caskit__conversation_output(const ck_conversation *self);

@@ -47,7 +47,7 @@ static void settle_command(ck_conversation *self, ck_reply reply, const char *ca
         if (next->request) {
             self->replies++;
             bool found = reply == CK_MISSING && next->request->reply == CK_DONE;
-            ck_settle(next->shipment, next->request, found ? CK_DONE : reply, cause);
+            ck_settle(next->wire_batch, next->request, found ? CK_DONE : reply, cause);
         }
     }
     self->has_replied = true;
@@ -204,7 +204,7 @@ static bool begins_with(caskit_bytes text, const char *prefix) {
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
-/* After anything but END the link is given up, since some versions say more. */
+/* After anything but END the connection is given up, since some versions say more. */
 static void take_dump_line(ck_conversation *self, caskit_bytes bytes) {
     const ck_request *request = conversation_next(self)->request;
     if (begins_with(bytes, "key=")) {

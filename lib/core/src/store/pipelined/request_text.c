@@ -34,7 +34,7 @@ static ck_request *put_reads(ck_buffer *out, ck_request *read) {
     /* A proxy fails a whole line for one key, so the cluster's record gets a line of its own. */
     bool direct = read->direct;
     for (; read && read->command.verb == CK_GETS && read->direct == direct;
-         read = read->next_on_link) {
+         read = read->next_on_connection) {
         const ck_key *key = read->command.key;
         line_size += 1U + key->size;
         if (line_size > CK_MAX_LINE_SIZE) {
@@ -98,5 +98,5 @@ ck_request *caskit__request_text(ck_buffer *out, ck_request *first) {
         caskit__buffer_append(out, command->value.data, command->value.size);
     }
     caskit__buffer_append(out, "\r\n", 2);
-    return first->next_on_link;
+    return first->next_on_connection;
 }

@@ -1,4 +1,4 @@
-/* The settings of the pipelined transport. Its links are in link.c. */
+/* The settings of the pipelined transport. Its connections are in connection.c. */
 #include "store/pipelined/transport.h"
 
 #include "store/endpoints.h"

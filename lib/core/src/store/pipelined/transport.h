@@ -1,4 +1,4 @@
-/* What the links of one client share. Nothing here changes while they use it. */
+/* What the connections of one client share. Nothing here changes while they use it. */
 #ifndef CASKIT_PIPELINED_TRANSPORT_H
 #define CASKIT_PIPELINED_TRANSPORT_H
 
