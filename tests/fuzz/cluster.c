@@ -1,9 +1,9 @@
 #include "fuzz.h"
 
-#include "cluster/change/slabs.h"
-#include "cluster/format.h"
-#include "cluster/view.h"
+#include "cluster/slabs.h"
 #include "commands/dump_line.h"
+#include "servers/cluster_format.h"
+#include "servers/view.h"
 
 #include <caskit-private/checks.h>
 

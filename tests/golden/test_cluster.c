@@ -1,7 +1,7 @@
 #include "golden.h"
 
-#include "cluster/format.h"
-#include "cluster/view.h"
+#include "servers/cluster_format.h"
+#include "servers/view.h"
 
 #include <caskit-private/checks.h>
 

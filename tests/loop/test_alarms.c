@@ -1,6 +1,6 @@
 #include <harness/harness.h>
 
-#include "client/alarms.h"
+#include "runtime/alarms.h"
 
 static void the_earliest_alarm_is_first_through_any_adds_and_removals(void **state) {
     ck_alarm each[64] = {0};

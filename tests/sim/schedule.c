@@ -2,7 +2,7 @@
 #include "world.h"
 
 #include "client/task.h"
-#include "system/coroutine.h"
+#include "runtime/coroutine.h"
 
 #include <caskit-private/checks.h>
 

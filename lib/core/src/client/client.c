@@ -1,5 +1,5 @@
 #include "client/client.h"
-#include "client/session.h"
+#include "exchange/session.h"
 #include "metrics/tree.h"
 
 #include <caskit-private/checks.h>

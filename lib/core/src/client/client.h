@@ -2,9 +2,9 @@
 #ifndef CASKIT_SRC_CLIENT_H
 #define CASKIT_SRC_CLIENT_H
 
-#include "client/known_servers.h"
-#include "cluster/view.h"
-#include "metrics/latency.h"
+#include "exchange/latency.h"
+#include "servers/known_servers.h"
+#include "servers/view.h"
 #include "store/endpoints.h"
 #include "store/transports.h"
 

@@ -1,8 +1,8 @@
-#include "client/address_book.h"
-#include "client/alarms.h"
-#include "client/session.h"
 #include "client/task.h"
-#include "system/coroutine.h"
+#include "exchange/session.h"
+#include "runtime/alarms.h"
+#include "runtime/coroutine.h"
+#include "servers/address_book.h"
 
 #include <caskit-private/checks.h>
 

@@ -1,5 +1,5 @@
-#include "client/session.h"
 #include "commands/dump_line.h"
+#include "exchange/session.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>

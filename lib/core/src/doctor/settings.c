@@ -1,7 +1,7 @@
 /* The checks that are made by asking the server about itself. */
 #include "doctor/doctor.h"
 
-#include "client/server_clock.h"
+#include "servers/server_clock.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/key_dump.h>

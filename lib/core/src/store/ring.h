@@ -2,7 +2,7 @@
 #ifndef CASKIT_RING_H
 #define CASKIT_RING_H
 
-#include "client/server_list.h"
+#include "servers/server_list.h"
 
 #include <caskit-private/key.h>
 

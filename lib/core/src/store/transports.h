@@ -2,7 +2,7 @@
 #ifndef CASKIT_TRANSPORTS_H
 #define CASKIT_TRANSPORTS_H
 
-#include "client/server_list.h"
+#include "servers/server_list.h"
 #include "system/system.h"
 
 #include <caskit-private/store.h>

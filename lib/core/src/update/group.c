@@ -1,5 +1,5 @@
-#include "client/session.h"
-#include "client/sleeper.h"
+#include "exchange/session.h"
+#include "runtime/sleeper.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/group.h>

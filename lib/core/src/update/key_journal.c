@@ -1,6 +1,6 @@
 #include "update/key_journal.h"
 
-#include "client/server_health.h"
+#include "servers/server_health.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>

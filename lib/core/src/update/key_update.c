@@ -1,7 +1,7 @@
 #include "update/key_update.h"
 
-#include "client/dispatch.h"
-#include "client/server_health.h"
+#include "routing/dispatch.h"
+#include "servers/server_health.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>

@@ -1,5 +1,5 @@
 /* The rounds of an update: read, draft and write for all keys at once. */
-#include "client/session.h"
+#include "exchange/session.h"
 #include "update/key_update.h"
 
 #include <caskit-private/checks.h>

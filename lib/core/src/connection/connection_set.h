@@ -1,0 +1,100 @@
+/*
+ * A connection to each server, which any number of calls may use at once. Of the threads that wait
+ * on it, one polls for all and the others sleep. A task loop does the polling for its own set.
+ * connection_set.c keeps the connections, and waiting.c has the waits.
+ */
+#ifndef CASKIT_CONNECTION_CONNECTION_SET_H
+#define CASKIT_CONNECTION_CONNECTION_SET_H
+
+#include "client/client.h"
+#include "routing/owner_check.h"
+#include "servers/server_clock.h"
+
+/* A connection to each server before and after a change, and some that are being given up. */
+#define CK_MAX_WATCHED (3 * CASKIT_MAX_SERVERS)
+
+typedef struct ck_connection {
+    struct ck_connection_set *set;
+    void *handle;
+    uint64_t id; /* Never used twice in a client. */
+    size_t server;
+    size_t users; /* Wire batches on their way. */
+    int64_t used_at_us;
+    ck_server_clock clock;
+    ck_record_reading reading; /* Of the cluster's record. */
+    bool carries_ttls;         /* So it needs a reading of the clock. */
+    bool clock_asked;
+    bool has_served;  /* A wire batch has got through. Until then it is new to all who share it. */
+    bool told_record; /* Its server has answered a read of the cluster's record on it. */
+
+    struct ck_connection *next;
+    struct pollfd watched; /* As the present `poll` has it; the descriptor is -1 if it does not. */
+    struct pollfd told;    /* Likewise for the program's event loop. */
+} ck_connection;
+
+typedef struct ck_connection_set {
+    struct ck_connection_set *next;
+    const ck_scope *scope;
+    const ck_system *system;
+    pthread_mutex_t mutex;      /* Guards the connections and all below. */
+    ck_connection *connections; /* All that are open, the latest first. */
+    struct ck_waiter *waiters;
+    bool polling;
+    int wakeup; /* Ends that `poll`; -1 if no other thread can need to. */
+    /* NULL for none. A connection that is no longer here ends with its last user. */
+    ck_connection *current[CK_MAX_KNOWN_SERVERS];
+} ck_connection_set;
+
+/* One call's wire batch for one server. */
+typedef struct ck_server_batch {
+    struct ck_server_batch *next;
+    ck_connection *connection; /* NULL while the wire batch is not on its way. */
+    ck_wire_batch wire_batch;
+    size_t server;
+    ck_request **end;
+    bool has_ttls;
+    bool wants_clock; /* Its connection has carried TTLs, and nobody has asked for its clock. */
+    bool reused;      /* The connection was open before, so it may have died unnoticed. */
+    uint64_t connection_id; /* Of the last connection. */
+    bool failed;            /* In this round, for the cause in `fault`. */
+    ck_fault fault;
+    bool is_checked; /* It has requests that go by the ring. */
+    ck_owner_check check;
+} ck_server_batch;
+
+/* NULL on failure, with the cause in `error`. */
+ck_connection_set *caskit__connection_set_new(const caskit_client *client, const ck_scope *scope,
+                                              caskit_error *error);
+void caskit__connection_set_free(ck_connection_set *set);
+
+/* These five need the mutex. */
+
+/* Makes a new connection the server's current one, unless another thread has meanwhile. It lets go
+ * of the mutex while it looks up a name. NULL on failure. */
+ck_connection *caskit__connection_open(ck_connection_set *set, caskit_client *client, size_t server,
+                                       ck_fault *fault);
+/* No later wire batch takes this connection. */
+void caskit__connection_retire(ck_connection_set *set, ck_connection *connection);
+void caskit__connection_release(ck_connection_set *set, ck_connection *connection, bool retires);
+/* Returns when each server batch is complete or the system's clock says `until_us`. */
+void caskit__connection_set_await(ck_connection_set *set, const ck_server_batch *server_batches,
+                                  int64_t until_us);
+/* The same for writes whose replies it does not wait for. */
+void caskit__connection_set_send(ck_connection_set *set, ck_server_batch *server_batches,
+                                 int64_t until_us);
+
+/* For a task loop, which needs no mutex: waiting, taking what the program's own wait has found,
+ * and writing what the tasks have submitted. */
+void caskit__connection_set_poll(ck_connection_set *set, int64_t timeout_us);
+void caskit__connection_set_serve(ck_connection_set *set, const struct pollfd *ready, size_t count);
+void caskit__connection_set_flush(ck_connection_set *set);
+
+/* Tells the program's event loop, if there is one, that the connection is to be watched like this.
+ */
+void caskit__connection_tell(ck_connection *connection, struct pollfd wanted);
+
+static inline ck_moment moment_now(const ck_system *system) {
+    return (ck_moment){system_now_us(system), system->ops->wall_us(system->self)};
+}
+
+#endif

@@ -1,0 +1,143 @@
+#include "exchange/session.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+#include <stdlib.h>
+
+enum {
+    /* A loop may have thousands of tasks, and the last sessions are the least used. */
+    MAX_CACHES_IN_A_LOOP = 8
+};
+
+typedef struct session_pool {
+    ck_process_state local;
+    ck_session *idle; /* A stack, so that a lone thread gets the session whose cache it filled. */
+    size_t session_count;
+    ck_connection_set *connection_sets;
+    ck_connection_set *next_shared;
+} session_pool;
+
+/* With the pool's mutex held. The first sessions get connections of their own, and later ones
+ * share. */
+static ck_connection_set *choose_connections(session_pool *pool, ck_call *call) {
+    if (pool->session_count >= call->scope->max_connection_sets) {
+        ck_connection_set *shared = pool->next_shared ? pool->next_shared : pool->connection_sets;
+        pool->next_shared = shared->next;
+        return shared;
+    }
+    ck_connection_set *connections =
+        caskit__connection_set_new(call->client, call->scope, &call->error);
+    if (connections) {
+        connections->next = pool->connection_sets;
+        pool->connection_sets = connections;
+    }
+    return connections;
+}
+
+static caskit_status make_session(session_pool *pool, ck_call *call) {
+    const caskit_client *client = call->client;
+    ck_session *session = calloc(1, sizeof *session);
+    if (!session) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    pthread_mutex_lock(&pool->local.mutex);
+    session->connections = choose_connections(pool, call);
+    size_t number = pool->session_count += session->connections != NULL;
+    pthread_mutex_unlock(&pool->local.mutex);
+    if (!session->connections) {
+        free(session);
+        return call->error.status;
+    }
+    bool caches = client->options.cache_bytes != CASKIT_NO_CACHE &&
+                  (!call->scope->addresses || number <= MAX_CACHES_IN_A_LOOP);
+    session->cache_bytes = caches ? client->options.cache_bytes : 0;
+    session->writer = caskit__random(client);
+    call->session = session;
+    return CASKIT_OK;
+}
+
+caskit_status caskit__session_take(ck_call *call) {
+    if (call->session) {
+        return CASKIT_OK;
+    }
+    session_pool *pool =
+        caskit__process_local_get(&call->scope->sessions, call->client, sizeof *pool);
+    if (!pool) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    pthread_mutex_lock(&pool->local.mutex);
+    call->session = pool->idle;
+    if (call->session) {
+        pool->idle = call->session->next;
+    }
+    pthread_mutex_unlock(&pool->local.mutex);
+    return call->session ? CASKIT_OK : make_session(pool, call);
+}
+
+void caskit__session_return(ck_call *call) {
+    session_pool *pool =
+        call->session ? caskit__process_local_find(&call->scope->sessions, call->client) : NULL;
+    if (pool) {
+        pthread_mutex_lock(&pool->local.mutex);
+        call->session->next = pool->idle;
+        pool->idle = call->session;
+        pthread_mutex_unlock(&pool->local.mutex);
+    }
+    call->session = NULL;
+}
+
+ck_server_batch *caskit__session_server_batch(ck_session *session, size_t server) {
+    if (server >= session->server_batch_count) {
+        ck_server_batch **grown =
+            realloc(session->server_batches, (server + 1) * sizeof(ck_server_batch *));
+        if (!grown) {
+            return NULL;
+        }
+        session->server_batches = grown;
+        while (session->server_batch_count <= server) {
+            grown[session->server_batch_count++] = NULL;
+        }
+    }
+    ck_server_batch **place = &session->server_batches[server];
+    if (!*place && (*place = calloc(1, sizeof **place))) {
+        (*place)->server = server;
+    }
+    return *place;
+}
+
+ck_connection_set *caskit__scope_connections(ck_scope *scope, const caskit_client *client) {
+    const session_pool *pool = caskit__process_local_find(&scope->sessions, client);
+    return pool ? pool->connection_sets : NULL;
+}
+
+static void free_session(ck_session *session) {
+    for (size_t i = 0; i < session->server_batch_count; i++) {
+        if (session->server_batches[i]) {
+            caskit__owner_check_free(&session->server_batches[i]->check);
+        }
+        free(session->server_batches[i]);
+    }
+    free(session->server_batches);
+    caskit__cache_free(&session->cache);
+    caskit__buffer_free(&session->bodies[0]);
+    caskit__buffer_free(&session->bodies[1]);
+    free(session);
+}
+
+void caskit__scope_free(ck_scope *scope, const caskit_client *client) {
+    session_pool *pool = caskit__process_local_find(&scope->sessions, client);
+    while (pool && pool->idle) {
+        ck_session *session = pool->idle;
+        pool->idle = session->next;
+        free_session(session);
+    }
+    while (pool && pool->connection_sets) {
+        ck_connection_set *connections = pool->connection_sets;
+        pool->connection_sets = connections->next;
+        caskit__connection_set_free(connections);
+    }
+    caskit__process_local_free(&scope->sessions, client);
+    caskit__process_local_free(&scope->queues, client);
+    caskit__process_local_free(&scope->turnstiles, client);
+}

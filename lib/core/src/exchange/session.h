@@ -1,0 +1,32 @@
+/* What one call uses alone: a writer ID and a cache. Sessions are pooled, and keep their
+ * connections. */
+#ifndef CASKIT_EXCHANGE_SESSION_H
+#define CASKIT_EXCHANGE_SESSION_H
+
+#include "connection/connection_set.h"
+#include "update/cache.h"
+
+typedef struct ck_session {
+    struct ck_session *next;
+    ck_connection_set
+        *connections; /* Always the same, since the cached tokens are good only there. */
+    uint64_t writer;
+    ck_cache cache;
+    uint64_t cache_bytes;             /* 0 for no cache. */
+    ck_buffer bodies[2];              /* Steps write into these in turn. */
+    ck_server_batch **server_batches; /* By server, each made at first need. */
+    size_t server_batch_count;
+} ck_session;
+
+/* Gives the call a session, unless it has one. */
+caskit_status caskit__session_take(ck_call *call);
+void caskit__session_return(ck_call *call);
+
+/* NULL when out of memory. */
+ck_server_batch *caskit__session_server_batch(ck_session *session, size_t server);
+
+/* For a scope with one set of connections. NULL until a call has needed it. */
+ck_connection_set *caskit__scope_connections(ck_scope *scope, const caskit_client *client);
+void caskit__scope_free(ck_scope *scope, const caskit_client *client);
+
+#endif

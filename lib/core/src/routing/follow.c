@@ -1,0 +1,313 @@
+#include "routing/follow.h"
+
+#include "connection/connection_set.h"
+#include "routing/last_record.h"
+#include "servers/server_health.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+
+enum {
+    FIRST_LOOK_SERVERS = 3,
+    LOOK_EVERY_US = 1000000,
+    CATCH_UP_EVERY_US = 25000,
+    MOST_PATIENCE_US = 1000000,
+    /* A busy client reads the record once a second, and so has put its own back by then. */
+    WAIT_FOR_BUSY_CLIENTS_US = 2000000,
+    WATCH_LOSS_EVERY_US = 100000,
+};
+
+static const char cause_waiting[] =
+    "all members have lost their records of the cluster, and this client waits 2 s for a newer one "
+    "before it puts back its own; `caskit cluster init` ends the wait";
+
+static ck_record_poll poll_for(ck_call *call) {
+    return (ck_record_poll){
+        .call = call, .patience_us = CK_MIN(caskit__call_left_us(call) / 3, MOST_PATIENCE_US)};
+}
+
+/* Whether every server that the layout counts on has said that it has no record of that cluster, or
+ * an outdated one. */
+static bool is_forgotten(const ck_record_poll *records, const ck_layout *layout) {
+    for (size_t i = 0; i < layout->count; i++) {
+        const ck_server_record *server_record =
+            caskit__record_poll_find(records, layout->listed[i].server);
+        bool denies = server_record && has_answered(server_record) &&
+                      (server_record->result.status != CASKIT_OK ||
+                       server_record->record.view->layout.id != layout->id ||
+                       caskit__layout_is_outdated(&server_record->record.view->layout, layout));
+        if (!denies && !(layout->listed[i].roles & CK_GONE)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* It may go back a phase: the only record that announced a change can have been lost. */
+static void adopt(const ck_record_poll *records) {
+    caskit_client *client = records->call->client;
+    const ck_view *current = client_view(client);
+    const ck_view *found = records->newest;
+    if (!found || found == current) {
+        return;
+    }
+    bool replaces = found->layout.id == current->layout.id
+                        ? found->layout.epoch >= current->layout.epoch
+                        : current->layout.id == 0 || is_forgotten(records, &current->layout);
+    if (replaces && !atomic_compare_exchange_strong(&client->views.current, &current, found)) {
+        caskit__view_offer(client, found);
+    }
+}
+
+/* The client's own list comes last, since its names may lead to the cluster's new members. */
+static caskit_status survey(ck_record_poll *records) {
+    caskit_client *client = records->call->client;
+    caskit__record_poll_add_listed(records, &client_view(client)->layout);
+    CK_TRY(caskit__record_poll_follow(records));
+    if (!caskit__record_poll_has_current(records, CK_MEMBER)) {
+        caskit__record_poll_add_listed(records, &client->views.plain->layout);
+        CK_TRY(caskit__record_poll_follow(records));
+    }
+    adopt(records);
+    return CASKIT_OK;
+}
+
+static bool is_due(const caskit_client *client, int64_t every_us) {
+    int64_t last_us = atomic_load_explicit(&client->views.surveyed_at_us, memory_order_relaxed);
+    return last_us == 0 || system_now_us(&client->system) - last_us >= every_us;
+}
+
+/* Calls that begin meanwhile ask too, since none of them may go ahead on the plain list. */
+void caskit__cluster_look_for(ck_call *call) {
+    caskit_client *client = call->client;
+    if (client->servers.listed == 1 || !is_due(client, LOOK_EVERY_US)) {
+        return;
+    }
+    caskit_error own_error = call->error;
+    ck_record_poll records = {.call = call, .patience_us = caskit__call_left_us(call) / 8};
+    size_t most = client->views.surveyed_at_us == 0 ? FIRST_LOOK_SERVERS : client->servers.listed;
+    for (size_t server = 0; server < client->servers.listed && records.count < most; server++) {
+        if (!caskit__server_is_down(client, server)) {
+            caskit__record_poll_add(&records, server);
+        }
+    }
+    if (caskit__record_poll_read(&records) == CASKIT_OK) {
+        adopt(&records);
+        client->views.surveyed_at_us = CK_MAX(system_now_us(&client->system), 1);
+    }
+    caskit__record_poll_free(&records);
+    call->error = own_error;
+}
+
+void caskit__cluster_catch_up(ck_call *call) {
+    caskit_client *client = call->client;
+    if (!is_due(client, CATCH_UP_EVERY_US)) {
+        return;
+    }
+    caskit_error own_error = call->error;
+    ck_record_poll records = poll_for(call);
+    (void)survey(&records);
+    caskit__record_poll_free(&records);
+    client->views.surveyed_at_us = system_now_us(&client->system);
+    call->error = own_error;
+}
+
+void caskit__cluster_poll(ck_call *call) {
+    ck_views *views = &call->client->views;
+    int64_t now_us = system_now_us(&call->client->system);
+    if (now_us - views->polled_at_us >= CATCH_UP_EVERY_US) {
+        views->polled_at_us = now_us;
+        caskit__cluster_catch_up(call);
+    }
+}
+
+void caskit__cluster_note_reading(caskit_client *client, const ck_known_record *record,
+                                  ck_moment sent) {
+    const ck_layout *layout = &record->view->layout;
+    if (layout->id == 0 || !(caskit__layout_roles(layout, record->self) & CK_MEMBER)) {
+        return;
+    }
+    client->views.lost_at_us = 0;
+    if (is_calm(layout->phase) && record->changer != CK_UNCONFIRMED) {
+        client->views.confirmed_at_us = sent.monotonic_us;
+        client->views.confirmed_wall_us = sent.wall_us;
+    }
+}
+
+/* No change can have ended while a reading is fresh. */
+static bool is_surely_current(const caskit_client *client) {
+    ck_record_reading last = {
+        .view = client_view(client),
+        .sent = {client->views.confirmed_at_us, client->views.confirmed_wall_us}};
+    return caskit__reading_is_fresh(&last, moment_now(&client->system));
+}
+
+static bool is_counted_on(const ck_view *view, size_t server) {
+    const ck_listed *listed = caskit__layout_find(&view->layout, server);
+    return listed && !(listed->roles & CK_GONE);
+}
+
+/* Whether a member holds a record of the client's cluster that is not outdated. */
+static bool has_source(const ck_record_poll *records) {
+    const ck_layout *current = &client_view(records->call->client)->layout;
+    return caskit__record_poll_has_current(records, CK_MEMBER) &&
+           records->newest->layout.id == current->id &&
+           !caskit__layout_is_outdated(&records->newest->layout, current);
+}
+
+/* Whether its record is known to be wrong, and keeps a member out of service or a former member in.
+ */
+static bool misleads(const ck_record_poll *records, const ck_server_record *server_record) {
+    const ck_view *current = client_view(records->call->client);
+    const ck_known_record *record = &server_record->record;
+    if (server_record->result.status != CASKIT_OK || record->self != server_record->server) {
+        return false;
+    }
+    const ck_layout *layout = &record->view->layout;
+    if (layout->id != current->layout.id) {
+        return record->changer == CK_UNCONFIRMED && is_counted_on(current, server_record->server) &&
+               has_source(records) && !records->is_unconfirmed;
+    }
+    return caskit__layout_is_outdated(layout, &current->layout) &&
+           (is_counted_on(current, server_record->server) ||
+            caskit__layout_roles(layout, server_record->server) & CK_MEMBER);
+}
+
+/* A misleading record may also be on the other servers that it lists. */
+static caskit_status find_misleading(ck_record_poll *records, bool *any) {
+    *any = false;
+    for (size_t i = 0, count = records->count; i < count; i++) {
+        if (misleads(records, &records->at[i])) {
+            *any = true;
+            caskit__record_poll_add_listed(records, &records->at[i].record.view->layout);
+        }
+    }
+    return *any ? caskit__record_poll_read(records) : CASKIT_OK;
+}
+
+/* The record to put back, with no view if there is none. If all members have lost theirs, the last
+ * one known will do, unless the client was told to be sure. Even then it beats an outdated one. */
+static ck_known_record choose_record(const ck_record_poll *records, bool replaces) {
+    const caskit_client *client = records->call->client;
+    const ck_view *current = client_view(client);
+    if (has_source(records)) {
+        bool is_behind = records->newest->layout.epoch < current->layout.epoch;
+        return (ck_known_record){.view = is_behind ? NULL : records->newest,
+                                 .changer = records->is_unconfirmed ? CK_UNCONFIRMED : 0};
+    }
+    bool may_revive = (replaces || !client->options.cluster) && current->layout.id != 0 &&
+                      is_calm(current->layout.phase) && is_forgotten(records, &current->layout);
+    return (ck_known_record){.view = may_revive ? current : NULL,
+                             .changer = is_surely_current(client) ? 0 : CK_UNCONFIRMED};
+}
+
+/* A misleading record is removed first, so that it is put back with the same care as a lost one. */
+static caskit_status put_back(ck_record_poll *records, size_t server, bool replaces) {
+    size_t count = records->count;
+    for (size_t i = 0; i < count; i++) {
+        records->at[i].chosen = records->at[i].has_misled = misleads(records, &records->at[i]);
+    }
+    CK_TRY(replaces ? caskit__record_poll_remove(records) : CASKIT_OK);
+    for (ck_server_record *each = records->at; each < records->at + count; each++) {
+        each->chosen = each->has_misled || each->server == server;
+    }
+    CK_TRY(caskit__record_poll_reserve(records));
+    adopt(records);
+    ck_known_record record = choose_record(records, replaces);
+    if (!record.view) {
+        return CASKIT_OK;
+    }
+    for (ck_server_record *each = records->at; each < records->at + count; each++) {
+        each->chosen =
+            each->reserved &&
+            (each->has_misled || (each->server == server && is_counted_on(record.view, server)));
+    }
+    /* With no changer's ID, so that one at work notices the loss, and starts over. */
+    return caskit__record_poll_write(records, record.view, record.changer);
+}
+
+/* A client that may have missed a change lets those go first that cannot have. */
+static bool must_wait(caskit_client *client) {
+    int64_t now_us = CK_MAX(caskit__monotonic_us(client), 1);
+    int64_t since_us = 0;
+    if (atomic_compare_exchange_strong(&client->views.lost_at_us, &since_us, now_us)) {
+        since_us = now_us;
+    }
+    return now_us - since_us < WAIT_FOR_BUSY_CLIENTS_US;
+}
+
+static const char *explain_lack(const ck_record_poll *records, size_t server, bool replaces) {
+    /* A placeholder shows that someone else is about to store a record. */
+    if (caskit__record_poll_find(records, server)->reserved) {
+        return NULL;
+    }
+    if (!is_forgotten(records, &client_view(records->call->client)->layout)) {
+        return "it has no record of the cluster, and no member that has one answers";
+    }
+    return replaces ? "the servers have an outdated record of the cluster; run `caskit cluster "
+                      "init` on the members"
+                    : "no server has a record of the cluster; run `caskit cluster init`";
+}
+
+static const char *restore(ck_record_poll *records, size_t server) {
+    caskit_client *client = records->call->client;
+    bool is_dissolved = false;
+    bool replaces;
+    const ck_view *current = client_view(client);
+    if ((current->layout.id != 0 &&
+         caskit__follow_dissolution(records, current, &is_dissolved) != CASKIT_OK) ||
+        find_misleading(records, &replaces) != CASKIT_OK) {
+        return CK_CAUSE_NO_MEMORY;
+    }
+    if (is_dissolved) {
+        return NULL;
+    }
+    ck_known_record record = choose_record(records, replaces);
+    if (!record.view) {
+        return explain_lack(records, server, replaces);
+    }
+    if (record.changer == CK_UNCONFIRMED && !replaces && !has_source(records) &&
+        must_wait(client)) {
+        return cause_waiting;
+    }
+    (void)put_back(records, server, replaces);
+    return caskit__record_poll_find(records, server)->is_full ? CK_CAUSE_FULL : NULL;
+}
+
+static const char *mend(ck_record_poll *records, size_t server) {
+    caskit__record_poll_add(records, server);
+    if (survey(records) != CASKIT_OK) {
+        return CK_CAUSE_NO_MEMORY;
+    }
+    const ck_view *current = client_view(records->call->client);
+    const ck_server_record *server_record = caskit__record_poll_find(records, server);
+    if (misleads(records, server_record)) {
+        return restore(records, server);
+    }
+    bool is_plain = current->layout.id == 0 && !records->call->client->options.cluster;
+    if (is_plain || !is_counted_on(current, server) || !has_answered(server_record)) {
+        return NULL;
+    }
+    if (server_record->result.status != CASKIT_OK) {
+        return restore(records, server);
+    }
+    return server_record->record.view->layout.id == current->layout.id
+               ? NULL
+               : "it belongs to another cluster";
+}
+
+/* It waits here, since only a record that is back can confirm a write which has gone out. */
+const char *caskit__cluster_mend(ck_call *call, size_t server) {
+    caskit_error own_error = call->error;
+    for (;;) {
+        ck_record_poll records = poll_for(call);
+        const char *obstacle = mend(&records, server);
+        caskit__record_poll_free(&records);
+        call->error = own_error;
+        int64_t spare_us = caskit__call_left_us(call) - 2 * client_reserve_us(call->client);
+        if (obstacle != cause_waiting || spare_us <= 0) {
+            return obstacle;
+        }
+        caskit__sleep_us(call->client, CK_MIN(spare_us, WATCH_LOSS_EVERY_US));
+    }
+}

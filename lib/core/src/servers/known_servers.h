@@ -1,0 +1,43 @@
+/*
+ * Every server that a client has heard of: first those of its list, and then those that a cluster's
+ * records name. A server keeps its index for the client's life. No lock is needed, so a fork is
+ * safe.
+ */
+#ifndef CASKIT_SERVERS_KNOWN_SERVERS_H
+#define CASKIT_SERVERS_KNOWN_SERVERS_H
+
+#include "servers/server_list.h"
+
+#include <caskit-private/store.h>
+
+#include <stdatomic.h>
+
+typedef struct ck_server {
+    ck_address address;
+    _Atomic int64_t down_until_us; /* 0 while it is up. */
+    _Atomic int64_t answered_us;
+    /* A server whose clock cannot be read gets plain TTLs until then, by the system's clock. */
+    _Atomic int64_t no_clock_until_us;
+    _Atomic unsigned clock_failures; /* In a row. */
+    _Atomic unsigned first_endpoint;
+    /* A proxy that cannot reach the place of the cluster's record is not asked until then. */
+    _Atomic int64_t no_record_until_us;
+} ck_server;
+
+/* Zeroed is empty. */
+typedef struct ck_known_servers {
+    _Atomic size_t count;
+    size_t listed; /* So many are from the client's own list. */
+    bool uses_tls; /* The list does, so all servers that are learnt of do too. */
+    _Atomic(ck_server *) at[CK_MAX_KNOWN_SERVERS];
+} ck_known_servers;
+
+caskit_status caskit__known_servers_begin(ck_known_servers *known, const char *list,
+                                          caskit_error *error);
+void caskit__known_servers_free(ck_known_servers *known);
+
+/* Finds the server of that name, or adds it. */
+caskit_status caskit__known_servers_find(ck_known_servers *known, const ck_address *address,
+                                         size_t *index, caskit_error *error);
+
+#endif

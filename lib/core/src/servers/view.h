@@ -1,0 +1,81 @@
+/*
+ * A view is a layout with its rings. Views never change and last as long as their client, so any
+ * thread may hold one, and equal layouts are mostly one view. The current view only says where to
+ * try: whether an answer counts is decided by that server's own record.
+ */
+#ifndef CASKIT_SERVERS_VIEW_H
+#define CASKIT_SERVERS_VIEW_H
+
+#include "servers/cluster_rules.h"
+#include "store/ring.h"
+
+#include <caskit-private/buffer.h>
+
+#include <stdatomic.h>
+
+#define CK_CAUSE_BAD_RECORD "its record of the cluster is damaged, or of a newer format"
+
+typedef struct ck_placement {
+    size_t count;
+    uint16_t servers[CASKIT_MAX_SERVERS];
+    ck_ring *ring; /* NULL for a single server. */
+    bool owns_ring;
+} ck_placement;
+
+typedef struct ck_view {
+    struct ck_view *older;
+    size_t number;
+    ck_layout layout;
+    ck_placement now[1];
+    ck_placement next[1];
+} ck_view;
+
+typedef struct ck_views {
+    _Atomic(const ck_view *) current;
+    _Atomic(ck_view *) latest_made;
+    const ck_view *plain; /* The client's own list. */
+    ck_key record_key;
+    /* When a call last finished asking for the record, by the system's clock; 0 before the first.
+     */
+    _Atomic int64_t surveyed_at_us;
+    _Atomic int64_t polled_at_us; /* When a waiting call last began to. */
+    /* When the last reading of a calm and confirmed record was sent, by the system's two clocks. */
+    _Atomic int64_t confirmed_at_us;
+    _Atomic int64_t confirmed_wall_us;
+    _Atomic int64_t lost_at_us; /* Since when no member has had a record; otherwise 0. */
+} ck_views;
+
+/* What a cluster stores beside its record. */
+typedef enum ck_side_key {
+    CK_LAST_RECORD_KEY,
+    CK_SPARE_KEY,
+    CK_OLD_VALUES_KEY,
+} ck_side_key;
+ck_key caskit__side_key(const caskit_client *client, ck_side_key which);
+
+caskit_status caskit__views_begin(caskit_client *client, caskit_error *error);
+void caskit__views_free(ck_views *views);
+
+caskit_status caskit__view_of(caskit_client *client, const ck_layout *layout, const ck_view **view,
+                              caskit_error *error);
+
+/* Makes it the current one if it is the client's first of a cluster, or a newer one of the same. */
+void caskit__view_offer(caskit_client *client, const ck_view *view);
+
+size_t caskit__view_owner(const ck_view *view, const ck_key *key);
+size_t caskit__view_next_owner(const ck_view *view, const ck_key *key);
+ck_standing caskit__view_standing(const ck_view *view, size_t server, const ck_key *key);
+
+/* A stored record, in the terms of one client. */
+typedef struct ck_known_record {
+    const ck_view *view;
+    size_t self;
+    uint64_t changer;
+} ck_known_record;
+
+caskit_status caskit__view_decode(caskit_client *client, caskit_bytes stored,
+                                  ck_known_record *record, caskit_error *error);
+void caskit__view_encode(const caskit_client *client, ck_buffer *out,
+                         const ck_known_record *record);
+
+#endif
