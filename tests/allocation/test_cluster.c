@@ -1,7 +1,7 @@
 #include "sweep.h"
 
-#include <caskit-private/call.h>
 #include <caskit-private/checks.h>
+#include <caskit-private/commands.h>
 
 #define RECORD_KEY "ck::cluster:record"
 

@@ -3,7 +3,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
-#include <caskit-private/key.h>
+#include <caskit-private/servers.h>
 
 #include <stdio.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 
 #include <harness/harness.h>
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #define WIRE_KEY(literal)                                                                          \
     { sizeof(literal) - 1, literal }

@@ -1,6 +1,6 @@
 #include "golden.h"
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 #include <caskit-private/hash.h>
 
 #include <string.h>

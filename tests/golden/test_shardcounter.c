@@ -7,7 +7,7 @@
 
 #include <caskit/shardcounter.h>
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "tap.h"
 
-#include "client/client.h"
+#include "exchange/exchange.h"
 
 #include <support/process.h>
 
@@ -145,8 +145,8 @@ caskit_client *tap_client(caskit_client *client, tap_fn on_step, void *context) 
     static tap taps[MAX_TAPS];
     static _Atomic size_t tap_count;
     tap *self = &taps[tap_count++ % MAX_TAPS];
-    *self = (tap){client->blocking.transport, on_step, context, 0};
-    client->blocking.transport = (ck_transport){&ops, self};
-    client->blocking.max_connection_sets = SIZE_MAX;
+    *self = (tap){exchange_of(client)->blocking.transport, on_step, context, 0};
+    exchange_of(client)->blocking.transport = (ck_transport){&ops, self};
+    exchange_of(client)->blocking.max_connection_sets = SIZE_MAX;
     return client;
 }

@@ -1,5 +1,5 @@
 /* What the limiter answers when memcached fails, and when rivals leave it no turn. */
-#include "client/client.h"
+#include "exchange/exchange.h"
 #include "limiter_case.h"
 
 #include <caskit-private/turns.h>

@@ -3,7 +3,7 @@
 
 #include <caskit/metrics.h>
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #include <inttypes.h>
 #include <stdio.h>

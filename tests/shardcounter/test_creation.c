@@ -1,7 +1,7 @@
 /* The first add to a counter: its round trips, and what it does while a server is down. */
 #include "counter_case.h"
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #include <stdio.h>
 

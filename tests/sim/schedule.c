@@ -1,7 +1,6 @@
 /* Time moves only from one event to the next. Events are handled on the thread's own stack. */
 #include "world.h"
 
-#include "client/task.h"
 #include "runtime/coroutine.h"
 
 #include <caskit-private/checks.h>
@@ -166,7 +165,7 @@ static void act_as_task(void *argument) {
 
 static void run_loop(void *context, size_t index) {
     sim_process *process = context;
-    while (caskit__task_count(process->loop) > 0) {
+    while (process->loop->scheduler.task_count > 0) {
         caskit__task_loop_poll(process->loop, INT64_MAX);
     }
 }
@@ -177,12 +176,12 @@ static void place_task(actor wanted) {
         sim_ok(caskit__task_loop_new(&process->loop, process->client, (ck_task_loop_settings){0},
                                      NULL));
     }
-    if (caskit__task_count(process->loop) == 0) {
+    if (process->loop->scheduler.task_count == 0) {
         place_actor((actor){.process = process, .function = run_loop, .context = process});
     }
     actor *kept = sim_alloc(sizeof *kept);
     *kept = wanted;
-    sim_check(caskit__task_start(process->loop, act_as_task, kept), "out of memory");
+    sim_check(caskit__task_start(&process->loop->scheduler, act_as_task, kept), "out of memory");
 }
 
 void schedule_drain(void) {

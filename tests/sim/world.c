@@ -1,6 +1,6 @@
 #include "world.h"
 
-#include "client/client.h"
+#include "exchange/exchange.h"
 
 #include <allocation/heap.h>
 #include <harness/harness.h>
@@ -123,7 +123,7 @@ static const ck_system_ops simulated_system = {
 /* Its calls stay where they were, so whoever closes its handles must not meet them. */
 void world_crash(sim_process *process) {
     process->crashed = true;
-    process->client->blocking.sessions.state = NULL;
+    exchange_of(process->client)->blocking.sessions.state = NULL;
 }
 
 caskit_client *sim_client(const caskit_client_options *options) {
@@ -138,7 +138,7 @@ caskit_client *sim_client(const caskit_client_options *options) {
     chosen.max_connections = process->style == SIM_SHARED_CONNECTIONS ? 1 : SIZE_MAX;
     chosen.random = draw_bits;
     sim_ok(caskit_client_new(&process->client, &chosen, NULL));
-    process->client->system = (ck_system){&simulated_system, process};
+    runtime_of(process->client)->system = (ck_system){&simulated_system, process};
     process->next = world.processes;
     world.processes = process;
     return process->client;

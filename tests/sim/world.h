@@ -4,9 +4,9 @@
 
 #include "sim.h"
 
-#include "client/task.h"
+#include "client/task_loop.h"
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #define SIM_START_US INT64_C(1800000000000000)
 

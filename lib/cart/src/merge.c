@@ -5,6 +5,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/retry.h>
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 
 #include "sequence.h"
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #include <limits.h>
 

@@ -5,7 +5,7 @@
 #ifndef CASKIT_LOCK_WAITER_H
 #define CASKIT_LOCK_WAITER_H
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 typedef struct lock_waiter lock_waiter;
 

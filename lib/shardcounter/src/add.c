@@ -4,6 +4,7 @@
 #include "reconcile.h"
 
 #include <caskit-private/clock.h>
+#include <caskit-private/retry.h>
 
 #include <stdlib.h>
 
@@ -147,8 +148,7 @@ void caskit__addition_end(addition *self, caskit_status status) {
 static caskit_status send_to_unknown_counter(addition *self) {
     ck_call *call = self->call;
     atomic_bool *expects_new = &self->counters->expects_new;
-    bool expected = atomic_load_explicit(expects_new, memory_order_relaxed);
-    bool ahead = expected && caskit__call_pipelines(call);
+    bool ahead = atomic_load_explicit(expects_new, memory_order_relaxed);
     if (!ahead) {
         caskit_status status = send_to_shard(self, 0);
         if (self->request.reply != CK_MISSING) {

@@ -5,7 +5,7 @@
 #ifndef CASKIT_SHARDCOUNTER_AMOUNT_TABLE_H
 #define CASKIT_SHARDCOUNTER_AMOUNT_TABLE_H
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 #include <caskit-private/process_local.h>
 
 typedef struct amount_entry {

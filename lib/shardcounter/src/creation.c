@@ -16,8 +16,7 @@ static bool encode_next_version(creation *self, const counter_base *base, ck_ver
     self->write = (ck_request){.command = {.verb = verb,
                                            .key = &self->key,
                                            .value = caskit__buffer_bytes(&self->stored),
-                                           .token = self->item.token,
-                                           .blind = verb == CK_ADD}};
+                                           .token = self->item.token}};
     return !self->body.failed && !self->stored.failed;
 }
 
@@ -61,11 +60,7 @@ bool caskit__creation_finish(creation *self, addition *add) {
                      .wanted = add->counters->options.shards,
                      .partial = true};
     caskit_error unused = {0};
-    shard_set set = {.call = call,
-                     .worst = &unused,
-                     .runs = &(shard_run *){&run},
-                     .run_count = 1,
-                     .blind = true};
+    shard_set set = {.call = call, .worst = &unused, .runs = &(shard_run *){&run}, .run_count = 1};
     caskit__shards_read(&set);
     bool listed = list_shards(self, call, &base, &run);
     if (listed) {

@@ -215,7 +215,7 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
     if (!run->trusts && !run->tried) {
         *run->checked = (name_bits){0};
     }
-    if (run->trusts && caskit__call_pipelines(call) && all_are_checked(run, part)) {
+    if (run->trusts && all_are_checked(run, part)) {
         send_on_trust(run, call, part);
     }
     prepare_counters(run, call, part);

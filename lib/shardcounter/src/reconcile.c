@@ -4,6 +4,7 @@
 
 #include <caskit-private/clock.h>
 #include <caskit-private/envelope.h>
+#include <caskit-private/retry.h>
 
 #include <stdlib.h>
 
@@ -19,7 +20,6 @@ typedef struct reconciliation {
     ck_call *call;
     const reconcile_request *request;
     int64_t now_ms; /* Read once, so that the shortest lifetime lasts through the call. */
-    uint64_t attempts;
     caskit_error worst;
     caskit_error fault; /* What got in this round's way, if it was no rival. */
     size_t count;
@@ -176,17 +176,20 @@ static void check_activation(reconciliation *self, counter_work *work) {
     }
 }
 
-static void run_round(reconciliation *self) {
+static ck_round_end run_round(void *context, bool after_back_off) {
+    reconciliation *self = context;
+    for (size_t i = 0, count = after_back_off ? choose(self, TO_RETRY) : 0; i < count; i++) {
+        self->chosen[i]->stage = TO_READ_BASE;
+    }
+    self->fault.status = CASKIT_OK;
     update_bases(self, TO_READ_BASE, open_step, TO_READ_SHARDS);
     for (size_t i = 0, count = choose(self, TO_READ_SHARDS); i < count; i++) {
         aim_at_shards(self, self->chosen[i]);
     }
-    /* A blind write does not say why it failed, so later attempts ask for replies. */
     shard_set set = {.call = self->call,
                      .worst = &self->worst,
                      .runs = self->runs,
-                     .run_count = choose(self, TO_READ_SHARDS),
-                     .blind = self->attempts == 0};
+                     .run_count = choose(self, TO_READ_SHARDS)};
     caskit__shards_read(&set);
     for (size_t i = 0; i < set.run_count; i++) {
         plan(self, self->chosen[i]);
@@ -199,22 +202,20 @@ static void run_round(reconciliation *self) {
         check_activation(self, self->chosen[i]);
     }
     caskit__shards_free(&set);
+    return choose(self, TO_RETRY) > 0       ? CK_LOST_RACE
+           : choose(self, TO_READ_BASE) > 0 ? CK_NEXT_ROUND
+                                            : CK_ALL_DONE;
 }
 
-static void back_off(reconciliation *self) {
-    size_t count = choose(self, TO_RETRY);
-    caskit_status status =
-        count > 0 ? caskit__call_back_off(self->call, ++self->attempts) : CASKIT_OK;
-    for (size_t i = 0; i < count; i++) {
-        if (status == CASKIT_OK) {
-            self->chosen[i]->stage = TO_READ_BASE;
-        } else if (self->fault.status != CASKIT_OK) {
-            fail(self, self->chosen[i], CASKIT_UNAVAILABLE, self->fault.message);
-        } else {
-            fail(self, self->chosen[i], status, self->call->error.message);
+static void run_rounds(reconciliation *self) {
+    caskit_status status = caskit__retry(self->call, run_round, self);
+    bool has_fault = self->fault.status != CASKIT_OK;
+    for (counter_work *work = self->works; work < self->works + self->count; work++) {
+        if (work->stage == TO_RETRY || work->stage == TO_READ_BASE) {
+            fail(self, work, has_fault ? CASKIT_UNAVAILABLE : status,
+                 has_fault ? self->fault.message : self->call->error.message);
         }
     }
-    self->fault.status = CASKIT_OK;
 }
 
 static void begin_work(reconciliation *self, size_t index, caskit_bytes name) {
@@ -266,10 +267,7 @@ caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
     for (size_t i = 0; i < count; i++) {
         begin_work(self, i, names[i]);
     }
-    while (choose(self, TO_READ_BASE) > 0) {
-        run_round(self);
-        back_off(self);
-    }
+    run_rounds(self);
     for (size_t i = 0; i < count; i++) {
         const counter_work *work = &works[works[i].original];
         totals[i] = conclude(self, work);

@@ -135,7 +135,6 @@ static shard_write *write_shard(shard_set *set, shard_run *run, size_t index, ui
         .flags = mark,
         .ttl_ms = run->ttl_ms,
         .token = item->token,
-        .blind = set->blind,
     };
     shard_write *write = &set->writes[set->write_count++];
     *write = (shard_write){.request.command = command, .run = run, .index = index};
@@ -226,13 +225,7 @@ void caskit__shards_activate(shard_set *set) {
 }
 
 void caskit__shards_activate_before(shard_set *set, ck_request *add) {
-    if (caskit__call_pipelines(set->call)) {
-        set->blind = false;
-        write_numbers(set);
-    } else {
-        /* Blind writes and a read cost one wait, and writes with replies would cost one each. */
-        caskit__shards_activate(set);
-    }
+    write_numbers(set);
     if (set->write_count > 0) {
         set->writes[set->write_count - 1].request.next = add;
     }

@@ -4,7 +4,7 @@
 
 #include "base.h"
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 /* Shards 0 to `count` - 1 of one counter. Set the fields up to `ttl_ms`. */
 typedef struct shard_run {
@@ -28,13 +28,12 @@ typedef struct shard_write {
     char digits[SHARD_DIGITS_SIZE];
 } shard_write;
 
-/* Set the fields up to `blind`, and zero the rest. */
+/* Set the fields up to `run_count`, and zero the rest. */
 typedef struct shard_set {
     ck_call *call;
     caskit_error *worst; /* Notes each failure. */
     shard_run **runs;
     size_t run_count;
-    bool blind; /* Write without asking for replies; the read that follows shows what landed. */
 
     size_t size;
     ck_item *items; /* Its block holds the other arrays too. */
@@ -52,8 +51,8 @@ void caskit__shards_read(shard_set *set);
 /* Turns placeholders into numbers. Only for runs whose bases list them: remove the others. */
 void caskit__shards_activate(shard_set *set);
 
-/* The same, and then sends an add, in the same wait if the transport can. A server takes them in
- * order, and if a shard stays a placeholder, the add changes nothing. */
+/* The same, and then sends an add, in the same wait. If a shard stays a placeholder, the add
+ * changes nothing. */
 void caskit__shards_activate_before(shard_set *set, ck_request *add);
 
 void caskit__shards_free(shard_set *set);

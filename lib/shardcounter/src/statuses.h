@@ -4,7 +4,7 @@
 
 #include <caskit/shardcounter.h>
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #define DAMAGED_BASE "the stored counter is damaged"
 #define FOREIGN_SHARD "the stored value is not a counter's shard"

@@ -3,8 +3,8 @@
 
 #include <caskit/bloom.h>
 
-#include <caskit-private/call.h>
 #include <caskit-private/checks.h>
+#include <caskit-private/commands.h>
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -7,7 +7,7 @@
 
 #include <sim/sim.h>
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #define RECORD_KEY "ck::cluster:record"
 

@@ -6,7 +6,7 @@
 
 #include <caskit/shardcounter.h>
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #define BASE_KEY "ck::count:likes:post"
 

@@ -5,7 +5,7 @@
 #ifndef CASKIT_PRIVATE_GROUP_H
 #define CASKIT_PRIVATE_GROUP_H
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 /* One caller's part in a write. It comes first in a struct that says what the caller wants. */
 typedef struct ck_group_member {

@@ -1,4 +1,4 @@
-/* Keys: "ck:<namespace>:<kind>:<family>[:<name>][:<number>...]". See docs/formats.md. */
+/* Keys: "ck:<namespace>:<kind>:<family>[:<name>][:<number>...]". See docs/formats/README.md. */
 #ifndef CASKIT_PRIVATE_KEY_H
 #define CASKIT_PRIVATE_KEY_H
 
@@ -23,10 +23,8 @@ typedef struct ck_kind {
     bool takes_appends; /* Its module may put more behind the body, also of a deleted value. */
 } ck_kind;
 
-/* The key that a family's keys begin with. It checks `client` and `family`. */
-CASKIT_API caskit_status caskit__key_family(ck_key *key, const caskit_client *client,
-                                            const ck_kind *kind, caskit_bytes family,
-                                            caskit_error *error);
+/* The key that all of a namespace's keys begin with. */
+caskit_status caskit__key_root(ck_key *key, caskit_bytes key_namespace, caskit_error *error);
 
 /* The key of one member of a family. It checks `name`, which the message calls `what`. */
 CASKIT_API caskit_status caskit__key_member(ck_key *key, const ck_key *family, caskit_bytes name,

@@ -5,7 +5,7 @@
 #ifndef CASKIT_PRIVATE_KEY_DUMP_H
 #define CASKIT_PRIVATE_KEY_DUMP_H
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 typedef struct ck_dumped_key {
     uint64_t token;

@@ -2,7 +2,7 @@
 #ifndef CASKIT_PRIVATE_SERVER_TIME_H
 #define CASKIT_PRIVATE_SERVER_TIME_H
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 /* One round trip. `*time_ms` is since 1970 and up to 2 s behind, or 0 if the server does not tell
  * its time, as a proxy does not. memcached reads the wall clock only when it starts, so its time is

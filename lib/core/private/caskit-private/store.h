@@ -1,6 +1,6 @@
 /*
  * The store boundary: "submit these commands" and "make progress", with a reply for each command.
- * Two transports lie behind it, in src/store. The dispatcher in src/client is its only user.
+ * Two transports lie behind it, in src/store. Modules see only its requests and replies.
  */
 #ifndef CASKIT_PRIVATE_STORE_H
 #define CASKIT_PRIVATE_STORE_H
@@ -61,7 +61,7 @@ typedef enum ck_reply {
     CK_STALE_TOKEN,   /* its token is from another connection; */
     CK_NO_TOKEN,      /* the server issues no tokens; */
     CK_OUT_OF_MEMORY, /* this process is out of memory; */
-    CK_HELD,          /* the cluster's record does not allow it yet. Only inside the dispatcher. */
+    CK_HELD,          /* the cluster's record does not allow it yet. Only inside routing. */
 } ck_reply;
 
 static inline bool ck_is_answer(ck_reply reply) {
@@ -84,11 +84,15 @@ typedef struct ck_command {
     uint32_t ttl_ms;
     ck_token token; /* cas */
     uint64_t delta; /* incr, decr */
-    bool blind;     /* Has no effect. */
     bool plain_ttl; /* Send the TTL as it is, and not as a date. */
     /* Its value holds the time. After a long wait for its key to move, it is CK_POSTPONED. */
     bool is_dated;
 } ck_command;
+
+/* Such a command is never sent, since it would put every later reply out of step. */
+static inline bool ck_lacks_token(const ck_command *command) {
+    return command->verb == CK_CAS && command->token.cas == 0;
+}
 
 /* Takes each line of a dump as it comes, without its line end. It must not wait. */
 typedef struct ck_line_sink {
@@ -115,6 +119,11 @@ typedef struct ck_request {
     struct ck_request *next_on_connection;
 } ck_request;
 
+typedef void (*ck_stat_fn)(void *context, caskit_bytes name, caskit_bytes value);
+
+/* Reports each line of the reply to a `stats` request. */
+CASKIT_API void caskit__stats_each(caskit_bytes lines, ck_stat_fn on_stat, void *context);
+
 /* Why a connection failed. */
 typedef struct ck_fault {
     bool timed_out;
@@ -138,7 +147,8 @@ typedef struct ck_wire_batch {
 /* Gives a pending request its reply. `cause` must outlive the request. */
 static inline void ck_settle(ck_wire_batch *wire_batch, ck_request *request, ck_reply reply,
                              const char *cause) {
-    request->reply = reply;
+    bool is_cut_short = reply == CK_DONE && request->into && request->into->failed;
+    request->reply = is_cut_short ? CK_OUT_OF_MEMORY : reply;
     request->cause = cause;
     wire_batch->pending--;
 }

@@ -6,7 +6,7 @@
 #ifndef CASKIT_PRIVATE_TURNS_H
 #define CASKIT_PRIVATE_TURNS_H
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 enum {
     CK_TURNS_AT_ONCE = 32,

@@ -2,7 +2,7 @@
 #ifndef CASKIT_PRIVATE_UPDATE_H
 #define CASKIT_PRIVATE_UPDATE_H
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 /* A stored value as a module sees it. Deleted and expired values do not exist. */
 typedef struct ck_value {

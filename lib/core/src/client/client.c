@@ -1,4 +1,3 @@
-#include "client/client.h"
 #include "exchange/session.h"
 #include "metrics/tree.h"
 
@@ -15,6 +14,10 @@ enum {
     DEFAULT_MAX_CONNECTIONS = 8,
 };
 
+struct caskit_client {
+    ck_exchange exchange;
+};
+
 static void set_default(uint64_t *option, uint64_t value) {
     if (*option == 0) {
         *option = value;
@@ -23,37 +26,30 @@ static void set_default(uint64_t *option, uint64_t value) {
 
 static caskit_status read_options(caskit_client *client, const caskit_client_options *given,
                                   caskit_error *error) {
-    caskit_client_options *options = &client->options;
+    caskit_client_options *options = &runtime_of(client)->options;
     CK_TRY(caskit__struct_in(options, sizeof *options, given, error));
     CK_TRY(caskit__check_duration(options->timeout_ms, "time-out", error));
     CK_TRY(caskit__known_servers_begin(
-        &client->servers, options->servers ? options->servers : DEFAULT_SERVERS, error));
+        &servers_of(client)->known, options->servers ? options->servers : DEFAULT_SERVERS, error));
     set_default(&options->timeout_ms, DEFAULT_TIMEOUT_MS);
     set_default(&options->max_attempts, DEFAULT_MAX_ATTEMPTS);
     set_default(&options->cache_bytes, DEFAULT_CACHE_BYTES);
     set_default(&options->max_connections, DEFAULT_MAX_CONNECTIONS);
-    return caskit__key_root(
-        &client->root_key, caskit_str(options->key_namespace ? options->key_namespace : ""), error);
+    return caskit__key_root(&runtime_of(client)->root_key,
+                            caskit_str(options->key_namespace ? options->key_namespace : ""),
+                            error);
 }
 
 static caskit_status choose_transport(caskit_client *client, caskit_error *error) {
-    caskit_client_options *options = &client->options;
-    bool secured = client->servers.uses_tls || options->user || options->password;
-    if (options->transport > CASKIT_TRANSPORT_PIPELINED) {
-        return CK_INVALID(error, "the transport is not a caskit_transport");
-    }
-    if (secured && options->transport == CASKIT_TRANSPORT_LIBMEMCACHED) {
-        return CK_INVALID(error, "TLS and logins need the pipelined transport, not libmemcached");
-    }
-    CK_TRY(caskit__pipelined_new(&client->pipelined, client->servers.uses_tls, &client->system,
-                                 options, error));
-    if (options->transport != CASKIT_TRANSPORT_LIBMEMCACHED) {
-        client->blocking.transport = caskit__pipelined_transport(client->pipelined);
-        client->blocking.max_connection_sets = (size_t)CK_MIN(options->max_connections, SIZE_MAX);
-    } else {
-        client->blocking.transport = caskit__libmemcached_transport();
-        client->blocking.max_connection_sets = SIZE_MAX;
-    }
+    ck_scope *scope = &exchange_of(client)->blocking;
+    CK_TRY(caskit__transports_new(&exchange_of(client)->pipelined, &scope->transport,
+                                  servers_of(client)->known.uses_tls, &runtime_of(client)->system,
+                                  &runtime_of(client)->options, error));
+    /* Threads cannot share a connection whose transport does its own waiting. */
+    scope->max_connection_sets =
+        scope->transport.ops->watch
+            ? (size_t)CK_MIN(runtime_of(client)->options.max_connections, SIZE_MAX)
+            : SIZE_MAX;
     return CASKIT_OK;
 }
 
@@ -65,13 +61,13 @@ static void forget_strings(caskit_client_options *options) {
 
 static caskit_status configure(caskit_client *client, const caskit_client_options *given,
                                caskit_error *error) {
-    client->system.ops = &caskit__linux_ops;
+    runtime_of(client)->system.ops = &caskit__linux_ops;
     CK_TRY(read_options(client, given, error));
     CK_TRY(choose_transport(client, error));
-    forget_strings(&client->options);
+    forget_strings(&runtime_of(client)->options);
     CK_TRY(caskit__random_check(client, error));
     CK_TRY(caskit__views_begin(client, error));
-    return caskit__fork_watch_begin(&client->forks, error);
+    return caskit__fork_watch_begin(&runtime_of(client)->forks, error);
 }
 
 caskit_status caskit_client_new(caskit_client **client, const caskit_client_options *options,
@@ -95,22 +91,13 @@ void caskit_client_free(caskit_client *client) {
     if (!client) {
         return;
     }
-    caskit__scope_free(&client->blocking, client);
-    caskit__pipelined_free(client->pipelined);
-    caskit__views_free(&client->views);
-    caskit__known_servers_free(&client->servers);
-    caskit__fork_watch_end(&client->forks);
-    caskit__metric_free(client->metric_families);
+    caskit__scope_free(&exchange_of(client)->blocking, client);
+    caskit__pipelined_free(exchange_of(client)->pipelined);
+    caskit__views_free(&servers_of(client)->views);
+    caskit__known_servers_free(&servers_of(client)->known);
+    caskit__fork_watch_end(&runtime_of(client)->forks);
+    caskit__metric_free(exchange_of(client)->metric_families);
     free(client);
-}
-
-size_t caskit__server_of(const caskit_client *client, const ck_key *key) {
-    return caskit__view_owner(client_view(client), key);
-}
-
-ck_members caskit__members(const caskit_client *client) {
-    const ck_placement *placement = client_view(client)->now;
-    return (ck_members){placement->count, placement->servers};
 }
 
 caskit_status caskit_client_counts(const caskit_client *client, caskit_counts *counts,
@@ -120,25 +107,12 @@ caskit_status caskit_client_counts(const caskit_client *client, caskit_counts *c
     }
     CK_TRY(caskit__struct_check(counts, error));
     caskit_counts ours = {
-        .calls = client->calls,
-        .round_trips = client->round_trips,
-        .conflicts = client->conflicts,
-        .retries = client->retries,
-        .errors = client->errors,
+        .calls = exchange_of(client)->calls,
+        .round_trips = exchange_of(client)->round_trips,
+        .conflicts = exchange_of(client)->conflicts,
+        .retries = exchange_of(client)->retries,
+        .errors = exchange_of(client)->errors,
     };
     caskit__struct_out(counts, &ours, sizeof ours);
     return CASKIT_OK;
-}
-
-size_t caskit_client_server_count(const caskit_client *client) {
-    return client ? client->servers.count : 0;
-}
-
-const char *caskit_client_server_name(const caskit_client *client, size_t index) {
-    return index < caskit_client_server_count(client) ? client_server(client, index)->address.name
-                                                      : NULL;
-}
-
-int caskit_client_server_has_tls(const caskit_client *client, size_t index) {
-    return index < caskit_client_server_count(client) && client_server(client, index)->address.tls;
 }

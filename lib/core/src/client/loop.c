@@ -1,5 +1,6 @@
 /* The public loop: each call is a task that runs the blocking form. */
-#include "client/task.h"
+#include "client/task_loop.h"
+#include "store/endpoints.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/start.h>
@@ -121,7 +122,7 @@ void caskit_loop_free(caskit_loop *loop) {
     cancel_all(&loop->done);
     cancel_all(&loop->taken);
     if (loop->tasks && is_usable(loop)) {
-        caskit__task_loop_cancel_all(loop->tasks);
+        caskit__scheduler_cancel_all(&loop->tasks->scheduler);
     }
     caskit__task_loop_free(loop->tasks);
     caskit__process_local_free(&loop->owner, loop->client);
@@ -131,18 +132,19 @@ void caskit_loop_free(caskit_loop *loop) {
 caskit_status caskit_loop_set_addresses(caskit_loop *loop, size_t index, const char *addresses,
                                         caskit_error *error) {
     CK_TRY(check_loop(loop, error));
-    if (!addresses || index >= loop->client->servers.count) {
+    if (!addresses || index >= servers_of(loop->client)->known.count) {
         return CK_INVALID(error, "the client has no server %zu, or the addresses are NULL", index);
     }
-    ck_endpoints *endpoints = caskit__task_loop_endpoints(loop->tasks, index);
-    return endpoints
-               ? caskit__endpoints_parse(endpoints, &client_server(loop->client, index)->address,
-                                         addresses, error)
-               : CK_NO_MEMORY(error);
+    ck_address_entry *entry = caskit__address_book_entry(&loop->tasks->addresses, index);
+    return entry ? caskit__endpoints_parse(&entry->endpoints,
+                                           &client_server(loop->client, index)->address, addresses,
+                                           error)
+                 : CK_NO_MEMORY(error);
 }
 
 int64_t caskit_loop_timeout_ms(caskit_loop *loop) {
-    int64_t timeout_us = is_usable(loop) ? caskit__task_loop_timeout_us(loop->tasks) : -1;
+    int64_t timeout_us =
+        is_usable(loop) ? caskit__scheduler_timeout_us(&loop->tasks->scheduler) : -1;
     return timeout_us < 0 ? -1 : (timeout_us + 999) / 1000;
 }
 
@@ -159,7 +161,7 @@ void caskit_loop_wait(caskit_loop *loop, int64_t timeout_ms) {
     if (!is_usable(loop)) {
         return;
     }
-    const ck_system *system = &loop->client->system;
+    const ck_system *system = &runtime_of(loop->client)->system;
     bool endless = timeout_ms < 0 || (uint64_t)timeout_ms > CASKIT_MAX_DURATION_MS;
     int64_t until_us = endless ? INT64_MAX : system_now_us(system) + timeout_ms * 1000;
     for (int64_t left_us = 1;
@@ -205,7 +207,7 @@ caskit_status caskit__start(caskit_call **place, caskit_loop *loop, ck_start sta
     if (call) {
         *call = (caskit_call){.loop = loop, .run = start.run};
         memcpy(call->arguments, start.arguments, start.size);
-        call->task = caskit__task_start(loop->tasks, run_call, call);
+        call->task = caskit__task_start(&loop->tasks->scheduler, run_call, call);
     }
     if (!call || !call->task) {
         free(call);

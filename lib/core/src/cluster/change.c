@@ -116,7 +116,8 @@ static caskit_status check_outcome(const change *self, const ck_layout *found, c
 static caskit_status check_own_list(ck_changer *self) {
     const ck_record_poll *records = &self->records;
     for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
-        if (each->server < self->call.client->servers.listed && each->result.status == CASKIT_OK &&
+        if (each->server < servers_of(self->call.client)->known.listed &&
+            each->result.status == CASKIT_OK &&
             each->record.view->layout.id != records->newest->layout.id) {
             return caskit__changer_check_holder(self, each, records->newest->layout.id,
                                                 &self->call.error);

@@ -13,7 +13,7 @@ enum {
 };
 
 caskit_status caskit__changer_read_list(ck_changer *self, const char *list, ck_layout *layout) {
-    ck_known_servers *known = &self->call.client->servers;
+    ck_known_servers *known = &servers_of(self->call.client)->known;
     caskit_error *error = &self->call.error;
     ck_server_list *parsed = malloc(sizeof *parsed);
     if (!parsed) {
@@ -55,9 +55,8 @@ caskit_status caskit__changer_new(ck_changer **changer, caskit_client *client,
         return CK_NO_MEMORY(error);
     }
     caskit__call_begin(&self->call, client);
-    if (self->call.scope == &client->blocking) {
-        self->scope = (ck_scope){.transport = caskit__pipelined_transport(client->pipelined),
-                                 .max_connection_sets = 1};
+    if (self->call.scope == &exchange_of(client)->blocking) {
+        self->scope = pipelined_scope(client);
         self->call.scope = &self->scope;
     }
     self->records = (ck_record_poll){
@@ -97,7 +96,7 @@ caskit_status caskit__changer_survey(ck_changer *self) {
     caskit_client *client = self->call.client;
     ck_record_poll *records = &self->records;
     caskit__record_poll_free(records);
-    caskit__record_poll_add_listed(records, &client->views.plain->layout);
+    caskit__record_poll_add_listed(records, &servers_of(client)->views.plain->layout);
     caskit__record_poll_add_listed(records, &client_view(client)->layout);
     CK_TRY(caskit__record_poll_follow(records));
     if (!caskit__record_poll_has_current(records, CK_MEMBER | CK_NEXT_MEMBER)) {
@@ -243,8 +242,8 @@ static void pass_on_unless_own(void *context, const ck_dumped_key *dumped) {
 }
 
 caskit_status caskit__changer_dump(ck_changer *self, ck_key_dump *dump) {
-    key_filter filter = {&self->call.client->views.record_key, *dump};
-    dump->prefix = &self->call.client->root_key;
+    key_filter filter = {&servers_of(self->call.client)->views.record_key, *dump};
+    dump->prefix = &runtime_of(self->call.client)->root_key;
     dump->on_key = pass_on_unless_own;
     dump->context = &filter;
     caskit_status status = caskit__dump_keys(&self->call, dump);

@@ -14,7 +14,7 @@ enum {
 };
 
 static ck_key new_mark(const caskit_client *client) {
-    ck_key mark = client->views.record_key;
+    ck_key mark = servers_of(client)->views.record_key;
     caskit__key_add_number(&mark, caskit__random(client));
     return mark;
 }

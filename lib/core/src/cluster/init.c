@@ -55,7 +55,7 @@ static caskit_status mend_existing(ck_changer *self) {
     mend_former_members(self);
     const ck_record_poll *records = &self->records;
     const ck_layout *found = &records->newest->layout;
-    size_t listed = self->call.client->servers.listed;
+    size_t listed = servers_of(self->call.client)->known.listed;
     bool is_same = is_calm(found->phase) && records->newest->now->count == listed;
     for (size_t server = 0; server < listed; server++) {
         const ck_server_record *server_record = caskit__record_poll_find(records, server);
@@ -69,7 +69,7 @@ static caskit_status mend_existing(ck_changer *self) {
     }
     /* Had that client not put its record back, this list would have become the cluster. */
     return records->is_unconfirmed
-               ? caskit__changer_run(self, &self->call.client->views.plain->layout)
+               ? caskit__changer_run(self, &servers_of(self->call.client)->views.plain->layout)
                : CK_FAIL(&self->call.error, CASKIT_MISMATCH,
                          "there is a cluster already, with other members or an unfinished "
                          "change; see `caskit cluster show`, and use `caskit cluster change`");
@@ -78,7 +78,7 @@ static caskit_status mend_existing(ck_changer *self) {
 /* Of two that start at once, the one that gets this server's record writes the others. */
 static size_t first_by_name(const caskit_client *client) {
     size_t first = 0;
-    for (size_t server = 1; server < client->servers.listed; server++) {
+    for (size_t server = 1; server < servers_of(client)->known.listed; server++) {
         if (strcmp(caskit_client_server_name(client, server),
                    caskit_client_server_name(client, first)) < 0) {
             first = server;
@@ -90,7 +90,7 @@ static size_t first_by_name(const caskit_client *client) {
 static caskit_status make_new(ck_changer *self) {
     caskit_client *client = self->call.client;
     ck_record_poll *records = &self->records;
-    ck_layout layout = client->views.plain->layout;
+    ck_layout layout = servers_of(client)->views.plain->layout;
     layout.id = caskit__random(client);
     layout.epoch = 1;
     const ck_view *view;
@@ -107,7 +107,7 @@ static caskit_status make_new(ck_changer *self) {
     size_t first = first_by_name(client);
     caskit__record_poll_find(records, first)->chosen = true;
     CK_TRY(caskit__record_poll_write(records, view, 0));
-    client->views.current = view;
+    servers_of(client)->views.current = view;
     for (size_t server = 0; server < layout.count; server++) {
         caskit__record_poll_find(records, server)->chosen = server != first;
     }

@@ -287,7 +287,7 @@ static caskit_status run_passes(ck_changer *changer, size_t server,
     caskit_status status = CASKIT_OK;
     for (int passes = 0; status == CASKIT_OK && self->least_missed != UINT64_MAX; passes++) {
         self->dump = (ck_key_dump){.server = server,
-                                   .known_key = &call->client->views.record_key,
+                                   .known_key = &servers_of(call->client)->views.record_key,
                                    .on_key = pick,
                                    .context = self};
         self->spool = (ck_spool){0};

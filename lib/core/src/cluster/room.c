@@ -46,8 +46,9 @@ static void count_chunks(server_use *self, const ck_dumped_key *dumped, size_t c
     static const ck_key every_namespace = {2, "ck"};
     class_use *use = &self->classes[class];
     /* A lost record is put back. */
-    bool is_ours = caskit__key_lies_under(&dumped->key, &every_namespace) &&
-                   !caskit__key_lies_under(&dumped->key, &self->client->views.record_key);
+    bool is_ours =
+        caskit__key_lies_under(&dumped->key, &every_namespace) &&
+        !caskit__key_lies_under(&dumped->key, &servers_of(self->client)->views.record_key);
     if (self->knows_ages) {
         use->older_others += !is_ours && dumped->used_s < use->oldest_ours_s ? chunks : 0;
     } else if (!is_ours) {
@@ -61,7 +62,7 @@ static void count_chunks(server_use *self, const ck_dumped_key *dumped, size_t c
 
 static void count_item(void *context, const ck_dumped_key *dumped) {
     server_use *self = context;
-    bool is_stray = caskit__key_lies_under(&dumped->key, &self->client->root_key) &&
+    bool is_stray = caskit__key_lies_under(&dumped->key, &runtime_of(self->client)->root_key) &&
                     caskit__view_owner(self->view, &dumped->key) != self->server;
     if (!is_stray) {
         ck_slab_place place = caskit__slabs_place(self->slabs, dumped->size);
@@ -138,7 +139,8 @@ caskit_status caskit__add_spare(ck_changer *self, size_t server) {
     ck_key key = caskit__side_key(client, CK_SPARE_KEY);
     caskit_bytes value =
         caskit__buffer_bytes(&caskit__record_poll_find(&self->records, server)->value);
-    value.size -= CK_MIN(value.size, (size_t)(key.size - client->views.record_key.size));
+    value.size -=
+        CK_MIN(value.size, (size_t)(key.size - servers_of(client)->views.record_key.size));
     return caskit__changer_send(self, server,
                                 &(ck_request){.command = {.verb = CK_ADD,
                                                           .key = &key,

@@ -65,7 +65,7 @@ static void report_all(ck_changer *self, caskit_cluster_server_fn on_server, voi
     for (size_t i = 0; i < newest->count; i++) {
         report(self, newest->listed[i].server, on_server, context);
     }
-    for (size_t server = 0; server < self->call.client->servers.listed; server++) {
+    for (size_t server = 0; server < servers_of(self->call.client)->known.listed; server++) {
         const ck_server_record *server_record = caskit__record_poll_find(&self->records, server);
         if (!caskit__layout_find(newest, server) &&
             is_suspect_outsider(&self->records, server_record)) {

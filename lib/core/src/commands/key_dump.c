@@ -92,7 +92,7 @@ static caskit_status read_stats(ck_call *call, dump_reader *self) {
         return CASKIT_OK;
     }
     ck_buffer ignored = {0};
-    ck_request read = {.command = {.verb = CK_GETS, .key = &call->client->root_key},
+    ck_request read = {.command = {.verb = CK_GETS, .key = &runtime_of(call->client)->root_key},
                        .into = &ignored,
                        .direct = true,
                        .server = (uint32_t)server};
@@ -162,12 +162,11 @@ static caskit_status ask(ck_call *call, dump_reader *self, bool *is_busy) {
 /* Only the pipelined transport can read a dump, and nothing else may be on its connection. */
 static caskit_status ask_apart(ck_call *call, dump_reader *self, bool *is_busy) {
     caskit_client *client = call->client;
-    if (call->scope != &client->blocking) {
+    if (call->scope != &exchange_of(client)->blocking) {
         call->timed_out = false;
         return ask(call, self, is_busy);
     }
-    ck_scope scope = {.transport = caskit__pipelined_transport(client->pipelined),
-                      .max_connection_sets = 1};
+    ck_scope scope = pipelined_scope(client);
     ck_call apart = {.client = client, .only_server = CK_ANY_SERVER, .scope = &scope};
     caskit_status status = ask(&apart, self, is_busy);
     call->error = apart.error;

@@ -1,7 +1,8 @@
-/* The plain commands of call.h, as batches for the dispatcher. */
+#include "exchange/round.h"
 #include "routing/dispatch.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/commands.h>
 
 void caskit__execute_many(ck_call *call, ck_request *batch) {
     caskit__dispatch(call, batch, call->deadline_us);
@@ -11,44 +12,14 @@ void caskit__execute_leaving_time(ck_call *call, ck_request *batch) {
     caskit__dispatch(call, batch, call->deadline_us - caskit__call_left_us(call) / 2);
 }
 
-bool caskit__call_pipelines(const ck_call *call) {
-    return call->scope->transport.ops->watch != NULL;
-}
-
-static caskit_status status_of(const ck_request *request) {
-    switch (request->reply) {
-    case CK_FULL:
-        return CASKIT_SERVER_FULL;
-    case CK_TOO_BIG:
-        return CASKIT_OVER_LIMIT;
-    case CK_LOST:
-        return ck_is_read(request->command.verb) ? CASKIT_UNAVAILABLE : CASKIT_OUTCOME_UNKNOWN;
-    case CK_REFUSED:
-    case CK_UNSENT:
-    case CK_POSTPONED:
-        return CASKIT_UNAVAILABLE;
-    case CK_NO_TOKEN:
-        return CASKIT_MISMATCH;
-    case CK_OUT_OF_MEMORY:
-        return CASKIT_NO_MEMORY;
-    default:
-        return CASKIT_OK;
+/* Nothing depends on these, so it does not matter whether their server still owns them. */
+void caskit__send_unawaited(ck_call *call, ck_request *writes) {
+    for (ck_request *write = writes; write; write = write->next) {
+        write->reply = CK_PENDING;
+        write->server = (uint32_t)caskit__server_of(call->client, write->command.key);
     }
-}
-
-caskit_status caskit__request_status(const ck_call *call, const ck_request *request,
-                                     caskit_error *error) {
-    caskit_status status = status_of(request);
-    if (status == CASKIT_OK) {
-        return status;
-    }
-    if (status == CASKIT_NO_MEMORY) {
-        return CK_NO_MEMORY(error);
-    }
-    return CK_FAIL(
-        error, status, "%s: %s%s", caskit_client_server_name(call->client, request->server),
-        status == CASKIT_MISMATCH ? CK_CAS_IS_DISABLED : request->cause,
-        status == CASKIT_OUTCOME_UNKNOWN ? "; the change may or may not have been applied" : "");
+    caskit__round_run(&(ck_round){.call = call, .is_internal = true, .unawaited = true}, writes,
+                      call->deadline_us);
 }
 
 caskit_status caskit__execute(ck_call *call, const ck_command *command, ck_answer *answer) {
@@ -111,14 +82,6 @@ caskit_status caskit__write_and_read(ck_call *call, ck_request *writes, ck_writt
 
 caskit_status caskit__read(ck_call *call, ck_item *items, size_t count) {
     return caskit__write_and_read(call, NULL, NULL, NULL, items, count);
-}
-
-void caskit__stats_each(caskit_bytes lines, ck_stat_fn on_stat, void *context) {
-    while (lines.size > 0) {
-        caskit_bytes line = caskit__split(&lines, '\n');
-        caskit_bytes name = caskit__split(&line, ' ');
-        on_stat(context, name, line);
-    }
 }
 
 caskit_status caskit__server_stats(ck_call *call, size_t server, const char *group,

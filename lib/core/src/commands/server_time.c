@@ -1,4 +1,4 @@
-#include "client/client.h"
+#include "exchange/exchange.h"
 #include "servers/server_clock.h"
 
 #include <caskit-private/server_time.h>
@@ -16,9 +16,11 @@ caskit_status caskit__server_time_ms(ck_call *call, size_t server, int64_t *time
 }
 
 int64_t caskit__host_suspended_ms(const caskit_client *client) {
-    return client->system.ops == &caskit__linux_ops ? caskit__linux_suspended_us() / 1000 : 0;
+    return runtime_of(client)->system.ops == &caskit__linux_ops
+               ? caskit__linux_suspended_us() / 1000
+               : 0;
 }
 
 bool caskit__wall_clock_is_hooked(const caskit_client *client) {
-    return client->options.wall_clock_us != NULL;
+    return runtime_of(client)->options.wall_clock_us != NULL;
 }

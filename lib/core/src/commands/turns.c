@@ -57,7 +57,7 @@ static bool pass(ck_call *call, ck_turnstiles *all, ck_turnstile *self) {
     for (int64_t left_us; !waiter.has_turn && !caskit__cancelled() &&
                           (left_us = caskit__call_left_us(call) + CK_QUEUE_GRACE_US) > 0;) {
         pthread_mutex_unlock(&all->local.mutex);
-        caskit__sleeper_wait(&waiter.called, &call->client->system, left_us);
+        caskit__sleeper_wait(&waiter.called, &runtime_of(call->client)->system, left_us);
         pthread_mutex_lock(&all->local.mutex);
     }
     if (!waiter.has_turn) {

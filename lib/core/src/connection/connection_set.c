@@ -1,6 +1,7 @@
 #include "connection/connection_set.h"
 
 #include "servers/address_book.h"
+#include "store/transports.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/task.h>
@@ -9,7 +10,7 @@
 
 ck_connection_set *caskit__connection_set_new(const caskit_client *client, const ck_scope *scope,
                                               caskit_error *error) {
-    const ck_system *system = &client->system;
+    const ck_system *system = &runtime_of(client)->system;
     ck_connection_set *set = calloc(1, sizeof *set);
     if (!set) {
         (void)CK_NO_MEMORY(error);
@@ -105,7 +106,7 @@ ck_connection *caskit__connection_open(ck_connection_set *set, caskit_client *cl
         free(connection);
         return NULL;
     }
-    connection->id = atomic_fetch_add(&client->last_connection_id, 1) + 1;
+    connection->id = atomic_fetch_add(&servers_of(client)->last_connection_id, 1) + 1;
     connection->used_at_us = connection->clock.opened.monotonic_us;
     return set->connections = set->current[server] = connection;
 }

@@ -6,12 +6,32 @@
 #ifndef CASKIT_CONNECTION_CONNECTION_SET_H
 #define CASKIT_CONNECTION_CONNECTION_SET_H
 
-#include "client/client.h"
-#include "routing/owner_check.h"
 #include "servers/server_clock.h"
+#include "servers/servers.h"
 
 /* A connection to each server before and after a change, and some that are being given up. */
 #define CK_MAX_WATCHED (3 * CASKIT_MAX_SERVERS)
+
+/* The calls that share connections and writes: a client's blocking calls, or one loop's tasks. */
+typedef struct ck_scope {
+    ck_transport transport;
+    size_t max_connection_sets;
+    /* Only a task loop has this: it resolves names ahead, and does all I/O. */
+    struct ck_address_book *addresses;
+    /* Tells the program's event loop what to watch; NULL if there is none to tell. */
+    void (*on_socket)(void *context, int fd, short events);
+    void *socket_context;
+    ck_process_local sessions;
+    ck_process_local queues;
+    ck_process_local turnstiles;
+} ck_scope;
+
+/* What a server's record of the cluster said, as read on one connection. */
+typedef struct ck_record_reading {
+    const ck_view *view; /* NULL for none. The plain view if the server had no record. */
+    size_t self;         /* Whom the record names as its holder. */
+    ck_moment sent;
+} ck_record_reading;
 
 typedef struct ck_connection {
     struct ck_connection_set *set;
@@ -45,7 +65,12 @@ typedef struct ck_connection_set {
     ck_connection *current[CK_MAX_KNOWN_SERVERS];
 } ck_connection_set;
 
-/* One call's wire batch for one server. */
+/* State that a higher layer keeps here. It comes first in that layer's struct. */
+typedef struct ck_attachment {
+    void (*free)(struct ck_attachment *self);
+} ck_attachment;
+
+/* One call's requests for one server, and how they fared in the last round. */
 typedef struct ck_server_batch {
     struct ck_server_batch *next;
     ck_connection *connection; /* NULL while the wire batch is not on its way. */
@@ -58,8 +83,9 @@ typedef struct ck_server_batch {
     uint64_t connection_id; /* Of the last connection. */
     bool failed;            /* In this round, for the cause in `fault`. */
     ck_fault fault;
-    bool is_checked; /* It has requests that go by the ring. */
-    ck_owner_check check;
+    bool broke;      /* It failed after it was submitted. */
+    bool any_answer; /* To a request of the caller's. */
+    ck_attachment *owner_check;
 } ck_server_batch;
 
 /* NULL on failure, with the cause in `error`. */

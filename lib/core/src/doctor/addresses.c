@@ -2,7 +2,8 @@
  * servers behind one name would each grant the same lock. */
 #include "doctor/doctor.h"
 
-#include "client/client.h"
+#include "exchange/exchange.h"
+#include "store/endpoints.h"
 
 #include <netdb.h>
 #include <netinet/in.h>

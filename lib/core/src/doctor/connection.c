@@ -1,13 +1,13 @@
 /* A pipelined connection to addresses of the check's choice, whatever the client's transport. */
 #include "doctor/doctor.h"
 
-#include "client/client.h"
+#include "exchange/exchange.h"
 
 #include <caskit-private/checks.h>
 
 static void converse(const caskit_client *client, const ck_transport_ops *ops, void *connection,
                      ck_wire_batch *wire_batch) {
-    const ck_system *system = &client->system;
+    const ck_system *system = &runtime_of(client)->system;
     int64_t until_us = system_now_us(system) + client_timeout_us(client);
     ops->submit(connection, wire_batch);
     for (int64_t left_us; wire_batch->pending > 0;) {
@@ -24,7 +24,7 @@ static void converse(const caskit_client *client, const ck_transport_ops *ops, v
 bool caskit__exam_send(const ck_exam *exam, const ck_endpoints *endpoints, ck_request *requests,
                        size_t count, ck_fault *fault) {
     const caskit_client *client = exam->call.client;
-    ck_transport transport = caskit__pipelined_transport(client->pipelined);
+    ck_transport transport = caskit__pipelined_transport(exchange_of(client)->pipelined);
     _Atomic unsigned first_endpoint = 0;
     ck_connection_order order = {.address = &client_server(client, exam->server)->address,
                                  .first_endpoint = &first_endpoint,

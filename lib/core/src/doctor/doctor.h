@@ -3,7 +3,7 @@
 
 #include <caskit/doctor.h>
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #define CK_ADVICE_USE_MEMCACHED                                                                    \
     "connect straight to one stock memcached, not to a proxy or a replica"

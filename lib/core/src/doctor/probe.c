@@ -1,7 +1,7 @@
 /* One request and the beginning of its answer, for peers that may not speak the text protocol. */
 #include "doctor/doctor.h"
 
-#include "client/client.h"
+#include "exchange/exchange.h"
 #include "store/pipelined/transport.h"
 
 #include <errno.h>
@@ -46,7 +46,7 @@ static bool shake_hands(probe *self, const caskit_client *client, size_t server)
     const ck_address *address = &client_server(client, server)->address;
     char host[sizeof address->host];
     caskit__bare_host(host, address);
-    self->tls = caskit__tls_new(client->pipelined->tls, self->system, self->fd, host);
+    self->tls = caskit__tls_new(exchange_of(client)->pipelined->tls, self->system, self->fd, host);
     ssize_t result = -ENOMEM;
     while (self->tls &&
            (result = caskit__tls_handshake(self->tls, &self->wanted, &self->fault)) == -EAGAIN &&
@@ -72,8 +72,9 @@ static void ask(probe *self, caskit_bytes request, ck_probe_answer *answer) {
 
 ck_probe_answer caskit__exam_probe(const ck_exam *exam, bool over_tls, caskit_bytes request) {
     const caskit_client *client = exam->call.client;
-    probe self = {.system = &client->system,
-                  .until_us = system_now_us(&client->system) + client_timeout_us(client)};
+    probe self = {.system = &runtime_of(client)->system,
+                  .until_us =
+                      system_now_us(&runtime_of(client)->system) + client_timeout_us(client)};
     ck_probe_answer answer = {0};
     ck_endpoints endpoints;
     if (caskit__pipelined_resolve(&client_server(client, exam->server)->address, &endpoints,

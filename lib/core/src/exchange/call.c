@@ -1,12 +1,13 @@
-#include "client/task.h"
 #include "exchange/session.h"
+#include "runtime/scheduler.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
 void caskit__call_begin(ck_call *call, caskit_client *client) {
     call->client = client;
-    call->scope = caskit__scope_of_caller(client);
+    call->scope = caskit__task_scope(client);
+    call->scope = call->scope ? call->scope : &exchange_of(client)->blocking;
     call->session = NULL;
     call->only_server = CK_ANY_SERVER;
     call->one_deadline = call->contended = call->queued = call->timed_out = false;
@@ -19,7 +20,7 @@ void caskit__call_begin(ck_call *call, caskit_client *client) {
 
 caskit_status caskit__call_end(ck_call *call, caskit_status status, caskit_error *error) {
     caskit__session_return(call);
-    caskit__latency_add(&call->client->latency,
+    caskit__latency_add(&exchange_of(call->client)->latency,
                         caskit__monotonic_us(call->client) - call->began_us);
     if (status == CASKIT_OK) {
         return status;
@@ -38,8 +39,8 @@ void caskit__call_renew(ck_call *call) {
     if (!call->one_deadline) {
         call->deadline_us = caskit__deadline_us(call->client);
         call->set_aside_us = 0;
-        call->connections_before =
-            atomic_load_explicit(&call->client->last_connection_id, memory_order_relaxed);
+        call->connections_before = atomic_load_explicit(
+            &servers_of(call->client)->last_connection_id, memory_order_relaxed);
     }
 }
 
@@ -66,7 +67,38 @@ void caskit__call_note_conflict(ck_call *call) {
     call->contended = true;
 }
 
-void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error) {
-    const char *server = caskit_client_server_name(client, caskit__server_of(client, key));
-    caskit__describe(error, error->status, "%s: key %s: %s", server, key->text, error->message);
+static caskit_status status_of(const ck_request *request) {
+    switch (request->reply) {
+    case CK_FULL:
+        return CASKIT_SERVER_FULL;
+    case CK_TOO_BIG:
+        return CASKIT_OVER_LIMIT;
+    case CK_LOST:
+        return ck_is_read(request->command.verb) ? CASKIT_UNAVAILABLE : CASKIT_OUTCOME_UNKNOWN;
+    case CK_REFUSED:
+    case CK_UNSENT:
+    case CK_POSTPONED:
+        return CASKIT_UNAVAILABLE;
+    case CK_NO_TOKEN:
+        return CASKIT_MISMATCH;
+    case CK_OUT_OF_MEMORY:
+        return CASKIT_NO_MEMORY;
+    default:
+        return CASKIT_OK;
+    }
+}
+
+caskit_status caskit__request_status(const ck_call *call, const ck_request *request,
+                                     caskit_error *error) {
+    caskit_status status = status_of(request);
+    if (status == CASKIT_OK) {
+        return status;
+    }
+    if (status == CASKIT_NO_MEMORY) {
+        return CK_NO_MEMORY(error);
+    }
+    return CK_FAIL(
+        error, status, "%s: %s%s", caskit_client_server_name(call->client, request->server),
+        status == CASKIT_MISMATCH ? CK_CAS_IS_DISABLED : request->cause,
+        status == CASKIT_OUTCOME_UNKNOWN ? "; the change may or may not have been applied" : "");
 }

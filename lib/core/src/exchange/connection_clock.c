@@ -1,6 +1,7 @@
-/* Keeps a reading of the server's clock on each connection that carries TTLs: see server_clock.h.
- */
-#include "routing/dispatch.h"
+#include "exchange/connection_clock.h"
+
+#include "exchange/round.h"
+#include "exchange/session.h"
 
 #include <caskit-private/checks.h>
 
@@ -28,7 +29,7 @@ bool caskit__connection_lacks_clock(const ck_call *call, const ck_connection *co
     if ((!has_ttls && !connection->carries_ttls) || connection->id > call->connections_before) {
         return false;
     }
-    ck_moment now = moment_now(&call->client->system);
+    ck_moment now = moment_now(&runtime_of(call->client)->system);
     return !caskit__server_clock_known(&connection->clock, now) &&
            !caskit__server_clock_young(&connection->clock, now) &&
            !gives_no_clock(call->client, connection->server, now);
@@ -36,7 +37,7 @@ bool caskit__connection_lacks_clock(const ck_call *call, const ck_connection *co
 
 void caskit__connection_date_requests(const ck_call *call, ck_connection *connection,
                                       ck_request *first) {
-    ck_moment now = moment_now(&call->client->system);
+    ck_moment now = moment_now(&runtime_of(call->client)->system);
     connection->carries_ttls = true;
     if (!caskit__server_clock_known(&connection->clock, now) &&
         gives_no_clock(call->client, connection->server, now)) {
@@ -92,7 +93,7 @@ static void take_reading(ck_call *call, const ck_request *request) {
                    !call->session->server_batches[server]->fault.timed_out;
     if (answered || (refused && ++client_server(client, server)->clock_failures >= MAX_FAILURES)) {
         client_server(client, server)->no_clock_until_us =
-            system_now_us(&client->system) + ASK_AGAIN_US;
+            system_now_us(&runtime_of(client)->system) + ASK_AGAIN_US;
     }
 }
 

@@ -5,11 +5,6 @@
 
 #include <stdlib.h>
 
-enum {
-    /* A loop may have thousands of tasks, and the last sessions are the least used. */
-    MAX_CACHES_IN_A_LOOP = 8
-};
-
 typedef struct session_pool {
     ck_process_state local;
     ck_session *idle; /* A stack, so that a lone thread gets the session whose cache it filled. */
@@ -43,15 +38,12 @@ static caskit_status make_session(session_pool *pool, ck_call *call) {
     }
     pthread_mutex_lock(&pool->local.mutex);
     session->connections = choose_connections(pool, call);
-    size_t number = pool->session_count += session->connections != NULL;
+    session->number = pool->session_count += session->connections != NULL;
     pthread_mutex_unlock(&pool->local.mutex);
     if (!session->connections) {
         free(session);
         return call->error.status;
     }
-    bool caches = client->options.cache_bytes != CASKIT_NO_CACHE &&
-                  (!call->scope->addresses || number <= MAX_CACHES_IN_A_LOOP);
-    session->cache_bytes = caches ? client->options.cache_bytes : 0;
     session->writer = caskit__random(client);
     call->session = session;
     return CASKIT_OK;
@@ -111,17 +103,21 @@ ck_connection_set *caskit__scope_connections(ck_scope *scope, const caskit_clien
     return pool ? pool->connection_sets : NULL;
 }
 
+static void free_attachment(ck_attachment *attachment) {
+    if (attachment) {
+        attachment->free(attachment);
+    }
+}
+
 static void free_session(ck_session *session) {
     for (size_t i = 0; i < session->server_batch_count; i++) {
         if (session->server_batches[i]) {
-            caskit__owner_check_free(&session->server_batches[i]->check);
+            free_attachment(session->server_batches[i]->owner_check);
         }
         free(session->server_batches[i]);
     }
     free(session->server_batches);
-    caskit__cache_free(&session->cache);
-    caskit__buffer_free(&session->bodies[0]);
-    caskit__buffer_free(&session->bodies[1]);
+    free_attachment(session->cache);
     free(session);
 }
 

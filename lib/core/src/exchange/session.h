@@ -3,17 +3,15 @@
 #ifndef CASKIT_EXCHANGE_SESSION_H
 #define CASKIT_EXCHANGE_SESSION_H
 
-#include "connection/connection_set.h"
-#include "update/cache.h"
+#include "exchange/exchange.h"
 
 typedef struct ck_session {
     struct ck_session *next;
     ck_connection_set
         *connections; /* Always the same, since the cached tokens are good only there. */
     uint64_t writer;
-    ck_cache cache;
-    uint64_t cache_bytes;             /* 0 for no cache. */
-    ck_buffer bodies[2];              /* Steps write into these in turn. */
+    size_t number;                    /* From 1, in the order of their making. */
+    ck_attachment *cache;             /* The update loop's. */
     ck_server_batch **server_batches; /* By server, each made at first need. */
     size_t server_batch_count;
 } ck_session;

@@ -1,5 +1,5 @@
 /* Writes a client's metrics in Prometheus text format, version 0.0.4. */
-#include "client/client.h"
+#include "exchange/exchange.h"
 #include "metrics/tree.h"
 
 #include <caskit/metrics.h>
@@ -64,15 +64,17 @@ static void put_latency(ck_buffer *out, const ck_latency *latency) {
 }
 
 static void put_client(ck_buffer *out, const caskit_client *client) {
-    put_counter(out, "caskit_client_calls_total", client->calls, "Calls that needed a server.");
-    put_counter(out, "caskit_client_round_trips_total", client->round_trips,
+    put_counter(out, "caskit_client_calls_total", exchange_of(client)->calls,
+                "Calls that needed a server.");
+    put_counter(out, "caskit_client_round_trips_total", exchange_of(client)->round_trips,
                 "Waits for replies, from one server or several.");
-    put_counter(out, "caskit_client_conflicts_total", client->conflicts,
+    put_counter(out, "caskit_client_conflicts_total", exchange_of(client)->conflicts,
                 "Writes that lost to another writer.");
-    put_counter(out, "caskit_client_retries_total", client->retries,
+    put_counter(out, "caskit_client_retries_total", exchange_of(client)->retries,
                 "Requests made again, after a conflict or a broken connection.");
-    put_counter(out, "caskit_client_errors_total", client->errors, "Calls that failed.");
-    put_latency(out, &client->latency);
+    put_counter(out, "caskit_client_errors_total", exchange_of(client)->errors,
+                "Calls that failed.");
+    put_latency(out, &exchange_of(client)->latency);
 }
 
 /* The format also escapes a line feed, which no label holds. */
@@ -146,7 +148,8 @@ caskit_status caskit_metrics_text(char **text, const caskit_client *client, cask
     }
     ck_buffer out = {0};
     put_client(&out, client);
-    for (const ck_metric *root = client->metric_families; root; root = root->next_family) {
+    for (const ck_metric *root = exchange_of(client)->metric_families; root;
+         root = root->next_family) {
         put_family(&out, root);
     }
     caskit__buffer_append(&out, "", 1);

@@ -1,6 +1,6 @@
 #include "metrics/tree.h"
 
-#include "client/client.h"
+#include "exchange/exchange.h"
 
 #include <caskit-private/hash.h>
 
@@ -99,7 +99,7 @@ static ck_metric *find_or_add(ck_metric *parent, metric_level level, const char 
 }
 
 static ck_metric *family_root(caskit_client *client, const ck_metric_family *family) {
-    for (_Atomic(ck_metric *) *place = &client->metric_families;;) {
+    for (_Atomic(ck_metric *) *place = &exchange_of(client)->metric_families;;) {
         ck_metric *root = *place;
         if (!root) {
             root = publish(place, new_metric(family, LEVEL_FAMILY, ""));

@@ -2,6 +2,7 @@
 
 #include "connection/connection_set.h"
 #include "routing/last_record.h"
+#include "routing/owner_check.h"
 #include "servers/server_health.h"
 
 #include <caskit-private/checks.h>
@@ -54,7 +55,8 @@ static void adopt(const ck_record_poll *records) {
     bool replaces = found->layout.id == current->layout.id
                         ? found->layout.epoch >= current->layout.epoch
                         : current->layout.id == 0 || is_forgotten(records, &current->layout);
-    if (replaces && !atomic_compare_exchange_strong(&client->views.current, &current, found)) {
+    if (replaces &&
+        !atomic_compare_exchange_strong(&servers_of(client)->views.current, &current, found)) {
         caskit__view_offer(client, found);
     }
 }
@@ -65,7 +67,7 @@ static caskit_status survey(ck_record_poll *records) {
     caskit__record_poll_add_listed(records, &client_view(client)->layout);
     CK_TRY(caskit__record_poll_follow(records));
     if (!caskit__record_poll_has_current(records, CK_MEMBER)) {
-        caskit__record_poll_add_listed(records, &client->views.plain->layout);
+        caskit__record_poll_add_listed(records, &servers_of(client)->views.plain->layout);
         CK_TRY(caskit__record_poll_follow(records));
     }
     adopt(records);
@@ -73,27 +75,31 @@ static caskit_status survey(ck_record_poll *records) {
 }
 
 static bool is_due(const caskit_client *client, int64_t every_us) {
-    int64_t last_us = atomic_load_explicit(&client->views.surveyed_at_us, memory_order_relaxed);
-    return last_us == 0 || system_now_us(&client->system) - last_us >= every_us;
+    int64_t last_us =
+        atomic_load_explicit(&servers_of(client)->views.surveyed_at_us, memory_order_relaxed);
+    return last_us == 0 || system_now_us(&runtime_of(client)->system) - last_us >= every_us;
 }
 
 /* Calls that begin meanwhile ask too, since none of them may go ahead on the plain list. */
 void caskit__cluster_look_for(ck_call *call) {
     caskit_client *client = call->client;
-    if (client->servers.listed == 1 || !is_due(client, LOOK_EVERY_US)) {
+    if (servers_of(client)->known.listed == 1 || !is_due(client, LOOK_EVERY_US)) {
         return;
     }
     caskit_error own_error = call->error;
     ck_record_poll records = {.call = call, .patience_us = caskit__call_left_us(call) / 8};
-    size_t most = client->views.surveyed_at_us == 0 ? FIRST_LOOK_SERVERS : client->servers.listed;
-    for (size_t server = 0; server < client->servers.listed && records.count < most; server++) {
+    size_t most = servers_of(client)->views.surveyed_at_us == 0 ? FIRST_LOOK_SERVERS
+                                                                : servers_of(client)->known.listed;
+    for (size_t server = 0; server < servers_of(client)->known.listed && records.count < most;
+         server++) {
         if (!caskit__server_is_down(client, server)) {
             caskit__record_poll_add(&records, server);
         }
     }
     if (caskit__record_poll_read(&records) == CASKIT_OK) {
         adopt(&records);
-        client->views.surveyed_at_us = CK_MAX(system_now_us(&client->system), 1);
+        servers_of(client)->views.surveyed_at_us =
+            CK_MAX(system_now_us(&runtime_of(client)->system), 1);
     }
     caskit__record_poll_free(&records);
     call->error = own_error;
@@ -108,13 +114,13 @@ void caskit__cluster_catch_up(ck_call *call) {
     ck_record_poll records = poll_for(call);
     (void)survey(&records);
     caskit__record_poll_free(&records);
-    client->views.surveyed_at_us = system_now_us(&client->system);
+    servers_of(client)->views.surveyed_at_us = system_now_us(&runtime_of(client)->system);
     call->error = own_error;
 }
 
 void caskit__cluster_poll(ck_call *call) {
-    ck_views *views = &call->client->views;
-    int64_t now_us = system_now_us(&call->client->system);
+    ck_views *views = &servers_of(call->client)->views;
+    int64_t now_us = system_now_us(&runtime_of(call->client)->system);
     if (now_us - views->polled_at_us >= CATCH_UP_EVERY_US) {
         views->polled_at_us = now_us;
         caskit__cluster_catch_up(call);
@@ -127,19 +133,19 @@ void caskit__cluster_note_reading(caskit_client *client, const ck_known_record *
     if (layout->id == 0 || !(caskit__layout_roles(layout, record->self) & CK_MEMBER)) {
         return;
     }
-    client->views.lost_at_us = 0;
+    servers_of(client)->views.lost_at_us = 0;
     if (is_calm(layout->phase) && record->changer != CK_UNCONFIRMED) {
-        client->views.confirmed_at_us = sent.monotonic_us;
-        client->views.confirmed_wall_us = sent.wall_us;
+        servers_of(client)->views.confirmed_at_us = sent.monotonic_us;
+        servers_of(client)->views.confirmed_wall_us = sent.wall_us;
     }
 }
 
 /* No change can have ended while a reading is fresh. */
 static bool is_surely_current(const caskit_client *client) {
-    ck_record_reading last = {
-        .view = client_view(client),
-        .sent = {client->views.confirmed_at_us, client->views.confirmed_wall_us}};
-    return caskit__reading_is_fresh(&last, moment_now(&client->system));
+    ck_record_reading last = {.view = client_view(client),
+                              .sent = {servers_of(client)->views.confirmed_at_us,
+                                       servers_of(client)->views.confirmed_wall_us}};
+    return caskit__reading_is_fresh(&last, moment_now(&runtime_of(client)->system));
 }
 
 static bool is_counted_on(const ck_view *view, size_t server) {
@@ -195,8 +201,9 @@ static ck_known_record choose_record(const ck_record_poll *records, bool replace
         return (ck_known_record){.view = is_behind ? NULL : records->newest,
                                  .changer = records->is_unconfirmed ? CK_UNCONFIRMED : 0};
     }
-    bool may_revive = (replaces || !client->options.cluster) && current->layout.id != 0 &&
-                      is_calm(current->layout.phase) && is_forgotten(records, &current->layout);
+    bool may_revive = (replaces || !runtime_of(client)->options.cluster) &&
+                      current->layout.id != 0 && is_calm(current->layout.phase) &&
+                      is_forgotten(records, &current->layout);
     return (ck_known_record){.view = may_revive ? current : NULL,
                              .changer = is_surely_current(client) ? 0 : CK_UNCONFIRMED};
 }
@@ -230,7 +237,7 @@ static caskit_status put_back(ck_record_poll *records, size_t server, bool repla
 static bool must_wait(caskit_client *client) {
     int64_t now_us = CK_MAX(caskit__monotonic_us(client), 1);
     int64_t since_us = 0;
-    if (atomic_compare_exchange_strong(&client->views.lost_at_us, &since_us, now_us)) {
+    if (atomic_compare_exchange_strong(&servers_of(client)->views.lost_at_us, &since_us, now_us)) {
         since_us = now_us;
     }
     return now_us - since_us < WAIT_FOR_BUSY_CLIENTS_US;
@@ -284,7 +291,7 @@ static const char *mend(ck_record_poll *records, size_t server) {
     if (misleads(records, server_record)) {
         return restore(records, server);
     }
-    bool is_plain = current->layout.id == 0 && !records->call->client->options.cluster;
+    bool is_plain = current->layout.id == 0 && !runtime_of(records->call->client)->options.cluster;
     if (is_plain || !is_counted_on(current, server) || !has_answered(server_record)) {
         return NULL;
     }

@@ -35,7 +35,7 @@ static caskit_status go_on_with_members(ck_call *call, const ck_layout *last) {
     CK_TRY(caskit__view_of(call->client, &members, &plain, &call->error));
     const ck_view *current = client_view(call->client);
     if (current->layout.id == last->id) {
-        atomic_compare_exchange_strong(&call->client->views.current, &current, plain);
+        atomic_compare_exchange_strong(&servers_of(call->client)->views.current, &current, plain);
     }
     return CASKIT_OK;
 }

@@ -1,6 +1,5 @@
 #include "routing/owner_check.h"
 
-#include "connection/connection_set.h"
 #include "servers/address_book.h"
 
 #include <caskit-private/checks.h>
@@ -25,20 +24,53 @@ static void hold(ck_review *review, ck_request *request, const char *cause) {
     review->any_held = true;
 }
 
-void caskit__owner_check_route(const ck_call *call, ck_review *review, ck_request *request) {
+static void free_check(ck_attachment *attachment) {
+    ck_owner_check *check = (ck_owner_check *)attachment;
+    caskit__buffer_free(&check->lead.value);
+    caskit__buffer_free(&check->trail.value);
+    free(check);
+}
+
+/* NULL when out of memory. */
+static ck_owner_check *find_check(ck_session *session, size_t server) {
+    ck_server_batch *server_batch = caskit__session_server_batch(session, server);
+    ck_owner_check *made;
+    if (server_batch && !server_batch->owner_check && (made = calloc(1, sizeof *made))) {
+        made->attachment.free = free_check;
+        made->server = server;
+        server_batch->owner_check = &made->attachment;
+    }
+    return server_batch ? check_of(server_batch) : NULL;
+}
+
+static void begin_check(ck_session *session, ck_request *request) {
+    ck_owner_check *check = find_check(session, request->server);
+    request->unjudged = check != NULL;
+    if (!check) {
+        request->reply = CK_OUT_OF_MEMORY;
+    } else if (!check->is_active) {
+        check->lead.is_sent = check->trail.is_sent = check->met_proxy = false;
+        check->is_active = check->trusted = true;
+        check->parked = NULL;
+        check->obstacle = NULL;
+    }
+}
+
+void caskit__owner_check_route(ck_review *review, ck_request *request) {
+    const ck_call *call = review->call;
     const ck_view *view = review->routed_by;
     const ck_key *key = request->command.key;
     size_t owner = caskit__view_owner(view, key);
     request->server = (uint32_t)owner;
-    request->unjudged = true;
     if (view->layout.id == 0) {
-        return;
-    }
-    if (!is_calm(view->layout.phase) && caskit__view_next_owner(view, key) != owner) {
+        begin_check(call->session, request);
+    } else if (!is_calm(view->layout.phase) && caskit__view_next_owner(view, key) != owner) {
         hold(review, request, CAUSE_MOVING);
     } else if (call->scope->addresses &&
                caskit__address_book_awaits(call->scope->addresses, owner)) {
         hold(review, request, CK_CAUSE_NO_ADDRESS);
+    } else {
+        begin_check(call->session, request);
     }
 }
 
@@ -53,18 +85,18 @@ static ck_request *prepare_read(const ck_call *call, ck_server_batch *server_bat
                                 ck_record_read *read) {
     caskit__buffer_clear(&read->value);
     read->is_sent = true;
-    read->request =
-        (ck_request){.command = {.verb = CK_GETS, .key = &call->client->views.record_key},
-                     .into = &read->value,
-                     .direct = true,
-                     .server = (uint32_t)server_batch->server};
+    read->request = (ck_request){
+        .command = {.verb = CK_GETS, .key = &servers_of(call->client)->views.record_key},
+        .into = &read->value,
+        .direct = true,
+        .server = (uint32_t)server_batch->server};
     server_batch->wire_batch.pending++;
     return &read->request;
 }
 
 /* Returns whether it has held any. */
 static bool hold_forbidden(ck_review *review, ck_server_batch *server_batch) {
-    const ck_record_reading *reading = &server_batch->check.before;
+    const ck_record_reading *reading = &check_of(server_batch)->before;
     if (!reading->view ||
         (reading->view == review->routed_by && reading->self == server_batch->server)) {
         return false;
@@ -98,7 +130,7 @@ static bool has_writes(const ck_wire_batch *wire_batch) {
 }
 
 static void park_all(ck_review *review, ck_server_batch *server_batch) {
-    server_batch->check.parked = server_batch->wire_batch.first;
+    check_of(server_batch)->parked = server_batch->wire_batch.first;
     for (ck_request *request = server_batch->wire_batch.first; request;
          request = request->next_on_connection) {
         hold(review, request, "timed out");
@@ -115,9 +147,15 @@ static bool is_proxy_at_rest(const ck_call *call, const ck_review *review, size_
                                          memory_order_relaxed);
 }
 
-void caskit__owner_check_wrap(const ck_call *call, ck_review *review, ck_server_batch *server_batch,
-                              const ck_connection *connection, int64_t now_us) {
-    ck_owner_check *check = &server_batch->check;
+/* Holds what the connection's reading forbids, and adds the reads of the record. */
+static void add_reads(ck_round_hooks *hooks, ck_server_batch *server_batch,
+                      const ck_connection *connection, int64_t now_us) {
+    ck_review *review = (ck_review *)hooks;
+    const ck_call *call = review->call;
+    ck_owner_check *check = check_of(server_batch);
+    if (!check || !check->is_active) {
+        return;
+    }
     ck_wire_batch *wire_batch = &server_batch->wire_batch;
     check->routed_by = review->routed_by;
     check->connection_id = connection->id;
@@ -138,9 +176,9 @@ void caskit__owner_check_wrap(const ck_call *call, ck_review *review, ck_server_
     }
     check->sent = moment_now(connection->set->system);
     /* A write waits for the lead if the connection is new or has missed a change, since the server
-     * may not have switched yet. libmemcached waits either way. */
+     * may not have switched yet. */
     bool is_behind = check->before.view != review->routed_by;
-    if (leads && has_writes(wire_batch) && (is_behind || !caskit__call_pipelines(call))) {
+    if (leads && has_writes(wire_batch) && is_behind) {
         park_all(review, server_batch);
     }
     ck_request **end = &wire_batch->first;
@@ -156,10 +194,6 @@ void caskit__owner_check_wrap(const ck_call *call, ck_review *review, ck_server_
     }
 }
 
-static bool is_answered(const ck_record_read *read) {
-    return read->is_sent && (read->request.reply == CK_DONE || read->request.reply == CK_MISSING);
-}
-
 static bool met_server_error(const ck_server_batch *server_batch, const ck_record_read *read) {
     bool own_cause = read->request.cause != NULL;
     return read->is_sent && read->request.reply == CK_LOST &&
@@ -167,8 +201,8 @@ static bool met_server_error(const ck_server_batch *server_batch, const ck_recor
             (server_batch->wire_batch.broken && server_batch->wire_batch.fault.server_error));
 }
 
-/* On libmemcached, a read of the record is a wait of its own unless a read of the caller's is next
- * to it. The caller's counts leave that out. */
+/* On a transport that waits for each write, the read behind is a wait of its own unless a read of
+ * the caller's is next to it. The caller's counts leave that out. */
 static void take_out_reads(ck_owner_check *check, ck_wire_batch *wire_batch) {
     if (check->lead.is_sent) {
         wire_batch->first = check->lead.request.next_on_connection;
@@ -183,10 +217,13 @@ static void take_out_reads(ck_owner_check *check, ck_wire_batch *wire_batch) {
     }
 }
 
-bool caskit__owner_check_unwrap(const ck_call *call, ck_server_batch *server_batch,
-                                int64_t now_us) {
-    ck_owner_check *check = &server_batch->check;
-    const ck_system *system = &call->client->system;
+static bool take_reads(ck_round_hooks *hooks, ck_server_batch *server_batch, int64_t now_us) {
+    const ck_call *call = ((ck_review *)hooks)->call;
+    ck_owner_check *check = check_of(server_batch);
+    if (!check || !check->is_active) {
+        return false;
+    }
+    const ck_system *system = &runtime_of(call->client)->system;
     check->ended = (ck_moment){now_us, system->ops->wall_us(system->self)};
     if (!check->lead.is_sent && !check->trail.is_sent) {
         check->trusted |= caskit__reading_is_fresh(&check->before, check->ended);
@@ -194,36 +231,34 @@ bool caskit__owner_check_unwrap(const ck_call *call, ck_server_batch *server_bat
     }
     take_out_reads(check, &server_batch->wire_batch);
     /* A proxy is no member of a cluster, and must go on serving the keys that it can reach. */
-    if (client_view(call->client)->layout.id == 0 && !call->client->options.cluster &&
+    if (client_view(call->client)->layout.id == 0 && !runtime_of(call->client)->options.cluster &&
         (met_server_error(server_batch, &check->lead) ||
          met_server_error(server_batch, &check->trail))) {
         client_server(call->client, server_batch->server)->no_record_until_us =
             now_us + PROXY_REST_US;
         check->trusted = check->met_proxy = true;
-    } else if (check->parked && !is_answered(&check->lead)) {
-        const ck_request *lead = &check->lead.request;
-        server_batch->wire_batch.first = check->parked;
-        for (ck_request *request = check->parked; request; request = request->next_on_connection) {
-            request->reply = lead->reply == CK_POSTPONED || lead->reply == CK_OUT_OF_MEMORY
-                                 ? lead->reply
-                                 : CK_UNSENT;
-            request->cause = lead->cause;
-            request->unjudged = true;
-        }
-        check->parked = NULL;
     }
     return is_answered(&check->lead) || is_answered(&check->trail);
 }
 
-void caskit__owner_check_conclude(ck_review *review, ck_server_batch *server_batch) {
-    ck_owner_check *check = &server_batch->check;
-    if (!check->trusted || check->failed || check->lead.is_sent || check->trail.is_sent) {
-        check->next = review->server_batches;
-        review->server_batches = server_batch;
-    }
+ck_review caskit__review_begin(ck_call *call) {
+    return (ck_review){.hooks = {add_reads, take_reads},
+                       .call = call,
+                       .began_us = system_now_us(&runtime_of(call->client)->system)};
 }
 
-void caskit__owner_check_free(ck_owner_check *check) {
-    caskit__buffer_free(&check->lead.value);
-    caskit__buffer_free(&check->trail.value);
+ck_owner_check *caskit__owner_check_conclude(ck_review *review,
+                                             const ck_server_batch *server_batch) {
+    ck_owner_check *check = check_of(server_batch);
+    if (!check || !check->is_active) {
+        return NULL;
+    }
+    check->is_active = false;
+    check->failed = server_batch->failed;
+    check->any_answer = server_batch->any_answer;
+    if (!check->trusted || check->failed || check->lead.is_sent || check->trail.is_sent) {
+        check->next = review->checks;
+        review->checks = check;
+    }
+    return check;
 }

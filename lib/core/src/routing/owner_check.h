@@ -1,5 +1,5 @@
 /*
- * The dispatcher's check that a server owns the keys which it is sent. Each connection keeps its
+ * The check that a server owns the keys which it is sent. Each connection keeps its
  * last reading of the server's record. While that is young and calm, requests just go out.
  * Otherwise a read of the record goes behind them, and one in front too if the reading is old; the
  * readings on both sides then decide whether an answer counts. owner_check.c has the part inside a
@@ -8,19 +8,7 @@
 #ifndef CASKIT_ROUTING_OWNER_CHECK_H
 #define CASKIT_ROUTING_OWNER_CHECK_H
 
-#include "servers/server_clock.h"
-#include "servers/view.h"
-
-#include <caskit-private/call.h>
-
-struct ck_server_batch;
-struct ck_connection;
-
-typedef struct ck_record_reading {
-    const ck_view *view; /* NULL for none. The plain view if the server had no record. */
-    size_t self;         /* Whom the record names as its holder. */
-    ck_moment sent;
-} ck_record_reading;
+#include "exchange/round.h"
 
 typedef struct ck_record_read {
     bool is_sent;
@@ -30,7 +18,10 @@ typedef struct ck_record_read {
 
 /* One server batch's check in one round. */
 typedef struct ck_owner_check {
-    struct ck_server_batch *next; /* Among those that need a review. */
+    ck_attachment attachment;
+    struct ck_owner_check *next; /* Among those that need a review. */
+    size_t server;
+    bool is_active; /* The round has requests for its server that go by the ring. */
     ck_record_read lead;
     ck_record_read trail;
     ck_request *parked; /* Kept back until the lead has been answered. */
@@ -47,44 +38,36 @@ typedef struct ck_owner_check {
     const char *obstacle; /* Why its requests cannot be served at all. */
 } ck_owner_check;
 
-/* What a round leaves for the review. Zeroed is nothing. */
+/* The checks of one dispatch. */
 typedef struct ck_review {
-    struct ck_server_batch *server_batches;
-    bool any_held;
-    bool any_placeholder;
+    ck_round_hooks hooks;
+    ck_call *call;
+    int64_t began_us; /* Of the first round, by the system's clock. */
+
+    /* Of the last round. */
     const ck_view *routed_by;
-    int64_t began_us; /* Of the dispatch, by the system's clock. */
+    ck_owner_check *checks; /* Those whose answers do not plainly count. */
+    bool any_held;
 } ck_review;
 
+ck_review caskit__review_begin(ck_call *call);
+
 /* Picks the request's server, and holds the request if it must not go out yet. */
-void caskit__owner_check_route(const ck_call *call, ck_review *review, ck_request *request);
+void caskit__owner_check_route(ck_review *review, ck_request *request);
 
-/* Before a wire batch is submitted: holds what the connection's reading forbids, and adds the
- * reads. */
-void caskit__owner_check_wrap(const ck_call *call, ck_review *review,
-                              struct ck_server_batch *server_batch,
-                              const struct ck_connection *connection, int64_t now_us);
-
-/* When it has ended: takes the reads out again. If the lead alone was sent and has failed, the
- * parked requests come back as unsent. Returns whether the server answered one of the reads. */
-bool caskit__owner_check_unwrap(const ck_call *call, struct ck_server_batch *server_batch,
-                                int64_t now_us);
-
-/* Lists the server batch for the review, unless its answers plainly count. */
-void caskit__owner_check_conclude(ck_review *review, struct ck_server_batch *server_batch);
+/* Ends the server batch's check, and lists it for the review unless its answers plainly count.
+ * NULL if the batch had none. */
+ck_owner_check *caskit__owner_check_conclude(ck_review *review,
+                                             const ck_server_batch *server_batch);
 
 bool caskit__reading_is_fresh(const ck_record_reading *reading, ck_moment now);
-void caskit__owner_check_free(ck_owner_check *check);
 
-/* How one dispatch has waited so far. Set `until_us`, and zero the rest. */
-typedef struct ck_hold_state {
-    int64_t until_us;
-    uint64_t pauses;
-    uint64_t quick_retries;
-} ck_hold_state;
+static inline ck_owner_check *check_of(const ck_server_batch *server_batch) {
+    return (ck_owner_check *)server_batch->owner_check;
+}
 
-/* Judges the answers, and waits for what is held. Returns whether any request is pending again. */
-bool caskit__owner_check_review(ck_call *call, const ck_review *review, ck_request *batch,
-                                ck_hold_state *hold);
+static inline bool is_answered(const ck_record_read *read) {
+    return read->is_sent && (read->request.reply == CK_DONE || read->request.reply == CK_MISSING);
+}
 
 #endif

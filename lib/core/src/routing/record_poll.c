@@ -47,7 +47,7 @@ void caskit__record_poll_free(ck_record_poll *records) {
 /* Sends the command to each chosen server. A store takes that server record's value and token. */
 static void send_to_chosen(ck_record_poll *records, ck_command command) {
     ck_call *call = records->call;
-    command.key = records->key ? records->key : &call->client->views.record_key;
+    command.key = records->key ? records->key : &servers_of(call->client)->views.record_key;
     ck_request *batch = NULL;
     for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
         if (!each->chosen) {

@@ -2,7 +2,7 @@
 #ifndef CASKIT_ROUTING_RECORD_POLL_H
 #define CASKIT_ROUTING_RECORD_POLL_H
 
-#include "client/client.h"
+#include "exchange/exchange.h"
 
 #include <caskit-private/call.h>
 

@@ -1,5 +1,5 @@
-#include "client/client.h"
-#include "client/task.h"
+#include "runtime/runtime.h"
+#include "runtime/scheduler.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -34,7 +34,7 @@ static void ask_random(void *call) {
 }
 
 static hook_call call_hook(const caskit_client *client, void (*ask)(void *), int64_t time_us) {
-    hook_call call = {.options = &client->options, .time_us = time_us};
+    hook_call call = {.options = &runtime_of(client)->options, .time_us = time_us};
     caskit__call_back(ask, &call);
     return call;
 }
@@ -46,15 +46,15 @@ static uint64_t system_random(void) {
 }
 
 caskit_status caskit__random_check(const caskit_client *client, caskit_error *error) {
-    return client->options.random || system_random() != 0
+    return runtime_of(client)->options.random || system_random() != 0
                ? CASKIT_OK
                : CK_FAIL(error, CASKIT_IO_ERROR, "the system gives no random bytes");
 }
 
 int64_t caskit__wall_us(const caskit_client *client) {
-    int64_t now_us = client->options.wall_clock_us
+    int64_t now_us = runtime_of(client)->options.wall_clock_us
                          ? call_hook(client, ask_wall, 0).time_us
-                         : client->system.ops->wall_us(client->system.self);
+                         : runtime_of(client)->system.ops->wall_us(runtime_of(client)->system.self);
     return CK_MAX(now_us, 0);
 }
 
@@ -63,13 +63,15 @@ int64_t caskit__wall_ms(const caskit_client *client) {
 }
 
 int64_t caskit__coarse_wall_us(const caskit_client *client) {
-    bool is_real = !client->options.wall_clock_us && client->system.ops == &caskit__linux_ops;
+    bool is_real = !runtime_of(client)->options.wall_clock_us &&
+                   runtime_of(client)->system.ops == &caskit__linux_ops;
     return is_real ? caskit__linux_coarse_wall_us() : caskit__wall_us(client);
 }
 
 int64_t caskit__monotonic_us(const caskit_client *client) {
-    return client->options.monotonic_clock_us ? call_hook(client, ask_monotonic, 0).time_us
-                                              : system_now_us(&client->system);
+    return runtime_of(client)->options.monotonic_clock_us
+               ? call_hook(client, ask_monotonic, 0).time_us
+               : system_now_us(&runtime_of(client)->system);
 }
 
 void caskit__sleep_us(const caskit_client *client, int64_t duration_us) {
@@ -77,18 +79,18 @@ void caskit__sleep_us(const caskit_client *client, int64_t duration_us) {
         return;
     }
     ck_task *task = caskit__task_current();
-    if (client->options.sleep_us) {
+    if (runtime_of(client)->options.sleep_us) {
         call_hook(client, ask_sleep, duration_us);
     } else if (task) {
         caskit__task_wait(task, duration_us);
     } else {
-        client->system.ops->sleep_us(client->system.self, duration_us);
+        runtime_of(client)->system.ops->sleep_us(runtime_of(client)->system.self, duration_us);
     }
 }
 
 uint64_t caskit__random(const caskit_client *client) {
-    uint64_t bits =
-        client->options.random ? call_hook(client, ask_random, 0).bits : system_random();
+    uint64_t bits = runtime_of(client)->options.random ? call_hook(client, ask_random, 0).bits
+                                                       : system_random();
     return bits ? bits : 1;
 }
 

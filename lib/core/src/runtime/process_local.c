@@ -1,4 +1,4 @@
-#include "client/client.h"
+#include "runtime/runtime.h"
 
 #include <caskit-private/checks.h>
 
@@ -56,7 +56,7 @@ static uint64_t generation(ck_fork_watch *watch) {
 }
 
 static uint64_t this_process(const caskit_client *client) {
-    ck_fork_watch *watch = (ck_fork_watch *)&client->forks;
+    ck_fork_watch *watch = (ck_fork_watch *)&runtime_of(client)->forks;
     return generation(watch) << 32 | (watch->needs_pid ? (uint32_t)getpid() : 0);
 }
 
@@ -92,7 +92,7 @@ __attribute__((noinline)) static void *find_or_make(ck_process_local *local,
  * process ID never matches, and neither does any state while the page is wiped. */
 void *caskit__process_local_get(ck_process_local *local, const caskit_client *client, size_t size) {
     ck_process_state *state = atomic_load(&local->state);
-    uint64_t serial = atomic_load(client->forks.wiped);
+    uint64_t serial = atomic_load(runtime_of(client)->forks.wiped);
     bool is_plainly_ours = state && serial != 0 && state->process == (serial + fork_depth) << 32;
     return is_plainly_ours ? state : find_or_make(local, client, size);
 }

@@ -2,7 +2,8 @@
 #ifndef CASKIT_RUNTIME_SLEEPER_H
 #define CASKIT_RUNTIME_SLEEPER_H
 
-#include "client/task.h"
+#include "runtime/scheduler.h"
+#include "system/system.h"
 
 #include <semaphore.h>
 

@@ -1,5 +1,8 @@
 #include "servers/address_book.h"
 
+#include "store/endpoints.h"
+#include "store/transports.h"
+
 #include <caskit-private/checks.h>
 #include <caskit-private/task.h>
 
@@ -24,12 +27,13 @@ ck_address_entry *caskit__address_book_entry(ck_address_book *book, size_t serve
 
 caskit_status caskit__address_book_begin(ck_address_book *book, bool may_look_up,
                                          caskit_error *error) {
-    for (size_t server = 0; server < book->client->servers.count; server++) {
+    for (size_t server = 0; server < servers_of(book->client)->known.count; server++) {
         const ck_address_entry *entry = caskit__address_book_entry(book, server);
         if (!entry) {
             return CK_NO_MEMORY(error);
         }
-        if (may_look_up && entry->endpoints.count == 0 && server < book->client->servers.listed) {
+        if (may_look_up && entry->endpoints.count == 0 &&
+            server < servers_of(book->client)->known.listed) {
             resolve(book, server, true);
         }
     }
@@ -37,7 +41,7 @@ caskit_status caskit__address_book_begin(ck_address_book *book, bool may_look_up
 }
 
 void caskit__address_book_free(ck_address_book *book) {
-    for (size_t server = 0; server < book->client->servers.count; server++) {
+    for (size_t server = 0; server < servers_of(book->client)->known.count; server++) {
         free(book->entries[server]);
     }
 }
@@ -63,12 +67,13 @@ static void ask_program(void *argument) {
 }
 
 bool caskit__address_book_awaits(ck_address_book *book, size_t server) {
-    ck_address_entry *entry =
-        server < book->client->servers.listed ? NULL : caskit__address_book_entry(book, server);
+    ck_address_entry *entry = server < servers_of(book->client)->known.listed
+                                  ? NULL
+                                  : caskit__address_book_entry(book, server);
     if (!entry || entry->endpoints.count > 0) {
         return false;
     }
-    int64_t now_us = system_now_us(&book->client->system);
+    int64_t now_us = system_now_us(&runtime_of(book->client)->system);
     if (now_us >= entry->ask_again_us) {
         entry->ask_again_us = now_us + ASK_AGAIN_US;
         book->any_wanted = entry->wanted = !book->on_lookup;
@@ -80,7 +85,8 @@ bool caskit__address_book_awaits(ck_address_book *book, size_t server) {
 }
 
 void caskit__address_book_look_up(ck_address_book *book) {
-    for (size_t server = 0; book->any_wanted && server < book->client->servers.count; server++) {
+    for (size_t server = 0; book->any_wanted && server < servers_of(book->client)->known.count;
+         server++) {
         if (book->entries[server] && book->entries[server]->wanted) {
             book->entries[server]->wanted = false;
             resolve(book, server, true);

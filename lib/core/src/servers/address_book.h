@@ -2,7 +2,7 @@
 #ifndef CASKIT_SERVERS_ADDRESS_BOOK_H
 #define CASKIT_SERVERS_ADDRESS_BOOK_H
 
-#include "client/client.h"
+#include "servers/servers.h"
 
 typedef struct ck_address_entry {
     ck_endpoints endpoints;

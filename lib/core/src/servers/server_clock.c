@@ -1,7 +1,7 @@
 #include "servers/server_clock.h"
 
-#include <caskit-private/call.h>
 #include <caskit-private/checks.h>
+#include <caskit-private/store.h>
 
 #include <stdlib.h>
 #include <string.h>

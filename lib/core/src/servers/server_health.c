@@ -1,6 +1,5 @@
 #include "servers/server_health.h"
 
-#include <caskit-private/call.h>
 #include <caskit-private/clock.h>
 
 enum {

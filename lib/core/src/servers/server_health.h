@@ -2,7 +2,7 @@
 #ifndef CASKIT_SERVERS_SERVER_HEALTH_H
 #define CASKIT_SERVERS_SERVER_HEALTH_H
 
-#include "client/client.h"
+#include "servers/servers.h"
 
 /* While a server is down, one caller at a time gets to try it. */
 bool caskit__server_may_try(caskit_client *client, size_t server);

@@ -168,9 +168,3 @@ bool caskit__address_from_name(ck_address *address, caskit_bytes name) {
     return parse_entry(address, text, NULL) == CASKIT_OK &&
            caskit__bytes_equal(caskit_str(address->name), name);
 }
-
-void caskit__bare_host(char *host, const ck_address *address) {
-    int brackets = address->host[0] == '[';
-    snprintf(host, sizeof address->host, "%.*s", (int)strlen(address->host) - 2 * brackets,
-             address->host + brackets);
-}

@@ -1,7 +1,7 @@
 #include "servers/view.h"
 
-#include "client/client.h"
 #include "servers/cluster_format.h"
+#include "servers/servers.h"
 
 #include <caskit-private/checks.h>
 
@@ -50,7 +50,7 @@ static bool place(const caskit_client *client, ck_view *view, ck_placement *plac
 
 caskit_status caskit__view_of(caskit_client *client, const ck_layout *layout, const ck_view **view,
                               caskit_error *error) {
-    ck_view *latest = client->views.latest_made;
+    ck_view *latest = servers_of(client)->views.latest_made;
     for (*view = latest; *view; *view = (*view)->older) {
         if (caskit__layout_equal(&(*view)->layout, layout)) {
             return CASKIT_OK;
@@ -74,17 +74,18 @@ caskit_status caskit__view_of(caskit_client *client, const ck_layout *layout, co
     }
     do {
         made->number = made->older ? made->older->number + 1 : 0;
-    } while (!atomic_compare_exchange_weak(&client->views.latest_made, &made->older, made));
+    } while (
+        !atomic_compare_exchange_weak(&servers_of(client)->views.latest_made, &made->older, made));
     *view = made;
     return CASKIT_OK;
 }
 
 caskit_status caskit__views_begin(caskit_client *client, caskit_error *error) {
-    ck_views *views = &client->views;
+    ck_views *views = &servers_of(client)->views;
     /* As long as CK_IDLE_KEY, for the same reason. */
     CK_TRY(caskit__key_family(&views->record_key, client, &(ck_kind){.name = "cluster"},
                               caskit_str("record"), error));
-    ck_layout plain = {.phase = CASKIT_CLUSTER_STABLE, .count = client->servers.listed};
+    ck_layout plain = {.phase = CASKIT_CLUSTER_STABLE, .count = servers_of(client)->known.listed};
     for (size_t i = 0; i < plain.count; i++) {
         plain.listed[i] = (ck_listed){(uint16_t)i, CK_MEMBER | CK_NEXT_MEMBER};
     }
@@ -94,7 +95,7 @@ caskit_status caskit__views_begin(caskit_client *client, caskit_error *error) {
 }
 
 ck_key caskit__side_key(const caskit_client *client, ck_side_key which) {
-    ck_key key = client->views.record_key;
+    ck_key key = servers_of(client)->views.record_key;
     caskit__key_add_number(&key, which);
     return key;
 }
@@ -110,7 +111,7 @@ void caskit__view_offer(caskit_client *client, const ck_view *view) {
     const ck_view *current = client_view(client);
     while ((current->layout.id == 0 || current->layout.id == view->layout.id) &&
            caskit__layout_is_newer(&view->layout, &current->layout) &&
-           !atomic_compare_exchange_weak(&client->views.current, &current, view)) {
+           !atomic_compare_exchange_weak(&servers_of(client)->views.current, &current, view)) {
     }
 }
 
@@ -138,7 +139,7 @@ static caskit_status find_server(caskit_client *client, caskit_bytes name, size_
                                  caskit_error *error) {
     ck_address address;
     return caskit__address_from_name(&address, name)
-               ? caskit__known_servers_find(&client->servers, &address, server, error)
+               ? caskit__known_servers_find(&servers_of(client)->known, &address, server, error)
                : CK_FAIL(error, CASKIT_CORRUPT_VALUE, CK_CAUSE_BAD_RECORD);
 }
 

@@ -9,6 +9,12 @@
 #include <string.h>
 #include <sys/un.h>
 
+void caskit__bare_host(char *host, const ck_address *address) {
+    int brackets = address->host[0] == '[';
+    snprintf(host, sizeof address->host, "%.*s", (int)strlen(address->host) - 2 * brackets,
+             address->host + brackets);
+}
+
 static void add_endpoint(ck_endpoints *endpoints, const void *address, socklen_t size) {
     if (endpoints->count < CK_MAX_ENDPOINTS) {
         memcpy(&endpoints->at[endpoints->count], address, size);

@@ -2,7 +2,7 @@
 #ifndef CASKIT_ENDPOINTS_H
 #define CASKIT_ENDPOINTS_H
 
-#include "servers/server_list.h"
+#include "store/address.h"
 
 #include <caskit-private/store.h>
 

@@ -2,7 +2,7 @@
 #ifndef CASKIT_RING_H
 #define CASKIT_RING_H
 
-#include "servers/server_list.h"
+#include "store/address.h"
 
 #include <caskit-private/key.h>
 

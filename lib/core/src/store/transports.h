@@ -2,7 +2,7 @@
 #ifndef CASKIT_TRANSPORTS_H
 #define CASKIT_TRANSPORTS_H
 
-#include "servers/server_list.h"
+#include "store/address.h"
 #include "system/system.h"
 
 #include <caskit-private/store.h>
@@ -42,5 +42,11 @@ caskit_status caskit__pipelined_new(ck_pipelined **pipelined, bool uses_tls,
                                     caskit_error *error);
 void caskit__pipelined_free(ck_pipelined *pipelined);
 ck_transport caskit__pipelined_transport(ck_pipelined *pipelined);
+
+/* Makes the pipelined transport, which loops and key dumps always take, and gives the one that the
+ * options choose for blocking calls. */
+caskit_status caskit__transports_new(ck_pipelined **pipelined, ck_transport *chosen, bool uses_tls,
+                                     const ck_system *system, const caskit_client_options *options,
+                                     caskit_error *error);
 
 #endif

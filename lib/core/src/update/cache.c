@@ -1,11 +1,14 @@
 #include "update/cache.h"
 
+#include <caskit-private/checks.h>
 #include <caskit-private/hash.h>
 
 #include <stdlib.h>
 
 enum {
-    SLOT_COUNT = 4096
+    SLOT_COUNT = 4096,
+    /* A loop may have thousands of tasks, and the last sessions are the least used. */
+    MAX_CACHES_IN_A_LOOP = 8,
 };
 
 typedef struct ck_cached {
@@ -43,16 +46,16 @@ static void shrink_to(ck_cache *cache, uint64_t bytes) {
     }
 }
 
-void caskit__cache_put(ck_cache *cache, ck_item *item, int64_t read_at_us, uint64_t budget) {
+void caskit__cache_put(ck_cache *cache, ck_item *item, int64_t read_at_us) {
     size_t weight = weight_of(&item->value);
     if (!cache->slots) {
         cache->slots = calloc(SLOT_COUNT, sizeof(ck_cached *));
     }
-    ck_cached *entry = cache->slots && weight <= budget ? malloc(sizeof *entry) : NULL;
+    ck_cached *entry = cache->slots && weight <= cache->budget ? malloc(sizeof *entry) : NULL;
     if (!entry) {
         return;
     }
-    shrink_to(cache, budget - weight);
+    shrink_to(cache, cache->budget - weight);
     ck_cached **slot = slot_of(cache, item->key);
     *entry = (ck_cached){*slot, *item->key, item->token, item->value, read_at_us};
     *slot = entry;
@@ -76,7 +79,27 @@ bool caskit__cache_take(ck_cache *cache, ck_item *item, int64_t *read_at_us) {
     return false;
 }
 
-void caskit__cache_free(ck_cache *cache) {
+static void free_cache(ck_attachment *attachment) {
+    ck_cache *cache = (ck_cache *)attachment;
     shrink_to(cache, 0);
     free(cache->slots);
+    caskit__buffer_free(&cache->bodies[0]);
+    caskit__buffer_free(&cache->bodies[1]);
+    free(cache);
+}
+
+caskit_status caskit__cache_of(ck_call *call, ck_cache **cache) {
+    CK_TRY(caskit__session_take(call));
+    ck_session *session = call->session;
+    *cache = session->cache ? (ck_cache *)session->cache : calloc(1, sizeof **cache);
+    if (!*cache) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    uint64_t budget = runtime_of(call->client)->options.cache_bytes;
+    bool caches = budget != CASKIT_NO_CACHE &&
+                  (!call->scope->addresses || session->number <= MAX_CACHES_IN_A_LOOP);
+    (*cache)->budget = caches ? budget : 0;
+    (*cache)->attachment.free = free_cache;
+    session->cache = &(*cache)->attachment;
+    return CASKIT_OK;
 }

@@ -107,7 +107,7 @@ static void run_leader_task(void *argument) {
 static waiter *start_leader_task(queues *all, waiter **bucket, waiter *first) {
     leader_task *self = malloc(sizeof *self);
     if (!self ||
-        !caskit__task_start(caskit__task_loop_of(first->called.task), run_leader_task, self)) {
+        !caskit__task_start(caskit__scheduler_of(first->called.task), run_leader_task, self)) {
         free(self);
         return NULL;
     }
@@ -210,7 +210,7 @@ static bool await_turn(queues *all, waiter **bucket, waiter *self) {
         /* Once taken from the queue it must stay, and the leader keeps to its deadline. */
         int64_t left_us = queued ? caskit__call_left_us(self->call) + CK_QUEUE_GRACE_US : 1000000;
         if (left_us > 0 &&
-            caskit__sleeper_wait(&self->called, &self->call->client->system, left_us)) {
+            caskit__sleeper_wait(&self->called, &runtime_of(self->call->client)->system, left_us)) {
             return true;
         }
         if (caskit__cancelled() && self->leader) {

@@ -1,6 +1,5 @@
 #include "update/key_update.h"
 
-#include "routing/dispatch.h"
 #include "servers/server_health.h"
 
 #include <caskit-private/checks.h>
@@ -43,8 +42,8 @@ static void fail_at_key(ck_update_batch *batch, ck_key_update *self, caskit_stat
 }
 
 static bool is_held(const ck_update_batch *batch, const ck_envelope *envelope, int64_t now_ms) {
-    const ck_session *session = batch->call->session;
-    return session->cache_bytes > 0 && caskit__envelope_held_by(envelope, session->writer, now_ms);
+    return batch->cache->budget > 0 &&
+           caskit__envelope_held_by(envelope, batch->call->session->writer, now_ms);
 }
 
 /* Zeroes `envelope` if nothing was found. A bad value ends the update. */
@@ -72,12 +71,12 @@ static bool is_likely_missing(const ck_update_batch *batch) {
 
 /* A read-back that the cache cannot keep only moves the value once more. */
 static bool outgrows_cache(const ck_update_batch *batch) {
-    return batch->has_many && batch->settings.working_bytes > batch->call->session->cache_bytes;
+    return batch->has_many && batch->settings.working_bytes > batch->cache->budget;
 }
 
 void caskit__key_update_start(ck_update_batch *batch, ck_key_update *self) {
     ck_call *call = batch->call;
-    self->from_cache = caskit__cache_take(&call->session->cache, &self->item, &self->read_at_us) &&
+    self->from_cache = caskit__cache_take(batch->cache, &self->item, &self->read_at_us) &&
                        (batch->settings.repeatable ||
                         caskit__monotonic_us(call->client) - self->read_at_us < MAX_CACHE_AGE_US);
     /* A guess that the key is missing is handled like a cached value: both may be wrong. */
@@ -245,7 +244,7 @@ void caskit__key_update_draft(ck_update_batch *batch, ck_key_update *self) {
     ck_draft draft;
     draft.index = self->index;
     draft.now_ms = caskit__wall_ms(call->client);
-    draft.bodies = call->session->bodies;
+    draft.bodies = batch->cache->bodies;
     if (!open_item(batch, self, &draft.envelope, draft.now_ms)) {
         return;
     }
@@ -279,10 +278,8 @@ ck_request *caskit__key_update_write(ck_key_update *self) {
 }
 
 void caskit__key_update_release(ck_update_batch *batch, ck_key_update *self) {
-    ck_call *call = batch->call;
     if (self->holds) {
-        caskit__cache_put(&call->session->cache, &self->item, self->read_at_us,
-                          call->session->cache_bytes);
+        caskit__cache_put(batch->cache, &self->item, self->read_at_us);
     }
     caskit__buffer_free(&self->item.value);
     caskit__buffer_free(&self->encoded);

@@ -2,6 +2,7 @@
 #ifndef CASKIT_KEY_UPDATE_H
 #define CASKIT_KEY_UPDATE_H
 
+#include "update/cache.h"
 #include "update/draft.h"
 
 typedef enum ck_phase {
@@ -14,6 +15,7 @@ typedef enum ck_phase {
 /* What the updates of one call's keys share. */
 typedef struct ck_update_batch {
     ck_call *call;
+    ck_cache *cache;
     ck_group *group;
     ck_update settings; /* The first member's, but repeatable only if all are. */
     bool has_many;

@@ -1,4 +1,4 @@
-#include "client/client.h"
+#include "exchange/exchange.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -19,7 +19,7 @@ static void pause_within(const ck_call *call, uint64_t pauses_before, int64_t sp
 
 caskit_status caskit__call_back_off(ck_call *call, uint64_t attempt) {
     int64_t spare_us = caskit__call_left_us(call) - client_reserve_us(call->client);
-    if (attempt >= call->client->options.max_attempts || spare_us <= 0) {
+    if (attempt >= runtime_of(call->client)->options.max_attempts || spare_us <= 0) {
         return CK_FAIL(&call->error, CASKIT_CONTENTION,
                        "rival writers won all %" PRIu64 " attempts", attempt);
     }

@@ -1,5 +1,4 @@
 /* The rounds of an update: read, draft and write for all keys at once. */
-#include "exchange/session.h"
 #include "update/key_update.h"
 
 #include <caskit-private/checks.h>
@@ -87,7 +86,7 @@ static void run_rounds(ck_update_batch *batch, ck_key_update *updates, size_t co
 /* Runs up to CK_CHUNK_KEYS updates to their end, and releases them. */
 static void run_batch(ck_update_batch *batch, ck_key_update *updates, size_t count) {
     ck_call *call = batch->call;
-    caskit_status status = caskit__session_take(call);
+    caskit_status status = caskit__cache_of(call, &batch->cache);
     for (size_t i = 0; i < count; i++) {
         if (status == CASKIT_OK) {
             caskit__key_update_start(batch, &updates[i]);

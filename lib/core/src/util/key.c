@@ -1,4 +1,4 @@
-#include "client/client.h"
+#include <caskit-private/key.h>
 
 #include <caskit-private/checks.h>
 #include <caskit-private/hash.h>
@@ -68,16 +68,6 @@ static void add_part(ck_key *key, caskit_bytes part) {
 caskit_status caskit__key_root(ck_key *key, caskit_bytes key_namespace, caskit_error *error) {
     static const ck_key root = {.size = 2, .text = "ck"};
     return caskit__key_member(key, &root, key_namespace, "namespace", error);
-}
-
-caskit_status caskit__key_family(ck_key *key, const caskit_client *client, const ck_kind *kind,
-                                 caskit_bytes family, caskit_error *error) {
-    if (!client) {
-        return CK_INVALID(error, "the client is NULL");
-    }
-    ck_key of_kind = client->root_key;
-    add_part(&of_kind, caskit_str(kind->name));
-    return caskit__key_member(key, &of_kind, family, "name", error);
 }
 
 caskit_status caskit__key_member(ck_key *key, const ck_key *family, caskit_bytes name,

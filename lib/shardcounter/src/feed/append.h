@@ -2,7 +2,7 @@
 #ifndef CASKIT_SHARDCOUNTER_FEED_APPEND_H
 #define CASKIT_SHARDCOUNTER_FEED_APPEND_H
 
-#include <caskit-private/call.h>
+#include <caskit-private/commands.h>
 
 #include <stdatomic.h>
 

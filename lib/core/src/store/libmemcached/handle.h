@@ -2,7 +2,7 @@
 #ifndef CASKIT_LIBMEMCACHED_HANDLE_H
 #define CASKIT_LIBMEMCACHED_HANDLE_H
 
-#include "servers/server_list.h"
+#include "store/address.h"
 
 #include <libmemcached-1.0/memcached.h>
 

@@ -1,0 +1,252 @@
+#include "exchange/round.h"
+
+#include "exchange/connection_clock.h"
+#include "servers/server_health.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+#include <caskit-private/task.h>
+
+static const ck_transport_ops *ops_of(const ck_round *self) {
+    return self->call->scope->transport.ops;
+}
+
+static void fail_unsent(ck_server_batch *server_batch, ck_reply reply) {
+    server_batch->failed = true;
+    for (ck_request *request = server_batch->wire_batch.first; request;
+         request = request->next_on_connection) {
+        ck_settle(&server_batch->wire_batch, request, reply, server_batch->fault.cause);
+    }
+}
+
+static void add_to_server_batch(ck_round *self, ck_request *request) {
+    ck_server_batch *server_batch =
+        caskit__session_server_batch(self->call->session, request->server);
+    if (!server_batch || ck_lacks_token(&request->command)) {
+        request->reply = server_batch ? CK_NO_TOKEN : CK_OUT_OF_MEMORY;
+        return;
+    }
+    ck_wire_batch *wire_batch = &server_batch->wire_batch;
+    if (wire_batch->pending++ == 0) {
+        server_batch->next = self->server_batches;
+        self->server_batches = server_batch;
+        server_batch->end = &wire_batch->first;
+        server_batch->has_ttls = server_batch->wants_clock = false;
+        server_batch->failed = server_batch->broke = server_batch->any_answer = false;
+        wire_batch->reserve_us = self->allowed_us / 8;
+        wire_batch->extra_waits = 0;
+        wire_batch->broken = wire_batch->overtaken = false;
+    }
+    request->next_on_connection = NULL;
+    *server_batch->end = request;
+    server_batch->end = &request->next_on_connection;
+    server_batch->has_ttls |= has_ttl(&request->command);
+    request->exptime = request->command.ttl_ms / 1000;
+    if (request->into) {
+        caskit__buffer_clear(request->into);
+    }
+}
+
+/* A dump needs a connection to itself, which the other calls of a loop must not join. */
+static bool is_dump(const ck_server_batch *server_batch) {
+    return server_batch->wire_batch.first &&
+           server_batch->wire_batch.first->command.verb == CK_DUMP;
+}
+
+/* The connection is checked first, since a token is good only if its connection is still there. */
+static ck_connection *choose_connection(const ck_round *self, ck_server_batch *server_batch) {
+    ck_connection *connection = self->call->session->connections->current[server_batch->server];
+    bool closed =
+        connection && connection->users == 0 &&
+        !ops_of(self)->is_open(connection->handle, self->began_us - connection->used_at_us);
+    if (closed || (connection && is_dump(server_batch)) ||
+        (connection && !self->is_internal &&
+         caskit__connection_lacks_clock(self->call, connection, server_batch->has_ttls))) {
+        caskit__connection_retire(self->call->session->connections, connection);
+        connection = NULL;
+    }
+    /* Within one call, a peer could tell its record and hang up on the request, again and again. */
+    server_batch->reused =
+        connection &&
+        (connection->has_served ||
+         (connection->told_record && connection->id <= self->call->connections_before));
+    return connection
+               ? connection
+               : caskit__connection_open(self->call->session->connections, self->call->client,
+                                         server_batch->server, &server_batch->fault);
+}
+
+/* A `cas` is tied to the connection that read its token, and so is a reading of a connection's
+ * clock. */
+static bool fits_connection(const ck_command *command, uint64_t connection_id) {
+    bool tied =
+        command->verb == CK_CAS || (command->verb == CK_STATS && command->token.connection_id);
+    return !tied || command->token.connection_id == connection_id;
+}
+
+static void drop_stale_tokens(ck_server_batch *server_batch, const ck_connection *connection) {
+    for (ck_request **place = &server_batch->wire_batch.first; *place;) {
+        ck_request *request = *place;
+        request->connection_id = connection->id;
+        if (fits_connection(&request->command, connection->id)) {
+            server_batch->wants_clock |= has_ttl(&request->command) && !connection->clock_asked;
+            place = &request->next_on_connection;
+        } else {
+            ck_settle(&server_batch->wire_batch, request, CK_STALE_TOKEN, NULL);
+            *place = request->next_on_connection;
+        }
+    }
+}
+
+static void submit(ck_round *self, ck_server_batch *server_batch) {
+    ck_call *call = self->call;
+    server_batch->connection = NULL;
+    if (self->allowed_us <= 0) {
+        call->timed_out |= !self->is_internal;
+        caskit__fault(&server_batch->fault, "timed out");
+        fail_unsent(server_batch, CK_POSTPONED);
+        return;
+    }
+    if (!caskit__server_may_try(call->client, server_batch->server)) {
+        caskit__fault(&server_batch->fault, "timed out a moment ago");
+        fail_unsent(server_batch, CK_UNSENT);
+        return;
+    }
+    ck_connection *connection = choose_connection(self, server_batch);
+    if (!connection) {
+        /* A refused connection fails fast by itself, so only silence keeps a server down. */
+        caskit__server_mark_up(call->client, server_batch->server);
+        fail_unsent(server_batch, CK_UNSENT);
+        return;
+    }
+    if (server_batch->has_ttls) {
+        caskit__connection_date_requests(call, connection, server_batch->wire_batch.first);
+    }
+    drop_stale_tokens(server_batch, connection);
+    if (self->hooks && server_batch->wire_batch.pending > 0) {
+        self->hooks->before_submit(self->hooks, server_batch, connection, self->began_us);
+    }
+    if (server_batch->wire_batch.pending > 0) {
+        server_batch->connection = connection;
+        server_batch->connection_id = connection->id;
+        connection->users++;
+        if (is_dump(server_batch)) {
+            caskit__connection_retire(self->call->session->connections, connection);
+        }
+        ops_of(self)->submit(connection->handle, &server_batch->wire_batch);
+    }
+}
+
+/* A new connection gets ready in steps that its loop must take. If the program was busy elsewhere
+ * until well past the deadline, the server may not even have been asked. */
+static bool was_left_connecting(const ck_round *self, const ck_server_batch *server_batch) {
+    bool has_loop = self->call->session->connections->scope->addresses != NULL;
+    int64_t late_us = self->ended_us - self->began_us - self->allowed_us;
+    return has_loop && !server_batch->reused &&
+           late_us >= client_timeout_us(self->call->client) / 4;
+}
+
+/* A short wait, or one that leaves the call time to look again, proves too little. So does one
+ * that other callers have cut short, or during which they have had answers. */
+static void note_silence(const ck_round *self, const ck_server_batch *server_batch) {
+    ck_call *call = self->call;
+    call->timed_out = true;
+    int64_t halfway_us = self->began_us + (self->ended_us - self->began_us) / 2;
+    bool overtaken = server_batch->wire_batch.overtaken ||
+                     caskit__server_answered_after(call->client, server_batch->server, halfway_us);
+    call->contended |= overtaken;
+    if (self->to_deadline && !call->queued && !overtaken &&
+        !was_left_connecting(self, server_batch) &&
+        self->ended_us - self->began_us >= client_timeout_us(call->client) / 4) {
+        caskit__server_mark_down(call->client, server_batch->server);
+    }
+}
+
+static void take_stock(ck_round *self, ck_server_batch *server_batch) {
+    bool waited = false;
+    for (ck_request *request = server_batch->wire_batch.first; request;
+         request = request->next_on_connection) {
+        server_batch->any_answer |= ck_is_answer(request->reply);
+        waited |= request->reply < CK_UNSENT;
+        if (request->reply == CK_POSTPONED) {
+            request->cause = "timed out";
+            self->call->timed_out |= !self->is_internal;
+        } else if (server_batch->broke && !request->cause) {
+            request->cause = server_batch->fault.cause;
+        }
+    }
+    self->waits += server_batch->wire_batch.extra_waits + (waited && self->waits == 0);
+}
+
+static void conclude(ck_round *self, ck_server_batch *server_batch) {
+    ck_wire_batch *wire_batch = &server_batch->wire_batch;
+    ck_connection *connection = server_batch->connection;
+    bool withdrawn = wire_batch->pending > 0;
+    /* A call that is cancelled says nothing of its server or its connection. */
+    bool cancelled = withdrawn && caskit__cancelled();
+    if (withdrawn) {
+        ops_of(self)->withdraw(connection->handle, wire_batch);
+        wire_batch->fault.timed_out = true;
+    }
+    bool told_record =
+        self->hooks && self->hooks->after_replies(self->hooks, server_batch, self->ended_us);
+    if (withdrawn || wire_batch->broken) {
+        server_batch->failed = server_batch->broke = true;
+        server_batch->fault = wire_batch->fault;
+    }
+    take_stock(self, server_batch);
+    bool has_answered = server_batch->any_answer || told_record;
+    if (server_batch->broke && wire_batch->fault.timed_out) {
+        if (!self->is_internal && !cancelled) {
+            note_silence(self, server_batch);
+        }
+    } else if (has_answered || wire_batch->broken) {
+        caskit__server_mark_up(self->call->client, server_batch->server);
+        if (has_answered) {
+            caskit__server_note_answer(self->call->client, server_batch->server, self->ended_us);
+        }
+    }
+    /* A connection that is answering others is only busy, and they keep it. */
+    bool given_up = wire_batch->broken ||
+                    (withdrawn && !cancelled && (!wire_batch->overtaken || connection->users == 1));
+    connection->has_served |= !server_batch->broke && wire_batch->first;
+    connection->told_record |= told_record;
+    connection->used_at_us = self->ended_us;
+    caskit__connection_release(self->call->session->connections, connection, given_up);
+}
+
+void caskit__round_run(ck_round *self, ck_request *batch, int64_t until_us) {
+    ck_connection_set *connections = self->call->session->connections;
+    self->allowed_us =
+        caskit__cancelled() ? 0 : until_us - caskit__monotonic_us(self->call->client);
+    self->began_us = system_now_us(connections->system);
+    self->server_batches = NULL;
+    self->waits = 0;
+    for (ck_request *request = batch; request; request = request->next) {
+        if (request->reply == CK_PENDING) {
+            add_to_server_batch(self, request);
+        }
+    }
+    pthread_mutex_lock(&connections->mutex);
+    for (ck_server_batch *each = self->server_batches; each; each = each->next) {
+        submit(self, each);
+    }
+    if (self->unawaited) {
+        caskit__connection_set_send(connections, self->server_batches,
+                                    self->began_us + self->allowed_us);
+    } else {
+        caskit__connection_set_await(connections, self->server_batches,
+                                     self->began_us + self->allowed_us);
+    }
+    self->ended_us = system_now_us(connections->system);
+    for (ck_server_batch *each = self->server_batches; each; each = each->next) {
+        if (each->connection) {
+            conclude(self, each);
+        }
+    }
+    pthread_mutex_unlock(&connections->mutex);
+}
+
+void caskit__send_once(ck_call *call, ck_request *batch, int64_t until_us) {
+    caskit__round_run(&(ck_round){.call = call, .is_internal = true}, batch, until_us);
+}
