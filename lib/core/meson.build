@@ -12,6 +12,7 @@ headers = files(
 )
 openssl = dependency('openssl', version: '>=1.1.1', required: get_option('tls'))
 sources = files(
+  'src/client/async.c',
   'src/client/client.c',
   'src/client/loop.c',
   'src/client/task_loop.c',
@@ -96,7 +97,6 @@ sources = files(
   'src/update/retry.c',
   'src/update/update_batch.c',
   'src/update/values.c',
-  'src/update/values_async.c',
   'src/update/writer_records.c',
   'src/util/base.c',
   'src/util/buffer.c',

@@ -1,4 +1,5 @@
-/* Gives a blocking call its released `_start` form. A new call needs none: see caskit_call_start. */
+/* Gives a blocking call its released `_start` form. A new call needs none: see caskit_call_start.
+ */
 #ifndef CASKIT_PRIVATE_START_H
 #define CASKIT_PRIVATE_START_H
 
@@ -18,16 +19,18 @@ typedef struct ck_start {
 CASKIT_API caskit_status caskit__start(caskit_call **call, caskit_loop *loop, ck_start start,
                                        caskit_error *error);
 
-/* Applies `m` to each of up to 6 types, with a name for it. */
+/* Applies `m` to each of up to 7 types, with a name for it. */
 #define CK_EACH_1(m, a) m(a, first)
 #define CK_EACH_2(m, a, b) CK_EACH_1(m, a) m(b, second)
 #define CK_EACH_3(m, a, b, c) CK_EACH_2(m, a, b) m(c, third)
 #define CK_EACH_4(m, a, b, c, d) CK_EACH_3(m, a, b, c) m(d, fourth)
 #define CK_EACH_5(m, a, b, c, d, e) CK_EACH_4(m, a, b, c, d) m(e, fifth)
 #define CK_EACH_6(m, a, b, c, d, e, f) CK_EACH_5(m, a, b, c, d, e) m(f, sixth)
-#define CK_SEVENTH(a, b, c, d, e, f, seventh, ...) seventh
+#define CK_EACH_7(m, a, b, c, d, e, f, g) CK_EACH_6(m, a, b, c, d, e, f) m(g, seventh)
+#define CK_EIGHTH(a, b, c, d, e, f, g, eighth, ...) eighth
 #define CK_EACH(m, ...)                                                                            \
-    CK_SEVENTH(__VA_ARGS__, CK_EACH_6, CK_EACH_5, CK_EACH_4, CK_EACH_3, CK_EACH_2, CK_EACH_1, )    \
+    CK_EIGHTH(__VA_ARGS__, CK_EACH_7, CK_EACH_6, CK_EACH_5, CK_EACH_4, CK_EACH_3, CK_EACH_2,       \
+              CK_EACH_1, )                                                                         \
     (m, __VA_ARGS__)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
@@ -41,7 +44,8 @@ CASKIT_API caskit_status caskit__start(caskit_call **call, caskit_loop *loop, ck
 
 /* Defines `function`_start. The types are those of the function's parameters, less the error.
  * `client` is an expression in them, and they are called `first`, `second` and so on. */
-#define CK_START(function, client, ...)                                                            \
+#define CK_START(function, client, ...) CK_START_AS(function##_start, function, client, __VA_ARGS__)
+#define CK_START_AS(name, function, client, ...)                                                   \
     typedef struct function##_arguments {                                                          \
         CK_EACH(CK_AS_FIELD, __VA_ARGS__)                                                          \
     } function##_arguments;                                                                        \
@@ -49,8 +53,8 @@ CASKIT_API caskit_status caskit__start(caskit_call **call, caskit_loop *loop, ck
         const function##_arguments *given = arguments;                                             \
         return function(CK_EACH(CK_AS_ARGUMENT, __VA_ARGS__) error);                               \
     }                                                                                              \
-    caskit_status function##_start(caskit_call **call, caskit_loop *loop,                          \
-                                   CK_EACH(CK_AS_PARAMETER, __VA_ARGS__) caskit_error *error) {    \
+    caskit_status name(caskit_call **call, caskit_loop *loop,                                      \
+                       CK_EACH(CK_AS_PARAMETER, __VA_ARGS__) caskit_error *error) {                \
         function##_arguments given = {CK_EACH(CK_AS_VALUE, __VA_ARGS__)};                          \
         return caskit__start(call, loop, (ck_start){client, run_##function, &given, sizeof given}, \
                              error);                                                               \
