@@ -97,7 +97,8 @@ static void take_record(ck_call *call, ck_server_record *self) {
 
 const ck_view *caskit__record_poll_newest_of(const ck_record_poll *records, uint64_t id) {
     const ck_view *newest = NULL;
-    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
+    for (size_t i = 0; i < records->count; i++) {
+        const ck_server_record *each = &records->at[i];
         const ck_view *view = each->record.view;
         if (each->result.status == CASKIT_OK && (id == 0 || view->layout.id == id) &&
             (!newest || caskit__layout_is_newer(&view->layout, &newest->layout))) {
