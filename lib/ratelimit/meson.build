@@ -22,6 +22,7 @@ sources = files(
   'src/policy.c',
   'src/ratelimit.c',
   'src/rule_parser.c',
+  'src/rules.c',
   'src/shortcuts.c',
   'src/verdicts.c',
 )

@@ -106,22 +106,6 @@ caskit_status caskit_ratelimit_policy_parse(caskit_ratelimit_policy **policy, co
     return status;
 }
 
-uint64_t caskit__longest_window_ms(const limit_rules *rules) {
-    uint64_t longest_ms = 0;
-    for (size_t i = 0; i < rules->count; i++) {
-        longest_ms = CK_MAX(longest_ms, rules->at[i].window_ms);
-    }
-    return longest_ms;
-}
-
-size_t caskit__first_enforced(const limit_rules *rules) {
-    size_t index = 0;
-    while (index < rules->count && rules->at[index].shadow) {
-        index++;
-    }
-    return index;
-}
-
 size_t caskit_ratelimit_policy_rule_count(const caskit_ratelimit_policy *policy) {
     return policy ? policy->rules.count : 0;
 }

@@ -1,28 +1,12 @@
 #ifndef CASKIT_RATELIMIT_POLICY_H
 #define CASKIT_RATELIMIT_POLICY_H
 
-#include <caskit/ratelimit.h>
-
-typedef struct limit_rule {
-    uint64_t limit;
-    uint64_t window_ms;
-    uint64_t shadow; /* 1 if it is judged and reported, and never refuses. */
-} limit_rule;
-
-/* Unused rules are zero, so that two sets can be compared as bytes. */
-typedef struct limit_rules {
-    size_t count;
-    limit_rule at[CASKIT_RATELIMIT_MAX_RULES];
-} limit_rules;
+#include "rules.h"
 
 struct caskit_ratelimit_policy {
     limit_rules rules;
     char labels[CASKIT_RATELIMIT_MAX_RULES][CASKIT_RATELIMIT_MAX_LABEL_SIZE + 1];
     uint64_t label_hashes[CASKIT_RATELIMIT_MAX_RULES]; /* To find each rule's metrics. */
 };
-
-/* The index of the first rule that is no shadow rule, or `count` if all are. */
-size_t caskit__first_enforced(const limit_rules *rules);
-uint64_t caskit__longest_window_ms(const limit_rules *rules);
 
 #endif

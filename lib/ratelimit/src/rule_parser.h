@@ -2,7 +2,7 @@
 #ifndef CASKIT_RATELIMIT_RULE_PARSER_H
 #define CASKIT_RATELIMIT_RULE_PARSER_H
 
-#include "policy.h"
+#include "rules.h"
 
 typedef struct spelled_rule {
     caskit_bytes label;

@@ -1,7 +1,7 @@
 #include "connection/connection_set.h"
 
 #include "servers/address_book.h"
-#include "store/transports.h"
+#include "store/fault.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/task.h>

@@ -7,7 +7,7 @@
 #define CASKIT_CONNECTION_CONNECTION_SET_H
 
 #include "servers/server_clock.h"
-#include "servers/servers.h"
+#include "servers/view.h"
 
 /* A connection to each server before and after a change, and some that are being given up. */
 #define CK_MAX_WATCHED (3 * CASKIT_MAX_SERVERS)

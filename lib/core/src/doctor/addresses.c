@@ -1,6 +1,6 @@
 /* Checks that all addresses of a name are one server. Each connection may go to any of them, so two
  * servers behind one name would each grant the same lock. */
-#include "doctor/doctor.h"
+#include "doctor/exam.h"
 
 #include "exchange/exchange.h"
 #include "store/endpoints.h"

@@ -1,5 +1,5 @@
 /* A pipelined connection to addresses of the check's choice, whatever the client's transport. */
-#include "doctor/doctor.h"
+#include "doctor/exam.h"
 
 #include "exchange/exchange.h"
 

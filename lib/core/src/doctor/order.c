@@ -1,6 +1,6 @@
 /* Checks that the commands of one connection take effect in the order in which they were sent. A
  * proxy that spreads them over several connections to the server lets a read overtake a write. */
-#include "doctor/doctor.h"
+#include "doctor/exam.h"
 
 #include <caskit-private/checks.h>
 

@@ -1,5 +1,5 @@
 /* One request and the beginning of its answer, for peers that may not speak the text protocol. */
-#include "doctor/doctor.h"
+#include "doctor/exam.h"
 
 #include "exchange/exchange.h"
 #include "store/pipelined/transport.h"

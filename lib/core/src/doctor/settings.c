@@ -1,5 +1,5 @@
 /* The checks that are made by asking the server about itself. */
-#include "doctor/doctor.h"
+#include "doctor/exam.h"
 
 #include "servers/server_clock.h"
 

@@ -1,8 +1,8 @@
 /* Finds out why a server gives no answer to a read. A server hangs up on a protocol that it does
  * not speak, and says nothing, so each protocol is tried in turn. */
-#include "doctor/doctor.h"
+#include "doctor/exam.h"
 
-#include "store/transports.h"
+#include "store/fault.h"
 
 #include <caskit-private/checks.h>
 

@@ -15,6 +15,10 @@ void caskit__connection_date_requests(const ck_call *call, ck_connection *connec
 /* Reads the clocks that the connections of these server batches need and lack. */
 void caskit__connections_read_clocks(ck_call *call, const ck_server_batch *server_batches);
 
+static inline bool gives_no_clock(const caskit_client *client, size_t server, ck_moment now) {
+    return now.monotonic_us < client_server(client, server)->no_clock_until_us;
+}
+
 static inline bool has_ttl(const ck_command *command) {
     return command->ttl_ms != 0 && !command->plain_ttl;
 }

@@ -215,6 +215,19 @@ static void conclude(ck_round *self, ck_server_batch *server_batch) {
     caskit__connection_release(self->call->session->connections, connection, given_up);
 }
 
+bool caskit__round_begin(ck_call *call, ck_request *batch) {
+    caskit_status status = caskit__session_take(call);
+    for (ck_request *request = batch; request; request = request->next) {
+        request->reply = CK_PENDING;
+        if (status != CASKIT_OK) {
+            request->server = request->direct ? request->server : 0;
+            request->reply = status == CASKIT_NO_MEMORY ? CK_OUT_OF_MEMORY : CK_UNSENT;
+            request->cause = "cannot connect: this process may open no more files";
+        }
+    }
+    return status == CASKIT_OK;
+}
+
 void caskit__round_run(ck_round *self, ck_request *batch, int64_t until_us) {
     ck_connection_set *connections = self->call->session->connections;
     self->allowed_us =

@@ -30,6 +30,10 @@ typedef struct ck_round {
     int64_t ended_us;
 } ck_round;
 
+/* Takes a session, and makes the requests pending. Returns false if they have all failed instead.
+ */
+bool caskit__round_begin(ck_call *call, ck_request *batch);
+
 /* Sends each request that is CK_PENDING to its `server`, once, and gives it a reply by `until_us`,
  * on the call's clock. */
 void caskit__round_run(ck_round *round, ck_request *batch, int64_t until_us);

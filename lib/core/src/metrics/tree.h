@@ -20,7 +20,4 @@ struct ck_metric {
 /* Frees the node, all below it, and the families after it. */
 void caskit__metric_free(ck_metric *metric);
 
-/* Makes a name of any bytes into a label: cut to size, with U+FFFD for what is no text. */
-void caskit__metric_label(char label[CK_METRIC_MAX_LABEL_SIZE + 1], caskit_bytes name);
-
 #endif

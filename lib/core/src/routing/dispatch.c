@@ -5,31 +5,6 @@
 #include "routing/replies.h"
 #include "routing/review.h"
 
-/* Makes the requests pending. Returns false if they have all failed instead. */
-static bool begin(ck_call *call, ck_request *batch) {
-    caskit_status status = caskit__session_take(call);
-    for (ck_request *request = batch; request; request = request->next) {
-        request->reply = CK_PENDING;
-        if (status != CASKIT_OK) {
-            request->server = request->direct ? request->server : 0;
-            request->reply = status == CASKIT_NO_MEMORY ? CK_OUT_OF_MEMORY : CK_UNSENT;
-            request->cause = "cannot connect: this process may open no more files";
-        }
-    }
-    return status == CASKIT_OK;
-}
-
-void caskit__send_with_retry(ck_call *call, ck_request *batch, int64_t until_us) {
-    ck_round round = {.call = call, .is_internal = true};
-    for (bool again = begin(call, batch); again;) {
-        caskit__round_run(&round, batch, until_us);
-        again = false;
-        for (ck_server_batch *each = round.server_batches; each; each = each->next) {
-            again |= caskit__replies_resend(call, each, NULL);
-        }
-    }
-}
-
 static void route(ck_review *review, ck_request *batch) {
     const ck_call *call = review->call;
     review->routed_by = client_view(call->client);
@@ -57,7 +32,7 @@ static bool has_never_looked_for_a_cluster(const ck_call *call, const ck_request
 }
 
 void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us) {
-    if (!begin(call, batch)) {
+    if (!caskit__round_begin(call, batch)) {
         return;
     }
     if (has_never_looked_for_a_cluster(call, batch)) {

@@ -11,8 +11,4 @@
  */
 void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us);
 
-/* The same on the client's own behalf, which is not counted and says nothing of health. For direct
- * requests. */
-void caskit__send_with_retry(ck_call *call, ck_request *batch, int64_t until_us);
-
 #endif

@@ -81,16 +81,14 @@ bool caskit__reading_is_fresh(const ck_record_reading *reading, ck_moment now) {
            llabs(now.wall_us - reading->sent.wall_us) < CK_FRESH_US;
 }
 
-static ck_request *prepare_read(const ck_call *call, ck_server_batch *server_batch,
-                                ck_record_read *read) {
-    caskit__buffer_clear(&read->value);
+ck_request *caskit__record_read_begin(ck_record_read *read, const ck_call *call, size_t server) {
     read->is_sent = true;
+    caskit__buffer_clear(&read->value);
     read->request = (ck_request){
         .command = {.verb = CK_GETS, .key = &servers_of(call->client)->views.record_key},
         .into = &read->value,
         .direct = true,
-        .server = (uint32_t)server_batch->server};
-    server_batch->wire_batch.pending++;
+        .server = (uint32_t)server};
     return &read->request;
 }
 
@@ -186,12 +184,14 @@ static void add_reads(ck_round_hooks *hooks, ck_server_batch *server_batch,
         end = &(*end)->next_on_connection;
     }
     if (trails && wire_batch->first) {
-        *end = prepare_read(call, server_batch, &check->trail);
+        *end = caskit__record_read_begin(&check->trail, call, check->server);
     }
     if (leads) {
-        prepare_read(call, server_batch, &check->lead)->next_on_connection = wire_batch->first;
+        caskit__record_read_begin(&check->lead, call, check->server)->next_on_connection =
+            wire_batch->first;
         wire_batch->first = &check->lead.request;
     }
+    wire_batch->pending += (size_t)check->lead.is_sent + check->trail.is_sent;
 }
 
 static bool met_server_error(const ck_server_batch *server_batch, const ck_record_read *read) {

@@ -60,6 +60,7 @@ void caskit__owner_check_route(ck_review *review, ck_request *request);
 ck_owner_check *caskit__owner_check_conclude(ck_review *review,
                                              const ck_server_batch *server_batch);
 
+ck_request *caskit__record_read_begin(ck_record_read *read, const ck_call *call, size_t server);
 bool caskit__reading_is_fresh(const ck_record_reading *reading, ck_moment now);
 
 static inline ck_owner_check *check_of(const ck_server_batch *server_batch) {

@@ -1,6 +1,6 @@
 #include "routing/record_poll.h"
 
-#include "routing/dispatch.h"
+#include "routing/replies.h"
 #include "servers/address_book.h"
 #include "servers/cluster_format.h"
 

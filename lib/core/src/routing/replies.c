@@ -1,6 +1,5 @@
 #include "routing/replies.h"
 
-#include "routing/dispatch.h"
 #include "servers/cluster_format.h"
 
 enum {
@@ -44,6 +43,17 @@ bool caskit__replies_resend(ck_call *call, ck_server_batch *server_batch, ck_own
         }
     }
     return resends;
+}
+
+void caskit__send_with_retry(ck_call *call, ck_request *batch, int64_t until_us) {
+    ck_round round = {.call = call, .is_internal = true};
+    for (bool again = caskit__round_begin(call, batch); again;) {
+        caskit__round_run(&round, batch, until_us);
+        again = false;
+        for (ck_server_batch *each = round.server_batches; each; each = each->next) {
+            again |= caskit__replies_resend(call, each, NULL);
+        }
+    }
 }
 
 bool caskit__replies_have_placeholder(const ck_request *batch) {

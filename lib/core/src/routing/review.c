@@ -1,6 +1,5 @@
 #include "routing/review.h"
 
-#include "routing/dispatch.h"
 #include "routing/follow.h"
 #include "routing/replies.h"
 #include "servers/cluster_format.h"
@@ -85,16 +84,10 @@ static void keep_on_connection(const ck_call *call, const ck_owner_check *check,
 
 /* Any connection will do, since the answers have come by now. */
 static finding read_again(ck_call *call, ck_owner_check *check) {
-    ck_record_read *read = &check->trail;
-    read->is_sent = true;
-    read->request = (ck_request){
-        .command = {.verb = CK_GETS, .key = &servers_of(call->client)->views.record_key},
-        .into = &read->value,
-        .direct = true,
-        .server = (uint32_t)check->server};
+    ck_request *read = caskit__record_read_begin(&check->trail, call, check->server);
     int64_t now_us = caskit__monotonic_us(call->client);
-    caskit__send_with_retry(call, &read->request, CK_MAX(call->deadline_us, now_us + GRACE_US));
-    return interpret(call, check, read, &check->after);
+    caskit__send_with_retry(call, read, CK_MAX(call->deadline_us, now_us + GRACE_US));
+    return interpret(call, check, &check->trail, &check->after);
 }
 
 /* Returns whether it has learnt something that is worth another round at once. */

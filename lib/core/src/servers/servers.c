@@ -13,20 +13,6 @@ caskit_status caskit__key_family(ck_key *key, const caskit_client *client, const
     return caskit__key_member(key, &of_kind, family, "name", error);
 }
 
-size_t caskit__server_of(const caskit_client *client, const ck_key *key) {
-    return caskit__view_owner(client_view(client), key);
-}
-
-ck_members caskit__members(const caskit_client *client) {
-    const ck_placement *placement = client_view(client)->now;
-    return (ck_members){placement->count, placement->servers};
-}
-
-void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error) {
-    const char *server = caskit_client_server_name(client, caskit__server_of(client, key));
-    caskit__describe(error, error->status, "%s: key %s: %s", server, key->text, error->message);
-}
-
 size_t caskit_client_server_count(const caskit_client *client) {
     return client ? servers_of(client)->known.count : 0;
 }

@@ -4,9 +4,24 @@
 
 #include "runtime/runtime.h"
 #include "servers/known_servers.h"
-#include "servers/view.h"
 
 #include <caskit-private/servers.h>
+
+/* The views of view.h that the client has. */
+typedef struct ck_views {
+    _Atomic(const struct ck_view *) current;
+    _Atomic(struct ck_view *) latest_made;
+    const struct ck_view *plain; /* The client's own list. */
+    ck_key record_key;
+    /* When a call last finished asking for the record, by the system's clock; 0 before the first.
+     */
+    _Atomic int64_t surveyed_at_us;
+    _Atomic int64_t polled_at_us; /* When a waiting call last began to. */
+    /* When the last reading of a calm and confirmed record was sent, by the system's two clocks. */
+    _Atomic int64_t confirmed_at_us;
+    _Atomic int64_t confirmed_wall_us;
+    _Atomic int64_t lost_at_us; /* Since when no member has had a record; otherwise 0. */
+} ck_views;
 
 typedef struct ck_servers {
     ck_runtime runtime;
@@ -21,10 +36,6 @@ static inline ck_servers *servers_of(const caskit_client *client) {
 
 static inline ck_server *client_server(const caskit_client *client, size_t index) {
     return atomic_load_explicit(&servers_of(client)->known.at[index], memory_order_acquire);
-}
-
-static inline const ck_view *client_view(const caskit_client *client) {
-    return atomic_load_explicit(&servers_of(client)->views.current, memory_order_acquire);
 }
 
 #endif

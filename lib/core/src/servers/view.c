@@ -1,7 +1,6 @@
 #include "servers/view.h"
 
 #include "servers/cluster_format.h"
-#include "servers/servers.h"
 
 #include <caskit-private/checks.h>
 
@@ -168,4 +167,18 @@ void caskit__view_encode(const caskit_client *client, ck_buffer *out,
             caskit_str(caskit_client_server_name(client, named.layout.listed[i].server));
     }
     caskit__cluster_record_encode(out, &named);
+}
+
+size_t caskit__server_of(const caskit_client *client, const ck_key *key) {
+    return caskit__view_owner(client_view(client), key);
+}
+
+ck_members caskit__members(const caskit_client *client) {
+    const ck_placement *placement = client_view(client)->now;
+    return (ck_members){placement->count, placement->servers};
+}
+
+void caskit__blame_key(const caskit_client *client, const ck_key *key, caskit_error *error) {
+    const char *server = caskit_client_server_name(client, caskit__server_of(client, key));
+    caskit__describe(error, error->status, "%s: key %s: %s", server, key->text, error->message);
 }

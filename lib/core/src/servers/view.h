@@ -7,6 +7,7 @@
 #define CASKIT_SERVERS_VIEW_H
 
 #include "servers/cluster_rules.h"
+#include "servers/servers.h"
 #include "store/ring.h"
 
 #include <caskit-private/buffer.h>
@@ -30,20 +31,9 @@ typedef struct ck_view {
     ck_placement next[1];
 } ck_view;
 
-typedef struct ck_views {
-    _Atomic(const ck_view *) current;
-    _Atomic(ck_view *) latest_made;
-    const ck_view *plain; /* The client's own list. */
-    ck_key record_key;
-    /* When a call last finished asking for the record, by the system's clock; 0 before the first.
-     */
-    _Atomic int64_t surveyed_at_us;
-    _Atomic int64_t polled_at_us; /* When a waiting call last began to. */
-    /* When the last reading of a calm and confirmed record was sent, by the system's two clocks. */
-    _Atomic int64_t confirmed_at_us;
-    _Atomic int64_t confirmed_wall_us;
-    _Atomic int64_t lost_at_us; /* Since when no member has had a record; otherwise 0. */
-} ck_views;
+static inline const ck_view *client_view(const caskit_client *client) {
+    return atomic_load_explicit(&servers_of(client)->views.current, memory_order_acquire);
+}
 
 /* What a cluster stores beside its record. */
 typedef enum ck_side_key {

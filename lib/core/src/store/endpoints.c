@@ -1,6 +1,6 @@
 #include "store/endpoints.h"
 
-#include "store/transports.h"
+#include "store/fault.h"
 
 #include <caskit-private/checks.h>
 

@@ -1,4 +1,4 @@
-#include "store/transports.h"
+#include "store/fault.h"
 
 #include <stdarg.h>
 #include <stdio.h>

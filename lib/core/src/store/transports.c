@@ -1,5 +1,7 @@
 #include "store/transports.h"
 
+#include "store/libmemcached/transport.h"
+
 #include <caskit-private/checks.h>
 
 caskit_status caskit__transports_new(ck_pipelined **pipelined, ck_transport *chosen, bool uses_tls,

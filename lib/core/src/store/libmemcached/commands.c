@@ -1,6 +1,7 @@
 #include "store/libmemcached/commands.h"
 
-#include "store/transports.h"
+#include "store/fault.h"
+#include "system/system.h"
 
 #include <caskit-private/checks.h>
 

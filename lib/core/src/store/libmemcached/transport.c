@@ -1,7 +1,7 @@
-/* The transport on libmemcached, which works through a wire batch one blocking command at a time.
- */
+#include "store/libmemcached/transport.h"
+
+#include "store/fault.h"
 #include "store/libmemcached/commands.h"
-#include "store/transports.h"
 
 #include <caskit-private/checks.h>
 

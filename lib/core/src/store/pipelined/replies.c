@@ -1,8 +1,8 @@
 /* The reply parser: matches a server's bytes to the requests that await them. */
+#include "store/fault.h"
 #include "store/pipelined/conversation.h"
 #include "store/pipelined/reply_line.h"
 #include "store/pipelined/request_text.h"
-#include "store/transports.h"
 
 #include <caskit-private/checks.h>
 

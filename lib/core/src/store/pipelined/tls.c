@@ -1,6 +1,6 @@
 #include "store/pipelined/tls.h"
 
-#include "store/transports.h"
+#include "store/fault.h"
 #include "system/fork_gate.h"
 
 #include <caskit-private/checks.h>

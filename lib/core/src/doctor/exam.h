@@ -1,5 +1,6 @@
-#ifndef CASKIT_SRC_DOCTOR_H
-#define CASKIT_SRC_DOCTOR_H
+/* The examination of one server, which doctor's checks share. */
+#ifndef CASKIT_DOCTOR_EXAM_H
+#define CASKIT_DOCTOR_EXAM_H
 
 #include <caskit/doctor.h>
 
