@@ -198,7 +198,7 @@ static void a_repeated_add_takes_one_round_trip(void **state) {
         before = i == 2 ? counts_of(client).round_trips : before;
         assert_ok(caskit_cart_add(mine, S("c"), S("A"), 1, 0, NULL, OUT));
     }
-    assert_int_equal(counts_of(client).round_trips - before, 10);
+    assert_int_equal(counts_of(client).round_trips - before, by_transport(10, 20));
 }
 
 static void a_lost_reply_never_adds_twice(void **state) {

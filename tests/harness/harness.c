@@ -103,6 +103,10 @@ caskit_transport test_transport(void) {
                                                      : CASKIT_TRANSPORT_PIPELINED;
 }
 
+uint64_t by_transport(uint64_t pipelined, uint64_t libmemcached) {
+    return test_transport() == CASKIT_TRANSPORT_PIPELINED ? pipelined : libmemcached;
+}
+
 caskit_client_options test_client_options(const caskit_client_options *options, test_clock *clock) {
     caskit_client_options chosen = options ? *options : CASKIT_CLIENT_OPTIONS();
     chosen.servers = chosen.servers ? chosen.servers : fixture.server_list;

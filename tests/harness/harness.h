@@ -67,6 +67,8 @@ void test_clock_advance_ms(test_clock *clock, int64_t duration_ms);
 
 /* CASKIT_TRANSPORT=libmemcached runs a suite on that transport, the commands that it starts too. */
 caskit_transport test_transport(void);
+/* The figure for the transport under test. libmemcached takes a round trip for each write. */
+uint64_t by_transport(uint64_t pipelined, uint64_t libmemcached);
 
 /* Another client, freed after the test. It has the fixture's servers and a time-out that a busy
  * machine does not reach, unless `options` says otherwise. Both arguments may be NULL. */

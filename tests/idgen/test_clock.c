@@ -42,7 +42,7 @@ static void blocks_grow_with_demand(void **state) {
         require(id > last);
         last = id;
     }
-    assert_in_range(counts_of(client).round_trips, 1, 12);
+    assert_in_range(counts_of(client).round_trips, 1, by_transport(12, 24));
 }
 
 static void an_idle_handle_drops_its_block(void **state) {

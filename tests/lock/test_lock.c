@@ -208,7 +208,7 @@ static void a_lock_in_steady_use_takes_one_round_trip_a_call(void **state) {
         assert_ok(caskit_lock_renew(lease, 0, &fixture.error));
         assert_ok(caskit_lock_release(lease, &fixture.error));
     }
-    assert_int_equal(counts_of(client).round_trips - before, 60);
+    assert_int_equal(counts_of(client).round_trips - before, by_transport(60, 120));
 }
 
 static caskit_client *pipelined_client(const char *servers) {

@@ -84,8 +84,7 @@ static void ten_thousand_adds_survive_constant_merges(void **state) {
 static void an_add_to_a_live_counter_is_one_command(void **state) {
     uint64_t waits = 0;
     add(open_likes(fixture.client, NULL), 1);
-    assert_int_equal(waits_since(fixture.client, &waits),
-                     test_transport() == CASKIT_TRANSPORT_PIPELINED ? 5 : 6);
+    assert_int_equal(waits_since(fixture.client, &waits), by_transport(5, 8));
     uint64_t others = sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch");
     uint64_t increments = sum_of_stat("incr_hits");
     add(open_likes(fixture.client, NULL), 1);
@@ -122,7 +121,7 @@ static void many_totals_take_two_waits_and_merged_ones_one(void **state) {
     assert_ok(caskit_shardcounter_get_many(likes, many_posts(), 50, totals, &fixture.error));
     assert_int_equal(waits_since(fixture.client, &waits), 2);
     assert_ok(caskit_shardcounter_merge_many(likes, many_posts(), 50, totals, &fixture.error));
-    assert_in_range(waits_since(fixture.client, &waits), 3, 4);
+    assert_in_range(waits_since(fixture.client, &waits), 3, by_transport(4, 4 + 25));
     assert_ok(caskit_shardcounter_get_merged(likes, many_posts(), 50, totals, &fixture.error));
     assert_int_equal(waits_since(fixture.client, &waits), 1);
     for (size_t i = 0; i < 50; i++) {

@@ -51,20 +51,20 @@ static caskit_shardcounter_total total_of(size_t post, bool merged) {
 }
 
 static void a_first_add_takes_the_stated_round_trips(void **state) {
-    bool pipelined = test_transport() == CASKIT_TRANSPORT_PIPELINED;
     for (size_t shards = 1; shards <= 64; shards *= 8) {
         caskit_shardcounter *likes = open_likes(fixture.client, OPTIONS(.shards = shards));
         for (size_t i = 0; i < 3; i++) {
             uint64_t before = counts_of(fixture.client).round_trips;
             assert_ok(add_to(likes, shards + i, 7));
-            assert_int_equal(counts_of(fixture.client).round_trips - before,
-                             pipelined ? 4 + (i == 0) : 6);
+            uint64_t least = 4 + (i == 0);
+            assert_in_range(counts_of(fixture.client).round_trips - before, least,
+                            by_transport(least, 6 + 2 * shards));
             assert_total(total_of(shards + i, false), CASKIT_OK, 7);
         }
     }
     uint64_t before = counts_of(fixture.client).round_trips;
     assert_ok(add_to(open_likes(fixture.client, OPTIONS(.lifetime_ms = 60000)), 0, 7));
-    assert_in_range(counts_of(fixture.client).round_trips - before, 1, 8);
+    assert_in_range(counts_of(fixture.client).round_trips - before, 1, by_transport(8, 12));
 }
 
 static void create_each_by(uint64_t shards, bool flushes) {

@@ -120,7 +120,6 @@ static uint64_t draw_large_remainders(void *context) {
 static void tracking_costs_one_round_trip(void **state) {
     open_syncer();
     add_to_posts(open_likes(NULL, NULL), 20, 1);
-    bool pipelined = test_transport() == CASKIT_TRANSPORT_PIPELINED;
     for (uint64_t tracks = 0; tracks <= 1; tracks++) {
         caskit_client *client =
             test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_large_remainders), &clock);
@@ -130,7 +129,8 @@ static void tracking_costs_one_round_trip(void **state) {
         for (size_t i = 0; i < COUNT(pauses_ms); i++) {
             test_clock_advance_ms(&clock, pauses_ms[i]);
             uint64_t waits = waits_for(likes, client, true) - tracks;
-            require(pipelined ? waits == (i == 1 ? 1 : 3) : waits <= 2 + 20);
+            uint64_t least = i == 1 ? 1 : 3;
+            assert_in_range(waits, least, by_transport(least, 2 + 20));
         }
     }
 }

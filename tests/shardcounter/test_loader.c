@@ -43,8 +43,8 @@ static void a_page_is_one_batch_and_its_misses_one_load(void **state) {
     likes = open_likes(fixture.client, NULL);
     /* The last name has no row, and so the total 0. */
     fill_rows(PAGE - 1);
-    assert_in_range(waits_to_read(1), 1, 11);
-    assert_in_range(waits_to_read(PAGE), 1, 11);
+    assert_in_range(waits_to_read(1), 1, by_transport(11, 11 + 4));
+    assert_in_range(waits_to_read(PAGE), 1, by_transport(11, 11 + 5 * PAGE));
     assert_totals_are_the_rows(PAGE);
     require(table.calls[BEFORE_LOAD] == 2 && table.names_loaded == PAGE);
 

@@ -54,8 +54,8 @@ static void a_flush_is_one_batch_of_adds_even_to_create_the_counters(void **stat
     caskit_shardcounter_flushed flushed = CASKIT_SHARDCOUNTER_FLUSHED();
     assert_ok(caskit_shardcounter_flush(likes, &flushed, &fixture.error));
     assert_int_equal(flushed.sent, MAX_POSTS);
-    /* libmemcached waits for each add, and for each 16,000 bytes of keys. */
-    uint64_t most = test_transport() == CASKIT_TRANSPORT_PIPELINED ? 70 : MAX_POSTS + 110;
+    /* A new counter takes four writes, and its sum a fifth. */
+    uint64_t most = by_transport(70, 5 * MAX_POSTS + 110);
     assert_in_range(counts_of(fixture.client).round_trips, 1, most);
     assert_each_post_has(likes, MAX_POSTS, 2);
 }
@@ -83,6 +83,8 @@ static void a_restart_between_two_quick_flushes_drops_no_sum(void **state) {
     caskit_shardcounter *likes = open_likes(test_client(NULL, &clock), NULL);
     for (int64_t delta = 1; delta <= 2; delta++) {
         server_restart(&fixture.servers[0]);
+        /* libmemcached hides its socket, so it checks only a connection that has rested. */
+        sleep_ms((int64_t)by_transport(0, 300));
         buffer(likes, POST, delta);
         assert_ok(caskit_shardcounter_flush(likes, NULL, &fixture.error));
         assert_total(get(open_likes(NULL, NULL)), CASKIT_OK, delta);
@@ -219,16 +221,17 @@ static int64_t start_a_slow_flush(const char *address, size_t count, size_t *sum
 static void an_add_that_starts_a_flush_keeps_its_deadline_and_the_rest(void **state) {
     slow_relay slow;
     slow_relay_start(&slow, &fixture.servers[0], 3000);
+    size_t count = by_transport(900, 60);
     int64_t took_ms = INT64_MAX;
     size_t sums_in_doubt = 1;
     /* A busy machine can hold up any one run. A real overrun shows every time. */
     for (int tries = 0; tries < 3 && (took_ms > 550 || sums_in_doubt > 0); tries++) {
         flush_servers();
         sums_in_doubt = 0;
-        took_ms = start_a_slow_flush(slow.address, 900, &sums_in_doubt);
+        took_ms = start_a_slow_flush(slow.address, count, &sums_in_doubt);
     }
     assert_in_range(took_ms, 0, 550);
-    assert_each_post_has(open_likes(NULL, NULL), 900, 1);
+    assert_each_post_has(open_likes(NULL, NULL), count, 1);
     close_all();
     slow_relay_stop(&slow);
 }

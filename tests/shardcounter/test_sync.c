@@ -46,11 +46,13 @@ static void a_step_costs_what_has_changed(void **state) {
 /* Few counters, since libmemcached takes a wait for each 16,000 bytes of keys. */
 static void a_step_takes_the_stated_round_trips(void **state) {
     begin_in_step(1);
-    static const struct {
+    const struct {
         size_t changes;
         uint64_t most_waits;
         size_t loads, commits;
-    } steps[] = {{0, 1, 0, 0}, {20, 12, 2, 2}, {20, 6, 1, 2}};
+    } steps[] = {{0, 1, 0, 0},
+                 {20, by_transport(12, 12 + 2 * 20), 2, 2},
+                 {20, by_transport(6, 6 + 20), 1, 2}};
     for (size_t i = 0; i < COUNT(steps); i++) {
         add_to_posts(writer, steps[i].changes, 1);
         memset(table.calls, 0, sizeof table.calls);

@@ -243,8 +243,8 @@ CASKIT_API caskit_status caskit_bloom_repair_finish(caskit_bloom_repair *repair,
                                                     caskit_error *error);
 CASKIT_API void caskit_bloom_repair_free(caskit_bloom_repair *repair);
 
-/* Deletes the filter, with a round trip for each 128 pages; on libmemcached, for each page. If
- * there is none, it deletes the pages that make a create fail. */
+/* Deletes the filter, with a round trip for each 128 pages. If there is none, it deletes the pages
+ * that make a create fail. */
 CASKIT_API caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,
                                            const caskit_bloom_options *options,
                                            caskit_error *error);

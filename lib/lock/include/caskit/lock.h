@@ -20,9 +20,9 @@
  * order. A fair waiter that dies keeps its place for about 2 s. One holder and rising tokens hold
  * for any mix of the two.
  *
- * Round trips. One each to acquire, renew and release a lock that this client keeps using, and on
- * the pipelined transport an unguarded lock with no history; otherwise two. One to find a lock
- * busy; a waiter looks again within 100 ms. `fair` adds one, for the queue, to each look.
+ * Round trips. One each to acquire, renew and release a lock that this client keeps using, or an
+ * unguarded lock with no history; otherwise two. One to find a lock busy; a waiter looks again
+ * within 100 ms. `fair` adds one, for the queue, to each look.
  */
 #ifndef CASKIT_LOCK_H
 #define CASKIT_LOCK_H

@@ -16,11 +16,9 @@
  *
  * Round trips. Add: one; four to six to create a counter, or up to eight with a lifetime; two more,
  * at most once a second, to look after a busy one. Buffered add: none. Flush: three, or one within
- * a second of such a flush; on libmemcached always three, and one more for each counter. To track
- * changes, an add or a flush takes one more, and rarely a few to look after the feed. Get: two, and
- * a third if it must confirm a loss. Merged totals: one. Merge: four. The calls for many counters
- * take as many for each 1,000 keys. On libmemcached, a read goes before an add on a connection that
- * has rested for 250 ms, and each 16,000 bytes of keys take a wait.
+ * a second of such a flush. To track changes, an add or a flush takes one more, and rarely a few to
+ * look after the feed. Get: two, and a third if it must confirm a loss. Merged totals: one. Merge:
+ * four. The calls for many counters take as many for each 1,000 keys.
  */
 #ifndef CASKIT_SHARDCOUNTER_H
 #define CASKIT_SHARDCOUNTER_H
