@@ -33,12 +33,52 @@ subdir('lib')
 
 if get_option('python')
   subdir('python')
-elif modules.length() == all_modules.length() and not meson.is_subproject()
-  subdir('tools')
-  if get_option('development')
-    subdir('support')
-    subdir('examples')
-    subdir('bench')
-    subdir('tests')
+  subdir_done()
+elif meson.is_subproject()
+  subdir_done()
+endif
+
+command_option = get_option('command')
+if modules.length() < all_modules.length()
+  # Distributions enable all features at once, which does not ask for the command in particular.
+  if command_option.enabled() and not get_option('auto_features').enabled()
+    error('The caskit command needs all modules, so leave out -Dmodules.')
   endif
+  subdir_done()
+elif command_option.disabled()
+  if get_option('development')
+    error('The tests need the caskit command, so leave out -Dcommand=disabled.')
+  endif
+  subdir_done()
+endif
+
+# The command reads its input through these. One message names all that are missing.
+jansson = dependency('jansson', version: '>=2.11', required: false)
+libarchive = dependency('libarchive', version: '>=3.3.3', required: false)
+libcsv = cc.find_library('csv', has_headers: 'csv.h', required: false)
+zlib = dependency('zlib', required: false)
+missing_packages = []
+foreach package, found : {
+  'libarchive-dev': libarchive.found(),
+  'libcsv-dev': libcsv.found(),
+  'libjansson-dev': jansson.found(),
+  'zlib1g-dev': zlib.found(),
+}
+  missing_packages += found ? [] : [package]
+endforeach
+if missing_packages.length() > 0
+  needs = 'needs these, by their Debian names: ' + ' '.join(missing_packages)
+  if command_option.enabled() or get_option('development')
+    error('The caskit command ' + needs)
+  endif
+  warning('The caskit command is left out, since it ' + needs)
+  subdir_done()
+endif
+
+subdir('tools')
+if get_option('development')
+  subdir('support')
+  subdir('examples')
+  subdir('bench')
+  subdir('tests')
 endif

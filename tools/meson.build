@@ -1,24 +1,11 @@
-# Only the command uses these libraries. Without one, a stand-in says what is missing.
-jansson = dependency('jansson', version: '>=2.11', required: get_option('jansson'))
-libarchive = dependency('libarchive', version: '>=3.3.3', required: get_option('libarchive'))
-zlib = dependency('zlib', required: get_option('libarchive'))
-libcsv = meson.get_compiler('c').find_library(
-  'csv',
-  has_headers: 'csv.h',
-  required: get_option('libcsv'),
-)
+# Without one of these libraries, a stand-in for its driver says what is missing.
 sqlite_for_sync = dependency('sqlite3', version: '>=3.32', required: get_option('sqlite'))
 libpq = dependency('libpq', version: '>=12', required: get_option('libpq'))
+database_libraries = [libpq, sqlite_for_sync]
 database_drivers = files(
   sqlite_for_sync.found() ? 'database/sqlite.c' : 'database/no_sqlite.c',
   libpq.found() ? 'database/postgresql.c' : 'database/no_postgresql.c',
 )
-csv_row = files(libcsv.found() ? 'input/csv_row.c' : 'input/no_csv_row.c')
-json_record = files(jansson.found() ? 'input/json_record.c' : 'input/no_json_record.c')
-decompressor = files('input/no_decompressor.c')
-if libarchive.found() and zlib.found()
-  decompressor = files('input/decompressor.c', 'input/gzip.c')
-endif
 
 # Parsers that tests and fuzzers link too.
 log_parser = files(
@@ -31,10 +18,12 @@ log_parser = files(
   'commands/limit/log/w3c_log.c',
 )
 byte_buffer = files('input/buffer.c')
+json_record = files('input/json_record.c')
 key_parser = files(
   'cli/quantity.c',
   'input/csv_key.c',
   'input/csv_quotes.c',
+  'input/csv_row.c',
   'input/json_key.c',
   'input/json_numbers.c',
   'input/keys.c',
@@ -45,6 +34,7 @@ tool_deps = [threads]
 foreach module : modules
   tool_deps += caskit_deps[module]
 endforeach
+command_deps = tool_deps + [jansson, libarchive, libcsv, zlib]
 
 command = static_library(
   'command',
@@ -85,6 +75,8 @@ command = static_library(
   'commands/manual.c',
   'database/database.c',
   'input/batch_store.c',
+  'input/decompressor.c',
+  'input/gzip.c',
   'input/items.c',
   'input/lines.c',
   'input/record_format.c',
@@ -93,20 +85,17 @@ command = static_library(
   'input/text.c',
   'main.c',
   byte_buffer,
+  json_record,
   key_parser,
   log_parser,
-  dependencies: tool_deps,
+  dependencies: command_deps,
 )
 
-command_libraries = [jansson, libarchive, libcsv, libpq, sqlite_for_sync, zlib]
 caskit = executable(
   'caskit',
-  csv_row,
   database_drivers,
-  decompressor,
-  json_record,
   link_whole: command,
-  dependencies: tool_deps + command_libraries,
+  dependencies: command_deps + database_libraries,
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
 )
@@ -128,10 +117,7 @@ if get_option('development')
     'caskit_without_features',
     'database/no_postgresql.c',
     'database/no_sqlite.c',
-    'input/no_csv_row.c',
-    'input/no_decompressor.c',
-    'input/no_json_record.c',
     link_whole: command,
-    dependencies: tool_deps,
+    dependencies: command_deps,
   )
 endif

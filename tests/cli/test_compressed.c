@@ -76,9 +76,6 @@ static void a_cut_after_some_lines_says_how_far_it_got(void **state) {
 
 static void what_cannot_be_unpacked_is_named(void **state) {
     assert_warns(shell("printf 'PK\\3\\4rest' | caskit counter feed"), 2, "zip archive");
-    assert_warns(shell("echo a | xz >packed; caskit_without_features counter feed packed"), 2,
-                 "built without libarchive; pipe it through 'xz -dc'");
-    assert_prints(shell("xz -dc packed | caskit_without_features counter feed"), 0, "");
 }
 
 int main(void) {

@@ -259,8 +259,6 @@ static void wrong_options_make_no_filter(void **state) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         assert_warns(shell("caskit dedup f --create %s </dev/null", cases[i][0]), 2, cases[i][1]);
     }
-    assert_warns(shell("caskit_without_features dedup f --create --csv-key a"), 2, "libcsv");
-    assert_warns(shell("caskit_without_features dedup f --create --json-key a"), 2, "jansson");
     assert_warns(shell("caskit bloom add f --csv-key a rows.csv"), 2, "is for standard input");
     assert_warns(shell("caskit bloom info f"), 4, "does not exist");
 }

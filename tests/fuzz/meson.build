@@ -35,7 +35,6 @@ fuzz_targets = static_library(
   json_record,
   byte_buffer,
   key_parser,
-  csv_row,
   include_directories: tools_includes,
   dependencies: all_internal_deps + [jansson, libcsv],
 )

@@ -114,12 +114,10 @@ static void bad_input_gives_no_summary(void **state) {
     assert_prints(shell(REPLAY "1/1s one missing"), 2, "");
 }
 
-static void json_needs_both_keys_and_jansson(void **state) {
+static void json_needs_both_keys(void **state) {
     assert_warns(shell(REPLAY "1/1s --time-key ts"), 2, "needs both");
     assert_warns(shell("echo '{\"ip\":\"a\"}' | " REPLAY "1/1s" KEYS), 2,
                  "line 1: its 'request.client' is missing");
-    assert_warns(shell("caskit_without_features limit replay --rule 1/1s" KEYS), 2,
-                 "built without jansson");
 }
 
 int main(void) {
@@ -133,7 +131,7 @@ int main(void) {
         TEST(fractions_of_a_second_count),
         TEST(every_unreadable_line_is_reported_with_its_cause),
         TEST(bad_input_gives_no_summary),
-        TEST(json_needs_both_keys_and_jansson),
+        TEST(json_needs_both_keys),
     };
     return RUN_TESTS(tests, 3);
 }

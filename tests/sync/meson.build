@@ -1,14 +1,11 @@
 stepped_caskit = executable(
   'stepped_caskit',
   'stepped.c',
-  csv_row,
   database_drivers,
-  decompressor,
-  json_record,
   include_directories: tools_includes,
   link_whole: command,
   link_args: '-Wl,--wrap=caskit_shardcounter_table_open,--wrap=sqlite3_finalize',
-  dependencies: tool_deps + command_libraries + [sqlite],
+  dependencies: command_deps + database_libraries + [sqlite],
 )
 
 # Debian's Python is named, since only it sees Debian's psycopg2.

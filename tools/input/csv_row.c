@@ -22,10 +22,6 @@ struct csv_row {
     bool went_on; /* A field came after the end, which therefore was a CR alone. */
 };
 
-const char *csv_row_unavailable(void) {
-    return NULL;
-}
-
 static int is_space(unsigned char character) {
     return character == ' ';
 }

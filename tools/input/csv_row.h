@@ -1,4 +1,4 @@
-/* The fields of CSV rows, through libcsv. Without it, no_csv_row.c takes its place. */
+/* The fields of CSV rows, through libcsv. */
 #ifndef TOOLS_CSV_ROW_H
 #define TOOLS_CSV_ROW_H
 
@@ -16,9 +16,6 @@ typedef enum csv_row_state {
     CSV_ROW_STRAY_RETURN,
     CSV_ROW_NO_MEMORY,
 } csv_row_state;
-
-/* NULL, or why this build cannot read CSV. */
-const char *csv_row_unavailable(void);
 
 /* Without `reads_quotes`, a quote is text like any other. NULL when out of memory. */
 csv_row *csv_row_new(char separator, bool reads_quotes);

@@ -1,5 +1,4 @@
-/* bzip2, xz and zstd through libarchive, and gzip through zlib. Without them, no_decompressor.c
- * takes its place. */
+/* bzip2, xz and zstd through libarchive, and gzip through zlib. */
 #ifndef TOOLS_DECOMPRESSOR_H
 #define TOOLS_DECOMPRESSOR_H
 

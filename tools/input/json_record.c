@@ -11,10 +11,6 @@
     "; each record must be one object, as \"jq -c .\" writes them, or \"jq -c '.[]'\" for an "     \
     "array"
 
-const char *json_record_unavailable(void) {
-    return NULL;
-}
-
 static const char *describe_fault(json_record *record, const json_error_t *error) {
     enum json_error_code code = json_error_code(error);
     bool is_misshapen =

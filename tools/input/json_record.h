@@ -1,5 +1,4 @@
-/* One JSON object and its values by path, through jansson. Without it, no_json_record.c takes its
- * place. */
+/* One JSON object and its values by path, through jansson. */
 #ifndef TOOLS_JSON_RECORD_H
 #define TOOLS_JSON_RECORD_H
 
@@ -29,9 +28,6 @@ typedef struct json_field {
     double real;
     const struct json_t *other;
 } json_field;
-
-/* NULL, or why this build cannot read JSON. */
-const char *json_record_unavailable(void);
 
 /* Returns NULL, or why the text is not a JSON object. */
 const char *json_record_parse(json_record *record, caskit_bytes text);

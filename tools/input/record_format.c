@@ -1,16 +1,9 @@
 #include "input/record_format.h"
 
-#include "input/csv_row.h"
-#include "input/json_record.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-static bool read_fields(cli_context *cli, const char *option, const char *unavailable,
-                        key_fields *fields) {
-    if (unavailable) {
-        return cli_fail(cli, CLI_USAGE, "%s: %s", option, unavailable);
-    }
+static bool read_fields(cli_context *cli, const char *option, key_fields *fields) {
     fields->names = calloc(cli->given_count, sizeof *fields->names);
     if (!fields->names) {
         return cli_fail(cli, CLI_FAILED, "out of memory");
@@ -88,8 +81,8 @@ bool record_format_read(cli_context *cli, record_format *format) {
         return cli_fail(cli, CLI_USAGE, "give --csv-key or %s, not both",
                         json ? "--json-key" : "-z");
     }
-    return (!json || read_fields(cli, "--json-key", json_record_unavailable(), &format->fields)) &&
-           (!csv || read_fields(cli, "--csv-key", csv_row_unavailable(), &format->fields)) &&
+    return (!json || read_fields(cli, "--json-key", &format->fields)) &&
+           (!csv || read_fields(cli, "--csv-key", &format->fields)) &&
            read_separator(cli, format) && read_quotes(cli, format) &&
            read_keyless_action(cli, format);
 }

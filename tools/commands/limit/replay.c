@@ -146,11 +146,8 @@ static void summarize(cli_context *cli, const replay *self) {
 static bool read_json_keys(cli_context *cli, json_log *json) {
     json->client_key = cli_value(cli, "--client-key");
     json->time_key = cli_value(cli, "--time-key");
-    if (!json->client_key != !json->time_key) {
-        return cli_fail(cli, CLI_USAGE, "a JSON log needs both --client-key and --time-key");
-    }
-    const char *unavailable = json->client_key ? json_record_unavailable() : NULL;
-    return !unavailable || cli_fail(cli, CLI_USAGE, "%s", unavailable);
+    return !json->client_key == !json->time_key ||
+           cli_fail(cli, CLI_USAGE, "a JSON log needs both --client-key and --time-key");
 }
 
 /* The requests before bad input are still judged, but a summary would pass for that of all. */
