@@ -42,7 +42,7 @@ void delete_key(const char *key);
 
 /* The fixture's three servers hold a header and two copies of it. */
 #define HEADER_KEYS 3
-/* Where those copies can be, as can the small ones of release 1.1.0. */
+/* Where those copies can be, as can those without padding. */
 #define COPY_SLOTS 64
 
 /* On all servers. */

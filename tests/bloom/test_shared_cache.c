@@ -127,7 +127,7 @@ static void a_copy_is_as_large_as_a_page(void **state) {
     }
 }
 
-/* That is how a flood leaves a filter of an earlier release, whose copies are small. The cache has
+/* That is how a flood leaves a filter whose copies have no padding. The cache has
  * more keys than are ever listed. */
 static void pages_without_a_header_or_a_copy_are_not_replaced(void **state) {
     caskit_client *client = start_caches(1, "-m 32");

@@ -1,5 +1,7 @@
 /* Each policy for a line that both carts have, with something going wrong at each step. */
+#include "apply_rule.h"
 #include "cart_case.h"
+#include "handle.h"
 
 static const char *const merged[] = {
     [CASKIT_CART_SUM] = "A:5@7(red) B:6@5 U:1 G:1",
@@ -129,12 +131,35 @@ static void merge_user_away(void) {
                    "applied");
 }
 
-static void a_merge_that_a_seal_shuts_out_begins_again(void **state) {
+static void a_target_that_is_merged_away_meanwhile_begins_again(void **state) {
     plan_fault(CASKIT_CART_SUM, FREEZE, false);
     fault.meanwhile = merge_user_away;
     assert_outcome(merge_by(open_unlucky(), CASKIT_CART_SUM), "applied");
     assert_cart("user", "G:1 A:2@7(red) B:4");
     assert_cart("next", "A:3@5(red) B:2@5 U:1");
+}
+
+static caskit_status raise_count_rule(void *context, cart_turn *turn, caskit_error *error) {
+    turn->cart.merge_count++;
+    turn->effect = CART_NOTE;
+    return CASKIT_OK;
+}
+
+/* A stored count can be that high: see "Values of release 1.1.0" in docs/formats/cart.md. */
+static void raise_users_count(void) {
+    ck_key key;
+    assert_ok(caskit__key_member(&key, &carts->family, S("user"), "name", NULL));
+    cart_call call = {.family = &carts->family};
+    caskit__call_begin(&call.core, carts->client);
+    assert_ok(caskit__call_end(&call.core, caskit__cart_apply(&call, &key, raise_count_rule, NULL),
+                               NULL));
+}
+
+static void a_raised_count_of_merges_forgets_no_merge(void **state) {
+    plan_fault(CASKIT_CART_SUM, FREEZE, false);
+    fault.meanwhile = raise_users_count;
+    assert_outcome(merge_by(open_unlucky(), CASKIT_CART_SUM), "applied");
+    assert_merged_once(CASKIT_CART_SUM);
 }
 
 static void end_user(void) {
@@ -185,7 +210,8 @@ int main(void) {
         CART_TEST(whoever_finishes_a_crashed_merge_keeps_its_policy),
         CART_TEST(a_merge_that_was_only_announced_binds_nobody),
         CART_TEST(a_forgotten_announcement_does_not_become_a_sum),
-        CART_TEST(a_merge_that_a_seal_shuts_out_begins_again),
+        CART_TEST(a_target_that_is_merged_away_meanwhile_begins_again),
+        CART_TEST(a_raised_count_of_merges_forgets_no_merge),
         CART_TEST(a_merge_into_an_existing_cart_never_makes_one),
         CART_TEST(the_policy_is_checked_and_is_part_of_the_operation),
         CART_TEST(a_merge_with_a_policy_takes_nine_round_trips),

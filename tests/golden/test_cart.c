@@ -85,7 +85,7 @@ static void released_ids_and_lines_are_read(void **state) {
 /* The fifth write is the one that rules on the merge, which the third has announced. */
 static tap_action look_amid_the_merge_by_max(void *writes, const tap_step *step) {
     if (step->command && ++*(int *)writes == 5) {
-        assert_golden_value("cart-sealed", GUEST_KEY);
+        assert_golden_value("cart-merging-by-max", GUEST_KEY);
         assert_golden_value("cart-announced", USER_KEY);
     }
     return TAP_PASS;

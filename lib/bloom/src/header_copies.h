@@ -14,7 +14,7 @@
 #include "pages.h"
 
 enum {
-    /* Those below hold the small copies of release 1.1.0, which are read and never written. */
+    /* Those below hold copies without padding, which are read and never written. */
     FIRST_PADDED_SLOT = 32,
     /* With two servers, all padded slots fall on one for about one name in a billion. */
     COPY_SLOTS = 64,

@@ -2,9 +2,6 @@
  * The number that a cart keeps beside a checkout's operation ID. Pure.
  *
  * For any other operation it is the digest of the change. A checkout's also tells when it lapses.
- * Release 1.0.0 carries that along unread, and so sees an ordinary checkout. A new field would make
- * the cart unreadable to it. It would take such a target of a merge for lost, and give the source
- * back lines that the target already has.
  */
 #ifndef CASKIT_CART_CHECKOUT_RECORD_H
 #define CASKIT_CART_CHECKOUT_RECORD_H

@@ -44,18 +44,6 @@ caskit_status caskit__cart_prepare_target_rule(void *context, cart_turn *turn,
     return CASKIT_OK;
 }
 
-/*
- * Release 1.0.0 takes a target that it cannot read for lost, and thaws the source that names it. So
- * a cart that may hold the lines of an unfinished merge is never sealed. Merges that are still on
- * their way to it must not arrive later: the count is raised with no entry, which shuts them out.
- */
-static void seal_if_safe(cart_state *cart) {
-    if (caskit__recent_ids_count(&cart->merges) == 0) {
-        cart->merge.sealed = true;
-        cart->merge_count++;
-    }
-}
-
 caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_error *error) {
     merge_plan *plan = context;
     cart_state *cart = &turn->cart;
@@ -79,9 +67,6 @@ caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_er
     cart->phase = CART_MERGING;
     cart->merge = plan->merge;
     turn->effect = CART_NOTE;
-    if (plan->order->merge_terms) {
-        seal_if_safe(cart);
-    }
     return CASKIT_OK;
 }
 
@@ -139,11 +124,18 @@ static caskit_status rule_on(merge_trial *trial, uint64_t terms, cart_turn *turn
     return CASKIT_OK;
 }
 
+/* Only a full list drops entries. The count alone proves nothing, since a stored one may be higher
+ * than the number of entries ever made. */
+static bool may_have_dropped(const cart_state *target, const cart_merge *merge) {
+    size_t entries = caskit__recent_ids_count(&target->merges);
+    return entries == CASKIT_CART_MAX_MERGES &&
+           target->merge_count - entries > merge->target_merges;
+}
+
 caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_error *error) {
     merge_trial *trial = context;
     const cart_merge *merge = &trial->source->merge;
     cart_state *cart = &turn->cart;
-    size_t entries = caskit__recent_ids_count(&cart->merges);
     uint64_t recorded;
     if (!turn->stored) {
         /* It may have expired only by this clock. The write ends it for slower clocks too. */
@@ -157,9 +149,8 @@ caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_e
         }
         bool known = recorded >= MERGE_APPLIED && recorded <= MERGE_ATTRIBUTES_DIFFER;
         trial->verdict = known ? (cart_verdict)recorded : MERGE_FORGOTTEN;
-    } else if (cart->merge_count - entries > merge->target_merges) {
-        /* A list with room has dropped nothing, so it was a seal that shut this merge out. */
-        trial->verdict = entries < CASKIT_CART_MAX_MERGES ? MERGE_BUSY : MERGE_FORGOTTEN;
+    } else if (may_have_dropped(cart, merge)) {
+        trial->verdict = MERGE_FORGOTTEN;
     } else {
         cart->merge_count++;
         return rule_on(trial, CASKIT_CART_SUM, turn, error);

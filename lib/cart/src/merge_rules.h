@@ -5,10 +5,8 @@
  * merge, once and for all; and by that verdict end or thaw the source. The frozen source holds all
  * that the last two steps need, so that any client can take them.
  *
- * Release 1.0.0 knows only the plain sum. So for any other terms, the survey announces the merge in
- * the target, by an entry that holds the terms until the verdict replaces it. 1.0.0 takes that
- * entry for a verdict that it cannot know, and never applies the merge. It would still thaw the
- * source as "in doubt", so the source is sealed against it wherever that is safe.
+ * For any terms but the plain sum, the survey announces the merge in the target, by an entry that
+ * holds the terms until the verdict replaces it.
  */
 #ifndef CASKIT_CART_MERGE_RULES_H
 #define CASKIT_CART_MERGE_RULES_H

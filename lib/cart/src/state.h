@@ -26,7 +26,6 @@ typedef struct cart_merge {
     uint64_t lifetime_ms;     /* For the target; 0 keeps it. */
     uint64_t new_lifetime_ms; /* Else this, for a vacant target. */
     cart_entry operation;
-    bool sealed; /* Stored in a form that release 1.0.0 refuses to read. See merge_rules.h. */
 } cart_merge;
 
 typedef struct cart_state {

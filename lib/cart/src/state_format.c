@@ -10,8 +10,8 @@ enum {
     STATE_FIELDS = 10,
     LINE_FIELDS = 4,
     MERGE_FIELDS = 8,
-    /* What stands for CART_MERGING if the merge is sealed. */
-    SEALED_PHASE = 4,
+    /* It is read as CART_MERGING, and never written. */
+    OLD_MERGING_PHASE = 4,
 };
 
 /* Leaves room to count on. */
@@ -148,9 +148,8 @@ caskit_status caskit__cart_decode(cart_state *cart, caskit_bytes body, caskit_er
     *cart = caskit__cart_vacant();
     ck_reader reader = caskit__reader(body);
     caskit__read_tuple(&reader, STATE_FIELDS);
-    uint64_t phase = caskit__read_uint(&reader, SEALED_PHASE);
-    cart->merge.sealed = phase == SEALED_PHASE;
-    cart->phase = cart->merge.sealed ? CART_MERGING : (cart_phase)phase;
+    uint64_t phase = caskit__read_uint(&reader, OLD_MERGING_PHASE);
+    cart->phase = phase == OLD_MERGING_PHASE ? CART_MERGING : (cart_phase)phase;
     read_detail(&reader, cart);
     cart->incarnation = caskit__read_uint(&reader, UINT64_MAX);
     cart->version = caskit__read_uint(&reader, MAX_STORED_COUNT);
@@ -172,8 +171,7 @@ caskit_status caskit__cart_decode(cart_state *cart, caskit_bytes body, caskit_er
 
 void caskit__cart_encode(ck_buffer *out, const cart_state *cart) {
     caskit__pack_array(out, STATE_FIELDS);
-    bool sealed = cart->phase == CART_MERGING && cart->merge.sealed;
-    caskit__pack_uint(out, sealed ? (uint64_t)SEALED_PHASE : (uint64_t)cart->phase);
+    caskit__pack_uint(out, cart->phase);
     pack_detail(out, cart);
     caskit__pack_uint(out, cart->incarnation);
     caskit__pack_uint(out, cart->version);

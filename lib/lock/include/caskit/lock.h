@@ -62,8 +62,8 @@ typedef struct caskit_lock_request {
      * holder that it has seen go a whole lease without renewing. The default is a single try,
      * which never takes over. */
     uint64_t wait_ms;
-    /* The least time for which the lock stays taken. An earlier release ends the lease, and keeps
-     * everybody out for the rest of this time. It may be longer than the lease. */
+    /* The least time for which the lock stays taken. A release before then ends the lease, and
+     * keeps everybody out for the rest of this time. It may be longer than the lease. */
     uint64_t hold_ms;
     /* 1 goes on waiting after `wait_ms` for as long as a take-over needs, unless a live holder
      * shows itself. It is what a single try should be under the guard. A lock that is released

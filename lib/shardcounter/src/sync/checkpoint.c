@@ -90,7 +90,7 @@ bool caskit__checkpoint_advance(counter_checkpoint *checkpoint, const counter_ba
     return changed;
 }
 
-/* Release 1.1.0 copied the base, whose slots say what the row had taken of its shards. */
+/* The first format is a copy of the base, whose slots say what the row had taken of its shards. */
 static void read_first_format(ck_reader *reader, counter_checkpoint *checkpoint) {
     base_slot slots[CASKIT_SHARDCOUNTER_MAX_SHARDS];
     caskit__read_int(reader);

@@ -64,7 +64,8 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
         cursor->positions[i].origin = caskit__read_uint(&reader, UINT64_MAX);
         cursor->positions[i].offset = caskit__read_uint(&reader, UINT64_MAX);
     }
-    /* Release 1.1.0 passed lost notices without a search. With no positions, one follows now. */
+    /* Such a cursor may have passed lost notices without a search. Having no positions starts one.
+     */
     if (format == FIRST_FORMAT) {
         memset(cursor->positions, 0, sizeof cursor->positions);
     }
