@@ -7,6 +7,7 @@ headers = files(
 )
 sources = files(
   'src/add.c',
+  'src/addition.c',
   'src/amount_table.c',
   'src/async.c',
   'src/base.c',

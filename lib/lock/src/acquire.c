@@ -1,4 +1,4 @@
-/* Taking a lock: one look at it, and the wait that is a series of looks. */
+/* Making and freeing a lease. To take a lock is to look at it, and a wait is a series of looks. */
 #include "handle.h"
 #include "waiter.h"
 
@@ -305,4 +305,12 @@ caskit_status caskit_lock_acquire(caskit_lock *locks, caskit_bytes name,
         caskit_lock_lease_free(self.lease);
     }
     return status;
+}
+
+void caskit_lock_lease_free(caskit_lock_lease *lease) {
+    if (lease) {
+        caskit_lock_auto_renew_stop(lease);
+        caskit__process_local_free(&lease->tenure, lease->locks->client);
+        free(lease);
+    }
 }

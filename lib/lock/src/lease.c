@@ -4,8 +4,6 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
-#include <stdlib.h>
-
 #define ENDED INT64_MIN
 #define NOT_HOLDER(error, why) CK_FAIL(error, CASKIT_STATE_LOST, "not the holder: %s", why)
 
@@ -122,14 +120,6 @@ caskit_status caskit_lock_release(caskit_lock_lease *lease, caskit_error *error)
     lease->given_up = true;
     set_valid_until(lease, tenure, ENDED);
     return caskit__lock_call(lease->locks, &lease->key, release_step, lease, error);
-}
-
-void caskit_lock_lease_free(caskit_lock_lease *lease) {
-    if (lease) {
-        caskit_lock_auto_renew_stop(lease);
-        caskit__process_local_free(&lease->tenure, lease->locks->client);
-        free(lease);
-    }
 }
 
 uint64_t caskit_lock_lease_remaining_ms(const caskit_lock_lease *lease) {

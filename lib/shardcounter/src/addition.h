@@ -1,4 +1,4 @@
-/* One add on its way, alone or in a flush. */
+/* One add, alone or in a flush: one `incr`, and a reconciliation only if that finds no number. */
 #ifndef CASKIT_SHARDCOUNTER_ADDITION_H
 #define CASKIT_SHARDCOUNTER_ADDITION_H
 
@@ -31,6 +31,10 @@ void caskit__addition_end(addition *self, caskit_status status);
 
 /* The request for the shard whose turn it is, or for one `later` than that. */
 ck_request *caskit__addition_request(addition *self, uint32_t later);
+caskit_status caskit__addition_send(addition *self, uint32_t later);
+
+/* Makes the counter ready for adds, with at least that many shards. */
+caskit_status caskit__addition_prepare(addition *self, uint32_t shards, bool partial);
 
 /* Goes on from the reply to the first request, which has `status`, until the add has an outcome. */
 caskit_status caskit__addition_finish(addition *self, caskit_status status);

@@ -5,6 +5,7 @@
 #include <caskit/shardcounter.h>
 
 #include <caskit-private/codec.h>
+#include <caskit-private/key.h>
 
 /* A shard stores its value plus this, since memcached's numbers have no sign. */
 #define SHARD_ORIGIN (INT64_C(1) << 62)
@@ -78,6 +79,8 @@ bool caskit__base_settle(counter_base *base, const shard_reading *sights, size_t
 bool caskit__base_fold(counter_base *base, const shard_reading *sights);
 bool caskit__base_restore(counter_base *base, const shard_reading *sights, const counter_seed *seed,
                           uint64_t incarnation);
+
+extern const ck_kind caskit__counter_kind;
 
 /* A name is stored only if the key hides it. Otherwise its `data` is NULL. */
 bool caskit__base_decode(counter_base *base, caskit_bytes body, caskit_bytes *name);

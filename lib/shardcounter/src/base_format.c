@@ -16,6 +16,8 @@ enum {
 
 #define MAX_STORED_TIME_MS (UINT64_C(1) << 54)
 
+const ck_kind caskit__counter_kind = {.name = "count", .format = 1};
+
 size_t caskit__slots_read(ck_reader *reader, base_slot slots[CASKIT_SHARDCOUNTER_MAX_SHARDS]) {
     size_t numbers = caskit__read_array(reader, 2 * (size_t)CASKIT_SHARDCOUNTER_MAX_SHARDS);
     caskit__read_require(reader, numbers % 2 == 0);

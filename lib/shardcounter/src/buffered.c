@@ -134,7 +134,7 @@ caskit_status caskit_shardcounter_flush(caskit_shardcounter *counters,
     }
     /* Also after a failure, since this may be the last flush of a handle that is being closed. */
     caskit_error untold = {0};
-    (void)caskit__announce_backlog(counters, &untold);
+    (void)caskit__announce_backlog(&counters->feed, counters->client, &untold);
     caskit__note_status(&run.failure, untold.status, untold.message);
     caskit__struct_out(flushed, &run.flushed, sizeof run.flushed);
     return caskit__pass_on(&run.failure, error);

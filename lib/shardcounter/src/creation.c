@@ -23,7 +23,7 @@ static bool encode_next_version(creation *self, const counter_base *base, ck_ver
 ck_request *caskit__creation_begin(creation *self, const addition *add) {
     *self = (creation){.envelope = {.origin = caskit__random(add->call->client), .born = 1},
                        .item.key = &self->key};
-    caskit__counter_key(&self->key, add->counters, add->name);
+    counter_key(&self->key, add->counters, add->name);
     self->stored_name = name_for_base(&self->key, &add->counters->family, add->name);
     if (!encode_next_version(self, &(counter_base){.blank = true}, CK_ADD)) {
         return NULL;

@@ -7,6 +7,7 @@
 #define CASKIT_SHARDCOUNTER_CREATION_H
 
 #include "addition.h"
+#include "base.h"
 
 #include <caskit-private/envelope.h>
 

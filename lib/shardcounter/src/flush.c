@@ -190,7 +190,7 @@ static void announce_sums(flush_run *run, ck_call *call, flush_part *part) {
         }
     }
     caskit__call_renew(call);
-    caskit__announce(run->counters, call, part->names, count);
+    caskit__announce(&run->counters->feed, call, part->names, count);
 }
 
 static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, int64_t *sums,

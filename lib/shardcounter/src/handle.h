@@ -41,8 +41,6 @@ struct caskit_shardcounter {
     feed_writer feed;
 };
 
-extern const ck_kind caskit__counter_kind;
-
 /* Inline, since a buffered add costs little more than these. */
 static inline caskit_status check_handle(const caskit_shardcounter *counters, caskit_error *error) {
     return counters ? CASKIT_OK : CK_INVALID(error, "the handle of the counters is NULL");
@@ -79,6 +77,9 @@ static inline size_t shards_sought(const caskit_shardcounter *counters) {
 }
 
 /* For a name that has been checked. */
-void caskit__counter_key(ck_key *key, const caskit_shardcounter *counters, caskit_bytes name);
+static inline void counter_key(ck_key *key, const caskit_shardcounter *counters,
+                               caskit_bytes name) {
+    caskit__key_member(key, &counters->family, name, "", NULL);
+}
 
 #endif

@@ -59,7 +59,7 @@ caskit_status caskit__read_merged(caskit_shardcounter *counters, ck_call *call,
         return caskit__fail_totals(call, totals, count);
     }
     for (size_t i = 0; i < 2 * count; i++) {
-        caskit__counter_key(&read->keys[i], counters, names[i / 2]);
+        counter_key(&read->keys[i], counters, names[i / 2]);
         if (i % 2 == 1) {
             caskit__key_add_number(&read->keys[i], 0);
         }

@@ -1,6 +1,7 @@
 /* The rounds of a reconciliation. Each stage waits once or twice for all its counters. */
+#include "reconcile.h"
+
 #include "counter_keys.h"
-#include "stages.h"
 
 #include <caskit-private/clock.h>
 #include <caskit-private/envelope.h>
@@ -220,7 +221,7 @@ static void run_rounds(reconciliation *self) {
 
 static void begin_work(reconciliation *self, size_t index, caskit_bytes name) {
     counter_work *work = &self->works[index];
-    caskit__counter_key(&work->key, self->counters, name);
+    counter_key(&work->key, self->counters, name);
     work->name = caskit__hash(name);
     work->stored_name = name_for_base(&work->key, &self->counters->family, name);
     work->creates = builds(self);

@@ -1,6 +1,6 @@
 /* Opening and closing a handle. */
+#include "base.h"
 #include "handle.h"
-#include "statuses.h"
 
 #include <stdlib.h>
 
@@ -9,8 +9,6 @@ enum {
     DEFAULT_BUFFER_MS = 1000,
     DEFAULT_BUFFER_COUNTERS = 16384,
 };
-
-const ck_kind caskit__counter_kind = {.name = "count", .format = 1};
 
 static void set_default(uint64_t *option, uint64_t value) {
     if (*option == 0) {
@@ -58,8 +56,7 @@ caskit_status caskit_shardcounter_open(caskit_shardcounter **counters, caskit_cl
     caskit__amounts_home(&opened.buffer, client, sizeof(add_buffer),
                          opened.options.buffer_counters);
     caskit__amounts_home(&opened.touched, client, sizeof(amount_table), opened.options.max_touched);
-    CK_TRY(caskit__feed_writer_open(&opened.feed, client, family, opened.options.buffer_counters,
-                                    error));
+    CK_TRY(caskit__feed_writer_open(&opened.feed, client, family, &opened.options, error));
     *counters = malloc(sizeof opened);
     if (!*counters) {
         return CK_NO_MEMORY(error);
@@ -79,8 +76,4 @@ caskit_status caskit_shardcounter_close(caskit_shardcounter *counters, caskit_er
     caskit__process_local_free(&counters->feed.backlog.local, counters->client);
     free(counters);
     return status;
-}
-
-void caskit__counter_key(ck_key *key, const caskit_shardcounter *counters, caskit_bytes name) {
-    caskit__key_member(key, &counters->family, name, "", NULL);
 }

@@ -1,5 +1,7 @@
 #include "stages.h"
 
+#include <caskit-private/checks.h>
+
 /* Each lifetime of one stored value has a deadline, and so an incarnation, of its own. */
 static uint64_t incarnation_of(const counter_base *base, uint64_t value_incarnation) {
     uint64_t incarnation = value_incarnation + (uint64_t)base->expires_at_ms;

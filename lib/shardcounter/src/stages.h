@@ -1,9 +1,41 @@
-/* One counter's part in a reconciliation, and the rules that decide its next stage. Pure. */
+/* What a reconciliation is for, and the rules that decide each counter's next stage. Pure. */
 #ifndef CASKIT_SHARDCOUNTER_STAGES_H
 #define CASKIT_SHARDCOUNTER_STAGES_H
 
-#include "reconcile.h"
 #include "shards.h"
+#include "sync/checkpoint.h"
+
+#include <caskit-private/hash.h>
+
+typedef enum reconcile_goal {
+    GOAL_GET,
+    GOAL_MERGED, /* The same, less the adds since the last merge. */
+    GOAL_MERGE,
+    GOAL_PREPARE, /* Make the counter and every shard ready for adds. */
+    GOAL_RESTORE,
+    GOAL_SEED, /* Merge, and bring the total in line with a database's row. */
+} reconcile_goal;
+
+/* A row, which was read after its counter was seen with this incarnation and epoch. */
+typedef struct seed_order {
+    const counter_row *row;
+    uint64_t incarnation;
+    uint64_t epoch;
+} seed_order;
+
+typedef struct reconcile_request {
+    reconcile_goal goal;
+    size_t shards; /* To prepare or restore: at least this many. */
+    counter_seed seed;
+    /* To prepare for an add: servers that hold only later shards may be down. Each total's
+     * `shards` then counts only those that the add can use. */
+    bool partial;
+    /* To prepare after an `incr` that met no number: write each number again as it is. */
+    bool rewrites;
+    /* To seed: one for each name. A counter that has changed since is not found. */
+    const seed_order *orders;
+    counter_base *bases; /* If not NULL, gets the base behind each total. */
+} reconcile_request;
 
 typedef enum counter_stage {
     TO_READ_BASE,
@@ -39,5 +71,8 @@ typedef struct counter_work {
  * written or answered. Returns any failure. */
 caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *request,
                                    caskit_error *error);
+
+caskit_shardcounter_total caskit__merged_total(const counter_base *base,
+                                               uint64_t value_incarnation);
 
 #endif

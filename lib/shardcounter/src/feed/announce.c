@@ -1,8 +1,8 @@
 #include "feed/announce.h"
 
 #include "feed/format.h"
-#include "handle.h"
 
+#include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
 #include <string.h>
@@ -16,9 +16,11 @@ typedef struct announcement {
 } announcement;
 
 caskit_status caskit__feed_writer_open(feed_writer *writer, const caskit_client *client,
-                                       const char *family, size_t backlog_size,
+                                       const char *family,
+                                       const caskit_shardcounter_options *options,
                                        caskit_error *error) {
-    caskit__amounts_home(&writer->backlog, client, sizeof(amount_table), backlog_size);
+    writer->is_on = options->track_changes != 0;
+    caskit__amounts_home(&writer->backlog, client, sizeof(amount_table), options->buffer_counters);
     return caskit__key_family(&writer->keys.family, client, &feed_kind, caskit_str(family), error);
 }
 
@@ -85,30 +87,29 @@ static void send_backlog(announcement *self, int64_t until_us) {
     }
 }
 
-void caskit__announce(caskit_shardcounter *counters, ck_call *call, const caskit_bytes *names,
-                      size_t count) {
-    if (!counters->options.track_changes || count == 0) {
+void caskit__announce(feed_writer *writer, ck_call *call, const caskit_bytes *names, size_t count) {
+    if (!writer->is_on || count == 0) {
         return;
     }
     caskit_error of_the_adds = call->error;
-    announcement self = {&counters->feed, call, CASKIT_OK};
+    announcement self = {writer, call, CASKIT_OK};
     size_t sent = send_names(&self, names, count);
     if (sent < count) {
-        keep_for_later(self.writer, names + sent, count - sent);
-    } else if (atomic_load(&self.writer->has_backlog)) {
+        keep_for_later(writer, names + sent, count - sent);
+    } else if (atomic_load(&writer->has_backlog)) {
         send_backlog(&self, 0);
     }
     call->error = of_the_adds;
 }
 
-caskit_status caskit__announce_backlog(caskit_shardcounter *counters, caskit_error *error) {
-    feed_writer *writer = &counters->feed;
+caskit_status caskit__announce_backlog(feed_writer *writer, caskit_client *client,
+                                       caskit_error *error) {
     if (!atomic_load(&writer->has_backlog) &&
-        !caskit__process_local_find(&writer->backlog.local, counters->client)) {
+        !caskit__process_local_find(&writer->backlog.local, client)) {
         return CASKIT_OK;
     }
     ck_call call;
-    caskit__call_begin(&call, counters->client);
+    caskit__call_begin(&call, client);
     announcement self = {writer, &call, CASKIT_OK};
     send_backlog(&self, call.deadline_us);
     if (self.status != CASKIT_OK) {

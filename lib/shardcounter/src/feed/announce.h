@@ -8,6 +8,7 @@
 #include <caskit/shardcounter.h>
 
 typedef struct feed_writer {
+    bool is_on; /* The handle tracks changes. */
     feed_keys keys;
     amount_table_home backlog;
     atomic_bool has_backlog;
@@ -15,14 +16,15 @@ typedef struct feed_writer {
 } feed_writer;
 
 caskit_status caskit__feed_writer_open(feed_writer *writer, const caskit_client *client,
-                                       const char *family, size_t backlog_size,
+                                       const char *family,
+                                       const caskit_shardcounter_options *options,
                                        caskit_error *error);
 
 /* Call it after the adds, so that a syncer which reads the notice finds them. It cannot fail, and
  * leaves the call's error alone. */
-void caskit__announce(caskit_shardcounter *counters, ck_call *call, const caskit_bytes *names,
-                      size_t count);
+void caskit__announce(feed_writer *writer, ck_call *call, const caskit_bytes *names, size_t count);
 
-caskit_status caskit__announce_backlog(caskit_shardcounter *counters, caskit_error *error);
+caskit_status caskit__announce_backlog(feed_writer *writer, caskit_client *client,
+                                       caskit_error *error);
 
 #endif

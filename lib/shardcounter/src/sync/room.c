@@ -78,7 +78,7 @@ static caskit_status take_for_key(server_room *room, const ck_key *key, uint64_t
 
 caskit_status caskit__room_take(server_room *room, caskit_bytes name, caskit_error *error) {
     ck_key key;
-    caskit__counter_key(&key, room->counters, name);
+    counter_key(&key, room->counters, name);
     /* A base grows as it is seeded, and may leave its first place empty. */
     CK_TRY(take_for_key(room, &key, 2 * (ITEM_SIZE + name.size), error));
     caskit__key_add_number(&key, 0);

@@ -46,7 +46,7 @@ static void spool_shard(void *context, const ck_dumped_key *dumped) {
 /* False if another program has written the key or the name, and they do not belong together. */
 static bool take_name(search *self, const ck_key *base, caskit_bytes name) {
     ck_key key;
-    caskit__counter_key(&key, self->step->counters, name);
+    counter_key(&key, self->step->counters, name);
     if (!caskit__key_equal(&key, base)) {
         return false;
     }
