@@ -8,7 +8,7 @@ sources = files(
   'src/arguments.c',
   'src/async.c',
   'src/cart.c',
-  'src/checkout_record.c',
+  'src/checkout_digest.c',
   'src/content.c',
   'src/merge.c',
   'src/merge_rules.c',

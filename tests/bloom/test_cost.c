@@ -1,6 +1,6 @@
 /* What a long input costs: each batch must write a page only once. */
 #include "filter_case.h"
-#include "parts.h"
+#include "item_chunks.h"
 
 #include <harness/shell.h>
 
@@ -10,8 +10,8 @@ enum {
     ROOM = 700,
 };
 
-/* Returns how many times a page came up again in a later part. */
-static size_t take_all_parts(size_t distinct) {
+/* Returns how many times a page came up again in a later chunk. */
+static size_t take_all_chunks(size_t distinct) {
     static size_t numbers[ITEMS];
     static caskit_bytes items[ITEMS];
     for (size_t i = 0; i < ITEMS; i++) {
@@ -20,29 +20,29 @@ static size_t take_all_parts(size_t distinct) {
     }
     size_t part_of[PAGES] = {0}, next_index[PAGES] = {0};
     size_t total = 0, revisits = 0;
-    bloom_parts parts;
-    require(caskit__parts_begin(&parts, items, ITEMS, PAGES, ROOM));
-    for (size_t part = 1, count; (count = caskit__parts_next(&parts)) > 0; part++) {
+    item_chunks chunks;
+    require(caskit__item_chunks_begin(&chunks, items, ITEMS, PAGES, ROOM));
+    for (size_t chunk = 1, count; (count = caskit__item_chunks_next(&chunks)) > 0; chunk++) {
         assert_in_range(count, 1, ROOM);
-        for (const bloom_entry *entry = parts.entries; entry < parts.entries + count; entry++) {
+        for (const bloom_entry *entry = chunks.entries; entry < chunks.entries + count; entry++) {
             bloom_entry wanted;
             caskit__entries_hash(&wanted, &items[entry->index], 1, PAGES);
             assert_true(entry->seed == wanted.seed && entry->page == wanted.page);
             assert_in_range(entry->index, next_index[entry->page], ITEMS - 1);
             next_index[entry->page] = entry->index + 1;
-            revisits += part_of[entry->page] != 0 && part_of[entry->page] != part;
-            part_of[entry->page] = part;
+            revisits += part_of[entry->page] != 0 && part_of[entry->page] != chunk;
+            part_of[entry->page] = chunk;
         }
         total += count;
     }
-    caskit__parts_end(&parts);
+    caskit__item_chunks_end(&chunks);
     assert_int_equal(total, ITEMS);
     return revisits;
 }
 
-static void parts_hold_each_item_once_and_share_no_page(void **state) {
-    assert_int_equal(take_all_parts(ITEMS), 0);
-    assert_int_equal(take_all_parts(1), ITEMS / ROOM);
+static void chunks_hold_each_item_once_and_share_no_page(void **state) {
+    assert_int_equal(take_all_chunks(ITEMS), 0);
+    assert_int_equal(take_all_chunks(1), ITEMS / ROOM);
 }
 
 static uint64_t passes_of(const char *command, uint64_t pages) {
@@ -51,7 +51,7 @@ static uint64_t passes_of(const char *command, uint64_t pages) {
     return (sum_of_stat("cmd_set") - before + pages / 2) / pages;
 }
 
-/* More lines than the least batch holds, and than a part of a batch does. */
+/* More lines than the least batch holds, and than a chunk of a batch does. */
 static void dedup_sizes_its_batches_to_the_filter_and_spans_files(void **state) {
     shell("seq -f 'line-%%010.0f' 2200000 | split -l 200000");
     uint64_t pages = report_of(create_filter(fixture.client, EXACT(.capacity = 3000000))).pages;
@@ -60,7 +60,7 @@ static void dedup_sizes_its_batches_to_the_filter_and_spans_files(void **state) 
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        FILTER_TEST(parts_hold_each_item_once_and_share_no_page),
+        FILTER_TEST(chunks_hold_each_item_once_and_share_no_page),
         FILTER_TEST(dedup_sizes_its_batches_to_the_filter_and_spans_files),
     };
     return RUN_TESTS(tests, 3);

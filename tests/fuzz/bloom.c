@@ -88,5 +88,5 @@ FUZZ_TARGET(bloom_file) {
                    (status == CASKIT_OK && bytes < input.size));
         fclose(file.stream);
     }
-    caskit__buffer_free(&file.record);
+    caskit__buffer_free(&file.frame);
 }

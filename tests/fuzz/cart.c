@@ -39,8 +39,8 @@ static uint64_t first_merge_id(const cart_state *cart) {
 
 /* The cart's own lines are added to it, as an order and as a merge. */
 static void exercise(caskit_bytes body, cart_state *source) {
-    merge_trial trial;
-    fuzz_check(caskit__cart_trial_begin(&trial, source, NULL) == CASKIT_OK);
+    merge_attempt trial;
+    fuzz_check(caskit__cart_attempt_begin(&trial, source, NULL) == CASKIT_OK);
     run_rule(body, caskit__cart_settle_rule, &trial);
     cart_order order = {
         .verb = CART_EDIT, .operation = {1, 1}, .new_lifetime_ms = 1, .edits = trial.edits};

@@ -29,10 +29,10 @@ FUZZ_TARGET(id_sequence) {
 
 FUZZ_TARGET(id_file) {
     uint64_t next = 0;
-    if (caskit__id_record_parse(&next, input, NULL) == CASKIT_OK) {
-        char text[ID_RECORD_CAPACITY];
-        caskit_bytes written = {text, caskit__id_record_format(text, next)};
+    if (caskit__id_line_parse(&next, input, NULL) == CASKIT_OK) {
+        char text[ID_LINE_CAPACITY];
+        caskit_bytes written = {text, caskit__id_line_format(text, next)};
         uint64_t again = 0;
-        fuzz_check(caskit__id_record_parse(&again, written, NULL) == CASKIT_OK && again == next);
+        fuzz_check(caskit__id_line_parse(&again, written, NULL) == CASKIT_OK && again == next);
     }
 }

@@ -16,14 +16,14 @@ FUZZ_TARGET(counter_base) {
     if (!caskit__base_decode(&base, fuzz_body(input, "count"), &name)) {
         return;
     }
-    shard_reading sights[CASKIT_SHARDCOUNTER_MAX_SHARDS] = {0};
+    shard_reading readings[CASKIT_SHARDCOUNTER_MAX_SHARDS] = {0};
     for (size_t i = 0; i < base.shard_count; i++) {
         uint32_t mark = CK_MAX(base.slots[i].mark, 1);
-        sights[i] =
+        readings[i] =
             (shard_reading){SHARD_NUMBER, mark, i % 2 ? SHARD_READ_LIMIT : -SHARD_READ_LIMIT};
     }
-    if (!caskit__base_settle(&base, sights, CK_COUNT(sights)) ||
-        !caskit__base_fold(&base, sights)) {
+    if (!caskit__base_settle(&base, readings, CK_COUNT(readings)) ||
+        !caskit__base_fold(&base, readings)) {
         return;
     }
     ck_buffer out = {0};
@@ -33,16 +33,16 @@ FUZZ_TARGET(counter_base) {
     fuzz_check(caskit__base_decode(&again, caskit__buffer_bytes(&out), &name_again));
     fuzz_check(name.data ? caskit__bytes_equal(name, name_again) : !name_again.data);
     fuzz_check(again.seed == base.seed && again.counted == base.counted && again.lost == base.lost);
-    fuzz_check(caskit__base_lists(&again, sights, CK_COUNT(sights)));
+    fuzz_check(caskit__base_lists(&again, readings, CK_COUNT(readings)));
     caskit__buffer_free(&out);
 }
 
 FUZZ_TARGET(counter_shard) {
-    shard_reading sight;
-    fuzz_check(!caskit__shard_decode(&sight, input, 0));
-    if (caskit__shard_decode(&sight, input, 1)) {
-        fuzz_check(sight.value >= -SHARD_ORIGIN && sight.value <= SHARD_ORIGIN);
-        fuzz_check(sight.state == SHARD_NUMBER || sight.value == 0);
+    shard_reading reading;
+    fuzz_check(!caskit__shard_decode(&reading, input, 0));
+    if (caskit__shard_decode(&reading, input, 1)) {
+        fuzz_check(reading.value >= -SHARD_ORIGIN && reading.value <= SHARD_ORIGIN);
+        fuzz_check(reading.state == SHARD_NUMBER || reading.value == 0);
     }
 }
 

@@ -1,17 +1,17 @@
 /* The public adds and checks. */
 #include "batch.h"
-#include "copy.h"
 #include "header.h"
-#include "parts.h"
+#include "item_chunks.h"
+#include "local_copy.h"
 
 #include <caskit-private/checks.h>
 
 #include <string.h>
 
-static caskit_status ask_part(caskit_bloom *filter, bool adds, bloom_parts *parts, size_t count,
-                              caskit_bloom_answer *answers, caskit_error *error) {
-    bloom_entry *entries = parts->entries;
-    size_t left = adds ? count : caskit__copy_check(filter, entries, count, answers);
+static caskit_status ask_chunk(caskit_bloom *filter, bool adds, item_chunks *chunks, size_t count,
+                               caskit_bloom_answer *answers, caskit_error *error) {
+    bloom_entry *entries = chunks->entries;
+    size_t left = adds ? count : caskit__local_copy_check(filter, entries, count, answers);
     if (left == 0) {
         return CASKIT_OK;
     }
@@ -22,19 +22,21 @@ static caskit_status ask_part(caskit_bloom *filter, bool adds, bloom_parts *part
     return caskit__call_end(&call, status, error);
 }
 
-static caskit_status ask_parts(caskit_bloom *filter, bool adds, const caskit_bytes *items,
-                               size_t count, caskit_bloom_answer *answers, caskit_error *error) {
+static caskit_status ask_chunks(caskit_bloom *filter, bool adds, const caskit_bytes *items,
+                                size_t count, caskit_bloom_answer *answers, caskit_error *error) {
     caskit_status status = CASKIT_OK;
-    for (size_t done = 0; done < count && status == CASKIT_OK; done += MAX_PARTED_ITEMS) {
-        bloom_parts parts;
-        if (!caskit__parts_begin(&parts, items + done, CK_MIN(count - done, MAX_PARTED_ITEMS),
-                                 filter->layout.pages, PART_ITEMS)) {
+    for (size_t done = 0; done < count && status == CASKIT_OK; done += MAX_CHUNKED_ITEMS) {
+        item_chunks chunks;
+        if (!caskit__item_chunks_begin(&chunks, items + done,
+                                       CK_MIN(count - done, MAX_CHUNKED_ITEMS),
+                                       filter->layout.pages, ITEM_CHUNK_SIZE)) {
             status = CK_NO_MEMORY(error);
         }
-        for (size_t taken; status == CASKIT_OK && (taken = caskit__parts_next(&parts)) > 0;) {
-            status = ask_part(filter, adds, &parts, taken, answers + done, error);
+        for (size_t taken;
+             status == CASKIT_OK && (taken = caskit__item_chunks_next(&chunks)) > 0;) {
+            status = ask_chunk(filter, adds, &chunks, taken, answers + done, error);
         }
-        caskit__parts_end(&parts);
+        caskit__item_chunks_end(&chunks);
     }
     return status;
 }
@@ -60,7 +62,7 @@ static caskit_status ask(caskit_bloom *filter, bool adds, const caskit_bytes *it
         }
     }
     CK_TRY(caskit__header_ended(filter, error));
-    caskit_status status = ask_parts(filter, adds, items, count, answers, error);
+    caskit_status status = ask_chunks(filter, adds, items, count, answers, error);
     if (status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST) {
         memset(answers, CASKIT_BLOOM_UNKNOWN, count);
     }

@@ -1,8 +1,8 @@
 #include "batch.h"
 
-#include "copy.h"
 #include "header.h"
 #include "healing.h"
+#include "local_copy.h"
 #include "measure.h"
 
 #include <caskit-private/checks.h>
@@ -88,7 +88,7 @@ static caskit_status check_page(void *context, const page_view *view, caskit_err
     measure(task, &view->page, &view->moment);
     task->needs_mending = !view->exists || awaits_healing(&view->page, &self->filter->layout);
     if (!task->needs_mending) {
-        caskit__copy_keep(self->filter, self->ticket, task->entries->page, view->body);
+        caskit__local_copy_keep(self->filter, self->ticket, task->entries->page, view->body);
     }
     return CASKIT_OK;
 }
@@ -201,7 +201,7 @@ static void add_to_pages(batch *self) {
             task->needs_mending = task->measured = false;
         }
         largest = CK_MAX(largest, task->size);
-        caskit__copy_forget(self->filter, task->entries->page);
+        caskit__local_copy_forget(self->filter, task->entries->page);
     }
     if (any_full) {
         note_over_full(self);
@@ -304,7 +304,7 @@ static void run_chunk(batch *self) {
     if (self->adds) {
         add_and_pace(self);
     } else {
-        self->ticket = caskit__copy_ticket(self->filter);
+        self->ticket = caskit__local_copy_ticket(self->filter);
         note_failure(self, caskit__pages_read(self->call, self->filter, self->keys, self->count,
                                               check_page, self));
     }

@@ -1,6 +1,6 @@
 /* Handles: open, close and drop. */
-#include "copy.h"
 #include "header.h"
+#include "local_copy.h"
 #include "orphans.h"
 
 #include <caskit-private/checks.h>
@@ -59,7 +59,7 @@ caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client, ca
 
 void caskit_bloom_close(caskit_bloom *filter) {
     if (filter) {
-        caskit__copy_free(filter);
+        caskit__local_copy_free(filter);
         free(filter);
     }
 }

@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct page_copy {
+typedef struct page_sample {
     uint32_t number; /* First, so that a page's number can serve as the key of a search. */
     size_t layer_count;
     /* In `bits`, where each layer is followed by as many bytes of marks. */
     size_t offsets[GROWING_LAYERS];
-} page_copy;
+} page_sample;
 
 static uint64_t items_in(const bloom_page *page) {
     uint64_t items = 0;
@@ -31,10 +31,10 @@ bool caskit__coverage_sample(bloom_coverage *coverage, uint32_t number, const bl
     if (items_in(page) == 0) {
         return true;
     }
-    page_copy copy = {.number = number, .layer_count = page->layer_count};
+    page_sample sample = {.number = number, .layer_count = page->layer_count};
     for (size_t i = 0; i < page->layer_count; i++) {
         size_t size = layout_shape(coverage->layout, i)->bytes;
-        copy.offsets[i] = coverage->bits.size;
+        sample.offsets[i] = coverage->bits.size;
         unsigned char *bits = caskit__buffer_extend(&coverage->bits, 2 * size);
         if (!bits) {
             return false;
@@ -42,12 +42,12 @@ bool caskit__coverage_sample(bloom_coverage *coverage, uint32_t number, const bl
         memcpy(bits, page->layers[i].bits, size);
         memset(bits + size, 0, size);
     }
-    caskit__buffer_append(&coverage->copies, &copy, sizeof copy);
-    return !coverage->copies.failed;
+    caskit__buffer_append(&coverage->samples, &sample, sizeof sample);
+    return !coverage->samples.failed;
 }
 
-static size_t copy_count(const bloom_coverage *coverage) {
-    return coverage->copies.size / sizeof(page_copy);
+static size_t sample_count(const bloom_coverage *coverage) {
+    return coverage->samples.size / sizeof(page_sample);
 }
 
 static int compare_numbers(const void *a, const void *b) {
@@ -57,11 +57,11 @@ static int compare_numbers(const void *a, const void *b) {
 }
 
 /* Returns whether the page holds the item. */
-static bool mark_item(bloom_coverage *coverage, const page_copy *copy, uint64_t seed) {
+static bool mark_item(bloom_coverage *coverage, const page_sample *sample, uint64_t seed) {
     bool held = false;
-    for (size_t i = 0; i < copy->layer_count; i++) {
+    for (size_t i = 0; i < sample->layer_count; i++) {
         bloom_shape shape = *layout_shape(coverage->layout, i);
-        unsigned char *bits = coverage->bits.data + copy->offsets[i];
+        unsigned char *bits = coverage->bits.data + sample->offsets[i];
         if (caskit__bits_have(bits, shape, seed)) {
             caskit__bits_set(bits + shape.bytes, shape, seed);
             held = true;
@@ -71,11 +71,12 @@ static bool mark_item(bloom_coverage *coverage, const page_copy *copy, uint64_t 
 }
 
 void caskit__coverage_mark(bloom_coverage *coverage, const bloom_entry *entries, size_t count) {
-    for (size_t i = 0; i < count && copy_count(coverage) > 0; i++) {
-        const page_copy *copy = bsearch(&entries[i].page, coverage->copies.data,
-                                        copy_count(coverage), sizeof *copy, compare_numbers);
-        if (copy) {
-            bool held = mark_item(coverage, copy, entries[i].seed);
+    for (size_t i = 0; i < count && sample_count(coverage) > 0; i++) {
+        const page_sample *sample =
+            bsearch(&entries[i].page, coverage->samples.data, sample_count(coverage),
+                    sizeof *sample, compare_numbers);
+        if (sample) {
+            bool held = mark_item(coverage, sample, entries[i].seed);
             coverage->known_items += held;
             coverage->foreign_items += !held;
         }
@@ -91,12 +92,12 @@ caskit_status caskit__coverage_require_known(const bloom_coverage *coverage, cas
     return CASKIT_OK;
 }
 
-/* About how many items of the copy were not given. It is 0 only if each bit is marked. */
-static double unmarked_items(const bloom_coverage *coverage, const page_copy *copy) {
+/* About how many items of the sample were not given. It is 0 only if each bit is marked. */
+static double unmarked_items(const bloom_coverage *coverage, const page_sample *sample) {
     double items = 0;
-    for (size_t i = 0; i < copy->layer_count; i++) {
+    for (size_t i = 0; i < sample->layer_count; i++) {
         bloom_shape shape = *layout_shape(coverage->layout, i);
-        const unsigned char *bits = coverage->bits.data + copy->offsets[i];
+        const unsigned char *bits = coverage->bits.data + sample->offsets[i];
         items += caskit__bits_items(bits, shape) - caskit__bits_items(bits + shape.bytes, shape);
     }
     return items;
@@ -109,10 +110,10 @@ caskit_status caskit__coverage_require_all(const bloom_coverage *coverage, uint6
                        "no sound page is left to check the items against, so nothing was healed; "
                        "force the repair if they are complete");
     }
-    const page_copy *copies = (const void *)coverage->copies.data;
+    const page_sample *samples = (const void *)coverage->samples.data;
     double missing = 0;
-    for (size_t i = 0; i < copy_count(coverage); i++) {
-        missing += unmarked_items(coverage, &copies[i]);
+    for (size_t i = 0; i < sample_count(coverage); i++) {
+        missing += unmarked_items(coverage, &samples[i]);
     }
     missing *= coverage->layout->pages / (double)coverage->checked_pages;
     if (missing > (double)max_missing) {
@@ -126,6 +127,6 @@ caskit_status caskit__coverage_require_all(const bloom_coverage *coverage, uint6
 }
 
 void caskit__coverage_free(bloom_coverage *coverage) {
-    caskit__buffer_free(&coverage->copies);
+    caskit__buffer_free(&coverage->samples);
     caskit__buffer_free(&coverage->bits);
 }

@@ -2,8 +2,8 @@
  * Whether the items of a repair are all that the filter was given. Pure.
  *
  * What a lost page held is unknown, but a source that lacks items lacks them on the sound pages
- * too. Those are copied, and each item marks its bits in the copy. A bit that stays unmarked proves
- * that an item was not given, however often the others were repeated.
+ * too. Those are copied as samples, and each item marks its bits there. A bit that stays unmarked
+ * proves that an item was not given, however often the others were repeated.
  *
  * A page does not tell when an item came. So the items from after the loss must be given too,
  * though the stand-ins have them: any allowance for those would hide as many earlier ones.
@@ -17,10 +17,10 @@
 typedef struct bloom_coverage {
     const bloom_layout *layout;
     uint64_t most_bytes;    /* Of `bits`. Sound pages that do not fit are left unchecked. */
-    uint64_t checked_pages; /* Also the blank ones, which need no copy. */
-    ck_buffer copies;       /* In the order of their numbers. */
+    uint64_t checked_pages; /* Also the blank ones, which need no sample. */
+    ck_buffer samples;      /* In the order of their numbers. */
     ck_buffer bits;
-    uint64_t known_items; /* Of those that fell on copies, with `foreign_items`. */
+    uint64_t known_items; /* Of those that fell on samples, with `foreign_items`. */
     uint64_t foreign_items;
 } bloom_coverage;
 

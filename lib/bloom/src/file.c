@@ -20,7 +20,7 @@ caskit_status caskit__file_failure(const char *verb, const char *path, caskit_er
                    strerror_r(errno, reason, sizeof reason));
 }
 
-/* Each checksum covers the one before, so records cannot be swapped or left out. */
+/* Each checksum covers the one before, so frames cannot be swapped or left out. */
 static void advance_checksum(bloom_file *file, caskit_bytes body, uint64_t stored[2]) {
     ck_hash own = caskit__hash(body);
     uint64_t chain[] = {htobe64(file->checksum.low), htobe64(file->checksum.high), htobe64(own.low),
@@ -36,7 +36,7 @@ static caskit_status put(bloom_file *file, const void *data, size_t size, caskit
                : caskit__file_failure("write", file->path, error);
 }
 
-caskit_status caskit__file_write_record(bloom_file *file, caskit_bytes body, caskit_error *error) {
+caskit_status caskit__file_write_frame(bloom_file *file, caskit_bytes body, caskit_error *error) {
     uint32_t size = htobe32((uint32_t)body.size);
     uint64_t checksum[2];
     advance_checksum(file, body, checksum);
@@ -50,10 +50,10 @@ caskit_status caskit__file_write_start(bloom_file *file, const bloom_layout *lay
     uint32_t version = htobe32(FILE_VERSION);
     CK_TRY(put(file, magic, sizeof magic, error));
     CK_TRY(put(file, &version, sizeof version, error));
-    caskit__layout_encode(&file->record, layout);
-    return file->record.failed
+    caskit__layout_encode(&file->frame, layout);
+    return file->frame.failed
                ? CK_NO_MEMORY(error)
-               : caskit__file_write_record(file, caskit__buffer_bytes(&file->record), error);
+               : caskit__file_write_frame(file, caskit__buffer_bytes(&file->frame), error);
 }
 
 static caskit_status require(const bloom_file *file, bool sound, const char *fault,
@@ -69,13 +69,13 @@ static caskit_status take(bloom_file *file, void *data, size_t size, caskit_erro
                    error);
 }
 
-static caskit_status read_record(bloom_file *file, caskit_bytes *body, caskit_error *error) {
+static caskit_status read_frame(bloom_file *file, caskit_bytes *body, caskit_error *error) {
     uint32_t size;
     CK_TRY(take(file, &size, sizeof size, error));
     size = be32toh(size);
     CK_TRY(require(file, size <= CASKIT_MAX_VALUE_SIZE, "is damaged: a record is too long", error));
-    caskit__buffer_clear(&file->record);
-    unsigned char *room = caskit__buffer_extend(&file->record, size);
+    caskit__buffer_clear(&file->frame);
+    unsigned char *room = caskit__buffer_extend(&file->frame, size);
     if (!room) {
         return CK_NO_MEMORY(error);
     }
@@ -106,13 +106,13 @@ caskit_status caskit__file_read_start(bloom_file *file, caskit_error *error) {
                           file->path, be32toh(version));
     }
     caskit_bytes body;
-    CK_TRY(read_record(file, &body, error));
+    CK_TRY(read_frame(file, &body, error));
     return require(file, caskit__layout_decode(&file->layout, body),
                    "is damaged: its settings are not valid", error);
 }
 
 caskit_status caskit__file_read_page(bloom_file *file, caskit_bytes *body, caskit_error *error) {
-    CK_TRY(read_record(file, body, error));
+    CK_TRY(read_frame(file, body, error));
     bloom_page page;
     CK_TRY(require(file, caskit__page_decode(&page, &file->layout, *body),
                    "is damaged: a page is not valid", error));

@@ -1,4 +1,4 @@
-/* The saved form of a filter, as a stream of records: docs/formats/bloom.md. */
+/* The saved form of a filter, as a stream of frames: docs/formats/bloom.md. */
 #ifndef BLOOM_FILE_H
 #define BLOOM_FILE_H
 
@@ -8,12 +8,12 @@
 
 #include <stdio.h>
 
-/* Set `stream` and `path`, and zero the rest. Free `record` at the end. */
+/* Set `stream` and `path`, and zero the rest. Free `frame` at the end. */
 typedef struct bloom_file {
     FILE *stream;
     const char *path; /* For messages. */
-    ck_hash checksum; /* Of all records so far. */
-    ck_buffer record;
+    ck_hash checksum; /* Of all frames so far. */
+    ck_buffer frame;
     bloom_layout layout; /* When reading. */
     uint32_t pages_read;
 } bloom_file;
@@ -23,7 +23,7 @@ caskit_status caskit__file_failure(const char *verb, const char *path, caskit_er
 
 caskit_status caskit__file_write_start(bloom_file *file, const bloom_layout *layout,
                                        caskit_error *error);
-caskit_status caskit__file_write_record(bloom_file *file, caskit_bytes body, caskit_error *error);
+caskit_status caskit__file_write_frame(bloom_file *file, caskit_bytes body, caskit_error *error);
 
 /* Fills in the layout. */
 caskit_status caskit__file_read_start(bloom_file *file, caskit_error *error);

@@ -59,6 +59,6 @@ caskit_status caskit_bloom_load(caskit_bloom **filter, caskit_client *client, ca
     if (file.stream) {
         fclose(file.stream);
     }
-    caskit__buffer_free(&file.record);
+    caskit__buffer_free(&file.frame);
     return caskit__filter_deliver(filter, loaded, &call, status, error);
 }

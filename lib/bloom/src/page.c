@@ -68,7 +68,7 @@ void caskit__page_check(const bloom_page *page, const bloom_moment *moment,
     }
 }
 
-/* The doubt ends in this client's past. It guards the others if this clock is far ahead. */
+/* The doubt ends in this client's past. That protects the others if this clock is far ahead. */
 void caskit__page_drop_dead_layers(bloom_page *page, const bloom_moment *moment) {
     while (page->layer_count > 0 && !layer_is_live(&page->layers[0], moment)) {
         uint64_t due_slice = page->layers[0].slice + 1 + SLICES_PER_WINDOW;

@@ -12,7 +12,7 @@ enum {
     CHUNK_BYTES = 4 << 20,
     /* A guess at a growing page that has not been seen: 16 times the items, in more bits each. */
     UNSEEN_GROWTH = 18,
-    FIRST_WITNESSES = 32,
+    FIRST_PAGES_READ = 32,
     LAYER_HEADS_BYTES = 128,
 };
 
@@ -159,7 +159,7 @@ caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_
 }
 
 /* A stand-in for a lost page proves nothing: a slow handle may have written it after a drop. */
-static caskit_status note_witness(void *survives, const page_view *view, caskit_error *error) {
+static caskit_status note_survivor(void *survives, const page_view *view, caskit_error *error) {
     (void)error;
     *(bool *)survives |= view->page.doubt_until_ms != ENDLESS_DOUBT;
     return CASKIT_OK;
@@ -174,7 +174,7 @@ caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
     uint32_t pages = header->layout.pages;
     /* The first few nearly always settle it. */
     uint32_t step = (uint32_t)caskit__pages_per_chunk(&probe);
-    uint32_t count = CK_MIN(step, FIRST_WITNESSES);
+    uint32_t count = CK_MIN(step, FIRST_PAGES_READ);
     *survives = false;
     for (uint32_t done = 0; done < pages && !*survives; done += count) {
         if (done > 0) {
@@ -183,7 +183,7 @@ caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
         }
         count = CK_MIN(count, pages - done);
         caskit_status status =
-            caskit__pages_read_range(call, &probe, done, count, skipped, note_witness, survives);
+            caskit__pages_read_range(call, &probe, done, count, skipped, note_survivor, survives);
         CK_TRY(*survives ? CASKIT_OK : status);
     }
     return CASKIT_OK;

@@ -204,8 +204,8 @@ static caskit_status write_early(ck_call *call, caskit_bloom_repair *self) {
     return write_held(call, self, false);
 }
 
-static caskit_status take_part(ck_call *call, caskit_bloom_repair *self, const caskit_bytes *items,
-                               size_t count) {
+static caskit_status take_some_items(ck_call *call, caskit_bloom_repair *self,
+                                     const caskit_bytes *items, size_t count) {
     bloom_entry entries[HASHED_AT_ONCE];
     caskit__entries_hash(entries, items, count, self->filter->layout.pages);
     caskit__coverage_mark(&self->coverage, entries, count);
@@ -236,7 +236,7 @@ static caskit_status take_items(ck_call *call, caskit_bloom_repair *self, const 
     }
     self->items += count;
     for (size_t done = 0; done < count && self->noted > 0; done += HASHED_AT_ONCE) {
-        CK_TRY(take_part(call, self, items + done, CK_MIN(count - done, HASHED_AT_ONCE)));
+        CK_TRY(take_some_items(call, self, items + done, CK_MIN(count - done, HASHED_AT_ONCE)));
     }
     return CASKIT_OK;
 }

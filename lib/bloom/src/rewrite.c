@@ -1,7 +1,7 @@
 #include "rewrite.h"
 
-#include "copy.h"
 #include "header.h"
+#include "local_copy.h"
 
 #include <caskit-private/checks.h>
 
@@ -117,7 +117,7 @@ caskit_status caskit__pages_rewrite(ck_call *call, caskit_bloom *filter, const p
         status = rewrite_once(&self);
     }
     for (size_t i = 0; i < pages->count; i++) {
-        caskit__copy_forget(filter, pages->numbers[i]);
+        caskit__local_copy_forget(filter, pages->numbers[i]);
     }
     return status;
 }

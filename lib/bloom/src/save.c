@@ -57,7 +57,7 @@ static caskit_status save_page(void *file, const page_view *view, caskit_error *
                        "memcached has lost pages of the filter, so it was not saved; repair it "
                        "first, or let a windowed one heal");
     }
-    return caskit__file_write_record(file, view->body, error);
+    return caskit__file_write_frame(file, view->body, error);
 }
 
 static caskit_status write_draft(ck_call *call, caskit_bloom *filter, bloom_file *file,
@@ -91,7 +91,7 @@ static caskit_status save(ck_call *call, caskit_bloom *filter, save_target *targ
         return caskit__file_failure("write", target->path, &call->error);
     }
     caskit_status status = write_draft(call, filter, &file, target);
-    caskit__buffer_free(&file.record);
+    caskit__buffer_free(&file.frame);
     bool closed = fclose(file.stream) == 0;
     if (status == CASKIT_OK && (!closed || rename(target->draft, target->real) != 0)) {
         status = caskit__file_failure("write", target->path, &call->error);

@@ -23,31 +23,31 @@ static ck_key key_with_tail(const ck_key *family, caskit_bytes tail) {
 }
 
 /* Leaves the target in the call's result. */
-static caskit_status get_verdict(cart_call *call, merge_trial *trial) {
-    ck_key target = key_with_tail(call->family, trial->source->merge.target);
+static caskit_status get_verdict(cart_call *call, merge_attempt *attempt) {
+    ck_key target = key_with_tail(call->family, attempt->source->merge.target);
     for (;;) {
         caskit_status status = caskit__cart_apply_any(call, &target, caskit__cart_verdict_rule,
-                                                      trial, &call->result, call->with_lines);
+                                                      attempt, &call->result, call->with_lines);
         if (status == CASKIT_CORRUPT_VALUE) {
             /* Nobody can merge into it any more, so it is as good as lost. */
-            trial->verdict = MERGE_LOST;
+            attempt->verdict = MERGE_LOST;
             return CASKIT_OK;
         }
-        if (trial->no_room || (status != CASKIT_OVER_LIMIT && status != CASKIT_SERVER_FULL)) {
+        if (attempt->no_room || (status != CASKIT_OVER_LIMIT && status != CASKIT_SERVER_FULL)) {
             return status;
         }
         /* The server may still take a refusal, which is what lets the source thaw. */
-        trial->no_room = true;
-        caskit__describe(&trial->why_full, status, "%s", call->core.error.message);
+        attempt->no_room = true;
+        caskit__describe(&attempt->why_full, status, "%s", call->core.error.message);
     }
 }
 
-static caskit_status settle(cart_call *call, const ck_key *source, merge_trial *trial) {
+static caskit_status settle(cart_call *call, const ck_key *source, merge_attempt *attempt) {
     caskit_cart_result after = {0};
-    CK_TRY(caskit__cart_apply_any(call, source, caskit__cart_settle_rule, trial, &after, false));
+    CK_TRY(caskit__cart_apply_any(call, source, caskit__cart_settle_rule, attempt, &after, false));
     /* Another client thawed it, having lost track of the target since this one saw it. */
-    if (trial->verdict == MERGE_APPLIED && after.incarnation == trial->source->incarnation) {
-        trial->verdict = MERGE_LOST;
+    if (attempt->verdict == MERGE_APPLIED && after.incarnation == attempt->source->incarnation) {
+        attempt->verdict = MERGE_LOST;
     }
     return CASKIT_OK;
 }
@@ -65,14 +65,14 @@ static caskit_status finish(cart_call *call, const ck_key *source, caskit_bytes 
                             merge_end *end) {
     caskit_error *error = &call->core.error;
     cart_state frozen;
-    merge_trial trial = {0};
+    merge_attempt attempt = {0};
     caskit_status status = caskit__cart_decode(&frozen, caskit__buffer_bytes(&call->frozen), error);
-    status = status ? status : caskit__cart_trial_begin(&trial, &frozen, error);
-    status = status ? status : get_verdict(call, &trial);
-    status = status ? status : settle(call, source, &trial);
-    *end = (merge_end){trial.verdict, frozen.merge.id,
-                       caskit__bytes_equal(frozen.merge.target, wanted_target), trial.why_full};
-    free(trial.edits.each);
+    status = status ? status : caskit__cart_attempt_begin(&attempt, &frozen, error);
+    status = status ? status : get_verdict(call, &attempt);
+    status = status ? status : settle(call, source, &attempt);
+    *end = (merge_end){attempt.verdict, frozen.merge.id,
+                       caskit__bytes_equal(frozen.merge.target, wanted_target), attempt.why_full};
+    free(attempt.edits.each);
     caskit__cart_content_free(&frozen.content);
     return status;
 }

@@ -7,9 +7,8 @@ enum {
     ANNOUNCED = 16
 };
 
-static bool is_announcement(uint64_t recorded) {
-    return recorded > ANNOUNCED &&
-           recorded <= ANNOUNCED + MERGE_INTO_EXISTING + CASKIT_CART_REPLACE;
+static bool is_announcement(uint64_t noted) {
+    return noted > ANNOUNCED && noted <= ANNOUNCED + MERGE_INTO_EXISTING + CASKIT_CART_REPLACE;
 }
 
 static void announce(const merge_plan *plan, cart_turn *turn) {
@@ -47,7 +46,7 @@ caskit_status caskit__cart_prepare_target_rule(void *context, cart_turn *turn,
 caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_error *error) {
     merge_plan *plan = context;
     cart_state *cart = &turn->cart;
-    caskit_status status = caskit__cart_vet(plan->order, turn, error);
+    caskit_status status = caskit__cart_admit(plan->order, turn, error);
     if (status == CASKIT_NOT_FOUND && caskit__bytes_equal(cart->merged_into, plan->merge.target)) {
         turn->outcome = CASKIT_CART_REPEATED;
         return CASKIT_OK;
@@ -70,57 +69,57 @@ caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_er
     return CASKIT_OK;
 }
 
-caskit_status caskit__cart_trial_begin(merge_trial *trial, const cart_state *source,
-                                       caskit_error *error) {
-    *trial = (merge_trial){.source = source};
-    caskit__describe(&trial->why_full, CASKIT_OVER_LIMIT, "the target has no room for the lines");
-    CK_TRY(caskit__cart_edits_begin(&trial->edits, source->content.count, error));
+caskit_status caskit__cart_attempt_begin(merge_attempt *attempt, const cart_state *source,
+                                         caskit_error *error) {
+    *attempt = (merge_attempt){.source = source};
+    caskit__describe(&attempt->why_full, CASKIT_OVER_LIMIT, "the target has no room for the lines");
+    CK_TRY(caskit__cart_edits_begin(&attempt->edits, source->content.count, error));
     for (size_t i = 0; i < source->content.count; i++) {
         const cart_line *line = &source->content.lines[i];
         caskit_cart_change change =
             CASKIT_CART_CHANGE(.action = CASKIT_CART_ADD, .sku = line->sku,
                                .quantity = line->quantity, .unit_price = line->unit_price,
                                .attributes = line->attributes);
-        caskit__cart_edits_append(&trial->edits, &change);
+        caskit__cart_edits_append(&attempt->edits, &change);
     }
-    caskit__cart_edits_sort(&trial->edits);
+    caskit__cart_edits_sort(&attempt->edits);
     return CASKIT_OK;
 }
 
-static caskit_status take_lines(merge_trial *trial, cart_turn *turn, caskit_error *error) {
-    caskit_status status = caskit__cart_content_edit(&turn->cart.content, &trial->edits, error);
+static caskit_status take_lines(merge_attempt *attempt, cart_turn *turn, caskit_error *error) {
+    caskit_status status = caskit__cart_content_edit(&turn->cart.content, &attempt->edits, error);
     if (status == CASKIT_OVER_LIMIT) {
-        trial->why_full = *error;
-        trial->verdict = MERGE_TOO_FULL;
+        attempt->why_full = *error;
+        attempt->verdict = MERGE_TOO_FULL;
         return CASKIT_OK;
     }
     if (status == CASKIT_MISMATCH) {
-        trial->verdict = MERGE_ATTRIBUTES_DIFFER;
+        attempt->verdict = MERGE_ATTRIBUTES_DIFFER;
         return CASKIT_OK;
     }
-    const cart_merge *merge = &trial->source->merge;
+    const cart_merge *merge = &attempt->source->merge;
     caskit__cart_advance(turn, merge->lifetime_ms, merge->new_lifetime_ms);
-    trial->verdict = MERGE_APPLIED;
+    attempt->verdict = MERGE_APPLIED;
     return status;
 }
 
-/* A refusal is recorded too, or a slow client could apply the merge after its source has thawed. */
-static caskit_status rule_on(merge_trial *trial, uint64_t terms, cart_turn *turn,
+/* A refusal is noted too, or a slow client could apply the merge after its source has thawed. */
+static caskit_status rule_on(merge_attempt *attempt, uint64_t terms, cart_turn *turn,
                              caskit_error *error) {
     cart_state *cart = &turn->cart;
-    trial->edits.on_conflict = (caskit_cart_on_conflict)(terms % MERGE_INTO_EXISTING);
+    attempt->edits.on_conflict = (caskit_cart_on_conflict)(terms % MERGE_INTO_EXISTING);
     bool has_ended = cart->phase == CART_VACANT && (terms & MERGE_INTO_EXISTING);
     turn->effect = CART_NOTE;
     if (cart->phase == CART_CHECKED_OUT) {
-        trial->verdict = MERGE_CHECKED_OUT;
+        attempt->verdict = MERGE_CHECKED_OUT;
     } else if (cart->phase == CART_MERGING || has_ended) {
-        trial->verdict = MERGE_BUSY;
-    } else if (trial->no_room) {
-        trial->verdict = MERGE_TOO_FULL;
+        attempt->verdict = MERGE_BUSY;
+    } else if (attempt->no_room) {
+        attempt->verdict = MERGE_TOO_FULL;
     } else {
-        CK_TRY(take_lines(trial, turn, error));
+        CK_TRY(take_lines(attempt, turn, error));
     }
-    cart->merges.added = (cart_entry){trial->source->merge.id, trial->verdict};
+    cart->merges.added = (cart_entry){attempt->source->merge.id, attempt->verdict};
     return CASKIT_OK;
 }
 
@@ -133,47 +132,47 @@ static bool may_have_dropped(const cart_state *target, const cart_merge *merge) 
 }
 
 caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_error *error) {
-    merge_trial *trial = context;
-    const cart_merge *merge = &trial->source->merge;
+    merge_attempt *attempt = context;
+    const cart_merge *merge = &attempt->source->merge;
     cart_state *cart = &turn->cart;
-    uint64_t recorded;
+    uint64_t noted;
     if (!turn->stored) {
         /* It may have expired only by this clock. The write ends it for slower clocks too. */
-        leave_foothold(turn, trial->source->lifetime_ms);
-        trial->verdict = MERGE_LOST;
+        leave_foothold(turn, attempt->source->lifetime_ms);
+        attempt->verdict = MERGE_LOST;
     } else if (turn->value_incarnation != merge->target_value) {
-        trial->verdict = MERGE_LOST;
-    } else if (caskit__recent_ids_find(&cart->merges, merge->id, &recorded)) {
-        if (is_announcement(recorded)) {
-            return rule_on(trial, recorded - ANNOUNCED, turn, error);
+        attempt->verdict = MERGE_LOST;
+    } else if (caskit__recent_ids_find(&cart->merges, merge->id, &noted)) {
+        if (is_announcement(noted)) {
+            return rule_on(attempt, noted - ANNOUNCED, turn, error);
         }
-        bool known = recorded >= MERGE_APPLIED && recorded <= MERGE_ATTRIBUTES_DIFFER;
-        trial->verdict = known ? (cart_verdict)recorded : MERGE_FORGOTTEN;
+        bool known = noted >= MERGE_APPLIED && noted <= MERGE_ATTRIBUTES_DIFFER;
+        attempt->verdict = known ? (cart_verdict)noted : MERGE_FORGOTTEN;
     } else if (may_have_dropped(cart, merge)) {
-        trial->verdict = MERGE_FORGOTTEN;
+        attempt->verdict = MERGE_FORGOTTEN;
     } else {
         cart->merge_count++;
-        return rule_on(trial, CASKIT_CART_SUM, turn, error);
+        return rule_on(attempt, CASKIT_CART_SUM, turn, error);
     }
     return CASKIT_OK;
 }
 
 caskit_status caskit__cart_settle_rule(void *context, cart_turn *turn, caskit_error *error) {
     (void)error;
-    const merge_trial *trial = context;
-    const cart_merge *merge = &trial->source->merge;
+    const merge_attempt *attempt = context;
+    const cart_merge *merge = &attempt->source->merge;
     cart_state *cart = &turn->cart;
     if (cart->phase != CART_MERGING || cart->merge.id != merge->id) {
         return CASKIT_OK;
     }
-    if (trial->verdict == MERGE_APPLIED) {
+    if (attempt->verdict == MERGE_APPLIED) {
         caskit__cart_vacate(cart);
         cart->merged_into = merge->target;
         cart->operations.added = merge->operation;
         turn->effect = CART_SLIDE;
     } else {
         cart->phase = CART_OPEN;
-        cart->in_doubt = trial->verdict == MERGE_FORGOTTEN;
+        cart->in_doubt = attempt->verdict == MERGE_FORGOTTEN;
         turn->effect = CART_NOTE;
     }
     return CASKIT_OK;

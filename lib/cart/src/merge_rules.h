@@ -35,19 +35,19 @@ typedef struct merge_plan {
 caskit_status caskit__cart_prepare_target_rule(void *context, cart_turn *turn, caskit_error *error);
 caskit_status caskit__cart_freeze_rule(void *context, cart_turn *turn, caskit_error *error);
 
-typedef struct merge_trial {
+typedef struct merge_attempt {
     const cart_state *source; /* As it was frozen. */
     cart_edits edits;
     bool no_room; /* The server has refused the merged cart. */
     cart_verdict verdict;
     caskit_error why_full;
-} merge_trial;
+} merge_attempt;
 
 /* Free `edits.each` at the end. */
-caskit_status caskit__cart_trial_begin(merge_trial *trial, const cart_state *source,
-                                       caskit_error *error);
+caskit_status caskit__cart_attempt_begin(merge_attempt *attempt, const cart_state *source,
+                                         caskit_error *error);
 
-/* The context of both is a merge_trial. */
+/* The context of both is a merge_attempt. */
 caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_error *error);
 caskit_status caskit__cart_settle_rule(void *context, cart_turn *turn, caskit_error *error);
 

@@ -1,6 +1,6 @@
 #include "rules.h"
 
-#include "checkout_record.h"
+#include "checkout_digest.h"
 
 #include <caskit-private/checks.h>
 
@@ -24,9 +24,9 @@ static bool is_in_force(const cart_state *cart, uint64_t checkout_id) {
 }
 
 static caskit_cart_outcome judge_repeated_checkout(const cart_state *cart, uint64_t id,
-                                                   uint64_t record) {
-    if (!caskit__is_checkout_record(record)) {
-        return record == CART_COMPLETION_RECORD ? CASKIT_CART_COMPLETED : CASKIT_CART_ID_REUSED;
+                                                   uint64_t digest) {
+    if (!caskit__is_checkout_digest(digest)) {
+        return digest == CART_COMPLETION_DIGEST ? CASKIT_CART_COMPLETED : CASKIT_CART_ID_REUSED;
     }
     /* "Repeated" would make it a second winner beside whoever checks out next. */
     return is_in_force(cart, id) ? CASKIT_CART_REPEATED : CASKIT_CART_REOPENED;
@@ -34,25 +34,25 @@ static caskit_cart_outcome judge_repeated_checkout(const cart_state *cart, uint6
 
 /* Gives no outcome if the cart does not know the order's operation ID. */
 static caskit_cart_outcome judge_repeat(const cart_order *order, const cart_state *cart) {
-    uint64_t record;
-    if (!caskit__recent_ids_find(&cart->operations, order->operation.id, &record)) {
+    uint64_t digest;
+    if (!caskit__recent_ids_find(&cart->operations, order->operation.id, &digest)) {
         return 0;
     }
     if (order->verb != CART_CHECKOUT) {
-        return record == order->operation.value ? CASKIT_CART_REPEATED : CASKIT_CART_ID_REUSED;
+        return digest == order->operation.value ? CASKIT_CART_REPEATED : CASKIT_CART_ID_REUSED;
     }
     /* A checkout's cart may have been deleted because its order is placed: that is no reopening. */
-    bool ended_unseen = cart->phase == CART_VACANT && record != CART_COMPLETION_RECORD;
-    return ended_unseen ? 0 : judge_repeated_checkout(cart, order->operation.id, record);
+    bool ended_unseen = cart->phase == CART_VACANT && digest != CART_COMPLETION_DIGEST;
+    return ended_unseen ? 0 : judge_repeated_checkout(cart, order->operation.id, digest);
 }
 
-static caskit_status vet_completion(uint64_t checkout_id, cart_turn *turn, caskit_error *error) {
+static caskit_status admit_completion(uint64_t checkout_id, cart_turn *turn, caskit_error *error) {
     const cart_state *cart = &turn->cart;
-    uint64_t record = 0;
-    caskit__recent_ids_find(&cart->operations, checkout_id, &record);
-    if (record == CART_COMPLETION_RECORD) {
+    uint64_t digest = 0;
+    caskit__recent_ids_find(&cart->operations, checkout_id, &digest);
+    if (digest == CART_COMPLETION_DIGEST) {
         turn->outcome = CASKIT_CART_REPEATED;
-    } else if (caskit__is_checkout_record(record)) {
+    } else if (caskit__is_checkout_digest(digest)) {
         turn->outcome = is_in_force(cart, checkout_id) ? 0 : CASKIT_CART_REOPENED;
     } else if (cart->phase == CART_VACANT) {
         return no_cart(error);
@@ -67,9 +67,9 @@ static bool is_as_expected(const caskit_cart_request *request, const cart_state 
            (!request->expected_version || request->expected_version == cart->version);
 }
 
-caskit_status caskit__cart_vet(const cart_order *order, cart_turn *turn, caskit_error *error) {
+caskit_status caskit__cart_admit(const cart_order *order, cart_turn *turn, caskit_error *error) {
     if (order->verb == CART_COMPLETE) {
-        return vet_completion(order->operation.id, turn, error);
+        return admit_completion(order->operation.id, turn, error);
     }
     const cart_state *cart = &turn->cart;
     const caskit_cart_request *request = &order->request;
@@ -130,13 +130,13 @@ static void check_out(const cart_order *order, cart_turn *turn) {
     cart->phase = CART_CHECKED_OUT;
     cart->winner = order->operation.id;
     cart->lapses_at_ms = lapse_ms ? turn->now_ms + lapse_ms : 0;
-    cart->operations.added.value = caskit__checkout_record(cart->lapses_at_ms);
+    cart->operations.added.value = caskit__checkout_digest(cart->lapses_at_ms);
 }
 
 caskit_status caskit__cart_order_rule(void *context, cart_turn *turn, caskit_error *error) {
     cart_order *order = context;
     cart_state *cart = &turn->cart;
-    CK_TRY(caskit__cart_vet(order, turn, error));
+    CK_TRY(caskit__cart_admit(order, turn, error));
     if (!turn->outcome && order->verb == CART_EDIT) {
         CK_TRY(edit_lines(&order->edits, turn, error));
     }

@@ -54,7 +54,7 @@ typedef struct cart_order {
 void caskit__cart_lapse(cart_turn *turn);
 
 /* Sets the turn's outcome if the order is a repeat or is refused. */
-caskit_status caskit__cart_vet(const cart_order *order, cart_turn *turn, caskit_error *error);
+caskit_status caskit__cart_admit(const cart_order *order, cart_turn *turn, caskit_error *error);
 
 /* Counts a change to the turn's cart, which begins if it is vacant. */
 void caskit__cart_advance(cart_turn *turn, uint64_t lifetime_ms, uint64_t new_lifetime_ms);

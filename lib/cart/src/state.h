@@ -41,7 +41,7 @@ typedef struct cart_state {
 
     caskit_bytes merged_into; /* CART_VACANT: the tail of a key, or empty. */
     uint64_t winner;          /* CART_CHECKED_OUT: an operation's ID, or 0. */
-    int64_t lapses_at_ms;     /* CART_CHECKED_OUT: from the winner's record, or 0 for never. */
+    int64_t lapses_at_ms;     /* CART_CHECKED_OUT: from the winner's digest, or 0 for never. */
     cart_merge merge;         /* CART_MERGING */
 } cart_state;
 

@@ -1,6 +1,6 @@
 #include "state.h"
 
-#include "checkout_record.h"
+#include "checkout_digest.h"
 
 #include <caskit-private/checks.h>
 
@@ -162,9 +162,9 @@ caskit_status caskit__cart_decode(cart_state *cart, caskit_bytes body, caskit_er
     if (!caskit__read_complete(&reader) || !is_consistent(cart)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored cart is damaged");
     }
-    uint64_t record;
-    if (caskit__recent_ids_find(&cart->operations, cart->winner, &record)) {
-        cart->lapses_at_ms = caskit__checkout_lapses_at_ms(record);
+    uint64_t digest;
+    if (caskit__recent_ids_find(&cart->operations, cart->winner, &digest)) {
+        cart->lapses_at_ms = caskit__checkout_lapses_at_ms(digest);
     }
     return CASKIT_OK;
 }

@@ -30,7 +30,7 @@ typedef struct id_block {
     _Atomic bool refilling;
     uint64_t size; /* What was last asked for. Only the refilling thread uses it. */
 
-    /* The IDs that follow the block. The mutex guards them, and only a refill moves their end. */
+    /* The IDs that follow the block. The mutex protects them, and only a refill moves their end. */
     id_span spares;
     int64_t spares_reserved_at_us;
     _Atomic int64_t retry_at_us; /* After a failure, spares are used with no refill until then. */

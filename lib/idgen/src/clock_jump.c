@@ -71,8 +71,8 @@ caskit_status caskit__jump_check(const caskit_idgen *ids, ck_call *call, clock_j
         return CASKIT_OK;
     }
     /* A server proves nothing if it does not tell its time, or is far behind the IDs as well. */
-    bool is_witness = CK_MAX(jump.from_ms, CASKIT_IDGEN_EPOCH_MS) - server_ms <= tolerance_ms(ids);
-    bool is_ahead = may_be_ahead(ids, jump) && is_witness && !is_not_ahead(ids, jump, server_ms);
+    bool can_judge = CK_MAX(jump.from_ms, CASKIT_IDGEN_EPOCH_MS) - server_ms <= tolerance_ms(ids);
+    bool is_ahead = may_be_ahead(ids, jump) && can_judge && !is_not_ahead(ids, jump, server_ms);
     bool is_behind = may_be_behind(ids, jump) && !is_not_behind(ids, jump, server_ms);
     if ((!is_ahead && !is_behind) ||
         another_server_agrees(ids, call, server, jump, is_ahead ? is_not_ahead : is_not_behind)) {

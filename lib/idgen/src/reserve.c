@@ -201,7 +201,7 @@ static caskit_status take_range(id_reservation *self, id_demand demand, id_span 
 static caskit_status reserve_durable(id_reservation *self, block_request *request) {
     const caskit_idgen *ids = self->ids;
     CK_TRY(run_step(self, durable_step, request));
-    /* The source recorded these before we heard of them, so it must be past them. */
+    /* The source gave these out before we heard of them, so it must be past them. */
     id_demand beyond = {.least = CK_MAX(request->stored_end, request->used_below)};
     if (request->block.end != 0) {
         /* Takes nothing, but tells of a lost file now rather than at the range's end. */

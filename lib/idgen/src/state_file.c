@@ -25,12 +25,11 @@ enum {
     LONGEST_PAUSE_US = 10000,
 };
 
-size_t caskit__id_record_format(char text[ID_RECORD_CAPACITY], uint64_t next) {
-    size_t size =
-        (size_t)snprintf(text, ID_RECORD_CAPACITY, HEADING "%0*" PRIu64, DIGIT_COUNT, next);
+size_t caskit__id_line_format(char text[ID_LINE_CAPACITY], uint64_t next) {
+    size_t size = (size_t)snprintf(text, ID_LINE_CAPACITY, HEADING "%0*" PRIu64, DIGIT_COUNT, next);
     unsigned char sum[CK_DIGEST_SIZE];
     caskit__digest((caskit_bytes){text, size}, sum);
-    return size + (size_t)snprintf(text + size, ID_RECORD_CAPACITY - size, " %02x%02x%02x%02x\n",
+    return size + (size_t)snprintf(text + size, ID_LINE_CAPACITY - size, " %02x%02x%02x%02x\n",
                                    sum[0], sum[1], sum[2], sum[3]);
 }
 
@@ -48,7 +47,7 @@ static bool is_blank(char character) {
 }
 
 /* An editor may add a byte-order mark and change the line's end. The checksum covers the rest. */
-caskit_status caskit__id_record_parse(uint64_t *next, caskit_bytes text, caskit_error *error) {
+caskit_status caskit__id_line_parse(uint64_t *next, caskit_bytes text, caskit_error *error) {
     skip_prefix(&text, BYTE_ORDER_MARK);
     while (text.size > 0 && is_blank(((const char *)text.data)[text.size - 1])) {
         text.size--;
@@ -60,11 +59,11 @@ caskit_status caskit__id_record_parse(uint64_t *next, caskit_bytes text, caskit_
                        : skip_prefix(&rest, MAGIC) ? "is damaged or of a newer format"
                                                    : "does not begin with '" HEADING "' in ASCII");
     }
-    char expected[ID_RECORD_CAPACITY];
+    char expected[ID_LINE_CAPACITY];
     rest.size = CK_MIN(rest.size, DIGIT_COUNT);
     if (!caskit__parse_uint(rest, next) || *next == 0 || *next > END_OF_IDS ||
         !caskit__bytes_equal(
-            text, (caskit_bytes){expected, caskit__id_record_format(expected, *next) - 1})) {
+            text, (caskit_bytes){expected, caskit__id_line_format(expected, *next) - 1})) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "is damaged: it does not match its checksum");
     }
     return CASKIT_OK;
@@ -94,11 +93,11 @@ caskit_status caskit__id_file_locate(id_file *file, const caskit_idgen_options *
     return CASKIT_OK;
 }
 
-/* The record lies in one disk sector and is overwritten in place, which keeps the file's lock,
+/* The line lies in one disk sector and is overwritten in place, which keeps the file's lock,
  * owner and links. */
-static bool write_record(int fd, uint64_t next) {
-    char text[ID_RECORD_CAPACITY];
-    ssize_t size = (ssize_t)caskit__id_record_format(text, next);
+static bool write_line(int fd, uint64_t next) {
+    char text[ID_LINE_CAPACITY];
+    ssize_t size = (ssize_t)caskit__id_line_format(text, next);
     errno = ENOSPC; /* For a short write. */
     return pwrite(fd, text, (size_t)size, 0) == size && ftruncate(fd, size) == 0 &&
            fdatasync(fd) == 0;
@@ -115,7 +114,7 @@ static caskit_status create(const id_file *file, ck_call *call) {
     }
     snprintf(text, sizeof text, ".caskit-ids-%016" PRIx64, caskit__random(call->client));
     int fd = openat(directory, text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool made = fd >= 0 && write_record(fd, file->start) &&
+    bool made = fd >= 0 && write_line(fd, file->start) &&
                 (linkat(directory, text, directory, name, 0) == 0 || errno == EEXIST) &&
                 fsync(directory) == 0;
     caskit_status status = made ? CASKIT_OK : fail_to("create", file->path, &call->error);
@@ -165,7 +164,7 @@ static caskit_status lock(int fd, const id_file *file, ck_call *call) {
     return CASKIT_OK;
 }
 
-static caskit_status read_record(int fd, const id_file *file, uint64_t *next, caskit_error *error) {
+static caskit_status read_line(int fd, const id_file *file, uint64_t *next, caskit_error *error) {
     struct stat about;
     char text[MAX_FILE_SIZE];
     ssize_t size = fstat(fd, &about) == 0 ? pread(fd, text, sizeof text, 0) : -1;
@@ -174,7 +173,7 @@ static caskit_status read_record(int fd, const id_file *file, uint64_t *next, ca
     }
     caskit_status status =
         S_ISREG(about.st_mode) && about.st_size == size
-            ? caskit__id_record_parse(next, (caskit_bytes){text, (size_t)size}, error)
+            ? caskit__id_line_parse(next, (caskit_bytes){text, (size_t)size}, error)
             : CK_FAIL(error, CASKIT_CORRUPT_VALUE, "is some other kind of file");
     if (status != CASKIT_OK) {
         caskit__describe(error, status, "the state file %.300s %.100s", file->path, error->message);
@@ -186,13 +185,13 @@ static caskit_status advance(int fd, const id_file *file, ck_call *call, id_dema
                              id_span *range) {
     CK_TRY(lock(fd, file, call));
     uint64_t next = 0;
-    CK_TRY(read_record(fd, file, &next, &call->error));
+    CK_TRY(read_line(fd, file, &next, &call->error));
     next = CK_MAX(next, file->start);
     if (next < demand.least) {
         return fail_as_lost(file, "has gone back", demand.least, &call->error);
     }
     *range = (id_span){next, CK_MIN(next + demand.count, END_OF_IDS)};
-    if (demand.count > 0 && !write_record(fd, range->end)) {
+    if (demand.count > 0 && !write_line(fd, range->end)) {
         return fail_to("write to", file->path, &call->error);
     }
     return CASKIT_OK;

@@ -8,7 +8,7 @@
 
 #include <limits.h>
 
-#define ID_RECORD_CAPACITY 64
+#define ID_LINE_CAPACITY 64
 
 typedef struct id_file {
     uint64_t start;
@@ -19,13 +19,13 @@ typedef struct id_file {
 caskit_status caskit__id_file_locate(id_file *file, const caskit_idgen_options *options,
                                      caskit_error *error);
 
-/* Records `demand.count` more numbers as used, or only checks the file for a count of 0. It is
+/* Marks `demand.count` more numbers as used, or only checks the file for a count of 0. It is
  * CASKIT_STATE_LOST if they would not begin at `demand.least` or above. */
 caskit_status caskit__id_file_take(const id_file *file, ck_call *call, id_demand demand,
                                    id_span *range);
 
 /* The file's text. `format` returns its size, which is the same for every number. */
-size_t caskit__id_record_format(char text[ID_RECORD_CAPACITY], uint64_t next);
-caskit_status caskit__id_record_parse(uint64_t *next, caskit_bytes text, caskit_error *error);
+size_t caskit__id_line_format(char text[ID_LINE_CAPACITY], uint64_t next);
+caskit_status caskit__id_line_parse(uint64_t *next, caskit_bytes text, caskit_error *error);
 
 #endif

@@ -249,8 +249,9 @@ static caskit_status read_request(caskit_lock_request *request, const caskit_loc
 static caskit_status acquire(acquisition *self, caskit_error *error) {
     caskit_lock_lease *lease = self->lease;
     caskit_client *client = lease->locks->client;
-    lock_tenure *tenure = caskit__process_local_get(&lease->tenure, client, sizeof *tenure);
-    if (!tenure) {
+    lease_ownership *ownership =
+        caskit__process_local_get(&lease->ownership, client, sizeof *ownership);
+    if (!ownership) {
         return CK_NO_MEMORY(error);
     }
     if (self->request.fair) {
@@ -267,8 +268,8 @@ static caskit_status acquire(acquisition *self, caskit_error *error) {
         caskit__waiter_leave(self->waiter, &call);
     }
     CK_TRY(caskit__call_end(&call, self->in_doubt ? CASKIT_OUTCOME_UNKNOWN : status, error));
-    tenure->valid_until_us = caskit__holding_valid_until_us(lease->lease_ms, self->sent_at_us);
-    tenure->tried_at_us = self->sent_at_us;
+    ownership->valid_until_us = caskit__holding_valid_until_us(lease->lease_ms, self->sent_at_us);
+    ownership->tried_at_us = self->sent_at_us;
     lease->hold_until_us = caskit__monotonic_us(client) + (int64_t)self->request.hold_ms * 1000;
     return CASKIT_OK;
 }
@@ -310,7 +311,7 @@ caskit_status caskit_lock_acquire(caskit_lock *locks, caskit_bytes name,
 void caskit_lock_lease_free(caskit_lock_lease *lease) {
     if (lease) {
         caskit_lock_auto_renew_stop(lease);
-        caskit__process_local_free(&lease->tenure, lease->locks->client);
+        caskit__process_local_free(&lease->ownership, lease->locks->client);
         free(lease);
     }
 }

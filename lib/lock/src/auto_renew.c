@@ -25,38 +25,41 @@ static int64_t lease_us(const caskit_lock_lease *lease) {
 }
 
 /* It is due when the lease runs out at the latest, since that must be reported. */
-static int64_t due_at_us(const caskit_lock_lease *lease, const lock_tenure *tenure) {
+static int64_t due_at_us(const caskit_lock_lease *lease, const lease_ownership *ownership) {
     int64_t gap_us = CK_MIN(lease_us(lease) / RENEWALS_IN_A_LEASE, LONGEST_GAP_US);
-    int64_t until_us = tenure->valid_until_us;
-    int64_t due_us = tenure->tried_at_us + (tenure->in_doubt ? gap_us / RETRIES_IN_A_GAP : gap_us);
+    int64_t until_us = ownership->valid_until_us;
+    int64_t due_us =
+        ownership->tried_at_us + (ownership->in_doubt ? gap_us / RETRIES_IN_A_GAP : gap_us);
     return CK_MIN(due_us, until_us);
 }
 
 /* Whatever the client's time-out, a renewal that hangs must leave time for another on a new
  * connection, and for the holder to stop its work. */
-static int64_t patience_us(const caskit_lock_lease *lease, const lock_tenure *tenure,
+static int64_t patience_us(const caskit_lock_lease *lease, const lease_ownership *ownership,
                            int64_t left_us) {
     int64_t most_us = CK_MAX(lease_us(lease) / RENEWALS_IN_A_LEASE, LEAST_PATIENCE_US);
     /* After a slow renewal less is left, and the warning is still due at the last quarter. */
     int64_t to_warning_us = left_us - lease_us(lease) / 4;
-    if (!tenure->in_doubt && to_warning_us >= lease_us(lease) / 8) {
+    if (!ownership->in_doubt && to_warning_us >= lease_us(lease) / 8) {
         most_us = CK_MIN(most_us, to_warning_us);
     }
     return CK_MIN(most_us, left_us * 2 / 3);
 }
 
-static caskit_status renew_now(caskit_lock_lease *lease, lock_tenure *tenure, caskit_error *error) {
+static caskit_status renew_now(caskit_lock_lease *lease, lease_ownership *ownership,
+                               caskit_error *error) {
     int64_t left_us = (int64_t)caskit_lock_lease_remaining_ms(lease) * 1000;
     if (left_us == 0) {
         return CK_FAIL(error, CASKIT_STATE_LOST, "the lease %s",
                        lease->given_up ? "was released" : "was not renewed in time");
     }
-    return caskit__lease_renew(lease, tenure, patience_us(lease, tenure, left_us), error);
+    return caskit__lease_renew(lease, ownership, patience_us(lease, ownership, left_us), error);
 }
 
 /* 0 if a renewal is due. It is rounded up, so that a sleep does not end just before that. */
-static uint64_t sleep_before_renewal_ms(const caskit_lock_lease *lease, const lock_tenure *tenure) {
-    int64_t due_us = due_at_us(lease, tenure);
+static uint64_t sleep_before_renewal_ms(const caskit_lock_lease *lease,
+                                        const lease_ownership *ownership) {
+    int64_t due_us = due_at_us(lease, ownership);
     int64_t now_us = caskit__monotonic_us(lease->locks->client);
     return due_us > now_us ? (uint64_t)CK_MIN((due_us - now_us + 999) / 1000, LONGEST_SLEEP_MS) : 0;
 }
@@ -67,11 +70,12 @@ caskit_status caskit_lock_renew_if_due(caskit_lock_lease *lease, uint64_t *next_
         return CK_INVALID(error, "the place for the time is NULL");
     }
     *next_in_ms = 0;
-    lock_tenure *tenure;
-    CK_TRY(caskit__lease_find_for_renewal(&tenure, lease, error));
-    caskit_status status =
-        sleep_before_renewal_ms(lease, tenure) == 0 ? renew_now(lease, tenure, error) : CASKIT_OK;
-    *next_in_ms = sleep_before_renewal_ms(lease, tenure);
+    lease_ownership *ownership;
+    CK_TRY(caskit__lease_find_for_renewal(&ownership, lease, error));
+    caskit_status status = sleep_before_renewal_ms(lease, ownership) == 0
+                               ? renew_now(lease, ownership, error)
+                               : CASKIT_OK;
+    *next_in_ms = sleep_before_renewal_ms(lease, ownership);
     return status;
 }
 
@@ -107,17 +111,17 @@ static void sleep_until_stopped(const caskit_lock_lease *lease, lock_renewer *re
 }
 
 /* Returns CASKIT_STATE_LOST if the lease was lost, and CASKIT_OK if it was told to stop. */
-static caskit_status keep_renewing(caskit_lock_lease *lease, lock_tenure *tenure,
+static caskit_status keep_renewing(caskit_lock_lease *lease, lease_ownership *ownership,
                                    caskit_error *error) {
-    lock_renewer *renewer = &tenure->renewer;
+    lock_renewer *renewer = &ownership->renewer;
     while (!must_stop(lease, renewer)) {
-        uint64_t pause_ms = sleep_before_renewal_ms(lease, tenure);
+        uint64_t pause_ms = sleep_before_renewal_ms(lease, ownership);
         if (pause_ms > 0) {
             sleep_until_stopped(lease, renewer, pause_ms);
             continue;
         }
         renewal_report report = {.renewer = renewer};
-        caskit_status status = renew_now(lease, tenure, &report.cause);
+        caskit_status status = renew_now(lease, ownership, &report.cause);
         if (lease->given_up || caskit__cancelled()) {
             break;
         }
@@ -134,10 +138,10 @@ static caskit_status keep_renewing(caskit_lock_lease *lease, lock_tenure *tenure
     return CASKIT_OK;
 }
 
-static caskit_status claim(lock_tenure **tenure, caskit_lock_lease *lease,
+static caskit_status claim(lease_ownership **ownership, caskit_lock_lease *lease,
                            caskit_lock_renewal_fn on_renewal, void *context, caskit_error *error) {
-    CK_TRY(caskit__lease_find_for_renewal(tenure, lease, error));
-    (*tenure)->renewer =
+    CK_TRY(caskit__lease_find_for_renewal(ownership, lease, error));
+    (*ownership)->renewer =
         (lock_renewer){.is_running = true, .on_renewal = on_renewal, .context = context};
     return CASKIT_OK;
 }
@@ -145,10 +149,10 @@ static caskit_status claim(lock_tenure **tenure, caskit_lock_lease *lease,
 caskit_status caskit__lease_auto_renew_here(caskit_lock_lease *lease,
                                             caskit_lock_renewal_fn on_renewal, void *context,
                                             caskit_error *error) {
-    lock_tenure *tenure;
-    CK_TRY(claim(&tenure, lease, on_renewal, context, error));
-    caskit_status status = keep_renewing(lease, tenure, error);
-    tenure->renewer.is_running = false;
+    lease_ownership *ownership;
+    CK_TRY(claim(&ownership, lease, on_renewal, context, error));
+    caskit_status status = keep_renewing(lease, ownership, error);
+    ownership->renewer.is_running = false;
     if (status == CASKIT_OK && !lease->given_up && caskit__cancelled()) {
         return CK_FAIL(error, CASKIT_CANCELLED, "the renewals were cancelled");
     }
@@ -156,7 +160,7 @@ caskit_status caskit__lease_auto_renew_here(caskit_lock_lease *lease,
 }
 
 static void *run_thread(void *lease) {
-    keep_renewing(lease, caskit__lease_tenure(lease), NULL);
+    keep_renewing(lease, caskit__lease_ownership(lease), NULL);
     return NULL;
 }
 
@@ -173,9 +177,9 @@ static bool start_thread(pthread_t *thread, caskit_lock_lease *lease) {
 
 caskit_status caskit_lock_auto_renew(caskit_lock_lease *lease, caskit_lock_renewal_fn on_renewal,
                                      void *context, caskit_error *error) {
-    lock_tenure *tenure;
-    CK_TRY(claim(&tenure, lease, on_renewal, context, error));
-    lock_renewer *renewer = &tenure->renewer;
+    lease_ownership *ownership;
+    CK_TRY(claim(&ownership, lease, on_renewal, context, error));
+    lock_renewer *renewer = &ownership->renewer;
     sem_init(&renewer->stop, 0, 0);
     renewer->has_thread = true;
     if (!start_thread(&renewer->thread, lease)) {
@@ -187,9 +191,9 @@ caskit_status caskit_lock_auto_renew(caskit_lock_lease *lease, caskit_lock_renew
 }
 
 void caskit_lock_auto_renew_stop(caskit_lock_lease *lease) {
-    lock_tenure *tenure = lease ? caskit__lease_tenure(lease) : NULL;
-    if (tenure && tenure->renewer.has_thread) {
-        lock_renewer *renewer = &tenure->renewer;
+    lease_ownership *ownership = lease ? caskit__lease_ownership(lease) : NULL;
+    if (ownership && ownership->renewer.has_thread) {
+        lock_renewer *renewer = &ownership->renewer;
         renewer->stopping = true;
         sem_post(&renewer->stop);
         pthread_join(renewer->thread, NULL);

@@ -29,18 +29,18 @@ typedef struct lock_renewer {
 } lock_renewer;
 
 /* Only the process that acquired has this, so a forked child is not a second holder. */
-typedef struct lock_tenure {
+typedef struct lease_ownership {
     ck_process_state local;
     _Atomic int64_t valid_until_us;
     _Atomic bool in_doubt; /* The last renewal failed. */
     int64_t tried_at_us;   /* When the last write that succeeded began, or the last failure came. */
     lock_renewer renewer;
-} lock_tenure;
+} lease_ownership;
 
 struct caskit_lock_lease {
     const caskit_lock *locks;
     ck_key key;
-    ck_process_local tenure;
+    ck_process_local ownership;
     uint64_t holder;
     uint64_t incarnation;
     uint64_t fence;
@@ -55,14 +55,14 @@ caskit_status caskit__lock_check_lease(const caskit_lock *locks, uint64_t lease_
                                        caskit_error *error);
 
 /* NULL in a forked child. */
-lock_tenure *caskit__lease_tenure(const caskit_lock_lease *lease);
+lease_ownership *caskit__lease_ownership(const caskit_lock_lease *lease);
 
 /* Fails unless this process may renew the lease. */
-caskit_status caskit__lease_find_for_renewal(lock_tenure **tenure, const caskit_lock_lease *lease,
-                                             caskit_error *error);
+caskit_status caskit__lease_find_for_renewal(lease_ownership **ownership,
+                                             const caskit_lock_lease *lease, caskit_error *error);
 
 /* Takes `patience_us` at most, or the client's time-out if that is less. */
-caskit_status caskit__lease_renew(caskit_lock_lease *lease, lock_tenure *tenure,
+caskit_status caskit__lease_renew(caskit_lock_lease *lease, lease_ownership *ownership,
                                   int64_t patience_us, caskit_error *error);
 
 /* For steps. A missing value is CASKIT_LOCK_ABSENT. */

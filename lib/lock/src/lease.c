@@ -11,17 +11,17 @@ static int64_t now_us(const caskit_lock_lease *lease) {
     return caskit__monotonic_us(lease->locks->client);
 }
 
-lock_tenure *caskit__lease_tenure(const caskit_lock_lease *lease) {
-    return caskit__process_local_find((ck_process_local *)&lease->tenure, lease->locks->client);
+lease_ownership *caskit__lease_ownership(const caskit_lock_lease *lease) {
+    return caskit__process_local_find((ck_process_local *)&lease->ownership, lease->locks->client);
 }
 
-static caskit_status find_tenure(lock_tenure **tenure, const caskit_lock_lease *lease,
-                                 caskit_error *error) {
+static caskit_status find_ownership(lease_ownership **ownership, const caskit_lock_lease *lease,
+                                    caskit_error *error) {
     if (!lease) {
         return CK_INVALID(error, "the lease is NULL");
     }
-    *tenure = caskit__lease_tenure(lease);
-    return *tenure ? CASKIT_OK : NOT_HOLDER(error, "the lease belongs to the parent process");
+    *ownership = caskit__lease_ownership(lease);
+    return *ownership ? CASKIT_OK : NOT_HOLDER(error, "the lease belongs to the parent process");
 }
 
 /* A late `add` can bring back the holder's number after others have held the lock, but never in
@@ -47,29 +47,31 @@ static caskit_status renew_step(void *context, ck_step *step, caskit_error *erro
     return CASKIT_OK;
 }
 
-caskit_status caskit__lease_find_for_renewal(lock_tenure **tenure, const caskit_lock_lease *lease,
-                                             caskit_error *error) {
-    CK_TRY(find_tenure(tenure, lease, error));
+caskit_status caskit__lease_find_for_renewal(lease_ownership **ownership,
+                                             const caskit_lock_lease *lease, caskit_error *error) {
+    CK_TRY(find_ownership(ownership, lease, error));
     if (lease->given_up) {
         return NOT_HOLDER(error, "the lease was released");
     }
-    return (*tenure)->renewer.is_running ? CK_INVALID(error, "the lease renews itself") : CASKIT_OK;
+    return (*ownership)->renewer.is_running ? CK_INVALID(error, "the lease renews itself")
+                                            : CASKIT_OK;
 }
 
 /* A release may come while the lease renews itself, and a late reply must not undo it. */
-static void set_valid_until(const caskit_lock_lease *lease, lock_tenure *tenure, int64_t until_us) {
-    pthread_mutex_lock(&tenure->local.mutex);
-    tenure->valid_until_us = lease->given_up ? ENDED : until_us;
-    pthread_mutex_unlock(&tenure->local.mutex);
+static void set_valid_until(const caskit_lock_lease *lease, lease_ownership *ownership,
+                            int64_t until_us) {
+    pthread_mutex_lock(&ownership->local.mutex);
+    ownership->valid_until_us = lease->given_up ? ENDED : until_us;
+    pthread_mutex_unlock(&ownership->local.mutex);
 }
 
-caskit_status caskit__lease_renew(caskit_lock_lease *lease, lock_tenure *tenure,
+caskit_status caskit__lease_renew(caskit_lock_lease *lease, lease_ownership *ownership,
                                   int64_t patience_us, caskit_error *error) {
     int64_t began_us = now_us(lease);
     int64_t until_us = caskit__holding_valid_until_us(lease->lease_ms, began_us);
     /* A shorter lease counts from now, since it may be stored even if the call fails. */
-    if (until_us < tenure->valid_until_us) {
-        set_valid_until(lease, tenure, until_us);
+    if (until_us < ownership->valid_until_us) {
+        set_valid_until(lease, ownership, until_us);
     }
     ck_call call;
     caskit__call_begin(&call, lease->locks->client);
@@ -79,10 +81,10 @@ caskit_status caskit__lease_renew(caskit_lock_lease *lease, lock_tenure *tenure,
     ck_update update = caskit__lock_update(renew_step, lease);
     caskit_status status = caskit__update(&call, &lease->key, &update);
     if (status == CASKIT_OK || status == CASKIT_STATE_LOST) {
-        set_valid_until(lease, tenure, status == CASKIT_OK ? until_us : ENDED);
+        set_valid_until(lease, ownership, status == CASKIT_OK ? until_us : ENDED);
     }
-    tenure->in_doubt = status != CASKIT_OK;
-    tenure->tried_at_us = status == CASKIT_OK ? began_us : now_us(lease);
+    ownership->in_doubt = status != CASKIT_OK;
+    ownership->tried_at_us = status == CASKIT_OK ? began_us : now_us(lease);
     return caskit__call_end(&call, status, error);
 }
 
@@ -90,10 +92,10 @@ caskit_status caskit_lock_renew(caskit_lock_lease *lease, uint64_t lease_ms, cas
     if (lease) {
         CK_TRY(caskit__lock_check_lease(lease->locks, lease_ms, error));
     }
-    lock_tenure *tenure;
-    CK_TRY(caskit__lease_find_for_renewal(&tenure, lease, error));
+    lease_ownership *ownership;
+    CK_TRY(caskit__lease_find_for_renewal(&ownership, lease, error));
     lease->lease_ms = lease_ms ? lease_ms : lease->lease_ms;
-    return caskit__lease_renew(lease, tenure, INT64_MAX, error);
+    return caskit__lease_renew(lease, ownership, INT64_MAX, error);
 }
 
 static caskit_status release_step(void *context, ck_step *step, caskit_error *error) {
@@ -115,19 +117,19 @@ static caskit_status release_step(void *context, ck_step *step, caskit_error *er
 }
 
 caskit_status caskit_lock_release(caskit_lock_lease *lease, caskit_error *error) {
-    lock_tenure *tenure;
-    CK_TRY(find_tenure(&tenure, lease, error));
+    lease_ownership *ownership;
+    CK_TRY(find_ownership(&ownership, lease, error));
     lease->given_up = true;
-    set_valid_until(lease, tenure, ENDED);
+    set_valid_until(lease, ownership, ENDED);
     return caskit__lock_call(lease->locks, &lease->key, release_step, lease, error);
 }
 
 uint64_t caskit_lock_lease_remaining_ms(const caskit_lock_lease *lease) {
-    const lock_tenure *tenure = lease ? caskit__lease_tenure(lease) : NULL;
-    if (!tenure) {
+    const lease_ownership *ownership = lease ? caskit__lease_ownership(lease) : NULL;
+    if (!ownership) {
         return 0;
     }
-    int64_t until_us = tenure->valid_until_us;
+    int64_t until_us = ownership->valid_until_us;
     int64_t from_us = now_us(lease);
     return until_us > from_us ? (uint64_t)(until_us - from_us) / 1000 : 0;
 }
@@ -136,8 +138,8 @@ caskit_lock_lease_state caskit_lock_lease_check(const caskit_lock_lease *lease) 
     if (caskit_lock_lease_remaining_ms(lease) == 0) {
         return lease && lease->given_up ? CASKIT_LOCK_LEASE_RELEASED : CASKIT_LOCK_LEASE_LOST;
     }
-    return caskit__lease_tenure(lease)->in_doubt ? CASKIT_LOCK_LEASE_IN_DOUBT
-                                                 : CASKIT_LOCK_LEASE_VALID;
+    return caskit__lease_ownership(lease)->in_doubt ? CASKIT_LOCK_LEASE_IN_DOUBT
+                                                    : CASKIT_LOCK_LEASE_VALID;
 }
 
 uint64_t caskit_lock_lease_fence(const caskit_lock_lease *lease) {

@@ -44,26 +44,26 @@ size_t caskit__base_shards_in_use(const counter_base *base) {
 }
 
 /* The slots to keep: those in use, and those that are still to be searched. */
-static size_t slots_needed(const counter_base *base, const shard_reading *sights, size_t count) {
+static size_t slots_needed(const counter_base *base, const shard_reading *readings, size_t count) {
     size_t least = base->blank ? 1 : caskit__base_shards_in_use(base);
     size_t needed = base->blank ? count : base->shard_count;
-    while (needed > least && sights[needed - 1].state != SHARD_UNREAD) {
+    while (needed > least && readings[needed - 1].state != SHARD_UNREAD) {
         needed--;
     }
     return needed;
 }
 
-bool caskit__base_lists(const counter_base *base, const shard_reading *sights, size_t count) {
+bool caskit__base_lists(const counter_base *base, const shard_reading *readings, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (base->slots[i].mark != sights[i].mark) {
+        if (base->slots[i].mark != readings[i].mark) {
             return false;
         }
     }
-    return !base->blank && slots_needed(base, sights, count) == base->shard_count;
+    return !base->blank && slots_needed(base, readings, count) == base->shard_count;
 }
 
-bool caskit__base_settle(counter_base *base, const shard_reading *sights, size_t count) {
-    base->shard_count = slots_needed(base, sights, count);
+bool caskit__base_settle(counter_base *base, const shard_reading *readings, size_t count) {
+    base->shard_count = slots_needed(base, readings, count);
     if (base->blank) {
         memset(base->slots, 0, sizeof base->slots);
         base->blank = false;
@@ -71,34 +71,34 @@ bool caskit__base_settle(counter_base *base, const shard_reading *sights, size_t
     bool fits = true;
     for (size_t i = 0; i < count; i++) {
         base_slot *slot = &base->slots[i];
-        if (slot->mark == sights[i].mark) {
+        if (slot->mark == readings[i].mark) {
             continue;
         }
         if (slot->mark != 0) {
             base->lost |= CASKIT_SHARDCOUNTER_LOST_SHARD;
         }
         /* A shard is listed before it becomes a number, so this one was in an earlier base. */
-        if (sights[i].state == SHARD_NUMBER) {
+        if (readings[i].state == SHARD_NUMBER) {
             base->lost |= CASKIT_SHARDCOUNTER_LOST_BASE;
-            fits &= add_to(&base->seed, sights[i].value);
+            fits &= add_to(&base->seed, readings[i].value);
         }
-        *slot = (base_slot){sights[i].mark, sights[i].value};
+        *slot = (base_slot){readings[i].mark, readings[i].value};
         base->shard_count = CK_MAX(base->shard_count, i + 1);
     }
     return fits && total_fits(base);
 }
 
-bool caskit__base_fold(counter_base *base, const shard_reading *sights) {
+bool caskit__base_fold(counter_base *base, const shard_reading *readings) {
     bool fits = true;
     for (size_t i = 0; i < base->shard_count; i++) {
-        fits &= add_to(&base->counted, sights[i].value - base->slots[i].reading);
-        base->slots[i].reading = sights[i].value;
+        fits &= add_to(&base->counted, readings[i].value - base->slots[i].reading);
+        base->slots[i].reading = readings[i].value;
     }
     return fits && total_fits(base);
 }
 
-bool caskit__base_restore(counter_base *base, const shard_reading *sights, const counter_seed *seed,
-                          uint64_t incarnation) {
+bool caskit__base_restore(counter_base *base, const shard_reading *readings,
+                          const counter_seed *seed, uint64_t incarnation) {
     bool fits = true;
     if (seed->incarnation == 0) {
         /* Anything that has been merged may be in the seed. */
@@ -110,5 +110,5 @@ bool caskit__base_restore(counter_base *base, const shard_reading *sights, const
     base->epoch = seed->epoch;
     base->n = 0;
     base->lost = 0;
-    return fits && caskit__base_fold(base, sights);
+    return fits && caskit__base_fold(base, readings);
 }

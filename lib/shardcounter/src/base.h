@@ -23,7 +23,7 @@ typedef enum shard_state {
     SHARD_PLACEHOLDER,
     SHARD_NUMBER,
     SHARD_STALE,  /* Left from a lifetime that has ended. */
-    SHARD_UNREAD, /* Its server is down. The sight repeats what the base lists. */
+    SHARD_UNREAD, /* Its server is down. The reading repeats what the base lists. */
 } shard_state;
 
 /* What a read found. `mark` tells one shard from an earlier one at its key, and is 0 for none. */
@@ -69,16 +69,16 @@ void caskit__base_begin(counter_base *base, int64_t now_ms, uint64_t lifetime_ms
 size_t caskit__base_shards_in_use(const counter_base *base);
 
 /* Whether the base lists exactly these shards, which are at least as many as it has. */
-bool caskit__base_lists(const counter_base *base, const shard_reading *sights, size_t count);
+bool caskit__base_lists(const counter_base *base, const shard_reading *readings, size_t count);
 
 /* These three take shards that were read after the base, and return false on overflow. */
 
 /* Lists the shards as they are, and flags what that shows to be lost. */
-bool caskit__base_settle(counter_base *base, const shard_reading *sights, size_t count);
+bool caskit__base_settle(counter_base *base, const shard_reading *readings, size_t count);
 /* Moves what the shards of a settled base have gained into its total. */
-bool caskit__base_fold(counter_base *base, const shard_reading *sights);
-bool caskit__base_restore(counter_base *base, const shard_reading *sights, const counter_seed *seed,
-                          uint64_t incarnation);
+bool caskit__base_fold(counter_base *base, const shard_reading *readings);
+bool caskit__base_restore(counter_base *base, const shard_reading *readings,
+                          const counter_seed *seed, uint64_t incarnation);
 
 extern const ck_kind caskit__counter_kind;
 
@@ -95,6 +95,6 @@ caskit_bytes caskit__shard_encode(int64_t value, char digits[SHARD_DIGITS_SIZE])
 /* Takes any number that memcached may hold, and caps it at SHARD_ORIGIN. */
 int64_t caskit__shard_value(uint64_t stored);
 /* False for a value that is not a shard. */
-bool caskit__shard_decode(shard_reading *sight, caskit_bytes stored, uint32_t flags);
+bool caskit__shard_decode(shard_reading *reading, caskit_bytes stored, uint32_t flags);
 
 #endif

@@ -92,8 +92,8 @@ int64_t caskit__shard_value(uint64_t stored) {
     return stored > INT64_MAX ? SHARD_ORIGIN : (int64_t)stored - SHARD_ORIGIN;
 }
 
-bool caskit__shard_decode(shard_reading *sight, caskit_bytes stored, uint32_t flags) {
-    *sight = (shard_reading){.state = SHARD_PLACEHOLDER, .mark = flags};
+bool caskit__shard_decode(shard_reading *reading, caskit_bytes stored, uint32_t flags) {
+    *reading = (shard_reading){.state = SHARD_PLACEHOLDER, .mark = flags};
     if (caskit__bytes_equal(stored, caskit__shard_placeholder())) {
         return flags != 0;
     }
@@ -105,7 +105,7 @@ bool caskit__shard_decode(shard_reading *sight, caskit_bytes stored, uint32_t fl
     if (!caskit__parse_uint(stored, &number)) {
         return false;
     }
-    sight->state = SHARD_NUMBER;
-    sight->value = caskit__shard_value(number);
+    reading->state = SHARD_NUMBER;
+    reading->value = caskit__shard_value(number);
     return flags != 0;
 }

@@ -36,7 +36,7 @@ static void flush(flush_run *run, add_buffer *buffer) {
         return;
     }
     pthread_mutex_lock(&buffer->sums.local.mutex);
-    buffer->blockage = run->flushed.sent == 0 && run->tried ? run->failure : (caskit_error){0};
+    buffer->flush_failure = run->flushed.sent == 0 && run->tried ? run->failure : (caskit_error){0};
     buffer->unknown += run->flushed.unknown;
     if (run->flushed.kept > 0 || run->flushed.unknown > 0) {
         buffer->trusted_until_us = 0;
@@ -77,7 +77,7 @@ static caskit_status make_room_and_take(caskit_shardcounter *counters, add_buffe
                                         caskit_error *error) {
     pthread_mutex_t *mutex = &buffer->sums.local.mutex;
     flush_run run = flush_within_deadline(counters);
-    run.failure = due ? (caskit_error){0} : buffer->blockage;
+    run.failure = due ? (caskit_error){0} : buffer->flush_failure;
     size_t partial_flushes = run.failure.status == CASKIT_OK ? 0 : MAX_PARTIAL_FLUSHES;
     bool taken = false;
     while (!taken && partial_flushes < MAX_PARTIAL_FLUSHES) {

@@ -40,7 +40,7 @@ static bool blank_has_landed(creation *self, ck_call *call) {
 
 static bool list_shards(creation *self, ck_call *call, counter_base *base, const shard_run *run) {
     if (run->status != CASKIT_OK || caskit__shards_any(run, run->wanted, SHARD_MISSING) ||
-        !caskit__base_settle(base, run->sights, run->count) ||
+        !caskit__base_settle(base, run->readings, run->count) ||
         !encode_next_version(self, base, CK_CAS)) {
         return false;
     }

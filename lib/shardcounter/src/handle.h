@@ -22,12 +22,12 @@ typedef struct name_bits {
 
 typedef struct add_buffer {
     amount_table sums;
-    int64_t since_us;         /* Its age counts from here. */
-    int64_t trusted_until_us; /* Until then a flush need not read its counters first. */
-    caskit_error blockage;    /* Why the last flush sent nothing at all. */
-    uint64_t unknown;         /* Sums dropped since a flush last reported any. */
-    caskit_error doubt;       /* Why. */
-    name_bits checked;        /* Only for the one thread that is flushing. */
+    int64_t since_us;           /* Its age counts from here. */
+    int64_t trusted_until_us;   /* Until then a flush need not read its counters first. */
+    caskit_error flush_failure; /* Why the last flush sent nothing at all. */
+    uint64_t unknown;           /* Sums dropped since a flush last reported any. */
+    caskit_error doubt;         /* Why. */
+    name_bits checked;          /* Only for the one thread that is flushing. */
 } add_buffer;
 
 struct caskit_shardcounter {

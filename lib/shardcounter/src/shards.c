@@ -28,20 +28,20 @@ static bool allocate(shard_set *set) {
     /* The arrays that need no alignment come last. */
     set->batch = set->items + set->size;
     set->writes = (shard_write *)(set->batch + set->size);
-    set->sights = (shard_reading *)(set->writes + set->size);
-    set->keys = (ck_key *)(set->sights + set->size);
+    set->readings = (shard_reading *)(set->writes + set->size);
+    set->keys = (ck_key *)(set->readings + set->size);
     set->unread = (bool *)(set->keys + set->size);
     return true;
 }
 
 static void lay_out(shard_set *set, shard_run *run) {
-    run->sights = &set->sights[run->first];
+    run->readings = &set->readings[run->first];
     for (size_t i = 0; i < run->count; i++) {
         size_t at = run->first + i;
         set->keys[at] = *run->base_key;
         caskit__key_add_number(&set->keys[at], i);
         set->items[at] = (ck_item){.key = &set->keys[at]};
-        set->sights[at] = (shard_reading){0};
+        set->readings[at] = (shard_reading){0};
         set->unread[at] = true;
     }
 }
@@ -52,24 +52,25 @@ static bool can_do_without(const shard_run *run, size_t index, caskit_status sta
     return status == CASKIT_UNAVAILABLE && run->partial && index > 0 && !may_be_stale;
 }
 
-static caskit_status take_sight(ck_call *call, shard_run *run, size_t index, const ck_item *item) {
-    shard_reading *sight = &run->sights[index];
-    *sight = (shard_reading){SHARD_MISSING, 0, 0};
+static caskit_status take_reading(ck_call *call, shard_run *run, size_t index,
+                                  const ck_item *item) {
+    shard_reading *reading = &run->readings[index];
+    *reading = (shard_reading){SHARD_MISSING, 0, 0};
     if (can_do_without(run, index, item->status)) {
         const base_slot *slot = &run->base->slots[index];
-        *sight = (shard_reading){SHARD_UNREAD, slot->mark, slot->reading};
+        *reading = (shard_reading){SHARD_UNREAD, slot->mark, slot->reading};
         return CASKIT_OK;
     }
     if (item->status != CASKIT_OK || !item->found) {
         return item->status;
     }
-    if (!caskit__shard_decode(sight, caskit__buffer_bytes(&item->value), item->flags)) {
+    if (!caskit__shard_decode(reading, caskit__buffer_bytes(&item->value), item->flags)) {
         return caskit__key_fault(call, item->key, CASKIT_CORRUPT_VALUE, FOREIGN_SHARD);
     }
-    if (run->base->blank && run->base->slots[index].mark == sight->mark) {
-        *sight = (shard_reading){SHARD_STALE, 0, 0};
+    if (run->base->blank && run->base->slots[index].mark == reading->mark) {
+        *reading = (shard_reading){SHARD_STALE, 0, 0};
     }
-    return llabs(sight->value) > SHARD_READ_LIMIT
+    return llabs(reading->value) > SHARD_READ_LIMIT
                ? caskit__key_fault(call, item->key, CASKIT_OVER_LIMIT, FULL_SHARD)
                : CASKIT_OK;
 }
@@ -117,7 +118,7 @@ static void read_unread(shard_set *set) {
     for (size_t r = 0; r < set->run_count; r++) {
         shard_run *run = set->runs[r];
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
-            caskit_status status = take_sight(set->call, run, i, &set->items[run->first + i]);
+            caskit_status status = take_reading(set->call, run, i, &set->items[run->first + i]);
             if (status != CASKIT_OK) {
                 fail_run(set, run, status);
             }
@@ -154,9 +155,9 @@ static uint32_t new_mark(const caskit_client *client, uint32_t old_mark) {
     return mark;
 }
 
-static void plant(shard_set *set, shard_run *run) {
+static void add_placeholders(shard_set *set, shard_run *run) {
     for (size_t i = 0; run->wanted > 0 && i < run->count && run->status == CASKIT_OK; i++) {
-        shard_state state = run->sights[i].state;
+        shard_state state = run->readings[i].state;
         if (state == SHARD_STALE || (state == SHARD_MISSING && i < run->wanted)) {
             write_shard(set, run, i, new_mark(set->call->client, run->base->slots[i].mark));
         }
@@ -187,13 +188,13 @@ void caskit__shards_read(shard_set *set) {
         lay_out(set, run);
         /* A new counter is unlikely to have shards, and this saves it a wait. */
         if (run->base->blank) {
-            plant(set, run);
+            add_placeholders(set, run);
         }
     }
     if (allocated) {
         read_first(set);
         for (size_t r = 0; r < set->run_count; r++) {
-            plant(set, set->runs[r]);
+            add_placeholders(set, set->runs[r]);
         }
         if (set->write_count > 0) {
             read_unread(set);
@@ -207,11 +208,11 @@ static void write_numbers(shard_set *set) {
     for (size_t r = 0; r < set->run_count; r++) {
         shard_run *run = set->runs[r];
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
-            const shard_reading *sight = &run->sights[i];
-            if (sight->state == SHARD_PLACEHOLDER ||
-                (sight->state == SHARD_NUMBER && run->rewrites)) {
-                shard_write *write = write_shard(set, run, i, sight->mark);
-                write->request.command.value = caskit__shard_encode(sight->value, write->digits);
+            const shard_reading *reading = &run->readings[i];
+            if (reading->state == SHARD_PLACEHOLDER ||
+                (reading->state == SHARD_NUMBER && run->rewrites)) {
+                shard_write *write = write_shard(set, run, i, reading->mark);
+                write->request.command.value = caskit__shard_encode(reading->value, write->digits);
             }
         }
     }
@@ -242,7 +243,7 @@ void caskit__shards_free(shard_set *set) {
 size_t caskit__shards_in_reach(const shard_run *run) {
     size_t in_use = caskit__base_shards_in_use(run->base);
     size_t count = 1;
-    while (count < in_use && run->sights[count].state != SHARD_UNREAD) {
+    while (count < in_use && run->readings[count].state != SHARD_UNREAD) {
         count++;
     }
     return count;
@@ -250,7 +251,7 @@ size_t caskit__shards_in_reach(const shard_run *run) {
 
 bool caskit__shards_any(const shard_run *run, size_t count, shard_state state) {
     for (size_t i = 0; i < count; i++) {
-        if (run->sights[i].state == state) {
+        if (run->readings[i].state == state) {
             return true;
         }
     }

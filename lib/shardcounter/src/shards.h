@@ -18,7 +18,7 @@ typedef struct shard_run {
 
     caskit_status status; /* After a failure, the run is left alone. */
     size_t first;         /* Its place in the set. */
-    shard_reading *sights;
+    shard_reading *readings;
 } shard_run;
 
 typedef struct shard_write {
@@ -39,7 +39,7 @@ typedef struct shard_set {
     ck_item *items; /* Its block holds the other arrays too. */
     ck_key *keys;
     ck_item *batch;
-    shard_reading *sights;
+    shard_reading *readings;
     bool *unread;
     shard_write *writes;
     size_t write_count;

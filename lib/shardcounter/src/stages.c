@@ -26,8 +26,8 @@ caskit_shardcounter_total caskit__merged_total(const counter_base *base,
 static bool plan_get(counter_work *work, bool live) {
     counter_base *base = &work->base;
     uint32_t known_loss = base->lost;
-    bool fits = caskit__base_settle(base, work->shards.sights, work->shards.count) &&
-                (!live || caskit__base_fold(base, work->shards.sights));
+    bool fits = caskit__base_settle(base, work->shards.readings, work->shards.count) &&
+                (!live || caskit__base_fold(base, work->shards.readings));
     /* A counter that was created between the two reads looks just like one without its base, and
      * one that began a new lifetime like one without its shards. */
     uint32_t new_loss = base->lost & ~known_loss;
@@ -45,8 +45,8 @@ static bool plan_merge(counter_work *work) {
         return true;
     }
     work->stage = TO_COMMIT;
-    return caskit__base_settle(&work->base, work->shards.sights, work->shards.count) &&
-           caskit__base_fold(&work->base, work->shards.sights) && work->base.n++ < MAX_SEQUENCE;
+    return caskit__base_settle(&work->base, work->shards.readings, work->shards.count) &&
+           caskit__base_fold(&work->base, work->shards.readings) && work->base.n++ < MAX_SEQUENCE;
 }
 
 static bool plan_build(counter_work *work, const reconcile_request *request) {
@@ -58,12 +58,12 @@ static bool plan_build(counter_work *work, const reconcile_request *request) {
         return true;
     }
     bool restores = request->goal == GOAL_RESTORE && base->epoch < request->seed.epoch;
-    bool writes = restores || !caskit__base_lists(base, run->sights, run->count);
+    bool writes = restores || !caskit__base_lists(base, run->readings, run->count);
     work->stage = writes ? TO_COMMIT : TO_ACTIVATE;
     work->must_recheck = request->goal == GOAL_RESTORE &&
                          (writes || caskit__shards_any(run, run->count, SHARD_PLACEHOLDER));
-    return caskit__base_settle(base, run->sights, run->count) &&
-           (!restores || caskit__base_restore(base, run->sights, &request->seed,
+    return caskit__base_settle(base, run->readings, run->count) &&
+           (!restores || caskit__base_restore(base, run->readings, &request->seed,
                                               incarnation_of(base, work->incarnation)));
 }
 
@@ -87,8 +87,8 @@ static bool may_seed(const counter_work *work) {
 
 static bool plan_seed(counter_work *work) {
     work->stage = TO_COMMIT;
-    return caskit__base_settle(&work->base, work->shards.sights, work->shards.count) &&
-           caskit__base_fold(&work->base, work->shards.sights) &&
+    return caskit__base_settle(&work->base, work->shards.readings, work->shards.count) &&
+           caskit__base_fold(&work->base, work->shards.readings) &&
            caskit__base_seed(&work->base, work->order->row);
 }
 

@@ -10,20 +10,20 @@ enum {
     ROUNDS = 4,
     MAX_PAYMENTS = MAX_ACTORS * ROUNDS,
     /* A read, an add, two copies of the checkout and two of the completion. */
-    MAX_SIGHTS = MAX_PAYMENTS * 6,
+    MAX_READINGS = MAX_PAYMENTS * 6,
     MAX_SKEW_MS = 400,
     MAX_LAPSE_MS = 1000,
 };
 
 /* The cart as one call's result showed it. */
-typedef struct sight {
+typedef struct reading {
     uint64_t incarnation, version;
     int64_t at_us;
-} sight;
+} reading;
 
 typedef struct payment {
     int64_t earliest_lapse_us;
-    sight won; /* All zeros unless it was told so. */
+    reading won; /* All zeros unless it was told so. */
     bool lost;
     bool completed;
 } payment;
@@ -31,14 +31,14 @@ typedef struct payment {
 typedef struct story {
     caskit_cart *handles[MAX_ACTORS];
     payment payments[MAX_PAYMENTS];
-    sight sights[MAX_SIGHTS];
-    size_t sight_count;
+    reading readings[MAX_READINGS];
+    size_t reading_count;
 } story;
 
-static sight note(story *all, const caskit_cart_result *result) {
+static reading note(story *all, const caskit_cart_result *result) {
     caskit_cart_lines_free(result->lines);
-    sight seen = {result->incarnation, result->version, sim_now_us()};
-    all->sights[all->sight_count++] = seen;
+    reading seen = {result->incarnation, result->version, sim_now_us()};
+    all->readings[all->reading_count++] = seen;
     return seen;
 }
 
@@ -58,7 +58,7 @@ static void pay(story *all, caskit_cart *carts, size_t number) {
     for (int copy = 0; copy < 2 && !mine->won.version; copy++) {
         caskit_cart_checkout(carts, CART, &request, &result, NULL);
         take_answer(mine, &result);
-        sight seen = note(all, &result);
+        reading seen = note(all, &result);
         mine->won = result.done ? seen : mine->won;
     }
     bool walks_away = sim_one_in(4);
@@ -89,7 +89,7 @@ static void shop(void *context, size_t actor) {
 
 /* Nobody reopens by hand, so any later version of the cart shows that the checkout has lapsed. */
 static void check_payment(const story *all, const payment *mine) {
-    for (const sight *seen = all->sights; seen < all->sights + all->sight_count; seen++) {
+    for (const reading *seen = all->readings; seen < all->readings + all->reading_count; seen++) {
         if (seen->incarnation == mine->won.incarnation && seen->version > mine->won.version) {
             sim_check(!mine->completed, "a checkout was completed, and also seen to lapse");
             sim_check(seen->at_us >= mine->earliest_lapse_us, "a checkout lapsed early");

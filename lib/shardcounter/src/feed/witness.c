@@ -20,7 +20,7 @@ typedef struct witness {
     uint64_t drawn;
 } witness;
 
-static void enlist(witness_list *list, const ck_key *key) {
+static void add_witness(witness_list *list, const ck_key *key) {
     witness *next = &list->at[list->count++];
     *next = (witness){.key = *key, .item.key = &next->key};
     ck_request *read = caskit__item_request(&next->item);
@@ -44,7 +44,7 @@ bool caskit__witnesses_choose(witness_list *list, const caskit_client *client,
         caskit__feed_key(&key, keys, number);
         size_t server = caskit__server_of(client, &key);
         if (!covered[server] && number >= FEED_KEYS) {
-            enlist(list, &key);
+            add_witness(list, &key);
         }
         left -= !covered[server];
         covered[server] = true;

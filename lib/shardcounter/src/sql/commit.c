@@ -15,7 +15,7 @@ enum {
 
 typedef caskit_shardcounter_change *const *change_list;
 
-static void spell_insert(statement *insert, change_list changes, size_t count) {
+static void append_insert(statement *insert, change_list changes, size_t count) {
     caskit__sql(insert, "INSERT INTO {} (name, total, caskit_checkpoint) VALUES ");
     for (size_t i = 0; i < count; i++) {
         caskit__sql(insert, i == 0 ? "(" : ", (");
@@ -28,13 +28,13 @@ static void spell_insert(statement *insert, change_list changes, size_t count) {
     }
 }
 
-static void spell_when(statement *update, const caskit_shardcounter_change *change) {
+static void append_when(statement *update, const caskit_shardcounter_change *change) {
     caskit__sql(update, " WHEN ");
     caskit__sql_parameter(update, change->name);
     caskit__sql(update, " THEN ");
 }
 
-static void spell_where(statement *self, change_list changes, size_t count) {
+static void append_where(statement *self, change_list changes, size_t count) {
     for (size_t i = 0; i < count; i++) {
         caskit__sql(self, i == 0 ? " WHERE name IN (" : ", ");
         caskit__sql_parameter(self, changes[i]->name);
@@ -43,19 +43,19 @@ static void spell_where(statement *self, change_list changes, size_t count) {
 }
 
 /* Not an upsert, which would fail on any other column that is NOT NULL and has no default. */
-static void spell_update(statement *update, change_list changes, size_t count) {
+static void append_update(statement *update, change_list changes, size_t count) {
     caskit__sql(update, "UPDATE {} SET total = COALESCE(total, 0) + CASE name");
     for (size_t i = 0; i < count; i++) {
-        spell_when(update, changes[i]);
+        append_when(update, changes[i]);
         caskit__sql_number(update, changes[i]->gain);
     }
     caskit__sql(update, " END, caskit_checkpoint = CASE name");
     for (size_t i = 0; i < count; i++) {
-        spell_when(update, changes[i]);
+        append_when(update, changes[i]);
         caskit__sql_parameter(update, caskit_str(changes[i]->checkpoint));
     }
     caskit__sql(update, " END");
-    spell_where(update, changes, count);
+    append_where(update, changes, count);
 }
 
 /* Whether a row of the table is as a change expects it. Its cells are name, total and checkpoint.
@@ -102,7 +102,7 @@ static caskit_status check_rows(const caskit_shardcounter_table *table, change_l
                                 size_t count, row_test test, caskit_error *error) {
     statement query = {.table = table};
     caskit__sql(&query, "SELECT name, total, caskit_checkpoint FROM {}");
-    spell_where(&query, changes, count);
+    append_where(&query, changes, count);
     row_search search = {changes, count, test, 0};
     CK_TRY(
         caskit__sql_run(&query, &(caskit_shardcounter_result){test_row, &search, 3, {0}}, error));
@@ -116,7 +116,7 @@ typedef caskit_status (*rows_fn)(const caskit_shardcounter_table *table, change_
 static caskit_status store_rows(const caskit_shardcounter_table *table, change_list changes,
                                 size_t count, caskit_error *error) {
     statement write = {.table = table};
-    (changes[0]->is_new ? spell_insert : spell_update)(&write, changes, count);
+    (changes[0]->is_new ? append_insert : append_update)(&write, changes, count);
     CK_TRY(caskit__sql_run(&write, NULL, error));
     return check_rows(table, changes, count, is_written, error);
 }

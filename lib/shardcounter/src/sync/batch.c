@@ -98,11 +98,11 @@ static caskit_status merge_and_commit(syncer *step, void *context, caskit_error 
     return caskit__syncer_commit(step, step->cursor, self->to_write, count, error);
 }
 
-static void note_setbacks(syncer *step, const batch *self,
-                          const caskit_shardcounter_total *totals) {
+static void note_cache_failures(syncer *step, const batch *self,
+                                const caskit_shardcounter_total *totals) {
     for (size_t i = 0; i < self->merged.count; i++) {
         if (self->changes[i].refusal.status == CASKIT_OK && !is_answer(&totals[i])) {
-            caskit__note_status(&step->setback, (caskit_status)totals[i].status,
+            caskit__note_status(&step->cache_failure, (caskit_status)totals[i].status,
                                 self->failure.message);
         }
     }
@@ -131,7 +131,7 @@ static bool has_room(syncer *step, server_room *room, caskit_bytes name) {
     if (status == CASKIT_SERVER_FULL) {
         step->report.left_out++;
     } else {
-        caskit__note_status(&step->setback, status, failure.message);
+        caskit__note_status(&step->cache_failure, status, failure.message);
     }
     return status == CASKIT_OK;
 }
@@ -140,7 +140,7 @@ static void refill(syncer *step, batch *self) {
     name_chunk now = self->merged;
     now.totals = self->after_commit;
     caskit__answer(&now, &(reconcile_request){.goal = GOAL_MERGED}, &self->failure);
-    note_setbacks(step, self, now.totals);
+    note_cache_failures(step, self, now.totals);
     server_room room = {.counters = step->counters};
     for (size_t i = 0; i < now.count; i++) {
         bool refills = needs_refill(step, self, i) &&
@@ -159,7 +159,7 @@ static void refill(syncer *step, batch *self) {
         /* It changed while its row was being read. The next step looks at it again. */
         step->unsettled |= now.totals[i].status == CASKIT_NOT_FOUND;
     }
-    note_setbacks(step, self, now.totals);
+    note_cache_failures(step, self, now.totals);
 }
 
 static void report(syncer *step, const batch *self, size_t index) {
@@ -174,7 +174,7 @@ static void report(syncer *step, const batch *self, size_t index) {
 
 static caskit_status sync_batch(syncer *step, batch *self, caskit_error *error) {
     CK_TRY(caskit__syncer_retry(step, merge_and_commit, self, error));
-    note_setbacks(step, self, self->merged.totals);
+    note_cache_failures(step, self, self->merged.totals);
     for (size_t i = 0; i < self->merged.count; i++) {
         report(step, self, i);
     }

@@ -15,11 +15,11 @@ enum {
 };
 
 /* A shard whose key does not tell all: it hides the name, or the base may not list the shard. */
-typedef struct open_case {
+typedef struct unclear_shard {
     ck_key base;
     ck_key shard;
     size_t index;
-} open_case;
+} unclear_shard;
 
 typedef struct search {
     syncer *step;
@@ -29,9 +29,9 @@ typedef struct search {
     /* One batch. */
     listed_names found;   /* To be synced if they have no row. */
     listed_names widened; /* To be synced in any case. */
-    size_t case_count;
-    open_case cases[BATCH_SIZE];
-    ck_item items[2 * BATCH_SIZE]; /* The base and the shard of each case. */
+    size_t unclear_count;
+    unclear_shard unclear[BATCH_SIZE];
+    ck_item items[2 * BATCH_SIZE]; /* The base and the shard of each unclear one. */
     loaded_row rows[BATCH_SIZE];
 } search;
 
@@ -59,15 +59,15 @@ static bool take_name(search *self, const ck_key *base, caskit_bytes name) {
 /* Returns false if the spool had no more. */
 static bool take_batch(search *self) {
     const ck_key *family = &self->step->counters->family;
-    self->case_count = 0;
+    self->unclear_count = 0;
     size_t count = 0;
     ck_dumped_key dumped;
     for (; count < BATCH_SIZE && caskit__spool_take(&self->shards, &dumped); count++) {
-        open_case *next = &self->cases[self->case_count];
+        unclear_shard *next = &self->unclear[self->unclear_count];
         caskit__split_shard_key(&dumped.key, family, &next->base, &next->index);
         if (next->index > 0 || key_hides_name(&next->base, family)) {
             next->shard = dumped.key;
-            self->case_count++;
+            self->unclear_count++;
         } else {
             unsigned char room[CK_MAX_KEY_SIZE];
             take_name(self, &next->base, caskit__name_in_key(&next->base, family, room));
@@ -88,14 +88,15 @@ static void widen(search *self, caskit_bytes name, size_t shards) {
         total.status == CASKIT_OVER_LIMIT) {
         caskit__listed_add(&self->widened, name);
     } else {
-        caskit__note_status(&self->step->setback, failure.status, failure.message);
+        caskit__note_status(&self->step->cache_failure, failure.status, failure.message);
     }
 }
 
-static void settle_case(search *self, ck_call *call, const open_case *it, const ck_item items[2]) {
-    shard_reading sight;
+static void look_into_shard(search *self, ck_call *call, const unclear_shard *it,
+                            const ck_item items[2]) {
+    shard_reading reading;
     if (!items[1].found ||
-        !caskit__shard_decode(&sight, caskit__buffer_bytes(&items[1].value), items[1].flags)) {
+        !caskit__shard_decode(&reading, caskit__buffer_bytes(&items[1].value), items[1].flags)) {
         return;
     }
     ck_value value;
@@ -114,28 +115,28 @@ static void settle_case(search *self, ck_call *call, const open_case *it, const 
     if (name.data && take_name(self, &it->base, name)) {
         /* The flag remains if an earlier search has failed after it widened the base. */
         bool is_unlisted = it->index >= base.shard_count || base.lost != 0;
-        if (is_unlisted && sight.state == SHARD_NUMBER && base.expires_at_ms == 0) {
+        if (is_unlisted && reading.state == SHARD_NUMBER && base.expires_at_ms == 0) {
             widen(self, name, it->index + 1);
         }
-    } else if (sight.value != 0) {
+    } else if (reading.value != 0) {
         caskit__describe(&self->step->report.missed, CASKIT_STATE_LOST,
                          MAY_BE_MISSING ", since memcached lacks the name behind the key %s",
                          it->base.text);
     }
 }
 
-static void settle_cases(search *self) {
-    for (size_t i = 0; i < self->case_count; i++) {
-        self->items[2 * i] = (ck_item){.key = &self->cases[i].base};
-        self->items[2 * i + 1] = (ck_item){.key = &self->cases[i].shard};
+static void look_into_shards(search *self) {
+    for (size_t i = 0; i < self->unclear_count; i++) {
+        self->items[2 * i] = (ck_item){.key = &self->unclear[i].base};
+        self->items[2 * i + 1] = (ck_item){.key = &self->unclear[i].shard};
     }
     ck_call call;
     caskit__call_begin(&call, self->step->counters->client);
-    caskit_status status = caskit__read(&call, self->items, 2 * self->case_count);
-    caskit__note_status(&self->step->setback, status, call.error.message);
-    for (size_t i = 0; i < self->case_count; i++) {
-        if (self->step->setback.status == CASKIT_OK) {
-            settle_case(self, &call, &self->cases[i], &self->items[2 * i]);
+    caskit_status status = caskit__read(&call, self->items, 2 * self->unclear_count);
+    caskit__note_status(&self->step->cache_failure, status, call.error.message);
+    for (size_t i = 0; i < self->unclear_count; i++) {
+        if (self->step->cache_failure.status == CASKIT_OK) {
+            look_into_shard(self, &call, &self->unclear[i], &self->items[2 * i]);
         }
         caskit__buffer_free(&self->items[2 * i].value);
         caskit__buffer_free(&self->items[2 * i + 1].value);
@@ -160,8 +161,8 @@ static caskit_status drop_those_with_rows(search *self, name_list *names, caskit
 }
 
 static caskit_status sync_batch(search *self, caskit_error *error) {
-    if (self->case_count > 0) {
-        settle_cases(self);
+    if (self->unclear_count > 0) {
+        look_into_shards(self);
     }
     CK_TRY(caskit__listed_finish(&self->widened, error));
     CK_TRY(caskit__listed_finish(&self->found, error));
@@ -186,7 +187,7 @@ static bool list_shards(search *self, size_t server) {
                          MAY_BE_MISSING ", since a server cannot be searched: %s",
                          call.error.message);
     } else {
-        caskit__note_status(&step->setback, status, call.error.message);
+        caskit__note_status(&step->cache_failure, status, call.error.message);
     }
     return caskit__call_end(&call, status, NULL) == CASKIT_OK;
 }
@@ -196,7 +197,7 @@ static caskit_status search_server(search *self, size_t server, caskit_error *er
         return CASKIT_OK;
     }
     caskit__spool_rewind(&self->shards);
-    while (self->step->setback.status == CASKIT_OK && take_batch(self)) {
+    while (self->step->cache_failure.status == CASKIT_OK && take_batch(self)) {
         caskit_status status = sync_batch(self, error);
         caskit__listed_free(&self->found);
         caskit__listed_free(&self->widened);

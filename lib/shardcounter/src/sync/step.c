@@ -10,7 +10,7 @@
 
 typedef struct feed_pass {
     feed_position began_at[FEED_KEYS];
-    feed_harvest harvest;
+    feed_poll polled;
 } feed_pass;
 
 typedef struct sweep_slice {
@@ -26,40 +26,39 @@ static caskit_status store_positions(syncer *self, void *context, caskit_error *
     const feed_pass *pass = context;
     sync_cursor next = self->cursor;
     if (memcmp(next.positions, pass->began_at, sizeof next.positions) != 0) {
-        self->report.more |= pass->harvest.news.incomplete;
+        self->report.more |= pass->polled.news.incomplete;
         return CASKIT_OK;
     }
-    memcpy(next.positions, pass->harvest.ends, sizeof next.positions);
+    memcpy(next.positions, pass->polled.ends, sizeof next.positions);
     /* The sweep is stored with the places that skip the gap, so that no crash can part them. */
-    if (pass->harvest.news.incomplete) {
+    if (pass->polled.news.incomplete) {
         caskit__sweep_request(&next.sweep, caskit__random(self->counters->client));
     }
     return caskit__syncer_commit(self, next, NULL, 0, error);
 }
 
 static bool may_advance(const syncer *self) {
-    return self->setback.status == CASKIT_OK && !self->unsettled;
+    return self->cache_failure.status == CASKIT_OK && !self->unsettled;
 }
 
 static caskit_status follow_feed(syncer *self, feed_pass *pass, caskit_error *error) {
     caskit_client *client = self->counters->client;
-    const feed_harvest *harvest = &pass->harvest;
+    const feed_poll *polled = &pass->polled;
     memcpy(pass->began_at, self->cursor.positions, sizeof pass->began_at);
     caskit_error unread = {0};
-    caskit__feed_collect(&pass->harvest, client, &self->counters->feed.keys, pass->began_at,
+    caskit__feed_collect(&pass->polled, client, &self->counters->feed.keys, pass->began_at,
                          &unread);
-    self->report.changed = harvest->news.names.count;
-    self->report.more = harvest->raced;
-    caskit_status status = caskit__sync_names(self, &harvest->news.names, NAMED_BY_NOTICES, error);
+    self->report.changed = polled->news.names.count;
+    self->report.more = polled->raced;
+    caskit_status status = caskit__sync_names(self, &polled->news.names, NAMED_BY_NOTICES, error);
     if (status == CASKIT_OK && may_advance(self) &&
-        memcmp(harvest->ends, pass->began_at, sizeof pass->began_at) != 0) {
+        memcmp(polled->ends, pass->began_at, sizeof pass->began_at) != 0) {
         status = caskit__syncer_retry(self, store_positions, pass, error);
     }
-    if (harvest->news.any) {
-        self->report.lag_ms =
-            (uint64_t)CK_MAX(caskit__wall_ms(client) - harvest->news.oldest_ms, 0);
+    if (polled->news.any) {
+        self->report.lag_ms = (uint64_t)CK_MAX(caskit__wall_ms(client) - polled->news.oldest_ms, 0);
     }
-    caskit__note_status(&self->setback, unread.status, unread.message);
+    caskit__note_status(&self->cache_failure, unread.status, unread.message);
     return status;
 }
 
@@ -121,23 +120,23 @@ static caskit_status take_step(syncer *self, caskit_error *error) {
     CK_TRY(caskit__syncer_read_cursor(self, error));
     feed_pass pass = {0};
     caskit_status status = follow_feed(self, &pass, error);
-    if (status == CASKIT_OK && may_advance(self) && pass.harvest.has_witnesses) {
-        status = caskit__syncer_retry(self, store_witnesses, &pass.harvest.witnesses, error);
+    if (status == CASKIT_OK && may_advance(self) && pass.polled.has_witnesses) {
+        status = caskit__syncer_retry(self, store_witnesses, &pass.polled.witnesses, error);
     }
     if (status == CASKIT_OK && self->cursor.sweep.id != 0) {
-        sweep_slice slice = {.announced = &pass.harvest.news.names};
+        sweep_slice slice = {.announced = &pass.polled.news.names};
         status = sweep_one_slice(self, &slice, error);
         caskit__buffer_free(&slice.after);
         caskit__listed_free(&slice.listed);
         caskit__names_free(&slice.names);
     }
-    caskit__harvest_free(&pass.harvest);
+    caskit__feed_poll_free(&pass.polled);
     self->report.more |= self->cursor.sweep.id != 0 || self->unsettled;
     /* A merge in doubt is just made again, so the caller has no outcome to wonder about. */
-    if (self->setback.status == CASKIT_OUTCOME_UNKNOWN) {
-        self->setback.status = CASKIT_UNAVAILABLE;
+    if (self->cache_failure.status == CASKIT_OUTCOME_UNKNOWN) {
+        self->cache_failure.status = CASKIT_UNAVAILABLE;
     }
-    return status == CASKIT_OK ? caskit__pass_on(&self->setback, error) : status;
+    return status == CASKIT_OK ? caskit__pass_on(&self->cache_failure, error) : status;
 }
 
 caskit_status caskit_shardcounter_sync(caskit_shardcounter *counters,

@@ -14,7 +14,7 @@ typedef struct syncer {
     caskit_shardcounter_sync_options options;
     caskit_shardcounter_synced report;
     /* A failure in memcached. The step does what it can, and leaves the cursor's places alone. */
-    caskit_error setback;
+    caskit_error cache_failure;
     bool unsettled; /* No failure, but the same names need another look. */
 
     sync_cursor cursor; /* As last read or committed. */

@@ -1,4 +1,4 @@
-#include "copy.h"
+#include "local_copy.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -24,16 +24,16 @@ typedef struct copy_slot {
     uint64_t last_add; /* A read that began before this add may lack it. */
 } copy_slot;
 
-typedef struct page_copy {
+typedef struct local_copy {
     ck_process_state local;
     uint64_t adds;
     uint64_t bytes;
     size_t mask; /* The number of slots, a power of two, less one. */
     size_t hand;
     copy_slot *slots;
-} page_copy;
+} local_copy;
 
-static void make_slots(page_copy *copy, const caskit_bloom *filter) {
+static void make_slots(local_copy *copy, const caskit_bloom *filter) {
     uint64_t room = filter->options.local_copy_bytes / filter->layout.shapes[0].bytes;
     size_t count = 1;
     while (count < CK_MIN(room, filter->layout.pages)) {
@@ -45,10 +45,10 @@ static void make_slots(page_copy *copy, const caskit_bloom *filter) {
 }
 
 /* NULL if the handle keeps no copy. */
-static page_copy *lock_copy(caskit_bloom *filter) {
-    page_copy *copy = filter->options.local_copy_bytes
-                          ? caskit__process_local_get(&filter->copy, filter->client, sizeof *copy)
-                          : NULL;
+static local_copy *lock_copy(caskit_bloom *filter) {
+    local_copy *copy = filter->options.local_copy_bytes
+                           ? caskit__process_local_get(&filter->copy, filter->client, sizeof *copy)
+                           : NULL;
     if (!copy) {
         return NULL;
     }
@@ -63,7 +63,7 @@ static page_copy *lock_copy(caskit_bloom *filter) {
     return copy;
 }
 
-static void vacate(page_copy *copy, copy_slot *slot) {
+static void vacate(local_copy *copy, copy_slot *slot) {
     if (slot->held) {
         copy->bytes -= slot->held->size;
         free(slot->held);
@@ -71,8 +71,8 @@ static void vacate(page_copy *copy, copy_slot *slot) {
     }
 }
 
-size_t caskit__copy_check(caskit_bloom *filter, bloom_entry *entries, size_t count,
-                          caskit_bloom_answer *answers) {
+size_t caskit__local_copy_check(caskit_bloom *filter, bloom_entry *entries, size_t count,
+                                caskit_bloom_answer *answers) {
     if (!filter->options.local_copy_bytes) {
         return count;
     }
@@ -82,7 +82,7 @@ size_t caskit__copy_check(caskit_bloom *filter, bloom_entry *entries, size_t cou
     bloom_moment moment = caskit__bloom_moment(&filter->layout, now_ms);
     size_t left = 0;
     for (size_t i = 0; i < count;) {
-        page_copy *copy = lock_copy(filter);
+        local_copy *copy = lock_copy(filter);
         for (size_t end = CK_MIN(count, i + CHECKS_PER_LOCK); i < end; i++) {
             const copied_page *held = copy ? copy->slots[entries[i].page & copy->mask].held : NULL;
             if (held && held->number == entries[i].page && held->read_at_us > stale_us) {
@@ -98,8 +98,8 @@ size_t caskit__copy_check(caskit_bloom *filter, bloom_entry *entries, size_t cou
     return left;
 }
 
-copy_ticket caskit__copy_ticket(caskit_bloom *filter) {
-    page_copy *copy = lock_copy(filter);
+copy_ticket caskit__local_copy_ticket(caskit_bloom *filter) {
+    local_copy *copy = lock_copy(filter);
     if (!copy) {
         return (copy_ticket){.taken_us = INT64_MIN};
     }
@@ -108,7 +108,7 @@ copy_ticket caskit__copy_ticket(caskit_bloom *filter) {
     return (copy_ticket){caskit__monotonic_us(filter->client), adds};
 }
 
-static bool make_room(page_copy *copy, size_t size, uint64_t budget) {
+static bool make_room(local_copy *copy, size_t size, uint64_t budget) {
     if (size + (copy->mask + 1) * sizeof *copy->slots > budget) {
         return false;
     }
@@ -118,8 +118,9 @@ static bool make_room(page_copy *copy, size_t size, uint64_t budget) {
     return true;
 }
 
-void caskit__copy_keep(caskit_bloom *filter, copy_ticket ticket, uint32_t page, caskit_bytes body) {
-    page_copy *copy = lock_copy(filter);
+void caskit__local_copy_keep(caskit_bloom *filter, copy_ticket ticket, uint32_t page,
+                             caskit_bytes body) {
+    local_copy *copy = lock_copy(filter);
     if (!copy) {
         return;
     }
@@ -139,8 +140,8 @@ void caskit__copy_keep(caskit_bloom *filter, copy_ticket ticket, uint32_t page, 
     pthread_mutex_unlock(&copy->local.mutex);
 }
 
-void caskit__copy_forget(caskit_bloom *filter, uint32_t page) {
-    page_copy *copy = lock_copy(filter);
+void caskit__local_copy_forget(caskit_bloom *filter, uint32_t page) {
+    local_copy *copy = lock_copy(filter);
     if (copy) {
         copy_slot *slot = &copy->slots[page & copy->mask];
         vacate(copy, slot);
@@ -149,8 +150,8 @@ void caskit__copy_forget(caskit_bloom *filter, uint32_t page) {
     }
 }
 
-void caskit__copy_free(caskit_bloom *filter) {
-    page_copy *copy = caskit__process_local_find(&filter->copy, filter->client);
+void caskit__local_copy_free(caskit_bloom *filter) {
+    local_copy *copy = caskit__process_local_find(&filter->copy, filter->client);
     if (copy && copy->slots) {
         for (size_t i = 0; i <= copy->mask; i++) {
             vacate(copy, &copy->slots[i]);
