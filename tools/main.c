@@ -1,6 +1,8 @@
-#include "cli/commands.h"
+#include "cli/arguments.h"
+#include "cli/connect.h"
 #include "cli/output.h"
 #include "cli/streams.h"
+#include "commands/tables.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -9,19 +11,8 @@
 
 static const cli_command *const tables[] = {
     cart_commands, limit_commands,   bloom_commands,  counter_commands, lock_commands,
-    id_commands,   cluster_commands, doctor_commands, manual_commands,
+    id_commands,   cluster_commands, doctor_commands, manual_commands,  NULL,
 };
-
-const cli_command *command_at(size_t index) {
-    for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++) {
-        for (const cli_command *command = tables[i]; command->name; command++) {
-            if (index-- == 0) {
-                return command;
-            }
-        }
-    }
-    return NULL;
-}
 
 int main(int count, char **words) {
     if (!streams_open()) {
@@ -30,7 +21,7 @@ int main(int count, char **words) {
     }
     /* JSON is UTF-8 whatever the user's locale is. */
     setlocale(LC_CTYPE, "C.UTF-8");
-    cli_context cli = {0};
+    cli_context cli = {.tables = tables};
     bool answered = false;
     if (parse_arguments(&cli, count, words) && open_client(&cli)) {
         cli.json = cli_has(&cli, "--json");

@@ -1,22 +1,14 @@
+#include "cli/arguments.h"
+
 #include "cli/commands.h"
+#include "cli/help.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-const cli_option common_options[] = {
-    {"--servers", "LIST",
-     "host[:port], tls://host[:port] or socket paths, separated by commas "
-     "(default: $CASKIT_SERVERS, or 127.0.0.1:11211)",
-     false},
-    {"--transport", "NAME", "pipelined (the default) or libmemcached", false},
-    {"--cluster", NULL, "fail if the servers have no record of a cluster", false},
-    {"--namespace", "NS", "share no state with other namespaces", false},
-    {"--timeout", "DURATION", "the deadline of each step (default: 1s)", false},
-    {"--json", NULL, "print a JSON object a line", false},
-    {"--help", NULL, "show help and an example", false},
-    {"--version", NULL, "show the version", false},
-    {0},
+enum {
+    MAX_WORD = 64
 };
 
 typedef struct parser {
@@ -26,9 +18,27 @@ typedef struct parser {
     bool options_ended;
 } parser;
 
-bool command_in_group(const cli_command *command, const char *group) {
-    size_t length = strlen(group);
-    return strncmp(command->name, group, length) == 0 && command->name[length] == ' ';
+static size_t least_of(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* The edit distance, or SIZE_MAX if `typed` is too far from `known` to be a slip. */
+static size_t slip_distance(const char *typed, const char *known) {
+    size_t known_length = least_of(strlen(known), MAX_WORD);
+    size_t row[MAX_WORD + 1];
+    for (size_t j = 0; j <= MAX_WORD; j++) {
+        row[j] = j;
+    }
+    for (size_t i = 0; typed[i]; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= known_length; j++) {
+            size_t replaced = diagonal + (typed[i] != known[j - 1]);
+            diagonal = row[j];
+            row[j] = least_of(replaced, least_of(row[j], row[j - 1]) + 1);
+        }
+    }
+    size_t distance = row[known_length];
+    return distance <= 2 && distance < known_length ? distance : SIZE_MAX;
 }
 
 /* "-" names standard input, and "-1" is a number. */
@@ -93,8 +103,8 @@ static bool take_option(parser *self, const char *word) {
 static bool reject_command(parser *self, const char *typed) {
     char closest[64] = "";
     size_t least = SIZE_MAX;
-    for (size_t i = 0; command_at(i); i++) {
-        const char *name = command_at(i)->name;
+    for (size_t i = 0; command_at(self->cli, i); i++) {
+        const char *name = command_at(self->cli, i)->name;
         char known[sizeof closest];
         snprintf(known, sizeof known, "%.*s", (int)strcspn(name, self->group ? "" : " "), name);
         size_t distance = slip_distance(typed, known);
@@ -113,12 +123,12 @@ static bool take_command_word(parser *self, const char *word) {
     char typed[64];
     snprintf(typed, sizeof typed, "%s%s%s", self->group ? self->group : "", self->group ? " " : "",
              word);
-    for (size_t i = 0; command_at(i); i++) {
-        if (strcmp(command_at(i)->name, typed) == 0) {
-            self->cli->command = command_at(i);
+    for (size_t i = 0; command_at(self->cli, i); i++) {
+        if (strcmp(command_at(self->cli, i)->name, typed) == 0) {
+            self->cli->command = command_at(self->cli, i);
             return true;
         }
-        if (!self->group && command_in_group(command_at(i), word)) {
+        if (!self->group && command_in_group(command_at(self->cli, i), word)) {
             self->group = word;
             return true;
         }
@@ -152,7 +162,7 @@ static bool check_runnable(const parser *self) {
         printf("caskit %s\n", caskit_version());
     } else if (!command) {
         bool asked = cli_has(cli, "--help");
-        show_overview(asked ? stdout : stderr, self->group);
+        show_overview(cli, asked ? stdout : stderr, self->group);
         cli_raise_exit(cli, asked ? CLI_DONE : CLI_USAGE);
     } else if (cli_has(cli, "--help")) {
         show_command_help(command);

@@ -46,6 +46,7 @@ typedef struct cli_given {
 } cli_given;
 
 struct cli_context {
+    const cli_command *const *tables; /* Of all commands. Ends in NULL. */
     const cli_command *command;
     char **arguments; /* Those after the command's name, less the options. Ends in NULL. */
     size_t argument_count;

@@ -1,5 +1,4 @@
-/* Makes the client from the common options and the environment. */
-#include "cli/commands.h"
+#include "cli/connect.h"
 
 #include <stdlib.h>
 #include <string.h>

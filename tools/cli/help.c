@@ -1,3 +1,5 @@
+#include "cli/help.h"
+
 #include "cli/commands.h"
 
 #include <string.h>
@@ -5,7 +7,6 @@
 enum {
     WIDTH = 79,
     OPTION_COLUMN = 26,
-    MAX_WORD = 64,
 };
 
 /* Goes on from column `indent`, and ends the line. */
@@ -34,11 +35,12 @@ static void put_options(FILE *out, const char *title, const cli_option *options)
     }
 }
 
-void show_overview(FILE *out, const char *group) {
+void show_overview(const cli_context *cli, FILE *out, const char *group) {
     fputs("Usage: caskit COMMAND [ARGUMENTS] [OPTIONS]\n\nCommands:\n", out);
-    for (size_t i = 0; command_at(i); i++) {
-        if (!group || command_in_group(command_at(i), group)) {
-            fprintf(out, "  %-17s%s\n", command_at(i)->name, command_at(i)->summary);
+    for (size_t i = 0; command_at(cli, i); i++) {
+        const cli_command *command = command_at(cli, i);
+        if (!group || command_in_group(command, group)) {
+            fprintf(out, "  %-17s%s\n", command->name, command->summary);
         }
     }
     put_options(out, "Options of every command", common_options);
@@ -57,26 +59,4 @@ void show_command_help(const cli_command *command) {
     }
     put_options(stdout, "Options of every command", common_options);
     printf("\nExample:\n  %s\n", command->example);
-}
-
-static size_t least_of(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
-size_t slip_distance(const char *typed, const char *known) {
-    size_t known_length = least_of(strlen(known), MAX_WORD);
-    size_t row[MAX_WORD + 1];
-    for (size_t j = 0; j <= MAX_WORD; j++) {
-        row[j] = j;
-    }
-    for (size_t i = 0; typed[i]; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= known_length; j++) {
-            size_t replaced = diagonal + (typed[i] != known[j - 1]);
-            diagonal = row[j];
-            row[j] = least_of(replaced, least_of(row[j], row[j - 1]) + 1);
-        }
-    }
-    size_t distance = row[known_length];
-    return distance <= 2 && distance < known_length ? distance : SIZE_MAX;
 }

@@ -1,6 +1,6 @@
-#include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "commands/tables.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
-#include "cli/commands.h"
 #include "cli/output.h"
+#include "commands/tables.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
-#include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/streams.h"
+#include "commands/tables.h"
 
 #include <caskit/idgen.h>
 

@@ -1,5 +1,8 @@
 /* The manual page, made from the same tables as --help. */
 #include "cli/commands.h"
+#include "commands/tables.h"
+
+#include <stdio.h>
 
 static const char introduction[] =
     ".SH NAME\n"
@@ -74,13 +77,12 @@ static void put_options(const cli_option *options) {
 }
 
 static void manual(cli_context *cli) {
-    (void)cli;
     printf(".TH CASKIT 1 \"\" \"caskit %s\"\n.nh\n.ad l\n%s.SH OPTIONS\n", caskit_version(),
            introduction);
     put_options(common_options);
     puts(".SH COMMANDS");
-    for (size_t i = 0; command_at(i); i++) {
-        const cli_command *command = command_at(i);
+    for (size_t i = 0; command_at(cli, i); i++) {
+        const cli_command *command = command_at(cli, i);
         puts(".SS");
         put_words(command->name, command->arguments);
         put_line(command->summary);

@@ -1,7 +1,8 @@
+#include "database/database.h"
+
 #include "database/driver.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -95,12 +96,4 @@ caskit_status database_execute(void *self, const char *sql, const char *const *p
     return status == CASKIT_OK
                ? ((database *)self)->driver->execute(self, sql, parameters, count, result, error)
                : status;
-}
-
-caskit_status database_fail(caskit_error *error, caskit_status status, const char *what,
-                            const char *cause) {
-    error->status = status;
-    snprintf(error->message, sizeof error->message, "%s: %.*s", what, (int)strcspn(cause, "\n"),
-             cause);
-    return status;
 }

@@ -2,7 +2,11 @@
 #ifndef TOOLS_DATABASE_DRIVER_H
 #define TOOLS_DATABASE_DRIVER_H
 
-#include "database/database.h"
+#include <caskit/shardcounter_sql.h>
+
+#include <stdbool.h>
+
+typedef struct database database;
 
 typedef struct database_driver {
     caskit_shardcounter_placeholders placeholders;

@@ -3,13 +3,9 @@
 #define TOOLS_DECOMPRESSOR_H
 
 #include "cli/cli.h"
-
-#include <sys/types.h>
+#include "input/byte_stream.h"
 
 typedef struct decompressor decompressor;
-
-/* Gives compressed bytes, as read(2) does. */
-typedef ssize_t (*compressed_read_fn)(void *context, void *buffer, size_t room);
 
 /* NULL after reporting a failure. `format` is the name of the program that writes it. */
 decompressor *decompressor_new(cli_context *cli, const char *file_name, const char *format,

@@ -1,7 +1,5 @@
 #include "input/gzip.h"
 
-#include "input/source.h"
-
 #include <zlib.h>
 
 #include <limits.h>
@@ -71,5 +69,5 @@ ssize_t gzip_read(gzip_reader *self, void *buffer, size_t room, const char **fai
     }
     size_t size = self->failure ? 0 : inflate_some(self, buffer, (uInt)MIN(room, INT_MAX));
     *failure = self->failure;
-    return size > 0 ? (ssize_t)size : self->failure ? -1 : SOURCE_NOT_YET;
+    return size > 0 ? (ssize_t)size : self->failure ? -1 : READ_NOT_YET;
 }

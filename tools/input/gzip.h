@@ -2,7 +2,9 @@
 #ifndef TOOLS_GZIP_H
 #define TOOLS_GZIP_H
 
-#include "input/decompressor.h"
+#include "input/byte_stream.h"
+
+#include <stdbool.h>
 
 typedef struct gzip_reader gzip_reader;
 

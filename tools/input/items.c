@@ -95,7 +95,7 @@ static bool read_more(item_reader *self) {
         return cutter_out_of_memory(&self->cutter);
     }
     ssize_t got = source_read(self->source, place, READ_SIZE);
-    if (got == SOURCE_NOT_YET) {
+    if (got == READ_NOT_YET) {
         return true;
     }
     if (got < 0) {

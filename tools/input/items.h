@@ -3,6 +3,7 @@
 #define TOOLS_ITEMS_H
 
 #include "cli/cli.h"
+#include "input/item_batch.h"
 
 /* For the option table of each command that calls items_open. */
 /* clang-format off */
@@ -22,31 +23,6 @@
     {"--batch-memory", "SIZE", "the memory for a batch of input (default: 32 bytes for each "      \
                                "item of the filter's capacity, from 64M to 320M)", false}
 /* clang-format on */
-
-typedef enum record_role {
-    RECORD_KEYED,   /* It has the next item of the batch. */
-    RECORD_KEYLESS, /* Let through by --missing-key pass. */
-    RECORD_HEADER,  /* Of the first CSV file. */
-} record_role;
-
-typedef struct input_place {
-    const char *source; /* The file's name, for messages. */
-    uint64_t line;      /* From 1. With -z, the number of the record. */
-} input_place;
-
-typedef struct item_batch {
-    size_t count; /* It can be 0. */
-    const caskit_bytes *items;
-
-    size_t record_count;
-    const caskit_bytes *records; /* Without their ends. */
-    /* The size of the LF, CRLF or NUL that follows each in memory; 0 if a file ended first. */
-    const uint8_t *end_sizes;
-    const uint8_t *roles; /* A record_role for each, or NULL if each record is its own item. */
-
-    input_place first;
-    input_place last;
-} item_batch;
 
 typedef struct item_reader item_reader;
 

@@ -4,7 +4,7 @@
 
 #include "input/batch_store.h"
 #include "input/csv_key.h"
-#include "input/items.h"
+#include "input/item_batch.h"
 #include "input/json_key.h"
 #include "input/record_format.h"
 

@@ -3,15 +3,9 @@
 #define TOOLS_SOURCE_H
 
 #include "cli/cli.h"
-
-#include <sys/types.h>
+#include "input/byte_stream.h"
 
 typedef struct source source;
-
-enum {
-    /* A read took compressed bytes that give no text yet. */
-    SOURCE_NOT_YET = -2
-};
 
 /* A `path` of NULL or "-" is standard input. These three do not open the file, which would cut off
  * the writer of a named pipe. */
@@ -25,7 +19,7 @@ source *source_open(cli_context *cli, const char *path);
 void source_close(source *self);
 
 /* Gives what has arrived, and waits only if nothing has. 0 at the end, -1 after a failure, or
- * SOURCE_NOT_YET. */
+ * READ_NOT_YET. */
 ssize_t source_read(source *self, void *buffer, size_t room);
 /* Why a read failed, or NULL. */
 const char *source_failure(const source *self);

@@ -1,187 +1,23 @@
-#include "bloom.h"
-
-#include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/quantity.h"
+/* The table of the Bloom commands, and those that read no items. */
+#include "commands/tables.h"
+#include "filter.h"
 #include "input/items.h"
+#include "repair.h"
+#include "report.h"
+#include "stream.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_ERROR_RATE 0.01
-/* A false positive makes `dedup` drop a record. */
-#define DEDUP_ERROR_RATE 1e-9
-#define DEDUP_CAPACITY 1000000
-
-bool bloom_ok(cli_context *cli, caskit_status status) {
-    if (status != CASKIT_OK) {
-        progress_clear();
-    }
-    return cli_ok(cli, status == CASKIT_NOT_FOUND ? CASKIT_STATE_LOST : status);
-}
-
-static void show_pages(void *context, uint64_t done, uint64_t pages) {
-    (void)context;
-    progress_show("%" PRIu64 " of %" PRIu64 " pages", done, pages);
-    if (done == pages) {
-        progress_clear();
-    }
-}
-
-static caskit_bloom_options bloom_options(const cli_context *cli) {
-    return CASKIT_BLOOM_OPTIONS(.progress = show_pages,
-                                .allow_over_full = cli_has(cli, ALLOW_OVER_FULL));
-}
-
-void bloom_warn_over_full(void) {
-    progress_clear();
-    cli_warn("the filter is over-full, so false positives exceed its error rate; rebuild it with "
-             "a larger --capacity");
-}
-
-static caskit_bytes filter_name(const cli_context *cli) {
-    return CASKIT_STR(cli->arguments[0]);
-}
-
-caskit_bloom *bloom_open(cli_context *cli) {
-    caskit_bloom_options options = bloom_options(cli);
-    caskit_bloom *filter;
-    bloom_ok(cli, caskit_bloom_open(&filter, cli->client, filter_name(cli), &options, &cli->error));
-    return filter;
-}
-
-static bool read_capacity(cli_context *cli, uint64_t *capacity) {
-    const char *text = cli_value(cli, "--capacity");
-    return !text ||
-           (quantity_parse_count(text, capacity) && *capacity >= 1 &&
-            *capacity <= CASKIT_BLOOM_MAX_CAPACITY) ||
-           cli_fail(cli, CLI_USAGE,
-                    "--capacity must be a whole number from 1 to %" PRIu64
-                    ", as in 250000 or 100M, not '%s'",
-                    (uint64_t)CASKIT_BLOOM_MAX_CAPACITY, text);
-}
-
-static bool read_error_rate(cli_context *cli, double *rate) {
-    const char *text = cli_value(cli, "--error-rate");
-    return !text || quantity_parse_rate(text, rate) ||
-           cli_fail(cli, CLI_USAGE,
-                    "--error-rate must be a number such as 0.001 or 0.1%%, not '%s'", text);
-}
-
-/* Changes only the settings that the command line gives. False after reporting wrong usage. */
-static bool read_settings(cli_context *cli, caskit_bloom_settings *settings) {
-    if (cli_has(cli, "--fixed") && cli_has(cli, "--window")) {
-        return cli_fail(cli, CLI_USAGE, "give --window or --fixed, not both");
-    }
-    if (cli_has(cli, "--fixed") || cli_has(cli, "--window")) {
-        settings->kind = cli_has(cli, "--fixed") ? CASKIT_BLOOM_FIXED : CASKIT_BLOOM_WINDOWED;
-        settings->window_ms = 0;
-    }
-    uint64_t bytes;
-    return read_capacity(cli, &settings->capacity) &&
-           cli_option_duration(cli, "--window", false, &settings->window_ms) &&
-           read_error_rate(cli, &settings->error_rate) &&
-           bloom_ok(cli, caskit_bloom_size(settings, &bytes, &cli->error));
-}
-
-caskit_bloom_summary bloom_summary(const caskit_bloom *filter) {
-    caskit_bloom_summary summary = CASKIT_BLOOM_SUMMARY();
-    caskit_bloom_summarize(filter, &summary, NULL);
-    return summary;
-}
-
-/* Opens a filter that `dedup` would not have made, unless it differs in a setting that was given.
- */
-static caskit_status open_as_stored(cli_context *cli, caskit_bloom **filter) {
-    caskit_bloom_options options = bloom_options(cli);
-    caskit_status status =
-        caskit_bloom_open(filter, cli->client, filter_name(cli), &options, &cli->error);
-    if (status != CASKIT_OK) {
-        return status;
-    }
-    caskit_bloom_summary stored = bloom_summary(*filter);
-    caskit_bloom_close(*filter);
-    caskit_bloom_settings settings =
-        CASKIT_BLOOM_SETTINGS(.capacity = stored.capacity, .error_rate = stored.error_rate,
-                              .kind = stored.kind, .window_ms = stored.window_ms);
-    read_settings(cli, &settings);
-    return caskit_bloom_create(filter, cli->client, filter_name(cli), &settings, &options,
-                               &cli->error);
-}
-
-caskit_bloom *bloom_create_for_dedup(cli_context *cli) {
-    caskit_bloom_settings settings =
-        CASKIT_BLOOM_SETTINGS(.capacity = DEDUP_CAPACITY, .error_rate = DEDUP_ERROR_RATE);
-    if (!read_settings(cli, &settings)) {
-        return NULL;
-    }
-    caskit_bloom_options options = bloom_options(cli);
-    caskit_bloom *filter;
-    caskit_status status = caskit_bloom_create(&filter, cli->client, filter_name(cli), &settings,
-                                               &options, &cli->error);
-    bloom_ok(cli, status == CASKIT_MISMATCH ? open_as_stored(cli, &filter) : status);
-    caskit_bloom_summary summary = bloom_summary(filter);
-    if (summary.created) {
-        cli_warn("created the empty filter '%s', with a capacity of %" PRIu64
-                 " and an error rate of %g",
-                 cli->arguments[0], summary.capacity, summary.error_rate);
-    }
-    return filter;
-}
 
 static void create(cli_context *cli) {
     caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(.error_rate = DEFAULT_ERROR_RATE);
     caskit_bloom_options options = bloom_options(cli);
     if (!cli_has(cli, "--capacity")) {
         cli_fail(cli, CLI_USAGE, "give the number of items, as in --capacity 1000000");
-    } else if (read_settings(cli, &settings)) {
-        bloom_ok(cli, caskit_bloom_create(NULL, cli->client, filter_name(cli), &settings, &options,
+    } else if (bloom_read_settings(cli, &settings)) {
+        bloom_ok(cli, caskit_bloom_create(NULL, cli->client, bloom_name(cli), &settings, &options,
                                           &cli->error));
-    }
-}
-
-const char *bloom_next_fact(cli_context *cli, const char *name) {
-    if (!cli->json && cli->in_record) {
-        output_end_record(cli);
-    }
-    if (!cli->json) {
-        output_text(cli, "name", name);
-    }
-    return name;
-}
-
-static void print_share(cli_context *cli, const char *name, int digits, double value) {
-    output_field(cli, bloom_next_fact(cli, name));
-    printf("%.*g", digits, value);
-}
-
-static void print_report(cli_context *cli, const caskit_bloom_report *report) {
-    static const char *const kinds[] = {"growing", "fixed", "windowed"};
-    output_text(cli, bloom_next_fact(cli, "kind"), kinds[report->kind]);
-    output_uint(cli, bloom_next_fact(cli, "capacity"), report->capacity);
-    print_share(cli, "error_rate", 15, report->error_rate);
-    output_uint(cli, bloom_next_fact(cli, "window_ms"), report->window_ms);
-    bloom_next_fact(cli, "incarnation");
-    output_incarnation(cli, report->incarnation);
-    output_uint(cli, bloom_next_fact(cli, "pages"), report->pages);
-    output_uint(cli, bloom_next_fact(cli, "lost_pages"), report->lost_pages);
-    output_uint(cli, bloom_next_fact(cli, "bytes"), report->bytes);
-    output_uint(cli, bloom_next_fact(cli, "estimated_items"), report->estimated_items);
-    print_share(cli, "fill", 4, report->fill);
-    print_share(cli, "current_error_rate", 4, report->current_error_rate);
-    output_bool(cli, bloom_next_fact(cli, "over_full"), report->over_full);
-    output_end_record(cli);
-}
-
-void bloom_warn_of_report(cli_context *cli, const caskit_bloom_report *report) {
-    if (report->over_full) {
-        bloom_warn_over_full();
-    }
-    if (report->lost_pages > 0) {
-        cli_fail(cli, CLI_STATE_LOST, "memcached has lost %" PRIu64 " of %" PRIu64 " pages; %s",
-                 report->lost_pages, report->pages,
-                 report->window_ms ? "they heal by themselves" : BLOOM_CURE);
     }
 }
 
@@ -189,10 +25,28 @@ static void info(cli_context *cli) {
     caskit_bloom *filter = bloom_open(cli);
     caskit_bloom_report report = CASKIT_BLOOM_REPORT();
     if (filter && bloom_ok(cli, caskit_bloom_info(filter, &report, &cli->error))) {
-        print_report(cli, &report);
+        bloom_print_report(cli, &report);
         bloom_warn_of_report(cli, &report);
     }
     caskit_bloom_close(filter);
+}
+
+static void add_filter(cli_context *cli, caskit_bloom *into, caskit_bloom *from) {
+    caskit_bloom_report report = CASKIT_BLOOM_REPORT();
+    if (bloom_ok(cli, caskit_bloom_union(into, from, &report, &cli->error))) {
+        bloom_warn_of_report(cli, &report);
+    }
+}
+
+static void unite(cli_context *cli) {
+    caskit_bloom *into = bloom_open(cli);
+    caskit_bloom *from = NULL;
+    if (into && bloom_ok(cli, caskit_bloom_open(&from, cli->client, CASKIT_STR(cli->arguments[1]),
+                                                NULL, &cli->error))) {
+        add_filter(cli, into, from);
+    }
+    caskit_bloom_close(from);
+    caskit_bloom_close(into);
 }
 
 static void save(cli_context *cli) {
@@ -211,14 +65,14 @@ static void load(cli_context *cli) {
     const char *path = strcmp(cli->arguments[1], "-") == 0 ? "/dev/stdin" : cli->arguments[1];
     caskit_bloom_options options = bloom_options(cli);
     caskit_status status =
-        caskit_bloom_load(NULL, cli->client, filter_name(cli), path, &options, &cli->error);
+        caskit_bloom_load(NULL, cli->client, bloom_name(cli), path, &options, &cli->error);
     /* A file that cannot be read is wrong input, as it is for the other commands. */
     bloom_ok(cli, status == CASKIT_IO_ERROR ? CASKIT_INVALID_ARGUMENT : status);
 }
 
 static void drop(cli_context *cli) {
     caskit_bloom_options options = bloom_options(cli);
-    bloom_ok(cli, caskit_bloom_drop(cli->client, filter_name(cli), &options, &cli->error));
+    bloom_ok(cli, caskit_bloom_drop(cli->client, bloom_name(cli), &options, &cli->error));
 }
 
 /* clang-format off */
@@ -321,7 +175,7 @@ const cli_command bloom_commands[] = {
         .details = "Prints nothing. Exits 3 if their settings differ, and 4 if INTO has lost pages "
                    "afterwards, its own or those of FROM. After exit 5, run it again.",
         .example = "caskit bloom union emails new-emails",
-        .run = bloom_union,
+        .run = unite,
     },
     {
         .name = "bloom save",

@@ -1,8 +1,11 @@
-/* `bloom repair`, which heals lost pages from the items. */
-#include "bloom.h"
+#include "repair.h"
+
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/quantity.h"
+#include "filter.h"
 #include "input/items.h"
+#include "report.h"
 
 #include <inttypes.h>
 

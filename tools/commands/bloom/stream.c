@@ -1,9 +1,12 @@
-/* The commands that pass items through a filter: `bloom add`, `bloom check` and `dedup`. */
-#include "bloom.h"
+#include "stream.h"
+
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/streams.h"
+#include "filter.h"
 #include "input/items.h"
 #include "interrupts.h"
+#include "report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "job.h"
 #include "lines.h"
 
-#include "cli/commands.h"
+#include "commands/tables.h"
 
 typedef caskit_status (*whole_cart_fn)(caskit_cart *, caskit_bytes, const caskit_cart_request *,
                                        caskit_cart_result *, caskit_error *);

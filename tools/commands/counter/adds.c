@@ -1,6 +1,7 @@
-/* The commands that add: `counter add` and `counter feed`. */
-#include "commands/counter/counter.h"
+#include "adds.h"
+
 #include "input/lines.h"
+#include "open.h"
 
 #include <inttypes.h>
 

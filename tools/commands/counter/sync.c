@@ -1,6 +1,7 @@
-/* `counter sync`: the loop around the library's sync step, with its pauses, reports and signals. */
+#include "sync.h"
+
 #include "cli/output.h"
-#include "commands/counter/counter.h"
+#include "open.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,6 +1,7 @@
-/* The commands that print totals: `counter get`, `counter merge` and `counter restore`. */
+#include "totals.h"
+
 #include "cli/output.h"
-#include "commands/counter/counter.h"
+#include "open.h"
 
 #include <stdlib.h>
 #include <string.h>

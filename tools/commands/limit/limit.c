@@ -1,48 +1,12 @@
-#include "limit.h"
-
-#include "cli/commands.h"
 #include "cli/escape.h"
 #include "cli/output.h"
+#include "commands/tables.h"
+#include "policy.h"
+#include "replay.h"
 
 #include <caskit/ratelimit_headers.h>
 
 #include <string.h>
-
-/* One option may hold several rules. */
-static bool add_rules(cli_context *cli, caskit_ratelimit_policy *policy, const char *text,
-                      bool as_shadows) {
-    caskit_ratelimit_policy *parsed;
-    bool ok = cli_ok(cli, caskit_ratelimit_policy_parse(&parsed, text, &cli->error));
-    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
-    for (size_t i = 0; ok && caskit_ratelimit_policy_rule(parsed, i, &rule, NULL) == CASKIT_OK;
-         i++) {
-        ok = cli_ok(cli, (as_shadows || rule.shadow ? caskit_ratelimit_policy_add_shadow
-                                                    : caskit_ratelimit_policy_add)(
-                             policy, rule.label, rule.limit, rule.window_ms, &cli->error));
-    }
-    caskit_ratelimit_policy_free(parsed);
-    return ok;
-}
-
-caskit_ratelimit_policy *limit_policy(cli_context *cli) {
-    if (!cli_has(cli, "--rule") && !cli_has(cli, "--shadow-rule")) {
-        cli_fail(cli, CLI_USAGE, "give at least one rule, as in --rule 100/1m");
-        return NULL;
-    }
-    caskit_ratelimit_policy *policy;
-    bool ok = cli_ok(cli, caskit_ratelimit_policy_new(&policy, &cli->error));
-    for (size_t i = 0; ok && i < cli->given_count; i++) {
-        bool shadow = strcmp(cli->given[i].option->name, "--shadow-rule") == 0;
-        if (shadow || strcmp(cli->given[i].option->name, "--rule") == 0) {
-            ok = add_rules(cli, policy, cli->given[i].value, shadow);
-        }
-    }
-    if (!ok) {
-        caskit_ratelimit_policy_free(policy);
-        return NULL;
-    }
-    return policy;
-}
 
 static bool read_failure_mode(cli_context *cli, uint64_t *mode) {
     const char *text = cli_value(cli, "--on-failure");
@@ -149,8 +113,7 @@ static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
 }
 
 static caskit_ratelimit *open_limiter(cli_context *cli) {
-    caskit_ratelimit_options options =
-        CASKIT_RATELIMIT_OPTIONS();
+    caskit_ratelimit_options options = CASKIT_RATELIMIT_OPTIONS();
     caskit_ratelimit *limiter = NULL;
     if (read_failure_mode(cli, &options.on_failure)) {
         cli_ok(cli, caskit_ratelimit_open(&limiter, cli->client, cli->arguments[0], &options,
@@ -204,8 +167,12 @@ static void refund(cli_context *cli) {
 static void reset(cli_context *cli) {
     caskit_ratelimit *limiter = open_limiter(cli);
     uint32_t forgotten;
-    if (limiter && cli_ok(cli, caskit_ratelimit_forget(limiter, CASKIT_STR(cli->arguments[1]), &forgotten, &cli->error)) && !forgotten) {
-        cli_fail(cli, CLI_NO, "the limiter '%s' has no such subject: '%s'", cli->arguments[0], cli->arguments[1]);
+    if (limiter &&
+        cli_ok(cli, caskit_ratelimit_forget(limiter, CASKIT_STR(cli->arguments[1]), &forgotten,
+                                            &cli->error)) &&
+        !forgotten) {
+        cli_fail(cli, CLI_NO, "the limiter '%s' has no such subject: '%s'", cli->arguments[0],
+                 cli->arguments[1]);
     }
     caskit_ratelimit_close(limiter);
 }
@@ -290,7 +257,8 @@ const cli_command limit_commands[] = {
         .options = journal_options,
         .summary = "Give back a hit that was made with --id",
         .details = "Prints the cost given back. Prints 0 and exits 1 if the admission is unknown, "
-                   "too old or refunded already. Exits 4 if it cannot tell, since a subject keeps only its last 32 IDs.",
+                   "too old or refunded already. Exits 4 if it cannot tell, since a subject keeps "
+                   "only its last 32 IDs.",
         .example = "caskit limit refund api user42 request-17",
         .run = refund,
     },

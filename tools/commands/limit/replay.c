@@ -3,11 +3,12 @@
  * requests wait in a queue to be judged by time. Files are read to their end first. A pipe may
  * never end, so its requests wait only for a while.
  */
+#include "replay.h"
+
 #include "cli/output.h"
 #include "cli/streams.h"
 #include "input/lines.h"
 #include "input/source.h"
-#include "limit.h"
 #include "log/access_log.h"
 #include "replay_judge.h"
 #include "replay_skips.h"

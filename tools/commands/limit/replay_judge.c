@@ -1,6 +1,6 @@
 #include "replay_judge.h"
 
-#include "limit.h"
+#include "policy.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -30,8 +30,7 @@ static bool open_fresh_limiter(cli_context *cli, replay_judge *self) {
     }
     char name[32];
     snprintf(name, sizeof name, "replay-%016" PRIx64, unique);
-    caskit_ratelimit_options options =
-        CASKIT_RATELIMIT_OPTIONS(.history_ms = REPLAY_HISTORY_MS);
+    caskit_ratelimit_options options = CASKIT_RATELIMIT_OPTIONS(.history_ms = REPLAY_HISTORY_MS);
     return cli_ok(cli,
                   caskit_ratelimit_open(&self->limiter, self->client, name, &options, &cli->error));
 }

@@ -1,8 +1,7 @@
-#include "lock.h"
-
-#include "cli/commands.h"
 #include "cli/escape.h"
 #include "cli/output.h"
+#include "commands/tables.h"
+#include "run.h"
 
 #include <limits.h>
 #include <string.h>

@@ -3,9 +3,11 @@
  * watchdog stops the command if the renewals fail. Signals stay blocked and are fetched, since one
  * that interrupts libmemcached can lift its time-out.
  */
+#include "run.h"
+
 #include "child.h"
+#include "cli/cli.h"
 #include "groups.h"
-#include "lock.h"
 
 #include <errno.h>
 #include <inttypes.h>

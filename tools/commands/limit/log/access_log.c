@@ -1,7 +1,5 @@
 #include "access_log.h"
 
-#include "formats.h"
-
 #include <string.h>
 
 static const char utf8_mark[] = "\xef\xbb\xbf";

@@ -2,24 +2,7 @@
 #ifndef TOOLS_ACCESS_LOG_H
 #define TOOLS_ACCESS_LOG_H
 
-#include "fields.h"
-#include "input/json_record.h"
-
-/* What a W3C log's "#Fields:" line said. Columns count from 1, and 0 is one that is missing. */
-typedef struct w3c_columns {
-    size_t count;
-    size_t date;
-    size_t time;
-    size_t client;
-} w3c_columns;
-
-typedef struct json_log {
-    const char *client_key;
-    const char *time_key;
-    json_record record;
-    char client_digits[24];
-    char fault[320];
-} json_log;
+#include "formats.h"
 
 /* One for each file. Begin with zeros, and for a JSON log set the two keys. */
 typedef struct access_log {

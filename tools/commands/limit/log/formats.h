@@ -3,7 +3,24 @@
 #ifndef TOOLS_LOG_FORMATS_H
 #define TOOLS_LOG_FORMATS_H
 
-#include "access_log.h"
+#include "fields.h"
+#include "input/json_record.h"
+
+/* What a W3C log's "#Fields:" line said. Columns count from 1, and 0 is one that is missing. */
+typedef struct w3c_columns {
+    size_t count;
+    size_t date;
+    size_t time;
+    size_t client;
+} w3c_columns;
+
+typedef struct json_log {
+    const char *client_key;
+    const char *time_key;
+    json_record record;
+    char client_digits[24];
+    char fault[320];
+} json_log;
 
 /* Formats with the time in brackets: Common and Combined Log Format, and HAProxy's. */
 const char *bracketed_log_parse(log_text line, log_entry *entry);

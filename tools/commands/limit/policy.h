@@ -1,5 +1,6 @@
-#ifndef TOOLS_LIMIT_H
-#define TOOLS_LIMIT_H
+/* Reads the limiter's rules from the options. */
+#ifndef TOOLS_LIMIT_POLICY_H
+#define TOOLS_LIMIT_POLICY_H
 
 #include "cli/cli.h"
 
@@ -7,7 +8,5 @@
 
 /* The policy of all --rule and --shadow-rule options. The caller frees it; NULL if one is bad. */
 caskit_ratelimit_policy *limit_policy(cli_context *cli);
-
-void limit_replay(cli_context *cli);
 
 #endif

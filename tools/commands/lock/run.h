@@ -1,8 +1,6 @@
 /* The part of `lock run` that comes between acquiring and releasing. */
-#ifndef TOOLS_LOCK_H
-#define TOOLS_LOCK_H
-
-#include "cli/cli.h"
+#ifndef TOOLS_LOCK_RUN_H
+#define TOOLS_LOCK_RUN_H
 
 #include <caskit/lock.h>
 

@@ -1,0 +1,11 @@
+/* `bloom repair`, which heals lost pages from the items. */
+#ifndef TOOLS_BLOOM_REPAIR_H
+#define TOOLS_BLOOM_REPAIR_H
+
+#include "cli/cli.h"
+
+extern const cli_option bloom_repair_options[];
+
+void bloom_repair(cli_context *cli);
+
+#endif

@@ -1,0 +1,21 @@
+#include "open.h"
+
+/* By default it looks for every shard that a counter can have, whatever the writers are set to. */
+caskit_shardcounter *open_counters(cli_context *cli, caskit_shardcounter_options options) {
+    const char *family = cli_value(cli, "--family");
+    caskit_shardcounter *counters = NULL;
+    options.max_shards = options.max_shards ? options.max_shards : CASKIT_SHARDCOUNTER_MAX_SHARDS;
+    cli_ok(cli, caskit_shardcounter_open(&counters, cli->client, family ? family : "default",
+                                         &options, &cli->error));
+    return counters;
+}
+
+bool open_table(cli_context *cli, caskit_shardcounter_table **table, const database *in,
+                caskit_shardcounter_execute_fn execute, void *context) {
+    caskit_shardcounter_table_options options =
+        CASKIT_SHARDCOUNTER_TABLE_OPTIONS(.name = cli_value(cli, "--table"), .execute = execute,
+                                          .context = context,
+                                          .placeholders = database_placeholders(in));
+    return options.name ? cli_ok(cli, caskit_shardcounter_table_open(table, &options, &cli->error))
+                        : cli_fail(cli, CLI_USAGE, "give the --table that holds the totals");
+}
