@@ -1,9 +1,20 @@
-#include "module.h"
-
+/*
+ * ngx_http_caskit_module: rate limits that hold across all hosts. docs/nginx.md is its manual.
+ *
+ *   module.c            the table of directives, inheritance, and a worker's start and end
+ *   client_settings.c   the directives for memcached       limit_line.c   `caskit_limit`
+ *   backend.c           a client, shared by like blocks    host_names.c   its servers' addresses
+ *   event_loop.c        caskit's calls on nginx's events
+ *   request.c           a request's calls                  verdict.c      its status and fields
+ *   variables.c         what a log can show                x_fields.c     one set of X-RateLimit
+ */
+#include "conf.h"
 #include "request.h"
 #include "variables.h"
 
 #include <caskit/ratelimit_headers.h>
+
+extern ngx_module_t ngx_http_caskit_module;
 
 typedef struct {
     ngx_http_caskit_backend_t *backends;
@@ -129,6 +140,11 @@ static char *merge_conf(ngx_conf_t *cf, void *parent, void *child) {
     return !conf->lines || open_limiters(cf, conf) == NGX_OK ? NGX_CONF_OK : NGX_CONF_ERROR;
 }
 
+static ngx_int_t handle_request(ngx_http_request_t *r) {
+    return ngx_http_caskit_limit_request(r,
+                                         ngx_http_get_module_loc_conf(r, ngx_http_caskit_module));
+}
+
 static ngx_int_t add_handler(ngx_conf_t *cf) {
     ngx_http_core_main_conf_t *core = ngx_http_conf_get_module_main_conf(cf, ngx_http_core_module);
     ngx_array_t *handlers = &core->phases[NGX_HTTP_PREACCESS_PHASE].handlers;
@@ -139,7 +155,7 @@ static ngx_int_t add_handler(ngx_conf_t *cf) {
      * and realip has set the client's address. */
     ngx_http_handler_pt *first = handlers->elts;
     ngx_memmove(first + 1, first, (handlers->nelts - 1) * sizeof *first);
-    *first = ngx_http_caskit_handle_request;
+    *first = handle_request;
     return NGX_OK;
 }
 

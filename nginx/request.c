@@ -6,8 +6,7 @@ typedef struct limit_check {
     ngx_http_caskit_waiter_t waiter;
     const struct limit_check *earlier; /* Of the location that redirected the request here. */
     ngx_http_request_t *request;       /* The request or subrequest that met a limit first. */
-    const ngx_http_caskit_conf_t *conf;
-    caskit_call *call; /* NULL unless it is in flight. */
+    caskit_call *call;                 /* NULL unless it is in flight. */
     ngx_flag_t holds_request;
     ngx_http_caskit_verdict_t verdict;
     size_t part_count;
@@ -20,7 +19,7 @@ static void end_check(void *data) {
     limit_check *check = data;
     if (check->call) {
         caskit_call_cancel(check->call, NULL);
-        ngx_http_caskit_loop_wake(&check->conf->backend->loop);
+        ngx_http_caskit_loop_wake(&check->verdict.conf->backend->loop);
     }
 }
 
@@ -102,7 +101,7 @@ static ngx_flag_t has_counted(const limit_check *check, const ngx_str_t *name) {
 }
 
 static caskit_status collect_parts(limit_check *check, caskit_error *error) {
-    const ngx_http_caskit_conf_t *conf = check->conf;
+    const ngx_http_caskit_conf_t *conf = check->verdict.conf;
     ngx_http_caskit_line_t *lines = conf->lines->elts;
     for (ngx_uint_t i = 0; i < conf->lines->nelts; i++) {
         if (has_counted(check->earlier, &lines[i].name)) {
@@ -125,7 +124,7 @@ static caskit_status collect_parts(limit_check *check, caskit_error *error) {
 /* NGX_DECLINED if no line applies. A later location may then still limit the request. */
 static ngx_int_t begin_check(limit_check *check) {
     ngx_http_request_t *r = check->request;
-    ngx_http_caskit_loop_t *loop = &check->conf->backend->loop;
+    ngx_http_caskit_loop_t *loop = &check->verdict.conf->backend->loop;
     caskit_error error;
     caskit_status status = collect_parts(check, &error);
     if (status == CASKIT_OK && check->part_count == 0) {
@@ -165,8 +164,7 @@ static ngx_flag_t may_meet_more(const limit_check *earlier, const ngx_http_reque
     return r == earlier->request && !r->err_status && earlier->verdict.phase_result == NGX_DECLINED;
 }
 
-ngx_int_t ngx_http_caskit_handle_request(ngx_http_request_t *r) {
-    const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
+ngx_int_t ngx_http_caskit_limit_request(ngx_http_request_t *r, const ngx_http_caskit_conf_t *conf) {
     if (!conf->lines) {
         return NGX_DECLINED;
     }
@@ -185,7 +183,7 @@ ngx_int_t ngx_http_caskit_handle_request(ngx_http_request_t *r) {
     *check = (limit_check){.waiter.on_done = on_call_done,
                            .earlier = latest,
                            .request = r,
-                           .conf = conf,
+                           .verdict.conf = conf,
                            .verdict.decision = CASKIT_RATELIMIT_DECISION(),
                            .parts = parts};
     return begin_check(check);

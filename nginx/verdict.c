@@ -14,7 +14,7 @@ typedef struct {
 static void add_field(void *context, const char *name, const char *value) {
     const response *to = context;
     ngx_http_request_t *r = to->request;
-    const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
+    const ngx_http_caskit_conf_t *conf = to->verdict->conf;
     size_t name_size = ngx_strlen(name);
     size_t value_size = ngx_strlen(value);
     ngx_flag_t is_wanted = conf->header_styles != 0 || ngx_strcmp(name, "Retry-After") == 0;
@@ -33,10 +33,9 @@ static void add_field(void *context, const char *name, const char *value) {
     }
 }
 
-static void conclude(ngx_http_caskit_verdict_t *verdict, const ngx_http_caskit_conf_t *conf,
-                     ngx_int_t refusal) {
+static void conclude(ngx_http_caskit_verdict_t *verdict, ngx_int_t refusal) {
     const caskit_ratelimit_decision *decision = &verdict->decision;
-    ngx_flag_t passes = decision->allowed || conf->dry_run;
+    ngx_flag_t passes = decision->allowed || verdict->conf->dry_run;
     verdict->phase_result = passes ? NGX_DECLINED : refusal;
     if (decision->degraded) {
         verdict->outcome = passes ? "PASSED_ON_FAILURE" : "REJECTED_ON_FAILURE";
@@ -58,11 +57,10 @@ static void log_failure(ngx_http_request_t *r, const ngx_http_caskit_verdict_t *
 void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
                                     const caskit_ratelimit_policy *policy,
                                     const caskit_error *error) {
-    const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
+    const ngx_http_caskit_conf_t *conf = verdict->conf;
     const caskit_ratelimit_decision *decision = &verdict->decision;
     ngx_flag_t fails_closed = decision->degraded && conf->on_failure == CASKIT_RATELIMIT_REFUSE;
-    conclude(verdict, conf,
-             fails_closed ? NGX_HTTP_SERVICE_UNAVAILABLE : (ngx_int_t)conf->status_code);
+    conclude(verdict, fails_closed ? NGX_HTTP_SERVICE_UNAVAILABLE : (ngx_int_t)conf->status_code);
     if (decision->degraded) {
         log_failure(r, verdict, &conf->backend->server_failures, error->message);
     } else if (!decision->allowed) {
@@ -82,7 +80,7 @@ void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdi
  * none of these fails open. */
 void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
                                    caskit_status status, const char *cause) {
-    const ngx_http_caskit_conf_t *conf = ngx_http_get_module_loc_conf(r, ngx_http_caskit_module);
+    const ngx_http_caskit_conf_t *conf = verdict->conf;
     ngx_flag_t is_bad_value = status == CASKIT_INVALID_ARGUMENT;
     ngx_flag_t is_crowd = status == CASKIT_OVER_LIMIT || status == CASKIT_NO_MEMORY;
     verdict->decision.degraded = status;
@@ -92,8 +90,7 @@ void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdic
         verdict->decision.retry_after_ms = CROWD_RETRY_AFTER_S * UINT64_C(1000);
         add_field(&(response){r, verdict}, "Retry-After", ngx_value(CROWD_RETRY_AFTER_S));
     }
-    conclude(verdict, conf,
-             is_bad_value ? NGX_HTTP_INTERNAL_SERVER_ERROR : NGX_HTTP_SERVICE_UNAVAILABLE);
+    conclude(verdict, is_bad_value ? NGX_HTTP_INTERNAL_SERVER_ERROR : NGX_HTTP_SERVICE_UNAVAILABLE);
     log_failure(r, verdict,
                 is_bad_value ? &conf->backend->bad_values : &conf->backend->server_failures, cause);
 }

@@ -2,10 +2,11 @@
 #ifndef NGX_HTTP_CASKIT_VERDICT_H
 #define NGX_HTTP_CASKIT_VERDICT_H
 
-#include "module.h"
+#include "conf.h"
 #include "x_fields.h"
 
 typedef struct {
+    const ngx_http_caskit_conf_t *conf; /* Of the location whose limits were met. */
     caskit_ratelimit_decision decision; /* `degraded` is set after any failure. */
     const ngx_str_t *name;              /* Of the line that binds; NULL if there is none. */
     const char *outcome;                /* For $caskit_limit_status. */
