@@ -20,6 +20,7 @@ log_parser = files(
 byte_buffer = files('input/buffer.c')
 json_record = files('input/json_record.c')
 key_parser = files(
+  'cli/escape.c',
   'cli/quantity.c',
   'input/csv_key.c',
   'input/csv_quotes.c',
@@ -42,7 +43,6 @@ command = static_library(
   'cli/cli.c',
   'cli/commands.c',
   'cli/connect.c',
-  'cli/escape.c',
   'cli/help.c',
   'cli/output.c',
   'cli/progress.c',

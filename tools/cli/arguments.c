@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     MAX_WORD = 64
@@ -18,13 +19,9 @@ typedef struct parser {
     bool options_ended;
 } parser;
 
-static size_t least_of(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 /* The edit distance, or SIZE_MAX if `typed` is too far from `known` to be a slip. */
 static size_t slip_distance(const char *typed, const char *known) {
-    size_t known_length = least_of(strlen(known), MAX_WORD);
+    size_t known_length = MIN(strlen(known), MAX_WORD);
     size_t row[MAX_WORD + 1];
     for (size_t j = 0; j <= MAX_WORD; j++) {
         row[j] = j;
@@ -33,8 +30,9 @@ static size_t slip_distance(const char *typed, const char *known) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= known_length; j++) {
             size_t replaced = diagonal + (typed[i] != known[j - 1]);
+            size_t inserted_or_deleted = MIN(row[j], row[j - 1]) + 1;
             diagonal = row[j];
-            row[j] = least_of(replaced, least_of(row[j], row[j - 1]) + 1);
+            row[j] = MIN(replaced, inserted_or_deleted);
         }
     }
     size_t distance = row[known_length];

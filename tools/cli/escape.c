@@ -27,7 +27,7 @@ static character character_at(caskit_bytes text, size_t offset) {
     return (character){(uint32_t)code, size, code >= 0xa0};
 }
 
-static const char *short_escape(uint32_t code) {
+const char *escape_sequence(uint32_t code) {
     switch (code) {
     case '\\':
         return "\\\\";
@@ -45,7 +45,7 @@ static const char *short_escape(uint32_t code) {
 void escape_field(FILE *out, caskit_bytes text) {
     const unsigned char *bytes = text.data;
     for (size_t i = 0; i < text.size; i++) {
-        const char *escape = short_escape(bytes[i]);
+        const char *escape = escape_sequence(bytes[i]);
         if (escape) {
             fputs(escape, out);
         } else {
@@ -58,7 +58,7 @@ static void put_visibly(FILE *out, caskit_bytes text, bool doubles_backslashes) 
     const unsigned char *bytes = text.data;
     for (size_t i = 0; i < text.size;) {
         character next = character_at(text, i);
-        const char *escape = short_escape(next.code);
+        const char *escape = escape_sequence(next.code);
         if (escape && (doubles_backslashes || next.code != '\\')) {
             fputs(escape, out);
         } else if (next.printable) {
@@ -84,7 +84,7 @@ void escape_json(FILE *out, caskit_bytes text) {
     putc_unlocked('"', out);
     for (size_t i = 0; i < text.size;) {
         character next = character_at(text, i);
-        const char *escape = next.code == '"' ? "\\\"" : short_escape(next.code);
+        const char *escape = next.code == '"' ? "\\\"" : escape_sequence(next.code);
         if (escape) {
             fputs(escape, out);
         } else if (next.printable) {

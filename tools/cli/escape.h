@@ -6,6 +6,11 @@
 
 #include <stdio.h>
 
+/* The two characters that stand for a backslash, tab, LF or CR; NULL for any other character. Keys
+ * of several fields are built with these too, so a change would alter the items of stored filters.
+ */
+const char *escape_sequence(uint32_t code);
+
 /* For scripts: writes backslash, tab, LF and CR as \\, \t, \n and \r, and alters nothing else. */
 void escape_field(FILE *out, caskit_bytes text);
 

@@ -1,10 +1,11 @@
 #include "cli/progress.h"
 
+#include "cli/clock.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -20,9 +21,7 @@ static struct {
 } progress;
 
 void progress_show(const char *format, ...) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    int64_t now_ms = monotonic_ms();
     if (now_ms < progress.due_ms) {
         return;
     }

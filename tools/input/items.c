@@ -1,5 +1,6 @@
 #include "input/items.h"
 
+#include "cli/clock.h"
 #include "cli/quantity.h"
 #include "input/records.h"
 #include "input/source.h"
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <time.h>
 
 enum {
     READ_SIZE = 128 << 10,
@@ -119,12 +119,6 @@ static bool is_full(item_reader *self) {
     return store_size(&self->store) >= self->memory;
 }
 
-static int64_t now_us(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 static bool more_comes_soon(item_reader *self) {
     if (!self->source) {
         /* Opening a pipe, and learning its format, can take any time. */
@@ -133,9 +127,9 @@ static bool more_comes_soon(item_reader *self) {
     size_t bytes = self->store.text.total;
     uint64_t earned_us = bytes < PIPE_BUF ? 0 : FIRST_WAIT_US + bytes / BYTES_PER_WAIT_US;
     int64_t left_us = (int64_t)MIN(earned_us, self->memory / MEMORY_PER_WAIT_US) - self->waited_us;
-    int64_t began_us = now_us();
+    int64_t began_us = monotonic_us();
     bool ready = source_ready(self->source, (int)(MIN(MAX(left_us, 0), LONGEST_SILENCE_US) / 1000));
-    self->waited_us += now_us() - began_us;
+    self->waited_us += monotonic_us() - began_us;
     return ready;
 }
 

@@ -1,22 +1,9 @@
 #include "input/keys.h"
 
+#include "cli/escape.h"
+
 #include <stdarg.h>
 #include <stdio.h>
-
-static const char *escape_of(char character) {
-    switch (character) {
-    case '\\':
-        return "\\\\";
-    case '\t':
-        return "\\t";
-    case '\n':
-        return "\\n";
-    case '\r':
-        return "\\r";
-    default:
-        return NULL;
-    }
-}
 
 void key_add_field(record_key *key, const key_fields *fields, size_t index, caskit_bytes value) {
     if (index == 0) {
@@ -27,7 +14,7 @@ void key_add_field(record_key *key, const key_fields *fields, size_t index, cask
     const char *text = value.data;
     size_t copied = 0;
     for (size_t i = 0; fields->count > 1 && i < value.size; i++) {
-        const char *escape = escape_of(text[i]);
+        const char *escape = escape_sequence((unsigned char)text[i]);
         if (escape) {
             buffer_append(&key->bytes, text + copied, i - copied);
             buffer_append_text(&key->bytes, escape);

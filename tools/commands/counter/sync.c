@@ -1,11 +1,13 @@
 #include "sync.h"
 
+#include "cli/clock.h"
 #include "cli/output.h"
 #include "open.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 enum {
@@ -41,12 +43,6 @@ typedef struct service {
     caskit_shardcounter_synced unreported;
 } service;
 
-static int64_t monotonic_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* The signals are blocked and only taken here, so they interrupt no statement. */
 static bool stops_within(service *self, uint64_t duration_ms) {
     struct timespec duration = {(time_t)(duration_ms / 1000), (long)(duration_ms % 1000) * 1000000};
@@ -67,8 +63,8 @@ static caskit_status execute_until_stopped(void *context, const char *sql,
 
 static void warn_of_refusal(void *context, caskit_bytes name, const caskit_error *cause) {
     ((service *)context)->has_refused = true;
-    cli_warn("refused %.*s: %s", (int)(name.size < SHOWN_NAME_SIZE ? name.size : SHOWN_NAME_SIZE),
-             (const char *)name.data, cause->message);
+    cli_warn("refused %.*s: %s", (int)MIN(name.size, SHOWN_NAME_SIZE), (const char *)name.data,
+             cause->message);
 }
 
 static void tally(caskit_shardcounter_synced *sum, const caskit_shardcounter_synced *step) {
@@ -79,7 +75,7 @@ static void tally(caskit_shardcounter_synced *sum, const caskit_shardcounter_syn
     sum->refused += step->refused;
     sum->left_out += step->left_out;
     sum->missed = step->missed.status != CASKIT_OK ? step->missed : sum->missed;
-    sum->lag_ms = step->lag_ms > sum->lag_ms ? step->lag_ms : sum->lag_ms;
+    sum->lag_ms = MAX(step->lag_ms, sum->lag_ms);
 }
 
 static void report(service *self) {
@@ -153,8 +149,8 @@ static bool is_worth_retrying(const service *self, caskit_status status) {
 }
 
 static void back_off(service *self) {
-    uint64_t pause_ms = (uint64_t)FIRST_BACK_OFF_MS << (self->failures < 16 ? self->failures : 16);
-    pause_ms = pause_ms < LONGEST_BACK_OFF_MS ? pause_ms : LONGEST_BACK_OFF_MS;
+    uint64_t pause_ms =
+        MIN((uint64_t)FIRST_BACK_OFF_MS << MIN(self->failures, 16), LONGEST_BACK_OFF_MS);
     self->failures++;
     cli_warn("%s; lag at least %" PRId64 " ms; next try in %" PRIu64 " ms",
              self->cli->error.message, monotonic_ms() - self->synced_at_ms, pause_ms);

@@ -5,6 +5,7 @@
  */
 #include "replay.h"
 
+#include "cli/clock.h"
 #include "cli/output.h"
 #include "cli/streams.h"
 #include "input/lines.h"
@@ -16,7 +17,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 
 /* A pipe that never pauses is taken in rounds, each ended by one of these limits. A request is
  * judged at the end of the round after its own, so older ones from that round still go first. */
@@ -36,12 +36,6 @@ typedef struct replay {
     int64_t round_ends_ms;
     size_t from_last_round; /* How many of the queue's requests. */
 } replay;
-
-static int64_t monotonic_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void print_verdicts(cli_context *cli, replay *self) {
     size_t count = 0;
