@@ -66,11 +66,10 @@ caskit_ratelimit *ngx_http_caskit_backend_limiter(ngx_conf_t *cf,
         return NULL;
     }
     *limiter = (opened_limiter){backend->limiters, name, on_failure, NULL};
-    caskit_ratelimit_options options =
-        CASKIT_RATELIMIT_OPTIONS(.on_failure = on_failure);
+    caskit_ratelimit_options options = CASKIT_RATELIMIT_OPTIONS(.on_failure = on_failure);
     caskit_error error;
     if (caskit_ratelimit_open(&limiter->handle, backend->client, name, &options, &error)) {
-        ngx_http_caskit_blame(cf, origin, error.message);
+        ngx_http_caskit_conf_error(cf, origin, error.message);
         return NULL;
     }
     if (ngx_http_caskit_release_with(cf->pool, close_limiter, limiter->handle) != NGX_OK) {

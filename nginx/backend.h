@@ -17,7 +17,7 @@ typedef struct ngx_http_caskit_backend_s {
     ngx_http_caskit_hosts_t hosts;
     struct ngx_http_caskit_limiter_s *limiters;
     ngx_http_caskit_loop_t loop;
-    /* Apart, so that bad requests cannot hide a failure of memcached. */
+    /* Two logs, so that bad requests cannot hide a failure of memcached. */
     ngx_http_caskit_failure_log_t server_failures;
     ngx_http_caskit_failure_log_t bad_values;
 } ngx_http_caskit_backend_t;

@@ -40,7 +40,7 @@ char *ngx_http_caskit_set_servers(ngx_conf_t *cf, ngx_command_t *command, void *
         return NGX_CONF_ERROR;
     }
     setting->texts[0] = (char *)end;
-    /* Line feeds part them, since a socket's path may hold a space. */
+    /* Line feeds separate the servers, since a socket's path may hold a space. */
     for (ngx_uint_t i = 1; i < cf->args->nelts; i++) {
         size_t scheme = ngx_strncmp(words[i].data, "unix:/", 6) == 0 ? 5 : 0;
         end = ngx_sprintf(end, "%s\n", words[i].data + scheme);
@@ -205,19 +205,19 @@ static caskit_status make_client(caskit_client **client, const ngx_http_caskit_s
 }
 
 /* The directive at fault is the first that the library refuses when they are added one by one. */
-static void blame_a_directive(ngx_conf_t *cf, const ngx_http_caskit_settings_t *settings,
-                              caskit_error *error) {
+static void report_bad_directive(ngx_conf_t *cf, const ngx_http_caskit_settings_t *settings,
+                                 caskit_error *error) {
     ngx_http_caskit_settings_t some = {0};
     for (size_t i = 0; i < NGX_HTTP_CASKIT_SETTING_COUNT; i++) {
         caskit_client *client = NULL;
         some.of[i] = settings->of[i];
         if (some.of[i].origin.file && make_client(&client, &some, error) != CASKIT_OK) {
-            ngx_http_caskit_blame(cf, &some.of[i].origin, error->message);
+            ngx_http_caskit_conf_error(cf, &some.of[i].origin, error->message);
             return;
         }
         caskit_client_free(client);
     }
-    ngx_http_caskit_blame(cf, &settings->of[NGX_HTTP_CASKIT_SERVERS].origin, error->message);
+    ngx_http_caskit_conf_error(cf, &settings->of[NGX_HTTP_CASKIT_SERVERS].origin, error->message);
 }
 
 static void free_client(void *client) {
@@ -229,7 +229,7 @@ caskit_client *ngx_http_caskit_new_client(ngx_conf_t *cf,
     caskit_client *client;
     caskit_error error;
     if (make_client(&client, settings, &error) != CASKIT_OK) {
-        blame_a_directive(cf, settings, &error);
+        report_bad_directive(cf, settings, &error);
         return NULL;
     }
     return ngx_http_caskit_release_with(cf->pool, free_client, client) == NGX_OK ? client : NULL;

@@ -70,8 +70,8 @@ ngx_int_t ngx_http_caskit_note_origin(ngx_conf_t *cf, ngx_http_caskit_origin_t *
     return origin->file ? NGX_OK : NGX_ERROR;
 }
 
-void ngx_http_caskit_blame(ngx_conf_t *cf, const ngx_http_caskit_origin_t *origin,
-                           const char *cause) {
+void ngx_http_caskit_conf_error(ngx_conf_t *cf, const ngx_http_caskit_origin_t *origin,
+                                const char *cause) {
     ngx_log_error(NGX_LOG_EMERG, cf->log, 0, "%s in %s:%ui", cause, origin->file, origin->line);
 }
 

@@ -25,8 +25,8 @@ ngx_int_t ngx_http_caskit_read_parameters(ngx_conf_t *cf, ngx_http_caskit_parame
 char *ngx_http_caskit_copy_text(ngx_conf_t *cf, const ngx_str_t *text);
 
 ngx_int_t ngx_http_caskit_note_origin(ngx_conf_t *cf, ngx_http_caskit_origin_t *origin);
-void ngx_http_caskit_blame(ngx_conf_t *cf, const ngx_http_caskit_origin_t *origin,
-                           const char *cause);
+void ngx_http_caskit_conf_error(ngx_conf_t *cf, const ngx_http_caskit_origin_t *origin,
+                                const char *cause);
 
 /* Calls `release` when the pool is destroyed, or at once if that cannot be arranged. */
 ngx_int_t ngx_http_caskit_release_with(ngx_pool_t *pool, ngx_pool_cleanup_pt release, void *data);

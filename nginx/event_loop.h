@@ -29,7 +29,7 @@ ngx_int_t ngx_http_caskit_loop_start(ngx_http_caskit_loop_t *loop, caskit_client
                                      ngx_http_caskit_hosts_t *hosts, ngx_log_t *log);
 void ngx_http_caskit_loop_stop(ngx_http_caskit_loop_t *loop);
 
-/* Call it after a start or a cancel. Progress comes at the end of the event loop's turn, so that
+/* Call this after a start or a cancel. Progress comes at the end of the event loop's turn, so that
  * all requests of the turn share a write. */
 void ngx_http_caskit_loop_wake(ngx_http_caskit_loop_t *loop);
 

@@ -56,7 +56,7 @@ static ngx_int_t look_up_now(ngx_conf_t *cf, named_host *host,
         u_char cause[NGX_MAX_CONF_ERRSTR] = "";
         ngx_snprintf(cause, sizeof cause - 1, "host \"%V\" of \"caskit_servers\" not found",
                      &host->name);
-        ngx_http_caskit_blame(cf, origin, (char *)cause);
+        ngx_http_caskit_conf_error(cf, origin, (char *)cause);
         return NGX_ERROR;
     }
     return NGX_OK;

@@ -7,7 +7,7 @@ enum {
     COST
 };
 
-/* Of a bad value, in its message. */
+/* How much of a bad value its message shows. */
 enum {
     MAX_QUOTED_SIZE = 100
 };
@@ -65,7 +65,7 @@ static ngx_int_t parse_constants(ngx_conf_t *cf, ngx_http_caskit_line_t *line) {
     if ((!line->rules.lengths &&
          parse_rules(&line->policy, cf->pool, line->rules.value, &error) != NGX_OK) ||
         (!line->cost.lengths && parse_cost(&cost, line->cost.value, &error) != NGX_OK)) {
-        ngx_http_caskit_blame(cf, &line->origin, error.message);
+        ngx_http_caskit_conf_error(cf, &line->origin, error.message);
         return NGX_ERROR;
     }
     return NGX_OK;

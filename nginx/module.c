@@ -3,7 +3,7 @@
  *
  *   module.c            the table of directives, inheritance, and a worker's start and end
  *   client_settings.c   the directives for memcached       limit_line.c   `caskit_limit`
- *   backend.c           a client, shared by like blocks    host_names.c   its servers' addresses
+ *   backend.c           a client, shared among blocks      host_names.c   its servers' addresses
  *   event_loop.c        caskit's calls on nginx's events
  *   request.c           a request's calls                  verdict.c      its status and fields
  *   variables.c         what a log can show                x_fields.c     one set of X-RateLimit
@@ -18,7 +18,7 @@ extern ngx_module_t ngx_http_caskit_module;
 
 typedef struct {
     ngx_http_caskit_backend_t *backends;
-    ngx_http_caskit_origin_t tls; /* Of any `caskit_tls` that stands over servers. */
+    ngx_http_caskit_origin_t tls; /* Of any `caskit_tls` that applies to servers. */
 } main_conf;
 
 static ngx_conf_enum_t failure_modes[] = {
@@ -96,7 +96,8 @@ static void *create_conf(ngx_conf_t *cf) {
 static ngx_int_t open_limiters(ngx_conf_t *cf, ngx_http_caskit_conf_t *conf) {
     const ngx_http_caskit_line_t *lines = conf->lines->elts;
     if (!conf->backend) {
-        ngx_http_caskit_blame(cf, &lines[0].origin, "\"caskit_limit\" has no \"caskit_servers\"");
+        ngx_http_caskit_conf_error(cf, &lines[0].origin,
+                                   "\"caskit_limit\" has no \"caskit_servers\"");
         return NGX_ERROR;
     }
     conf->limiters = ngx_palloc(cf->pool, conf->lines->nelts * sizeof(caskit_ratelimit *));
@@ -159,8 +160,8 @@ static ngx_int_t add_handler(ngx_conf_t *cf) {
     return NGX_OK;
 }
 
-/* Who writes `caskit_tls` expects TLS, and must not get plain text in silence. One block alone
- * cannot tell, since it may inherit the directive with plain servers of its own. */
+/* A user who writes `caskit_tls` expects TLS, and must not get plain text in silence. One block
+ * alone cannot tell, since it may inherit the directive with plain servers of its own. */
 static ngx_int_t check_tls_is_used(ngx_conf_t *cf) {
     const main_conf *all = ngx_http_conf_get_module_main_conf(cf, ngx_http_caskit_module);
     if (!all->tls.file) {
@@ -173,7 +174,7 @@ static ngx_int_t check_tls_is_used(ngx_conf_t *cf) {
             }
         }
     }
-    ngx_http_caskit_blame(cf, &all->tls, "\"caskit_tls\" has no server with tls:// before it");
+    ngx_http_caskit_conf_error(cf, &all->tls, "\"caskit_tls\" has no server with tls:// before it");
     return NGX_ERROR;
 }
 

@@ -79,9 +79,9 @@ static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
     caskit_status status = caskit_call_finish(check->call, &error);
     check->call = NULL;
     if (status == CASKIT_OK) {
-        size_t binding = check->verdict.decision.part;
-        check->verdict.name = check->verdict.part_names[binding];
-        ngx_http_caskit_judge_decision(r, &check->verdict, check->parts[binding].policy, &error);
+        size_t tightest = check->verdict.decision.part;
+        check->verdict.name = check->verdict.part_names[tightest];
+        ngx_http_caskit_judge_decision(r, &check->verdict, check->parts[tightest].policy, &error);
     } else {
         ngx_http_caskit_judge_failure(r, &check->verdict, status, error.message);
     }
@@ -160,7 +160,7 @@ static ngx_int_t continue_check(limit_check *check) {
 
 /* A location that a request is redirected to may have limits of its own. An error page is part of
  * the answer, and so is a subrequest. */
-static ngx_flag_t may_meet_more(const limit_check *earlier, const ngx_http_request_t *r) {
+static ngx_flag_t may_check_again(const limit_check *earlier, const ngx_http_request_t *r) {
     return r == earlier->request && !r->err_status && earlier->verdict.phase_result == NGX_DECLINED;
 }
 
@@ -172,7 +172,7 @@ ngx_int_t ngx_http_caskit_limit_request(ngx_http_request_t *r, const ngx_http_ca
     if (latest && latest->request == r && latest->holds_request) {
         return continue_check(latest);
     }
-    if (latest && !may_meet_more(latest, r)) {
+    if (latest && !may_check_again(latest, r)) {
         return NGX_DECLINED;
     }
     limit_check *check = ngx_palloc(r->pool, sizeof *check);

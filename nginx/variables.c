@@ -87,7 +87,7 @@ static ngx_int_t get_address(ngx_http_request_t *r, ngx_http_variable_value_t *v
 }
 
 ngx_int_t ngx_http_caskit_add_variables(ngx_conf_t *cf) {
-    /* It is not cached, since realip may change the address after a first use. */
+    /* The variable is not cached, since realip may change the address after a first use. */
     static ngx_str_t address_name = ngx_string("caskit_address");
     ngx_http_variable_t *address =
         ngx_http_add_variable(cf, &address_name, NGX_HTTP_VAR_NOCACHEABLE);

@@ -2,7 +2,7 @@
 
 #include <caskit/ratelimit_headers.h>
 
-#define CROWD_RETRY_AFTER_S 1
+#define OVERLOAD_RETRY_AFTER_S 1
 
 typedef struct {
     ngx_http_request_t *request;
@@ -76,19 +76,19 @@ void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdi
     }
 }
 
-/* A client can bring about a bad value, or a crowd of calls that fills the loop or the memory. So
+/* A client can bring about a bad value, or so many calls that they fill the loop or the memory. So
  * none of these fails open. */
 void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
                                    caskit_status status, const char *cause) {
     const ngx_http_caskit_conf_t *conf = verdict->conf;
     ngx_flag_t is_bad_value = status == CASKIT_INVALID_ARGUMENT;
-    ngx_flag_t is_crowd = status == CASKIT_OVER_LIMIT || status == CASKIT_NO_MEMORY;
+    ngx_flag_t is_overload = status == CASKIT_OVER_LIMIT || status == CASKIT_NO_MEMORY;
     verdict->decision.degraded = status;
     verdict->decision.allowed =
-        conf->on_failure == CASKIT_RATELIMIT_ALLOW && !is_bad_value && !is_crowd;
-    if (is_crowd && !conf->dry_run) {
-        verdict->decision.retry_after_ms = CROWD_RETRY_AFTER_S * UINT64_C(1000);
-        add_field(&(response){r, verdict}, "Retry-After", ngx_value(CROWD_RETRY_AFTER_S));
+        conf->on_failure == CASKIT_RATELIMIT_ALLOW && !is_bad_value && !is_overload;
+    if (is_overload && !conf->dry_run) {
+        verdict->decision.retry_after_ms = OVERLOAD_RETRY_AFTER_S * UINT64_C(1000);
+        add_field(&(response){r, verdict}, "Retry-After", ngx_value(OVERLOAD_RETRY_AFTER_S));
     }
     conclude(verdict, is_bad_value ? NGX_HTTP_INTERNAL_SERVER_ERROR : NGX_HTTP_SERVICE_UNAVAILABLE);
     log_failure(r, verdict,

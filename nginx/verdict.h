@@ -6,11 +6,11 @@
 #include "x_fields.h"
 
 typedef struct {
-    const ngx_http_caskit_conf_t *conf; /* Of the location whose limits were met. */
+    const ngx_http_caskit_conf_t *conf; /* Of the location whose limits are checked. */
     caskit_ratelimit_decision decision; /* `degraded` is set after any failure. */
-    const ngx_str_t *name;              /* Of the line that binds; NULL if there is none. */
-    const char *outcome;                /* For $caskit_limit_status. */
-    ngx_int_t phase_result;             /* NGX_DECLINED to go on, or an HTTP status. */
+    const ngx_str_t *name;  /* Of the line with the tightest limit; NULL if there is none. */
+    const char *outcome;    /* For $caskit_limit_status. */
+    ngx_int_t phase_result; /* NGX_DECLINED to go on, or an HTTP status. */
     const ngx_str_t *part_names[CASKIT_RATELIMIT_MAX_PARTS]; /* Of the lines that applied. */
     ngx_http_caskit_x_fields_t x_fields;
 } ngx_http_caskit_verdict_t;

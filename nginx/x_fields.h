@@ -20,7 +20,7 @@ typedef struct {
 ngx_flag_t ngx_http_caskit_keep_x_field(ngx_http_caskit_x_fields_t *set,
                                         const ngx_table_elt_t *field);
 
-/* Call it when the response has all its other fields. */
+/* Call this when the response has all its other fields. */
 ngx_int_t ngx_http_caskit_merge_x_fields(ngx_list_t *response,
                                          const ngx_http_caskit_x_fields_t *ours);
 

@@ -36,7 +36,7 @@ static void assert_unreadable(access_log *log, const char *line, const char *cau
 static void assert_filler(access_log *log, const char *line) {
     log_entry entry;
     const char *fault;
-    assert_int_equal(access_log_parse(log, CASKIT_STR(line), &entry, &fault), LOG_FILLER);
+    assert_int_equal(access_log_parse(log, CASKIT_STR(line), &entry, &fault), LOG_IGNORED);
 }
 
 static void lines_are_read_as_apache_and_nginx_write_them(void **state) {

@@ -19,8 +19,8 @@ typedef struct parser {
     bool options_ended;
 } parser;
 
-/* The edit distance, or SIZE_MAX if `typed` is too far from `known` to be a slip. */
-static size_t slip_distance(const char *typed, const char *known) {
+/* The edit distance, or SIZE_MAX if `typed` is too far from `known` to be a typo. */
+static size_t typo_distance(const char *typed, const char *known) {
     size_t known_length = MIN(strlen(known), MAX_WORD);
     size_t row[MAX_WORD + 1];
     for (size_t j = 0; j <= MAX_WORD; j++) {
@@ -47,7 +47,7 @@ static bool looks_like_option(const char *word) {
 static void find_closest(const cli_option *options, const char *name, const cli_option **closest,
                          size_t *distance) {
     for (; options && options->name; options++) {
-        size_t candidate = slip_distance(name, options->name);
+        size_t candidate = typo_distance(name, options->name);
         if (candidate < *distance) {
             *distance = candidate;
             *closest = options;
@@ -105,7 +105,7 @@ static bool reject_command(parser *self, const char *typed) {
         const char *name = command_at(self->cli, i)->name;
         char known[sizeof closest];
         snprintf(known, sizeof known, "%.*s", (int)strcspn(name, self->group ? "" : " "), name);
-        size_t distance = slip_distance(typed, known);
+        size_t distance = typo_distance(typed, known);
         if (distance < least) {
             least = distance;
             memcpy(closest, known, sizeof closest);

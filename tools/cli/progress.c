@@ -14,7 +14,7 @@ enum {
 
 static const char erase_line[] = "\r\033[K";
 
-/* There is one terminal, so there is one of this. */
+/* There is one terminal, so this state is global. */
 static struct {
     int64_t due_ms;
     bool shown;
@@ -31,7 +31,7 @@ void progress_show(const char *format, ...) {
         fputs(erase_line, stderr);
         vfprintf(stderr, format, arguments);
         va_end(arguments);
-        /* A message from elsewhere then overwrites it. */
+        /* A message from elsewhere then overwrites the progress line. */
         fputc('\r', stderr);
         fflush(stderr);
         progress.shown = true;
@@ -39,7 +39,7 @@ void progress_show(const char *format, ...) {
     progress.due_ms = now_ms + REDRAW_MS;
 }
 
-void progress_hurry(void) {
+void progress_skip_delay(void) {
     progress.due_ms = 1;
 }
 

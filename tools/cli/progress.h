@@ -2,10 +2,10 @@
 #ifndef TOOLS_PROGRESS_H
 #define TOOLS_PROGRESS_H
 
-/* Call it as often as you like. It draws a few times a second, and not for a job that is quick. */
+/* May be called at any rate. The line is drawn a few times a second, and never for a quick job. */
 void progress_show(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* For what must be seen even if no later call follows soon. */
-void progress_hurry(void);
+/* Makes the next progress_show draw at once, for what must be seen even if no call follows. */
+void progress_skip_delay(void);
 void progress_clear(void);
 
 #endif

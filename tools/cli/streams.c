@@ -10,15 +10,15 @@ enum {
     OUTPUT_BUFFER_SIZE = 64 << 10
 };
 
-/* A process has one standard output, so there is one of this. */
+/* A process has one standard output, so this state is global. */
 static struct {
     int failure;
     bool is_terminal;
     char buffer[OUTPUT_BUFFER_SIZE];
 } output;
 
-/* Otherwise a socket would take a closed stream's place, and output would run as commands on the
- * server. Opened the wrong way round, the stream still fails when it is used. */
+/* Opens /dev/null for each closed stream, or a socket would take its place, and output would run as
+ * commands on the server. Opened the wrong way round, the stream still fails when it is used. */
 static bool occupy_closed_streams(void) {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) != fd) {

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Call it before anything is opened or printed. False if the system has no resources left. */
+/* Call this before anything is opened or printed. False if the system has no resources left. */
 bool streams_open(void);
 
 bool streams_output_is_terminal(void);

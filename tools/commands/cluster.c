@@ -100,7 +100,7 @@ static caskit_status follow_progress(void *context, const caskit_cluster_progres
     }
     self->has_announced |= strcmp(progress->step, "announcing") == 0;
     if (progress->done == 0) {
-        progress_hurry();
+        progress_skip_delay();
         progress_show("%s", progress->step);
     } else if (progress->done <= progress->total) {
         progress_show("%s: %" PRIu64 " of %" PRIu64 " keys", progress->step, progress->done,
@@ -116,8 +116,8 @@ static void note_interrupt(int number) {
     is_interrupted = 1;
 }
 
-/* A changer that stops keeps keys out of service. So a lost terminal or Ctrl-Z does not stop it,
- * and the first Ctrl-C lets it say how to go on. */
+/* A change that stops halfway keeps keys out of service. So a lost terminal or Ctrl-Z does not stop
+ * the command, and the first Ctrl-C lets the command say how to go on. */
 static void handle_signals(void) {
     struct sigaction once = {.sa_handler = note_interrupt,
                              .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};

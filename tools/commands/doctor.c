@@ -212,8 +212,8 @@ static void check_cluster_server(void *context, const caskit_cluster_server *ser
     output_flush(all->cli);
 }
 
-/* Returns whether there is one. It has a client of its own, since a client that has found a server
- * silent fails its next calls there at once, and could not say what is wrong with it. */
+/* Returns whether there is a cluster. This uses a client of its own, since a client that has found
+ * a server silent fails its next calls there at once, and could not say what is wrong with it. */
 static bool check_cluster(cli_context *cli) {
     cluster_check all = {.cli = cli, .info = CASKIT_CLUSTER_INFO()};
     caskit_error error = {0};

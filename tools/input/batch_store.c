@@ -49,7 +49,7 @@ void store_keep_text(batch_store *self, size_t size) {
     keep_bytes(&self->text, size);
 }
 
-/* After a failure it gives the array as it was. */
+/* Gives the array as it was if there is no memory. */
 static void *resized(void *array, size_t size, bool *failed) {
     void *grown = realloc(array, size);
     *failed |= !grown;

@@ -102,7 +102,7 @@ static size_t find_column(const csv_row *header, const char *name) {
     return found != NO_COLUMN ? found : match_column(header, name, false);
 }
 
-/* NULL if it has all. */
+/* NULL if the header has all of the key's columns. */
 static const char *lacking_column(const csv_key_reader *self, const csv_row *header) {
     for (size_t i = 0; i < self->columns->count; i++) {
         if (find_column(header, self->columns->names[i]) == NO_COLUMN) {
@@ -308,7 +308,7 @@ static key_outcome read_row_line(csv_key_reader *self, caskit_bytes line, record
 }
 
 key_outcome csv_key_read(csv_key_reader *self, caskit_bytes line, record_key *key) {
-    line = self->in_quotes ? line : text_without_mark(line);
+    line = self->in_quotes ? line : text_without_bom(line);
     key_outcome outcome = (self->row ? read_row_line : read_header)(self, line, key);
     self->in_quotes = outcome == KEY_UNFINISHED;
     return outcome;

@@ -28,7 +28,7 @@ typedef struct plain_reading {
 
 void plain_reading_add(plain_reading *self, caskit_bytes line, char separator);
 
-/* Whether the lines are also sound rows without quoting, with other columns or more of them. */
+/* Whether the lines are also valid rows without quoting, with other columns or more of them. */
 bool plain_reading_differs(const plain_reading *self, const csv_row *row, size_t column_count);
 
 /* Whether that column of a row of one line is in quotes that its text has no need of. */

@@ -39,7 +39,7 @@ struct item_reader {
     source *source; /* NULL between files. */
     bool failed;
     batch_store store;
-    record_cutter cutter;
+    record_splitter splitter;
     int64_t waited_us; /* For this batch. */
     item_batch batch;
 };
@@ -56,7 +56,7 @@ static bool read_memory(item_reader *self) {
 
 static void free_reader(item_reader *self) {
     source_close(self->source);
-    cutter_free(&self->cutter);
+    splitter_free(&self->splitter);
     store_free(&self->store);
     record_format_free(&self->format);
     free(self);
@@ -75,7 +75,7 @@ item_reader *items_open(cli_context *cli, item_plan plan) {
     self->plan.paths = plan.paths && plan.paths[0] ? plan.paths : standard_input;
     if (record_format_read(cli, &self->format) && read_memory(self) &&
         source_check_all(cli, self->plan.paths) &&
-        cutter_init(&self->cutter, cli, &self->format, &self->store, plan.joins_files)) {
+        splitter_init(&self->splitter, cli, &self->format, &self->store, plan.joins_files)) {
         return self;
     }
     free_reader(self);
@@ -84,22 +84,22 @@ item_reader *items_open(cli_context *cli, item_plan plan) {
 
 static bool open_next_file(item_reader *self) {
     const char *path = *self->plan.paths++;
-    cutter_begin_file(&self->cutter, source_name(path));
+    splitter_begin_file(&self->splitter, source_name(path));
     self->source = source_open(self->cli, path);
     return self->source != NULL;
 }
 
 static bool read_more(item_reader *self) {
-    char *place = store_text_room(&self->store, self->cutter.unfinished, READ_SIZE);
+    char *place = store_text_room(&self->store, self->splitter.unfinished, READ_SIZE);
     if (!place) {
-        return cutter_out_of_memory(&self->cutter);
+        return splitter_out_of_memory(&self->splitter);
     }
     ssize_t got = source_read(self->source, place, READ_SIZE);
     if (got == READ_NOT_YET) {
         return true;
     }
     if (got < 0) {
-        return cli_fail(self->cli, CLI_USAGE, "cannot read %s: %s", self->cutter.next.source,
+        return cli_fail(self->cli, CLI_USAGE, "cannot read %s: %s", self->splitter.next.source,
                         source_failure(self->source));
     }
     if (got == 0) {
@@ -107,7 +107,7 @@ static bool read_more(item_reader *self) {
         self->source = NULL;
     }
     store_keep_text(&self->store, (size_t)got);
-    return cutter_take(&self->cutter, place, (size_t)got);
+    return splitter_take(&self->splitter, place, (size_t)got);
 }
 
 static bool is_full(item_reader *self) {
@@ -125,8 +125,8 @@ static bool more_comes_soon(item_reader *self) {
         return S_ISREG(source_mode(*self->plan.paths));
     }
     size_t bytes = self->store.text.total;
-    uint64_t earned_us = bytes < PIPE_BUF ? 0 : FIRST_WAIT_US + bytes / BYTES_PER_WAIT_US;
-    int64_t left_us = (int64_t)MIN(earned_us, self->memory / MEMORY_PER_WAIT_US) - self->waited_us;
+    uint64_t allowed_us = bytes < PIPE_BUF ? 0 : FIRST_WAIT_US + bytes / BYTES_PER_WAIT_US;
+    int64_t left_us = (int64_t)MIN(allowed_us, self->memory / MEMORY_PER_WAIT_US) - self->waited_us;
     int64_t began_us = monotonic_us();
     bool ready = source_ready(self->source, (int)(MIN(MAX(left_us, 0), LONGEST_SILENCE_US) / 1000));
     self->waited_us += monotonic_us() - began_us;
@@ -142,8 +142,8 @@ const item_batch *items_next(item_reader *self) {
             break;
         }
         /* Also drops the text of records that were skipped. A long record stays where it is. */
-        if (store->record_count == 0 && store->text.total > self->cutter.unfinished) {
-            store_restart(store, self->cutter.unfinished);
+        if (store->record_count == 0 && store->text.total > self->splitter.unfinished) {
+            store_restart(store, self->splitter.unfinished);
         }
         self->failed = !(self->source ? read_more(self) : open_next_file(self));
     }
@@ -154,8 +154,8 @@ const item_batch *items_next(item_reader *self) {
         .records = store->records,
         .end_sizes = store->end_sizes,
         .roles = store->roles,
-        .first = self->cutter.first,
-        .last = self->cutter.last,
+        .first = self->splitter.first,
+        .last = self->splitter.last,
     };
     return store->record_count > 0 ? &self->batch : NULL;
 }
@@ -164,8 +164,8 @@ bool items_close(item_reader *self) {
     if (!self) {
         return false;
     }
-    if (self->cutter.keyless > 0) {
-        cli_warn("records without the key: %" PRIu64 " %s", self->cutter.keyless,
+    if (self->splitter.keyless > 0) {
+        cli_warn("records without the key: %" PRIu64 " %s", self->splitter.keyless,
                  self->format.keyless == KEYLESS_PASS ? "passed" : "skipped");
     }
     bool read_all = !self->failed && !self->source && !*self->plan.paths;

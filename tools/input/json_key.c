@@ -23,7 +23,7 @@ static json_field find_field(const json_record *record, const char *path) {
 }
 
 /* A number and the string of its digits are one value. */
-static caskit_bytes spell_field(json_key_reader *self, const json_field *field) {
+static caskit_bytes field_text(json_key_reader *self, const json_field *field) {
     if (field->kind == JSON_FIELD_STRING) {
         return field->string;
     }
@@ -67,7 +67,7 @@ key_outcome json_key_read(json_key_reader *self, const key_fields *paths, caskit
             is_exact = true;
             outcome = parse_exactly(self, record, key);
         } else {
-            key_add_field(key, paths, i++, spell_field(self, &field));
+            key_add_field(key, paths, i++, field_text(self, &field));
         }
     }
     return self->value.failed ? KEY_NO_MEMORY : outcome;

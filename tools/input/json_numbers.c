@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A number that needs more zeros than these is spelled with an exponent. */
+/* A number that needs more zeros than these is written with an exponent. */
 static const char zeros[] = "0000000000000000000000000000000000000000";
 #define MAX_ZEROS ((int64_t)sizeof zeros - 1)
-/* A number with a larger exponent keeps its own spelling. */
+/* A number with a larger exponent is kept as it was written. */
 #define MAX_EXPONENT INT64_C(1000000000000)
 
 typedef struct json_number {
@@ -60,7 +60,7 @@ static int64_t power_of(const json_number *number, const char *digit) {
     return number->point - digit - (digit < number->point) + number->exponent;
 }
 
-static void spell(byte_buffer *out, const json_number *number) {
+static void write_number(byte_buffer *out, const json_number *number) {
     int64_t highest = power_of(number, number->first);
     int64_t lowest = power_of(number, number->last);
     bool plain = lowest <= MAX_ZEROS && highest >= -MAX_ZEROS;
@@ -93,7 +93,7 @@ static const char *quote_number(byte_buffer *out, const char *start, const char 
     if (!*quote || (number.first && imaxabs(number.exponent) > MAX_EXPONENT)) {
         buffer_append(out, start, (size_t)(after - start));
     } else if (number.first) {
-        spell(out, &number);
+        write_number(out, &number);
     } else {
         buffer_append_text(out, "0");
     }

@@ -4,7 +4,7 @@
 
 #include "input/buffer.h"
 
-/* Appends the JSON text with each number turned into a string. Equal numbers get one spelling, so
+/* Appends the JSON text with each number turned into a string. Equal numbers get the same text, so
  * 1500, 1.5e3 and 1500.0 all become "1500". */
 void json_quote_numbers(byte_buffer *out, caskit_bytes json);
 

@@ -26,7 +26,7 @@ typedef struct record_key {
     char cause[640];   /* After KEY_MISSING or KEY_BAD_RECORD. */
 } record_key;
 
-/* Call it for each field in turn. One field is the key as it is. Several are joined by tabs, and
+/* Call this for each field in turn. One field is the key as it is. Several are joined by tabs, and
  * their own backslashes, tabs, LFs and CRs are escaped, so that no two lists give one key. */
 void key_add_field(record_key *key, const key_fields *fields, size_t index, caskit_bytes value);
 

@@ -29,7 +29,7 @@ typedef struct line_reader {
     source *source;
     line_options options;
     bool ended;
-    bool failed;  /* It is reported after the whole lines that came before it. */
+    bool failed;  /* A failure is reported after the whole lines that came before it. */
     size_t start; /* The bytes from here to `size` are not yet passed on. */
     size_t size;
     line_batch batch;
@@ -93,13 +93,13 @@ static bool split(line_reader *reader) {
         if (number == 1 && !text_check_first_line(reader->cli, batch->source, line, !feed)) {
             return false;
         }
-        line = number == 1 ? text_without_mark(line) : line;
+        line = number == 1 ? text_without_bom(line) : line;
         if (line.size > CASKIT_MAX_NAME_SIZE) {
             return text_refuse_long_line(reader->cli, batch->source, number, line,
                                          CASKIT_MAX_NAME_SIZE);
         }
         reader->start += whole_size;
-        /* A file of nothing but the mark has no line. */
+        /* A file of nothing but a byte-order mark has no line. */
         if (line.size > 0 || end_size > 0) {
             reader->lines[batch->count] = line;
             reader->end_sizes[batch->count++] = end_size;
@@ -108,11 +108,11 @@ static bool split(line_reader *reader) {
     return true;
 }
 
-static bool pump(line_reader *reader) {
+static bool pass_on_batches(line_reader *reader) {
     const line_options *options = &reader->options;
     line_batch *batch = &reader->batch;
     for (;;) {
-        bool sound = split(reader);
+        bool valid = split(reader);
         bool had_lines = batch->count > 0;
         if (had_lines && !(options->on_batch(reader->cli, options->context, batch) &&
                            output_flush(reader->cli))) {
@@ -120,8 +120,8 @@ static bool pump(line_reader *reader) {
         }
         batch->first_number += batch->count;
         batch->count = 0;
-        if (!sound || (!had_lines && reader->ended)) {
-            return sound;
+        if (!valid || (!had_lines && reader->ended)) {
+            return valid;
         }
         if (!had_lines && !fill(reader)) {
             return false;
@@ -138,7 +138,7 @@ static bool read_batches(cli_context *cli, const char *path, line_options option
     reader->options = options;
     reader->batch = (line_batch){source_name(path), 1, 0, reader->lines, reader->end_sizes};
     reader->source = source_open(cli, path);
-    bool reached_end = reader->source && pump(reader);
+    bool reached_end = reader->source && pass_on_batches(reader);
     source_close(reader->source);
     free(reader);
     return reached_end;

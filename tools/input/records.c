@@ -5,45 +5,45 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool cutter_out_of_memory(const record_cutter *self) {
+bool splitter_out_of_memory(const record_splitter *self) {
     return cli_fail(self->cli, CLI_FAILED, "out of memory; a smaller --batch-memory needs less");
 }
 
-bool cutter_init(record_cutter *self, cli_context *cli, const record_format *format,
-                 batch_store *store, bool joins_files) {
-    *self = (record_cutter){.cli = cli, .format = format, .store = store};
+bool splitter_init(record_splitter *self, cli_context *cli, const record_format *format,
+                   batch_store *store, bool joins_files) {
+    *self = (record_splitter){.cli = cli, .format = format, .store = store};
     store->keyed = format->syntax != KEY_IS_RECORD;
     if (format->syntax == KEY_IN_CSV) {
         self->csv =
             csv_key_reader_new(&format->fields, format->separator, format->quotes, joins_files);
-        return self->csv || cutter_out_of_memory(self);
+        return self->csv || splitter_out_of_memory(self);
     }
     return true;
 }
 
-void cutter_free(record_cutter *self) {
+void splitter_free(record_splitter *self) {
     json_key_reader_free(&self->json);
     csv_key_reader_free(self->csv);
     buffer_free(&self->key.bytes);
 }
 
-void cutter_begin_file(record_cutter *self, const char *name) {
+void splitter_begin_file(record_splitter *self, const char *name) {
     self->next = (input_place){name, 1};
     if (self->csv) {
         csv_key_end_file(self->csv);
     }
 }
 
-static bool refuse(const record_cutter *self, const char *cause, const char *advice) {
+static bool refuse(const record_splitter *self, const char *cause, const char *advice) {
     return cli_fail(self->cli, CLI_USAGE, "%s: %s %" PRIu64 ": %s%s", self->next.source,
                     self->format->terminator ? "line" : "record", self->next.line, cause, advice);
 }
 
-static size_t size_limit(const record_cutter *self) {
+static size_t size_limit(const record_splitter *self) {
     return self->store->keyed ? MAX_RECORD_SIZE : CASKIT_MAX_NAME_SIZE;
 }
 
-static bool refuse_long_record(record_cutter *self, caskit_bytes record) {
+static bool refuse_long_record(record_splitter *self, caskit_bytes record) {
     if (self->format->terminator && self->whole_lines == 0) {
         return text_refuse_long_line(self->cli, self->next.source, self->next.line, record,
                                      size_limit(self));
@@ -55,7 +55,7 @@ static bool refuse_long_record(record_cutter *self, caskit_bytes record) {
 }
 
 /* Moves on by so many lines, which gave the last `kept` records of the store. */
-static void pass_lines(record_cutter *self, uint64_t lines, size_t kept) {
+static void pass_lines(record_splitter *self, uint64_t lines, size_t kept) {
     if (kept > 0) {
         self->first = kept == self->store->record_count ? self->next : self->first;
         self->last = (input_place){self->next.source, self->next.line + lines - 1};
@@ -63,9 +63,9 @@ static void pass_lines(record_cutter *self, uint64_t lines, size_t kept) {
     self->next.line += lines;
 }
 
-static bool accept_outcome(record_cutter *self, key_outcome outcome) {
+static bool accept_outcome(record_splitter *self, key_outcome outcome) {
     if (outcome == KEY_NO_MEMORY || self->key.bytes.failed) {
-        return cutter_out_of_memory(self);
+        return splitter_out_of_memory(self);
     }
     switch (outcome) {
     case KEY_FOUND:
@@ -75,7 +75,7 @@ static bool accept_outcome(record_cutter *self, key_outcome outcome) {
             return refuse(self, self->key.cause, "");
         }
         return store_add_key(self->store, buffer_bytes(&self->key.bytes)) ||
-               cutter_out_of_memory(self);
+               splitter_out_of_memory(self);
     case KEY_MISSING:
         if (self->format->keyless == KEYLESS_STOP) {
             return refuse(self, self->key.cause, "; --missing-key pass or skip would go on");
@@ -90,13 +90,13 @@ static bool accept_outcome(record_cutter *self, key_outcome outcome) {
 }
 
 /* `record` is all of it so far, and its last line is new. */
-static bool take_keyed_line(record_cutter *self, caskit_bytes record, uint8_t end_size) {
+static bool take_keyed_line(record_splitter *self, caskit_bytes record, uint8_t end_size) {
     size_t whole_size = record.size + end_size;
     caskit_bytes line = {(const char *)record.data + self->line_start,
                          whole_size - self->line_start};
     key_outcome outcome = self->csv ? csv_key_read(self->csv, line, &self->key)
                                     : json_key_read(&self->json, &self->format->fields,
-                                                    text_without_mark(record), &self->key);
+                                                    text_without_bom(record), &self->key);
     self->whole_lines++;
     self->line_start = outcome == KEY_UNFINISHED ? whole_size : 0;
     if (outcome == KEY_UNFINISHED) {
@@ -109,9 +109,9 @@ static bool take_keyed_line(record_cutter *self, caskit_bytes record, uint8_t en
         outcome == KEY_MISSING ? self->format->keyless == KEYLESS_PASS : outcome != KEY_NO_RECORD;
     batch_store *store = self->store;
     if (kept) {
-        /* A spreadsheet needs the mark before the header to read the output as UTF-8. */
+        /* A spreadsheet needs the byte-order mark before the header to read the output as UTF-8. */
         store->records[store->record_count] =
-            outcome == KEY_HEADER ? record : text_without_mark(record);
+            outcome == KEY_HEADER ? record : text_without_bom(record);
         store->end_sizes[store->record_count] = end_size;
         store->roles[store->record_count++] = outcome == KEY_FOUND    ? RECORD_KEYED
                                               : outcome == KEY_HEADER ? RECORD_HEADER
@@ -122,13 +122,13 @@ static bool take_keyed_line(record_cutter *self, caskit_bytes record, uint8_t en
     return true;
 }
 
-static bool take_line(record_cutter *self, caskit_bytes record, uint8_t end_size) {
+static bool take_line(record_splitter *self, caskit_bytes record, uint8_t end_size) {
     bool is_first = self->next.line == 1 && self->whole_lines == 0;
     bool has_no_feed = end_size == 0 && self->format->terminator && !self->csv;
     if (is_first && !text_check_first_line(self->cli, self->next.source, record, has_no_feed)) {
         return false;
     }
-    caskit_bytes bare = is_first ? text_without_mark(record) : record;
+    caskit_bytes bare = is_first ? text_without_bom(record) : record;
     if (bare.size > size_limit(self)) {
         return refuse_long_record(self, bare);
     }
@@ -136,7 +136,7 @@ static bool take_line(record_cutter *self, caskit_bytes record, uint8_t end_size
     if (store->keyed) {
         return take_keyed_line(self, record, end_size);
     }
-    /* A file of nothing but the mark has no line. */
+    /* A file of nothing but a byte-order mark has no line. */
     bool kept = bare.size > 0 || end_size > 0;
     store->records[store->record_count] = bare;
     store->end_sizes[store->record_count] = end_size;
@@ -151,7 +151,7 @@ static uint8_t size_of_end(const char *start, const char *terminator) {
 
 /* A shortcut for take_line, through the ordinary records of input without keys. Returns where they
  * end. */
-static const char *take_plain_run(record_cutter *self, const char *start, const char *end) {
+static const char *take_plain_run(record_splitter *self, const char *start, const char *end) {
     batch_store *store = self->store;
     caskit_bytes *records = store->records + store->record_count;
     uint8_t *end_sizes = store->end_sizes + store->record_count;
@@ -169,9 +169,9 @@ static const char *take_plain_run(record_cutter *self, const char *start, const 
     return start;
 }
 
-bool cutter_take(record_cutter *self, const char *place, size_t size) {
+bool splitter_take(record_splitter *self, const char *place, size_t size) {
     if (!store_reserve_records(self->store, size + 1)) {
-        return cutter_out_of_memory(self);
+        return splitter_out_of_memory(self);
     }
     const char *start = place - self->unfinished;
     const char *end = place + size;

@@ -1,4 +1,4 @@
-/* Cuts the bytes of files into records, finds their keys, and puts both into a batch's store. */
+/* Splits the bytes of files into records, finds their keys, and puts both into a batch's store. */
 #ifndef TOOLS_RECORDS_H
 #define TOOLS_RECORDS_H
 
@@ -13,7 +13,7 @@ enum {
     MAX_RECORD_SIZE = 4 << 20
 };
 
-typedef struct record_cutter {
+typedef struct record_splitter {
     cli_context *cli;
     const record_format *format;
     batch_store *store;
@@ -30,20 +30,20 @@ typedef struct record_cutter {
     input_place first; /* Of the records in the store. */
     input_place last;
     uint64_t keyless; /* Records that were passed or skipped. */
-} record_cutter;
+} record_splitter;
 
-/* False after reporting a failure. Free the cutter either way. */
-bool cutter_init(record_cutter *self, cli_context *cli, const record_format *format,
-                 batch_store *store, bool joins_files);
-void cutter_free(record_cutter *self);
+/* False after reporting a failure. Free the splitter either way. */
+bool splitter_init(record_splitter *self, cli_context *cli, const record_format *format,
+                   batch_store *store, bool joins_files);
+void splitter_free(record_splitter *self);
 
-void cutter_begin_file(record_cutter *self, const char *name);
+void splitter_begin_file(record_splitter *self, const char *name);
 
 /* Takes `size` new bytes at `place`, which store_text_room gave. 0 of them end the file. False
  * after reporting bad input; the records before it are in the store. */
-bool cutter_take(record_cutter *self, const char *place, size_t size);
+bool splitter_take(record_splitter *self, const char *place, size_t size);
 
-/* Reports it, and returns false. */
-bool cutter_out_of_memory(const record_cutter *self);
+/* Reports the lack of memory, and returns false. */
+bool splitter_out_of_memory(const record_splitter *self);
 
 #endif

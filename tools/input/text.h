@@ -7,14 +7,14 @@
 #include <string.h>
 
 enum {
-    /* What a line may have beyond its limit while its LF has yet to come: a mark and a CR. */
+    /* What a line may have beyond its limit while its LF has yet to come: a BOM and a CR. */
     TEXT_LINE_SLACK = 4
 };
 
 /* The bytes after a UTF-8 byte-order mark, if they begin with one. */
-static inline caskit_bytes text_without_mark(caskit_bytes text) {
-    bool has_mark = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
-    return has_mark ? (caskit_bytes){(const char *)text.data + 3, text.size - 3} : text;
+static inline caskit_bytes text_without_bom(caskit_bytes text) {
+    bool has_bom = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
+    return has_bom ? (caskit_bytes){(const char *)text.data + 3, text.size - 3} : text;
 }
 
 /* Refuses UTF-16, and warns of a file whose lines end in CR alone. `is_whole_file` says that no LF

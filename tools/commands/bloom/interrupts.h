@@ -5,7 +5,7 @@
 /* A second SIGINT still ends the command at once, in case nobody reads its output. */
 void interrupts_defer(void);
 
-/* Ends the command if one of them has come meanwhile. */
+/* Ends the command if a signal came while signals were deferred. */
 void interrupts_allow(void);
 
 #endif

@@ -38,10 +38,10 @@ static bool give_items(cli_context *cli, caskit_bloom_repair *repair, item_reade
 static void finish(cli_context *cli, caskit_bloom_repair *repair) {
     caskit_bloom_repair_report report = CASKIT_BLOOM_REPAIR_REPORT();
     bloom_ok(cli, caskit_bloom_repair_finish(repair, &report, &cli->error));
-    output_uint(cli, bloom_next_fact(cli, "items"), report.items);
-    output_uint(cli, bloom_next_fact(cli, "pages"), report.pages);
-    output_uint(cli, bloom_next_fact(cli, "healed_pages"), report.healed_pages);
-    output_uint(cli, bloom_next_fact(cli, "lost_pages"), report.lost_pages);
+    output_uint(cli, bloom_next_field(cli, "items"), report.items);
+    output_uint(cli, bloom_next_field(cli, "pages"), report.pages);
+    output_uint(cli, bloom_next_field(cli, "healed_pages"), report.healed_pages);
+    output_uint(cli, bloom_next_field(cli, "lost_pages"), report.lost_pages);
     output_end_record(cli);
 }
 

@@ -11,7 +11,7 @@ void bloom_warn_over_full(void) {
              "a larger --capacity");
 }
 
-const char *bloom_next_fact(cli_context *cli, const char *name) {
+const char *bloom_next_field(cli_context *cli, const char *name) {
     if (!cli->json && cli->in_record) {
         output_end_record(cli);
     }
@@ -22,25 +22,25 @@ const char *bloom_next_fact(cli_context *cli, const char *name) {
 }
 
 static void print_share(cli_context *cli, const char *name, int digits, double value) {
-    output_field(cli, bloom_next_fact(cli, name));
+    output_field(cli, bloom_next_field(cli, name));
     printf("%.*g", digits, value);
 }
 
 void bloom_print_report(cli_context *cli, const caskit_bloom_report *report) {
     static const char *const kinds[] = {"growing", "fixed", "windowed"};
-    output_text(cli, bloom_next_fact(cli, "kind"), kinds[report->kind]);
-    output_uint(cli, bloom_next_fact(cli, "capacity"), report->capacity);
+    output_text(cli, bloom_next_field(cli, "kind"), kinds[report->kind]);
+    output_uint(cli, bloom_next_field(cli, "capacity"), report->capacity);
     print_share(cli, "error_rate", 15, report->error_rate);
-    output_uint(cli, bloom_next_fact(cli, "window_ms"), report->window_ms);
-    bloom_next_fact(cli, "incarnation");
+    output_uint(cli, bloom_next_field(cli, "window_ms"), report->window_ms);
+    bloom_next_field(cli, "incarnation");
     output_incarnation(cli, report->incarnation);
-    output_uint(cli, bloom_next_fact(cli, "pages"), report->pages);
-    output_uint(cli, bloom_next_fact(cli, "lost_pages"), report->lost_pages);
-    output_uint(cli, bloom_next_fact(cli, "bytes"), report->bytes);
-    output_uint(cli, bloom_next_fact(cli, "estimated_items"), report->estimated_items);
+    output_uint(cli, bloom_next_field(cli, "pages"), report->pages);
+    output_uint(cli, bloom_next_field(cli, "lost_pages"), report->lost_pages);
+    output_uint(cli, bloom_next_field(cli, "bytes"), report->bytes);
+    output_uint(cli, bloom_next_field(cli, "estimated_items"), report->estimated_items);
     print_share(cli, "fill", 4, report->fill);
     print_share(cli, "current_error_rate", 4, report->current_error_rate);
-    output_bool(cli, bloom_next_fact(cli, "over_full"), report->over_full);
+    output_bool(cli, bloom_next_field(cli, "over_full"), report->over_full);
     output_end_record(cli);
 }
 
@@ -51,6 +51,6 @@ void bloom_warn_of_report(cli_context *cli, const caskit_bloom_report *report) {
     if (report->lost_pages > 0) {
         cli_fail(cli, CLI_STATE_LOST, "memcached has lost %" PRIu64 " of %" PRIu64 " pages; %s",
                  report->lost_pages, report->pages,
-                 report->window_ms ? "they heal by themselves" : BLOOM_CURE);
+                 report->window_ms ? "they heal by themselves" : BLOOM_REPAIR_ADVICE);
     }
 }

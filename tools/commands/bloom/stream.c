@@ -25,7 +25,7 @@ typedef struct item_stream {
     uint64_t seen;
     input_place last; /* Of the records that went to the filter. */
     bool warned_over_full;
-    bool owes_end; /* The last record printed was the end of a file, and had none. */
+    bool needs_terminator; /* The last record printed was the end of a file, and had none. */
 } item_stream;
 
 static const char *record_word(const item_stream *self) {
@@ -70,11 +70,11 @@ static void print_answers(item_stream *self, const item_batch *batch) {
 }
 
 static void write_run(item_stream *self, const char *start, const char *end, uint8_t end_size) {
-    if (self->owes_end) {
+    if (self->needs_terminator) {
         putchar_unlocked(cli_has(self->cli, "-z") ? '\0' : '\n');
     }
     fwrite_unlocked(start, 1, (size_t)(end - start), stdout);
-    self->owes_end = end_size == 0;
+    self->needs_terminator = end_size == 0;
 }
 
 /* Records mostly follow each other in memory, and a run of them is one write. */
@@ -188,7 +188,7 @@ static void stream_end(item_stream *self, bool reached_end) {
     if (self->unknown > 0) {
         cli_fail(self->cli, CLI_STATE_LOST,
                  "memcached has lost pages of the filter: %" PRIu64 " of %" PRIu64
-                 " answers are unknown; " BLOOM_CURE ", unless it is windowed",
+                 " answers are unknown; " BLOOM_REPAIR_ADVICE ", unless it is windowed",
                  self->unknown, self->items);
     }
     caskit_bloom_close(self->filter);

@@ -1,4 +1,4 @@
-#include "job.h"
+#include "call.h"
 #include "lines.h"
 
 #include "commands/tables.h"
@@ -6,18 +6,20 @@
 typedef caskit_status (*whole_cart_fn)(caskit_cart *, caskit_bytes, const caskit_cart_request *,
                                        caskit_cart_result *, caskit_error *);
 
-static void on_whole_cart(cli_context *cli, whole_cart_fn call) {
-    cart_job job;
-    if (cart_job_begin(&job, cli)) {
-        cart_job_end(&job, call(job.carts, job.cart, &job.request, &job.result, &cli->error),
-                     cart_print_lines);
+static void on_whole_cart(cli_context *cli, whole_cart_fn change) {
+    cart_call call;
+    if (cart_call_begin(&call, cli)) {
+        cart_call_end(&call,
+                      change(call.carts, call.cart, &call.request, &call.result, &cli->error),
+                      cart_print_lines);
     }
 }
 
 static void look(cli_context *cli, cart_print_fn print) {
-    cart_job job;
-    if (cart_job_begin(&job, cli)) {
-        cart_job_end(&job, caskit_cart_read(job.carts, job.cart, &job.result, &cli->error), print);
+    cart_call call;
+    if (cart_call_begin(&call, cli)) {
+        cart_call_end(&call, caskit_cart_read(call.carts, call.cart, &call.result, &cli->error),
+                      print);
     }
 }
 
@@ -26,24 +28,24 @@ static void print_nothing(cli_context *cli, const caskit_cart_result *result) {
 }
 
 static void merge(cli_context *cli) {
-    cart_job job;
-    if (cart_job_begin(&job, cli)) {
-        cart_job_end(&job,
-                     caskit_cart_merge(job.carts, job.cart, CASKIT_STR(cli->arguments[1]),
-                                       &job.request, &job.result, &cli->error),
-                     cart_print_lines);
+    cart_call call;
+    if (cart_call_begin(&call, cli)) {
+        cart_call_end(&call,
+                      caskit_cart_merge(call.carts, call.cart, CASKIT_STR(cli->arguments[1]),
+                                        &call.request, &call.result, &cli->error),
+                      cart_print_lines);
     }
 }
 
 static void complete(cli_context *cli) {
-    cart_job job;
+    cart_call call;
     if (!cli_has(cli, "--op-id")) {
         cli_fail(cli, CLI_USAGE, "give the --op-id of the checkout to complete");
-    } else if (cart_job_begin(&job, cli)) {
-        cart_job_end(&job,
-                     caskit_cart_complete(job.carts, job.cart, job.request.operation_id,
-                                          &job.result, &cli->error),
-                     print_nothing);
+    } else if (cart_call_begin(&call, cli)) {
+        cart_call_end(&call,
+                      caskit_cart_complete(call.carts, call.cart, call.request.operation_id,
+                                           &call.result, &cli->error),
+                      print_nothing);
     }
 }
 

@@ -1,17 +1,17 @@
 #include "lines.h"
 
-#include "job.h"
+#include "call.h"
 
 #include <stdlib.h>
 
 static void apply(cli_context *cli, const caskit_cart_change *changes, size_t count, bool creates) {
-    cart_job job;
-    if (cart_job_begin(&job, cli)) {
-        job.request.if_absent |= creates;
-        cart_job_end(&job,
-                     caskit_cart_apply(job.carts, job.cart, changes, count, &job.request,
-                                       &job.result, &cli->error),
-                     cart_print_lines);
+    cart_call call;
+    if (cart_call_begin(&call, cli)) {
+        call.request.if_absent |= creates;
+        cart_call_end(&call,
+                      caskit_cart_apply(call.carts, call.cart, changes, count, &call.request,
+                                        &call.result, &cli->error),
+                      cart_print_lines);
     }
 }
 

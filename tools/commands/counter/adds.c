@@ -59,7 +59,8 @@ static caskit_status buffer_lines(const feed_run *run, const line_batch *batch, 
     return status;
 }
 
-/* Rivals that create the same counters hold up some sums, so it goes on while others get out. */
+/* Other clients that create the same counters hold up some sums, so flushing is repeated as long as
+ * it sends any. */
 static caskit_status flush_lines(const feed_run *run, bool *sent_any, caskit_error *error) {
     caskit_shardcounter_flushed flushed = CASKIT_SHARDCOUNTER_FLUSHED();
     caskit_status status;
@@ -92,7 +93,7 @@ static bool feed_batch(cli_context *cli, void *context, const line_batch *batch)
                         " may be counted only in part, and later ones are not counted",
                         batch->first_number, batch->first_number + batch->count - 1);
     }
-    /* Or closing the counters might send them after all. */
+    /* Take the lines back out of the buffer, or closing the counters might send them after all. */
     (void)buffer_lines(run, batch, -1, NULL);
     return cli_fail(cli, run->counted_any ? CLI_UNKNOWN : CLI_FAILED,
                     "lines from %" PRIu64 " on are not counted", batch->first_number);

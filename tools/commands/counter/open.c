@@ -1,6 +1,7 @@
 #include "open.h"
 
-/* By default it looks for every shard that a counter can have, whatever the writers are set to. */
+/* By default the command looks for every shard that a counter can have, whatever the writers are
+ * set to. */
 caskit_shardcounter *open_counters(cli_context *cli, caskit_shardcounter_options options) {
     const char *family = cli_value(cli, "--family");
     caskit_shardcounter *counters = NULL;

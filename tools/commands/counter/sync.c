@@ -158,7 +158,7 @@ static void back_off(service *self) {
     stops_within(self, pause_ms);
 }
 
-/* Returns whether the table is up to date, as opposed to a signal or a failure having ended it. */
+/* Returns true once the table is up to date, and false if a signal or a failure came first. */
 static bool catch_up(service *self) {
     while (!stops_within(self, 0)) {
         bool more = false;

@@ -51,7 +51,7 @@ static void print_verdicts(cli_context *cli, replay *self) {
 }
 
 /* Judges and prints at least the first `due` requests of the queue, and begins a new round. */
-static bool release(cli_context *cli, replay *self, size_t due) {
+static bool judge_due(cli_context *cli, replay *self, size_t due) {
     replay_skips_flush(&self->skips);
     replay_request **order = replay_queue_order(&self->queue, due);
     bool going = order || cli_fail(cli, CLI_FAILED, "out of memory");
@@ -66,9 +66,9 @@ static bool release(cli_context *cli, replay *self, size_t due) {
     return !self->judging_failed;
 }
 
-static bool release_all(cli_context *cli, void *context) {
+static bool judge_all(cli_context *cli, void *context) {
     replay *self = context;
-    return release(cli, self, self->queue.count);
+    return judge_due(cli, self, self->queue.count);
 }
 
 static bool round_is_over(const replay *self) {
@@ -95,7 +95,7 @@ static bool read_batch(cli_context *cli, void *context, const line_batch *batch)
             return false;
         }
     }
-    return !self->in_rounds || !round_is_over(self) || release(cli, self, self->from_last_round);
+    return !self->in_rounds || !round_is_over(self) || judge_due(cli, self, self->from_last_round);
 }
 
 /* With no file, the first path is NULL, which is standard input. */
@@ -106,7 +106,7 @@ static bool read_logs(cli_context *cli, replay *self) {
     bool going;
     do {
         self->log.w3c = (w3c_columns){0};
-        going = read_log_lines(cli, *path, read_batch, self->in_rounds ? release_all : NULL, self);
+        going = read_log_lines(cli, *path, read_batch, self->in_rounds ? judge_all : NULL, self);
     } while (going && *path && *++path);
     return going;
 }
@@ -148,7 +148,7 @@ static bool read_json_keys(cli_context *cli, json_log *json) {
 /* The requests before bad input are still judged, but a summary would pass for that of all. */
 static void run_replay(cli_context *cli, replay *self) {
     bool read_all = read_logs(cli, self);
-    if (!self->judging_failed && release_all(cli, self) && read_all) {
+    if (!self->judging_failed && judge_all(cli, self) && read_all) {
         summarize(cli, self);
     } else if (self->printed > 0 && !cli->output_failed) {
         cli_warn("stopped after printing %" PRIu64 " verdicts", self->printed);

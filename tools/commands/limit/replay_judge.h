@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "replay_queue.h"
 
-/* Begin with zeros. It must not move once it is open. */
+/* Begin with zeros. The judge must not move once it is open. */
 typedef struct replay_judge {
     caskit_ratelimit_policy *policy;
     caskit_client *client;

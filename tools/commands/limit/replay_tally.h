@@ -17,7 +17,7 @@ typedef struct client_tally {
     int64_t judged_at_ms;
     int64_t admitted_at_ms;
     uint64_t shadow_refusals; /* The shadow rules that would have refused it, as in a decision. */
-    bool is_network;          /* It is what some client would count as under `by_network`. */
+    bool is_network;          /* Some client would count as this one under `by_network`. */
     char storage[];
 } client_tally;
 

@@ -5,9 +5,9 @@
  */
 #include "run.h"
 
-#include "child.h"
 #include "cli/cli.h"
 #include "groups.h"
+#include "job.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,12 +32,13 @@ typedef struct supervisor {
     caskit_lock_lease *lease;
     uint64_t lease_ms;
     sigset_t awaited;
-    watchdog guard;
+    watchdog watchdog;
     job command;
     int command_code;
     bool cut_short; /* The lease, or its watchdog, failed while the command ran. */
 
-    caskit_error renewal; /* How the last one went. The renewing thread's, until it is stopped. */
+    caskit_error
+        renewal; /* The last renewal's result. The renewing thread owns it until stopped. */
 } supervisor;
 
 static int64_t lease_end_ms(const caskit_lock_lease *lease) {
@@ -49,9 +50,9 @@ static void note_renewal(void *context, caskit_lock_lease_state state, const cas
     supervisor *self = context;
     self->renewal = cause ? *cause : (caskit_error){0};
     if (state == CASKIT_LOCK_LEASE_VALID) {
-        watchdog_extend(&self->guard, lease_end_ms(self->lease));
+        watchdog_extend(&self->watchdog, lease_end_ms(self->lease));
     } else if (state == CASKIT_LOCK_LEASE_LOST) {
-        watchdog_abandon(&self->guard);
+        watchdog_lease_lost(&self->watchdog);
     }
 }
 
@@ -62,7 +63,7 @@ static void note_command(supervisor *self, int status) {
     }
     self->command_code =
         WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_EXIT_BASE + WTERMSIG(status);
-    watchdog_dismiss(&self->guard);
+    watchdog_command_ended(&self->watchdog);
 }
 
 /* Returns whether the watchdog has ended. The command's orphans are reaped here too, since a
@@ -72,10 +73,10 @@ static bool reap_children(supervisor *self) {
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         if (pid == self->command.pid) {
             note_command(self, status);
-        } else if (pid == self->guard.pid && WIFSTOPPED(status)) {
+        } else if (pid == self->watchdog.pid && WIFSTOPPED(status)) {
             kill(pid, SIGCONT);
-        } else if (pid == self->guard.pid) {
-            self->cut_short = !WIFEXITED(status) || WEXITSTATUS(status) != WATCHDOG_DISMISSED;
+        } else if (pid == self->watchdog.pid) {
+            self->cut_short = !WIFEXITED(status) || WEXITSTATUS(status) != WATCHDOG_COMMAND_ENDED;
             if (!WIFEXITED(status)) {
                 groups_kill(&(job_groups){.count = 1, .each = {self->command.pid}});
             }
@@ -94,7 +95,7 @@ static void supervise(supervisor *self) {
     }
 }
 
-/* They stay blocked to the end, so that none can prevent the release. */
+/* The signals stay blocked to the end, so that none can prevent the release. */
 static void block_signals(sigset_t *awaited, sigset_t *before) {
     sigemptyset(awaited);
     for (size_t i = 0; i < sizeof passed_signals / sizeof passed_signals[0]; i++) {
@@ -118,8 +119,8 @@ static bool start(supervisor *self, char *const *command) {
     snprintf(run, sizeof run, "%d-%s", (int)getpid(), fence);
     return setenv("CASKIT_FENCE", fence, 1) == 0 && setenv(RUN_VARIABLE, run, 1) == 0 &&
            prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
-           watchdog_start(&self->guard, self->lease_ms, lease_end_ms(self->lease)) &&
-           job_start(&self->command, command, &command_mask, &self->guard);
+           watchdog_start(&self->watchdog, self->lease_ms, lease_end_ms(self->lease)) &&
+           job_start(&self->command, command, &command_mask, &self->watchdog);
 }
 
 int lock_run_command(caskit_lock_lease *lease, uint64_t lease_ms, char *const *command) {
@@ -138,7 +139,7 @@ int lock_run_command(caskit_lock_lease *lease, uint64_t lease_ms, char *const *c
     supervise(&self);
     job_finish(&self.command);
     caskit_lock_auto_renew_stop(lease);
-    close(self.guard.socket);
+    close(self.watchdog.socket);
     if (!self.cut_short) {
         return self.command_code;
     }

@@ -20,7 +20,7 @@ enum {
     /* `poll` does not count time in suspension. */
     LONGEST_POLL_MS = 200,
     GROUP_POLL_MS = 2,
-    KILL_PATIENCE_MS = 1000,
+    KILL_WAIT_MS = 1000,
     /* Sent in place of a lease's end. */
     LEASE_LOST = 0,
 };
@@ -60,8 +60,7 @@ static void stop_command(pid_t group, int64_t kill_at_ms) {
         await_end(&groups, kill_at_ms);
     }
     groups_kill(&groups);
-    if (!await_end(&groups, watchdog_now_ms() + KILL_PATIENCE_MS) &&
-        kill(-groups.each[0], 0) != 0) {
+    if (!await_end(&groups, watchdog_now_ms() + KILL_WAIT_MS) && kill(-groups.each[0], 0) != 0) {
         cli_warn("process group %d runs as another user, and cannot be stopped",
                  (int)groups.each[0]);
     }
@@ -91,11 +90,11 @@ static int keep_watch(int socket, int64_t lease_ms, int64_t end_ms) {
     int64_t kill_lead_ms = MIN(lease_ms / KILL_DIVISOR, LONGEST_KILL_LEAD_MS);
     int64_t group = 0;
     if (!receive_number(socket, &group) || group <= 1) {
-        return WATCHDOG_DISMISSED;
+        return WATCHDOG_COMMAND_ENDED;
     }
     bool dismissed = follow_lease(socket, &end_ms, term_lead_ms);
     stop_command((pid_t)group, MIN(end_ms, watchdog_now_ms() + term_lead_ms) - kill_lead_ms);
-    return dismissed ? WATCHDOG_DISMISSED : WATCHDOG_LEASE_ENDING;
+    return dismissed ? WATCHDOG_COMMAND_ENDED : WATCHDOG_LEASE_ENDING;
 }
 
 bool watchdog_start(watchdog *self, uint64_t lease_ms, int64_t lease_end_ms) {
@@ -116,7 +115,7 @@ bool watchdog_start(watchdog *self, uint64_t lease_ms, int64_t lease_end_ms) {
     return self->pid > 0 && setpgid(self->pid, self->pid) == 0;
 }
 
-bool watchdog_enrol(const watchdog *self, pid_t group) {
+bool watchdog_register(const watchdog *self, pid_t group) {
     return send_number(self, group);
 }
 
@@ -124,10 +123,10 @@ void watchdog_extend(const watchdog *self, int64_t lease_end_ms) {
     send_number(self, lease_end_ms);
 }
 
-void watchdog_abandon(const watchdog *self) {
+void watchdog_lease_lost(const watchdog *self) {
     send_number(self, LEASE_LOST);
 }
 
-void watchdog_dismiss(const watchdog *self) {
+void watchdog_command_ended(const watchdog *self) {
     shutdown(self->socket, SHUT_WR);
 }

@@ -16,7 +16,7 @@ typedef struct watchdog {
 
 /* How the watchdog exits, once the groups are gone. */
 enum {
-    WATCHDOG_DISMISSED = 0,
+    WATCHDOG_COMMAND_ENDED = 0,
     WATCHDOG_LEASE_ENDING = 1,
 };
 
@@ -27,12 +27,12 @@ int64_t watchdog_now_ms(void);
 bool watchdog_start(watchdog *self, uint64_t lease_ms, int64_t lease_end_ms);
 
 /* The command calls this before `exec`, so that it never runs unwatched. */
-bool watchdog_enrol(const watchdog *self, pid_t group);
+bool watchdog_register(const watchdog *self, pid_t group);
 
 void watchdog_extend(const watchdog *self, int64_t lease_end_ms);
 
-/* Each has it stop the command now: because the lease is lost, or because the command has ended. */
-void watchdog_abandon(const watchdog *self);
-void watchdog_dismiss(const watchdog *self);
+/* Each makes the watchdog stop the command's process groups now. */
+void watchdog_lease_lost(const watchdog *self);
+void watchdog_command_ended(const watchdog *self);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const char utf8_mark[] = "\xef\xbb\xbf";
+static const char utf8_bom[] = "\xef\xbb\xbf";
 
 /* Files that were joined with `cat` bring their leading NULs and byte-order marks along. */
 static log_text trimmed(caskit_bytes bytes) {
@@ -10,8 +10,8 @@ static log_text trimmed(caskit_bytes bytes) {
     while (line.start < line.end && strchr(" \t", *line.start)) {
         line.start++; /* strchr finds a NUL too. */
     }
-    if (log_text_begins(line, utf8_mark)) {
-        line.start += strlen(utf8_mark);
+    if (log_text_begins(line, utf8_bom)) {
+        line.start += strlen(utf8_bom);
     }
     while (line.start < line.end && line.end[-1] == '\r') {
         line.end--;
@@ -97,7 +97,7 @@ log_line_kind access_log_parse(access_log *log, caskit_bytes line, log_entry *en
                                const char **fault) {
     log_text text = trimmed(line);
     if (log_text_size(text) == 0 || take_directive(log, text)) {
-        return LOG_FILLER;
+        return LOG_IGNORED;
     }
     *fault = log->json.client_key ? json_log_parse(&log->json, text, entry)
                                   : parse_text(log, text, entry);

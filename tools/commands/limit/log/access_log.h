@@ -12,7 +12,7 @@ typedef struct access_log {
 
 typedef enum log_line_kind {
     LOG_REQUEST,
-    LOG_FILLER, /* A blank line or a header. */
+    LOG_IGNORED, /* A blank line or a header. */
     LOG_UNREADABLE,
 } log_line_kind;
 

@@ -1,4 +1,4 @@
-#include "child.h"
+#include "job.h"
 
 #include "cli/cli.h"
 
@@ -23,11 +23,11 @@ static bool pass_terminal(const job *self, pid_t from, pid_t to) {
     return has_terminal(self, from) && tcsetpgrp(self->terminal, to) == 0;
 }
 
-static void leave_parent(const job *self, pid_t parent, const watchdog *guard) {
+static void leave_parent(const job *self, pid_t parent, const watchdog *watcher) {
     pid_t parent_group = getpgrp();
     /* The death signal is for when the watchdog is killed together with the parent. */
     if (setpgid(0, 0) != 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
-        !watchdog_enrol(guard, getpid())) {
+        !watchdog_register(watcher, getpid())) {
         _exit(CLI_FAILED);
     }
     if (self->uses_terminal) {
@@ -45,7 +45,7 @@ static _Noreturn void become_command(char *const *command, const sigset_t *mask)
 
 /* In a script or a pipeline others share our group and need the terminal and its Ctrl-C, so there
  * the command gets it only when it asks. */
-bool job_start(job *self, char *const *command, const sigset_t *mask, const watchdog *guard) {
+bool job_start(job *self, char *const *command, const sigset_t *mask, const watchdog *watcher) {
     pid_t parent = getpid();
     self->terminal = open("/dev/tty", O_RDWR | O_CLOEXEC | O_NOCTTY);
     self->uses_terminal = getpgrp() == parent && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
@@ -55,12 +55,12 @@ bool job_start(job *self, char *const *command, const sigset_t *mask, const watc
     }
     self->pid = fork();
     if (self->pid == 0) {
-        leave_parent(self, parent, guard);
+        leave_parent(self, parent, watcher);
         close(started[1]);
         become_command(command, mask);
     }
     close(started[1]);
-    /* The pipe closes when the child is enrolled, or exits. */
+    /* The pipe closes when the child is registered, or exits. */
     poll(&(struct pollfd){.fd = started[0], .events = POLLIN}, 1, -1);
     close(started[0]);
     return self->pid > 0;
@@ -90,7 +90,7 @@ void job_handle_stop(job *self, int signal) {
         stop_with(by_terminal ? 0 : getpid(), signal);
     }
     if (self->uses_terminal && !pass_terminal(self, getpgrp(), self->pid)) {
-        /* It will ask again at once, so do not spin. */
+        /* The command will ask again at once, so do not spin. */
         poll(NULL, 0, BACKGROUND_RETRY_MS);
     }
     kill(-self->pid, SIGCONT);

@@ -1,4 +1,4 @@
-#include "job.h"
+#include "call.h"
 
 #include "cli/output.h"
 
@@ -45,15 +45,15 @@ static bool read_policy(cli_context *cli, uint32_t *on_conflict) {
                     text);
 }
 
-bool cart_job_begin(cart_job *job, cli_context *cli) {
-    *job = (cart_job){
+bool cart_call_begin(cart_call *call, cli_context *cli) {
+    *call = (cart_call){
         .cli = cli,
         .cart = CASKIT_STR(cli->arguments[0]),
         .request = CASKIT_CART_REQUEST(.with_lines = 1, .if_absent = cli_has(cli, "--if-absent"),
                                        .into_existing = cli_has(cli, "--into-existing")),
         .result = CASKIT_CART_RESULT(),
     };
-    caskit_cart_request *request = &job->request;
+    caskit_cart_request *request = &call->request;
     if (cli_has(cli, "--op-id")) {
         request->operation_id = CASKIT_STR(cli_value(cli, "--op-id"));
     }
@@ -62,7 +62,7 @@ bool cart_job_begin(cart_job *job, cli_context *cli) {
            cli_option_duration(cli, "--lapse", false, &request->lapse_ms) &&
            read_incarnation(cli, &request->expected_incarnation) &&
            cli_option_uint(cli, "--if-version", 1, UINT64_MAX, &request->expected_version) &&
-           cli_ok(cli, caskit_cart_open(&job->carts, cli->client, family, NULL, &cli->error));
+           cli_ok(cli, caskit_cart_open(&call->carts, cli->client, family, NULL, &cli->error));
 }
 
 void cart_print_lines(cli_context *cli, const caskit_cart_result *result) {
@@ -129,10 +129,10 @@ static bool accepted(cli_context *cli, uint32_t outcome) {
     }
 }
 
-void cart_job_end(cart_job *job, caskit_status status, cart_print_fn print) {
-    if (cli_ok(job->cli, status) && accepted(job->cli, job->result.outcome)) {
-        print(job->cli, &job->result);
+void cart_call_end(cart_call *call, caskit_status status, cart_print_fn print) {
+    if (cli_ok(call->cli, status) && accepted(call->cli, call->result.outcome)) {
+        print(call->cli, &call->result);
     }
-    caskit_cart_lines_free(job->result.lines);
-    caskit_cart_close(job->carts);
+    caskit_cart_lines_free(call->result.lines);
+    caskit_cart_close(call->carts);
 }

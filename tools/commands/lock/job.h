@@ -1,6 +1,6 @@
 /* A command in a process group of its own, which shares the terminal as a shell's job does. */
-#ifndef TOOLS_LOCK_CHILD_H
-#define TOOLS_LOCK_CHILD_H
+#ifndef TOOLS_LOCK_JOB_H
+#define TOOLS_LOCK_JOB_H
 
 #include "watchdog.h"
 
@@ -12,9 +12,9 @@ typedef struct job {
     bool uses_terminal;
 } job;
 
-/* Returns once the command is enrolled with the watchdog. `mask` is its signal mask. SIGTTOU must
+/* Returns once the command is registered with the watchdog. `mask` is its signal mask. SIGTTOU must
  * be blocked in the caller. False, with errno set, on failure. */
-bool job_start(job *self, char *const *command, const sigset_t *mask, const watchdog *guard);
+bool job_start(job *self, char *const *command, const sigset_t *mask, const watchdog *watcher);
 
 /* For when the command was stopped by `signal`. It may stop this process too, for a while. */
 void job_handle_stop(job *self, int signal);
