@@ -178,14 +178,6 @@ static bool take_shadow_suffix(text_span *text) {
     return shadow;
 }
 
-/* Whether the text is LIMIT/DURATION, the only form that 1.0.0 reads. */
-static bool is_plain_rate(text_span text) {
-    uint64_t number;
-    return caskit__parse_uint(bytes_of(take_run(&text, is_digit)), &number) &&
-           take_prefix(&text, caskit_str("/")) &&
-           caskit_duration_parse(&number, bytes_of(text), NULL) == CASKIT_OK;
-}
-
 static bool is_rate(text_span text) {
     uint64_t number;
     take_shadow_suffix(&text);
@@ -193,13 +185,12 @@ static bool is_rate(text_span text) {
 }
 
 /* A label may hold ';' and '|', so before an '=' they separate nothing. If a rule stands before
- * them the writer may have meant two rules, and that is refused unless 1.0.0 accepts the text. */
+ * them the writer may have meant two rules, and that is refused. */
 static caskit_status find_equals(const char **equals, const char *text, caskit_error *error) {
     const char *comma = strchrnul(text, ',');
     const char *separator = text + strcspn(text, SEPARATORS);
     *equals = memchr(text, '=', (size_t)(comma - text));
-    if (*equals && separator < *equals && is_rate(trimmed(text, separator)) &&
-        !is_plain_rate(trimmed(*equals + 1, comma))) {
+    if (*equals && separator < *equals && is_rate(trimmed(text, separator))) {
         return CK_INVALID(error,
                           "'%.*s' is ambiguous: it could mean one label, or a rule and then a "
                           "label; put a comma before a rule that has a label",
