@@ -311,6 +311,24 @@ static void a_function_of_blocking_calls_runs_without_blocking(void **state) {
     caskit_loop_free(loop);
 }
 
+static caskit_status count_pause_count(void *context, caskit_error *error) {
+    assert_ok(caskit_update(context, caskit_str("a"), tally_increment, NULL, NULL, error));
+    server_pause(&fixture.servers[0]);
+    return caskit_update(context, caskit_str("b"), tally_increment, NULL, NULL, error);
+}
+
+static void a_function_that_is_cancelled_half_way_does_not_claim_no_change(void **state) {
+    caskit_loop *loop = new_loop(fixture.client, NULL);
+    caskit_call *call;
+    assert_ok(caskit_call_start(&call, loop, count_pause_count, tally_open(fixture.client, NULL),
+                                &fixture.error));
+    caskit_loop_wait(loop, 200);
+    assert_status(caskit_call_cancel(call, NULL), CASKIT_OUTCOME_UNKNOWN);
+    server_resume(&fixture.servers[0]);
+    assert_int_equal(tally_of("a"), 1);
+    caskit_loop_free(loop);
+}
+
 static caskit_status find_nothing(void *context, caskit_error *error) {
     return CASKIT_NOT_FOUND;
 }
@@ -342,6 +360,7 @@ int main(void) {
         TEST(an_event_loop_follows_the_sockets_through_faults),
         TEST(a_loop_can_leave_names_to_the_program),
         TEST(a_function_of_blocking_calls_runs_without_blocking),
+        TEST(a_function_that_is_cancelled_half_way_does_not_claim_no_change),
         TEST(a_functions_failure_or_misuse_has_a_message),
         TEST(a_child_leaves_its_parents_calls_alone),
     };

@@ -34,15 +34,6 @@ typedef struct server_room {
     uint64_t evictions;
 } server_room;
 
-static void note_room(void *context, caskit_bytes name, caskit_bytes value) {
-    server_room *room = context;
-    if (caskit__bytes_equal(name, caskit_str("limit_maxbytes"))) {
-        caskit__parse_uint(value, &room->limit);
-    } else if (caskit__bytes_equal(name, caskit_str("evictions"))) {
-        caskit__parse_uint(value, &room->evictions);
-    }
-}
-
 /* A proxy may hang up on `stats`, and a server refuse it. The room is then taken on trust. */
 static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
     *room = (server_room){.limit = UINT64_MAX, .evictions = UINT64_MAX};
@@ -52,7 +43,9 @@ static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
     caskit__execute_many(call, &stats);
     caskit_status status = caskit__request_status(call, &stats, &call->error);
     if (status == CASKIT_OK) {
-        caskit__stats_each(caskit__buffer_bytes(&lines), note_room, room);
+        caskit__stats_each(
+            caskit__buffer_bytes(&lines), caskit__take_numbers,
+            CK_NUMBERS({"limit_maxbytes", &room->limit}, {"evictions", &room->evictions}));
     }
     caskit__buffer_free(&lines);
     bool declined = stats.reply == CK_REFUSED || (stats.reply == CK_LOST && !call->timed_out);

@@ -8,19 +8,14 @@ enum {
     SERVER_CLOCK_LAG_MS = 2000
 };
 
-static void note_time(void *seconds, caskit_bytes name, caskit_bytes value) {
-    if (caskit__bytes_equal(name, caskit_str("time"))) {
-        caskit__parse_uint(value, seconds);
-    }
-}
-
 bool caskit__check_may_heal(ck_call *call, const caskit_bloom *filter, const ck_key *page,
                             bool sees_live_adds, int64_t *delay_ms) {
     /* Read first, so that a slow reply makes this clock seem behind, which is the safe side. */
     int64_t own_ms = caskit__wall_ms(call->client);
     uint64_t seconds = 0;
     size_t server = caskit__server_of(call->client, page);
-    caskit_status status = caskit__server_stats(call, server, NULL, note_time, &seconds);
+    caskit_status status = caskit__server_stats(call, server, NULL, caskit__take_numbers,
+                                                CK_NUMBERS({"time", &seconds}));
     if (status != CASKIT_OK || seconds == 0 || seconds > UINT32_MAX) {
         return false;
     }

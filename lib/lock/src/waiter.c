@@ -3,7 +3,6 @@
 #include "queue.h"
 
 #include <caskit-private/checks.h>
-#include <caskit-private/cleanup_task.h>
 #include <caskit-private/clock.h>
 #include <caskit-private/task.h>
 #include <caskit-private/update.h>

@@ -6,10 +6,10 @@
  * Promises. Clients agree on where each key lives, however they spell their lists, and one member
  * is enough to find the others. A change loses, doubles and brings back no acknowledged write.
  * Calls on keys that stay go on. Calls on keys that move wait, and fail with CASKIT_UNAVAILABLE if
- * their time runs out. A write that was held up on its way, or the first on a pipelined connection
+ * their time runs out. A write that was held up on its way, or the first on a connection
  * that was idle for 2 s, can meet the copy, and then gives CASKIT_OUTCOME_UNKNOWN. A change that
  * was stopped is completed by running it again, and can be aborted until all is copied. Two at once
- * do no harm. Clients of 1.0.0 must be gone before one.
+ * do no harm.
  *
  * Eviction and restart. A lost or outdated record is put back from the other members. If all have
  * lost theirs, a running client puts back its own, unless it has the option `cluster`. One that was

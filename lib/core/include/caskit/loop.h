@@ -97,8 +97,8 @@ typedef caskit_status (*caskit_call_fn)(void *context, caskit_error *error);
  * The function has a stack of 256 KiB of its own. It must not wait in any other way, use the loop,
  * or enter a runtime that checks its stack, such as Python. A handle of another client ends the
  * call with CASKIT_INVALID_ARGUMENT. Once the call is cancelled, all that it still asks of a server
- * fails at once, and the function must return: with CASKIT_OUTCOME_UNKNOWN, if it has made only a
- * part of its changes.
+ * fails at once, and the function must return that failure. If one of its calls had succeeded, the
+ * cancel gives CASKIT_OUTCOME_UNKNOWN.
  */
 CASKIT_API caskit_status caskit_call_start(caskit_call **call, caskit_loop *loop,
                                            caskit_call_fn function, void *context,

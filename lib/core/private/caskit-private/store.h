@@ -19,8 +19,10 @@ enum {
     CK_MAX_ENDPOINTS = 6,
     /* The servers that one client can come to know, through all changes of its cluster. */
     CK_MAX_KNOWN_SERVERS = 1024,
-    /* As a plain TTL, this is a date in 1970. A `cas` with it is a conditional delete. */
-    CK_EXPIRED_TTL_S = 2592001,
+    /* memcached takes a longer TTL for a date. */
+    CK_MAX_TTL_S = 2592000,
+    /* As a plain TTL, this is a date in 1970. */
+    CK_EXPIRED_TTL_S = CK_MAX_TTL_S + 1,
 };
 
 typedef enum ck_verb {
@@ -89,6 +91,16 @@ typedef struct ck_command {
     bool is_dated;
 } ck_command;
 
+/* A delete that happens only if the value still has that token. */
+static inline ck_command ck_removal(const ck_key *key, ck_token token) {
+    return (ck_command){.verb = CK_CAS,
+                        .key = key,
+                        .value = {"", 0},
+                        .ttl_ms = CK_EXPIRED_TTL_S * UINT32_C(1000),
+                        .plain_ttl = true,
+                        .token = token};
+}
+
 /* Such a command is never sent, since it would put every later reply out of step. */
 static inline bool ck_lacks_token(const ck_command *command) {
     return command->verb == CK_CAS && command->token.cas == 0;
@@ -123,6 +135,18 @@ typedef void (*ck_stat_fn)(void *context, caskit_bytes name, caskit_bytes value)
 
 /* Reports each line of the reply to a `stats` request. */
 CASKIT_API void caskit__stats_each(caskit_bytes lines, ck_stat_fn on_stat, void *context);
+
+/* A `ck_stat_fn` whose context is CK_NUMBERS({"name", &number}, ...). It takes "yes" and "on" for
+ * 1 and other words for 0. A number that the server does not tell stays as it was. */
+typedef struct ck_number {
+    const char *name;
+    uint64_t *value;
+} ck_number;
+#define CK_NUMBERS(...) ((ck_number[]){__VA_ARGS__, {0}})
+CASKIT_API void caskit__take_numbers(void *numbers, caskit_bytes name, caskit_bytes value);
+
+/* Whether the lines are those of a server that stores items, and not a proxy's. */
+bool caskit__stats_are_of_a_server(caskit_bytes lines);
 
 /* Why a connection failed. */
 typedef struct ck_fault {

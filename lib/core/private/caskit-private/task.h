@@ -19,4 +19,9 @@ CASKIT_API void caskit__call_back(void (*function)(void *), void *argument);
  * time, so only a wait that outlasts deadlines has to ask. */
 CASKIT_API bool caskit__cancelled(void);
 
+/* Only for a task, which may have been cancelled and so can no longer reach a server. Runs the
+ * function as another task of the same loop, which nobody waits for. It may outlive every handle,
+ * and is cancelled when the loop is freed. False when out of memory. */
+CASKIT_API bool caskit__cleanup_task_start(void (*function)(void *), void *argument);
+
 #endif

@@ -219,6 +219,11 @@ caskit_status caskit__start(caskit_call **place, caskit_loop *loop, ck_start sta
     return CASKIT_OK;
 }
 
+/* A cancelled task finds its deadline past, and ends as after a time-out. */
+static bool is_cut_short(caskit_status status) {
+    return status == CASKIT_UNAVAILABLE || status == CASKIT_CONTENTION;
+}
+
 typedef struct program_function {
     caskit_call_fn function;
     void *context;
@@ -227,6 +232,9 @@ typedef struct program_function {
 static caskit_status run_program_function(const void *arguments, caskit_error *error) {
     const program_function *given = arguments;
     caskit_status status = given->function(given->context, error);
+    if (caskit__cancelled() && is_cut_short(status) && caskit__task_had_success()) {
+        return CASKIT_OUTCOME_UNKNOWN;
+    }
     if (status != CASKIT_OK && error->status != status) {
         caskit__describe(error, status, "the call's function returned %s",
                          caskit_status_name(status));
@@ -278,7 +286,6 @@ caskit_status caskit_call_finish(caskit_call *call, caskit_error *error) {
     return status;
 }
 
-/* A cancelled task finds its deadline past, and ends as after a time-out. */
 static void cut_short(caskit_call *call) {
     if (is_usable(call->loop)) {
         caskit__task_cancel(call->task);
@@ -286,7 +293,7 @@ static void cut_short(caskit_call *call) {
         call->task = NULL;
         call->status = CASKIT_OUTCOME_UNKNOWN;
     }
-    if (call->status == CASKIT_UNAVAILABLE || call->status == CASKIT_CONTENTION) {
+    if (is_cut_short(call->status)) {
         call->status = CK_FAIL(&call->error, CASKIT_CANCELLED, "the call was cancelled");
     } else if (call->status == CASKIT_OUTCOME_UNKNOWN) {
         caskit__describe(&call->error, call->status,

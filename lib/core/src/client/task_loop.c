@@ -44,7 +44,7 @@ void caskit__task_loop_progress(ck_task_loop *loop, const struct pollfd *ready, 
     if (connections) {
         caskit__connection_set_serve(connections, ready, count);
     }
-    int64_t now_us = system_now_us(&runtime_of(loop->scheduler.client)->system);
+    int64_t now_us = client_now_us(loop->scheduler.client);
     /* If the program itself was held up, replies may be waiting that it has not yet reported. */
     if (connections && caskit__scheduler_has_due(&loop->scheduler, now_us)) {
         caskit__connection_set_poll(connections, 0);

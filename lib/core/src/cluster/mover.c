@@ -19,7 +19,6 @@ enum {
     MAX_TRIES = 4,
     /* The two servers' clocks tick in seconds and can jump by two. The rest rounds up. */
     TTL_SLACK_MS = 2999,
-    MAX_TTL_S = 2592000,
 };
 
 typedef struct moving_key {
@@ -44,11 +43,10 @@ typedef struct key_pass {
 
 typedef caskit_status (*batch_fn)(key_pass *self);
 
-static ck_request **enlist(ck_request **end, ck_request *request, ck_command command,
-                           size_t server) {
+static void add_request(ck_request_list *batch, ck_request *request, ck_command command,
+                        size_t server) {
     *request = (ck_request){.command = command, .direct = true, .server = (uint32_t)server};
-    *end = request;
-    return &request->next;
+    ck_list_add(batch, request);
 }
 
 static caskit_status send_batch(key_pass *self, ck_request *batch) {
@@ -61,15 +59,6 @@ static caskit_status send_batch(key_pass *self, ck_request *batch) {
     return CASKIT_OK;
 }
 
-static ck_command removal(const ck_key *key, ck_token token) {
-    return (ck_command){.verb = CK_CAS,
-                        .key = key,
-                        .value = {"", 0},
-                        .ttl_ms = CK_EXPIRED_TTL_S * UINT32_C(1000),
-                        .plain_ttl = true,
-                        .token = token};
-}
-
 /* The record shows that the server has not restarted since the dump, whose tokens therefore hold on
  * the connection that read it. */
 static caskit_status delete_batch(key_pass *self) {
@@ -77,14 +66,13 @@ static caskit_status delete_batch(key_pass *self) {
     CK_TRY(caskit__changer_confirm(self->changer));
     uint64_t connection_id =
         caskit__record_poll_find(&self->changer->records, server)->token.connection_id;
-    ck_request *batch = NULL;
-    ck_request **end = &batch;
+    ck_request_list batch = {0};
     for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
-        end = enlist(end, &each->write,
-                     removal(&each->dumped.key, (ck_token){each->dumped.token, connection_id}),
-                     server);
+        add_request(&batch, &each->write,
+                    ck_removal(&each->dumped.key, (ck_token){each->dumped.token, connection_id}),
+                    server);
     }
-    CK_TRY(send_batch(self, batch));
+    CK_TRY(send_batch(self, batch.first));
     for (const moving_key *each = self->keys; each < self->keys + self->count; each++) {
         if (each->write.reply != CK_DONE && each->write.reply != CK_MISSING) {
             self->least_missed = 0;
@@ -95,8 +83,7 @@ static caskit_status delete_batch(key_pass *self) {
 
 /* An `add` of the value itself could land after the key has been used and deleted. */
 static caskit_status read_both_sides(key_pass *self) {
-    ck_request *batch = NULL;
-    ck_request **end = &batch;
+    ck_request_list batch = {0};
     moving_key *last = self->keys + self->count;
     for (moving_key *each = self->keys; each < last; each++) {
         const ck_key *key = &each->dumped.key;
@@ -106,31 +93,31 @@ static caskit_status read_both_sides(key_pass *self) {
                               .flags = CK_PLACEHOLDER_FLAGS,
                               .ttl_ms = CK_PLACEHOLDER_TTL_MS};
         if (!each->is_done) {
-            end = enlist(end, &each->write, reserve,
-                         caskit__view_next_owner(self->changer->view, key));
+            add_request(&batch, &each->write, reserve,
+                        caskit__view_next_owner(self->changer->view, key));
         }
     }
     for (moving_key *each = self->keys; each < last; each++) {
         ck_command read = {.verb = CK_GETS, .key = &each->dumped.key};
         if (!each->is_done) {
-            end = enlist(end, &each->read_source, read, self->dump.server);
-            end = enlist(end, &each->read_target, read, each->write.server);
+            add_request(&batch, &each->read_source, read, self->dump.server);
+            add_request(&batch, &each->read_target, read, each->write.server);
             each->read_source.into = &each->value;
             each->read_target.into = &self->ignored;
         }
     }
-    return send_batch(self, batch);
+    return send_batch(self, batch.first);
 }
 
 static uint32_t ttl_left_ms(const key_pass *self, uint64_t expires_s) {
     if (expires_s == 0) {
         return 0;
     }
-    uint64_t left_s = CK_MIN(expires_s - CK_MIN(expires_s, self->dump.server_s), MAX_TTL_S);
+    uint64_t left_s = CK_MIN(expires_s - CK_MIN(expires_s, self->dump.server_s), CK_MAX_TTL_S);
     int64_t passed_ms =
         (caskit__monotonic_us(self->changer->call.client) - self->dump.read_at_us) / 1000;
     return (uint32_t)CK_MIN(CK_MAX((int64_t)left_s * 1000 - passed_ms, 0) + TTL_SLACK_MS,
-                            MAX_TTL_S * INT64_C(1000));
+                            CK_MAX_TTL_S * INT64_C(1000));
 }
 
 /* A `gets` does not tell the expiry, so a value is taken only with the token that the dump showed.
@@ -140,11 +127,11 @@ static ck_command copy_of(key_pass *self, const moving_key *each) {
     caskit_bytes value = caskit__buffer_bytes(&each->value);
     ck_token token = {each->read_target.number, each->read_target.connection_id};
     if (source->reply != CK_DONE || caskit__is_placeholder(source->flags, value)) {
-        return removal(&each->dumped.key, token);
+        return ck_removal(&each->dumped.key, token);
     }
     if (source->number != each->dumped.token) {
         self->least_missed = CK_MIN(self->least_missed, source->number);
-        return removal(&each->dumped.key, token);
+        return ck_removal(&each->dumped.key, token);
     }
     return (ck_command){.verb = CK_CAS,
                         .key = &each->dumped.key,
@@ -155,14 +142,13 @@ static ck_command copy_of(key_pass *self, const moving_key *each) {
 }
 
 static caskit_status write_copies(key_pass *self) {
-    ck_request *batch = NULL;
-    ck_request **end = &batch;
+    ck_request_list batch = {0};
     for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
         if (!each->is_done && each->read_target.reply == CK_DONE) {
-            end = enlist(end, &each->write, copy_of(self, each), each->read_target.server);
+            add_request(&batch, &each->write, copy_of(self, each), each->read_target.server);
         }
     }
-    return batch ? send_batch(self, batch) : CASKIT_OK;
+    return batch.first ? send_batch(self, batch.first) : CASKIT_OK;
 }
 
 /* Returns whether all are done. */
@@ -218,15 +204,14 @@ static void count_as_missing(ck_changer *changer, const moving_key *key) {
 
 /* The target was cleared and no client may write there, so any value that it has is the copy. */
 static caskit_status verify_batch(key_pass *self) {
-    ck_request *batch = NULL;
-    ck_request **end = &batch;
+    ck_request_list batch = {0};
     for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
         const ck_key *key = &each->dumped.key;
-        end = enlist(end, &each->read_target, (ck_command){.verb = CK_GETS, .key = key},
-                     caskit__view_next_owner(self->changer->view, key));
+        add_request(&batch, &each->read_target, (ck_command){.verb = CK_GETS, .key = key},
+                    caskit__view_next_owner(self->changer->view, key));
         each->read_target.into = &each->value;
     }
-    CK_TRY(send_batch(self, batch));
+    CK_TRY(send_batch(self, batch.first));
     bool all_found = true;
     for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
         each->is_done =
@@ -296,8 +281,8 @@ static caskit_status run_passes(ck_changer *changer, size_t server,
         self->least_missed = UINT64_MAX;
         status = passes < MAX_PASSES ? run_pass(self, run_batch)
                                      : CK_FAIL(&call->error, CASKIT_MISMATCH,
-                                               "%s: some client keeps writing keys that are "
-                                               "frozen; stop all clients of 1.0.0",
+                                               "%s: some client ignores the cluster, and keeps "
+                                               "writing keys that are frozen; upgrade or stop it",
                                                caskit_client_server_name(call->client, server));
         caskit__spool_free(&self->spool);
         caskit__buffer_free(&self->ignored);

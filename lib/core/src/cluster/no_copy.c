@@ -59,13 +59,6 @@ caskit_status caskit__note_old_values(ck_changer *self, size_t server) {
     return caskit__changer_send(self, server, &add);
 }
 
-static void note_evictions(void *has_evicted, caskit_bytes name, caskit_bytes value) {
-    if (caskit__bytes_equal(name, caskit_str("evictions")) ||
-        caskit__bytes_equal(name, caskit_str("slab_reassign_evictions_nomem"))) {
-        *(bool *)has_evicted |= !caskit__bytes_equal(value, caskit_str("0"));
-    }
-}
-
 caskit_status caskit__check_old_values(ck_changer *self, const ck_view *view, size_t server) {
     if (!may_trade_keys(view, server, CK_NEXT_MEMBER)) {
         return CASKIT_OK;
@@ -78,11 +71,13 @@ caskit_status caskit__check_old_values(ck_changer *self, const ck_view *view, si
     bool is_own = caskit__bytes_equal(caskit__buffer_bytes(&found), note_of(view, text));
     caskit__buffer_free(&found);
     CK_TRY(status);
-    bool may_have_lost_note = false;
+    uint64_t evicted = 0, dropped = 0;
     if (read.reply != CK_DONE && view->layout.epoch > 1) {
-        CK_TRY(
-            caskit__server_stats(&self->call, server, NULL, note_evictions, &may_have_lost_note));
+        CK_TRY(caskit__server_stats(
+            &self->call, server, NULL, caskit__take_numbers,
+            CK_NUMBERS({"evictions", &evicted}, {"slab_reassign_evictions_nomem", &dropped})));
     }
+    bool may_have_lost_note = evicted > 0 || dropped > 0;
     if (may_have_lost_note || (read.reply == CK_DONE && !is_own)) {
         return CK_FAIL(&self->call.error, CASKIT_MISMATCH,
                        "%s may hold keys that left it in an earlier change. It cannot list them, "

@@ -18,44 +18,28 @@ static bool is(caskit_bytes text, const char *word) {
     return caskit__bytes_equal(text, caskit_str(word));
 }
 
-static uint64_t *field_of_class(ck_slab_class *class, caskit_bytes name) {
-    return is(name, "chunk_size")    ? &class->chunk_size
-           : is(name, "total_pages") ? &class->pages
-           : is(name, "used_chunks") ? &class->used
-                                     : NULL;
-}
-
-static uint64_t *field_of(ck_slabs *self, caskit_bytes name) {
-    caskit_bytes rest = name;
-    uint64_t class;
-    if (caskit__parse_uint(caskit__split(&rest, ':'), &class)) {
-        return class < CK_SLAB_CLASSES ? field_of_class(&self->classes[class], rest) : NULL;
-    }
-    return is(name, "limit_maxbytes")          ? &self->memory_limit
-           : is(name, "total_malloced")        ? &self->allocated
-           : is(name, "slab_global_page_pool") ? &self->pooled_pages
-           : is(name, "item_size_max")         ? &self->most_item_size
-           : is(name, "chunk_size")            ? &self->least_data_size
-           : is(name, "slab_chunk_max")        ? &self->most_chunk_size
-                                               : NULL;
-}
-
 void caskit__slabs_take_stat(void *slabs, caskit_bytes name, caskit_bytes value) {
     ck_slabs *self = slabs;
-    uint64_t whole;
-    uint64_t hundredths;
+    caskit__take_numbers(
+        CK_NUMBERS({"limit_maxbytes", &self->memory_limit}, {"total_malloced", &self->allocated},
+                   {"slab_global_page_pool", &self->pooled_pages},
+                   {"item_size_max", &self->most_item_size}, {"chunk_size", &self->least_data_size},
+                   {"slab_chunk_max", &self->most_chunk_size}),
+        name, value);
+    uint64_t number, hundredths;
     if (is(name, "evictions")) {
         self->never_evicts |= is(value, "off");
     } else if (is(name, "growth_factor")) {
-        if (caskit__parse_uint(caskit__split(&value, '.'), &whole) &&
+        if (caskit__parse_uint(caskit__split(&value, '.'), &number) &&
             caskit__parse_uint(value, &hundredths)) {
-            self->growth_percent = whole * 100 + hundredths;
+            self->growth_percent = number * 100 + hundredths;
         }
-    } else {
-        uint64_t *field = field_of(self, name);
-        if (field) {
-            caskit__parse_uint(value, field);
-        }
+    } else if (caskit__parse_uint(caskit__split(&name, ':'), &number) && number < CK_SLAB_CLASSES) {
+        ck_slab_class *class = &self->classes[number];
+        caskit__take_numbers(CK_NUMBERS({"chunk_size", &class->chunk_size},
+                                        {"total_pages", &class->pages},
+                                        {"used_chunks", &class->used}),
+                             name, value);
     }
 }
 

@@ -64,13 +64,11 @@ static bool is_too_old(caskit_bytes version) {
 
 static void note_stat(void *context, caskit_bytes name, caskit_bytes value) {
     dump_reader *self = context;
-    if (caskit__bytes_equal(name, caskit_str("time"))) {
-        caskit__parse_uint(value, &self->dump->server_s);
-    } else if (caskit__bytes_equal(name, caskit_str("limit_maxbytes"))) {
-        caskit__parse_uint(value, &self->dump->memory_limit);
-    } else if (caskit__bytes_equal(name, caskit_str("curr_items"))) {
-        caskit__parse_uint(value, &self->dump->item_count);
-    } else if (caskit__bytes_equal(name, caskit_str("version"))) {
+    ck_key_dump *dump = self->dump;
+    caskit__take_numbers(CK_NUMBERS({"time", &dump->server_s}, {"curr_items", &dump->item_count},
+                                    {"limit_maxbytes", &dump->memory_limit}),
+                         name, value);
+    if (caskit__bytes_equal(name, caskit_str("version"))) {
         self->is_too_old = is_too_old(value);
     }
 }

@@ -73,8 +73,7 @@ static void ask(probe *self, caskit_bytes request, ck_probe_answer *answer) {
 ck_probe_answer caskit__exam_probe(const ck_exam *exam, bool over_tls, caskit_bytes request) {
     const caskit_client *client = exam->call.client;
     probe self = {.system = &runtime_of(client)->system,
-                  .until_us =
-                      system_now_us(&runtime_of(client)->system) + client_timeout_us(client)};
+                  .until_us = client_now_us(client) + client_timeout_us(client)};
     ck_probe_answer answer = {0};
     ck_endpoints endpoints;
     if (caskit__pipelined_resolve(&client_server(client, exam->server)->address, &endpoints,

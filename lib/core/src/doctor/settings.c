@@ -7,7 +7,6 @@
 #include <caskit-private/key_dump.h>
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     DEFAULT_ITEM_SIZE = 1 << 20,
@@ -19,48 +18,17 @@ enum {
 typedef struct server_facts {
     uint64_t evicts, item_size, flushes, has_temp_lru, temporary_ttl_s, idle_timeout_s;
     uint64_t moves_slabs;
-    uint64_t evicted, refused, dropped_by_mover;
-    bool stores_items, has_proxy_counts, mover_drops_items;
+    uint64_t evicted, refused;
+    /* This count came and went with the fault: memcached 1.6.34 has neither. Then UINT64_MAX. */
+    uint64_t dropped_by_mover;
 } server_facts;
-
-static void take_fact(caskit_bytes name, caskit_bytes value, const char *wanted, uint64_t *fact) {
-    if (caskit__bytes_equal(name, caskit_str(wanted)) && !caskit__parse_uint(value, fact)) {
-        *fact = caskit__bytes_equal(value, caskit_str("yes")) ||
-                caskit__bytes_equal(value, caskit_str("on"));
-    }
-}
-
-static void take_setting(void *context, caskit_bytes name, caskit_bytes value) {
-    server_facts *facts = context;
-    take_fact(name, value, "evictions", &facts->evicts);
-    take_fact(name, value, "item_size_max", &facts->item_size);
-    take_fact(name, value, "flush_enabled", &facts->flushes);
-    take_fact(name, value, "temp_lru", &facts->has_temp_lru);
-    take_fact(name, value, "temporary_ttl", &facts->temporary_ttl_s);
-    take_fact(name, value, "idle_timeout", &facts->idle_timeout_s);
-    take_fact(name, value, "slab_automove", &facts->moves_slabs);
-}
-
-static void take_count(void *context, caskit_bytes name, caskit_bytes value) {
-    static const char proxy[] = "proxy_";
-    /* The count came and went with the fault: memcached 1.6.34 has neither. */
-    static const char dropped[] = "slab_reassign_evictions_nomem";
-    server_facts *facts = context;
-    take_fact(name, value, dropped, &facts->dropped_by_mover);
-    facts->mover_drops_items |= caskit__bytes_equal(name, caskit_str(dropped));
-    take_fact(name, value, "evictions", &facts->evicted);
-    take_fact(name, value, "store_no_memory", &facts->refused);
-    facts->stores_items |= caskit__bytes_equal(name, caskit_str("curr_items"));
-    facts->has_proxy_counts |=
-        name.size >= strlen(proxy) && memcmp(name.data, proxy, strlen(proxy)) == 0;
-}
 
 static caskit_finding_level note_if(bool condition) {
     return condition ? CASKIT_FINDING_NOTE : CASKIT_FINDING_OK;
 }
 
 static bool has_harmful_automover(const server_facts *facts) {
-    return facts->mover_drops_items && facts->moves_slabs;
+    return facts->dropped_by_mover != UINT64_MAX && facts->moves_slabs;
 }
 
 static void report_temp_lru(const ck_exam *exam, const server_facts *facts) {
@@ -150,8 +118,11 @@ static bool read_counts(ck_exam *exam, server_facts *facts, ck_buffer *lines) {
         }
         return false;
     }
-    caskit__stats_each(caskit__buffer_bytes(lines), take_count, facts);
-    if (!facts->stores_items || facts->has_proxy_counts) {
+    caskit__stats_each(caskit__buffer_bytes(lines), caskit__take_numbers,
+                       CK_NUMBERS({"evictions", &facts->evicted},
+                                  {"store_no_memory", &facts->refused},
+                                  {"slab_reassign_evictions_nomem", &facts->dropped_by_mover}));
+    if (!caskit__stats_are_of_a_server(caskit__buffer_bytes(lines))) {
         report_proxy(exam, "its statistics are not those of a server that stores items");
         return false;
     }
@@ -175,12 +146,17 @@ static void try_key_dump(ck_exam *exam) {
 }
 
 void caskit__exam_settings(ck_exam *exam) {
-    server_facts facts = {0};
+    server_facts facts = {.dropped_by_mover = UINT64_MAX};
+    ck_number *settings =
+        CK_NUMBERS({"evictions", &facts.evicts}, {"item_size_max", &facts.item_size},
+                   {"flush_enabled", &facts.flushes}, {"temp_lru", &facts.has_temp_lru},
+                   {"temporary_ttl", &facts.temporary_ttl_s},
+                   {"idle_timeout", &facts.idle_timeout_s}, {"slab_automove", &facts.moves_slabs});
     ck_buffer lines = {0};
     ck_call *call = &exam->call;
     caskit__call_renew(call);
     if (read_counts(exam, &facts, &lines)) {
-        if (caskit__server_stats(call, exam->server, "settings", take_setting, &facts) ==
+        if (caskit__server_stats(call, exam->server, "settings", caskit__take_numbers, settings) ==
             CASKIT_OK) {
             report_facts(exam, &facts);
         } else {

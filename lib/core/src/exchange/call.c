@@ -23,6 +23,7 @@ caskit_status caskit__call_end(ck_call *call, caskit_status status, caskit_error
     caskit__latency_add(&exchange_of(call->client)->latency,
                         caskit__monotonic_us(call->client) - call->began_us);
     if (status == CASKIT_OK) {
+        caskit__task_note_success();
         return status;
     }
     if (status != CASKIT_NOT_FOUND && !caskit__cancelled()) {

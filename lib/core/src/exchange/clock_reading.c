@@ -57,8 +57,7 @@ static void take_reading(ck_call *call, const ck_request *request) {
     bool refused = (request->reply == CK_REFUSED || request->reply == CK_LOST) &&
                    !call->session->server_batches[server]->fault.timed_out;
     if (answered || (refused && ++client_server(client, server)->clock_failures >= MAX_FAILURES)) {
-        client_server(client, server)->no_clock_until_us =
-            system_now_us(&runtime_of(client)->system) + ASK_AGAIN_US;
+        client_server(client, server)->no_clock_until_us = client_now_us(client) + ASK_AGAIN_US;
     }
 }
 

@@ -77,7 +77,7 @@ static caskit_status survey(ck_record_poll *records) {
 static bool is_due(const caskit_client *client, int64_t every_us) {
     int64_t last_us =
         atomic_load_explicit(&servers_of(client)->views.surveyed_at_us, memory_order_relaxed);
-    return last_us == 0 || system_now_us(&runtime_of(client)->system) - last_us >= every_us;
+    return last_us == 0 || client_now_us(client) - last_us >= every_us;
 }
 
 /* Calls that begin meanwhile ask too, since none of them may go ahead on the plain list. */
@@ -98,8 +98,7 @@ void caskit__cluster_look_for(ck_call *call) {
     }
     if (caskit__record_poll_read(&records) == CASKIT_OK) {
         adopt(&records);
-        servers_of(client)->views.surveyed_at_us =
-            CK_MAX(system_now_us(&runtime_of(client)->system), 1);
+        servers_of(client)->views.surveyed_at_us = CK_MAX(client_now_us(client), 1);
     }
     caskit__record_poll_free(&records);
     call->error = own_error;
@@ -114,13 +113,13 @@ void caskit__cluster_catch_up(ck_call *call) {
     ck_record_poll records = poll_for(call);
     (void)survey(&records);
     caskit__record_poll_free(&records);
-    servers_of(client)->views.surveyed_at_us = system_now_us(&runtime_of(client)->system);
+    servers_of(client)->views.surveyed_at_us = client_now_us(client);
     call->error = own_error;
 }
 
 void caskit__cluster_poll(ck_call *call) {
     ck_views *views = &servers_of(call->client)->views;
-    int64_t now_us = system_now_us(&runtime_of(call->client)->system);
+    int64_t now_us = client_now_us(call->client);
     if (now_us - views->polled_at_us >= CATCH_UP_EVERY_US) {
         views->polled_at_us = now_us;
         caskit__cluster_catch_up(call);

@@ -242,9 +242,8 @@ static bool take_reads(ck_round_hooks *hooks, ck_server_batch *server_batch, int
 }
 
 ck_review caskit__review_begin(ck_call *call) {
-    return (ck_review){.hooks = {add_reads, take_reads},
-                       .call = call,
-                       .began_us = system_now_us(&runtime_of(call->client)->system)};
+    return (ck_review){
+        .hooks = {add_reads, take_reads}, .call = call, .began_us = client_now_us(call->client)};
 }
 
 ck_owner_check *caskit__owner_check_conclude(ck_review *review,

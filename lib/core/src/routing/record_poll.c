@@ -178,9 +178,7 @@ caskit_status caskit__record_poll_remove(ck_record_poll *records) {
             caskit__buffer_clear(&each->value);
         }
     }
-    send_to_chosen(records, (ck_command){.verb = CK_CAS,
-                                         .ttl_ms = CK_EXPIRED_TTL_S * UINT32_C(1000),
-                                         .plain_ttl = true});
+    send_to_chosen(records, ck_removal(NULL, (ck_token){0}));
     return caskit__record_poll_read(records);
 }
 

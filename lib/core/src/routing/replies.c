@@ -96,14 +96,9 @@ static void judge(ck_request *request, const ck_owner_check *check, bool reroute
 
 /* A changer that was held up has left it there. It would stand in the way of an `add`. */
 static void remove_placeholder(ck_call *call, ck_request *read) {
-    ck_request removal = {.command = {.verb = CK_CAS,
-                                      .key = read->command.key,
-                                      .value = {"", 0},
-                                      .ttl_ms = CK_EXPIRED_TTL_S * UINT32_C(1000),
-                                      .plain_ttl = true,
-                                      .token = {read->number, read->connection_id}},
-                          .direct = true,
-                          .server = read->server};
+    ck_token token = {read->number, read->connection_id};
+    ck_request removal = {
+        .command = ck_removal(read->command.key, token), .direct = true, .server = read->server};
     caskit__send_with_retry(call, &removal, call->deadline_us);
     read->reply = CK_MISSING;
     caskit__buffer_clear(read->into);
@@ -155,9 +150,8 @@ bool caskit__replies_fail_held(const ck_review *review, ck_request *batch, bool 
  */
 void caskit__replies_release_held(const ck_review *review, ck_request *batch) {
     const ck_call *call = review->call;
-    bool are_outdated =
-        is_calm(client_view(call->client)->layout.phase) &&
-        system_now_us(&runtime_of(call->client)->system) - review->began_us >= OUTDATED_AFTER_US;
+    bool are_outdated = is_calm(client_view(call->client)->layout.phase) &&
+                        client_now_us(call->client) - review->began_us >= OUTDATED_AFTER_US;
     for (ck_request *request = batch; request; request = request->next) {
         if (request->reply == CK_HELD) {
             request->reply = request->command.is_dated && are_outdated ? CK_POSTPONED : CK_PENDING;

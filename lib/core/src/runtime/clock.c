@@ -71,7 +71,7 @@ int64_t caskit__coarse_wall_us(const caskit_client *client) {
 int64_t caskit__monotonic_us(const caskit_client *client) {
     return runtime_of(client)->options.monotonic_clock_us
                ? call_hook(client, ask_monotonic, 0).time_us
-               : system_now_us(&runtime_of(client)->system);
+               : client_now_us(client);
 }
 
 void caskit__sleep_us(const caskit_client *client, int64_t duration_us) {

@@ -31,6 +31,11 @@ static inline ck_runtime *runtime_of(const caskit_client *client) {
     return (ck_runtime *)client;
 }
 
+/* The system's monotonic clock, which no hook of the program's replaces. */
+static inline int64_t client_now_us(const caskit_client *client) {
+    return system_now_us(&runtime_of(client)->system);
+}
+
 static inline int64_t client_timeout_us(const caskit_client *client) {
     return (int64_t)runtime_of(client)->options.timeout_ms * 1000;
 }

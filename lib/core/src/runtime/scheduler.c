@@ -4,7 +4,7 @@
 #include "runtime/runtime.h"
 
 #include <caskit-private/checks.h>
-#include <caskit-private/cleanup_task.h>
+#include <caskit-private/task.h>
 
 #include <stdlib.h>
 
@@ -26,6 +26,7 @@ struct ck_task {
     void *callback_argument;
     bool cancelled;
     bool met_other_client;
+    bool had_success;
 };
 
 /* Lets a call find its task without an argument that every function would have to pass on. */
@@ -54,6 +55,16 @@ struct ck_scope *caskit__task_scope(const caskit_client *client) {
 
 bool caskit__task_met_other_client(const ck_task *task) {
     return task->met_other_client;
+}
+
+void caskit__task_note_success(void) {
+    if (current_task) {
+        current_task->had_success = true;
+    }
+}
+
+bool caskit__task_had_success(void) {
+    return current_task->had_success;
 }
 
 void caskit__scheduler_begin(ck_scheduler *scheduler, const caskit_client *client,
@@ -131,7 +142,7 @@ ck_task *caskit__task_start(ck_scheduler *scheduler, void (*function)(void *), v
     if (task) {
         task->function = function;
         task->argument = argument;
-        task->cancelled = task->met_other_client = false;
+        task->cancelled = task->met_other_client = task->had_success = false;
         scheduler->task_count++;
         move_to(task, &scheduler->ready);
     }
@@ -149,7 +160,7 @@ void caskit__task_wait(ck_task *task, int64_t timeout_us) {
     ck_scheduler *scheduler = task->scheduler;
     move_to(task, &scheduler->waiting);
     caskit__alarms_add(&scheduler->alarms, &task->alarm,
-                       system_now_us(&runtime_of(scheduler->client)->system) + timeout_us);
+                       client_now_us(scheduler->client) + timeout_us);
     caskit__coroutine_yield(task->coroutine);
 }
 
@@ -216,7 +227,7 @@ int64_t caskit__scheduler_timeout_us(const ck_scheduler *scheduler) {
     if (!TAILQ_EMPTY(&scheduler->ready) || !first) {
         return TAILQ_EMPTY(&scheduler->ready) ? -1 : 0;
     }
-    int64_t left_us = first->at_us - system_now_us(&runtime_of(scheduler->client)->system);
+    int64_t left_us = first->at_us - client_now_us(scheduler->client);
     return CK_MAX(left_us, 0);
 }
 

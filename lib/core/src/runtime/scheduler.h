@@ -52,6 +52,10 @@ ck_scheduler *caskit__scheduler_of(const ck_task *task);
 struct ck_scope *caskit__task_scope(const caskit_client *client);
 bool caskit__task_met_other_client(const ck_task *task);
 
+/* Whether some call of the current task has succeeded, and so may have changed something. */
+void caskit__task_note_success(void);
+bool caskit__task_had_success(void);
+
 /* Returns to the scheduler, until the time has passed or the task is woken. */
 void caskit__task_wait(ck_task *task, int64_t timeout_us);
 void caskit__task_wake(ck_task *task);

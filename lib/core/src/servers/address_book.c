@@ -73,7 +73,7 @@ bool caskit__address_book_awaits(ck_address_book *book, size_t server) {
     if (!entry || entry->endpoints.count > 0) {
         return false;
     }
-    int64_t now_us = system_now_us(&runtime_of(book->client)->system);
+    int64_t now_us = client_now_us(book->client);
     if (now_us >= entry->ask_again_us) {
         entry->ask_again_us = now_us + ASK_AGAIN_US;
         book->any_wanted = entry->wanted = !book->on_lookup;

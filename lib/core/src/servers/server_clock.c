@@ -4,11 +4,8 @@
 #include <caskit-private/store.h>
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    /* memcached takes a longer TTL for a date. */
-    MAX_TTL_S = 2592000,
     /* Monotonic clocks may differ in rate by one part in this many. */
     DRIFT_DIVISOR = 1000,
     /* Each of these three bounds how much later than need be a value expires. */
@@ -19,31 +16,12 @@ enum {
     GRAIN_MS = 100,
 };
 
-typedef struct stats_seen {
-    uint64_t time_s;
-    bool stores_items;
-    bool is_proxy;
-} stats_seen;
-
-static bool begins_with(caskit_bytes text, const char *prefix) {
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-
-static void note_stat(void *context, caskit_bytes name, caskit_bytes value) {
-    stats_seen *seen = context;
-    if (caskit__bytes_equal(name, caskit_str("time"))) {
-        caskit__parse_uint(value, &seen->time_s);
-    }
-    seen->stores_items |= caskit__bytes_equal(name, caskit_str("curr_items"));
-    seen->is_proxy |= begins_with(name, "proxy_");
-}
-
 int64_t caskit__server_clock_parse(caskit_bytes lines) {
-    stats_seen seen = {0};
-    caskit__stats_each(lines, note_stat, &seen);
+    uint64_t time_s = 0;
+    caskit__stats_each(lines, caskit__take_numbers, CK_NUMBERS({"time", &time_s}));
     bool usable =
-        seen.stores_items && !seen.is_proxy && seen.time_s > MAX_TTL_S && seen.time_s <= INT32_MAX;
-    return usable ? (int64_t)seen.time_s : 0;
+        caskit__stats_are_of_a_server(lines) && time_s > CK_MAX_TTL_S && time_s <= INT32_MAX;
+    return usable ? (int64_t)time_s : 0;
 }
 
 static int64_t age_us(const ck_server_clock *clock, ck_moment now) {
@@ -72,7 +50,7 @@ uint32_t caskit__server_clock_exptime(const ck_server_clock *clock, ck_moment no
     int64_t age_ms = age_us(clock, now) / 1000;
     if (!caskit__server_clock_known(clock, now)) {
         int64_t ttl_s = (ttl_ms + age_ms - age_ms % GRAIN_MS) / 1000;
-        return (uint32_t)CK_MIN(ttl_s, MAX_TTL_S);
+        return (uint32_t)CK_MIN(ttl_s, CK_MAX_TTL_S);
     }
     int64_t date_s = clock->server_s + (age_ms + age_ms / DRIFT_DIVISOR + ttl_ms) / 1000;
     return date_s <= INT32_MAX ? (uint32_t)date_s : ttl_ms / 1000;

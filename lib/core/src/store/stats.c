@@ -8,3 +8,26 @@ void caskit__stats_each(caskit_bytes lines, ck_stat_fn on_stat, void *context) {
         on_stat(context, name, line);
     }
 }
+
+void caskit__take_numbers(void *numbers, caskit_bytes name, caskit_bytes value) {
+    for (const ck_number *each = numbers; each->name; each++) {
+        if (caskit__bytes_equal(name, caskit_str(each->name)) &&
+            !caskit__parse_uint(value, each->value)) {
+            *each->value = caskit__bytes_equal(value, caskit_str("yes")) ||
+                           caskit__bytes_equal(value, caskit_str("on"));
+        }
+    }
+}
+
+bool caskit__stats_are_of_a_server(caskit_bytes lines) {
+    bool stores_items = false;
+    while (lines.size > 0) {
+        caskit_bytes line = caskit__split(&lines, '\n');
+        caskit_bytes name = caskit__split(&line, ' ');
+        stores_items |= caskit__bytes_equal(name, caskit_str("curr_items"));
+        if (caskit__bytes_equal(caskit__split(&name, '_'), caskit_str("proxy"))) {
+            return false;
+        }
+    }
+    return stores_items;
+}

@@ -1,14 +1,13 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 #include <caskit-private/envelope.h>
+#include <caskit-private/store.h>
 
 #include <inttypes.h>
 
 enum {
     FIELD_COUNT = 10,
     MAX_KIND_SIZE = 32,
-    /* memcached takes a longer TTL for a date. */
-    MAX_TTL_S = 2592000,
 };
 
 /* Leaves room to add to, so that no stored number can cause an overflow. */
@@ -119,5 +118,5 @@ uint64_t caskit__envelope_incarnation(const ck_envelope *envelope) {
 
 uint32_t caskit__ttl_ms(int64_t expires_at_ms, int64_t now_ms) {
     int64_t ttl_s = (CK_MAX(expires_at_ms - now_ms, 0) + 999) / 1000 + CK_TTL_SLACK_S;
-    return expires_at_ms == 0 || ttl_s > MAX_TTL_S ? 0 : (uint32_t)ttl_s * 1000;
+    return expires_at_ms == 0 || ttl_s > CK_MAX_TTL_S ? 0 : (uint32_t)ttl_s * 1000;
 }

@@ -15,21 +15,9 @@ enum {
 
 typedef struct memory_stats {
     uint64_t limit;
-    uint64_t allocated;
+    uint64_t allocated;    /* UINT64_MAX if the server does not tell. */
     uint64_t pooled_pages; /* Allocated, but not yet given to any size. */
-    bool has_allocated;
 } memory_stats;
-
-static void note_stat(void *context, caskit_bytes name, caskit_bytes value) {
-    memory_stats *stats = context;
-    if (caskit__bytes_equal(name, caskit_str("limit_maxbytes"))) {
-        caskit__parse_uint(value, &stats->limit);
-    } else if (caskit__bytes_equal(name, caskit_str("slab_global_page_pool"))) {
-        caskit__parse_uint(value, &stats->pooled_pages);
-    } else if (caskit__bytes_equal(name, caskit_str("total_malloced"))) {
-        stats->has_allocated = caskit__parse_uint(value, &stats->allocated);
-    }
-}
 
 /* Only whole pages count. Free space in a page serves one size of item, so a server evicts long
  * before its `bytes` reach the limit. */
@@ -37,14 +25,17 @@ static uint64_t room_in(const memory_stats *stats) {
     uint64_t usable =
         stats->limit - stats->limit / RESERVED_PART + stats->pooled_pages * SLAB_PAGE_SIZE;
     uint64_t used = stats->allocated + (uint64_t)SPARE_PAGES * SLAB_PAGE_SIZE;
-    return stats->has_allocated && usable > used ? usable - used : 0;
+    return stats->allocated != UINT64_MAX && usable > used ? usable - used : 0;
 }
 
 static caskit_status measure(ck_call *call, size_t server, uint64_t *bytes) {
-    memory_stats stats = {0};
-    caskit_status status = caskit__server_stats(call, server, NULL, note_stat, &stats);
+    memory_stats stats = {.allocated = UINT64_MAX};
+    ck_number *numbers =
+        CK_NUMBERS({"limit_maxbytes", &stats.limit}, {"total_malloced", &stats.allocated},
+                   {"slab_global_page_pool", &stats.pooled_pages});
+    caskit_status status = caskit__server_stats(call, server, NULL, caskit__take_numbers, numbers);
     if (status == CASKIT_OK) {
-        status = caskit__server_stats(call, server, "slabs", note_stat, &stats);
+        status = caskit__server_stats(call, server, "slabs", caskit__take_numbers, numbers);
     }
     *bytes = room_in(&stats);
     if (status == CASKIT_OK || status == CASKIT_NO_MEMORY) {
