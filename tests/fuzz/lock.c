@@ -29,7 +29,7 @@ FUZZ_TARGET(lock_queue) {
     if (caskit__queue_find(&queue, ticket.waiter) == queue.count) {
         caskit__queue_insert(&queue, ticket);
     }
-    caskit__queue_drop_stale(&queue, 1);
+    caskit__queue_drop_dead(&queue, false, 1);
     ck_buffer out = {0};
     caskit__queue_encode(&out, &queue);
     fuzz_check(caskit__queue_decode(&again, caskit__buffer_bytes(&out)));

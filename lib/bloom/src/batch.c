@@ -153,32 +153,16 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
     return added ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
-/* An `add` can land at any later time, so a stand-in has no date until a `cas` gives it one. */
-static caskit_status stand_in_step(void *context, ck_step *step, caskit_error *error) {
-    (void)error;
-    const batch *self = context;
-    if (!step->current.exists) {
-        caskit__page_encode(step->out, &LOST_PAGE, &self->filter->layout);
-        step->action = CK_WRITE;
-    }
-    return CASKIT_OK;
-}
-
-static uint64_t working_bytes(const caskit_bloom *filter) {
-    size_t seen = atomic_load_explicit(&filter->page_bytes, memory_order_relaxed);
-    size_t page_bytes = CK_MAX(seen, caskit__layout_page_bytes(&filter->layout));
-    return (uint64_t)filter->layout.pages * (page_bytes + CK_STEADY_ENVELOPE_SIZE);
-}
-
 /* A write that vanished with its page may run again: it then finds the page lost. */
-static caskit_status update_pages(batch *self, ck_step_fn step) {
+static caskit_status update_pages(batch *self, ck_step_fn step, void *context) {
+    uint64_t stored_bytes = caskit__page_bytes(self->filter) + CK_STEADY_ENVELOPE_SIZE;
     ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
                         .step = step,
-                        .context = self,
+                        .context = context,
                         .repeatable = true,
-                        .working_bytes = working_bytes(self->filter),
+                        .working_bytes = self->filter->layout.pages * stored_bytes,
                         /* Only a first version is given room for all its writers. */
-                        .unshared = step == stand_in_step};
+                        .unshared = step == caskit__stand_in_step};
     if (self->count == 1) {
         return self->statuses[0] = caskit__update(self->call, self->keys, &update);
     }
@@ -186,7 +170,7 @@ static caskit_status update_pages(batch *self, ck_step_fn step) {
 }
 
 static void add_to_pages(batch *self) {
-    note_failure(self, update_pages(self, add_step));
+    note_failure(self, update_pages(self, add_step, self));
     size_t largest = 1;
     bool any_full = false;
     for (size_t i = 0; i < self->count; i++) {
@@ -241,9 +225,9 @@ static caskit_status place_stand_ins(batch *self) {
         self->count = 0;
         return CASKIT_OK;
     }
-    caskit_status status = update_pages(self, stand_in_step);
+    caskit_status status = update_pages(self, caskit__stand_in_step, &self->filter->layout);
     /* No item was in that write. */
-    note_failure(self, status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status);
+    note_failure(self, ck_without_doubt(status));
     status = caskit__header_confirm(self->call, self->filter);
     if (atomic_load(&self->filter->ended) != CASKIT_OK) {
         caskit__bloom_delete(self->call, self->keys, self->count);
@@ -262,7 +246,7 @@ static void mend_pages(batch *self) {
         add_to_pages(self);
     } else {
         /* The answers are given; if healing cannot begin now, the next call begins it. */
-        update_pages(self, add_step);
+        update_pages(self, add_step, self);
     }
     self->mending = false;
 }
@@ -320,7 +304,6 @@ static void run_chunk(batch *self) {
 /* Takes up to `left` entries from `start` on, going round past the end. Returns how many. */
 static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count, size_t start,
                          size_t left) {
-    ck_key prefix = caskit__pages_prefix(self->filter, self->filter->incarnation);
     size_t most = CK_MIN(caskit__pages_per_chunk(self->filter), page_limit(self));
     size_t taken = 0;
     for (self->count = 0; self->count < most && taken < CK_MIN(left, CHUNK_ITEMS);) {
@@ -330,7 +313,8 @@ static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count, 
             end++;
         }
         taken += end - first;
-        caskit__page_key(&self->keys[self->count], &prefix, entries[first].page);
+        caskit__page_key(&self->keys[self->count], self->filter, self->filter->incarnation,
+                         entries[first].page);
         self->tasks[self->count++] = (page_task){.entries = entries + first, .count = end - first};
     }
     return taken;
@@ -391,8 +375,5 @@ caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds
     }
     tell_handle(&self);
     CK_TRY(caskit__header_keep_alive(call, filter));
-    if (self.failure.status != CASKIT_OK) {
-        call->error = self.failure;
-    }
-    return self.failure.status;
+    return ck_pass_on(&self.failure, &call->error);
 }

@@ -25,12 +25,8 @@ caskit_status caskit__filter_new(caskit_bloom **filter, caskit_client *client, c
         made.options.local_copy_ms = DEFAULT_LOCAL_COPY_MS;
     }
     CK_TRY(caskit__key_family(&made.key, client, &caskit__bloom_header_kind, name, error));
-    *filter = malloc(sizeof made);
-    if (!*filter) {
-        return CK_NO_MEMORY(error);
-    }
-    **filter = made;
-    return CASKIT_OK;
+    *filter = caskit__duplicate(&made, sizeof made);
+    return *filter ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
 caskit_status caskit__filter_deliver(caskit_bloom **place, caskit_bloom *filter, ck_call *call,

@@ -82,14 +82,14 @@ static caskit_status write_page(void *context, ck_step *step, caskit_error *erro
 
 static caskit_status gather(build_chunk *chunk, const caskit_bloom *filter, uint32_t first,
                             bloom_source_fn next_page, void *context, caskit_error *error) {
-    ck_key prefix = caskit__pages_prefix(filter, filter->incarnation);
     size_t most = CK_MIN(filter->layout.pages - first, BUILD_CHUNK_PAGES);
     caskit__buffer_clear(&chunk->bodies);
     for (chunk->count = 0; chunk->count < most && chunk->bodies.size < BUILD_CHUNK_BYTES;) {
         caskit_bytes body;
         CK_TRY(next_page(context, &body, error));
         caskit__buffer_append(&chunk->bodies, body.data, body.size);
-        caskit__page_key(&chunk->keys[chunk->count], &prefix, first + (uint32_t)chunk->count);
+        caskit__page_key(&chunk->keys[chunk->count], filter, filter->incarnation,
+                         first + (uint32_t)chunk->count);
         chunk->starts[++chunk->count] = chunk->bodies.size;
     }
     return chunk->bodies.failed ? CK_NO_MEMORY(error) : CASKIT_OK;

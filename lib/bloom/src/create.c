@@ -110,7 +110,8 @@ caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client, 
     ck_call call;
     caskit__call_begin(&call, client);
     /* No incarnation is 0, so this key is no page's prefix. */
-    creation self = {.call = &call, .claim_key = caskit__pages_prefix(created, 0)};
+    creation self = {.call = &call, .claim_key = created->key};
+    caskit__key_add_number(&self.claim_key, 0);
     caskit_status status = open_or_build(&self, created);
     caskit__buffer_free(&self.empty_page);
     if (self.claimed) {

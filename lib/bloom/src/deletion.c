@@ -20,31 +20,29 @@ static ck_request *take_replies(deletion *self, ck_request *batch, bool repeats_
     for (const ck_request *each = batch; each; each = each->next) {
         any_answered |= each->reply == CK_DONE || each->reply == CK_MISSING;
     }
-    ck_request *again = NULL;
-    ck_request **end = &again;
-    for (ck_request *each = batch; each; each = each->next) {
+    ck_request_list again = {0};
+    for (ck_request *each = batch, *next; each; each = next) {
+        next = each->next;
         if ((each->reply == CK_LOST && repeats_lost) ||
             (each->reply == CK_POSTPONED && (any_answered || repeats_lost))) {
-            *end = each;
-            end = &each->next;
+            ck_list_add(&again, each);
         } else if (caskit__request_status(self->call, each, &self->failure) != CASKIT_OK) {
             self->failed[each->server] = true;
         }
     }
-    *end = NULL;
-    return again;
+    return again.first;
 }
 
 static void delete_batch(deletion *self, const ck_key *keys, size_t count) {
     ck_request requests[BATCH_SIZE];
-    ck_request *batch = NULL;
-    for (size_t i = count; i-- > 0;) {
+    ck_request_list list = {0};
+    for (size_t i = 0; i < count; i++) {
         if (!self->failed[caskit__server_of(self->call->client, &keys[i])]) {
-            requests[i] =
-                (ck_request){.next = batch, .command = {.verb = CK_DELETE, .key = &keys[i]}};
-            batch = &requests[i];
+            requests[i] = (ck_request){.command = {.verb = CK_DELETE, .key = &keys[i]}};
+            ck_list_add(&list, &requests[i]);
         }
     }
+    ck_request *batch = list.first;
     for (bool first = true; batch; first = false) {
         caskit__execute_many(self->call, batch);
         batch = take_replies(self, batch, first);
@@ -54,33 +52,21 @@ static void delete_batch(deletion *self, const ck_key *keys, size_t count) {
     }
 }
 
-static caskit_status conclude(const deletion *self) {
-    caskit_status status = self->failure.status;
-    if (status == CASKIT_OK) {
-        return status;
-    }
-    return CK_FAIL(&self->call->error,
-                   status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status, "%s",
-                   self->failure.message);
-}
-
-caskit_status caskit__bloom_delete(ck_call *call, const ck_key *keys, size_t count) {
+void caskit__bloom_delete(ck_call *call, const ck_key *keys, size_t count) {
     deletion self = {.call = call};
     for (size_t done = 0; done < count; done += BATCH_SIZE) {
         delete_batch(&self, keys + done, CK_MIN(count - done, BATCH_SIZE));
     }
-    return conclude(&self);
 }
 
 caskit_status caskit__pages_delete(ck_call *call, const caskit_bloom *filter,
                                    bloom_remains remains) {
-    ck_key prefix = caskit__pages_prefix(filter, remains.incarnation);
     ck_key keys[BATCH_SIZE];
     deletion self = {.call = call};
     for (uint32_t done = 0; done < remains.pages;) {
         uint32_t count = CK_MIN(remains.pages - done, BATCH_SIZE);
         for (uint32_t i = 0; i < count; i++) {
-            caskit__page_key(&keys[i], &prefix, done + i);
+            caskit__page_key(&keys[i], filter, remains.incarnation, done + i);
         }
         caskit__pages_progress(filter, done, remains.pages);
         caskit__call_renew(call);
@@ -88,7 +74,8 @@ caskit_status caskit__pages_delete(ck_call *call, const caskit_bloom *filter,
         done += count;
     }
     caskit__pages_progress(filter, remains.pages, remains.pages);
-    return conclude(&self);
+    self.failure.status = ck_without_doubt(self.failure.status);
+    return ck_pass_on(&self.failure, &call->error);
 }
 
 void caskit__pages_abandon(ck_call *call, const caskit_bloom *filter) {

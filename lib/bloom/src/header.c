@@ -185,8 +185,7 @@ static caskit_status restore_own(ck_call *call, caskit_bloom *filter, header_cha
         return CASKIT_OK;
     }
     change->aim = AIM_FILL;
-    caskit_status status = caskit__header_change(call, filter, change);
-    return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
+    return ck_without_doubt(caskit__header_change(call, filter, change));
 }
 
 caskit_status caskit__header_confirm(ck_call *call, caskit_bloom *filter) {

@@ -73,7 +73,5 @@ caskit_status caskit__header_read(ck_call *call, const caskit_bloom *filter,
                                   header_change *reading) {
     *reading = (header_change){.aim = AIM_READ};
     bool applied;
-    caskit_status status = caskit__header_change_and_sweep(call, filter, reading, &applied);
-    /* With nothing to apply, the caller has no outcome to doubt. */
-    return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
+    return ck_without_doubt(caskit__header_change_and_sweep(call, filter, reading, &applied));
 }

@@ -8,12 +8,6 @@ enum {
     MOST_HOMES = 2
 };
 
-/* Slots are numbered like the pages of incarnation 0, which no filter has. */
-static void slot_key(ck_key *key, const caskit_bloom *filter, uint32_t slot) {
-    ck_key prefix = caskit__pages_prefix(filter, 0);
-    caskit__page_key(key, &prefix, slot);
-}
-
 typedef struct slot_list {
     size_t count;
     header_copy slots[COPY_SLOTS];
@@ -30,7 +24,7 @@ static void choose_slots(slot_list *list, const caskit_bloom *filter, copies_sco
     for (uint32_t slot = scope == ALL_SLOTS ? 0 : FIRST_PADDED_SLOT;
          slot < COPY_SLOTS && (scope == ALL_SLOTS || homes_left > 0); slot++) {
         ck_key *key = &list->keys[list->count];
-        slot_key(key, filter, slot);
+        caskit__page_key(key, filter, 0, slot);
         size_t server = caskit__server_of(filter->client, key);
         bool is_home = slot >= FIRST_PADDED_SLOT && homes_left > 0 && !taken[server];
         taken[server] |= is_home;
@@ -70,22 +64,19 @@ caskit_status caskit__copies_read(ck_call *call, const caskit_bloom *filter, cop
     }
     list->count = 0;
     choose_slots(list, filter, scope, skipped);
-    caskit_status failure = caskit__read(call, list->items, list->count);
-    caskit_error cause = call->error;
+    caskit_error failure = {0};
+    ck_keep_first(&failure, caskit__read(call, list->items, list->count), call->error.message);
     for (size_t i = 0; i < list->count; i++) {
         header_copy *copy = &list->slots[i];
         caskit_status status = open_copy(call, &list->items[i], copy);
         if (status == CASKIT_OK && (copy->is_home || copy->header.incarnation)) {
             copies->slots[copies->count++] = *copy;
-        } else if (status != CASKIT_OK && failure == CASKIT_OK) {
-            failure = status;
-            cause = call->error;
         }
+        ck_keep_first(&failure, status, call->error.message);
         caskit__buffer_free(&list->items[i].value);
     }
     free(list);
-    call->error = cause;
-    return failure;
+    return ck_pass_on(&failure, &call->error);
 }
 
 bool caskit__copies_name(const header_copies *copies, uint64_t incarnation) {
@@ -134,9 +125,8 @@ static caskit_status replace_step(void *context, ck_step *step, caskit_error *er
 /* The size of body that makes an item with this key as large as the filter's first page. */
 static caskit_status size_like_a_page(ck_call *call, const caskit_bloom *filter, const ck_key *key,
                                       size_t *size) {
-    ck_key prefix = caskit__pages_prefix(filter, filter->incarnation);
     ck_key page_key;
-    caskit__page_key(&page_key, &prefix, 0);
+    caskit__page_key(&page_key, filter, filter->incarnation, 0);
     ck_buffer page = {0};
     caskit__page_encode(&page, &(bloom_page){.layer_count = 1}, &filter->layout);
     *size = page_key.size + page.size - key->size;
@@ -148,7 +138,7 @@ static caskit_status size_like_a_page(ck_call *call, const caskit_bloom *filter,
 caskit_status caskit__copies_replace(ck_call *call, const caskit_bloom *filter,
                                      const header_copy *copy, const bloom_header *wanted) {
     ck_key key;
-    slot_key(&key, filter, copy->slot);
+    caskit__page_key(&key, filter, 0, copy->slot);
     replacement change = {.expected = copy, .wanted = wanted};
     if (wanted->incarnation) {
         CK_TRY(size_like_a_page(call, filter, &key, &change.size));

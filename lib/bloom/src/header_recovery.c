@@ -32,8 +32,7 @@ static caskit_status put_back(ck_call *call, const caskit_bloom *filter,
                               const bloom_header *survivor, bloom_header *stored) {
     header_change change = {.aim = AIM_FILL, .wanted = *survivor};
     caskit__call_renew(call);
-    caskit_status status = caskit__header_change(call, filter, &change);
-    CK_TRY(status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status);
+    CK_TRY(ck_without_doubt(caskit__header_change(call, filter, &change)));
     if (change.stored.remains.incarnation) {
         CK_TRY(caskit__header_read(call, filter, &change));
     }

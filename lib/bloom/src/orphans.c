@@ -67,8 +67,7 @@ static caskit_status read_some(const page_search *self, const page_name *names, 
     ck_key keys[READ_AT_ONCE];
     ck_item items[READ_AT_ONCE];
     for (size_t i = 0; i < count; i++) {
-        ck_key prefix = caskit__pages_prefix(self->filter, names[i].incarnation);
-        caskit__page_key(&keys[i], &prefix, names[i].number);
+        caskit__page_key(&keys[i], self->filter, names[i].incarnation, names[i].number);
         items[i] = (ck_item){.key = &keys[i]};
     }
     caskit__call_renew(call);

@@ -6,7 +6,6 @@
 #include <caskit-private/task.h>
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     CHUNK_BYTES = 4 << 20,
@@ -16,16 +15,16 @@ enum {
     LAYER_HEADS_BYTES = 128,
 };
 
-ck_key caskit__pages_prefix(const caskit_bloom *filter, uint64_t incarnation) {
-    ck_key prefix = filter->key;
-    caskit__key_add_number(&prefix, incarnation);
-    return prefix;
+void caskit__page_key(ck_key *key, const caskit_bloom *filter, uint64_t incarnation,
+                      uint32_t page) {
+    *key = filter->key;
+    caskit__key_add_number(key, incarnation);
+    caskit__key_add_number(key, page);
 }
 
-void caskit__page_key(ck_key *key, const ck_key *prefix, uint32_t page) {
-    key->size = prefix->size;
-    memcpy(key->text, prefix->text, prefix->size);
-    caskit__key_add_number(key, page);
+size_t caskit__page_bytes(const caskit_bloom *filter) {
+    size_t seen = atomic_load_explicit(&filter->page_bytes, memory_order_relaxed);
+    return CK_MAX(seen, caskit__layout_page_bytes(&filter->layout));
 }
 
 size_t caskit__pages_per_chunk(const caskit_bloom *filter) {
@@ -35,13 +34,6 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter) {
         seen = planned * UNSEEN_GROWTH;
     }
     return CK_MIN(CHUNK_BYTES / (CK_MAX(planned, seen) + sizeof(ck_key)) + 1, CK_CHUNK_KEYS);
-}
-
-/* A little more than a stored page is likely to take. */
-static size_t likely_page_bytes(const caskit_bloom *filter) {
-    size_t seen = atomic_load_explicit(&filter->page_bytes, memory_order_relaxed);
-    return CK_MAX(seen, caskit__layout_page_bytes(&filter->layout)) + CK_STEADY_ENVELOPE_SIZE +
-           LAYER_HEADS_BYTES;
 }
 
 typedef struct progress_report {
@@ -71,6 +63,16 @@ caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, co
     return CASKIT_OK;
 }
 
+/* An `add` can land at any later time, so a stand-in has no date until a `cas` gives it one. */
+caskit_status caskit__stand_in_step(void *layout, ck_step *step, caskit_error *error) {
+    (void)error;
+    if (!step->current.exists) {
+        caskit__page_encode(step->out, &LOST_PAGE, layout);
+        step->action = CK_WRITE;
+    }
+    return CASKIT_OK;
+}
+
 static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const ck_item *item,
                                page_view *view) {
     ck_value value;
@@ -89,8 +91,10 @@ static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const 
 caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
                                  size_t count, page_view_fn on_page, void *context) {
     ck_item *items = malloc(count * sizeof *items);
+    /* A little more than a stored page is likely to take. */
+    size_t share = caskit__page_bytes(filter) + CK_STEADY_ENVELOPE_SIZE + LAYER_HEADS_BYTES;
     ck_arena arena;
-    if (!items || !caskit__arena_begin(&arena, count, likely_page_bytes(filter))) {
+    if (!items || !caskit__arena_begin(&arena, count, share)) {
         free(items);
         return CK_NO_MEMORY(&call->error);
     }
@@ -98,10 +102,7 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
         items[i] = (ck_item){.key = &keys[i], .value = caskit__arena_buffer(&arena, i)};
     }
     caskit_error failure = {0};
-    caskit_status read = caskit__read(call, items, count);
-    if (read != CASKIT_OK) {
-        caskit__describe(&failure, read, "%s", call->error.message);
-    }
+    ck_keep_first(&failure, caskit__read(call, items, count), call->error.message);
     page_view view;
     view.moment = caskit__bloom_moment(&filter->layout, caskit__wall_ms(call->client));
     size_t largest = 1;
@@ -111,19 +112,14 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
         if (status == CASKIT_OK) {
             status = on_page(context, &view, &call->error);
         }
-        if (status != CASKIT_OK && failure.status == CASKIT_OK) {
-            caskit__describe(&failure, status, "%s", call->error.message);
-        }
+        ck_keep_first(&failure, status, call->error.message);
         largest = CK_MAX(largest, item->value.size);
         caskit__buffer_free(&item->value);
     }
     free(items);
     caskit__arena_free(&arena);
     atomic_store_explicit(&filter->page_bytes, largest, memory_order_relaxed);
-    if (failure.status != CASKIT_OK) {
-        call->error = failure;
-    }
-    return failure.status;
+    return ck_pass_on(&failure, &call->error);
 }
 
 caskit_status caskit__pages_read_range(ck_call *call, caskit_bloom *filter, uint32_t first,
@@ -133,10 +129,9 @@ caskit_status caskit__pages_read_range(ck_call *call, caskit_bloom *filter, uint
     if (!keys) {
         return CK_NO_MEMORY(&call->error);
     }
-    ck_key prefix = caskit__pages_prefix(filter, filter->incarnation);
     size_t kept = 0;
     for (uint32_t i = 0; i < count; i++) {
-        caskit__page_key(&keys[kept], &prefix, first + i);
+        caskit__page_key(&keys[kept], filter, filter->incarnation, first + i);
         kept += skipped == NO_SERVER || caskit__server_of(call->client, &keys[kept]) != skipped;
     }
     caskit_status status =

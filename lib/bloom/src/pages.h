@@ -4,9 +4,11 @@
 
 #include "filter.h"
 
-/* The key that the keys of an incarnation's pages begin with. */
-ck_key caskit__pages_prefix(const caskit_bloom *filter, uint64_t incarnation);
-void caskit__page_key(ck_key *key, const ck_key *prefix, uint32_t page);
+/* No filter has incarnation 0, so the numbers under it serve the copies of the header. */
+void caskit__page_key(ck_key *key, const caskit_bloom *filter, uint64_t incarnation, uint32_t page);
+
+/* About the size of a page's body, by the plan or by the largest that was last read. */
+size_t caskit__page_bytes(const caskit_bloom *filter);
 
 /* How many pages one request takes, which bounds both its memory and its time. */
 size_t caskit__pages_per_chunk(const caskit_bloom *filter);
@@ -14,6 +16,9 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter);
 /* A value that does not exist gives LOST_PAGE. */
 caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, const ck_value *value,
                                 caskit_error *error);
+
+/* The step that puts a stand-in where a page is missing. Its context is the layout. */
+caskit_status caskit__stand_in_step(void *layout, ck_step *step, caskit_error *error);
 
 /* A page as it was read. It is lent until the function returns. */
 typedef struct page_view {
@@ -50,8 +55,8 @@ caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_
 caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
                                     const bloom_header *header, size_t skipped, bool *survives);
 
-/* Deletes keys, and tries again if a reply is lost. */
-caskit_status caskit__bloom_delete(ck_call *call, const ck_key *keys, size_t count);
+/* Deletes what it can of the keys, and tries again if a reply is lost. */
+void caskit__bloom_delete(ck_call *call, const ck_key *keys, size_t count);
 
 /* Deletes all that it can, and returns the first failure. */
 caskit_status caskit__pages_delete(ck_call *call, const caskit_bloom *filter,

@@ -242,11 +242,7 @@ static caskit_status take_items(ck_call *call, caskit_bloom_repair *self, const 
 }
 
 static caskit_status require_unfinished(const caskit_bloom_repair *self, caskit_error *error) {
-    if (!self) {
-        return CK_INVALID(error, "the repair is NULL");
-    }
-    caskit_status status = self->ended.status;
-    return status == CASKIT_OK ? status : CK_FAIL(error, status, "%s", self->ended.message);
+    return self ? ck_pass_on(&self->ended, error) : CK_INVALID(error, "the repair is NULL");
 }
 
 caskit_status caskit_bloom_repair_add(caskit_bloom_repair *repair, const caskit_bytes *items,
@@ -256,9 +252,7 @@ caskit_status caskit_bloom_repair_add(caskit_bloom_repair *repair, const caskit_
     caskit__call_begin(&call, repair->filter->client);
     caskit_status status = take_items(&call, repair, items, count);
     /* Some items are in no page now, so the repair must never heal one. */
-    if (status != CASKIT_OK) {
-        caskit__describe(&repair->ended, status, "%s", call.error.message);
-    }
+    ck_keep_first(&repair->ended, status, call.error.message);
     return caskit__call_end(&call, status, error);
 }
 

@@ -45,28 +45,19 @@ static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *er
     return had_memory ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
-static caskit_status write_stand_in(void *context, ck_step *step, caskit_error *error) {
-    (void)error;
-    if (!step->current.exists) {
-        step->action = CK_WRITE;
-        caskit__page_encode(step->out, &LOST_PAGE, &((rewriting *)context)->filter->layout);
-    }
-    return CASKIT_OK;
-}
-
-static caskit_status run_on_all(rewriting *self, ck_step_fn step) {
+static caskit_status run_on_all(rewriting *self, ck_step_fn step, void *context) {
     const ck_kind *kind = caskit__page_kind(&self->filter->layout);
     caskit_status statuses[MAX_REWRITE_PAGES];
     caskit__call_renew(self->call);
     return caskit__update_many(
         self->call, self->keys, self->count,
-        &(ck_update){.kind = kind, .step = step, .context = self, .repeatable = true}, statuses);
+        &(ck_update){.kind = kind, .step = step, .context = context, .repeatable = true}, statuses);
 }
 
 /* A drop or a load also makes pages go missing, and must not be left with stray ones. */
 static caskit_status replace_missing(rewriting *self) {
     CK_TRY(caskit__header_confirm(self->call, self->filter));
-    caskit_status written = run_on_all(self, write_stand_in);
+    caskit_status written = run_on_all(self, caskit__stand_in_step, &self->filter->layout);
     caskit_error cause = self->call->error;
     caskit__call_renew(self->call);
     caskit_status confirmed = caskit__header_confirm(self->call, self->filter);
@@ -88,10 +79,10 @@ static bool any_missing(const rewriting *self) {
 }
 
 static caskit_status rewrite_once(rewriting *self) {
-    CK_TRY(run_on_all(self, rewrite_page));
+    CK_TRY(run_on_all(self, rewrite_page, self));
     if (any_missing(self)) {
         CK_TRY(replace_missing(self));
-        CK_TRY(run_on_all(self, rewrite_page));
+        CK_TRY(run_on_all(self, rewrite_page, self));
     }
     return any_missing(self) ? CK_FAIL(&self->call->error, CASKIT_UNAVAILABLE,
                                        "memcached loses pages of the filter as fast as they are "
@@ -108,9 +99,8 @@ caskit_status caskit__pages_rewrite(ck_call *call, caskit_bloom *filter, const p
                                     page_rewrite_fn step, void *context) {
     rewriting self = {
         .call = call, .filter = filter, .step = step, .context = context, .count = pages->count};
-    ck_key prefix = caskit__pages_prefix(filter, filter->incarnation);
     for (size_t i = 0; i < pages->count; i++) {
-        caskit__page_key(&self.keys[i], &prefix, pages->numbers[i]);
+        caskit__page_key(&self.keys[i], filter, filter->incarnation, pages->numbers[i]);
     }
     caskit_status status = rewrite_once(&self);
     for (int attempt = 1; attempt < ATTEMPTS && may_pass(status); attempt++) {

@@ -19,17 +19,15 @@ caskit_status caskit_cart_open(caskit_cart **carts, caskit_client *client, const
     }
     *carts = NULL;
     caskit_cart_options chosen;
-    ck_key key;
     CK_TRY(caskit__struct_in(&chosen, sizeof chosen, options, error));
     CK_TRY(caskit__cart_check_lifetime(chosen.lifetime_ms, error));
-    CK_TRY(caskit__key_family(&key, client, &caskit__cart_kind, caskit_str(family), error));
-    *carts = malloc(sizeof **carts);
-    if (!*carts) {
-        return CK_NO_MEMORY(error);
-    }
-    uint64_t lifetime_ms = chosen.lifetime_ms ? chosen.lifetime_ms : DEFAULT_LIFETIME_MS;
-    **carts = (caskit_cart){client, lifetime_ms, key};
-    return CASKIT_OK;
+    caskit_cart opened = {.client = client,
+                          .lifetime_ms =
+                              chosen.lifetime_ms ? chosen.lifetime_ms : DEFAULT_LIFETIME_MS};
+    CK_TRY(
+        caskit__key_family(&opened.family, client, &caskit__cart_kind, caskit_str(family), error));
+    *carts = caskit__duplicate(&opened, sizeof opened);
+    return *carts ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
 void caskit_cart_close(caskit_cart *carts) {

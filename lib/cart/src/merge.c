@@ -79,7 +79,7 @@ static caskit_status finish(cart_call *call, const ck_key *source, caskit_bytes 
 
 /* Whatever became of somebody else's merge, the caller's own change has not been made. */
 static caskit_status blocked(cart_call *call, caskit_status status) {
-    status = status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
+    status = ck_without_doubt(status);
     return CK_FAIL(&call->core.error, status, "a merge of the cart must be finished first: %s",
                    call->core.error.message);
 }

@@ -111,12 +111,8 @@ caskit_status caskit_idgen_open(caskit_idgen **ids, caskit_client *client, const
         CK_TRY(caskit__id_file_locate(&opened.file, &opened.options, error));
         opened.options.state_file = NULL;
     }
-    *ids = malloc(sizeof opened);
-    if (!*ids) {
-        return CK_NO_MEMORY(error);
-    }
-    **ids = opened;
-    return CASKIT_OK;
+    *ids = caskit__duplicate(&opened, sizeof opened);
+    return *ids ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
 void caskit_idgen_close(caskit_idgen *ids) {

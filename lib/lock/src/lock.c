@@ -39,12 +39,8 @@ caskit_status caskit_lock_open(caskit_lock **locks, caskit_client *client, const
     CK_TRY(caskit__key_family(&opened.family, client, &lock_kind, caskit_str(family), error));
     CK_TRY(caskit__key_family(&opened.queue_family, client, &caskit__queue_kind, caskit_str(family),
                               error));
-    *locks = malloc(sizeof opened);
-    if (!*locks) {
-        return CK_NO_MEMORY(error);
-    }
-    **locks = opened;
-    return CASKIT_OK;
+    *locks = caskit__duplicate(&opened, sizeof opened);
+    return *locks ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
 void caskit_lock_close(caskit_lock *locks) {

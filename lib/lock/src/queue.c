@@ -91,20 +91,12 @@ void caskit__queue_watch(lock_queue *queue, const lock_queue *before, int64_t el
     }
 }
 
-bool caskit__queue_drop_silent(lock_queue *queue) {
+bool caskit__queue_drop_dead(lock_queue *queue, bool has_watched, int64_t now_ms) {
     size_t before = queue->count;
     for (size_t place = before; place-- > 0;) {
-        if (queue->tickets[place].silent_us >= INT64_C(1000) * SILENCE_MS) {
-            caskit__queue_remove(queue, place);
-        }
-    }
-    return queue->count < before;
-}
-
-bool caskit__queue_drop_stale(lock_queue *queue, int64_t now_ms) {
-    size_t before = queue->count;
-    for (size_t place = before; place-- > 0;) {
-        if (llabs(now_ms - queue->tickets[place].heartbeat_ms) >= STALE_MS) {
+        const lock_ticket *ticket = &queue->tickets[place];
+        if (has_watched ? ticket->silent_us >= INT64_C(1000) * SILENCE_MS
+                        : llabs(now_ms - ticket->heartbeat_ms) >= STALE_MS) {
             caskit__queue_remove(queue, place);
         }
     }

@@ -47,8 +47,8 @@ void caskit__queue_remove(lock_queue *queue, size_t place);
 /* Sets each ticket's `silent_us` from a reading that is `elapsed_us` older. */
 void caskit__queue_watch(lock_queue *queue, const lock_queue *before, int64_t elapsed_us);
 
-/* Each returns whether it dropped a ticket. */
-bool caskit__queue_drop_silent(lock_queue *queue);
-bool caskit__queue_drop_stale(lock_queue *queue, int64_t now_ms);
+/* Goes by silence if the caller has watched the queue, and else by the clock. Returns whether it
+ * dropped a ticket. */
+bool caskit__queue_drop_dead(lock_queue *queue, bool has_watched, int64_t now_ms);
 
 #endif

@@ -71,8 +71,7 @@ static bool drop_the_dead(lock_waiter *self, lock_queue *queue, int64_t now_ms) 
     caskit__queue_watch(queue, &self->seen, now_us - self->seen_at_us);
     self->seen = *queue;
     self->seen_at_us = now_us;
-    return self->has_visited ? caskit__queue_drop_silent(queue)
-                             : caskit__queue_drop_stale(queue, now_ms);
+    return caskit__queue_drop_dead(queue, self->has_visited, now_ms);
 }
 
 static caskit_status join(lock_waiter *self, lock_queue *queue, int64_t now_ms,
@@ -113,11 +112,8 @@ static caskit_status visit_step(void *context, ck_step *step, caskit_error *erro
 }
 
 caskit_status caskit__waiter_visit(lock_waiter *self, ck_call *call) {
-    caskit_status status = run_step(self, call, visit_step);
-    if (status != CASKIT_OK) {
-        /* Only a ticket is in doubt. The lock itself was certainly not taken. */
-        return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
-    }
+    /* Only a ticket can be in doubt. The lock itself was certainly not taken. */
+    CK_TRY(ck_without_doubt(run_step(self, call, visit_step)));
     size_t ahead = caskit__queue_find(&self->fresh, self->id);
     if (ahead < self->fresh.count) {
         self->number = self->fresh.tickets[ahead].number;

@@ -137,5 +137,5 @@ caskit_status caskit_shardcounter_flush(caskit_shardcounter *counters,
     (void)caskit__announce_backlog(&counters->feed, counters->client, &untold);
     caskit__note_status(&run.failure, untold.status, untold.message);
     caskit__struct_out(flushed, &run.flushed, sizeof run.flushed);
-    return caskit__pass_on(&run.failure, error);
+    return ck_pass_on(&run.failure, error);
 }

@@ -52,7 +52,7 @@ caskit_status caskit__each_chunk(const name_chunk *all, const chunk_job *job, ca
         }
     }
     free(found);
-    return caskit__pass_on(&worst, error);
+    return ck_pass_on(&worst, error);
 }
 
 caskit_status caskit__answer(const name_chunk *chunk, const reconcile_request *request,

@@ -75,20 +75,19 @@ static void settle(flush_run *run, pending_sum *each, caskit_status status, cons
 
 /* Returns whether some were postponed while others got out, so that another batch is worth it. */
 static bool send_batch(flush_run *run, ck_call *call, pending_sum *all, size_t count) {
-    ck_request *batch = NULL;
-    for (size_t i = count; i-- > 0;) {
+    ck_request_list batch = {0};
+    for (size_t i = 0; i < count; i++) {
         if (all[i].stage == TO_SEND) {
-            caskit__addition_request(&all[i].add, 0)->next = batch;
-            batch = &all[i].add.request;
+            ck_list_add(&batch, caskit__addition_request(&all[i].add, 0));
         }
     }
-    if (!batch) {
+    if (!batch.first) {
         return false;
     }
     caskit__call_renew(call);
-    caskit__execute_many(call, batch);
+    caskit__execute_many(call, batch.first);
     bool any_answered = false;
-    for (const ck_request *request = batch; request; request = request->next) {
+    for (const ck_request *request = batch.first; request; request = request->next) {
         any_answered |= request->reply == CK_DONE;
     }
     bool goes_on = false;

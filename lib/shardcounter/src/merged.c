@@ -10,10 +10,7 @@ typedef struct merged_read {
     ck_key keys[2 * MERGED_CHUNK];
     ck_item items[2 * MERGED_CHUNK];
     /* Counters that have a shard and no settled base, or keys yet to be searched for shards. */
-    size_t suspect_count;
-    size_t suspects[MERGED_CHUNK];
-    caskit_bytes suspect_names[MERGED_CHUNK];
-    caskit_shardcounter_total found[MERGED_CHUNK];
+    bool is_suspect[MERGED_CHUNK];
 } merged_read;
 
 static caskit_status open_base(ck_call *call, const ck_item *item, counter_base *base,
@@ -56,7 +53,10 @@ caskit_status caskit__read_merged(caskit_shardcounter *counters, ck_call *call,
                                   caskit_shardcounter_total *totals) {
     merged_read *read = malloc(sizeof *read);
     if (!read) {
-        return caskit__fail_totals(call, totals, count);
+        for (size_t i = 0; i < count; i++) {
+            totals[i] = (caskit_shardcounter_total){.status = CASKIT_NO_MEMORY};
+        }
+        return CK_NO_MEMORY(&call->error);
     }
     for (size_t i = 0; i < 2 * count; i++) {
         counter_key(&read->keys[i], counters, names[i / 2]);
@@ -67,24 +67,13 @@ caskit_status caskit__read_merged(caskit_shardcounter *counters, ck_call *call,
     }
     caskit__read(call, read->items, 2 * count);
     caskit_error worst = {0};
-    read->suspect_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (answer(call, &read->items[2 * i], &totals[i], &worst)) {
-            read->suspect_names[read->suspect_count] = names[i];
-            read->suspects[read->suspect_count++] = i;
-        }
-        caskit__buffer_free(&read->items[2 * i].value);
-        caskit__buffer_free(&read->items[2 * i + 1].value);
+        read->is_suspect[i] = answer(call, &read->items[2 * i], &totals[i], &worst);
     }
-    if (read->suspect_count > 0) {
-        caskit_status status =
-            caskit__reconcile(counters, call, &(reconcile_request){.goal = GOAL_MERGED},
-                              read->suspect_names, read->suspect_count, read->found);
-        caskit__note_status(&worst, status, call->error.message);
-    }
-    for (size_t i = 0; i < read->suspect_count; i++) {
-        totals[read->suspects[i]] = read->found[i];
-    }
+    caskit__items_free(read->items, 2 * count);
+    reconcile_request request = {.goal = GOAL_MERGED, .only = read->is_suspect};
+    caskit_status status = caskit__reconcile(counters, call, &request, names, count, totals);
+    caskit__note_status(&worst, status, call->error.message);
     free(read);
     call->error = worst;
     return worst.status;

@@ -220,7 +220,8 @@ static void run_rounds(reconciliation *self) {
 }
 
 static void begin_work(reconciliation *self, size_t index, caskit_bytes name) {
-    counter_work *work = &self->works[index];
+    counter_work *work = &self->works[self->count++];
+    work->index = index;
     counter_key(&work->key, self->counters, name);
     work->name = caskit__hash(name);
     work->stored_name = name_for_base(&work->key, &self->counters->family, name);
@@ -250,30 +251,44 @@ static caskit_shardcounter_total conclude(reconciliation *self, const counter_wo
     return total;
 }
 
+static bool is_wanted(const reconcile_request *request, size_t index) {
+    return !request->only || request->only[index];
+}
+
 caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
                                 const reconcile_request *request, const caskit_bytes *names,
                                 size_t count, caskit_shardcounter_total *totals) {
-    reconciliation *self = calloc(1, sizeof *self + count * sizeof(ck_key));
-    counter_work *works = self ? calloc(count, sizeof *works) : NULL;
+    size_t wanted = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (is_wanted(request, i)) {
+            totals[i] = (caskit_shardcounter_total){.status = CASKIT_NO_MEMORY};
+            wanted++;
+        }
+    }
+    if (wanted == 0) {
+        return CASKIT_OK;
+    }
+    reconciliation *self = calloc(1, sizeof *self + wanted * sizeof(ck_key));
+    counter_work *works = self ? calloc(wanted, sizeof *works) : NULL;
     if (!works) {
         free(self);
-        return caskit__fail_totals(call, totals, count);
+        return CK_NO_MEMORY(&call->error);
     }
     self->counters = counters;
     self->call = call;
     self->request = request;
     self->now_ms = caskit__wall_ms(counters->client);
-    self->count = count;
     self->works = works;
     for (size_t i = 0; i < count; i++) {
-        begin_work(self, i, names[i]);
+        if (is_wanted(request, i)) {
+            begin_work(self, i, names[i]);
+        }
     }
     run_rounds(self);
-    for (size_t i = 0; i < count; i++) {
-        const counter_work *work = &works[works[i].original];
-        totals[i] = conclude(self, work);
+    for (const counter_work *work = works; work < works + self->count; work++) {
+        totals[work->index] = conclude(self, &works[work->original]);
         if (request->bases) {
-            request->bases[i] = work->base;
+            request->bases[work->index] = works[work->original].base;
         }
     }
     call->error = self->worst;

@@ -57,12 +57,8 @@ caskit_status caskit_shardcounter_open(caskit_shardcounter **counters, caskit_cl
                          opened.options.buffer_counters);
     caskit__amounts_home(&opened.touched, client, sizeof(amount_table), opened.options.max_touched);
     CK_TRY(caskit__feed_writer_open(&opened.feed, client, family, &opened.options, error));
-    *counters = malloc(sizeof opened);
-    if (!*counters) {
-        return CK_NO_MEMORY(error);
-    }
-    **counters = opened;
-    return CASKIT_OK;
+    *counters = caskit__duplicate(&opened, sizeof opened);
+    return *counters ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
 caskit_status caskit_shardcounter_close(caskit_shardcounter *counters, caskit_error *error) {

@@ -85,8 +85,8 @@ static void note_write(void *set, const ck_request *request, caskit_status statu
 }
 
 static void write_and_read(shard_set *set, ck_item *items, size_t count) {
-    caskit__write_and_read(set->call, set->write_count > 0 ? &set->writes[0].request : NULL,
-                           note_write, set, items, count);
+    caskit__write_and_read(set->call, set->due.first, note_write, set, items, count);
+    set->due = (ck_request_list){0};
     set->write_count = 0;
 }
 
@@ -139,9 +139,7 @@ static shard_write *write_shard(shard_set *set, shard_run *run, size_t index, ui
     };
     shard_write *write = &set->writes[set->write_count++];
     *write = (shard_write){.request.command = command, .run = run, .index = index};
-    if (write > set->writes) {
-        write[-1].request.next = &write->request;
-    }
+    ck_list_add(&set->due, &write->request);
     set->unread[run->first + index] = true;
     return write;
 }
@@ -227,16 +225,12 @@ void caskit__shards_activate(shard_set *set) {
 
 void caskit__shards_activate_before(shard_set *set, ck_request *add) {
     write_numbers(set);
-    if (set->write_count > 0) {
-        set->writes[set->write_count - 1].request.next = add;
-    }
-    caskit__execute_many(set->call, set->write_count > 0 ? &set->writes[0].request : add);
+    ck_list_add(&set->due, add);
+    caskit__execute_many(set->call, set->due.first);
 }
 
 void caskit__shards_free(shard_set *set) {
-    for (size_t at = 0; set->items && at < set->size; at++) {
-        caskit__buffer_free(&set->items[at].value);
-    }
+    caskit__items_free(set->items, set->items ? set->size : 0);
     free(set->items);
 }
 

@@ -43,6 +43,7 @@ typedef struct shard_set {
     bool *unread;
     shard_write *writes;
     size_t write_count;
+    ck_request_list due; /* Those writes, as a batch. */
 } shard_set;
 
 /* Reads all shards, and puts a placeholder where one is wanted and missing, or stale. */

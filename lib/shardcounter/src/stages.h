@@ -25,6 +25,8 @@ typedef struct seed_order {
 
 typedef struct reconcile_request {
     reconcile_goal goal;
+    const bool
+        *only; /* If not NULL, says which names to work on. The other totals stay as they are. */
     size_t shards; /* To prepare or restore: at least this many. */
     counter_seed seed;
     /* To prepare for an add: servers that hold only later shards may be down. Each total's
@@ -52,6 +54,7 @@ typedef struct counter_work {
     ck_key key;
     ck_hash name;
     caskit_bytes stored_name;
+    size_t index;    /* Among the names. */
     size_t original; /* The first counter with this key, which answers for both. */
     counter_stage stage;
     caskit_status status; /* FAILED */

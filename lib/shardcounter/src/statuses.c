@@ -30,21 +30,9 @@ void caskit__note_loss(caskit_error *worst, const ck_key *key, uint32_t lost) {
     }
 }
 
-caskit_status caskit__pass_on(const caskit_error *worst, caskit_error *error) {
-    return worst->status == CASKIT_OK ? CASKIT_OK
-                                      : CK_FAIL(error, worst->status, "%s", worst->message);
-}
-
 caskit_status caskit__key_fault(ck_call *call, const ck_key *key, caskit_status status,
                                 const char *cause) {
-    size_t server = caskit__server_of(call->client, key);
-    return CK_FAIL(&call->error, status, "%s: key %s: %s",
-                   caskit_client_server_name(call->client, server), key->text, cause);
-}
-
-caskit_status caskit__fail_totals(ck_call *call, caskit_shardcounter_total *totals, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        totals[i] = (caskit_shardcounter_total){.status = CASKIT_NO_MEMORY};
-    }
-    return CK_NO_MEMORY(&call->error);
+    caskit__describe(&call->error, status, "%s", cause);
+    caskit__blame_key(call->client, key, &call->error);
+    return status;
 }

@@ -19,14 +19,8 @@ static inline bool has_total(const caskit_shardcounter_total *total) {
 void caskit__note_status(caskit_error *worst, caskit_status status, const char *message);
 void caskit__note_loss(caskit_error *worst, const ck_key *key, uint32_t lost);
 
-/* Returns the status of `worst`, and on failure gives `error` its message. */
-caskit_status caskit__pass_on(const caskit_error *worst, caskit_error *error);
-
 /* Returns `status`, with a message that names the key and its server. */
 caskit_status caskit__key_fault(ck_call *call, const ck_key *key, caskit_status status,
                                 const char *cause);
-
-/* Gives the call and each total CASKIT_NO_MEMORY. */
-caskit_status caskit__fail_totals(ck_call *call, caskit_shardcounter_total *totals, size_t count);
 
 #endif

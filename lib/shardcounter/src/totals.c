@@ -142,5 +142,5 @@ caskit_status caskit_shardcounter_merge_touched(caskit_shardcounter *counters,
         return CK_FAIL(error, CASKIT_CONTENTION,
                        "stopped behind another merge of the touched counters");
     }
-    return caskit__pass_on(&run.failure, error);
+    return ck_pass_on(&run.failure, error);
 }

@@ -28,6 +28,9 @@ CASKIT_API bool caskit__arena_begin(ck_arena *arena, size_t count, size_t share)
 CASKIT_API ck_buffer caskit__arena_buffer(const ck_arena *arena, size_t index);
 CASKIT_API void caskit__arena_free(ck_arena *arena);
 
+/* A copy on the heap, or NULL when out of memory. */
+CASKIT_API void *caskit__duplicate(const void *data, size_t size);
+
 /* Adds `size` bytes for the caller to fill, or returns NULL. The next append may move them. */
 CASKIT_API unsigned char *caskit__buffer_extend(ck_buffer *buffer, size_t size);
 CASKIT_API void caskit__buffer_append(ck_buffer *buffer, const void *data, size_t size);

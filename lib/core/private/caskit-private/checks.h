@@ -29,6 +29,24 @@ CASKIT_API void caskit__describe(caskit_error *error, caskit_status status, cons
         }                                                                                          \
     } while (0)
 
+/* Returns the status of `cause`, and on failure gives `error` its message. */
+static inline caskit_status ck_pass_on(const caskit_error *cause, caskit_error *error) {
+    caskit_status status = cause->status;
+    return status == CASKIT_OK ? status : CK_FAIL(error, status, "%s", cause->message);
+}
+
+/* For work that goes on after a failure, and reports the first. */
+static inline void ck_keep_first(caskit_error *first, caskit_status status, const char *message) {
+    if (status != CASKIT_OK && first->status == CASKIT_OK) {
+        caskit__describe(first, status, "%s", message);
+    }
+}
+
+/* For a write that holds no change of the caller's, who thus has no outcome to doubt. */
+static inline caskit_status ck_without_doubt(caskit_status status) {
+    return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
+}
+
 /* `what` names the argument in the message. */
 CASKIT_API caskit_status caskit__check_name(caskit_bytes name, const char *what,
                                             caskit_error *error);

@@ -50,12 +50,13 @@ typedef struct ck_item {
 /* The request that reads the item, and taking in its reply. A failure goes to the call's error. */
 CASKIT_API ck_request *caskit__item_request(ck_item *item);
 CASKIT_API void caskit__item_take(ck_call *call, ck_item *item);
+CASKIT_API void caskit__items_free(ck_item *items, size_t count);
 
 /* Reads from all servers in one wait a chunk. Returns the first failure among the items. */
 CASKIT_API caskit_status caskit__read(ck_call *call, ck_item *items, size_t count);
 
 /* The same, with a list of writes sent ahead of the first chunk. Each gets its own status in
- * `on_written`, with the cause in the call's error. */
+ * `on_written`, unless that is NULL, with the cause in the call's error. */
 typedef void (*ck_written_fn)(void *context, const ck_request *write, caskit_status status);
 CASKIT_API caskit_status caskit__write_and_read(ck_call *call, ck_request *writes,
                                                 ck_written_fn on_written, void *context,

@@ -46,6 +46,12 @@ void caskit__item_take(ck_call *call, ck_item *item) {
     }
 }
 
+void caskit__items_free(ck_item *items, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        caskit__buffer_free(&items[i].value);
+    }
+}
+
 static void send_chunk(ck_call *call, ck_request *writes, ck_item *items, size_t count) {
     ck_request *batch = writes;
     ck_request **end = &batch;
@@ -68,7 +74,7 @@ caskit_status caskit__write_and_read(ck_call *call, ck_request *writes, ck_writt
             caskit__call_renew(call);
         }
         send_chunk(call, writes, items + start, size);
-        for (; writes && writes != &items->request; writes = writes->next) {
+        for (; on_written && writes && writes != &items->request; writes = writes->next) {
             on_written(context, writes, caskit__request_status(call, writes, &call->error));
         }
         writes = NULL;

@@ -27,6 +27,11 @@ static bool grow(ck_buffer *buffer, size_t extra) {
     return true;
 }
 
+void *caskit__duplicate(const void *data, size_t size) {
+    void *copy = malloc(size);
+    return copy ? memcpy(copy, data, size) : NULL;
+}
+
 unsigned char *caskit__buffer_extend(ck_buffer *buffer, size_t size) {
     bool fits = buffer->data && size <= buffer->capacity - buffer->size;
     if (buffer->failed || (!fits && !grow(buffer, size))) {

@@ -58,12 +58,6 @@ static void take_new_key(feed_poll *polled, size_t index, const key_write *plan,
     }
 }
 
-static void leave_reply(void *context, const ck_request *request, caskit_status status) {
-    (void)context;
-    (void)request;
-    (void)status;
-}
-
 static caskit_status take_witnesses(feed_poll *polled, witness_list *list, ck_call *call) {
     if (caskit__witnesses_are_outdated(list, call->client)) {
         polled->raced = true;
@@ -89,19 +83,18 @@ caskit_status caskit__feed_collect(feed_poll *polled, caskit_client *client, con
     caskit__call_begin(&call, client);
     caskit_error worst = {0};
     caskit_status status =
-        caskit__write_and_read(&call, witnesses.reads, leave_reply, NULL, polled->items, FEED_KEYS);
+        caskit__write_and_read(&call, witnesses.reads.first, NULL, NULL, polled->items, FEED_KEYS);
     caskit__note_status(&worst, status, call.error.message);
     key_write plans[FEED_KEYS] = {0};
-    ck_request *writes = NULL;
+    ck_request_list writes = {0};
     for (size_t i = 0; i < FEED_KEYS; i++) {
         if (polled->items[i].status == CASKIT_OK && take_key(polled, i, &plans[i], client)) {
-            plans[i].write.next = writes;
-            writes = &plans[i].write;
+            ck_list_add(&writes, &plans[i].write);
         }
     }
-    if (writes) {
+    if (writes.first) {
         caskit__call_renew(&call);
-        caskit__execute_many(&call, writes);
+        caskit__execute_many(&call, writes.first);
     }
     for (size_t i = 0; i < FEED_KEYS; i++) {
         if (plans[i].new_origin != 0) {
@@ -119,7 +112,5 @@ caskit_status caskit__feed_collect(feed_poll *polled, caskit_client *client, con
 
 void caskit__feed_poll_free(feed_poll *polled) {
     caskit__names_free(&polled->news.names);
-    for (size_t i = 0; i < FEED_KEYS; i++) {
-        caskit__buffer_free(&polled->items[i].value);
-    }
+    caskit__items_free(polled->items, FEED_KEYS);
 }

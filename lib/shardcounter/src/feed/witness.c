@@ -23,9 +23,7 @@ typedef struct witness {
 static void add_witness(witness_list *list, const ck_key *key) {
     witness *next = &list->at[list->count++];
     *next = (witness){.key = *key, .item.key = &next->key};
-    ck_request *read = caskit__item_request(&next->item);
-    read->next = list->reads;
-    list->reads = read;
+    ck_list_add(&list->reads, caskit__item_request(&next->item));
 }
 
 /* Witnesses are numbered on from the feed keys, and each is the first to fall on its server. */
@@ -68,7 +66,7 @@ static caskit_status replace(ck_call *call, ck_request *adds) {
 
 caskit_status caskit__witnesses_take(witness_list *list, ck_call *call, uint64_t *digest) {
     uint64_t sum = 0;
-    ck_request *adds = NULL;
+    ck_request_list adds = {0};
     for (witness *each = list->at; each < list->at + list->count; each++) {
         caskit__item_take(call, &each->item);
         CK_TRY(each->item.status);
@@ -76,13 +74,13 @@ caskit_status caskit__witnesses_take(witness_list *list, ck_call *call, uint64_t
         if (!each->item.found) {
             each->drawn = caskit__random(call->client);
             value = (caskit_bytes){&each->drawn, sizeof each->drawn};
-            each->add = (ck_request){
-                .next = adds, .command = {.verb = CK_ADD, .key = &each->key, .value = value}};
-            adds = &each->add;
+            each->add =
+                (ck_request){.command = {.verb = CK_ADD, .key = &each->key, .value = value}};
+            ck_list_add(&adds, &each->add);
         }
         sum += caskit__hash(value).low;
     }
-    CK_TRY(adds ? replace(call, adds) : CASKIT_OK);
+    CK_TRY(adds.first ? replace(call, adds.first) : CASKIT_OK);
     *digest = sum;
     return CASKIT_OK;
 }

@@ -11,7 +11,7 @@ typedef struct witness_list {
     ck_members chosen_for;
     struct witness *at;
     size_t count;
-    ck_request *reads; /* For the caller to send. NULL if no server needs a witness. */
+    ck_request_list reads; /* For the caller to send. Empty if no server needs a witness. */
 } witness_list;
 
 /* False when out of memory. */

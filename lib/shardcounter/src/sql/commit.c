@@ -247,7 +247,7 @@ caskit_status caskit__table_commit(void *table, const char *old_cursor, const ch
     transaction self = {table, old_cursor, new_cursor, changes, count};
     caskit_error deferred = {0};
     if (transact(&self, NULL, &deferred) != CASKIT_INVALID_ARGUMENT) {
-        return caskit__pass_on(&deferred, error);
+        return ck_pass_on(&deferred, error);
     }
     for (size_t i = 0; i < count; i++) {
         changes[i]->refusal.status = CASKIT_OK;

@@ -84,7 +84,7 @@ static caskit_status execute(const statement *self, const char **parameters,
     caskit_error failure = {0};
     failure.status = options->execute(options->context, (const char *)self->sql.data, parameters,
                                       self->parameter_count, result, &failure);
-    return caskit__pass_on(failure.status == CASKIT_OK ? &result->failure : &failure, error);
+    return ck_pass_on(failure.status == CASKIT_OK ? &result->failure : &failure, error);
 }
 
 caskit_status caskit__sql_run(statement *self, caskit_shardcounter_result *result,

@@ -7,15 +7,11 @@ enum {
 
 /* Gives the misses CASKIT_NOT_FOUND, and returns whether there are any. */
 static bool read_live(const name_chunk *chunk, caskit_error *worst) {
-    caskit__answer_misses(chunk, &(reconcile_request){.goal = GOAL_GET}, worst);
+    caskit__read_misses(chunk, worst);
     bool any = false;
-    for (caskit_shardcounter_total *total = chunk->totals; total < chunk->totals + chunk->count;
-         total++) {
-        if (total->expires_at_ms != 0) {
-            *total = (caskit_shardcounter_total){.status = CASKIT_MISMATCH};
-            caskit__note_status(worst, CASKIT_MISMATCH, NO_LIFETIME_IN_A_DATABASE);
-        } else if (is_miss(total)) {
-            *total = (caskit_shardcounter_total){.status = CASKIT_NOT_FOUND};
+    for (size_t i = 0; i < chunk->count; i++) {
+        if (is_miss(&chunk->totals[i])) {
+            chunk->totals[i] = (caskit_shardcounter_total){.status = CASKIT_NOT_FOUND};
             any = true;
         }
     }
@@ -30,13 +26,9 @@ static bool read_all(const name_chunk *chunk, caskit_error *worst) {
 }
 
 static caskit_status give_up_on_misses(const name_chunk *chunk, caskit_error *worst) {
-    for (size_t i = 0; i < chunk->count; i++) {
-        if (chunk->totals[i].status == CASKIT_NOT_FOUND) {
-            chunk->totals[i].status = CASKIT_CONTENTION;
-            caskit__note_status(worst, CASKIT_CONTENTION,
-                                "memcached lost a counter again while it was being loaded");
-        }
-    }
+    caskit_error cause = {CASKIT_CONTENTION,
+                          "memcached lost a counter again while it was being loaded"};
+    caskit__fail_misses(chunk, &cause, worst);
     return worst->status;
 }
 

@@ -16,7 +16,7 @@ static inline bool is_miss(const caskit_shardcounter_total *total) {
            (total->status == CASKIT_OK && total->epoch == 0);
 }
 
-/* Both work on the totals with CASKIT_NOT_FOUND, and note failures in `worst`. */
+/* These work on the totals with CASKIT_NOT_FOUND, and note failures in `worst`. */
 
 /* The first step. It leaves that status, with the incarnation and epoch that it saw. */
 void caskit__refill_prepare(const name_chunk *chunk, caskit_error *worst);
@@ -25,8 +25,7 @@ void caskit__refill_prepare(const name_chunk *chunk, caskit_error *worst);
 void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_database *database,
                          caskit_error *worst);
 
-/* Asks again about the totals with CASKIT_NOT_FOUND. */
-void caskit__answer_misses(const name_chunk *chunk, const reconcile_request *request,
-                           caskit_error *worst);
+void caskit__read_misses(const name_chunk *chunk, caskit_error *worst);
+void caskit__fail_misses(const name_chunk *chunk, const caskit_error *cause, caskit_error *worst);
 
 #endif

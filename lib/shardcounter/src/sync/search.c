@@ -134,13 +134,11 @@ static void look_into_shards(search *self) {
     caskit__call_begin(&call, self->step->counters->client);
     caskit_status status = caskit__read(&call, self->items, 2 * self->unclear_count);
     caskit__note_status(&self->step->cache_failure, status, call.error.message);
-    for (size_t i = 0; i < self->unclear_count; i++) {
-        if (self->step->cache_failure.status == CASKIT_OK) {
-            look_into_shard(self, &call, &self->unclear[i], &self->items[2 * i]);
-        }
-        caskit__buffer_free(&self->items[2 * i].value);
-        caskit__buffer_free(&self->items[2 * i + 1].value);
+    for (size_t i = 0; i < self->unclear_count && self->step->cache_failure.status == CASKIT_OK;
+         i++) {
+        look_into_shard(self, &call, &self->unclear[i], &self->items[2 * i]);
     }
+    caskit__items_free(self->items, 2 * self->unclear_count);
     caskit__call_end(&call, status, NULL);
 }
 

@@ -133,10 +133,8 @@ static caskit_status take_step(syncer *self, caskit_error *error) {
     caskit__feed_poll_free(&pass.polled);
     self->report.more |= self->cursor.sweep.id != 0 || self->unsettled;
     /* A merge in doubt is just made again, so the caller has no outcome to wonder about. */
-    if (self->cache_failure.status == CASKIT_OUTCOME_UNKNOWN) {
-        self->cache_failure.status = CASKIT_UNAVAILABLE;
-    }
-    return status == CASKIT_OK ? caskit__pass_on(&self->cache_failure, error) : status;
+    self->cache_failure.status = ck_without_doubt(self->cache_failure.status);
+    return status == CASKIT_OK ? ck_pass_on(&self->cache_failure, error) : status;
 }
 
 caskit_status caskit_shardcounter_sync(caskit_shardcounter *counters,
