@@ -33,7 +33,7 @@ typedef struct page_task {
     bool measured;
     double load;
     size_t size;
-    bool is_full; /* It has turned entries away. */
+    bool is_full; /* The page has turned entries away. */
     double false_seen;
 } page_task;
 

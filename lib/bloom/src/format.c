@@ -19,7 +19,7 @@ enum {
 static unsigned char no_bits[MAX_SHAPE_BYTES];
 
 const ck_kind caskit__bloom_header_kind = {.name = "bloom", .format = 1};
-/* Its envelope is as large as a page's. */
+/* A copy's envelope is as large as a page's. */
 const ck_kind caskit__bloom_copy_kind = {.name = "copy", .format = 1, .steady_size = true};
 const ck_kind caskit__bloom_claim_kind = {.name = "claim", .format = 1};
 

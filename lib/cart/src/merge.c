@@ -29,7 +29,7 @@ static caskit_status get_verdict(cart_call *call, merge_attempt *attempt) {
         caskit_status status = caskit__cart_apply_any(call, &target, caskit__cart_verdict_rule,
                                                       attempt, &call->result, call->with_lines);
         if (status == CASKIT_CORRUPT_VALUE) {
-            /* Nobody can merge into it any more, so it is as good as lost. */
+            /* Nobody can merge into the target any more, so it is as good as lost. */
             attempt->verdict = MERGE_LOST;
             return CASKIT_OK;
         }
@@ -45,7 +45,7 @@ static caskit_status get_verdict(cart_call *call, merge_attempt *attempt) {
 static caskit_status settle(cart_call *call, const ck_key *source, merge_attempt *attempt) {
     caskit_cart_result after = {0};
     CK_TRY(caskit__cart_apply_any(call, source, caskit__cart_settle_rule, attempt, &after, false));
-    /* Another client thawed it, having lost track of the target since this one saw it. */
+    /* Another client thawed the source, having lost track of the target since this one saw it. */
     if (attempt->verdict == MERGE_APPLIED && after.incarnation == attempt->source->incarnation) {
         attempt->verdict = MERGE_LOST;
     }

@@ -137,7 +137,7 @@ caskit_status caskit__cart_verdict_rule(void *context, cart_turn *turn, caskit_e
     cart_state *cart = &turn->cart;
     uint64_t noted;
     if (!turn->stored) {
-        /* It may have expired only by this clock. The write ends it for slower clocks too. */
+        /* The target may have expired only by this clock. The write ends it for slower ones too. */
         leave_foothold(turn, attempt->source->lifetime_ms);
         attempt->verdict = MERGE_LOST;
     } else if (turn->value_incarnation != merge->target_value) {

@@ -10,7 +10,7 @@ enum {
     STATE_FIELDS = 10,
     LINE_FIELDS = 4,
     MERGE_FIELDS = 8,
-    /* It is read as CART_MERGING, and never written. */
+    /* This phase is read as CART_MERGING, and never written. */
     OLD_MERGING_PHASE = 4,
 };
 
@@ -30,7 +30,7 @@ static uint64_t read_lifetime(ck_reader *reader) {
     return lifetime_ms;
 }
 
-/* It goes into a command, so it must be no more than the name part of a key. */
+/* A tail goes into a command, so it must be no more than the name part of a key. */
 static caskit_bytes read_key_tail(ck_reader *reader) {
     caskit_bytes tail = caskit__read_bytes(reader, MAX_KEY_TAIL_SIZE);
     const unsigned char *text = tail.data;

@@ -24,7 +24,7 @@ static int64_t lease_us(const caskit_lock_lease *lease) {
     return (int64_t)lease->lease_ms * 1000;
 }
 
-/* It is due when the lease runs out at the latest, since that must be reported. */
+/* A renewal is due when the lease runs out at the latest, since that must be reported. */
 static int64_t due_at_us(const caskit_lock_lease *lease, const lease_ownership *ownership) {
     int64_t gap_us = CK_MIN(lease_us(lease) / RENEWALS_IN_A_LEASE, LONGEST_GAP_US);
     int64_t until_us = ownership->valid_until_us;

@@ -18,7 +18,7 @@ typedef struct amount_entry {
     uint32_t place; /* In the index. */
 } amount_entry;
 
-/* It begins a larger state, and `local.mutex` protects it. */
+/* The table begins a larger state, and `local.mutex` protects it. */
 typedef struct amount_table {
     ck_process_state local;
     size_t capacity;

@@ -44,7 +44,7 @@ static void flush(flush_run *run, add_buffer *buffer) {
         buffer->trusted_until_us = began_us + TRUST_US;
     }
     caskit__note_status(&buffer->doubt, run->doubt.status, run->doubt.message);
-    /* Or a server that takes long to fail would hold up every add. */
+    /* The age starts again, or a server that takes long to fail would hold up every add. */
     buffer->since_us = caskit__coarse_wall_us(counters->client);
     pthread_mutex_unlock(&buffer->sums.local.mutex);
 }
@@ -70,8 +70,8 @@ static caskit_status refuse(const caskit_error *cause, caskit_error *error) {
                    cause->message);
 }
 
-/* Is given the mutex, and releases it. A flush that is `due` is made even if the last one failed.
- */
+/* The caller holds the mutex, which this releases. A flush that is `due` is made even if the last
+ * one failed. */
 static caskit_status make_room_and_take(caskit_shardcounter *counters, add_buffer *buffer,
                                         caskit_bytes name, int64_t delta, bool due,
                                         caskit_error *error) {

@@ -75,7 +75,8 @@ static caskit_status take_reading(ck_call *call, shard_run *run, size_t index,
                : CASKIT_OK;
 }
 
-/* Whether it landed, lost to a rival or lost its reply, the read that follows tells what is so. */
+/* Whether a write landed, lost to a rival or lost its reply, the read that follows tells what is
+ * so. */
 static void note_write(void *set, const ck_request *request, caskit_status status) {
     const shard_write *write = (const shard_write *)request;
     if (status != CASKIT_OK && status != CASKIT_OUTCOME_UNKNOWN && request->reply != CK_POSTPONED &&
@@ -126,7 +127,8 @@ static void read_unread(shard_set *set) {
     }
 }
 
-/* It goes out with the next read. The value is a placeholder, unless the caller sets another. */
+/* The write goes out with the next read. The value is a placeholder, unless the caller sets
+ * another. */
 static shard_write *write_shard(shard_set *set, shard_run *run, size_t index, uint32_t mark) {
     const ck_item *item = &set->items[run->first + index];
     ck_command command = {

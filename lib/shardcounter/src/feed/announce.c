@@ -68,7 +68,7 @@ static void send_slice(void *context, const caskit_bytes *names, int64_t *amount
     memset(amounts, 0, send_names(context, names, count) * sizeof *amounts);
 }
 
-/* Waits until `until_us` for another thread that is at it. */
+/* Waits until `until_us` for another thread that is sending the backlog. */
 static void send_backlog(announcement *self, int64_t until_us) {
     feed_writer *writer = self->writer;
     caskit_client *client = self->call->client;

@@ -194,8 +194,8 @@ static caskit_status expect_cursor(void *expected, const char *const *cells, cas
                : CK_FAIL(error, CASKIT_CONTENTION, "another syncer has committed first");
 }
 
-/* It comes first, so that the cursor's row lock puts syncers in line. No two of them store the
- * same text, so reading it back shows who won. */
+/* The cursor is moved first, so that its row's lock puts syncers in line. No two of them store the
+ * same text, so reading the cursor back shows who won. */
 static caskit_status move_cursor(const caskit_shardcounter_table *table, const char *old_cursor,
                                  const char *new_cursor, caskit_error *error) {
     statement update = {.table = table};

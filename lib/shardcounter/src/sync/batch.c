@@ -71,8 +71,8 @@ static bool plan_change(batch *self, size_t index) {
 }
 
 /*
- * It commits even if no row changes. That stops a slower syncer from committing an older merge
- * after this one has found the row and the counter in step.
+ * A syncer commits even if no row changes. That stops a slower syncer from committing an older
+ * merge after this one has found the row and the counter in step.
  */
 static caskit_status merge_and_commit(syncer *step, void *context, caskit_error *error) {
     batch *self = context;
@@ -156,7 +156,7 @@ static void refill(syncer *step, batch *self) {
                              "the counter's epoch is too high for it to take its row's total");
             caskit__syncer_refuse(step, now.names[i], &self->changes[i].refusal);
         }
-        /* It changed while its row was being read. The next step looks at it again. */
+        /* The counter changed while its row was being read. The next step looks at it again. */
         step->unsettled |= now.totals[i].status == CASKIT_NOT_FOUND;
     }
     note_cache_failures(step, self, now.totals);

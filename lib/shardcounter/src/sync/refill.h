@@ -9,8 +9,7 @@
 #include "chunks.h"
 #include "sync/database.h"
 
-/* Epoch 0 means that it was never compared with its row, and so may be the successor of a lost one.
- */
+/* A counter of epoch 0 was never compared with its row, and so may have replaced a lost one. */
 static inline bool is_miss(const caskit_shardcounter_total *total) {
     return total->status == CASKIT_NOT_FOUND || total->status == CASKIT_STATE_LOST ||
            (total->status == CASKIT_OK && total->epoch == 0);
