@@ -5,42 +5,16 @@ GIL; caskit.asyncio has the same names for an event loop.
 """
 
 from . import _native
-from ._bloom import Answer, BloomFilter, BloomInfo, RepairReport
+from ._bloom import BloomFilter
 from ._cart import Carts
-from ._cart_types import Cart, CartChange, CartLine, CartOutcome, CartResult, CartSummary
-from ._client import Client, Counts
-from ._cluster import (
-    Cluster,
-    ClusterChange,
-    ClusterInfo,
-    ClusterLoad,
-    ClusterPhase,
-    ClusterProgress,
-    ClusterServer,
-)
-from ._counter import Counters, Flushed, Synced, Total
-from ._errors import (
-    ContentionError,
-    CorruptValueError,
-    Error,
-    FileError,
-    LockBusyError,
-    MismatchError,
-    NotFoundError,
-    OutcomeUnknownError,
-    OverLimitError,
-    ServerFullError,
-    StateLostError,
-    UnavailableError,
-)
-from ._http import address_subject
-from ._idgen import IdGenerator, IdInfo
-from ._lease import Lease, LeaseState
-from ._lock import Lock, LockInfo, LockState
-from ._policy import Decision, Policy, Quota, Rule
-from ._ratelimit import Part, RateLimiter, hit_all
-from ._table import Table
-from ._update import DELETE, KEEP, Action, Value, Values, Write
+from ._cluster import Cluster
+from ._counter import Counters
+from ._idgen import IdGenerator
+from ._lease import Lease
+from ._lock import Lock
+from ._ratelimit import RateLimiter, hit_all
+from ._shared import *
+from ._update import Values
 
 __version__ = _native.VERSION
 

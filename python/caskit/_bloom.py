@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Any, Literal
 
 from . import _native
-from ._blocking import BlockingChannel, blocking
 from ._client import Client, Path
 from ._convert import (
     Duration,
@@ -20,10 +19,11 @@ from ._convert import (
     optional_milliseconds,
     positive,
     to_bytes,
-    to_timedelta,
 )
 from ._errors import StateLostError, run, unwrap
+from ._forms import Blocking, Call
 from ._structure import Structure
+from ._thread import blocking
 
 _KINDS = {"growing": 0, "fixed": 1, "windowed": 2}
 _REPAIR_BATCH_ITEMS = 10_000
@@ -76,9 +76,7 @@ class BloomInfo:
 
 
 def _to_info(fields: dict[str, Any]) -> BloomInfo:
-    fields["window"] = to_timedelta(fields.pop("window_ms")) or None
     fields["kind"] = list(_KINDS)[fields["kind"]]
-    fields["over_full"] = bool(fields["over_full"])
     return BloomInfo(**fields)
 
 
@@ -137,12 +135,12 @@ class BloomFilterBase(Structure):
         """
         super().__init__(client)
         self._handle: _native.Handle | None = None
-        options = {
+        self._options = {
             "local_copy_bytes": positive(local_copy_bytes, "local_copy_bytes"),
             "local_copy_ms": optional_milliseconds(local_copy_age, "local_copy_age"),
             "allow_over_full": int(allow_over_full),
         }
-        self._identity = (client._handle, to_bytes(name, "name"), options)
+        self._identity = (client._handle, to_bytes(name, "name"))
         self._settings = None
         if (capacity, error_rate, kind, window) != (None,) * 4:
             if capacity is None or error_rate is None:
@@ -178,52 +176,61 @@ class BloomFilterBase(Structure):
         """About how many new items its adds have answered SEEN since it was opened."""
         return float(self._summary("false_seen"))
 
-    async def _open(self) -> None:
+    @Call
+    async def open(self) -> None:
         """Opens or creates the filter now, as is needed again once it was dropped or replaced."""
         if self._settings:
-            self._handle = await self._call("bloom_create", *self._identity, self._settings)
+            opening = self._call("bloom_create", *self._identity, self._settings, self._options)
         else:
-            self._handle = await self._call("bloom_open", *self._identity)
+            opening = self._call("bloom_open", *self._identity, self._options)
+        self._handle = await opening
 
     async def _opened(self) -> _native.Handle | None:
         if self._handle is None:
             async with self._one_at_a_time():
                 if self._handle is None:
-                    await self._open()
+                    await BloomFilterBase.open(self)
         return self._handle
 
-    async def _add(self, item: Name) -> Answer:
+    @Call
+    async def add(self, item: Name) -> Answer:
         """Adds the item, and answers NEW, SEEN or UNKNOWN. Of racing adds at most one is NEW.
 
         It raises OverLimitError, and adds nothing, if the filter is over-full.
         """
         return Answer(await self._call("bloom_add", await self._opened(), item))
 
-    async def _check(self, item: Name) -> Answer:
+    @Call
+    async def check(self, item: Name) -> Answer:
         """Answers PRESENT, ABSENT or UNKNOWN."""
         return Answer(await self._call("bloom_check", await self._opened(), item))
 
-    async def _contains(self, item: Name) -> bool:
+    @Call
+    async def contains(self, item: Name) -> bool:
         """Whether the item may have been added. It raises StateLostError if that is unknown."""
-        return bool(await self._check(item))
+        return bool(await BloomFilterBase.check(self, item))
 
     async def _ask_many(self, operation: str, items: Iterable[Name]) -> list[Answer]:
         asked = batch(items, "items")
         return list(unwrap(await self._attempt(operation, await self._opened(), asked), _answers))
 
-    async def _add_many(self, items: Iterable[Name]) -> list[Answer]:
+    @Call
+    async def add_many(self, items: Iterable[Name]) -> list[Answer]:
         """An answer for each item. An Error has them in `partial`, UNKNOWN where it struck."""
         return await self._ask_many("bloom_add_many", items)
 
-    async def _check_many(self, items: Iterable[Name]) -> list[Answer]:
+    @Call
+    async def check_many(self, items: Iterable[Name]) -> list[Answer]:
         """An answer for each item. An Error has them in `partial`, UNKNOWN where it struck."""
         return await self._ask_many("bloom_check_many", items)
 
-    async def _info(self) -> BloomInfo:
+    @Call
+    async def info(self) -> BloomInfo:
         """Reads every page."""
         return _to_info(await self._call("bloom_info", await self._opened()))
 
-    async def _repair(
+    @Call
+    async def repair(
         self,
         items: Iterable[Name] | AsyncIterable[Name],
         *,
@@ -266,47 +273,38 @@ class BloomFilterBase(Structure):
         report: RepairReport = unwrap(outcome, lambda fields: RepairReport(**fields))
         return report
 
-    async def _union(self, source: "BloomFilterBase") -> BloomInfo:
+    @Call
+    async def union(self, source: "BloomFilterBase") -> BloomInfo:
         """Adds all items of `source` to this filter, and returns this filter's info.
 
         Both need one client and the same settings. Pages that `source` has lost become lost here.
         """
-        if not isinstance(source, BloomFilterBase) or source._channel is not self._channel:
+        if not isinstance(source, BloomFilterBase) or source._channel() is not self._channel():
             raise TypeError("source must be a BloomFilter of the same form, blocking or asyncio")
         return _to_info(
             await self._call("bloom_union", await self._opened(), await source._opened())
         )
 
-    async def _save(self, path: Path) -> None:
+    @Call
+    async def save(self, path: Path) -> None:
         """Writes the filter to a file. With lost pages it raises, and leaves the file as it is."""
         await self._call("bloom_save", await self._opened(), path)
 
-    async def _load(self, path: Path) -> None:
+    @Call
+    async def load(self, path: Path) -> None:
         """Puts a saved filter in the place of any of this name, in one step."""
-        self._handle = await self._call("bloom_load", *self._identity, path)
+        self._handle = await self._call("bloom_load", *self._identity, path, self._options)
 
-    async def _drop(self) -> None:
+    @Call
+    async def drop(self) -> None:
         """Deletes the filter."""
-        await self._call("bloom_drop", *self._identity)
+        await self._call("bloom_drop", *self._identity, self._options)
 
 
-class BloomFilter(BloomFilterBase):
+class BloomFilter(Blocking, BloomFilterBase):
     """A Bloom filter that many processes share: what was added is never ABSENT or NEW again.
 
     The items of a page that memcached has lost are UNKNOWN, until a repair.
     """
 
-    _channel = BlockingChannel
-    open = blocking(BloomFilterBase._open)
-    add = blocking(BloomFilterBase._add)
-    check = blocking(BloomFilterBase._check)
-    contains = blocking(BloomFilterBase._contains)
-    __contains__ = contains
-    add_many = blocking(BloomFilterBase._add_many)
-    check_many = blocking(BloomFilterBase._check_many)
-    info = blocking(BloomFilterBase._info)
-    repair = blocking(BloomFilterBase._repair)
-    union = blocking(BloomFilterBase._union)
-    save = blocking(BloomFilterBase._save)
-    load = blocking(BloomFilterBase._load)
-    drop = blocking(BloomFilterBase._drop)
+    __contains__ = blocking(BloomFilterBase.contains)

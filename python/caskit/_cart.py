@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Literal
 
-from ._blocking import BlockingChannel, blocking
 from ._cart_types import (
     Cart,
     CartChange,
@@ -19,6 +18,7 @@ from ._cart_types import (
 from ._client import Client
 from ._convert import NO_END, Duration, Name, batch, choice, optional_milliseconds, positive
 from ._errors import run
+from ._forms import Blocking, Call
 from ._structure import Structure
 
 Version = CartSummary | tuple[int, int]
@@ -43,6 +43,7 @@ def _request(
     if_version: Version | None,
     lifetime: Duration | None = None,
     *,
+    if_absent: bool = False,
     with_lines: bool = False,
 ) -> dict[str, object]:
     incarnation, version = (0, 0) if if_version is None else _expected(if_version)
@@ -51,6 +52,7 @@ def _request(
         "expected_incarnation": incarnation,
         "expected_version": version,
         "lifetime_ms": _lifetime_ms(lifetime),
+        "if_absent": bool(if_absent),
         "with_lines": bool(with_lines),
     }
 
@@ -87,11 +89,18 @@ class CartsBase(Structure):
     async def _change(self, operation: str, *arguments: object) -> CartResult:
         return result_from(await self._call(operation, self._handle, *arguments))
 
-    async def _read(self, cart: Name) -> Cart:
+    async def _apply(
+        self, cart: Name, changes: Iterable[CartChange], request: dict[str, object]
+    ) -> CartResult:
+        return await self._change("cart_apply", cart, tuple(map(change_fields, changes)), request)
+
+    @Call
+    async def read(self, cart: Name) -> Cart:
         """The cart and its lines. A missing cart raises NotFoundError, and is never empty."""
         return cart_from(await self._call("cart_read", self._handle, cart))
 
-    async def _apply(
+    @Call
+    async def apply(
         self,
         cart: Name,
         changes: Iterable[CartChange],
@@ -112,12 +121,13 @@ class CartsBase(Structure):
             lifetime: The cart's lifetime from this change on.
             with_lines: Give `lines` in the result.
         """
-        request = _request(operation_id, if_version, lifetime, with_lines=with_lines)
-        request["if_absent"] = bool(if_absent)
-        fields = tuple(map(change_fields, batch(changes, "changes")))
-        return await self._change("cart_apply", cart, request, fields)
+        request = _request(
+            operation_id, if_version, lifetime, if_absent=if_absent, with_lines=with_lines
+        )
+        return await self._apply(cart, batch(changes, "changes"), request)
 
-    async def _create(
+    @Call
+    async def create(
         self,
         cart: Name,
         lines: Iterable[CartLine] = (),
@@ -130,16 +140,11 @@ class CartsBase(Structure):
         Of racing calls, such as restores from a database, only one is APPLIED.
         """
         changes = [_addition(line) for line in batch(lines, "lines")] or [CartChange("clear")]
-        return await self._apply(
-            cart,
-            changes,
-            operation_id=operation_id,
-            if_absent=True,
-            lifetime=lifetime,
-            with_lines=True,
-        )
+        request = _request(operation_id, None, lifetime, if_absent=True, with_lines=True)
+        return await self._apply(cart, changes, request)
 
-    async def _add(
+    @Call
+    async def add(
         self,
         cart: Name,
         sku: Name,
@@ -156,11 +161,11 @@ class CartsBase(Structure):
         If `attributes` are given and are not the line's, the outcome is ATTRIBUTES_DIFFER.
         """
         change = CartChange("add", sku, _with_quantity(quantity), unit_price, attributes)
-        return await self._apply(
-            cart, [change], operation_id=operation_id, if_version=if_version, if_absent=if_absent
-        )
+        request = _request(operation_id, if_version, if_absent=if_absent)
+        return await self._apply(cart, [change], request)
 
-    async def _update(
+    @Call
+    async def update(
         self,
         cart: Name,
         sku: Name,
@@ -173,9 +178,10 @@ class CartsBase(Structure):
     ) -> CartResult:
         """Changes only what is given, of a line that exists. A quantity of 0 removes the line."""
         change = CartChange("update", sku, quantity, unit_price, attributes)
-        return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+        return await self._apply(cart, [change], _request(operation_id, if_version))
 
-    async def _reprice(
+    @Call
+    async def reprice(
         self,
         cart: Name,
         prices: Mapping[str, int] | Mapping[bytes, int],
@@ -187,9 +193,10 @@ class CartsBase(Structure):
         if not isinstance(prices, Mapping):
             raise TypeError(f"prices must be a mapping such as a dict, not {type(prices).__name__}")
         changes = [CartChange("reprice", sku, unit_price=price) for sku, price in prices.items()]
-        return await self._apply(cart, changes, operation_id=operation_id, if_version=if_version)
+        return await self._apply(cart, changes, _request(operation_id, if_version))
 
-    async def _set(
+    @Call
+    async def set(
         self,
         cart: Name,
         sku: Name,
@@ -202,9 +209,10 @@ class CartsBase(Structure):
     ) -> CartResult:
         """Sets a line's quantity; 0 removes the line. Unlike `update`, it makes a missing one."""
         change = CartChange("set", sku, _with_quantity(quantity), unit_price, attributes)
-        return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+        return await self._apply(cart, [change], _request(operation_id, if_version))
 
-    async def _remove(
+    @Call
+    async def remove(
         self,
         cart: Name,
         sku: Name,
@@ -214,16 +222,18 @@ class CartsBase(Structure):
     ) -> CartResult:
         """Removes a line, if it is there."""
         change = CartChange("remove", sku)
-        return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+        return await self._apply(cart, [change], _request(operation_id, if_version))
 
-    async def _clear(
+    @Call
+    async def clear(
         self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
     ) -> CartResult:
         """Removes every line."""
         change = CartChange("clear")
-        return await self._apply(cart, [change], operation_id=operation_id, if_version=if_version)
+        return await self._apply(cart, [change], _request(operation_id, if_version))
 
-    async def _checkout(
+    @Call
+    async def checkout(
         self,
         cart: Name,
         *,
@@ -240,26 +250,30 @@ class CartsBase(Structure):
         request["lapse_ms"] = optional_milliseconds(lapse, "lapse")
         return await self._change("cart_checkout", cart, request)
 
-    async def _complete(self, cart: Name, checkout_id: Name) -> CartResult:
+    @Call
+    async def complete(self, cart: Name, checkout_id: Name) -> CartResult:
         """Ends the cart, but only while the checkout with that operation ID is in force.
 
         It is safe to repeat. If the result is false, the order must not be placed.
         """
         return await self._change("cart_complete", cart, checkout_id)
 
-    async def _reopen(
+    @Call
+    async def reopen(
         self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
     ) -> CartResult:
         """Undoes a checkout, if there is one."""
         return await self._change("cart_reopen", cart, _request(operation_id, if_version))
 
-    async def _delete(
+    @Call
+    async def delete(
         self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
     ) -> CartResult:
         """Ends the cart, checked out or not."""
         return await self._change("cart_delete", cart, _request(operation_id, if_version))
 
-    async def _merge(
+    @Call
+    async def merge(
         self,
         source: Name,
         into: Name,
@@ -282,27 +296,11 @@ class CartsBase(Structure):
         request = _request(operation_id, if_version, lifetime, with_lines=with_lines)
         request["on_conflict"] = choice(on_conflict, _POLICIES, "on_conflict")
         request["into_existing"] = bool(into_existing)
-        return await self._change("cart_merge", source, request, into)
+        return await self._change("cart_merge", source, into, request)
 
 
-class Carts(CartsBase):
+class Carts(Blocking, CartsBase):
     """A family of carts. Each call is atomic, and none is lost to a concurrent one.
 
     A change that the cart refuses, as after a checkout, returns a result that is false.
     """
-
-    _channel = BlockingChannel
-    read = blocking(CartsBase._read)
-    apply = blocking(CartsBase._apply)
-    create = blocking(CartsBase._create)
-    add = blocking(CartsBase._add)
-    update = blocking(CartsBase._update)
-    reprice = blocking(CartsBase._reprice)
-    set = blocking(CartsBase._set)
-    remove = blocking(CartsBase._remove)
-    clear = blocking(CartsBase._clear)
-    checkout = blocking(CartsBase._checkout)
-    complete = blocking(CartsBase._complete)
-    reopen = blocking(CartsBase._reopen)
-    delete = blocking(CartsBase._delete)
-    merge = blocking(CartsBase._merge)

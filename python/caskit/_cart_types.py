@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import Enum
 from typing import Any, Literal
 
-from ._convert import Name, choice, to_datetime, to_text
+from ._convert import Name, choice, to_text
 from ._errors import run
 
 _ACTIONS = {"add": 1, "set": 2, "remove": 3, "clear": 4, "update": 5, "reprice": 6}
@@ -123,24 +123,13 @@ def _lines(fields: dict[str, Any]) -> tuple[CartLine, ...]:
     )
 
 
-def _summary(fields: dict[str, Any]) -> dict[str, Any]:
-    numbers = ("version", "incarnation", "line_count", "total_quantity", "total_price")
-    return {
-        **{name: fields[name] for name in numbers},
-        "checked_out": bool(fields["checked_out"]),
-        "expires_at": to_datetime(fields["expires_at_ms"]) if fields["expires_at_ms"] else None,
-        "lapses_at": to_datetime(fields["lapses_at_ms"]) if fields["lapses_at_ms"] else None,
-    }
-
-
 def cart_from(fields: dict[str, Any]) -> Cart:
-    return Cart(**_summary(fields), lines=_lines(fields))
+    del fields["outcome"], fields["done"]
+    fields["lines"] = _lines(fields)
+    return Cart(**fields)
 
 
 def result_from(fields: dict[str, Any]) -> CartResult:
-    return CartResult(
-        **_summary(fields),
-        outcome=CartOutcome(fields["outcome"]),
-        done=bool(fields["done"]),
-        lines=None if fields["lines"] is None else _lines(fields),
-    )
+    fields["outcome"] = CartOutcome(fields["outcome"])
+    fields["lines"] = None if fields["lines"] is None else _lines(fields)
+    return CartResult(**fields)

@@ -4,23 +4,29 @@ import ipaddress
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from typing import Any
 
 from . import _native
 from ._errors import Outcome, Status
 
-if TYPE_CHECKING:
-    from ._event_loop import EventLoopChannel
-
 Tidy = Callable[[Any], Awaitable[None]]
+
+Step = Callable[[], Coroutine[Any, Any, float | None]]
+"""Returns the seconds until it is to run again, or None if it is finished."""
+
+Stop = Callable[[], object]
+"""Ends the repetition, and does not wait. Call it once at most."""
+
+Report = Callable[[Any], object]
+"""Hears how far a long call has come. An exception from it stops the call."""
 
 # How long an interrupted wait for a lock may go on, so that a write on its way can be undone.
 _GRACE_S = 0.05
 # These carry the adds of other callers too.
-_FLUSHES = frozenset({"counter_add_buffered", "counter_flush"})
+_FLUSHES = frozenset({"shardcounter_add_buffered", "shardcounter_flush"})
 # Interrupted calls that go on for up to the client's time-out, since they would leave harm behind.
-_TO_FINISH = _FLUSHES | {"lease_release", "lease_renew", "lease_renew_if_due"}
+_TO_FINISH = _FLUSHES | {"lock_release", "lock_renew", "lock_renew_if_due"}
 _LOOKUP_INTERVAL_S = 1.0
 _MAX_ADDRESSES = 6
 # A degraded decision is OK, with the message of its failure.
@@ -48,7 +54,7 @@ class Pool:
         names = enumerate(map(_host_name, servers))
         self.host_names = {index: name for index, name in names if name}
         self.idle: list[Channel] = []
-        self.by_event_loop: dict[Any, EventLoopChannel] = {}
+        self.by_event_loop: dict[Any, Channel] = {}
         self.for_greenlets: tuple[Any, list[object], list[Channel]] | None = None
 
     def __del__(self) -> None:
@@ -97,6 +103,19 @@ class Channel(ABC):
     def caller() -> object:
         """What stands for the calling thread or task."""
 
+    @staticmethod
+    @abstractmethod
+    def repeat(step: Step) -> Stop:
+        """Runs the step again and again beside the caller, in a thread or a task."""
+
+    @staticmethod
+    @abstractmethod
+    async def run_long(work: Callable[[Report], Outcome], report: Report) -> Outcome:
+        """Runs work that blocks its thread for seconds, and holds up no other caller."""
+
+    def retire(self) -> None:  # noqa: B027
+        """Says that the pool is gone. Any thread may call it."""
+
     @abstractmethod
     async def _wait(self, call: _native.Call, timeout_s: float | None) -> None:
         """Returns when the call is done or the time is over. With a time, cancels are ignored."""
@@ -131,7 +150,7 @@ class Channel(ABC):
         """If the wait is interrupted, `tidy` gets the result that the caller will never see."""
         if self._needs_lookup and time.monotonic() >= self._next_lookup_at:
             await self._look_up()
-        call = _native.start(self._loop, operation, arguments)
+        call = _native.start(operation, arguments, self._loop)
         if isinstance(call, tuple):
             return call
         if operation in _FLUSHES:

@@ -8,11 +8,11 @@ from enum import Enum
 from typing import Any
 
 from . import _native
-from ._background import Report, run_here
-from ._blocking import blocking
+from ._channel import Report
 from ._client import join_servers
-from ._convert import check_function, to_timedelta
+from ._convert import check_function
 from ._errors import Outcome, exception_for, unwrap
+from ._forms import Blocking, Call
 from ._structure import Structure
 
 
@@ -93,15 +93,11 @@ OnProgress = Callable[[ClusterProgress], object]
 
 
 def _server(fields: dict[str, Any]) -> ClusterServer:
-    status = fields["problem.status"]
-    problem = exception_for(status, fields["problem.message"]) if status else None
-    member, stays = bool(fields["member"]), bool(fields["stays"])
-    return ClusterServer(fields["name"], member, stays, problem, bool(fields["has_no_dump"]))
+    status, message = fields.pop("problem.status"), fields.pop("problem.message")
+    return ClusterServer(**fields, problem=exception_for(status, message) if status else None)
 
 
 class ClusterBase(Structure):
-    _run = staticmethod(run_here)
-
     async def _perform(
         self, operation: str, *arguments: object, on_progress: OnProgress | None = None
     ) -> tuple[Any, list[dict[str, Any]]]:
@@ -111,24 +107,24 @@ class ClusterBase(Structure):
         rows: list[dict[str, Any]] = []
 
         def work(report: Report) -> Outcome:
-            return _native.run(operation, (self._client._handle, *arguments, report, rows))
+            given = (self._client._handle, *arguments, report, rows)
+            return _native.run_without_gil(operation, given)
 
         # The library calls it even with no `on_progress`, which lets Python notice Ctrl-C.
         def report(fields: dict[str, Any]) -> None:
             if on_progress is not None:
                 on_progress(ClusterProgress(**fields))
 
-        return unwrap(await self._run(work, report)), rows
+        return unwrap(await self._channel().run_long(work, report)), rows
 
     async def _move(
         self, operation: str, *arguments: object, on_progress: OnProgress | None
     ) -> ClusterChange:
         fields, rows = await self._perform(operation, *arguments, on_progress=on_progress)
-        freeze = to_timedelta(fields.pop("freeze_ms"))
-        loads = tuple(ClusterLoad(**row) for row in rows)
-        return ClusterChange(**fields, freeze=freeze, loads=loads)
+        return ClusterChange(**fields, loads=tuple(ClusterLoad(**row) for row in rows))
 
-    async def _init(self) -> None:
+    @Call
+    async def init(self) -> None:
         """Makes the servers of the client's list a cluster, which takes about 2 s.
 
         Keys stay where they are, so spell the list as the clients so far have. If the servers are
@@ -136,7 +132,9 @@ class ClusterBase(Structure):
         list their keys.
         """
         await self._perform("cluster_init")
-        if names := [each.name for each in (await self._show()).servers if each.has_no_dump]:
+        if names := [
+            each.name for each in (await ClusterBase.show(self)).servers if each.has_no_dump
+        ]:
             warnings.warn(
                 f"{', '.join(names)}: no key dump (lru_crawler metadump), so a change needs "
                 "no_copy=True, and loses the keys that move",
@@ -144,14 +142,15 @@ class ClusterBase(Structure):
                 stacklevel=2,
             )
 
-    async def _show(self) -> ClusterInfo:
+    @Call
+    async def show(self) -> ClusterInfo:
         """Reads the records, and writes nothing. Raises NotFoundError if there is no cluster."""
         fields, rows = await self._perform("cluster_show")
-        servers = tuple(map(_server, rows))
-        phase, unconfirmed = ClusterPhase(fields["phase"]), bool(fields["unconfirmed"])
-        return ClusterInfo(fields["id"], fields["epoch"], phase, servers, unconfirmed)
+        fields["phase"] = ClusterPhase(fields["phase"])
+        return ClusterInfo(**fields, servers=tuple(map(_server, rows)))
 
-    async def _change(
+    @Call
+    async def change(
         self,
         servers: str | Iterable[str],
         *,
@@ -179,7 +178,8 @@ class ClusterBase(Structure):
         members = join_servers(servers)
         return await self._move("cluster_change", members, options, on_progress=on_progress)
 
-    async def _abort(
+    @Call
+    async def abort(
         self, *, dead: str | Iterable[str] = (), on_progress: OnProgress | None = None
     ) -> ClusterChange:
         """Goes back to the members from before an unfinished change, if there is one.
@@ -189,7 +189,8 @@ class ClusterBase(Structure):
         options = {"dead": join_servers(dead, "dead") or None}
         return await self._move("cluster_abort", options, on_progress=on_progress)
 
-    async def _dissolve(self) -> tuple[ClusterServer, ...]:
+    @Call
+    async def dissolve(self) -> tuple[ClusterServer, ...]:
         """Makes a plain list of the members again, and returns them.
 
         No key moves. Running clients go on with those members, and a new one needs all their names.
@@ -199,14 +200,8 @@ class ClusterBase(Structure):
         return tuple(map(_server, rows))
 
 
-class Cluster(ClusterBase):
+class Cluster(Blocking, ClusterBase):
     """The members of a client's namespace, which can change while clients work.
 
     The calls are for an operator's script. They block for seconds, without the GIL.
     """
-
-    init = blocking(ClusterBase._init)
-    show = blocking(ClusterBase._show)
-    change = blocking(ClusterBase._change)
-    abort = blocking(ClusterBase._abort)
-    dissolve = blocking(ClusterBase._dissolve)

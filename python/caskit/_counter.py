@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from ._blocking import BlockingChannel, blocking
 from ._client import Client
 from ._convert import (
     Duration,
@@ -18,10 +17,10 @@ from ._convert import (
     to_bytes,
     to_datetime,
     to_text,
-    to_timedelta,
 )
 from ._errors import Outcome, Status, exception_for, run, unwrap
 from ._exit import flush_at_exit, is_ending
+from ._forms import Blocking, Call
 from ._structure import Structure
 from ._table import Statements, Table
 
@@ -89,17 +88,9 @@ class Synced:
 
 
 def _synced(fields: dict[str, Any], refusals: list[tuple[bytes, bytes]]) -> Synced:
-    return Synced(
-        fields["changed"],
-        fields["swept"],
-        fields["written"],
-        fields["lost"],
-        {to_text(name): cause.decode(errors="replace") for name, cause in refusals},
-        to_timedelta(fields["lag_ms"]),
-        bool(fields["more"]),
-        fields["left_out"],
-        fields["missed.message"] or None,
-    )
+    fields["missed"] = fields.pop("missed.message") or None
+    refused = {to_text(name): cause.decode(errors="replace") for name, cause in refusals}
+    return Synced(**fields, refused=refused)
 
 
 def _total(fields: dict[str, Any]) -> Total | None:
@@ -182,79 +173,91 @@ class CountersBase(Structure):
             "max_touched": positive(max_touched, "max_touched"),
             "track_changes": bool(track_changes),
         }
-        self._handle = run("counter_open", client._handle, family, options)
+        self._handle = run("shardcounter_open", client._handle, family, options)
 
-    async def _add(self, name: Name, delta: int = 1) -> None:
+    @Call
+    async def add(self, name: Name, delta: int = 1) -> None:
         """Adds to the counter, which it creates if need be. `delta` may be negative."""
-        await self._call("counter_add", self._handle, name, delta)
+        await self._call("shardcounter_add", self._handle, name, delta)
 
-    async def _add_buffered(self, name: Name, delta: int = 1) -> None:
+    @Call
+    async def add_buffered(self, name: Name, delta: int = 1) -> None:
         """Adds in the process, and flushes if the buffer is old or full, and at exit."""
         flush_at_exit(self, self._client, self._handle)
-        await self._call("counter_add_buffered", self._handle, name, delta)
+        await self._call("shardcounter_add_buffered", self._handle, name, delta)
         if is_ending():
-            await self._flush()
+            await CountersBase.flush(self)
 
-    async def _flush(self) -> Flushed:
+    @Call
+    async def flush(self) -> Flushed:
         """Sends what is buffered. An Error has the Flushed in `partial`."""
-        outcome = await self._attempt("counter_flush", self._handle)
+        outcome = await self._attempt("shardcounter_flush", self._handle)
         flushed: Flushed = unwrap(outcome, lambda fields: Flushed(**fields))
         return flushed
 
-    async def _grow(self, name: Name, shards: int) -> None:
+    @Call
+    async def grow(self, name: Name, shards: int) -> None:
         """Creates the counter if need be, and raises its number of shards."""
-        await self._call("counter_grow", self._handle, name, shards)
+        await self._call("shardcounter_grow", self._handle, name, shards)
 
     async def _one_total(self, operation: str, *arguments: object) -> Total:
         total: Total = unwrap(await self._attempt(operation, self._handle, *arguments), _total)
         return total
 
-    async def _get(self, name: Name) -> Total:
+    @Call
+    async def get(self, name: Name) -> Total:
         """The live total. After a loss, StateLostError has what is left in `partial`."""
-        return await self._one_total("counter_get", name)
+        return await self._one_total("shardcounter_get", name)
 
-    async def _merge(self, name: Name) -> Total:
+    @Call
+    async def merge(self, name: Name) -> Total:
         """Like `get`, and records the total under the next `n`, for a database to store."""
-        return await self._one_total("counter_merge", name)
+        return await self._one_total("shardcounter_merge", name)
 
-    async def _restore(self, name: Name, seed: int, *, epoch: int, incarnation: int = 0) -> Total:
+    @Call
+    async def restore(self, name: Name, seed: int, *, epoch: int, incarnation: int = 0) -> Total:
         """Seeds a counter with a database's total under a higher epoch, and clears its losses.
 
         `incarnation` is that of the merge that gave `seed`. It is safe to repeat.
         """
-        return await self._one_total("counter_restore", name, seed, epoch, incarnation)
+        return await self._one_total("shardcounter_restore", name, seed, epoch, incarnation)
 
     async def _many_totals(self, operation: str, names: Iterable[Name]) -> list[Total | None]:
         return _totals(await self._attempt(operation, self._handle, batch(names, "names")))
 
-    async def _get_many(self, names: Iterable[Name]) -> list[Total | None]:
+    @Call
+    async def get_many(self, names: Iterable[Name]) -> list[Total | None]:
         """The live totals, with None for a counter that is not found.
 
         A loss or failure raises. `partial` then has the list, with an Error for each that failed.
         """
-        return await self._many_totals("counter_get_many", names)
+        return await self._many_totals("shardcounter_get_many", names)
 
-    async def _merge_many(self, names: Iterable[Name]) -> list[Total | None]:
+    @Call
+    async def merge_many(self, names: Iterable[Name]) -> list[Total | None]:
         """Merges each counter, and answers like `get_many`."""
-        return await self._many_totals("counter_merge_many", names)
+        return await self._many_totals("shardcounter_merge_many", names)
 
-    async def _get_merged(self, names: Iterable[Name]) -> list[Total | None]:
+    @Call
+    async def get_merged(self, names: Iterable[Name]) -> list[Total | None]:
         """Like `get_many`, as of each counter's last merge or restore."""
-        return await self._many_totals("counter_get_merged", names)
+        return await self._many_totals("shardcounter_get_merged", names)
 
-    async def _merge_touched(self, on_merged: Callable[[str, Total | None], object]) -> None:
+    @Call
+    async def merge_touched(self, on_merged: Callable[[str, Total | None], object]) -> None:
         """Merges the counters that this process has added to, and passes on each name and total.
 
         A total may be `lost`, or None. If `on_merged` raises, its counter stays touched.
         """
         check_function(on_merged, "on_merged")
         await self._call(
-            "counter_merge_touched",
+            "shardcounter_merge_touched",
             self._handle,
             lambda name, fields: on_merged(to_text(name), _total(fields)),
         )
 
-    async def _sync(self, table: Table, *, leave_missing: bool = False) -> Synced:
+    @Call
+    async def sync(self, table: Table, *, leave_missing: bool = False) -> Synced:
         """One step of a syncer: brings the changed counters into the table. It is safe to repeat.
 
         The syncer puts back the counters that memcached has lost whole, while it has room, unless
@@ -264,12 +267,13 @@ class CountersBase(Structure):
         options = {"leave_missing": bool(leave_missing)}
         refusals: list[tuple[bytes, bytes]] = []
         outcome = await self._attempt(
-            "counter_sync", self._handle, options, *statements.arguments(), refusals
+            "table_sync", self._handle, *statements.arguments(), options, refusals
         )
         synced: Synced = statements.unwrap(outcome, lambda fields: _synced(fields, refusals))
         return synced
 
-    async def _get_or_load(self, names: Iterable[Name], loader: Table | Loader) -> list[Total]:
+    @Call
+    async def get_or_load(self, names: Iterable[Name], loader: Table | Loader) -> list[Total]:
         """Each total is the database's plus later adds, and 0 for a name that is in neither.
 
         The loader is a Table, or a function that gets all the misses in one list. It returns a
@@ -280,12 +284,12 @@ class CountersBase(Structure):
         if isinstance(loader, Table):
             statements = Statements(loader)
             outcome = await self._attempt(
-                "counter_get_or_load", self._handle, page, *statements.arguments()
+                "shardcounter_get_or_load", self._handle, *statements.arguments(), page
             )
             return _totals(outcome, statements.unwrap)
         if not callable(loader):
             raise TypeError(f"loader must be a caskit.Table or a function, not {loader!r}")
-        if self._channel is BlockingChannel:
+        if isinstance(self, Blocking):
             check_function(loader, "loader")
         for _ in range(_MAX_LOADS):
             outcome = await self._load_page(page, loader)
@@ -295,7 +299,7 @@ class CountersBase(Structure):
 
     async def _load_page(self, page: tuple[Name, ...], loader: Loader) -> Outcome:
         """The loader runs between two calls of the library, so it may wait and may use caskit."""
-        found = await self._attempt("counter_find_misses", self._handle, page)
+        found = await self._attempt("shardcounter_find_misses", self._handle, page)
         misses = dict.fromkeys(
             to_text(to_bytes(name, "each name"))
             for name, fields in zip(page, found[2], strict=True)
@@ -304,29 +308,14 @@ class CountersBase(Structure):
         if not misses:
             return found
         rows = loader(list(misses))
-        if inspect.isawaitable(rows) and self._channel is not BlockingChannel:
+        if inspect.isawaitable(rows) and not isinstance(self, Blocking):
             rows = await rows
         loaded = await self._attempt(
-            "counter_load_misses", self._handle, page, tuple(found[2]), _row_finder(rows)
+            "load_misses", self._handle, page, tuple(found[2]), _row_finder(rows)
         )
         # Only the first half knows why a counter could not be read.
         return (loaded[0], found[1] if found[0] else loaded[1], loaded[2], loaded[3])
 
 
-class Counters(CountersBase):
+class Counters(Blocking, CountersBase):
     """A family of signed 64-bit counters that take adds at any rate."""
-
-    _channel = BlockingChannel
-    add = blocking(CountersBase._add)
-    add_buffered = blocking(CountersBase._add_buffered)
-    flush = blocking(CountersBase._flush)
-    grow = blocking(CountersBase._grow)
-    get = blocking(CountersBase._get)
-    merge = blocking(CountersBase._merge)
-    restore = blocking(CountersBase._restore)
-    get_many = blocking(CountersBase._get_many)
-    merge_many = blocking(CountersBase._merge_many)
-    get_merged = blocking(CountersBase._get_merged)
-    merge_touched = blocking(CountersBase._merge_touched)
-    sync = blocking(CountersBase._sync)
-    get_or_load = blocking(CountersBase._get_or_load)

@@ -3,12 +3,13 @@
 import asyncio
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from contextvars import Context
+from contextvars import Context, copy_context
 from typing import Any
 
 from . import _native
-from ._channel import Channel, Pool, Tidy
+from ._channel import Channel, Pool, Report, Step, Stop, Tidy
 from ._errors import Outcome
 
 # Further calls queue. Those on locks do not, or waiters could keep their holder from releasing.
@@ -46,7 +47,7 @@ class EventLoopChannel(Channel):
     ) -> Outcome:
         event_loop = asyncio.get_running_loop()
         channel = pool.by_event_loop.get(event_loop)
-        if channel is None:
+        if not isinstance(channel, EventLoopChannel):
             cls._drop_those_of_closed_loops(pool)
             channel = pool.by_event_loop[event_loop] = cls(pool, event_loop)
         if tidy:
@@ -58,8 +59,7 @@ class EventLoopChannel(Channel):
     def _drop_those_of_closed_loops(cls, pool: Pool) -> None:
         for event_loop, channel in list(pool.by_event_loop.items()):
             if event_loop.is_closed():
-                # The timer refers back, and would keep the connections open until a collection.
-                channel._timer = None
+                channel.retire()
                 pool.by_event_loop.pop(event_loop, None)
 
     @staticmethod
@@ -70,10 +70,51 @@ class EventLoopChannel(Channel):
     def caller() -> object:
         return asyncio.current_task()
 
+    @staticmethod
+    def repeat(step: Step) -> Stop:
+        async def run() -> None:
+            while (pause_s := await step()) is not None:
+                await asyncio.sleep(pause_s)
+
+        return asyncio.create_task(run(), name="caskit").cancel
+
+    @staticmethod
+    async def run_long(work: Callable[[Report], Outcome], report: Report) -> Outcome:
+        """`report` runs on the event loop. Its exception, or a cancel, soon stops the work."""
+        event_loop, context = asyncio.get_running_loop(), copy_context()
+        reasons_to_stop: list[BaseException] = []
+
+        def deliver(progress: object) -> None:
+            try:
+                if not reasons_to_stop:
+                    report(progress)
+            except Exception as error:
+                reasons_to_stop.append(error)
+
+        def pass_on(progress: object) -> None:
+            if reasons_to_stop:
+                raise reasons_to_stop[0]
+            event_loop.call_soon_threadsafe(deliver, progress, context=context)
+
+        # Not a task, which asyncio.run would cancel at its end while the thread went on.
+        running = event_loop.run_in_executor(None, work, pass_on)
+        try:
+            outcome = await asyncio.shield(running)
+        except asyncio.CancelledError as cancelled:
+            reasons_to_stop.append(cancelled)
+            await wait_despite_cancels(running, None)
+            raise
+        if reasons_to_stop:
+            raise reasons_to_stop[0]
+        return outcome
+
     def retire(self) -> None:
-        """Leaves the event loop at its next turn. Any thread may call it."""
-        with suppress(RuntimeError):  # The event loop is closed.
+        """Leaves the event loop at its next turn."""
+        try:
             self._event_loop.call_soon_threadsafe(self._wake_within, 0, context=Context())
+        except RuntimeError:  # The event loop is closed.
+            # The timer refers back, and would keep the connections open until a collection.
+            self._timer = None
 
     async def _wait(self, call: _native.Call, timeout_s: float | None) -> None:
         if call.done:

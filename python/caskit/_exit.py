@@ -7,10 +7,11 @@ import sys
 from weakref import WeakKeyDictionary
 
 from . import _native
-from ._blocking import BlockingChannel, blocking
 from ._channel import finish_stranded_flushes
 from ._client import Client
 from ._errors import Error, unwrap
+from ._forms import Blocking
+from ._thread import blocking
 
 # The handle of each live family that has had a buffered add, with its client.
 _buffers: WeakKeyDictionary[object, tuple[Client, _native.Handle]] = WeakKeyDictionary()
@@ -49,9 +50,10 @@ def _flush_all() -> None:
     global _ending_process
     _ending_process = os.getpid()
     finish_stranded_flushes()
+    call = blocking(Blocking._channel().call)
     for client, handle in _buffers.copy().values():
         try:
             pool = client._pool_of_this_process()
-            unwrap(blocking(BlockingChannel.call)(pool, "counter_flush", (handle,), None))
+            unwrap(call(pool, "shardcounter_flush", (handle,), None))
         except Error as error:
             logging.getLogger("caskit").error("buffered adds may be lost at exit: %s", error)

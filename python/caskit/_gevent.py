@@ -12,16 +12,16 @@ import gevent.select
 import gevent.socket
 
 from . import _native
-from ._blocking import BlockingChannel
-from ._channel import Pool, Tidy
+from ._channel import Pool, Report, Tidy
 from ._errors import Outcome
+from ._thread import ThreadChannel
 
 # Each call has its own connections, so further calls queue. Those on locks do not, or waiters could
 # keep their holder from releasing.
 _MAX_CALLS_IN_FLIGHT = 32
 
 
-class GreenletChannel(BlockingChannel):
+class GreenletChannel(ThreadChannel):
     """Runs in its caller's greenlet, so that the caller's own functions may switch greenlets."""
 
     @classmethod
@@ -45,6 +45,33 @@ class GreenletChannel(BlockingChannel):
                     idle.append(channel)
 
     @staticmethod
+    async def sleep(seconds: float) -> None:
+        gevent.sleep(seconds)
+
+    @staticmethod
+    def caller() -> object:
+        return id(gevent.getcurrent())
+
+    @staticmethod
+    async def run_long(work: Callable[[Report], Outcome], report: Report) -> Outcome:
+        """`report` runs in the work's thread. Killing the greenlet stops the work soon after."""
+        reasons_to_stop: list[BaseException] = []
+
+        def pass_on(progress: object) -> None:
+            if reasons_to_stop:
+                raise reasons_to_stop[0]
+            report(progress)
+
+        running = gevent.get_hub().threadpool.spawn(work, pass_on)
+        try:
+            outcome: Outcome = running.get()
+        except BaseException as reason:
+            reasons_to_stop.append(reason)
+            running.wait()
+            raise
+        return outcome
+
+    @staticmethod
     def _resolve(name: str) -> Any:
         return gevent.socket.getaddrinfo(name, None, type=gevent.socket.SOCK_STREAM)
 
@@ -58,24 +85,3 @@ class GreenletChannel(BlockingChannel):
             wait_s = min(left_s, wait_ms / 1000 if wait_ms >= 0 else 1)
             gevent.select.select([self._loop.fileno()], [], [], wait_s)
             self._loop.progress()
-
-
-def run_in_thread(
-    work: Callable[[Callable[[Any], object]], Outcome], report: Callable[[Any], object]
-) -> Outcome:
-    """`report` runs in that thread too. Killing the greenlet stops the work soon after."""
-    reasons_to_stop: list[BaseException] = []
-
-    def pass_on(progress: object) -> None:
-        if reasons_to_stop:
-            raise reasons_to_stop[0]
-        report(progress)
-
-    running = gevent.get_hub().threadpool.spawn(work, pass_on)
-    try:
-        outcome: Outcome = running.get()
-    except BaseException as reason:
-        reasons_to_stop.append(reason)
-        running.wait()
-        raise
-    return outcome

@@ -20,7 +20,7 @@ def address_subject(address: str) -> str:
     An IPv6 client can choose any address of its /64, so the subject is that network, as in
     "2001:db8::/64". An IPv4 address has one subject, however it is spelled.
     """
-    return str(run("ratelimit_address_subject", address))
+    return str(run("address_subject", address))
 
 
 def peer_subject(address: str | None) -> str:

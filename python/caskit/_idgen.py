@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from ._blocking import BlockingChannel, blocking
 from ._client import Client, Path
 from ._convert import (
     Duration,
@@ -14,9 +13,9 @@ from ._convert import (
     optional_milliseconds,
     positive,
     to_datetime,
-    to_timedelta,
 )
 from ._errors import run
+from ._forms import Blocking, Call
 from ._structure import Structure
 
 
@@ -102,29 +101,21 @@ class IdGeneratorBase(Structure):
         """About when a clock ID was taken, if that was with this object's `clock_offset`."""
         return to_datetime(run("idgen_time_ms", clock_id, self._bits) - self._offset_ms)
 
-    async def _next(self) -> int:
+    @Call
+    async def next(self) -> int:
         """An ID that never repeats under this name. After an Error it is safe to try again."""
         return int(await self._call("idgen_next", self._handle))
 
-    async def _next_many(self, count: int) -> list[int]:
+    @Call
+    async def next_many(self, count: int) -> list[int]:
         """So many rising IDs."""
         return list(await self._call("idgen_next_many", self._handle, count))
 
-    async def _inspect(self) -> IdInfo:
+    @Call
+    async def inspect(self) -> IdInfo:
         """Takes no ID. NotFoundError if the name is new or lost."""
-        fields = await self._call("idgen_inspect", self._handle)
-        return IdInfo(
-            fields["bits"],
-            to_timedelta(fields["max_skew_ms"]) or None,
-            fields["next"],
-            to_timedelta(fields["ahead_ms"]),
-        )
+        return IdInfo(**await self._call("idgen_inspect", self._handle))
 
 
-class IdGenerator(IdGeneratorBase):
+class IdGenerator(Blocking, IdGeneratorBase):
     """Positive IDs that never repeat, through any run of flushes and restarts. There are gaps."""
-
-    _channel = BlockingChannel
-    next = blocking(IdGeneratorBase._next)
-    next_many = blocking(IdGeneratorBase._next_many)
-    inspect = blocking(IdGeneratorBase._inspect)

@@ -4,14 +4,13 @@ import logging
 from collections.abc import Callable
 from datetime import timedelta
 from enum import Enum
-from typing import ClassVar
 
 from . import _native
-from ._background import Step, Stop, repeat_in_thread
-from ._blocking import BlockingChannel, blocking
+from ._channel import Stop
 from ._client import Client
 from ._convert import Duration, optional_milliseconds, to_timedelta
 from ._errors import Status, exception_for, run
+from ._forms import Blocking, Call
 from ._structure import Structure
 
 
@@ -34,8 +33,6 @@ async def _nothing_to_undo(result: object) -> None:
 
 
 class LeaseBase(Structure):
-    _repeat: ClassVar[Callable[[Step], Stop]]
-
     def __init__(self, client: Client, handle: _native.Handle) -> None:
         super().__init__(client)
         self._handle = handle
@@ -46,50 +43,52 @@ class LeaseBase(Structure):
     @property
     def fence(self) -> int:
         """Pass it to the resource, which should refuse one below the highest that it has seen."""
-        return int(run("lease_fence", self._handle))
+        return int(run("lock_lease_fence", self._handle))
 
     @property
     def incarnation(self) -> int:
         """Changes when the lock starts afresh."""
-        return int(run("lease_incarnation", self._handle))
+        return int(run("lock_lease_incarnation", self._handle))
 
     @property
     def remaining(self) -> timedelta:
         """How long the lease is still valid, by this host's clock; zero once it has ended."""
-        return to_timedelta(run("lease_remaining_ms", self._handle))
+        return to_timedelta(run("lock_lease_remaining_ms", self._handle))
 
     @property
     def state(self) -> LeaseState:
         """Makes no round trip."""
-        return LeaseState(run("lease_check", self._handle))
+        return LeaseState(run("lock_lease_check", self._handle))
 
-    async def _renew(self, duration: Duration | None = None) -> None:
+    @Call
+    async def renew(self, duration: Duration | None = None) -> None:
         """Makes the lease last this long from now, or its own length again.
 
         StateLostError means that you are not the holder. After another Error, try again.
         """
         lease_ms = optional_milliseconds(duration, "duration")
         async with self._one_at_a_time():
-            await self._call("lease_renew", self._handle, lease_ms, tidy=_nothing_to_undo)
+            await self._call("lock_renew", self._handle, lease_ms, tidy=_nothing_to_undo)
 
-    async def _release(self) -> None:
+    @Call
+    async def release(self) -> None:
         """Ends the lease, even if it raises. StateLostError means that you were not the holder."""
         async with self._one_at_a_time(even_if_interrupted=True):
             self._released = True
             stop, self._stop_renewals = self._stop_renewals, None
             if stop:
                 stop()
-            await self._call("lease_release", self._handle, tidy=_nothing_to_undo)
+            await self._call("lock_release", self._handle, tidy=_nothing_to_undo)
 
     def _start_renewals(self, on_change: OnChange | None) -> None:
-        self._stop_renewals = type(self)._repeat(lambda: self._renew_if_due(on_change))
+        self._stop_renewals = self._channel().repeat(lambda: self._renew_if_due(on_change))
 
     async def _renew_if_due(self, on_change: OnChange | None) -> float | None:
         async with self._one_at_a_time():
             if self._released:
                 return None
             status, message, next_in_ms, _ = await self._attempt(
-                "lease_renew_if_due", self._handle, tidy=_nothing_to_undo
+                "lock_renew_if_due", self._handle, tidy=_nothing_to_undo
             )
         state = self.state
         if state is LeaseState.LOST and status != Status.STATE_LOST:
@@ -104,10 +103,5 @@ class LeaseBase(Structure):
         return None if state is LeaseState.LOST else next_in_ms / 1000
 
 
-class Lease(LeaseBase):
+class Lease(Blocking, LeaseBase):
     """One acquisition of a Lock. Dropping it neither releases the lock nor ends `auto_renew`."""
-
-    _channel = BlockingChannel
-    _repeat = repeat_in_thread
-    renew = blocking(LeaseBase._renew)
-    release = blocking(LeaseBase._release)

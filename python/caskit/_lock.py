@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
 from types import TracebackType
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from . import _native
-from ._blocking import BlockingChannel, blocking
 from ._client import Client
 from ._convert import (
     Duration,
@@ -18,11 +17,12 @@ from ._convert import (
     milliseconds,
     optional_milliseconds,
     to_bytes,
-    to_timedelta,
 )
 from ._errors import Error, LockBusyError, run
+from ._forms import Blocking, Call
 from ._lease import Lease, LeaseBase, OnChange
 from ._structure import Structure
+from ._thread import blocking
 
 
 class LockState(Enum):
@@ -122,9 +122,8 @@ class LockBase(Structure, Generic[LeaseT]):
         wait_ms = milliseconds(wait, "wait", may_be_zero=True)
         return {"wait_ms": wait_ms, "take_over": self._guard and wait_ms == 0}
 
-    async def _acquire(
-        self: "LockBase[AnyLease]", *, wait: Duration | None = None
-    ) -> AnyLease | None:
+    @Call
+    async def acquire(self, *, wait: Duration | None = None) -> LeaseT | None:
         """The lease, or None if the lock stayed busy. `wait` takes the place of the lock's own."""
         request = self._request | self._waiting(wait)
         handle = await self._call(
@@ -140,29 +139,25 @@ class LockBase(Structure, Generic[LeaseT]):
     async def _give_back(self, handle: _native.Handle | None) -> None:
         if handle is not None:
             with suppress(Error):
-                await self._lease_type(self._client, handle)._release()
+                await LeaseBase.release(self._lease_type(self._client, handle))
 
-    async def _inspect(self) -> LockInfo:
+    @Call
+    async def inspect(self) -> LockInfo:
         """Who holds the lock, and with which settings."""
         fields = await self._call("lock_inspect", self._handle, self._name)
-        return LockInfo(
-            LockState(fields["state"]),
-            fields["fence"],
-            fields["label"],
-            to_timedelta(fields["lease_ms"]),
-            to_timedelta(fields["max_lease_ms"]) or None,
-            fields["incarnation"],
-        )
+        fields["state"] = LockState(fields["state"])
+        return LockInfo(**fields)
 
-    async def _forget(self) -> bool:
+    @Call
+    async def forget(self) -> bool:
         """Drops the lock's history and settings. False if it is taken, and was left as it is."""
         return bool(await self._call("lock_forget", self._handle, self._name))
 
     async def _enter(self: "LockBase[AnyLease]") -> AnyLease:
-        caller = (os.getpid(), self._channel.caller())
+        caller = (os.getpid(), self._channel().caller())
         if caller in self._entered:
             raise RuntimeError("the lock is not re-entrant, and this caller is inside it already")
-        lease = await self._acquire()
+        lease = cast("AnyLease | None", await LockBase.acquire(self))
         if lease is None:
             raise LockBusyError(f"the lock {self._name!r} is busy")
         self._entered[caller] = lease
@@ -172,7 +167,7 @@ class LockBase(Structure, Generic[LeaseT]):
         """A generator may leave in another thread or task than it entered, and a child has none."""
         process = os.getpid()
         ours = [caller for caller in list(self._entered) if caller[0] == process]
-        caller = (process, self._channel.caller())
+        caller = (process, self._channel().caller())
         return self._entered.pop(ours[0] if ours and caller not in ours else caller, None)
 
     async def _exit(
@@ -185,24 +180,20 @@ class LockBase(Structure, Generic[LeaseT]):
         if lease is None or lease._released:
             return
         try:
-            await lease._release()
+            await LeaseBase.release(lease)
         except Error:
             # The block's own exception matters more, and the lease ends by itself.
             if error is None:
                 raise
 
 
-class Lock(LockBase[Lease]):
+class Lock(Blocking, LockBase[Lease]):
     """A lock with one holder across processes and hosts, for as long as its lease lasts.
 
     `with lock as lease:` raises LockBusyError if the wait runs out, and StateLostError at its end
     if the lock was lost meanwhile. Threads may share the object.
     """
 
-    _channel = BlockingChannel
     _lease_type = Lease
-    acquire = blocking(LockBase._acquire)
-    inspect = blocking(LockBase._inspect)
-    forget = blocking(LockBase._forget)
     __enter__ = blocking(LockBase._enter)
     __exit__ = blocking(LockBase._exit)

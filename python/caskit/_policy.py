@@ -46,27 +46,19 @@ class Policy:
 
     def __init__(self, rules: str | Rule | Iterable[Rule]) -> None:
         if isinstance(rules, str):
-            self._handle = run("policy_parse", rules)
+            self._handle = run("ratelimit_policy_parse", rules)
         else:
-            self._handle = run("policy_new")
+            self._handle = run("ratelimit_policy_new")
             for rule in (rules,) if isinstance(rules, Rule) else batch(rules, "rules"):
                 self._add(rule)
-        self._rules = tuple(
-            Rule(
-                each["limit"],
-                to_timedelta(each["window_ms"]),
-                each["label"],
-                shadow=bool(each["shadow"]),
-            )
-            for each in run("policy_rules", self._handle)
-        )
+        self._rules = tuple(Rule(**each) for each in run("policy_rules", self._handle))
         if not self._rules:
             raise ValueError("a policy needs at least one rule")
 
     def _add(self, rule: Rule) -> None:
         if not isinstance(rule, Rule):
             raise TypeError(f"each rule must be a caskit.Rule, not {type(rule).__name__}")
-        operation = "policy_add_shadow" if rule.shadow else "policy_add"
+        operation = "ratelimit_policy_add_shadow" if rule.shadow else "ratelimit_policy_add"
         run(operation, self._handle, rule.label, rule.limit, milliseconds(rule.window, "window"))
 
     @property
@@ -162,14 +154,16 @@ class Decision:
     def headers(self, style: HeaderStyle = "both") -> list[tuple[str, str]]:
         """HTTP fields: RateLimit ("ietf"), X-RateLimit ("x"), and Retry-After on a refusal."""
         styles = choice(style, HEADER_STYLES, "style")
-        return list(run("ratelimit_headers", self._policy._handle, self._fields, styles))
+        headers: list[tuple[str, str]] = []
+        run("ratelimit_headers", self._policy._handle, self._fields, styles, headers)
+        return headers
 
 
 def decision_from(outcome: Outcome, *policies: Policy) -> Decision:
     fields = unwrap(outcome)
     wait_ms, failure = fields["retry_after_ms"], fields["degraded"]
     return Decision(
-        fields["allowed"] != 0,
+        fields["allowed"],
         fields["remaining"],
         _NO_WAIT if not wait_ms else None if wait_ms == NO_END else to_timedelta(wait_ms),
         exception_for(failure, outcome[1]) if failure else None,

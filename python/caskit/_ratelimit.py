@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ._blocking import BlockingChannel, blocking
 from ._channel import Channel
 from ._client import Client
 from ._convert import Duration, Name, batch, choice, optional_milliseconds, positive, to_bytes
 from ._errors import run
+from ._forms import Blocking, Call
 from ._policy import Decision, Policy, Rules, as_policy, decision_from
 from ._structure import Structure
+from ._thread import blocking
 
 _FAILURE_MODES = {"raise": 0, "allow": 1, "refuse": 2}
 
@@ -59,7 +60,8 @@ class RateLimiterBase(Structure):
             raise TypeError("give rules to the limiter or to the call")
         return policy
 
-    async def _hit(
+    @Call
+    async def hit(
         self,
         subject: Name,
         cost: int = 1,
@@ -79,22 +81,25 @@ class RateLimiterBase(Structure):
         outcome = await self._attempt("ratelimit_hit_named", *request, admission)
         return decision_from(outcome, policy)
 
-    async def _peek(self, subject: Name, cost: int = 1, *, rules: Rules | None = None) -> Decision:
+    @Call
+    async def peek(self, subject: Name, cost: int = 1, *, rules: Rules | None = None) -> Decision:
         """Whether a hit would pass. It spends nothing."""
         policy = self._policy_for(rules)
         outcome = await self._attempt("ratelimit_peek", self._handle, policy._handle, subject, cost)
         return decision_from(outcome, policy)
 
-    async def _refund(self, subject: Name, admission: Name) -> int:
+    @Call
+    async def refund(self, subject: Name, admission: Name) -> int:
         """Gives back one of the last 32 named admissions, once. Returns its cost, or else 0.
 
         Raises StateLostError if the name may be an older one that still counts.
         """
         return int(await self._call("ratelimit_refund", self._handle, subject, admission))
 
-    async def _reset(self, subject: Name) -> bool:
+    @Call
+    async def reset(self, subject: Name) -> bool:
         """Forgets the subject's history. False if nothing counted against it."""
-        return bool(await self._call("ratelimit_reset", self._handle, subject))
+        return bool(await self._call("ratelimit_forget", self._handle, subject))
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,17 +139,11 @@ async def hit_all(parts: Iterable[Part]) -> Decision:
     If any part refuses, the others are given back. The decision is that of the part with the
     longest wait, or else the least remaining.
     """
-    return await hit_all_on(BlockingChannel, parts)
+    return await hit_all_on(Blocking._channel(), parts)
 
 
-class RateLimiter(RateLimiterBase):
+class RateLimiter(Blocking, RateLimiterBase):
     """An exact sliding-window rate limiter: no span of a window ever holds more than the limit.
 
     A subject that memcached has lost starts afresh.
     """
-
-    _channel = BlockingChannel
-    hit = blocking(RateLimiterBase._hit)
-    peek = blocking(RateLimiterBase._peek)
-    refund = blocking(RateLimiterBase._refund)
-    reset = blocking(RateLimiterBase._reset)

@@ -1,13 +1,9 @@
-"""What the structures share.
-
-Each call is written once, as a private coroutine of a base class such as RateLimiterBase. The
-blocking class offers it through `blocking`, and the class in caskit.asyncio offers it as it is.
-"""
+"""What the structures share."""
 
 import os
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, ClassVar
+from typing import Any
 
 from ._channel import Channel, Tidy
 from ._client import Client
@@ -17,7 +13,8 @@ _TURN_POLL_S = 0.002
 
 
 class Structure:
-    _channel: ClassVar[type[Channel]]
+    _channel: Callable[..., type[Channel]]
+    """Gives the kind of channel on which the caller can wait."""
 
     def __init__(self, client: Client) -> None:
         if not isinstance(client, Client):
@@ -28,7 +25,8 @@ class Structure:
     def _attempt(
         self, operation: str, *arguments: object, tidy: Tidy | None = None
     ) -> Awaitable[Outcome]:
-        return self._channel.call(self._client._pool_of_this_process(), operation, arguments, tidy)
+        pool = self._client._pool_of_this_process()
+        return self._channel().call(pool, operation, arguments, tidy)
 
     async def _call(self, operation: str, *arguments: object, tidy: Tidy | None = None) -> Any:
         return unwrap(await self._attempt(operation, *arguments, tidy=tidy))
@@ -44,7 +42,7 @@ class Structure:
         try:
             while self._turns.setdefault(process, turn) is not turn:
                 try:
-                    await self._channel.sleep(_TURN_POLL_S)
+                    await self._channel().sleep(_TURN_POLL_S)
                 except BaseException as error:
                     if not even_if_interrupted or isinstance(error, GeneratorExit):
                         raise

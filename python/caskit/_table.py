@@ -99,7 +99,7 @@ class Table:
     def set_up(self) -> None:
         """Makes what is missing: the table, its checkpoint column and index, and the cursor."""
         statements = Statements(self)
-        statements.unwrap(_native.run("table_set_up", statements.arguments()))
+        statements.unwrap(_native.run("shardcounter_table_set_up", statements.arguments()))
 
     def _driver_begins(self) -> bool:
         """Whether any statement opens a transaction. sqlite3 by default does so only for writes."""
@@ -108,10 +108,8 @@ class Table:
 
     def _check_idle(self) -> None:
         """A commit would take the program's own work with it, and a read could be out of date."""
-        is_open = getattr(getattr(self._connection, "info", None), "transaction_status", 0) in (
-            2,
-            3,
-        )
+        info = getattr(self._connection, "info", None)
+        is_open = getattr(info, "transaction_status", 0) in (2, 3)
         if not self._driver_begins():
             is_open = is_open or getattr(self._connection, "in_transaction", False)
         if is_open:

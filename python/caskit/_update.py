@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
 
-from ._blocking import BlockingChannel, blocking
 from ._client import Client
 from ._convert import (
     Duration,
@@ -17,6 +16,7 @@ from ._convert import (
     to_datetime,
 )
 from ._errors import exception_for, run, unwrap
+from ._forms import Blocking, Call
 from ._structure import Structure
 
 
@@ -112,11 +112,13 @@ class ValuesBase(Structure):
         options = {"share_writes": bool(share_writes), "repeat_after_loss": bool(repeat_after_loss)}
         self._handle = run("values_open", client._handle, family, options)
 
-    async def _get(self, name: Name) -> Value:
+    @Call
+    async def get(self, name: Name) -> Value:
         """Reads a value. A failed read raises, and is never a missing value."""
-        return await self._update(name, lambda _: KEEP)
+        return await ValuesBase.update(self, name, lambda _: KEEP)
 
-    async def _update(self, name: Name, function: UpdateFunction) -> Value:
+    @Call
+    async def update(self, name: Name, function: UpdateFunction) -> Value:
         """Applies `function` to the value exactly once, and returns the value that results.
 
         The function gets a Value, and returns bytes, str, a Write, KEEP or DELETE. It runs again
@@ -125,11 +127,10 @@ class ValuesBase(Structure):
         """
         updater = _Updater((name,), function, self._lifetime_ms)
         fields = await self._call("update", self._handle, name, updater)
-        return Value(
-            name, updater.data, fields["version"], fields["incarnation"], updater.seen._now_ms
-        )
+        return Value(name, updater.data, **fields, _now_ms=updater.seen._now_ms)
 
-    async def _update_many(self, names: Iterable[Name], function: UpdateFunction) -> None:
+    @Call
+    async def update_many(self, names: Iterable[Name], function: UpdateFunction) -> None:
         """Updates different names, each atomically and apart from the others.
 
         After an exception the others are updated all the same. An Error has a list in `partial`,
@@ -144,10 +145,5 @@ class ValuesBase(Structure):
         )
 
 
-class Values(ValuesBase):
+class Values(Blocking, ValuesBase):
     """A family of named values of up to 1,000,000 bytes, changed by your own function."""
-
-    _channel = BlockingChannel
-    get = blocking(ValuesBase._get)
-    update = blocking(ValuesBase._update)
-    update_many = blocking(ValuesBase._update_many)

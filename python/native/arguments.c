@@ -11,7 +11,8 @@ static void free_room(PyObject *capsule) {
     PyMem_Free(PyCapsule_GetPointer(capsule, NULL));
 }
 
-void *allocate(call_object *call, size_t count, size_t size) {
+/* Zeroed room that lasts until the call has ended. NULL after any failure. */
+static void *allocate(call_object *call, size_t count, size_t size) {
     if (PyErr_Occurred()) {
         return NULL;
     }
@@ -27,35 +28,11 @@ static PyObject *take_object(call_object *call) {
     return PyErr_Occurred() ? NULL : PyTuple_GetItem(call->arguments, call->taken++);
 }
 
-static void take(call_object *call, const converter *type, const char *name, void *place) {
+void take(call_object *call, const converter *type, const char *name, void *place) {
     PyObject *object = take_object(call);
     if (object) {
         type->from_python(call, &(field){.name = name, .type = type}, object, place);
     }
-}
-
-uint64_t take_uint64(call_object *call, const char *name) {
-    uint64_t value = 0;
-    take(call, &as_uint64, name, &value);
-    return value;
-}
-
-int64_t take_int64(call_object *call, const char *name) {
-    int64_t value = 0;
-    take(call, &as_int64, name, &value);
-    return value;
-}
-
-caskit_bytes take_bytes(call_object *call, const char *name) {
-    caskit_bytes value = {0};
-    take(call, &as_bytes, name, &value);
-    return value;
-}
-
-void *take_pointer(call_object *call, const converter *type, const char *name) {
-    void *value = NULL;
-    take(call, type, name, &value);
-    return value;
 }
 
 void *take_struct(call_object *call, const converter *type, const char *name) {
@@ -125,4 +102,12 @@ caskit_status return_object(call_object *call, PyObject *object) {
         *place = object;
     }
     return CASKIT_OK;
+}
+
+void append_to_last_argument(const call_object *call, PyObject *row) {
+    if (row) {
+        PyList_Append(PyTuple_GET_ITEM(call->arguments, PyTuple_GET_SIZE(call->arguments) - 1),
+                      row);
+        Py_DECREF(row);
+    }
 }

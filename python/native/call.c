@@ -1,6 +1,8 @@
 /* An operation from its start to its outcome: (status, message, value, a callback's exception). */
 #include "native.h"
 
+#include <structmember.h>
+
 /* Older versions of Python always have the GIL. */
 #ifndef Py_BEGIN_CRITICAL_SECTION
 #define Py_BEGIN_CRITICAL_SECTION(object) {
@@ -20,10 +22,7 @@ PyObject *call_back(void *context, PyObject *arguments) {
     return answer;
 }
 
-caskit_status callback_status(void *context) {
-    if (!PyErr_Occurred()) {
-        return CASKIT_OK;
-    }
+static void set_exception_aside(void *context) {
     PyObject *type, *exception, *traceback;
     PyErr_Fetch(&type, &exception, &traceback);
     PyErr_NormalizeException(&type, &exception, &traceback);
@@ -41,7 +40,15 @@ caskit_status callback_status(void *context) {
         Py_DECREF(exception);
     }
     Py_END_CRITICAL_SECTION();
-    return CASKIT_IO_ERROR;
+}
+
+caskit_status end_callback(void *context, PyGILState_STATE gil) {
+    bool raised = PyErr_Occurred();
+    if (raised) {
+        set_exception_aside(context);
+    }
+    PyGILState_Release(gil);
+    return raised ? CASKIT_IO_ERROR : CASKIT_OK;
 }
 
 static PyObject *take_exception(call_object *self, caskit_status status) {
@@ -136,11 +143,6 @@ static PyObject *wait_until_done(PyObject *object, PyObject *milliseconds) {
     return PyBool_FromLong(self->done);
 }
 
-static PyObject *get_done(PyObject *object, void *unused) {
-    (void)unused;
-    return PyBool_FromLong(((call_object *)object)->done);
-}
-
 static void deallocate(PyObject *object) {
     call_object *self = (call_object *)object;
     if (self->call && self->loop->busy) {
@@ -159,22 +161,54 @@ static void deallocate(PyObject *object) {
     Py_TYPE(object)->tp_free(object);
 }
 
-PyObject *call_perform(loop_object *loop, const operation *chosen, PyObject *arguments) {
-    call_object *self = (call_object *)PyType_GenericAlloc(&call_type, 0);
+/* NULL if an argument is refused. */
+static call_object *new_call(const operation *chosen, PyObject *arguments, loop_object *loop) {
+    call_object *self = (call_object *)PyType_GenericAlloc(&call_type, (Py_ssize_t)chosen->size);
     if (!self) {
         return NULL;
     }
     self->loop = (loop_object *)Py_XNewRef((PyObject *)loop);
     self->arguments = Py_NewRef(arguments);
     self->kept = PyList_New(0);
-    caskit_status status = chosen->perform(self);
-    if (self->call && !PyErr_Occurred()) {
-        caskit_call_set_context(self->call, self);
-        return (PyObject *)self;
+    chosen->take(self, self->given);
+    if (PyErr_Occurred()) {
+        Py_CLEAR(self);
     }
+    return self;
+}
+
+/* For a call that is on no loop. Steals the reference. */
+static PyObject *end_at_once(call_object *self, caskit_status status) {
     PyObject *outcome = PyErr_Occurred() ? NULL : make_outcome(self, status);
     Py_DECREF(self);
     return outcome;
+}
+
+PyObject *call_run(const operation *chosen, PyObject *arguments, bool without_gil) {
+    call_object *self = new_call(chosen, arguments, NULL);
+    if (!self) {
+        return NULL;
+    }
+    PyThreadState *thread = without_gil ? PyEval_SaveThread() : NULL;
+    caskit_status status = chosen->run(self->given, &self->error);
+    if (thread) {
+        PyEval_RestoreThread(thread);
+    }
+    return end_at_once(self, status);
+}
+
+PyObject *call_start(const operation *chosen, PyObject *arguments, loop_object *loop) {
+    call_object *self = new_call(chosen, arguments, loop);
+    if (!self) {
+        return NULL;
+    }
+    caskit_status status =
+        caskit_call_start(&self->call, loop->loop, chosen->run, self->given, &self->error);
+    if (status != CASKIT_OK) {
+        return end_at_once(self, status);
+    }
+    caskit_call_set_context(self->call, self);
+    return (PyObject *)self;
 }
 
 static PyMethodDef methods[] = {
@@ -183,15 +217,16 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-static PyGetSetDef properties[] = {{.name = "done", .get = get_done}, {0}};
+static PyMemberDef members[] = {{"done", T_BOOL, offsetof(call_object, done), READONLY, NULL}, {0}};
 
 /* The collector does not know of calls, so it never clears what one has lent to the library. */
 PyTypeObject call_type = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "caskit._native.Call",
     .tp_basicsize = sizeof(call_object),
+    .tp_itemsize = 1,
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_methods = methods,
-    .tp_getset = properties,
+    .tp_members = members,
     .tp_dealloc = deallocate,
 };

@@ -1,6 +1,8 @@
 /* Python values as C values, and back. */
 #include "native.h"
 
+#include <datetime.h>
+
 static bool wrong_type(const field *what, const char *wanted, PyObject *object) {
     PyErr_Format(PyExc_TypeError, "%s must be %s, not %s", what->name, wanted,
                  Py_TYPE(object)->tp_name);
@@ -9,16 +11,19 @@ static bool wrong_type(const field *what, const char *wanted, PyObject *object) 
 
 static bool integer_from_python(call_object *call, const field *what, PyObject *object,
                                 void *place) {
+    (void)call;
     if (!PyIndex_Check(object)) {
         return wrong_type(what, "an integer", object);
     }
     PyObject *integer = PyNumber_Index(object);
-    if (!keep(call, integer)) {
+    if (!integer) {
         return false;
     }
-    bool is_signed = what->type == &as_int64, is_narrow = what->type == &as_uint32;
+    bool is_signed = what->type == &as_int64,
+         is_narrow = what->type == &as_uint32 || what->size == sizeof(uint32_t);
     uint64_t value =
         is_signed ? (uint64_t)PyLong_AsLongLong(integer) : PyLong_AsUnsignedLongLong(integer);
+    Py_DECREF(integer);
     if (PyErr_Occurred() || (is_narrow && value > UINT32_MAX)) {
         PyErr_Format(PyExc_ValueError, "%s is %s", what->name,
                      is_signed ? "too far from 0" : "negative or too large");
@@ -38,6 +43,44 @@ static PyObject *integer_to_python(call_object *call, const field *what, const v
            : what->type == &as_uint32 ? PyLong_FromUnsignedLong(*(const uint32_t *)place)
            : what->type == &as_int64  ? PyLong_FromLongLong(*(const int64_t *)place)
                                       : PyLong_FromUnsignedLongLong(*(const uint64_t *)place);
+}
+
+/* A flag has 32 or 64 bits. */
+static PyObject *flag_to_python(call_object *call, const field *what, const void *place) {
+    (void)call;
+    return PyBool_FromLong(what->size == sizeof(uint32_t) ? *(const uint32_t *)place != 0
+                                                          : *(const uint64_t *)place != 0);
+}
+
+static PyObject *epoch;
+
+bool import_datetime(void) {
+    PyDateTime_IMPORT;
+    epoch = PyDateTimeAPI ? PyDateTimeAPI->DateTime_FromDateAndTime(1970, 1, 1, 0, 0, 0, 0,
+                                                                    PyDateTime_TimeZone_UTC,
+                                                                    PyDateTimeAPI->DateTimeType)
+                          : NULL;
+    return epoch != NULL;
+}
+
+static PyObject *duration_to_python(call_object *call, const field *what, const void *place) {
+    (void)call;
+    const int64_t day_ms = 86400000, ms = *(const int64_t *)place;
+    if (ms == 0 && what->type != &as_duration) {
+        Py_RETURN_NONE;
+    }
+    if (ms / day_ms != (int)(ms / day_ms)) {
+        return PyErr_Format(PyExc_OverflowError, "%s is too far from 0", what->name);
+    }
+    return PyDelta_FromDSU((int)(ms / day_ms), (int)(ms % day_ms / 1000), (int)(ms % 1000 * 1000));
+}
+
+static PyObject *time_to_python(call_object *call, const field *what, const void *place) {
+    PyObject *since_epoch = duration_to_python(call, what, place);
+    if (since_epoch && since_epoch != Py_None) {
+        Py_SETREF(since_epoch, PyNumber_Add(epoch, since_epoch));
+    }
+    return since_epoch;
 }
 
 static bool double_from_python(call_object *call, const field *what, PyObject *object,
@@ -203,6 +246,10 @@ const converter as_bytes = PLAIN(sizeof(caskit_bytes), bytes_from_python, bytes_
 const converter as_text = PLAIN(sizeof(char *), text_from_python, text_to_python);
 const converter as_path = PLAIN(sizeof(char *), path_from_python, NULL);
 const converter as_object = PLAIN(sizeof(PyObject *), NULL, object_to_python);
-/* These two are only ever fields, which know their size. */
+const converter as_duration = PLAIN(sizeof(int64_t), NULL, duration_to_python);
+const converter as_optional_duration = PLAIN(sizeof(int64_t), NULL, duration_to_python);
+const converter as_optional_time = PLAIN(sizeof(int64_t), NULL, time_to_python);
+/* These three are only ever fields, which know their size. */
+const converter as_flag = PLAIN(0, integer_from_python, flag_to_python);
 const converter as_char_array = PLAIN(0, NULL, text_to_python);
 const converter as_uint64_array = PLAIN(0, uint64_array_from_python, uint64_array_to_python);

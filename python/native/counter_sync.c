@@ -1,14 +1,13 @@
 /* Counters with a database behind them. Python runs each SQL statement, or hands out the rows. */
 #include "shardcounter.h"
 
-#include <caskit/shardcounter_async.h>
 #include <caskit/shardcounter_sql.h>
 
-#define F(name) FIELD(caskit_shardcounter_synced, name)
+static const converter as_sync_options =
+    STRUCT_OF(caskit_shardcounter_sync_options, F(leave_missing));
 static const converter as_synced =
-    STRUCT(caskit_shardcounter_synced, F(changed), F(swept), F(written), F(lost), F(lag_ms),
-           F(more), F(left_out), F(missed.message));
-#undef F
+    STRUCT_OF(caskit_shardcounter_synced, F(changed), F(swept), F(written), F(lost), DURATION(lag),
+              FLAG(more), F(left_out), F(missed.message));
 
 static PyObject *texts_to_python(const char *const *texts, size_t count) {
     PyObject *tuple = PyTuple_New((Py_ssize_t)count);
@@ -50,8 +49,7 @@ static caskit_status on_execute(void *context, const char *sql, const char *cons
         take_cells(rows, result);
     }
     Py_XDECREF(answer);
-    caskit_status raised = callback_status(context);
-    PyGILState_Release(gil);
+    caskit_status raised = end_callback(context, gil);
     return raised == CASKIT_OK ? (caskit_status)status : raised;
 }
 
@@ -61,76 +59,57 @@ static void close_table(PyObject *capsule) {
 
 /* Takes a name and a function. The table lasts for one call, so that an exception finds its call.
  */
-static caskit_status take_table(call_object *call, caskit_shardcounter_table **table) {
+static caskit_shardcounter_table *take_table(call_object *call) {
     caskit_shardcounter_table_options options =
         CASKIT_SHARDCOUNTER_TABLE_OPTIONS(.execute = on_execute,
                                           .placeholders = CASKIT_SHARDCOUNTER_PERCENT_S);
-    options.name = take_pointer(call, &as_text, "name");
+    take(call, &as_text, "name", &options.name);
     options.context = take_callback(call);
-    caskit_status status = RUN(call, caskit_shardcounter_table_open, table, &options);
-    if (status != CASKIT_OK) {
-        return status;
+    if (PyErr_Occurred()) {
+        return NULL;
     }
-    PyObject *capsule = PyCapsule_New(*table, NULL, close_table);
+    caskit_shardcounter_table *table;
+    caskit_error error;
+    if (caskit_shardcounter_table_open(&table, &options, &error) != CASKIT_OK) {
+        PyErr_SetString(error.status == CASKIT_NO_MEMORY ? PyExc_MemoryError : PyExc_ValueError,
+                        error.message);
+        return NULL;
+    }
+    PyObject *capsule = PyCapsule_New(table, NULL, close_table);
     if (!capsule) {
-        caskit_shardcounter_table_close(*table);
+        caskit_shardcounter_table_close(table);
     }
-    return keep(call, capsule) ? CASKIT_OK : CASKIT_NO_MEMORY;
+    return keep(call, capsule) ? table : NULL;
 }
 
-static caskit_status table_check(call_object *call) {
-    caskit_shardcounter_table *table;
-    return take_table(call, &table);
+/* clang-format off */
+#define TABLE (caskit_shardcounter_table *table;, given->table = take_table(call);, given->table)
+#define DATABASE                                                                                   \
+    (caskit_shardcounter_table *table;, given->table = take_table(call);,                          \
+     caskit_shardcounter_table_database(given->table))
+/* clang-format on */
+
+/* Taking the table has checked its name. */
+static caskit_status table_check(const caskit_shardcounter_table *table, caskit_error *error) {
+    (void)table, (void)error;
+    return CASKIT_OK;
 }
 
-static caskit_status table_set_up(call_object *call) {
-    caskit_shardcounter_table *table;
-    caskit_status status = take_table(call, &table);
-    return status == CASKIT_OK ? RUN(call, caskit_shardcounter_table_set_up, table) : status;
-}
-
-/* Appends (name, message) to the call's last argument, a list. */
 static void on_refused(void *context, caskit_bytes name, const caskit_error *cause) {
     const call_object *call = context;
     PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *list = PyTuple_GET_ITEM(call->arguments, PyTuple_GET_SIZE(call->arguments) - 1);
-    PyObject *refusal = Py_BuildValue("(y#y)", name.data, (Py_ssize_t)name.size, cause->message);
-    if (refusal) {
-        PyList_Append(list, refusal);
-    }
-    Py_XDECREF(refusal);
-    (void)callback_status(call->callback);
-    PyGILState_Release(gil);
+    append_to_last_argument(
+        call, Py_BuildValue("(y#y)", name.data, (Py_ssize_t)name.size, cause->message));
+    (void)end_callback(call->callback, gil);
 }
 
-#define F(name) FIELD(caskit_shardcounter_sync_options, name)
-static const converter as_sync_options = STRUCT(caskit_shardcounter_sync_options, F(leave_missing));
-#undef F
-
-static caskit_status counter_sync(call_object *call) {
-    caskit_shardcounter *counters = take_pointer(call, &as_counters, "counters");
-    caskit_shardcounter_sync_options *options = take_struct(call, &as_sync_options, "options");
-    caskit_shardcounter_table *table;
-    caskit_status status = take_table(call, &table);
-    if (status != CASKIT_OK) {
-        return status;
-    }
+static caskit_status table_sync(call_object *call, caskit_shardcounter *counters,
+                                const caskit_shardcounter_database *database,
+                                caskit_shardcounter_sync_options *options,
+                                caskit_shardcounter_synced *synced, caskit_error *error) {
     options->on_refused = on_refused;
     options->context = call;
-    return START(call, caskit_shardcounter_sync_start, counters,
-                 caskit_shardcounter_table_database(table), options, result(call, &as_synced));
-}
-
-static caskit_status counter_get_or_load(call_object *call) {
-    size_t count;
-    caskit_shardcounter *counters = take_pointer(call, &as_counters, "counters");
-    const caskit_bytes *names = take_array(call, &as_bytes, "each name", &count);
-    caskit_shardcounter_table *table;
-    caskit_status status = take_table(call, &table);
-    return status == CASKIT_OK ? START(call, caskit_shardcounter_get_or_load_start, counters,
-                                       caskit_shardcounter_table_database(table), names, count,
-                                       result_array(call, &as_total, count))
-                               : status;
+    return caskit_shardcounter_sync(counters, database, options, synced, error);
 }
 
 /* The Python function takes a name, and answers None or (total, checkpoint). */
@@ -148,30 +127,27 @@ static caskit_status on_load(void *context, const caskit_bytes *names, size_t co
         }
         Py_XDECREF(row);
     }
-    caskit_status status = callback_status(context);
-    PyGILState_Release(gil);
-    return status;
+    return end_callback(context, gil);
 }
 
-static caskit_status counter_load_misses(call_object *call) {
-    size_t count, found_count;
-    caskit_shardcounter *counters = take_pointer(call, &as_counters, "counters");
-    const caskit_bytes *names = take_array(call, &as_bytes, "each name", &count);
-    const caskit_shardcounter_total *found =
-        take_array(call, &as_total, "each total", &found_count);
-    void *function = take_callback(call);
-    caskit_shardcounter_database *database = allocate(call, 1, sizeof *database);
-    caskit_shardcounter_total *totals = result_array(call, &as_total, count);
-    if (!totals || found_count != count) {
+static caskit_status load_misses(caskit_shardcounter *counters, const caskit_bytes *names,
+                                 size_t count, const caskit_shardcounter_total *found,
+                                 size_t found_count, void *function,
+                                 caskit_shardcounter_total *totals, caskit_error *error) {
+    if (found_count != count) {
         return CASKIT_INVALID_ARGUMENT;
     }
     memcpy(totals, found, count * sizeof *totals);
-    *database = CASKIT_SHARDCOUNTER_DATABASE(.context = function, .load = on_load);
-    return START(call, caskit_shardcounter_load_misses_start, counters, database, names, count,
-                 totals);
+    caskit_shardcounter_database database =
+        CASKIT_SHARDCOUNTER_DATABASE(.context = function, .load = on_load);
+    return caskit_shardcounter_load_misses(counters, &database, names, count, totals, error);
 }
 
-const operation counter_sync_operations[] = {
-    OPERATION(counter_get_or_load), OPERATION(counter_load_misses), OPERATION(counter_sync),
-    OPERATION(table_check),         OPERATION(table_set_up),        {0},
-};
+OWN_OPERATION(table_check, TABLE);
+OPERATION(shardcounter_table_set_up, TABLE);
+OWN_OPERATION(table_sync, THIS_CALL, HANDLE(counters), DATABASE, STRUCT(sync_options),
+              RESULT(synced));
+OPERATION(shardcounter_get_or_load, HANDLE(counters), DATABASE, EACH(bytes, name),
+          RESULT_FOR_EACH(total, name));
+OWN_OPERATION(load_misses, HANDLE(counters), EACH(bytes, name), EACH(total, total),
+              FUNCTION(function), RESULT_FOR_EACH(total, name));

@@ -1,48 +1,69 @@
 #include "native.h"
 
-static const operation *const operations[] = {
-    ratelimit_operations, idgen_operations,        shardcounter_operations,
-    bloom_operations,     core_operations,         lock_operations,
-    cart_operations,      counter_sync_operations, cluster_operations,
-};
+static operation *newest_operation;
+/* Each operation's capsule by its name. It does not change once the module is made. */
+static PyObject *operations;
 
-static PyObject *perform(loop_object *loop, const char *name, PyObject *arguments) {
-    for (size_t i = 0; i < Py_ARRAY_LENGTH(operations); i++) {
-        for (const operation *each = operations[i]; each->name; each++) {
-            if (strcmp(each->name, name) == 0) {
-                return call_perform(loop, each, arguments);
-            }
+void add_operation(operation *added) {
+    added->next = newest_operation;
+    newest_operation = added;
+}
+
+static bool index_operations(void) {
+    operations = PyDict_New();
+    for (operation *each = newest_operation; operations && each; each = each->next) {
+        PyObject *capsule = PyCapsule_New(each, NULL, NULL);
+        if (!capsule || PyDict_SetItemString(operations, each->name, capsule) != 0) {
+            Py_CLEAR(operations);
         }
+        Py_XDECREF(capsule);
     }
-    return PyErr_Format(PyExc_SystemError, "there is no operation %s", name);
+    return operations != NULL;
 }
 
-static PyObject *run(PyObject *module, PyObject *given) {
-    (void)module;
-    const char *name;
-    PyObject *arguments;
-    if (!PyArg_ParseTuple(given, "sO!", &name, &PyTuple_Type, &arguments)) {
-        return NULL;
+/* Each function below takes an operation's name and a tuple of its arguments first. */
+static const operation *find_operation(PyObject *const *given, Py_ssize_t count,
+                                       Py_ssize_t wanted) {
+    PyObject *capsule =
+        count == wanted && PyTuple_Check(given[1]) ? PyDict_GetItem(operations, given[0]) : NULL;
+    if (!capsule) {
+        PyErr_Format(PyExc_SystemError, "cannot perform %S", count ? given[0] : Py_None);
     }
-    return perform(NULL, name, arguments);
+    return capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;
 }
 
-static PyObject *start(PyObject *module, PyObject *given) {
+static PyObject *run(PyObject *module, PyObject *const *given, Py_ssize_t count) {
     (void)module;
-    loop_object *loop;
-    const char *name;
-    PyObject *arguments;
-    if (!PyArg_ParseTuple(given, "O!sO!", &loop_type, &loop, &name, &PyTuple_Type, &arguments)) {
+    const operation *chosen = find_operation(given, count, 2);
+    return chosen ? call_run(chosen, given[1], false) : NULL;
+}
+
+static PyObject *run_without_gil(PyObject *module, PyObject *const *given, Py_ssize_t count) {
+    (void)module;
+    const operation *chosen = find_operation(given, count, 2);
+    return chosen ? call_run(chosen, given[1], true) : NULL;
+}
+
+static PyObject *start(PyObject *module, PyObject *const *given, Py_ssize_t count) {
+    (void)module;
+    const operation *chosen = find_operation(given, count, 3);
+    if (!chosen) {
         return NULL;
     }
-    return loop->busy ? PyErr_Format(PyExc_RuntimeError, "the loop is in use")
-                      : perform(loop, name, arguments);
+    if (!Py_IS_TYPE(given[2], &loop_type) || ((loop_object *)given[2])->busy) {
+        return PyErr_Format(PyExc_RuntimeError, "the loop is in use, or is no loop");
+    }
+    return call_start(chosen, given[1], (loop_object *)given[2]);
 }
+
+#define FAST(function)                                                                             \
+    { #function, (PyCFunction)(void (*)(void))(function), METH_FASTCALL, NULL }
 
 static PyMethodDef functions[] = {
     {"before_sigterm", before_sigterm, METH_O, NULL},
-    {"run", run, METH_VARARGS, NULL},
-    {"start", start, METH_VARARGS, NULL},
+    FAST(run),
+    FAST(run_without_gil),
+    FAST(start),
     {0},
 };
 
@@ -56,7 +77,8 @@ static PyModuleDef definition = {
 PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void) {
-    PyObject *module = PyModule_Create(&definition);
+    PyObject *module =
+        import_datetime() && index_operations() ? PyModule_Create(&definition) : NULL;
     if (!module || PyModule_AddType(module, &call_type) || PyModule_AddType(module, &handle_type) ||
         PyModule_AddType(module, &loop_type) ||
         PyModule_AddStringConstant(module, "VERSION", caskit_version()) ||

@@ -2,8 +2,9 @@
  * caskit._native: the C API as named operations. It converts values and owns memory, and decides
  * nothing. What a Python program sees is in python/caskit.
  *
- * An operation takes its arguments in order, names the place for its result, and calls the library
- * through START or RUN. A failed take sets a Python exception, after which the rest does nothing.
+ * An operation takes its arguments in order, names the place for its result, and then runs a
+ * blocking function: see declare.h. A failed take sets a Python exception, after which the rest
+ * does nothing.
  *
  * It needs no GIL: Python gives a loop and its calls to one thread at a time, and never changes an
  * argument during its call. Only handles are shared.
@@ -62,8 +63,8 @@ typedef struct loop_object {
 
 /* One operation. It owns all that the library borrows, until the library has let go. */
 struct call_object {
-    PyObject ob_base;
-    loop_object *loop; /* NULL for an operation that needs no server. */
+    PyVarObject ob_base;
+    loop_object *loop; /* NULL for an operation that runs at once. */
     caskit_call *call; /* NULL once it has ended. */
     bool done;
     caskit_error error;
@@ -75,56 +76,35 @@ struct call_object {
     field result_field;
     void *result;
     Py_ssize_t result_count; /* -1 for a single value. */
+    max_align_t given[];     /* The arguments as the function takes them. */
 };
 
 typedef struct operation {
     const char *name;
-    caskit_status (*perform)(call_object *call);
+    size_t size; /* Of `given`. */
+    void (*take)(call_object *call, void *given);
+    caskit_call_fn run;
+    struct operation *next;
 } operation;
 
 extern PyTypeObject call_type, handle_type, loop_type;
 
-/* Each list ends with a NULL name. */
-extern const operation bloom_operations[], cart_operations[], cluster_operations[],
-    core_operations[], counter_sync_operations[], idgen_operations[], lock_operations[],
-    ratelimit_operations[], shardcounter_operations[];
-
-#define OPERATION(function)                                                                        \
-    { #function, function }
-
-#define RUN(self, function, ...)                                                                   \
-    (PyErr_Occurred() ? CASKIT_INVALID_ARGUMENT : function(__VA_ARGS__, &(self)->error))
-#define START(self, function, ...)                                                                 \
-    RUN(self, function, &(self)->call, (self)->loop ? (self)->loop->loop : NULL, __VA_ARGS__)
-
 /* convert.c */
 
 extern const converter as_uint8, as_uint32, as_uint64, as_int64, as_double, as_bytes, as_text,
-    as_path, as_char_array, as_uint64_array, as_object;
+    as_path, as_char_array, as_uint64_array, as_object, as_flag, as_duration, as_optional_duration,
+    as_optional_time;
+
+/* Call it once, before any converter. False after an exception. */
+bool import_datetime(void);
 
 bool struct_from_python(call_object *call, const field *what, PyObject *object, void *place);
 PyObject *struct_to_python(call_object *call, const field *what, const void *place);
-
-#define MEMBER(type, name) (((type *)NULL)->name)
-#define FIELD_AS(converter, type, name)                                                            \
-    { #name, converter, offsetof(type, name), sizeof(__typeof__(MEMBER(type, name))), NULL }
-/* clang-format off */
-#define FIELD(type, name)                                                                          \
-    FIELD_AS(_Generic(MEMBER(type, name),                                                          \
-                      uint32_t: &as_uint32, uint64_t: &as_uint64, int64_t: &as_int64,              \
-                      double: &as_double, caskit_bytes: &as_bytes, const char *: &as_text,         \
-                      char *: &as_char_array, uint64_t *: &as_uint64_array), type, name)
-#define STRUCT(type, ...)                                                                          \
-    {sizeof(type), struct_from_python, struct_to_python, (field[]){__VA_ARGS__, {0}}, NULL}
-/* clang-format on */
 
 /* handle.c */
 
 bool handle_from_python(call_object *call, const field *what, PyObject *object, void *place);
 PyObject *handle_to_python(call_object *call, const field *what, const void *place);
-
-#define HANDLE(free)                                                                               \
-    { sizeof(void *), handle_from_python, handle_to_python, NULL, free }
 
 extern const converter as_client;
 
@@ -133,14 +113,7 @@ extern const converter as_client;
 /* Steals the reference, and keeps the object until the call has ended. False for NULL. */
 bool keep(call_object *call, PyObject *object);
 
-/* Zeroed room that lasts as long. NULL after any failure. */
-void *allocate(call_object *call, size_t count, size_t size);
-
-uint64_t take_uint64(call_object *call, const char *name);
-int64_t take_int64(call_object *call, const char *name);
-caskit_bytes take_bytes(call_object *call, const char *name);
-/* For a handle, text or path. */
-void *take_pointer(call_object *call, const converter *type, const char *name);
+void take(call_object *call, const converter *type, const char *name, void *place);
 void *take_struct(call_object *call, const converter *type, const char *name);
 void *take_array(call_object *call, const converter *type, const char *name, size_t *count);
 /* The context for `call_back`; NULL if the argument is None. A handle that the call makes keeps it.
@@ -152,15 +125,26 @@ void *result(call_object *call, const converter *type);
 void *result_array(call_object *call, const converter *type, size_t count);
 /* Steals the reference. */
 caskit_status return_object(call_object *call, PyObject *object);
+/* For rows that the library passes to a callback. That argument is a list. Steals the reference. */
+void append_to_last_argument(const call_object *call, PyObject *row);
+
+/* module.c */
+
+/* Runs while the extension is being loaded. */
+void add_operation(operation *added);
 
 /* call.c */
 
-PyObject *call_perform(loop_object *loop, const operation *chosen, PyObject *arguments);
+/* Gives the outcome. */
+PyObject *call_run(const operation *chosen, PyObject *arguments, bool without_gil);
+/* Gives the call, or the outcome if it could not start. */
+PyObject *call_start(const operation *chosen, PyObject *arguments, loop_object *loop);
 
 /* With the GIL held, calls the function with a tuple, which it steals. NULL after an exception. */
 PyObject *call_back(void *context, PyObject *arguments);
-/* Ends each callback. It sets any exception aside, to be raised when the call has ended. */
-caskit_status callback_status(void *context);
+/* Ends each callback, and gives the GIL back. It sets any exception aside, to be raised when the
+ * call has ended. */
+caskit_status end_callback(void *context, PyGILState_STATE gil);
 
 /* sigterm.c */
 

@@ -2,7 +2,7 @@
 #ifndef NATIVE_SHARDCOUNTER_H
 #define NATIVE_SHARDCOUNTER_H
 
-#include "native.h"
+#include "declare.h"
 
 extern const converter as_counters, as_total;
 

@@ -2,7 +2,6 @@
 
 import functools
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
@@ -10,7 +9,7 @@ from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 from . import _native
-from ._channel import Channel, Pool, Tidy
+from ._channel import Channel, Pool, Report, Step, Stop, Tidy
 from ._errors import Outcome
 
 P = ParamSpec("P")
@@ -21,27 +20,13 @@ _FIRST_SLICE_MS = 4
 _LONGEST_SLICE_MS = 50
 
 
-def running_gevent() -> Any:
-    """The gevent module if this thread runs greenlets that a wait would hold up, and else None."""
-    hubs = sys.modules.get("gevent._hub_local")
-    hub = hubs.get_hub_if_exists() if hubs else None
-    # The hub's own callbacks cannot give way to others.
-    if hub is None or sys.modules["gevent"].getcurrent() is hub:
-        return None
-    return sys.modules["gevent"]
-
-
-class BlockingChannel(Channel):
+class ThreadChannel(Channel):
     """Serves one call at a time. Its coroutines never suspend."""
 
     @classmethod
     async def call(
         cls, pool: Pool, operation: str, arguments: tuple[object, ...], tidy: Tidy | None
     ) -> Outcome:
-        if running_gevent():
-            from ._gevent import GreenletChannel
-
-            return await GreenletChannel.call(pool, operation, arguments, tidy)
         try:
             channel = pool.idle.pop()
         except IndexError:
@@ -53,12 +38,29 @@ class BlockingChannel(Channel):
 
     @staticmethod
     async def sleep(seconds: float) -> None:
-        (running_gevent() or time).sleep(seconds)
+        time.sleep(seconds)
 
     @staticmethod
     def caller() -> object:
-        gevent = running_gevent()
-        return id(gevent.getcurrent()) if gevent else threading.get_ident()
+        return threading.get_ident()
+
+    @staticmethod
+    def repeat(step: Step) -> Stop:
+        # Unlike an Event, a bare lock can be released in a forked child whatever its state.
+        going_on = threading.Lock()
+        going_on.acquire()
+
+        def run() -> None:
+            pause_s: float | None = 0
+            while pause_s is not None and not going_on.acquire(timeout=pause_s):
+                pause_s = blocking(step)()
+
+        threading.Thread(target=run, name="caskit", daemon=True).start()
+        return going_on.release
+
+    @staticmethod
+    async def run_long(work: Callable[[Report], Outcome], report: Report) -> Outcome:
+        return work(report)
 
     async def _wait(self, call: _native.Call, timeout_s: float | None) -> None:
         until = None if timeout_s is None else time.monotonic() + timeout_s
@@ -84,7 +86,7 @@ class BlockingChannel(Channel):
 
 
 def blocking(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
-    """The plain form of a coroutine function that waits only on a BlockingChannel."""
+    """The plain form of a coroutine function that waits only on a ThreadChannel."""
 
     @functools.wraps(method)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
