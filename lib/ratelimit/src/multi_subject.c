@@ -76,7 +76,8 @@ static void run_all(part_list *list, bool peeks) {
 static bool is_refused_by_a_read(part_list *list) {
     bool likely = false;
     for (size_t i = 0; i < list->count; i++) {
-        likely |= can_never_pass(&list->each[i]->own.record) || caskit__limit_has_hint(list->each[i]);
+        likely |=
+            can_never_pass(&list->each[i]->own.record) || caskit__limit_has_hint(list->each[i]);
     }
     if (!likely) {
         return false;
@@ -142,8 +143,9 @@ static void admit_doubt(const part_list *list, limit_operation *failed) {
         if (given_back ? status_of(part) != CASKIT_OK
                        : status_of(part) == CASKIT_OUTCOME_UNKNOWN ||
                              part->own.decision.degraded == CASKIT_OUTCOME_UNKNOWN) {
-            failed->entry.member.status = CK_FAIL(&failed->error, CASKIT_OUTCOME_UNKNOWN,
-                                     "%s; part %zu may be spent", failed->error.message, i);
+            failed->entry.member.status =
+                CK_FAIL(&failed->error, CASKIT_OUTCOME_UNKNOWN, "%s; part %zu may be spent",
+                        failed->error.message, i);
         }
     }
 }

@@ -125,7 +125,7 @@ static caskit_status decide(caskit_ratelimit *limiter, const caskit_ratelimit_po
     operation.peeks = request.peeks;
     bool has_shortcuts = limiter->options.reserve_permits || limiter->options.remember_refusal_ms;
     CK_TRY(has_shortcuts && !request.peeks && !hit->named ? ask_shortcuts_first(&operation, error)
-                                                       : ask_server(&operation, error));
+                                                          : ask_server(&operation, error));
     if (!request.peeks) {
         caskit__limit_count(limiter->metrics, policy, decided, decided->allowed);
     }

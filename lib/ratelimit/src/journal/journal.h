@@ -60,8 +60,8 @@ int64_t caskit__limit_needed_until_ms(const limit_journal *journal);
 /* How far past that a fold puts it, since an `append` cannot. */
 int64_t caskit__limit_spare_ms(uint64_t longest_ms);
 
-/* Writes the value with its records folded in. `reach_ms` is that of any hits that go behind it, and
- * `now_ms` must be read after the value was. Returns the TTL, and spoils the journal. */
+/* Writes the value with its records folded in. `reach_ms` is that of any hits that go behind it,
+ * and `now_ms` must be read after the value was. Returns the TTL, and spoils the journal. */
 uint32_t caskit__limit_fold(ck_buffer *out, limit_journal *journal, uint64_t reach_ms,
                             int64_t now_ms);
 

@@ -133,7 +133,8 @@ static void note_folded_ids(replay *self) {
 }
 
 /* CK_RECORD_FORGOTTEN if the verdicts are damaged. */
-static ck_record_fate find_folded(const limit_journal *journal, uint64_t id, journal_verdict *found) {
+static ck_record_fate find_folded(const limit_journal *journal, uint64_t id,
+                                  journal_verdict *found) {
     ck_reader reader = caskit__reader(journal->head.verdicts);
     for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
         *found = caskit__verdict_decode(&reader, &time_ms);
@@ -159,7 +160,8 @@ static bool is_repeat(replay *self, const journal_record *record) {
             return true;
         }
     }
-    return predates_fold && find_folded(journal, record->id, &(journal_verdict){0}) == CK_RECORD_FOUND;
+    return predates_fold &&
+           find_folded(journal, record->id, &(journal_verdict){0}) == CK_RECORD_FOUND;
 }
 
 /* A record may arrive late, so it counts at the later of its own time and the newest before it. */
@@ -207,7 +209,7 @@ static bool is_in_order(limit_journal *journal) {
 }
 
 caskit_status caskit__limit_replay(limit_journal *journal, caskit_bytes stored, own_record *awaited,
-                                     int64_t now_ms, caskit_error *error) {
+                                   int64_t now_ms, caskit_error *error) {
     ck_envelope *envelope = &journal->envelope;
     CK_TRY(caskit__envelope_decode(envelope, stored, &caskit__limit_kind, error));
     clear(journal);
