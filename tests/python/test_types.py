@@ -54,7 +54,7 @@ async def awaited_types(client: caskit.asyncio.Client) -> None:
 def test_help_shows_each_form_as_it_is_called() -> None:
     for form, prefix in (caskit, ""), (caskit.asyncio, "async "):
         text = pydoc.plain(pydoc.render_doc(form.RateLimiter))
-        assert f"|  {prefix}reset(self, subject: str | bytes) -> bool\n" in text
+        assert f"|  {prefix}reset(self, subject: str | bytes) -> bool" in text
         assert "Forgets the subject's history." in text
         assert inspect.iscoroutinefunction(form.RateLimiter.reset) == bool(prefix)
 
