@@ -98,7 +98,7 @@ void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_data
     }
     caskit__names_make_distinct(&distinct);
     loaded_row *rows = malloc(CK_MAX(distinct.count, 1) * sizeof *rows);
-    seed_order *orders = malloc(chunk->count * sizeof *orders);
+    seed_order *orders = malloc(CK_CHUNK_KEYS * sizeof *orders);
     caskit_error error;
     caskit_status status =
         rows && orders && !distinct.storage.failed
