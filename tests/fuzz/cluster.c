@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "cluster/slabs.h"
 #include "commands/dump_line.h"
+#include "commands/slabs.h"
 #include "servers/cluster_format.h"
 #include "servers/view.h"
 

@@ -26,6 +26,7 @@ typedef struct ck_key_dump {
     /* 0, or about how many keys of all applications to go through at most. A server with more lists
      * only the slab classes that fit, largest items first, and may miss keys that are in use. */
     uint64_t most_keys;
+    bool never_waits; /* A busy crawler fails the dump at once. */
     /* It must not wait, since the whole server stands still until its list has been read. Put the
      * keys in a spool, and work on them afterwards. */
     void (*on_key)(void *context, const ck_dumped_key *dumped);

@@ -6,7 +6,7 @@
 #ifndef CASKIT_CLUSTER_CHANGER_H
 #define CASKIT_CLUSTER_CHANGER_H
 
-#include "cluster/slabs.h"
+#include "commands/slabs.h"
 #include "routing/record_poll.h"
 
 enum {
@@ -73,7 +73,6 @@ caskit_status caskit__check_founders(ck_changer *self, const ck_layout *layout);
 caskit_status caskit__check_change(ck_changer *self, const ck_layout *announced);
 
 /* In room.c. `bytes` are those of the server's keys and of the copies together. */
-caskit_status caskit__read_slabs(ck_changer *self, size_t server, ck_slabs *slabs);
 caskit_status caskit__check_room(ck_changer *self, const ck_view *view, size_t server,
                                  const ck_slabs *slabs, uint64_t bytes);
 caskit_status caskit__add_spare(ck_changer *self, size_t server);

@@ -3,6 +3,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/room.h>
 #include <caskit-private/task.h>
 
 #include <inttypes.h>
@@ -129,7 +130,7 @@ static caskit_status count_keys(ck_changer *self, tally *counts, const ck_key *m
     for (size_t i = 0; i < layout->count; i++) {
         ck_slabs *slabs = &counts->loads[i].slabs;
         if (counts->copies && layout->listed[i].roles & CK_NEXT_MEMBER) {
-            CK_TRY(caskit__read_slabs(self, layout->listed[i].server, slabs));
+            CK_TRY(caskit__read_slabs(&self->call, layout->listed[i].server, slabs));
         }
         caskit__slabs_complete(slabs);
     }

@@ -5,6 +5,7 @@
 #include "cluster/changer.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/room.h>
 
 #include <inttypes.h>
 
@@ -31,24 +32,10 @@ typedef struct server_use {
     class_use classes[CK_SLAB_CLASSES];
 } server_use;
 
-caskit_status caskit__read_slabs(ck_changer *self, size_t server, ck_slabs *slabs) {
-    static const char *const groups[] = {NULL, "settings", "slabs"};
-    for (size_t i = 0; i < CK_COUNT(groups); i++) {
-        caskit__call_renew(&self->call);
-        CK_TRY(
-            caskit__server_stats(&self->call, server, groups[i], caskit__slabs_take_stat, slabs));
-    }
-    return CASKIT_OK;
-}
-
 static void count_chunks(server_use *self, const ck_dumped_key *dumped, size_t class,
                          uint64_t chunks) {
-    static const ck_key every_namespace = {2, "ck"};
     class_use *use = &self->classes[class];
-    /* A lost record is put back. */
-    bool is_ours =
-        caskit__key_lies_under(&dumped->key, &every_namespace) &&
-        !caskit__key_lies_under(&dumped->key, &servers_of(self->client)->views.record_key);
+    bool is_ours = caskit__must_not_evict(self->client, &dumped->key);
     if (self->knows_ages) {
         use->older_others += !is_ours && dumped->used_s < use->oldest_ours_s ? chunks : 0;
     } else if (!is_ours) {

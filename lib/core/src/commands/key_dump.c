@@ -180,7 +180,7 @@ caskit_status caskit__dump_keys(ck_call *call, ck_key_dump *dump) {
     bool is_busy;
     CK_TRY(ask_apart(call, &reader, &is_busy));
     for (int replies = 0; is_busy; replies++) {
-        if (replies == MAX_BUSY_REPLIES) {
+        if (replies == MAX_BUSY_REPLIES || dump->never_waits) {
             return CK_FAIL(&call->error, CASKIT_UNAVAILABLE,
                            "%s: its crawler stays busy, so it cannot list its keys", name);
         }

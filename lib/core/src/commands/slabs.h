@@ -3,8 +3,8 @@
  * class a page at a time, for good. So a server that is full of one size has no room for another,
  * and evicts from the class of the new item only. Pure.
  */
-#ifndef CASKIT_CLUSTER_SLABS_H
-#define CASKIT_CLUSTER_SLABS_H
+#ifndef CASKIT_COMMANDS_SLABS_H
+#define CASKIT_COMMANDS_SLABS_H
 
 #include <caskit-private/key_dump.h>
 
@@ -47,6 +47,8 @@ typedef struct ck_slab_place {
 } ck_slab_place;
 ck_slab_place caskit__slabs_place(const ck_slabs *self, uint64_t item_size);
 
+/* Plans for `count` new items of one size, key and value together. Returns their class. */
+size_t caskit__slabs_add_new(ck_slabs *self, uint64_t count, uint64_t size);
 void caskit__slabs_add_copy(ck_slabs *self, const ck_dumped_key *copy);
 void caskit__slabs_add_stray(ck_slabs *self, const ck_dumped_key *stray);
 

@@ -1,4 +1,4 @@
-#include "cluster/slabs.h"
+#include "commands/slabs.h"
 
 #include "servers/cluster_format.h"
 
@@ -73,6 +73,13 @@ ck_slab_place caskit__slabs_place(const ck_slabs *self, uint64_t item_size) {
         place.class ++;
     }
     return place;
+}
+
+size_t caskit__slabs_add_new(ck_slabs *self, uint64_t count, uint64_t size) {
+    ck_slab_place place = caskit__slabs_place(self, ITEM_OVERHEAD + size);
+    self->classes[place.class].copies += count;
+    self->classes[self->last_class].copies += count * place.full_chunks;
+    return place.class;
 }
 
 void caskit__slabs_add_copy(ck_slabs *self, const ck_dumped_key *copy) {

@@ -1,0 +1,75 @@
+#include "commands/slabs.h"
+#include "servers/servers.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/room.h>
+
+#include <inttypes.h>
+
+enum {
+    /* So that a cache of any size costs a fraction of a second. */
+    MOST_LISTED_KEYS = 250000
+};
+
+caskit_status caskit__read_slabs(ck_call *call, size_t server, ck_slabs *slabs) {
+    static const char *const groups[] = {NULL, "settings", "slabs"};
+    for (size_t i = 0; i < CK_COUNT(groups); i++) {
+        caskit__call_renew(call);
+        CK_TRY(caskit__server_stats(call, server, groups[i], caskit__slabs_take_stat, slabs));
+    }
+    return CASKIT_OK;
+}
+
+/* A cluster puts a lost record back. */
+bool caskit__must_not_evict(const caskit_client *client, const ck_key *key) {
+    static const ck_key every_namespace = {2, "ck"};
+    return caskit__key_lies_under(key, &every_namespace) &&
+           !caskit__key_lies_under(key, &servers_of(client)->views.record_key);
+}
+
+typedef struct class_count {
+    const caskit_client *client;
+    const ck_key *unused;
+    ck_slabs slabs;
+    size_t class;
+    uint64_t ours;
+} class_count;
+
+static void count_ours(void *context, const ck_dumped_key *dumped) {
+    class_count *self = context;
+    self->ours += caskit__slabs_place(&self->slabs, dumped->size).class == self->class &&
+                  caskit__must_not_evict(self->client, &dumped->key) &&
+                  !(self->unused && caskit__key_lies_under(&dumped->key, self->unused));
+}
+
+/* Items that cannot fit are let through if none of caskit's is at stake. Their evictions make
+ * memcached move memory to their class, so that a later try can succeed. */
+caskit_status caskit__require_room(ck_call *call, const ck_new_items *items) {
+    class_count self = {.client = call->client, .unused = items->unused};
+    caskit_status status = caskit__read_slabs(call, items->server, &self.slabs);
+    if (status != CASKIT_OK || self.slabs.never_evicts) {
+        return status == CASKIT_NO_MEMORY ? status : CASKIT_OK;
+    }
+    caskit__slabs_complete(&self.slabs);
+    self.class = caskit__slabs_add_new(&self.slabs, items->count, items->size);
+    uint64_t shortage = caskit__slabs_shortage(&self.slabs, self.class);
+    uint64_t used = self.slabs.classes[self.class].used;
+    if (shortage == 0 || used == 0) {
+        return CASKIT_OK;
+    }
+    ck_key_dump dump = {.server = items->server,
+                        .most_keys = MOST_LISTED_KEYS,
+                        .on_key = count_ours,
+                        .context = &self};
+    status = caskit__dump_keys(call, &dump);
+    CK_TRY(dump.is_unsupported ? CASKIT_OK : status);
+    /* With no list of keys, any item of the class may be caskit's. */
+    if ((self.ours == 0 && !dump.is_unsupported) || shortage + self.ours <= used) {
+        return CASKIT_OK;
+    }
+    return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
+                   "%s lacks room for %" PRIu64 " of %" PRIu64 " new items, which %s evict "
+                   "caskit's own",
+                   caskit_client_server_name(call->client, items->server), shortage, items->count,
+                   dump.is_unsupported ? "could" : "would");
+}
