@@ -42,6 +42,8 @@ void delete_key(const char *key);
 
 /* The fixture's three servers hold a header and two copies of it. */
 #define HEADER_KEYS 3
+/* They hold this many more for each size that the pages have grown to. */
+#define GROWN_COPIES 2
 /* Where those copies can be, as can those without padding. */
 #define COPY_SLOTS 64
 

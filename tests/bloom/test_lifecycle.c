@@ -116,10 +116,12 @@ static void a_load_restores_and_old_handles_learn_of_it(void **state) {
         caskit_bloom *loaded = open_filter(fixture.client, NULL);
         tally found = check_range(loaded, 0, 4000);
         require(found.present == 3000 && found.absent == 1000);
-        assert_int_equal(count_keys(), report_of(loaded).pages + HEADER_KEYS);
+        assert_int_equal(count_keys(),
+                         report_of(loaded).pages + HEADER_KEYS + (i == 0 ? GROWN_COPIES : 0));
 
         assert_ok(caskit_bloom_drop(fixture.client, NAME, NULL, &fixture.error));
         assert_status(check_range(loaded, 0, 1).status, CASKIT_NOT_FOUND);
+        flush_servers();
     }
 }
 

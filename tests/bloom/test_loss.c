@@ -3,6 +3,7 @@
 
 #include <harness/tap.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -112,11 +113,15 @@ static void real_eviction_never_gives_absent_or_new(void **state) {
     server_start(&small, "-m 2 -I 512k");
     caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.servers = small.address), NULL);
     caskit_bloom *filter = filled_filter(client, EXACT(.capacity = 30000));
-    /* Other filters have pages of the same size, and so compete for the same memory. */
+    /* Another program's items have the size of the pages, and so compete for the same memory. */
+    static const char filler[2600];
     tally found = {0};
     for (uint64_t other = 0; other < 200 && found.unknown == 0; other++) {
-        caskit_bloom_create(NULL, client, (caskit_bytes){&other, 1}, &EXACT(.capacity = 50000),
-                            NULL, NULL);
+        for (int i = 0; i < 150; i++) {
+            char key[48];
+            snprintf(key, sizeof key, "other:%d:%d", (int)other, i);
+            server_set(&small, key, filler, sizeof filler);
+        }
         assert_int_equal(check_range(filter, 0, 20).absent, 0);
         if (server_stat(&small, "evictions") > 0) {
             found = check_range(filter, 0, ITEMS);

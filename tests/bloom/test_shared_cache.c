@@ -127,6 +127,100 @@ static void a_copy_is_as_large_as_a_page(void **state) {
     }
 }
 
+/* The floods evict the header and the first copy, and spare the pages, which have outgrown both. */
+static void a_grown_filter_outlasts_floods_of_other_sizes(void **state) {
+    caskit_client *client = start_caches(1, "-m 12 -o slab_automove=0");
+    caskit_bloom *filter = create_filter(client, SETTINGS);
+    size_t new_size;
+    free(server_get(&caches[0], page_key(filter, 0), &new_size));
+    assert_ok(add_range(filter, 0, 160000).status);
+    for (int round = 0; round < 50 && is_stored(HEADER_KEY ":0:20"); round++) {
+        flood(&caches[0], 3000, (int)new_size, (int)new_size);
+    }
+    require(!is_stored(HEADER_KEY ":0:20"));
+    evict_the_header();
+    assert_int_equal(check_range(create_filter(client, SETTINGS), 0, ITEMS).present, ITEMS);
+}
+
+static size_t stored_size(const char *key) {
+    size_t size = 0;
+    free(is_stored(key) ? server_get(&caches[0], key, &size) : NULL);
+    return size ? strlen(key) + size : 0;
+}
+
+/* With one server, slots 20 to 23 are the homes of the four sizes. */
+static void assert_a_copy_matches_page_0(const caskit_bloom *filter, const char *copy) {
+    assert_int_equal(stored_size(copy), stored_size(page_key(filter, 0)));
+}
+
+static void each_call_that_meets_grown_pages_leaves_a_copy_of_their_size(void **state) {
+    caskit_client *client = start_caches(1, "");
+    caskit_bloom *filter = create_filter(client, SETTINGS);
+    static const char *const copies[] = {HEADER_KEY ":0:21", HEADER_KEY ":0:22",
+                                         HEADER_KEY ":0:23"};
+    for (size_t i = 0, items = 40000; i < COUNT(copies); i++, items *= 4) {
+        require(!is_stored(copies[i]));
+        assert_ok(add_range(filter, 0, items).status);
+        assert_a_copy_matches_page_0(filter, copies[i]);
+    }
+    server_delete(&caches[0], copies[2]);
+    check_range(open_filter(client, NULL), 0, 1);
+    assert_a_copy_matches_page_0(filter, copies[2]);
+
+    /* A change of servers can make a slot the home of another size. */
+    size_t size;
+    char *small = server_get(&caches[0], HEADER_KEY ":0:20", &size);
+    server_set(&caches[0], copies[2], small, size);
+    free(small);
+    report_of(open_filter(client, NULL));
+    assert_a_copy_matches_page_0(filter, copies[2]);
+
+    assert_ok(caskit_bloom_save(filter, "saved", &fixture.error));
+    assert_ok(caskit_bloom_drop(client, NAME, NULL, &fixture.error));
+    for (size_t i = 0; i < COUNT(copies); i++) {
+        require(stored_size(copies[i]) < size);
+    }
+    assert_ok(caskit_bloom_load(NULL, client, NAME, "saved", NULL, &fixture.error));
+    assert_a_copy_matches_page_0(open_filter(client, NULL), copies[2]);
+}
+
+static void assert_new_filter_is_refused(const char *flags, uint64_t capacity) {
+    caskit_client *client = start_caches(1, flags);
+    caskit_bloom *healthy = filled_filter(client, EXACT(.capacity = 300000));
+    assert_ok(caskit_bloom_save(healthy, "saved", &fixture.error));
+    flood(&caches[0], 100000, 100, 100);
+    require(server_stat(&caches[0], "evictions") > 0);
+    assert_fails(caskit_bloom_create(NULL, client, CASKIT_STR("g"), &EXACT(.capacity = capacity),
+                                     NULL, &fixture.error),
+                 CASKIT_SERVER_FULL, "a smaller --capacity");
+    assert_int_equal(report_of(healthy).lost_pages, 0);
+    assert_ok(caskit_bloom_create(NULL, client, CASKIT_STR("g"), &SETTINGS, NULL, &fixture.error));
+    assert_int_equal(report_of(healthy).lost_pages, 0);
+}
+
+static void a_create_that_must_fail_evicts_no_other_filter(void **state) {
+    assert_new_filter_is_refused("-m 8 -o slab_automove=0", 600000);
+}
+
+static void a_create_that_must_fail_needs_no_list_of_keys_to_see_that(void **state) {
+    assert_new_filter_is_refused("-m 8 -X -o slab_automove=0", 600000);
+}
+
+static void neither_a_create_nor_a_load_takes_the_room_of_another_filter(void **state) {
+    assert_new_filter_is_refused("-m 8 -o slab_automove=0", 200000);
+    assert_warns(shell("caskit bloom load h saved --servers %s", list), 3, "more memory (-m)");
+    assert_prints(shell("caskit bloom info f --servers %s | grep lost", list), 0,
+                  "lost_pages\t0\n");
+}
+
+static void a_create_may_evict_the_items_of_other_programs(void **state) {
+    caskit_client *client = start_caches(1, "-m 8 -o slab_automove=0");
+    flood(&caches[0], 4000, 2600, 2600);
+    require(server_stat(&caches[0], "evictions") > 0);
+    assert_ok(caskit_bloom_create(NULL, client, CASKIT_STR("g"), &SETTINGS, NULL, &fixture.error));
+    filled_filter(client, EXACT(.capacity = 100000));
+}
+
 /* That is how a flood leaves a filter whose copies have no padding. The cache has
  * more keys than are ever listed. */
 static void pages_without_a_header_or_a_copy_are_not_replaced(void **state) {
@@ -137,6 +231,10 @@ static void pages_without_a_header_or_a_copy_are_not_replaced(void **state) {
     delete_header_and_copies();
     assert_fails(try_create(client, SETTINGS), CASKIT_STATE_LOST, "drop it");
     assert_warns(shell("echo a | caskit dedup f --create --servers %s", list), 4, "header is lost");
+    assert_warns(shell("echo a | caskit bloom repair f --servers %s", list), 4, "header is lost");
+    caskit_bloom *none;
+    assert_fails(caskit_bloom_open(&none, client, NAME, NULL, &fixture.error), CASKIT_NOT_FOUND,
+                 "drop it");
     assert_ok(caskit_bloom_drop(client, NAME, NULL, &fixture.error));
     assert_status(check_range(old, 0, 1).status, CASKIT_NOT_FOUND);
     filled_filter(client, SETTINGS);
@@ -200,6 +298,12 @@ int main(void) {
         CACHE_TEST(a_filter_outlasts_a_flood_of_small_items_on_one_server),
         CACHE_TEST(a_filter_outlasts_a_flood_of_small_items_on_three_servers),
         CACHE_TEST(a_copy_is_as_large_as_a_page),
+        CACHE_TEST(a_grown_filter_outlasts_floods_of_other_sizes),
+        CACHE_TEST(each_call_that_meets_grown_pages_leaves_a_copy_of_their_size),
+        CACHE_TEST(a_create_that_must_fail_evicts_no_other_filter),
+        CACHE_TEST(a_create_that_must_fail_needs_no_list_of_keys_to_see_that),
+        CACHE_TEST(neither_a_create_nor_a_load_takes_the_room_of_another_filter),
+        CACHE_TEST(a_create_may_evict_the_items_of_other_programs),
         CACHE_TEST(pages_without_a_header_or_a_copy_are_not_replaced),
         CACHE_TEST(a_load_takes_the_place_of_such_pages),
         CACHE_TEST(pages_that_hold_nothing_are_no_obstacle),

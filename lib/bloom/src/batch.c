@@ -35,6 +35,7 @@ typedef struct page_task {
     size_t size;
     bool is_full; /* The page has turned entries away. */
     double false_seen;
+    double seen_error_rate; /* The page's, if it has answered "seen". */
 } page_task;
 
 typedef struct batch {
@@ -55,6 +56,7 @@ typedef struct batch {
     uint64_t measured_pages;
     bool over_full; /* By the pages of the earlier chunks. */
     double false_seen;
+    double seen_error_rate;
     caskit_error failure;
 } batch;
 
@@ -120,6 +122,11 @@ static bool add_while_room(const batch *self, page_task *task, bloom_edit *edit,
     }
     task->is_full = done < task->count;
     task->false_seen = edit->false_seen;
+    bool any_seen = false;
+    for (size_t i = 0; i < done && !any_seen; i++) {
+        any_seen = self->answers[task->entries[i].index] == CASKIT_BLOOM_SEEN;
+    }
+    task->seen_error_rate = any_seen ? caskit__page_error_rate(&edit->page, moment) : 0;
     answer_unknown(self,
                    &(page_task){.entries = task->entries + done, .count = task->count - done});
     return true;
@@ -143,6 +150,7 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
     bool added = !self->adds || add_while_room(self, task, &edit, &moment);
     if (added) {
         measure(task, &edit.page, &moment);
+        caskit__page_note_size(self->filter, &edit.page);
     }
     if (added && edit.changed) {
         caskit__page_encode(step->out, &edit.page, layout);
@@ -179,6 +187,7 @@ static void add_to_pages(batch *self) {
             answer_unknown(self, task);
         } else {
             self->false_seen += task->false_seen;
+            self->seen_error_rate = CK_MAX(self->seen_error_rate, task->seen_error_rate);
             any_full |= task->is_full;
         }
         if (self->statuses[i] != CASKIT_OK) {
@@ -354,6 +363,11 @@ static void tell_handle(const batch *self) {
     double before = atomic_load(&filter->false_seen);
     while (self->false_seen > 0 &&
            !atomic_compare_exchange_weak(&filter->false_seen, &before, before + self->false_seen)) {
+    }
+    before = atomic_load(&filter->seen_error_rate);
+    while (
+        self->seen_error_rate > before &&
+        !atomic_compare_exchange_weak(&filter->seen_error_rate, &before, self->seen_error_rate)) {
     }
 }
 

@@ -50,7 +50,11 @@ caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client, ca
     CK_TRY(caskit__filter_new(&opened, client, name, options, error));
     ck_call call;
     caskit__call_begin(&call, client);
-    return caskit__filter_deliver(filter, opened, &call, caskit__header_open(&call, opened), error);
+    caskit_status status = caskit__header_open(&call, opened);
+    if (status == CASKIT_NOT_FOUND) {
+        status = caskit__orphans_explain(&call, opened);
+    }
+    return caskit__filter_deliver(filter, opened, &call, status, error);
 }
 
 void caskit_bloom_close(caskit_bloom *filter) {

@@ -4,6 +4,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/room.h>
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,7 +25,9 @@ typedef struct build_chunk {
 
 static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
     return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
-                   "the filter needs about %" PRIu64 " MB of memcached: %s",
+                   "the filter needs about %" PRIu64
+                   " MB of memcached: %s; give it more memory (-m), drop a filter, or make this "
+                   "one with a smaller --capacity or a looser --error-rate",
                    (memory + MIB - 1) / MIB, call->error.message);
 }
 
@@ -66,6 +69,39 @@ static caskit_status check_room(ck_call *call, ck_members members, uint64_t memo
                              caskit_client_server_name(call->client, server), limit / MIB,
                              (memory / servers + MIB - 1) / MIB);
             return does_not_fit(call, memory);
+        }
+    }
+    return CASKIT_OK;
+}
+
+/* A saved filter may have grown. Each layer about quadruples a page, so the mean size tells how
+ * many most pages have. */
+static caskit_status usual_item_size(const caskit_bloom *filter, uint64_t memory, size_t *size,
+                                     caskit_error *error) {
+    const bloom_layout *layout = &filter->layout;
+    size_t layers = 1;
+    while (layers < layout_shape_count(layout) &&
+           memory / layout->pages > layout->shapes[layers].bytes) {
+        layers++;
+    }
+    return caskit__page_item_size(filter, layers, size, error);
+}
+
+/* A server with memory enough may have given it all to other sizes of item. The pages would then
+ * evict those of other filters. */
+static caskit_status check_slabs(ck_call *call, const caskit_bloom *filter, ck_members members,
+                                 const server_room *rooms, ck_new_items pages) {
+    uint32_t counts[CK_MAX_KNOWN_SERVERS] = {0};
+    for (uint32_t page = 0; page < filter->layout.pages; page++) {
+        ck_key key;
+        caskit__page_key(&key, filter, filter->incarnation, page);
+        counts[caskit__server_of(call->client, &key)]++;
+    }
+    for (size_t i = 0; i < members.count; i++) {
+        pages.server = members.servers[i];
+        pages.count = counts[pages.server];
+        if (pages.count > 0 && rooms[i].limit != UINT64_MAX) {
+            CK_TRY(caskit__require_room(call, &pages));
         }
     }
     return CASKIT_OK;
@@ -140,17 +176,23 @@ static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, ck_member
 }
 
 caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
-                                  bloom_source_fn next_page, void *context) {
+                                  bool replaces, bloom_source_fn next_page, void *context) {
     server_room rooms[CASKIT_MAX_SERVERS] = {0};
     ck_members members = caskit__members(call->client);
     CK_TRY(check_room(call, members, memory, rooms));
+    filter->incarnation = caskit__random(call->client);
+    size_t size;
+    CK_TRY(usual_item_size(filter, memory, &size, &call->error));
+    /* All that a creator can find under the name is what a crash or a loss has left. */
+    ck_new_items pages = {.size = size, .unused = replaces ? NULL : &filter->key};
+    caskit_status status = check_slabs(call, filter, members, rooms, pages);
+    CK_TRY(status == CASKIT_SERVER_FULL ? does_not_fit(call, memory) : status);
     build_chunk *chunk = calloc(1, sizeof *chunk);
     if (!chunk) {
         return CK_NO_MEMORY(&call->error);
     }
-    filter->incarnation = caskit__random(call->client);
     uint32_t begun = 0;
-    caskit_status status = write_pages(call, filter, chunk, next_page, context, &begun);
+    status = write_pages(call, filter, chunk, next_page, context, &begun);
     caskit__buffer_free(&chunk->bodies);
     free(chunk);
     if (status == CASKIT_OK) {

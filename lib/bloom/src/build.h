@@ -8,8 +8,8 @@
 typedef caskit_status (*bloom_source_fn)(void *context, caskit_bytes *body, caskit_error *error);
 
 /* Draws an incarnation for the handle's layout and writes all its pages, or else deletes them.
- * `memory` is about what they need. */
+ * `memory` is about what they need. With `replaces`, the name may have a filter in use. */
 caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
-                                  bloom_source_fn next_page, void *context);
+                                  bool replaces, bloom_source_fn next_page, void *context);
 
 #endif

@@ -126,6 +126,18 @@ caskit_status caskit__coverage_require_all(const bloom_coverage *coverage, uint6
     return CASKIT_OK;
 }
 
+uint64_t caskit__coverage_max_unnoticed(const bloom_coverage *coverage, uint64_t max_missing) {
+    if (coverage->checked_pages == 0) {
+        return UINT64_MAX;
+    }
+    double share = (double)coverage->checked_pages / coverage->layout->pages;
+    /* That many can all miss the checked pages. */
+    double items = log(0.01) / log1p(-share);
+    /* An allowance is judged by an estimate, which can be three standard errors too low. */
+    items += (double)max_missing + 3 * sqrt((double)max_missing * (1 - share) / share);
+    return items < (double)INT64_MAX ? (uint64_t)items : UINT64_MAX;
+}
+
 void caskit__coverage_free(bloom_coverage *coverage) {
     caskit__buffer_free(&coverage->samples);
     caskit__buffer_free(&coverage->bits);

@@ -36,6 +36,9 @@ caskit_status caskit__coverage_require_known(const bloom_coverage *coverage, cas
 caskit_status caskit__coverage_require_all(const bloom_coverage *coverage, uint64_t max_missing,
                                            caskit_error *error);
 
+/* The most items that can be missing and still pass that check once in a hundred times. */
+uint64_t caskit__coverage_max_unnoticed(const bloom_coverage *coverage, uint64_t max_missing);
+
 void caskit__coverage_free(bloom_coverage *coverage);
 
 #endif

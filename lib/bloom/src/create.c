@@ -89,7 +89,7 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
     /* The first layer is there from the start, so that a lack of memory shows at creation. */
     caskit__page_encode(&self->empty_page, &(bloom_page){.layer_count = 1}, &filter->layout);
     uint64_t memory = caskit__layout_memory(&filter->layout);
-    CK_TRY(caskit__bloom_build(call, filter, memory, next_empty_page, self));
+    CK_TRY(caskit__bloom_build(call, filter, memory, false, next_empty_page, self));
     uint64_t built = filter->incarnation;
     CK_TRY(caskit__header_publish(call, filter, false));
     filter->created = filter->incarnation == built;

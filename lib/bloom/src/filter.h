@@ -19,10 +19,12 @@ struct caskit_bloom {
     _Atomic int64_t header_due_us;
     _Atomic int64_t copies_due_us;
     _Atomic size_t page_bytes; /* The largest of the pages last read; 0 before any. */
+    atomic_uint grown_sizes;   /* Bit n is set once it has met a growing page of n > 1 layers. */
     _Atomic size_t add_pages;  /* How many a chunk of adds has time for; 0 before any. */
     atomic_bool has_rivals;    /* A chunk of adds has lost a race. */
     atomic_bool over_full;
     _Atomic double false_seen;
+    _Atomic double seen_error_rate; /* The highest of a page that has answered "seen". */
     ck_process_local copy;
 };
 

@@ -111,8 +111,9 @@ void caskit__header_copy_encode(ck_buffer *out, const bloom_header *header, size
     caskit__pack_uint(out, header->incarnation);
     caskit__layout_encode(out, &header->layout);
     size_t left = size - CK_MIN(out->size - start, size);
-    /* msgpack puts 2 bytes before up to 255 others, and else 3. */
-    size_t padding = left - CK_MIN(left, left > 2 + UINT8_MAX ? 3U : 2U);
+    /* msgpack puts 2 bytes before up to 255 others, 3 before up to 65,535, and else 5. */
+    size_t head = left > 3 + UINT16_MAX ? 5 : left > 2 + UINT8_MAX ? 3 : 2;
+    size_t padding = left - CK_MIN(left, head);
     caskit__pack_bytes(out, (caskit_bytes){no_bits, CK_MIN(padding, sizeof no_bits)});
 }
 

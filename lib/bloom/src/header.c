@@ -30,7 +30,7 @@ static caskit_status refresh_copy(ck_call *call, const caskit_bloom *filter,
                                   const header_copy *copy, refresh_cause cause) {
     bloom_header own = header_of(filter);
     bool other_survives = false;
-    if (copy->header.incarnation) {
+    if (copy->header.incarnation && copy->header.incarnation != own.incarnation) {
         CK_TRY(caskit__pages_survive(call, filter, &copy->header, NO_SERVER, &other_survives));
     }
     if (other_survives) {
@@ -42,7 +42,7 @@ static caskit_status refresh_copy(ck_call *call, const caskit_bloom *filter,
         }
         CK_TRY(caskit__pages_delete(call, filter, pages_of(&copy->header)));
     }
-    return caskit__copies_replace(call, filter, copy, copy->is_home ? &own : &(bloom_header){0});
+    return caskit__copies_replace(call, filter, copy, copy->home_layers ? own.incarnation : 0);
 }
 
 static caskit_status refresh_once(ck_call *call, caskit_bloom *filter, refresh_cause cause) {
@@ -51,7 +51,7 @@ static caskit_status refresh_once(ck_call *call, caskit_bloom *filter, refresh_c
         call, filter, cause == ON_PUBLISH ? ALL_SLOTS : HOME_SLOTS, NO_SERVER, &copies);
     bool confirmed = false;
     for (size_t i = 0; i < copies.count; i++) {
-        if (copies.slots[i].header.incarnation == filter->incarnation) {
+        if (caskit__copy_is_current(filter, &copies.slots[i])) {
             continue;
         }
         /* After the read, so that whatever the copies name came before this incarnation. */
@@ -141,7 +141,7 @@ caskit_status caskit__header_drop(ck_call *call, caskit_bloom *filter) {
     /* Failure is ignored: a copy whose pages are gone counts for nothing. */
     for (size_t i = 0; i < survey.copies.count; i++) {
         if (survey.copies.slots[i].header.incarnation) {
-            caskit__copies_replace(call, filter, &survey.copies.slots[i], &(bloom_header){0});
+            caskit__copies_replace(call, filter, &survey.copies.slots[i], 0);
         }
     }
     return applied || change.swept || survey.had_filter ? CASKIT_OK : no_such_filter(call, filter);
@@ -217,4 +217,9 @@ caskit_status caskit__header_keep_alive(ck_call *call, caskit_bloom *filter) {
         }
     }
     return caskit__header_ended(filter, &call->error);
+}
+
+caskit_status caskit__header_end_pass(ck_call *call, caskit_bloom *filter) {
+    CK_TRY(caskit__header_confirm(call, filter));
+    return caskit__header_keep_alive(call, filter);
 }

@@ -30,6 +30,9 @@ caskit_status caskit__header_confirm(ck_call *call, caskit_bloom *filter);
  * Fails only if the incarnation has ended. */
 caskit_status caskit__header_keep_alive(ck_call *call, caskit_bloom *filter);
 
+/* After a pass over all pages: confirms the header, and sees to copies of each size that it met. */
+caskit_status caskit__header_end_pass(ck_call *call, caskit_bloom *filter);
+
 /* For a handle that has just read the header and its copies. */
 void caskit__header_postpone(caskit_bloom *filter);
 

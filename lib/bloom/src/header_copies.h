@@ -6,7 +6,9 @@
  * looks for a copy reads all slots, and so finds it also if the list of servers has changed.
  *
  * memcached evicts each size of item apart from the others. A copy is padded to the size of a page,
- * so that a flood of small items, which spares the pages, spares it too.
+ * so that a flood of other items, which spares the pages, spares it too. The pages of a growing
+ * filter have one of four sizes, and each size has homes of its own. A handle keeps the copies of
+ * the first size, and of each other that it has met.
  */
 #ifndef BLOOM_HEADER_COPIES_H
 #define BLOOM_HEADER_COPIES_H
@@ -22,8 +24,9 @@ enum {
 
 typedef struct header_copy {
     uint32_t slot;
-    bool is_home;
+    size_t home_layers;  /* Of the pages whose size the home is for. 0 if the slot is no home. */
     bloom_header header; /* Zeros if the slot is empty. */
+    size_t size;         /* Of the stored body. */
 } header_copy;
 
 /* The slots that could be read, less the empty ones that are no home. */
@@ -47,9 +50,13 @@ bool caskit__copies_name(const header_copies *copies, uint64_t incarnation);
 /* Keeps one slot for each incarnation that they name. */
 void caskit__copies_distinct(const header_copies *copies, header_copies *distinct);
 
-/* Puts `wanted` in a home, or empties any slot if that has no incarnation. CASKIT_CONTENTION, and
+/* Whether the slot needs no write: it names the handle's filter, and in a home has the right size.
+ */
+bool caskit__copy_is_current(const caskit_bloom *filter, const header_copy *copy);
+
+/* `wanted` is the handle's incarnation for a home, or 0 to empty any slot. CASKIT_CONTENTION, and
  * no change, if the slot has come to name a third incarnation since it was read. */
 caskit_status caskit__copies_replace(ck_call *call, const caskit_bloom *filter,
-                                     const header_copy *copy, const bloom_header *wanted);
+                                     const header_copy *copy, uint64_t wanted);
 
 #endif

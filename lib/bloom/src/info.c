@@ -57,7 +57,7 @@ caskit_status caskit_bloom_info(caskit_bloom *filter, caskit_bloom_report *repor
     page_totals found = {0};
     caskit_status status = caskit__pages_scan(&call, filter, total_page, &found);
     if (status == CASKIT_OK) {
-        status = caskit__header_confirm(&call, filter);
+        status = caskit__header_end_pass(&call, filter);
     }
     if (status == CASKIT_OK) {
         caskit_bloom_report filled = report_on(filter, &found);
@@ -78,7 +78,9 @@ caskit_status caskit_bloom_summarize(const caskit_bloom *filter, caskit_bloom_su
         .kind = filter->layout.kind,
         .window_ms = filter->layout.window_ms,
         .created = filter->created,
-        .false_seen = atomic_load(&filter->false_seen),
+        /* The first part goes by the items that were told "new". The only new item of a short run
+         * may have been a false positive, so the second allows for one more. */
+        .false_seen = atomic_load(&filter->false_seen) + atomic_load(&filter->seen_error_rate),
     };
     caskit__struct_out(summary, &filled, sizeof filled);
     return CASKIT_OK;

@@ -34,7 +34,8 @@ static caskit_status load_file(ck_call *call, caskit_bloom *filter, bloom_file *
     filter->layout = file->layout;
     uint64_t memory = CK_MAX(caskit__layout_memory(&filter->layout), bytes);
     page_source source = {.file = file};
-    caskit_status status = caskit__bloom_build(call, filter, memory, next_saved_page, &source);
+    caskit_status status =
+        caskit__bloom_build(call, filter, memory, true, next_saved_page, &source);
     caskit__buffer_free(&source.page);
     CK_TRY(status);
     return caskit__header_publish(call, filter, true);

@@ -13,6 +13,8 @@
 enum {
     /* On each server, so that a cache of any size costs a creator a fraction of a second. */
     MOST_LISTED_KEYS = 250000,
+    /* An open may be tried again and again, and looks only to give a better message. */
+    MOST_KEYS_FOR_OPEN = 20000,
     READ_AT_ONCE = 32,
 };
 
@@ -24,6 +26,7 @@ typedef struct page_name {
 typedef struct page_search {
     ck_call *call;
     const caskit_bloom *filter;
+    bool is_brief;
     ck_buffer names; /* Of all pages under the filter's name. */
 } page_search;
 
@@ -52,6 +55,7 @@ static caskit_status list_pages(page_search *self, uint64_t most_keys) {
         ck_key_dump dump = {.server = members.servers[i],
                             .prefix = &self->filter->key,
                             .most_keys = most_keys,
+                            .never_waits = self->is_brief,
                             .on_key = note_key,
                             .context = self};
         caskit_status status = caskit__dump_keys(self->call, &dump);
@@ -100,7 +104,7 @@ static caskit_status find_items(const page_search *self, uint64_t *incarnation) 
 /* Pages are orphans if they have items both before and after a moment with no header. */
 static caskit_status rule_out(page_search *self, caskit_bloom *filter) {
     uint64_t found;
-    CK_TRY(list_pages(self, MOST_LISTED_KEYS));
+    CK_TRY(list_pages(self, self->is_brief ? MOST_KEYS_FOR_OPEN : MOST_LISTED_KEYS));
     CK_TRY(find_items(self, &found));
     if (!found) {
         return CASKIT_NOT_FOUND;
@@ -118,8 +122,9 @@ static caskit_status rule_out(page_search *self, caskit_bloom *filter) {
                      : CASKIT_NOT_FOUND;
     }
     return CK_FAIL(&self->call->error, CASKIT_STATE_LOST,
-                   "the filter's header is lost, or a load has not finished, and an empty filter "
-                   "would forget what its pages hold; load it, or drop it to start anew (key %s)",
+                   "the filter's header is lost, or a load has not finished: pages with items "
+                   "are left, but cannot be used or repaired; load the filter from a file, or "
+                   "drop it, create it and add its items again (key %s)",
                    filter->key.text);
 }
 
@@ -128,6 +133,18 @@ caskit_status caskit__orphans_rule_out(ck_call *call, caskit_bloom *filter) {
     caskit_status status = rule_out(&self, filter);
     caskit__buffer_free(&self.names);
     return status;
+}
+
+caskit_status caskit__orphans_explain(ck_call *call, caskit_bloom *filter) {
+    caskit_error not_found = call->error;
+    page_search self = {.call = call, .filter = filter, .is_brief = true};
+    caskit_status status = rule_out(&self, filter);
+    caskit__buffer_free(&self.names);
+    if (status == CASKIT_OK) {
+        return status;
+    }
+    return CK_FAIL(&call->error, CASKIT_NOT_FOUND, "%s",
+                   status == CASKIT_STATE_LOST ? call->error.message : not_found.message);
 }
 
 /* Takes the incarnation's pages off the list, and gives their extent. */

@@ -14,6 +14,9 @@
  * CASKIT_STATE_LOST if there are. If a rival has made the filter meanwhile, the handle opens it. */
 caskit_status caskit__orphans_rule_out(ck_call *call, caskit_bloom *filter);
 
+/* The same for an open, but briefly. Orphans change only the message of CASKIT_NOT_FOUND. */
+caskit_status caskit__orphans_explain(ck_call *call, caskit_bloom *filter);
+
 /* For a drop that has found no filter. CASKIT_NOT_FOUND if there are no orphans either. */
 caskit_status caskit__orphans_delete(ck_call *call, const caskit_bloom *filter);
 

@@ -129,17 +129,27 @@ unsigned char *caskit__page_own_bits(bloom_edit *edit, bloom_layer *layer, size_
     return bits;
 }
 
+/* The chance that a new item is in none of the live layers other than `skipped`. */
+static double chance_of_miss(const bloom_page *page, const bloom_moment *moment, size_t skipped) {
+    double miss = 1;
+    for (size_t i = 0; i < page->layer_count; i++) {
+        if (i != skipped && layer_is_live(&page->layers[i], moment)) {
+            miss *= 1 - caskit__shape_rate(*layout_shape(moment->layout, i),
+                                           (double)page->layers[i].count);
+        }
+    }
+    return miss;
+}
+
+double caskit__page_error_rate(const bloom_page *page, const bloom_moment *moment) {
+    return 1 - chance_of_miss(page, moment, MAX_LAYERS);
+}
+
 /* How many new items pass for seen for each one that does not, on average while the layer `target`
  * gains `added` items. */
 static double odds_of_false_seen(const bloom_page *page, const bloom_moment *moment, size_t target,
                                  uint64_t added) {
-    double others_miss = 1;
-    for (size_t i = 0; i < page->layer_count; i++) {
-        if (i != target && layer_is_live(&page->layers[i], moment)) {
-            others_miss *= 1 - caskit__shape_rate(*layout_shape(moment->layout, i),
-                                                  (double)page->layers[i].count);
-        }
-    }
+    double others_miss = chance_of_miss(page, moment, target);
     uint64_t samples = CK_MIN(added, MOST_RATE_SAMPLES);
     double odds = 0;
     for (uint64_t i = 0; i < samples; i++) {

@@ -61,6 +61,9 @@ size_t caskit__page_find_slice(bloom_page *page, uint64_t slice);
 void caskit__page_check(const bloom_page *page, const bloom_moment *moment,
                         const bloom_entry *entries, size_t count, caskit_bloom_answer *answers);
 
+/* The chance that the page takes a new item for seen, going by its counts. */
+double caskit__page_error_rate(const bloom_page *page, const bloom_moment *moment);
+
 /* A page that is being changed. Set `page` and zero the rest. */
 typedef struct bloom_edit {
     bloom_page page;

@@ -27,6 +27,27 @@ size_t caskit__page_bytes(const caskit_bloom *filter) {
     return CK_MAX(seen, caskit__layout_page_bytes(&filter->layout));
 }
 
+caskit_status caskit__page_item_size(const caskit_bloom *filter, size_t layers, size_t *size,
+                                     caskit_error *error) {
+    ck_key key;
+    caskit__page_key(&key, filter, filter->incarnation, 0);
+    ck_buffer body = {0};
+    caskit__page_encode(&body, &(bloom_page){.layer_count = layers}, &filter->layout);
+    *size = key.size + CK_STEADY_ENVELOPE_SIZE + body.size;
+    bool failed = body.failed;
+    caskit__buffer_free(&body);
+    return failed ? CK_NO_MEMORY(error) : CASKIT_OK;
+}
+
+void caskit__page_note_size(caskit_bloom *filter, const bloom_page *page) {
+    unsigned bit = 1U << page->layer_count;
+    if (filter->layout.kind == CASKIT_BLOOM_GROWING && page->layer_count > 1 &&
+        !(atomic_load(&filter->grown_sizes) & bit)) {
+        atomic_fetch_or(&filter->grown_sizes, bit);
+        atomic_store(&filter->copies_due_us, INT64_MIN);
+    }
+}
+
 size_t caskit__pages_per_chunk(const caskit_bloom *filter) {
     size_t planned = caskit__layout_page_bytes(&filter->layout);
     size_t seen = atomic_load_explicit(&filter->page_bytes, memory_order_relaxed);
@@ -110,6 +131,7 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
         ck_item *item = &items[view.index];
         caskit_status status = open_item(call, filter, item, &view);
         if (status == CASKIT_OK) {
+            caskit__page_note_size(filter, &view.page);
             status = on_page(context, &view, &call->error);
         }
         ck_keep_first(&failure, status, call->error.message);

@@ -10,6 +10,13 @@ void caskit__page_key(ck_key *key, const caskit_bloom *filter, uint64_t incarnat
 /* About the size of a page's body, by the plan or by the largest that was last read. */
 size_t caskit__page_bytes(const caskit_bloom *filter);
 
+/* The size of the key and the whole value of the first page, if it has that many layers. */
+caskit_status caskit__page_item_size(const caskit_bloom *filter, size_t layers, size_t *size,
+                                     caskit_error *error);
+
+/* Has the next keep-alive see to copies of the header that are as large as this page. */
+void caskit__page_note_size(caskit_bloom *filter, const bloom_page *page);
+
 /* How many pages one request takes, which bounds both its memory and its time. */
 size_t caskit__pages_per_chunk(const caskit_bloom *filter);
 

@@ -283,7 +283,7 @@ static caskit_status heal_and_recount(ck_call *call, caskit_bloom_repair *self, 
     CK_TRY(status);
     uint64_t counted = 0;
     CK_TRY(caskit__pages_scan(call, self->filter, count_lost_page, &counted));
-    CK_TRY(caskit__header_confirm(call, self->filter));
+    CK_TRY(caskit__header_end_pass(call, self->filter));
     *lost = counted;
     if (counted > 0) {
         return CK_FAIL(&call->error, CASKIT_STATE_LOST,
@@ -311,6 +311,11 @@ caskit_status caskit_bloom_repair_finish(caskit_bloom_repair *repair,
         caskit__describe(&repair->ended, CASKIT_INVALID_ARGUMENT, "the repair has finished");
     }
     filled.healed_pages = repair->healed;
+    filled.checked_pages = repair->coverage.checked_pages;
+    if (repair->healed > 0) {
+        filled.max_unnoticed =
+            caskit__coverage_max_unnoticed(&repair->coverage, repair->max_missing);
+    }
     caskit__struct_out(report, &filled, sizeof filled);
     return caskit__call_end(&call, status, error);
 }

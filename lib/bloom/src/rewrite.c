@@ -37,6 +37,7 @@ static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *er
     CK_TRY(caskit__page_open(&rewrite.edit.page, self->filter, &step->current, error));
     bool had_memory = self->step(self->context, &rewrite);
     if (had_memory && rewrite.edit.changed) {
+        caskit__page_note_size(self->filter, &rewrite.edit.page);
         caskit__page_encode(step->out, &rewrite.edit.page, layout);
         step->action = CK_WRITE;
         step->begins_incarnation = rewrite.takes_new_origin;

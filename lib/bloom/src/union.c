@@ -72,7 +72,7 @@ static caskit_status unite(ck_call *call, uniting *self) {
         done += (uint32_t)self->pages.count;
         caskit__pages_progress(self->into, done, pages);
     }
-    return CASKIT_OK;
+    return caskit__header_keep_alive(call, self->into);
 }
 
 caskit_status caskit_bloom_union(caskit_bloom *into, caskit_bloom *from,

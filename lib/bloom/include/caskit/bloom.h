@@ -9,19 +9,20 @@
  *
  * Eviction and restart. The items of a lost page are "unknown", also after later adds to it, until
  * a repair or a load. In a windowed filter the page heals 1.25 windows after a call finds it lost.
- * The filter's header has up to two copies, as large as a page so that small items do not evict
- * them. It is found while the header or a copy and one sound page survive; a handle puts back what
- * is missing. If only pages are left, a create fails with CASKIT_STATE_LOST, provided that their
- * server lists its keys. A filter that is lost whole cannot be told from one that never was.
- * Promises hold within one incarnation, and a handle stays with the one that it opened: its calls
- * fail with CASKIT_NOT_FOUND once that is dropped or lost whole, and with CASKIT_STATE_LOST once it
- * is replaced.
+ * The filter's header has up to two copies for each size of its pages, so that items of other sizes
+ * do not evict them all. It is found while the header or a copy and one sound page survive; a
+ * handle puts back what is missing. If only pages are left, a create fails with CASKIT_STATE_LOST,
+ * provided that their server lists its keys. A filter that is lost whole cannot be told from one
+ * that never was. Promises hold within one incarnation, and a handle stays with the one that it
+ * opened: its calls fail with CASKIT_NOT_FOUND once that is dropped or lost whole, and with
+ * CASKIT_STATE_LOST once it is replaced.
  *
  * Repair. It heals lost pages in place, while other handles work. Give it all that was added before
  * it began, and nothing is forgotten. It heals no page if it is stopped before its finish, if one
  * of its adds has failed, or if a sound page holds an item that it was not given; and it leaves in
  * doubt each page that is lost after it began. It can miss a shortfall only if every missing item
- * lies on a page that is lost, or beyond the sound pages that fit its memory.
+ * lies on a page that is lost, or beyond the sound pages that fit its memory; its report says how
+ * many that could be.
  *
  * Clocks. The users of a windowed filter need clocks that agree within a quarter of the window. One
  * that only reads spoils no other's answers: a check begins a page's healing only if its clock is
@@ -33,7 +34,8 @@
  * Round trips. One for a check, for an add that changes nothing, and for an add to a page that this
  * client keeps writing; otherwise two. A batch takes as many for each chunk of 1,000 pages, 4 MiB
  * or 32,768 items; adds take fewer pages at first, and while they are slow or conflict. One call
- * a second also reads the header and its copies. None for a check of the local copy.
+ * a second also reads the header and its copies, and the first to meet a page of a larger size
+ * reads the copies. None for a check of the local copy.
  */
 #ifndef CASKIT_BLOOM_H
 #define CASKIT_BLOOM_H
@@ -118,7 +120,7 @@ typedef struct caskit_bloom_summary {
     uint64_t window_ms;
     uint64_t created; /* 1 if the call that gave this handle made the filter, and made it empty. */
     /* About how many new items its adds have been told were seen, going by how full the pages were.
-     */
+     * Below 1, it is the chance that any was. */
     double false_seen;
 } caskit_bloom_summary;
 #define CASKIT_BLOOM_SUMMARY() CASKIT_STRUCT(caskit_bloom_summary, )
@@ -143,6 +145,11 @@ typedef struct caskit_bloom_repair_report {
     uint64_t pages;
     uint64_t healed_pages;
     uint64_t lost_pages; /* That are left, as far as the repair has seen. */
+    /* The sound pages that the items were compared with. 0 in a forced repair. */
+    uint64_t checked_pages;
+    /* How many items can have been missing, and be "absent" now, with a chance of 1% or more that
+     * the check overlooked them. 0 if no page was healed; UINT64_MAX if there was no check. */
+    uint64_t max_unnoticed;
 } caskit_bloom_repair_report;
 #define CASKIT_BLOOM_REPAIR_REPORT() CASKIT_STRUCT(caskit_bloom_repair_report, )
 
@@ -155,7 +162,8 @@ CASKIT_API caskit_status caskit_bloom_size(const caskit_bloom_settings *settings
                                            caskit_error *error);
 
 /* Creates the filter, or opens it if it exists with the same settings (CASKIT_MISMATCH if they
- * differ). One that does not fit is CASKIT_SERVER_FULL and leaves nothing. `filter` may be NULL.
+ * differ). One that does not fit is CASKIT_SERVER_FULL and leaves nothing. So is one that the
+ * servers' stats show to fit only by evicting caskit's own items. `filter` may be NULL.
  * Before it makes a filter, it looks for the pages of an earlier one among up to 250,000 keys of
  * each server. It waits up to a minute for a server whose crawler is busy. */
 CASKIT_API caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client,
@@ -165,7 +173,8 @@ CASKIT_API caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_clien
                                              caskit_error *error);
 
 /* Never creates: CASKIT_NOT_FOUND if there is no such filter, and CASKIT_UNAVAILABLE if a server
- * that is down may have it. */
+ * that is down may have it. The message tells of pages without a header, if they are among the
+ * 20,000 largest items of a server. */
 CASKIT_API caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client,
                                            caskit_bytes name, const caskit_bloom_options *options,
                                            caskit_error *error);
