@@ -1,7 +1,7 @@
 """The Bloom filter."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import Enum
 from itertools import islice
@@ -82,12 +82,25 @@ def _to_info(fields: dict[str, Any]) -> BloomInfo:
 
 @dataclass(frozen=True, slots=True)
 class RepairReport:
-    """How many items a repair was given, and how many pages it healed and left lost."""
+    """How many items a repair was given, and how many pages it healed and left lost.
+
+    Attributes:
+        checked_pages: The sound pages that the items were compared with.
+        max_unnoticed: How many items can have been missing, and be ABSENT now, with a chance of 1%
+            or more that the check overlooked them. None if there was no check, as with `force`.
+    """
 
     items: int
     pages: int
     healed_pages: int
     lost_pages: int
+    checked_pages: int = 0
+    max_unnoticed: int | None = None
+
+
+def _repair_report(fields: dict[str, int]) -> RepairReport:
+    report = RepairReport(**fields)
+    return replace(report, max_unnoticed=None) if report.max_unnoticed == 2**64 - 1 else report
 
 
 async def _in_batches(items: Iterable[Name] | AsyncIterable[Name]) -> AsyncIterator[list[Name]]:
@@ -173,7 +186,10 @@ class BloomFilterBase(Structure):
 
     @property
     def false_seen(self) -> float:
-        """About how many new items its adds have answered SEEN since it was opened."""
+        """About how many new items its adds have answered SEEN since it was opened.
+
+        Below 1, it is the chance that any was.
+        """
         return float(self._summary("false_seen"))
 
     @Call
@@ -270,7 +286,7 @@ class BloomFilterBase(Structure):
             if progress is not None:
                 progress(taken)
         outcome = await self._attempt("bloom_repair_finish", repair)
-        report: RepairReport = unwrap(outcome, lambda fields: RepairReport(**fields))
+        report: RepairReport = unwrap(outcome, _repair_report)
         return report
 
     @Call

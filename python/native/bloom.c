@@ -17,7 +17,8 @@ static const converter as_summary = STRUCT_OF(caskit_bloom_summary, F(created), 
 static const converter as_repair_options =
     STRUCT_OF(caskit_bloom_repair_options, F(force), F(memory_bytes), F(max_missing));
 static const converter as_repair_report =
-    STRUCT_OF(caskit_bloom_repair_report, F(items), F(pages), F(healed_pages), F(lost_pages));
+    STRUCT_OF(caskit_bloom_repair_report, F(items), F(pages), F(healed_pages), F(lost_pages),
+              F(checked_pages), F(max_unnoticed));
 
 OPERATION(bloom_size, STRUCT(settings), RESULT(uint64));
 OPERATION(bloom_create, RESULT(filter), HANDLE(client), BYTES(name), STRUCT(settings),

@@ -120,8 +120,19 @@ static void dedup_says_how_many_lines_a_loose_filter_has_dropped(void **state) {
         unsigned long dropped = 100000 - strtoul(result->out, NULL, 10);
         assert_in_range(strtoul(result->err + strlen("caskit: about "), NULL, 10),
                         dropped * 85 / 100, dropped * 115 / 100);
-        assert_string_equal(shell("seq 1000 | caskit dedup f%zu", i)->err, "");
     }
+}
+
+static void dedup_never_drops_a_line_of_a_short_run_in_silence(void **state) {
+    shell("caskit bloom create f --capacity 1k --error-rate 5%%; seq 1000 | caskit bloom add f");
+    const shell_result *result =
+        shell("seq 2000 3000 > in; caskit bloom check f < in > out; paste out in | grep present | "
+              "cut -f2 | tail -1 | caskit dedup f");
+    assert_warns(result, 0, "(1) may not all be repeats");
+    assert_string_equal(result->out, "");
+    assert_prints(shell("seq 1000 | caskit dedup g --create 2>&1 | wc -l"), 0, "1001\n");
+    shell("caskit bloom create h --capacity 100k; seq 1000 | caskit bloom add h");
+    assert_prints(shell("seq 1000 | caskit dedup g; seq 1000 | caskit dedup h"), 0, "");
 }
 
 static void dedup_stops_before_an_over_full_filter_drops_lines(void **state) {
@@ -135,6 +146,8 @@ static void dedup_stops_before_an_over_full_filter_drops_lines(void **state) {
         assert_contains(result->err, "may be repeats");
         assert_prints(shell("cmp in out"), 0, "");
     }
+    assert_warns(shell("caskit dedup f1 in >out"), 4, "a second run prints them again");
+    assert_prints(shell("cmp in out"), 0, "");
     assert_warns(shell("caskit bloom add f1 a"), 4, "--allow-over-full");
     assert_prints(shell("caskit bloom add f1 a --allow-over-full"), 0, "new\n");
     assert_warns(shell("seq 1000 | caskit dedup f1 --allow-over-full"), 0, "over-full");
@@ -159,8 +172,9 @@ static void eight_racing_dedups_print_each_word_once(void **state) {
                         "export LC_ALL=C; test -s words && cmp <(sort out?) <(sort words)",
                         full_scale() ? 1000000 : 60000, word_list_path()),
                   0, "");
-    assert_int_equal(count_keys(),
-                     report_of(open_filter(fixture.client, NULL)).pages + HEADER_KEYS);
+    uint64_t pages = report_of(open_filter(fixture.client, NULL)).pages;
+    assert_in_range(count_keys(), pages + HEADER_KEYS + GROWN_COPIES,
+                    pages + HEADER_KEYS + (full_scale() ? 3U : 1U) * GROWN_COPIES);
 }
 
 static void the_minimal_example_runs(void **state) {
@@ -198,6 +212,7 @@ int main(void) {
         FILTER_TEST(dedup_drops_no_distinct_line_by_default),
         FILTER_TEST(dedup_keeps_the_stored_settings_that_it_is_not_given),
         FILTER_TEST(dedup_says_how_many_lines_a_loose_filter_has_dropped),
+        FILTER_TEST(dedup_never_drops_a_line_of_a_short_run_in_silence),
         FILTER_TEST(dedup_stops_before_an_over_full_filter_drops_lines),
         FILTER_TEST(progress_shows_on_a_terminal_only),
         FILTER_TEST(eight_racing_dedups_print_each_word_once),

@@ -166,6 +166,21 @@ static void a_source_that_fails_heals_nothing(void **state) {
                   "lost_pages\t0\n");
 }
 
+static void a_repair_says_how_little_it_could_check(void **state) {
+    fill_and_lose_pages();
+    assert_prints(shell("caskit bloom repair f items | grep -E '^(pages|checked|max)'"), 0,
+                  "pages\t62\nchecked_pages\t57\nmax_unnoticed\t1\n");
+    lose_first_pages(31);
+    const shell_result *result = shell("caskit bloom repair f items");
+    assert_warns(result, 0, "only 31 of 62 pages, so up to about 6 missing items");
+    assert_contains(result->out, "checked_pages\t31\nmax_unnoticed\t6\n");
+    lose_first_pages(61);
+    assert_warns(shell("caskit bloom repair f items"), 0, "up to about 283 missing items");
+    lose_first_pages(62);
+    assert_contains(shell("caskit bloom repair f items --force --json")->out,
+                    "\"checked_pages\":0,\"max_unnoticed\":null,");
+}
+
 /* The items go in twice, so it has read them all although a pipe holds some back. */
 static void a_killed_repair_heals_nothing(void **state) {
     fill_and_lose_pages();
@@ -210,6 +225,7 @@ int main(void) {
         FILTER_TEST(a_busy_handle_goes_on_through_a_restart_and_a_repair),
         FILTER_TEST(repair_reads_items_as_dedup_does),
         FILTER_TEST(a_source_that_fails_heals_nothing),
+        FILTER_TEST(a_repair_says_how_little_it_could_check),
         FILTER_TEST(a_killed_repair_heals_nothing),
         FILTER_TEST(repair_refuses_a_windowed_or_missing_filter),
         FILTER_TEST(repair_shows_progress_on_a_terminal),

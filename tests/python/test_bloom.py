@@ -147,7 +147,8 @@ def test_a_source_that_fails_or_falls_short_heals_nothing(
     with pytest.raises(caskit.StateLostError, match="too few items") as raised:
         seen.repair(ITEMS[:1000])
     assert raised.value.partial.lost_pages == seen.info().lost_pages > 0
-    assert seen.repair(ITEMS[:1000], force=True).lost_pages == 0
+    report = seen.repair(ITEMS[:1000], force=True)
+    assert (report.lost_pages, report.checked_pages, report.max_unnoticed) == (0, 0, None)
 
 
 def test_only_a_stated_number_of_items_may_be_missing(
@@ -159,6 +160,15 @@ def test_only_a_stated_number_of_items_may_be_missing(
     with pytest.raises(ValueError):
         seen.repair(ITEMS, max_missing=-1)
     assert seen.repair(ITEMS[10:], max_missing=20).healed_pages == 1
+
+
+def test_a_repair_tells_how_much_it_could_check(
+    form: Any, client: Client, server: Memcached
+) -> None:
+    seen = filter_with_a_lost_page(form, client, server)
+    report = seen.repair(ITEMS)
+    assert report.checked_pages == report.pages - 1 and 1 <= report.max_unnoticed <= 6
+    assert seen.repair(ITEMS).max_unnoticed == 0
 
 
 def test_a_repair_takes_an_async_iterable(client: Client, server: Memcached) -> None:

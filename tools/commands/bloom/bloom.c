@@ -160,8 +160,10 @@ const cli_command bloom_commands[] = {
         .summary = "Heal a filter's lost pages from its items",
         .details =
             "Reads items as dedup does; give all that were added before the repair began. Workers "
-            "can go on meanwhile. Prints a name and a value a line: items, pages, "
-            "healed_pages and lost_pages. Exits 0 when no page is lost any more, and 4 if "
+            "can go on meanwhile. Prints a name and a value a line: items, pages, checked_pages "
+            "(that the items were compared with), max_unnoticed (how many missing items that "
+            "could overlook), healed_pages and lost_pages. Exits 0 when no page is lost any more, "
+            "and 4 if "
             "items are missing or more pages were lost meanwhile.",
         .example = "caskit bloom repair emails all-emails.txt",
         .run = bloom_repair,
@@ -222,8 +224,8 @@ const cli_command bloom_commands[] = {
                    "is printed at most once: a false positive drops a real line, at up to the "
                    "error rate, and a crash drops the batch in hand. Lines whose answer is unknown "
                    "are printed too, with exit 4. An over-full filter, or a failure other than a "
-                   "lost page, stops it; keep "
-                   "what it printed, since a second run drops those lines. A filter that exists "
+                   "lost page, stops it; keep what it printed, since a second run drops the lines "
+                   "that were judged. An over-full filter judges no more. A filter that exists "
                    "keeps the settings that are not given.",
         .example = "caskit dedup visitors --create clients.txt",
         .run = bloom_dedup,

@@ -5,8 +5,6 @@
 
 #include <inttypes.h>
 
-/* A false positive makes `dedup` drop a record. */
-#define DEDUP_ERROR_RATE 1e-9
 #define DEDUP_CAPACITY 1000000
 
 bool bloom_ok(cli_context *cli, caskit_status status) {

@@ -25,4 +25,7 @@ caskit_bloom_summary bloom_summary(const caskit_bloom *filter);
 
 #define ALLOW_OVER_FULL "--allow-over-full"
 
+/* A false positive makes `dedup` drop a record. */
+#define DEDUP_ERROR_RATE 1e-9
+
 #endif

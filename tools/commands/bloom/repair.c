@@ -35,14 +35,34 @@ static bool give_items(cli_context *cli, caskit_bloom_repair *repair, item_reade
     return true;
 }
 
+/* A check of nine pages in ten notices any two missing items 99 times in 100. A forced repair
+ * checks no page, as the user knows. */
+static void warn_of_weak_check(const caskit_bloom_repair_report *report) {
+    if (report->healed_pages > 0 && report->checked_pages > 0 &&
+        report->checked_pages * 10 < report->pages * 9) {
+        cli_warn("the items could be checked against only %" PRIu64 " of %" PRIu64
+                 " pages, so up to about %" PRIu64 " missing items could have gone unnoticed, and "
+                 "would now be absent; if the source lacked any, give them to 'caskit bloom add'",
+                 report->checked_pages, report->pages, report->max_unnoticed);
+    }
+}
+
 static void finish(cli_context *cli, caskit_bloom_repair *repair) {
     caskit_bloom_repair_report report = CASKIT_BLOOM_REPAIR_REPORT();
     bloom_ok(cli, caskit_bloom_repair_finish(repair, &report, &cli->error));
     output_uint(cli, bloom_next_field(cli, "items"), report.items);
     output_uint(cli, bloom_next_field(cli, "pages"), report.pages);
+    output_uint(cli, bloom_next_field(cli, "checked_pages"), report.checked_pages);
+    if (report.max_unnoticed == UINT64_MAX) {
+        output_field(cli, bloom_next_field(cli, "max_unnoticed"));
+        fputs(cli->json ? "null" : "any", stdout);
+    } else {
+        output_uint(cli, bloom_next_field(cli, "max_unnoticed"), report.max_unnoticed);
+    }
     output_uint(cli, bloom_next_field(cli, "healed_pages"), report.healed_pages);
     output_uint(cli, bloom_next_field(cli, "lost_pages"), report.lost_pages);
     output_end_record(cli);
+    warn_of_weak_check(&report);
 }
 
 void bloom_repair(cli_context *cli) {

@@ -12,6 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Many short runs add up, so even a small chance of a dropped record is worth a warning. */
+#define NEGLIGIBLE_CHANCE 1e-6
+
 typedef struct item_stream {
     cli_context *cli;
     caskit_bloom *filter;
@@ -145,8 +148,12 @@ static bool pass_batch(item_stream *self, const item_batch *batch) {
     }
     if (!bloom_ok(cli, status) || !written) {
         if (self->dedups && written && unknown > 0) {
-            cli_warn("%" PRIu64 " of the printed records were not judged, and may be repeats",
-                     unknown);
+            cli_warn("%" PRIu64 " of the printed records were not judged, and may be repeats; %s",
+                     unknown,
+                     status == CASKIT_OVER_LIMIT
+                         ? "while the filter is over-full, a second run prints them again, and "
+                           "also those that it has taken"
+                         : "a second run may print them again");
         }
         return false;
     }
@@ -171,6 +178,11 @@ static void warn_of_false_positives(const item_stream *self) {
                  "positives of a filter with an error rate of %g; one with a lower --error-rate "
                  "drops fewer",
                  dropped, self->seen, summary.error_rate);
+    } else if (dropped > NEGLIGIBLE_CHANCE && summary.error_rate > DEDUP_ERROR_RATE) {
+        cli_warn("the dropped records (%" PRIu64 ") may not all be repeats: about one such run in "
+                 "%.0f loses a new one to this filter, whose error rate is %g; one with a lower "
+                 "--error-rate drops fewer",
+                 self->seen, 1 / dropped, summary.error_rate);
     }
 }
 
