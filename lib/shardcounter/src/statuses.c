@@ -29,10 +29,3 @@ void caskit__note_loss(caskit_error *worst, const ck_key *key, uint32_t lost) {
                          key->text, lost & CASKIT_SHARDCOUNTER_LOST_BASE ? "the base" : "a shard");
     }
 }
-
-caskit_status caskit__key_fault(ck_call *call, const ck_key *key, caskit_status status,
-                                const char *cause) {
-    caskit__describe(&call->error, status, "%s", cause);
-    caskit__blame_key(call->client, key, &call->error);
-    return status;
-}

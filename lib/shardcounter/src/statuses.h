@@ -19,8 +19,4 @@ static inline bool has_total(const caskit_shardcounter_total *total) {
 void caskit__note_status(caskit_error *worst, caskit_status status, const char *message);
 void caskit__note_loss(caskit_error *worst, const ck_key *key, uint32_t lost);
 
-/* Returns `status`, with a message that names the key and its server. */
-caskit_status caskit__key_fault(ck_call *call, const ck_key *key, caskit_status status,
-                                const char *cause);
-
 #endif

@@ -43,6 +43,10 @@ CASKIT_API int64_t caskit__call_left_us(const ck_call *call);
 CASKIT_API void caskit__call_set_aside(ck_call *call, int64_t duration_us);
 CASKIT_API void caskit__call_take_back(ck_call *call);
 
+/* Returns `status`, with a message in the call's error that names the key and its server. */
+CASKIT_API caskit_status caskit__key_fault(ck_call *call, const ck_key *key, caskit_status status,
+                                           const char *cause);
+
 /* Says that a rival has won a race for a value. */
 CASKIT_API void caskit__call_note_conflict(ck_call *call);
 

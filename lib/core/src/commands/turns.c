@@ -111,14 +111,14 @@ void caskit__turns_give_back(ck_call *call, ck_turns *turns) {
         pthread_mutex_lock(&turns->all->local.mutex);
         for (size_t i = 0; i < turns->count; i++) {
             ck_turnstile *self = turns->held[i];
-            turn_waiter *next_leader = self->inside <= CK_TURNS_AT_ONCE ? self->first : NULL;
+            turn_waiter *next = self->inside <= CK_TURNS_AT_ONCE ? self->first : NULL;
             self->wants_newcomer |=
                 call->queued && call->timed_out && self->inside <= CK_TURNS_AT_ONCE;
-            self->inside -= next_leader == NULL;
-            if (next_leader) {
-                leave_queue(self, next_leader);
-                next_leader->has_turn = true;
-                caskit__sleeper_wake(&next_leader->called);
+            self->inside -= next == NULL;
+            if (next) {
+                leave_queue(self, next);
+                next->has_turn = true;
+                caskit__sleeper_wake(&next->called);
             }
         }
         pthread_mutex_unlock(&turns->all->local.mutex);

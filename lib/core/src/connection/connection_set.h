@@ -9,6 +9,8 @@
 #include "servers/server_clock.h"
 #include "servers/view.h"
 
+#include <sys/queue.h>
+
 /* A connection to each server before and after a change, and some that are being given up. */
 #define CK_MAX_WATCHED (3 * CASKIT_MAX_SERVERS)
 
@@ -58,7 +60,7 @@ typedef struct ck_connection_set {
     const ck_system *system;
     pthread_mutex_t mutex;      /* Guards the connections and all below. */
     ck_connection *connections; /* All that are open, the latest first. */
-    struct ck_waiter *waiters;
+    LIST_HEAD(, ck_waiter) waiters;
     bool polling;
     int wakeup; /* Ends that `poll`; -1 if no other thread can need to. */
     /* NULL for none. A connection that is no longer here ends with its last user. */

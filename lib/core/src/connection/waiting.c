@@ -6,8 +6,8 @@
 
 /* A call that sleeps while another polls. It leaves the list when it is woken. */
 typedef struct ck_waiter {
-    struct ck_waiter *next;
-    struct ck_waiter **pointer; /* What points to it; NULL while it is not listed. */
+    LIST_ENTRY(ck_waiter) place;
+    bool is_listed;
     const ck_server_batch *server_batches;
     ck_sleeper sleeper;
 } ck_waiter;
@@ -28,23 +28,11 @@ static int64_t left_us(const ck_connection_set *set, int64_t until_us) {
     return CK_MAX(until_us - now_us, 0);
 }
 
-static void enlist(ck_connection_set *set, ck_waiter *waiter) {
-    waiter->next = set->waiters;
-    waiter->pointer = &set->waiters;
-    if (waiter->next) {
-        waiter->next->pointer = &waiter->next;
-    }
-    set->waiters = waiter;
-}
-
 static void unlist(ck_waiter *waiter) {
-    if (waiter->pointer) {
-        *waiter->pointer = waiter->next;
-        if (waiter->next) {
-            waiter->next->pointer = waiter->pointer;
-        }
-        waiter->pointer = NULL;
+    if (waiter->is_listed) {
+        LIST_REMOVE(waiter, place);
     }
+    waiter->is_listed = false;
 }
 
 static void wake(ck_waiter *waiter) {
@@ -53,8 +41,8 @@ static void wake(ck_waiter *waiter) {
 }
 
 static void wake_the_complete(ck_connection_set *set) {
-    for (ck_waiter *waiter = set->waiters, *next; waiter; waiter = next) {
-        next = waiter->next;
+    for (ck_waiter *waiter = LIST_FIRST(&set->waiters), *next; waiter; waiter = next) {
+        next = LIST_NEXT(waiter, place);
         if (are_complete(waiter->server_batches)) {
             wake(waiter);
         }
@@ -129,9 +117,9 @@ static void poll_for_all(ck_connection_set *set, int64_t timeout_us) {
 
 static void sleep_while_another_polls(ck_connection_set *set, const ck_server_batch *server_batches,
                                       int64_t timeout_us) {
-    ck_waiter self = {.server_batches = server_batches};
+    ck_waiter self = {.is_listed = true, .server_batches = server_batches};
     caskit__sleeper_begin(&self.sleeper);
-    enlist(set, &self);
+    LIST_INSERT_HEAD(&set->waiters, &self, place);
     pthread_mutex_unlock(&set->mutex);
     caskit__sleeper_wait(&self.sleeper, set->system, timeout_us);
     pthread_mutex_lock(&set->mutex);
@@ -208,7 +196,7 @@ void caskit__connection_set_await(ck_connection_set *set, const ck_server_batch 
             poll_for_all(set, timeout_us);
         }
     }
-    if (!has_loop && !set->polling && set->waiters) {
-        wake(set->waiters);
+    if (!has_loop && !set->polling && !LIST_EMPTY(&set->waiters)) {
+        wake(LIST_FIRST(&set->waiters));
     }
 }

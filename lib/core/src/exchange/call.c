@@ -103,3 +103,10 @@ caskit_status caskit__request_status(const ck_call *call, const ck_request *requ
         status == CASKIT_MISMATCH ? CK_CAS_IS_DISABLED : request->cause,
         status == CASKIT_OUTCOME_UNKNOWN ? "; the change may or may not have been applied" : "");
 }
+
+caskit_status caskit__key_fault(ck_call *call, const ck_key *key, caskit_status status,
+                                const char *cause) {
+    caskit__describe(&call->error, status, "%s", cause);
+    caskit__blame_key(call->client, key, &call->error);
+    return status;
+}

@@ -62,11 +62,10 @@ void caskit__owner_check_route(ck_review *review, ck_request *request) {
     const ck_key *key = request->command.key;
     size_t owner = caskit__view_owner(view, key);
     request->server = (uint32_t)owner;
-    if (view->layout.id == 0) {
-        begin_check(call->session, request);
-    } else if (!is_calm(view->layout.phase) && caskit__view_next_owner(view, key) != owner) {
+    bool in_cluster = view->layout.id != 0;
+    if (in_cluster && !is_calm(view->layout.phase) && caskit__view_next_owner(view, key) != owner) {
         hold(review, request, CAUSE_MOVING);
-    } else if (call->scope->addresses &&
+    } else if (in_cluster && call->scope->addresses &&
                caskit__address_book_awaits(call->scope->addresses, owner)) {
         hold(review, request, CK_CAUSE_NO_ADDRESS);
     } else {

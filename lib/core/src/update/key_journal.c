@@ -42,13 +42,6 @@ void caskit__key_journal_fail(ck_key_journal *self, caskit_status status) {
     }
 }
 
-static caskit_status blame_key(const ck_key_journal *self, caskit_status status,
-                               const char *cause) {
-    caskit__describe(&self->call->error, status, "%s", cause);
-    caskit__blame_key(self->call->client, self->group->key, &self->call->error);
-    return status;
-}
-
 static void draft(ck_key_journal *self, ck_journal_stage stage, ck_command command) {
     for (ck_journal_entry *entry = unsettled(entries_of(self)); entry;
          entry = unsettled(ck_next_entry(entry))) {
@@ -133,9 +126,13 @@ static bool look_for_records(ck_key_journal *self, ck_journal_reading *reading) 
             continue;
         } else if (fate == CK_RECORD_FORGOTTEN) {
             self->call->contended = true;
-            fail_entry(self, entry, blame_key(self, CASKIT_OUTCOME_UNKNOWN, CK_CAUSE_UNTRACEABLE));
+            fail_entry(self, entry,
+                       caskit__key_fault(self->call, self->item.key, CASKIT_OUTCOME_UNKNOWN,
+                                         CK_CAUSE_UNTRACEABLE));
         } else if (self->in_doubt && !self->repeatable) {
-            fail_entry(self, entry, blame_key(self, CASKIT_OUTCOME_UNKNOWN, CK_CAUSE_NO_TRACE));
+            fail_entry(self, entry,
+                       caskit__key_fault(self->call, self->item.key, CASKIT_OUTCOME_UNKNOWN,
+                                         CK_CAUSE_NO_TRACE));
         }
     }
     if (may_be_early && unsettled(entries_of(self))) {
@@ -156,7 +153,8 @@ static bool replay(ck_key_journal *self, ck_journal_reading *reading, caskit_byt
                                     .folds_tried = self->folds_tried};
     caskit_status status = self->rules->replay(reading, value, &call->error);
     if (status != CASKIT_OK) {
-        caskit__key_journal_fail(self, blame_key(self, status, call->error.message));
+        caskit__key_journal_fail(
+            self, caskit__key_fault(self->call, self->item.key, status, call->error.message));
     }
     return status == CASKIT_OK;
 }
@@ -169,7 +167,8 @@ static void take_read(ck_key_journal *self) {
         return;
     }
     if (item->found && item->token.cas == 0) {
-        caskit__key_journal_fail(self, blame_key(self, CASKIT_MISMATCH, CK_CAS_IS_DISABLED));
+        caskit__key_journal_fail(self, caskit__key_fault(self->call, self->item.key,
+                                                         CASKIT_MISMATCH, CK_CAS_IS_DISABLED));
         return;
     }
     self->appends_refused += self->stage == CK_JOURNAL_APPEND && self->write.reply == CK_MISSING &&

@@ -36,9 +36,10 @@ void caskit__key_update_fail(ck_update_batch *batch, ck_key_update *self, caskit
     }
 }
 
-static void fail_at_key(ck_update_batch *batch, ck_key_update *self, caskit_status status) {
-    caskit__blame_key(batch->call->client, self->item.key, &batch->call->error);
-    caskit__key_update_fail(batch, self, status);
+static void fail_at_key(ck_update_batch *batch, ck_key_update *self, caskit_status status,
+                        const char *cause) {
+    caskit__key_update_fail(batch, self,
+                            caskit__key_fault(batch->call, self->item.key, status, cause));
 }
 
 static bool is_held(const ck_update_batch *batch, const ck_envelope *envelope, int64_t now_ms) {
@@ -58,7 +59,7 @@ static bool open_item(ck_update_batch *batch, ck_key_update *self, ck_envelope *
         caskit__envelope_decode(envelope, caskit__buffer_bytes(&self->item.value),
                                 batch->settings.kind, &batch->call->error);
     if (status != CASKIT_OK) {
-        fail_at_key(batch, self, status);
+        fail_at_key(batch, self, status, batch->call->error.message);
         return false;
     }
     self->holds = is_held(batch, envelope, now_ms);
@@ -104,9 +105,8 @@ static void settle(ck_update_batch *batch, ck_key_update *self, ck_verdict verdi
     if (verdict == CK_UNTRACEABLE || (verdict == CK_VANISHED && !may_start_over(batch, self))) {
         self->in_doubt = true;
         batch->call->contended |= verdict == CK_UNTRACEABLE;
-        caskit__describe(&batch->call->error, CASKIT_OUTCOME_UNKNOWN, "%s",
-                         verdict == CK_VANISHED ? CK_CAUSE_NO_TRACE : CK_CAUSE_UNTRACEABLE);
-        fail_at_key(batch, self, CASKIT_OUTCOME_UNKNOWN);
+        fail_at_key(batch, self, CASKIT_OUTCOME_UNKNOWN,
+                    verdict == CK_VANISHED ? CK_CAUSE_NO_TRACE : CK_CAUSE_UNTRACEABLE);
     } else if (verdict == CK_LANDED) {
         finish(batch, self, CASKIT_OK, NULL);
     } else if (verdict == CK_UNCHANGED) {
