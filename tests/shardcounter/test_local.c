@@ -83,8 +83,6 @@ static void a_restart_between_two_quick_flushes_drops_no_sum(void **state) {
     caskit_shardcounter *likes = open_likes(test_client(NULL, &clock), NULL);
     for (int64_t delta = 1; delta <= 2; delta++) {
         server_restart(&fixture.servers[0]);
-        /* libmemcached hides its socket, so it checks only a connection that has rested. */
-        sleep_ms((int64_t)by_transport(0, 300));
         buffer(likes, POST, delta);
         assert_ok(caskit_shardcounter_flush(likes, NULL, &fixture.error));
         assert_total(get(open_likes(NULL, NULL)), CASKIT_OK, delta);

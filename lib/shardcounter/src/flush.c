@@ -74,11 +74,13 @@ static void settle(flush_run *run, pending_sum *each, caskit_status status, cons
 }
 
 /* Returns whether some were postponed while others got out, so that another batch is worth it. */
-static bool send_batch(flush_run *run, ck_call *call, pending_sum *all, size_t count) {
+static bool send_batch(flush_run *run, ck_call *call, pending_sum *all, size_t count,
+                       bool on_trust) {
     ck_request_list batch = {0};
     for (size_t i = 0; i < count; i++) {
         if (all[i].stage == TO_SEND) {
             ck_list_add(&batch, caskit__addition_request(&all[i].add, 0));
+            batch.last->checks_first = on_trust;
         }
     }
     if (!batch.first) {
@@ -160,7 +162,7 @@ static void send_on_trust(flush_run *run, ck_call *call, flush_part *part) {
             each->stage = TO_SEND;
         }
     }
-    send_batch(run, call, part->all, part->count);
+    send_batch(run, call, part->all, part->count, true);
     for (pending_sum *each = part->all; each < end; each++) {
         if (each->stage == TO_FINISH && each->add.request.reply != CK_DONE) {
             each->stage = TO_PREPARE;
@@ -218,7 +220,7 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
         send_on_trust(run, call, part);
     }
     prepare_counters(run, call, part);
-    while (send_batch(run, call, part->all, count)) {
+    while (send_batch(run, call, part->all, count, false)) {
     }
     finish_sums(run, call, part);
     announce_sums(run, call, part);

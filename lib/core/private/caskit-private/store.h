@@ -118,6 +118,7 @@ typedef struct ck_request {
     ck_buffer *into;     /* gets: the value; stats: "name value" lines, each ending in LF */
     ck_line_sink *lines; /* For a dump. */
     bool direct;         /* It goes to `server`, whoever owns its key. */
+    bool checks_first;   /* Its connection must be seen to be open, even if that takes a wait. */
     bool unjudged;       /* Sent, and yet to be checked against the cluster's record. */
 
     ck_reply reply;

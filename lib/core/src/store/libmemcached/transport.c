@@ -51,6 +51,7 @@ static void connection_submit(void *opaque, ck_wire_batch *wire_batch) {
     blocking_connection *connection = opaque;
     connection->wire_batch = wire_batch;
     connection->next = wire_batch->first;
+    connection->doubtful |= wire_batch->first->checks_first;
     connection->waits = 0;
     connection->slowest_us = 0;
 }
