@@ -94,8 +94,8 @@ class RepairReport:
     pages: int
     healed_pages: int
     lost_pages: int
-    checked_pages: int = 0
-    max_unnoticed: int | None = None
+    checked_pages: int
+    max_unnoticed: int | None
 
 
 def _repair_report(fields: dict[str, int]) -> RepairReport:

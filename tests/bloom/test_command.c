@@ -174,7 +174,7 @@ static void eight_racing_dedups_print_each_word_once(void **state) {
                   0, "");
     uint64_t pages = report_of(open_filter(fixture.client, NULL)).pages;
     assert_in_range(count_keys(), pages + HEADER_KEYS + GROWN_COPIES,
-                    pages + HEADER_KEYS + (full_scale() ? 3U : 1U) * GROWN_COPIES);
+                    pages + HEADER_KEYS + (full_scale() ? 3 * GROWN_COPIES : GROWN_COPIES));
 }
 
 static void the_minimal_example_runs(void **state) {

@@ -121,7 +121,8 @@ def test_a_repair_heals_a_lost_page(form: Any, client: Client, server: Memcached
 
     steps: list[int] = []
     report = seen.repair(read_items(), progress=steps.append)
-    assert report == caskit.RepairReport(len(ITEMS), seen.info().pages, 1, 0)
+    pages = seen.info().pages
+    assert report == caskit.RepairReport(len(ITEMS), pages, 1, 0, pages - 1, 1)
     assert steps == [10000, 20000, 25000]
     assert set(seen.check_many(ITEMS)) == {Answer.PRESENT}
     assert set(seen.check_many("x" + item for item in ITEMS)) == {Answer.ABSENT}
@@ -160,15 +161,6 @@ def test_only_a_stated_number_of_items_may_be_missing(
     with pytest.raises(ValueError):
         seen.repair(ITEMS, max_missing=-1)
     assert seen.repair(ITEMS[10:], max_missing=20).healed_pages == 1
-
-
-def test_a_repair_tells_how_much_it_could_check(
-    form: Any, client: Client, server: Memcached
-) -> None:
-    seen = filter_with_a_lost_page(form, client, server)
-    report = seen.repair(ITEMS)
-    assert report.checked_pages == report.pages - 1 and 1 <= report.max_unnoticed <= 6
-    assert seen.repair(ITEMS).max_unnoticed == 0
 
 
 def test_a_repair_takes_an_async_iterable(client: Client, server: Memcached) -> None:
