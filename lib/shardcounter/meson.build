@@ -41,6 +41,7 @@ sources = files(
   'src/sync/hex.c',
   'src/sync/loader.c',
   'src/sync/refill.c',
+  'src/sync/refusals.c',
   'src/sync/room.c',
   'src/sync/search.c',
   'src/sync/step.c',

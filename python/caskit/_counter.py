@@ -76,7 +76,7 @@ class Synced:
     lost: int
     """Counters of which memcached had lost all or part."""
     refused: dict[str, str]
-    """The counters that cannot be synced, each with the cause. Its next add brings another try."""
+    """The counters that cannot be synced, each with the cause. Later steps try them again."""
     lag: timedelta
     """The age of the oldest change that the step found."""
     more: bool
@@ -84,7 +84,7 @@ class Synced:
     left_out: int = 0
     """Vanished counters that memcached had no room for. `get_or_load` brings each back."""
     missed: str | None = None
-    """Why counters that have no row may have been missed. Each arrives with its next add."""
+    """Why the table may lack adds. Later steps say so too, until `accept_missed`."""
 
 
 def _synced(fields: dict[str, Any], refusals: list[tuple[bytes, bytes]]) -> Synced:
@@ -257,14 +257,17 @@ class CountersBase(Structure):
         )
 
     @Call
-    async def sync(self, table: Table, *, leave_missing: bool = False) -> Synced:
+    async def sync(
+        self, table: Table, *, leave_missing: bool = False, accept_missed: bool = False
+    ) -> Synced:
         """One step of a syncer: brings the changed counters into the table. It is safe to repeat.
 
         The syncer puts back the counters that memcached has lost whole, while it has room, unless
-        `leave_missing` leaves them to `get_or_load`. An Error has the Synced in `partial`.
+        `leave_missing` leaves them to `get_or_load`. `accept_missed` ends the report in `missed` of
+        what earlier steps found. An Error has the Synced in `partial`.
         """
         statements = Statements(table)
-        options = {"leave_missing": bool(leave_missing)}
+        options = {"leave_missing": bool(leave_missing), "accept_missed": bool(accept_missed)}
         refusals: list[tuple[bytes, bytes]] = []
         outcome = await self._attempt(
             "table_sync", self._handle, *statements.arguments(), options, refusals

@@ -4,7 +4,7 @@
 #include <caskit/shardcounter_sql.h>
 
 static const converter as_sync_options =
-    STRUCT_OF(caskit_shardcounter_sync_options, F(leave_missing));
+    STRUCT_OF(caskit_shardcounter_sync_options, F(leave_missing), F(accept_missed));
 static const converter as_synced =
     STRUCT_OF(caskit_shardcounter_synced, F(changed), F(swept), F(written), F(lost), DURATION(lag),
               FLAG(more), F(left_out), F(missed.message));

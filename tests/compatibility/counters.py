@@ -130,6 +130,20 @@ def continue_table(old: Build, new: Build, url: str, connection: Any) -> None:
 
 
 @since("1.1.0")
+def case_a_server_returns_that_a_row_has_forgotten(old: Build, new: Build) -> None:
+    place = "--database sqlite:site.db --table likes"
+    first, second = old.site.servers.split(",")[:2]
+    for server in first, second:
+        old.servers = server
+        old.run("counter add c 5 --track-changes")
+        old.run(f"counter sync {place} --once")
+    for server, exits in (second, 0), (first, 4):
+        new.servers = server
+        new.run(f"counter sync {place} --once", exits=exits)
+        new.prints(f"counter get c {place}", "10")
+
+
+@since("1.1.0")
 def case_tables_in_sqlite(old: Build, new: Build) -> None:
     with closing(sqlite3.connect(old.site.directory / "site.db")) as connection:
         continue_table(old, new, "sqlite:site.db", connection)

@@ -100,6 +100,7 @@ FUZZ_TARGET(counter_cursor) {
         fuzz_check(caskit__cursor_decode(&again, text_in(&out), &unpacked[1]));
         fuzz_check(again.family == cursor.family && again.sweep.again == cursor.sweep.again);
         fuzz_check(again.witnesses == cursor.witnesses);
+        fuzz_check(again.refused.size == cursor.refused.size);
         fuzz_check(caskit__sweep_at_same_place(&again.sweep, &cursor.sweep));
         fuzz_check(memcmp(again.positions, cursor.positions, sizeof cursor.positions) == 0);
     }

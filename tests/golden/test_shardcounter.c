@@ -1,5 +1,6 @@
 #include "golden.h"
 
+#include "sync/checkpoint.h"
 #include "sync/cursor.h"
 
 #include <harness/tap.h>
@@ -167,7 +168,8 @@ static void a_base_keeps_a_name_that_its_key_hides(void **state) {
 
 /* States that take a thousand rows, or a megabyte of notices, to reach through the API. */
 static void a_sweep_and_a_compacted_feed_keep_their_form(void **state) {
-    sync_cursor cursor = {1, 2, {3, true, POST}, {[7] = {4, 5}}, 0};
+    sync_cursor cursor = {
+        .version = 1, .family = 2, .sweep = {3, true, POST}, .positions[7] = {4, 5}};
     ck_buffer bytes = {0};
     caskit__cursor_encode(&bytes, &cursor);
     assert_golden("sync-cursor-sweeping-2", caskit_str((const char *)bytes.data));
@@ -202,6 +204,30 @@ static void a_sweep_and_a_compacted_feed_keep_their_form(void **state) {
     require(news.names.count == 1 && news.incomplete && news.oldest_ms == 10);
     caskit__names_free(&news.names);
     caskit__buffer_free(&notices);
+    caskit__buffer_free(&bytes);
+}
+
+static void what_a_table_lacks_keeps_its_form(void **state) {
+    sync_cursor cursor = {.version = 1,
+                          .family = 2,
+                          .unsearched = CASKIT_STR("why"),
+                          .untaken = CASKIT_STR("which"),
+                          .refused = CASKIT_STR("\xc4\x01z"),
+                          .unlisted_due_ms = 9};
+    ck_buffer bytes = {0};
+    caskit__cursor_encode(&bytes, &cursor);
+    assert_golden("sync-cursor-lacking", caskit_str((const char *)bytes.data));
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-lacking"), &bytes));
+    require(cursor.unsearched.size == 3 && cursor.untaken.size == 5 && cursor.refused.size == 3);
+    assert_int_equal(cursor.unlisted_due_ms, 9);
+
+    counter_checkpoint checkpoint = {
+        .incarnation = 5, .has_gaps = true, .count = 1, .shards = {{7, 0}}};
+    caskit__buffer_clear(&bytes);
+    caskit__checkpoint_encode(&bytes, &checkpoint);
+    assert_golden("sync-checkpoint-gaps", caskit_str((const char *)bytes.data));
+    require(caskit__checkpoint_decode(&checkpoint, golden_load("sync-checkpoint-gaps")));
+    require(checkpoint.has_gaps && checkpoint.count == 1 && checkpoint.shards[0].id == 7);
     caskit__buffer_free(&bytes);
 }
 
@@ -268,6 +294,7 @@ int main(void) {
         TEST(the_first_formats_of_a_cursor_and_a_checkpoint_are_read),
         TEST(a_base_keeps_a_name_that_its_key_hides),
         TEST(a_sweep_and_a_compacted_feed_keep_their_form),
+        TEST(what_a_table_lacks_keeps_its_form),
         TEST(a_base_with_keys_yet_to_search_is_written_as_released),
         TEST(a_released_base_with_keys_yet_to_search_is_read),
     };

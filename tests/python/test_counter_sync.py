@@ -336,6 +336,9 @@ def test_a_sync_says_what_it_could_not_find_or_put_back(
         synced = likes.sync(table)
         assert synced.left_out == 1
         assert small.address in synced.missed
+        assert likes.sync(table).missed == synced.missed
+        assert likes.sync(table, accept_missed=True).missed is None
+        assert likes.sync(table).missed is None
         assert totals(likes.get_or_load(["a"], table)) == [5]
     finally:
         small.kill()
@@ -353,3 +356,35 @@ def test_a_bad_total_holds_up_no_other(form: Any, client: Client, connect: Conne
     assert stored(connection)["a"] == 1
     with pytest.raises(caskit.CorruptValueError, match="row half"):
         likes.get_or_load(["half"], table)
+
+
+def test_a_row_that_rolls_back_is_tried_until_it_is_written(form: Any, client: Client) -> None:
+    with closing(sqlite3.connect(":memory:", check_same_thread=False)) as connection:
+        table = table_on(connection)
+        sql(
+            connection,
+            "CREATE TRIGGER closed BEFORE INSERT ON likes WHEN NEW.name = 'b' "
+            "BEGIN SELECT RAISE(ROLLBACK, 'it is closed'); END",
+        )
+        likes = form.Counters(client, track_changes=True)
+        for name in "abc":
+            likes.add(name)
+        for _ in range(2):
+            assert likes.sync(table).refused == {"b": "it is closed"}
+            assert is_idle(connection)
+            assert stored(connection) == {"a": 1, "c": 1}
+        sql(connection, "DROP TRIGGER closed")
+        assert likes.sync(table).refused == {}
+        assert stored(connection) == {"a": 1, "b": 1, "c": 1}
+
+
+def test_a_float_column_takes_only_exact_totals(client: Client, connect: Connect) -> None:
+    connection = connect()
+    sql(connection, "CREATE TABLE likes (name TEXT PRIMARY KEY, total REAL)")
+    sql(connection, f"INSERT INTO likes VALUES ('a', 5), ('large', {2**53})")
+    table = table_on(connection)
+    likes = caskit.Counters(client, track_changes=True)
+    likes.add("a")
+    likes.add("large", 3)
+    assert set(likes.sync(table).refused) == {"large"}
+    assert stored(connection)["a"] == 6

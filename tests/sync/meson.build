@@ -11,6 +11,7 @@ stepped_caskit = executable(
 # Debian's Python is named, since only it sees Debian's psycopg2.
 python_for_sync = find_program('/usr/bin/python3', 'python3')
 foreach name : [
+  'arrears',
   'crashes',
   'manual',
   'memory',

@@ -166,3 +166,8 @@ class SyncCase(unittest.TestCase):
     def flush(self, *servers: Memcached) -> None:
         for server in servers or self.servers:
             self.assertEqual(self.send(server, "flush_all"), b"OK\r\n")
+
+    def lose_notices(self) -> None:
+        for server in self.servers:
+            for number in range(8):
+                self.send(server, f"delete ck::feed:default:{number}")

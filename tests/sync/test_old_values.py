@@ -3,6 +3,7 @@
 import signal
 import time
 
+from private_servers import Memcached
 from sync_case import SyncCase
 
 POSTS = [f"post{number}" for number in range(30)]
@@ -72,5 +73,51 @@ class OldValues(SyncCase):
         for server in (first, second, first):
             self.use(server)
             self.add("a")
+            self.sync()
+            self.assert_all_agree()
+
+    def leave_rows_as_release_1_1_would(self, server: Memcached) -> None:
+        """Its checkpoint has only the shard that was seen last."""
+        for name in POSTS:
+            mark = int(self.send(server, f"get ck::count:default:{name}:0").split()[2])
+            self.sql(f"UPDATE likes SET caskit_checkpoint = '950109030192ce{mark:08x}03' "
+                     f"WHERE name = '{name}'")
+
+    def test_a_server_returns_that_only_release_1_1_has_synced(self) -> None:
+        first, second = self.servers[:2]
+        for server in (first, second):
+            self.use(server)
+            self.feed(*POSTS * 3)
+            self.sync()
+        self.leave_rows_as_release_1_1_would(second)
+        self.feed(*POSTS)
+        self.sync()
+        self.send(first, "delete ck::count:default:post1")
+        self.use(first)
+        self.assertEqual(self.live(*self.place())["post1"], 7)
+        for _ in range(2):
+            self.assertTrue(self.sync(code=4)["missed"])
+            self.assertRegex(self.warnings, "row post.* release 1.1.0")
+            self.assert_all_agree()
+        self.feed(*POSTS)
+        self.sync("--accept-missed")
+        self.assert_all_agree()
+
+    def test_a_row_of_release_1_1_takes_all_of_a_new_shard(self) -> None:
+        self.use(self.servers[0])
+        self.feed(*POSTS * 3)
+        self.sync()
+        self.leave_rows_as_release_1_1_would(self.servers[0])
+        self.flush()
+        self.feed(*POSTS)
+        self.assertEqual(self.live(*self.place()), self.expected)
+        self.finish(self.start_stepped())
+        self.assert_all_agree()
+        # A syncer dies after each of its merges in turn, before it can commit.
+        steps = [step for step in self.steps() if not step.isdigit()]
+        for moment in [2 * at for at, step in enumerate(steps) if step == "BEGIN"][:3]:
+            self.flush()
+            self.feed(*POSTS)
+            self.finish(self.start_stepped(moment, signal.SIGKILL), -signal.SIGKILL)
             self.sync()
             self.assert_all_agree()

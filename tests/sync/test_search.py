@@ -16,11 +16,6 @@ def small_chunks() -> str:
 
 
 class Search(SyncCase):
-    def lose_notices(self) -> None:
-        for server in self.servers:
-            for number in range(8):
-                self.send(server, f"delete ck::feed:default:{number}")
-
     def test_new_counters_overflow_the_feed(self) -> None:
         small_items = self.start_server("-I", "128k", "-o", small_chunks())
         self.use(small_items)
@@ -92,18 +87,7 @@ class Search(SyncCase):
         self.assertIn(sha256(lost.encode()).hexdigest(), self.warnings)
         self.assertEqual(self.rows(), {kept: 2, "short": 1})
         self.add(lost, 0)
+        self.sync(code=4)  # Only another search shows that no name is lacking.
+        self.lose_notices()
         self.sync()
         self.assert_all_agree()
-
-    def test_a_server_with_no_key_dump_is_reported(self) -> None:
-        blind = self.start_server("-X")
-        self.use(blind)
-        self.feed("old")
-        self.sync(code=4)
-        self.feed("old")
-        self.assertFalse(self.sync()["missed"])
-        self.feed("old", "new")
-        self.lose_notices()
-        self.assertTrue(self.sync(code=4)["missed"])
-        self.assertRegex(self.warnings, f"may be missing from the table.*{blind.address}")
-        self.assertEqual(self.rows(), {"old": 3})

@@ -2,9 +2,10 @@
 
 import os
 import signal
+import time
 import unittest
 
-from sync_case import ON_POSTGRESQL, SyncCase, postgresql
+from sync_case import AFTER_SET_UP, ON_POSTGRESQL, SyncCase, postgresql
 
 
 class Tables(SyncCase):
@@ -32,6 +33,17 @@ class Tables(SyncCase):
         self.assertLess(sum(server.stat("cmd_get") for server in self.servers), 2500 * 25)
         self.assertEqual(self.rows(), self.expected)
         self.assertEqual(self.live(*self.place()), self.expected)
+
+    def test_a_long_run_shows_its_progress(self) -> None:
+        self.sync()
+        self.sql("INSERT INTO likes (name) VALUES " + ", ".join(f"('{n}')" for n in range(1500)))
+        self.sql("UPDATE likes_sync SET state = ''")
+        syncer = self.start_stepped(AFTER_SET_UP, signal.SIGSTOP)
+        os.waitid(os.P_PID, syncer.pid, os.WSTOPPED | os.WNOWAIT)
+        time.sleep(1.1)
+        syncer.send_signal(signal.SIGCONT)
+        self.finish(syncer)
+        self.assertRegex(self.warnings, " 1000 swept.*\n.* 1500 swept.*\n$")
 
     @unittest.skipIf(ON_POSTGRESQL, "only SQLite mixes types in a column")
     def test_names_that_are_blobs_end_the_sweep(self) -> None:
@@ -119,6 +131,42 @@ class Tables(SyncCase):
         self.feed(*hindered)
         self.sync()
         self.assert_all_agree()
+
+    @unittest.skipIf(ON_POSTGRESQL, "only in SQLite can a row end the transaction")
+    def test_a_row_that_rolls_the_transaction_back_holds_up_no_other(self) -> None:
+        self.sql("CREATE TABLE likes (name TEXT PRIMARY KEY, total BIGINT, "
+                 "title TEXT NOT NULL ON CONFLICT ROLLBACK)")
+        posts = [f"post{number}" for number in range(250)]
+        self.sql("INSERT INTO likes VALUES " + ", ".join(f"('{name}', 0, '')" for name in posts))
+        self.sql("CREATE TRIGGER frozen BEFORE UPDATE ON likes WHEN OLD.name LIKE '%77' "
+                 "BEGIN SELECT RAISE(ROLLBACK, 'it is frozen'); END")
+        self.feed(*posts, "new")
+        self.sync(code=1)
+        for refusal in ("post77: .*frozen", "post177: .*frozen", "new: .*title"):
+            self.assertRegex(self.warnings, f"refused {refusal}")
+        self.assertEqual(self.rows(), {name: int(not name.endswith("77")) for name in posts})
+        self.sql("DROP TRIGGER frozen")
+        self.sql("INSERT INTO likes (name, total, title) VALUES ('new', 0, '')")
+        self.sync()
+        self.assert_all_agree()
+
+    def test_a_column_with_fractions_holds_whole_totals_exactly(self) -> None:
+        for self.table in ("REAL", "DOUBLE PRECISION", "NUMERIC(12, 2)"):
+            self.sql(f'CREATE TABLE "{self.table}" (name TEXT PRIMARY KEY, total {self.table})')
+            self.flush()
+            self.expected = {"a": 5}
+            self.sql(f"""INSERT INTO "{self.table}" VALUES ('a', 5)""")
+            for delta in (1, -999_000):
+                self.add("a", delta)
+                self.add("b", -delta)
+                self.sync()
+                self.assert_all_agree()
+            if ON_POSTGRESQL or self.table != "NUMERIC(12, 2)":  # SQLite keeps integers in that.
+                for name in ("a", "new") * 10:
+                    self.counter("add", "--track-changes", name, str(10**15 - 1))
+                self.sync(code=1)
+                self.assertRegex(self.warnings, "(?s)refused a: .*refused new: ")
+                self.assertEqual(self.rows(), self.expected)
 
     def test_a_column_of_numbers_takes_only_numbers(self) -> None:
         self.sql("CREATE TABLE likes (name INTEGER PRIMARY KEY, total INTEGER)")

@@ -241,6 +241,7 @@ static caskit_shardcounter_total conclude(reconciliation *self, const counter_wo
     }
     const counter_base *base = &work->base;
     caskit_shardcounter_total total = caskit__merged_total(base, work->incarnation);
+    total.total += work->unmerged;
     route_table *routes =
         caskit__process_local_get(&self->counters->routes, self->counters->client, sizeof *routes);
     if (routes && work->incarnation != 0) {

@@ -37,6 +37,23 @@ static bool plan_get(counter_work *work, bool live) {
     return fits;
 }
 
+/* A new shard stays unmerged while it is unknown to its row. checkpoint.h has the reason. */
+static bool settle_and_fold(counter_work *work, int64_t *unmerged) {
+    counter_base *base = &work->base;
+    bool fits = caskit__base_settle(base, work->shards.readings, work->shards.count);
+    shard_reading readings[CASKIT_SHARDCOUNTER_MAX_SHARDS];
+    *unmerged = 0;
+    for (size_t i = 0; i < base->shard_count; i++) {
+        readings[i] = work->shards.readings[i];
+        if (work->order && base->slots[i].reading == 0 &&
+            caskit__is_unknown_shard(&work->order->row->checkpoint, base, i)) {
+            fits &= !__builtin_add_overflow(*unmerged, readings[i].value, unmerged);
+            readings[i].value = 0;
+        }
+    }
+    return fits && caskit__base_fold(base, readings);
+}
+
 static bool plan_merge(counter_work *work) {
     /* Survivors count only if they are found after the new base exists: an `add` can land late. */
     if (work->incarnation == 0) {
@@ -45,8 +62,7 @@ static bool plan_merge(counter_work *work) {
         return true;
     }
     work->stage = TO_COMMIT;
-    return caskit__base_settle(&work->base, work->shards.readings, work->shards.count) &&
-           caskit__base_fold(&work->base, work->shards.readings) && work->base.n++ < MAX_SEQUENCE;
+    return settle_and_fold(work, &(int64_t){0}) && work->base.n++ < MAX_SEQUENCE;
 }
 
 static bool plan_build(counter_work *work, const reconcile_request *request) {
@@ -87,9 +103,10 @@ static bool may_seed(const counter_work *work) {
 
 static bool plan_seed(counter_work *work) {
     work->stage = TO_COMMIT;
-    return caskit__base_settle(&work->base, work->shards.readings, work->shards.count) &&
-           caskit__base_fold(&work->base, work->shards.readings) &&
-           caskit__base_seed(&work->base, work->order->row);
+    return settle_and_fold(work, &work->unmerged) &&
+           caskit__base_seed(&work->base, work->order->row) &&
+           !__builtin_add_overflow(work->base.seed + work->base.counted, work->unmerged,
+                                   &(int64_t){0});
 }
 
 caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *request,

@@ -34,7 +34,8 @@ typedef struct reconcile_request {
     bool partial;
     /* To prepare after an `incr` that met no number: write each number again as it is. */
     bool rewrites;
-    /* To seed: one for each name. A counter that has changed since is not found. */
+    /* To seed: one for each name. A counter that has changed since is not found. A syncer's merge
+     * gives only the rows. */
     const seed_order *orders;
     counter_base *bases; /* If not NULL, gets the base behind each total. */
 } reconcile_request;
@@ -65,6 +66,7 @@ typedef struct counter_work {
     uint64_t incarnation; /* The envelope's, or 0 if there is no base. */
     uint64_t version;
     const seed_order *order;
+    int64_t unmerged; /* The adds that a seed has left in shards which the row has yet to list. */
     size_t shards_in_reach;
     counter_base base;
     shard_run shards;

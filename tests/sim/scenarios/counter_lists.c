@@ -26,6 +26,9 @@ typedef struct story {
     memory_row row;
     memory_table table;
     caskit_shardcounter_database database;
+    bool forgets; /* Now and then the row gets a checkpoint of release 1.1.0 with no shard of ours.
+                   */
+    bool has_missed;
     size_t add_count;
     uint64_t possible;
     uint64_t acknowledged;
@@ -60,6 +63,7 @@ static bool take_step(story *all, size_t list) {
     sim_check((total & ~all->possible) == 0, "the row counts an add twice");
     sim_check((all->last_total & ~total) == 0, "the row has fallen");
     all->last_total = total;
+    all->has_missed |= synced.missed.status != CASKIT_OK;
     return status == CASKIT_OK && !synced.more;
 }
 
@@ -71,19 +75,22 @@ static void add_and_sync(void *context, size_t list) {
         } else {
             take_step(all, list);
         }
+        if (all->forgets && all->row.exists && sim_one_in(4)) {
+            (void)snprintf(all->row.checkpoint, sizeof all->row.checkpoint, "9501090501920705");
+        }
         sim_sleep_us((int64_t)sim_random(0, 40000));
     }
 }
 
-SIM_SCENARIO(counter_sync_doubles_nothing_with_any_lists, .faults = SIM_ALL & ~SIM_CLOCKS,
-             .percent_of_seeds = 50) {
+static void tell_story(const char *const *choices, size_t count, bool forgets) {
     story *all = sim_alloc(sizeof *all);
+    all->forgets = forgets;
     (void)snprintf(all->name, sizeof all->name, "post%" PRIu64, sim_random(0, 999));
     all->post = caskit_str(all->name);
     all->table = (memory_table){.names = &all->post, .rows = &all->row, .size = 1};
     all->database = memory_database(&all->table);
     for (size_t i = 0; i < LISTS; i++) {
-        all->servers[i] = lists[sim_random(0, sizeof lists / sizeof *lists - 1)];
+        all->servers[i] = choices[sim_random(0, count - 1)];
         sim_spawn(open_handle(all, i), add_and_sync, all, i);
     }
     sim_run();
@@ -92,13 +99,26 @@ SIM_SCENARIO(counter_sync_doubles_nothing_with_any_lists, .faults = SIM_ALL & ~S
         caskit_shardcounter_close(all->handles[i], NULL);
         open_handle(all, i);
         all->acknowledged = 0;
+        all->has_missed = false;
         add(all, i);
         /* Another list may have left a shard that the base lacks, which only a sweep finds. */
         all->table.cursor[0] = '\0';
         for (int steps = 0; !take_step(all, i); steps++) {
             sim_check(steps < 4, "a sync does not come to an end");
         }
-        sim_check(all->acknowledged & all->last_total, "the row lacks the last add");
+        sim_check((all->acknowledged & all->last_total) || (forgets && all->has_missed),
+                  "the row lacks the last add");
         sim_ok(caskit_shardcounter_close(all->handles[i], NULL));
     }
+}
+
+SIM_SCENARIO(counter_sync_doubles_nothing_with_any_lists, .faults = SIM_ALL & ~SIM_CLOCKS,
+             .percent_of_seeds = 50) {
+    tell_story(lists, sizeof lists / sizeof *lists, false);
+}
+
+/* The first two lists have no server in common, as with a stand-in. */
+SIM_SCENARIO(counter_sync_doubles_nothing_that_a_release_forgot, .faults = SIM_ALL & ~SIM_CLOCKS,
+             .percent_of_seeds = 25) {
+    tell_story(lists, 2, true);
 }

@@ -63,6 +63,8 @@ static const cli_option sync_options[] = {
     {"--once", NULL, "exit as soon as the table is up to date", false},
     {"--interval", "DURATION", "the pause when the table is up to date (default: 1s)", false},
     {"--leave-missing", NULL, "do not put back the counters that memcached has lost whole", false},
+    {"--accept-missed", NULL, "stop reporting the counters that earlier runs may have missed",
+     false},
     {"--max-shards", "N",
      "no counter has more, from 16 to 64; fewer speed up a sweep (default: 64)", false},
     FAMILY_OPTION,
@@ -149,8 +151,9 @@ const cli_command counter_commands[] = {
                    "reports its work and its lag on standard error, or with --json on standard "
                    "output. It runs until SIGTERM or SIGINT, and outlasts failures of memcached "
                    "and the database. With --once it exits 0 when the table is up to date, 1 if a "
-                   "counter was refused, 3 after a failure, and 4 if it may have missed counters; "
-                   "it is always safe to repeat.",
+                   "counter was refused, 3 after a failure, and 4 if it may have missed counters. "
+                   "Later runs exit 1 until that counter is written, and 4 until --accept-missed. "
+                   "It is always safe to repeat.",
         .example = "caskit counter sync --database sqlite:site.db --table likes --once",
         .run = counter_sync,
     },

@@ -5,7 +5,10 @@
 #include "open.h"
 
 #include <inttypes.h>
+#include <search.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
@@ -16,6 +19,8 @@ enum {
     LONGEST_BACK_OFF_MS = 5000,
     /* The steps of a long sweep are reported together, this often. */
     REPORT_EVERY_MS = 1000,
+    /* A service repeats a warning this often, though each of its steps finds the cause. */
+    WARN_EVERY_MS = 60000,
     /* How often in a row `--once` starts again after losing to other syncers. */
     MAX_LOST_RACES = 5,
     /* The library looks for this many in any case. */
@@ -36,7 +41,11 @@ typedef struct service {
     bool is_set_up;
     bool has_synced;
     bool has_refused;
-    bool has_missed;
+    bool has_missed; /* As of the last step. */
+    bool accepts_missed;
+    bool has_warned; /* Since the last report. */
+    void *warnings;  /* A search tree of those that were printed lately. */
+    int64_t warnings_since_ms;
     unsigned failures; /* In a row. */
     int64_t synced_at_ms;
     int64_t reported_at_ms;
@@ -61,10 +70,36 @@ static caskit_status execute_until_stopped(void *context, const char *sql,
                : database_execute(self->database, sql, parameters, count, result, error);
 }
 
+static int compare_warnings(const void *left, const void *right) {
+    return strcmp(left, right);
+}
+
+/* Returns false if it has been printed lately. */
+static bool warn(service *self, const char *warning) {
+    if (monotonic_ms() - self->warnings_since_ms >= WARN_EVERY_MS) {
+        tdestroy(self->warnings, free);
+        self->warnings = NULL;
+        self->warnings_since_ms = monotonic_ms();
+    }
+    if (tfind(warning, &self->warnings, compare_warnings)) {
+        return false;
+    }
+    char *copy = strdup(warning);
+    if (copy && !tsearch(copy, &self->warnings, compare_warnings)) {
+        free(copy);
+    }
+    cli_warn("%s", warning);
+    self->has_warned = true;
+    return true;
+}
+
 static void warn_of_refusal(void *context, caskit_bytes name, const caskit_error *cause) {
-    ((service *)context)->has_refused = true;
-    cli_warn("refused %.*s: %s", (int)MIN(name.size, SHOWN_NAME_SIZE), (const char *)name.data,
-             cause->message);
+    service *self = context;
+    self->has_refused = true;
+    char warning[sizeof "refused : " + SHOWN_NAME_SIZE + sizeof cause->message];
+    (void)snprintf(warning, sizeof warning, "refused %.*s: %s",
+                   (int)MIN(name.size, SHOWN_NAME_SIZE), (const char *)name.data, cause->message);
+    warn(self, warning);
 }
 
 static void tally(caskit_shardcounter_synced *sum, const caskit_shardcounter_synced *step) {
@@ -74,8 +109,13 @@ static void tally(caskit_shardcounter_synced *sum, const caskit_shardcounter_syn
     sum->lost += step->lost;
     sum->refused += step->refused;
     sum->left_out += step->left_out;
-    sum->missed = step->missed.status != CASKIT_OK ? step->missed : sum->missed;
     sum->lag_ms = MAX(step->lag_ms, sum->lag_ms);
+}
+
+static void print_counts(const caskit_shardcounter_synced *sum) {
+    cli_warn("%" PRIu64 " changed, %" PRIu64 " swept, %" PRIu64 " written, %" PRIu64
+             " lost, %" PRIu64 " refused, lag %" PRIu64 " ms",
+             sum->changed, sum->swept, sum->written, sum->lost, sum->refused, sum->lag_ms);
 }
 
 static void report(service *self) {
@@ -89,13 +129,11 @@ static void report(service *self) {
         output_uint(cli, "refused", sum->refused);
         output_uint(cli, "lag_ms", sum->lag_ms);
         output_uint(cli, "left_out", sum->left_out);
-        output_bool(cli, "missed", sum->missed.status != CASKIT_OK);
+        output_bool(cli, "missed", self->has_missed);
         output_end_record(cli);
         self->stopping |= !output_flush(cli);
     } else {
-        cli_warn("%" PRIu64 " changed, %" PRIu64 " swept, %" PRIu64 " written, %" PRIu64
-                 " lost, %" PRIu64 " refused, lag %" PRIu64 " ms",
-                 sum->changed, sum->swept, sum->written, sum->lost, sum->refused, sum->lag_ms);
+        print_counts(sum);
     }
     if (sum->left_out > 0) {
         cli_warn("memcached shows no room for %" PRIu64 " counters that it has lost; their rows "
@@ -103,13 +141,26 @@ static void report(service *self) {
                  sum->left_out);
     }
     self->unreported = CASKIT_SHARDCOUNTER_SYNCED();
+    self->has_warned = false;
     self->reported_at_ms = monotonic_ms();
 }
 
 static bool has_news(const service *self) {
     const caskit_shardcounter_synced *sum = &self->unreported;
-    return sum->changed > 0 || sum->swept > 0 || sum->written > 0 ||
-           sum->missed.status != CASKIT_OK;
+    return sum->changed > 0 || sum->swept > 0 || sum->written > 0 || self->has_warned;
+}
+
+/* With `--once` the counts keep rising, so that its one report covers the whole run. */
+static void show_progress(service *self) {
+    if (!has_news(self) || monotonic_ms() - self->reported_at_ms < REPORT_EVERY_MS) {
+        return;
+    }
+    if (self->once) {
+        print_counts(&self->unreported);
+        self->reported_at_ms = monotonic_ms();
+    } else {
+        report(self);
+    }
 }
 
 /* The table is made only at the start. One that vanishes later has taken totals with it, and an
@@ -126,14 +177,19 @@ static caskit_status take_step(service *self, bool *more) {
     }
     caskit_shardcounter_sync_options options =
         CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.leave_missing = cli_has(self->cli, "--leave-missing"),
-                                         .on_refused = warn_of_refusal, .context = self);
+                                         .on_refused = warn_of_refusal, .context = self,
+                                         .accept_missed = self->accepts_missed);
     caskit_shardcounter_synced step = CASKIT_SHARDCOUNTER_SYNCED();
     status = caskit_shardcounter_sync(
         self->counters, caskit_shardcounter_table_database(self->table), &options, &step, error);
     tally(&self->unreported, &step);
-    if (step.missed.status != CASKIT_OK) {
-        self->has_missed = true;
-        cli_warn("%s", step.missed.message);
+    /* Another step would accept what this one has found, before anybody has read of it. */
+    self->accepts_missed = false;
+    if (status == CASKIT_OK) {
+        self->has_missed = step.missed.status != CASKIT_OK;
+    }
+    if (step.missed.status != CASKIT_OK && warn(self, step.missed.message)) {
+        cli_warn("each sync will say so until one is run with --accept-missed");
     }
     *more = step.more;
     return status;
@@ -180,10 +236,7 @@ static bool catch_up(service *self) {
         } else {
             return cli_fail(self->cli, CLI_FAILED, "%s", self->cli->error.message);
         }
-        if (!self->once && has_news(self) &&
-            monotonic_ms() - self->reported_at_ms >= REPORT_EVERY_MS) {
-            report(self);
-        }
+        show_progress(self);
     }
     return self->once && cli_fail(self->cli, CLI_FAILED, "stopped before the table was up to date");
 }
@@ -193,7 +246,7 @@ static void serve(service *self) {
     sigaddset(&self->stop_signals, SIGTERM);
     sigaddset(&self->stop_signals, SIGINT);
     sigprocmask(SIG_BLOCK, &self->stop_signals, NULL);
-    self->synced_at_ms = self->reported_at_ms = monotonic_ms();
+    self->synced_at_ms = self->reported_at_ms = self->warnings_since_ms = monotonic_ms();
     bool up_to_date;
     do {
         up_to_date = catch_up(self);
@@ -212,6 +265,7 @@ static void serve(service *self) {
 void counter_sync(cli_context *cli) {
     service self = {.cli = cli,
                     .once = cli_has(cli, "--once"),
+                    .accepts_missed = cli_has(cli, "--accept-missed"),
                     .interval_ms = DEFAULT_INTERVAL_MS,
                     .database = database_from_options(cli)};
     caskit_shardcounter_options options = CASKIT_SHARDCOUNTER_OPTIONS();
@@ -224,6 +278,7 @@ void counter_sync(cli_context *cli) {
     if (self.counters) {
         serve(&self);
     }
+    tdestroy(self.warnings, free);
     caskit_shardcounter_close(self.counters, NULL);
     caskit_shardcounter_table_close(self.table);
     database_free(self.database);

@@ -4,8 +4,8 @@
  *
  * The table has the columns `name`, `total` and `caskit_checkpoint`, and may have others. Its
  * cursor is in a second table, whose name ends in "_sync". Counters' names are passed as
- * parameters, and must be UTF-8 with no NUL. A row whose total is no integer is refused, as is a
- * write that a trigger skips. A table is as safe for threads as its `execute`.
+ * parameters, and must be UTF-8 with no NUL. A row whose total is no whole number is refused, as
+ * is a write that a trigger skips or rolls back. A table is as safe for threads as its `execute`.
  */
 #ifndef CASKIT_SHARDCOUNTER_SQL_H
 #define CASKIT_SHARDCOUNTER_SQL_H

@@ -70,7 +70,7 @@ typedef struct caskit_shardcounter_database {
      * if that is NULL. Only their names are used. */
     caskit_status (*list)(void *context, const caskit_bytes *after, size_t limit,
                           caskit_shardcounter_rows *rows, caskit_error *error);
-    /* Sets the cursor, a text that says how far the table has got. It is "" at first. */
+    /* Sets the cursor, a text of any length on how far the table has got. It is "" at first. */
     caskit_status (*read_cursor)(void *context, caskit_shardcounter_rows *rows,
                                  caskit_error *error);
     /* In one transaction: replaces the cursor, and writes the rows. If the cursor is not
@@ -87,9 +87,11 @@ typedef struct caskit_shardcounter_sync_options {
      * back, as long as a quarter of its servers' memory has never been used. */
     uint64_t leave_missing;
     /* Told of each counter that cannot be synced: it has a lifetime or is damaged, or the database
-     * cannot hold it. Its adds stay in memcached, and its next add brings another try. */
+     * cannot hold it. Its adds stay in memcached, and later steps try it again. */
     void (*on_refused)(void *context, caskit_bytes name, const caskit_error *cause);
     void *context;
+    /* 1 ends the report in `missed` of what earlier steps found. Set it for one step. */
+    uint64_t accept_missed;
 } caskit_shardcounter_sync_options;
 #define CASKIT_SHARDCOUNTER_SYNC_OPTIONS(...)                                                      \
     CASKIT_STRUCT(caskit_shardcounter_sync_options, __VA_ARGS__)
@@ -104,8 +106,10 @@ typedef struct caskit_shardcounter_synced {
     uint64_t lag_ms;   /* The age of the oldest change that the step found, when the step ended. */
     uint64_t more;     /* 1 if work is left, such as a sweep: take the next step at once. */
     uint64_t left_out; /* Vanished counters that memcached had no room for. Loaders get them. */
-    /* CASKIT_STATE_LOST, with the cause, if counters that have no row may have been missed. Their
-     * adds stay in memcached, and reach the table with their next add. */
+    /* CASKIT_STATE_LOST, with the cause, if the table may lack adds. Either counters that have no
+     * row may have been missed, which arrive with their next add, or a row of release 1.1.0 has
+     * left out a shard that it may have had. Later steps say so too, until `accept_missed`. A
+     * sweep that can search all servers also ends the first. */
     caskit_error missed;
 } caskit_shardcounter_synced;
 #define CASKIT_SHARDCOUNTER_SYNCED() CASKIT_STRUCT(caskit_shardcounter_synced, )

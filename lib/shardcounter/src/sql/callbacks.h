@@ -4,6 +4,9 @@
 
 #include "sql/statement.h"
 
+/* The database makes the total's text, since a driver's own could hide that it was rounded. */
+#define SELECT_ROWS "SELECT name, CAST(total AS TEXT), caskit_checkpoint FROM {}"
+
 caskit_status caskit__table_load(void *table, const caskit_bytes *names, size_t count,
                                  caskit_shardcounter_rows *rows, caskit_error *error);
 caskit_status caskit__table_list(void *table, const caskit_bytes *after, size_t limit,

@@ -75,6 +75,7 @@ static bool is_there(const caskit_shardcounter_change *change, const char *const
 /* The total need not be the change's, since the application may have added to it as well. */
 static bool is_written(const caskit_shardcounter_change *change, const char *const *cells) {
     return cells[2] && strcmp(cells[2], change->checkpoint) == 0 &&
+           caskit__sql_total(cells[1], &(int64_t){0}) &&
            (change->gain == 0 || !has_loaded_total(change, cells));
 }
 
@@ -101,7 +102,7 @@ static caskit_status test_row(void *context, const char *const *cells, caskit_er
 static caskit_status check_rows(const caskit_shardcounter_table *table, change_list changes,
                                 size_t count, row_test test, caskit_error *error) {
     statement query = {.table = table};
-    caskit__sql(&query, "SELECT name, total, caskit_checkpoint FROM {}");
+    caskit__sql(&query, SELECT_ROWS);
     append_where(&query, changes, count);
     row_search search = {changes, count, test, 0};
     CK_TRY(
@@ -125,67 +126,6 @@ static caskit_status find_rows(const caskit_shardcounter_table *table, change_li
                                size_t count, caskit_error *error) {
     return check_rows(table, changes, count, changes[0]->is_new ? is_there : has_loaded_total,
                       error);
-}
-
-/* A failure in PostgreSQL spoils the whole transaction, unless it is rolled back to a savepoint. */
-static caskit_status try_rows(const caskit_shardcounter_table *table, rows_fn work,
-                              change_list changes, size_t count, caskit_error *refusal,
-                              caskit_error *error) {
-    CK_TRY(caskit__sql_do(table, "SAVEPOINT caskit", error));
-    caskit_error failure = {0};
-    if (work(table, changes, count, &failure) == CASKIT_INVALID_ARGUMENT) {
-        *refusal = failure;
-        CK_TRY(caskit__sql_do(table, "ROLLBACK TO SAVEPOINT caskit", error));
-    } else if (failure.status != CASKIT_OK) {
-        return CK_FAIL(error, failure.status, "%s", failure.message);
-    }
-    return caskit__sql_do(table, "RELEASE SAVEPOINT caskit", error);
-}
-
-/* A write also fails, or seems not to have been kept, if the application has inserted, deleted or
- * changed the row since the load. That calls for another load, and not for a refusal. */
-static caskit_status write_alone(const caskit_shardcounter_table *table,
-                                 caskit_shardcounter_change *change, caskit_error *error) {
-    caskit_error *refusal = &change->refusal;
-    CK_TRY(try_rows(table, store_rows, &change, 1, refusal, error));
-    if (refusal->status == CASKIT_OK ||
-        (!change->is_new && strcmp(refusal->message, NOT_KEPT) != 0)) {
-        return CASKIT_OK;
-    }
-    caskit_error absence = {0};
-    CK_TRY(try_rows(table, find_rows, &change, 1, &absence, error));
-    bool is_as_loaded = (absence.status == CASKIT_OK) == !change->is_new;
-    return is_as_loaded ? CASKIT_OK
-                        : CK_FAIL(error, CASKIT_CONTENTION, "a row was changed meanwhile");
-}
-
-static caskit_status write_rows(const caskit_shardcounter_table *table, change_list changes,
-                                size_t count, caskit_error *error) {
-    caskit_error refusal = {0};
-    CK_TRY(count > 0 ? try_rows(table, store_rows, changes, count, &refusal, error) : CASKIT_OK);
-    for (size_t i = 0; refusal.status != CASKIT_OK && i < count; i++) {
-        CK_TRY(write_alone(table, changes[i], error));
-    }
-    return CASKIT_OK;
-}
-
-static caskit_status write_kind(const caskit_shardcounter_table *table, change_list changes,
-                                size_t count, bool is_new, caskit_error *error) {
-    caskit_shardcounter_change *group[ROWS_PER_STATEMENT];
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!caskit__is_sql_text(changes[i]->name)) {
-            caskit__describe(&changes[i]->refusal, CASKIT_INVALID_ARGUMENT,
-                             "a name in SQL must be UTF-8 with no NUL");
-        } else if ((changes[i]->is_new != 0) == is_new) {
-            group[size++] = changes[i];
-        }
-        if (size == ROWS_PER_STATEMENT) {
-            CK_TRY(write_rows(table, group, size, error));
-            size = 0;
-        }
-    }
-    return write_rows(table, group, size, error);
 }
 
 static caskit_status expect_cursor(void *expected, const char *const *cells, caskit_error *error) {
@@ -213,30 +153,117 @@ typedef struct transaction {
     const char *new_cursor;
     change_list changes;
     size_t count;
+    caskit_error undone; /* Why a row has rolled back all that was written before it. */
 } transaction;
 
-static caskit_status write_and_commit(const transaction *self, caskit_error *error) {
+/* In SQLite a trigger or a constraint may roll back the whole transaction. Another one then serves
+ * to find the rest of the rows to refuse, and is never committed. */
+static caskit_status go_on_after_undoing(transaction *self, const caskit_error *cause,
+                                         caskit_error *error) {
+    self->undone = *cause;
+    CK_TRY(caskit__sql_do(self->table, "BEGIN", error));
+    return move_cursor(self->table, self->old_cursor, self->new_cursor, error);
+}
+
+/* A failure in PostgreSQL spoils the whole transaction, unless it is rolled back to a savepoint. */
+static caskit_status try_rows(transaction *self, rows_fn work, change_list changes, size_t count,
+                              caskit_error *refusal, caskit_error *error) {
+    CK_TRY(caskit__sql_do(self->table, "SAVEPOINT caskit", error));
+    caskit_error failure = {0};
+    if (work(self->table, changes, count, &failure) == CASKIT_INVALID_ARGUMENT) {
+        *refusal = failure;
+        failure.status = caskit__sql_do(self->table, "ROLLBACK TO SAVEPOINT caskit", &failure);
+        if (failure.status == CASKIT_MISMATCH) {
+            return go_on_after_undoing(self, refusal, error);
+        }
+    }
+    CK_TRY(ck_pass_on(&failure, error));
+    return caskit__sql_do(self->table, "RELEASE SAVEPOINT caskit", error);
+}
+
+/* A write also fails, or seems not to have been kept, if the application has inserted, deleted or
+ * changed the row since the load. That calls for another load, and not for a refusal. */
+static caskit_status write_alone(transaction *self, caskit_shardcounter_change *change,
+                                 caskit_error *error) {
+    caskit_error *refusal = &change->refusal;
+    CK_TRY(try_rows(self, store_rows, &change, 1, refusal, error));
+    if (refusal->status == CASKIT_OK ||
+        (!change->is_new && strcmp(refusal->message, NOT_KEPT) != 0)) {
+        return CASKIT_OK;
+    }
+    caskit_error absence = {0};
+    CK_TRY(try_rows(self, find_rows, &change, 1, &absence, error));
+    bool is_as_loaded = (absence.status == CASKIT_OK) == !change->is_new;
+    return is_as_loaded ? CASKIT_OK
+                        : CK_FAIL(error, CASKIT_CONTENTION, "a row was changed meanwhile");
+}
+
+static caskit_status write_rows(transaction *self, change_list changes, size_t count,
+                                caskit_error *error) {
+    caskit_error refusal = {0};
+    CK_TRY(count > 0 ? try_rows(self, store_rows, changes, count, &refusal, error) : CASKIT_OK);
+    for (size_t i = 0; refusal.status != CASKIT_OK && i < count; i++) {
+        CK_TRY(write_alone(self, changes[i], error));
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status write_kind(transaction *self, change_list changes, size_t count, bool is_new,
+                                caskit_error *error) {
+    caskit_shardcounter_change *group[ROWS_PER_STATEMENT];
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!caskit__is_sql_text(changes[i]->name)) {
+            caskit__describe(&changes[i]->refusal, CASKIT_INVALID_ARGUMENT,
+                             "a name in SQL must be UTF-8 with no NUL");
+        } else if ((changes[i]->is_new != 0) == is_new && changes[i]->refusal.status == CASKIT_OK) {
+            group[size++] = changes[i];
+        }
+        if (size == ROWS_PER_STATEMENT) {
+            CK_TRY(write_rows(self, group, size, error));
+            size = 0;
+        }
+    }
+    return write_rows(self, group, size, error);
+}
+
+static size_t count_refused(const transaction *self) {
+    size_t refused = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        refused += self->changes[i]->refusal.status != CASKIT_OK;
+    }
+    return refused;
+}
+
+static caskit_status write_and_commit(transaction *self, const char *preamble,
+                                      caskit_error *error) {
+    self->undone.status = CASKIT_OK;
+    CK_TRY(preamble ? caskit__sql_do(self->table, preamble, error) : CASKIT_OK);
     CK_TRY(move_cursor(self->table, self->old_cursor, self->new_cursor, error));
-    CK_TRY(write_kind(self->table, self->changes, self->count, false, error));
-    CK_TRY(write_kind(self->table, self->changes, self->count, true, error));
+    CK_TRY(write_kind(self, self->changes, self->count, false, error));
+    CK_TRY(write_kind(self, self->changes, self->count, true, error));
+    CK_TRY(ck_pass_on(&self->undone, error));
     return caskit__sql_do(self->table, "COMMIT", error);
 }
 
-/* `preamble` may be NULL. */
-static caskit_status transact(const transaction *self, const char *preamble, caskit_error *error) {
-    CK_TRY(caskit__sql_do(self->table, "BEGIN", error));
-    caskit_status status = preamble ? caskit__sql_do(self->table, preamble, error) : CASKIT_OK;
-    if (status == CASKIT_OK) {
-        status = write_and_commit(self, error);
-    }
-    if (status != CASKIT_OK) {
+/* `preamble` may be NULL. A transaction that a row has undone is made again without that row. */
+static caskit_status transact(transaction *self, const char *preamble, caskit_error *error) {
+    for (;;) {
+        CK_TRY(caskit__sql_do(self->table, "BEGIN", error));
+        size_t refused = count_refused(self);
+        caskit_error failure = {0};
+        if (write_and_commit(self, preamble, &failure) == CASKIT_OK) {
+            return CASKIT_OK;
+        }
         /* Not through a statement, whose allocation could fail and leave the transaction open. If
          * this fails, the connection is gone and the transaction with it. */
         const caskit_shardcounter_table_options *options = &self->table->options;
         (void)options->execute(options->context, "ROLLBACK", &(const char *){NULL}, 0,
                                &(caskit_shardcounter_result){0}, &(caskit_error){0});
+        if (failure.status != self->undone.status || count_refused(self) == refused) {
+            return ck_pass_on(&failure, error);
+        }
     }
-    return status;
 }
 
 /* A deferred constraint, as Django's foreign keys are, fails only the COMMIT and names no row.
@@ -244,7 +271,7 @@ static caskit_status transact(const transaction *self, const char *preamble, cas
 caskit_status caskit__table_commit(void *table, const char *old_cursor, const char *new_cursor,
                                    caskit_shardcounter_change *const *changes, size_t count,
                                    caskit_error *error) {
-    transaction self = {table, old_cursor, new_cursor, changes, count};
+    transaction self = {table, old_cursor, new_cursor, changes, count, {0}};
     caskit_error deferred = {0};
     if (transact(&self, NULL, &deferred) != CASKIT_INVALID_ARGUMENT) {
         return ck_pass_on(&deferred, error);

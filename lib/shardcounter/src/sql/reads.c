@@ -6,13 +6,21 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
+/* From here on, a floating-point column may have rounded a whole number. */
+#define FIRST_INEXACT (INT64_C(1) << 53)
+
+/* A column with fractions shows 5 as "5.00". A float turns to an exponent before it gets too large
+ * to be exact, and that form is refused. */
 bool caskit__sql_total(const char *cell, int64_t *total) {
     const char *digits = cell ? cell : "0";
     char *end;
     errno = 0;
     *total = strtoimax(digits, &end, 10);
-    return errno == 0 && end != digits && *end == '\0';
+    bool is_whole = *end == '\0' || (*end == '.' && end[1 + strspn(end + 1, "0")] == '\0' &&
+                                     *total > -FIRST_INEXACT && *total < FIRST_INEXACT);
+    return errno == 0 && end != digits && is_whole;
 }
 
 typedef struct row_query {
@@ -40,7 +48,7 @@ static caskit_status take_row(void *context, const char *const *cells, caskit_er
 static caskit_status load_some(const caskit_shardcounter_table *table, const caskit_bytes *names,
                                size_t count, caskit_shardcounter_rows *rows, caskit_error *error) {
     statement query = {.table = table};
-    caskit__sql(&query, "SELECT name, total, caskit_checkpoint FROM {} WHERE name IN (");
+    caskit__sql(&query, SELECT_ROWS " WHERE name IN (");
     for (size_t i = 0; i < count; i++) {
         if (caskit__is_sql_text(names[i])) {
             caskit__sql_parameter(&query, names[i]);

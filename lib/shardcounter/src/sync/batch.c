@@ -1,6 +1,7 @@
 /* One batch of a sync: load the rows, merge the counters, commit, and refill what is out of step.
  */
 #include "sync/refill.h"
+#include "sync/refusals.h"
 #include "sync/room.h"
 #include "sync/syncer.h"
 
@@ -9,16 +10,25 @@
 
 #define TOO_LARGE "the total does not fit 64 bits"
 
+enum {
+    /* A longer name would push the cause out of a message. */
+    SHOWN_NAME_SIZE = 80
+};
+
 typedef struct batch {
     name_source source;
     name_chunk merged;
     loaded_row *rows;
+    seed_order *orders; /* They show each merge its row. */
     counter_base *bases;
     caskit_shardcounter_change
         *changes; /* One for each name. Those with a checkpoint are written. */
     caskit_shardcounter_change **to_write;
     caskit_shardcounter_total *after_commit;
     bool was_lost[CK_CHUNK_KEYS];
+    bool was_written[CK_CHUNK_KEYS];
+    bool met_new_shard[CK_CHUNK_KEYS]; /* Its adds can be merged only once the row lists it. */
+    caskit_error untaken;
     ck_buffer checkpoints;
     caskit_error failure; /* In memcached. */
 } batch;
@@ -42,6 +52,24 @@ static bool must_refuse(const loaded_row *loaded, const caskit_shardcounter_tota
     return refusal->status != CASKIT_OK;
 }
 
+static void note_unknown_shards(batch *self, size_t index) {
+    const counter_base *base = &self->bases[index];
+    caskit_bytes name = self->merged.names[index];
+    for (size_t i = 0; i < base->shard_count; i++) {
+        if (!caskit__is_unknown_shard(&self->rows[index].row.checkpoint, base, i)) {
+            continue;
+        }
+        if (base->slots[i].reading == 0) {
+            self->met_new_shard[index] = true;
+        } else {
+            caskit__describe(&self->untaken, CASKIT_STATE_LOST,
+                             "row %.*s and perhaps others may lack adds: they left out old shards "
+                             "that release 1.1.0 may have counted already",
+                             (int)CK_MIN(name.size, SHOWN_NAME_SIZE), (const char *)name.data);
+        }
+    }
+}
+
 /* Returns whether the row is to be written, and if so changes our copy of it. */
 static bool plan_change(batch *self, size_t index) {
     const caskit_shardcounter_total *merged = &self->merged.totals[index];
@@ -50,9 +78,10 @@ static bool plan_change(batch *self, size_t index) {
     caskit_shardcounter_change *change = &self->changes[index];
     *change = CASKIT_STRUCT(caskit_shardcounter_change, .name = self->merged.names[index],
                             .is_new = !row->exists);
-    self->was_lost[index] = merged->status == CASKIT_STATE_LOST ||
-                            (is_answer(merged) && row->checkpoint.incarnation != 0 &&
-                             row->checkpoint.incarnation != merged->incarnation);
+    self->met_new_shard[index] = false;
+    self->was_lost[index] |= merged->status == CASKIT_STATE_LOST ||
+                             (is_answer(merged) && row->checkpoint.incarnation != 0 &&
+                              row->checkpoint.incarnation != merged->incarnation);
     if (must_refuse(&self->rows[index], merged, &change->refusal) || !has_total(merged)) {
         return false;
     }
@@ -65,6 +94,7 @@ static bool plan_change(batch *self, size_t index) {
     if (self->source == NAMED_BY_KEYS && !row->exists && change->total == 0) {
         return false;
     }
+    note_unknown_shards(self, index);
     row->exists = true;
     row->total = change->total;
     return caskit__checkpoint_advance(&row->checkpoint, base, merged->incarnation);
@@ -78,9 +108,12 @@ static caskit_status merge_and_commit(syncer *step, void *context, caskit_error 
     batch *self = context;
     CK_TRY(caskit__database_load(&step->database, self->merged.names, self->merged.count,
                                  self->rows, error));
-    caskit__answer(&self->merged, &(reconcile_request){.goal = GOAL_MERGE, .bases = self->bases},
-                   &self->failure);
+    caskit__answer(
+        &self->merged,
+        &(reconcile_request){.goal = GOAL_MERGE, .orders = self->orders, .bases = self->bases},
+        &self->failure);
     caskit__buffer_clear(&self->checkpoints);
+    self->untaken.status = CASKIT_OK;
     size_t count = 0;
     for (size_t i = 0; i < self->merged.count; i++) {
         if (plan_change(self, i)) {
@@ -95,7 +128,11 @@ static caskit_status merge_and_commit(syncer *step, void *context, caskit_error 
     for (size_t i = 0; i < count; i++, text += strlen(text) + 1) {
         self->to_write[i]->checkpoint = text;
     }
-    return caskit__syncer_commit(step, step->cursor, self->to_write, count, error);
+    sync_cursor next = step->cursor;
+    if (self->untaken.status != CASKIT_OK && next.untaken.size == 0) {
+        next.untaken = caskit_str(self->untaken.message);
+    }
+    return caskit__syncer_commit(step, next, self->to_write, count, error);
 }
 
 static void note_cache_failures(syncer *step, const batch *self,
@@ -168,16 +205,57 @@ static void report(syncer *step, const batch *self, size_t index) {
         caskit__syncer_refuse(step, change->name, &change->refusal);
         return;
     }
-    step->report.written += change->checkpoint != NULL;
+    step->report.written += self->was_written[index];
     step->report.lost += self->was_lost[index];
 }
 
-static caskit_status sync_batch(syncer *step, batch *self, caskit_error *error) {
+/* Sets `has_more` if a row now lists a new shard, whose adds it has yet to take. */
+static caskit_status write_rows(syncer *step, batch *self, bool *has_more, caskit_error *error) {
     CK_TRY(caskit__syncer_retry(step, merge_and_commit, self, error));
+    *has_more = false;
+    for (size_t i = 0; i < self->merged.count; i++) {
+        const caskit_shardcounter_change *change = &self->changes[i];
+        bool is_written = change->checkpoint && change->refusal.status == CASKIT_OK;
+        self->was_written[i] |= is_written;
+        *has_more |= is_written && self->met_new_shard[i];
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status update_refusals(syncer *step, const batch *self, caskit_error *error) {
+    name_list refused = {0};
+    name_list accepted = {0};
+    for (size_t i = 0; i < self->merged.count; i++) {
+        if (self->changes[i].refusal.status != CASKIT_OK) {
+            caskit__names_add(&refused, self->merged.names[i]);
+        } else if (step->cursor.refused.size > 0 && is_answer(&self->merged.totals[i])) {
+            caskit__names_add(&accepted, self->merged.names[i]);
+        }
+    }
+    caskit_status status = refused.storage.failed || accepted.storage.failed
+                               ? CK_NO_MEMORY(error)
+                               : caskit__refusals_update(step, &refused, &accepted, error);
+    caskit__names_free(&refused);
+    caskit__names_free(&accepted);
+    return status;
+}
+
+static caskit_status sync_batch(syncer *step, batch *self, caskit_error *error) {
+    for (size_t i = 0; i < self->merged.count; i++) {
+        self->orders[i] = (seed_order){.row = &self->rows[i].row};
+        self->was_lost[i] = self->was_written[i] = false;
+    }
+    bool has_more;
+    CK_TRY(write_rows(step, self, &has_more, error));
+    if (has_more) {
+        CK_TRY(write_rows(step, self, &has_more, error));
+        step->unsettled |= has_more;
+    }
     note_cache_failures(step, self, self->merged.totals);
     for (size_t i = 0; i < self->merged.count; i++) {
         report(step, self, i);
     }
+    CK_TRY(update_refusals(step, self, error));
     refill(step, self);
     return CASKIT_OK;
 }
@@ -195,12 +273,13 @@ caskit_status caskit__sync_names(syncer *self, const name_list *names, name_sour
         .source = source,
         .merged = {.counters = self->counters, .totals = calloc(room, sizeof *work.merged.totals)},
         .rows = malloc(room * sizeof *work.rows),
+        .orders = malloc(room * sizeof *work.orders),
         .bases = malloc(room * sizeof *work.bases),
         .changes = malloc(room * sizeof *work.changes),
         .to_write = malloc(room * sizeof(caskit_shardcounter_change *)),
         .after_commit = malloc(room * sizeof *work.after_commit),
     };
-    bool allocated = work.merged.totals && work.rows && work.bases && work.changes &&
+    bool allocated = work.merged.totals && work.rows && work.orders && work.bases && work.changes &&
                      work.to_write && work.after_commit;
     caskit_status status = allocated ? CASKIT_OK : CK_NO_MEMORY(error);
     for (size_t start = 0; start < names->count && status == CASKIT_OK; start += room) {
@@ -210,6 +289,7 @@ caskit_status caskit__sync_names(syncer *self, const name_list *names, name_sour
     }
     free(work.merged.totals);
     free(work.rows);
+    free(work.orders);
     free(work.bases);
     free(work.changes);
     free(work.to_write);

@@ -10,6 +10,7 @@
 enum {
     FORMAT = 2,
     FIELD_COUNT = 3,
+    FIELD_COUNT_WITH_GAPS = 4,
     FIRST_FORMAT = 1,
     FIRST_FIELD_COUNT = 5,
     MARK_BITS = 32,
@@ -20,13 +21,24 @@ static uint64_t shard_id(size_t index, uint32_t mark) {
     return (uint64_t)index << MARK_BITS | mark;
 }
 
-static int64_t taken_from(const counter_checkpoint *checkpoint, uint64_t id) {
+static const taken_shard *find_shard(const counter_checkpoint *checkpoint, uint64_t id) {
     for (size_t i = 0; i < checkpoint->count; i++) {
         if (checkpoint->shards[i].id == id) {
-            return checkpoint->shards[i].reading;
+            return &checkpoint->shards[i];
         }
     }
-    return 0;
+    return NULL;
+}
+
+static int64_t taken_from(const counter_checkpoint *checkpoint, uint64_t id) {
+    const taken_shard *shard = find_shard(checkpoint, id);
+    return shard ? shard->reading : 0;
+}
+
+bool caskit__is_unknown_shard(const counter_checkpoint *checkpoint, const counter_base *base,
+                              size_t index) {
+    uint32_t mark = base->slots[index].mark;
+    return checkpoint->has_gaps && mark != 0 && !find_shard(checkpoint, shard_id(index, mark));
 }
 
 bool caskit__row_total(const counter_row *row, const counter_base *base, int64_t *total) {
@@ -41,7 +53,9 @@ bool caskit__row_total(const counter_row *row, const counter_base *base, int64_t
     for (size_t i = 0; i < base->shard_count; i++) {
         const base_slot *slot = &base->slots[i];
         int64_t taken = taken_from(&row->checkpoint, shard_id(i, slot->mark));
-        fits &= !__builtin_add_overflow(gain, slot->reading - taken, &gain);
+        if (!caskit__is_unknown_shard(&row->checkpoint, base, i)) {
+            fits &= !__builtin_add_overflow(gain, slot->reading - taken, &gain);
+        }
     }
     return fits && !__builtin_add_overflow(row->total, gain, total);
 }
@@ -58,7 +72,8 @@ bool caskit__base_seed(counter_base *base, const counter_row *row) {
 }
 
 static void remember(counter_checkpoint *checkpoint, uint64_t id, int64_t reading) {
-    if (reading != 0 && checkpoint->count < MAX_REMEMBERED_SHARDS) {
+    bool is_worth_listing = checkpoint->has_gaps ? (uint32_t)id != 0 : reading != 0;
+    if (is_worth_listing && checkpoint->count < MAX_REMEMBERED_SHARDS) {
         checkpoint->shards[checkpoint->count++] = (taken_shard){id, reading};
     }
 }
@@ -73,6 +88,7 @@ static void begin_with_slots(counter_checkpoint *checkpoint, const base_slot *sl
 bool caskit__checkpoint_advance(counter_checkpoint *checkpoint, const counter_base *base,
                                 uint64_t incarnation) {
     counter_checkpoint next;
+    next.has_gaps = checkpoint->has_gaps;
     begin_with_slots(&next, base->slots, base->shard_count);
     for (size_t i = 0; i < checkpoint->count; i++) {
         const taken_shard *old = &checkpoint->shards[i];
@@ -113,6 +129,7 @@ static void read_shards(ck_reader *reader, counter_checkpoint *checkpoint) {
 
 bool caskit__checkpoint_decode(counter_checkpoint *checkpoint, caskit_bytes text) {
     checkpoint->incarnation = 0;
+    checkpoint->has_gaps = false;
     checkpoint->count = 0;
     unsigned char packed[MAX_PACKED_SIZE];
     if (text.size == 0 || text.size > 2 * sizeof packed || !caskit__hex_decode(packed, text)) {
@@ -122,24 +139,30 @@ bool caskit__checkpoint_decode(counter_checkpoint *checkpoint, caskit_bytes text
     size_t fields = caskit__read_array(&reader, FIRST_FIELD_COUNT);
     uint64_t format = caskit__read_uint(&reader, FORMAT);
     checkpoint->incarnation = caskit__read_uint(&reader, UINT64_MAX);
+    checkpoint->has_gaps = fields > FIELD_COUNT;
     if (format == FIRST_FORMAT && fields == FIRST_FIELD_COUNT) {
         read_first_format(&reader, checkpoint);
     } else {
-        caskit__read_require(&reader, format == FORMAT && fields == FIELD_COUNT);
+        caskit__read_require(&reader, format == FORMAT && (fields == FIELD_COUNT ||
+                                                           fields == FIELD_COUNT_WITH_GAPS));
         read_shards(&reader, checkpoint);
+        caskit__read_require(&reader, !checkpoint->has_gaps || caskit__read_uint(&reader, 1) == 1);
     }
     return caskit__read_complete(&reader);
 }
 
 void caskit__checkpoint_encode(ck_buffer *out, const counter_checkpoint *checkpoint) {
     size_t start = out->size;
-    caskit__pack_array(out, FIELD_COUNT);
+    caskit__pack_array(out, checkpoint->has_gaps ? FIELD_COUNT_WITH_GAPS : FIELD_COUNT);
     caskit__pack_uint(out, FORMAT);
     caskit__pack_uint(out, checkpoint->incarnation);
     caskit__pack_array(out, 2 * checkpoint->count);
     for (size_t i = 0; i < checkpoint->count; i++) {
         caskit__pack_uint(out, checkpoint->shards[i].id);
         caskit__pack_int(out, checkpoint->shards[i].reading);
+    }
+    if (checkpoint->has_gaps) {
+        caskit__pack_uint(out, 1);
     }
     caskit__hex_encode_from(out, start);
 }

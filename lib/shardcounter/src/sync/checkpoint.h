@@ -3,6 +3,10 @@
  *
  * A row remembers how much it has taken from each shard, and goes on remembering when the shard
  * has vanished. So it does not matter which base lists a shard, or when an old one comes back.
+ *
+ * Release 1.1.0 forgot vanished shards. A row that it has written may thus hold a shard that its
+ * checkpoint does not list. But a syncer merges a shard before a row takes it, so a shard that was
+ * never merged is new. To keep that evidence, nobody merges such a shard until the row lists it.
  */
 #ifndef CASKIT_SHARDCOUNTER_CHECKPOINT_H
 #define CASKIT_SHARDCOUNTER_CHECKPOINT_H
@@ -19,11 +23,12 @@ typedef struct taken_shard {
     int64_t reading;
 } taken_shard;
 
-/* A shard that is not listed has given the row nothing. */
+/* A shard that is not listed has given the row nothing, unless the list has gaps. */
 typedef struct counter_checkpoint {
     /* The counter that the row last took from, or 0 for a bare total. It only serves to tell that
      * memcached has lost that counter. */
     uint64_t incarnation;
+    bool has_gaps; /* The row comes from release 1.1.0. It lists shards with no adds as well. */
     size_t count;
     taken_shard shards[MAX_REMEMBERED_SHARDS]; /* Those seen last come first. */
 } counter_checkpoint;
@@ -34,9 +39,14 @@ typedef struct counter_row {
     counter_checkpoint checkpoint;
 } counter_row;
 
+/* Whether the list has gaps, and the base's shard at this index may be in one. */
+bool caskit__is_unknown_shard(const counter_checkpoint *checkpoint, const counter_base *base,
+                              size_t index);
+
 /* These take a base that was merged after the row was read. False stands for an overflow. */
 
-/* The row's total, once it has taken what it lacks of the base's shards. */
+/* The row's total, once it has taken what it lacks of the base's shards. It takes nothing of
+ * an unknown one. */
 bool caskit__row_total(const counter_row *row, const counter_base *base, int64_t *total);
 
 /* Gives the base that total, under a new epoch. */

@@ -3,15 +3,17 @@
 #include "sync/hex.h"
 
 #include <caskit-private/checks.h>
-#include <caskit-private/codec.h>
 
 #include <string.h>
 
 enum {
     FORMAT = 2,
     FIRST_FORMAT = 1,
-    /* The witnesses follow these, unless there are none. */
+    /* A cursor ends early if the remaining fields are empty. */
     FIELD_COUNT = 7,
+    FIELD_COUNT_WITH_WITNESSES = 8,
+    FULL_FIELD_COUNT = 12,
+    MAX_MESSAGE_SIZE = sizeof((caskit_error *)0)->message,
 };
 
 void caskit__sweep_request(sweep_state *sweep, uint64_t new_id) {
@@ -36,6 +38,25 @@ bool caskit__sweep_at_same_place(const sweep_state *a, const sweep_state *b) {
            (!a->after.data || caskit__bytes_equal(a->after, b->after));
 }
 
+bool caskit__refused_next(ck_reader *list, caskit_bytes *name) {
+    if (list->next == list->end) {
+        return false;
+    }
+    *name = caskit__read_bytes(list, CASKIT_MAX_NAME_SIZE);
+    return !list->failed;
+}
+
+static void read_what_is_lacking(ck_reader *reader, sync_cursor *cursor) {
+    cursor->unsearched = caskit__read_bytes(reader, MAX_MESSAGE_SIZE);
+    cursor->untaken = caskit__read_bytes(reader, MAX_MESSAGE_SIZE);
+    cursor->refused = caskit__read_bytes(reader, SIZE_MAX);
+    cursor->unlisted_due_ms = caskit__read_uint(reader, UINT64_MAX);
+    ck_reader list = caskit__reader(cursor->refused);
+    while (caskit__refused_next(&list, &(caskit_bytes){0})) {
+    }
+    caskit__read_require(reader, caskit__read_complete(&list));
+}
+
 bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *unpacked) {
     *cursor = (sync_cursor){0};
     caskit__buffer_clear(unpacked);
@@ -47,8 +68,9 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
         return false;
     }
     ck_reader reader = caskit__reader(caskit__buffer_bytes(unpacked));
-    size_t fields = caskit__read_array(&reader, FIELD_COUNT + 1);
-    caskit__read_require(&reader, fields >= FIELD_COUNT);
+    size_t fields = caskit__read_array(&reader, FULL_FIELD_COUNT);
+    caskit__read_require(&reader, fields == FIELD_COUNT || fields == FIELD_COUNT_WITH_WITNESSES ||
+                                      fields == FULL_FIELD_COUNT);
     uint64_t format = caskit__read_uint(&reader, FORMAT);
     caskit__read_require(&reader, format >= FIRST_FORMAT);
     cursor->version = caskit__read_uint(&reader, UINT64_MAX);
@@ -70,12 +92,19 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
         memset(cursor->positions, 0, sizeof cursor->positions);
     }
     cursor->witnesses = fields > FIELD_COUNT ? caskit__read_uint(&reader, UINT64_MAX) : 0;
+    if (fields == FULL_FIELD_COUNT) {
+        read_what_is_lacking(&reader, cursor);
+    }
     return caskit__read_complete(&reader);
 }
 
 void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor) {
     size_t start = out->size;
-    caskit__pack_array(out, cursor->witnesses ? FIELD_COUNT + 1 : FIELD_COUNT);
+    bool is_full = cursor->unsearched.size > 0 || cursor->untaken.size > 0 ||
+                   cursor->refused.size > 0 || cursor->unlisted_due_ms != 0;
+    caskit__pack_array(out, is_full             ? FULL_FIELD_COUNT
+                            : cursor->witnesses ? FIELD_COUNT_WITH_WITNESSES
+                                                : FIELD_COUNT);
     caskit__pack_uint(out, FORMAT);
     caskit__pack_uint(out, cursor->version);
     caskit__pack_uint(out, cursor->family);
@@ -91,8 +120,14 @@ void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor) {
         caskit__pack_uint(out, cursor->positions[i].origin);
         caskit__pack_uint(out, cursor->positions[i].offset);
     }
-    if (cursor->witnesses) {
+    if (is_full || cursor->witnesses) {
         caskit__pack_uint(out, cursor->witnesses);
+    }
+    if (is_full) {
+        caskit__pack_bytes(out, cursor->unsearched);
+        caskit__pack_bytes(out, cursor->untaken);
+        caskit__pack_bytes(out, cursor->refused);
+        caskit__pack_uint(out, cursor->unlisted_due_ms);
     }
     caskit__hex_encode_from(out, start);
 }

@@ -4,6 +4,8 @@
 
 #include "feed/format.h"
 
+#include <caskit-private/codec.h>
+
 typedef struct sweep_state {
     uint64_t id;        /* 0 if there is no sweep. */
     bool again;         /* More notices were lost after it had passed some rows. */
@@ -17,7 +19,16 @@ typedef struct sync_cursor {
     sweep_state sweep;
     feed_position positions[FEED_KEYS];
     uint64_t witnesses; /* Their digest, as it was before the last sweep was asked for. */
+
+    /* What the table lacks. Each step reports it until it is mended or accepted. */
+    caskit_bytes unsearched;  /* Why the last sweep may have missed counters, as a message. */
+    caskit_bytes untaken;     /* A message about adds that a row may have had, and did not take. */
+    caskit_bytes refused;     /* The packed names of counters to try again. */
+    uint64_t unlisted_due_ms; /* When to sweep for those that did not fit, or 0 if all did. */
 } sync_cursor;
+
+/* Takes the next name from a reader of `refused`. False at the end. */
+bool caskit__refused_next(ck_reader *list, caskit_bytes *name);
 
 /* Each takes an ID for the sweep that it may begin. */
 void caskit__sweep_request(sweep_state *sweep, uint64_t new_id);

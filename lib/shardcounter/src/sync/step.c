@@ -1,7 +1,9 @@
 /* A step of a syncer: first what the change feed names, and then one slice of any sweep. The last
- * slice is followed by a search for counters that have no row. */
+ * slice is followed by a search for counters that have no row. Last come those that were refused
+ * earlier. */
 #include "feed/collect.h"
 #include "handle.h"
+#include "sync/refusals.h"
 #include "sync/search.h"
 
 #include <caskit-private/clock.h>
@@ -83,6 +85,9 @@ static caskit_status store_sweep(syncer *self, void *context, caskit_error *erro
     if (!caskit__sweep_at_same_place(&next.sweep, &slice->began_at)) {
         return CASKIT_OK;
     }
+    if (is_last(slice)) {
+        next.unsearched = caskit_str(self->report.missed.message);
+    }
     const name_list *listed = &slice->listed.names;
     caskit__sweep_advance(&next.sweep, is_last(slice) ? NULL : &listed->at[listed->count - 1],
                           caskit__random(self->counters->client));
@@ -116,8 +121,46 @@ static caskit_status sweep_one_slice(syncer *self, sweep_slice *slice, caskit_er
     return may_advance(self) ? caskit__syncer_retry(self, store_sweep, slice, error) : CASKIT_OK;
 }
 
+static caskit_status accept_missed(syncer *self, void *unused, caskit_error *error) {
+    (void)unused;
+    sync_cursor next = self->cursor;
+    if (next.unsearched.size == 0 && next.untaken.size == 0) {
+        return CASKIT_OK;
+    }
+    next.unsearched = next.untaken = (caskit_bytes){0};
+    return caskit__syncer_commit(self, next, NULL, 0, error);
+}
+
+static void report_missed(syncer *self) {
+    caskit_error found = self->report.missed;
+    caskit_bytes unsearched =
+        found.status != CASKIT_OK ? caskit_str(found.message) : self->cursor.unsearched;
+    caskit_bytes untaken = self->cursor.untaken;
+    if (untaken.size > 0 || unsearched.size > 0) {
+        caskit__describe(&self->report.missed, CASKIT_STATE_LOST, "%.*s%s%.*s", (int)untaken.size,
+                         untaken.size > 0 ? (const char *)untaken.data : "",
+                         untaken.size > 0 && unsearched.size > 0 ? "; and " : "",
+                         (int)unsearched.size,
+                         unsearched.size > 0 ? (const char *)unsearched.data : "");
+    }
+}
+
+static caskit_status retry_refused(syncer *self, caskit_error *error) {
+    listed_names due = self->to_retry;
+    self->to_retry = (listed_names){0};
+    caskit_status status = caskit__sync_names(self, &due.names, NAMED_BY_NOTICES, error);
+    caskit__listed_free(&due);
+    /* Another syncer has changed the list meanwhile. */
+    self->report.more |= self->cursor.refused.size > 0 && self->report.refused == 0;
+    return status;
+}
+
 static caskit_status take_step(syncer *self, caskit_error *error) {
     CK_TRY(caskit__syncer_read_cursor(self, error));
+    if (self->options.accept_missed) {
+        CK_TRY(caskit__syncer_retry(self, accept_missed, NULL, error));
+    }
+    CK_TRY(caskit__refusals_load(self, error));
     feed_pass pass = {0};
     caskit_status status = follow_feed(self, &pass, error);
     if (status == CASKIT_OK && may_advance(self) && pass.polled.has_witnesses) {
@@ -131,6 +174,12 @@ static caskit_status take_step(syncer *self, caskit_error *error) {
         caskit__names_free(&slice.names);
     }
     caskit__feed_poll_free(&pass.polled);
+    if (status == CASKIT_OK && self->cursor.sweep.id == 0) {
+        status = retry_refused(self, error);
+    }
+    if (status == CASKIT_OK) {
+        report_missed(self);
+    }
     self->report.more |= self->cursor.sweep.id != 0 || self->unsettled;
     /* A merge in doubt is just made again, so the caller has no outcome to wonder about. */
     self->cache_failure.status = ck_without_doubt(self->cache_failure.status);
@@ -150,6 +199,7 @@ caskit_status caskit_shardcounter_sync(caskit_shardcounter *counters,
     }
     caskit_status status = take_step(&self, error);
     caskit__struct_out(synced, &self.report, sizeof self.report);
+    caskit__listed_free(&self.to_retry);
     caskit__buffer_free(&self.cursor_text);
     caskit__buffer_free(&self.cursor_bytes);
     return status;

@@ -15,7 +15,8 @@ typedef struct syncer {
     caskit_shardcounter_synced report;
     /* A failure in memcached. The step does what it can, and leaves the cursor's places alone. */
     caskit_error cache_failure;
-    bool unsettled; /* No failure, but the same names need another look. */
+    bool unsettled;        /* No failure, but the same names need another look. */
+    listed_names to_retry; /* Those that were refused earlier, and not yet tried in this step. */
 
     sync_cursor cursor; /* As last read or committed. */
     ck_buffer cursor_text;
