@@ -50,8 +50,6 @@ class ClusterInfo:
     epoch: int
     phase: ClusterPhase
     servers: tuple[ClusterServer, ...]
-    unconfirmed: bool = False
-    """A client that may have missed a change has put the record back. init() confirms it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,8 +126,8 @@ class ClusterBase(Structure):
         """Makes the servers of the client's list a cluster, which takes about 2 s.
 
         Keys stay where they are, so spell the list as the clients so far have. If the servers are
-        that cluster already, it mends and confirms the records. It warns of members that will not
-        list their keys.
+        that cluster already, it mends the records. It warns of members that will not list their
+        keys.
         """
         await self._perform("cluster_init")
         if names := [

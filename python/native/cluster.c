@@ -4,8 +4,7 @@
 
 #include <caskit/cluster.h>
 
-static const converter as_info =
-    STRUCT_OF(caskit_cluster_info, F(id), F(epoch), F(phase), FLAG(unconfirmed));
+static const converter as_info = STRUCT_OF(caskit_cluster_info, F(id), F(epoch), F(phase));
 static const converter as_server =
     STRUCT_OF(caskit_cluster_server, F(name), FLAG(member), FLAG(stays), AS(uint32, problem.status),
               F(problem.message), FLAG(has_no_dump));

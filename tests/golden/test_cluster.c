@@ -28,20 +28,11 @@ static const ck_cluster_record aborted = {
     .changer = UINT64_MAX,
 };
 
-static const ck_cluster_record unconfirmed = {
-    .layout = {0x0123456789abcdef, 1, CASKIT_CLUSTER_STABLE, false, 1, {{0, 3}}},
-    .names = {{"/run/cache", 10}},
-    .self = {"/run/cache", 10},
-    .changer = CK_UNCONFIRMED,
-};
-
 static const struct {
     const char *name;
     const ck_cluster_record *record;
-} cases[] = {{"cluster-stable", &stable},
-             {"cluster-frozen", &frozen},
-             {"cluster-aborted", &aborted},
-             {"cluster-unconfirmed", &unconfirmed}};
+} cases[] = {
+    {"cluster-stable", &stable}, {"cluster-frozen", &frozen}, {"cluster-aborted", &aborted}};
 
 static void each_record_is_written_as_released(void **state) {
     for (size_t i = 0; i < COUNT(cases); i++) {

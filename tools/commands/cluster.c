@@ -47,10 +47,6 @@ static void print_server(void *context, const caskit_cluster_server *server) {
 static void print_servers(cli_context *cli, bool warns_of_no_dump) {
     listing self = {cli, CASKIT_CLUSTER_INFO(), warns_of_no_dump};
     cli_ok(cli, caskit_cluster_show(cli->client, &self.info, print_server, &self, &cli->error));
-    if (self.info.unconfirmed) {
-        cli_warn("an idle client has put this record back, and may have missed a change; run "
-                 "`caskit cluster init` on the members");
-    }
 }
 
 static void show(cli_context *cli) {
@@ -196,7 +192,7 @@ const cli_command cluster_commands[] = {
         .details = "Gives each server of --servers a record of the members, for this namespace. No "
                    "key moves, so spell the list as the clients have so far. From then on, any "
                    "member in any spelling leads a client to all. On the same cluster it mends "
-                   "and confirms the records. Takes 2 s, and prints what 'cluster show' does.",
+                   "the records. Takes 2 s, and prints what 'cluster show' does.",
         .example = "caskit cluster init --servers cache1,cache2",
         .run = init,
     },
@@ -233,7 +229,8 @@ const cli_command cluster_commands[] = {
         .summary = "Make a plain list of a cluster's members again",
         .details = "Removes the records, and prints the members as a list. No key moves. Running "
                    "clients go on with those members, and new ones need that whole list, without "
-                   "--cluster. Exits 1 if there is no cluster, and 3 if a change is unfinished.",
+                   "--cluster. Takes 2 s. Exits 1 if there is no cluster, and 3 if a change is "
+                   "unfinished.",
         .example = "caskit cluster dissolve --servers cache1",
         .run = dissolve,
     },

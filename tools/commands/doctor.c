@@ -149,10 +149,6 @@ static void examine(server_check *self, caskit_client *client, size_t index) {
     }
 }
 
-#define CONFIRM_ADVICE                                                                             \
-    "the client that put this record back may have missed a change; run `caskit cluster init` on " \
-    "the members"
-
 static const char *advice_on_record(caskit_status problem) {
     switch (problem) {
     case CASKIT_NOT_FOUND:
@@ -174,17 +170,10 @@ static void check_record(server_check *self, const caskit_cluster_info *info,
              info->epoch, caskit_cluster_phase_name(info->phase));
     caskit_finding finding = {.check = "cluster", .detail = detail, .advice = ""};
     caskit_status problem = server->problem.status;
-    if (problem == CASKIT_NOT_FOUND && info->unconfirmed && !server->member) {
-        finding.level = CASKIT_FINDING_UNFIT;
-        finding.detail = "it is left out by a record that an idle client has put back";
-        finding.advice = CONFIRM_ADVICE;
-    } else if (problem != CASKIT_OK) {
+    if (problem != CASKIT_OK) {
         finding.level = problem == CASKIT_NOT_FOUND ? CASKIT_FINDING_NOTE : CASKIT_FINDING_UNFIT;
         finding.detail = server->problem.message;
         finding.advice = advice_on_record(problem);
-    } else if (info->unconfirmed) {
-        finding.level = CASKIT_FINDING_NOTE;
-        finding.advice = CONFIRM_ADVICE;
     } else if (info->phase == CASKIT_CLUSTER_CLEANING) {
         finding.level = CASKIT_FINDING_NOTE;
         finding.advice = "unless a change is running, run the last again to delete old copies";
@@ -221,7 +210,7 @@ static bool check_cluster(cli_context *cli) {
     if (status == CASKIT_OK) {
         status = caskit_cluster_show(all.client, &all.info, check_cluster_server, &all, &error);
     }
-    if (status != CASKIT_OK && cli->client_options.cluster) {
+    if (status != CASKIT_OK && (cli->client_options.cluster || all.info.id != 0)) {
         cli_fail(cli, CLI_FAILED, "%s", error.message);
     }
     caskit_client_free(all.client);

@@ -3,15 +3,17 @@
 
 #include <caskit-private/checks.h>
 
+#include <string.h>
+
 enum {
     KEYS = 12,
     /* By then, no reading of a record is fresh. */
     IDLE_US = 2100000,
+    LAST_CALL_US = 50000,
 };
 
 typedef struct keys {
     ck_key at[KEYS];
-    caskit_client *writer;
 } keys;
 
 static keys *draw_keys(const story *all) {
@@ -51,9 +53,22 @@ static void use_all_members(const story *all, caskit_client *client) {
     }
 }
 
-/* Worker 0 sleeps through changes that keep server 0, and worker 1 follows them. Then all is lost.
- */
-static story *miss_a_change(uint64_t *members) {
+/* Reads or adds the record on the founder's server of that index. */
+static void send_record(const story *all, ck_verb verb, size_t server, ck_buffer *record) {
+    static const ck_key key = {sizeof RECORD_KEY - 1, RECORD_KEY};
+    ck_request request = {.command = {.verb = verb, .key = &key},
+                          .into = verb == CK_GETS ? record : NULL,
+                          .direct = true,
+                          .server = (uint32_t)server};
+    request.command.value = caskit__buffer_bytes(record);
+    ck_call call;
+    caskit__call_begin(&call, all->founder);
+    caskit__execute_many(&call, &request);
+    sim_ok(caskit__call_end(&call, caskit__request_status(&call, &request, &call.error), NULL));
+}
+
+/* A cluster that worker 0 has just used. `members` gets others for it, with server 0 among both. */
+static story *plan_a_change(uint64_t *members) {
     uint64_t old = sim_random(0, 7) << 1 | 1;
     do {
         *members = sim_random(0, 7) << 1 | 1;
@@ -61,12 +76,33 @@ static story *miss_a_change(uint64_t *members) {
     story *all = begin_story(old, 20000, false);
     spell_servers(all->goals[0], "sim", *members);
     count_found(all->workers[0], draw_keys(all));
+    return all;
+}
+
+/* Worker 1 follows the changes. Then all is lost. */
+static void change_and_flush(story *all) {
     sim_ok(sim_one_in(2) ? change_to(all, all->changers[0], "/sim/0", NULL) : CASKIT_OK);
     sim_ok(change_to(all, all->changers[0], all->goals[0], NULL));
     sim_sleep_us(IDLE_US);
     count_found(all->workers[1], draw_keys(all));
     use_all_members(all, all->workers[1]);
     sim_evict("");
+}
+
+/* The first records come back after the flush, as an idle client of 1.1.0 puts them back. */
+static story *forget_a_change(uint64_t *members) {
+    story *all = plan_a_change(members);
+    ck_buffer old[SERVERS] = {0};
+    size_t count = caskit__members(all->founder).count;
+    for (size_t i = 0; i < count; i++) {
+        send_record(all, CK_GETS, i, &old[i]);
+    }
+    change_and_flush(all);
+    for (size_t i = 0; i < count; i++) {
+        send_record(all, CK_ADD, i, &old[i]);
+        caskit__buffer_free(&old[i]);
+    }
+    sim_sleep_us(IDLE_US);
     return all;
 }
 
@@ -80,49 +116,80 @@ static void check_agreement(const story *all, uint64_t members) {
               "clients disagree on where keys live");
 }
 
-static void stay_busy(void *context, size_t unused) {
-    const story *all = context;
-    for (int rounds = 0; rounds < 8; rounds++) {
-        use_all_members(all, all->workers[1]);
-        sim_sleep_us(400000);
+/* Worker 0 reads for that long, and gets no answer. */
+static void keep_failing(const story *all, int64_t duration_us) {
+    for (int64_t until_us = sim_now_us() + duration_us; sim_now_us() < until_us;) {
+        ck_request read = {.command = {.verb = CK_GETS, .key = &all->lease}};
+        sim_check(run_request(all->workers[0], &read, NULL) == CASKIT_UNAVAILABLE,
+                  "a call went ahead, though no member has a record");
+        sim_sleep_us((int64_t)sim_random(100000, 900000));
     }
 }
 
-static void wake_up(void *context, size_t unused) {
-    const keys *some = context;
-    count_found(some->writer, some);
-    add_keys(some->writer, some);
+SIM_SCENARIO(cluster_is_not_restored_by_an_idle_client, .percent_of_seeds = 10) {
+    uint64_t members;
+    story *all = plan_a_change(&members);
+    change_and_flush(all);
+    keep_failing(all, 1);
+    if (sim_one_in(2)) {
+        for (int rounds = 0; rounds < 4; rounds++) {
+            use_all_members(all, all->workers[1]);
+            sim_sleep_us(400000);
+        }
+    } else {
+        keep_failing(all, 3 * (int64_t)IDLE_US);
+        sim_ok(caskit_cluster_init(cluster_client("sim", members, 1000), NULL));
+    }
+    check_agreement(all, members);
 }
 
-SIM_SCENARIO(cluster_lets_a_busy_client_restore_the_record, .percent_of_seeds = 10) {
-    uint64_t members;
-    story *all = miss_a_change(&members);
-    keys *some = draw_keys(all);
-    some->writer = all->workers[0];
-    sim_spawn(some->writer, wake_up, some, 0);
-    sim_spawn(all->workers[1], stay_busy, all, 0);
-    sim_run_calmly();
-    sim_check(count_found(all->workers[1], some) == KEYS, "a write went by an old record");
+SIM_SCENARIO(cluster_is_restored_after_a_long_restart, .percent_of_seeds = 5) {
+    uint64_t members = sim_random(1, 15);
+    story *all = begin_story(members, 300, false);
+    use_all_members(all, all->workers[0]);
+    /* The only server that the client calls may stop long before the others. */
+    const char *name =
+        caskit_client_server_name(all->workers[0], caskit__server_of(all->workers[0], &all->lease));
+    size_t first = (size_t)(name[strlen(name) - 1] - '0');
+    int64_t back_at_us = sim_now_us() + 6 * (int64_t)IDLE_US;
+    sim_stop_server(first, back_at_us - sim_now_us());
+    keep_failing(all, (int64_t)sim_random(0, 2 * (uint64_t)IDLE_US));
+    for (size_t i = 0; i < SERVERS; i++) {
+        if (i != first) {
+            sim_stop_server(i, back_at_us - sim_now_us());
+        }
+    }
+    keep_failing(all, back_at_us - sim_now_us() - LAST_CALL_US);
+    sim_sleep_us(LAST_CALL_US);
+    use_all_members(all, all->workers[0]);
+    sim_ok(caskit_cluster_show(all->founder, NULL, NULL, NULL, NULL));
+}
+
+/* For all that the client knows, it is cut off while others change the members. */
+SIM_SCENARIO(cluster_is_not_restored_after_silence, .percent_of_seeds = 5) {
+    story *all = begin_story(sim_random(1, 15), 300, false);
+    use_all_members(all, all->workers[0]);
+    sim_pause_servers(2 * (int64_t)IDLE_US);
+    sim_evict("");
+    keep_failing(all, 4 * (int64_t)IDLE_US);
 }
 
 SIM_SCENARIO(cluster_replaces_an_old_record, .percent_of_seeds = 10) {
     uint64_t members;
-    story *all = miss_a_change(&members);
-    use_all_members(all, all->workers[0]);
-    sim_sleep_us(IDLE_US);
+    story *all = forget_a_change(&members);
     use_all_members(all, all->workers[1]);
     check_agreement(all, members);
 }
 
 /* Whatever list it is given, its members hold from then on, and no key is lost on the way. */
-SIM_SCENARIO(cluster_init_outranks_what_clients_remember, .percent_of_seeds = 10) {
+SIM_SCENARIO(cluster_change_outranks_what_its_client_remembers, .percent_of_seeds = 10) {
     uint64_t members;
-    story *all = miss_a_change(&members);
+    story *all = forget_a_change(&members);
     const keys *some = draw_keys(all);
-    use_all_members(all, all->workers[0]);
     add_keys(all->workers[0], some);
     members = sim_random(0, 7) << 1 | 1;
-    sim_ok(caskit_cluster_init(cluster_client("sim", members, 1000), NULL));
+    spell_servers(all->goals[1], "sim", members);
+    sim_ok(change_to(all, all->changers[0], all->goals[1], NULL));
     sim_check(count_found(all->workers[1], some) == KEYS, "a forgotten change has come back");
     check_agreement(all, members);
 }

@@ -12,12 +12,13 @@
  * do no harm.
  *
  * Eviction and restart. A lost or outdated record is put back from the other members. If all have
- * lost theirs, a running client puts back its own, unless it has the option `cluster`. One that was
- * idle may have missed a change, so it waits 2 s for another to do so, and marks its record as
- * unconfirmed. Any client that knows a newer record replaces it, and the keys that this moves are
- * lost as by an eviction.
+ * lost theirs, a client puts back its own only if it surely has missed no change, as one that calls
+ * every second, and lacks the option `cluster`. Any other that knew the cluster fails with
+ * CASKIT_UNAVAILABLE until such a client or `init` has stored a record. Its write that had gone out
+ * already gives CASKIT_OUTCOME_UNKNOWN.
  *
- * Threads and fork. As for the client. These calls block, init and change for 2 s at least.
+ * Threads and fork. As for the client. These calls block: init, change and dissolve for 2 s or
+ * more.
  *
  * Round trips. A client reads the record on each new connection, and behind a request about once a
  * second. That costs a wait only on libmemcached.
@@ -47,8 +48,7 @@ CASKIT_API const char *caskit_cluster_phase_name(uint64_t phase);
 /*
  * Makes the servers of the client's list a cluster. Their keys stay where they are, so spell the
  * list as the clients so far have: it refuses one by which the keys are plainly misplaced. If they
- * are that cluster already, it mends and confirms the records. If an unconfirmed record has other
- * members, it changes them to the list.
+ * are that cluster already, it mends the records.
  */
 CASKIT_API caskit_status caskit_cluster_init(caskit_client *client, caskit_error *error);
 
@@ -57,8 +57,6 @@ typedef struct caskit_cluster_info {
     uint64_t id;
     uint64_t epoch; /* From 1. Each change raises it, also one that is aborted. */
     uint64_t phase; /* A caskit_cluster_phase. */
-    /* 1 if a client that may have missed a change has put the record back. */
-    uint64_t unconfirmed;
 } caskit_cluster_info;
 #define CASKIT_CLUSTER_INFO() CASKIT_STRUCT(caskit_cluster_info, )
 
@@ -77,8 +75,8 @@ typedef struct caskit_cluster_server {
 typedef void (*caskit_cluster_server_fn)(void *context, const caskit_cluster_server *server);
 
 /* Reads the records and writes nothing. It reports the cluster's servers, and then any of the
- * client's list that belongs to another, wrongly takes itself for a member, or is left out by an
- * unconfirmed record. CASKIT_NOT_FOUND if there is no cluster. */
+ * client's list that belongs to another, or wrongly takes itself for a member. CASKIT_NOT_FOUND if
+ * no member has a record. `info` then has what a removed server remembers, if one does. */
 CASKIT_API caskit_status caskit_cluster_show(caskit_client *client, caskit_cluster_info *info,
                                              caskit_cluster_server_fn on_server, void *context,
                                              caskit_error *error);

@@ -152,6 +152,7 @@ bool caskit__stats_are_of_a_server(caskit_bytes lines);
 /* Why a connection failed. */
 typedef struct ck_fault {
     bool timed_out;
+    bool refused;      /* Nothing listens at the server's address. */
     bool server_error; /* The peer said SERVER_ERROR, as a proxy does for a server that is down. */
     char cause[254];
 } ck_fault;

@@ -126,19 +126,10 @@ static caskit_status check_own_list(ck_changer *self) {
     return CASKIT_OK;
 }
 
-/* Also a long-lived client's own memory can show that the servers have missed a change. */
-static bool may_be_outdated(const ck_changer *self) {
-    return self->records.is_unconfirmed ||
-           caskit__layout_is_outdated(&self->records.newest->layout,
+/* A long-lived client may remember a change that the servers have forgotten. */
+static bool remembers_more(const ck_changer *self) {
+    return caskit__layout_is_outdated(&self->records.newest->layout,
                                       &client_view(self->call.client)->layout);
-}
-
-/* Some idle client may remember any later epoch, and would put that back. The time of day outranks
- * them all, also those that were chosen in this way before. */
-static uint64_t epoch_above_all(const ck_changer *self, uint64_t epoch) {
-    const caskit_client *client = self->call.client;
-    return CK_MAX(CK_MAX(epoch, client_view(client)->layout.epoch) + 1,
-                  (uint64_t)caskit__wall_ms(client) / 1000);
 }
 
 /* The takeover will tell if a server fails. */
@@ -177,7 +168,7 @@ static caskit_status attempt(change *self) {
     changer->report.epoch = found->layout.epoch;
     self->is_over =
         course == CK_NOTHING_TO_DO &&
-        (!self->goal || (all_have(&changer->records, &found->layout) && !may_be_outdated(changer)));
+        (!self->goal || (all_have(&changer->records, &found->layout) && !remembers_more(changer)));
     if (self->is_over) {
         return CASKIT_OK;
     }
@@ -196,8 +187,9 @@ static caskit_status attempt(change *self) {
         self->checked_epoch = layout.epoch;
         return CASKIT_OK;
     }
-    if (is_calm(found->layout.phase) && may_be_outdated(changer)) {
-        self->checked_epoch = layout.epoch = epoch_above_all(changer, layout.epoch);
+    /* Clients that remember that change too would take a lower epoch for outdated, and undo it. */
+    if (is_calm(found->layout.phase) && remembers_more(changer)) {
+        self->checked_epoch = layout.epoch = client_view(changer->call.client)->layout.epoch + 1;
     }
     return carry_out(self, &layout, copies || course == CK_TURN_BACK);
 }
@@ -210,7 +202,7 @@ static uint64_t sign_of_rival(const ck_changer *self) {
     uint64_t sign = 0;
     bool holds_some = false;
     for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
-        if (each->result.status == CASKIT_OK && each->record.changer > CK_UNCONFIRMED &&
+        if (each->result.status == CASKIT_OK && each->record.changer != 0 &&
             caskit__layout_find(&records->newest->layout, each->server)) {
             holds_some |= each->record.changer == self->id;
             rival = each->record.changer == self->id ? rival : CK_MAX(rival, each->record.changer);

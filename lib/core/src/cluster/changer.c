@@ -89,7 +89,8 @@ static caskit_status explain_no_record(ck_changer *self) {
                    records->newest
                        ? "all members have lost their records of the cluster; run `caskit cluster "
                          "init` on them"
-                       : "these servers are no cluster; run `caskit cluster init` first");
+                       : "these servers are no cluster, or all have lost their records; run "
+                         "`caskit cluster init` on the members");
 }
 
 caskit_status caskit__changer_survey(ck_changer *self) {

@@ -3,6 +3,7 @@
 #include "routing/last_record.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
 
 enum {
     MAX_ATTEMPTS = 4
@@ -51,6 +52,8 @@ static caskit_status dissolve(ck_changer *self, const ck_view *view) {
         bool is_dissolved;
         CK_TRY(caskit__follow_dissolution(&self->records, view, &is_dissolved));
         if (is_dissolved && !has_record_of(&self->records, view->layout.id)) {
+            /* Until then a client can vouch for the record, and would put it back after a flush. */
+            caskit__sleep_us(self->call.client, CK_ANNOUNCEMENT_US);
             return CASKIT_OK;
         }
     }

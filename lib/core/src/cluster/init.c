@@ -12,31 +12,6 @@ enum {
     MAX_ATTEMPTS = 6
 };
 
-static caskit_status look_again(ck_changer *self) {
-    return CK_FAIL(&self->call.error, CASKIT_CONTENTION, "the cluster's records keep changing");
-}
-
-/* Two clients can have put back the records of two clusters. Neither was sure of its own. */
-static caskit_status remove_rival_records(ck_changer *self) {
-    ck_record_poll *records = &self->records;
-    bool has_rival = false;
-    bool has_unconfirmed = false;
-    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
-        if (each->result.status == CASKIT_OK) {
-            has_rival |= each->record.view->layout.id != records->newest->layout.id;
-            has_unconfirmed |= each->record.changer == CK_UNCONFIRMED;
-        }
-    }
-    if (!has_rival || !has_unconfirmed) {
-        return CASKIT_OK;
-    }
-    for (ck_server_record *each = records->at; each < records->at + records->count; each++) {
-        each->chosen = each->result.status == CASKIT_OK && each->record.changer == CK_UNCONFIRMED;
-    }
-    CK_TRY(caskit__record_poll_remove(records));
-    return look_again(self);
-}
-
 /* No change writes to them, and with an outdated record they would go on serving. */
 static void mend_former_members(ck_changer *self) {
     const ck_record_poll *records = &self->records;
@@ -51,7 +26,9 @@ static void mend_former_members(ck_changer *self) {
 static caskit_status mend_existing(ck_changer *self) {
     bool is_dissolved;
     CK_TRY(caskit__follow_dissolution(&self->records, self->records.newest, &is_dissolved));
-    CK_TRY(is_dissolved || !self->records.newest ? look_again(self) : remove_rival_records(self));
+    if (is_dissolved || !self->records.newest) {
+        return CK_FAIL(&self->call.error, CASKIT_CONTENTION, "the cluster's records keep changing");
+    }
     mend_former_members(self);
     const ck_record_poll *records = &self->records;
     const ck_layout *found = &records->newest->layout;
@@ -63,16 +40,11 @@ static caskit_status mend_existing(ck_changer *self) {
             server_record->result.status == CASKIT_OK ? server_record->record.self : server;
         is_same &= (caskit__layout_roles(found, known_as) & CK_MEMBER) != 0;
     }
-    self->keeps_members = is_same;
-    if (is_same) {
-        return caskit__changer_run(self, found);
-    }
-    /* Had that client not put its record back, this list would have become the cluster. */
-    return records->is_unconfirmed
-               ? caskit__changer_run(self, &servers_of(self->call.client)->views.plain->layout)
-               : CK_FAIL(&self->call.error, CASKIT_MISMATCH,
-                         "there is a cluster already, with other members or an unfinished "
-                         "change; see `caskit cluster show`, and use `caskit cluster change`");
+    self->keeps_members = true;
+    return is_same ? caskit__changer_run(self, found)
+                   : CK_FAIL(&self->call.error, CASKIT_MISMATCH,
+                             "there is a cluster already, with other members or an unfinished "
+                             "change; see `caskit cluster show`, and use `caskit cluster change`");
 }
 
 /* Of two that start at once, the one that gets this server's record writes the others. */

@@ -50,14 +50,11 @@ static void report(ck_changer *self, size_t index, caskit_cluster_server_fn on_s
     on_server(context, &server);
 }
 
-/* One with no record may be the member that an unconfirmed record lacks. */
 static bool is_suspect_outsider(const ck_record_poll *records,
                                 const ck_server_record *server_record) {
-    if (server_record->result.status == CASKIT_OK) {
-        return server_record->record.view->layout.id != records->newest->layout.id ||
-               caskit__record_poll_is_former_member(records, server_record);
-    }
-    return records->is_unconfirmed && server_record->result.status == CASKIT_NOT_FOUND;
+    return server_record->result.status == CASKIT_OK &&
+           (server_record->record.view->layout.id != records->newest->layout.id ||
+            caskit__record_poll_is_former_member(records, server_record));
 }
 
 static void report_all(ck_changer *self, caskit_cluster_server_fn on_server, void *context) {
@@ -81,12 +78,10 @@ caskit_status caskit_cluster_show(caskit_client *client, caskit_cluster_info *in
     ck_changer *self;
     CK_TRY(caskit__changer_new(&self, client, NULL, error));
     caskit_status status = caskit__changer_survey(self);
-    if (status == CASKIT_OK) {
+    if (status == CASKIT_OK || (status == CASKIT_NOT_FOUND && self->records.newest)) {
         const ck_layout *newest = &self->records.newest->layout;
-        caskit_cluster_info ours = {.id = newest->id,
-                                    .epoch = newest->epoch,
-                                    .phase = newest->phase,
-                                    .unconfirmed = self->records.is_unconfirmed};
+        caskit_cluster_info ours = {
+            .id = newest->id, .epoch = newest->epoch, .phase = newest->phase};
         caskit__struct_out(info, &ours, sizeof ours);
     }
     if (status == CASKIT_OK && on_server) {

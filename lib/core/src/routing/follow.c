@@ -13,35 +13,66 @@ enum {
     LOOK_EVERY_US = 1000000,
     CATCH_UP_EVERY_US = 25000,
     MOST_PATIENCE_US = 1000000,
-    /* A busy client reads the record once a second, and so has put its own back by then. */
-    WAIT_FOR_BUSY_CLIENTS_US = 2000000,
-    WATCH_LOSS_EVERY_US = 100000,
 };
 
-static const char cause_waiting[] =
-    "all members have lost their records of the cluster, and this client waits 2 s for a newer one "
-    "before it puts back its own; `caskit cluster init` ends the wait";
+#define CURE "run `caskit cluster init` on the members"
 
 static ck_record_poll poll_for(ck_call *call) {
     return (ck_record_poll){
         .call = call, .patience_us = CK_MIN(caskit__call_left_us(call) / 3, MOST_PATIENCE_US)};
 }
 
-/* Whether every server that the layout counts on has said that it has no record of that cluster, or
- * an outdated one. */
-static bool is_forgotten(const ck_record_poll *records, const ck_layout *layout) {
-    for (size_t i = 0; i < layout->count; i++) {
-        const ck_server_record *server_record =
-            caskit__record_poll_find(records, layout->listed[i].server);
-        bool denies = server_record && has_answered(server_record) &&
-                      (server_record->result.status != CASKIT_OK ||
-                       server_record->record.view->layout.id != layout->id ||
-                       caskit__layout_is_outdated(&server_record->record.view->layout, layout));
-        if (!denies && !(layout->listed[i].roles & CK_GONE)) {
+static bool is_counted_on(const ck_view *view, size_t server) {
+    const ck_listed *listed = caskit__layout_find(&view->layout, server);
+    return listed && !(listed->roles & CK_GONE);
+}
+
+/* What a poll has shown of one server, with regard to the client's cluster. */
+enum {
+    HAS_NONE = 1,
+    HAS_OTHER = 2, /* Its record is outdated, or another cluster's. */
+    IS_STOPPED = 4,
+    MAY_HAVE_IT = 8,
+};
+
+static unsigned state_of(const ck_server_record *server_record, const ck_layout *layout) {
+    if (!server_record || !has_answered(server_record)) {
+        return server_record && server_record->is_stopped ? IS_STOPPED : MAY_HAVE_IT;
+    }
+    if (server_record->result.status != CASKIT_OK) {
+        return HAS_NONE;
+    }
+    const ck_layout *held = &server_record->record.view->layout;
+    return held->id != layout->id || caskit__layout_is_outdated(held, layout) ? HAS_OTHER
+                                                                              : MAY_HAVE_IT;
+}
+
+/* Whether every server that the layout counts on is in one of these states. */
+static bool are_all(const ck_record_poll *records, const ck_layout *layout, unsigned states) {
+    for (const ck_listed *each = layout->listed; each < layout->listed + layout->count; each++) {
+        if (!(each->roles & CK_GONE) &&
+            !(state_of(caskit__record_poll_find(records, each->server), layout) & states)) {
             return false;
         }
     }
     return true;
+}
+
+static bool is_forgotten(const ck_record_poll *records, const ck_layout *layout) {
+    return are_all(records, layout, HAS_NONE | HAS_OTHER);
+}
+
+/* The cluster that `init` has made in place of the client's, or NULL. A server that was removed in
+ * a change which the client missed may be stopped for good, or still have the old one's record. */
+static const ck_view *find_successor(const ck_record_poll *records, const ck_view *current) {
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
+        if (each->result.status == CASKIT_OK && is_counted_on(current, each->server) &&
+            each->record.view->layout.id != current->layout.id &&
+            are_all(records, &current->layout, HAS_NONE | HAS_OTHER | IS_STOPPED)) {
+            return caskit__record_poll_newest_of(records, each->record.view->layout.id);
+        }
+    }
+    return NULL;
 }
 
 /* It may go back a phase: the only record that announced a change can have been lost. */
@@ -49,21 +80,63 @@ static void adopt(const ck_record_poll *records) {
     caskit_client *client = records->call->client;
     const ck_view *current = client_view(client);
     const ck_view *found = records->newest;
-    if (!found || found == current) {
+    if (!found) {
         return;
     }
     bool replaces = found->layout.id == current->layout.id
-                        ? found->layout.epoch >= current->layout.epoch
+                        ? found != current && found->layout.epoch >= current->layout.epoch
                         : current->layout.id == 0 || is_forgotten(records, &current->layout);
-    if (replaces &&
+    found = replaces ? found : find_successor(records, current);
+    if (found &&
         !atomic_compare_exchange_strong(&servers_of(client)->views.current, &current, found)) {
         caskit__view_offer(client, found);
+    }
+}
+
+/* Whether the client can prove that it has missed no change. None can end while a reading is fresh.
+ */
+static bool is_surely_current(const caskit_client *client) {
+    const ck_views *views = &servers_of(client)->views;
+    ck_record_reading last = {.view = client_view(client),
+                              .sent = {views->proved_at_us, views->proved_wall_us}};
+    return caskit__reading_is_fresh(&last, moment_now(&runtime_of(client)->system));
+}
+
+static void renew_proof(caskit_client *client, ck_moment sent) {
+    ck_views *views = &servers_of(client)->views;
+    if (sent.monotonic_us >= views->proved_at_us) {
+        views->proved_at_us = sent.monotonic_us;
+        views->proved_wall_us = sent.wall_us;
+    }
+}
+
+void caskit__cluster_note_reading(caskit_client *client, const ck_known_record *record,
+                                  ck_moment sent) {
+    const ck_layout *layout = &record->view->layout;
+    if (layout->id != 0 && is_calm(layout->phase) &&
+        caskit__layout_roles(layout, record->self) & CK_MEMBER) {
+        renew_proof(client, sent);
+    }
+}
+
+/* A changer starts over when a record is lost, so a proof also lasts while no member has one. */
+static void note_readings(const ck_record_poll *records, ck_moment sent) {
+    caskit_client *client = records->call->client;
+    const ck_view *current = client_view(client);
+    if (are_all(records, &current->layout, HAS_NONE | IS_STOPPED) && is_surely_current(client)) {
+        renew_proof(client, sent);
+    }
+    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
+        if (each->result.status == CASKIT_OK && each->record.view == current) {
+            caskit__cluster_note_reading(client, &each->record, sent);
+        }
     }
 }
 
 /* The client's own list comes last, since its names may lead to the cluster's new members. */
 static caskit_status survey(ck_record_poll *records) {
     caskit_client *client = records->call->client;
+    ck_moment sent = moment_now(&runtime_of(client)->system);
     caskit__record_poll_add_listed(records, &client_view(client)->layout);
     CK_TRY(caskit__record_poll_follow(records));
     if (!caskit__record_poll_has_current(records, CK_MEMBER)) {
@@ -71,6 +144,7 @@ static caskit_status survey(ck_record_poll *records) {
         CK_TRY(caskit__record_poll_follow(records));
     }
     adopt(records);
+    note_readings(records, sent);
     return CASKIT_OK;
 }
 
@@ -126,32 +200,6 @@ void caskit__cluster_poll(ck_call *call) {
     }
 }
 
-void caskit__cluster_note_reading(caskit_client *client, const ck_known_record *record,
-                                  ck_moment sent) {
-    const ck_layout *layout = &record->view->layout;
-    if (layout->id == 0 || !(caskit__layout_roles(layout, record->self) & CK_MEMBER)) {
-        return;
-    }
-    servers_of(client)->views.lost_at_us = 0;
-    if (is_calm(layout->phase) && record->changer != CK_UNCONFIRMED) {
-        servers_of(client)->views.confirmed_at_us = sent.monotonic_us;
-        servers_of(client)->views.confirmed_wall_us = sent.wall_us;
-    }
-}
-
-/* No change can have ended while a reading is fresh. */
-static bool is_surely_current(const caskit_client *client) {
-    ck_record_reading last = {.view = client_view(client),
-                              .sent = {servers_of(client)->views.confirmed_at_us,
-                                       servers_of(client)->views.confirmed_wall_us}};
-    return caskit__reading_is_fresh(&last, moment_now(&runtime_of(client)->system));
-}
-
-static bool is_counted_on(const ck_view *view, size_t server) {
-    const ck_listed *listed = caskit__layout_find(&view->layout, server);
-    return listed && !(listed->roles & CK_GONE);
-}
-
 /* Whether a member holds a record of the client's cluster that is not outdated. */
 static bool has_source(const ck_record_poll *records) {
     const ck_layout *current = &client_view(records->call->client)->layout;
@@ -169,10 +217,6 @@ static bool misleads(const ck_record_poll *records, const ck_server_record *serv
         return false;
     }
     const ck_layout *layout = &record->view->layout;
-    if (layout->id != current->layout.id) {
-        return record->changer == CK_UNCONFIRMED && is_counted_on(current, server_record->server) &&
-               has_source(records) && !records->is_unconfirmed;
-    }
     return caskit__layout_is_outdated(layout, &current->layout) &&
            (is_counted_on(current, server_record->server) ||
             caskit__layout_roles(layout, server_record->server) & CK_MEMBER);
@@ -190,21 +234,19 @@ static caskit_status find_misleading(ck_record_poll *records, bool *any) {
     return *any ? caskit__record_poll_read(records) : CASKIT_OK;
 }
 
-/* The record to put back, with no view if there is none. If all members have lost theirs, the last
- * one known will do, unless the client was told to be sure. Even then it beats an outdated one. */
-static ck_known_record choose_record(const ck_record_poll *records, bool replaces) {
+/* The record to put back, or NULL. If all members have lost theirs, the client's own will do if it
+ * is surely current, unless the client has the option `cluster`. It always beats an outdated one.
+ */
+static const ck_view *choose_record(const ck_record_poll *records, bool replaces) {
     const caskit_client *client = records->call->client;
     const ck_view *current = client_view(client);
     if (has_source(records)) {
-        bool is_behind = records->newest->layout.epoch < current->layout.epoch;
-        return (ck_known_record){.view = is_behind ? NULL : records->newest,
-                                 .changer = records->is_unconfirmed ? CK_UNCONFIRMED : 0};
+        return records->newest->layout.epoch < current->layout.epoch ? NULL : records->newest;
     }
-    bool may_revive = (replaces || !runtime_of(client)->options.cluster) &&
-                      current->layout.id != 0 && is_calm(current->layout.phase) &&
-                      is_forgotten(records, &current->layout);
-    return (ck_known_record){.view = may_revive ? current : NULL,
-                             .changer = is_surely_current(client) ? 0 : CK_UNCONFIRMED};
+    bool may_vouch = !runtime_of(client)->options.cluster && is_surely_current(client);
+    bool may_revive = (replaces || may_vouch) && current->layout.id != 0 &&
+                      is_calm(current->layout.phase) && is_forgotten(records, &current->layout);
+    return may_revive ? current : NULL;
 }
 
 /* A misleading record is removed first, so that it is put back with the same care as a lost one. */
@@ -219,27 +261,16 @@ static caskit_status put_back(ck_record_poll *records, size_t server, bool repla
     }
     CK_TRY(caskit__record_poll_reserve(records));
     adopt(records);
-    ck_known_record record = choose_record(records, replaces);
-    if (!record.view) {
+    const ck_view *view = choose_record(records, replaces);
+    if (!view) {
         return CASKIT_OK;
     }
     for (ck_server_record *each = records->at; each < records->at + count; each++) {
-        each->chosen =
-            each->reserved &&
-            (each->has_misled || (each->server == server && is_counted_on(record.view, server)));
+        each->chosen = each->reserved && (each->has_misled ||
+                                          (each->server == server && is_counted_on(view, server)));
     }
     /* With no changer's ID, so that one at work notices the loss, and starts over. */
-    return caskit__record_poll_write(records, record.view, record.changer);
-}
-
-/* A client that may have missed a change lets those go first that cannot have. */
-static bool must_wait(caskit_client *client) {
-    int64_t now_us = CK_MAX(caskit__monotonic_us(client), 1);
-    int64_t since_us = 0;
-    if (atomic_compare_exchange_strong(&servers_of(client)->views.lost_at_us, &since_us, now_us)) {
-        since_us = now_us;
-    }
-    return now_us - since_us < WAIT_FOR_BUSY_CLIENTS_US;
+    return caskit__record_poll_write(records, view, 0);
 }
 
 static const char *explain_lack(const ck_record_poll *records, size_t server, bool replaces) {
@@ -247,12 +278,17 @@ static const char *explain_lack(const ck_record_poll *records, size_t server, bo
     if (caskit__record_poll_find(records, server)->reserved) {
         return NULL;
     }
-    if (!is_forgotten(records, &client_view(records->call->client)->layout)) {
-        return "it has no record of the cluster, and no member that has one answers";
+    const ck_layout *known = &client_view(records->call->client)->layout;
+    if (!is_forgotten(records, known)) {
+        return "it has no record of the cluster, and no member that has one answers; if all have "
+               "lost theirs, " CURE;
     }
-    return replaces ? "the servers have an outdated record of the cluster; run `caskit cluster "
-                      "init` on the members"
-                    : "no server has a record of the cluster; run `caskit cluster init`";
+    if (replaces) {
+        return "the servers have an outdated record of the cluster; " CURE;
+    }
+    return known->id == 0 ? "no server has a record of the cluster; run `caskit cluster init`"
+                          : "no server has a record of the cluster, and this client may have "
+                            "missed a change of its members; " CURE;
 }
 
 static const char *restore(ck_record_poll *records, size_t server) {
@@ -268,13 +304,8 @@ static const char *restore(ck_record_poll *records, size_t server) {
     if (is_dissolved) {
         return NULL;
     }
-    ck_known_record record = choose_record(records, replaces);
-    if (!record.view) {
+    if (!choose_record(records, replaces)) {
         return explain_lack(records, server, replaces);
-    }
-    if (record.changer == CK_UNCONFIRMED && !replaces && !has_source(records) &&
-        must_wait(client)) {
-        return cause_waiting;
     }
     (void)put_back(records, server, replaces);
     return caskit__record_poll_find(records, server)->is_full ? CK_CAUSE_FULL : NULL;
@@ -302,18 +333,11 @@ static const char *mend(ck_record_poll *records, size_t server) {
                : "it belongs to another cluster";
 }
 
-/* It waits here, since only a record that is back can confirm a write which has gone out. */
 const char *caskit__cluster_mend(ck_call *call, size_t server) {
     caskit_error own_error = call->error;
-    for (;;) {
-        ck_record_poll records = poll_for(call);
-        const char *obstacle = mend(&records, server);
-        caskit__record_poll_free(&records);
-        call->error = own_error;
-        int64_t spare_us = caskit__call_left_us(call) - 2 * client_reserve_us(call->client);
-        if (obstacle != cause_waiting || spare_us <= 0) {
-            return obstacle;
-        }
-        caskit__sleep_us(call->client, CK_MIN(spare_us, WATCH_LOSS_EVERY_US));
-    }
+    ck_record_poll records = poll_for(call);
+    const char *obstacle = mend(&records, server);
+    caskit__record_poll_free(&records);
+    call->error = own_error;
+    return obstacle;
 }

@@ -1,5 +1,6 @@
 #include "routing/record_poll.h"
 
+#include "exchange/session.h"
 #include "routing/replies.h"
 #include "servers/address_book.h"
 #include "servers/cluster_format.h"
@@ -74,6 +75,14 @@ static void send_to_chosen(ck_record_poll *records, ck_command command) {
     }
 }
 
+static bool was_refused(const ck_call *call, const ck_request *read) {
+    const ck_server_batch *server_batch =
+        read->reply == CK_UNSENT && call->session
+            ? caskit__session_server_batch(call->session, read->server)
+            : NULL;
+    return server_batch && server_batch->fault.refused;
+}
+
 static void take_record(ck_call *call, ck_server_record *self) {
     const ck_request *read = &self->request;
     caskit_error *result = &self->result;
@@ -82,6 +91,7 @@ static void take_record(ck_call *call, ck_server_record *self) {
     self->chosen = false;
     self->token = (ck_token){read->number, read->connection_id};
     self->reserved = read->reply == CK_DONE && caskit__is_placeholder(read->flags, value);
+    self->is_stopped = was_refused(call, read);
     result->status = caskit__request_status(call, read, result);
     if (result->status != CASKIT_OK) {
         return;
@@ -127,12 +137,6 @@ caskit_status caskit__record_poll_read(ck_record_poll *records) {
     const ck_view *own =
         caskit__record_poll_newest_of(records, client_view(records->call->client)->layout.id);
     records->newest = own ? own : caskit__record_poll_newest_of(records, 0);
-    records->is_unconfirmed = false;
-    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
-        records->is_unconfirmed |=
-            each->result.status == CASKIT_OK && each->record.changer == CK_UNCONFIRMED &&
-            caskit__layout_equal(&each->record.view->layout, &records->newest->layout);
-    }
     return out_of_memory ? CK_NO_MEMORY(&records->call->error) : CASKIT_OK;
 }
 

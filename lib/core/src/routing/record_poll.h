@@ -16,6 +16,7 @@ typedef struct ck_server_record {
     ck_known_record record;
     bool reserved;   /* It has a placeholder in place of a record. */
     bool is_full;    /* It had no room for one. */
+    bool is_stopped; /* It has refused the connection. */
     bool has_misled; /* Its record was wrong, and is being replaced. */
     ck_token token;
     ck_request request;
@@ -34,7 +35,6 @@ typedef struct ck_record_poll {
     ck_buffer storage;
     /* Among the records of the client's cluster, or else of any. NULL if there is none. */
     const ck_view *newest;
-    bool is_unconfirmed; /* Some server has it with CK_UNCONFIRMED. */
 } ck_record_poll;
 
 static inline bool has_answered(const ck_server_record *server_record) {

@@ -6,7 +6,7 @@ enum {
     OUTDATED_AFTER_US = 1000000
 };
 
-#define CAUSE_UNCONFIRMED "its answer could not be checked against its record of the cluster"
+#define CAUSE_UNCHECKED "its answer could not be checked against its record of the cluster"
 
 /* The read in front has failed, so the requests that waited for it fail as it did. */
 static void fail_parked(ck_call *call, ck_server_batch *server_batch, ck_owner_check *check) {
@@ -89,8 +89,9 @@ static void judge(ck_request *request, const ck_owner_check *check, bool reroute
     if (worth != CK_COUNTS) {
         bool has_changed = !is_read && request->reply == CK_DONE;
         request->reply = has_changed && worth == CK_DOUBTFUL ? CK_LOST : CK_HELD;
-        request->cause =
-            check->after.view ? "the key began to move to another server" : CAUSE_UNCONFIRMED;
+        request->cause = check->after.view ? "the key began to move to another server"
+                         : check->obstacle ? check->obstacle
+                                           : CAUSE_UNCHECKED;
     }
 }
 

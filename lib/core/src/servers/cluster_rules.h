@@ -22,12 +22,6 @@ enum {
     CK_GONE = 4,        /* The change goes on without it. */
 };
 
-/* In a record, in place of a changer's ID: it was put back by a client that may have missed a
- * change. */
-enum {
-    CK_UNCONFIRMED = 1
-};
-
 typedef struct ck_listed {
     uint16_t server; /* Its index among the client's known servers. */
     uint16_t roles;

@@ -17,10 +17,9 @@ typedef struct ck_views {
      */
     _Atomic int64_t surveyed_at_us;
     _Atomic int64_t polled_at_us; /* When a waiting call last began to. */
-    /* When the last reading of a calm and confirmed record was sent, by the system's two clocks. */
-    _Atomic int64_t confirmed_at_us;
-    _Atomic int64_t confirmed_wall_us;
-    _Atomic int64_t lost_at_us; /* Since when no member has had a record; otherwise 0. */
+    /* The last moment at which the client surely had missed no change, by the system's clocks. */
+    _Atomic int64_t proved_at_us;
+    _Atomic int64_t proved_wall_us;
 } ck_views;
 
 typedef struct ck_servers {

@@ -1,5 +1,6 @@
 #include "store/fault.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,5 +17,8 @@ bool caskit__fault(ck_fault *fault, const char *format, ...) {
 
 bool caskit__fault_errno(ck_fault *fault, int cause) {
     char text[96];
-    return caskit__fault(fault, "%s", strerror_r(cause, text, sizeof text));
+    caskit__fault(fault, "%s", strerror_r(cause, text, sizeof text));
+    /* A server that stops may remove its unix socket. */
+    fault->refused = cause == ECONNREFUSED || cause == ENOENT;
+    return false;
 }

@@ -72,6 +72,7 @@ static const char *hint_for(const pipelined_connection *connection) {
 
 static void break_off(pipelined_connection *connection, const ck_fault *fault, const char *hint) {
     caskit__fault(&connection->talk.fault, "%s%s", fault->cause, hint);
+    connection->talk.fault.refused = fault->refused;
     caskit__conversation_break(&connection->talk, CK_LOST);
 }
 
