@@ -15,6 +15,7 @@ static bool is_chosen(const bench_settings *chosen, const bench_row *row, bench_
     bool applies = network == LOOPBACK ||
                    (row->table != SHARDS && row->table != FLOOR && row->table != IN_A_CLUSTER);
     return applies && !(row->table == FLOOR && chosen->plan.skips[LIBMEMCACHED]) &&
+           !(row->only_pipelined && chosen->plan.skips[PIPELINED]) &&
            settings_choose(chosen, row->name, network, row->aims[network]);
 }
 

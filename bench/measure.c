@@ -281,10 +281,11 @@ bench_result measure_row(const bench_stage *stage, const bench_row *row, bench_n
     const bench_figures *ours[TRANSPORT_COUNT] = {0};
     const bench_figures *peer[TRANSPORT_COUNT] = {0};
     for (size_t i = 0; i < TRANSPORT_COUNT; i++) {
-        if (!plan->skips[i]) {
+        bool runs = !plan->skips[i] && (i == PIPELINED || !row->only_pipelined);
+        if (runs) {
             ours[i] = enter(&all, (bench_entrant){row, row->ours, network, transports[i]});
         }
-        if (!plan->skips[i] && has_peer) {
+        if (runs && has_peer) {
             peer[i] = enter(&all, (bench_entrant){row, row->peer, network, transports[i]});
         }
     }

@@ -73,6 +73,7 @@ struct bench_row {
     bench_table table;
     bool narrow;     /* In the table of shards: each server is behind a narrow link. */
     bool reads_only; /* So one `prepare` serves all the runs of a side. */
+    bool only_pipelined;
 };
 
 extern const bench_row limiter_rows[];

@@ -202,7 +202,8 @@ static const bench_side pipelined_lua = {.label = "sliding log in Lua, pipelined
                                          .verify = redis_verify};
 
 #define MANY_SUBJECTS .size = 1000, .batch = 100
-#define ONE_SUBJECT .workers = 64, .size = 1, .batch = UNREACHABLE
+/* On libmemcached, more hits on a hot subject end in doubt than a run may have. */
+#define ONE_SUBJECT .workers = 64, .size = 1, .batch = UNREACHABLE, .only_pipelined = true
 
 const bench_row limiter_rows[] = {
     {"Limiter, 1 process, 1,000 subjects", &plain, &lua, MANY_SUBJECTS},
@@ -218,7 +219,8 @@ const bench_row limiter_rows[] = {
      &pipelined_lua,
      {2},
      .size = 1,
-     .batch = UNREACHABLE},
+     .batch = UNREACHABLE,
+     .only_pipelined = true},
     {"Limiter, one subject, 64 threads that share writes", &in_threads, &plain,
      .table = AGAINST_PLAIN_CALL, ONE_SUBJECT},
     {"Limiter, one subject, 64 processes that reserve permits", &reserving, &plain,
