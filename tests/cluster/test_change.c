@@ -35,12 +35,14 @@ static void two_servers_become_four_and_then_two_others_under_load(void **state)
 static void a_change_works_over_tls_with_a_login(void **state) {
     make_credentials();
     start_tcp_nodes(3, WITH_TLS WITH_LOGIN);
-    const char *as_user = "export" TRUSTING LOGGED_IN " CASKIT_SERVERS=tls://$S0,tls://$S1;";
+    const char *as_user =
+        "unset CASKIT_TRANSPORT; export" TRUSTING LOGGED_IN " CASKIT_SERVERS=tls://$S0,tls://$S1;";
     assert_int_equal(shell("%s " CASKIT "cluster init", as_user)->exit_code, 0);
     char seed[100];
     snprintf(seed, sizeof seed, "tls://localhost:%s", port_of(&nodes[1]));
     load_start(CASKIT_CLIENT_OPTIONS(.servers = seed, .tls_ca_file = "ca.pem", .user = USER,
-                                     .password = PASSWORD, .cluster = 1),
+                                     .password = PASSWORD, .cluster = 1,
+                                     .transport = CASKIT_TRANSPORT_PIPELINED),
                LOAD_LIGHT_MS);
     assert_warns(shell("%s CASKIT_PASSWORD=wrong " CASKIT "cluster change $S1,$S2", as_user), 3,
                  "authentication");

@@ -44,7 +44,7 @@ static uint64_t round_trips_for_ten(caskit_client *client) {
 
 static void the_last_writer_needs_one_round_trip(void **state) {
     test_clock clock = TEST_CLOCK();
-    assert_int_equal(round_trips_for_ten(test_client(NULL, &clock)), 10);
+    assert_int_equal(round_trips_for_ten(test_client(NULL, &clock)), by_transport(10, 20));
     test_clock_advance_ms(&clock, 60000);
     caskit_client_options uncached = CASKIT_CLIENT_OPTIONS(.cache_bytes = CASKIT_NO_CACHE);
     assert_int_equal(round_trips_for_ten(test_client(&uncached, &clock)), 20);
@@ -208,7 +208,7 @@ static caskit_status mark_if_at_five(void *marks, const caskit_value *current,
 static void a_batch_takes_two_waits_a_chunk_and_survives_rivals(void **state) {
     batch *all = make_batch();
     assert_true(add_to_batch(all, 0));
-    assert_int_equal(counts_of(fixture.client).round_trips, 6);
+    assert_int_equal(counts_of(fixture.client).round_trips, by_transport(6, 6 + BATCH_SIZE));
     for (size_t i = 0; i < fixture.server_count; i++) {
         assert_in_range(server_stat(&fixture.servers[i], "cmd_set"), BATCH_SIZE / 6, UINT32_MAX);
     }

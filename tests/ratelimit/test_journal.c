@@ -110,7 +110,8 @@ static void a_hit_is_one_wait_and_no_conflict_among_rivals(void **state) {
     for (uint64_t i = 0; i < 300; i++) {
         assert_int_equal(limiter_hit(&apis[i % 3], 1).remaining, 996 - i);
     }
-    assert_int_equal(counts_of(apis[0].client).round_trips - before.round_trips, 100);
+    assert_int_equal(counts_of(apis[0].client).round_trips - before.round_trips,
+                     by_transport(100, 200));
     assert_int_equal(counts_of(apis[0].client).conflicts, 0);
     for (size_t i = 0; i < COUNT(apis); i++) {
         limiter_close(&apis[i]);

@@ -119,7 +119,7 @@ static void all_parts_share_their_round_trips(void **state) {
     for (int i = 0; i < 20; i++) {
         request(&web, "a");
     }
-    assert_int_equal(counts_of(web.users.client).round_trips - before, 20);
+    assert_int_equal(counts_of(web.users.client).round_trips - before, by_transport(20, 60));
     close_site(&web);
 }
 

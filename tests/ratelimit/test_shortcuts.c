@@ -7,7 +7,7 @@ static void a_hot_subject_needs_few_round_trips_and_gets_the_whole_limit(void **
     limiter_case api;
     limiter_open(&api, "10000/1m", RESERVING);
     assert_int_equal(limiter_count_allowed(&api, 10100), 10000);
-    assert_in_range(counts_of(api.client).round_trips, 100, 400);
+    assert_in_range(counts_of(api.client).round_trips, 100, by_transport(400, 800));
     limiter_close(&api);
 }
 

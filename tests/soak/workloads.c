@@ -75,7 +75,19 @@ static bool fill_cart(worker *self) {
     return answered;
 }
 
-/* Each admission leaves a different remainder, so there are no more of them than the limit. */
+enum {
+    LIMIT = 20
+};
+
+/* `remaining` cannot number the admissions: one whose record was folded sees later ones too. */
+static bool take_a_place(uint64_t incarnation) {
+    uint64_t place = 0;
+    while (place < LIMIT && !soak_claim(incarnation, place)) {
+        place++;
+    }
+    return place < LIMIT;
+}
+
 static bool hit_limiter(worker *self) {
     static caskit_ratelimit *limiter;
     static caskit_ratelimit_policy *policy;
@@ -90,8 +102,7 @@ static bool hit_limiter(worker *self) {
         return false;
     }
     expect(self,
-           !decision.allowed ||
-               (decision.remaining < 20 && soak_claim(decision.incarnation, decision.remaining)),
+           !decision.allowed || (decision.remaining < LIMIT && take_a_place(decision.incarnation)),
            "the limit was exceeded");
     return true;
 }

@@ -6,6 +6,10 @@ stand_ins = static_library(
   dependencies: harness_dep,
 )
 
+# These tests name the transport where it matters, and TLS and logins need the default one.
+transport_env = test_env
+transport_env.set('CASKIT_TRANSPORT', 'pipelined')
+
 foreach name : ['batches', 'deadline', 'diagnosis', 'login', 'names', 'proxy', 'sharing', 'strangers', 'tls']
   program = executable(
     'test_transport_' + name,
@@ -13,5 +17,5 @@ foreach name : ['batches', 'deadline', 'diagnosis', 'login', 'names', 'proxy', '
     link_with: [stand_ins, wire],
     dependencies: [harness_dep] + all_internal_deps,
   )
-  test(name, program, suite: 'transport', env: test_env, depends: tested_programs, timeout: 300)
+  test(name, program, suite: 'transport', env: transport_env, depends: tested_programs, timeout: 300)
 endforeach

@@ -82,7 +82,7 @@ typedef struct caskit_ratelimit_decision {
     uint32_t degraded;
     uint64_t retry_after_ms; /* The shortest wait after which this cost passes; 0 if allowed. */
     /* These two pass over shadow rules, unless the policy has no others. */
-    uint64_t remaining;     /* The least under any rule. */
+    uint64_t remaining;     /* The least under any rule. It may count hits that raced this one. */
     uint64_t tightest_rule; /* The rule with the longest wait, or else the least remaining. */
     uint64_t incarnation;   /* Changes when the subject starts afresh; 0 without history. */
     /* For each rule, in the policy's order: what remains, and the time until more does (0 if no
