@@ -42,9 +42,12 @@ static bool answers(dialogue talk, const char *expected) {
     return as_expected;
 }
 
+/* Twice, since a flush of memcached 1.6.45 skips a new item that another thread has locked. */
 void server_flush(const server *self) {
-    if (!answers(ask(self, "flush_all\r\n"), "OK")) {
-        die("flush_all");
+    for (int round = 0; round < 2; round++) {
+        if (!answers(ask(self, "flush_all\r\n"), "OK")) {
+            die("flush_all");
+        }
     }
 }
 

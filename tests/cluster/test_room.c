@@ -43,7 +43,7 @@ static void a_full_newcomer_that_may_not_evict_is_refused(void **state) {
 }
 
 static void a_newcomer_with_a_smaller_item_size_is_refused(void **state) {
-    begin("-I 128k -o slab_chunk_max=65536");
+    begin(server_item_size_flags(128));
     fill_server(&nodes[0], OURS "large", 1, 200000);
     assert_refused("$S1", "(-I)");
 }

@@ -166,8 +166,10 @@ static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, ck_member
         CK_TRY(ask_room(call, members.servers[i], &now));
         all_known &= now.evictions != UINT64_MAX;
         if (now.evictions != UINT64_MAX && now.evictions > before[i].evictions) {
-            return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
-                           "its first pages were evicted before the last were written");
+            return CK_FAIL(
+                &call->error, CASKIT_SERVER_FULL,
+                "its first pages were evicted before the last were written. A full cache moves "
+                "memory to their size only slowly, so it may fit after many tries");
         }
     }
     return CK_FAIL(&call->error, CASKIT_UNAVAILABLE,

@@ -90,7 +90,7 @@ static caskit_status explain_no_record(ck_changer *self) {
                        ? "all members have lost their records of the cluster; run `caskit cluster "
                          "init` on them"
                        : "these servers are no cluster, or all have lost their records; run "
-                         "`caskit cluster init` on the members");
+                         "`caskit cluster init` on all members, which may be more than this list");
 }
 
 caskit_status caskit__changer_survey(ck_changer *self) {

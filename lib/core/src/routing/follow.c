@@ -15,7 +15,7 @@ enum {
     MOST_PATIENCE_US = 1000000,
 };
 
-#define CURE "run `caskit cluster init` on the members"
+#define CURE "run `caskit cluster init` on all members, which may be more than a client lists"
 
 static ck_record_poll poll_for(ck_call *call) {
     return (ck_record_poll){
@@ -286,7 +286,7 @@ static const char *explain_lack(const ck_record_poll *records, size_t server, bo
     if (replaces) {
         return "the servers have an outdated record of the cluster; " CURE;
     }
-    return known->id == 0 ? "no server has a record of the cluster; run `caskit cluster init`"
+    return known->id == 0 ? "no server has a record of the cluster; " CURE
                           : "no server has a record of the cluster, and this client may have "
                             "missed a change of its members; " CURE;
 }
