@@ -44,7 +44,8 @@ static void assert_race_admits(size_t (*race)(size_t, racer_fn, void *), size_t 
                  shared_memory(sizeof *all.in_doubt)};
     assert_int_equal(race(racers, hit_in_crowd, &all), 0);
     limiter_close(&api);
-    assert_in_range(*all.in_doubt, 0, limit / 500);
+    /* On libmemcached, a racer can also be held up between its append and its read. */
+    assert_in_range(*all.in_doubt, 0, by_transport(limit / 500, racers * calls_each / 20));
     assert_in_range(*all.allowed, limit - *all.in_doubt, limit);
 }
 
