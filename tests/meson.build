@@ -20,7 +20,10 @@ test_env.append('PATH', '/usr/sbin')
 test_env.set('SOURCE_ROOT', meson.project_source_root())
 test_env.set('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 # Or each process that had a second thread sleeps for a second as it ends.
-test_env.set('TSAN_OPTIONS', 'atexit_sleep_ms=0')
+test_env.set(
+  'TSAN_OPTIONS',
+  'atexit_sleep_ms=0:suppressions=' + meson.current_source_dir() / 'tsan-suppressions.txt',
+)
 
 # These check sizes and totals over much data. Smaller tests take the same code to the sanitizers.
 bulk_tests = ['bloom/cost', 'bloom/size']
