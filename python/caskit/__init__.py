@@ -5,76 +5,19 @@ GIL; caskit.asyncio has the same names for an event loop.
 """
 
 from . import _native
-from ._bloom import BloomFilter
-from ._cart import Carts
-from ._cluster import Cluster
-from ._counter import Counters
-from ._idgen import IdGenerator
-from ._lease import Lease
-from ._lock import Lock
-from ._ratelimit import RateLimiter, hit_all
+from ._bloom import BloomFilter as BloomFilter
+from ._cart import Carts as Carts
+from ._cluster import Cluster as Cluster
+from ._counter import Counters as Counters
+from ._idgen import IdGenerator as IdGenerator
+from ._lease import Lease as Lease
+from ._lock import Lock as Lock
+from ._ratelimit import RateLimiter as RateLimiter
+from ._ratelimit import hit_all as hit_all
 from ._shared import *
-from ._update import Values
+from ._update import Values as Values
 
 __version__ = _native.VERSION
 
-__all__ = [
-    "DELETE",
-    "KEEP",
-    "Action",
-    "Answer",
-    "BloomFilter",
-    "BloomInfo",
-    "Cart",
-    "CartChange",
-    "CartLine",
-    "CartOutcome",
-    "CartResult",
-    "CartSummary",
-    "Carts",
-    "Client",
-    "Cluster",
-    "ClusterChange",
-    "ClusterInfo",
-    "ClusterLoad",
-    "ClusterPhase",
-    "ClusterProgress",
-    "ClusterServer",
-    "ContentionError",
-    "CorruptValueError",
-    "Counters",
-    "Counts",
-    "Decision",
-    "Error",
-    "FileError",
-    "Flushed",
-    "IdGenerator",
-    "IdInfo",
-    "Lease",
-    "LeaseState",
-    "Lock",
-    "LockBusyError",
-    "LockInfo",
-    "LockState",
-    "MismatchError",
-    "NotFoundError",
-    "OutcomeUnknownError",
-    "OverLimitError",
-    "Part",
-    "Policy",
-    "Quota",
-    "RateLimiter",
-    "RepairReport",
-    "Rule",
-    "ServerFullError",
-    "StateLostError",
-    "Synced",
-    "Table",
-    "Total",
-    "UnavailableError",
-    "Value",
-    "Values",
-    "Write",
-    "address_subject",
-    "hit_all",
-]
+# A star import must not bring submodules, since `asyncio` and `limits` would hide their namesakes.
+__all__ = [name for name in dir() if not name.startswith("_")]

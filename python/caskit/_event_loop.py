@@ -38,8 +38,7 @@ class EventLoopChannel(Channel):
         self._timer_at = 0.0
         self._is_watched = False
         self._progress_is_due = False
-        self._lookup: asyncio.Future[None] | None = None
-        self._member_lookups: dict[int, asyncio.Future[None]] = {}
+        self._lookups: dict[int, asyncio.Future[None]] = {}
 
     @classmethod
     async def call(
@@ -150,7 +149,7 @@ class EventLoopChannel(Channel):
             if done is not None and not done.done():
                 done.set_result(None)
         for index in self._take_wanted_members():
-            self._start_member_lookup(index)
+            self._start_lookup(index)
         if not self._is_watched:
             self._event_loop.add_reader(self._loop.fileno(), self._progress)
             self._is_watched = True
@@ -177,23 +176,21 @@ class EventLoopChannel(Channel):
 
     async def _look_up(self) -> None:
         """Calls wait for the first look-up, up to their time-out. Later ones run beside them."""
-        if self._lookup is None or self._lookup.done():
-            self._lookup = asyncio.ensure_future(self._look_up_all())
+        for index in self._host_names:
+            self._start_lookup(index)
         if not self._next_lookup_at:
-            await asyncio.wait([self._lookup], timeout=self._timeout_s)
+            await asyncio.wait(self._lookups.values(), timeout=self._timeout_s)
             self._looked_up()
 
-    def _start_member_lookup(self, index: int) -> None:
-        if index not in self._member_lookups:
-            lookup = self._member_lookups[index] = asyncio.ensure_future(self._look_up_one(index))
-            lookup.add_done_callback(lambda _: self._member_lookups.pop(index))
-
-    async def _look_up_all(self) -> None:
-        await asyncio.gather(*map(self._look_up_one, self._host_names))
-        self._looked_up()
+    def _start_lookup(self, index: int) -> None:
+        if index not in self._lookups:
+            self._lookups[index] = asyncio.ensure_future(self._look_up_one(index))
 
     async def _look_up_one(self, index: int) -> None:
         name = self._host_names[index]
         with suppress(OSError, UnicodeError):
             found = await self._event_loop.getaddrinfo(name, None, type=socket.SOCK_STREAM)
             self._set_addresses(index, found)
+        del self._lookups[index]
+        if not self._lookups:
+            self._looked_up()

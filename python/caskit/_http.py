@@ -1,14 +1,17 @@
 """What the WSGI and the ASGI middleware share."""
 
 import math
+from collections.abc import Callable
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from ._convert import check_function, choice
+from ._convert import Name, check_function, choice
 from ._errors import run
 from ._policy import HEADER_STYLES, Decision, HeaderStyle
 from ._ratelimit import RateLimiterBase
 
+Application = TypeVar("Application")
+Limiter = TypeVar("Limiter", bound=RateLimiterBase)
 Headers = list[tuple[str, str]]
 
 _X_FIELDS = ("x-ratelimit-remaining", "x-ratelimit-reset", "x-ratelimit-limit")
@@ -56,12 +59,37 @@ def with_fields(headers: Headers, decision: Decision, style: HeaderStyle) -> Hea
     return others + lists + (min(theirs, ours, key=_looseness) if ours else theirs)
 
 
-def check_settings(limiter: RateLimiterBase, key: object, headers: HeaderStyle) -> None:
-    """At the start, so that a mistake does not fail each request."""
-    if limiter._policy is None:
-        raise TypeError("the middleware needs a limiter that has rules")
-    check_function(key, "key")
-    choice(headers, HEADER_STYLES, "headers")
+class Middleware(Generic[Application, Limiter]):
+    _limiter_type: type[Limiter]
+
+    def __init__(
+        self,
+        app: Application,
+        limiter: Limiter,
+        *,
+        key: Callable[[Any], Name | None] | None = None,
+        headers: HeaderStyle = "both",
+    ) -> None:
+        """Checks the settings now, so that a mistake does not fail each request.
+
+        Args:
+            key: Gives a request's subject, or None to let it pass unlimited. By default it is
+                caskit.address_subject() of the peer, which behind a proxy is the proxy. A peer with
+                no address raises ValueError.
+            headers: Which fields to send, as in Decision.headers.
+        """
+        if not isinstance(limiter, self._limiter_type):
+            raise TypeError(f"limiter must be a {self._limiter_type}, not {type(limiter)}")
+        if limiter._policy is None:
+            raise TypeError("the middleware needs a limiter that has rules")
+        self._key = self._peer if key is None else key
+        check_function(self._key, "key")
+        choice(headers, HEADER_STYLES, "headers")
+        self._app, self._limiter, self._style = app, limiter, headers
+
+    @staticmethod
+    def _peer(request: Any) -> str:
+        raise NotImplementedError
 
 
 class Refusal(NamedTuple):

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import RateLimiter
-from ._convert import Name
-from ._http import check_settings, peer_subject, refusal, with_fields
-from ._policy import HeaderStyle
+from ._http import Middleware, peer_subject, refusal, with_fields
 
 __all__ = ["RateLimitMiddleware"]
 
@@ -14,34 +12,17 @@ Environ = dict[str, Any]
 Application = Callable[[Environ, Callable[..., Any]], Iterable[bytes]]
 
 
-def _remote_address(environ: Environ) -> str:
-    return peer_subject(environ.get("REMOTE_ADDR"))
-
-
-class RateLimitMiddleware:
+class RateLimitMiddleware(Middleware[Application, RateLimiter]):
     """Answers 429 for a request that the limiter refuses, and adds its headers to all others.
-
-    Args:
-        key: Gives a request's subject, or None to let it pass unlimited. By default it is
-            caskit.address_subject() of the peer, which behind a proxy is the proxy. A peer with no
-            address raises ValueError.
-        headers: Which fields to send, as in Decision.headers.
 
     The application finds the Decision in environ["caskit.decision"].
     """
 
-    def __init__(
-        self,
-        app: Application,
-        limiter: RateLimiter,
-        *,
-        key: Callable[[Environ], Name | None] = _remote_address,
-        headers: HeaderStyle = "both",
-    ) -> None:
-        if not isinstance(limiter, RateLimiter):
-            raise TypeError(f"limiter must be a caskit.RateLimiter, not {type(limiter)}")
-        check_settings(limiter, key, headers)
-        self._app, self._limiter, self._key, self._style = app, limiter, key, headers
+    _limiter_type = RateLimiter
+
+    @staticmethod
+    def _peer(environ: Environ) -> str:
+        return peer_subject(environ.get("REMOTE_ADDR"))
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:
         subject = self._key(environ)

@@ -19,13 +19,6 @@ static const converter as_values_options =
 static const converter as_update_result =
     STRUCT_OF(caskit_update_result, F(incarnation), F(version));
 
-static caskit_status client_new(caskit_client **client, caskit_client_options *options,
-                                caskit_error *error) {
-    /* For the flush of counters that are collected, which is the one call outside a loop. */
-    options->transport = CASKIT_TRANSPORT_PIPELINED;
-    return caskit_client_new(client, options, error);
-}
-
 static caskit_status client_servers(call_object *call, const caskit_client *client,
                                     caskit_error *error) {
     (void)error;
@@ -72,7 +65,7 @@ static caskit_status on_update(void *context, const caskit_value *current, caski
 
 _Static_assert(sizeof(caskit_status) == sizeof(uint32_t), "statuses are read as 32 bits");
 
-OWN_OPERATION(client_new, RESULT(client), STRUCT(client_options));
+OPERATION(client_new, RESULT(client), STRUCT(client_options));
 OWN_OPERATION(client_servers, THIS_CALL, HANDLE(client));
 OWN_OPERATION(client_metrics, THIS_CALL, HANDLE(client));
 OPERATION(client_counts, HANDLE(client), RESULT(counts));
