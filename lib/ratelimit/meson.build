@@ -20,6 +20,7 @@ sources = files(
   'src/multi_subject.c',
   'src/operation.c',
   'src/policy.c',
+  'src/proxies.c',
   'src/ratelimit.c',
   'src/rule_parser.c',
   'src/rules.c',

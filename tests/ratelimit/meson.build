@@ -10,6 +10,7 @@ programs = {
   'model': files('test_model.c'),
   'multi_subject': files('test_multi_subject.c', 'limiter_case.c'),
   'policy': files('test_policy.c', 'limiter_case.c'),
+  'proxies': files('test_proxies.c'),
   'replay': files('test_replay.c', 'generated_log.c'),
   'shadow': files('test_shadow.c', 'limiter_case.c'),
   'shortcuts': files('test_shortcuts.c', 'limiter_case.c'),

@@ -1,4 +1,6 @@
 /* The subject for a client's IP address. No I/O. */
+#include "address.h"
+
 #include <caskit/ratelimit_headers.h>
 
 #include <caskit-private/checks.h>
@@ -32,7 +34,7 @@ static char *cut_host(char *text) {
     return text;
 }
 
-static void write_ipv6(char *subject, struct in6_addr address) {
+static void write_subject(char *subject, struct in6_addr address) {
     const socklen_t size = CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE;
     if (IN6_IS_ADDR_V4MAPPED(&address) || memcmp(&address, nat64_prefix, IPV4_OFFSET) == 0) {
         inet_ntop(AF_INET, &address.s6_addr[IPV4_OFFSET], subject, size);
@@ -45,25 +47,29 @@ static void write_ipv6(char *subject, struct in6_addr address) {
     }
 }
 
+bool caskit__address_parse(caskit_bytes text, struct in6_addr *address) {
+    char copy[LONGEST_ADDRESS + 1] = "";
+    if (text.size > 0 && text.size < sizeof copy && !memchr(text.data, 0, text.size)) {
+        memcpy(copy, text.data, text.size);
+    }
+    char *host = cut_host(copy);
+    *address = (struct in6_addr){.s6_addr = {[IPV4_OFFSET - 2] = 0xff, 0xff}};
+    if (inet_pton(AF_INET, host, &address->s6_addr[IPV4_OFFSET]) == 1) {
+        return true;
+    }
+    host[strcspn(host, "%")] = '\0'; /* The interface, as in fe80::1%eth0. */
+    return inet_pton(AF_INET6, host, address) == 1;
+}
+
 caskit_status caskit_ratelimit_address_subject(char *subject, caskit_bytes address,
                                                caskit_error *error) {
     if (!subject || (!address.data && address.size > 0)) {
         return CK_INVALID(error, "the subject or the address is NULL");
     }
-    char text[LONGEST_ADDRESS + 1] = "";
-    if (address.size > 0 && address.size < sizeof text && !memchr(address.data, 0, address.size)) {
-        memcpy(text, address.data, address.size);
-    }
-    char *host = cut_host(text);
     struct in6_addr parsed;
-    if (inet_pton(AF_INET, host, &parsed) == 1) {
-        inet_ntop(AF_INET, &parsed, subject, CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE);
-        return CASKIT_OK;
-    }
-    host[strcspn(host, "%")] = '\0'; /* The interface, as in fe80::1%eth0. */
-    if (inet_pton(AF_INET6, host, &parsed) != 1) {
+    if (!caskit__address_parse(address, &parsed)) {
         return CK_INVALID(error, "the address is not an IPv4 or IPv6 address");
     }
-    write_ipv6(subject, parsed);
+    write_subject(subject, parsed);
     return CASKIT_OK;
 }

@@ -26,6 +26,32 @@ extern "C" {
 CASKIT_API caskit_status caskit_ratelimit_address_subject(char *subject, caskit_bytes address,
                                                           caskit_error *error);
 
+/* IP networks, such as those of your proxies. Any number of threads may read them. */
+typedef struct caskit_ratelimit_networks caskit_ratelimit_networks;
+
+/* Reads a list such as "10.0.0.0/8, 2001:db8::/32, 192.0.2.7". It may be empty. */
+CASKIT_API caskit_status caskit_ratelimit_networks_parse(caskit_ratelimit_networks **networks,
+                                                         const char *text, caskit_error *error);
+CASKIT_API void caskit_ratelimit_networks_free(caskit_ratelimit_networks *networks);
+
+/* 1 if one of them holds the address. 0 for NULL networks, and for text that is no address. */
+CASKIT_API uint32_t caskit_ratelimit_networks_contain(const caskit_ratelimit_networks *networks,
+                                                      caskit_bytes address);
+
+/*
+ * Picks the client's address from a connection's `peer` and its X-Forwarded-For, whose lines you
+ * join by commas. Each proxy appends its own peer to that header, and the rest is the client's
+ * invention. So this goes back from `peer`, by one entry for each trusted proxy: the nearest
+ * `proxy_count` whatever their addresses, and any in `proxies`, which may be NULL.
+ *
+ * If the header ends early, or a proxy wrote something like "unknown", the answer is the last
+ * address on the way, or else `peer`. It lies within the arguments.
+ */
+CASKIT_API caskit_bytes caskit_ratelimit_client_address(caskit_bytes peer,
+                                                        caskit_bytes forwarded_for,
+                                                        uint64_t proxy_count,
+                                                        const caskit_ratelimit_networks *proxies);
+
 /* Combine these with `|`. Either brings Retry-After on a refusal. */
 typedef enum caskit_ratelimit_header_style {
     /* RateLimit-Policy and RateLimit, of draft-ietf-httpapi-ratelimit-headers. RateLimit has its
