@@ -30,7 +30,7 @@ sources = files(
   'src/commands/key_dump.c',
   'src/commands/requests.c',
   'src/commands/room.c',
-  'src/commands/server_time.c',
+  'src/commands/server_stats.c',
   'src/commands/slabs.c',
   'src/commands/spool.c',
   'src/commands/turns.c',

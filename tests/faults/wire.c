@@ -27,6 +27,14 @@ static void take_stat(void *context, caskit_bytes name, caskit_bytes value) {
 caskit_status wire_stats(caskit_client *client, const char *group, wire_stat *stat) {
     ck_call call;
     caskit__call_begin(&call, client);
-    caskit_status status = caskit__server_stats(&call, 0, group, take_stat, stat);
+    ck_buffer lines = {0};
+    ck_request request = {.command = {.verb = CK_STATS, .value = caskit_str(group)},
+                          .into = &lines};
+    caskit__execute_many(&call, &request);
+    caskit_status status = caskit__request_status(&call, &request, &call.error);
+    if (status == CASKIT_OK) {
+        caskit__stats_each(caskit__buffer_bytes(&lines), take_stat, stat);
+    }
+    caskit__buffer_free(&lines);
     return caskit__call_end(&call, status, &fixture.error);
 }

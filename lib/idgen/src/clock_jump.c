@@ -6,8 +6,6 @@
 #include <inttypes.h>
 
 enum {
-    /* A proxy may hang up on `stats`, which looks like any broken connection until it recurs. */
-    MAX_HANG_UPS = 3,
     /* A server's clock ticks in seconds, and now and then misses a tick. */
     SERVER_CLOCK_LAG_MS = 2000,
 };
@@ -62,13 +60,9 @@ caskit_status caskit__jump_check(const caskit_idgen *ids, ck_call *call, clock_j
                                  clock_inquiry *inquiry) {
     size_t server = caskit__server_of(ids->client, &ids->key);
     int64_t server_ms = 0;
-    call->timed_out = false;
     caskit_status status = caskit__server_time_ms(call, server, &server_ms);
-    if (status != CASKIT_OK && status != CASKIT_UNAVAILABLE) {
-        return status;
-    }
-    if (status != CASKIT_OK && (call->timed_out || ++inquiry->hang_ups < MAX_HANG_UPS)) {
-        return CASKIT_OK;
+    if (status != CASKIT_OK) {
+        return status == CASKIT_UNAVAILABLE ? CASKIT_OK : status;
     }
     /* A server proves nothing if it does not tell its time, or is far behind the IDs as well. */
     bool can_judge = CK_MAX(jump.from_ms, CASKIT_IDGEN_EPOCH_MS) - server_ms <= tolerance_ms(ids);

@@ -22,7 +22,6 @@ bool caskit__jump_is_suspect(const caskit_idgen *ids, clock_jump jump);
 /* What one reservation has learnt from the servers. It begins as zeros. */
 typedef struct clock_inquiry {
     int64_t accepted_ms; /* A reading of this host's clock that they did not refute. */
-    int hang_ups;
 } clock_inquiry;
 
 /* CASKIT_MISMATCH if the servers' clocks show that this host's is wrong. After CASKIT_OK, read the

@@ -71,7 +71,7 @@ typedef struct ck_answer {
 CASKIT_API caskit_status caskit__execute(ck_call *call, const ck_command *command,
                                          ck_answer *answer);
 
-/* Reports each line of `stats [group]`. */
+/* Reports each line of `stats [group]`. A peer that declines, as a proxy does, has no lines. */
 CASKIT_API caskit_status caskit__server_stats(ck_call *call, size_t server, const char *group,
                                               ck_stat_fn on_stat, void *context);
 

@@ -7,6 +7,9 @@
 
 #include <caskit-private/commands.h>
 
+/* For `most_keys`, so that a cache of any size costs a fraction of a second. */
+#define CK_MOST_LISTED_KEYS 250000
+
 typedef struct ck_dumped_key {
     uint64_t token;
     uint64_t expires_s; /* A date on that server's clock; 0 for never. */

@@ -71,8 +71,9 @@ caskit_status caskit__check_old_values(ck_changer *self, const ck_view *view, si
     bool is_own = caskit__bytes_equal(caskit__buffer_bytes(&found), note_of(view, text));
     caskit__buffer_free(&found);
     CK_TRY(status);
-    uint64_t evicted = 0, dropped = 0;
-    if (read.reply != CK_DONE && view->layout.epoch > 1) {
+    /* A server that does not tell may have evicted. */
+    uint64_t evicted = read.reply != CK_DONE && view->layout.epoch > 1, dropped = 0;
+    if (evicted) {
         CK_TRY(caskit__server_stats(
             &self->call, server, NULL, caskit__take_numbers,
             CK_NUMBERS({"evictions", &evicted}, {"slab_reassign_evictions_nomem", &dropped})));

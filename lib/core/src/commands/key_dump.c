@@ -1,4 +1,5 @@
 #include "commands/dump_line.h"
+#include "commands/slabs.h"
 #include "exchange/session.h"
 
 #include <caskit-private/checks.h>
@@ -14,7 +15,6 @@ enum {
     /* The server's one crawler also collects expired items, and serves other dumps. */
     BUSY_PAUSE_US = 100000,
     MAX_BUSY_REPLIES = 600,
-    SLAB_CLASSES = 64,
 };
 
 /* "all" walks the LRU lists, and misses keys that move in them meanwhile. */
@@ -81,46 +81,22 @@ static caskit_status fail_unsupported(ck_call *call, ck_key_dump *dump) {
                    caskit_client_server_name(call->client, dump->server));
 }
 
-/* A proxy hangs up on `stats`, as a server does that has just stopped. Only the proxy serves a
- * read and then hangs up again. */
-static caskit_status read_stats(ck_call *call, dump_reader *self) {
-    size_t server = self->dump->server;
-    caskit__call_renew(call);
-    if (caskit__server_stats(call, server, NULL, note_stat, self) == CASKIT_OK) {
-        return CASKIT_OK;
-    }
-    ck_buffer ignored = {0};
-    ck_request read = {.command = {.verb = CK_GETS, .key = &runtime_of(call->client)->root_key},
-                       .into = &ignored,
-                       .direct = true,
-                       .server = (uint32_t)server};
-    if (call->error.status == CASKIT_NO_MEMORY || call->timed_out) {
-        return call->error.status;
-    }
-    caskit__execute_many(call, &read);
-    caskit__buffer_free(&ignored);
-    CK_TRY(caskit__request_status(call, &read, &call->error));
-    caskit_status status = caskit__server_stats(call, server, NULL, note_stat, self);
-    bool is_refused = status != CASKIT_OK && status != CASKIT_NO_MEMORY && !call->timed_out;
-    return is_refused ? fail_unsupported(call, self->dump) : status;
-}
-
 /* Takes the lines "items:CLASS:number". */
 static void note_class(void *counts, caskit_bytes name, caskit_bytes value) {
     uint64_t number;
     caskit__split(&name, ':');
-    if (caskit__parse_uint(caskit__split(&name, ':'), &number) && number < SLAB_CLASSES &&
+    if (caskit__parse_uint(caskit__split(&name, ':'), &number) && number < CK_SLAB_CLASSES &&
         caskit__bytes_equal(name, caskit_str("number"))) {
         caskit__parse_uint(value, (uint64_t *)counts + number);
     }
 }
 
 static caskit_status choose_classes(ck_call *call, const ck_key_dump *dump, char *selection) {
-    uint64_t counts[SLAB_CLASSES] = {0};
+    uint64_t counts[CK_SLAB_CLASSES] = {0};
     CK_TRY(caskit__server_stats(call, dump->server, "items", note_class, counts));
     memcpy(selection, HARDLY_A_KEY, sizeof HARDLY_A_KEY);
     uint64_t left = dump->most_keys;
-    for (size_t number = SLAB_CLASSES - 1, size = 0; number > 0; number--) {
+    for (size_t number = CK_SLAB_CLASSES - 1, size = 0; number > 0; number--) {
         if (counts[number] > 0 && counts[number] <= left) {
             left -= counts[number];
             size +=
@@ -132,12 +108,13 @@ static caskit_status choose_classes(ck_call *call, const ck_key_dump *dump, char
 
 static caskit_status ask(ck_call *call, dump_reader *self, bool *is_busy) {
     ck_key_dump *dump = self->dump;
-    CK_TRY(read_stats(call, self));
+    caskit__call_renew(call);
+    CK_TRY(caskit__server_stats(call, dump->server, NULL, note_stat, self));
     if (self->is_too_old || dump->server_s == 0) {
         return fail_unsupported(call, dump);
     }
     const char *selection = self->selection;
-    char classes[SLAB_CLASSES * sizeof ",63"];
+    char classes[CK_SLAB_CLASSES * sizeof ",63"];
     if (dump->most_keys > 0 && dump->item_count > dump->most_keys) {
         CK_TRY(choose_classes(call, dump, classes));
         selection = classes;
@@ -161,7 +138,6 @@ static caskit_status ask(ck_call *call, dump_reader *self, bool *is_busy) {
 static caskit_status ask_apart(ck_call *call, dump_reader *self, bool *is_busy) {
     caskit_client *client = call->client;
     if (call->scope != &exchange_of(client)->blocking) {
-        call->timed_out = false;
         return ask(call, self, is_busy);
     }
     ck_scope scope = pipelined_scope(client);

@@ -89,18 +89,3 @@ caskit_status caskit__write_and_read(ck_call *call, ck_request *writes, ck_writt
 caskit_status caskit__read(ck_call *call, ck_item *items, size_t count) {
     return caskit__write_and_read(call, NULL, NULL, NULL, items, count);
 }
-
-caskit_status caskit__server_stats(ck_call *call, size_t server, const char *group,
-                                   ck_stat_fn on_stat, void *context) {
-    ck_buffer lines = {0};
-    ck_request request = {.command = {.verb = CK_STATS, .value = caskit_str(group)},
-                          .into = &lines,
-                          .server = (uint32_t)server};
-    caskit__execute_many(call, &request);
-    caskit_status status = caskit__request_status(call, &request, &call->error);
-    if (status == CASKIT_OK) {
-        caskit__stats_each(caskit__buffer_bytes(&lines), on_stat, context);
-    }
-    caskit__buffer_free(&lines);
-    return status;
-}

@@ -6,14 +6,9 @@
 
 #include <inttypes.h>
 
-enum {
-    /* So that a cache of any size costs a fraction of a second. */
-    MOST_LISTED_KEYS = 250000
-};
-
 caskit_status caskit__read_slabs(ck_call *call, size_t server, ck_slabs *slabs) {
     static const char *const groups[] = {NULL, "settings", "slabs"};
-    for (size_t i = 0; i < CK_COUNT(groups); i++) {
+    for (size_t i = 0; i < CK_COUNT(groups) && (i == 0 || slabs->memory_limit > 0); i++) {
         caskit__call_renew(call);
         CK_TRY(caskit__server_stats(call, server, groups[i], caskit__slabs_take_stat, slabs));
     }
@@ -46,9 +41,9 @@ static void count_ours(void *context, const ck_dumped_key *dumped) {
  * memcached move memory to their class, so that a later try can succeed. */
 caskit_status caskit__require_room(ck_call *call, const ck_new_items *items) {
     class_count self = {.client = call->client, .unused = items->unused};
-    caskit_status status = caskit__read_slabs(call, items->server, &self.slabs);
-    if (status != CASKIT_OK || self.slabs.never_evicts) {
-        return status == CASKIT_NO_MEMORY ? status : CASKIT_OK;
+    CK_TRY(caskit__read_slabs(call, items->server, &self.slabs));
+    if (self.slabs.memory_limit == 0 || self.slabs.never_evicts) {
+        return CASKIT_OK;
     }
     caskit__slabs_complete(&self.slabs);
     self.class = caskit__slabs_add_new(&self.slabs, items->count, items->size);
@@ -58,10 +53,10 @@ caskit_status caskit__require_room(ck_call *call, const ck_new_items *items) {
         return CASKIT_OK;
     }
     ck_key_dump dump = {.server = items->server,
-                        .most_keys = MOST_LISTED_KEYS,
+                        .most_keys = CK_MOST_LISTED_KEYS,
                         .on_key = count_ours,
                         .context = &self};
-    status = caskit__dump_keys(call, &dump);
+    caskit_status status = caskit__dump_keys(call, &dump);
     CK_TRY(dump.is_unsupported ? CASKIT_OK : status);
     /* With no list of keys, any item of the class may be caskit's. */
     if ((self.ours == 0 && !dump.is_unsupported) || shortage + self.ours <= used) {

@@ -1,0 +1,71 @@
+/* What a server says about itself. A proxy may say nothing. */
+#include "runtime/runtime.h"
+#include "servers/server_clock.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/server_time.h>
+
+enum {
+    /* A proxy may hang up on `stats`, which looks like any broken connection until it recurs. */
+    HANG_UPS_OF_A_PROXY = 3
+};
+
+typedef void (*execute_fn)(ck_call *call, ck_request *batch);
+
+static caskit_status ask(ck_call *call, execute_fn execute, ck_request request, bool *is_declined) {
+    call->timed_out = false;
+    execute(call, &request);
+    *is_declined = !call->timed_out && (request.reply == CK_LOST || request.reply == CK_REFUSED);
+    return caskit__request_status(call, &request, &call->error);
+}
+
+/* Only a proxy serves reads between its hang-ups. Leaves `lines` empty for it. */
+static caskit_status read_lines(ck_call *call, execute_fn execute, size_t server, const char *group,
+                                ck_buffer *lines) {
+    ck_request stats = {.command = {.verb = CK_STATS, .value = caskit_str(group)},
+                        .into = lines,
+                        .direct = true,
+                        .server = (uint32_t)server};
+    ck_request read = stats;
+    read.command = (ck_command){.verb = CK_GETS, .key = &runtime_of(call->client)->root_key};
+    bool is_declined;
+    caskit_status status = ask(call, execute, stats, &is_declined);
+    for (int hang_ups = 1; is_declined && hang_ups < HANG_UPS_OF_A_PROXY; hang_ups++) {
+        CK_TRY(ask(call, execute, read, &is_declined));
+        status = ask(call, execute, stats, &is_declined);
+    }
+    if (is_declined) {
+        caskit__buffer_clear(lines);
+    }
+    return is_declined ? CASKIT_OK : status;
+}
+
+caskit_status caskit__server_stats(ck_call *call, size_t server, const char *group,
+                                   ck_stat_fn on_stat, void *context) {
+    ck_buffer lines = {0};
+    caskit_status status = read_lines(call, caskit__execute_many, server, group, &lines);
+    if (status == CASKIT_OK) {
+        caskit__stats_each(caskit__buffer_bytes(&lines), on_stat, context);
+    }
+    caskit__buffer_free(&lines);
+    return status;
+}
+
+caskit_status caskit__server_time_ms(ck_call *call, size_t server, int64_t *time_ms) {
+    ck_buffer lines = {0};
+    caskit_status status = read_lines(call, caskit__execute_leaving_time, server, NULL, &lines);
+    *time_ms =
+        status == CASKIT_OK ? caskit__server_clock_parse(caskit__buffer_bytes(&lines)) * 1000 : 0;
+    caskit__buffer_free(&lines);
+    return status;
+}
+
+int64_t caskit__host_suspended_ms(const caskit_client *client) {
+    return runtime_of(client)->system.ops == &caskit__linux_ops
+               ? caskit__linux_suspended_us() / 1000
+               : 0;
+}
+
+bool caskit__wall_clock_is_hooked(const caskit_client *client) {
+    return runtime_of(client)->options.wall_clock_us != NULL;
+}
