@@ -16,6 +16,7 @@ sources = files(
   'src/journal/record.c',
   'src/journal/replay.c',
   'src/judge.c',
+  'src/local_table.c',
   'src/metrics.c',
   'src/multi_subject.c',
   'src/operation.c',

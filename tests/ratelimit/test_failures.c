@@ -7,6 +7,8 @@
 #include <harness/tap.h>
 #include <support/slow_relay.h>
 
+#include <stdio.h>
+
 #define ON_FAILURE(mode) (&CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_##mode))
 
 static bool has_second_part;
@@ -54,7 +56,7 @@ static bool is_allowed_degraded(void *api, size_t index) {
 
 static void threads_that_queue_behind_a_silent_server_all_fail_open(void **state) {
     limiter_case api;
-    limiter_open_on(&api, test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 200), NULL), "5/1m",
+    limiter_open_on(&api, test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 200), NULL), "16/1m",
                     ON_FAILURE(ALLOW));
     server_pause(&fixture.servers[0]);
     assert_int_equal(race_threads(16, is_allowed_degraded, &api), 0);
@@ -104,7 +106,7 @@ static tap_action let_a_rival_win(void *context, const tap_step *step) {
     return step->number < scene->steps_until_silence ? TAP_PASS : TAP_LOSE_REQUEST;
 }
 
-static void contention_never_admits(void **state) {
+static void contention_is_judged_locally(void **state) {
     /* Either the attempts run out, or a step fails after the first lost race. */
     static const size_t silences[] = {SIZE_MAX, 2, 3};
     for (size_t i = 0; i < COUNT(silences); i++) {
@@ -113,11 +115,12 @@ static void contention_never_admits(void **state) {
         caskit_client *client =
             test_client(&CASKIT_CLIENT_OPTIONS(.max_attempts = 3), &scene.rival.clock);
         limiter_case api;
-        limiter_open_on(&api, tap_client(client, let_a_rival_win, &scene), "100/1m",
+        limiter_open_on(&api, tap_client(client, let_a_rival_win, &scene), "1/1m",
                         ON_FAILURE(ALLOW));
         caskit_ratelimit_decision decision = limiter_hit(&api, 1);
-        assert_false(decision.allowed);
-        assert_true(decision.degraded);
+        assert_true(decision.allowed && decision.degraded);
+        decision = limiter_hit(&api, 1);
+        assert_true(!decision.allowed && decision.degraded);
         limiter_close(&api);
         limiter_close(&scene.rival);
     }
@@ -191,13 +194,11 @@ static void open_for_a_crowd(crowd *scene, const char *address, uint64_t timeout
 /* Returns how many callers were waiting for the server at a time, on average and at the least. */
 static uint64_t check_crowd_behind_slow_replies(size_t threads, int64_t delay_ms,
                                                 uint64_t timeout_ms) {
-    limiter_case spender;
-    limiter_open_on(&spender, fixture.client, "1/1h", NULL);
-    assert_true(limiter_hit(&spender, 1).allowed);
     slow_relay slow;
     slow_relay_start(&slow, &fixture.servers[0], delay_ms * 1000);
     crowd scene = {0};
     open_for_a_crowd(&scene, slow.address, timeout_ms);
+    assert_true(limiter_hit(&scene.api, 1).allowed);
     int64_t began_us = monotonic_us();
     assert_int_equal(race_threads(threads, hit_in_a_crowd, &scene), 0);
     int64_t elapsed_ms = (monotonic_us() - began_us) / 1000;
@@ -205,7 +206,6 @@ static uint64_t check_crowd_behind_slow_replies(size_t threads, int64_t delay_ms
     assert_int_equal(scene.admitted, 0);
     require(scene.answered > 0);
     limiter_close(&scene.api);
-    limiter_close(&spender);
     return scene.answered * (uint64_t)delay_ms / (uint64_t)elapsed_ms;
 }
 
@@ -213,44 +213,139 @@ static void a_crowd_behind_slow_replies_is_never_admitted(void **state) {
     check_crowd_behind_slow_replies(6, 180, 300);
 }
 
-static bool hit_until_admitted(void *context, size_t index) {
-    crowd *scene = context;
-    caskit_ratelimit_decision decision = {0};
-    for (int i = 0; i < 100000 && !decision.allowed; i++) {
-        if (index == 0 && i == 50) {
-            server_pause(&fixture.servers[0]);
-        }
-        try_hit(&scene->api, &decision);
-    }
-    return decision.allowed && decision.degraded;
-}
-
-/* Each leader has waited in the queue, so none has the whole time-out to see the silence. */
-static void check_steady_crowd(size_t threads) {
-    crowd scene = {0};
-    open_for_a_crowd(&scene, fixture.server_list, 300);
-    assert_true(limiter_hit(&scene.api, 1).allowed);
-    assert_int_equal(race_threads(threads, hit_until_admitted, &scene), 0);
-    limiter_close(&scene.api);
-}
-
-static void a_steady_crowd_still_fails_open_when_the_server_falls_silent(void **state) {
-    check_steady_crowd(6);
-}
-
 /* Calls on several subjects cannot share a write, and more come than may work at a time. */
 static void a_crowd_on_several_subjects_is_never_admitted(void **state) {
     has_second_part = true;
     uint64_t at_a_time = check_crowd_behind_slow_replies(5 * (size_t)CK_TURNS_AT_ONCE, 200, 1050);
     has_second_part = false;
-    /* One more goes straight in after a time-out. A busy machine only lowers the figure. */
+    /* A busy machine only lowers the figure. */
     assert_in_range(at_a_time, 0, CK_TURNS_AT_ONCE + 1);
 }
 
-static void a_steady_crowd_on_several_subjects_still_fails_open(void **state) {
-    has_second_part = true;
-    check_steady_crowd(2 * (size_t)CK_TURNS_AT_ONCE);
-    has_second_part = false;
+static bool make_a_first_request(void *api, size_t index) {
+    limiter_case *self = api;
+    caskit_ratelimit_policy *overall;
+    assert_ok(caskit_ratelimit_policy_parse(&overall, "100/1h", NULL));
+    caskit_ratelimit_part parts[] = {
+        CASKIT_RATELIMIT_PART(.limiter = self->limiter, .policy = self->policy,
+                              .subject = {&index, sizeof index}),
+        CASKIT_RATELIMIT_PART(.limiter = self->limiter, .policy = overall,
+                              .subject = CASKIT_STR("all")),
+    };
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    caskit_status status = caskit_ratelimit_hit_all(parts, 2, &decision, NULL);
+    caskit_ratelimit_policy_free(overall);
+    return status == CASKIT_OK && decision.allowed;
+}
+
+static void no_delay_refuses_a_subject_within_its_limit(void **state) {
+    for (int64_t delay_ms = 0; delay_ms <= 200; delay_ms += 40) {
+        char name[16];
+        snprintf(name, sizeof name, "n%d", (int)delay_ms);
+        slow_relay slow;
+        slow_relay_start(&slow, &fixture.servers[0], delay_ms * 1000);
+        caskit_client_options options =
+            CASKIT_CLIENT_OPTIONS(.servers = slow.address, .timeout_ms = 100,
+                                  .key_namespace = name);
+        limiter_case api;
+        limiter_open_on(&api, test_client(&options, NULL), "1/1h", ON_FAILURE(ALLOW));
+        assert_int_equal(race_threads(100, make_a_first_request, &api), 0);
+        slow_relay_stop(&slow);
+        limiter_close(&api);
+    }
+}
+
+typedef struct flapping {
+    limiter_case api;
+    tap_action action;
+} flapping;
+
+static tap_action act_as_told(void *action, const tap_step *step) {
+    return *(tap_action *)action;
+}
+
+static void open_flapping(flapping *scene, const char *rules) {
+    *scene = (flapping){.api.clock = TEST_CLOCK(), .action = TAP_PASS};
+    limiter_open_on(&scene->api,
+                    tap_client(test_client(NULL, &scene->api.clock), act_as_told, &scene->action),
+                    rules, ON_FAILURE(ALLOW));
+}
+
+static void failing_open_goes_on_from_the_history_that_was_last_read(void **state) {
+    limiter_case api;
+    limiter_case other;
+    limiter_open(&api, "10/1m", ON_FAILURE(ALLOW));
+    limiter_open_on(&other, api.client, "10/1m", NULL);
+    assert_int_equal(limiter_count_allowed(&other, 5), 5);
+    test_clock_advance_ms(&api.clock, 20000);
+    assert_true(limiter_hit(&api, 1).allowed);
+    server_kill(&fixture.servers[0]);
+
+    assert_true(limiter_peek(&api, 4).allowed);
+    assert_int_equal(limiter_count_allowed(&api, 20), 4);
+    caskit_ratelimit_decision refusal = limiter_hit(&api, 1);
+    assert_true(refusal.degraded);
+    assert_in_range(refusal.retry_after_ms, 39000, 40000);
+    test_clock_advance_ms(&api.clock, 40000);
+    assert_int_equal(limiter_count_allowed(&api, 20), 5);
+    limiter_close(&api);
+    limiter_close(&other);
+}
+
+static void degraded_admissions_are_added_to_each_later_reading(void **state) {
+    limiter_case api;
+    limiter_open(&api, "10/1m", ON_FAILURE(ALLOW));
+    server_kill(&fixture.servers[0]);
+    assert_int_equal(limiter_count_allowed(&api, 4), 4);
+    server_restart(&fixture.servers[0]);
+    test_clock_advance_ms(&api.clock, 10000);
+    assert_false(limiter_hit(&api, 3).degraded);
+    server_kill(&fixture.servers[0]);
+    assert_int_equal(limiter_count_allowed(&api, 20), 3);
+    limiter_close(&api);
+}
+
+static void a_hit_in_doubt_counts_once(void **state) {
+    flapping scene;
+    open_flapping(&scene, "10/1m");
+    assert_int_equal(limiter_count_allowed(&scene.api, 2), 2);
+    scene.action = TAP_LOSE_REPLY;
+    assert_int_equal(limiter_hit(&scene.api, 4).degraded, CASKIT_OUTCOME_UNKNOWN);
+    assert_false(limiter_peek(&scene.api, 5).allowed);
+    scene.action = TAP_PASS;
+    test_clock_advance_ms(&scene.api.clock, 10000);
+    assert_int_equal(limiter_hit(&scene.api, 1).remaining, 3);
+    scene.action = TAP_LOSE_REQUEST;
+    assert_int_equal(limiter_count_allowed(&scene.api, 20), 3);
+    limiter_close(&scene.api);
+}
+
+static void a_flooder_that_is_refused_locally_spends_nothing_of_everyone(void **state) {
+    limiter_case api;
+    limiter_open(&api, "1/1h", ON_FAILURE(ALLOW));
+    server_kill(&fixture.servers[0]);
+    for (size_t i = 0; i < 200; i++) {
+        assert_int_equal(make_a_first_request(&api, 0), i == 0);
+    }
+    for (size_t user = 1; user < 200; user++) {
+        assert_int_equal(make_a_first_request(&api, user), user < 100);
+    }
+    limiter_close(&api);
+}
+
+static void a_refund_of_its_own_is_seen_locally(void **state) {
+    limiter_case api;
+    limiter_open(&api, "1/1h", ON_FAILURE(ALLOW));
+    server_kill(&fixture.servers[0]);
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    assert_ok(caskit_ratelimit_hit_named(api.limiter, api.policy, CASKIT_STR("user"), 1,
+                                         CASKIT_STR("id"), &decision, NULL));
+    assert_false(limiter_hit(&api, 1).allowed);
+    assert_status(
+        caskit_ratelimit_refund(api.limiter, CASKIT_STR("user"), CASKIT_STR("id"), NULL, NULL),
+        CASKIT_UNAVAILABLE);
+    assert_int_equal(limiter_count_allowed(&api, 5), 1);
+    limiter_close(&api);
 }
 
 int main(void) {
@@ -258,13 +353,17 @@ int main(void) {
         TEST(a_stopped_server_gives_the_chosen_answer_marked_degraded),
         TEST(threads_that_queue_behind_a_silent_server_all_fail_open),
         TEST(threads_do_not_queue_behind_the_one_that_tries_a_silent_server),
-        TEST(contention_never_admits),
+        TEST(contention_is_judged_locally),
         TEST(a_lost_reply_spends_once),
         TEST(a_first_hit_that_lands_after_a_rival_came_and_went_is_not_trusted),
         TEST(a_crowd_behind_slow_replies_is_never_admitted),
-        TEST(a_steady_crowd_still_fails_open_when_the_server_falls_silent),
         TEST(a_crowd_on_several_subjects_is_never_admitted),
-        TEST(a_steady_crowd_on_several_subjects_still_fails_open),
+        TEST(no_delay_refuses_a_subject_within_its_limit),
+        TEST(failing_open_goes_on_from_the_history_that_was_last_read),
+        TEST(degraded_admissions_are_added_to_each_later_reading),
+        TEST(a_hit_in_doubt_counts_once),
+        TEST(a_flooder_that_is_refused_locally_spends_nothing_of_everyone),
+        TEST(a_refund_of_its_own_is_seen_locally),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -109,6 +109,7 @@ static void answers_without_memcached_count_as_failed_open_or_closed(void **stat
                     &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
     assert_int_equal(limiter_count_allowed(&api, 2), 2);
     assert_false(limiter_hit(&api, 6).allowed);
+    assert_false(limiter_hit(&api, 4).allowed);
     limiter_close(&api);
     limiter_open_on(&api, client, "9/1m",
                     &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_REFUSE));
@@ -116,10 +117,11 @@ static void answers_without_memcached_count_as_failed_open_or_closed(void **stat
     limiter_close(&api);
     assert_false(hit_blocked(client, "api", "fails"));
     assert_int_equal(value_of(client, SERIES("api", "", "failed_open")), 2);
+    assert_int_equal(value_of(client, SERIES("api", "", "refused_locally")), 1);
     assert_int_equal(value_of(client, SERIES("api", "", "failed_closed")), 3);
     assert_int_equal(value_of(client, SERIES("api", "small", "refused")), 1);
-    assert_int_equal(matching(client, DECISIONS).sum, 6);
-    assert_int_equal(value_of(client, "caskit_client_errors_total"), 7);
+    assert_int_equal(matching(client, DECISIONS).sum, 7);
+    assert_int_equal(value_of(client, "caskit_client_errors_total"), 8);
 }
 
 static void the_clients_counts_and_latency_are_there(void **state) {
@@ -198,7 +200,7 @@ static void names_past_the_limits_are_counted_as_other(void **state) {
     assert_int_equal(value_of(fixture.client, SERIES("(other)", "r", "refused")), 200 - 99);
     matching_series all = matching(fixture.client, DECISIONS);
     assert_int_equal(all.sum, 401);
-    assert_int_equal(all.count, 101 * 2 + (65 + 100) * 4);
+    assert_int_equal(all.count, 101 * 3 + (65 + 100) * 4);
     save_for_promtool(fixture.client, "limits");
 }
 
@@ -219,7 +221,7 @@ static bool count_on_eight_threads(void *client, size_t index) {
     uint64_t before = matching(client, DECISIONS).sum;
     return race_threads(8, add_series_and_read, client) == 0 &&
            matching(client, DECISIONS).sum == before + 320 &&
-           matching(client, DECISIONS).count == 5 * 2 + 40 * 4;
+           matching(client, DECISIONS).count == 5 * 3 + 40 * 4;
 }
 
 static void threads_lose_no_count_and_a_child_counts_on_its_own(void **state) {

@@ -25,6 +25,7 @@ scenarios = files(
   'scenarios/lock_renewal.c',
 
   # ratelimit
+  'scenarios/limit_failing_open.c',
   'scenarios/limit_journal.c',
   'scenarios/limit_parts.c',
   'scenarios/limit_story.c',

@@ -119,6 +119,21 @@ void caskit__history_spend(limit_history *history, limit_entry admission) {
     history->entry_count++;
 }
 
+void caskit__history_add(limit_history *history, const limit_history *other, int64_t now_ms) {
+    for (size_t i = 0; i < other->entry_count; i++) {
+        if (history->entry_count > MAX_ENTRIES) {
+            caskit__history_compact(history, now_ms);
+        }
+        size_t place = settled_count(history);
+        while (place > 0 && history->entries[place - 1].time_ms > other->entries[i].time_ms) {
+            place--;
+        }
+        memmove(&history->entries[place + 1], &history->entries[place],
+                (history->entry_count++ - place) * sizeof(limit_entry));
+        history->entries[place] = other->entries[i];
+    }
+}
+
 /* Moving a reservation later is safe, so one that does not fit at the end joins the last. */
 static void reserve(limit_history *history, limit_entry reservation) {
     limit_entry *end = &history->entries[history->entry_count];

@@ -86,6 +86,9 @@ void caskit__history_serve(limit_history *history, const limit_rules *rules, uin
 
 void caskit__history_spend(limit_history *history, limit_entry admission);
 
+/* Adds what another history has spent. Both have been advanced to `now_ms`. */
+void caskit__history_add(limit_history *history, const limit_history *other, int64_t now_ms);
+
 /* Reserves a share of what remains after an admission, and returns the number of permits. */
 uint64_t caskit__history_grant(limit_history *history, uint64_t wanted, uint64_t remaining,
                                uint64_t reserve_ms, int64_t now_ms);

@@ -15,6 +15,7 @@ struct caskit_ratelimit {
     ck_metric *metrics; /* The client owns them. */
     ck_process_local shortcuts;
     ck_process_local hints;
+    ck_process_local local_table;
 };
 
 #endif

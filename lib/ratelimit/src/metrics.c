@@ -1,10 +1,12 @@
 #include "metrics.h"
 
+#include "limiter.h"
 #include "policy.h"
 
 typedef enum limiter_result {
     FAILED_OPEN,
     FAILED_CLOSED,
+    REFUSED_LOCALLY,
 } limiter_result;
 
 typedef enum rule_result {
@@ -20,7 +22,9 @@ static const ck_metric_family decisions = {
             "own result.",
     .group_label = "limiter",
     .member_label = "rule",
-    .group_results = {[FAILED_OPEN] = "failed_open", [FAILED_CLOSED] = "failed_closed"},
+    .group_results = {[FAILED_OPEN] = "failed_open",
+                      [FAILED_CLOSED] = "failed_closed",
+                      [REFUSED_LOCALLY] = "refused_locally"},
     .member_results = {[ALLOWED] = "allowed",
                        [REFUSED] = "refused",
                        [REFUSED_ELSEWHERE] = "refused_elsewhere",
@@ -37,11 +41,14 @@ static void count_under_rule(ck_metric *metrics, const caskit_ratelimit_policy *
         caskit__metric_member(metrics, policy->labels[rule], policy->label_hashes[rule]), result);
 }
 
-void caskit__limit_count(ck_metric *metrics, const caskit_ratelimit_policy *policy,
+void caskit__limit_count(const caskit_ratelimit *limiter, const caskit_ratelimit_policy *policy,
                          const caskit_ratelimit_decision *decision, bool call_allowed) {
+    ck_metric *metrics = limiter->metrics;
     /* A cost above a limit is refused by its rule, whatever became of memcached. */
     if (decision->degraded && decision->retry_after_ms != CASKIT_RATELIMIT_NEVER) {
-        caskit__metric_count(metrics, decision->allowed ? FAILED_OPEN : FAILED_CLOSED);
+        bool fails_open = limiter->options.on_failure == CASKIT_RATELIMIT_ALLOW;
+        limiter_result refusal = fails_open ? REFUSED_LOCALLY : FAILED_CLOSED;
+        caskit__metric_count(metrics, decision->allowed ? FAILED_OPEN : refusal);
         return;
     }
     rule_result refusal = decision->allowed ? REFUSED_ELSEWHERE : REFUSED;

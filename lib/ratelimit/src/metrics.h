@@ -12,7 +12,7 @@
 ck_metric *caskit__limit_metrics(caskit_client *client, const char *name);
 
 /* `call_allowed` differs from the decision when another part of the same call has refused. */
-void caskit__limit_count(ck_metric *metrics, const caskit_ratelimit_policy *policy,
+void caskit__limit_count(const caskit_ratelimit *limiter, const caskit_ratelimit_policy *policy,
                          const caskit_ratelimit_decision *decision, bool call_allowed);
 
 #endif

@@ -2,6 +2,7 @@
  * A hit on several subjects. No step covers them all, so each is hit, and the admitted ones are
  * given back if any refuses.
  */
+#include "degraded.h"
 #include "metrics.h"
 #include "operation.h"
 
@@ -47,19 +48,12 @@ static bool is_answered(const limit_operation *part) {
     return status_of(part) == CASKIT_OK && !part->own.decision.degraded;
 }
 
+/* By its rules, and not only because its limiter fails closed. */
 static bool is_refused(const limit_operation *part) {
-    return is_answered(part) && !part->own.decision.allowed;
-}
-
-/* Rivals for one subject are not to blame if another's server is plainly down. */
-static bool is_crowded_out(const part_list *list, const limit_operation *part) {
-    const ck_call *call = &list->call;
-    if (!call->contended || list->count == 1) {
-        return call->contended;
-    }
-    bool failed_at_once = !call->timed_out && (status_of(part) == CASKIT_UNAVAILABLE ||
-                                               status_of(part) == CASKIT_SERVER_FULL);
-    return !failed_at_once && !caskit__key_is_down(call->client, &part->key);
+    const caskit_ratelimit_decision *decision = &part->own.decision;
+    return status_of(part) == CASKIT_OK && !decision->allowed &&
+           (!decision->degraded || part->local.table ||
+            decision->retry_after_ms == CASKIT_RATELIMIT_NEVER);
 }
 
 static void run_all(part_list *list, bool peeks) {
@@ -67,9 +61,7 @@ static void run_all(part_list *list, bool peeks) {
         list->each[i]->peeks = peeks;
     }
     caskit__limit_operate(&list->call, list->each, list->count);
-    for (size_t i = 0; i < list->count; i++) {
-        caskit__limit_degrade(list->each[i], is_crowded_out(list, list->each[i]));
-    }
+    caskit__limit_degrade(list->each, list->count);
 }
 
 /* A flood that one subject refuses would otherwise spend and give back on all the others. */
@@ -100,10 +92,10 @@ static int rank(const limit_operation *part) {
         return -1; /* Shadow rules alone never bind beside an enforced rule. */
     }
     const caskit_ratelimit_decision *decision = &part->own.decision;
-    if (decision->degraded) {
-        return decision->allowed ? 1 : decision->retry_after_ms == CASKIT_RATELIMIT_NEVER ? 4 : 2;
+    if (is_refused(part)) {
+        return 4;
     }
-    return decision->allowed ? 0 : 4;
+    return !decision->allowed ? 2 : decision->degraded ? 1 : 0;
 }
 
 static bool binds_more(const limit_operation *a, const limit_operation *b) {
@@ -133,6 +125,9 @@ static void give_back(part_list *list) {
         }
     }
     caskit__limit_operate(&list->call, admitted, count);
+    for (size_t i = 0; i < count; i++) {
+        caskit__limit_change_locally(admitted[i]);
+    }
 }
 
 /* Any other failure would say that nothing is spent. */
@@ -154,8 +149,7 @@ static void count_parts(const part_list *list, bool call_allowed) {
     for (size_t i = 0; i < list->count; i++) {
         const limit_operation *part = list->each[i];
         if (status_of(part) == CASKIT_OK) {
-            caskit__limit_count(part->limiter->metrics, part->policy, &part->own.decision,
-                                call_allowed);
+            caskit__limit_count(part->limiter, part->policy, &part->own.decision, call_allowed);
         }
     }
 }

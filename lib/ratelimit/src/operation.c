@@ -1,9 +1,6 @@
 #include "operation.h"
 
-#include "degraded.h"
-
 #include <caskit-private/checks.h>
-#include <caskit-private/task.h>
 #include <caskit-private/turns.h>
 
 _Static_assert(CASKIT_RATELIMIT_MAX_PARTS <= CK_MAX_TURN_KEYS, "each part needs a turn");
@@ -41,26 +38,18 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
             if (!each->peeks || count > 1 || member->status == CASKIT_CORRUPT_VALUE) {
                 caskit__hint_set(each->hint, call->client, hint_after(each));
             }
+            if (each->local.table && member->status == CASKIT_OK &&
+                each->own.record.kind == RECORD_HIT) {
+                caskit__local_keep_use(&each->local,
+                                       caskit__local_use_of(&each->own.record.rules,
+                                                            &each->own.decision, reading.now_ms));
+            }
         }
     }
 }
 
 static void run_group(ck_call *call, ck_group *group) {
     run_groups(call, group, 1);
-}
-
-/* With more time it might have had its answer, so the callers ahead are to blame. */
-static void blame_the_queue(ck_call *call, limit_operation *self) {
-    if (!call->queued || !call->timed_out || status_of(self) == CASKIT_OK ||
-        caskit__key_is_down(call->client, &self->key)) {
-        return;
-    }
-    call->contended = true;
-    if (status_of(self) == CASKIT_UNAVAILABLE) {
-        self->entry.member.status =
-            CK_FAIL(&self->error, CASKIT_CONTENTION, "%s, after waiting behind other calls",
-                    self->error.message);
-    }
 }
 
 /* For calls that cannot share a write. */
@@ -78,13 +67,10 @@ static void run_in_turn(ck_call *call, limit_operation *const *operations, size_
     if (status == CASKIT_OK) {
         run_groups(call, groups, count);
     }
-    for (size_t i = 0; i < count; i++) {
-        if (status != CASKIT_OK) {
-            operations[i]->entry.member.status = status;
-            operations[i]->error = call->error;
-            caskit__blame_key(call->client, keys[i], &operations[i]->error);
-        }
-        blame_the_queue(call, operations[i]);
+    for (size_t i = 0; i < count && status != CASKIT_OK; i++) {
+        operations[i]->entry.member.status = status;
+        operations[i]->error = call->error;
+        caskit__blame_key(call->client, keys[i], &operations[i]->error);
     }
     caskit__turns_give_back(call, &turns);
     caskit__call_take_back(call);
@@ -115,21 +101,6 @@ void caskit__limit_operate(ck_call *call, limit_operation *const *operations, si
     }
 }
 
-void caskit__limit_degrade(limit_operation *self, bool contended) {
-    caskit_status cause = status_of(self);
-    uint64_t mode = self->limiter->options.on_failure;
-    bool server_failed = cause == CASKIT_UNAVAILABLE || cause == CASKIT_OUTCOME_UNKNOWN ||
-                         cause == CASKIT_SERVER_FULL || cause == CASKIT_CONTENTION;
-    if (!server_failed || mode == CASKIT_RATELIMIT_FAIL || caskit__cancelled()) {
-        return;
-    }
-    /* If a crowd could get through by using up the deadline, the heaviest callers would. */
-    bool allowed = mode == CASKIT_RATELIMIT_ALLOW && !contended;
-    const journal_record *hit = &self->own.record;
-    self->entry.member.status = CASKIT_OK;
-    self->own.decision = caskit__degraded_decision(&hit->rules, hit->cost, cause, allowed);
-}
-
 caskit_status caskit__limit_end_call(ck_call *call, const limit_operation *self,
                                      caskit_error *error) {
     caskit_status cause =
@@ -139,6 +110,19 @@ caskit_status caskit__limit_end_call(ck_call *call, const limit_operation *self,
     }
     caskit__call_end(call, cause, error);
     return status_of(self);
+}
+
+static caskit_status find_local_place(limit_operation *self, ck_hash hash, caskit_error *error) {
+    caskit_ratelimit *limiter = self->limiter;
+    self->local.table = NULL;
+    if (limiter->options.on_failure != CASKIT_RATELIMIT_ALLOW) {
+        return CASKIT_OK;
+    }
+    size_t capacity = limiter->options.local_subjects;
+    local_table *table = caskit__process_local_get(&limiter->local_table, limiter->client,
+                                                   local_table_size(capacity));
+    self->local = (local_place){table, capacity, hash.high % capacity, &self->key};
+    return table ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
 caskit_status caskit__limit_prepare(limit_operation *self, caskit_ratelimit *limiter,
@@ -153,7 +137,9 @@ caskit_status caskit__limit_prepare(limit_operation *self, caskit_ratelimit *lim
         return CK_NO_MEMORY(error);
     }
     self->limiter = limiter;
-    self->hint = caskit__hint_of(hints, &self->key);
+    ck_hash hash = caskit__hash(caskit__key_bytes(&self->key));
+    self->hint = caskit__hint_of(hints, hash);
+    CK_TRY(find_local_place(self, hash, error));
     self->own = (own_record){.record.kind = kind};
     self->peeks = self->found = self->would_write = false;
     self->incarnation = 0;

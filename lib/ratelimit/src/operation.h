@@ -5,6 +5,7 @@
 #include "journal/hints.h"
 #include "journal/journal.h"
 #include "limiter.h"
+#include "local_table.h"
 
 /* Prepare it, and then set what its record still lacks. */
 typedef struct limit_operation {
@@ -15,6 +16,7 @@ typedef struct limit_operation {
     own_record own;                        /* With the verdict, and a hit's decision. */
 
     subject_hint hint;
+    local_place local;
     uint64_t incarnation;
     int64_t needed_until_ms; /* An admission holds only if the value lasts until then. */
     uint64_t head_version;   /* Of the fold that its record lay behind. */
@@ -35,7 +37,8 @@ extern const ck_journal_rules caskit__limit_rules;
 typedef struct limit_reading {
     limit_journal journal;
     uint64_t stored_longest_ms; /* Before any rules of the readers' were served. */
-    bool clamped;               /* Times from the future have been moved back. */
+    int64_t now_ms;
+    bool clamped; /* Times from the future have been moved back. */
 } limit_reading;
 
 /* Up to CASKIT_RATELIMIT_MAX_PARTS, on different keys. Each gets a status of its own. */
@@ -43,9 +46,6 @@ void caskit__limit_operate(ck_call *call, limit_operation *const *operations, si
 
 /* Whether this process has lately seen the subject refused, or failing. */
 bool caskit__limit_has_hint(const limit_operation *operation);
-
-/* Gives a hit that the servers failed the decision that its limiter's `on_failure` asks for. */
-void caskit__limit_degrade(limit_operation *operation, bool contended);
 
 /* Returns the operation's status. `error` also gets the cause of a degraded decision. */
 caskit_status caskit__limit_end_call(ck_call *call, const limit_operation *operation,
@@ -62,13 +62,18 @@ caskit_status caskit__limit_prepare_hit(limit_operation *operation, caskit_ratel
 caskit_status caskit__limit_clear_decision(caskit_ratelimit_decision *decision,
                                            caskit_error *error);
 
-static inline bool can_never_pass(const journal_record *hit) {
-    for (size_t i = 0; i < hit->rules.count; i++) {
-        if (!hit->rules.at[i].shadow && hit->cost > hit->rules.at[i].limit) {
-            return true;
-        }
+/* The first enforced rule whose limit the cost is above, or the number of rules. */
+static inline size_t first_impassable(const journal_record *hit) {
+    size_t i = 0;
+    while (i < hit->rules.count &&
+           (hit->rules.at[i].shadow || hit->cost <= hit->rules.at[i].limit)) {
+        i++;
     }
-    return false;
+    return i;
+}
+
+static inline bool can_never_pass(const journal_record *hit) {
+    return first_impassable(hit) < hit->rules.count;
 }
 
 #endif

@@ -1,3 +1,4 @@
+#include "degraded.h"
 #include "metrics.h"
 #include "operation.h"
 #include "shortcuts.h"
@@ -9,7 +10,9 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_RESERVE_MS = 100
+    DEFAULT_RESERVE_MS = 100,
+    DEFAULT_LOCAL_SUBJECTS = 10000,
+    MAX_LOCAL_SUBJECTS = 10000000,
 };
 
 static caskit_status read_options(caskit_ratelimit_options *options,
@@ -23,6 +26,12 @@ static caskit_status read_options(caskit_ratelimit_options *options,
     }
     if (options->journal > 1) {
         return CK_INVALID(error, "journal must be 0 or 1");
+    }
+    if (options->local_subjects > MAX_LOCAL_SUBJECTS) {
+        return CK_INVALID(error, "local_subjects is over %d", MAX_LOCAL_SUBJECTS);
+    }
+    if (options->local_subjects == 0) {
+        options->local_subjects = DEFAULT_LOCAL_SUBJECTS;
     }
     if (options->reserve_ms == 0) {
         options->reserve_ms = DEFAULT_RESERVE_MS;
@@ -52,6 +61,11 @@ caskit_status caskit_ratelimit_open(caskit_ratelimit **limiter, caskit_client *c
 
 void caskit_ratelimit_close(caskit_ratelimit *limiter) {
     if (limiter) {
+        local_table *table = caskit__process_local_find(&limiter->local_table, limiter->client);
+        if (table) {
+            caskit__local_free_subjects(table, limiter->options.local_subjects);
+        }
+        caskit__process_local_free(&limiter->local_table, limiter->client);
         caskit__process_local_free(&limiter->shortcuts, limiter->client);
         caskit__process_local_free(&limiter->hints, limiter->client);
         free(limiter);
@@ -74,7 +88,9 @@ static caskit_status ask_server(limit_operation *operation, caskit_error *error)
     caskit__call_begin(&call, operation->limiter->client);
     caskit__limit_operate(&call, &operation, 1);
     if (operation->own.record.kind == RECORD_HIT) {
-        caskit__limit_degrade(operation, call.contended);
+        caskit__limit_degrade(&operation, 1);
+    } else {
+        caskit__limit_change_locally(operation);
     }
     return caskit__limit_end_call(&call, operation, error);
 }
@@ -127,7 +143,7 @@ static caskit_status decide(caskit_ratelimit *limiter, const caskit_ratelimit_po
     CK_TRY(has_shortcuts && !request.peeks && !hit->named ? ask_shortcuts_first(&operation, error)
                                                           : ask_server(&operation, error));
     if (!request.peeks) {
-        caskit__limit_count(limiter->metrics, policy, decided, decided->allowed);
+        caskit__limit_count(limiter, policy, decided, decided->allowed);
     }
     caskit__struct_out(decision, decided, sizeof *decided);
     return CASKIT_OK;

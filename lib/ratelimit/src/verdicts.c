@@ -34,6 +34,17 @@ static void encode(ck_journal_entry *entry, int64_t time_ms, ck_buffer *out) {
     caskit__record_encode(out, record);
 }
 
+/* The members of a group nearly always have one handle. */
+static void keep_locally(const ck_journal_reading *reading, caskit_bytes value) {
+    const local_table *last = NULL;
+    for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
+        if (each->local.table && each->local.table != last) {
+            caskit__local_keep_reading(&each->local, value, reading->now_ms);
+            last = each->local.table;
+        }
+    }
+}
+
 static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, caskit_error *error) {
     limit_reading *state = reading->state;
     limit_journal *journal = &state->journal;
@@ -56,7 +67,9 @@ static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, cas
         caskit__limit_begin(journal, writes ? caskit__random(reading->client) : 0);
     }
     state->stored_longest_ms = caskit__history_longest_ms(&journal->history);
+    state->now_ms = reading->now_ms;
     state->clamped = false;
+    keep_locally(reading, value);
     reading->takes_appends = journal->has_head && journal->record_count < HARD_LENGTH;
     return CASKIT_OK;
 }

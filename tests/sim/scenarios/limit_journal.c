@@ -116,7 +116,7 @@ LIMIT_SCENARIO(ratelimit_remembers_refusals) {
     play_journalled(chosen);
 }
 
-LIMIT_SCENARIO(ratelimit_contention_never_admits) {
+LIMIT_SCENARIO(journal_is_exact_when_attempts_run_out) {
     play_journalled((plan){.clients = 5,
                            .threads = 1,
                            .calls = 6,

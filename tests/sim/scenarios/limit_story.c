@@ -91,7 +91,6 @@ static void make_hit(story *all, caskit_ratelimit *limiter, uint64_t cost) {
               caskit_status_name(status), decision.allowed, decision.degraded);
 
     bool contended = decision.degraded == CASKIT_CONTENTION;
-    sim_check(!contended || !decision.allowed, "contention admitted a hit");
     sim_check(answered || contended || sim_struck(SIM_ALL & ~SIM_CLOCKS) > 0,
               "a hit failed with no fault");
     if (named && made->admitted && sim_one_in(2)) {

@@ -5,7 +5,6 @@
  * ever holds more than the limit, under any concurrency. All rules of a policy are spent as one
  * step, and a refusal spends nothing. Up to a limit of 128 the decisions are those of an exact
  * log; above it, an admission is held at most window/64 too long, also by a later policy.
- * Contention never admits.
  *
  * Eviction and restart. A subject that memcached has lost starts afresh. Clocks that differ by d
  * shorten a window by at most d.
@@ -40,9 +39,13 @@ extern "C" {
 typedef struct caskit_ratelimit caskit_ratelimit;
 typedef struct caskit_ratelimit_policy caskit_ratelimit_policy;
 
-/* What a call answers when memcached fails. */
+/* What a hit answers when memcached gives no answer in time, for whatever reason. */
 typedef enum caskit_ratelimit_failure_mode {
     CASKIT_RATELIMIT_FAIL = 0, /* The failure's status, and no decision. */
+    /* Fails open: the handle judges by the history that it last read, plus its own degraded
+     * admissions. A subject within its limit passes, unless the handle has missed a refund or a
+     * reset. P handles admit at most (P + 1) times the limit, while their subjects fit their
+     * tables; a subject that was dropped starts afresh there. So keep one handle for a process. */
     CASKIT_RATELIMIT_ALLOW = 1,
     CASKIT_RATELIMIT_REFUSE = 2,
 } caskit_ratelimit_failure_mode;
@@ -61,6 +64,9 @@ typedef struct caskit_ratelimit_options {
      * reset or refund by another handle is seen that much later. */
     uint64_t remember_refusal_ms;
     uint64_t journal; /* 0 or 1, and has no effect. */
+    /* The size of the table for CASKIT_RATELIMIT_ALLOW, which keeps the subjects that have used
+     * most. Each takes 0.4 KB and a copy of its value. Default 10,000, and at most 10,000,000. */
+    uint64_t local_subjects;
 } caskit_ratelimit_options;
 #define CASKIT_RATELIMIT_OPTIONS(...) CASKIT_STRUCT(caskit_ratelimit_options, __VA_ARGS__)
 
@@ -77,8 +83,8 @@ typedef struct caskit_ratelimit_decision {
     size_t struct_size;
     uint32_t allowed;
     /* 0, or the caskit_status of the failure that `on_failure` answered for. The error then has
-     * its message, a refusal asks for a wait of 1 s (or never), and nothing remains or resets.
-     * The tightest rule is one whose limit the cost is above, or else the first enforced one. */
+     * its message, and nothing remains or resets. CASKIT_RATELIMIT_REFUSE asks for a wait of 1 s
+     * (or never). The tightest rule is one that refuses, or else the first enforced one. */
     uint32_t degraded;
     uint64_t retry_after_ms; /* The shortest wait after which this cost passes; 0 if allowed. */
     /* These two pass over shadow rules, unless the policy has no others. */
@@ -164,7 +170,8 @@ CASKIT_API caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
  * No limit is passed. If any part refuses, the others are given back, and until then they may
  * refuse other callers. A failure or a crash can leave them spent. The decision is that of the part
  * with the longest wait, or else the least remaining: render headers with that part's policy.
- * A part whose server fails follows its limiter's `on_failure`, unless another part refuses.
+ * A part whose server fails follows its limiter's `on_failure`, unless another part refuses. A
+ * degraded admission counts only if the whole call is allowed.
  */
 CASKIT_API caskit_status caskit_ratelimit_hit_all(const caskit_ratelimit_part *parts, size_t count,
                                                   caskit_ratelimit_decision *decision,

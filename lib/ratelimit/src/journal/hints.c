@@ -1,12 +1,10 @@
 #include "journal/hints.h"
 
 #include <caskit-private/clock.h>
-#include <caskit-private/hash.h>
 
 #define TIME_BITS ((UINT64_C(1) << 40) - 1)
 
-subject_hint caskit__hint_of(journal_hints *hints, const ck_key *key) {
-    ck_hash hash = caskit__hash(caskit__key_bytes(key));
+subject_hint caskit__hint_of(journal_hints *hints, ck_hash hash) {
     return (subject_hint){hints, &hints->slots[hash.low % HINT_COUNT],
                           (hash.high | 1ULL << 63) & ~TIME_BITS};
 }

@@ -6,8 +6,10 @@
 #ifndef CASKIT_RATELIMIT_HINTS_H
 #define CASKIT_RATELIMIT_HINTS_H
 
-#include <caskit-private/key.h>
+#include <caskit-private/hash.h>
 #include <caskit-private/process_local.h>
+
+#include <stdbool.h>
 
 enum {
     HINT_COUNT = 4096,
@@ -29,7 +31,7 @@ typedef struct subject_hint {
     uint64_t tag;
 } subject_hint;
 
-subject_hint caskit__hint_of(journal_hints *hints, const ck_key *key);
+subject_hint caskit__hint_of(journal_hints *hints, ck_hash hash);
 bool caskit__hint_holds(subject_hint hint, const caskit_client *client);
 /* A duration of 0 ends it. */
 void caskit__hint_set(subject_hint hint, const caskit_client *client, uint64_t duration_ms);
