@@ -4,6 +4,7 @@
 #include "healing.h"
 #include "local_copy.h"
 #include "measure.h"
+#include "rewrite.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
@@ -162,15 +163,13 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
 }
 
 /* A write that vanished with its page may run again: it then finds the page lost. */
-static caskit_status update_pages(batch *self, ck_step_fn step, void *context) {
+static caskit_status update_pages(batch *self) {
     uint64_t stored_bytes = caskit__page_bytes(self->filter) + CK_STEADY_ENVELOPE_SIZE;
     ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
-                        .step = step,
-                        .context = context,
+                        .step = add_step,
+                        .context = self,
                         .repeatable = true,
-                        .working_bytes = self->filter->layout.pages * stored_bytes,
-                        /* Only a first version is given room for all its writers. */
-                        .unshared = step == caskit__stand_in_step};
+                        .working_bytes = self->filter->layout.pages * stored_bytes};
     if (self->count == 1) {
         return self->statuses[0] = caskit__update(self->call, self->keys, &update);
     }
@@ -178,7 +177,7 @@ static caskit_status update_pages(batch *self, ck_step_fn step, void *context) {
 }
 
 static void add_to_pages(batch *self) {
-    note_failure(self, update_pages(self, add_step, self));
+    note_failure(self, update_pages(self));
     size_t largest = 1;
     bool any_full = false;
     for (size_t i = 0; i < self->count; i++) {
@@ -227,37 +226,22 @@ static bool writes_lost_pages(batch *self) {
                                                  self->load > 0, &self->healing_delay_ms));
 }
 
-/* A missing page is also how a drop or a load shows, so the header is asked first. */
-static caskit_status place_stand_ins(batch *self) {
+static caskit_status mend_pages(batch *self) {
     CK_TRY(caskit__header_confirm(self->call, self->filter));
     if (!writes_lost_pages(self)) {
-        self->count = 0;
         return CASKIT_OK;
     }
-    caskit_status status = update_pages(self, caskit__stand_in_step, &self->filter->layout);
-    /* No item was in that write. */
-    note_failure(self, ck_without_doubt(status));
-    status = caskit__header_confirm(self->call, self->filter);
-    if (atomic_load(&self->filter->ended) != CASKIT_OK) {
-        caskit__bloom_delete(self->call, self->keys, self->count);
-    }
-    return status;
-}
-
-static void mend_pages(batch *self) {
-    caskit_status status = place_stand_ins(self);
-    note_failure(self, status);
-    if (status != CASKIT_OK || self->count == 0) {
-        return;
-    }
+    CK_TRY(caskit__place_stand_ins(self->call, self->filter, self->keys, self->count,
+                                   self->statuses, &self->failure));
     self->mending = true;
     if (self->adds) {
         add_to_pages(self);
     } else {
         /* The answers are given; if healing cannot begin now, the next call begins it. */
-        update_pages(self, add_step, self);
+        update_pages(self);
     }
     self->mending = false;
+    return CASKIT_OK;
 }
 
 static size_t short_chunk_pages(const caskit_bloom *filter) {
@@ -303,7 +287,7 @@ static void run_chunk(batch *self) {
     }
     keep_unmended(self);
     if (self->count > 0) {
-        mend_pages(self);
+        note_failure(self, mend_pages(self));
     }
     /* One page is judged by its own room. Several show an over-full filter sooner. */
     self->over_full = self->measured_pages > 1 &&

@@ -52,7 +52,11 @@ caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client, ca
     caskit__call_begin(&call, client);
     caskit_status status = caskit__header_open(&call, opened);
     if (status == CASKIT_NOT_FOUND) {
-        status = caskit__orphans_explain(&call, opened);
+        /* Orphans change only the message. */
+        caskit_error not_found = call.error;
+        status = caskit__orphans_rule_out(&call, opened, true);
+        call.error = status == CASKIT_STATE_LOST ? call.error : not_found;
+        status = status == CASKIT_OK ? status : CASKIT_NOT_FOUND;
     }
     return caskit__filter_deliver(filter, opened, &call, status, error);
 }

@@ -31,28 +31,18 @@ static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
                    (memory + MIB - 1) / MIB, call->error.message);
 }
 
-/* UINT64_MAX stands for what the server does not tell. */
+/* UINT64_MAX stands for what the server does not tell. The room is then taken on trust. */
 typedef struct server_room {
     uint64_t limit;
     uint64_t evictions;
 } server_room;
 
-/* A proxy may hang up on `stats`, and a server refuse it. The room is then taken on trust. */
 static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
     *room = (server_room){.limit = UINT64_MAX, .evictions = UINT64_MAX};
-    ck_buffer lines = {0};
-    ck_request stats = {.command.verb = CK_STATS, .into = &lines, .server = (uint32_t)server};
     caskit__call_renew(call);
-    caskit__execute_many(call, &stats);
-    caskit_status status = caskit__request_status(call, &stats, &call->error);
-    if (status == CASKIT_OK) {
-        caskit__stats_each(
-            caskit__buffer_bytes(&lines), caskit__take_numbers,
-            CK_NUMBERS({"limit_maxbytes", &room->limit}, {"evictions", &room->evictions}));
-    }
-    caskit__buffer_free(&lines);
-    bool declined = stats.reply == CK_REFUSED || (stats.reply == CK_LOST && !call->timed_out);
-    return declined ? CASKIT_OK : status;
+    return caskit__server_stats(
+        call, server, NULL, caskit__take_numbers,
+        CK_NUMBERS({"limit_maxbytes", &room->limit}, {"evictions", &room->evictions}));
 }
 
 /* Asks first, since writing a filter that cannot fit would evict all else. */
@@ -121,9 +111,9 @@ static caskit_status gather(build_chunk *chunk, const caskit_bloom *filter, uint
     size_t most = CK_MIN(filter->layout.pages - first, BUILD_CHUNK_PAGES);
     caskit__buffer_clear(&chunk->bodies);
     for (chunk->count = 0; chunk->count < most && chunk->bodies.size < BUILD_CHUNK_BYTES;) {
-        caskit_bytes body;
-        CK_TRY(next_page(context, &body, error));
-        caskit__buffer_append(&chunk->bodies, body.data, body.size);
+        bloom_page page;
+        CK_TRY(next_page(context, &page, error));
+        caskit__page_encode(&chunk->bodies, &page, &filter->layout);
         caskit__page_key(&chunk->keys[chunk->count], filter, filter->incarnation,
                          first + (uint32_t)chunk->count);
         chunk->starts[++chunk->count] = chunk->bodies.size;

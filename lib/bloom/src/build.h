@@ -4,8 +4,8 @@
 
 #include "filter.h"
 
-/* Gives the body of each page in turn, lent until the next. */
-typedef caskit_status (*bloom_source_fn)(void *context, caskit_bytes *body, caskit_error *error);
+/* Gives each page in turn, with its bits lent until the next. */
+typedef caskit_status (*bloom_source_fn)(void *context, bloom_page *page, caskit_error *error);
 
 /* Draws an incarnation for the handle's layout and writes all its pages, or else deletes them.
  * `memory` is about what they need. With `replaces`, the name may have a filter in use. */

@@ -24,7 +24,6 @@ typedef struct creation {
     ck_key claim_key;
     bool claimed;
     int64_t renew_at_us;
-    ck_buffer empty_page;
 } creation;
 
 static caskit_status claim_step(void *context, ck_step *step, caskit_error *error) {
@@ -54,7 +53,8 @@ static bool rival_has_claim(creation *self) {
     return !self->claimed;
 }
 
-static caskit_status next_empty_page(void *context, caskit_bytes *body, caskit_error *error) {
+static caskit_status next_empty_page(void *context, bloom_page *page, caskit_error *error) {
+    (void)error;
     creation *self = context;
     int64_t now_us = caskit__monotonic_us(self->call->client);
     if (self->claimed && now_us >= self->renew_at_us) {
@@ -64,8 +64,9 @@ static caskit_status next_empty_page(void *context, caskit_bytes *body, caskit_e
         caskit__execute(self->call, &touch, &answer);
         self->renew_at_us = now_us + CLAIM_RENEWAL_US;
     }
-    *body = caskit__buffer_bytes(&self->empty_page);
-    return self->empty_page.failed ? CK_NO_MEMORY(error) : CASKIT_OK;
+    /* The first layer is there from the start, so that a lack of memory shows at creation. */
+    *page = (bloom_page){.layer_count = 1};
+    return CASKIT_OK;
 }
 
 static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
@@ -81,13 +82,11 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
         }
     }
     if (status == CASKIT_NOT_FOUND) {
-        status = caskit__orphans_rule_out(call, filter);
+        status = caskit__orphans_rule_out(call, filter, false);
     }
     if (status != CASKIT_NOT_FOUND) {
         return status;
     }
-    /* The first layer is there from the start, so that a lack of memory shows at creation. */
-    caskit__page_encode(&self->empty_page, &(bloom_page){.layer_count = 1}, &filter->layout);
     uint64_t memory = caskit__layout_memory(&filter->layout);
     CK_TRY(caskit__bloom_build(call, filter, memory, false, next_empty_page, self));
     uint64_t built = filter->incarnation;
@@ -113,7 +112,6 @@ caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client, 
     creation self = {.call = &call, .claim_key = created->key};
     caskit__key_add_number(&self.claim_key, 0);
     caskit_status status = open_or_build(&self, created);
-    caskit__buffer_free(&self.empty_page);
     if (self.claimed) {
         caskit_error cause = call.error;
         caskit__bloom_delete(&call, &self.claim_key, 1);

@@ -111,10 +111,10 @@ caskit_status caskit__file_read_start(bloom_file *file, caskit_error *error) {
                    "is damaged: its settings are not valid", error);
 }
 
-caskit_status caskit__file_read_page(bloom_file *file, caskit_bytes *body, caskit_error *error) {
-    CK_TRY(read_frame(file, body, error));
-    bloom_page page;
-    CK_TRY(require(file, caskit__page_decode(&page, &file->layout, *body),
+caskit_status caskit__file_read_page(bloom_file *file, bloom_page *page, caskit_error *error) {
+    caskit_bytes body;
+    CK_TRY(read_frame(file, &body, error));
+    CK_TRY(require(file, caskit__page_decode(page, &file->layout, body),
                    "is damaged: a page is not valid", error));
     bool last = ++file->pages_read == file->layout.pages;
     return require(file, !last || fgetc(file->stream) == EOF,
@@ -124,9 +124,8 @@ caskit_status caskit__file_read_page(bloom_file *file, caskit_bytes *body, caski
 caskit_status caskit__file_verify(bloom_file *file, uint64_t *bytes, caskit_error *error) {
     CK_TRY(caskit__file_read_start(file, error));
     for (*bytes = 0; file->pages_read < file->layout.pages;) {
-        caskit_bytes body;
-        CK_TRY(caskit__file_read_page(file, &body, error));
-        *bytes += body.size;
+        CK_TRY(caskit__file_read_page(file, &(bloom_page){0}, error));
+        *bytes += file->frame.size;
     }
     return CASKIT_OK;
 }

@@ -28,7 +28,7 @@ caskit_status caskit__file_write_frame(bloom_file *file, caskit_bytes body, cask
 /* Fills in the layout. */
 caskit_status caskit__file_read_start(bloom_file *file, caskit_error *error);
 /* Gives a sound page, lent until the next. With the last, it checks that the file ends. */
-caskit_status caskit__file_read_page(bloom_file *file, caskit_bytes *body, caskit_error *error);
+caskit_status caskit__file_read_page(bloom_file *file, bloom_page *page, caskit_error *error);
 
 /* Reads the whole file. `bytes` gets the sum of its pages. */
 caskit_status caskit__file_verify(bloom_file *file, uint64_t *bytes, caskit_error *error);

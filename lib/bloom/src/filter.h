@@ -28,6 +28,10 @@ struct caskit_bloom {
     ck_process_local copy;
 };
 
+static inline bloom_header header_of(const caskit_bloom *filter) {
+    return (bloom_header){.incarnation = filter->incarnation, .layout = filter->layout};
+}
+
 /* A handle with a name and no incarnation yet. */
 caskit_status caskit__filter_new(caskit_bloom **filter, caskit_client *client, caskit_bytes name,
                                  const caskit_bloom_options *options, caskit_error *error);

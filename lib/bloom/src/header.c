@@ -13,10 +13,6 @@ enum {
     REFRESH_ATTEMPTS = 4,
 };
 
-static bloom_header header_of(const caskit_bloom *filter) {
-    return (bloom_header){.incarnation = filter->incarnation, .layout = filter->layout};
-}
-
 /* Why the copies are refreshed. Only a call that begins a handle has the time to delete pages. */
 typedef enum refresh_cause {
     ON_KEEP_ALIVE,

@@ -5,22 +5,8 @@
 
 #include <caskit-private/checks.h>
 
-typedef struct page_source {
-    bloom_file *file;
-    ck_buffer page;
-} page_source;
-
-/* Encodes each page anew, since the file may hold it at less than its full size. */
-static caskit_status next_saved_page(void *context, caskit_bytes *body, caskit_error *error) {
-    page_source *source = context;
-    const bloom_layout *layout = &source->file->layout;
-    CK_TRY(caskit__file_read_page(source->file, body, error));
-    bloom_page page;
-    caskit__page_decode(&page, layout, *body);
-    caskit__buffer_clear(&source->page);
-    caskit__page_encode(&source->page, &page, layout);
-    *body = caskit__buffer_bytes(&source->page);
-    return source->page.failed ? CK_NO_MEMORY(error) : CASKIT_OK;
+static caskit_status next_saved_page(void *file, bloom_page *page, caskit_error *error) {
+    return caskit__file_read_page(file, page, error);
 }
 
 static caskit_status load_file(ck_call *call, caskit_bloom *filter, bloom_file *file) {
@@ -33,11 +19,7 @@ static caskit_status load_file(ck_call *call, caskit_bloom *filter, bloom_file *
     CK_TRY(caskit__file_read_start(file, &call->error));
     filter->layout = file->layout;
     uint64_t memory = CK_MAX(caskit__layout_memory(&filter->layout), bytes);
-    page_source source = {.file = file};
-    caskit_status status =
-        caskit__bloom_build(call, filter, memory, true, next_saved_page, &source);
-    caskit__buffer_free(&source.page);
-    CK_TRY(status);
+    CK_TRY(caskit__bloom_build(call, filter, memory, true, next_saved_page, file));
     return caskit__header_publish(call, filter, true);
 }
 

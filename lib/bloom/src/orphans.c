@@ -11,8 +11,6 @@
 #include <stdlib.h>
 
 enum {
-    /* On each server, so that a cache of any size costs a creator a fraction of a second. */
-    MOST_LISTED_KEYS = 250000,
     /* An open may be tried again and again, and looks only to give a better message. */
     MOST_KEYS_FOR_OPEN = 20000,
     READ_AT_ONCE = 32,
@@ -104,7 +102,7 @@ static caskit_status find_items(const page_search *self, uint64_t *incarnation) 
 /* Pages are orphans if they have items both before and after a moment with no header. */
 static caskit_status rule_out(page_search *self, caskit_bloom *filter) {
     uint64_t found;
-    CK_TRY(list_pages(self, self->is_brief ? MOST_KEYS_FOR_OPEN : MOST_LISTED_KEYS));
+    CK_TRY(list_pages(self, self->is_brief ? MOST_KEYS_FOR_OPEN : CK_MOST_LISTED_KEYS));
     CK_TRY(find_items(self, &found));
     if (!found) {
         return CASKIT_NOT_FOUND;
@@ -128,23 +126,11 @@ static caskit_status rule_out(page_search *self, caskit_bloom *filter) {
                    filter->key.text);
 }
 
-caskit_status caskit__orphans_rule_out(ck_call *call, caskit_bloom *filter) {
-    page_search self = {.call = call, .filter = filter};
+caskit_status caskit__orphans_rule_out(ck_call *call, caskit_bloom *filter, bool is_brief) {
+    page_search self = {.call = call, .filter = filter, .is_brief = is_brief};
     caskit_status status = rule_out(&self, filter);
     caskit__buffer_free(&self.names);
     return status;
-}
-
-caskit_status caskit__orphans_explain(ck_call *call, caskit_bloom *filter) {
-    caskit_error not_found = call->error;
-    page_search self = {.call = call, .filter = filter, .is_brief = true};
-    caskit_status status = rule_out(&self, filter);
-    caskit__buffer_free(&self.names);
-    if (status == CASKIT_OK) {
-        return status;
-    }
-    return CK_FAIL(&call->error, CASKIT_NOT_FOUND, "%s",
-                   status == CASKIT_STATE_LOST ? call->error.message : not_found.message);
 }
 
 /* Takes the incarnation's pages off the list, and gives their extent. */
@@ -166,7 +152,7 @@ static bloom_remains take_pages(page_search *self, uint64_t incarnation) {
 
 static caskit_status delete_all(page_search *self, bool *any) {
     uint64_t found;
-    CK_TRY(list_pages(self, MOST_LISTED_KEYS));
+    CK_TRY(list_pages(self, CK_MOST_LISTED_KEYS));
     CK_TRY(find_items(self, &found));
     if (!found) {
         return CASKIT_OK;

@@ -10,12 +10,10 @@
 
 #include "filter.h"
 
-/* For a create that has found no filter. CASKIT_NOT_FOUND if there are no orphans either, and
- * CASKIT_STATE_LOST if there are. If a rival has made the filter meanwhile, the handle opens it. */
-caskit_status caskit__orphans_rule_out(ck_call *call, caskit_bloom *filter);
-
-/* The same for an open, but briefly. Orphans change only the message of CASKIT_NOT_FOUND. */
-caskit_status caskit__orphans_explain(ck_call *call, caskit_bloom *filter);
+/* For a call that has found no filter. CASKIT_NOT_FOUND if there are no orphans either, and
+ * CASKIT_STATE_LOST if there are. If a rival has made the filter meanwhile, the handle opens it. A
+ * brief search goes through fewer keys, and does not wait for a busy server. */
+caskit_status caskit__orphans_rule_out(ck_call *call, caskit_bloom *filter, bool is_brief);
 
 /* For a drop that has found no filter. CASKIT_NOT_FOUND if there are no orphans either. */
 caskit_status caskit__orphans_delete(ck_call *call, const caskit_bloom *filter);

@@ -84,16 +84,6 @@ caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, co
     return CASKIT_OK;
 }
 
-/* An `add` can land at any later time, so a stand-in has no date until a `cas` gives it one. */
-caskit_status caskit__stand_in_step(void *layout, ck_step *step, caskit_error *error) {
-    (void)error;
-    if (!step->current.exists) {
-        caskit__page_encode(step->out, &LOST_PAGE, layout);
-        step->action = CK_WRITE;
-    }
-    return CASKIT_OK;
-}
-
 static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const ck_item *item,
                                page_view *view) {
     ck_value value;

@@ -24,9 +24,6 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter);
 caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, const ck_value *value,
                                 caskit_error *error);
 
-/* The step that puts a stand-in where a page is missing. Its context is the layout. */
-caskit_status caskit__stand_in_step(void *layout, ck_step *step, caskit_error *error);
-
 /* A page as it was read. It is lent until the function returns. */
 typedef struct page_view {
     size_t index; /* Among the keys. */

@@ -196,11 +196,10 @@ static caskit_status write_held(ck_call *call, caskit_bloom_repair *self, bool h
     return status;
 }
 
-/* Wrong items would stay in the stand-ins for good, and pass for seen. */
+/* Wrong items would stay in the stand-ins for good, and pass for seen. A forced repair has no
+ * samples, and so passes. */
 static caskit_status write_early(ck_call *call, caskit_bloom_repair *self) {
-    if (!self->forced) {
-        CK_TRY(caskit__coverage_require_known(&self->coverage, &call->error));
-    }
+    CK_TRY(caskit__coverage_require_known(&self->coverage, &call->error));
     return write_held(call, self, false);
 }
 

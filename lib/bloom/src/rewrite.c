@@ -17,7 +17,8 @@ typedef struct rewriting {
     void *context;
     size_t count;
     ck_key keys[MAX_REWRITE_PAGES];
-    bool missing[MAX_REWRITE_PAGES];
+    caskit_status statuses[MAX_REWRITE_PAGES];
+    bool any_missing;
 } rewriting;
 
 size_t caskit__rewrite_limit(const caskit_bloom *filter) {
@@ -27,8 +28,8 @@ size_t caskit__rewrite_limit(const caskit_bloom *filter) {
 static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *error) {
     rewriting *self = context;
     const bloom_layout *layout = &self->filter->layout;
-    self->missing[step->index] = !step->current.exists;
     if (!step->current.exists) {
+        self->any_missing = true;
         return CASKIT_OK;
     }
     page_rewrite rewrite = {.index = step->index,
@@ -46,46 +47,56 @@ static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *er
     return had_memory ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
-static caskit_status run_on_all(rewriting *self, ck_step_fn step, void *context) {
-    const ck_kind *kind = caskit__page_kind(&self->filter->layout);
-    caskit_status statuses[MAX_REWRITE_PAGES];
-    caskit__call_renew(self->call);
-    return caskit__update_many(
-        self->call, self->keys, self->count,
-        &(ck_update){.kind = kind, .step = step, .context = context, .repeatable = true}, statuses);
+/* An `add` can land at any later time, so a stand-in has no date until a `cas` gives it one. */
+static caskit_status stand_in_step(void *layout, ck_step *step, caskit_error *error) {
+    (void)error;
+    if (!step->current.exists) {
+        caskit__page_encode(step->out, &LOST_PAGE, layout);
+        step->action = CK_WRITE;
+    }
+    return CASKIT_OK;
 }
 
-/* A drop or a load also makes pages go missing, and must not be left with stray ones. */
-static caskit_status replace_missing(rewriting *self) {
-    CK_TRY(caskit__header_confirm(self->call, self->filter));
-    caskit_status written = run_on_all(self, caskit__stand_in_step, &self->filter->layout);
-    caskit_error cause = self->call->error;
-    caskit__call_renew(self->call);
-    caskit_status confirmed = caskit__header_confirm(self->call, self->filter);
-    if (atomic_load(&self->filter->ended) != CASKIT_OK) {
-        caskit__bloom_delete(self->call, self->keys, self->count);
-        return caskit__header_ended(self->filter, &self->call->error);
+caskit_status caskit__place_stand_ins(ck_call *call, caskit_bloom *filter, const ck_key *keys,
+                                      size_t count, caskit_status *statuses,
+                                      caskit_error *write_failure) {
+    ck_update update = {.kind = caskit__page_kind(&filter->layout),
+                        .step = stand_in_step,
+                        .context = &filter->layout,
+                        .repeatable = true};
+    caskit_status status = caskit__update_many(call, keys, count, &update, statuses);
+    /* No item was in that write. */
+    ck_keep_first(write_failure, ck_without_doubt(status), call->error.message);
+    status = caskit__header_confirm(call, filter);
+    if (atomic_load(&filter->ended) != CASKIT_OK) {
+        caskit__bloom_delete(call, keys, count);
+        return caskit__header_ended(filter, &call->error);
     }
-    CK_TRY(confirmed);
-    self->call->error = cause;
-    return written;
+    return status;
 }
 
-static bool any_missing(const rewriting *self) {
-    bool any = false;
-    for (size_t i = 0; i < self->count; i++) {
-        any |= self->missing[i];
-    }
-    return any;
+static caskit_status rewrite_all(rewriting *self) {
+    ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
+                        .step = rewrite_page,
+                        .context = self,
+                        .repeatable = true};
+    self->any_missing = false;
+    caskit__call_renew(self->call);
+    return caskit__update_many(self->call, self->keys, self->count, &update, self->statuses);
 }
 
 static caskit_status rewrite_once(rewriting *self) {
-    CK_TRY(run_on_all(self, rewrite_page, self));
-    if (any_missing(self)) {
-        CK_TRY(replace_missing(self));
-        CK_TRY(run_on_all(self, rewrite_page, self));
+    CK_TRY(rewrite_all(self));
+    if (self->any_missing) {
+        caskit_error failure = {0};
+        CK_TRY(caskit__header_confirm(self->call, self->filter));
+        caskit__call_renew(self->call);
+        CK_TRY(caskit__place_stand_ins(self->call, self->filter, self->keys, self->count,
+                                       self->statuses, &failure));
+        CK_TRY(ck_pass_on(&failure, &self->call->error));
+        CK_TRY(rewrite_all(self));
     }
-    return any_missing(self) ? CK_FAIL(&self->call->error, CASKIT_UNAVAILABLE,
+    return self->any_missing ? CK_FAIL(&self->call->error, CASKIT_UNAVAILABLE,
                                        "memcached loses pages of the filter as fast as they are "
                                        "written; it may need more memory")
                              : CASKIT_OK;

@@ -26,6 +26,13 @@ typedef struct page_rewrite {
 /* False when out of memory. */
 typedef bool (*page_rewrite_fn)(void *context, page_rewrite *rewrite);
 
+/* Puts a stand-in in each page that is missing. A drop or a load also makes pages go missing, so
+ * confirm the header first. This confirms it again, and leaves no stray page if the incarnation has
+ * ended. A failure to write goes only to `write_failure`, since the other pages can be used. */
+caskit_status caskit__place_stand_ins(ck_call *call, caskit_bloom *filter, const ck_key *keys,
+                                      size_t count, caskit_status *statuses,
+                                      caskit_error *write_failure);
+
 /* How many pages a list may have. */
 size_t caskit__rewrite_limit(const caskit_bloom *filter);
 
