@@ -23,6 +23,7 @@ typedef struct ck_key_dump {
     size_t server;
     /* Only this key, and those that go on from it with a colon, are reported. NULL for all. */
     const ck_key *prefix;
+    const ck_key *except; /* NULL, or another such prefix, whose keys are not reported. */
     /* NULL, or a key that the server has. It is not reported, and a list without it fails with
      * CASKIT_CONTENTION. */
     const ck_key *known_key;

@@ -179,7 +179,7 @@ static caskit_status attempt(change *self) {
         layout.phase = CASKIT_CLUSTER_ABORTING;
     }
     CK_TRY(call_the_roll(changer, &layout));
-    bool copies = layout.phase == CASKIT_CLUSTER_ANNOUNCED || layout.phase == CASKIT_CLUSTER_FROZEN;
+    bool copies = has_yet_to_copy(layout.phase);
     /* The checks take time, so the next attempt reads the records again. */
     self->is_over = changer->options.dry_run;
     if (self->is_over || (copies && self->checked_epoch != layout.epoch)) {
@@ -250,7 +250,7 @@ caskit_status caskit__changer_run(ck_changer *self, const ck_layout *goal) {
                         (status == CASKIT_SERVER_FULL && !goal);
         /* Until it has written, a failure leaves all as it was. */
         bool has_failed = self->view && may_pass;
-        if (self->is_stopped || (!has_failed && status != CASKIT_CONTENTION) ||
+        if (self->stopped_with != CASKIT_OK || (!has_failed && status != CASKIT_CONTENTION) ||
             ++restarts > MAX_RESTARTS || (failures += has_failed) > MAX_FAILURES) {
             return status;
         }
@@ -282,11 +282,9 @@ static caskit_status run_to_the_end(caskit_client *client, const char *servers,
     if (status == CASKIT_OK) {
         status = caskit__changer_run(self, servers ? &goal : NULL);
     }
-    bool lacks_room = servers && !self->is_stopped &&
+    bool lacks_room = servers && self->stopped_with == CASKIT_OK &&
                       (status == CASKIT_SERVER_FULL || status == CASKIT_OVER_LIMIT);
-    if (lacks_room && self->view &&
-        (self->view->layout.phase == CASKIT_CLUSTER_ANNOUNCED ||
-         self->view->layout.phase == CASKIT_CLUSTER_FROZEN)) {
+    if (lacks_room && self->view && has_yet_to_copy(self->view->layout.phase)) {
         abort_for_lack_of_room(self);
     }
     const ck_view *newest = client_view(client);

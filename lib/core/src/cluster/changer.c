@@ -76,14 +76,15 @@ caskit_status caskit__changer_end(ck_changer *self, caskit_status status, caskit
     return status;
 }
 
+static caskit_status check_answered(ck_changer *self, const ck_server_record *record) {
+    return has_answered(record) ? CASKIT_OK : ck_pass_on(&record->result, &self->call.error);
+}
+
 /* The records may all be on servers that did not answer. */
 static caskit_status explain_no_record(ck_changer *self) {
     const ck_record_poll *records = &self->records;
     for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
-        if (!has_answered(each)) {
-            self->call.error = each->result;
-            return each->result.status;
-        }
+        CK_TRY(check_answered(self, each));
     }
     return CK_FAIL(&self->call.error, CASKIT_NOT_FOUND,
                    records->newest
@@ -174,10 +175,7 @@ static caskit_status read_own_records(ck_changer *self) {
         if (each->roles & CK_GONE) {
             continue;
         }
-        if (!has_answered(server_record)) {
-            self->call.error = server_record->result;
-            return server_record->result.status;
-        }
+        CK_TRY(check_answered(self, server_record));
         if (server_record->result.status != CASKIT_OK ||
             server_record->record.changer != self->id) {
             return CK_FAIL(
@@ -203,15 +201,9 @@ caskit_status caskit__changer_advance(ck_changer *self) {
     return write_records(self, &self->view->layout, &next);
 }
 
-typedef struct telling {
-    ck_changer *changer;
-    caskit_status status;
-} telling;
-
-static void tell_program(void *argument) {
-    telling *it = argument;
-    it->status =
-        it->changer->options.on_progress(it->changer->options.context, &it->changer->progress);
+static void tell_program(void *changer) {
+    ck_changer *self = changer;
+    self->stopped_with = self->options.on_progress(self->options.context, &self->progress);
 }
 
 caskit_status caskit__changer_tell(ck_changer *self, const char *step, uint64_t keys) {
@@ -220,36 +212,18 @@ caskit_status caskit__changer_tell(ck_changer *self, const char *step, uint64_t 
     } else {
         self->progress.done += keys;
     }
-    telling it = {self, CASKIT_OK};
     if (self->options.on_progress) {
-        caskit__call_back(tell_program, &it);
+        caskit__call_back(tell_program, self);
     }
-    self->is_stopped = it.status != CASKIT_OK;
-    return self->is_stopped
-               ? CK_FAIL(&self->call.error, it.status, "stopped while %s", self->progress.step)
-               : CASKIT_OK;
-}
-
-typedef struct key_filter {
-    const ck_key *record_key;
-    ck_key_dump wanted;
-} key_filter;
-
-static void pass_on_unless_own(void *context, const ck_dumped_key *dumped) {
-    const key_filter *filter = context;
-    if (!caskit__key_lies_under(&dumped->key, filter->record_key)) {
-        filter->wanted.on_key(filter->wanted.context, dumped);
-    }
+    return self->stopped_with == CASKIT_OK ? CASKIT_OK
+                                           : CK_FAIL(&self->call.error, self->stopped_with,
+                                                     "stopped while %s", self->progress.step);
 }
 
 caskit_status caskit__changer_dump(ck_changer *self, ck_key_dump *dump) {
-    key_filter filter = {&servers_of(self->call.client)->views.record_key, *dump};
     dump->prefix = &runtime_of(self->call.client)->root_key;
-    dump->on_key = pass_on_unless_own;
-    dump->context = &filter;
+    dump->except = &servers_of(self->call.client)->views.record_key;
     caskit_status status = caskit__dump_keys(&self->call, dump);
-    dump->on_key = filter.wanted.on_key;
-    dump->context = filter.wanted.context;
     if (dump->is_unsupported) {
         caskit__describe(&self->call.error, status,
                          "%s. With --no-copy, a change loses the keys that move and needs no list",
@@ -258,10 +232,17 @@ caskit_status caskit__changer_dump(ck_changer *self, ck_key_dump *dump) {
     return status;
 }
 
+caskit_status caskit__changer_send_batch(ck_changer *self, ck_request *batch) {
+    caskit__call_renew(&self->call);
+    caskit__execute_many(&self->call, batch);
+    for (const ck_request *request = batch; request; request = request->next) {
+        CK_TRY(caskit__request_status(&self->call, request, &self->call.error));
+    }
+    return CASKIT_OK;
+}
+
 caskit_status caskit__changer_send(ck_changer *self, size_t server, ck_request *request) {
     request->direct = true;
     request->server = (uint32_t)server;
-    caskit__call_renew(&self->call);
-    caskit__execute_many(&self->call, request);
-    return caskit__request_status(&self->call, request, &self->call.error);
+    return caskit__changer_send_batch(self, request);
 }

@@ -22,8 +22,8 @@ typedef struct ck_changer {
     caskit_cluster_changed report;
     caskit_cluster_progress progress;
     bool is_dead[CK_MAX_KNOWN_SERVERS];
-    bool keeps_members; /* It only puts back records, and begins no change. */
-    bool is_stopped;    /* By `on_progress`. */
+    bool keeps_members;         /* It only puts back records, and begins no change. */
+    caskit_status stopped_with; /* What `on_progress` last returned. */
 
     uint64_t id;         /* New for each takeover. */
     const ck_view *view; /* What it last wrote; NULL before the first. */
@@ -33,6 +33,11 @@ typedef struct ck_changer {
     uint64_t missing_copies;
     size_t forgetful_server; /* The last on which one was missing. */
 } ck_changer;
+
+/* Whether a change in that phase has keys to copy yet. */
+static inline bool has_yet_to_copy(caskit_cluster_phase phase) {
+    return phase == CASKIT_CLUSTER_ANNOUNCED || phase == CASKIT_CLUSTER_FROZEN;
+}
 
 caskit_status caskit__changer_new(ck_changer **changer, caskit_client *client,
                                   const caskit_cluster_options *options, caskit_error *error);
@@ -62,10 +67,11 @@ caskit_status caskit__changer_advance(ck_changer *self);
 /* Begins a step, or with NULL counts more keys of the present one. */
 caskit_status caskit__changer_tell(ck_changer *self, const char *step, uint64_t keys);
 
-/* Lists a server's keys in the namespace, but for the cluster's own. It sets `prefix`. */
+/* Lists a server's keys in the namespace, but for the cluster's own. It sets both prefixes. */
 caskit_status caskit__changer_dump(ck_changer *self, ck_key_dump *dump);
 
-/* Sends one request to that server, with a deadline of its own. */
+/* Both send with a deadline of their own, and return the first failure. */
+caskit_status caskit__changer_send_batch(ck_changer *self, ck_request *batch);
 caskit_status caskit__changer_send(ck_changer *self, size_t server, ck_request *request);
 
 /* In checks.c. Neither leaves anything behind. */

@@ -14,12 +14,6 @@ enum {
     LEAST_MISPLACED_KEYS = 20
 };
 
-static ck_key new_mark(const caskit_client *client) {
-    ck_key mark = servers_of(client)->views.record_key;
-    caskit__key_add_number(&mark, caskit__random(client));
-    return mark;
-}
-
 /* Two names for one server would have it delete its keys as old copies of themselves. The second
  * name finds the mark that the first has left. */
 static caskit_status leave_mark(ck_changer *self, const ck_key *mark, size_t server) {
@@ -40,13 +34,6 @@ static caskit_status leave_mark(ck_changer *self, const ck_key *mark, size_t ser
                      (int)other.size, (const char *)caskit__buffer_bytes(&other).data);
     caskit__buffer_free(&other);
     return CASKIT_MISMATCH;
-}
-
-static caskit_status leave_marks(ck_changer *self, const ck_key *mark, const ck_layout *layout) {
-    for (const ck_listed *each = layout->listed; each < layout->listed + layout->count; each++) {
-        CK_TRY(each->roles & CK_GONE ? CASKIT_OK : leave_mark(self, mark, each->server));
-    }
-    return CASKIT_OK;
 }
 
 static void remove_marks(ck_changer *self, const ck_key *mark, const ck_layout *layout) {
@@ -125,8 +112,11 @@ static caskit_status count_keys_of(ck_changer *self, tally *counts, size_t serve
     return caskit__changer_tell(self, NULL, load_of(counts, server)->load.keys);
 }
 
-static caskit_status count_keys(ck_changer *self, tally *counts, const ck_key *mark) {
+static caskit_status mark_and_count(ck_changer *self, tally *counts, const ck_key *mark) {
     const ck_layout *layout = &counts->view->layout;
+    for (const ck_listed *each = layout->listed; each < layout->listed + layout->count; each++) {
+        CK_TRY(each->roles & CK_GONE ? CASKIT_OK : leave_mark(self, mark, each->server));
+    }
     for (size_t i = 0; i < layout->count; i++) {
         ck_slabs *slabs = &counts->loads[i].slabs;
         if (counts->copies && layout->listed[i].roles & CK_NEXT_MEMBER) {
@@ -206,11 +196,9 @@ static caskit_status judge_spelling(ck_changer *self, tally *counts) {
 static caskit_status count_with_marks(ck_changer *self, tally *counts, const ck_layout *layout) {
     CK_TRY(caskit__changer_tell(self, "checking", 0));
     CK_TRY(caskit__view_of(self->call.client, layout, &counts->view, &self->call.error));
-    ck_key mark = new_mark(self->call.client);
-    caskit_status status = leave_marks(self, &mark, layout);
-    if (status == CASKIT_OK) {
-        status = count_keys(self, counts, &mark);
-    }
+    ck_key mark = servers_of(self->call.client)->views.record_key;
+    caskit__key_add_number(&mark, caskit__random(self->call.client));
+    caskit_status status = mark_and_count(self, counts, &mark);
     remove_marks(self, &mark, layout);
     return status;
 }

@@ -28,15 +28,6 @@ static caskit_status write_last_record(ck_record_poll *copies, const ck_record_p
     return caskit__record_poll_write(copies, view, 0);
 }
 
-static bool has_record_of(const ck_record_poll *records, uint64_t cluster) {
-    for (const ck_server_record *each = records->at; each < records->at + records->count; each++) {
-        if (each->result.status == CASKIT_OK && each->record.view->layout.id == cluster) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static caskit_status dissolve(ck_changer *self, const ck_view *view) {
     if (view->layout.phase != CASKIT_CLUSTER_STABLE) {
         return CK_FAIL(&self->call.error, CASKIT_MISMATCH,
@@ -51,7 +42,7 @@ static caskit_status dissolve(ck_changer *self, const ck_view *view) {
     for (int attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
         bool is_dissolved;
         CK_TRY(caskit__follow_dissolution(&self->records, view, &is_dissolved));
-        if (is_dissolved && !has_record_of(&self->records, view->layout.id)) {
+        if (is_dissolved && !caskit__record_poll_newest_of(&self->records, view->layout.id)) {
             /* Until then a client can vouch for the record, and would put it back after a flush. */
             caskit__sleep_us(self->call.client, CK_ANNOUNCEMENT_US);
             return CASKIT_OK;

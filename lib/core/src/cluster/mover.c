@@ -24,6 +24,7 @@ enum {
 typedef struct moving_key {
     ck_dumped_key dumped;
     bool is_done;
+    bool was_missing; /* It has been copied before. */
     ck_request read_source;
     ck_buffer value;
     ck_request write; /* First a placeholder, and then the value. */
@@ -49,16 +50,6 @@ static void add_request(ck_request_list *batch, ck_request *request, ck_command 
     ck_list_add(batch, request);
 }
 
-static caskit_status send_batch(key_pass *self, ck_request *batch) {
-    ck_call *call = &self->changer->call;
-    caskit__call_renew(call);
-    caskit__execute_many(call, batch);
-    for (const ck_request *request = batch; request; request = request->next) {
-        CK_TRY(caskit__request_status(call, request, &call->error));
-    }
-    return CASKIT_OK;
-}
-
 /* The record shows that the server has not restarted since the dump, whose tokens therefore hold on
  * the connection that read it. */
 static caskit_status delete_batch(key_pass *self) {
@@ -72,7 +63,7 @@ static caskit_status delete_batch(key_pass *self) {
                     ck_removal(&each->dumped.key, (ck_token){each->dumped.token, connection_id}),
                     server);
     }
-    CK_TRY(send_batch(self, batch.first));
+    CK_TRY(caskit__changer_send_batch(self->changer, batch.first));
     for (const moving_key *each = self->keys; each < self->keys + self->count; each++) {
         if (each->write.reply != CK_DONE && each->write.reply != CK_MISSING) {
             self->least_missed = 0;
@@ -106,7 +97,7 @@ static caskit_status read_both_sides(key_pass *self) {
             each->read_target.into = &self->ignored;
         }
     }
-    return send_batch(self, batch.first);
+    return caskit__changer_send_batch(self->changer, batch.first);
 }
 
 static uint32_t ttl_left_ms(const key_pass *self, uint64_t expires_s) {
@@ -148,18 +139,23 @@ static caskit_status write_copies(key_pass *self) {
             add_request(&batch, &each->write, copy_of(self, each), each->read_target.server);
         }
     }
-    return batch.first ? send_batch(self, batch.first) : CASKIT_OK;
+    return batch.first ? caskit__changer_send_batch(self->changer, batch.first) : CASKIT_OK;
 }
 
 /* Returns whether all are done. */
-static bool take_outcomes(key_pass *self, void (*count)(ck_changer *, const moving_key *)) {
+static bool take_outcomes(key_pass *self) {
+    ck_changer *changer = self->changer;
     bool all_done = true;
     for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
         const ck_command *command = &each->write.command;
         if (!each->is_done && command->verb == CK_CAS && each->write.reply == CK_DONE) {
             each->is_done = true;
-            if (!command->plain_ttl) {
-                count(self->changer, each);
+            if (!command->plain_ttl && each->was_missing) {
+                changer->missing_copies++;
+                changer->forgetful_server = each->write.server;
+            } else if (!command->plain_ttl) {
+                changer->report.moved_keys++;
+                changer->report.moved_bytes += each->dumped.size;
             }
         }
         all_done &= each->is_done;
@@ -167,13 +163,12 @@ static bool take_outcomes(key_pass *self, void (*count)(ck_changer *, const movi
     return all_done;
 }
 
-static caskit_status copy_those_left(key_pass *self,
-                                     void (*count)(ck_changer *, const moving_key *)) {
+static caskit_status copy_batch(key_pass *self) {
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         CK_TRY(read_both_sides(self));
         CK_TRY(caskit__changer_confirm(self->changer));
         CK_TRY(write_copies(self));
-        if (take_outcomes(self, count)) {
+        if (take_outcomes(self)) {
             return CASKIT_OK;
         }
     }
@@ -188,20 +183,6 @@ static caskit_status copy_those_left(key_pass *self,
                    is_evicted ? "being evicted" : "changing");
 }
 
-static void count_as_moved(ck_changer *changer, const moving_key *key) {
-    changer->report.moved_keys++;
-    changer->report.moved_bytes += key->dumped.size;
-}
-
-static caskit_status copy_batch(key_pass *self) {
-    return copy_those_left(self, count_as_moved);
-}
-
-static void count_as_missing(ck_changer *changer, const moving_key *key) {
-    changer->missing_copies++;
-    changer->forgetful_server = key->write.server;
-}
-
 /* The target was cleared and no client may write there, so any value that it has is the copy. */
 static caskit_status verify_batch(key_pass *self) {
     ck_request_list batch = {0};
@@ -211,16 +192,16 @@ static caskit_status verify_batch(key_pass *self) {
                     caskit__view_next_owner(self->changer->view, key));
         each->read_target.into = &each->value;
     }
-    CK_TRY(send_batch(self, batch.first));
+    CK_TRY(caskit__changer_send_batch(self->changer, batch.first));
     bool all_found = true;
     for (moving_key *each = self->keys; each < self->keys + self->count; each++) {
         each->is_done =
             each->read_target.reply == CK_DONE &&
             !caskit__is_placeholder(each->read_target.flags, caskit__buffer_bytes(&each->value));
+        each->was_missing = !each->is_done;
         all_found &= each->is_done;
     }
-    return all_found ? caskit__changer_confirm(self->changer)
-                     : copy_those_left(self, count_as_missing);
+    return all_found ? caskit__changer_confirm(self->changer) : copy_batch(self);
 }
 
 static void fill_batch(key_pass *self) {
@@ -230,7 +211,7 @@ static void fill_batch(key_pass *self) {
         if (!caskit__spool_take(&self->spool, &next->dumped)) {
             break;
         }
-        next->is_done = false;
+        next->is_done = next->was_missing = false;
         next->value = (ck_buffer){0};
         bytes += CK_MIN(next->dumped.size, BATCH_BYTES);
     }

@@ -86,7 +86,7 @@ static caskit_status freeze_and_copy(ck_changer *self) {
 caskit_status caskit__changer_finish(ck_changer *self) {
     const caskit_client *client = self->call.client;
     caskit_cluster_phase phase = self->view->layout.phase;
-    if (phase == CASKIT_CLUSTER_ANNOUNCED || phase == CASKIT_CLUSTER_FROZEN) {
+    if (has_yet_to_copy(phase)) {
         self->announced_at_us = self->announced_at_us ? self->announced_at_us : self->wrote_at_us;
         CK_TRY(freeze_and_copy(self));
     }

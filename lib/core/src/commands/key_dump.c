@@ -42,7 +42,8 @@ static void take_line(ck_line_sink *sink, caskit_bytes line) {
         self->has_known_key = true;
         self->has_tokens = dumped.token != 0;
     } else if (dump->on_key &&
-               (!dump->prefix || caskit__key_lies_under(&dumped.key, dump->prefix))) {
+               (!dump->prefix || caskit__key_lies_under(&dumped.key, dump->prefix)) &&
+               !(dump->except && caskit__key_lies_under(&dumped.key, dump->except))) {
         dump->on_key(dump->context, &dumped);
     }
 }

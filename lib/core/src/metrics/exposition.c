@@ -102,39 +102,28 @@ static void put_results(ck_buffer *out, const ck_metric *group, const ck_metric 
     }
 }
 
-static bool has_counted(const ck_metric *metric) {
-    for (size_t i = 0; i < CK_METRIC_MAX_RESULTS; i++) {
-        if (metric->counts[i] > 0) {
-            return true;
+/* Whether anything has been counted or added at this node or below it. */
+static bool is_used(const ck_metric *metric) {
+    bool used = false;
+    for (; metric; metric = metric->other) {
+        used |= metric->child_count > 0;
+        for (size_t i = 0; i < CK_METRIC_MAX_RESULTS; i++) {
+            used |= metric->counts[i] > 0;
         }
     }
-    return false;
+    return used;
 }
 
-static void put_group(ck_buffer *out, const ck_metric *group) {
-    put_results(out, group, group);
-    for (size_t i = 0; i < group->slot_count; i++) {
-        const ck_metric *member = group->slots[i];
-        if (member) {
-            put_results(out, group, member);
+/* Writes the groups of a family's root, for which `group` is NULL, or the members of a group. */
+// NOLINTNEXTLINE(misc-no-recursion): the tree has three levels
+static void put_children(ck_buffer *out, const ck_metric *parent, const ck_metric *group) {
+    const ck_metric *other = is_used(parent->other) ? parent->other : NULL;
+    for (size_t i = 0; i <= parent->slot_count; i++) {
+        const ck_metric *child = i < parent->slot_count ? parent->slots[i] : other;
+        if (child) {
+            put_results(out, group ? group : child, child);
+            put_children(out, child, child);
         }
-    }
-    if (has_counted(group->other)) {
-        put_results(out, group, group->other);
-    }
-}
-
-static void put_family(ck_buffer *out, const ck_metric *root) {
-    put_heading(out, root->family->name, "counter", root->family->help);
-    for (size_t i = 0; i < root->slot_count; i++) {
-        const ck_metric *group = root->slots[i];
-        if (group) {
-            put_group(out, group);
-        }
-    }
-    const ck_metric *other = root->other;
-    if (has_counted(other) || other->child_count > 0 || has_counted(other->other)) {
-        put_group(out, other);
     }
 }
 
@@ -150,7 +139,8 @@ caskit_status caskit_metrics_text(char **text, const caskit_client *client, cask
     put_client(&out, client);
     for (const ck_metric *root = exchange_of(client)->metric_families; root;
          root = root->next_family) {
-        put_family(&out, root);
+        put_heading(&out, root->family->name, "counter", root->family->help);
+        put_children(&out, root, NULL);
     }
     caskit__buffer_append(&out, "", 1);
     if (out.failed) {
