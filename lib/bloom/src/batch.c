@@ -164,7 +164,8 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
 
 /* A write that vanished with its page may run again: it then finds the page lost. */
 static caskit_status update_pages(batch *self) {
-    uint64_t stored_bytes = caskit__page_bytes(self->filter) + CK_STEADY_ENVELOPE_SIZE;
+    uint64_t stored_bytes =
+        caskit__page_bytes(self->filter) + CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS);
     ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
                         .step = add_step,
                         .context = self,

@@ -20,11 +20,12 @@ static unsigned char no_bits[MAX_SHAPE_BYTES];
 
 const ck_kind caskit__bloom_header_kind = {.name = "bloom", .format = 1};
 /* A copy's envelope is as large as a page's. */
-const ck_kind caskit__bloom_copy_kind = {.name = "copy", .format = 1, .steady_size = true};
+const ck_kind caskit__bloom_copy_kind = {
+    .name = "copy", .format = 1, .steady_writers = CK_MAX_WRITERS};
 const ck_kind caskit__bloom_claim_kind = {.name = "claim", .format = 1};
 
 const ck_kind *caskit__page_kind(const bloom_layout *layout) {
-    static const ck_kind steady = {.name = "page", .format = 1, .steady_size = true};
+    static const ck_kind steady = {.name = "page", .format = 1, .steady_writers = CK_MAX_WRITERS};
     static const ck_kind plain = {.name = "page", .format = 1};
     return layout_has_steady_size(layout) ? &steady : &plain;
 }

@@ -152,7 +152,8 @@ static caskit_status encode_for_home(ck_buffer *body, const caskit_bloom *filter
     size_t size;
     CK_TRY(caskit__page_item_size(filter, home->home_layers, &size, error));
     bloom_header own = header_of(filter);
-    caskit__header_copy_encode(body, &own, size - key.size - CK_STEADY_ENVELOPE_SIZE);
+    caskit__header_copy_encode(body, &own,
+                               size - key.size - CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS));
     return body->failed ? CK_NO_MEMORY(error) : CASKIT_OK;
 }
 

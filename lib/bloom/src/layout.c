@@ -9,7 +9,7 @@
 
 enum {
     /* memcached's own head, the longest key of a page, the envelope, and the body's doubt. */
-    PAGE_OVERHEAD = 59 + 166 + CK_STEADY_ENVELOPE_SIZE + 13,
+    PAGE_OVERHEAD = 59 + 166 + CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS) + 13,
     /* A layer's slice, its count, and the length of its bits. */
     LAYER_OVERHEAD = 17,
     /* memcached cuts its memory into slabs, and each slab into chunks of one size. */

@@ -33,7 +33,7 @@ caskit_status caskit__page_item_size(const caskit_bloom *filter, size_t layers, 
     caskit__page_key(&key, filter, filter->incarnation, 0);
     ck_buffer body = {0};
     caskit__page_encode(&body, &(bloom_page){.layer_count = layers}, &filter->layout);
-    *size = key.size + CK_STEADY_ENVELOPE_SIZE + body.size;
+    *size = key.size + CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS) + body.size;
     bool failed = body.failed;
     caskit__buffer_free(&body);
     return failed ? CK_NO_MEMORY(error) : CASKIT_OK;
@@ -103,7 +103,8 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
                                  size_t count, page_view_fn on_page, void *context) {
     ck_item *items = malloc(count * sizeof *items);
     /* A little more than a stored page is likely to take. */
-    size_t share = caskit__page_bytes(filter) + CK_STEADY_ENVELOPE_SIZE + LAYER_HEADS_BYTES;
+    size_t share =
+        caskit__page_bytes(filter) + CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS) + LAYER_HEADS_BYTES;
     ck_arena arena;
     if (!items || !caskit__arena_begin(&arena, count, share)) {
         free(items);

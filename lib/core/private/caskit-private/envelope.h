@@ -7,8 +7,8 @@
 
 #define CK_MAX_WRITERS 32
 
-/* The most bytes that the envelope of a kind with `steady_size` adds to a body. */
-#define CK_STEADY_ENVELOPE_SIZE (40 + 14 * CK_MAX_WRITERS)
+/* The most bytes that the envelope of a kind with `steady_writers` adds to a body. */
+#define CK_STEADY_ENVELOPE_SIZE(writers) (40 + 14 * (writers))
 
 /* The server keeps a value this long past its deadline or its deletion, so that its coarse clock
  * never cuts a lifetime short and a write in flight can still find its record. */

@@ -64,6 +64,9 @@ typedef struct ck_journal_rules {
     /* Writes the value with no record behind its head, and returns its TTL. The records of the
      * entries that are not settled will follow. */
     uint32_t (*fold)(ck_journal_reading *reading, ck_buffer *out);
+    /* For a value that keeps few verdicts: each read follows its write within this many keys, so
+     * that few folds can come between. With 0 all reads go last, where they cost the least. */
+    size_t keys_per_read;
 } ck_journal_rules;
 
 /* Gives each entry its status. A group's members are entries, and its records go in one write. The

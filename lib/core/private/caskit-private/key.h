@@ -17,9 +17,10 @@ typedef struct ck_key {
 typedef struct ck_kind {
     const char *name;
     uint32_t format;
-    /* A new value's envelope has room for all its writers, and so keeps one size. memcached files
-     * values by size, and evicts when many of them move to a size that it has no memory for. */
-    bool steady_size;
+    /* Unless 0, the envelope lists this many writers from the start, and so keeps one size.
+     * memcached files values by size, and evicts when many of them move to a size that it has no
+     * memory for. */
+    uint32_t steady_writers;
     bool takes_appends; /* Its module may put more behind the body, also of a deleted value. */
 } ck_kind;
 

@@ -64,20 +64,20 @@ static const ck_writer_record spare_record = {.writer = UINT64_MAX, .version = 0
 
 /* A value that was made without spare records is not given any, since that would enlarge it. */
 static bool has_steady_size(const ck_envelope *envelope, const ck_kind *kind) {
-    return kind->steady_size &&
-           (envelope->version == 1 || envelope->record_count == CK_MAX_WRITERS);
+    return kind->steady_writers > 0 &&
+           (envelope->version == 1 || envelope->record_count == kind->steady_writers);
 }
 
-static void pack_records(ck_buffer *out, const ck_envelope *envelope, bool steady) {
+static void pack_records(ck_buffer *out, const ck_envelope *envelope, size_t steady_writers) {
     uint64_t numbers[2 * CK_MAX_WRITERS];
-    size_t count = steady ? CK_MAX_WRITERS : envelope->record_count;
+    size_t count = steady_writers ? steady_writers : envelope->record_count;
     for (size_t i = 0; i < count; i++) {
         ck_writer_record record = i < envelope->record_count ? envelope->records[i] : spare_record;
         numbers[2 * i] = record.writer;
         numbers[2 * i + 1] = envelope->version - record.version;
     }
     caskit__pack_array(out, 2 * count);
-    if (steady) {
+    if (steady_writers) {
         caskit__pack_wide_pairs(out, numbers, count);
         return;
     }
@@ -99,7 +99,7 @@ void caskit__envelope_encode(ck_buffer *out, const ck_envelope *envelope, const 
     caskit__pack_int(out, envelope->expires_at_ms);
     pack_count(out, (uint64_t)envelope->pinned_until_s);
     pack_count(out, envelope->horizon);
-    pack_records(out, envelope, steady);
+    pack_records(out, envelope, steady ? kind->steady_writers : 0);
     if (envelope->body.size == 0) {
         caskit__pack_nil(out);
     }

@@ -14,15 +14,20 @@ typedef struct journal_batch {
 
 /* Returns whether any write is among the requests. */
 static bool list_requests(const journal_batch *batch, ck_request_list *list) {
-    for (ck_key_journal *each = batch->first; each < batch->end; each++) {
-        if (each->stage != CK_JOURNAL_FINISHED && each->stage != CK_JOURNAL_READ) {
-            ck_list_add(list, &each->write);
+    bool writes = false;
+    for (ck_key_journal *first = batch->first, *end; first < batch->end; first = end) {
+        size_t most = first->rules->keys_per_read;
+        end = most > 0 && most < (size_t)(batch->end - first) ? first + most : batch->end;
+        for (ck_key_journal *each = first; each < end; each++) {
+            if (each->stage != CK_JOURNAL_FINISHED && each->stage != CK_JOURNAL_READ) {
+                ck_list_add(list, &each->write);
+                writes = true;
+            }
         }
-    }
-    bool writes = list->first != NULL;
-    for (ck_key_journal *each = batch->first; each < batch->end; each++) {
-        if (each->stage != CK_JOURNAL_FINISHED && each->stage != CK_JOURNAL_CARRY) {
-            ck_list_add(list, caskit__item_request(&each->item));
+        for (ck_key_journal *each = first; each < end; each++) {
+            if (each->stage != CK_JOURNAL_FINISHED && each->stage != CK_JOURNAL_CARRY) {
+                ck_list_add(list, caskit__item_request(&each->item));
+            }
         }
     }
     return writes;

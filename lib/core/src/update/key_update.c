@@ -102,6 +102,10 @@ static bool may_start_over(const ck_update_batch *batch, const ck_key_update *se
 }
 
 static void settle(ck_update_batch *batch, ck_key_update *self, ck_verdict verdict) {
+    /* An `append` leaves the version, but spends the token. The same bytes would erase it. */
+    if (verdict == CK_UNCHANGED && self->item.value.size != self->drafted_from_size) {
+        verdict = CK_OVERTAKEN;
+    }
     if (verdict == CK_UNTRACEABLE || (verdict == CK_VANISHED && !may_start_over(batch, self))) {
         self->in_doubt = true;
         batch->call->contended |= verdict == CK_UNTRACEABLE;
@@ -218,7 +222,8 @@ static void encode(ck_update_batch *batch, ck_key_update *self, ck_draft *draft,
                    uint64_t from_version) {
     ck_envelope *envelope = &draft->envelope;
     uint64_t writer = batch->call->session->writer;
-    size_t most = batch->settings.max_writers;
+    size_t steady = batch->settings.kind->steady_writers;
+    size_t most = steady ? steady : batch->settings.max_writers;
     caskit__envelope_sign(envelope, writer, most ? most : CK_MAX_WRITERS, draft->now_ms);
     caskit__buffer_clear(&self->encoded);
     caskit__envelope_encode(&self->encoded, envelope, batch->settings.kind);
@@ -227,6 +232,7 @@ static void encode(ck_update_batch *batch, ck_key_update *self, ck_draft *draft,
         return;
     }
     self->attempt = (ck_attempt){writer, envelope->origin, from_version, envelope->version};
+    self->drafted_from_size = self->item.value.size;
     self->ttl_ms = draft->ttl_ms;
     self->phase = CK_TO_WRITE;
 }

@@ -37,6 +37,7 @@ typedef struct ck_key_update {
     int64_t read_at_us;
 
     ck_attempt attempt;
+    size_t drafted_from_size; /* Of the value that the write is to replace. */
     ck_buffer encoded;
     uint32_t ttl_ms;
     ck_request write;
