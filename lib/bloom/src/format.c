@@ -2,6 +2,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
+#include <caskit-private/envelope.h>
 
 #include <string.h>
 
