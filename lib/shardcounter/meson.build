@@ -20,7 +20,6 @@ sources = files(
   'src/feed/append.c',
   'src/feed/collect.c',
   'src/feed/format.c',
-  'src/feed/witness.c',
   'src/flush.c',
   'src/merged.c',
   'src/name_list.c',

@@ -31,14 +31,6 @@ size_t caskit__slots_read(ck_reader *reader, base_slot slots[CASKIT_SHARDCOUNTER
     return numbers / 2;
 }
 
-static void pack_slots(ck_buffer *out, const base_slot *slots, size_t count) {
-    caskit__pack_array(out, 2 * count);
-    for (size_t i = 0; i < count; i++) {
-        caskit__pack_uint(out, slots[i].mark);
-        caskit__pack_int(out, slots[i].reading);
-    }
-}
-
 bool caskit__base_decode(counter_base *base, caskit_bytes body, caskit_bytes *name) {
     ck_reader reader = caskit__reader(body);
     size_t fields = caskit__read_array(&reader, FIELD_COUNT + 1);
@@ -72,7 +64,11 @@ void caskit__base_encode(ck_buffer *out, const counter_base *base, caskit_bytes 
     caskit__pack_int(out, base->seed);
     caskit__pack_int(out, base->counted);
     caskit__pack_int(out, base->expires_at_ms);
-    pack_slots(out, base->slots, base->shard_count);
+    caskit__pack_array(out, 2 * base->shard_count);
+    for (size_t i = 0; i < base->shard_count; i++) {
+        caskit__pack_uint(out, base->slots[i].mark);
+        caskit__pack_int(out, base->slots[i].reading);
+    }
     if (name.data) {
         caskit__pack_bytes(out, name);
     }

@@ -65,11 +65,6 @@ static bool take(add_buffer *buffer, caskit_bytes name, int64_t delta) {
     return true;
 }
 
-static caskit_status refuse(const caskit_error *cause, caskit_error *error) {
-    return CK_FAIL(error, cause->status, "the buffer is full and cannot be flushed: %s",
-                   cause->message);
-}
-
 /* The caller holds the mutex, which this releases. A flush that is `due` is made even if the last
  * one failed. */
 static caskit_status make_room_and_take(caskit_shardcounter *counters, add_buffer *buffer,
@@ -90,7 +85,9 @@ static caskit_status make_room_and_take(caskit_shardcounter *counters, add_buffe
         taken = take(buffer, name, delta);
     }
     pthread_mutex_unlock(mutex);
-    return taken ? CASKIT_OK : refuse(&run.failure, error);
+    return taken ? CASKIT_OK
+                 : CK_FAIL(error, run.failure.status,
+                           "the buffer is full and cannot be flushed: %s", run.failure.message);
 }
 
 caskit_status caskit_shardcounter_add_buffered(caskit_shardcounter *counters, caskit_bytes name,

@@ -24,7 +24,8 @@ static void put_total(const name_chunk *all, size_t index, const caskit_shardcou
     caskit__struct_out(place, total, sizeof *total);
 }
 
-caskit_status caskit__each_chunk(const name_chunk *all, const chunk_job *job, caskit_error *error) {
+caskit_status caskit__each_chunk(const name_chunk *all, chunk_fn run, const void *context,
+                                 caskit_error *error) {
     CK_TRY(caskit__check_batch(all, error));
     if (all->count == 0) {
         return CASKIT_OK;
@@ -40,12 +41,12 @@ caskit_status caskit__each_chunk(const name_chunk *all, const chunk_job *job, ca
     for (size_t start = 0; start < all->count; start += CK_CHUNK_KEYS) {
         name_chunk chunk = {all->counters, all->names + start,
                             CK_MIN(all->count - start, CK_CHUNK_KEYS), found};
-        for (size_t i = 0; job->reads_totals && i < chunk.count; i++) {
+        for (size_t i = 0; i < chunk.count; i++) {
             memcpy(&found[i], place_of(all, start + i),
                    CK_MIN(all->totals->struct_size, sizeof *found));
         }
         caskit_error failure = {0};
-        caskit_status status = job->run(job->context, &chunk, &failure);
+        caskit_status status = run(context, &chunk, &failure);
         caskit__note_status(&worst, status, failure.message);
         for (size_t i = 0; i < chunk.count; i++) {
             put_total(all, start + i, &found[i]);

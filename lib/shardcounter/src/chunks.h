@@ -18,15 +18,10 @@ caskit_status caskit__check_batch(const name_chunk *all, caskit_error *error);
 typedef caskit_status (*chunk_fn)(const void *context, const name_chunk *chunk,
                                   caskit_error *error);
 
-/* The caller's totals may be of an older or a newer size than ours. With `reads_totals`, each
- * chunk begins with a copy of them. */
-typedef struct chunk_job {
-    chunk_fn run;
-    const void *context;
-    bool reads_totals;
-} chunk_job;
-
-caskit_status caskit__each_chunk(const name_chunk *all, const chunk_job *job, caskit_error *error);
+/* The caller's totals may be of an older or a newer size than ours, so each chunk works on a copy.
+ */
+caskit_status caskit__each_chunk(const name_chunk *all, chunk_fn run, const void *context,
+                                 caskit_error *error);
 
 /* A reconciliation as a call of its own. */
 caskit_status caskit__answer(const name_chunk *chunk, const reconcile_request *request,

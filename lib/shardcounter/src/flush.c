@@ -37,20 +37,6 @@ typedef struct flush_part {
     pending_sum all[];
 } flush_part;
 
-static void note_outcome(flush_run *run, int64_t *sum, caskit_status status, const char *message) {
-    if (status == CASKIT_OK) {
-        run->flushed.sent++;
-        *sum = 0;
-    } else if (status == CASKIT_OUTCOME_UNKNOWN) {
-        run->flushed.unknown++;
-        caskit__note_status(&run->doubt, status, message);
-        *sum = 0;
-    } else {
-        run->flushed.kept++;
-        caskit__note_status(&run->failure, status, message);
-    }
-}
-
 static uint64_t *word_of(const flush_run *run, const pending_sum *each, uint64_t *bit) {
     *bit = UINT64_C(1) << each->add.hash.high % 64;
     return &run->checked->words[each->add.hash.low % CK_COUNT(run->checked->words)];
@@ -70,7 +56,16 @@ static void settle(flush_run *run, pending_sum *each, caskit_status status, cons
     each->stage = SETTLED;
     each->status = status;
     caskit__addition_end(&each->add, status);
-    note_outcome(run, each->sum, status, message);
+    if (status == CASKIT_OK) {
+        run->flushed.sent++;
+    } else if (status == CASKIT_OUTCOME_UNKNOWN) {
+        run->flushed.unknown++;
+        caskit__note_status(&run->doubt, status, message);
+    } else {
+        run->flushed.kept++;
+        caskit__note_status(&run->failure, status, message);
+    }
+    *each->sum = may_be_applied(status) ? 0 : *each->sum;
 }
 
 /* Returns whether some were postponed while others got out, so that another batch is worth it. */

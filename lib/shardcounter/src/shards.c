@@ -6,7 +6,6 @@
 #include <caskit-private/clock.h>
 
 #include <stdlib.h>
-#include <string.h>
 
 static void fail_run(shard_set *set, shard_run *run, caskit_status status) {
     run->status = status;
@@ -19,18 +18,15 @@ static bool allocate(shard_set *set) {
         set->runs[r]->first = set->size;
         set->size += set->runs[r]->count;
     }
-    size_t bytes_each = 2 * sizeof(ck_item) + sizeof(shard_write) + sizeof(shard_reading) +
-                        sizeof(ck_key) + sizeof(bool);
+    size_t bytes_each =
+        sizeof(ck_item) + sizeof(shard_write) + sizeof(shard_reading) + sizeof(ck_key);
     set->items = malloc(set->size * bytes_each);
     if (!set->items) {
         return false;
     }
-    /* The arrays that need no alignment come last. */
-    set->batch = set->items + set->size;
-    set->writes = (shard_write *)(set->batch + set->size);
+    set->writes = (shard_write *)(set->items + set->size);
     set->readings = (shard_reading *)(set->writes + set->size);
     set->keys = (ck_key *)(set->readings + set->size);
-    set->unread = (bool *)(set->keys + set->size);
     return true;
 }
 
@@ -42,7 +38,6 @@ static void lay_out(shard_set *set, shard_run *run) {
         caskit__key_add_number(&set->keys[at], i);
         set->items[at] = (ck_item){.key = &set->keys[at]};
         set->readings[at] = (shard_reading){0};
-        set->unread[at] = true;
     }
 }
 
@@ -85,37 +80,9 @@ static void note_write(void *set, const ck_request *request, caskit_status statu
     }
 }
 
-static void write_and_read(shard_set *set, ck_item *items, size_t count) {
-    caskit__write_and_read(set->call, set->due.first, note_write, set, items, count);
+static void take_readings(shard_set *set) {
     set->due = (ck_request_list){0};
     set->write_count = 0;
-}
-
-static void gather_and_read(shard_set *set) {
-    size_t count = 0;
-    for (size_t at = 0; at < set->size; at++) {
-        if (set->unread[at]) {
-            set->batch[count++] = set->items[at];
-        }
-    }
-    write_and_read(set, set->batch, count);
-    count = 0;
-    for (size_t at = 0; at < set->size; at++) {
-        if (set->unread[at]) {
-            set->items[at] = set->batch[count++];
-        }
-    }
-}
-
-/* One wait for the writes that are due, and for all shards not read since they were written. */
-static void read_unread(shard_set *set) {
-    /* Items are large, and a first read takes them all, so it spares the copies. */
-    if (memchr(set->unread, false, set->size)) {
-        gather_and_read(set);
-    } else {
-        write_and_read(set, set->items, set->size);
-    }
-    memset(set->unread, false, set->size);
     for (size_t r = 0; r < set->run_count; r++) {
         shard_run *run = set->runs[r];
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
@@ -127,10 +94,28 @@ static void read_unread(shard_set *set) {
     }
 }
 
+/* One wait for the writes that are due, and for a read of each shard that they go to. */
+static void write_and_read_back(shard_set *set) {
+    if (set->write_count == 0) {
+        return;
+    }
+    shard_write *end = set->writes + set->write_count;
+    for (shard_write *write = set->writes; write < end; write++) {
+        ck_list_add(&set->due, caskit__item_request(write->item));
+    }
+    caskit__execute_many(set->call, set->due.first);
+    for (shard_write *write = set->writes; write < end; write++) {
+        note_write(set, &write->request,
+                   caskit__request_status(set->call, &write->request, &set->call->error));
+        caskit__item_take(set->call, write->item);
+    }
+    take_readings(set);
+}
+
 /* The write goes out with the next read. The value is a placeholder, unless the caller sets
  * another. */
 static shard_write *write_shard(shard_set *set, shard_run *run, size_t index, uint32_t mark) {
-    const ck_item *item = &set->items[run->first + index];
+    ck_item *item = &set->items[run->first + index];
     ck_command command = {
         .verb = item->found ? CK_CAS : CK_ADD,
         .key = item->key,
@@ -140,9 +125,8 @@ static shard_write *write_shard(shard_set *set, shard_run *run, size_t index, ui
         .token = item->token,
     };
     shard_write *write = &set->writes[set->write_count++];
-    *write = (shard_write){.request.command = command, .run = run, .index = index};
+    *write = (shard_write){.request.command = command, .run = run, .index = index, .item = item};
     ck_list_add(&set->due, &write->request);
-    set->unread[run->first + index] = true;
     return write;
 }
 
@@ -170,8 +154,9 @@ static void read_first(shard_set *set) {
     if (set->runs[0]->partial && caskit__members(call->client).count > 1) {
         caskit__call_set_aside(call, caskit__call_left_us(call) / 2);
     }
-    read_unread(set);
+    caskit__write_and_read(call, set->due.first, note_write, set, set->items, set->size);
     caskit__call_take_back(call);
+    take_readings(set);
 }
 
 void caskit__shards_read(shard_set *set) {
@@ -196,9 +181,7 @@ void caskit__shards_read(shard_set *set) {
         for (size_t r = 0; r < set->run_count; r++) {
             add_placeholders(set, set->runs[r]);
         }
-        if (set->write_count > 0) {
-            read_unread(set);
-        }
+        write_and_read_back(set);
     }
 }
 
@@ -219,10 +202,8 @@ static void write_numbers(shard_set *set) {
 }
 
 void caskit__shards_activate(shard_set *set) {
-    if (set->run_count > 0) {
-        write_numbers(set);
-        read_unread(set);
-    }
+    write_numbers(set);
+    write_and_read_back(set);
 }
 
 void caskit__shards_activate_before(shard_set *set, ck_request *add) {

@@ -25,6 +25,7 @@ typedef struct shard_write {
     ck_request request;
     shard_run *run;
     size_t index;
+    ck_item *item;
     char digits[SHARD_DIGITS_SIZE];
 } shard_write;
 
@@ -38,9 +39,7 @@ typedef struct shard_set {
     size_t size;
     ck_item *items; /* Its block holds the other arrays too. */
     ck_key *keys;
-    ck_item *batch;
     shard_reading *readings;
-    bool *unread;
     shard_write *writes;
     size_t write_count;
     ck_request_list due; /* Those writes, as a batch. */

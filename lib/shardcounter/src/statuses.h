@@ -11,6 +11,11 @@
 #define FULL_SHARD "the shard is over its limit of 2^61 either way"
 #define NO_LIFETIME_IN_A_DATABASE "a counter with a lifetime cannot be kept in a database"
 
+enum {
+    /* A longer name would push the cause out of a message. */
+    SHOWN_NAME_SIZE = 80
+};
+
 static inline bool has_total(const caskit_shardcounter_total *total) {
     return total->status == CASKIT_OK || total->status == CASKIT_STATE_LOST;
 }

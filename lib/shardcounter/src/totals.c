@@ -13,8 +13,8 @@ static caskit_status answer_chunk(const void *goal, const name_chunk *chunk, cas
 static caskit_status answer_many(caskit_shardcounter *counters, reconcile_goal goal,
                                  const caskit_bytes *names, size_t count,
                                  caskit_shardcounter_total *totals, caskit_error *error) {
-    return caskit__each_chunk(&(name_chunk){counters, names, count, totals},
-                              &(chunk_job){answer_chunk, &goal, false}, error);
+    return caskit__each_chunk(&(name_chunk){counters, names, count, totals}, answer_chunk, &goal,
+                              error);
 }
 
 caskit_status caskit_shardcounter_get_many(caskit_shardcounter *counters, const caskit_bytes *names,

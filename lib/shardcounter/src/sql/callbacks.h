@@ -20,8 +20,9 @@ caskit_status caskit__table_commit(void *table, const char *old_cursor, const ch
 /* NULL counts as 0. False if the cell is no 64-bit integer. */
 bool caskit__sql_total(const char *cell, int64_t *total);
 
-/* Passes the cursor's row, of one cell, to `on_row`. A table without that row is an error. */
-caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table, sql_row_fn on_row,
-                                         void *context, caskit_error *error);
+/* Reads the cursor into `rows`, and fails unless it is `expected`. Either may be NULL. */
+caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table,
+                                         const char *expected, caskit_shardcounter_rows *rows,
+                                         caskit_error *error);
 
 #endif

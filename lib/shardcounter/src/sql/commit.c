@@ -128,12 +128,6 @@ static caskit_status find_rows(const caskit_shardcounter_table *table, change_li
                       error);
 }
 
-static caskit_status expect_cursor(void *expected, const char *const *cells, caskit_error *error) {
-    return strcmp(cells[0], *(const char **)expected) == 0
-               ? CASKIT_OK
-               : CK_FAIL(error, CASKIT_CONTENTION, "another syncer has committed first");
-}
-
 /* The cursor is moved first, so that its row's lock puts syncers in line. No two of them store the
  * same text, so reading the cursor back shows who won. */
 static caskit_status move_cursor(const caskit_shardcounter_table *table, const char *old_cursor,
@@ -144,7 +138,7 @@ static caskit_status move_cursor(const caskit_shardcounter_table *table, const c
     caskit__sql(&update, " WHERE id = 1 AND state = ");
     caskit__sql_parameter(&update, caskit_str(old_cursor));
     CK_TRY(caskit__sql_run(&update, NULL, error));
-    return caskit__table_query_cursor(table, expect_cursor, &new_cursor, error);
+    return caskit__table_query_cursor(table, new_cursor, NULL, error);
 }
 
 typedef struct transaction {

@@ -104,37 +104,34 @@ caskit_status caskit__table_list(void *table, const caskit_bytes *after, size_t 
     return caskit__sql_run(&query, &(caskit_shardcounter_result){take_name, &taker, 1, {0}}, error);
 }
 
-typedef struct cursor_query {
-    sql_row_fn on_row;
-    void *context;
-    bool found;
-} cursor_query;
-
-static caskit_status take_cursor_row(void *context, const char *const *cells, caskit_error *error) {
-    cursor_query *query = context;
-    query->found = cells[0] != NULL;
-    return query->found && query->on_row ? query->on_row(query->context, cells, error) : CASKIT_OK;
+static caskit_status take_cursor(void *text, const char *const *cells, caskit_error *error) {
+    (void)error;
+    caskit__buffer_append(text, cells[0], cells[0] ? strlen(cells[0]) + 1 : 0);
+    return CASKIT_OK;
 }
 
-caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table, sql_row_fn on_row,
-                                         void *context, caskit_error *error) {
+caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table,
+                                         const char *expected, caskit_shardcounter_rows *rows,
+                                         caskit_error *error) {
     statement query = {.table = table};
     caskit__sql(&query, "SELECT state FROM {_sync} WHERE id = 1");
-    cursor_query cursor = {on_row, context, false};
-    CK_TRY(caskit__sql_run(&query, &(caskit_shardcounter_result){take_cursor_row, &cursor, 1, {0}},
-                           error));
-    return cursor.found ? CASKIT_OK
-                        : CK_FAIL(error, CASKIT_MISMATCH, "%s_sync has no cursor; set the table up",
-                                  table->name);
-}
-
-static caskit_status take_cursor(void *rows, const char *const *cells, caskit_error *error) {
-    (void)error;
-    caskit_shardcounter_rows_set_cursor(rows, cells[0]);
-    return CASKIT_OK;
+    ck_buffer text = {0};
+    caskit_status status =
+        caskit__sql_run(&query, &(caskit_shardcounter_result){take_cursor, &text, 1, {0}}, error);
+    if (status == CASKIT_OK && text.size == 0) {
+        status = text.failed ? CK_NO_MEMORY(error)
+                             : CK_FAIL(error, CASKIT_MISMATCH,
+                                       "%s_sync has no cursor; set the table up", table->name);
+    } else if (status == CASKIT_OK && expected && strcmp((const char *)text.data, expected) != 0) {
+        status = CK_FAIL(error, CASKIT_CONTENTION, "another syncer has committed first");
+    } else if (rows) {
+        caskit_shardcounter_rows_set_cursor(rows, (const char *)text.data);
+    }
+    caskit__buffer_free(&text);
+    return status;
 }
 
 caskit_status caskit__table_read_cursor(void *table, caskit_shardcounter_rows *rows,
                                         caskit_error *error) {
-    return caskit__table_query_cursor(table, take_cursor, rows, error);
+    return caskit__table_query_cursor(table, NULL, rows, error);
 }

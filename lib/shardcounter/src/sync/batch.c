@@ -10,27 +10,23 @@
 
 #define TOO_LARGE "the total does not fit 64 bits"
 
-enum {
-    /* A longer name would push the cause out of a message. */
-    SHOWN_NAME_SIZE = 80
-};
-
+/* It is large, but a small batch touches few of its pages. */
 typedef struct batch {
     name_source source;
     name_chunk merged;
-    loaded_row *rows;
-    seed_order *orders; /* They show each merge its row. */
-    counter_base *bases;
-    caskit_shardcounter_change
-        *changes; /* One for each name. Those with a checkpoint are written. */
-    caskit_shardcounter_change **to_write;
-    caskit_shardcounter_total *after_commit;
-    bool was_lost[CK_CHUNK_KEYS];
-    bool was_written[CK_CHUNK_KEYS];
-    bool met_new_shard[CK_CHUNK_KEYS]; /* Its adds can be merged only once the row lists it. */
     caskit_error untaken;
     ck_buffer checkpoints;
     caskit_error failure; /* In memcached. */
+    bool was_lost[CK_CHUNK_KEYS];
+    bool was_written[CK_CHUNK_KEYS];
+    bool met_new_shard[CK_CHUNK_KEYS]; /* Its adds can be merged only once the row lists it. */
+    caskit_shardcounter_total totals[CK_CHUNK_KEYS];
+    caskit_shardcounter_total after_commit[CK_CHUNK_KEYS];
+    loaded_row rows[CK_CHUNK_KEYS];
+    seed_order orders[CK_CHUNK_KEYS]; /* They show each merge its row. */
+    counter_base bases[CK_CHUNK_KEYS];
+    caskit_shardcounter_change changes[CK_CHUNK_KEYS]; /* Those with a checkpoint are written. */
+    caskit_shardcounter_change *to_write[CK_CHUNK_KEYS];
 } batch;
 
 static bool is_answer(const caskit_shardcounter_total *total) {
@@ -72,7 +68,7 @@ static void note_unknown_shards(batch *self, size_t index) {
 
 /* Returns whether the row is to be written, and if so changes our copy of it. */
 static bool plan_change(batch *self, size_t index) {
-    const caskit_shardcounter_total *merged = &self->merged.totals[index];
+    const caskit_shardcounter_total *merged = &self->totals[index];
     const counter_base *base = &self->bases[index];
     counter_row *row = &self->rows[index].row;
     caskit_shardcounter_change *change = &self->changes[index];
@@ -148,7 +144,7 @@ static void note_cache_failures(syncer *step, const batch *self,
 /* A counter that is not the one that was merged may have been seeded from the row as it was before
  * the commit. */
 static bool needs_refill(const syncer *step, const batch *self, size_t index) {
-    const caskit_shardcounter_total *merged = &self->merged.totals[index];
+    const caskit_shardcounter_total *merged = &self->totals[index];
     const caskit_shardcounter_total *now = &self->after_commit[index];
     const counter_row *row = &self->rows[index].row;
     if (self->changes[index].refusal.status != CASKIT_OK || !row->exists) {
@@ -228,7 +224,7 @@ static caskit_status update_refusals(syncer *step, const batch *self, caskit_err
     for (size_t i = 0; i < self->merged.count; i++) {
         if (self->changes[i].refusal.status != CASKIT_OK) {
             caskit__names_add(&refused, self->merged.names[i]);
-        } else if (step->cursor.refused.size > 0 && is_answer(&self->merged.totals[i])) {
+        } else if (step->cursor.refused.size > 0 && is_answer(&self->totals[i])) {
             caskit__names_add(&accepted, self->merged.names[i]);
         }
     }
@@ -251,7 +247,7 @@ static caskit_status sync_batch(syncer *step, batch *self, caskit_error *error) 
         CK_TRY(write_rows(step, self, &has_more, error));
         step->unsettled |= has_more;
     }
-    note_cache_failures(step, self, self->merged.totals);
+    note_cache_failures(step, self, self->totals);
     for (size_t i = 0; i < self->merged.count; i++) {
         report(step, self, i);
     }
@@ -268,32 +264,19 @@ caskit_status caskit__sync_names(syncer *self, const name_list *names, name_sour
     if (names->count == 0) {
         return CASKIT_OK;
     }
-    size_t room = CK_MIN(names->count, CK_CHUNK_KEYS);
-    batch work = {
-        .source = source,
-        .merged = {.counters = self->counters, .totals = calloc(room, sizeof *work.merged.totals)},
-        .rows = malloc(room * sizeof *work.rows),
-        .orders = malloc(room * sizeof *work.orders),
-        .bases = malloc(room * sizeof *work.bases),
-        .changes = malloc(room * sizeof *work.changes),
-        .to_write = malloc(room * sizeof(caskit_shardcounter_change *)),
-        .after_commit = malloc(room * sizeof *work.after_commit),
-    };
-    bool allocated = work.merged.totals && work.rows && work.orders && work.bases && work.changes &&
-                     work.to_write && work.after_commit;
-    caskit_status status = allocated ? CASKIT_OK : CK_NO_MEMORY(error);
-    for (size_t start = 0; start < names->count && status == CASKIT_OK; start += room) {
-        work.merged.names = names->at + start;
-        work.merged.count = CK_MIN(names->count - start, room);
-        status = sync_batch(self, &work, error);
+    batch *work = malloc(sizeof *work);
+    if (!work) {
+        return CK_NO_MEMORY(error);
     }
-    free(work.merged.totals);
-    free(work.rows);
-    free(work.orders);
-    free(work.bases);
-    free(work.changes);
-    free(work.to_write);
-    free(work.after_commit);
-    caskit__buffer_free(&work.checkpoints);
+    memset(work, 0, offsetof(batch, was_lost));
+    work->source = source;
+    caskit_status status = CASKIT_OK;
+    for (size_t start = 0; start < names->count && status == CASKIT_OK; start += CK_CHUNK_KEYS) {
+        work->merged = (name_chunk){self->counters, names->at + start,
+                                    CK_MIN(names->count - start, CK_CHUNK_KEYS), work->totals};
+        status = sync_batch(self, work, error);
+    }
+    caskit__buffer_free(&work->checkpoints);
+    free(work);
     return status;
 }

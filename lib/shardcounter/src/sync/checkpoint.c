@@ -30,11 +30,6 @@ static const taken_shard *find_shard(const counter_checkpoint *checkpoint, uint6
     return NULL;
 }
 
-static int64_t taken_from(const counter_checkpoint *checkpoint, uint64_t id) {
-    const taken_shard *shard = find_shard(checkpoint, id);
-    return shard ? shard->reading : 0;
-}
-
 bool caskit__is_unknown_shard(const counter_checkpoint *checkpoint, const counter_base *base,
                               size_t index) {
     uint32_t mark = base->slots[index].mark;
@@ -52,7 +47,8 @@ bool caskit__row_total(const counter_row *row, const counter_base *base, int64_t
     int64_t gain = 0;
     for (size_t i = 0; i < base->shard_count; i++) {
         const base_slot *slot = &base->slots[i];
-        int64_t taken = taken_from(&row->checkpoint, shard_id(i, slot->mark));
+        const taken_shard *listed = find_shard(&row->checkpoint, shard_id(i, slot->mark));
+        int64_t taken = listed ? listed->reading : 0;
         if (!caskit__is_unknown_shard(&row->checkpoint, base, i)) {
             fits &= !__builtin_add_overflow(gain, slot->reading - taken, &gain);
         }

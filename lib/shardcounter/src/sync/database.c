@@ -7,9 +7,17 @@
 
 #include <string.h>
 
+typedef enum callback {
+    LOAD,
+    LIST,
+    READ_CURSOR,
+    COMMIT,
+} callback;
+
 /* One call of a callback: its arguments, and the place for what it reads. */
 struct caskit_shardcounter_rows {
     const caskit_shardcounter_database *database;
+    callback which;
     const caskit_bytes *names; /* For `list`, the name to go on from. */
     size_t count;
     const char *old_cursor;
@@ -49,7 +57,7 @@ void caskit__listed_free(listed_names *listed) {
 }
 
 /* NULL if a database that ignores case has answered with another counter's row. */
-static loaded_row *claim_row(caskit_shardcounter_rows *rows, caskit_bytes name) {
+static loaded_row *claim_row(caskit_shardcounter_rows *rows, caskit_bytes name, int64_t total) {
     size_t index = caskit__names_find(rows->names, rows->count, name);
     if (index == rows->count) {
         return NULL;
@@ -59,18 +67,8 @@ static loaded_row *claim_row(caskit_shardcounter_rows *rows, caskit_bytes name) 
         caskit__describe(&rows->misuse, CASKIT_MISMATCH, "the table has two rows of one name");
     }
     loaded->row.exists = true;
-    return loaded;
-}
-
-static void take_row(loaded_row *loaded, int64_t total, const char *checkpoint) {
-    if (!loaded) {
-        return;
-    }
     loaded->row.total = total;
-    if (!caskit__checkpoint_decode(&loaded->row.checkpoint,
-                                   caskit_str(checkpoint ? checkpoint : ""))) {
-        loaded->damage = "the row's checkpoint is damaged, or of a newer format";
-    }
+    return loaded;
 }
 
 void caskit_shardcounter_rows_add(caskit_shardcounter_rows *rows, caskit_bytes name, int64_t total,
@@ -78,14 +76,18 @@ void caskit_shardcounter_rows_add(caskit_shardcounter_rows *rows, caskit_bytes n
     if (!name.data) {
         caskit__describe(&rows->misuse, CASKIT_INVALID_ARGUMENT, "a row's name is NULL");
     } else if (rows->loaded) {
-        take_row(claim_row(rows, name), total, checkpoint);
+        loaded_row *loaded = claim_row(rows, name, total);
+        if (loaded && !caskit__checkpoint_decode(&loaded->row.checkpoint,
+                                                 caskit_str(checkpoint ? checkpoint : ""))) {
+            loaded->damage = "the row's checkpoint is damaged, or of a newer format";
+        }
     } else if (rows->listed) {
         caskit__listed_add(rows->listed, name);
     }
 }
 
 void caskit__rows_add_bad_total(caskit_shardcounter_rows *rows, caskit_bytes name) {
-    loaded_row *loaded = rows->loaded ? claim_row(rows, name) : NULL;
+    loaded_row *loaded = rows->loaded ? claim_row(rows, name, 0) : NULL;
     if (loaded) {
         loaded->damage = "the row's total is not a 64-bit integer";
     }
@@ -98,8 +100,24 @@ void caskit_shardcounter_rows_set_cursor(caskit_shardcounter_rows *rows, const c
     }
 }
 
-static caskit_status call_back(void (*run)(void *), caskit_shardcounter_rows *call,
+static void run(void *argument) {
+    caskit_shardcounter_rows *call = argument;
+    const caskit_shardcounter_database *it = call->database;
+    caskit_error *error = &call->error;
+    if (call->which == COMMIT) {
+        call->status = it->commit(it->context, call->old_cursor, call->new_cursor, call->changes,
+                                  call->count, error);
+    } else if (call->which == READ_CURSOR) {
+        call->status = it->read_cursor(it->context, call, error);
+    } else {
+        call->status = (call->which == LOAD ? it->load : it->list)(it->context, call->names,
+                                                                   call->count, call, error);
+    }
+}
+
+static caskit_status call_back(callback which, caskit_shardcounter_rows *call,
                                caskit_error *error) {
+    call->which = which;
     caskit__call_back(run, call);
     if (call->status == CASKIT_OK) {
         call->status = call->misuse.status;
@@ -120,12 +138,6 @@ caskit_status caskit__database_take(caskit_shardcounter_database *database,
     return database->load ? CASKIT_OK : CK_INVALID(error, "the database has no `load`");
 }
 
-static void run_load(void *argument) {
-    caskit_shardcounter_rows *call = argument;
-    call->status =
-        call->database->load(call->database->context, call->names, call->count, call, &call->error);
-}
-
 caskit_status caskit__database_load(const caskit_shardcounter_database *database,
                                     const caskit_bytes *names, size_t count, loaded_row *rows,
                                     caskit_error *error) {
@@ -135,13 +147,7 @@ caskit_status caskit__database_load(const caskit_shardcounter_database *database
     }
     caskit_shardcounter_rows call = {
         .database = database, .names = names, .count = count, .loaded = rows};
-    return call_back(run_load, &call, error);
-}
-
-static void run_list(void *argument) {
-    caskit_shardcounter_rows *call = argument;
-    call->status =
-        call->database->list(call->database->context, call->names, call->count, call, &call->error);
+    return call_back(LOAD, &call, error);
 }
 
 caskit_status caskit__database_list(const caskit_shardcounter_database *database,
@@ -149,29 +155,17 @@ caskit_status caskit__database_list(const caskit_shardcounter_database *database
                                     caskit_error *error) {
     caskit_shardcounter_rows call = {
         .database = database, .names = after, .count = limit, .listed = listed};
-    CK_TRY(call_back(run_list, &call, error));
+    CK_TRY(call_back(LIST, &call, error));
     return caskit__listed_finish(listed, error);
-}
-
-static void run_read_cursor(void *argument) {
-    caskit_shardcounter_rows *call = argument;
-    call->status = call->database->read_cursor(call->database->context, call, &call->error);
 }
 
 caskit_status caskit__database_read_cursor(const caskit_shardcounter_database *database,
                                            ck_buffer *text, caskit_error *error) {
     caskit__buffer_clear(text);
     caskit_shardcounter_rows call = {.database = database, .cursor = text};
-    CK_TRY(call_back(run_read_cursor, &call, error));
+    CK_TRY(call_back(READ_CURSOR, &call, error));
     caskit__buffer_append(text, "", 1);
     return text->failed ? CK_NO_MEMORY(error) : CASKIT_OK;
-}
-
-static void run_commit(void *argument) {
-    caskit_shardcounter_rows *call = argument;
-    call->status =
-        call->database->commit(call->database->context, call->old_cursor, call->new_cursor,
-                               call->changes, call->count, &call->error);
 }
 
 caskit_status caskit__database_commit(const caskit_shardcounter_database *database,
@@ -183,5 +177,5 @@ caskit_status caskit__database_commit(const caskit_shardcounter_database *databa
                                      .new_cursor = new_cursor,
                                      .changes = changes,
                                      .count = count};
-    return call_back(run_commit, &call, error);
+    return call_back(COMMIT, &call, error);
 }

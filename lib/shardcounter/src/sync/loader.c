@@ -70,8 +70,8 @@ caskit_status caskit_shardcounter_get_or_load(caskit_shardcounter *counters,
                                               caskit_error *error) {
     caskit_shardcounter_database callbacks;
     CK_TRY(caskit__database_take(&callbacks, database, counters, error));
-    return caskit__each_chunk(&(name_chunk){counters, names, count, totals},
-                              &(chunk_job){get_or_load_chunk, &callbacks, false}, error);
+    return caskit__each_chunk(&(name_chunk){counters, names, count, totals}, get_or_load_chunk,
+                              &callbacks, error);
 }
 
 caskit_status caskit_shardcounter_find_misses(caskit_shardcounter *counters,
@@ -79,8 +79,8 @@ caskit_status caskit_shardcounter_find_misses(caskit_shardcounter *counters,
                                               caskit_shardcounter_total *totals,
                                               caskit_error *error) {
     CK_TRY(check_can_persist(counters, error));
-    return caskit__each_chunk(&(name_chunk){counters, names, count, totals},
-                              &(chunk_job){find_in_chunk, NULL, false}, error);
+    return caskit__each_chunk(&(name_chunk){counters, names, count, totals}, find_in_chunk, NULL,
+                              error);
 }
 
 caskit_status caskit_shardcounter_load_misses(caskit_shardcounter *counters,
@@ -90,6 +90,6 @@ caskit_status caskit_shardcounter_load_misses(caskit_shardcounter *counters,
                                               caskit_error *error) {
     caskit_shardcounter_database callbacks;
     CK_TRY(caskit__database_take(&callbacks, database, counters, error));
-    return caskit__each_chunk(&(name_chunk){counters, names, count, totals},
-                              &(chunk_job){load_in_chunk, &callbacks, true}, error);
+    return caskit__each_chunk(&(name_chunk){counters, names, count, totals}, load_in_chunk,
+                              &callbacks, error);
 }

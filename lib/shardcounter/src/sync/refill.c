@@ -2,21 +2,6 @@
 
 #include <stdlib.h>
 
-enum {
-    /* A longer name would push the cause out of a message. */
-    SHOWN_NAME_SIZE = 120
-};
-
-/* Marks the totals that have CASKIT_NOT_FOUND, and returns whether there are any. */
-static bool mark_misses(const name_chunk *chunk, bool marks[CK_CHUNK_KEYS]) {
-    bool any = false;
-    for (size_t i = 0; i < chunk->count; i++) {
-        marks[i] = chunk->totals[i].status == CASKIT_NOT_FOUND;
-        any |= marks[i];
-    }
-    return any;
-}
-
 void caskit__fail_misses(const name_chunk *chunk, const caskit_error *cause, caskit_error *worst) {
     for (size_t i = 0; i < chunk->count; i++) {
         if (chunk->totals[i].status == CASKIT_NOT_FOUND) {
@@ -26,45 +11,40 @@ void caskit__fail_misses(const name_chunk *chunk, const caskit_error *cause, cas
     }
 }
 
-static void answer(const name_chunk *chunk, const reconcile_request *request, caskit_error *worst) {
+static void answer_misses(const name_chunk *chunk, reconcile_request request, caskit_error *worst) {
+    bool misses[CK_CHUNK_KEYS];
+    for (size_t i = 0; i < chunk->count; i++) {
+        misses[i] = chunk->totals[i].status == CASKIT_NOT_FOUND;
+    }
+    request.only = misses;
     caskit_error error = {0};
-    caskit_status status = caskit__answer(chunk, request, &error);
+    caskit_status status = caskit__answer(chunk, &request, &error);
     /* A flag is no failure here, since seeding clears it. */
     caskit__note_status(worst, status == CASKIT_STATE_LOST ? CASKIT_OK : status, error.message);
     for (size_t i = 0; i < chunk->count; i++) {
-        if (request->only[i] && chunk->totals[i].expires_at_ms != 0) {
-            chunk->totals[i] = (caskit_shardcounter_total){.status = CASKIT_MISMATCH};
-            caskit__note_status(worst, CASKIT_MISMATCH, NO_LIFETIME_IN_A_DATABASE);
-        }
-    }
-}
-
-void caskit__read_misses(const name_chunk *chunk, caskit_error *worst) {
-    bool misses[CK_CHUNK_KEYS];
-    if (mark_misses(chunk, misses)) {
-        answer(chunk, &(reconcile_request){.goal = GOAL_GET, .only = misses}, worst);
-    }
-}
-
-void caskit__refill_prepare(const name_chunk *chunk, caskit_error *worst) {
-    bool misses[CK_CHUNK_KEYS];
-    if (!mark_misses(chunk, misses)) {
-        return;
-    }
-    answer(chunk, &(reconcile_request){.goal = GOAL_PREPARE, .only = misses, .shards = 1}, worst);
-    for (size_t i = 0; i < chunk->count; i++) {
         caskit_shardcounter_total *seen = &chunk->totals[i];
-        if (misses[i] && has_total(seen)) {
+        if (misses[i] && seen->expires_at_ms != 0) {
+            *seen = (caskit_shardcounter_total){.status = CASKIT_MISMATCH};
+            caskit__note_status(worst, CASKIT_MISMATCH, NO_LIFETIME_IN_A_DATABASE);
+        } else if (misses[i] && request.goal == GOAL_PREPARE && has_total(seen)) {
             *seen = (caskit_shardcounter_total){
                 .status = CASKIT_NOT_FOUND, .epoch = seen->epoch, .incarnation = seen->incarnation};
         }
     }
 }
 
-static void seed_from_rows(const name_chunk *chunk, bool *misses, const name_list *loaded,
-                           const loaded_row *rows, seed_order *orders, caskit_error *worst) {
+void caskit__read_misses(const name_chunk *chunk, caskit_error *worst) {
+    answer_misses(chunk, (reconcile_request){.goal = GOAL_GET}, worst);
+}
+
+void caskit__refill_prepare(const name_chunk *chunk, caskit_error *worst) {
+    answer_misses(chunk, (reconcile_request){.goal = GOAL_PREPARE, .shards = 1}, worst);
+}
+
+static void seed_from_rows(const name_chunk *chunk, const name_list *loaded, const loaded_row *rows,
+                           seed_order *orders, caskit_error *worst) {
     for (size_t i = 0; i < chunk->count; i++) {
-        if (!misses[i]) {
+        if (chunk->totals[i].status != CASKIT_NOT_FOUND) {
             continue;
         }
         caskit_bytes name = chunk->names[i];
@@ -78,23 +58,21 @@ static void seed_from_rows(const name_chunk *chunk, bool *misses, const name_lis
                              row->damage);
             caskit__note_status(worst, cause.status, cause.message);
             *seen = (caskit_shardcounter_total){.status = cause.status};
-            misses[i] = false;
         }
     }
-    answer(chunk, &(reconcile_request){.goal = GOAL_SEED, .only = misses, .orders = orders}, worst);
+    answer_misses(chunk, (reconcile_request){.goal = GOAL_SEED, .orders = orders}, worst);
 }
 
 void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_database *database,
                          caskit_error *worst) {
-    bool misses[CK_CHUNK_KEYS];
-    if (!mark_misses(chunk, misses)) {
-        return;
-    }
     name_list distinct = {0};
     for (size_t i = 0; i < chunk->count; i++) {
-        if (misses[i]) {
+        if (chunk->totals[i].status == CASKIT_NOT_FOUND) {
             caskit__names_add(&distinct, chunk->names[i]);
         }
+    }
+    if (distinct.count == 0 && !distinct.storage.failed) {
+        return;
     }
     caskit__names_make_distinct(&distinct);
     loaded_row *rows = malloc(CK_MAX(distinct.count, 1) * sizeof *rows);
@@ -105,7 +83,7 @@ void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_data
             ? caskit__database_load(database, distinct.at, distinct.count, rows, &error)
             : CK_NO_MEMORY(&error);
     if (status == CASKIT_OK) {
-        seed_from_rows(chunk, misses, &distinct, rows, orders, worst);
+        seed_from_rows(chunk, &distinct, rows, orders, worst);
     } else {
         /* These must not pass for what is so of a counter. */
         bool misleads = status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST ||

@@ -1,7 +1,5 @@
 #include "sync/room.h"
 
-#include <caskit-private/key_dump.h>
-
 enum {
     SLAB_PAGE_SIZE = 1024 * 1024,
     /* memcached gives memory to each size of item a page at a time, and a counter has several. */
@@ -38,15 +36,7 @@ static caskit_status measure(ck_call *call, size_t server, uint64_t *bytes) {
         status = caskit__server_stats(call, server, "slabs", caskit__take_numbers, numbers);
     }
     *bytes = room_in(&stats);
-    if (status == CASKIT_OK || status == CASKIT_NO_MEMORY) {
-        return status;
-    }
-    /* A proxy hangs up on `stats` for good, and the trial tells that from a passing failure. */
-    caskit_error failure = call->error;
-    bool has_dump;
-    CK_TRY(caskit__try_key_dump(call, server, &has_dump));
-    call->error = failure;
-    return has_dump ? status : CASKIT_OK;
+    return status;
 }
 
 static caskit_status take_for_key(server_room *room, const ck_key *key, uint64_t size,

@@ -171,7 +171,7 @@ static caskit_status sync_batch(search *self, caskit_error *error) {
     return caskit__sync_names(self->step, &self->found.names, NAMED_BY_KEYS, error);
 }
 
-static bool list_shards(search *self, size_t server) {
+static caskit_status search_server(search *self, size_t server, caskit_error *error) {
     syncer *step = self->step;
     ck_key_dump dump = {.server = server,
                         .prefix = &step->counters->family,
@@ -179,19 +179,15 @@ static bool list_shards(search *self, size_t server) {
                         .context = self};
     ck_call call;
     caskit__call_begin(&call, step->counters->client);
-    caskit_status status = caskit__dump_keys(&call, &dump);
-    if (dump.is_unsupported) {
-        caskit__describe(&step->report.missed, CASKIT_STATE_LOST,
-                         MAY_BE_MISSING ", since a server cannot be searched: %s",
-                         call.error.message);
-    } else {
-        caskit__note_status(&step->cache_failure, status, call.error.message);
-    }
-    return caskit__call_end(&call, status, NULL) == CASKIT_OK;
-}
-
-static caskit_status search_server(search *self, size_t server, caskit_error *error) {
-    if (!list_shards(self, server)) {
+    caskit_error failure;
+    if (caskit__call_end(&call, caskit__dump_keys(&call, &dump), &failure) != CASKIT_OK) {
+        if (dump.is_unsupported) {
+            caskit__describe(&step->report.missed, CASKIT_STATE_LOST,
+                             MAY_BE_MISSING ", since a server cannot be searched: %s",
+                             failure.message);
+        } else {
+            caskit__note_status(&step->cache_failure, failure.status, failure.message);
+        }
         return CASKIT_OK;
     }
     caskit__spool_rewind(&self->shards);

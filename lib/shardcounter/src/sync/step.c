@@ -47,9 +47,9 @@ static caskit_status follow_feed(syncer *self, feed_pass *pass, caskit_error *er
     caskit_client *client = self->counters->client;
     const feed_poll *polled = &pass->polled;
     memcpy(pass->began_at, self->cursor.positions, sizeof pass->began_at);
+    memcpy(pass->polled.ends, pass->began_at, sizeof pass->began_at);
     caskit_error unread = {0};
-    caskit__feed_collect(&pass->polled, client, &self->counters->feed.keys, pass->began_at,
-                         &unread);
+    caskit__feed_collect(&pass->polled, client, &self->counters->feed.keys, &unread);
     self->report.changed = polled->news.names.count;
     self->report.more = polled->raced;
     caskit_status status = caskit__sync_names(self, &polled->news.names, NAMED_BY_NOTICES, error);
@@ -131,17 +131,11 @@ static caskit_status accept_missed(syncer *self, void *unused, caskit_error *err
     return caskit__syncer_commit(self, next, NULL, 0, error);
 }
 
-static void report_missed(syncer *self) {
-    caskit_error found = self->report.missed;
-    caskit_bytes unsearched =
-        found.status != CASKIT_OK ? caskit_str(found.message) : self->cursor.unsearched;
-    caskit_bytes untaken = self->cursor.untaken;
-    if (untaken.size > 0 || unsearched.size > 0) {
-        caskit__describe(&self->report.missed, CASKIT_STATE_LOST, "%.*s%s%.*s", (int)untaken.size,
-                         untaken.size > 0 ? (const char *)untaken.data : "",
-                         untaken.size > 0 && unsearched.size > 0 ? "; and " : "",
-                         (int)unsearched.size,
-                         unsearched.size > 0 ? (const char *)unsearched.data : "");
+static void add_warning(caskit_error *missed, caskit_bytes warning) {
+    if (warning.size > 0) {
+        caskit__describe(missed, CASKIT_STATE_LOST, "%.*s%s%s", (int)warning.size,
+                         (const char *)warning.data, missed->status == CASKIT_OK ? "" : "; and ",
+                         missed->message);
     }
 }
 
@@ -178,7 +172,10 @@ static caskit_status take_step(syncer *self, caskit_error *error) {
         status = retry_refused(self, error);
     }
     if (status == CASKIT_OK) {
-        report_missed(self);
+        if (self->report.missed.status == CASKIT_OK) {
+            add_warning(&self->report.missed, self->cursor.unsearched);
+        }
+        add_warning(&self->report.missed, self->cursor.untaken);
     }
     self->report.more |= self->cursor.sweep.id != 0 || self->unsettled;
     /* A merge in doubt is just made again, so the caller has no outcome to wonder about. */
