@@ -45,11 +45,12 @@ ROWS = [
     Row("Python limits, moving window, with stats for headers", reads_stats=True),
     Row("Python limits, fixed window, 1 process", strategy="fixed-window"),
     Row(
-        "Python limits, fixed window, 4 processes, one subject",
+        "Python limits, fixed window (Flask-Limiter's default), 4 processes, one subject",
         strategy="fixed-window",
         processes=4,
         subjects=1,
         limit="10000000/minute",
+        aim=1.0,
     ),
 ]
 

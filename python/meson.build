@@ -24,6 +24,7 @@ python.extension_module(
     'native/ratelimit.c',
     'native/shardcounter.c',
     'native/sigterm.c',
+    'native/windows.c',
   ),
   dependencies: python_needs,
   # The libraries inside stay private, so that no other copy in the process can take their place.
@@ -62,7 +63,6 @@ python.install_sources(
   'caskit/_table.py',
   'caskit/_thread.py',
   'caskit/_update.py',
-  'caskit/_windows.py',
   'caskit/asgi.py',
   'caskit/asyncio.py',
   'caskit/limits.py',

@@ -3,6 +3,7 @@ headers = files(
   'include/caskit/ratelimit.h',
   'include/caskit/ratelimit_async.h',
   'include/caskit/ratelimit_headers.h',
+  'include/caskit/ratelimit_windows.h',
 )
 sources = files(
   'src/address.c',
@@ -27,5 +28,8 @@ sources = files(
   'src/rules.c',
   'src/shortcuts.c',
   'src/verdicts.c',
+  'src/windows/window.c',
+  'src/windows/window_journal.c',
+  'src/windows/windows.c',
 )
 needs = [threads]

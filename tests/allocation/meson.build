@@ -17,6 +17,7 @@ sweeps = [
 
   # ratelimit
   'ratelimit',
+  'windows',
 
   # shardcounter
   'shardcounter',
@@ -37,7 +38,7 @@ foreach name : sweeps
     'test_allocation_' + name,
     'test_@0@.c'.format(name),
     link_with: sweep,
-    dependencies: [harness_dep, heap_dep, libm, internal_deps.get(name, internal_deps['core']), memory_table_dep],
+    dependencies: [harness_dep, heap_dep, libm, internal_deps.get(name == 'windows' ? 'ratelimit' : name, internal_deps['core']), memory_table_dep],
   )
   test(name, program, suite: 'allocation', env: test_env, timeout: 300)
 endforeach

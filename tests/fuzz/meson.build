@@ -21,6 +21,7 @@ targets = files(
 
   # ratelimit
   'ratelimit.c',
+  'windows.c',
 
   # shardcounter
   'shardcounter.c',

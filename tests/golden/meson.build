@@ -17,6 +17,7 @@ goldens = [
 
   # ratelimit
   'ratelimit',
+  'windows',
 
   # shardcounter
   'shardcounter',
@@ -29,7 +30,7 @@ foreach name : goldens
     'test_golden_' + name,
     'test_@0@.c'.format(name),
     link_with: golden,
-    dependencies: [harness_dep, libm, internal_deps.get(name, internal_deps['core']), memory_table_dep],
+    dependencies: [harness_dep, libm, internal_deps.get(name == 'windows' ? 'ratelimit' : name, internal_deps['core']), memory_table_dep],
   )
   test(name, program, suite: 'golden', env: test_env, timeout: 300)
 endforeach

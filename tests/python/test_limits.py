@@ -15,7 +15,6 @@ from limits.storage import storage_from_string
 import caskit
 import caskit.limits
 from caskit._storage_uri import client_arguments
-from caskit._windows import SlidingWindow
 from conftest import Awaited
 from servers import Memcached
 
@@ -78,12 +77,18 @@ def test_windows_end(server: Memcached) -> None:
     assert [storage.get("a"), storage.get("b"), storage.incr("a", 2)] == [0, 2, 1]
 
 
-@pytest.mark.parametrize(
-    ("now_ms", "count"), [(900, 18), (1000, 18), (1500, 13), (2000, 8), (2750, 2), (3000, 0)]
-)
-def test_the_previous_window_fades(now_ms: int, count: int) -> None:
-    stored = SlidingWindow(previous=10, current=8, ends_at_ms=2000).pack()
-    assert SlidingWindow.read(stored, 1000, now_ms).weighted_count(1000, now_ms) == count
+def test_each_hit_takes_one_round_trip_whoever_else_writes(
+    limiter: Any, storage: Any, server: Memcached
+) -> None:
+    item = limits.parse("50/year")
+    rival = storage_from_string(f"caskit://{server.address}", timeout=10)
+    rivals = getattr(limits.strategies, type(limiter._inner).__name__)(rival)
+    assert limiter.hit(item, "ann")
+    before = storage.client.counts()
+    admitted = sum(limiter.hit(item, "ann") + rivals.hit(item, "ann") for _ in range(100))
+    after = storage.client.counts()
+    assert admitted == 49
+    assert (after.round_trips - before.round_trips, after.conflicts) == (100, 0)
 
 
 def test_a_dead_server_raises(limiter: Any, server: Memcached) -> None:
@@ -158,12 +163,14 @@ def test_an_unknown_option_is_refused() -> None:
         storage_from_string("caskit://127.0.0.1", socket_timeout=1)
 
 
-def test_the_stored_windows_keep_their_layout(server: Memcached) -> None:
+def test_windows_that_the_update_loop_stored_go_on(server: Memcached) -> None:
     storage = caskit.limits.Storage(f"caskit://{server.address}")
-    century = 100 * 365 * 86400
-    storage.incr("a", 60, 3)
-    storage.acquire_sliding_window_entry("a", 9, century // 2, 4)
-    fixed = caskit.Values(storage.client, "limits-fixed").get("a").data
-    assert fixed == struct.pack("<qq", 3, round(storage.get_expiry("a") * 1000))
-    sliding = caskit.Values(storage.client, "limits-sliding").get("a").data
-    assert sliding == struct.pack("<qqq", 0, 4, century * 1000)
+    fixed, sliding = (caskit.Values(storage.client, f"limits-{n}") for n in ("fixed", "sliding"))
+    century, ends_at = 100 * 365 * 86400, int(time.time()) + 60
+    for name in "a", "deleted":
+        fixed.update(name, lambda _: caskit.Write(struct.pack("<qq", 3, ends_at * 1000), 60))
+    fixed.update("deleted", lambda _: caskit.DELETE)
+    sliding.update("a", lambda _: caskit.Write(struct.pack("<qqq", 0, 4, century * 1000), 60))
+    assert [storage.incr("a", 60) for _ in range(40)] == list(range(4, 44))
+    assert (storage.get_expiry("a"), storage.incr("deleted", 60)) == (ends_at, 1)
+    assert sum(storage.acquire_sliding_window_entry("a", 9, century // 2) for _ in range(40)) == 5

@@ -5,11 +5,7 @@ import os
 import socket
 import subprocess
 import sys
-import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from wsgiref.util import setup_testing_defaults
@@ -24,6 +20,7 @@ import caskit.asyncio
 import caskit.wsgi
 from caskit import Client
 from servers import ROOT, Memcached
+from sites import gunicorn
 
 Reply = tuple[int, dict[str, str], bytes]
 Get = Callable[[str], Reply]
@@ -179,41 +176,24 @@ def test_a_limiter_without_rules_is_refused_at_the_start(kind: Any, form: Any) -
         kind.RateLimitMiddleware(print, form.RateLimiter(Client(), "web"))
 
 
-@pytest.fixture(params=sorted(limits.strategies.STRATEGIES))
-def gunicorn(request: pytest.FixtureRequest, server: Memcached) -> Iterator[Get]:
-    settings = {
-        "FLASK_RATELIMIT_STORAGE_URI": f"caskit://{server.address}?timeout=10",
-        "FLASK_RATELIMIT_STRATEGY": request.param,
-    }
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-        options = f"--preload --workers 4 --bind fd://{listener.fileno()} flask_app:app"
-        process = subprocess.Popen(
-            [sys.executable, "-B", "-m", "gunicorn", *options.split()],
-            cwd=ROOT / "examples/python",
-            env=os.environ | settings,
-            pass_fds=[listener.fileno()],
-        )
-
-    def get(path: str) -> Reply:
-        connection = HTTPConnection("127.0.0.1", port, timeout=60)
-        connection.request("GET", path, headers={"Connection": "close"})
-        with connection.getresponse() as response:
-            return response.status, dict(response.headers.items()), response.read()
-
-    yield get
-    process.terminate()
-    process.wait()
-
-
-def test_flask_limiter_under_gunicorn_admits_exactly_its_limit(gunicorn: Get) -> None:
-    # gunicorn starts its workers up to 0.1 s apart.
-    assert gunicorn("/none")[0] == 404
-    time.sleep(0.5)
-    with ThreadPoolExecutor(12) as threads:
-        searches = list(threads.map(gunicorn, ["/search"] * 320))
-        exports = list(threads.map(gunicorn, ["/export"] * 12))
-    assert Counter(status for status, _, _ in searches) == {200: 200, 429: 120}
-    assert len({body for status, _, body in searches if status == 200}) > 1
-    assert Counter(status for status, _, _ in exports) == {200: 3, 429: 9}
-    assert 0 < int(gunicorn("/export")[1]["Retry-After"]) <= 30 * 86400 + 1
+@pytest.mark.parametrize("strategy", sorted(limits.strategies.STRATEGIES))
+def test_flask_limiter_admits_exactly_its_limit_on_4_workers_of_50_threads(
+    strategy: str, server: Memcached, tmp_path: Path
+) -> None:
+    """With swallow_errors, each hit that lost too many races would be one admission too many."""
+    with gunicorn(
+        tmp_path,
+        "--preload --threads 50 flask_app:app",
+        4,
+        PYTHONPATH=os.pathsep.join([str(ROOT / "examples/python"), *sys.path]),
+        PYTHONDONTWRITEBYTECODE="1",
+        FLASK_RATELIMIT_STORAGE_URI=f"caskit://{server.address}?timeout=10",
+        FLASK_RATELIMIT_STRATEGY=strategy,
+        FLASK_RATELIMIT_SWALLOW_ERRORS="true",
+    ) as site:
+        searches = site.get_all(["/search"] * int(os.environ.get("FLOOD_REQUESTS", 800)), 200)
+        admitted = [reply.body for reply in searches if reply.status != 429]
+        assert len(admitted) == 200 and len(set(admitted)) > 1
+        assert site.statuses(["/export"] * 12, 12) == {200: 3, 429: 9}
+        assert 0 < int(site.get("/export").headers["retry-after"]) <= 30 * 86400 + 1
+        assert "Traceback" not in site.log.read_text()

@@ -14,4 +14,5 @@ programs = {
   'replay': files('test_replay.c', 'generated_log.c'),
   'shadow': files('test_shadow.c', 'limiter_case.c'),
   'shortcuts': files('test_shortcuts.c', 'limiter_case.c'),
+  'windows': files('test_windows.c'),
 }

@@ -29,6 +29,7 @@ scenarios = files(
   'scenarios/limit_journal.c',
   'scenarios/limit_parts.c',
   'scenarios/limit_story.c',
+  'scenarios/limit_windows.c',
 
   # shardcounter
   'scenarios/counter_creation.c',

@@ -1,0 +1,208 @@
+#include "windows/window_journal.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/codec.h>
+
+#include <endian.h>
+#include <string.h>
+
+enum {
+    RECORD_FIELDS = 6,
+    /* A writer reads right behind its record, so only a stalled one needs a verdict this old. */
+    VERDICT_LASTS_MS = 2000,
+    /* A fold keeps the verdicts of all its records, and earlier ones up to this many in all. */
+    USUAL_VERDICTS = 64,
+    LEAST_SPARE_MS = 60000,
+    MOST_SPARE_MS = 86400000,
+};
+
+/* Leaves room to add lengths to, so that no stored time can cause an overflow. */
+#define MAX_TIME_MS (UINT64_C(1) << 60)
+
+/* A window is a value of the update loop with more behind it, so one without that opens too. */
+const ck_kind caskit__window_kind = {.name = "value", .format = 1, .takes_appends = true};
+
+void caskit__window_record_encode(ck_buffer *out, const window_record *record) {
+    caskit__pack_array(out, RECORD_FIELDS);
+    caskit__pack_uint(out, record->change);
+    caskit__pack_uint(out, record->id);
+    caskit__pack_int(out, record->time_ms);
+    caskit__pack_int(out, record->length_ms);
+    caskit__pack_int(out, record->amount);
+    caskit__pack_int(out, record->limit);
+}
+
+static window_record read_record(ck_reader *reader) {
+    window_record record;
+    caskit__read_tuple(reader, RECORD_FIELDS);
+    record.change = (window_change)caskit__read_uint(reader, WINDOW_CLEAR);
+    record.id = caskit__read_uint(reader, UINT64_MAX);
+    record.time_ms = (int64_t)caskit__read_uint(reader, MAX_TIME_MS);
+    record.length_ms = (int64_t)caskit__read_uint(reader, CASKIT_MAX_DURATION_MS);
+    record.amount = caskit__window_clamp(caskit__read_int(reader));
+    record.limit = caskit__read_int(reader);
+    caskit__read_require(reader, record.change == WINDOW_CLEAR ||
+                                     (record.change >= WINDOW_ADD && record.length_ms > 0));
+    return record;
+}
+
+/* The body is little-endian numbers. That of a fixed window lacks the first. */
+static caskit_bytes body_in(const uint64_t numbers[3], bool slides) {
+    return (caskit_bytes){numbers + !slides, (2U + slides) * sizeof *numbers};
+}
+
+static void read_window(ck_reader *reader, window_journal *journal) {
+    uint64_t numbers[3] = {0};
+    size_t size = body_in(numbers, journal->slides).size;
+    caskit_bytes body = caskit__read_bytes(reader, size);
+    caskit__read_require(reader, body.size == size);
+    if (!reader->failed) {
+        memcpy(numbers + !journal->slides, body.data, size);
+    }
+    journal->window = (counting_window){caskit__window_clamp((int64_t)le64toh(numbers[0])),
+                                        caskit__window_clamp((int64_t)le64toh(numbers[1])),
+                                        (int64_t)CK_MIN(le64toh(numbers[2]), MAX_TIME_MS)};
+}
+
+static size_t filter_word(const window_journal *journal, uint64_t id) {
+    return (size_t)(id / 64 % CK_COUNT(journal->id_filter));
+}
+
+static void add_verdict(window_journal *journal, window_verdict verdict) {
+    window_verdict *place = &journal->verdicts[journal->verdict_count % WINDOW_MAX_VERDICTS];
+    if (journal->verdict_count++ >= WINDOW_MAX_VERDICTS) {
+        journal->forgotten_ms = CK_MAX(journal->forgotten_ms, place->time_ms);
+    }
+    *place = verdict;
+    journal->id_filter[filter_word(journal, verdict.id)] |= UINT64_C(1) << verdict.id % 64;
+}
+
+static size_t first_of_the_latest(const window_journal *journal, size_t count) {
+    return journal->verdict_count - CK_MIN(journal->verdict_count, count);
+}
+
+const window_verdict *caskit__window_find(const window_journal *journal, uint64_t id) {
+    if (!(journal->id_filter[filter_word(journal, id)] >> id % 64 & 1)) {
+        return NULL;
+    }
+    size_t first = first_of_the_latest(journal, WINDOW_MAX_VERDICTS);
+    for (size_t i = journal->verdict_count; i > first; i--) {
+        const window_verdict *verdict = &journal->verdicts[(i - 1) % WINDOW_MAX_VERDICTS];
+        if (verdict->id == id) {
+            return verdict;
+        }
+    }
+    return NULL;
+}
+
+/* A value that the update loop wrote has no head. */
+static void read_head(ck_reader *reader, window_journal *journal) {
+    ck_reader head = *reader;
+    caskit__read_tuple(&head, 2);
+    if (head.failed) {
+        return;
+    }
+    journal->forgotten_ms = (int64_t)caskit__read_uint(&head, MAX_TIME_MS);
+    size_t count = caskit__read_array(&head, 3 * (size_t)WINDOW_MAX_VERDICTS);
+    caskit__read_require(&head, count % 3 == 0);
+    for (size_t i = 0; i < count / 3; i++) {
+        window_verdict verdict;
+        verdict.id = caskit__read_uint(&head, UINT64_MAX);
+        verdict.time_ms = (int64_t)caskit__read_uint(&head, MAX_TIME_MS);
+        verdict.outcome = caskit__read_int(&head);
+        add_verdict(journal, verdict);
+    }
+    *reader = head;
+}
+
+static void note_need(window_journal *journal, const counting_window *window, int64_t length_ms) {
+    /* A sliding window still counts during the next. */
+    int64_t until_ms = window->ends_at_ms + (journal->slides ? length_ms : 0);
+    int64_t spare_ms = CK_MIN(CK_MAX(length_ms, LEAST_SPARE_MS), MOST_SPARE_MS);
+    journal->needed_until_ms = CK_MAX(journal->needed_until_ms, until_ms);
+    journal->spare_ms = CK_MAX(journal->spare_ms, spare_ms);
+}
+
+static void replay_record(window_journal *journal, const window_record *record) {
+    journal->record_count++;
+    /* A proxy that retries a write can append one record twice. */
+    if (!caskit__window_find(journal, record->id)) {
+        int64_t outcome = caskit__window_apply(&journal->window, journal->slides, record);
+        add_verdict(journal, (window_verdict){record->id, record->time_ms, outcome});
+        note_need(journal, &journal->window, record->length_ms);
+    }
+}
+
+caskit_status caskit__window_replay(window_journal *journal, caskit_bytes stored,
+                                    caskit_error *error) {
+    bool slides = journal->slides;
+    memset(journal, 0, offsetof(window_journal, verdicts));
+    journal->slides = slides;
+    journal->envelope.born = 1;
+    if (!stored.data) {
+        return CASKIT_OK;
+    }
+    CK_TRY(caskit__envelope_decode(&journal->envelope, stored, &caskit__window_kind, error));
+    ck_reader reader = caskit__reader(journal->envelope.rest);
+    if (!caskit__read_nil(&reader)) {
+        read_window(&reader, journal);
+    }
+    read_head(&reader, journal);
+    while (!reader.failed && reader.next < reader.end) {
+        window_record record = read_record(&reader);
+        if (!reader.failed) {
+            replay_record(journal, &record);
+        }
+    }
+    return reader.failed
+               ? CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored value is not a counting window")
+               : CASKIT_OK;
+}
+
+void caskit__window_expect(window_journal *journal, const window_record *record) {
+    counting_window after = journal->window;
+    caskit__window_apply(&after, journal->slides, record);
+    note_need(journal, &after, record->length_ms);
+}
+
+static void pack_head(ck_buffer *out, const window_journal *journal, int64_t now_ms) {
+    size_t wanted = CK_MIN(CK_MAX(journal->record_count, USUAL_VERDICTS), WINDOW_MAX_VERDICTS);
+    size_t first = first_of_the_latest(journal, WINDOW_MAX_VERDICTS);
+    int64_t forgotten_ms = journal->forgotten_ms;
+    for (; first < journal->verdict_count; first++) {
+        int64_t time_ms = journal->verdicts[first % WINDOW_MAX_VERDICTS].time_ms;
+        if (journal->verdict_count - first <= wanted && time_ms >= now_ms - VERDICT_LASTS_MS) {
+            break;
+        }
+        forgotten_ms = CK_MAX(forgotten_ms, time_ms);
+    }
+    caskit__pack_array(out, 2);
+    caskit__pack_int(out, forgotten_ms);
+    caskit__pack_array(out, 3 * (journal->verdict_count - first));
+    for (; first < journal->verdict_count; first++) {
+        const window_verdict *verdict = &journal->verdicts[first % WINDOW_MAX_VERDICTS];
+        caskit__pack_uint(out, verdict->id);
+        caskit__pack_int(out, verdict->time_ms);
+        caskit__pack_int(out, verdict->outcome);
+    }
+}
+
+uint32_t caskit__window_fold(ck_buffer *out, window_journal *journal, int64_t now_ms) {
+    const counting_window *window = &journal->window;
+    uint64_t numbers[] = {htole64((uint64_t)window->previous), htole64((uint64_t)window->count),
+                          htole64((uint64_t)window->ends_at_ms)};
+    ck_buffer body = {0};
+    caskit__pack_bytes(&body, body_in(numbers, journal->slides));
+    pack_head(&body, journal, now_ms);
+
+    /* `append` cannot extend a TTL, so the value must outlast the windows that begin soon. */
+    ck_envelope *envelope = &journal->envelope;
+    int64_t until_ms = CK_MAX(journal->needed_until_ms, now_ms) + 2 * journal->spare_ms;
+    envelope->expires_at_ms = CK_MAX(envelope->expires_at_ms, until_ms);
+    envelope->body = caskit__buffer_bytes(&body);
+    envelope->version += envelope->version == 0;
+    caskit__envelope_encode(out, envelope, &caskit__window_kind);
+    out->failed |= body.failed;
+    caskit__buffer_free(&body);
+    return caskit__ttl_ms(envelope->expires_at_ms, now_ms);
+}

@@ -1,0 +1,202 @@
+/* The calls on counting windows, and how they get their answers from core's journal. */
+#include "windows/window_journal.h"
+
+#include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+#include <caskit-private/journal.h>
+
+enum {
+    FOLD_EVERY = 16,
+    /* Each append changes the token, so on a hot key no fold wins until the writers stop for it. */
+    BUSY_LENGTH = 64,
+    HARD_LENGTH = 256,
+};
+
+typedef struct window_call {
+    ck_journal_entry entry;
+    bool slides;
+    bool only_reads;
+    window_record record;
+    int64_t outcome;
+    caskit_ratelimit_window seen;
+    caskit_error error;
+} window_call;
+
+static window_call *first_of(const ck_journal_reading *reading) {
+    return (window_call *)reading->entries;
+}
+
+static window_call *next_of(const window_call *self) {
+    return (window_call *)ck_next_entry(&self->entry);
+}
+
+static void encode(ck_journal_entry *entry, int64_t time_ms, ck_buffer *out) {
+    window_record *record = &((window_call *)entry)->record;
+    record->time_ms = time_ms;
+    caskit__window_record_encode(out, record);
+}
+
+static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, caskit_error *error) {
+    window_journal *journal = reading->state;
+    CK_TRY(caskit__window_replay(journal, value, error));
+    reading->takes_appends = value.data && journal->record_count < HARD_LENGTH;
+    return CASKIT_OK;
+}
+
+static ck_record_fate find(ck_journal_reading *reading, ck_journal_entry *entry) {
+    const window_journal *journal = reading->state;
+    window_call *self = (window_call *)entry;
+    const window_verdict *verdict = caskit__window_find(journal, self->record.id);
+    if (!verdict) {
+        return self->record.time_ms <= journal->forgotten_ms ? CK_RECORD_FORGOTTEN
+                                                             : CK_RECORD_ABSENT;
+    }
+    self->outcome = verdict->outcome;
+    return CK_RECORD_FOUND;
+}
+
+static bool answer_unwritten(ck_journal_reading *reading, ck_journal_entry *entry) {
+    const window_journal *journal = reading->state;
+    window_call *self = (window_call *)entry;
+    if (!self->only_reads) {
+        return self->record.change == WINDOW_CLEAR && journal->window.ends_at_ms == 0;
+    }
+    counting_window now =
+        caskit__window_at(journal->window, self->slides, self->record.length_ms, reading->now_ms);
+    self->seen =
+        CASKIT_STRUCT(caskit_ratelimit_window, .count = now.count, .previous = now.previous,
+                      .ends_at_ms = now.ends_at_ms, .now_ms = reading->now_ms);
+    return true;
+}
+
+static ck_fold_need fold_need(ck_journal_reading *reading) {
+    const window_journal *journal = reading->state;
+    bool outlasts = journal->needed_until_ms > journal->envelope.expires_at_ms;
+    size_t written = 0;
+    for (window_call *each = first_of(reading); each; each = next_of(each)) {
+        written += each->entry.member.wrote;
+        each->entry.awaits_fold = outlasts && each->entry.member.wrote;
+    }
+    size_t count = journal->record_count;
+    if (written == 0 || outlasts || count >= HARD_LENGTH) {
+        return written ? CK_FOLD_BEFORE_ANSWERS : CK_NO_FOLD;
+    }
+    bool ends_soon = journal->needed_until_ms + journal->spare_ms > journal->envelope.expires_at_ms;
+    bool has_turn = count >= FOLD_EVERY && count % FOLD_EVERY < written;
+    bool may_win = reading->folds_tried == 0 && count < BUSY_LENGTH + written;
+    return may_win && (ends_soon || has_turn) ? CK_FOLD_UNAWAITED : CK_NO_FOLD;
+}
+
+static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
+    for (window_call *each = first_of(reading); each; each = next_of(each)) {
+        if (!each->entry.is_settled) {
+            window_record soon = each->record;
+            soon.time_ms = reading->now_ms;
+            caskit__window_expect(reading->state, &soon);
+        }
+    }
+    return caskit__window_fold(out, reading->state, reading->now_ms);
+}
+
+static void run_group(ck_call *call, ck_group *group) {
+    static const ck_journal_rules rules = {
+        .encode = encode,
+        .replay = replay,
+        .find = find,
+        .answer_unwritten = answer_unwritten,
+        .fold_need = fold_need,
+        .fold = fold,
+    };
+    window_journal journal;
+    journal.slides = group->members && ((window_call *)group->members)->slides;
+    caskit__journal_run(call, &rules, &journal, group, 1);
+}
+
+static caskit_status run(caskit_client *client, caskit_bytes name, window_call *self,
+                         caskit_error *error) {
+    ck_key family, key;
+    CK_TRY(caskit__key_family(&family, client, &caskit__window_kind,
+                              caskit_str(self->slides ? "limits-sliding" : "limits-fixed"), error));
+    CK_TRY(caskit__key_member(&key, &family, name, "key", error));
+    /* A clearing that landed late would erase newer adds. */
+    self->entry = (ck_journal_entry){.member.error = &self->error,
+                                     .reads_first = self->only_reads,
+                                     .needs_cas = self->record.change == WINDOW_CLEAR};
+    ck_call call;
+    caskit__call_begin(&call, client);
+    if (self->only_reads) {
+        /* In a shared write, it would make the adds read first too. */
+        run_group(&call, &(ck_group){&key, &self->entry.member});
+    } else {
+        self->record.id = caskit__random(client);
+        caskit__share_write(&call, &key, &self->entry.member, run_group);
+    }
+    if (self->entry.member.status != CASKIT_OK) {
+        call.error = self->error;
+    }
+    return caskit__call_end(&call, self->entry.member.status, error);
+}
+
+static caskit_status take_length(window_call *self, uint64_t length_ms, caskit_error *error) {
+    self->record.length_ms = (int64_t)length_ms;
+    return length_ms ? caskit__check_duration(length_ms, "window's length", error)
+                     : CK_INVALID(error, "the window's length must be above 0");
+}
+
+static caskit_status add(caskit_client *client, caskit_bytes key, uint64_t length_ms,
+                         window_call *self, const void *result, caskit_error *error) {
+    const window_record *record = &self->record;
+    if (!result) {
+        return CK_INVALID(error, "the place for the result is NULL");
+    }
+    if (caskit__window_clamp(record->amount) != record->amount ||
+        caskit__window_clamp(record->limit) != record->limit) {
+        return CK_INVALID(error, "the amount or the limit is over 2^61 from 0");
+    }
+    CK_TRY(take_length(self, length_ms, error));
+    return run(client, key, self, error);
+}
+
+caskit_status caskit_ratelimit_fixed_add(caskit_client *client, caskit_bytes key,
+                                         uint64_t length_ms, int64_t amount, uint32_t elastic,
+                                         int64_t *count, caskit_error *error) {
+    window_call self = {.record = {elastic ? WINDOW_ELASTIC_ADD : WINDOW_ADD, .amount = amount}};
+    CK_TRY(add(client, key, length_ms, &self, count, error));
+    *count = self.outcome;
+    return CASKIT_OK;
+}
+
+caskit_status caskit_ratelimit_sliding_add(caskit_client *client, caskit_bytes key,
+                                           uint64_t length_ms, int64_t amount, int64_t limit,
+                                           uint32_t *added, caskit_error *error) {
+    window_call self = {.slides = true, .record = {WINDOW_ADD, .amount = amount, .limit = limit}};
+    CK_TRY(add(client, key, length_ms, &self, added, error));
+    *added = self.outcome != 0;
+    return CASKIT_OK;
+}
+
+static caskit_status take_kind(window_call *self, uint32_t kind, caskit_error *error) {
+    self->slides = kind == CASKIT_RATELIMIT_SLIDING;
+    return kind <= CASKIT_RATELIMIT_SLIDING
+               ? CASKIT_OK
+               : CK_INVALID(error, "the kind is not a caskit_ratelimit_window_kind");
+}
+
+caskit_status caskit_ratelimit_window_read(caskit_client *client, uint32_t kind, caskit_bytes key,
+                                           uint64_t length_ms, caskit_ratelimit_window *window,
+                                           caskit_error *error) {
+    window_call self = {.only_reads = true};
+    CK_TRY(take_kind(&self, kind, error));
+    CK_TRY(self.slides ? take_length(&self, length_ms, error) : CASKIT_OK);
+    CK_TRY(caskit__struct_check(window, error));
+    CK_TRY(run(client, key, &self, error));
+    caskit__struct_out(window, &self.seen, sizeof self.seen);
+    return CASKIT_OK;
+}
+
+caskit_status caskit_ratelimit_window_clear(caskit_client *client, uint32_t kind, caskit_bytes key,
+                                            caskit_error *error) {
+    window_call self = {.record.change = WINDOW_CLEAR};
+    CK_TRY(take_kind(&self, kind, error));
+    return run(client, key, &self, error);
+}
