@@ -53,15 +53,17 @@ elif command_option.disabled()
 endif
 
 # The command reads its input through these. One message names all that are missing.
-jansson = dependency('jansson', version: '>=2.11', required: false)
+has_cpp = add_languages('cpp', native: false, required: false)
 libarchive = dependency('libarchive', version: '>=3.3.3', required: false)
 libcsv = cc.find_library('csv', has_headers: 'csv.h', required: false)
+simdjson = dependency('simdjson', version: '>=3.0', required: false)
 zlib = dependency('zlib', required: false)
 missing_packages = []
 foreach package, found : {
+  'g++': has_cpp,
   'libarchive-dev': libarchive.found(),
   'libcsv-dev': libcsv.found(),
-  'libjansson-dev': jansson.found(),
+  'libsimdjson-dev': simdjson.found(),
   'zlib1g-dev': zlib.found(),
 }
   missing_packages += found ? [] : [package]

@@ -20,7 +20,8 @@ development_packages=(
     libarchive-dev:module:libarchive
     zlib1g-dev:module:zlib
     libcsv-dev:file:/usr/include/csv.h
-    libjansson-dev:module:jansson
+    g++:program:g++
+    libsimdjson-dev:module:simdjson
     libpq-dev:module:libpq
     libcmocka-dev:module:cmocka
     libmicrohttpd-dev:module:libmicrohttpd
@@ -120,6 +121,8 @@ use_unpacked() {
     export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$libraries
     export LIBRARY_PATH=${LIBRARY_PATH:+$LIBRARY_PATH:}$libraries
     export C_INCLUDE_PATH=${C_INCLUDE_PATH:+$C_INCLUDE_PATH:}$root/usr/include/$triplet:$root/usr/include
+    # The C++ library's headers must come before the C library's.
+    export CXXFLAGS="${CXXFLAGS:-} -idirafter $root/usr/include/$triplet -idirafter $root/usr/include"
     export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$root/usr/lib/$triplet/pkgconfig:$root/usr/lib/pkgconfig:$root/usr/share/pkgconfig
     export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$root/usr/lib/python3/dist-packages
 }

@@ -17,8 +17,6 @@ log_parser = files(
   'commands/limit/log/time.c',
   'commands/limit/log/w3c_log.c',
 )
-byte_buffer = files('input/buffer.c')
-json_record = files('input/json_record.c')
 key_parser = files(
   'cli/escape.c',
   'cli/quantity.c',
@@ -26,16 +24,29 @@ key_parser = files(
   'input/csv_quotes.c',
   'input/csv_row.c',
   'input/json_key.c',
-  'input/json_numbers.c',
   'input/keys.c',
 )
 tools_includes = include_directories('.')
+
+# A library of its own, so that simdjson's large header is compiled once.
+json_reader = declare_dependency(
+  link_with: static_library(
+    'json_reader',
+    'input/buffer.c',
+    'input/json_numbers.c',
+    'input/json_parser.cpp',
+    'input/json_record.c',
+    dependencies: [caskit_deps['bloom'].partial_dependency(includes: true), simdjson],
+    override_options: 'cpp_std=c++17',
+  ),
+  dependencies: simdjson,
+)
 
 tool_deps = [threads]
 foreach module : modules
   tool_deps += caskit_deps[module]
 endforeach
-command_deps = tool_deps + [jansson, libarchive, libcsv, zlib]
+command_deps = tool_deps + [json_reader, libarchive, libcsv, zlib]
 
 command = static_library(
   'command',
@@ -89,8 +100,6 @@ command = static_library(
   'input/source.c',
   'input/text.c',
   'main.c',
-  byte_buffer,
-  json_record,
   key_parser,
   log_parser,
   dependencies: command_deps,

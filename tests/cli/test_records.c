@@ -63,6 +63,9 @@ static void a_json_value_has_one_exact_spelling(void **state) {
         {"7, \"huge\": 1e999, \"text\": \"\\\\\\\" 1.0\"", "7"},
         {"\"1.0\", \"huge\": 99999999999999999999", "1.0"},
         {"true", "true"},
+        {"1, \"k\": 2", "2"},
+        {"{\"ab\": 1, \"a\": 2, \"ab\": {}, \"\xc3\xa9\": \"\\u001f\\b\\/\\\"\\u0000\"}",
+         "{\"a\":\"2\",\"ab\":{},\"\xc3\xa9\":\"\\u001F\\b/\\\"\\u0000\"}"},
         {"{\"b\": [1.0, null], \"a\": \"\\u0078\"}", "{\"a\":\"x\",\"b\":[\"1\",null]}"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -71,6 +74,16 @@ static void a_json_value_has_one_exact_spelling(void **state) {
                             i, cases[i][0], i, cases[i][1]),
                       0, "present\n");
     }
+}
+
+static void odd_json_outside_the_key_costs_no_record(void **state) {
+    const char *odd = "{\"id\":1,\"v\":NaN,\"w\":[Infinity, -Infinity ]}\n"
+                      "{\"v\":\"\\ud83d\",\"\\udc00\":\"\\x22\",\"id\":2}\n"
+                      "{\"agent\":\"caf\xe9\",\"id\":\"\xc3\xa9\"}\n"
+                      "{\"id\":\"\xe9\"}\n{\"id\":\"\xe8\"}\n";
+    write_file("odd", odd);
+    write_file("clean", "{\"id\":1}\n{\"id\":2}\n{\"id\":\"\\u00e9\"}\n");
+    assert_prints(shell(DEDUP " --json-key id odd clean odd"), 0, odd);
 }
 
 static void fields_of_a_key_stay_apart(void **state) {
@@ -116,7 +129,17 @@ static void what_is_not_json_lines_is_never_skipped(void **state) {
     assert_warns(dedup(options, "{\n  \"k\": 1\n}\n"), 2, "jq -c .");
     assert_warns(dedup(options, "[{\"k\": 1}]\n"), 2, "not an object");
     assert_warns(dedup(options, "{\"k\": 1} {\"k\": 2}\n"), 2, "each record must be one object");
-    assert_warns(dedup(options, "{\"k\": \"\xe9\"}\n"), 2, "unable to decode byte 0xe9");
+    assert_warns(dedup(options, "{\"k\": \"\\ud83d\"}\n"), 2, "'k' has half a surrogate pair");
+    assert_warns(dedup(options, "{\"k\": [{\"\\udc00\": 1}]}\n"), 2, "half a surrogate pair");
+    static const char *const broken[] = {
+        "{\"k\":1,\"v\":{}",      "{\"k\":1,\"v\":[}",    "{\"k\":1,\"v\":[1}}", "{\"k\":1,}",
+        "{\"k\":1 \"v\":2}",      "{\"k\":1,\"v\":}",     "{\"k\":1,\"v\":nul}", "{\"k\":1,v:2}",
+        "{\"k\":\"a\":\"b\"}",    "{\"k\":1,\"v\":[1,]}", "{\"k\":1e}",          "{\"k\":-}",
+        "{\"k\":1,\"v\":\"\t\"}", "{\"k\":1}}",           "{\"k\":1\xe9}",       "{\"k\":1\x01}",
+    };
+    for (size_t i = 0; i < COUNT(broken); i++) {
+        assert_warns(dedup(options, broken[i]), 2, "not a whole JSON object");
+    }
     assert_warns(dedup(options, "{\"k\": 1e999, \"b\": 01}\n"), 2, "not a whole JSON object");
 }
 
@@ -206,7 +229,7 @@ static void input_past_a_limit_is_refused_in_little_memory(void **state) {
     assert_warns(shell(MEMORY_CAP DEDUP " --csv-key k < <(yes , | tr -d '\\n' | gzip -1)"), 2,
                  "line 1 is over the limit");
     assert_warns(
-        shell(MEMORY_CAP "printf '{\"k\":%%01000000d\\n' 0 | tr 0 [ | " DEDUP " --json-key k"), 2,
+        shell(MEMORY_CAP "printf '{\"k\":%%01000000d}\\n' 0 | tr 0 [ | " DEDUP " --json-key k"), 2,
         "line 1: it is nested over the limit of 2048 levels");
     assert_warns(shell("printf 'k\\n%%065537d\\n' 0 | " DEDUP " --csv-key k"), 2,
                  "line 2: the key is over the limit of 65536 bytes");
@@ -288,6 +311,7 @@ int main(void) {
         TEST(z_ends_records_at_nul_only),
         TEST(json_records_are_printed_byte_for_byte),
         TEST(a_json_value_has_one_exact_spelling),
+        TEST(odd_json_outside_the_key_costs_no_record),
         TEST(fields_of_a_key_stay_apart),
         TEST(a_record_without_the_key_stops_unless_told_otherwise),
         TEST(what_is_not_json_lines_is_never_skipped),

@@ -33,17 +33,15 @@ fuzz_targets = static_library(
   'fuzz.c',
   targets,
   log_parser,
-  json_record,
-  byte_buffer,
   key_parser,
   include_directories: tools_includes,
-  dependencies: all_internal_deps + [jansson, libcsv],
+  dependencies: all_internal_deps + [json_reader, libcsv],
 )
 if get_option('c_args').contains('-fsanitize=fuzzer-no-link')
   executable(
     'fuzzer',
     link_whole: fuzz_targets,
     link_args: '-fsanitize=fuzzer',
-    dependencies: all_internal_deps + [libm, jansson, libcsv],
+    dependencies: all_internal_deps + [libm, json_reader, libcsv],
   )
 endif

@@ -4,28 +4,30 @@
 #include "cli/quantity.h"
 #include "input/csv_key.h"
 #include "input/json_key.h"
-#include "input/json_numbers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static const char *names[] = {"a", "b.0"};
 
-/* A record has the same key after its numbers have become strings. */
+/* The key of an array is JSON, which gives the same key when it is read again. */
 FUZZ_TARGET(json_key) {
     const key_fields paths = {names, 1 + input.size % 2};
     json_key_reader reader = {0};
     record_key key = {0}, again = {0};
-    byte_buffer quoted = {0};
-    json_quote_numbers(&quoted, input);
-    if (json_key_read(&reader, &paths, input, &key) == KEY_FOUND) {
-        fuzz_check(json_key_read(&reader, &paths, buffer_bytes(&quoted), &again) == KEY_FOUND);
+    byte_buffer record = {0};
+    if (json_key_read(&reader, &paths, input, &key) == KEY_FOUND && paths.count == 1 &&
+        json_record_find(&reader.record, "a")->kind == JSON_ARRAY) {
+        buffer_append_text(&record, "{\"a\":");
+        buffer_append(&record, key.bytes.data, key.bytes.size);
+        buffer_append_text(&record, "}");
+        fuzz_check(json_key_read(&reader, &paths, buffer_bytes(&record), &again) == KEY_FOUND);
         fuzz_check(buffer_equals(&key.bytes, buffer_bytes(&again.bytes)));
     }
     json_key_reader_free(&reader);
     buffer_free(&key.bytes);
     buffer_free(&again.bytes);
-    buffer_free(&quoted);
+    buffer_free(&record);
 }
 
 FUZZ_TARGET(csv_key) {

@@ -1,6 +1,7 @@
-links = [internal_deps['ratelimit'], declare_dependency(include_directories: tools_includes), jansson]
+links = [internal_deps['ratelimit'], declare_dependency(include_directories: tools_includes)]
+links += json_reader
 programs = {
-  'access_log': files('test_access_log.c') + log_parser + json_record + byte_buffer,
+  'access_log': files('test_access_log.c') + log_parser,
   'api_server': files('test_api_server.c'),
   'command': files('test_command.c'),
   'failures': files('test_failures.c', 'limiter_case.c'),

@@ -151,6 +151,8 @@ static void json_clients_are_found_by_path(void **state) {
         {"{\"ts\":1,\"a.b\":9007199254740993}", "9007199254740993"},
         {"{\"ts\":1,\"a.b\":\"c\",\"trace\":123456789012345678901234567890}", "c"},
         {"{\"ts\":1,\"a.b\":\"" V4 ":80, 10.0.0.1\"}", V4},
+        {"{\"ts\":1,\"a.b\":123456789012345678901234567890}", "123456789012345678901234567890"},
+        {"{\"ts\":1,\"took\":NaN,\"q\":\"\\ud83d\",\"agent\":\"caf\xe9\",\"a.b\":\"c\"}", "c"},
         {"{\"ts\":1,\"a.b\":\"Doe, Jo:42\"}", "Doe, Jo:42"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -166,7 +168,7 @@ static void other_json_says_what_is_wrong(void **state) {
         {"{\"ts\":1,\"a\":\"b\"}", "'a.b' is missing"},
         {"{\"ts\":1,\"a.b\":\"\"}", "empty"},
         {"{\"ts\":1,\"a.b\":[\"c\"]}", "not a string"},
-        {"{\"ts\":1,\"a.b\":123456789012345678901234567890}", "rounded"},
+        {"{\"ts\":1,\"a.b\":\"\\ud83d\"}", "half a surrogate pair"},
         {"{\"ts\":null,\"a.b\":\"c\"}", "'ts' is missing"},
         {"{\"ts\":-1,\"a.b\":\"c\"}", "neither a time"},
         {"{\"ts\":1e300,\"a.b\":\"c\"}", "neither a time"},

@@ -3,8 +3,10 @@
 #include "input/json_numbers.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 static bool is_blank(caskit_bytes record) {
     const unsigned char *text = record.data;
@@ -16,37 +18,120 @@ static bool is_blank(caskit_bytes record) {
 }
 
 /* jq's ".id" is taken for "id". */
-static json_field find_field(const json_record *record, const char *path) {
-    json_field field = json_record_find(record, path);
-    return field.kind == JSON_FIELD_MISSING && path[0] == '.' ? json_record_find(record, path + 1)
-                                                              : field;
+static const json_value *find_field(const json_record *record, const char *path) {
+    const json_value *field = json_record_find(record, path);
+    return !field && path[0] == '.' ? json_record_find(record, path + 1) : field;
+}
+
+static bool has_bad_escape(const json_value *value) {
+    bool found = value->has_bad_escape;
+    for (const json_value *child = value->first; child && !found; child = child->next) {
+        found = has_bad_escape(child);
+    }
+    return found;
+}
+
+/* This and what follows spell an array or an object as a key. Filters keep such keys, so the
+ * spelling must never change. */
+static void write_string(byte_buffer *out, caskit_bytes text) {
+    static const char special[] = "\"\\\b\f\n\r\t";
+    buffer_append_text(out, "\"");
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char byte = ((const unsigned char *)text.data)[i];
+        const char *found = memchr(special, byte, sizeof special - 1);
+        char spelling[8] = {(char)byte};
+        if (found) {
+            snprintf(spelling, sizeof spelling, "\\%c", "\"\\bfnrt"[found - special]);
+        } else if (byte < ' ') {
+            snprintf(spelling, sizeof spelling, "\\u%04X", byte);
+        }
+        buffer_append_text(out, spelling);
+    }
+    buffer_append_text(out, "\"");
+}
+
+typedef struct placed_member {
+    const json_value *value;
+    size_t place;
+} placed_member;
+
+static int compare_names(caskit_bytes a, caskit_bytes b) {
+    int order = memcmp(a.data, b.data, MIN(a.size, b.size));
+    return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+/* Of members with one name, the last comes first. */
+static int compare_members(const void *first, const void *second) {
+    const placed_member *a = first;
+    const placed_member *b = second;
+    int order = compare_names(a->value->name, b->value->name);
+    return order != 0 ? order : (a->place < b->place) - (a->place > b->place);
+}
+
+static void write_value(byte_buffer *out, const json_value *value);
+
+static void write_members(byte_buffer *out, const json_value *object) {
+    byte_buffer list = {0};
+    for (const json_value *member = object->first; member; member = member->next) {
+        buffer_append(&list, &(placed_member){member, list.size}, sizeof(placed_member));
+    }
+    placed_member *members = (placed_member *)list.data;
+    size_t count = list.size / sizeof *members;
+    if (count > 1) {
+        qsort(members, count, sizeof *members, compare_members);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || compare_names(members[i - 1].value->name, members[i].value->name) != 0) {
+            buffer_append(out, ",", i > 0);
+            write_string(out, members[i].value->name);
+            buffer_append_text(out, ":");
+            write_value(out, members[i].value);
+        }
+    }
+    out->failed |= list.failed;
+    buffer_free(&list);
+}
+
+static void write_value(byte_buffer *out, const json_value *value) {
+    switch (value->kind) {
+    case JSON_OBJECT:
+        buffer_append_text(out, "{");
+        write_members(out, value);
+        buffer_append_text(out, "}");
+        break;
+    case JSON_ARRAY:
+        buffer_append_text(out, "[");
+        for (const json_value *element = value->first; element; element = element->next) {
+            write_value(out, element);
+            buffer_append(out, ",", element->next != NULL);
+        }
+        buffer_append_text(out, "]");
+        break;
+    case JSON_STRING:
+        write_string(out, value->text);
+        break;
+    case JSON_NUMBER:
+        buffer_append_text(out, "\"");
+        json_number_write(out, value->text);
+        buffer_append_text(out, "\"");
+        break;
+    default:
+        buffer_append(out, value->text.data, value->text.size);
+    }
 }
 
 /* A number and the string of its digits are one value. */
-static caskit_bytes field_text(json_key_reader *self, const json_field *field) {
-    if (field->kind == JSON_FIELD_STRING) {
-        return field->string;
+static caskit_bytes field_text(json_key_reader *self, const json_value *field) {
+    if (field->kind == JSON_STRING) {
+        return field->text;
     }
     self->value.size = 0;
-    if (field->kind == JSON_FIELD_INTEGER) {
-        char digits[24];
-        snprintf(digits, sizeof digits, "%" PRId64, field->integer);
-        buffer_append_text(&self->value, digits);
+    if (field->kind == JSON_NUMBER) {
+        json_number_write(&self->value, field->text);
     } else {
-        json_field_write(field, &self->value);
+        write_value(&self->value, field);
     }
     return buffer_bytes(&self->value);
-}
-
-static key_outcome parse(json_key_reader *self, caskit_bytes text, record_key *key) {
-    const char *fault = json_record_parse(&self->record, text);
-    return fault ? key_fail(key, KEY_BAD_RECORD, "%s", fault) : KEY_FOUND;
-}
-
-static key_outcome parse_exactly(json_key_reader *self, caskit_bytes record, record_key *key) {
-    self->requoted.size = 0;
-    json_quote_numbers(&self->requoted, record);
-    return self->requoted.failed ? KEY_NO_MEMORY : parse(self, buffer_bytes(&self->requoted), key);
 }
 
 key_outcome json_key_read(json_key_reader *self, const key_fields *paths, caskit_bytes record,
@@ -54,27 +139,24 @@ key_outcome json_key_read(json_key_reader *self, const key_fields *paths, caskit
     if (is_blank(record)) {
         return KEY_NO_RECORD;
     }
-    key_outcome outcome = parse(self, record, key);
-    bool is_exact = self->record.has_huge_number;
-    if (is_exact) {
-        outcome = parse_exactly(self, record, key);
+    const char *fault = json_record_parse(&self->record, record);
+    if (fault) {
+        return key_fail(key, KEY_BAD_RECORD, "%s", fault);
     }
-    for (size_t i = 0; i < paths->count && outcome == KEY_FOUND;) {
-        json_field field = find_field(&self->record, paths->names[i]);
-        if (field.kind == JSON_FIELD_MISSING) {
-            outcome = key_fail(key, KEY_MISSING, "'%s' is missing or null", paths->names[i]);
-        } else if (!is_exact && (field.kind == JSON_FIELD_REAL || field.kind == JSON_FIELD_OTHER)) {
-            is_exact = true;
-            outcome = parse_exactly(self, record, key);
-        } else {
-            key_add_field(key, paths, i++, field_text(self, &field));
+    for (size_t i = 0; i < paths->count; i++) {
+        const json_value *field = find_field(&self->record, paths->names[i]);
+        if (!field) {
+            return key_fail(key, KEY_MISSING, "'%s' is missing or null", paths->names[i]);
         }
+        if (has_bad_escape(field)) {
+            return key_fail(key, KEY_BAD_RECORD, "'%s' " JSON_BAD_ESCAPE, paths->names[i]);
+        }
+        key_add_field(key, paths, i, field_text(self, field));
     }
-    return self->value.failed ? KEY_NO_MEMORY : outcome;
+    return self->value.failed ? KEY_NO_MEMORY : KEY_FOUND;
 }
 
 void json_key_reader_free(json_key_reader *self) {
     json_record_clear(&self->record);
-    buffer_free(&self->requoted);
     buffer_free(&self->value);
 }

@@ -8,7 +8,6 @@
 /* Begin with zeros. */
 typedef struct json_key_reader {
     json_record record;
-    byte_buffer requoted; /* The record with its numbers as strings, if the key needs that. */
     byte_buffer value;
 } json_key_reader;
 

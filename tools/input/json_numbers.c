@@ -11,7 +11,6 @@ static const char zeros[] = "0000000000000000000000000000000000000000";
 #define MAX_EXPONENT INT64_C(1000000000000)
 
 typedef struct json_number {
-    bool is_valid;
     bool negative;
     const char *first; /* With `last`, the outermost digits that are not 0. NULL for zero. */
     const char *last;
@@ -41,18 +40,22 @@ static const char *skip_exponent(const char *next, const char *end, json_number 
     return next;
 }
 
-/* Returns the end of the number, which begins with a digit or with a minus. */
-static const char *read_number(const char *next, const char *end, json_number *number) {
-    *number = (json_number){.negative = *next == '-'};
+/* Returns whether all of the text is one number. */
+static bool read_number(caskit_bytes text, json_number *number) {
+    const char *next = text.data;
+    const char *end = next + text.size;
+    *number = (json_number){.negative = next < end && *next == '-'};
     const char *digits = next + number->negative;
     next = number->point = skip_digits(digits, end, number);
-    number->is_valid = next == digits + 1 || (next > digits && *digits != '0');
+    bool is_valid = next == digits + 1 || (next > digits && *digits != '0');
     if (next < end && *next == '.') {
         next = skip_digits(next + 1, end, number);
-        number->is_valid &= next > number->point + 1;
+        is_valid &= next > number->point + 1;
     }
-    return next < end && (*next == 'e' || *next == 'E') ? skip_exponent(next + 1, end, number)
-                                                        : next;
+    if (next < end && (*next == 'e' || *next == 'E')) {
+        next = skip_exponent(next + 1, end, number);
+    }
+    return is_valid && next == end && isdigit((unsigned char)end[-1]);
 }
 
 /* The power of ten that the digit stands for. */
@@ -84,40 +87,18 @@ static void write_number(byte_buffer *out, const json_number *number) {
     }
 }
 
-static const char *quote_number(byte_buffer *out, const char *start, const char *end) {
+bool json_is_number(caskit_bytes text) {
     json_number number;
-    const char *after = read_number(start, end, &number);
-    /* What is no number stays bare, for the parser to refuse. */
-    const char *quote = number.is_valid && isdigit((unsigned char)after[-1]) ? "\"" : "";
-    buffer_append_text(out, quote);
-    if (!*quote || (number.first && imaxabs(number.exponent) > MAX_EXPONENT)) {
-        buffer_append(out, start, (size_t)(after - start));
+    return read_number(text, &number);
+}
+
+void json_number_write(byte_buffer *out, caskit_bytes text) {
+    json_number number;
+    if (!read_number(text, &number) || (number.first && imaxabs(number.exponent) > MAX_EXPONENT)) {
+        buffer_append(out, text.data, text.size);
     } else if (number.first) {
         write_number(out, &number);
     } else {
         buffer_append_text(out, "0");
-    }
-    buffer_append_text(out, quote);
-    return after;
-}
-
-static const char *find_number(const char *next, const char *end) {
-    for (bool in_string = false; next < end; next++) {
-        if (!in_string && (*next == '-' || isdigit((unsigned char)*next))) {
-            break;
-        }
-        in_string ^= *next == '"';
-        next += *next == '\\' && next + 1 < end;
-    }
-    return next;
-}
-
-void json_quote_numbers(byte_buffer *out, caskit_bytes json) {
-    const char *next = json.data;
-    const char *end = next + json.size;
-    while (next < end) {
-        const char *number = find_number(next, end);
-        buffer_append(out, next, (size_t)(number - next));
-        next = number < end ? quote_number(out, number, end) : end;
     }
 }

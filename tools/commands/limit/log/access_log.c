@@ -106,4 +106,6 @@ log_line_kind access_log_parse(access_log *log, caskit_bytes line, log_entry *en
 
 void access_log_clear(access_log *log) {
     json_record_clear(&log->json.record);
+    buffer_free(&log->json.client_digits);
+    buffer_free(&log->json.time_digits);
 }

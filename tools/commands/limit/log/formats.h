@@ -4,6 +4,7 @@
 #define TOOLS_LOG_FORMATS_H
 
 #include "fields.h"
+#include "input/buffer.h"
 #include "input/json_record.h"
 
 /* What a W3C log's "#Fields:" line said. Columns count from 1, and 0 is one that is missing. */
@@ -18,7 +19,8 @@ typedef struct json_log {
     const char *client_key;
     const char *time_key;
     json_record record;
-    char client_digits[24];
+    byte_buffer client_digits;
+    byte_buffer time_digits;
     char fault[320];
 } json_log;
 

@@ -1,6 +1,7 @@
 #include "formats.h"
 
-#include <inttypes.h>
+#include "input/json_numbers.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -13,38 +14,38 @@ static const char *fault_in(json_log *log, const char *key, const char *fault) {
     return log->fault;
 }
 
+/* A number is spelled out, so that equal ones name one client and 1.7e9 is a time. */
+static log_text scalar_text(const json_value *field, byte_buffer *digits) {
+    if (field->kind != JSON_NUMBER) {
+        return text_of(field->text);
+    }
+    digits->size = 0;
+    json_number_write(digits, field->text);
+    return text_of(buffer_bytes(digits));
+}
+
 static const char *read_client(json_log *log, log_text *client) {
-    json_field field = json_record_find(&log->record, log->client_key);
-    if (field.kind == JSON_FIELD_INTEGER) {
-        snprintf(log->client_digits, sizeof log->client_digits, "%" PRId64, field.integer);
-        field.string = CASKIT_STR(log->client_digits);
-    } else if (field.kind == JSON_FIELD_REAL) {
-        return fault_in(log, log->client_key,
-                        "is a number that may be rounded; log it as a string");
-    } else if (field.kind == JSON_FIELD_OTHER) {
+    const json_value *field = json_record_find(&log->record, log->client_key);
+    if (field && field->has_bad_escape) {
+        return fault_in(log, log->client_key, JSON_BAD_ESCAPE);
+    }
+    if (field && field->kind != JSON_STRING && field->kind != JSON_NUMBER) {
         return fault_in(log, log->client_key,
                         "is not a string or a number; add .NAME or .0 to reach inside it");
     }
-    if (field.string.size == 0) {
+    if (!field || field->text.size == 0) {
         return fault_in(log, log->client_key, "is missing or empty");
     }
-    *client = log_client(text_of(field.string));
-    return NULL;
+    *client = log_client(scalar_text(field, &log->client_digits));
+    return log->client_digits.failed ? "there is not enough memory to read it" : NULL;
 }
 
 static const char *read_time(json_log *log, int64_t *time_ms) {
-    json_field field = json_record_find(&log->record, log->time_key);
-    if (field.kind == JSON_FIELD_MISSING) {
+    const json_value *field = json_record_find(&log->record, log->time_key);
+    if (!field) {
         return fault_in(log, log->time_key, "is missing");
     }
-    char digits[48] = "";
-    if (field.kind == JSON_FIELD_INTEGER) {
-        snprintf(digits, sizeof digits, "%" PRId64, field.integer);
-    } else if (field.kind == JSON_FIELD_REAL) {
-        /* Rounding to microseconds undoes the error of the binary fraction. */
-        snprintf(digits, sizeof digits, "%.6f", field.real);
-    }
-    log_text text = text_of(field.kind == JSON_FIELD_STRING ? field.string : CASKIT_STR(digits));
+    log_text text = scalar_text(field, &log->time_digits);
     return log_parse_epoch(text, time_ms) || log_parse_date(text, time_ms)
                ? NULL
                : fault_in(log, log->time_key,
