@@ -17,6 +17,9 @@ enum {
     MAX_ITEM_SIZE = 1 << 20,
     ITEM_OVERHEAD = 59,
     MAX_TTL_S = 2592000,
+    CLASS_COUNT = 8,
+    /* How long the servers have been up when a seed begins. */
+    FIRST_UPTIME_S = 1000000,
 };
 
 /* Outlives its value, for the sake of `token` and `losses`. */
@@ -31,13 +34,19 @@ typedef struct item {
     /* Counted for each key, which makes it likely that an old token fits after a restart. */
     uint64_t token;
     uint64_t losses;
+    int64_t written_at_s;
 } item;
 
 typedef struct machine {
     item *buckets[BUCKET_COUNT];
     item *items;
     uint64_t life;
-    uint64_t evictions;
+    int64_t started_s;
+    struct counts {
+        uint64_t evictions, items_ever, flushes, oldest;
+        uint64_t evicted[CLASS_COUNT + 1];
+        bool has_page[CLASS_COUNT + 1];
+    } counts;
     int64_t tick_offset_us;
     int64_t down_until_us;
     int64_t full_until_us;
@@ -59,6 +68,7 @@ void servers_begin(void) {
     for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
         machines[i] = (machine){.tick_offset_us = (int64_t)sim_random(0, UINT64_C(7200000000)) -
                                                   INT64_C(3600000000)};
+        machines[i].started_s = SIM_START_US / 1000000 - FIRST_UPTIME_S;
     }
 }
 
@@ -74,6 +84,28 @@ void servers_end(void) {
 static int64_t clock_s(const machine *self) {
     int64_t seconds = (sim_now_us() + self->tick_offset_us) / 1000000;
     return sim_now_us() < self->stale_until_us ? self->stale_s : seconds - (seconds % 4 == 0);
+}
+
+static uint64_t uptime_s(const machine *self) {
+    return (uint64_t)(clock_s(self) - self->started_s + 2);
+}
+
+/* Some servers are of a version whose flush can miss an item of the same second. */
+static bool flushes_by_time(const machine *self) {
+    return self->tick_offset_us % 2 == 0;
+}
+
+static size_t chunk_size(size_t class) {
+    return class == CLASS_COUNT ? MAX_ITEM_SIZE / 2 : (size_t)64 << class;
+}
+
+static size_t class_of(const item *entry) {
+    size_t class = 1;
+    while (class < CLASS_COUNT &&
+           chunk_size(class) < entry->value.size + entry->key.size + ITEM_OVERHEAD) {
+        class ++;
+    }
+    return class;
 }
 
 static bool is_live(const machine *self, const item *entry) {
@@ -94,7 +126,7 @@ static item *find(machine *self, const ck_key *key) {
 }
 
 /* `value.data` is NULL to remove it. */
-static void change(const machine *self, item *entry, caskit_bytes value, bool lost) {
+static void change(machine *self, item *entry, caskit_bytes value, bool lost) {
     sim_change seen = {
         .server = (size_t)(self - machines), .key = entry->key.text, .after = value, .lost = lost};
     if (is_live(self, entry)) {
@@ -107,14 +139,23 @@ static void change(const machine *self, item *entry, caskit_bytes value, bool lo
     entry->token += entry->stored;
     caskit__buffer_clear(&entry->value);
     caskit__buffer_append(&entry->value, value.data, value.size);
+    entry->written_at_s = clock_s(self);
+    self->counts.items_ever += entry->stored;
+    self->counts.has_page[class_of(entry)] |= entry->stored;
 }
 
-static void lose(const machine *self, item *entry) {
+static void lose(machine *self, item *entry) {
     if (is_live(self, entry)) {
         sim_trace("lost %s", entry->key.text);
         entry->losses++;
         change(self, entry, (caskit_bytes){0}, true);
     }
+}
+
+static void evict(machine *self, item *entry) {
+    self->counts.evictions += is_live(self, entry);
+    self->counts.evicted[class_of(entry)] += is_live(self, entry);
+    lose(self, entry);
 }
 
 static void set_ttl(const machine *self, item *entry, uint32_t exptime) {
@@ -128,7 +169,7 @@ bool servers_get(size_t server, const ck_key *key, sim_value *found) {
 }
 
 /* It keeps the flags and the TTL. */
-static ck_reply append(const machine *self, item *entry, caskit_bytes tail) {
+static ck_reply append(machine *self, item *entry, caskit_bytes tail) {
     if (!is_live(self, entry) ||
         entry->value.size + tail.size + entry->key.size + ITEM_OVERHEAD > MAX_ITEM_SIZE) {
         return CK_MISSING;
@@ -205,6 +246,34 @@ ck_reply servers_execute(size_t server, const sim_request *request, uint64_t *nu
     return CK_DONE;
 }
 
+static void say_number(ck_stat_fn on_stat, void *context, const char *prefix, size_t class,
+                       const char *stat, uint64_t number) {
+    char name[40];
+    char value[24];
+    snprintf(name, sizeof name, "%s%zu:%s", prefix, class, stat);
+    snprintf(value, sizeof value, "%" PRIu64, number);
+    on_stat(context, caskit_str(name), caskit_str(value));
+}
+
+/* Any item can be evicted at any time, so none is ever said to be old, nor a chunk to be free. */
+static void class_stats(const machine *self, const char *group, ck_stat_fn on_stat, void *context) {
+    uint64_t items[CLASS_COUNT + 1] = {0};
+    for (const item *entry = self->items; entry; entry = entry->next) {
+        items[class_of(entry)] += is_live(self, entry);
+    }
+    for (size_t i = 1; i <= CLASS_COUNT; i++) {
+        if (strcmp(group, "slabs") == 0 && self->counts.has_page[i]) {
+            say_number(on_stat, context, "", i, "chunk_size", chunk_size(i));
+            say_number(on_stat, context, "", i, "total_pages", 1);
+            say_number(on_stat, context, "", i, "free_chunks",
+                       sim_enabled(SIM_EVICTION) ? 0 : 1000);
+        } else if (strcmp(group, "items") == 0 && items[i] > 0) {
+            say_number(on_stat, context, "items:", i, "number", items[i]);
+            say_number(on_stat, context, "items:", i, "evicted", self->counts.evicted[i]);
+        }
+    }
+}
+
 void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *context) {
     const machine *self = &machines[server];
     size_t items = 0;
@@ -221,7 +290,12 @@ void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *c
         {"", "limit_maxbytes", NULL, MAX_BYTES},
         {"", "bytes", NULL, bytes},
         {"", "curr_items", NULL, items},
-        {"", "evictions", NULL, self->evictions},
+        {"", "evictions", NULL, self->counts.evictions},
+        {"", "uptime", NULL, uptime_s(self)},
+        {"", "version", flushes_by_time(self) ? "1.6.45" : "1.6.18", 0},
+        {"", "total_items", NULL, self->counts.items_ever},
+        {"", "cmd_flush", NULL, self->counts.flushes},
+        {"settings", "oldest", NULL, self->counts.oldest},
         {"slabs", "total_malloced", NULL, bytes},
         {"settings", "maxbytes", NULL, MAX_BYTES},
         {"settings", "evictions", "on", 0},
@@ -240,6 +314,7 @@ void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *c
                     caskit_str(lines[i].text ? lines[i].text : number));
         }
     }
+    class_stats(self, group, on_stat, context);
 }
 
 void servers_dump(size_t server, ck_buffer *lines) {
@@ -270,25 +345,33 @@ void servers_evict(size_t server, const ck_key *key) {
         chosen = is_live(self, entry) && sim_one_in(++seen) ? entry : chosen;
     }
     if (chosen) {
-        self->evictions++;
-        lose(self, chosen);
+        evict(self, chosen);
     }
 }
 
 void servers_flush(size_t server) {
-    for (item *entry = machines[server].items; entry; entry = entry->next) {
-        lose(&machines[server], entry);
+    machine *self = &machines[server];
+    self->counts.flushes++;
+    self->counts.oldest = uptime_s(self) + 59;
+    for (item *entry = self->items; entry; entry = entry->next) {
+        /* Only for a marker does it matter that a value survives. */
+        bool is_missed = flushes_by_time(self) && entry->written_at_s == clock_s(self) &&
+                         strstr(entry->key.text, "caskit:marker");
+        if (!is_missed) {
+            lose(self, entry);
+        }
     }
 }
 
 void servers_restart(size_t server, int64_t down_us) {
     machine *self = &machines[server];
-    servers_flush(server);
     for (item *entry = self->items; entry; entry = entry->next) {
+        lose(self, entry);
         entry->token = 0;
     }
     self->life++;
-    self->evictions = 0;
+    self->counts = (struct counts){0};
+    self->started_s = (sim_now_us() + down_us + self->tick_offset_us) / 1000000;
     self->full_until_us = self->paused_until_us = self->stale_until_us = 0;
     network_break_connections(server);
     self->down_until_us = sim_now_us() + down_us;
@@ -345,7 +428,7 @@ void sim_evict(const char *part) {
     for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
         for (item *entry = machines[i].items; entry; entry = entry->next) {
             if (strstr(entry->key.text, part)) {
-                lose(&machines[i], entry);
+                evict(&machines[i], entry);
             }
         }
     }
@@ -355,8 +438,15 @@ void sim_evict_from(size_t server, const char *key) {
     fault_count(SIM_EVICTION);
     for (item *entry = machines[server].items; entry; entry = entry->next) {
         if (strcmp(entry->key.text, key) == 0) {
-            lose(&machines[server], entry);
+            evict(&machines[server], entry);
         }
+    }
+}
+
+void sim_flush_servers(void) {
+    fault_count(SIM_FLUSH);
+    for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
+        servers_flush(i);
     }
 }
 

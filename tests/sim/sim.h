@@ -100,6 +100,7 @@ uint64_t sim_lost(const char *part);
 /* Faults on demand. sim_evict loses each value whose key contains `part`. */
 void sim_evict(const char *part);
 void sim_evict_from(size_t server, const char *key);
+void sim_flush_servers(void);
 void sim_restart_servers(void);
 /* It comes back empty. */
 void sim_stop_server(size_t server, int64_t duration_us);

@@ -59,6 +59,9 @@ typedef struct ck_update {
     uint64_t working_bytes;
     bool unshared;      /* Never share a write with other threads. */
     size_t max_writers; /* Records to keep, 2 to CK_MAX_WRITERS; 0 for the most. */
+    /* With `likely_missing`, for one key: asks in the same round trip whether a miss can be
+     * believed. It is answered only if the `add` has succeeded. May be NULL. */
+    struct ck_loss_probe *probe;
 } ck_update;
 
 CASKIT_API caskit_status caskit__update(ck_call *call, const ck_key *key, const ck_update *update);

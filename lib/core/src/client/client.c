@@ -1,3 +1,4 @@
+#include "commands/loss_inquiry.h"
 #include "exchange/session.h"
 #include "metrics/tree.h"
 
@@ -94,6 +95,7 @@ void caskit_client_free(caskit_client *client) {
     caskit__scope_free(&exchange_of(client)->blocking, client);
     caskit__pipelined_free(exchange_of(client)->pipelined);
     caskit__views_free(&servers_of(client)->views);
+    caskit__loss_watches_free(client);
     caskit__known_servers_free(&servers_of(client)->known);
     caskit__fork_watch_end(&runtime_of(client)->forks);
     caskit__metric_free(exchange_of(client)->metric_families);

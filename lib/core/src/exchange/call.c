@@ -9,6 +9,7 @@ void caskit__call_begin(ck_call *call, caskit_client *client) {
     call->scope = caskit__task_scope(client);
     call->scope = call->scope ? call->scope : &exchange_of(client)->blocking;
     call->session = NULL;
+    call->rounds = 0;
     call->only_server = CK_ANY_SERVER;
     call->one_deadline = call->contended = call->queued = call->timed_out = false;
     call->error.status = CASKIT_OK;

@@ -43,6 +43,7 @@ void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us) {
         .call = call, .hooks = &review.hooks, .to_deadline = until_us == call->deadline_us};
     ck_hold_state hold = {.until_us = until_us};
     for (bool again = true; again;) {
+        call->rounds++;
         route(&review, batch);
         caskit__round_run(&round, batch, hold.until_us);
         atomic_fetch_add_explicit(&exchange_of(call->client)->round_trips, round.waits,

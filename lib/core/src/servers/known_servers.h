@@ -8,6 +8,7 @@
 
 #include "servers/server_list.h"
 
+#include <caskit-private/process_local.h>
 #include <caskit-private/store.h>
 
 #include <stdatomic.h>
@@ -22,6 +23,7 @@ typedef struct ck_server {
     _Atomic unsigned first_endpoint;
     /* A proxy that cannot reach the place of the cluster's record is not asked until then. */
     _Atomic int64_t no_record_until_us;
+    ck_process_local losses; /* Its last answer about them. */
 } ck_server;
 
 /* Zeroed is empty. */

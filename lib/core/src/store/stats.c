@@ -10,8 +10,10 @@ void caskit__stats_each(caskit_bytes lines, ck_stat_fn on_stat, void *context) {
 }
 
 void caskit__take_numbers(void *numbers, caskit_bytes name, caskit_bytes value) {
-    for (const ck_number *each = numbers; each->name; each++) {
-        if (caskit__bytes_equal(name, caskit_str(each->name)) &&
+    for (const ck_number *each = numbers; each->name && name.size > 0; each++) {
+        /* A reply can have a thousand lines, and the first letter rules out most. */
+        if (each->name[0] == *(const char *)name.data &&
+            caskit__bytes_equal(name, caskit_str(each->name)) &&
             !caskit__parse_uint(value, each->value)) {
             *each->value = caskit__bytes_equal(value, caskit_str("yes")) ||
                            caskit__bytes_equal(value, caskit_str("on"));

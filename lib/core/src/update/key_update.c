@@ -147,11 +147,12 @@ static void take_success(ck_update_batch *batch, ck_key_update *self) {
     if (self->reads_back && self->item.request.reply == CK_DONE) {
         caskit__item_take(call, &self->item);
         self->read_at_us = caskit__monotonic_us(call->client);
-        self->holds = caskit__envelope_decode(&envelope, caskit__buffer_bytes(&self->item.value),
-                                              batch->settings.kind, NULL) == CASKIT_OK &&
-                      envelope.origin == self->attempt.origin &&
-                      envelope.version == self->attempt.to_version &&
-                      is_held(batch, &envelope, caskit__wall_ms(call->client));
+        self->is_confirmed =
+            caskit__envelope_decode(&envelope, caskit__buffer_bytes(&self->item.value),
+                                    batch->settings.kind, NULL) == CASKIT_OK &&
+            envelope.origin == self->attempt.origin && envelope.version == self->attempt.to_version;
+        self->holds =
+            self->is_confirmed && is_held(batch, &envelope, caskit__wall_ms(call->client));
     }
 }
 

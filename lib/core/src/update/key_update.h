@@ -41,8 +41,9 @@ typedef struct ck_key_update {
     ck_buffer encoded;
     uint32_t ttl_ms;
     ck_request write;
-    bool reads_back; /* A read goes behind the write, for the next token. */
-    bool in_doubt;   /* A copy of the write may have landed, or may yet. */
+    bool reads_back;   /* A read goes behind the write, for the next token. */
+    bool is_confirmed; /* That read has found the write. */
+    bool in_doubt;     /* A copy of the write may have landed, or may yet. */
 } ck_key_update;
 
 void caskit__key_update_start(ck_update_batch *batch, ck_key_update *self);

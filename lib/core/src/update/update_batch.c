@@ -1,6 +1,8 @@
 /* The rounds of an update: read, draft and write for all keys at once. */
 #include "update/key_update.h"
 
+#include "commands/loss_inquiry.h"
+
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 #include <caskit-private/retry.h>
@@ -13,6 +15,20 @@ typedef struct update_rounds {
     ck_key_update *end;
     bool has_begun;
 } update_rounds;
+
+static bool asks_about_losses(const update_rounds *self) {
+    const ck_key_update *only = self->first;
+    return self->batch->settings.probe && !self->batch->has_many && only->phase == CK_TO_WRITE &&
+           only->write.command.verb == CK_ADD && only->reads_back;
+}
+
+/* An answer counts only if it came after the `add`, which a second round may have sent again. */
+static uint64_t token_before_inquiry(const update_rounds *self, uint64_t rounds) {
+    const ck_key_update *only = self->first;
+    bool is_in_order =
+        rounds == 1 && only->write.server == self->batch->settings.probe->query.server;
+    return only->is_confirmed && is_in_order ? only->item.token.cas : 0;
+}
 
 /* All writes and reads that are due go out together. Returns false if there were none. */
 static bool exchange(update_rounds *self) {
@@ -35,11 +51,19 @@ static bool exchange(update_rounds *self) {
         return false;
     }
     self->has_begun = true;
+    ck_inquiry inquiry;
+    bool inquires = asks_about_losses(self) &&
+                    caskit__inquiry_join(&inquiry, call, self->batch->settings.probe, &list);
+    uint64_t rounds_before = call->rounds;
     (leaves_time ? caskit__execute_leaving_time : caskit__execute_many)(call, list.first);
     for (ck_key_update *each = self->first; each < self->end; each++) {
         if (each->phase != CK_FINISHED) {
             caskit__key_update_take_replies(self->batch, each, leaves_time);
         }
+    }
+    if (inquires) {
+        caskit__inquiry_end(&inquiry, call,
+                            token_before_inquiry(self, call->rounds - rounds_before));
     }
     return true;
 }
