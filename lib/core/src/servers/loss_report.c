@@ -1,6 +1,7 @@
 #include "servers/loss_report.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/store.h>
 
 #include <string.h>
 

@@ -2,7 +2,8 @@
 #ifndef CASKIT_SERVERS_LOSS_REPORT_H
 #define CASKIT_SERVERS_LOSS_REPORT_H
 
-#include <caskit-private/losses.h>
+#include <caskit-private/buffer.h>
+#include <caskit-private/intact.h>
 
 enum {
     CK_REPORT_CLASSES = 64
