@@ -52,19 +52,11 @@ static caskit_status read_request(caskit_cart_request *request, const cart_argum
     return caskit__cart_check_lifetime(request->lifetime_ms, error);
 }
 
-static bool gives_price(const caskit_cart_change *change) {
-    return change->sets_price || change->unit_price != 0;
-}
-
-static bool gives_quantity(const caskit_cart_change *change) {
-    return change->action != CASKIT_CART_UPDATE || change->sets_quantity || change->quantity != 0;
-}
-
 static caskit_status check_line(const caskit_cart_change *change, caskit_error *error) {
-    if (!gives_quantity(change) && !gives_price(change) && !change->attributes.data) {
+    if (!change->sets_quantity && !change->sets_price && !change->attributes.data) {
         return CK_INVALID(error, "the update gives no quantity, price or attributes");
     }
-    if (change->action == CASKIT_CART_REPRICE && !gives_price(change)) {
+    if (change->action == CASKIT_CART_REPRICE && !change->sets_price) {
         return CK_INVALID(error, "the repricing gives no price; a price of 0 needs sets_price");
     }
     if (change->action == CASKIT_CART_ADD && change->quantity == 0) {
@@ -82,7 +74,8 @@ static caskit_status check_line(const caskit_cart_change *change, caskit_error *
     return CASKIT_OK;
 }
 
-/* Zeroes the fields that the action does not use, so that they cannot set two repeats apart. */
+/* Zeroes the fields that the action does not use, so that they cannot set two repeats apart,
+ * and makes the two flags tell whether a price and a quantity are given. */
 static caskit_status read_change(caskit_cart_change *change, const cart_arguments *given,
                                  size_t index, caskit_error *error) {
     /* The caller's structs may be of another release, and so of another size. */
@@ -102,24 +95,25 @@ static caskit_status read_change(caskit_cart_change *change, const cart_argument
     case CASKIT_CART_REPRICE:
         change->quantity = 0;
         change->attributes = (caskit_bytes){0};
-        CK_TRY(check_line(change, error));
         break;
     case CASKIT_CART_ADD:
     case CASKIT_CART_SET:
     case CASKIT_CART_UPDATE:
-        CK_TRY(check_line(change, error));
         break;
     default:
         return CK_INVALID(error, "the action of change %zu is not a caskit_cart_action", index);
     }
+    change->sets_price |= change->unit_price != 0;
+    change->sets_quantity |= change->quantity != 0 || change->action != CASKIT_CART_UPDATE;
+    CK_TRY(check_line(change, error));
     return caskit__check_name(change->sku, "SKU", error);
 }
 
 static void pack_change(ck_buffer *out, const caskit_cart_change *change) {
     caskit__pack_uint(out, change->action);
     caskit__pack_bytes(out, change->sku);
-    caskit__pack_int(out, gives_quantity(change) ? (int64_t)change->quantity : -1);
-    caskit__pack_int(out, gives_price(change) ? change->unit_price : -1);
+    caskit__pack_int(out, change->sets_quantity ? (int64_t)change->quantity : -1);
+    caskit__pack_int(out, change->sets_price ? change->unit_price : -1);
     if (change->attributes.data) {
         caskit__pack_bytes(out, change->attributes);
     } else {

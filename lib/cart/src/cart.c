@@ -51,7 +51,13 @@ static void begin_call(cart_call *call, const caskit_cart *carts, bool with_line
 static caskit_status end_call(cart_call *call, caskit_status status, caskit_cart_result *result,
                               caskit_error *error) {
     caskit__buffer_free(&call->frozen);
-    caskit__cart_result_deliver(result, &call->result, status);
+    caskit_cart_result *ours = &call->result;
+    if (status == CASKIT_OK) {
+        ours->done = ours->outcome == CASKIT_CART_APPLIED || ours->outcome == CASKIT_CART_REPEATED;
+        caskit__struct_out(result, ours, sizeof *ours);
+    } else {
+        caskit__cart_result_clear(ours);
+    }
     return caskit__call_end(&call->core, status, error);
 }
 

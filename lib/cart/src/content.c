@@ -19,7 +19,7 @@ void caskit__cart_edits_append(cart_edits *edits, const caskit_cart_change *chan
     edits->each[edits->count] = (cart_edit){
         .action = (caskit_cart_action)change->action,
         .given = {change->sku, change->quantity, change->unit_price, change->attributes},
-        .sets_quantity = change->sets_quantity || change->quantity != 0,
+        .sets_quantity = change->sets_quantity,
         .sets_price = change->sets_price || change->unit_price != 0,
         .order = edits->count,
     };

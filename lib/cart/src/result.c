@@ -88,16 +88,6 @@ void caskit__cart_result_clear(caskit_cart_result *result) {
     *result = (caskit_cart_result){0};
 }
 
-void caskit__cart_result_deliver(caskit_cart_result *result, caskit_cart_result *ours,
-                                 caskit_status status) {
-    if (status != CASKIT_OK) {
-        caskit__cart_result_clear(ours);
-        return;
-    }
-    ours->done = ours->outcome == CASKIT_CART_APPLIED || ours->outcome == CASKIT_CART_REPEATED;
-    caskit__struct_out(result, ours, sizeof *ours);
-}
-
 const char *caskit_cart_outcome_name(uint32_t outcome) {
     static const char *const names[] = {
         [0] = "none",

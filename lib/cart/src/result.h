@@ -11,8 +11,4 @@ caskit_status caskit__cart_result_fill(caskit_cart_result *result, const cart_st
                                        bool with_lines, caskit_error *error);
 void caskit__cart_result_clear(caskit_cart_result *result);
 
-/* Moves `ours` to the caller if all went well, and otherwise frees it. */
-void caskit__cart_result_deliver(caskit_cart_result *result, caskit_cart_result *ours,
-                                 caskit_status status);
-
 #endif

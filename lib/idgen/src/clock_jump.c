@@ -57,7 +57,7 @@ static bool another_server_agrees(const caskit_idgen *ids, ck_call *call, size_t
 }
 
 caskit_status caskit__jump_check(const caskit_idgen *ids, ck_call *call, clock_jump jump,
-                                 clock_inquiry *inquiry) {
+                                 int64_t *accepted_ms) {
     size_t server = caskit__server_of(ids->client, &ids->key);
     int64_t server_ms = 0;
     caskit_status status = caskit__server_time_ms(call, server, &server_ms);
@@ -70,7 +70,7 @@ caskit_status caskit__jump_check(const caskit_idgen *ids, ck_call *call, clock_j
     bool is_behind = may_be_behind(ids, jump) && !is_not_behind(ids, jump, server_ms);
     if ((!is_ahead && !is_behind) ||
         another_server_agrees(ids, call, server, jump, is_ahead ? is_not_ahead : is_not_behind)) {
-        inquiry->accepted_ms = jump.to_ms;
+        *accepted_ms = jump.to_ms;
         return CASKIT_OK;
     }
     return CK_FAIL(&call->error, CASKIT_MISMATCH,

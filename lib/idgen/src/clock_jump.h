@@ -19,14 +19,9 @@ typedef struct clock_jump {
 /* Whether the servers should be asked. */
 bool caskit__jump_is_suspect(const caskit_idgen *ids, clock_jump jump);
 
-/* What one reservation has learnt from the servers. It begins as zeros. */
-typedef struct clock_inquiry {
-    int64_t accepted_ms; /* A reading of this host's clock that they did not refute. */
-} clock_inquiry;
-
 /* CASKIT_MISMATCH if the servers' clocks show that this host's is wrong. After CASKIT_OK, read the
- * sequence again. If the question got no answer, the jump is then still suspect. */
+ * sequence again. `accepted_ms` gets this host's reading, unless the question got no answer. */
 caskit_status caskit__jump_check(const caskit_idgen *ids, ck_call *call, clock_jump jump,
-                                 clock_inquiry *inquiry);
+                                 int64_t *accepted_ms);
 
 #endif

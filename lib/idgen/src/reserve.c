@@ -18,7 +18,7 @@ typedef struct block_request {
     id_demand demand;
     uint64_t used_below; /* The end of this handle's last block. */
     id_span range;       /* Durable: fresh from the source, and not yet offered to memcached. */
-    clock_inquiry inquiry;
+    int64_t accepted_ms; /* A reading of this host's clock that the servers did not refute. */
 
     /* What the last step found. */
     clock_jump suspect; /* Zeros if there is none. */
@@ -69,8 +69,8 @@ static clock_jump jump_to(int64_t now_ms, const block_request *request,
     int64_t last_ms =
         last ? caskit__sequence_time_ms(last, options->bits) - (int64_t)options->clock_offset_ms
              : 0;
-    return (clock_jump){CK_MAX(last_ms, request->inquiry.accepted_ms), now_ms,
-                        sequence->unused.next == 0 && request->inquiry.accepted_ms == 0};
+    return (clock_jump){CK_MAX(last_ms, request->accepted_ms), now_ms,
+                        sequence->unused.next == 0 && request->accepted_ms == 0};
 }
 
 /* An `add` can land long after its clock reading, so it stores only a marker. The floor comes
@@ -137,7 +137,8 @@ static caskit_status reserve_by_clock(id_reservation *self, block_request *reque
             return CASKIT_OK;
         }
         if (request->suspect.to_ms != 0) {
-            CK_TRY(caskit__jump_check(self->ids, &self->call, request->suspect, &request->inquiry));
+            CK_TRY(caskit__jump_check(self->ids, &self->call, request->suspect,
+                                      &request->accepted_ms));
         } else if (!caskit__reservation_pause(self, (int64_t)request->wait_ms * 1000)) {
             return CK_FAIL(&self->call.error, CASKIT_CONTENTION,
                            "no IDs came free in time: memcached keeps losing them, or others take "
