@@ -81,7 +81,7 @@ static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
     if (status == CASKIT_OK) {
         size_t tightest = check->verdict.decision.part;
         check->verdict.name = check->verdict.part_names[tightest];
-        ngx_http_caskit_judge_decision(r, &check->verdict, check->parts[tightest].policy, &error);
+        ngx_http_caskit_judge_decision(r, &check->verdict, &check->parts[tightest], &error);
     } else {
         ngx_http_caskit_judge_failure(r, &check->verdict, status, error.message);
     }

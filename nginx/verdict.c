@@ -2,6 +2,10 @@
 
 #include <caskit/ratelimit_headers.h>
 
+enum {
+    MAX_LOGGED_KEY_SIZE = 200
+};
+
 #define OVERLOAD_RETRY_AFTER_S 1
 
 typedef struct {
@@ -54,25 +58,42 @@ static void log_failure(ngx_http_request_t *r, const ngx_http_caskit_verdict_t *
                                 cause);
 }
 
+static void log_refusal(ngx_http_request_t *r, const ngx_http_caskit_verdict_t *verdict,
+                        caskit_bytes key) {
+    const ngx_http_caskit_conf_t *conf = verdict->conf;
+    if (r->connection->log->log_level < conf->log_level) {
+        return;
+    }
+    u_char text[MAX_LOGGED_KEY_SIZE * (sizeof "\\xHH" - 1)];
+    ngx_str_t shown = {ngx_min(key.size, (size_t)MAX_LOGGED_KEY_SIZE), (u_char *)key.data};
+    u_char *end = ngx_http_caskit_escape(text, text + sizeof text, shown, "\"\\");
+    ngx_log_error(conf->log_level, r->connection->log, 0,
+                  "limiting requests%s by caskit_limit \"%V\", key \"%*s\"%s%s",
+                  conf->dry_run ? ", dry run," : "", verdict->name, (size_t)(end - text), text,
+                  shown.len < key.size ? "..." : "",
+                  verdict->decision.degraded ? ", judged locally" : "");
+}
+
 void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
-                                    const caskit_ratelimit_policy *policy,
-                                    const caskit_error *error) {
+                                    const caskit_ratelimit_part *part, const caskit_error *error) {
     const ngx_http_caskit_conf_t *conf = verdict->conf;
     const caskit_ratelimit_decision *decision = &verdict->decision;
     ngx_flag_t fails_closed = decision->degraded && conf->on_failure == CASKIT_RATELIMIT_REFUSE;
     conclude(verdict, fails_closed ? NGX_HTTP_SERVICE_UNAVAILABLE : (ngx_int_t)conf->status_code);
-    if (decision->degraded) {
+    if (fails_closed) {
         log_failure(r, verdict, &conf->backend->server_failures, error->message);
-    } else if (!decision->allowed) {
-        /* Not the key, which is often a secret. */
-        ngx_log_error(conf->log_level, r->connection->log, 0,
-                      "limiting requests%s by caskit_limit \"%V\"",
-                      conf->dry_run ? ", dry run," : "", verdict->name);
+    } else if (decision->degraded) {
+        ngx_http_caskit_log_failure(&conf->backend->server_failures, r->connection->log,
+                                    "judging locally", error->message);
+    }
+    if (!decision->allowed && !fails_closed) {
+        log_refusal(r, verdict, part->subject);
     }
     if (!conf->dry_run) {
         verdict->x_fields.are_wanted = (conf->header_styles & CASKIT_RATELIMIT_HEADERS_X) != 0;
-        caskit_ratelimit_headers(policy, decision, conf->header_styles | CASKIT_RATELIMIT_HEADERS_X,
-                                 add_field, &(response){r, verdict}, NULL);
+        caskit_ratelimit_headers(part->policy, decision,
+                                 conf->header_styles | CASKIT_RATELIMIT_HEADERS_X, add_field,
+                                 &(response){r, verdict}, NULL);
     }
 }
 

@@ -15,10 +15,10 @@ typedef struct {
     ngx_http_caskit_x_fields_t x_fields;
 } ngx_http_caskit_verdict_t;
 
-/* Completes a verdict that has its decision and name. `error` has the cause of a degraded one. */
+/* Completes a verdict that has its decision and name. `part` is the one that decided, and `error`
+ * has the cause of a degraded decision. */
 void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
-                                    const caskit_ratelimit_policy *policy,
-                                    const caskit_error *error);
+                                    const caskit_ratelimit_part *part, const caskit_error *error);
 
 /* The same when there is no decision. */
 void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,

@@ -51,6 +51,7 @@ nginx_packages=(
 )
 nginx_test_packages=(
     curl:program:curl
+    nghttp2-client:program:h2load
     openssl:program:openssl
 )
 python_packages=(

@@ -64,6 +64,11 @@ def tally(responses: Iterable[Response]) -> dict[int, int]:
     return dict(Counter(response.status for response in responses))
 
 
+def worker_of(nginx: Nginx) -> int:
+    """The process ID of its first worker."""
+    return int(nginx.errors().split("start worker process ")[1].split()[0])
+
+
 def send(port: int, data: bytes) -> socket.socket:
     connection = socket.create_connection(("127.0.0.1", port), timeout=30)
     connection.sendall(data)

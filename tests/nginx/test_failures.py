@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Iterator
 
-from nginx_case import NGINX_ENVIRONMENT, NginxCase, Response, get, get_all, send, statuses
+from nginx_case import (NGINX_ENVIRONMENT, NginxCase, Response, get, get_all, send, statuses,
+                        worker_of)
 from private_servers import Nginx, free_port, wait_until
 
 LOCATIONS = """
@@ -145,7 +146,7 @@ class ServerFailures(NginxCase):
     def test_a_worker_with_no_memory_for_a_call_admits_nobody(self) -> None:
         nginx = self.start(LOCATIONS)
         statuses(nginx, 3, "/free")
-        worker = int(nginx.errors().split("start worker process ")[1].split()[0])
+        worker = worker_of(nginx)
         size = int(Path(f"/proc/{worker}/statm").read_text().split()[0]) * resource.getpagesize()
         # Room for the request, but not for the stack of its call.
         resource.prlimit(worker, resource.RLIMIT_AS, (size + (200 << 10), resource.RLIM_INFINITY))

@@ -1,5 +1,6 @@
 """What one request gets: its status, its fields and its variables."""
 
+import re
 import socket
 
 from nginx_case import NginxCase, get, send, statuses
@@ -22,7 +23,8 @@ class Answers(NginxCase):
         wait = int(third.fields["Retry-After"])
         self.assertIn(wait, range(50, 61))
         self.assertEqual(third.fields["RateLimit"], f'"m";r=0;t={wait};a=0;w={wait}')
-        self.assertEqual(nginx.errors().count('limiting requests by caskit_limit "api"'), 1)
+        self.assertEqual(nginx.errors().count('limiting requests by caskit_limit "api", key "k", '
+                                              "client: "), 1)
 
     def test_the_fields_are_of_the_line_that_binds(self) -> None:
         nginx = self.start("location / { caskit_limit name=a key=k rules=wide=9/1h; "
@@ -133,6 +135,9 @@ class Values(NginxCase):
             self.assertEqual(statuses(nginx, 2, path), [200, 429], path)
         self.assertEqual([self.spent("api", key) for key in keys.values()], [1] * len(keys))
         self.assertEqual(self.memcached.stat("cmd_flush"), 0)
+        self.assertEqual(re.findall(r', key ("[^"]*"\.*), client: ', nginx.errors()),
+                         [r'"/a\x0D\x0Aflush_all\x0D\x0A"', '"/a b"', '"/a%20b"', r'"/\xFF\x22"',
+                          f'"/{"k" * 199}"...', r'"\x7F\x00\x00\x01"'])
 
     def test_a_key_over_64_kib_is_not_let_through(self) -> None:
         nginx = self.start(f"location / {{ caskit_limit name=api key={'$uri' * 14} rules=9/1h; "
