@@ -72,7 +72,52 @@ static void the_limiter_survives_each_failed_allocation(void **state) {
     sweep_allocations(use_limiter, check_admissions_were_recorded);
 }
 
+static caskit_status reserve_and_settle(caskit_ratelimit *limiter,
+                                        const caskit_ratelimit_policy *policy) {
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+    caskit_ratelimit_part part =
+        CASKIT_RATELIMIT_PART(.limiter = limiter, .policy = policy, .subject = CASKIT_STR("s"),
+                              .ticket = ticket);
+    CK_TRY(caskit_ratelimit_hit_locally(&part, 1, &decision, &fixture.error));
+    CK_TRY(caskit_ratelimit_settle(limiter, part.subject, ticket, 0, &fixture.error));
+    CK_TRY(caskit_ratelimit_reserve(limiter, policy, part.subject, 1, ticket, &decision,
+                                    &fixture.error));
+    CK_TRY(caskit_ratelimit_settle(limiter, part.subject, ticket, 2, &fixture.error));
+    admitted += 2;
+    return CASKIT_OK;
+}
+
+static caskit_status use_tickets(caskit_client *client) {
+    caskit_ratelimit_policy *policy;
+    admitted = 0;
+    CK_TRY(caskit_ratelimit_policy_parse(&policy, RULES ",9/calendar-day@Asia/Tokyo,2 concurrent",
+                                         &fixture.error));
+    caskit_ratelimit *limiter;
+    caskit_status status = caskit_ratelimit_open(
+        &limiter, client, "api", &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW),
+        &fixture.error);
+    if (status == CASKIT_OK) {
+        status = reserve_and_settle(limiter, policy);
+    }
+    caskit_ratelimit_close(limiter);
+    caskit_ratelimit_policy_free(policy);
+    return status;
+}
+
+static void check_the_value_opens(caskit_client *client, caskit_status status) {
+    admitted = CK_MIN(admitted, 1);
+    check_admissions_were_recorded(client, status);
+}
+
+static void tickets_and_the_local_table_survive_each_failed_allocation(void **state) {
+    sweep_allocations(use_tickets, check_the_value_opens);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(the_limiter_survives_each_failed_allocation)};
+    const struct CMUnitTest tests[] = {
+        TEST(the_limiter_survives_each_failed_allocation),
+        TEST(tickets_and_the_local_table_survive_each_failed_allocation),
+    };
     return RUN_TESTS(tests, 1);
 }

@@ -4,6 +4,8 @@
 
 #include "commands/limit/log/access_log.h"
 #include "journal/journal.h"
+#include "summary.h"
+#include "ticket.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +13,12 @@
 static void fold_journal(caskit_bytes stored, int64_t now_ms) {
     static limit_journal journal;
     own_record own = {.record = {RECORD_HIT, .id = 7, .time_ms = now_ms + 1, .cost = 1,
-                                 .named = true, .rules = {1, {{9, 1000, 0}}}}};
+                                 .named = true, .rules = {1, .at = {{9, .window_ms = 1000}}}}};
     if (caskit__limit_replay(&journal, stored, &own, now_ms, NULL) != CASKIT_OK) {
         return;
     }
     caskit__limit_find(&journal, &own);
+    fuzz_check(caskit__limit_summarize(&(limit_summary){0}, stored, now_ms, NULL) == CASKIT_OK);
     ck_buffer out = {0};
     caskit__limit_fold(&out, &journal, 1000, now_ms);
     caskit__record_encode(&out, &own.record);
@@ -29,6 +32,23 @@ static void fold_journal(caskit_bytes stored, int64_t now_ms) {
 FUZZ_TARGET(limit_journal) {
     fold_journal(input, INT64_C(1800000000050));
     fold_journal(input, 1000);
+}
+
+/* The bytes as a ticket's text, and as a settlement, which must come back from its ticket. */
+FUZZ_TARGET(limit_ticket) {
+    static const ck_key key = {1, "k"};
+    journal_record record = {0};
+    char *text = fuzz_text(input);
+    caskit__ticket_read(&record, &key, text, NULL);
+    free(text);
+    record = (journal_record){0};
+    ck_reader reader = caskit__reader(input);
+    caskit__record_decode(&reader, &record);
+    if (!reader.failed && record.kind == RECORD_SETTLE) {
+        char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+        caskit__ticket_write(ticket, &key, &record);
+        fuzz_check(caskit__ticket_read(&(journal_record){0}, &key, ticket, NULL) == CASKIT_OK);
+    }
 }
 
 FUZZ_TARGET(limit_rules) {

@@ -67,8 +67,9 @@ static void a_released_journal_is_read(void **state) {
     close_limiter();
 }
 
-/* The history has a fifth field, the time of the receipt that a 33rd has pushed out. */
-static void a_dropped_receipt_is_written_and_read_as_released(void **state) {
+/* The history has a fifth field, the time of the receipt that a 33rd has pushed out. The head
+ * has the last hit, which the older file lacks. */
+static void a_dropped_receipt_is_written_and_read(void **state) {
     open_limiter();
     for (uint8_t name = 0; name < 40; name++) {
         test_clock_advance_ms(&clock, 100);
@@ -77,7 +78,7 @@ static void a_dropped_receipt_is_written_and_read_as_released(void **state) {
     }
     /* A peek waits behind the last fold, which no hit has waited for. */
     assert_ok(caskit_ratelimit_peek(limiter, policy, CASKIT_STR("alice"), 1, &decision, NULL));
-    assert_golden_value("limit_dropped_receipt", KEY);
+    assert_golden_value("limit_last_hit", KEY);
     golden_plant("limit_dropped_receipt", KEY);
     assert_status(
         caskit_ratelimit_refund(limiter, CASKIT_STR("alice"), CASKIT_STR("\7"), NULL, NULL),
@@ -87,7 +88,9 @@ static void a_dropped_receipt_is_written_and_read_as_released(void **state) {
 
 /* Records of every kind, some of them late, under rules that are exact, merged and shadowed. */
 static journal_record drawn_record(uint64_t *random, uint64_t id) {
-    static const limit_rules rules[] = {{1, {{30, 100, 0}}}, {2, {{500, 6400, 0}, {3, 50, 1}}}};
+    static const limit_rules rules[] = {
+        {1, .at = {{30, .window_ms = 100}}},
+        {2, .at = {{500, .window_ms = 6400}, {3, 50, .shadow = 1}}}};
     static const record_kind kinds[] = {RECORD_REFUND, RECORD_GIVE_BACK, RECORD_HIT};
     int64_t time_ms =
         TEST_CLOCK_START_MS + (int64_t)(10 * id) - (int64_t)random_between(random, 0, 25);
@@ -96,7 +99,7 @@ static journal_record drawn_record(uint64_t *random, uint64_t id) {
     record.kind = id == 9 ? RECORD_RESET : kinds[CK_MIN(kind, 2)];
     record.cost = random_between(random, 1, 20);
     record.name = random_between(random, 1, 4);
-    record.named = random_between(random, 0, 1);
+    record.named = random_between(random, 0, 1) && record.kind == RECORD_HIT;
     record.wanted_permits = 4 * random_between(random, 0, 1);
     record.rules = rules[random_between(random, 0, 1)];
     record.admission = (limit_admission){77 + 9, {time_ms - 20, 2}, 100};
@@ -123,9 +126,76 @@ static void a_released_journal_is_replayed_as_released(void **state) {
     }
     assert_in_range(effective, 10, MAX_VERDICTS - 10);
     caskit__buffer_clear(&value);
+    journal.head.last_hit.size = 0; /* The file is older than this field. */
     caskit__limit_fold(&value, &journal, 0, TEST_CLOCK_START_MS + 700);
     assert_golden("limit_journal_folded", caskit__buffer_bytes(&value));
     caskit__buffer_free(&value);
+}
+
+#define LONG_SUBJECT "a subject that is so long that its key has only its hash"
+#define LONG_KEY "ck::limit:api:#270d5c3a59215e56304c2855ce248bd5bf610d870f3a61b897ccab5a9cd2e186"
+
+static caskit_status restore_forty(void *context, const caskit_ratelimit_period *period,
+                                   uint64_t *used) {
+    *used = 40;
+    return CASKIT_OK;
+}
+
+static void assert_settled_value(const char *name) {
+    /* A peek waits behind any fold that no call has waited for. */
+    assert_ok(caskit_ratelimit_peek(limiter, policy, CASKIT_STR(LONG_SUBJECT), 1, &decision, NULL));
+    assert_golden_value(name, LONG_KEY);
+}
+
+static void use_each_kind_of_record(char *ticket) {
+    caskit_bytes subject = CASKIT_STR(LONG_SUBJECT);
+    caskit_ratelimit_policy *queue;
+    assert_ok(caskit_ratelimit_policy_parse(&queue, "10/1s", NULL));
+    assert_ok(caskit_ratelimit_reserve(limiter, policy, subject, 9, ticket, &decision, NULL));
+    assert_ok(caskit_ratelimit_renew(limiter, subject, ticket, NULL));
+    assert_ok(caskit_ratelimit_release(limiter, subject, ticket, NULL));
+    assert_ok(caskit_ratelimit_settle(limiter, subject, ticket, 5, NULL));
+    assert_ok(caskit_ratelimit_reserve(limiter, policy, subject, 2, ticket, &decision, NULL));
+    assert_ok(caskit_ratelimit_book(limiter, queue, subject, 8, 5000, NULL, &decision, NULL));
+    assert_ok(caskit_ratelimit_block(limiter, subject, 30000, NULL));
+    assert_settled_value("limit_terms_records");
+    assert_ok(caskit_ratelimit_charge(limiter, policy, subject, 3, &decision, NULL));
+    assert_settled_value("limit_terms_folded");
+    assert_ok(caskit_ratelimit_charge(limiter, policy, subject, 1, &decision, NULL));
+    assert_settled_value("limit_terms_charge");
+    caskit_ratelimit_policy_free(queue);
+}
+
+/* Each file has a restored period, a slot, a booking, a ban and a settled ticket. */
+static void calendars_slots_bookings_bans_and_tickets_are_written_and_read(void **state) {
+    static const char *const files[] = {"limit_terms_records", "limit_terms_folded",
+                                        "limit_terms_charge"};
+    static const uint64_t charged[] = {0, 3, 4};
+    caskit_bytes subject = CASKIT_STR(LONG_SUBJECT);
+    clock = TEST_CLOCK();
+    assert_ok(caskit_ratelimit_policy_parse(
+        &policy, "100/calendar-day@Asia/Kolkata,2 concurrent,50/1m ban 1h", NULL));
+    assert_ok(caskit_ratelimit_open(&limiter, golden_client(&clock), "api",
+                                    &CASKIT_RATELIMIT_OPTIONS(.restore = restore_forty), NULL));
+    char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+    use_each_kind_of_record(ticket);
+    assert_golden("limit_ticket", CASKIT_STR(ticket));
+
+    for (size_t i = 0; i < COUNT(files); i++) {
+        clock = TEST_CLOCK();
+        golden_plant(files[i], LONG_KEY);
+        assert_ok(caskit_ratelimit_peek(limiter, policy, subject, 1, &decision, NULL));
+        assert_true(decision.blocked && decision.retry_after_ms == 30000);
+        test_clock_advance_ms(&clock, 30000);
+        assert_ok(caskit_ratelimit_peek(limiter, policy, subject, 1, &decision, NULL));
+        assert_int_equal(decision.rule_remaining[0], 100 - 40 - 5 - 2 - 8 - charged[i]);
+        assert_int_equal(decision.rule_remaining[1], 1);
+        assert_ok(caskit_ratelimit_settle(limiter, subject, ticket, 0, NULL));
+        assert_ok(caskit_ratelimit_peek(limiter, policy, subject, 1, &decision, NULL));
+        assert_int_equal(decision.rule_remaining[1], 2);
+        assert_int_equal(decision.rule_remaining[2], 50 - 5 - 8 - charged[i]);
+    }
+    close_limiter();
 }
 
 int main(void) {
@@ -133,8 +203,9 @@ int main(void) {
         TEST(a_released_history_is_read),
         TEST(a_journal_is_written_as_released),
         TEST(a_released_journal_is_read),
-        TEST(a_dropped_receipt_is_written_and_read_as_released),
+        TEST(a_dropped_receipt_is_written_and_read),
         TEST(a_released_journal_is_replayed_as_released),
+        TEST(calendars_slots_bookings_bans_and_tickets_are_written_and_read),
     };
     return RUN_TESTS(tests, 1);
 }

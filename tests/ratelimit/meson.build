@@ -3,6 +3,7 @@ links += json_reader
 programs = {
   'access_log': files('test_access_log.c') + log_parser,
   'api_server': files('test_api_server.c'),
+  'calendar': files('test_calendar.c', 'limiter_case.c'),
   'command': files('test_command.c'),
   'failures': files('test_failures.c', 'limiter_case.c'),
   'journal': files('test_journal.c', 'limiter_case.c'),
@@ -15,5 +16,6 @@ programs = {
   'replay': files('test_replay.c', 'generated_log.c'),
   'shadow': files('test_shadow.c', 'limiter_case.c'),
   'shortcuts': files('test_shortcuts.c', 'limiter_case.c'),
+  'tickets': files('test_tickets.c', 'limiter_case.c'),
   'windows': files('test_windows.c'),
 }

@@ -13,6 +13,34 @@ static void hit_prints_the_decision_and_exits_by_it(void **state) {
     assert_prints(shell("caskit limit hit api u --rule 2/1h --cost 3"), 1, "refused\t2\tnever\n");
 }
 
+static void a_ticket_settles_renews_and_releases(void **state) {
+    const char *rules = "--rule 1000/calendar-month@Europe/Paris --rule '1 concurrent'";
+    assert_prints(shell("t=$(caskit limit hit api u %s --cost 400 --ticket | cut -f4); "
+                        "caskit limit hit api u %s; caskit limit renew api u $t; "
+                        "caskit limit release api u $t; caskit limit renew api u $t 2>&-; echo $?; "
+                        "caskit limit settle api other $t 0 2>&-; echo $?; "
+                        "caskit limit settle api u $t 30; caskit limit settle api u $t 30; "
+                        "caskit limit peek api u --rule 1000/calendar-month@Europe/Paris",
+                        rules, rules),
+                  0, "refused\t0\t1000\n1\n2\nallowed\t970\t0\n");
+    assert_contains(shell("caskit limit hit api u %s --json", rules)->out, ",\"ticket\":\"");
+    assert_warns(shell("caskit limit hit api u --rule 1/calendar-day@Nowhere"), 2, "time zone");
+}
+
+static void charge_block_and_wait_do_as_they_say(void **state) {
+    assert_prints(shell("caskit limit charge api u --rule 10/1h --cost 25"), 0, "allowed\t0\t0\n");
+    assert_int_equal(shell("caskit limit hit api u --rule 10/1h --wait 10s")->exit_code, 1);
+    assert_prints(shell("caskit limit block api v 15m"), 0, "");
+    assert_contains(shell("caskit limit hit api v --rule 10/1h --json")->out, "\"blocked\":true");
+    assert_prints(shell("caskit limit reset api v; caskit limit hit api v --rule 10/1h --losses"),
+                  0, "allowed\t9\t0\ttrue\n");
+    int64_t began_us = monotonic_us();
+    assert_prints(
+        shell("for i in 1 2 3; do caskit limit hit api w --rule 1/150ms --wait 10s; done"), 0,
+        "allowed\t0\t0\nallowed\t0\t0\nallowed\t0\t0\n");
+    assert_true(monotonic_us() - began_us >= 299000);
+}
+
 static void a_limit_of_0_always_refuses(void **state) {
     assert_prints(shell("caskit limit hit api u --rule 0/1m"), 1, "refused\t0\tnever\n");
 }
@@ -143,6 +171,8 @@ static void replay_says_when_memcached_lost_a_history(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(hit_prints_the_decision_and_exits_by_it),
+        TEST(a_ticket_settles_renews_and_releases),
+        TEST(charge_block_and_wait_do_as_they_say),
         TEST(a_limit_of_0_always_refuses),
         TEST(a_shadow_rule_is_reported_and_changes_no_answer),
         TEST(the_journal_option_is_accepted_and_changes_nothing),

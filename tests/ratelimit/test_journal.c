@@ -30,7 +30,7 @@ static const stored_subject *stored(void) {
 }
 
 static void append_record(uint64_t id, int64_t time_ms, limit_rule rule) {
-    journal_record hit = {RECORD_HIT, id, time_ms, .cost = 1, .rules = {1, {rule}}};
+    journal_record hit = {RECORD_HIT, id, time_ms, .cost = 1, .rules = {1, .at = {rule}}};
     size_t size;
     char *old = server_get(&fixture.servers[0], SUBJECT_KEY, &size);
     ck_buffer value = {0};
@@ -43,14 +43,14 @@ static void append_record(uint64_t id, int64_t time_ms, limit_rule rule) {
 
 static void append_hit(int64_t time_ms, uint64_t limit, uint64_t window_ms) {
     static uint64_t last_id;
-    append_record(++last_id, time_ms, (limit_rule){limit, window_ms, 0});
+    append_record(++last_id, time_ms, (limit_rule){limit, .window_ms = window_ms});
 }
 
 /* A history with no journal behind it, as earlier releases stored. */
 static uint64_t plant_plain_value(uint64_t cost, uint64_t limit, uint64_t window_ms) {
     static limit_history history;
     caskit__history_clear(&history);
-    caskit__history_serve(&history, &(limit_rules){1, {{limit, window_ms, 0}}}, 0,
+    caskit__history_serve(&history, &(limit_rules){1, .at = {{limit, .window_ms = window_ms}}}, 0,
                           TEST_CLOCK_START_MS);
     caskit__history_spend(&history, (limit_entry){TEST_CLOCK_START_MS, cost});
     ck_buffer body = {0};
@@ -169,7 +169,7 @@ static void a_late_record_counts_no_earlier_than_the_last_fold(void **state) {
 }
 
 static void a_repeated_record_counts_once_also_across_a_fold(void **state) {
-    static const limit_rule rule = {100, 60000, 0};
+    static const limit_rule rule = {100, .window_ms = 60000};
     limiter_case api;
     limiter_open(&api, "100/1m", NULL);
     limiter_hit(&api, 1);

@@ -124,6 +124,18 @@ static void answers_without_memcached_count_as_failed_open_or_closed(void **stat
     assert_int_equal(value_of(client, "caskit_client_errors_total"), 8);
 }
 
+static void decisions_after_a_loss_are_marked_and_counted(void **state) {
+    caskit_client *client = test_client(NULL, NULL);
+    limiter_case api;
+    limiter_open_on(&api, client, "9/1h", NULL);
+    assert_true(limiter_hit(&api, 1).after_loss && limiter_peek(&api, 1).after_loss);
+    assert_int_equal(
+        value_of(client,
+                 "caskit_ratelimit_losses_total{limiter=\"api\",rule=\"\",result=\"after_loss\"}"),
+        1);
+    limiter_close(&api);
+}
+
 static void the_clients_counts_and_latency_are_there(void **state) {
     limiter_case api;
     limiter_open(&api, "9/1m", NULL);
@@ -236,6 +248,7 @@ int main(void) {
         TEST(each_hit_counts_once_under_its_tightest_rule),
         TEST(each_part_of_a_call_counts_under_its_own_limiter),
         TEST(answers_without_memcached_count_as_failed_open_or_closed),
+        TEST(decisions_after_a_loss_are_marked_and_counted),
         TEST(the_clients_counts_and_latency_are_there),
         TEST(any_name_becomes_a_valid_label),
         TEST(names_past_the_limits_are_counted_as_other),

@@ -1,5 +1,6 @@
 /* Seeded traces through the limiter's journal, against a plain log of every admission. */
 #include "journal/journal.h"
+#include "judge.h"
 
 #include <caskit-private/envelope.h>
 
@@ -79,8 +80,8 @@ static own_record append(trace *self, journal_record record) {
 
 static caskit_ratelimit_decision peek(const trace *self, uint64_t cost, int64_t at_ms) {
     caskit_ratelimit_decision decision;
-    caskit__history_judge(&replayed(self, NULL)->history, &self->rules, cost, false, at_ms,
-                          &decision);
+    journal_record hit = {RECORD_HIT, .rules = self->rules};
+    caskit__judge(&replayed(self, NULL)->history, &hit, cost, false, at_ms, &decision);
     return decision;
 }
 
@@ -140,7 +141,7 @@ static void run_trace(uint64_t seed, uint64_t most_limit, uint64_t fold_every) {
     require(self.rules.count > 0);
     for (size_t i = 0; i < self.rules.count; i++) {
         self.rules.at[i] = (limit_rule){random_scale(&self.random, most_limit),
-                                        random_scale(&self.random, 40000000000), 0};
+                                        random_scale(&self.random, 40000000000), .shadow = 0};
     }
     for (size_t i = 0; i < TRACE_LENGTH; i++) {
         /* Paced by one of the rules, so that each of them gets to refuse. */

@@ -209,7 +209,8 @@ static uint64_t given_back(uint64_t limit, int64_t admitted_ms, uint64_t incarna
                            int64_t now_ms) {
     static limit_history history;
     caskit__history_clear(&history);
-    caskit__history_serve(&history, &(limit_rules){1, {{limit, 64000, 0}}}, 0, 1100);
+    caskit__history_serve(&history, &(limit_rules){1, .at = {{limit, .window_ms = 64000}}}, 0,
+                          1100);
     caskit__history_spend(&history, (limit_entry){1030, 2});
     caskit__history_spend(&history, (limit_entry){1100, 3});
     caskit__history_compact(&history, 1100);

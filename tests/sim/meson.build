@@ -28,6 +28,7 @@ scenarios = files(
   # ratelimit
   'scenarios/limit_failing_open.c',
   'scenarios/limit_journal.c',
+  'scenarios/limit_model.c',
   'scenarios/limit_parts.c',
   'scenarios/limit_story.c',
   'scenarios/limit_windows.c',

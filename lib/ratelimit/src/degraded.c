@@ -1,7 +1,11 @@
 #include "degraded.h"
 
+#include "judge.h"
+
 #include <caskit-private/clock.h>
 #include <caskit-private/task.h>
+
+#include <string.h>
 
 enum {
     DEGRADED_RETRY_MS = 1000
@@ -37,27 +41,50 @@ static limit_history *history_for(limit_journal *journal, const journal_record *
     return &journal->history;
 }
 
-/* Returns what the subject's own degraded admissions will have used, if this hit is counted. */
-static local_use judge(limit_operation *self, const local_subject *subject, int64_t now_ms) {
+/* The hit as the table takes it. A turn or a quota's use can be had only from the server. */
+static journal_record local_form(const journal_record *record) {
+    journal_record local = {0};
+    memcpy(&local, record, offsetof(journal_record, rules) + size_of_rules(&record->rules));
+    local.wanted_permits = local.wait_ms = 0;
+    for (size_t i = 0; i < local.rules.count; i++) {
+        local.rules.at[i].restore = 0;
+    }
+    return local;
+}
+
+typedef struct local_ruling {
+    local_use own_use; /* Of the subject's own degraded admissions, if this hit is counted. */
+    uint64_t ban_ms;   /* That the hit starts. */
+} local_ruling;
+
+static local_ruling judge(limit_operation *self, const local_subject *subject, int64_t now_ms) {
     limit_journal *read = &self->local.table->scratch[0];
     limit_journal *other = &self->local.table->scratch[1];
-    const journal_record *hit = &self->own.record;
+    own_record sent = {.record = local_form(&self->own.record)};
+    const journal_record *hit = &sent.record;
     caskit_ratelimit_decision by_own;
     load(other, &subject->own, NULL, now_ms);
-    caskit__history_judge(history_for(other, hit, now_ms), &hit->rules, hit->cost, true, now_ms,
-                          &by_own);
+    uint64_t due_bans =
+        caskit__judge(history_for(other, hit, now_ms), hit, hit->cost, true, now_ms, &by_own)
+            .due_bans;
 
     /* Another call may have read the value with this very hit in it. */
-    own_record sent = {.record = *hit};
     caskit_ratelimit_decision by_reading = {0};
     load(read, &subject->read, &sent, now_ms);
-    if (caskit__limit_find(read, &sent) != CK_RECORD_FOUND || sent.verdict.outcome == 0) {
+    if (caskit__limit_find(read, &sent) != CK_RECORD_FOUND || !is_admission(sent.verdict.outcome)) {
         load(other, &subject->unsent, NULL, now_ms);
         caskit__history_add(history_for(read, hit, now_ms), history_for(other, hit, now_ms),
                             now_ms);
-        caskit__history_judge(&read->history, &hit->rules, hit->cost, true, now_ms, &by_reading);
+        due_bans |=
+            caskit__judge(&read->history, hit, hit->cost, true, now_ms, &by_reading).due_bans;
     }
 
+    local_ruling ruling = {.own_use = caskit__local_use_of(&hit->rules, &by_own, now_ms)};
+    for (size_t i = 0; i < hit->rules.count && !by_reading.blocked && !self->peeks; i++) {
+        if (due_bans >> i & 1 && !hit->rules.at[i].shadow) {
+            ruling.ban_ms = CK_MAX(ruling.ban_ms, hit->rules.at[i].ban_ms);
+        }
+    }
     /* What remains is only a guess, so it is not told. */
     const caskit_ratelimit_decision *stricter =
         by_own.retry_after_ms > by_reading.retry_after_ms ? &by_own : &by_reading;
@@ -65,10 +92,11 @@ static local_use judge(limit_operation *self, const local_subject *subject, int6
     first = first < hit->rules.count ? first : 0;
     self->own.decision = (caskit_ratelimit_decision){
         .allowed = stricter->retry_after_ms == 0,
-        .retry_after_ms = stricter->retry_after_ms,
+        .retry_after_ms = CK_MAX(stricter->retry_after_ms, ruling.ban_ms),
         .tightest_rule = stricter->retry_after_ms ? stricter->tightest_rule : first,
+        .blocked = by_reading.blocked || ruling.ban_ms > 0,
     };
-    return caskit__local_use_of(&hit->rules, &by_own, now_ms);
+    return ruling;
 }
 
 /* Folds the value and puts the record behind it, as a writer does. False when out of memory. */
@@ -78,7 +106,9 @@ static bool append(local_table *table, ck_buffer *value, journal_record record, 
     ck_buffer changed = {0};
     caskit__limit_fold(&changed, journal, 0, now_ms);
     record.time_ms = now_ms;
-    record.wanted_permits = 0;
+    if (record.kind == RECORD_SETTLE && record.admission.incarnation == 0) {
+        record.admission.incarnation = caskit__envelope_incarnation(&journal->envelope);
+    }
     caskit__record_encode(&changed, &record);
     bool appended = !changed.failed;
     caskit__buffer_free(appended ? value : &changed);
@@ -89,8 +119,9 @@ static bool append(local_table *table, ck_buffer *value, journal_record record, 
 static bool count_admission(limit_operation *self, local_subject *subject, int64_t now_ms) {
     local_table *table = self->local.table;
     bool in_doubt = self->own.decision.degraded == CASKIT_OUTCOME_UNKNOWN;
-    return append(table, &subject->own, self->own.record, now_ms) &&
-           append(table, in_doubt ? &subject->read : &subject->unsent, self->own.record, now_ms);
+    journal_record hit = local_form(&self->own.record);
+    return append(table, &subject->own, hit, now_ms) &&
+           append(table, in_doubt ? &subject->read : &subject->unsent, hit, now_ms);
 }
 
 static bool is_unanswered(const limit_operation *self) {
@@ -119,6 +150,15 @@ static void for_each_table(limit_operation *const *hits, size_t count,
     }
 }
 
+/* Without memory there is no ban, and the rule still refuses. */
+static void start_ban(limit_operation *self, uint64_t ban_ms, int64_t now_ms) {
+    local_subject *subject = ban_ms > 0 ? caskit__local_find(&self->local) : NULL;
+    if (subject) {
+        journal_record block = {RECORD_BLOCK, .id = ~self->own.record.id, .block_ms = ban_ms};
+        append(self->local.table, &subject->read, block, now_ms);
+    }
+}
+
 static void answer_together(limit_operation *const *hits, size_t count, int64_t now_ms) {
     static const local_subject unknown;
     local_use uses[CASKIT_RATELIMIT_MAX_PARTS] = {0};
@@ -128,12 +168,16 @@ static void answer_together(limit_operation *const *hits, size_t count, int64_t 
         if (is_unanswered(self) && self->limiter->options.on_failure != CASKIT_RATELIMIT_FAIL) {
             if (self->local.table) {
                 const local_subject *subject = caskit__local_find(&self->local);
-                uses[i] = judge(self, subject ? subject : &unknown, now_ms);
+                local_ruling ruling = judge(self, subject ? subject : &unknown, now_ms);
+                uses[i] = ruling.own_use;
+                start_ban(self, ruling.ban_ms, now_ms);
             } else {
                 self->own.decision = fail_closed(&self->own.record);
             }
             self->own.decision.degraded = status_of(self);
             self->entry.member.status = CASKIT_OK;
+            self->own.verdict = (journal_verdict){.time_ms = now_ms, .outcome = 1};
+            self->incarnation = 0;
         }
         allowed &= status_of(self) == CASKIT_OK && self->own.decision.allowed;
     }
@@ -163,6 +207,38 @@ void caskit__limit_degrade(limit_operation *const *hits, size_t count) {
     }
 }
 
+static void settle_degraded_hit(limit_operation *self, local_subject *subject, int64_t now_ms) {
+    local_table *table = self->local.table;
+    journal_record settlement = local_form(&self->own.record);
+    append(table, &subject->own, settlement, now_ms);
+    if (self->ticket_degraded == CASKIT_OUTCOME_UNKNOWN) {
+        append(table, &subject->read, settlement, now_ms);
+        return;
+    }
+    if (!is_unanswered(self)) {
+        /* The server has counted any increase. */
+        settlement.cost = CK_MIN(settlement.cost, settlement.admission.entry.cost);
+    }
+    append(table, &subject->unsent, settlement, now_ms);
+}
+
+static void change(limit_operation *self, local_subject *subject, int64_t now_ms) {
+    local_table *table = self->local.table;
+    journal_record record = local_form(&self->own.record);
+    if (record.kind == RECORD_SETTLE && self->ticket_degraded) {
+        settle_degraded_hit(self, subject, now_ms);
+        return;
+    }
+    if (is_unanswered(self)) {
+        append(table, &subject->read, record, now_ms);
+    }
+    /* The others may be about degraded admissions. */
+    if (subject->own.size > 0 && !has_rules(record.kind) && record.kind != RECORD_BLOCK) {
+        append(table, &subject->unsent, record, now_ms);
+        append(table, &subject->own, record, now_ms);
+    }
+}
+
 /* Without memory the change is not seen, as if another process had made it. */
 void caskit__limit_change_locally(limit_operation *self) {
     local_table *table = self->local.table;
@@ -172,11 +248,7 @@ void caskit__limit_change_locally(limit_operation *self) {
     pthread_mutex_lock(&table->local.mutex);
     local_subject *subject = caskit__local_find(&self->local);
     if (subject && (subject->own.size > 0 || is_unanswered(self))) {
-        int64_t now_ms = caskit__wall_ms(self->limiter->client);
-        /* A reading that has the record already passes over it. */
-        append(table, &subject->read, self->own.record, now_ms);
-        append(table, &subject->unsent, self->own.record, now_ms);
-        append(table, &subject->own, self->own.record, now_ms);
+        change(self, subject, caskit__wall_ms(self->limiter->client));
     }
     pthread_mutex_unlock(&table->local.mutex);
 }

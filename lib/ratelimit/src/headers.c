@@ -9,7 +9,7 @@
 
 /* A label with every character escaped, its quotes, and two parameters. */
 enum {
-    MAX_ITEM_SIZE = 2 * CASKIT_RATELIMIT_MAX_LABEL_SIZE + 64
+    MAX_ITEM_SIZE = 2 * CASKIT_RATELIMIT_MAX_LABEL_SIZE + 96
 };
 
 typedef struct header_sink {
@@ -44,6 +44,21 @@ static void emit_number(header_sink sink, const char *name, uint64_t number) {
     sink.emit(sink.context, name, value);
 }
 
+/* A month has no one length, and calls in progress have no window. */
+static char *put_terms(char *out, const limit_rule *rule) {
+    out = put_parameter(out, 'q', rule->limit);
+    if (rule->kind == CASKIT_RATELIMIT_CONCURRENT) {
+        return out + sprintf(out, ";qu=\"concurrent-requests\"");
+    }
+    return rule->kind == CASKIT_RATELIMIT_CALENDAR_MONTH
+               ? out
+               : put_parameter(out, 'w', seconds_up(rule->window_ms));
+}
+
+static bool has_time_of_reset(const limit_rule *rule, const caskit_ratelimit_decision *decision) {
+    return rule->limit > 0 && (rule->kind != CASKIT_RATELIMIT_CONCURRENT || decision->blocked);
+}
+
 static void emit_ietf(header_sink sink, const caskit_ratelimit_policy *policy,
                       const caskit_ratelimit_decision *decision) {
     char value[CASKIT_RATELIMIT_MAX_RULES * MAX_ITEM_SIZE];
@@ -52,8 +67,7 @@ static void emit_ietf(header_sink sink, const caskit_ratelimit_policy *policy,
         if (!policy->rules.at[i].shadow) {
             end += sprintf(end, "%s", end > value ? ", " : "");
             end = put_label(end, policy->labels[i]);
-            end = put_parameter(end, 'q', policy->rules.at[i].limit);
-            end = put_parameter(end, 'w', seconds_up(policy->rules.at[i].window_ms));
+            end = put_terms(end, &policy->rules.at[i]);
         }
     }
     sink.emit(sink.context, "RateLimit-Policy", value);
@@ -64,7 +78,7 @@ static void emit_ietf(header_sink sink, const caskit_ratelimit_policy *policy,
         static const char names[][2] = {{'r', 't'}, {'a', 'w'}};
         for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
             end = put_parameter(end, names[i][0], decision->rule_remaining[rule]);
-            if (policy->rules.at[rule].limit > 0) {
+            if (has_time_of_reset(&policy->rules.at[rule], decision)) {
                 end = put_parameter(end, names[i][1], seconds_up(decision->rule_reset_ms[rule]));
             }
         }
@@ -79,7 +93,7 @@ static void emit_x(header_sink sink, const caskit_ratelimit_policy *policy,
     if (!decision->degraded) {
         emit_number(sink, "X-RateLimit-Remaining", decision->rule_remaining[rule]);
     }
-    if (!decision->degraded && policy->rules.at[rule].limit > 0) {
+    if (!decision->degraded && has_time_of_reset(&policy->rules.at[rule], decision)) {
         emit_number(sink, "X-RateLimit-Reset", seconds_up(decision->rule_reset_ms[rule]));
     }
 }

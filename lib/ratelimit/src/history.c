@@ -11,9 +11,12 @@ void caskit__history_clear(limit_history *history) {
     history->span_count = history->entry_count = 0;
     history->reserved_count = history->receipt_count = 0;
     history->dropped_receipt_ms = 0;
+    history->periods.count = history->booking_count = history->slot_count = 0;
+    history->ban_count = history->settled_count = 0;
 }
 
-static size_t settled_count(const limit_history *history) {
+/* The entries before the reservations. */
+static size_t past_count(const limit_history *history) {
     return history->entry_count - history->reserved_count;
 }
 
@@ -36,12 +39,64 @@ static void drop_idle_spans(limit_history *history, int64_t now_ms) {
     history->span_count = kept;
 }
 
+static void end_reservations(limit_history *history, int64_t now_ms) {
+    while (history->reserved_count > 0 && history->entries[past_count(history)].time_ms <= now_ms) {
+        history->reserved_count--;
+    }
+}
+
+/* Keeps the log in order. The entry's time has come. */
+static void insert(limit_history *history, limit_entry entry) {
+    size_t place = past_count(history);
+    while (place > 0 && history->entries[place - 1].time_ms > entry.time_ms) {
+        place--;
+    }
+    memmove(&history->entries[place + 1], &history->entries[place],
+            (history->entry_count++ - place) * sizeof entry);
+    history->entries[place] = entry;
+}
+
+/* A booking uses the windows until its time has come, and then enters the log. */
+static bool advance_bookings(limit_history *history, int64_t now_ms) {
+    bool clamped = false;
+    size_t kept = 0;
+    int64_t used_at_ms = 0;
+    for (size_t i = 0; i < history->booking_count; i++) {
+        limit_entry booking = history->bookings[i];
+        clamped |= clamp(&booking.time_ms, now_ms + CASKIT_RATELIMIT_MAX_WAIT_MS);
+        used_at_ms = CK_MIN(booking.time_ms, now_ms);
+        if (booking.time_ms <= now_ms) {
+            insert(history, booking);
+        } else {
+            history->bookings[kept++] = booking;
+        }
+    }
+    history->booking_count = kept;
+    for (size_t i = 0; i < history->span_count; i++) {
+        history->spans[i].used_at_ms = CK_MAX(history->spans[i].used_at_ms, used_at_ms);
+    }
+    return clamped;
+}
+
+/* Returns whether it has moved back a time. */
+static bool advance_beside_the_log(limit_history *history, int64_t now_ms) {
+    bool clamped = false;
+    if (!is_plain(history)) {
+        caskit__periods_drop_ended(&history->periods, now_ms);
+        clamped |= advance_bookings(history, now_ms);
+        clamped |= caskit__holds_advance(history->slots, &history->slot_count, now_ms);
+        clamped |= caskit__holds_advance(history->bans, &history->ban_count, now_ms);
+    }
+    drop_idle_spans(history, now_ms);
+    return clamped;
+}
+
 bool caskit__history_advance(limit_history *history, int64_t now_ms) {
     bool clamped = false;
-    size_t settled = settled_count(history);
+    size_t past = past_count(history);
     history->reserved_count = 0;
     for (size_t i = 0; i < history->entry_count; i++) {
-        int64_t lead_ms = i < settled ? 0 : CASKIT_RATELIMIT_MAX_RESERVE_MS + 1;
+        int64_t lead_ms = i < past ? 0 : CASKIT_RATELIMIT_MAX_RESERVE_MS + 1;
         clamped |= clamp(&history->entries[i].time_ms, now_ms + lead_ms);
         history->reserved_count += history->entries[i].time_ms > now_ms;
     }
@@ -49,16 +104,12 @@ bool caskit__history_advance(limit_history *history, int64_t now_ms) {
         clamp(&history->receipts[i].admission.time_ms, now_ms);
     }
     clamp(&history->dropped_receipt_ms, now_ms);
-    drop_idle_spans(history, now_ms);
-    return clamped;
+    return advance_beside_the_log(history, now_ms) || clamped;
 }
 
 void caskit__history_pass_time(limit_history *history, int64_t now_ms) {
-    while (history->reserved_count > 0 &&
-           history->entries[settled_count(history)].time_ms <= now_ms) {
-        history->reserved_count--;
-    }
-    drop_idle_spans(history, now_ms);
+    end_reservations(history, now_ms);
+    advance_beside_the_log(history, now_ms);
 }
 
 uint64_t caskit__history_longest_ms(const limit_history *history) {
@@ -69,8 +120,27 @@ uint64_t caskit__history_longest_ms(const limit_history *history) {
     return longest_ms;
 }
 
-static bool still_counts(const limit_history *history, int64_t time_ms, int64_t now_ms) {
+static bool is_in_a_span(const limit_history *history, int64_t time_ms, int64_t now_ms) {
     return now_ms - time_ms < (int64_t)caskit__history_longest_ms(history);
+}
+
+static bool still_counts(const limit_history *history, int64_t time_ms, int64_t now_ms) {
+    return is_in_a_span(history, time_ms, now_ms) ||
+           caskit__periods_count(&history->periods, time_ms, now_ms);
+}
+
+int64_t caskit__history_held_until_ms(const limit_history *history) {
+    if (is_plain(history)) {
+        return 0;
+    }
+    int64_t until_ms = caskit__periods_end_ms(&history->periods);
+    if (history->booking_count > 0) {
+        int64_t last_ms = history->bookings[history->booking_count - 1].time_ms;
+        until_ms = CK_MAX(until_ms, last_ms + (int64_t)caskit__history_longest_ms(history));
+    }
+    int64_t slots_ms = caskit__holds_end_ms(history->slots, history->slot_count);
+    int64_t bans_ms = caskit__holds_end_ms(history->bans, history->ban_count);
+    return CK_MAX(until_ms, CK_MAX(slots_ms, bans_ms));
 }
 
 bool caskit__history_holds_cost(const limit_history *history, int64_t now_ms) {
@@ -78,7 +148,8 @@ bool caskit__history_holds_cost(const limit_history *history, int64_t now_ms) {
     while (end > 0 && history->entries[end - 1].cost == 0) {
         end--;
     }
-    return end > 0 && still_counts(history, history->entries[end - 1].time_ms, now_ms);
+    return (end > 0 && is_in_a_span(history, history->entries[end - 1].time_ms, now_ms)) ||
+           caskit__history_held_until_ms(history) > now_ms;
 }
 
 /* Spans are in the order of use. A full list gives up its first, unless the log needs that one to
@@ -106,14 +177,19 @@ void caskit__history_serve(limit_history *history, const limit_rules *rules, uin
         use_span(history, (limit_span){least_ms, 0, now_ms});
     }
     for (size_t i = 0; i < rules->count; i++) {
-        limit_rule rule = rules->at[i];
-        uint64_t exact = rule.limit <= EXACT_LIMIT ? rule.limit : 0;
-        use_span(history, (limit_span){rule.window_ms, exact, now_ms});
+        const limit_rule *rule = &rules->at[i];
+        if (rule->kind == CASKIT_RATELIMIT_SLIDING) {
+            uint64_t exact = rule->limit <= EXACT_LIMIT ? rule->limit : 0;
+            use_span(history, (limit_span){rule->window_ms, exact, now_ms});
+        }
+    }
+    if (rules->has_terms) {
+        caskit__periods_serve(&history->periods, rules, now_ms);
     }
 }
 
 void caskit__history_spend(limit_history *history, limit_entry admission) {
-    limit_entry *place = &history->entries[settled_count(history)];
+    limit_entry *place = &history->entries[past_count(history)];
     memmove(place + 1, place, history->reserved_count * sizeof *place);
     *place = admission;
     history->entry_count++;
@@ -124,13 +200,12 @@ void caskit__history_add(limit_history *history, const limit_history *other, int
         if (history->entry_count > MAX_ENTRIES) {
             caskit__history_compact(history, now_ms);
         }
-        size_t place = settled_count(history);
-        while (place > 0 && history->entries[place - 1].time_ms > other->entries[i].time_ms) {
-            place--;
-        }
-        memmove(&history->entries[place + 1], &history->entries[place],
-                (history->entry_count++ - place) * sizeof(limit_entry));
-        history->entries[place] = other->entries[i];
+        insert(history, other->entries[i]);
+    }
+    caskit__periods_add(&history->periods, &other->periods);
+    for (size_t i = 0; i < other->slot_count && history->slot_count < CASKIT_RATELIMIT_MAX_SLOTS;
+         i++) {
+        history->slots[history->slot_count++] = other->slots[i];
     }
 }
 
@@ -189,8 +264,7 @@ bool caskit__history_may_lack_receipts(const limit_history *history, int64_t now
            still_counts(history, history->dropped_receipt_ms, now_ms);
 }
 
-/* A receipt whose cost may have been dropped must not take from a later admission. */
-void caskit__history_drop_old_receipts(limit_history *history, int64_t now_ms) {
+static void drop_old_receipts(limit_history *history, int64_t now_ms) {
     while (history->receipt_count > 0 &&
            !still_counts(history, history->receipts[0].admission.time_ms, now_ms)) {
         drop_receipt(history, 0);
@@ -200,16 +274,23 @@ void caskit__history_drop_old_receipts(limit_history *history, int64_t now_ms) {
     }
 }
 
-uint64_t caskit__history_refund(limit_history *history, uint64_t name) {
+uint64_t caskit__history_refund(limit_history *history, uint64_t name, int64_t now_ms) {
+    drop_old_receipts(history, now_ms);
     size_t index = newest_receipt(history, name);
     if (index == 0) {
         return 0;
     }
     limit_entry admission = history->receipts[index - 1].admission;
     drop_receipt(history, index - 1);
+    bool is_in_a_period = caskit__periods_count(&history->periods, admission.time_ms, now_ms);
+    caskit__periods_spend(&history->periods, admission.time_ms, -(int64_t)admission.cost);
+    /* A cost that the log has dropped must not be taken from a later admission. */
+    if (!is_in_a_span(history, admission.time_ms, now_ms)) {
+        return is_in_a_period ? admission.cost : 0;
+    }
     /* Merging only moves a cost later, and clamping may leave several entries at one time. */
     uint64_t owed = admission.cost;
-    for (size_t i = 0; i < settled_count(history) && owed > 0; i++) {
+    for (size_t i = 0; i < past_count(history) && owed > 0; i++) {
         limit_entry *entry = &history->entries[i];
         uint64_t taken = entry->time_ms >= admission.time_ms ? CK_MIN(owed, entry->cost) : 0;
         entry->cost -= taken;
@@ -247,13 +328,13 @@ static uint64_t exact_units(const limit_history *history) {
 /* Just past the entries that hold what was admitted at this time. That is the first time at or
  * after it, if equal or merged. Otherwise a slower clock has moved it back, to before that. */
 static size_t end_of_holder(const limit_history *history, int64_t time_ms, int64_t now_ms) {
-    size_t settled = settled_count(history);
-    size_t first = settled;
+    size_t past = past_count(history);
+    size_t first = past;
     uint64_t units = 0;
     while (first > 0 && history->entries[first - 1].time_ms >= time_ms) {
         units += history->entries[--first].cost;
     }
-    if (first == settled) {
+    if (first == past) {
         return first;
     }
     limit_entry next = history->entries[first];
@@ -261,17 +342,42 @@ static size_t end_of_holder(const limit_history *history, int64_t time_ms, int64
                  (units - next.cost >= exact_units(history) &&
                   share_a_cell(time_ms, next.time_ms, window_for(history, now_ms - next.time_ms)));
     size_t end = first;
-    while (holds && end < settled && history->entries[end].time_ms == next.time_ms) {
+    while (holds && end < past && history->entries[end].time_ms == next.time_ms) {
         end++;
     }
     return end;
 }
 
+/* Returns whether the admission is among the bookings. */
+static bool take_from_bookings(limit_history *history, limit_entry given) {
+    bool is_booked = false;
+    size_t kept = 0;
+    for (size_t i = 0; i < history->booking_count; i++) {
+        limit_entry booking = history->bookings[i];
+        is_booked |= booking.time_ms == given.time_ms;
+        uint64_t taken = booking.time_ms == given.time_ms ? CK_MIN(given.cost, booking.cost) : 0;
+        given.cost -= taken;
+        booking.cost -= taken;
+        if (booking.cost > 0) {
+            history->bookings[kept++] = booking;
+        }
+    }
+    history->booking_count = kept;
+    return is_booked;
+}
+
 uint64_t caskit__history_give_back(limit_history *history, const limit_admission *admission,
                                    uint64_t incarnation, int64_t now_ms) {
     limit_entry given = admission->entry;
-    if (admission->incarnation != incarnation ||
-        now_ms - given.time_ms >= (int64_t)admission->window_ms) {
+    if (admission->incarnation != incarnation) {
+        return 0;
+    }
+    caskit__periods_spend(&history->periods, given.time_ms,
+                          -(int64_t)CK_MIN(given.cost, MAX_STORED_COST));
+    if (take_from_bookings(history, given)) {
+        return given.cost;
+    }
+    if (now_ms - given.time_ms >= (int64_t)admission->window_ms) {
         return 0;
     }
     /* To take from an older entry only makes that one's admission count for longer. */
@@ -286,16 +392,16 @@ uint64_t caskit__history_give_back(limit_history *history, const limit_admission
 
 /* Works from the newest entry back, gathering what is kept at the end of the array. */
 static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms) {
-    size_t settled = settled_count(history);
-    size_t first_kept = settled;
+    size_t past = past_count(history);
+    size_t first_kept = past;
     uint64_t newer_units = 0;
     uint64_t units_after_kept = 0;
-    for (size_t i = settled; i-- > 0;) {
+    for (size_t i = past; i-- > 0;) {
         limit_entry entry = history->entries[i];
         if (window_for(history, now_ms - entry.time_ms) == 0) {
             break;
         }
-        limit_entry *later = first_kept < settled ? &history->entries[first_kept] : NULL;
+        limit_entry *later = first_kept < past ? &history->entries[first_kept] : NULL;
         bool merges = later && (later->time_ms == entry.time_ms ||
                                 (units_after_kept >= exact &&
                                  share_a_cell(entry.time_ms, later->time_ms,
@@ -315,5 +421,5 @@ static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms
 
 void caskit__history_compact(limit_history *history, int64_t now_ms) {
     merge_entries(history, exact_units(history), now_ms);
-    caskit__history_drop_old_receipts(history, now_ms);
+    drop_old_receipts(history, now_ms);
 }

@@ -1,18 +1,18 @@
 /*
  * What one subject has spent: a single log that serves every rule, so that it outlasts a change
- * of policy. Pure; time is an argument.
+ * of policy, and beside it the subject's periods, bookings, slots and bans. Pure; time is an
+ * argument.
  */
 #ifndef CASKIT_RATELIMIT_HISTORY_H
 #define CASKIT_RATELIMIT_HISTORY_H
 
-#include "policy.h"
+#include "holds.h"
+#include "periods.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 
-/* Small enough that no sum over a whole log overflows. */
 #define MAX_STORED_TIME_MS (UINT64_C(1) << 54)
-#define MAX_STORED_COST (UINT64_C(1) << 52)
 
 #define DAMAGED_HISTORY "the subject's stored history is damaged"
 
@@ -23,6 +23,9 @@ enum {
     MAX_SPANS = CASKIT_RATELIMIT_MAX_RULES + 4,
     MAX_RESERVATIONS = 8,
     MAX_ENTRIES = EXACT_LIMIT + MAX_SPANS * (2 * GRID_DIVISOR + 2) + MAX_RESERVATIONS,
+    MAX_BANS = CASKIT_RATELIMIT_MAX_RULES + 1,
+    ENFORCED_BAN = 0, /* The name of the ban that refuses. */
+    MAX_SETTLED = 32,
 };
 
 typedef struct limit_entry {
@@ -60,10 +63,35 @@ typedef struct limit_history {
     size_t reserved_count; /* The last entries are reservations, dated at their ends. */
     size_t receipt_count;
     int64_t dropped_receipt_ms; /* The time of the last that a full list pushed out; 0 for none. */
+    size_t booking_count;
+    size_t slot_count;
+    size_t ban_count;
+    size_t settled_count;
+    limit_periods periods;
+    limit_hold bans[MAX_BANS];
+    uint64_t settled[MAX_SETTLED]; /* The names of the latest tickets, oldest first. */
     limit_span spans[MAX_SPANS];
     limit_receipt receipts[CASKIT_RATELIMIT_MAX_REFUNDABLE]; /* Oldest first. */
-    limit_entry entries[MAX_ENTRIES + 2]; /* Oldest first, with room for one call's additions. */
+    /* Oldest first, with room for one call's additions and for the bookings. */
+    limit_entry entries[MAX_ENTRIES + 2 + CASKIT_RATELIMIT_MAX_BOOKINGS];
+    /* Admissions whose time is yet to come, in order. The log's merging would move them. */
+    limit_entry bookings[CASKIT_RATELIMIT_MAX_BOOKINGS];
+    limit_hold slots[CASKIT_RATELIMIT_MAX_SLOTS];
 } limit_history;
+
+/* Whether the log alone decides a hit, which is the usual case and has a quicker path. */
+static inline bool is_plain(const limit_history *history) {
+    return (history->periods.count | history->booking_count | history->slot_count |
+            history->ban_count) == 0;
+}
+
+static inline bool is_blank(const limit_history *history) {
+    return history->entry_count == 0 && is_plain(history);
+}
+
+static inline int64_t read_time(ck_reader *reader) {
+    return (int64_t)caskit__read_uint(reader, MAX_STORED_TIME_MS);
+}
 
 void caskit__history_clear(limit_history *history);
 void caskit__history_read(ck_reader *reader, limit_history *history);
@@ -77,10 +105,13 @@ void caskit__history_pass_time(limit_history *history, int64_t now_ms);
 
 uint64_t caskit__history_longest_ms(const limit_history *history);
 
-/* Whether anything that was spent still counts under some window. */
+/* Until when its periods, bookings, slots and bans matter; 0 if it has none. */
+int64_t caskit__history_held_until_ms(const limit_history *history);
+
+/* Whether anything still counts against the subject. */
 bool caskit__history_holds_cost(const limit_history *history, int64_t now_ms);
 
-/* Makes the log serve these rules, and last `least_ms`. */
+/* Makes the history serve these rules, and last `least_ms`. */
 void caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
                            int64_t now_ms);
 
@@ -97,18 +128,13 @@ void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt)
 bool caskit__history_has_receipt(const limit_history *history, uint64_t name);
 /* Whether an admission that still counts has lost its receipt. */
 bool caskit__history_may_lack_receipts(const limit_history *history, int64_t now_ms);
-void caskit__history_drop_old_receipts(limit_history *history, int64_t now_ms);
 
 /* Both return the cost that was given back, or 0. */
-uint64_t caskit__history_refund(limit_history *history, uint64_t name);
+uint64_t caskit__history_refund(limit_history *history, uint64_t name, int64_t now_ms);
 uint64_t caskit__history_give_back(limit_history *history, const limit_admission *admission,
                                    uint64_t incarnation, int64_t now_ms);
 
 /* Call this last. It drops and merges old entries. */
 void caskit__history_compact(limit_history *history, int64_t now_ms);
-
-/* Decides whether `cost` fits, and if so and `spends`, reports what remains after it. */
-void caskit__history_judge(const limit_history *history, const limit_rules *rules, uint64_t cost,
-                           bool spends, int64_t now_ms, caskit_ratelimit_decision *decision);
 
 #endif

@@ -12,7 +12,8 @@ struct caskit_ratelimit {
     caskit_client *client;
     caskit_ratelimit_options options;
     ck_key family;
-    ck_metric *metrics; /* The client owns them. */
+    ck_metric *metrics; /* The client owns these two. */
+    ck_metric *loss_metrics;
     ck_process_local shortcuts;
     ck_process_local hints;
     ck_process_local local_table;

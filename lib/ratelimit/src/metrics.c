@@ -31,8 +31,19 @@ static const ck_metric_family decisions = {
                        [SHADOW_REFUSED] = "shadow_refused"},
 };
 
-ck_metric *caskit__limit_metrics(caskit_client *client, const char *name) {
-    return caskit__metric_group(client, &decisions, caskit_str(name));
+/* A family of its own, so that it does not swell a sum over all decisions. */
+static const ck_metric_family losses = {
+    .name = "caskit_ratelimit_losses_total",
+    .help = "Hits whose server could not vouch for the whole window of their rules.",
+    .group_label = "limiter",
+    .member_label = "rule",
+    .group_results = {"after_loss"},
+};
+
+bool caskit__limit_find_metrics(caskit_ratelimit *limiter, const char *name) {
+    limiter->metrics = caskit__metric_group(limiter->client, &decisions, caskit_str(name));
+    limiter->loss_metrics = caskit__metric_group(limiter->client, &losses, caskit_str(name));
+    return limiter->metrics && limiter->loss_metrics;
 }
 
 static void count_under_rule(ck_metric *metrics, const caskit_ratelimit_policy *policy, size_t rule,
@@ -50,6 +61,9 @@ void caskit__limit_count(const caskit_ratelimit *limiter, const caskit_ratelimit
         limiter_result refusal = fails_open ? REFUSED_LOCALLY : FAILED_CLOSED;
         caskit__metric_count(metrics, decision->allowed ? FAILED_OPEN : refusal);
         return;
+    }
+    if (decision->after_loss) {
+        caskit__metric_count(limiter->loss_metrics, 0);
     }
     rule_result refusal = decision->allowed ? REFUSED_ELSEWHERE : REFUSED;
     count_under_rule(metrics, policy, decision->tightest_rule, call_allowed ? ALLOWED : refusal);

@@ -2,6 +2,7 @@
  * A hit on several subjects. No step covers them all, so each is hit, and the admitted ones are
  * given back if any refuses.
  */
+#include "decide.h"
 #include "degraded.h"
 #include "metrics.h"
 #include "operation.h"
@@ -30,6 +31,7 @@ static caskit_status read_part(part_list *list, size_t index, const caskit_ratel
     limit_operation *self = list->each[index] = &list->operations[index];
     CK_TRY(caskit__limit_prepare_hit(self, part.limiter, part.policy, part.subject,
                                      part.cost ? part.cost : 1, error));
+    CK_TRY(caskit__limit_prepare_ticket(self, part.ticket, error));
     if (part.limiter->client != list->operations[0].limiter->client) {
         return CK_INVALID(error, "the limiters of one call must be on one client");
     }
@@ -60,8 +62,7 @@ static void run_all(part_list *list, bool peeks) {
     for (size_t i = 0; i < list->count; i++) {
         list->each[i]->peeks = peeks;
     }
-    caskit__limit_operate(&list->call, list->each, list->count);
-    caskit__limit_degrade(list->each, list->count);
+    caskit__limit_decide(&list->call, list->each, list->count);
 }
 
 /* A flood that one subject refuses would otherwise spend and give back on all the others. */
@@ -115,12 +116,8 @@ static void give_back(part_list *list) {
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
         limit_operation *part = list->each[i];
-        journal_record *record = &part->own.record;
         if (is_answered(part) && !part->peeks && part->own.decision.allowed) {
-            record->kind = RECORD_GIVE_BACK;
-            record->admission = (limit_admission){
-                part->incarnation, admission_of(record->cost, part->own.verdict.time_ms),
-                caskit__longest_window_ms(&record->rules)};
+            caskit__limit_refer_to_hit(&part->own.record, part, RECORD_GIVE_BACK);
             admitted[count++] = part;
         }
     }
@@ -154,16 +151,30 @@ static void count_parts(const part_list *list, bool call_allowed) {
     }
 }
 
-static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision,
+static void fail_all(part_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        limit_operation *part = list->each[i];
+        part->own.record.id = caskit__hints_next_id(part->hint.all, list->call.client);
+        part->entry.member.status =
+            CK_FAIL(&part->error, CASKIT_UNAVAILABLE, "memcached was not asked");
+    }
+    caskit__limit_degrade(list->each, list->count);
+}
+
+static caskit_status decide(part_list *list, bool asks_servers, caskit_ratelimit_decision *decision,
                             caskit_error *error) {
     caskit__call_begin(&list->call, list->operations[0].limiter->client);
-    if (!is_refused_by_a_read(list)) {
+    if (!asks_servers) {
+        fail_all(list);
+    } else if (!is_refused_by_a_read(list)) {
         run_all(list, false);
     }
     size_t binding = 0;
     uint64_t shadow_parts = 0;
+    uint32_t after_loss = 0;
     for (size_t i = 0; i < list->count; i++) {
         binding = binds_more(list->each[i], list->each[binding]) ? i : binding;
+        after_loss |= list->each[i]->own.decision.after_loss;
         shadow_parts |=
             (uint64_t)(is_answered(list->each[i]) && list->each[i]->own.decision.shadow_refusals)
             << i;
@@ -172,12 +183,17 @@ static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision
     caskit_status status = status_of(part);
     caskit_ratelimit_decision decided = part->own.decision;
     decided.part = binding;
+    decided.after_loss = after_loss;
     decided.shadow_parts = shadow_parts;
     if (status == CASKIT_OK) {
         count_parts(list, decided.allowed);
     }
     if (status != CASKIT_OK || !decided.allowed) {
         give_back(list);
+    } else {
+        for (size_t i = 0; i < list->count; i++) {
+            caskit__limit_issue_ticket(list->each[i]);
+        }
     }
     if (status == CASKIT_OK) {
         caskit__struct_out(decision, &decided, sizeof decided);
@@ -187,8 +203,8 @@ static caskit_status decide(part_list *list, caskit_ratelimit_decision *decision
     return caskit__limit_end_call(&list->call, part, error);
 }
 
-caskit_status caskit_ratelimit_hit_all(const caskit_ratelimit_part *parts, size_t count,
-                                       caskit_ratelimit_decision *decision, caskit_error *error) {
+static caskit_status hit_parts(const caskit_ratelimit_part *parts, size_t count, bool asks_servers,
+                               caskit_ratelimit_decision *decision, caskit_error *error) {
     CK_TRY(caskit__limit_clear_decision(decision, error));
     if (!parts || count == 0 || count > CASKIT_RATELIMIT_MAX_PARTS) {
         return CK_INVALID(error, "a call needs 1 to %d parts", CASKIT_RATELIMIT_MAX_PARTS);
@@ -204,8 +220,19 @@ caskit_status caskit_ratelimit_hit_all(const caskit_ratelimit_part *parts, size_
         status = read_part(list, i, parts, error);
     }
     if (status == CASKIT_OK) {
-        status = decide(list, decision, error);
+        status = decide(list, asks_servers, decision, error);
     }
     free(list);
     return status;
+}
+
+caskit_status caskit_ratelimit_hit_all(const caskit_ratelimit_part *parts, size_t count,
+                                       caskit_ratelimit_decision *decision, caskit_error *error) {
+    return hit_parts(parts, count, true, decision, error);
+}
+
+caskit_status caskit_ratelimit_hit_locally(const caskit_ratelimit_part *parts, size_t count,
+                                           caskit_ratelimit_decision *decision,
+                                           caskit_error *error) {
+    return hit_parts(parts, count, false, decision, error);
 }

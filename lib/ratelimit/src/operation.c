@@ -1,7 +1,15 @@
 #include "operation.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
+#include <caskit-private/losses.h>
 #include <caskit-private/turns.h>
+
+#include <string.h>
+
+enum {
+    LARGEST_USUAL_VALUE = 1 << 16
+};
 
 _Static_assert(CASKIT_RATELIMIT_MAX_PARTS <= CK_MAX_TURN_KEYS, "each part needs a turn");
 
@@ -21,8 +29,43 @@ static uint64_t hint_after(const limit_operation *self) {
                : 0;
 }
 
+/* How far back the server must have lost nothing for the hit's decision to be whole. */
+static uint64_t span_to_vouch_for(const limit_operation *self, int64_t now_ms) {
+    const limit_rules *rules = &self->own.record.rules;
+    if (status_of(self) != CASKIT_OK || self->own.record.kind != RECORD_HIT) {
+        return 0;
+    }
+    uint64_t span_ms = 0;
+    for (const limit_rule *rule = rules->at; rule < rules->at + rules->count; rule++) {
+        if (!is_calendar(rule)) {
+            span_ms = CK_MAX(span_ms, rule->window_ms);
+        } else if (rule->restore == 0) {
+            span_ms = CK_MAX(span_ms, (uint64_t)CK_MAX(now_ms - rule->bounds_ms[0], 1));
+        }
+    }
+    return span_ms;
+}
+
+static void mark_losses(ck_call *call, const ck_group *group, int64_t now_ms) {
+    ck_loss_query query = {.least_size = group->key->size, .most_size = LARGEST_USUAL_VALUE};
+    for (ck_group_member *member = group->members; member; member = member->next) {
+        query.span_ms = CK_MAX(query.span_ms, span_to_vouch_for((limit_operation *)member, now_ms));
+    }
+    if (query.span_ms == 0) {
+        return;
+    }
+    query.server = caskit__server_of(call->client, group->key);
+    uint64_t intact_ms = caskit__intact_lately(call, &query).for_ms;
+    for (ck_group_member *member = group->members; member && intact_ms < query.span_ms;
+         member = member->next) {
+        limit_operation *each = (limit_operation *)member;
+        each->own.decision.after_loss = intact_ms < span_to_vouch_for(each, now_ms);
+    }
+}
+
 static void run_groups(ck_call *call, ck_group *groups, size_t count) {
     limit_reading reading;
+    reading.now_ms = 0;
     for (size_t i = 0; i < count; i++) {
         for (ck_group_member *member = groups[i].members; member; member = member->next) {
             limit_operation *each = (limit_operation *)member;
@@ -45,6 +88,7 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
                                                             &each->own.decision, reading.now_ms));
             }
         }
+        mark_losses(call, &groups[i], reading.now_ms);
     }
 }
 
@@ -118,6 +162,7 @@ static caskit_status find_local_place(limit_operation *self, ck_hash hash, caski
     if (limiter->options.on_failure != CASKIT_RATELIMIT_ALLOW) {
         return CASKIT_OK;
     }
+    limiter = limiter->options.local_from ? limiter->options.local_from : limiter;
     size_t capacity = limiter->options.local_subjects;
     local_table *table = caskit__process_local_get(&limiter->local_table, limiter->client,
                                                    local_table_size(capacity));
@@ -140,7 +185,11 @@ caskit_status caskit__limit_prepare(limit_operation *self, caskit_ratelimit *lim
     ck_hash hash = caskit__hash(caskit__key_bytes(&self->key));
     self->hint = caskit__hint_of(hints, hash);
     CK_TRY(find_local_place(self, hash, error));
-    self->own = (own_record){.record.kind = kind};
+    self->subject = subject;
+    self->ticket = NULL;
+    self->ticket_degraded = CASKIT_OK;
+    memset(&self->own, 0, offsetof(own_record, record.rules.at));
+    self->own.record.kind = kind;
     self->peeks = self->found = self->would_write = false;
     self->incarnation = 0;
     return CASKIT_OK;
@@ -157,10 +206,37 @@ caskit_status caskit__limit_prepare_hit(limit_operation *self, caskit_ratelimit 
         return CK_INVALID(error, "the cost must be at least 1");
     }
     self->policy = policy;
-    self->own.record.rules = policy->rules;
+    limit_rules *rules = &self->own.record.rules;
+    caskit__policy_rules_at(policy, policy->rules.has_terms ? caskit__wall_ms(limiter->client) : 0,
+                            rules);
     self->own.record.history_ms = limiter->options.history_ms;
     self->own.record.reserve_ms = limiter->options.reserve_ms;
     self->own.record.cost = cost;
+    return CASKIT_OK;
+}
+
+caskit_status caskit__limit_prepare_ticket(limit_operation *hit, char *ticket,
+                                           caskit_error *error) {
+    hit->ticket = ticket;
+    if (ticket) {
+        ticket[0] = '\0';
+    } else if (lease_of(&hit->policy->rules) > 0) {
+        return CK_INVALID(error, "a hit under a concurrency rule takes a slot, so it needs a "
+                                 "ticket by which to release that: reserve instead");
+    }
+    return CASKIT_OK;
+}
+
+caskit_status caskit__limit_prepare_name(limit_operation *self, caskit_bytes admission,
+                                         caskit_error *error) {
+    CK_TRY(caskit__check_name(admission, "admission's name", error));
+    unsigned char digest[CK_DIGEST_SIZE];
+    caskit__digest(admission, digest);
+    journal_record *record = &self->own.record;
+    record->named = true;
+    for (size_t i = 0; i < sizeof record->name; i++) {
+        record->name = record->name << 8 | digest[i];
+    }
     return CASKIT_OK;
 }
 

@@ -1,4 +1,4 @@
-/* One hit, refund or reset of one subject, as an entry of the subject's journal. */
+/* One hit or other change of one subject, as an entry of the subject's journal. */
 #ifndef CASKIT_RATELIMIT_OPERATION_H
 #define CASKIT_RATELIMIT_OPERATION_H
 
@@ -6,14 +6,18 @@
 #include "journal/journal.h"
 #include "limiter.h"
 #include "local_table.h"
+#include "policy.h"
 
 /* Prepare it, and then set what its record still lacks. */
 typedef struct limit_operation {
     ck_journal_entry entry;
     caskit_ratelimit *limiter;
     const caskit_ratelimit_policy *policy; /* Of a hit. */
-    bool peeks;                            /* Judges the hit, and writes nothing. */
-    own_record own;                        /* With the verdict, and a hit's decision. */
+    caskit_bytes subject;
+    char *ticket;                  /* Where an admission's ticket goes, or NULL. */
+    caskit_status ticket_degraded; /* Of a ticket that it was given: why its hit was, or 0. */
+    bool peeks;                    /* Judges the hit, and writes nothing. */
+    own_record own;                /* With the verdict, and a hit's decision. */
 
     subject_hint hint;
     local_place local;
@@ -58,6 +62,13 @@ caskit_status caskit__limit_prepare_hit(limit_operation *operation, caskit_ratel
                                         const caskit_ratelimit_policy *policy, caskit_bytes subject,
                                         uint64_t cost, caskit_error *error);
 
+/* `ticket` may be NULL, unless the hit takes a slot. */
+caskit_status caskit__limit_prepare_ticket(limit_operation *hit, char *ticket, caskit_error *error);
+
+/* Sets the name of a refundable hit, or of its refund. */
+caskit_status caskit__limit_prepare_name(limit_operation *operation, caskit_bytes admission,
+                                         caskit_error *error);
+
 /* Checks the place, and clears it: a caller that misses a failure must not find "allowed" there. */
 caskit_status caskit__limit_clear_decision(caskit_ratelimit_decision *decision,
                                            caskit_error *error);
@@ -66,7 +77,8 @@ caskit_status caskit__limit_clear_decision(caskit_ratelimit_decision *decision,
 static inline size_t first_impassable(const journal_record *hit) {
     size_t i = 0;
     while (i < hit->rules.count &&
-           (hit->rules.at[i].shadow || hit->cost <= hit->rules.at[i].limit)) {
+           (hit->rules.at[i].shadow ||
+            units_under(&hit->rules.at[i], hit->cost) <= hit->rules.at[i].limit)) {
         i++;
     }
     return i;

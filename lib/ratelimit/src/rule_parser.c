@@ -178,10 +178,62 @@ static bool take_shadow_suffix(text_span *text) {
     return shadow;
 }
 
+/* Takes a last clause such as "ban 15m" off `text`, if it has one. */
+static caskit_status take_clause(text_span *text, const char *word, uint64_t *duration_ms,
+                                 caskit_error *error) {
+    for (const char *at = text->start + 1; at < text->end; at++) {
+        text_span rest = {at, text->end};
+        if (is_space(at[-1]) && is_one_of(take_run(&rest, is_letter), word)) {
+            *text = trimmed(text->start, at);
+            CK_TRY(read_window(duration_ms, rest, error));
+            return *duration_ms > 0 ? CASKIT_OK
+                                    : CK_INVALID(error, "a %s must be at least 1ms", word);
+        }
+    }
+    return CASKIT_OK;
+}
+
+static caskit_status read_calendar(spelled_rule *spelled, text_span period, caskit_error *error) {
+    static const char *const names[] = {"day", "week", "month"};
+    text_span rest = period;
+    text_span name = take_run(&rest, is_letter);
+    bool has_zone = take_prefix(&rest, caskit_str("@"));
+    for (size_t i = 0; i < CK_COUNT(names); i++) {
+        if (is_one_of(name, names[i]) && (has_zone || is_empty(rest))) {
+            spelled->rule.kind = CASKIT_RATELIMIT_CALENDAR_DAY + i;
+            spelled->zone = has_zone ? bytes_of(rest) : (caskit_bytes){0};
+            return CASKIT_OK;
+        }
+    }
+    return CK_INVALID(error,
+                      "'calendar-%.*s' is not a period: write calendar-day, calendar-week or "
+                      "calendar-month, and then any zone as in @Europe/Paris",
+                      QUOTED(period));
+}
+
+/* Reads all but the label and "shadow". */
+static caskit_status read_rate(spelled_rule *spelled, text_span rate, text_span whole,
+                               caskit_error *error) {
+    limit_rule *rule = &spelled->rule;
+    CK_TRY(take_clause(&rate, "ban", &rule->ban_ms, error));
+    text_span rest = rate;
+    CK_TRY(take_clause(&rest, "lease", &rule->window_ms, error));
+    if (caskit__parse_uint(bytes_of(take_run(&rest, is_digit)), &rule->limit) &&
+        is_one_of(rest, "concurrent")) {
+        rule->kind = CASKIT_RATELIMIT_CONCURRENT;
+        return CASKIT_OK;
+    }
+    if (!take_limit(&rate, &rule->limit)) {
+        return CK_INVALID(error, "'%.*s' is not a rule: write [LABEL=]LIMIT/WINDOW, as in 100/1m",
+                          QUOTED(whole));
+    }
+    return take_prefix(&rate, caskit_str("calendar-")) ? read_calendar(spelled, rate, error)
+                                                       : read_window(&rule->window_ms, rate, error);
+}
+
 static bool is_rate(text_span text) {
-    uint64_t number;
     take_shadow_suffix(&text);
-    return take_limit(&text, &number) && read_window(&number, text, NULL) == CASKIT_OK;
+    return read_rate(&(spelled_rule){0}, text, text, NULL) == CASKIT_OK;
 }
 
 /* A label may hold ';' and '|', so before an '=' they separate nothing. If a rule stands before
@@ -203,13 +255,9 @@ caskit_status caskit__read_rule(spelled_rule *spelled, const char *text, caskit_
     const char *equals;
     CK_TRY(find_equals(&equals, text, error));
     const char *after_label = equals ? equals + 1 : text;
-    spelled->end = after_label + strcspn(after_label, SEPARATORS);
+    *spelled = (spelled_rule){.end = after_label + strcspn(after_label, SEPARATORS)};
     text_span rate = trimmed(after_label, spelled->end);
     spelled->rule.shadow = take_shadow_suffix(&rate);
     spelled->label = bytes_of(equals ? trimmed(text, equals) : rate);
-    if (!take_limit(&rate, &spelled->rule.limit)) {
-        return CK_INVALID(error, "'%.*s' is not a rule: write [LABEL=]LIMIT/WINDOW, as in 100/1m",
-                          QUOTED(trimmed(text, spelled->end)));
-    }
-    return read_window(&spelled->rule.window_ms, rate, error);
+    return read_rate(spelled, rate, trimmed(text, spelled->end), error);
 }

@@ -6,6 +6,7 @@
 
 typedef struct spelled_rule {
     caskit_bytes label;
+    caskit_bytes zone; /* With no `data` if none is named. */
     limit_rule rule;
     const char *end; /* The separator or NUL after the rule. */
 } spelled_rule;

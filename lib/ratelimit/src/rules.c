@@ -2,10 +2,12 @@
 
 #include <caskit-private/checks.h>
 
-uint64_t caskit__longest_window_ms(const limit_rules *rules) {
+uint64_t caskit__longest_window_ms(const limit_rules *rules, caskit_ratelimit_rule_kind kind) {
     uint64_t longest_ms = 0;
     for (size_t i = 0; i < rules->count; i++) {
-        longest_ms = CK_MAX(longest_ms, rules->at[i].window_ms);
+        if (rules->at[i].kind == kind) {
+            longest_ms = CK_MAX(longest_ms, rules->at[i].window_ms);
+        }
     }
     return longest_ms;
 }

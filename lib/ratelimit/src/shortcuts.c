@@ -13,7 +13,7 @@ static limit_shortcut *lock_place(limit_shortcuts *shortcuts, const ck_key *key)
 
 static bool matches(const limit_shortcut *place, const limit_query *query) {
     return caskit__key_equal(&place->key, query->key) &&
-           memcmp(&place->rules, query->rules, sizeof place->rules) == 0;
+           memcmp(&place->rules, query->rules, size_of_rules(query->rules)) == 0;
 }
 
 static uint64_t age_ms(const limit_shortcut *place, const limit_query *query) {

@@ -1,4 +1,5 @@
 /* How the operations of a group get their answers from one reading of their subject. No I/O. */
+#include "judge.h"
 #include "operation.h"
 
 #include <caskit-private/checks.h>
@@ -75,15 +76,16 @@ static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, cas
 }
 
 /* Judges the hit on the value as a fold would leave it. */
-static void judge_as_it_stands(ck_journal_reading *reading, limit_operation *self, uint64_t cost) {
+static limit_ruling judge_as_it_stands(ck_journal_reading *reading, limit_operation *self,
+                                       uint64_t cost) {
     limit_reading *state = reading->state;
     limit_history *history = &state->journal.history;
     const journal_record *hit = &self->own.record;
     state->clamped |= caskit__history_advance(history, reading->now_ms);
     caskit__history_serve(history, &hit->rules, hit->history_ms, reading->now_ms);
     caskit__history_compact(history, reading->now_ms);
-    caskit__history_judge(history, &hit->rules, cost, false, reading->now_ms, &self->own.decision);
     self->is_explained = true;
+    return caskit__judge(history, hit, cost, false, reading->now_ms, &self->own.decision);
 }
 
 /* A name that is not among the receipts may have been pushed out of them. */
@@ -110,7 +112,12 @@ static void take_admission(ck_journal_reading *reading, limit_operation *self) {
         /* A fold has put its cost into the history. */
         judge_as_it_stands(reading, self, 0);
         self->own.decision.allowed = 1;
-        self->own.decision.retry_after_ms = 0;
+        self->own.decision.retry_after_ms = self->own.decision.blocked = 0;
+    }
+    if (self->own.record.wait_ms > 0) {
+        uint64_t wait_ms = self->own.verdict.outcome - 1;
+        uint64_t passed_ms = (uint64_t)CK_MAX(reading->now_ms - self->own.verdict.time_ms, 0);
+        self->own.decision.wait_ms = wait_ms - CK_MIN(passed_ms, wait_ms);
     }
 }
 
@@ -128,8 +135,10 @@ static ck_record_fate find(ck_journal_reading *reading, ck_journal_entry *entry)
     ck_envelope then = {.origin = journal->envelope.origin, .born = self->own.verdict.born};
     self->incarnation = caskit__envelope_incarnation(&then);
     self->head_version = head_version_of(journal);
-    self->needed_until_ms = is_hit(self) ? caskit__limit_needed_until_ms(journal) : 0;
-    if (is_hit(self) && self->own.verdict.outcome > 0) {
+    record_kind kind = self->own.record.kind;
+    bool adds = has_rules(kind) || kind == RECORD_RENEW || kind == RECORD_BLOCK;
+    self->needed_until_ms = adds ? caskit__limit_needed_until_ms(journal) : 0;
+    if ((is_hit(self) || kind == RECORD_CHARGE) && is_admission(self->own.verdict.outcome)) {
         take_admission(reading, self);
     }
     doubt_an_empty_refund(reading, self);
@@ -140,14 +149,14 @@ static bool answer_hit_unwritten(ck_journal_reading *reading, limit_operation *s
     const limit_reading *state = reading->state;
     const limit_history *history = &state->journal.history;
     const journal_record *hit = &self->own.record;
-    judge_as_it_stands(reading, self, hit->cost);
+    limit_ruling ruling = judge_as_it_stands(reading, self, hit->cost);
     bool widens =
         history->entry_count > 0 && caskit__record_reach_ms(hit) > state->stored_longest_ms;
-    self->would_write = state->clamped || widens;
-    self->own.verdict.outcome = self->own.decision.allowed;
+    self->would_write = state->clamped || widens || ruling.due_bans;
+    self->own.verdict.outcome = ruling.outcome;
     self->incarnation =
-        history->entry_count ? caskit__envelope_incarnation(&state->journal.envelope) : 0;
-    return self->peeks || (!self->own.decision.allowed && !widens);
+        is_blank(history) ? 0 : caskit__envelope_incarnation(&state->journal.envelope);
+    return self->peeks || (!is_admission(ruling.outcome) && !widens && !ruling.due_bans);
 }
 
 static bool answer_unwritten(ck_journal_reading *reading, ck_journal_entry *entry) {
@@ -163,9 +172,16 @@ static bool answer_unwritten(ck_journal_reading *reading, ck_journal_entry *entr
         }
         doubt_an_empty_refund(reading, self);
         return true;
-    default:
+    case RECORD_RELEASE:
+    case RECORD_RENEW:
+        return caskit__hold_find(history->slots, history->slot_count, self->own.record.name) ==
+               history->slot_count;
+    case RECORD_GIVE_BACK:
+    case RECORD_RESET:
         self->found = caskit__history_holds_cost(history, reading->now_ms);
-        return history->entry_count == 0;
+        return is_blank(history);
+    default:
+        return false;
     }
 }
 
@@ -175,6 +191,7 @@ static void explain_refusal(ck_journal_reading *reading, limit_operation *self) 
         judge_as_it_stands(reading, self, self->own.record.cost);
     }
     self->own.decision.allowed = 0;
+    self->own.decision.wait_ms = 0;
     self->own.decision.retry_after_ms = CK_MAX(self->own.decision.retry_after_ms, 1);
 }
 
@@ -209,7 +226,7 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
         }
         bool outlasts = each->incarnation == incarnation &&
                         each->needed_until_ms > journal->envelope.expires_at_ms;
-        bool is_refusal = is_hit(each) && each->own.verdict.outcome == 0;
+        bool is_refusal = is_hit(each) && !is_admission(each->own.verdict.outcome);
         each->entry.awaits_fold = outlasts && !is_refusal;
         must_last |= outlasts;
         if (is_refusal) {
@@ -233,9 +250,16 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
 static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
     uint64_t reach_ms = 0;
     for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
-        if (!each->entry.is_settled && is_hit(each)) {
-            reach_ms = CK_MAX(reach_ms, caskit__record_reach_ms(&each->own.record));
+        if (!each->entry.is_settled) {
+            reach_ms =
+                CK_MAX(reach_ms, caskit__record_lasts_ms(&each->own.record, reading->now_ms));
         }
+    }
+    /* The group is empty if all its members were cancelled. */
+    const limit_operation *any = first_of(reading);
+    if (any && any->key.text[any->limiter->family.size + 1] == '#') {
+        journal_of(reading)->head.subject =
+            (caskit_bytes){any->subject.data, CK_MIN(any->subject.size, MAX_STORED_SUBJECT_SIZE)};
     }
     return caskit__limit_fold(out, journal_of(reading), reach_ms, reading->now_ms);
 }

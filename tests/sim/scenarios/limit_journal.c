@@ -37,7 +37,7 @@ static size_t count_records(limit_journal *journal, caskit_bytes value) {
 static void note_write(void *context, const sim_change *seen) {
     ledger *all = context;
     limit_journal *journal = &all->journal;
-    if (!seen->after.data) {
+    if (!seen->after.data || !strstr(seen->key, ":limit:")) {
         return;
     }
     all->writes++;
@@ -192,6 +192,23 @@ static caskit_ratelimit_decision hit_once(caskit_ratelimit *limiter,
     caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
     sim_ok(caskit_ratelimit_hit(limiter, policy, CASKIT_STR("s"), 1, &decision, NULL));
     return decision;
+}
+
+SIM_SCENARIO(decisions_say_when_a_window_holds_a_loss, .faults = 0, .percent_of_seeds = 10) {
+    caskit_ratelimit *limiter;
+    caskit_ratelimit_policy *policy;
+    sim_ok(caskit_ratelimit_policy_parse(&policy, "5/30s", NULL));
+    sim_ok(caskit_ratelimit_open(&limiter, sim_client(NULL), "api", NULL, NULL));
+    sim_check(!hit_once(limiter, policy).after_loss, "a server that has lost nothing is doubted");
+    sim_one_in(2) ? sim_restart_servers() : sim_flush_servers();
+    sim_sleep_us(3000000);
+    sim_check(hit_once(limiter, policy).after_loss, "a loss is not told");
+    sim_sleep_us(26000000);
+    sim_check(hit_once(limiter, policy).after_loss, "a loss is not told for the whole window");
+    sim_sleep_us(10000000);
+    sim_check(!hit_once(limiter, policy).after_loss, "a loss is told after it has left the window");
+    caskit_ratelimit_close(limiter);
+    caskit_ratelimit_policy_free(policy);
 }
 
 typedef struct two_clocks {

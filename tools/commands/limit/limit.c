@@ -69,7 +69,7 @@ static void warn_of_shadow_refusals(const caskit_ratelimit_policy *policy,
 }
 
 static void print_decision(cli_context *cli, const caskit_ratelimit_policy *policy,
-                           const caskit_ratelimit_decision *decision) {
+                           const caskit_ratelimit_decision *decision, const char *ticket) {
     output_text(cli, "decision", decision->allowed ? "allowed" : "refused");
     if (cli->json && decision->degraded) {
         output_field(cli, "remaining");
@@ -90,11 +90,20 @@ static void print_decision(cli_context *cli, const caskit_ratelimit_policy *poli
         print_tightest_rule(cli, policy, decision);
         print_shadow_refusals(cli, policy, decision);
     }
+    if (cli->json && decision->blocked) {
+        output_bool(cli, "blocked", true);
+    }
+    if (cli_has(cli, "--losses")) {
+        output_bool(cli, "after_loss", decision->after_loss);
+    }
+    if (*ticket) {
+        output_text(cli, "ticket", ticket);
+    }
     output_end_record(cli);
 }
 
-static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
-                   const caskit_ratelimit_decision *decision) {
+static void limit_report(cli_context *cli, const caskit_ratelimit_policy *policy,
+                  const caskit_ratelimit_decision *decision, const char *ticket) {
     if (decision->degraded) {
         cli_warn("the answer is degraded: %s", cli->error.message);
     }
@@ -103,7 +112,7 @@ static void report(cli_context *cli, const caskit_ratelimit_policy *policy,
     uint32_t styles = (cli_has(cli, "--headers") ? CASKIT_RATELIMIT_HEADERS_IETF : 0U) |
                       (cli_has(cli, "--x-headers") ? CASKIT_RATELIMIT_HEADERS_X : 0U);
     if (styles == 0) {
-        print_decision(cli, policy, decision);
+        print_decision(cli, policy, decision, ticket);
     } else if (cli_ok(cli, caskit_ratelimit_headers(policy, decision, styles, print_header, cli,
                                                     &cli->error)) &&
                cli->json) {
@@ -122,33 +131,113 @@ static caskit_ratelimit *open_limiter(cli_context *cli) {
     return limiter;
 }
 
-static void decide(cli_context *cli, bool spends) {
-    caskit_ratelimit_policy *policy = limit_policy(cli);
-    caskit_ratelimit *limiter = policy ? open_limiter(cli) : NULL;
-    uint64_t cost = 1;
-    if (limiter && cli_option_uint(cli, "--cost", 1, UINT64_MAX, &cost)) {
-        caskit_bytes subject = CASKIT_STR(cli->arguments[1]);
-        const char *admission = cli_value(cli, "--id");
-        caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
-        caskit_status status =
-            admission ? caskit_ratelimit_hit_named(limiter, policy, subject, cost,
-                                                   CASKIT_STR(admission), &decision, &cli->error)
-                      : (spends ? caskit_ratelimit_hit : caskit_ratelimit_peek)(
-                            limiter, policy, subject, cost, &decision, &cli->error);
-        if (cli_ok(cli, status)) {
-            report(cli, policy, &decision);
-        }
+typedef enum hit_kind {
+    HIT,
+    PEEK,
+    CHARGE,
+} hit_kind;
+
+typedef struct hit_call {
+    caskit_ratelimit *limiter;
+    caskit_ratelimit_policy *policy;
+    uint64_t cost;
+    uint64_t wait_ms;
+    bool wants_ticket;
+    char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+    caskit_ratelimit_decision decision;
+} hit_call;
+
+static bool read_hit_options(cli_context *cli, hit_kind kind, hit_call *call) {
+    call->wants_ticket =
+        kind == HIT && (cli_has(cli, "--ticket") || limit_takes_slots(call->policy));
+    if (cli_has(cli, "--id") && (call->wants_ticket || cli_has(cli, "--wait"))) {
+        return cli_fail(cli, CLI_USAGE,
+                        "--id does not go with --wait or a ticket; settle the ticket at 0 to give "
+                        "the cost back");
     }
-    caskit_ratelimit_close(limiter);
-    caskit_ratelimit_policy_free(policy);
+    if (call->wants_ticket && (cli_has(cli, "--headers") || cli_has(cli, "--x-headers"))) {
+        return cli_fail(cli, CLI_USAGE, "header lines have no place for the hit's ticket");
+    }
+    return cli_option_uint(cli, "--cost", 1, UINT64_MAX, &call->cost) &&
+           cli_option_duration(cli, "--wait", true, &call->wait_ms);
+}
+
+static caskit_status make_hit(cli_context *cli, hit_kind kind, hit_call *call) {
+    caskit_bytes subject = CASKIT_STR(cli->arguments[1]);
+    const char *admission = cli_value(cli, "--id");
+    if (kind != HIT) {
+        return (kind == PEEK ? caskit_ratelimit_peek : caskit_ratelimit_charge)(
+            call->limiter, call->policy, subject, call->cost, &call->decision, &cli->error);
+    }
+    if (admission) {
+        return caskit_ratelimit_hit_named(call->limiter, call->policy, subject, call->cost,
+                                          CASKIT_STR(admission), &call->decision, &cli->error);
+    }
+    return caskit_ratelimit_wait(call->limiter, call->policy, subject, call->cost, call->wait_ms,
+                                 call->wants_ticket ? call->ticket : NULL, &call->decision,
+                                 &cli->error);
+}
+
+static void decide(cli_context *cli, hit_kind kind) {
+    hit_call call = {
+        .policy = limit_policy(cli), .cost = 1, .decision = CASKIT_RATELIMIT_DECISION()};
+    call.limiter = call.policy ? open_limiter(cli) : NULL;
+    if (call.limiter && read_hit_options(cli, kind, &call) &&
+        cli_ok(cli, make_hit(cli, kind, &call))) {
+        limit_report(cli, call.policy, &call.decision, call.ticket);
+    }
+    caskit_ratelimit_close(call.limiter);
+    caskit_ratelimit_policy_free(call.policy);
 }
 
 static void hit(cli_context *cli) {
-    decide(cli, true);
+    decide(cli, HIT);
 }
 
 static void peek(cli_context *cli) {
-    decide(cli, false);
+    decide(cli, PEEK);
+}
+
+static void charge(cli_context *cli) {
+    decide(cli, CHARGE);
+}
+
+static void settle(cli_context *cli) {
+    caskit_ratelimit *limiter = open_limiter(cli);
+    uint64_t cost = 0;
+    if (limiter && cli_parse_uint(cli, "COST", cli->arguments[3], 0, UINT64_MAX, &cost)) {
+        cli_ok(cli, caskit_ratelimit_settle(limiter, CASKIT_STR(cli->arguments[1]),
+                                            cli->arguments[2], cost, &cli->error));
+    }
+    caskit_ratelimit_close(limiter);
+}
+
+static void change_slot(cli_context *cli, bool renews) {
+    caskit_ratelimit *limiter = open_limiter(cli);
+    if (limiter) {
+        cli_ok(cli, (renews ? caskit_ratelimit_renew : caskit_ratelimit_release)(
+                        limiter, CASKIT_STR(cli->arguments[1]), cli->arguments[2], &cli->error));
+    }
+    caskit_ratelimit_close(limiter);
+}
+
+static void release(cli_context *cli) {
+    change_slot(cli, false);
+}
+
+static void renew(cli_context *cli) {
+    change_slot(cli, true);
+}
+
+static void block(cli_context *cli) {
+    caskit_ratelimit *limiter = open_limiter(cli);
+    uint64_t duration_ms;
+    if (limiter && cli_ok(cli, caskit_duration_parse(&duration_ms, CASKIT_STR(cli->arguments[2]),
+                                                     &cli->error))) {
+        cli_ok(cli, caskit_ratelimit_block(limiter, CASKIT_STR(cli->arguments[1]), duration_ms,
+                                           &cli->error));
+    }
+    caskit_ratelimit_close(limiter);
 }
 
 static void refund(cli_context *cli) {
@@ -188,7 +277,7 @@ static void print_subject(cli_context *cli) {
 
 #define RULE_OPTION                                                                                \
     {                                                                                              \
-        "--rule", "RULE", "[LABEL=]LIMIT/WINDOW, as in minute=100/1m or 5/second; give up to 8",   \
+        "--rule", "RULE", "as in minute=100/1m, 50/calendar-day or '3 concurrent'; give up to 8",  \
             true                                                                                   \
     }
 #define SHADOW_RULE_OPTION                                                                         \
@@ -196,16 +285,25 @@ static void print_subject(cli_context *cli) {
 #define JOURNAL_OPTION                                                                             \
     { "--journal", NULL, "has no effect", false }
 
-/* `peek` takes all but the first. */
+/* `peek` takes all but the first three. */
 static const cli_option hit_options[] = {
     {"--id", "ID", "name this admission, so that it can be refunded", false},
+    {"--ticket", NULL, "print a ticket too, to settle the cost or release the slot", false},
+    {"--wait", "DURATION", "book a turn up to this far ahead, and sleep until then", false},
     RULE_OPTION,
     SHADOW_RULE_OPTION,
     {"--cost", "N", "how much the call counts for (default: 1)", false},
     {"--on-failure", "ANSWER", "allow or refuse: the answer when memcached fails", false},
     JOURNAL_OPTION,
+    {"--losses", NULL, "add a field: whether the server may have lost hits that count", false},
     {"--headers", NULL, "print the RateLimit header lines instead", false},
     {"--x-headers", NULL, "print the X-RateLimit header lines instead", false},
+    {0},
+};
+
+static const cli_option charge_options[] = {
+    RULE_OPTION,
+    {"--cost", "N", "how much the work counts for (default: 1)", false},
     {0},
 };
 
@@ -230,11 +328,14 @@ const cli_command limit_commands[] = {
         .most_arguments = 2,
         .options = hit_options,
         .summary = "Spend from a subject's quota",
-        .details = "Prints allowed or refused, the least that remains under any rule, and the wait "
-                   "in ms until this cost passes (never, for a cost above a limit). Exits 1 if "
-                   "refused. With --on-failure, a failure gives a warning and that answer, with 0 "
-                   "for what remains (null in JSON). A shadow rule that would have refused is "
-                   "named on standard error, and in JSON under shadow_refusals.",
+        .details =
+            "Prints allowed or refused, the least that remains under any rule, and the wait "
+            "in ms until this cost passes (never, for a cost above a limit). Exits 1 if "
+            "refused. An admission with --ticket or under a concurrency rule has its ticket as a "
+            "last field. With --on-failure, a failure gives a warning and that answer, with 0 "
+            "for what remains (null in JSON); each run is a new process, so allow knows of no "
+            "earlier hit. A shadow rule that would have refused is "
+            "named on standard error, and in JSON under shadow_refusals.",
         .example = "caskit limit hit --rule burst=5/1s --rule 100/1m -- api \"$user\"",
         .run = hit,
     },
@@ -243,11 +344,64 @@ const cli_command limit_commands[] = {
         .arguments = "NAME SUBJECT --rule RULE...",
         .least_arguments = 2,
         .most_arguments = 2,
-        .options = hit_options + 1,
+        .options = hit_options + 3,
         .summary = "Ask whether a hit would pass",
         .details = "Prints and exits as 'limit hit' does, and spends nothing.",
         .example = "caskit limit peek api user42 --rule 100/1m",
         .run = peek,
+    },
+    {
+        .name = "limit settle",
+        .arguments = "NAME SUBJECT TICKET COST",
+        .least_arguments = 4,
+        .most_arguments = 4,
+        .summary = "Give a hit its true cost, and free its slot",
+        .details = "Prints nothing. An increase is never refused. A repeat does nothing while the "
+                   "ticket is among the subject's last 32.",
+        .example = "caskit limit settle api user42 \"$ticket\" 350",
+        .run = settle,
+    },
+    {
+        .name = "limit release",
+        .arguments = "NAME SUBJECT TICKET",
+        .least_arguments = 3,
+        .most_arguments = 3,
+        .summary = "Free a hit's slot",
+        .details = "Prints nothing, also if the slot is free already. The hit's cost stays.",
+        .example = "caskit limit release api user42 \"$ticket\"",
+        .run = release,
+    },
+    {
+        .name = "limit renew",
+        .arguments = "NAME SUBJECT TICKET",
+        .least_arguments = 3,
+        .most_arguments = 3,
+        .summary = "Start the lease of a hit's slot again",
+        .details = "Prints nothing. Exits 1 if the slot was released, has lapsed or was lost.",
+        .example = "caskit limit renew api user42 \"$ticket\"",
+        .run = renew,
+    },
+    {
+        .name = "limit charge",
+        .arguments = "NAME SUBJECT --rule RULE...",
+        .least_arguments = 2,
+        .most_arguments = 2,
+        .options = charge_options,
+        .summary = "Record work that was done, also past the limit",
+        .details = "Prints as 'limit hit' does, and is never refused. Later hits wait it off.",
+        .example = "caskit limit charge api user42 --rule 1000/1h --cost 1500",
+        .run = charge,
+    },
+    {
+        .name = "limit block",
+        .arguments = "NAME SUBJECT DURATION",
+        .least_arguments = 3,
+        .most_arguments = 3,
+        .summary = "Refuse a subject's hits for a time",
+        .details =
+            "Prints nothing. It replaces any earlier block or ban, and 'limit reset' lifts it.",
+        .example = "caskit limit block api user42 15m",
+        .run = block,
     },
     {
         .name = "limit refund",
@@ -268,7 +422,7 @@ const cli_command limit_commands[] = {
         .least_arguments = 2,
         .most_arguments = 2,
         .options = journal_options,
-        .summary = "Forget what a subject has spent",
+        .summary = "Forget what a subject has spent, and lift its block",
         .details = "Prints nothing. Exits 1, and says so, if nothing counted against the subject.",
         .example = "caskit limit reset api user42",
         .run = reset,

@@ -10,9 +10,8 @@ static bool add_rules(cli_context *cli, caskit_ratelimit_policy *policy, const c
     caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
     for (size_t i = 0; ok && caskit_ratelimit_policy_rule(parsed, i, &rule, NULL) == CASKIT_OK;
          i++) {
-        ok = cli_ok(cli, (as_shadows || rule.shadow ? caskit_ratelimit_policy_add_shadow
-                                                    : caskit_ratelimit_policy_add)(
-                             policy, rule.label, rule.limit, rule.window_ms, &cli->error));
+        rule.shadow |= as_shadows;
+        ok = cli_ok(cli, caskit_ratelimit_policy_add_rule(policy, &rule, &cli->error));
     }
     caskit_ratelimit_policy_free(parsed);
     return ok;
@@ -36,4 +35,14 @@ caskit_ratelimit_policy *limit_policy(cli_context *cli) {
         return NULL;
     }
     return policy;
+}
+
+bool limit_takes_slots(const caskit_ratelimit_policy *policy) {
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    for (size_t i = 0; caskit_ratelimit_policy_rule(policy, i, &rule, NULL) == CASKIT_OK; i++) {
+        if (rule.kind == CASKIT_RATELIMIT_CONCURRENT) {
+            return true;
+        }
+    }
+    return false;
 }

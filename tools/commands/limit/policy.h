@@ -9,4 +9,7 @@
 /* The policy of all --rule and --shadow-rule options. The caller frees it; NULL if one is bad. */
 caskit_ratelimit_policy *limit_policy(cli_context *cli);
 
+/* Whether it has a concurrency rule. */
+bool limit_takes_slots(const caskit_ratelimit_policy *policy);
+
 #endif

@@ -1,12 +1,13 @@
 /*
- * An exact sliding-window rate limiter.
+ * An exact rate limiter: sliding windows, calendar quotas, concurrent calls and bans.
  *
  * Promises. A call at time t counts what was admitted in (t - window, t], so no span of a window
  * ever holds more than the limit, under any concurrency. All rules of a policy are spent as one
  * step, and a refusal spends nothing. Up to a limit of 128 the decisions are those of an exact
  * log; above it, an admission is held at most window/64 too long, also by a later policy.
  *
- * Eviction and restart. A subject that memcached has lost starts afresh. Clocks that differ by d
+ * Eviction and restart. A subject that memcached has lost starts afresh, but for quotas that
+ * `restore` gives back, and decisions say `after_loss`. Clocks that differ by d
  * shorten a window by at most d.
  *
  * Threads and fork. A handle and a finished policy serve any number of threads, and both sides of
@@ -14,7 +15,7 @@
  *
  * Round trips. A hit on a subject that exists takes one, and no conflict, from any number of
  * processes. A new subject takes two. Calls of one process on one subject share them. None for a
- * reserved permit or a remembered refusal.
+ * reserved permit or a remembered refusal. Once a second, a hit also asks its server about losses.
  */
 #ifndef CASKIT_RATELIMIT_H
 #define CASKIT_RATELIMIT_H
@@ -32,6 +33,12 @@ extern "C" {
 #define CASKIT_RATELIMIT_MAX_REFUNDABLE 32
 #define CASKIT_RATELIMIT_MAX_RESERVE_MS 1000
 #define CASKIT_RATELIMIT_MAX_PARTS 16
+/* The most slots and bookings that one subject holds. A call that needs one more is refused. */
+#define CASKIT_RATELIMIT_MAX_SLOTS 1000
+#define CASKIT_RATELIMIT_MAX_BOOKINGS 256
+#define CASKIT_RATELIMIT_MAX_WAIT_MS 3600000
+/* Room for any ticket, with its NUL. Most have about 100 letters, digits, '-' and '_'. */
+#define CASKIT_RATELIMIT_TICKET_SIZE 768
 
 /* The wait for a cost that is above a limit. */
 #define CASKIT_RATELIMIT_NEVER UINT64_MAX
@@ -50,6 +57,21 @@ typedef enum caskit_ratelimit_failure_mode {
     CASKIT_RATELIMIT_REFUSE = 2,
 } caskit_ratelimit_failure_mode;
 
+/* A subject's calendar period, whose use memcached does not know. All of it is lent. */
+typedef struct caskit_ratelimit_period {
+    size_t struct_size;
+    caskit_bytes subject;
+    const char *label; /* Of the rule. */
+    int64_t start_ms;  /* Since 1970. The period is [start_ms, end_ms). */
+    int64_t end_ms;
+} caskit_ratelimit_period;
+
+/* Gives what the subject has used in the period so far, from the program's own records. Any other
+ * status than CASKIT_OK fails the hit with that status. */
+typedef caskit_status (*caskit_ratelimit_restore_fn)(void *context,
+                                                     const caskit_ratelimit_period *period,
+                                                     uint64_t *used);
+
 typedef struct caskit_ratelimit_options {
     size_t struct_size;
     uint64_t on_failure; /* A caskit_ratelimit_failure_mode. */
@@ -67,17 +89,38 @@ typedef struct caskit_ratelimit_options {
     /* The size of the table for CASKIT_RATELIMIT_ALLOW, which keeps the subjects that have used
      * most. Each takes 0.4 KB and a copy of its value. Default 10,000, and at most 10,000,000. */
     uint64_t local_subjects;
+    /* Called by the first hit of a subject in each calendar period, and again after a loss or a
+     * reset. Racing hits may each call it, and one of their answers counts. */
+    caskit_ratelimit_restore_fn restore;
+    void *restore_context;
+    /* Another handle that fails open, whose table this one then shares, as for one name on two
+     * clients. It must outlast this one. */
+    caskit_ratelimit *local_from;
 } caskit_ratelimit_options;
 #define CASKIT_RATELIMIT_OPTIONS(...) CASKIT_STRUCT(caskit_ratelimit_options, __VA_ARGS__)
+
+typedef enum caskit_ratelimit_rule_kind {
+    CASKIT_RATELIMIT_SLIDING = 0,
+    CASKIT_RATELIMIT_CALENDAR_DAY = 1,
+    CASKIT_RATELIMIT_CALENDAR_WEEK = 2, /* From Monday. */
+    CASKIT_RATELIMIT_CALENDAR_MONTH = 3,
+    /* Counts calls in progress, whatever they cost. Each holds a slot, and needs a ticket. */
+    CASKIT_RATELIMIT_CONCURRENT = 4,
+} caskit_ratelimit_rule_kind;
 
 typedef struct caskit_ratelimit_rule {
     size_t struct_size;
     const char *label; /* Lent by the policy. */
     uint64_t limit;
+    /* For a concurrency rule, a slot's lease (default 1 minute). A calendar rule ignores it, and
+     * reports 1, 7 or 31 days. */
     uint64_t window_ms;
-    uint64_t shadow; /* 1 for a shadow rule. */
+    uint64_t shadow;  /* 1 for a shadow rule. */
+    uint64_t kind;    /* A caskit_ratelimit_rule_kind. */
+    const char *zone; /* Of a calendar rule, as in "Europe/Paris". NULL is UTC. */
+    uint64_t ban_ms;  /* A hit that this rule refuses blocks the subject for so long. */
 } caskit_ratelimit_rule;
-#define CASKIT_RATELIMIT_RULE() CASKIT_STRUCT(caskit_ratelimit_rule, )
+#define CASKIT_RATELIMIT_RULE(...) CASKIT_STRUCT(caskit_ratelimit_rule, __VA_ARGS__)
 
 typedef struct caskit_ratelimit_decision {
     size_t struct_size;
@@ -100,6 +143,12 @@ typedef struct caskit_ratelimit_decision {
      * and a bit for each part that has a shadow rule which would have refused. */
     uint64_t part;
     uint64_t shadow_parts;
+    uint64_t wait_ms; /* Of a booking: how long after the answer its turn comes. */
+    uint32_t blocked; /* 1 if a ban or caskit_ratelimit_block refuses the subject. */
+    /* 1 if the server may have lost data within the longest window, period or lease of the policy,
+     * so that the subject may have used more than was counted. A period that was restored is whole.
+     * It can lag a flush or an eviction by a second, and behind a proxy it is always 1. */
+    uint32_t after_loss;
 } caskit_ratelimit_decision;
 #define CASKIT_RATELIMIT_DECISION() CASKIT_STRUCT(caskit_ratelimit_decision, )
 
@@ -110,12 +159,14 @@ typedef struct caskit_ratelimit_part {
     const caskit_ratelimit_policy *policy;
     caskit_bytes subject;
     uint64_t cost; /* Default 1. */
+    char *ticket;  /* NULL, or as for caskit_ratelimit_reserve. */
 } caskit_ratelimit_part;
 #define CASKIT_RATELIMIT_PART(...) CASKIT_STRUCT(caskit_ratelimit_part, __VA_ARGS__)
 
 /* Reads rules such as "burst=5/1s,minute=100/1m". A rule with no label is its own label.
  * "3/minute", "3 per 2 hours", "3r/s" and "3/1h30m" are rules too, and ';' also separates them.
- * "trial=50/1m shadow" is a shadow rule. */
+ * Further kinds are "1000/calendar-month", "50/calendar-day@Europe/Paris", "3 concurrent" and
+ * "3 concurrent lease 10s". Any rule may go on with "ban 15m", and then with "shadow". */
 CASKIT_API caskit_status caskit_ratelimit_policy_parse(caskit_ratelimit_policy **policy,
                                                        const char *text, caskit_error *error);
 
@@ -132,6 +183,10 @@ CASKIT_API caskit_status caskit_ratelimit_policy_add_shadow(caskit_ratelimit_pol
                                                             const char *label, uint64_t limit,
                                                             uint64_t window_ms,
                                                             caskit_error *error);
+/* A rule of any kind. The policy copies its texts. */
+CASKIT_API caskit_status caskit_ratelimit_policy_add_rule(caskit_ratelimit_policy *policy,
+                                                          const caskit_ratelimit_rule *rule,
+                                                          caskit_error *error);
 CASKIT_API void caskit_ratelimit_policy_free(caskit_ratelimit_policy *policy);
 
 CASKIT_API size_t caskit_ratelimit_policy_rule_count(const caskit_ratelimit_policy *policy);
@@ -176,6 +231,80 @@ CASKIT_API caskit_status caskit_ratelimit_hit_named(caskit_ratelimit *limiter,
 CASKIT_API caskit_status caskit_ratelimit_hit_all(const caskit_ratelimit_part *parts, size_t count,
                                                   caskit_ratelimit_decision *decision,
                                                   caskit_error *error);
+
+/* The same without memcached, as if no part could be sent: each follows its `on_failure`. It is for
+ * a call that a full loop cannot start. */
+CASKIT_API caskit_status caskit_ratelimit_hit_locally(const caskit_ratelimit_part *parts,
+                                                      size_t count,
+                                                      caskit_ratelimit_decision *decision,
+                                                      caskit_error *error);
+
+/*
+ * A hit whose true cost is known later, or that holds a slot. `ticket` has room for
+ * CASKIT_RATELIMIT_TICKET_SIZE bytes, and is left empty unless the hit is allowed. Any process can
+ * use a ticket. It has a checksum and no signature, so do not take one from a stranger.
+ */
+CASKIT_API caskit_status caskit_ratelimit_reserve(caskit_ratelimit *limiter,
+                                                  const caskit_ratelimit_policy *policy,
+                                                  caskit_bytes subject, uint64_t estimate,
+                                                  char *ticket, caskit_ratelimit_decision *decision,
+                                                  caskit_error *error);
+
+/*
+ * Gives a hit its true cost, which may be 0, and frees its slot. A decrease is taken from the hit.
+ * An increase is spent now, and is never refused. If the subject was lost or reset meanwhile, the
+ * whole cost is spent now. A repeat does nothing while the ticket is among the subject's last 32
+ * that were settled.
+ *
+ * Here and in the next two calls, a ticket that is damaged or another subject's gives
+ * CASKIT_INVALID_ARGUMENT, and `on_failure` hides no failure.
+ */
+CASKIT_API caskit_status caskit_ratelimit_settle(caskit_ratelimit *limiter, caskit_bytes subject,
+                                                 const char *ticket, uint64_t cost,
+                                                 caskit_error *error);
+
+/* Frees the hit's slot, if it still has one, and leaves its cost. */
+CASKIT_API caskit_status caskit_ratelimit_release(caskit_ratelimit *limiter, caskit_bytes subject,
+                                                  const char *ticket, caskit_error *error);
+
+/* Starts the lease of the hit's slot again. CASKIT_NOT_FOUND if it has none any more. */
+CASKIT_API caskit_status caskit_ratelimit_renew(caskit_ratelimit *limiter, caskit_bytes subject,
+                                                const char *ticket, caskit_error *error);
+
+/* Records work that was done, also past a limit or during a block. Later hits wait it off. The
+ * decision says what remains, and is always "allowed". It takes no slot and starts no ban, and
+ * `on_failure` hides no failure. */
+CASKIT_API caskit_status caskit_ratelimit_charge(caskit_ratelimit *limiter,
+                                                 const caskit_ratelimit_policy *policy,
+                                                 caskit_bytes subject, uint64_t cost,
+                                                 caskit_ratelimit_decision *decision,
+                                                 caskit_error *error);
+
+/*
+ * Books the earliest turn at which the cost fits and that is not before any other booking. If it is
+ * allowed, go ahead after the decision's `wait_ms`. A turn more than `longest_wait_ms` away is
+ * refused at once. The policy must have no concurrency rule. `ticket` may be NULL. A degraded
+ * decision books nothing, and is that of a plain hit.
+ */
+CASKIT_API caskit_status caskit_ratelimit_book(caskit_ratelimit *limiter,
+                                               const caskit_ratelimit_policy *policy,
+                                               caskit_bytes subject, uint64_t cost,
+                                               uint64_t longest_wait_ms, char *ticket,
+                                               caskit_ratelimit_decision *decision,
+                                               caskit_error *error);
+
+/* The same, and sleeps until the turn has come. One that is cancelled leaves its cost spent. */
+CASKIT_API caskit_status caskit_ratelimit_wait(caskit_ratelimit *limiter,
+                                               const caskit_ratelimit_policy *policy,
+                                               caskit_bytes subject, uint64_t cost,
+                                               uint64_t longest_wait_ms, char *ticket,
+                                               caskit_ratelimit_decision *decision,
+                                               caskit_error *error);
+
+/* Refuses the subject's hits for this long from now, in place of any earlier block or ban. A reset
+ * lifts it. */
+CASKIT_API caskit_status caskit_ratelimit_block(caskit_ratelimit *limiter, caskit_bytes subject,
+                                                uint64_t duration_ms, caskit_error *error);
 
 /* Whether a hit would pass. It writes nothing, and always asks memcached. */
 CASKIT_API caskit_status caskit_ratelimit_peek(caskit_ratelimit *limiter,

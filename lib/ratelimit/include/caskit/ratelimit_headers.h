@@ -4,8 +4,9 @@
  *
  * Times are rounded up to whole seconds, so a client that obeys them is never early, and
  * Retry-After is never 0. A label cannot leave its quotes. A degraded decision has no field for
- * what remains, and a cost that can never pass has no Retry-After. A limit of 0 has no time of
- * reset. Shadow rules are in no field, so a policy of shadow rules alone gives none.
+ * what remains, and a cost that can never pass has no Retry-After. A limit of 0 and a concurrency
+ * rule have no time of reset, and a calendar month has no window. Shadow rules are in no field, so
+ * a policy of shadow rules alone gives none.
  */
 #ifndef CASKIT_RATELIMIT_HEADERS_H
 #define CASKIT_RATELIMIT_HEADERS_H

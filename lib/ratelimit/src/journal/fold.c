@@ -12,9 +12,12 @@ enum {
 
 int64_t caskit__limit_needed_until_ms(const limit_journal *journal) {
     const limit_history *history = &journal->history;
-    return history->entry_count == 0 ? 0
-                                     : history->entries[history->entry_count - 1].time_ms +
-                                           (int64_t)caskit__history_longest_ms(history);
+    int64_t held_ms = caskit__history_held_until_ms(history);
+    if (history->entry_count == 0) {
+        return held_ms;
+    }
+    int64_t last_ms = history->entries[history->entry_count - 1].time_ms;
+    return CK_MAX(held_ms, last_ms + (int64_t)caskit__history_longest_ms(history));
 }
 
 int64_t caskit__limit_spare_ms(uint64_t longest_ms) {
@@ -62,7 +65,8 @@ static void pack_head(ck_buffer *out, const limit_journal *journal, int64_t now_
         caskit__verdict_encode(&verdicts, &list.kept[i % MAX_VERDICTS], &time_ms);
     }
     /* The history is pruned as of now, so a late record must not count behind what was dropped. */
-    journal_head head = {now_ms, list.forgotten_ms, caskit__buffer_bytes(&verdicts)};
+    journal_head head = {now_ms, list.forgotten_ms, caskit__buffer_bytes(&verdicts),
+                         journal->head.last_hit, journal->head.subject};
     caskit__head_encode(out, &head);
     out->failed |= verdicts.failed;
     caskit__buffer_free(&verdicts);
@@ -79,6 +83,8 @@ uint32_t caskit__limit_fold(ck_buffer *out, limit_journal *journal, uint64_t rea
     ck_envelope *envelope = &journal->envelope;
     envelope->version++;
     uint64_t longest_ms = CK_MAX(caskit__history_longest_ms(&journal->history), reach_ms);
+    int64_t held_ms = caskit__history_held_until_ms(&journal->history) - now_ms;
+    longest_ms = CK_MAX(longest_ms, (uint64_t)CK_MAX(held_ms, 0));
     envelope->expires_at_ms = now_ms + CASKIT_RATELIMIT_MAX_RESERVE_MS + 1 + (int64_t)longest_ms +
                               caskit__limit_spare_ms(longest_ms);
     envelope->body = caskit__buffer_bytes(&body);

@@ -24,10 +24,10 @@ enum {
 /* A record that the reader has sent, and what became of it. */
 typedef struct own_record {
     struct own_record *next; /* In the order of sending. */
-    journal_record record;
-    size_t number; /* Its place among the records, from 1; 0 if it is not there. */
+    size_t number;           /* Its place among the records, from 1; 0 if it is not there. */
     journal_verdict verdict;
     caskit_ratelimit_decision decision; /* Replay sets it for an admission. */
+    journal_record record;
 } own_record;
 
 typedef struct limit_journal {
@@ -35,7 +35,7 @@ typedef struct limit_journal {
     /* Only a head says what time the history was last pruned at. Without one, records are void. */
     bool has_head;
     bool has_void_records;
-    journal_head head; /* Its floor rises with each record. */
+    journal_head head; /* Its floor and its last hit move on with each record. */
     size_t record_count;
     journal_verdict latest[MAX_VERDICTS]; /* Record number n, from 0, is at n % MAX_VERDICTS. */
 
@@ -60,7 +60,7 @@ int64_t caskit__limit_needed_until_ms(const limit_journal *journal);
 /* How far past that a fold puts it, since an `append` cannot. */
 int64_t caskit__limit_spare_ms(uint64_t longest_ms);
 
-/* Writes the value with its records folded in. `reach_ms` is that of any hits that go behind it,
+/* Writes the value with its records folded in. `reach_ms` is how long any records behind it last,
  * and `now_ms` must be read after the value was. Returns the TTL, and spoils the journal. */
 uint32_t caskit__limit_fold(ck_buffer *out, limit_journal *journal, uint64_t reach_ms,
                             int64_t now_ms);

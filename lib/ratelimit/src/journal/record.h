@@ -13,6 +13,11 @@ typedef enum record_kind {
     RECORD_REFUND,
     RECORD_GIVE_BACK,
     RECORD_RESET,
+    RECORD_CHARGE,
+    RECORD_SETTLE,
+    RECORD_RELEASE,
+    RECORD_RENEW,
+    RECORD_BLOCK,
 } record_kind;
 
 typedef struct journal_record {
@@ -20,35 +25,58 @@ typedef struct journal_record {
     uint64_t id; /* By which its writer finds it again. */
     int64_t time_ms;
 
-    /* A hit. A refund has only the name. */
+    /* A hit, a charge or a settlement. */
     uint64_t cost;
     uint64_t history_ms;
     bool named;
-    uint64_t name;
+    uint64_t name; /* Of a refundable hit. In a record about a slot or a ticket, the hit's ID. */
     uint64_t wanted_permits;
     uint64_t reserve_ms;
-    limit_rules rules;
+    uint64_t wait_ms;         /* The longest for which it may be booked. */
     caskit_bytes encoded_hit; /* The bytes that those fields were last decoded from, if any. */
 
-    limit_admission admission; /* To give back. */
+    limit_admission admission; /* To give back or settle. */
+    uint64_t block_ms;
+    limit_rules rules; /* Last, so that the unused ones need not be cleared. */
 } journal_record;
+
+static inline bool has_rules(record_kind kind) {
+    return kind == RECORD_HIT || kind == RECORD_CHARGE || kind == RECORD_SETTLE;
+}
+
+/* The outcome of a hit that has spent nothing, since a period's use so far must come first. */
+#define OUTCOME_UNRESTORED UINT64_MAX
+
+static inline bool is_admission(uint64_t outcome) {
+    return outcome > 0 && outcome != OUTCOME_UNRESTORED;
+}
 
 /* What became of a record. */
 typedef struct journal_verdict {
     uint64_t id;
-    int64_t time_ms;  /* At which it counted. */
-    uint64_t born;    /* The envelope's, when it did. */
-    uint64_t outcome; /* A hit: 0 if refused, or 1 plus its permits. A refund: the cost. */
+    int64_t time_ms; /* At which it counted. */
+    uint64_t born;   /* The envelope's, when it did. */
+    /* A hit: 0 if refused, or 1 plus its permits or its wait. A refund: the cost. */
+    uint64_t outcome;
 } journal_verdict;
 
 typedef struct journal_head {
     int64_t floor_ms;      /* No later record counts before this time. */
     int64_t forgotten_ms;  /* The latest time among the verdicts that were dropped. */
     caskit_bytes verdicts; /* Oldest first, and not yet checked. */
+    /* These two are only for listing subjects, and may be empty. */
+    caskit_bytes last_hit; /* Its record, not yet checked. */
+    caskit_bytes subject;  /* Where the key has only its hash. */
 } journal_head;
 
-/* The longest that a hit makes its subject's history last. */
+enum {
+    MAX_STORED_SUBJECT_SIZE = 1024
+};
+
+/* The longest that a hit makes its subject's log last. */
 uint64_t caskit__record_reach_ms(const journal_record *hit);
+/* The longest that any record can make its subject's value last. */
+uint64_t caskit__record_lasts_ms(const journal_record *record, int64_t now_ms);
 
 void caskit__record_encode(ck_buffer *out, const journal_record *record);
 /* Sets only the fields of the record's kind. A head fails the reader. The record is the last one

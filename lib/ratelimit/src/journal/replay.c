@@ -1,5 +1,7 @@
 #include "journal/journal.h"
 
+#include "judge.h"
+
 #include <caskit-private/checks.h>
 
 const ck_kind caskit__limit_kind = {.name = "limit", .format = 1, .takes_appends = true};
@@ -73,7 +75,8 @@ static bool is_awaited(const replay *self, const journal_record *record) {
     return self->awaited && self->awaited->record.id == record->id;
 }
 
-static uint64_t replay_hit(replay *self, const journal_record *hit, int64_t now_ms) {
+/* A journal has hundreds of these, so they are judged by running sums. */
+static uint64_t replay_plain_hit(replay *self, const journal_record *hit, int64_t now_ms) {
     limit_history *history = &self->journal->history;
     caskit__history_serve(history, &hit->rules, hit->history_ms, now_ms);
     uint64_t remaining;
@@ -81,8 +84,7 @@ static uint64_t replay_hit(replay *self, const journal_record *hit, int64_t now_
         return 0;
     }
     if (is_awaited(self, hit)) {
-        caskit__history_judge(history, &hit->rules, hit->cost, true, now_ms,
-                              &self->awaited->decision);
+        caskit__judge(history, hit, hit->cost, true, now_ms, &self->awaited->decision);
     }
     limit_entry admission = admission_of(hit->cost, now_ms);
     caskit__history_spend(history, admission);
@@ -99,17 +101,19 @@ static uint64_t replay_hit(replay *self, const journal_record *hit, int64_t now_
 
 static uint64_t replay_change(replay *self, const journal_record *record, int64_t now_ms) {
     limit_journal *journal = self->journal;
-    if (record->kind == RECORD_HIT) {
-        return replay_hit(self, record, now_ms);
+    if (record->kind == RECORD_HIT && !record->rules.has_terms && record->wait_ms == 0 &&
+        is_plain(&journal->history)) {
+        return replay_plain_hit(self, record, now_ms);
     }
     self->sum_count = 0;
-    if (record->kind == RECORD_REFUND) {
-        caskit__history_drop_old_receipts(&journal->history, now_ms);
-        return caskit__history_refund(&journal->history, record->name);
+    if (record->kind == RECORD_HIT || record->kind == RECORD_CHARGE) {
+        caskit_ratelimit_decision unused;
+        return caskit__history_hit(&journal->history, record, now_ms,
+                                   is_awaited(self, record) ? &self->awaited->decision : &unused);
     }
-    if (record->kind == RECORD_GIVE_BACK) {
-        return caskit__history_give_back(&journal->history, &record->admission,
-                                         caskit__envelope_incarnation(&journal->envelope), now_ms);
+    if (record->kind != RECORD_RESET) {
+        return caskit__history_change(&journal->history, record,
+                                      caskit__envelope_incarnation(&journal->envelope), now_ms);
     }
     caskit__history_clear(&journal->history);
     journal->envelope.born = journal->envelope.version;
@@ -190,7 +194,7 @@ static void replay_record(replay *self, const journal_record *record) {
 
 static void clear(limit_journal *journal) {
     journal->has_head = journal->has_void_records = false;
-    journal->head = (journal_head){.verdicts = {"", 0}};
+    journal->head = (journal_head){.verdicts = {"", 0}, .last_hit = {"", 0}, .subject = {"", 0}};
     journal->record_count = 0;
     caskit__history_clear(&journal->history);
 }
@@ -204,8 +208,9 @@ void caskit__limit_begin(limit_journal *journal, uint64_t origin) {
 static bool is_in_order(limit_journal *journal) {
     limit_history *history = &journal->history;
     size_t reserved = history->reserved_count;
+    size_t entries = history->entry_count;
     return !caskit__history_advance(history, journal->head.floor_ms) &&
-           history->reserved_count <= reserved;
+           history->reserved_count <= reserved && history->entry_count == entries;
 }
 
 caskit_status caskit__limit_replay(limit_journal *journal, caskit_bytes stored, own_record *awaited,
@@ -217,6 +222,7 @@ caskit_status caskit__limit_replay(limit_journal *journal, caskit_bytes stored, 
     if (!caskit__read_nil(&reader)) {
         caskit__history_read(&reader, &journal->history);
         journal->has_head = caskit__head_decode(&reader, &journal->head);
+        caskit__read_require(&reader, journal->has_head || is_plain(&journal->history));
     }
     caskit__read_require(&reader, !journal->has_head || (!reader.failed && is_in_order(journal)));
     journal->has_void_records = !journal->has_head && reader.next < reader.end;
@@ -224,7 +230,11 @@ caskit_status caskit__limit_replay(limit_journal *journal, caskit_bytes stored, 
     journal_record record;
     record.encoded_hit.size = 0;
     while (!reader.failed && reader.next < reader.end) {
+        const unsigned char *start = reader.next;
         caskit__record_decode(&reader, &record);
+        if (record.kind == RECORD_HIT) {
+            journal->head.last_hit = (caskit_bytes){start, (size_t)(reader.next - start)};
+        }
         if (journal->has_head && !reader.failed && !is_repeat(&self, &record)) {
             replay_record(&self, &record);
             caskit__read_require(&reader, journal->history.entry_count <= MAX_ENTRIES);
