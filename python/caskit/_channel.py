@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from . import _native
 from ._errors import Outcome, Status
@@ -21,6 +22,9 @@ Stop = Callable[[], object]
 Report = Callable[[Any], object]
 """Hears how far a long call has come. An exception from it stops the call."""
 
+# On a loop that many callers share, further calls queue. Those on locks do not, or waiters could
+# keep their holder from releasing.
+MAX_CALLS_IN_FLIGHT = 2048
 # How long an interrupted wait for a lock may go on, so that a write on its way can be undone.
 _GRACE_S = 0.05
 # These carry the adds of other callers too.
@@ -55,7 +59,7 @@ class Pool:
         self.host_names = {index: name for index, name in names if name}
         self.idle: list[Channel] = []
         self.by_event_loop: dict[Any, Channel] = {}
-        self.for_greenlets: tuple[Any, list[object], list[Channel]] | None = None
+        self.by_hub: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
     def __del__(self) -> None:
         """An event loop refers to its channel too, and would keep the connections for a while."""
@@ -124,6 +128,9 @@ class Channel(ABC):
     async def _look_up(self) -> None:
         """Gives the loop the addresses of the host names. A name that fails keeps what it had."""
 
+    def _progress_soon(self) -> None:  # noqa: B027
+        """For a channel that callers share. Calls that start in one turn go out together."""
+
     def _is_stopped(self) -> bool:
         """Whether nothing drives its calls any more."""
         return False
@@ -177,5 +184,7 @@ class Channel(ABC):
                 await self._wait(call, grace_s)
         finally:
             result = call.end()[2]
+            # The calls that were queued behind this one can go on now.
+            self._progress_soon()
         if tidy:
             await tidy(result)

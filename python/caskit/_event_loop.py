@@ -9,11 +9,9 @@ from contextvars import Context, copy_context
 from typing import Any
 
 from . import _native
-from ._channel import Channel, Pool, Report, Step, Stop, Tidy
+from ._channel import MAX_CALLS_IN_FLIGHT, Channel, Pool, Report, Step, Stop, Tidy
 from ._errors import Outcome
 
-# Further calls queue. Those on locks do not, or waiters could keep their holder from releasing.
-_MAX_CALLS_IN_FLIGHT = 2048
 # An idle channel leaves the event loop after this long, so that it can be collected.
 _IDLE_S = 1.0
 
@@ -32,7 +30,7 @@ class EventLoopChannel(Channel):
     def __init__(self, pool: Pool, event_loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(pool, for_event_loop=True)
         self._event_loop = event_loop
-        self._room = asyncio.Semaphore(_MAX_CALLS_IN_FLIGHT)
+        self._room = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
         self._waiters: dict[_native.Call, asyncio.Future[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = 0.0
@@ -125,18 +123,10 @@ class EventLoopChannel(Channel):
         finally:
             del self._waiters[call]
 
-    async def _abandon(self, call: _native.Call, grace_s: float, tidy: Tidy | None) -> None:
-        try:
-            await super()._abandon(call, grace_s, tidy)
-        finally:
-            # The calls that were queued behind this one can go on now.
-            self._progress_soon()
-
     def _is_stopped(self) -> bool:
         return not self._event_loop.is_running()
 
     def _progress_soon(self) -> None:
-        """Calls that start in one turn of the event loop go out together."""
         if not self._progress_is_due:
             self._progress_is_due = True
             # Progress serves every task, so it must not see this one's context variables.

@@ -27,6 +27,10 @@ class ThreadChannel(Channel):
     async def call(
         cls, pool: Pool, operation: str, arguments: tuple[object, ...], tidy: Tidy | None
     ) -> Outcome:
+        # Only the main thread gets signals, and so needs a loop from which it can return for them.
+        # The others share the client's own few connections, and their writes.
+        if threading.get_ident() != threading.main_thread().ident:
+            return _native.run_without_gil(operation, arguments)
         try:
             channel = pool.idle.pop()
         except IndexError:

@@ -103,7 +103,8 @@ class ValuesBase(Structure):
         Args:
             family: Families of different names share nothing.
             lifetime: How long a value lasts after each write. By default it has no end.
-            share_writes: Let the tasks of an event loop that update one value share one write.
+            share_writes: Let threads, or the tasks of an event loop, that update one value share
+                one write. The function may then run on another of those threads.
             repeat_after_loss: Says that a change has no effect outside its value. If memcached
                 loses the value meanwhile, the function runs again in place of an unknown outcome.
         """

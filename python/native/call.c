@@ -53,8 +53,8 @@ caskit_status end_callback(void *context, PyGILState_STATE gil) {
 
 static PyObject *take_exception(call_object *self, caskit_status status) {
     PyObject *callback = self->callback;
-    if (!callback && self->parent && status == CASKIT_IO_ERROR) {
-        callback = self->parent->callback;
+    if (!callback && status == CASKIT_IO_ERROR) {
+        callback = self->handles_callback;
     }
     if (!callback) {
         Py_RETURN_NONE;
@@ -89,6 +89,7 @@ static PyObject *convert_result(call_object *self) {
 static void release_arguments(call_object *self) {
     self->result = NULL;
     self->parent = NULL;
+    self->handles_callback = NULL;
     Py_CLEAR(self->callback);
     Py_CLEAR(self->kept);
     Py_CLEAR(self->arguments);
@@ -195,6 +196,13 @@ PyObject *call_run(const operation *chosen, PyObject *arguments, bool without_gi
         PyEval_RestoreThread(thread);
     }
     return end_at_once(self, status);
+}
+
+PyObject *call_calls_back(const operation *chosen, PyObject *arguments) {
+    call_object *self = new_call(chosen, arguments, NULL);
+    PyObject *answer = self ? PyBool_FromLong(self->callback || self->handles_callback) : NULL;
+    Py_XDECREF(self);
+    return answer;
 }
 
 PyObject *call_start(const operation *chosen, PyObject *arguments, loop_object *loop) {

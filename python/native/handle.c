@@ -8,6 +8,7 @@ bool handle_from_python(call_object *call, const field *what, PyObject *object, 
         return false;
     }
     call->parent = call->parent ? call->parent : handle;
+    call->handles_callback = call->handles_callback ? call->handles_callback : handle->callback;
     *(void **)place = handle->pointer;
     return true;
 }

@@ -44,6 +44,12 @@ static PyObject *run_without_gil(PyObject *module, PyObject *const *given, Py_ss
     return chosen ? call_run(chosen, given[1], true) : NULL;
 }
 
+static PyObject *calls_back(PyObject *module, PyObject *const *given, Py_ssize_t count) {
+    (void)module;
+    const operation *chosen = find_operation(given, count, 2);
+    return chosen ? call_calls_back(chosen, given[1]) : NULL;
+}
+
 static PyObject *start(PyObject *module, PyObject *const *given, Py_ssize_t count) {
     (void)module;
     const operation *chosen = find_operation(given, count, 3);
@@ -61,6 +67,7 @@ static PyObject *start(PyObject *module, PyObject *const *given, Py_ssize_t coun
 
 static PyMethodDef functions[] = {
     {"before_sigterm", before_sigterm, METH_O, NULL},
+    FAST(calls_back),
     FAST(run),
     FAST(run_without_gil),
     FAST(start),

@@ -73,6 +73,7 @@ struct call_object {
     PyObject *kept;        /* A list of the objects that hold converted arguments and results. */
     handle_object *parent; /* The first handle among the arguments. */
     PyObject *callback;
+    PyObject *handles_callback; /* That of the first handle that has one, which lends it. */
     field result_field;
     void *result;
     Py_ssize_t result_count; /* -1 for a single value. */
@@ -137,6 +138,8 @@ void add_operation(operation *added);
 
 /* Gives the outcome. */
 PyObject *call_run(const operation *chosen, PyObject *arguments, bool without_gil);
+/* Whether it may run a Python function, of its own or of one of its handles. */
+PyObject *call_calls_back(const operation *chosen, PyObject *arguments);
 /* Gives the call, or the outcome if it could not start. */
 PyObject *call_start(const operation *chosen, PyObject *arguments, loop_object *loop);
 

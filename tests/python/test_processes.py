@@ -96,8 +96,8 @@ def test_a_waiting_call_lets_other_threads_run(client: Client, server: Memcached
     with ThreadPoolExecutor(1) as threads:
         with server.paused():
             hit = threads.submit(api.hit, "ann")
-            wait_until(lambda: not client._pool.idle, "the call to begin")
-            # With the GIL held through each 50 ms of waiting, this would outlast the deadline.
+            wait_until(hit.running, "the call to begin")
+            # With the GIL held through the wait, this would outlast the deadline.
             for _ in range(400):
                 threading.Event().wait(0.0001)
         assert hit.result().remaining == 3
