@@ -36,6 +36,7 @@ python.extension_module(
 
 python.install_sources(
   'caskit/__init__.py',
+  'caskit/_addresses.py',
   'caskit/_bloom.py',
   'caskit/_cart.py',
   'caskit/_cart_types.py',
@@ -44,6 +45,7 @@ python.install_sources(
   'caskit/_cluster.py',
   'caskit/_convert.py',
   'caskit/_counter.py',
+  'caskit/_django.py',
   'caskit/_errors.py',
   'caskit/_event_loop.py',
   'caskit/_exit.py',
@@ -53,6 +55,7 @@ python.install_sources(
   'caskit/_idgen.py',
   'caskit/_lease.py',
   'caskit/_lock.py',
+  'caskit/_metrics_file.py',
   'caskit/_native.pyi',
   'caskit/_policy.py',
   'caskit/_ratelimit.py',
@@ -65,6 +68,8 @@ python.install_sources(
   'caskit/_update.py',
   'caskit/asgi.py',
   'caskit/asyncio.py',
+  'caskit/django.py',
+  'caskit/drf.py',
   'caskit/limits.py',
   'caskit/py.typed',
   'caskit/wsgi.py',

@@ -68,6 +68,9 @@ python_test_packages=(
     python3-anyio:file:/usr/lib/python3/dist-packages/anyio
     python3-gevent:file:/usr/lib/python3/dist-packages/gevent
     python3-gunicorn:file:/usr/lib/python3/dist-packages/gunicorn
+    python3-uvicorn:file:/usr/lib/python3/dist-packages/uvicorn
+    python3-djangorestframework:file:/usr/lib/python3/dist-packages/rest_framework
+    python3-pymemcache:file:/usr/lib/python3/dist-packages/pymemcache
 )
 postgresql_packages=(
     'postgresql:file:/usr/lib/postgresql/*/bin/postgres'

@@ -1,42 +1,24 @@
-"""What the WSGI and the ASGI middleware share."""
+"""What the middleware and Django's decorator share."""
 
+import inspect
 import math
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, Generic, NamedTuple, TypeVar
+from uuid import UUID
 
-from ._convert import Name, check_function, choice
-from ._errors import run
-from ._policy import HEADER_STYLES, Decision, HeaderStyle
+from ._addresses import Proxies, TrustedProxies
+from ._convert import check_function, choice, positive
+from ._forms import Blocking
+from ._policy import HEADER_STYLES, Decision, HeaderStyle, Rules, as_policy
 from ._ratelimit import RateLimiterBase
 
 Application = TypeVar("Application")
 Limiter = TypeVar("Limiter", bound=RateLimiterBase)
 Headers = list[tuple[str, str]]
+OfRequest = Callable[[Any], Any]
 
 _X_FIELDS = ("x-ratelimit-remaining", "x-ratelimit-reset", "x-ratelimit-limit")
-
-
-def address_subject(address: str) -> str:
-    """The subject by which to limit an IP address. Other text raises ValueError.
-
-    An IPv6 client can choose any address of its /64, so the subject is that network, as in
-    "2001:db8::/64". An IPv4 address has one subject, however it is spelled.
-    """
-    return str(run("address_subject", address))
-
-
-def peer_subject(address: str | None) -> str:
-    if address == "testclient":  # Starlette's and FastAPI's tests give this.
-        return address
-    try:
-        return address_subject(address or "")
-    except ValueError:
-        raise ValueError(
-            f"the request's peer is {address!r} and has no IP address, as on a unix socket, so all"
-            " visitors would share one quota: give the middleware a key= that returns"
-            " caskit.address_subject() of the address that your proxy forwards"
-        ) from None
 
 
 def _looseness(headers: Headers) -> tuple[float, ...]:
@@ -59,6 +41,45 @@ def with_fields(headers: Headers, decision: Decision, style: HeaderStyle) -> Hea
     return others + lists + (min(theirs, ours, key=_looseness) if ours else theirs)
 
 
+async def _value_for(request: object, setting: object, limiter: RateLimiterBase) -> Any:
+    value = setting(request) if callable(setting) else setting
+    if not inspect.isawaitable(value):
+        return value
+    if isinstance(limiter, Blocking):
+        raise TypeError(f"{setting!r} must not be async where the application is not")
+    return await value
+
+
+class Gate:
+    """Finds a request's subject, rules and cost, and asks a limiter."""
+
+    def __init__(
+        self,
+        key: OfRequest,
+        rules: Rules | OfRequest | None,
+        cost: int | OfRequest,
+        style: HeaderStyle,
+    ) -> None:
+        """Checks the settings now, so that a mistake does not fail each request."""
+        if not callable(key):
+            raise TypeError(f"key must be a function, not {key!r}")
+        choice(style, HEADER_STYLES, "headers")
+        self._key = key
+        self._rules = rules if rules is None or callable(rules) else as_policy(rules)
+        self._cost = cost if callable(cost) or cost == 0 else positive(cost, "cost")
+
+    async def ask(self, limiter: RateLimiterBase, request: object) -> Decision | None:
+        """None for a request that is not limited."""
+        subject = await _value_for(request, self._key, limiter)
+        cost = 0 if subject is None else await _value_for(request, self._cost, limiter)
+        if cost == 0:
+            return None
+        # Primary keys are subjects as they are.
+        subject = str(subject) if isinstance(subject, (int, UUID)) else subject
+        rules = await _value_for(request, self._rules, limiter)
+        return await RateLimiterBase.hit(limiter, subject, cost, rules=rules)
+
+
 class Middleware(Generic[Application, Limiter]):
     _limiter_type: type[Limiter]
 
@@ -67,28 +88,37 @@ class Middleware(Generic[Application, Limiter]):
         app: Application,
         limiter: Limiter,
         *,
-        key: Callable[[Any], Name | None] | None = None,
+        key: OfRequest | None = None,
+        rules: Rules | OfRequest | None = None,
+        cost: int | OfRequest = 1,
+        trusted_proxies: TrustedProxies = 0,
         headers: HeaderStyle = "both",
     ) -> None:
-        """Checks the settings now, so that a mistake does not fail each request.
+        """`key`, `rules` and `cost` may be functions of the request, under ASGI also async ones.
 
         Args:
-            key: Gives a request's subject, or None to let it pass unlimited. By default it is
-                caskit.address_subject() of the peer, which behind a proxy is the proxy. A peer with
-                no address raises ValueError.
+            key: Gives the subject, or None for no limit. By default it is caskit.address_subject()
+                of the visitor. One with no address raises ValueError.
+            rules: Such as the customer's plan. For None, those of the limiter apply.
+            cost: A request of cost 0 is not limited.
+            trusted_proxies: How many stand in front, or their networks, as in "10.0.0.0/8". The
+                visitor is the last in X-Forwarded-For that one of them wrote, or else the peer.
             headers: Which fields to send, as in Decision.headers.
         """
         if not isinstance(limiter, self._limiter_type):
-            raise TypeError(f"limiter must be a {self._limiter_type}, not {type(limiter)}")
-        if limiter._policy is None:
-            raise TypeError("the middleware needs a limiter that has rules")
-        self._key = self._peer if key is None else key
-        check_function(self._key, "key")
-        choice(headers, HEADER_STYLES, "headers")
+            kind = "caskit" if issubclass(self._limiter_type, Blocking) else "caskit.asyncio"
+            raise TypeError(f"limiter must be a {kind}.RateLimiter, not {type(limiter)}")
+        if limiter._policy is None and rules is None:
+            raise TypeError("give rules to the limiter or to the middleware")
+        for name, setting in ("key", key), ("rules", rules), ("cost", cost):
+            if callable(setting) and isinstance(limiter, Blocking):
+                check_function(setting, name)
+        self._proxies = Proxies(trusted_proxies)
+        self._gate = Gate(self.visitor if key is None else key, rules, cost, headers)
         self._app, self._limiter, self._style = app, limiter, headers
 
-    @staticmethod
-    def _peer(request: Any) -> str:
+    def visitor(self, request: Any) -> str:
+        """The subject of the request's address, which is the default key."""
         raise NotImplementedError
 
 
@@ -98,9 +128,16 @@ class Refusal(NamedTuple):
     body: bytes
 
 
-def refusal(decision: Decision, style: HeaderStyle, method: str | None) -> Refusal:
+def refusal_status(limiter: RateLimiterBase, decision: Decision) -> HTTPStatus:
     """A refusal for want of memcached is not the caller's fault, so it is 503 and not 429."""
-    status = HTTPStatus.SERVICE_UNAVAILABLE if decision.degraded else HTTPStatus.TOO_MANY_REQUESTS
+    is_unjudged = decision.degraded and limiter._on_failure == "refuse"
+    return HTTPStatus.SERVICE_UNAVAILABLE if is_unjudged else HTTPStatus.TOO_MANY_REQUESTS
+
+
+def refusal(
+    limiter: RateLimiterBase, decision: Decision, style: HeaderStyle, method: str | None
+) -> Refusal:
+    status = refusal_status(limiter, decision)
     body = f"{status.phrase}\n".encode()
     headers = [("Content-Type", "text/plain; charset=utf-8"), ("Content-Length", str(len(body)))]
     return Refusal(status, headers + decision.headers(style), b"" if method == "HEAD" else body)

@@ -24,6 +24,7 @@ class RateLimiterBase(Structure):
         rules: Rules | None = None,
         *,
         on_failure: Literal["raise", "allow", "refuse"] = "raise",
+        local_subjects: int | None = None,
         journal: bool = True,
         history: Duration | None = None,
         reserve_permits: int | None = None,
@@ -35,7 +36,9 @@ class RateLimiterBase(Structure):
         Args:
             name: Limiters of different names share nothing.
             rules: Such as "100/1h". Without them, each call needs its own.
-            on_failure: What a hit or peek does when memcached fails.
+            on_failure: What a hit or peek does when memcached fails. With "allow", this object
+                judges by the history that it last read and what it has admitted since.
+            local_subjects: How many subjects it keeps for that. Default 10,000.
             journal: Has no effect.
             history: Keep a subject's history at least this long, for a later, longer window.
             reserve_permits: Take up to this many permits at once for a hot subject, and hand
@@ -45,8 +48,10 @@ class RateLimiterBase(Structure):
         """
         super().__init__(client)
         self._policy = None if rules is None else as_policy(rules)
+        self._on_failure = on_failure
         options = {
             "on_failure": choice(on_failure, _FAILURE_MODES, "on_failure"),
+            "local_subjects": positive(local_subjects, "local_subjects"),
             "history_ms": optional_milliseconds(history, "history"),
             "reserve_permits": positive(reserve_permits, "reserve_permits"),
             "reserve_ms": optional_milliseconds(reserve_for, "reserve_for"),

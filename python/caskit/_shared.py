@@ -1,5 +1,6 @@
 """The public names that are the same in caskit and in caskit.asyncio."""
 
+from ._addresses import address_subject as address_subject
 from ._bloom import Answer as Answer
 from ._bloom import BloomInfo as BloomInfo
 from ._bloom import RepairReport as RepairReport
@@ -32,7 +33,6 @@ from ._errors import OverLimitError as OverLimitError
 from ._errors import ServerFullError as ServerFullError
 from ._errors import StateLostError as StateLostError
 from ._errors import UnavailableError as UnavailableError
-from ._http import address_subject as address_subject
 from ._idgen import IdInfo as IdInfo
 from ._lease import LeaseState as LeaseState
 from ._lock import LockInfo as LockInfo

@@ -1,5 +1,6 @@
 """A caskit:// URI as the arguments of a client."""
 
+import os
 import re
 from typing import Any
 from urllib.parse import parse_qsl, unquote
@@ -49,10 +50,12 @@ def client_arguments(uri: str) -> dict[str, Any]:
     place, _, query = rest.partition("?")
     prefix = "tls://" if scheme.lower().endswith("+tls") else ""
     # Only the path of a socket may hold a space.
-    servers = re.findall(r"/[^,;]+|[^,;\s]+", unquote(place).removesuffix("/")) or ["127.0.0.1"]
+    servers = re.findall(r"/[^,;]+|[^,;\s]+", unquote(place).removesuffix("/"))
+    if not servers:
+        servers = re.findall(r"[^,;]+", os.environ.get("CASKIT_SERVERS") or "127.0.0.1")
     options = parse_qsl(query, keep_blank_values=True)
     return {
-        "servers": [prefix + each for each in servers],
+        "servers": [prefix + each.removeprefix(prefix) for each in servers],
         **(_read_login(login) if has_login else {}),
         **{name: _read_option(name, value) for name, value in options},
     }

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from typing import Any
 
-from ._http import Middleware, peer_subject, refusal, with_fields
+from ._http import Middleware, refusal, with_fields
 from .asyncio import RateLimiter
 
 __all__ = ["RateLimitMiddleware"]
@@ -31,18 +31,20 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
 
     _limiter_type = RateLimiter
 
-    @staticmethod
-    def _peer(scope: Scope) -> str:
-        return peer_subject(scope["client"][0] if scope.get("client") else None)
+    def visitor(self, request: Scope) -> str:
+        """The subject of the request's address, which is the default key."""
+        lines = (value for name, value in request.get("headers", ()) if name == b"x-forwarded-for")
+        peer = request["client"][0] if request.get("client") else None
+        return self._proxies.subject(peer, b",".join(lines).decode("latin-1"))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        subject = self._key(scope) if scope["type"] == "http" else None
-        if subject is None:
+        decision = await self._gate.ask(self._limiter, scope) if scope["type"] == "http" else None
+        if decision is None:
             await self._app(scope, receive, send)
             return
-        decision = await self._limiter.hit(subject)
         if not decision.allowed:
-            status, headers, body = refusal(decision, self._style, scope.get("method"))
+            method = scope.get("method")
+            status, headers, body = refusal(self._limiter, decision, self._style, method)
             start = {"type": "http.response.start", "status": status.value}
             await send({**start, "headers": _encoded(headers)})
             await send({"type": "http.response.body", "body": body})

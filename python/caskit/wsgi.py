@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import RateLimiter
-from ._http import Middleware, peer_subject, refusal, with_fields
+from ._http import Gate, Middleware, refusal, with_fields
+from ._thread import blocking
 
 __all__ = ["RateLimitMiddleware"]
 
 Environ = dict[str, Any]
 Application = Callable[[Environ, Callable[..., Any]], Iterable[bytes]]
+
+_ask = blocking(Gate.ask)
 
 
 class RateLimitMiddleware(Middleware[Application, RateLimiter]):
@@ -20,17 +23,19 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
 
     _limiter_type = RateLimiter
 
-    @staticmethod
-    def _peer(environ: Environ) -> str:
-        return peer_subject(environ.get("REMOTE_ADDR"))
+    def visitor(self, request: Environ) -> str:
+        """The subject of the request's address, which is the default key."""
+        forwarded_for = request.get("HTTP_X_FORWARDED_FOR", "")
+        return self._proxies.subject(request.get("REMOTE_ADDR"), forwarded_for)
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:
-        subject = self._key(environ)
-        if subject is None:
+        decision = _ask(self._gate, self._limiter, environ)
+        if decision is None:
             return self._app(environ, start_response)
-        decision = environ["caskit.decision"] = self._limiter.hit(subject)
+        environ["caskit.decision"] = decision
         if not decision.allowed:
-            status, headers, body = refusal(decision, self._style, environ.get("REQUEST_METHOD"))
+            method = environ.get("REQUEST_METHOD")
+            status, headers, body = refusal(self._limiter, decision, self._style, method)
             start_response(f"{status.value} {status.phrase}", headers)
             return [body]
 

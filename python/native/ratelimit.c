@@ -5,10 +5,11 @@
 
 HANDLE_TYPE(limiter, caskit_ratelimit_close);
 HANDLE_TYPE(policy, caskit_ratelimit_policy_free);
+HANDLE_TYPE(networks, caskit_ratelimit_networks_free);
 
 static const converter as_options =
     STRUCT_OF(caskit_ratelimit_options, F(on_failure), F(history_ms), F(reserve_permits),
-              F(reserve_ms), F(remember_refusal_ms));
+              F(reserve_ms), F(remember_refusal_ms), F(local_subjects));
 static const converter as_rule =
     STRUCT_OF(caskit_ratelimit_rule, F(label), F(limit), DURATION(window), FLAG(shadow));
 static const converter as_decision =
@@ -41,6 +42,14 @@ static caskit_status address_subject(call_object *call, caskit_bytes address, ca
     return status == CASKIT_OK ? return_object(call, PyUnicode_FromString(subject)) : status;
 }
 
+static caskit_status client_address(call_object *call, caskit_bytes peer,
+                                    caskit_bytes forwarded_for, uint64_t proxy_count,
+                                    const caskit_ratelimit_networks *proxies, caskit_error *error) {
+    (void)error;
+    caskit_bytes found = caskit_ratelimit_client_address(peer, forwarded_for, proxy_count, proxies);
+    return return_object(call, PyUnicode_DecodeLatin1(found.data, (Py_ssize_t)found.size, NULL));
+}
+
 OPERATION(ratelimit_policy_parse, RESULT(policy), TEXT(rules));
 OPERATION(ratelimit_policy_new, RESULT(policy));
 OPERATION(ratelimit_policy_add, HANDLE(policy), TEXT(label), UINT64(limit), UINT64(window));
@@ -59,3 +68,6 @@ OPERATION(ratelimit_forget, HANDLE(limiter), BYTES(subject), RESULT(uint32));
 OPERATION(ratelimit_headers, HANDLE(policy), STRUCT(decision), UINT32(styles), CONSTANT(add_header),
           THIS_CALL);
 OWN_OPERATION(address_subject, THIS_CALL, BYTES(address));
+OPERATION(ratelimit_networks_parse, RESULT(networks), TEXT(trusted_proxies));
+OWN_OPERATION(client_address, THIS_CALL, BYTES(peer), BYTES(forwarded_for), UINT64(trusted_proxies),
+              HANDLE(networks));

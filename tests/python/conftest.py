@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 import signal
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,6 +43,12 @@ class Awaited:
 def ctrl_c_raises() -> None:
     """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_servers_from_the_environment() -> None:
+    for name in "SERVERS", "NAMESPACE", "CLUSTER", "USER", "PASSWORD", "METRICS_FILE":
+        os.environ.pop(f"CASKIT_{name}", None)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,20 @@ from private_servers import wait_until
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def tls_flags(directory: Path) -> list[str]:
+    """Makes cert.pem for the name localhost, and returns what memcached needs to serve it."""
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem"
+        " -out cert.pem -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    )
+    subprocess.run(command.split(), cwd=directory, check=True, capture_output=True)
+    return ["-Z", "-o", f"ssl_chain_cert={directory}/cert.pem,ssl_key={directory}/key.pem"]
+
+
 class Memcached(private_servers.Memcached):
+    def close(self) -> None:
+        self.kill()
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         self.process.send_signal(signal.SIGSTOP)

@@ -1,7 +1,6 @@
 """Restarts, host names, TLS and logins."""
 
 import socket
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from limits.storage import storage_from_string
 import caskit
 import caskit.limits
 from caskit import Client
-from servers import Memcached
+from servers import Memcached, tls_flags
 
 
 def test_it_reconnects_after_a_restart(form: Any, client: Client, server: Memcached) -> None:
@@ -48,32 +47,8 @@ def test_a_name_is_looked_up_again_after_a_failure(
 
 @pytest.fixture
 def secure_server(tmp_path: Path) -> Iterator[Memcached]:
-    subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-nodes",
-            "-keyout",
-            "key.pem",
-            "-out",
-            "cert.pem",
-            "-subj",
-            "/CN=localhost",
-            "-addext",
-            "subjectAltName=DNS:localhost",
-        ],
-        cwd=tmp_path,
-        check=True,
-        capture_output=True,
-    )
     (tmp_path / "users").write_text("ann:s3cr@t/?\n")
-    files = f"ssl_chain_cert={tmp_path}/cert.pem,ssl_key={tmp_path}/key.pem"
-    started = Memcached(tmp_path, "-Z", "-o", files, "-Y", str(tmp_path / "users"))
+    started = Memcached(tmp_path, *tls_flags(tmp_path), "-Y", str(tmp_path / "users"))
     yield started
     started.kill()
 
@@ -88,6 +63,34 @@ def test_tls_and_a_login(form: Any, secure_server: Memcached, tmp_path: Path) ->
         hit(password="s3cr@t/?")
     with pytest.raises(caskit.UnavailableError, match="authentication"):
         hit(tls_ca_file=tmp_path / "cert.pem", password="wrong")
+
+
+def test_what_is_not_given_comes_from_the_commands_variables(
+    secure_server: Memcached, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    for name, value in {
+        "SERVERS": f"tls://127.0.0.1:{secure_server.port}",
+        "NAMESPACE": "shop",
+        "TLS_CA": str(tmp_path / "cert.pem"),
+        "TLS_NAME": "localhost",
+        "USER": "ann",
+        "PASSWORD": "s3cr@t/?",
+        "CLUSTER": "",
+    }.items():
+        monkeypatch.setenv(f"CASKIT_{name}", value)
+
+    def remaining(**options: Any) -> int:
+        return caskit.RateLimiter(Client(timeout=10, **options), "api", "9/1h").hit("a").remaining
+
+    assert [remaining(), remaining(namespace="shop"), remaining(namespace="")] == [8, 7, 8]
+    assert storage_from_string("caskit://", timeout=10).check()
+    assert Client("/run/a.sock").servers == ("/run/a.sock",)
+    monkeypatch.setenv("CASKIT_CLUSTER", "1")
+    with pytest.raises(caskit.Error, match="cluster"):
+        remaining()
+    monkeypatch.setenv("CASKIT_CLUSTER", "yes")
+    with pytest.raises(ValueError, match="CASKIT_CLUSTER"):
+        Client()
 
 
 def test_tls_and_a_login_in_a_storage_uri(secure_server: Memcached, tmp_path: Path) -> None:

@@ -23,7 +23,7 @@ from servers import ROOT, Memcached
 from sites import gunicorn
 
 Reply = tuple[int, dict[str, str], bytes]
-Get = Callable[[str], Reply]
+Get = Callable[..., Reply]
 
 
 def joined(fields: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -46,8 +46,10 @@ def wsgi_site(client: Client, *layers: str, **options: Any) -> Get:
         inner = caskit.wsgi.RateLimitMiddleware(inner, limiter, **options)
     site = validator(inner)
 
-    def get(address: str) -> Reply:
+    def get(address: str, *forwarded: str) -> Reply:
         environ = {"REMOTE_ADDR": address, "QUERY_STRING": ""}
+        if forwarded:
+            environ["HTTP_X_FORWARDED_FOR"] = ",".join(forwarded)
         setup_testing_defaults(environ)
         started: list[Any] = []
         chunks: Any = site(environ, lambda *head: started.extend(head))  # type: ignore[arg-type]
@@ -70,15 +72,17 @@ def asgi_site(client: Client, *layers: str, **options: Any) -> Get:
         limiter = caskit.asyncio.RateLimiter(client, f"web{depth}", rules, on_failure="refuse")
         site = caskit.asgi.RateLimitMiddleware(site, limiter, **options)
 
-    async def get(address: str) -> Reply:
+    async def get(address: str, *forwarded: str) -> Reply:
         sent: asyncio.Queue[Any] = asyncio.Queue()
         peer = (address, 1) if address else None
-        await site({"type": "http", "method": "GET", "client": peer}, sent.get, sent.put)
+        lines = [(b"x-forwarded-for", line.encode("latin-1")) for line in forwarded]
+        scope = {"type": "http", "method": "GET", "client": peer, "headers": lines}
+        await site(scope, sent.get, sent.put)
         start, body = sent.get_nowait(), sent.get_nowait()
         headers = joined((name.decode(), value.decode()) for name, value in start["headers"])
         return start["status"], headers, body["body"]
 
-    return lambda address: asyncio.run(get(address))
+    return lambda *request: asyncio.run(get(*request))
 
 
 @pytest.mark.parametrize("site", [wsgi_site, asgi_site])
@@ -139,6 +143,43 @@ def test_each_x_field_comes_once_and_from_the_tighter_limit(
     assert headers["x-ratelimit-remaining"] == remaining
     assert int(headers["x-ratelimit-reset"]) > 60
     assert inner in headers["ratelimit"] and outer in headers["ratelimit"]
+
+
+@pytest.mark.parametrize("site", [wsgi_site, asgi_site])
+@pytest.mark.parametrize(
+    ("trusted", "peer", "written"),
+    [
+        (0, "192.0.2.7", []),
+        (1, "198.51.100.1", ["192.0.2.7"]),
+        (1, "", ["192.0.2.7:4711"]),
+        (2, "198.51.100.1", ["192.0.2.7", "198.51.100.2"]),
+        (["10.0.0.0/8", "::1"], "::1", ["192.0.2.7, 10.1.2.3"]),
+        ("10.0.0.0/8", "192.0.2.7", []),
+    ],
+)
+def test_only_what_a_trusted_proxy_wrote_is_believed(
+    site: Any, client: Client, trusted: Any, peer: str, written: list[str]
+) -> None:
+    get = site(client, trusted_proxies=trusted)
+    claims = "203.0.113.1", "10.0.0.9", '\xff", ,'
+    assert [get(peer, claim, *written)[0] for claim in claims] == [200, 200, 429]
+    assert site(client)("192.0.2.7")[0] == 429
+
+
+@pytest.mark.parametrize("site", [wsgi_site, asgi_site])
+def test_each_request_has_its_own_rules_and_cost(site: Any, client: Client) -> None:
+    plans, costs = iter(["10/1h", "10/1h", None]), iter([4, 0, 4, 1])
+    get = site(client, rules=lambda _: next(plans), cost=lambda _: next(costs))
+    assert [get("::1")[2] for _ in range(4)] == [b"6", b"", b"2", b"Too Many Requests\n"]
+
+
+def test_only_asgi_takes_async_functions(client: Client) -> None:
+    async def plan(request: Any) -> str:
+        return "7/1h"
+
+    assert asgi_site(client, rules=plan)("::1")[2] == b"6"
+    with pytest.raises(TypeError, match=r"rules.*not async"):
+        wsgi_site(client, rules=plan)
 
 
 def test_gunicorn_on_a_unix_socket_names_the_cause(server: Memcached, tmp_path: Path) -> None:
