@@ -161,14 +161,15 @@ static bool replay(ck_key_journal *self, ck_journal_reading *reading, caskit_byt
 
 static void take_read(ck_key_journal *self) {
     const ck_item *item = &self->item;
-    ck_journal_reading reading;
-    if (!replay(self, &reading,
-                item->found ? caskit__buffer_bytes(&item->value) : (caskit_bytes){0})) {
-        return;
-    }
+    /* This comes first, so that no module keeps a reading with the records of calls that fail. */
     if (item->found && item->token.cas == 0) {
         caskit__key_journal_fail(self, caskit__key_fault(self->call, self->item.key,
                                                          CASKIT_MISMATCH, CK_CAS_IS_DISABLED));
+        return;
+    }
+    ck_journal_reading reading;
+    if (!replay(self, &reading,
+                item->found ? caskit__buffer_bytes(&item->value) : (caskit_bytes){0})) {
         return;
     }
     self->appends_refused += self->stage == CK_JOURNAL_APPEND && self->write.reply == CK_MISSING &&
