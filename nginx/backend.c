@@ -51,22 +51,37 @@ static void close_limiter(void *handle) {
     caskit_ratelimit_close(handle);
 }
 
-caskit_ratelimit *ngx_http_caskit_backend_limiter(ngx_conf_t *cf,
-                                                  ngx_http_caskit_backend_t *backend,
-                                                  const char *name, ngx_uint_t on_failure,
-                                                  const ngx_http_caskit_origin_t *origin) {
-    opened_limiter *limiter = backend->limiters;
-    for (; limiter; limiter = limiter->next) {
+static caskit_ratelimit *find_limiter(const ngx_http_caskit_backend_t *backend, const char *name,
+                                      ngx_uint_t on_failure) {
+    for (const opened_limiter *limiter = backend->limiters; limiter; limiter = limiter->next) {
         if (limiter->on_failure == on_failure && ngx_strcmp(limiter->name, name) == 0) {
             return limiter->handle;
         }
     }
-    limiter = ngx_palloc(cf->pool, sizeof *limiter);
+    return NULL;
+}
+
+caskit_ratelimit *ngx_http_caskit_backend_limiter(ngx_conf_t *cf,
+                                                  const ngx_http_caskit_backend_t *list,
+                                                  ngx_http_caskit_backend_t *backend,
+                                                  const char *name, ngx_uint_t on_failure,
+                                                  const ngx_http_caskit_origin_t *origin) {
+    caskit_ratelimit *opened = find_limiter(backend, name, on_failure);
+    if (opened) {
+        return opened;
+    }
+    /* Blocks that differ only in, say, their time-out must not each admit the limit locally. */
+    caskit_ratelimit_options options = CASKIT_RATELIMIT_OPTIONS(.on_failure = on_failure);
+    for (; list && !options.local_from; list = list->next) {
+        if (ngx_http_caskit_same_counts(&list->settings, &backend->settings)) {
+            options.local_from = find_limiter(list, name, on_failure);
+        }
+    }
+    opened_limiter *limiter = ngx_palloc(cf->pool, sizeof *limiter);
     if (!limiter) {
         return NULL;
     }
     *limiter = (opened_limiter){backend->limiters, name, on_failure, NULL};
-    caskit_ratelimit_options options = CASKIT_RATELIMIT_OPTIONS(.on_failure = on_failure);
     caskit_error error;
     if (caskit_ratelimit_open(&limiter->handle, backend->client, name, &options, &error)) {
         ngx_http_caskit_conf_error(cf, origin, error.message);

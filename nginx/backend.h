@@ -17,9 +17,11 @@ typedef struct ngx_http_caskit_backend_s {
     ngx_http_caskit_hosts_t hosts;
     struct ngx_http_caskit_limiter_s *limiters;
     ngx_http_caskit_loop_t loop;
-    /* Two logs, so that bad requests cannot hide a failure of memcached. */
+    /* A log for each kind of fault, so that a frequent one cannot hide another. */
     ngx_http_caskit_failure_log_t server_failures;
+    ngx_http_caskit_failure_log_t mismatches;
     ngx_http_caskit_failure_log_t bad_values;
+    ngx_http_caskit_failure_log_t slot_failures;
 } ngx_http_caskit_backend_t;
 
 /* These two run while blocks are merged, and give NULL after an error. */
@@ -29,6 +31,7 @@ ngx_http_caskit_backend_t *ngx_http_caskit_backend_for(ngx_conf_t *cf,
                                                        ngx_http_caskit_backend_t **list,
                                                        const ngx_http_caskit_settings_t *settings);
 caskit_ratelimit *ngx_http_caskit_backend_limiter(ngx_conf_t *cf,
+                                                  const ngx_http_caskit_backend_t *list,
                                                   ngx_http_caskit_backend_t *backend,
                                                   const char *name, ngx_uint_t on_failure,
                                                   const ngx_http_caskit_origin_t *origin);

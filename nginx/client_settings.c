@@ -184,6 +184,12 @@ ngx_flag_t ngx_http_caskit_same_settings(const ngx_http_caskit_settings_t *a,
     return i == NGX_HTTP_CASKIT_SETTING_COUNT;
 }
 
+ngx_flag_t ngx_http_caskit_same_counts(const ngx_http_caskit_settings_t *a,
+                                       const ngx_http_caskit_settings_t *b) {
+    return same_setting(&a->of[NGX_HTTP_CASKIT_SERVERS], &b->of[NGX_HTTP_CASKIT_SERVERS]) &&
+           same_setting(&a->of[NGX_HTTP_CASKIT_NAMESPACE], &b->of[NGX_HTTP_CASKIT_NAMESPACE]);
+}
+
 static caskit_status make_client(caskit_client **client, const ngx_http_caskit_settings_t *settings,
                                  caskit_error *error) {
     const char *const *tls = settings->of[NGX_HTTP_CASKIT_TLS].texts;

@@ -43,6 +43,9 @@ void ngx_http_caskit_inherit_settings(ngx_http_caskit_settings_t *settings,
                                       const ngx_http_caskit_settings_t *outer);
 ngx_flag_t ngx_http_caskit_same_settings(const ngx_http_caskit_settings_t *a,
                                          const ngx_http_caskit_settings_t *b);
+/* Whether a limiter's name stands for the same counts under both. */
+ngx_flag_t ngx_http_caskit_same_counts(const ngx_http_caskit_settings_t *a,
+                                       const ngx_http_caskit_settings_t *b);
 
 /* The client lasts as long as the configuration. NULL after an error that names the line. */
 caskit_client *ngx_http_caskit_new_client(ngx_conf_t *cf,

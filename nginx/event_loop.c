@@ -42,6 +42,20 @@ static void serve_sockets(ngx_http_caskit_loop_t *loop) {
     }
 }
 
+void ngx_http_caskit_loop_await_room(ngx_http_caskit_loop_t *loop, ngx_event_t *event) {
+    ngx_post_event(event, &loop->awaiting_room);
+}
+
+static void offer_room(ngx_http_caskit_loop_t *loop) {
+    for (ngx_flag_t is_full = 0; !is_full && !ngx_queue_empty(&loop->awaiting_room);) {
+        ngx_event_t *first =
+            ngx_queue_data(ngx_queue_head(&loop->awaiting_room), ngx_event_t, queue);
+        ngx_delete_posted_event(first);
+        first->handler(first);
+        is_full = first->posted;
+    }
+}
+
 static void make_progress(ngx_event_t *event) {
     ngx_http_caskit_loop_t *loop = ((ngx_connection_t *)event->data)->data;
     serve_sockets(loop);
@@ -49,6 +63,7 @@ static void make_progress(ngx_event_t *event) {
         ngx_http_caskit_waiter_t *waiter = caskit_call_context(call);
         waiter->on_done(waiter);
     }
+    offer_room(loop);
     /* ngx_add_timer would leave a timer as it is for a change of under 300 ms. */
     if (event->timer_set) {
         ngx_del_timer(event);
@@ -89,6 +104,7 @@ static ngx_int_t open_socket_set(ngx_http_caskit_loop_t *loop, ngx_log_t *log) {
 ngx_int_t ngx_http_caskit_loop_start(ngx_http_caskit_loop_t *loop, caskit_client *client,
                                      ngx_http_caskit_hosts_t *hosts, ngx_log_t *log) {
     loop->hosts = hosts;
+    ngx_queue_init(&loop->awaiting_room);
     if (open_socket_set(loop, log) != NGX_OK) {
         return NGX_ERROR;
     }

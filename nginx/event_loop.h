@@ -18,6 +18,7 @@ typedef struct {
     ngx_connection_t *sockets;
     ngx_flag_t socket_closed;
     ngx_event_t progress; /* Posted, or a timer. */
+    ngx_queue_t awaiting_room;
 } ngx_http_caskit_loop_t;
 
 /* The context of each call. `on_done` must finish the call. */
@@ -32,5 +33,9 @@ void ngx_http_caskit_loop_stop(ngx_http_caskit_loop_t *loop);
 /* Call this after a start or a cancel. Progress comes at the end of the event loop's turn, so that
  * all requests of the turn share a write. */
 void ngx_http_caskit_loop_wake(ngx_http_caskit_loop_t *loop);
+
+/* For a call that could not start, and must not be dropped. The event is posted, and its handler
+ * runs once other calls have ended, before any new request takes their place. */
+void ngx_http_caskit_loop_await_room(ngx_http_caskit_loop_t *loop, ngx_event_t *event);
 
 #endif

@@ -12,6 +12,16 @@ enum {
     MAX_QUOTED_SIZE = 100
 };
 
+enum {
+    MAX_PLANS = 64
+};
+
+typedef struct ngx_http_caskit_plan_s {
+    struct ngx_http_caskit_plan_s *next;
+    ngx_str_t rules;
+    caskit_ratelimit_policy *policy;
+} known_plan;
+
 static ngx_int_t describe(caskit_error *error, const char *format, ...) {
     u_char *text = (u_char *)error->message;
     va_list arguments;
@@ -25,12 +35,13 @@ static void free_policy(void *policy) {
     caskit_ratelimit_policy_free(policy);
 }
 
-static ngx_int_t parse_rules(caskit_ratelimit_policy **policy, ngx_pool_t *pool, ngx_str_t rules,
-                             caskit_error *error) {
+/* The policy lasts as long as `pool`. */
+static ngx_int_t parse_rules(caskit_ratelimit_policy **policy, ngx_pool_t *pool,
+                             ngx_pool_t *scratch, ngx_str_t rules, caskit_error *error) {
     if (memchr(rules.data, '\0', rules.len)) {
         return describe(error, "the rules hold a NUL");
     }
-    char *text = ngx_pcalloc(pool, rules.len + 1);
+    char *text = ngx_pcalloc(scratch, rules.len + 1);
     if (!text) {
         return describe(error, "out of memory");
     }
@@ -41,6 +52,32 @@ static ngx_int_t parse_rules(caskit_ratelimit_policy **policy, ngx_pool_t *pool,
     return ngx_http_caskit_release_with(pool, free_policy, *policy) == NGX_OK
                ? NGX_OK
                : describe(error, "out of memory");
+}
+
+/* A site has few plans, and parsing one may read a time zone's file. So the first are kept. */
+static ngx_int_t find_plan(caskit_ratelimit_policy **policy, ngx_http_request_t *r,
+                           ngx_http_caskit_line_t *line, ngx_str_t rules, caskit_error *error) {
+    size_t count = 0;
+    for (const known_plan *plan = line->plans; plan; plan = plan->next, count++) {
+        if (ngx_memn2cmp(plan->rules.data, rules.data, plan->rules.len, rules.len) == 0) {
+            *policy = plan->policy;
+            return NGX_OK;
+        }
+    }
+    if (count == MAX_PLANS) {
+        return parse_rules(policy, r->pool, r->pool, rules, error);
+    }
+    if (parse_rules(policy, ngx_cycle->pool, r->pool, rules, error) != NGX_OK) {
+        return NGX_ERROR;
+    }
+    known_plan *plan = ngx_palloc(ngx_cycle->pool, sizeof *plan);
+    u_char *text = ngx_pstrdup(ngx_cycle->pool, &rules);
+    if (!plan || !text) {
+        return describe(error, "out of memory");
+    }
+    *plan = (known_plan){line->plans, {rules.len, text}, *policy};
+    line->plans = plan;
+    return NGX_OK;
 }
 
 static ngx_int_t parse_cost(uint64_t *cost, ngx_str_t text, caskit_error *error) {
@@ -62,8 +99,8 @@ static ngx_int_t compile(ngx_conf_t *cf, ngx_http_complex_value_t *compiled, ngx
 static ngx_int_t parse_constants(ngx_conf_t *cf, ngx_http_caskit_line_t *line) {
     caskit_error error;
     uint64_t cost;
-    if ((!line->rules.lengths &&
-         parse_rules(&line->policy, cf->pool, line->rules.value, &error) != NGX_OK) ||
+    if ((!line->rules.lengths && parse_rules(&line->policy, cf->pool, cf->temp_pool,
+                                             line->rules.value, &error) != NGX_OK) ||
         (!line->cost.lengths && parse_cost(&cost, line->cost.value, &error) != NGX_OK)) {
         ngx_http_caskit_conf_error(cf, &line->origin, error.message);
         return NGX_ERROR;
@@ -148,7 +185,7 @@ ngx_int_t ngx_http_caskit_evaluate_line(ngx_http_request_t *r, ngx_http_caskit_l
     *part = CASKIT_STRUCT(caskit_ratelimit_part, .subject = {key.data, key.len});
     caskit_ratelimit_policy *policy = line->policy;
     if (parse_cost(&part->cost, cost, error) != NGX_OK ||
-        (!policy && parse_rules(&policy, r->pool, rules, error) != NGX_OK)) {
+        (!policy && find_plan(&policy, r, line, rules, error) != NGX_OK)) {
         return NGX_ERROR;
     }
     part->policy = policy;

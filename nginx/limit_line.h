@@ -14,7 +14,8 @@ typedef struct {
     ngx_http_complex_value_t key;
     ngx_http_complex_value_t rules;
     ngx_http_complex_value_t cost;
-    caskit_ratelimit_policy *policy; /* NULL if the rules have variables. */
+    caskit_ratelimit_policy *policy;      /* NULL if the rules have variables. */
+    struct ngx_http_caskit_plan_s *plans; /* Otherwise, the first rules that this worker met. */
 } ngx_http_caskit_line_t;
 
 /* Adds the line to the ngx_array_t * at the command's offset. "off" makes that array empty. */

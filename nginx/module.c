@@ -4,7 +4,7 @@
  *   module.c            the table of directives, inheritance, and a worker's start and end
  *   client_settings.c   the directives for memcached       limit_line.c   `caskit_limit`
  *   backend.c           a client, shared among blocks      host_names.c   its servers' addresses
- *   event_loop.c        caskit's calls on nginx's events
+ *   event_loop.c        caskit's calls on nginx's events   slot.c         a concurrency slot
  *   request.c           a request's calls                  verdict.c      its status and fields
  *   variables.c         what a log can show                x_fields.c     one set of X-RateLimit
  */
@@ -94,6 +94,7 @@ static void *create_conf(ngx_conf_t *cf) {
 }
 
 static ngx_int_t open_limiters(ngx_conf_t *cf, ngx_http_caskit_conf_t *conf) {
+    const main_conf *all = ngx_http_conf_get_module_main_conf(cf, ngx_http_caskit_module);
     const ngx_http_caskit_line_t *lines = conf->lines->elts;
     if (!conf->backend) {
         ngx_http_caskit_conf_error(cf, &lines[0].origin,
@@ -105,8 +106,9 @@ static ngx_int_t open_limiters(ngx_conf_t *cf, ngx_http_caskit_conf_t *conf) {
         return NGX_ERROR;
     }
     for (ngx_uint_t i = 0; i < conf->lines->nelts; i++) {
-        conf->limiters[i] = ngx_http_caskit_backend_limiter(
-            cf, conf->backend, (char *)lines[i].name.data, conf->on_failure, &lines[i].origin);
+        conf->limiters[i] = ngx_http_caskit_backend_limiter(cf, all->backends, conf->backend,
+                                                            (char *)lines[i].name.data,
+                                                            conf->on_failure, &lines[i].origin);
         if (!conf->limiters[i]) {
             return NGX_ERROR;
         }

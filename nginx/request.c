@@ -1,5 +1,7 @@
 #include "request.h"
 
+#include "slot.h"
+
 #include <caskit/ratelimit_async.h>
 
 typedef struct limit_check {
@@ -69,6 +71,28 @@ void ngx_http_caskit_add_header_filter(void) {
     ngx_http_top_header_filter = filter_header;
 }
 
+/* Whatever kept memcached from deciding, the limiters' `on_failure` answers, so that no fault lets
+ * a flood pass. Only a bad value or a lack of memory leaves no decision. */
+static void judge(limit_check *check, caskit_status status, caskit_error *error) {
+    ngx_http_caskit_verdict_t *verdict = &check->verdict;
+    caskit_ratelimit_decision *decision = &verdict->decision;
+    if (status != CASKIT_OK && status != CASKIT_INVALID_ARGUMENT) {
+        caskit_error cause = *error;
+        status = caskit_ratelimit_hit_locally(check->parts, check->part_count, decision, error);
+        if (status == CASKIT_OK) {
+            decision->degraded = cause.status;
+            *error = cause;
+        }
+    }
+    if (status == CASKIT_OK) {
+        verdict->name = verdict->part_names[decision->part];
+        ngx_http_caskit_judge_decision(check->request, verdict, &check->parts[decision->part],
+                                       error);
+    } else {
+        ngx_http_caskit_judge_failure(check->request, verdict, status, error->message);
+    }
+}
+
 static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
     limit_check *check = (limit_check *)waiter;
     ngx_http_request_t *r = check->request;
@@ -78,13 +102,7 @@ static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
     caskit_error error;
     caskit_status status = caskit_call_finish(check->call, &error);
     check->call = NULL;
-    if (status == CASKIT_OK) {
-        size_t tightest = check->verdict.decision.part;
-        check->verdict.name = check->verdict.part_names[tightest];
-        ngx_http_caskit_judge_decision(r, &check->verdict, &check->parts[tightest], &error);
-    } else {
-        ngx_http_caskit_judge_failure(r, &check->verdict, status, error.message);
-    }
+    judge(check, status, &error);
     ngx_http_core_run_phases(r);
     ngx_http_run_posted_requests(connection);
 }
@@ -124,13 +142,20 @@ static caskit_status collect_parts(limit_check *check, caskit_error *error) {
 /* NGX_DECLINED if no line applies. A later location may then still limit the request. */
 static ngx_int_t begin_check(limit_check *check) {
     ngx_http_request_t *r = check->request;
-    ngx_http_caskit_loop_t *loop = &check->verdict.conf->backend->loop;
+    ngx_http_caskit_backend_t *backend = check->verdict.conf->backend;
+    ngx_http_caskit_loop_t *loop = &backend->loop;
     caskit_error error;
     caskit_status status = collect_parts(check, &error);
     if (status == CASKIT_OK && check->part_count == 0) {
         return NGX_DECLINED;
     }
-    /* After the policies' cleanups, so that it runs before them. */
+    for (size_t i = 0; i < check->part_count; i++) {
+        if (ngx_http_caskit_hold_slot(r->pool, backend, &check->parts[i],
+                                      &check->verdict.decision) != NGX_OK) {
+            return NGX_HTTP_INTERNAL_SERVER_ERROR;
+        }
+    }
+    /* After the cleanups of policies and slots, so that it runs before them. */
     if (ngx_http_caskit_release_with(r->pool, end_check, check) != NGX_OK) {
         return NGX_HTTP_INTERNAL_SERVER_ERROR;
     }
@@ -140,7 +165,7 @@ static ngx_int_t begin_check(limit_check *check) {
                                            check->part_count, &check->verdict.decision, &error);
     }
     if (status != CASKIT_OK) {
-        ngx_http_caskit_judge_failure(r, &check->verdict, status, error.message);
+        judge(check, status, &error);
         return check->verdict.phase_result;
     }
     caskit_call_set_context(check->call, &check->waiter);

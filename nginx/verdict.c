@@ -6,8 +6,6 @@ enum {
     MAX_LOGGED_KEY_SIZE = 200
 };
 
-#define OVERLOAD_RETRY_AFTER_S 1
-
 typedef struct {
     ngx_http_request_t *request;
     ngx_http_caskit_verdict_t *verdict;
@@ -51,11 +49,17 @@ static void conclude(ngx_http_caskit_verdict_t *verdict, ngx_int_t refusal) {
 }
 
 static void log_failure(ngx_http_request_t *r, const ngx_http_caskit_verdict_t *verdict,
-                        ngx_http_caskit_failure_log_t *failures, const char *cause) {
+                        ngx_flag_t is_local, const char *cause) {
+    ngx_http_caskit_backend_t *backend = verdict->conf->backend;
+    uint32_t status = verdict->decision.degraded;
+    ngx_http_caskit_failure_log_t *failures =
+        status == CASKIT_INVALID_ARGUMENT ? &backend->bad_values
+        : status == CASKIT_MISMATCH       ? &backend->mismatches
+                                          : &backend->server_failures;
+    const char *outcome =
+        verdict->phase_result == NGX_DECLINED ? "passing the request" : "rejecting the request";
     ngx_http_caskit_log_failure(failures, r->connection->log,
-                                verdict->phase_result == NGX_DECLINED ? "passing the request"
-                                                                      : "rejecting the request",
-                                cause);
+                                is_local ? "judging locally" : outcome, cause);
 }
 
 static void log_refusal(ngx_http_request_t *r, const ngx_http_caskit_verdict_t *verdict,
@@ -68,9 +72,9 @@ static void log_refusal(ngx_http_request_t *r, const ngx_http_caskit_verdict_t *
     ngx_str_t shown = {ngx_min(key.size, (size_t)MAX_LOGGED_KEY_SIZE), (u_char *)key.data};
     u_char *end = ngx_http_caskit_escape(text, text + sizeof text, shown, "\"\\");
     ngx_log_error(conf->log_level, r->connection->log, 0,
-                  "limiting requests%s by caskit_limit \"%V\", key \"%*s\"%s%s",
+                  "limiting requests%s by caskit_limit \"%V\", key \"%*s\"%s%s%s",
                   conf->dry_run ? ", dry run," : "", verdict->name, (size_t)(end - text), text,
-                  shown.len < key.size ? "..." : "",
+                  shown.len < key.size ? "..." : "", verdict->decision.blocked ? ", blocked" : "",
                   verdict->decision.degraded ? ", judged locally" : "");
 }
 
@@ -80,11 +84,8 @@ void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdi
     const caskit_ratelimit_decision *decision = &verdict->decision;
     ngx_flag_t fails_closed = decision->degraded && conf->on_failure == CASKIT_RATELIMIT_REFUSE;
     conclude(verdict, fails_closed ? NGX_HTTP_SERVICE_UNAVAILABLE : (ngx_int_t)conf->status_code);
-    if (fails_closed) {
-        log_failure(r, verdict, &conf->backend->server_failures, error->message);
-    } else if (decision->degraded) {
-        ngx_http_caskit_log_failure(&conf->backend->server_failures, r->connection->log,
-                                    "judging locally", error->message);
+    if (decision->degraded) {
+        log_failure(r, verdict, !fails_closed, error->message);
     }
     if (!decision->allowed && !fails_closed) {
         log_refusal(r, verdict, part->subject);
@@ -97,21 +98,14 @@ void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdi
     }
 }
 
-/* A client can bring about a bad value, or so many calls that they fill the loop or the memory. So
- * none of these fails open. */
 void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
                                    caskit_status status, const char *cause) {
-    const ngx_http_caskit_conf_t *conf = verdict->conf;
     ngx_flag_t is_bad_value = status == CASKIT_INVALID_ARGUMENT;
-    ngx_flag_t is_overload = status == CASKIT_OVER_LIMIT || status == CASKIT_NO_MEMORY;
     verdict->decision.degraded = status;
-    verdict->decision.allowed =
-        conf->on_failure == CASKIT_RATELIMIT_ALLOW && !is_bad_value && !is_overload;
-    if (is_overload && !conf->dry_run) {
-        verdict->decision.retry_after_ms = OVERLOAD_RETRY_AFTER_S * UINT64_C(1000);
-        add_field(&(response){r, verdict}, "Retry-After", ngx_value(OVERLOAD_RETRY_AFTER_S));
+    if (!is_bad_value && !verdict->conf->dry_run) {
+        verdict->decision.retry_after_ms = 1000;
+        add_field(&(response){r, verdict}, "Retry-After", "1");
     }
     conclude(verdict, is_bad_value ? NGX_HTTP_INTERNAL_SERVER_ERROR : NGX_HTTP_SERVICE_UNAVAILABLE);
-    log_failure(r, verdict,
-                is_bad_value ? &conf->backend->bad_values : &conf->backend->server_failures, cause);
+    log_failure(r, verdict, 0, cause);
 }

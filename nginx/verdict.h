@@ -20,7 +20,7 @@ typedef struct {
 void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
                                     const caskit_ratelimit_part *part, const caskit_error *error);
 
-/* The same when there is no decision. */
+/* The same when there is no decision. That never lets a request pass, but in a dry run. */
 void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdict_t *verdict,
                                    caskit_status status, const char *cause);
 

@@ -13,6 +13,7 @@ FAULTS = [
     (SERVERS, f"{LIMIT} rate=1r/s;", 'parameter 3 of "caskit_limit" begins with none of name='),
     (SERVERS, f'{LIMIT} rules="1/1s";', "is in quotes"),
     (SERVERS, f"{LIMIT} rules=many;", "'many' is not a rule"),
+    (SERVERS, f"{LIMIT} rules=1/calendar-day@Europe/Atlantis;", "is not a time zone"),
     (SERVERS, f"{LIMIT} rules=1/1s cost=-1;", 'the cost "-1" is not a whole number'),
     (SERVERS, "caskit_limit name=$host key=k rules=1/1s;", "variable in its name"),
     (f"{SERVERS} {LIMIT} rules=1/1s;", f"{LIMIT} rules=9/1m;", "repeats a name"),

@@ -77,6 +77,27 @@ class LocalDecisions(NginxCase):
         self.assertEqual(re.findall(r'"api", key "(\w+)", judged locally', nginx.errors()),
                          ["ann", "bob"])
 
+    def test_a_name_has_one_local_count_in_all_its_blocks(self) -> None:
+        self.memcached.kill()
+        nginx = self.start("""
+            caskit_limit name=api key=k rules=3/1h;
+            location /a { empty_gif; }
+            location /b { caskit_limit name=api key=k rules=3/1h; empty_gif; }
+            location /c { caskit_timeout 5s; empty_gif; }
+            location /d { caskit_namespace apart; empty_gif; }""")
+        self.assertEqual([get(nginx, f"/{path}").status for path in "abcabcd"],
+                         [200, 200, 200, 429, 429, 429, 200])
+
+    def test_a_fault_of_the_set_up_is_logged_with_its_cure_and_lets_no_flood_pass(self) -> None:
+        self.servers = self.start_memcached("-C").address
+        nginx = self.start("""
+            caskit_limit name=api key=k rules=20/1h;
+            location /open { empty_gif; }
+            location /closed { caskit_limit_on_failure closed; empty_gif; }""")
+        self.assertEqual(statuses(nginx, 21, "/open") + statuses(nginx, 1, "/closed"),
+                         [200] * 20 + [429, 503])
+        self.assertRegex(nginx.errors(), "judging locally: .*without -C")
+
     def test_a_worker_with_no_descriptor_for_memcached_still_limits(self) -> None:
         nginx = self.start(f"{COMMON} location / {{ {BY_KEY} empty_gif; }}")
         with closing(http.client.HTTPConnection("127.0.0.1", nginx.port, timeout=30)) as client:

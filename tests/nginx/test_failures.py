@@ -26,6 +26,7 @@ LOCATIONS = """
     location /closed { caskit_limit_on_failure closed; empty_gif; }
     location /free { caskit_limit off; empty_gif; }
 """
+ONE = "location /one { caskit_limit name=one key=k rules=1/1h; empty_gif; }"
 REQUEST = b"GET /open?key=k HTTP/1.0\r\n\r\n"
 
 
@@ -107,8 +108,7 @@ class ServerFailures(NginxCase):
         self.assertLess(max(response.seconds for response in responses), 0.9)
 
     def test_limits_hold_again_after_restarts_under_load(self) -> None:
-        nginx = self.start(LOCATIONS + "location /one { caskit_limit name=one key=k rules=1/1h; "
-                                       "empty_gif; }", workers=2)
+        nginx = self.start(LOCATIONS + ONE, workers=2)
         with load(nginx) as responses:
             for _ in range(3):
                 self.memcached.kill()
@@ -119,36 +119,48 @@ class ServerFailures(NginxCase):
         self.assertEqual(outcomes(responses), {(200, "PASSED"), (200, "PASSED_ON_FAILURE")})
 
     def test_a_foreign_value_follows_the_failure_setting(self) -> None:
-        nginx = self.start(LOCATIONS)
-        with send(self.memcached.port, b"set ck::limit:all:all 0 0 5\r\nhello\r\n") as connection:
-            self.assertEqual(connection.recv(100), b"STORED\r\n")
+        nginx = self.start(f"{LOCATIONS} {ONE}")
+        for name in b"all:all", b"one:k":
+            with send(self.memcached.port, b"set ck::limit:%s 0 0 5\r\nhello\r\n" % name) as sent:
+                self.assertEqual(sent.recv(100), b"STORED\r\n")
         self.assertEqual(outcomes([get(nginx, "/open"), get(nginx, "/closed")]),
                          {(200, "PASSED_ON_FAILURE"), (503, "REJECTED_ON_FAILURE")})
+        self.assertEqual(statuses(nginx, 2, "/one"), [200, 429])
+        self.assertRegex(nginx.errors(), "judging locally: .*ck::limit:all:all")
 
-    def test_a_call_past_the_most_in_flight_is_refused_at_once(self) -> None:
+    def test_a_call_past_the_most_in_flight_follows_the_failure_setting_at_once(self) -> None:
         http2_port = free_port()
         nginx = self.start(f"""
             listen 127.0.0.1:{http2_port} http2;
             keepalive_requests 20000; http2_max_concurrent_streams 20000;
-            location /open {{ caskit_limit name=api key=$request_id rules=1/1h; empty_gif; }}
-            location /free {{ empty_gif; }}""", timeout="1h")
+            add_header Outcome $caskit_limit_status always;
+            caskit_limit name=api key=$request_id rules=1/1h;
+            location /open {{ empty_gif; }}
+            location /closed {{ caskit_limit_on_failure closed; empty_gif; }}
+            location /slot {{ caskit_limit name=slot key=k "rules=1 concurrent"; empty_gif; }}
+            {ONE}""", timeout="1h")
         self.memcached.pause()
         with send(http2_port, http2_requests(16384 + 1)):
-            wait_until(lambda: "most calls in flight, 16384" in nginx.errors(), "the refusal")
-            refusal = get(nginx, "/open")
+            wait_until(lambda: "locally: the loop has its most calls in flight, 16384"
+                       in nginx.errors(), "a full loop")
+            self.assertEqual(statuses(nginx, 3, "/one"), [200, 429, 429])
+            self.assertEqual(get(nginx, "/slot").status, 200)
+            refusal = get(nginx, "/closed")
             self.assertEqual((refusal.status, refusal.fields["Retry-After"]), (503, "1"))
-            self.assertEqual(get(nginx, "/free").status, 200)
             self.memcached.resume()
             wait_until(lambda: self.memcached.stat("curr_items") >= 16384, "the calls")
-        wait_until(lambda: get(nginx, "/open").status == 200, "room for a call")
+        await_recovery(nginx)
+        # The release had to wait for room. Only the worker's own table shows that it was made.
+        self.memcached.kill()
+        self.assertEqual(outcomes([get(nginx, "/slot")]), {(200, "PASSED_ON_FAILURE")})
 
     @unittest.skipIf(NGINX_ENVIRONMENT["LD_PRELOAD"], "ASan cannot run short of memory")
-    def test_a_worker_with_no_memory_for_a_call_admits_nobody(self) -> None:
+    def test_a_worker_with_no_memory_to_judge_admits_nobody(self) -> None:
         nginx = self.start(LOCATIONS)
         statuses(nginx, 3, "/free")
         worker = worker_of(nginx)
         size = int(Path(f"/proc/{worker}/statm").read_text().split()[0]) * resource.getpagesize()
-        # Room for the request, but not for the stack of its call.
+        # Room for the request, but not for the stack of its call, nor for a local table.
         resource.prlimit(worker, resource.RLIMIT_AS, (size + (200 << 10), resource.RLIM_INFINITY))
         self.assertEqual(outcomes([get(nginx, "/open")]), {(503, "REJECTED_ON_FAILURE")})
         self.assertIn("out of memory", nginx.errors())

@@ -114,6 +114,13 @@ class Values(NginxCase):
         banned = get(nginx, plan="banned")
         self.assertEqual((banned.status, banned.fields["Retry-After"]), (429, None))
 
+    def test_more_plans_than_a_worker_keeps_are_each_their_own(self) -> None:
+        nginx = self.start("location / { caskit_limit name=api key=$request_id "
+                           "rules=p=$arg_limit/1m; empty_gif; }")
+        for limit in [*range(1, 100)] * 2:
+            self.assertEqual(get(nginx, f"/?limit={limit}").fields["RateLimit-Policy"],
+                             f'"p";q={limit};w=60')
+
     def test_a_bad_value_admits_nobody_and_is_logged_as_text(self) -> None:
         nginx = self.start("location /rules { caskit_limit name=api key=k rules=$uri; empty_gif; }"
                            "location / { caskit_limit name=api key=k rules=9/1h cost=$arg_cost; "
