@@ -79,16 +79,34 @@ static void open_growing(bench_worker *worker) {
     worker->handles[0] = create(worker, CASKIT_BLOOM_GROWING, 0);
 }
 
+static void open_large_paged(bench_worker *worker) {
+    MUST(caskit_bloom_create(NULL, worker->client, CASKIT_STR("seen"),
+                             &CASKIT_BLOOM_SETTINGS(.capacity = worker->row->size,
+                                                    .error_rate = 0.01, .kind = CASKIT_BLOOM_FIXED,
+                                                    .large_pages = 1),
+                             NULL, &bench_error));
+    open_fixed(worker);
+}
+
 static void open_with_copy(bench_worker *worker) {
     worker->handles[0] = create(worker, CASKIT_BLOOM_FIXED, 16 << 20);
 }
 
-static void fill(bench_worker *worker) {
-    open_fixed(worker);
+static void store_items(const bench_worker *worker) {
     for (uint64_t first = 0; first < STORED_ITEMS; first += MAX_BATCH) {
         choose_new_items(first, MAX_BATCH);
         MUST(caskit_bloom_add_many(worker->handles[0], items, MAX_BATCH, answers, &bench_error));
     }
+}
+
+static void fill(bench_worker *worker) {
+    open_fixed(worker);
+    store_items(worker);
+}
+
+static void fill_growing(bench_worker *worker) {
+    open_growing(worker);
+    store_items(worker);
 }
 
 static uint64_t judge_answers(bench_worker *worker, bool were_added) {
@@ -210,8 +228,11 @@ static void redis_verify_added(bench_worker *worker, uint64_t false_positives) {
 #define REDIS_ADDS REDISBLOOM, .operate = redis_add, .verify = redis_verify_added
 
 static const bench_side checker = {.label = "no local copy", .open = open_fixed, CHECKS};
+static const bench_side growing_checker = {
+    .open = open_growing, .prepare = fill_growing, .operate = check, .finish = check_rate};
 static const bench_side copy_checker = {.open = open_with_copy, CHECKS};
 static const bench_side adder = {.open = open_fixed, ADDS};
+static const bench_side large_page_adder = {.open = open_large_paged, ADDS};
 static const bench_side growing_adder = {.open = open_growing, ADDS};
 static const bench_side bf_exists = {.label = "BF.EXISTS", REDIS_CHECKS};
 static const bench_side bf_mexists = {.label = "BF.MEXISTS", REDIS_CHECKS};
@@ -234,22 +255,37 @@ const bench_row bloom_rows[] = {
      SINGLY,
      .reads_only = true},
     {"Bloom add, 1 process", &adder, &bf_add, SINGLY},
-    {"Bloom add, 16 processes", &adder, &bf_add, {0.5}, .workers = 16, SINGLY},
+    {"Bloom add, 16 processes", &adder, &bf_add, {0.95}, .workers = 16, SINGLY},
     {"Bloom check, batches of 10,000, capacity 1M",
      &checker,
      &bf_mexists,
-     {1.2},
+     {1.0},
      LARGE_BATCHES,
      .reads_only = true},
-    {"Bloom add, batches of 10,000, capacity 1M", &adder, &bf_madd, {0.7}, LARGE_BATCHES},
-    {"Bloom add, batches of 10,000, growing from 1M", &growing_adder, &bf_scaling, LARGE_BATCHES},
+    {"Bloom check, batches of 10,000, growing from 1M",
+     &growing_checker,
+     &bf_mexists,
+     {1.0},
+     LARGE_BATCHES,
+     .reads_only = true},
+    {"Bloom add, batches of 10,000, capacity 1M", &adder, &bf_madd, LARGE_BATCHES},
+    {"Bloom add, batches of 10,000, capacity 1M, large pages",
+     &large_page_adder,
+     &bf_madd,
+     {0.7},
+     LARGE_BATCHES},
+    {"Bloom add, batches of 10,000, growing from 1M",
+     &growing_adder,
+     &bf_scaling,
+     {0.6},
+     LARGE_BATCHES},
     {"Bloom check, batches of 1,000, capacity 10M",
      &checker,
      &bf_mexists,
-     {0.2},
+     {0.27},
      LARGE_FILTER,
      .reads_only = true},
-    {"Bloom add, batches of 1,000, capacity 10M", &adder, &bf_madd, {0.08}, LARGE_FILTER},
+    {"Bloom add, batches of 1,000, capacity 10M", &adder, &bf_madd, {0.15}, LARGE_FILTER},
     {"Bloom check, batches of 10,000, in a local copy", &copy_checker, &checker,
      .table = AGAINST_PLAIN_CALL, LARGE_BATCHES, .reads_only = true},
     {0},

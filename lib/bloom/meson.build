@@ -4,6 +4,7 @@ headers = files(
   'include/caskit/bloom_async.h',
 )
 sources = files(
+  'src/append.c',
   'src/ask.c',
   'src/async.c',
   'src/batch.c',
@@ -33,6 +34,7 @@ sources = files(
   'src/repair.c',
   'src/rewrite.c',
   'src/save.c',
+  'src/tail.c',
   'src/union.c',
 )
 needs = [threads, libm]

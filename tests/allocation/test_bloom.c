@@ -61,6 +61,27 @@ static void the_filter_survives_each_failed_allocation(void **state) {
     sweep_allocations(use_filter, check_new_items_are_present);
 }
 
+/* One item, added to a page often enough to fold its tail. */
+static caskit_status append_and_fold(caskit_client *client) {
+    for (size_t i = 0; i < COUNT(items); i++) {
+        added[i] = CASKIT_BLOOM_UNKNOWN;
+    }
+    caskit_bloom *filter;
+    CK_TRY(caskit_bloom_create(&filter, client, NAME,
+                               &CASKIT_BLOOM_SETTINGS(.capacity = 10000, .error_rate = 1e-12), NULL,
+                               &fixture.error));
+    caskit_status status = caskit_bloom_add(filter, items[0], added, &fixture.error);
+    for (int i = 0; i < 6 && status == CASKIT_OK; i++) {
+        status = caskit_bloom_add(filter, items[0], &(caskit_bloom_answer){0}, &fixture.error);
+    }
+    caskit_bloom_close(filter);
+    return status;
+}
+
+static void appends_survive_each_failed_allocation(void **state) {
+    sweep_allocations(append_and_fold, check_new_items_are_present);
+}
+
 static caskit_status repair(caskit_bloom *filter) {
     caskit_bloom_repair *work;
     CK_TRY(caskit_bloom_repair_begin(&work, filter, NULL, &fixture.error));
@@ -145,6 +166,7 @@ static void no_failed_allocation_hides_pages_without_a_header(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_filter_survives_each_failed_allocation),
+        TEST(appends_survive_each_failed_allocation),
         TEST(a_union_and_a_repair_survive_each_failed_allocation),
         TEST(no_failed_allocation_hides_pages_without_a_header),
     };

@@ -1,5 +1,6 @@
 links = [internal_deps['bloom']]
 programs = {
+  'append': files('test_append.c', 'filter_case.c'),
   'command': files('test_command.c', 'filter_case.c'),
   'cost': files('test_cost.c', 'filter_case.c'),
   'filter': files('test_filter.c', 'filter_case.c'),

@@ -129,7 +129,8 @@ static uint64_t waits_since(const caskit_client *client, uint64_t *mark) {
 static void a_batch_takes_a_few_waits_whatever_its_pages(void **state) {
     test_clock clock = TEST_CLOCK();
     caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.cache_bytes = 32 << 20), &clock);
-    create_filter(fixture.client, EXACT(.capacity = 1700000, .kind = CASKIT_BLOOM_FIXED));
+    create_filter(fixture.client,
+                  EXACT(.capacity = 1700000, .kind = CASKIT_BLOOM_FIXED, .large_pages = 1));
     caskit_bloom *filter = open_filter(client, NULL);
     assert_in_range(report_of(filter).pages, 2049, 3000);
     uint64_t mark = counts_of(client).round_trips;
@@ -281,7 +282,7 @@ static void a_local_copy_keeps_to_its_memory(void **state) {
     test_clock clock = TEST_CLOCK();
     caskit_client *client = test_client(NULL, &clock);
     caskit_bloom *other = create_filter(fixture.client, EXACT(.capacity = 10000));
-    caskit_bloom *filter = open_filter(client, &CASKIT_BLOOM_OPTIONS(.local_copy_bytes = 8000));
+    caskit_bloom *filter = open_filter(client, &CASKIT_BLOOM_OPTIONS(.local_copy_bytes = 4400));
     assert_int_equal(check_range(filter, 0, 3000).absent, 3000);
     add_range(other, 0, 3000);
     /* Only the three pages that fit can be stale. */

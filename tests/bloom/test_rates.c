@@ -110,6 +110,9 @@ static void sizes_past_2_to_the_32_bits_are_right(void **state) {
         require(bits > 9.585 && bits < 9.9);
         uint64_t bytes;
         assert_ok(caskit_bloom_size(&settings, &bytes, &fixture.error));
+        assert_in_range(bytes, capacity * 12 / 10, capacity * 17 / 10);
+        settings.large_pages = 1;
+        assert_ok(caskit_bloom_size(&settings, &bytes, &fixture.error));
         assert_in_range(bytes, capacity * 12 / 10, capacity * 15 / 10);
     }
 }

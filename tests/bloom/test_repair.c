@@ -279,7 +279,7 @@ static void a_repair_stopped_at_any_step_forgets_nothing(void **state) {
 static void a_killed_pass_does_not_excuse_the_next_repair(void **state) {
     static outage crash;
     const uint64_t all = UINT64_C(10) * ITEMS;
-    caskit_bloom *filter = create_filter(fixture.client, EXACT(.capacity = all));
+    caskit_bloom *filter = create_filter(fixture.client, EXACT(.capacity = all, .large_pages = 1));
     add_range(filter, 0, all);
     lose_pages(filter, 0, 500);
     assert_ok(begin(open_with_outage(&crash),
@@ -304,7 +304,7 @@ static void a_repair_brings_back_no_dropped_or_replaced_filter(void **state) {
     assert_int_equal(count_keys(), keys);
 
     filter = open_filter(fixture.client, NULL);
-    lose_pages(filter, 0, 3);
+    lose_pages(filter, 0, 9);
     assert_ok(begin(filter, IN_SMALL_MEMORY));
     assert_ok(caskit_bloom_drop(fixture.client, NAME, NULL, &fixture.error));
     assert_fails(give(0, ITEMS), CASKIT_NOT_FOUND, "dropped");

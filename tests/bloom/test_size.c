@@ -4,6 +4,7 @@
 #include <harness/shell.h>
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -98,11 +99,47 @@ static void each_kind_fits_a_server_of_its_stated_size(void **state) {
     }
 }
 
+static bool add_share_singly(void *filter, size_t index) {
+    for (uint64_t item = index * 1500; item < (index + 1) * 1500; item++) {
+        caskit_status status = add_range(filter, item, 1).status;
+        if (status != CASKIT_OK && status != CASKIT_OUTCOME_UNKNOWN) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Records make a page longer, and must not move it to a size that the server has no memory for. */
+static void appends_leave_the_pages_in_their_slab_class(void **state) {
+    caskit_bloom_settings settings = EXACT(.capacity = 400000, .kind = CASKIT_BLOOM_FIXED);
+    uint64_t bytes;
+    assert_ok(caskit_bloom_size(&settings, &bytes, &fixture.error));
+    char flags[64];
+    snprintf(flags, sizeof flags, "-m %d -o slab_automove=0", (int)(bytes >> 20) + 3);
+    server small;
+    server_start(&small, flags);
+    caskit_bloom *filter = create_filter(
+        test_client(&CASKIT_CLIENT_OPTIONS(.servers = small.address), NULL), settings);
+    caskit_bloom_report before = report_of(filter);
+    assert_int_equal(race_processes(16, add_share_singly, filter), 0);
+    caskit_bloom_report after = report_of(filter);
+    require(after.lost_pages == 0 && after.bytes == before.bytes);
+    assert_int_equal(server_stat(&small, "evictions"), 0);
+    for (uint64_t page = 0; page < after.pages; page++) {
+        size_t size;
+        free(server_get(&small, page_key(filter, page), &size));
+        /* memcached's own head takes 59 bytes, and its default chunks have 1,184 and 1,480. */
+        assert_in_range(59 + strlen(page_key(filter, page)) + size, 1185, 1480);
+    }
+    server_stop(&small);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FILTER_TEST(each_kind_keeps_its_size_to_the_byte),
         FILTER_TEST(a_loaded_filter_and_a_lost_page_keep_that_size_too),
         FILTER_TEST(each_kind_fits_a_server_of_its_stated_size),
+        FILTER_TEST(appends_leave_the_pages_in_their_slab_class),
     };
     return RUN_TESTS(tests, 1);
 }

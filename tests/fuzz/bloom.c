@@ -4,6 +4,7 @@
 
 #include "file.h"
 #include "measure.h"
+#include "tail.h"
 
 enum {
     ENTRIES = 80
@@ -76,6 +77,44 @@ FUZZ_TARGET(bloom_page) {
                    caskit__layout_plan(&layouts[i], &settings, NULL) == CASKIT_OK);
         add_to_page(&layouts[i], fuzz_body(input, "page"), INT64_C(1800000000600));
         add_to_page(&layouts[i], fuzz_body(input, "page"), 1000);
+    }
+}
+
+/* Whatever is accepted can be replayed and folded, and what that writes is accepted. */
+static void replay_and_fold(const bloom_layout *layout, caskit_bytes body) {
+    bloom_edit edit = {0};
+    if (!caskit__stored_page_decode(&edit, layout, body)) {
+        return;
+    }
+    fuzz_check(caskit__tail_replay(&edit, layout));
+    caskit__tail_find(&edit.tail, &(bloom_record){.nonce = 1}, &(caskit_bloom_answer){0});
+    ck_buffer out = {0};
+    caskit__page_encode(&out, &edit.page, layout);
+    caskit__tail_fold(&out, &edit.tail, MAX_RECORDS);
+    bloom_edit folded = {0};
+    fuzz_check(caskit__stored_page_decode(&folded, layout, caskit__buffer_bytes(&out)));
+    fuzz_check(folded.tail.record_count == 0);
+    caskit__buffer_free(&out);
+    caskit__page_edit_free(&edit);
+}
+
+/* The input is tried as a whole page, and as the tail of an empty page of each kind. */
+FUZZ_TARGET(bloom_tail) {
+    static bloom_layout layouts[3];
+    for (size_t kind = 0; kind < CK_COUNT(layouts); kind++) {
+        caskit_bloom_settings settings =
+            CASKIT_BLOOM_SETTINGS(.capacity = 10000, .error_rate = 1e-12, .kind = kind,
+                                  .window_ms = kind == CASKIT_BLOOM_WINDOWED ? 1000 : 0);
+        fuzz_check(layouts[kind].pages ||
+                   caskit__layout_plan(&layouts[kind], &settings, NULL) == CASKIT_OK);
+        bloom_moment moment = caskit__bloom_moment(&layouts[kind], INT64_C(1800000000600));
+        caskit__page_holds_items(fuzz_body(input, "page"), &moment);
+        replay_and_fold(&layouts[kind], fuzz_body(input, "page"));
+        ck_buffer page = {0};
+        caskit__page_encode(&page, &(bloom_page){0}, &layouts[kind]);
+        caskit__buffer_append(&page, input.data, input.size);
+        replay_and_fold(&layouts[kind], caskit__buffer_bytes(&page));
+        caskit__buffer_free(&page);
     }
 }
 

@@ -149,6 +149,64 @@ static void a_released_file_is_loaded(void **state) {
     assert_has_the_items(fixture.client, CASKIT_BLOOM_ABSENT);
 }
 
+enum {
+    SMALL_PAGES = 72,
+    /* Six are folded and leave their verdicts, and two stay as records. */
+    APPENDED_ITEMS = 8,
+};
+
+static caskit_bloom *small_paged_filter(caskit_client *client) {
+    caskit_bloom *filter;
+    assert_ok(caskit_bloom_create(
+        &filter, client, NAME,
+        &CASKIT_BLOOM_SETTINGS(.capacity = 10000, .error_rate = 1e-12, .kind = CASKIT_BLOOM_FIXED),
+        NULL, &fixture.error));
+    return filter;
+}
+
+static void ask_of_first_page(caskit_bloom *filter, bool adds, caskit_bloom_answer expected) {
+    for (size_t number = 0, found = 0; found < APPENDED_ITEMS; number++) {
+        char item[16];
+        snprintf(item, sizeof item, "%zu", number);
+        bloom_entry entry;
+        caskit__entries_hash(&entry, (caskit_bytes[]){caskit_str(item)}, 1, SMALL_PAGES);
+        caskit_bloom_answer answer;
+        if (entry.page == 0) {
+            assert_ok((adds ? caskit_bloom_add : caskit_bloom_check)(filter, caskit_str(item),
+                                                                     &answer, &fixture.error));
+            assert_int_equal(answer, expected);
+            found++;
+        }
+    }
+}
+
+/* The draws of a creation may change in number, so the page is planted before the adds. */
+static caskit_bloom *planted_small_filter(const char *page) {
+    golden_plant("bloom-small-pages", HEADER_KEY);
+    golden_plant(page, PAGE_KEY);
+    clock = TEST_CLOCK();
+    return small_paged_filter(first_client());
+}
+
+static void a_small_page_is_written_new_and_with_a_tail(void **state) {
+    clock = TEST_CLOCK();
+    caskit_bloom_close(small_paged_filter(first_client()));
+    assert_golden_value("bloom-small-pages", HEADER_KEY);
+    assert_golden_value("bloom-small-page", PAGE_KEY);
+    caskit_bloom *filter = planted_small_filter("bloom-small-page");
+    random_state = 1;
+    draws = COPY_DRAW;
+    ask_of_first_page(filter, true, CASKIT_BLOOM_NEW);
+    caskit_bloom_close(filter);
+    assert_golden_value("bloom-small-page-tail", PAGE_KEY);
+}
+
+static void a_small_page_is_read_with_its_tail(void **state) {
+    caskit_bloom *filter = planted_small_filter("bloom-small-page-tail");
+    ask_of_first_page(filter, false, CASKIT_BLOOM_PRESENT);
+    caskit_bloom_close(filter);
+}
+
 static void an_item_goes_to_its_released_page(void **state) {
     bloom_entry entry;
     caskit__entries_hash(&entry, items, 1, 4000000000);
@@ -165,6 +223,8 @@ int main(void) {
         TEST(a_small_copy_is_read_from_the_first_slot_and_the_last),
         TEST(a_file_is_written_as_released),
         TEST(a_released_file_is_loaded),
+        TEST(a_small_page_is_written_new_and_with_a_tail),
+        TEST(a_small_page_is_read_with_its_tail),
         TEST(an_item_goes_to_its_released_page),
     };
     return RUN_TESTS(tests, 1);

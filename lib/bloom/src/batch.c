@@ -1,5 +1,6 @@
 #include "batch.h"
 
+#include "append.h"
 #include "header.h"
 #include "healing.h"
 #include "local_copy.h"
@@ -25,19 +26,6 @@ enum {
     LONE_GROWTH = 5,
     RIVALLED_GROWTH_DIVISOR = 8,
 };
-
-/* The entries of one page, and what the last look at that page showed. */
-typedef struct page_task {
-    const bloom_entry *entries;
-    size_t count;
-    bool needs_mending; /* The page is missing, or has yet to begin healing. */
-    bool measured;
-    double load;
-    size_t size;
-    bool is_full; /* The page has turned entries away. */
-    double false_seen;
-    double seen_error_rate; /* The page's, if it has answered "seen". */
-} page_task;
 
 typedef struct batch {
     ck_call *call;
@@ -78,20 +66,15 @@ static bool awaits_healing(const bloom_page *page, const bloom_layout *layout) {
     return layout->kind == CASKIT_BLOOM_WINDOWED && page->doubt_until_ms == ENDLESS_DOUBT;
 }
 
-static void measure(page_task *task, const bloom_page *page, const bloom_moment *moment) {
-    task->measured = !page_in_doubt(page, moment);
-    task->load = caskit__page_load(page, moment);
-}
-
 static caskit_status check_page(void *context, const page_view *view, caskit_error *error) {
     (void)error;
     batch *self = context;
     page_task *task = &self->tasks[view->index];
     caskit__page_check(&view->page, &view->moment, task->entries, task->count, self->answers);
-    measure(task, &view->page, &view->moment);
-    task->needs_mending = !view->exists || awaits_healing(&view->page, &self->filter->layout);
-    if (!task->needs_mending) {
-        caskit__local_copy_keep(self->filter, self->ticket, task->entries->page, view->body);
+    task_note_page(task, &view->page, &view->moment);
+    task->is_unfinished = !view->exists || awaits_healing(&view->page, &self->filter->layout);
+    if (!task->is_unfinished) {
+        caskit__local_copy_keep(self->filter, self->ticket, task->entries->page, &view->page);
     }
     return CASKIT_OK;
 }
@@ -137,24 +120,28 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
     batch *self = context;
     const bloom_layout *layout = &self->filter->layout;
     page_task *task = &self->tasks[step->index];
-    bloom_edit edit = {0};
-    CK_TRY(caskit__page_open(&edit.page, self->filter, &step->current, error));
+    bloom_edit edit;
+    CK_TRY(caskit__page_open(&edit, self->filter, step->current.body, error));
+    edit.estimates = true;
     task->size = step->current.body.size;
     task->measured = false;
-    task->needs_mending =
+    task->is_unfinished =
         !step->current.exists || (!self->mending && awaits_healing(&edit.page, layout));
-    if (task->needs_mending) {
+    if (task->is_unfinished) {
+        caskit__page_edit_free(&edit);
         return CASKIT_OK;
     }
     bloom_moment moment = caskit__bloom_moment(layout, step->now_ms + self->healing_delay_ms);
     caskit__page_start_healing(&edit, &moment);
     bool added = !self->adds || add_while_room(self, task, &edit, &moment);
     if (added) {
-        measure(task, &edit.page, &moment);
+        task_note_page(task, &edit.page, &moment);
         caskit__page_note_size(self->filter, &edit.page);
     }
-    if (added && edit.changed) {
-        caskit__page_encode(step->out, &edit.page, layout);
+    /* The writers of void records wait here until one has folded, so a tail cannot grow for ever.
+     */
+    if (added && (edit.changed || edit.tail.record_count > edit.tail.room)) {
+        caskit__page_store(step->out, &edit, self->filter, step->now_ms);
         step->action = CK_WRITE;
         task->size = step->out->size;
     }
@@ -164,8 +151,9 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
 
 /* A write that vanished with its page may run again: it then finds the page lost. */
 static caskit_status update_pages(batch *self) {
-    uint64_t stored_bytes =
-        caskit__page_bytes(self->filter) + CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS);
+    /* The cache keeps each page with its key. */
+    uint64_t stored_bytes = caskit__page_bytes(self->filter) +
+                            caskit__layout_frame_bytes(&self->filter->layout) + sizeof(ck_key);
     ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
                         .step = add_step,
                         .context = self,
@@ -177,13 +165,13 @@ static caskit_status update_pages(batch *self) {
     return caskit__update_many(self->call, self->keys, self->count, &update, self->statuses);
 }
 
-static void add_to_pages(batch *self) {
-    note_failure(self, update_pages(self));
+/* Takes in what the adds have left in the tasks and their statuses. */
+static void take_results(batch *self) {
     size_t largest = 1;
     bool any_full = false;
     for (size_t i = 0; i < self->count; i++) {
         page_task *task = &self->tasks[i];
-        if (self->statuses[i] != CASKIT_OK || task->needs_mending) {
+        if (self->statuses[i] != CASKIT_OK || task->is_unfinished) {
             answer_unknown(self, task);
         } else {
             self->false_seen += task->false_seen;
@@ -191,7 +179,7 @@ static void add_to_pages(batch *self) {
             any_full |= task->is_full;
         }
         if (self->statuses[i] != CASKIT_OK) {
-            task->needs_mending = task->measured = false;
+            task->is_unfinished = task->measured = false;
         }
         largest = CK_MAX(largest, task->size);
         caskit__local_copy_forget(self->filter, task->entries->page);
@@ -204,20 +192,50 @@ static void add_to_pages(batch *self) {
     }
 }
 
-/* Counts the load of the chunk, and leaves in it only the pages that need mending. */
-static void keep_unmended(batch *self) {
+/* Counts the load of the chunk, and leaves in it only the tasks that are unfinished. */
+static void keep_unfinished(batch *self) {
     size_t kept = 0;
     for (size_t i = 0; i < self->count; i++) {
         if (self->tasks[i].measured) {
             self->load += self->tasks[i].load;
             self->measured_pages++;
         }
-        if (self->tasks[i].needs_mending) {
+        if (self->tasks[i].is_unfinished) {
             self->tasks[kept] = self->tasks[i];
             self->keys[kept++] = self->keys[i];
         }
     }
     self->count = kept;
+}
+
+static void add_by_cas(batch *self) {
+    note_failure(self, update_pages(self));
+    take_results(self);
+}
+
+/* Where most pages get several items, a `cas` of each is cheaper, and takes the lone ones along. */
+static bool suits_appends(const batch *self) {
+    size_t lone = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        lone += self->tasks[i].count == 1;
+    }
+    return 2 * lone > self->count && caskit__tail_room(self->filter) > 0 && !self->over_full &&
+           !atomic_load_explicit(&self->filter->over_full, memory_order_relaxed);
+}
+
+static void add_to_pages(batch *self) {
+    if (suits_appends(self)) {
+        caskit__append_items(self->call, self->filter, self->tasks, self->keys, self->count,
+                             self->statuses, self->answers);
+        for (size_t i = 0; i < self->count; i++) {
+            note_failure(self, self->statuses[i]);
+        }
+        take_results(self);
+        keep_unfinished(self);
+    }
+    if (self->count > 0) {
+        add_by_cas(self);
+    }
 }
 
 /* A check has no item to store, so it writes only to heal a windowed page. */
@@ -236,7 +254,7 @@ static caskit_status mend_pages(batch *self) {
                                    self->statuses, &self->failure));
     self->mending = true;
     if (self->adds) {
-        add_to_pages(self);
+        add_by_cas(self);
     } else {
         /* The answers are given; if healing cannot begin now, the next call begins it. */
         update_pages(self);
@@ -268,10 +286,11 @@ static double next_page_limit(const batch *self) {
 static void add_and_pace(batch *self) {
     int64_t had_us = caskit__call_left_us(self->call);
     self->call->contended = false;
+    size_t count = self->count;
     add_to_pages(self);
-    if (self->count >= short_chunk_pages(self->filter)) {
+    if (count >= short_chunk_pages(self->filter)) {
         double took_us = (double)CK_MAX(had_us - caskit__call_left_us(self->call), 1);
-        double pages = (double)self->count * (double)had_us / TIME_DIVISOR / took_us;
+        double pages = (double)count * (double)had_us / TIME_DIVISOR / took_us;
         double most = next_page_limit(self);
         pages = CK_MIN(CK_MAX(pages, 0), most);
         atomic_store(&self->filter->add_pages, (size_t)CK_MIN(pages, CK_CHUNK_KEYS));
@@ -286,7 +305,7 @@ static void run_chunk(batch *self) {
         note_failure(self, caskit__pages_read(self->call, self->filter, self->keys, self->count,
                                               check_page, self));
     }
-    keep_unmended(self);
+    keep_unfinished(self);
     if (self->count > 0) {
         note_failure(self, mend_pages(self));
     }
@@ -300,6 +319,9 @@ static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count, 
                          size_t left) {
     size_t most = CK_MIN(caskit__pages_per_chunk(self->filter), page_limit(self));
     size_t taken = 0;
+    /* The start of each page's key is spelled out only once. */
+    ck_key stem = self->filter->key;
+    caskit__key_add_number(&stem, self->filter->incarnation);
     for (self->count = 0; self->count < most && taken < CK_MIN(left, CHUNK_ITEMS);) {
         size_t first = (start + taken) % count;
         size_t end = first;
@@ -307,8 +329,8 @@ static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count, 
             end++;
         }
         taken += end - first;
-        caskit__page_key(&self->keys[self->count], self->filter, self->filter->incarnation,
-                         entries[first].page);
+        self->keys[self->count] = stem;
+        caskit__key_add_number(&self->keys[self->count], entries[first].page);
         self->tasks[self->count++] = (page_task){.entries = entries + first, .count = end - first};
     }
     return taken;

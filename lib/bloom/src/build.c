@@ -109,11 +109,12 @@ static caskit_status write_page(void *context, ck_step *step, caskit_error *erro
 static caskit_status gather(build_chunk *chunk, const caskit_bloom *filter, uint32_t first,
                             bloom_source_fn next_page, void *context, caskit_error *error) {
     size_t most = CK_MIN(filter->layout.pages - first, BUILD_CHUNK_PAGES);
+    int64_t now_ms = caskit__wall_ms(filter->client);
     caskit__buffer_clear(&chunk->bodies);
     for (chunk->count = 0; chunk->count < most && chunk->bodies.size < BUILD_CHUNK_BYTES;) {
-        bloom_page page;
-        CK_TRY(next_page(context, &page, error));
-        caskit__page_encode(&chunk->bodies, &page, &filter->layout);
+        bloom_edit edit = {0};
+        CK_TRY(next_page(context, &edit.page, error));
+        caskit__page_store(&chunk->bodies, &edit, filter, now_ms);
         caskit__page_key(&chunk->keys[chunk->count], filter, filter->incarnation,
                          first + (uint32_t)chunk->count);
         chunk->starts[++chunk->count] = chunk->bodies.size;

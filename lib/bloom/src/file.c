@@ -36,7 +36,11 @@ static caskit_status put(bloom_file *file, const void *data, size_t size, caskit
                : caskit__file_failure("write", file->path, error);
 }
 
-caskit_status caskit__file_write_frame(bloom_file *file, caskit_bytes body, caskit_error *error) {
+static caskit_status write_frame(bloom_file *file, caskit_error *error) {
+    if (file->frame.failed) {
+        return CK_NO_MEMORY(error);
+    }
+    caskit_bytes body = caskit__buffer_bytes(&file->frame);
     uint32_t size = htobe32((uint32_t)body.size);
     uint64_t checksum[2];
     advance_checksum(file, body, checksum);
@@ -51,9 +55,14 @@ caskit_status caskit__file_write_start(bloom_file *file, const bloom_layout *lay
     CK_TRY(put(file, magic, sizeof magic, error));
     CK_TRY(put(file, &version, sizeof version, error));
     caskit__layout_encode(&file->frame, layout);
-    return file->frame.failed
-               ? CK_NO_MEMORY(error)
-               : caskit__file_write_frame(file, caskit__buffer_bytes(&file->frame), error);
+    return write_frame(file, error);
+}
+
+caskit_status caskit__file_write_page(bloom_file *file, const bloom_page *page,
+                                      const bloom_layout *layout, caskit_error *error) {
+    caskit__buffer_clear(&file->frame);
+    caskit__page_encode(&file->frame, page, layout);
+    return write_frame(file, error);
 }
 
 static caskit_status require(const bloom_file *file, bool sound, const char *fault,

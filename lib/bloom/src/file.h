@@ -23,7 +23,8 @@ caskit_status caskit__file_failure(const char *verb, const char *path, caskit_er
 
 caskit_status caskit__file_write_start(bloom_file *file, const bloom_layout *layout,
                                        caskit_error *error);
-caskit_status caskit__file_write_frame(bloom_file *file, caskit_bytes body, caskit_error *error);
+caskit_status caskit__file_write_page(bloom_file *file, const bloom_page *page,
+                                      const bloom_layout *layout, caskit_error *error);
 
 /* Fills in the layout. */
 caskit_status caskit__file_read_start(bloom_file *file, caskit_error *error);

@@ -22,6 +22,7 @@ struct caskit_bloom {
     atomic_uint grown_sizes;   /* Bit n is set once it has met a growing page of n > 1 layers. */
     _Atomic size_t add_pages;  /* How many a chunk of adds has time for; 0 before any. */
     atomic_bool has_rivals;    /* A chunk of adds has lost a race. */
+    atomic_uint seen_streak;   /* How many of its last appends in a row were "seen". */
     atomic_bool over_full;
     _Atomic double false_seen;
     _Atomic double seen_error_rate; /* The highest of a page that has answered "seen". */

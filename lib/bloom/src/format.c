@@ -1,5 +1,7 @@
 #include "format.h"
 
+#include "tail.h"
+
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 #include <caskit-private/envelope.h>
@@ -11,6 +13,10 @@ enum {
     MAX_SHAPE_BYTES = 1 << 19,
     /* The most bits that an item takes still leave more items than this to a page. */
     LEAST_ITEMS_PER_PAGE = 32,
+
+    /* The bits of a layout's last field, which is left out if it is 0. */
+    HAS_SMALL_PAGES = 1,
+    ALL_FEATURES = HAS_SMALL_PAGES,
 };
 
 /* Leaves room to add to, so that no stored number can cause an overflow. */
@@ -28,13 +34,16 @@ const ck_kind caskit__bloom_claim_kind = {.name = "claim", .format = 1};
 const ck_kind *caskit__page_kind(const bloom_layout *layout) {
     static const ck_kind steady = {.name = "page", .format = 1, .steady_writers = CK_MAX_WRITERS};
     static const ck_kind plain = {.name = "page", .format = 1};
-    return layout_has_steady_size(layout) ? &steady : &plain;
+    static const ck_kind small = {
+        .name = "page", .format = 1, .steady_writers = SMALL_PAGE_WRITERS, .takes_appends = true};
+    return layout->small_pages ? &small : layout_has_steady_size(layout) ? &steady : &plain;
 }
 
 void caskit__layout_encode(ck_buffer *out, const bloom_layout *layout) {
     uint64_t rate_bits;
     memcpy(&rate_bits, &layout->error_rate, sizeof rate_bits);
-    caskit__pack_array(out, 6);
+    unsigned features = layout->small_pages ? HAS_SMALL_PAGES : 0;
+    caskit__pack_array(out, features ? 7 : 6);
     caskit__pack_uint(out, layout->kind);
     caskit__pack_uint(out, layout->capacity);
     caskit__pack_uint(out, rate_bits);
@@ -46,6 +55,9 @@ void caskit__layout_encode(ck_buffer *out, const bloom_layout *layout) {
         caskit__pack_uint(out, layout->shapes[i].hashes);
         caskit__pack_uint(out, layout->shapes[i].quota);
     }
+    if (features) {
+        caskit__pack_uint(out, features);
+    }
 }
 
 static uint32_t read_positive(ck_reader *reader, uint64_t most) {
@@ -56,7 +68,8 @@ static uint32_t read_positive(ck_reader *reader, uint64_t most) {
 
 static void read_layout(ck_reader *reader, bloom_layout *layout) {
     *layout = (bloom_layout){0};
-    caskit__read_tuple(reader, 6);
+    size_t fields = caskit__read_array(reader, 7);
+    caskit__read_require(reader, fields >= 6);
     layout->kind = (caskit_bloom_kind)caskit__read_uint(reader, CASKIT_BLOOM_WINDOWED);
     layout->capacity = caskit__read_uint(reader, UINT64_MAX);
     uint64_t rate_bits = caskit__read_uint(reader, UINT64_MAX);
@@ -73,6 +86,8 @@ static void read_layout(ck_reader *reader, bloom_layout *layout) {
         caskit__read_require(reader, shape->bytes % 8 == 0);
         caskit__read_require(reader, (shape->quota > 0) == (layout->kind == CASKIT_BLOOM_GROWING));
     }
+    uint64_t features = fields == 7 ? caskit__read_uint(reader, ALL_FEATURES) : 0;
+    layout->small_pages = features & HAS_SMALL_PAGES;
 }
 
 bool caskit__layout_decode(bloom_layout *layout, caskit_bytes body) {
@@ -162,7 +177,11 @@ void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_lay
     }
 }
 
-bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_bytes body) {
+static caskit_bytes rest_of(const ck_reader *reader) {
+    return (caskit_bytes){reader->next, (size_t)(reader->end - reader->next)};
+}
+
+static ck_reader read_page(bloom_page *page, const bloom_layout *layout, caskit_bytes body) {
     bool windowed = layout->kind == CASKIT_BLOOM_WINDOWED;
     ck_reader reader = caskit__reader(body);
     caskit__read_tuple(&reader, 2);
@@ -184,7 +203,18 @@ bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_by
         caskit__read_require(&reader, bits.size == layout_shape(layout, i)->bytes);
         caskit__read_require(&reader, !windowed || i == 0 || layer[-1].slice < layer->slice);
     }
+    return reader;
+}
+
+bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_bytes body) {
+    ck_reader reader = read_page(page, layout, body);
     return caskit__read_complete(&reader);
+}
+
+bool caskit__stored_page_decode(bloom_edit *edit, const bloom_layout *layout, caskit_bytes body) {
+    ck_reader reader = read_page(&edit->page, layout, body);
+    return layout->small_pages ? !reader.failed && caskit__tail_open(&edit->tail, rest_of(&reader))
+                               : caskit__read_complete(&reader);
 }
 
 bool caskit__page_holds_items(caskit_bytes body, const bloom_moment *moment) {
@@ -200,6 +230,10 @@ bool caskit__page_holds_items(caskit_bytes body, const bloom_moment *moment) {
         layer.count = caskit__read_uint(&reader, MAX_STORED_NUMBER);
         caskit__read_bytes(&reader, MAX_SHAPE_BYTES);
         holds |= layer.count > 0 && (layer.slice == 0 || layer_is_live(&layer, moment));
+    }
+    bloom_tail tail;
+    if (!reader.failed && caskit__tail_open(&tail, rest_of(&reader))) {
+        return holds || caskit__tail_holds_items(&tail, moment);
     }
     return holds && caskit__read_complete(&reader);
 }

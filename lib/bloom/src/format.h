@@ -42,6 +42,9 @@ void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_lay
 /* The page borrows from `body`. */
 bool caskit__page_decode(bloom_page *page, const bloom_layout *layout, caskit_bytes body);
 
+/* The same for a page as memcached has it: a small one has a tail, which is yet to be replayed. */
+bool caskit__stored_page_decode(bloom_edit *edit, const bloom_layout *layout, caskit_bytes body);
+
 /* For a page whose layout is lost: whether it is no stand-in, and has items that are live then. */
 bool caskit__page_holds_items(caskit_bytes body, const bloom_moment *moment);
 

@@ -8,8 +8,11 @@
 #include <string.h>
 
 enum {
-    /* memcached's own head, the longest key of a page, the envelope, and the body's doubt. */
-    PAGE_OVERHEAD = 59 + 166 + CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS) + 13,
+    /* memcached's own head, and the longest key of a page. */
+    ITEM_OVERHEAD = 59 + LONGEST_HEADER_KEY + 26,
+    /* What a page's body has beside its layers: with a time, and at most with none. */
+    DATED_BODY_OVERHEAD = 13,
+    BODY_OVERHEAD = 4,
     /* A layer's slice, its count, and the length of its bits. */
     LAYER_OVERHEAD = 17,
     /* memcached cuts its memory into slabs, and each slab into chunks of one size. */
@@ -17,14 +20,21 @@ enum {
     LEAST_CHUNK_BYTES = 96,
     /* The most that a batch writes at a time. */
     HEADROOM_PAGES = 1000,
+    /* For a moment memcached holds an appended record as an item, and a page that has taken one
+     * too many is of the next size. Each of the two sizes takes a slab. */
+    APPEND_SLABS = 2,
+    /* On fewer pages, writers meet so often that their appends keep undoing each other's folds. */
+    LEAST_SMALL_PAGES = 64,
 };
 
 /* The chunk that a page fills, from memcached's default sizes. A larger page loses less to its
  * overhead, and a smaller one is quicker to move; a growing page is small because it will grow. */
-static const uint32_t planned_chunk_bytes[] = {
-    [CASKIT_BLOOM_GROWING] = 2904,
-    [CASKIT_BLOOM_FIXED] = 4544,
-    [CASKIT_BLOOM_WINDOWED] = 7104,
+static const struct {
+    uint32_t small, large;
+} planned_chunk_bytes[] = {
+    [CASKIT_BLOOM_GROWING] = {1480, 2904},
+    [CASKIT_BLOOM_FIXED] = {1480, 4544},
+    [CASKIT_BLOOM_WINDOWED] = {2904, 7104},
 };
 
 /* Aims a little under the target, since the rate of any one filter scatters around its mean. */
@@ -75,16 +85,32 @@ static void shape_layers(bloom_layout *layout, double rate) {
     }
 }
 
+size_t caskit__layout_frame_bytes(const bloom_layout *layout) {
+    /* msgpack takes 2 bytes less to begin a short list of writers. */
+    return layout->small_pages ? CK_STEADY_ENVELOPE_SIZE(SMALL_PAGE_WRITERS) - 2 + TAIL_HEAD_BYTES
+                               : CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS);
+}
+
+/* What a page's item takes beside its layers. All large pages allow for a time. */
+static size_t page_overhead(const bloom_layout *layout) {
+    bool is_lean = layout->small_pages && layout->kind != CASKIT_BLOOM_WINDOWED;
+    return ITEM_OVERHEAD + caskit__layout_frame_bytes(layout) +
+           (is_lean ? BODY_OVERHEAD : DATED_BODY_OVERHEAD);
+}
+
 static void spread_over_pages(bloom_layout *layout) {
     bool windowed = layout->kind == CASKIT_BLOOM_WINDOWED;
     /* The live slices reach into two windows, and each of those may hold the whole capacity. */
     double rate = layout->error_rate * AIM / (windowed ? 2 : 1);
-    size_t room = planned_chunk_bytes[layout->kind] - PAGE_OVERHEAD;
+    size_t chunk = layout->small_pages ? planned_chunk_bytes[layout->kind].small
+                                       : planned_chunk_bytes[layout->kind].large;
+    size_t room = chunk - page_overhead(layout);
     uint32_t most_bytes = (uint32_t)(room / layout_base_layers(layout) - LAYER_OVERHEAD);
     double least_bytes = (double)layout->capacity * -log2(rate) / M_LN2 / 8;
     layout->pages = (uint32_t)ceil(least_bytes / most_bytes);
     for (shape_layers(layout, rate); layout->shapes[0].bytes > most_bytes;) {
-        layout->pages += 1 + layout->pages / 100;
+        /* Room that a small page leaves unused weighs more, so it is sized in finer steps. */
+        layout->pages += 1 + layout->pages / (layout->small_pages ? 400 : 100);
         shape_layers(layout, rate);
     }
 }
@@ -113,12 +139,17 @@ caskit_status caskit__layout_plan(bloom_layout *layout, const caskit_bloom_setti
     }
     *layout = (bloom_layout){
         .kind = (caskit_bloom_kind)given.kind,
+        .small_pages = !given.large_pages,
         .capacity = given.capacity,
         .error_rate = given.error_rate,
         .window_ms = given.window_ms,
     };
     CK_TRY(caskit__layout_check(layout, error));
     spread_over_pages(layout);
+    if (layout->small_pages && layout->pages < LEAST_SMALL_PAGES) {
+        layout->small_pages = false;
+        spread_over_pages(layout);
+    }
     return CASKIT_OK;
 }
 
@@ -154,6 +185,11 @@ caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layou
 caskit_status caskit__layout_match_source(const bloom_layout *source, const bloom_layout *target,
                                           caskit_error *error) {
     CK_TRY(match_settings(source, target, "the source filter differs from the target", error));
+    if (source->small_pages != target->small_pages) {
+        return DIFFERS(error, "only one of the two filters has large pages",
+                       "create the %s with --large-pages (large_pages)",
+                       source->small_pages ? "source" : "target");
+    }
     const char *lead = "the source filter has the target's settings, but another release sized it";
     if (source->pages != target->pages) {
         return DIFFERS(error, lead, "it has %" PRIu32 " pages, not %" PRIu32, source->pages,
@@ -172,10 +208,10 @@ size_t caskit__layout_page_bytes(const bloom_layout *layout) {
 }
 
 /* What memcached sets aside for that many pages, each with these layers and bytes of bits. */
-static uint64_t memory_of(uint64_t pages, size_t layers, size_t bytes) {
+static uint64_t memory_of(const bloom_layout *layout, uint64_t pages, size_t layers, size_t bytes) {
     /* By default, each size of chunk is a quarter above the last. */
     uint64_t chunk = LEAST_CHUNK_BYTES;
-    while (chunk < PAGE_OVERHEAD + layers * LAYER_OVERHEAD + bytes) {
+    while (chunk < page_overhead(layout) + layers * LAYER_OVERHEAD + bytes) {
         chunk = (chunk + chunk / 4 + 7) / 8 * 8;
     }
     /* The end of a slab is too short for another chunk, and goes to waste. */
@@ -186,11 +222,12 @@ uint64_t caskit__layout_memory(const bloom_layout *layout) {
     size_t bytes = caskit__layout_page_bytes(layout);
     /* At capacity, about one growing page in 700 has begun its second layer. This allows more. */
     uint64_t grown = layout->kind == CASKIT_BLOOM_GROWING ? layout->pages / 200 : 0;
-    return memory_of(layout->pages, layout_base_layers(layout), bytes) +
-           memory_of(grown, 2, bytes + layout->shapes[1].bytes);
+    return memory_of(layout, layout->pages, layout_base_layers(layout), bytes) +
+           memory_of(layout, grown, 2, bytes + layout->shapes[1].bytes);
 }
 
 uint64_t caskit__layout_headroom(const bloom_layout *layout) {
-    return memory_of(CK_MIN(layout->pages, HEADROOM_PAGES), layout_base_layers(layout),
+    return (layout->small_pages ? APPEND_SLABS * SLAB_BYTES : 0) +
+           memory_of(layout, CK_MIN(layout->pages, HEADROOM_PAGES), layout_base_layers(layout),
                      caskit__layout_page_bytes(layout));
 }

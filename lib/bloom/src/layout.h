@@ -18,6 +18,13 @@ enum {
 
     /* In fewer bits, chance decides too much of the error rate. */
     LEAST_LAYER_BYTES = 64,
+
+    /* Pages are sized for the longest name, and the key of a page adds two numbers to this. */
+    LONGEST_HEADER_KEY = 140,
+    /* The writers that a small page's envelope lists. The usual 32 would be a third of it. */
+    SMALL_PAGE_WRITERS = 2,
+    /* What follows a small page when it has no records: see tail.h. */
+    TAIL_HEAD_BYTES = 79,
 };
 
 typedef struct bloom_shape {
@@ -29,6 +36,7 @@ typedef struct bloom_shape {
 /* Stored whole, so that clients need not agree on any arithmetic in floating point. */
 typedef struct bloom_layout {
     caskit_bloom_kind kind;
+    bool small_pages; /* Each has a tail, to which adds are appended. */
     uint32_t pages;
     uint64_t capacity;
     double error_rate;
@@ -53,6 +61,9 @@ caskit_status caskit__layout_match_source(const bloom_layout *source, const bloo
 
 /* The share of false positives in a layer with that many items. */
 double caskit__shape_rate(bloom_shape shape, double items);
+
+/* The most that the envelope and the head of the tail add to a page. */
+size_t caskit__layout_frame_bytes(const bloom_layout *layout);
 
 /* The bytes of bits in a page when the filter holds its capacity. */
 size_t caskit__layout_page_bytes(const bloom_layout *layout);

@@ -118,8 +118,7 @@ static bool make_room(local_copy *copy, size_t size, uint64_t budget) {
     return true;
 }
 
-void caskit__local_copy_keep(caskit_bloom *filter, copy_ticket ticket, uint32_t page,
-                             caskit_bytes body) {
+static void keep_body(caskit_bloom *filter, copy_ticket ticket, uint32_t page, caskit_bytes body) {
     local_copy *copy = lock_copy(filter);
     if (!copy) {
         return;
@@ -138,6 +137,19 @@ void caskit__local_copy_keep(caskit_bloom *filter, copy_ticket ticket, uint32_t 
         copy->bytes += size;
     }
     pthread_mutex_unlock(&copy->local.mutex);
+}
+
+void caskit__local_copy_keep(caskit_bloom *filter, copy_ticket ticket, uint32_t page,
+                             const bloom_page *found) {
+    if (!filter->options.local_copy_bytes) {
+        return;
+    }
+    ck_buffer body = {0};
+    caskit__page_encode(&body, found, &filter->layout);
+    if (!body.failed) {
+        keep_body(filter, ticket, page, caskit__buffer_bytes(&body));
+    }
+    caskit__buffer_free(&body);
 }
 
 void caskit__local_copy_forget(caskit_bloom *filter, uint32_t page) {

@@ -16,7 +16,7 @@ size_t caskit__local_copy_check(caskit_bloom *filter, bloom_entry *entries, size
 
 copy_ticket caskit__local_copy_ticket(caskit_bloom *filter);
 void caskit__local_copy_keep(caskit_bloom *filter, copy_ticket ticket, uint32_t page,
-                             caskit_bytes body);
+                             const bloom_page *found);
 
 /* After an add, so that a handle sees its own adds at once. */
 void caskit__local_copy_forget(caskit_bloom *filter, uint32_t page);

@@ -115,12 +115,27 @@ static size_t find_target(bloom_page *page, const bloom_moment *moment) {
     return page->layer_count - 1;
 }
 
+/* The records of a tail can have any times, so each may drop a layer and begin another. */
+static void free_dropped_bits(bloom_edit *edit) {
+    for (size_t i = edit->owned_count; i-- > 0;) {
+        bool is_used = false;
+        for (size_t layer = 0; layer < edit->page.layer_count; layer++) {
+            is_used |= edit->page.layers[layer].bits == edit->owned[i];
+        }
+        if (!is_used) {
+            free(edit->owned[i]);
+            edit->owned[i] = edit->owned[--edit->owned_count];
+        }
+    }
+}
+
 unsigned char *caskit__page_own_bits(bloom_edit *edit, bloom_layer *layer, size_t size) {
     for (size_t i = 0; i < edit->owned_count && layer->bits; i++) {
         if (edit->owned[i] == layer->bits) {
             return edit->owned[i];
         }
     }
+    free_dropped_bits(edit);
     unsigned char *bits = layer->bits ? malloc(size) : calloc(1, size);
     if (bits && layer->bits) {
         memcpy(bits, layer->bits, size);
@@ -150,13 +165,15 @@ double caskit__page_error_rate(const bloom_page *page, const bloom_moment *momen
 static double odds_of_false_seen(const bloom_page *page, const bloom_moment *moment, size_t target,
                                  uint64_t added) {
     double others_miss = chance_of_miss(page, moment, target);
-    uint64_t samples = CK_MIN(added, MOST_RATE_SAMPLES);
+    bloom_shape shape = *layout_shape(moment->layout, target);
+    /* The rate changes little while a 64th of the bits are set. */
+    uint64_t samples =
+        CK_MIN(added * shape.hashes * 8 / shape.bytes + 1, CK_MIN(added, MOST_RATE_SAMPLES));
     double odds = 0;
     for (uint64_t i = 0; i < samples; i++) {
         double items = (double)page->layers[target].count +
                        ((double)i + 0.5) * (double)added / (double)samples;
-        double misses =
-            others_miss * (1 - caskit__shape_rate(*layout_shape(moment->layout, target), items));
+        double misses = others_miss * (1 - caskit__shape_rate(shape, items));
         odds += (1 - misses) / CK_MAX(misses, 1e-6) / (double)samples;
     }
     return odds;
@@ -185,7 +202,7 @@ static size_t fill_layer(bloom_edit *edit, const bloom_moment *moment, const blo
         unseen += fresh && !elsewhere;
         answers[entries[done].index] = fresh && !elsewhere ? miss : CASKIT_BLOOM_SEEN;
     }
-    if (unseen > 0) {
+    if (unseen > 0 && edit->estimates) {
         edit->false_seen += (double)unseen * odds_of_false_seen(page, moment, target, added);
     }
     layer->count += added;

@@ -9,7 +9,9 @@
 
 enum {
     /* The live slices, and two that clocks which run ahead have begun. */
-    MAX_LAYERS = LIVE_SLICES + 2
+    MAX_LAYERS = LIVE_SLICES + 2,
+    /* The most records that count in a tail, and as many verdicts are kept of folded ones. */
+    MAX_RECORDS = 6,
 };
 
 /* The doubt of a page that stands in for a lost one, until it is given an end. */
@@ -64,10 +66,20 @@ void caskit__page_check(const bloom_page *page, const bloom_moment *moment,
 /* The chance that the page takes a new item for seen, going by its counts. */
 double caskit__page_error_rate(const bloom_page *page, const bloom_moment *moment);
 
+/* What follows a small page: see tail.h. Zeros stand for none. */
+typedef struct bloom_tail {
+    const unsigned char *head; /* Borrowed, with the records behind it. */
+    size_t room;               /* The records beyond so many are void. */
+    size_t record_count;
+    caskit_bloom_answer answers[MAX_RECORDS]; /* From the replay: "unknown" for a void record. */
+} bloom_tail;
+
 /* A page that is being changed. Set `page` and zero the rest. */
 typedef struct bloom_edit {
     bloom_page page;
+    bloom_tail tail;
     bool changed;
+    bool estimates;    /* Set it to get `false_seen`, which takes longer than the adds do. */
     double false_seen; /* About how many new items its adds have taken for seen. */
     size_t owned_count;
     unsigned char *owned[MAX_LAYERS]; /* The bits of the layers that it writes to. */

@@ -1,5 +1,8 @@
 #include "pages.h"
 
+#include "measure.h"
+#include "tail.h"
+
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 #include <caskit-private/envelope.h>
@@ -12,7 +15,7 @@ enum {
     /* A guess at a growing page that has not been seen: 16 times the items, in more bits each. */
     UNSEEN_GROWTH = 18,
     FIRST_PAGES_READ = 32,
-    LAYER_HEADS_BYTES = 128,
+    LAYER_HEADS_AND_RECORDS_BYTES = 128 + MAX_RECORDS * RECORD_BYTES,
 };
 
 void caskit__page_key(ck_key *key, const caskit_bloom *filter, uint64_t incarnation,
@@ -33,7 +36,7 @@ caskit_status caskit__page_item_size(const caskit_bloom *filter, size_t layers, 
     caskit__page_key(&key, filter, filter->incarnation, 0);
     ck_buffer body = {0};
     caskit__page_encode(&body, &(bloom_page){.layer_count = layers}, &filter->layout);
-    *size = key.size + CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS) + body.size;
+    *size = key.size + caskit__layout_frame_bytes(&filter->layout) + body.size;
     bool failed = body.failed;
     caskit__buffer_free(&body);
     return failed ? CK_NO_MEMORY(error) : CASKIT_OK;
@@ -74,37 +77,60 @@ void caskit__pages_progress(const caskit_bloom *filter, uint64_t done, uint64_t 
     }
 }
 
-caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, const ck_value *value,
+caskit_status caskit__page_open(bloom_edit *edit, const caskit_bloom *filter, caskit_bytes body,
                                 caskit_error *error) {
-    if (!value->exists) {
-        *page = LOST_PAGE;
-    } else if (!caskit__page_decode(page, &filter->layout, value->body)) {
+    *edit = (bloom_edit){.page = LOST_PAGE};
+    if (body.size > 0 && !caskit__stored_page_decode(edit, &filter->layout, body)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "a page of the filter is damaged");
+    }
+    if (!caskit__tail_replay(edit, &filter->layout)) {
+        caskit__page_edit_free(edit);
+        return CK_NO_MEMORY(error);
     }
     return CASKIT_OK;
 }
 
-static caskit_status open_item(ck_call *call, const caskit_bloom *filter, const ck_item *item,
-                               page_view *view) {
+size_t caskit__tail_room(const caskit_bloom *filter) {
+    size_t spare = LONGEST_HEADER_KEY - filter->key.size;
+    return filter->layout.small_pages ? CK_MIN(spare / RECORD_BYTES, MAX_RECORDS) : 0;
+}
+
+void caskit__page_store(ck_buffer *out, const bloom_edit *edit, const caskit_bloom *filter,
+                        int64_t now_ms) {
+    caskit__page_encode(out, &edit->page, &filter->layout);
+    if (filter->layout.small_pages) {
+        bloom_moment moment = caskit__bloom_moment(&filter->layout, now_ms);
+        size_t wanted = page_in_doubt(&edit->page, &moment) ? 0 : caskit__tail_room(filter);
+        caskit__tail_fold(out, &edit->tail, caskit__page_room(&edit->page, &moment, wanted));
+    }
+}
+
+static caskit_status view_item(ck_call *call, caskit_bloom *filter, const ck_item *item,
+                               page_view *view, page_view_fn on_page, void *context) {
     ck_value value;
     CK_TRY(caskit__value_open(call, item, caskit__page_kind(&filter->layout), &value));
+    bloom_edit edit;
+    caskit_status status = caskit__page_open(&edit, filter, value.body, &call->error);
+    if (status != CASKIT_OK) {
+        return CK_FAIL(&call->error, status, "key %s: %s", item->key->text, call->error.message);
+    }
     view->exists = value.exists;
     view->origin = value.incarnation;
-    view->body = value.body;
-    view->stored_size = value.exists ? item->key->size + item->value.size : 0;
-    if (caskit__page_open(&view->page, filter, &value, &call->error) != CASKIT_OK) {
-        return CK_FAIL(&call->error, CASKIT_CORRUPT_VALUE, "key %s: %s", item->key->text,
-                       call->error.message);
-    }
-    return CASKIT_OK;
+    view->page = edit.page;
+    size_t folded_size = item->value.size - edit.tail.record_count * RECORD_BYTES;
+    view->stored_size = value.exists ? item->key->size + folded_size : 0;
+    caskit__page_note_size(filter, &view->page);
+    status = on_page(context, view, &call->error);
+    caskit__page_edit_free(&edit);
+    return status;
 }
 
 caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
                                  size_t count, page_view_fn on_page, void *context) {
     ck_item *items = malloc(count * sizeof *items);
     /* A little more than a stored page is likely to take. */
-    size_t share =
-        caskit__page_bytes(filter) + CK_STEADY_ENVELOPE_SIZE(CK_MAX_WRITERS) + LAYER_HEADS_BYTES;
+    size_t share = caskit__page_bytes(filter) + caskit__layout_frame_bytes(&filter->layout) +
+                   LAYER_HEADS_AND_RECORDS_BYTES;
     ck_arena arena;
     if (!items || !caskit__arena_begin(&arena, count, share)) {
         free(items);
@@ -120,11 +146,7 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
     size_t largest = 1;
     for (view.index = 0; view.index < count; view.index++) {
         ck_item *item = &items[view.index];
-        caskit_status status = open_item(call, filter, item, &view);
-        if (status == CASKIT_OK) {
-            caskit__page_note_size(filter, &view.page);
-            status = on_page(context, &view, &call->error);
-        }
+        caskit_status status = view_item(call, filter, item, &view, on_page, context);
         ck_keep_first(&failure, status, call->error.message);
         largest = CK_MAX(largest, item->value.size);
         caskit__buffer_free(&item->value);

@@ -20,9 +20,18 @@ void caskit__page_note_size(caskit_bloom *filter, const bloom_page *page);
 /* How many pages one request takes, which bounds both its memory and its time. */
 size_t caskit__pages_per_chunk(const caskit_bloom *filter);
 
-/* A value that does not exist gives LOST_PAGE. */
-caskit_status caskit__page_open(bloom_page *page, const caskit_bloom *filter, const ck_value *value,
+/* Decodes a stored page and replays its tail. An empty body gives LOST_PAGE. On success the edit
+ * borrows from `body`, and must be freed. */
+caskit_status caskit__page_open(bloom_edit *edit, const caskit_bloom *filter, caskit_bytes body,
                                 caskit_error *error);
+
+/* How many records a tail takes. They use the room that the filter's name leaves in a page's chunk
+ * of memory, so that the page stays in its slab class. */
+size_t caskit__tail_room(const caskit_bloom *filter);
+
+/* Writes the body of a page for memcached, with its records folded in. */
+void caskit__page_store(ck_buffer *out, const bloom_edit *edit, const caskit_bloom *filter,
+                        int64_t now_ms);
 
 /* A page as it was read. It is lent until the function returns. */
 typedef struct page_view {
@@ -31,8 +40,7 @@ typedef struct page_view {
     /* The envelope's incarnation, which tells a page from each stand-in that takes its place. 0 if
      * it does not exist. */
     uint64_t origin;
-    caskit_bytes body;
-    size_t stored_size; /* Of the key and the whole value. */
+    size_t stored_size; /* Of the key and the value, less its records. */
     bloom_page page;
     bloom_moment moment; /* After the read. */
 } page_view;

@@ -35,11 +35,11 @@ static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *er
     page_rewrite rewrite = {.index = step->index,
                             .origin = step->current.incarnation,
                             .moment = caskit__bloom_moment(layout, step->now_ms)};
-    CK_TRY(caskit__page_open(&rewrite.edit.page, self->filter, &step->current, error));
+    CK_TRY(caskit__page_open(&rewrite.edit, self->filter, step->current.body, error));
     bool had_memory = self->step(self->context, &rewrite);
     if (had_memory && rewrite.edit.changed) {
         caskit__page_note_size(self->filter, &rewrite.edit.page);
-        caskit__page_encode(step->out, &rewrite.edit.page, layout);
+        caskit__page_store(step->out, &rewrite.edit, self->filter, step->now_ms);
         step->action = CK_WRITE;
         step->begins_incarnation = rewrite.takes_new_origin;
     }
@@ -48,10 +48,10 @@ static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *er
 }
 
 /* An `add` can land at any later time, so a stand-in has no date until a `cas` gives it one. */
-static caskit_status stand_in_step(void *layout, ck_step *step, caskit_error *error) {
+static caskit_status stand_in_step(void *filter, ck_step *step, caskit_error *error) {
     (void)error;
     if (!step->current.exists) {
-        caskit__page_encode(step->out, &LOST_PAGE, layout);
+        caskit__page_store(step->out, &(bloom_edit){.page = LOST_PAGE}, filter, step->now_ms);
         step->action = CK_WRITE;
     }
     return CASKIT_OK;
@@ -62,7 +62,7 @@ caskit_status caskit__place_stand_ins(ck_call *call, caskit_bloom *filter, const
                                       caskit_error *write_failure) {
     ck_update update = {.kind = caskit__page_kind(&filter->layout),
                         .step = stand_in_step,
-                        .context = &filter->layout,
+                        .context = filter,
                         .repeatable = true};
     caskit_status status = caskit__update_many(call, keys, count, &update, statuses);
     /* No item was in that write. */

@@ -57,7 +57,7 @@ static caskit_status save_page(void *file, const page_view *view, caskit_error *
                        "memcached has lost pages of the filter, so it was not saved; repair it "
                        "first, or let a windowed one heal");
     }
-    return caskit__file_write_frame(file, view->body, error);
+    return caskit__file_write_page(file, &view->page, view->moment.layout, error);
 }
 
 static caskit_status write_draft(ck_call *call, caskit_bloom *filter, bloom_file *file,

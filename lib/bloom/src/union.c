@@ -20,13 +20,9 @@ typedef struct uniting {
 static caskit_status keep_source(void *context, const page_view *view, caskit_error *error) {
     uniting *self = context;
     self->any_missing |= !view->exists;
-    self->sources[view->index] = LOST_PAGE;
-    if (!view->exists) {
-        return CASKIT_OK;
-    }
     ck_buffer *body = &self->bodies[view->index];
     caskit__buffer_clear(body);
-    caskit__buffer_append(body, view->body.data, view->body.size);
+    caskit__page_encode(body, &view->page, &self->from->layout);
     if (body->failed) {
         return CK_NO_MEMORY(error);
     }

@@ -1,6 +1,9 @@
 /* The Bloom filter. Its error rate is so low that a false positive counts as a failure. */
 #include <sim/sim.h>
 
+#include "entries.h"
+#include "layout.h"
+
 #include <caskit/bloom.h>
 
 #include <caskit-private/checks.h>
@@ -40,6 +43,8 @@ typedef struct user {
 
 typedef struct story {
     caskit_bloom_settings settings;
+    uint16_t numbers[ITEMS]; /* The items. */
+    bool adds_singly;        /* As a rule. */
     user users[PROCESSES];
     uint64_t incarnations[MAX_INCARNATIONS];
     item_story items[MAX_INCARNATIONS][ITEMS];
@@ -49,8 +54,6 @@ typedef struct story {
     size_t first_key_count;
     char first_keys[MOST_FIRST_KEYS][48];
 } story;
-
-static const char item_names[ITEMS + 1] = "abcdefghijklmnop";
 
 /* `before` is the item's story when the call began, at `began_us`. */
 static void judge(const story *all, const item_story *before, const item_story *item,
@@ -72,6 +75,8 @@ static void judge(const story *all, const item_story *before, const item_story *
 static void record_add(const story *all, item_story *item, int64_t began_us,
                        caskit_bloom_answer answer) {
     item->open_adds--;
+    sim_check(answer != CASKIT_BLOOM_SEEN || item->open_adds > 0 || item->last_touched_us,
+              "the only add of an item was told seen");
     item->last_touched_us = sim_now_us();
     item->told_new += answer == CASKIT_BLOOM_NEW;
     sim_check(all->settings.window_ms || item->told_new <= 1, "two adds were told new");
@@ -82,15 +87,16 @@ static void record_add(const story *all, item_story *item, int64_t began_us,
 }
 
 static caskit_status ask_some(const story *all, const user *self) {
-    bool adds = sim_one_in(2);
-    size_t count = sim_random(1, MOST_BATCH);
+    bool is_single_add = all->adds_singly && !sim_one_in(4);
+    bool adds = is_single_add || sim_one_in(2);
+    size_t count = is_single_add ? 1 : sim_random(1, MOST_BATCH);
     caskit_bytes names[MOST_BATCH];
     item_story *items[MOST_BATCH];
     item_story before[MOST_BATCH];
     caskit_bloom_answer answers[MOST_BATCH];
     for (size_t i = 0; i < count; i++) {
         size_t number = sim_random(0, ITEMS - 1);
-        names[i] = (caskit_bytes){&item_names[number], 1};
+        names[i] = (caskit_bytes){&all->numbers[number], sizeof all->numbers[number]};
         items[i] = &self->items[number];
         before[i] = *items[i];
         items[i]->open_adds += adds;
@@ -112,7 +118,7 @@ static void use_filter(void *context, size_t index) {
     for (int call = 0; call < CALLS; call++) {
         caskit_status status = ask_some(all, &all->users[index]);
         sim_check(status == CASKIT_OK || sim_enabled(SIM_ALL), "a call failed with no fault");
-        sim_sleep_us((int64_t)sim_random(0, sim_one_in(3) ? 400000 : 500));
+        sim_sleep_us((int64_t)sim_random(0, sim_one_in(all->adds_singly ? 12 : 3) ? 400000 : 500));
     }
 }
 
@@ -125,6 +131,9 @@ static story *new_story(void) {
         all->settings.capacity = 1;
     }
     all->settings.window_ms = all->settings.kind == CASKIT_BLOOM_WINDOWED ? WINDOW_MS : 0;
+    for (size_t i = 0; i < ITEMS; i++) {
+        all->numbers[i] = (uint16_t)i;
+    }
     return all;
 }
 
@@ -134,8 +143,7 @@ static void close_filters(story *all) {
     }
 }
 
-SIM_SCENARIO(bloom_is_never_falsely_absent, .faults = SIM_ALL, .max_skew_ms = WINDOW_MS / 4) {
-    story *all = new_story();
+static void race_and_judge(story *all) {
     for (size_t i = 0; i < PROCESSES; i++) {
         user *self = &all->users[i];
         bool copies = sim_one_in(2);
@@ -157,6 +165,28 @@ SIM_SCENARIO(bloom_is_never_falsely_absent, .faults = SIM_ALL, .max_skew_ms = WI
         sim_check(!item->last_touched_us || item->told_new > 0, "no add was told new");
     }
     close_filters(all);
+}
+
+SIM_SCENARIO(bloom_is_never_falsely_absent, .faults = SIM_ALL, .max_skew_ms = WINDOW_MS / 4) {
+    race_and_judge(new_story());
+}
+
+/* All items lie on one small page, where appends meet each other, folds and batches. */
+SIM_SCENARIO(bloom_appends_have_one_winner, .faults = SIM_ALL, .max_skew_ms = WINDOW_MS / 4,
+             .percent_of_seeds = 50) {
+    story *all = new_story();
+    all->settings.capacity = all->settings.window_ms ? 3500 : 10000;
+    all->adds_singly = true;
+    bloom_layout layout;
+    sim_ok(caskit__layout_plan(&layout, &all->settings, NULL));
+    sim_check(layout.small_pages, "the filter has large pages");
+    for (uint16_t number = 0, found = 0; found < ITEMS; number++) {
+        bloom_entry entry;
+        caskit__entries_hash(&entry, &(caskit_bytes){&number, sizeof number}, 1, layout.pages);
+        all->numbers[found] = number;
+        found = (uint16_t)(found + (entry.page == 0));
+    }
+    race_and_judge(all);
 }
 
 static void attach(story *all, user *self) {

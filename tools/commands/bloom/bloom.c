@@ -11,7 +11,9 @@
 #define DEFAULT_ERROR_RATE 0.01
 
 static void create(cli_context *cli) {
-    caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(.error_rate = DEFAULT_ERROR_RATE);
+    caskit_bloom_settings settings =
+        CASKIT_BLOOM_SETTINGS(.error_rate = DEFAULT_ERROR_RATE,
+                              .large_pages = cli_has(cli, "--large-pages"));
     caskit_bloom_options options = bloom_options(cli);
     if (!cli_has(cli, "--capacity")) {
         cli_fail(cli, CLI_USAGE, "give the number of items, as in --capacity 1000000");
@@ -88,7 +90,12 @@ static void drop(cli_context *cli) {
                             "seen", false}
 /* clang-format on */
 
-static const cli_option create_options[] = {SETTING_OPTIONS("0.01, or 1%"), {0}};
+static const cli_option create_options[] = {
+    SETTING_OPTIONS("0.01, or 1%"),
+    {"--large-pages", NULL, "suit large batches and take less memory; single adds are slower",
+     false},
+    {0},
+};
 static const cli_option add_options[] = {OVER_FULL_OPTION, ITEM_OPTIONS, {0}};
 static const cli_option item_options[] = {ITEM_OPTIONS, {0}};
 static const cli_option dedup_options[] = {

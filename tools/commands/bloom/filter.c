@@ -98,7 +98,8 @@ static caskit_status open_as_stored(cli_context *cli, caskit_bloom **filter) {
 
 caskit_bloom *bloom_create_for_dedup(cli_context *cli) {
     caskit_bloom_settings settings =
-        CASKIT_BLOOM_SETTINGS(.capacity = DEDUP_CAPACITY, .error_rate = DEDUP_ERROR_RATE);
+        CASKIT_BLOOM_SETTINGS(.capacity = DEDUP_CAPACITY, .error_rate = DEDUP_ERROR_RATE,
+                              .large_pages = 1);
     if (!bloom_read_settings(cli, &settings)) {
         return NULL;
     }

@@ -76,6 +76,9 @@ typedef struct caskit_bloom_settings {
     double error_rate;
     uint64_t kind;      /* A caskit_bloom_kind. */
     uint64_t window_ms; /* For a windowed filter only. */
+    /* 1 gives it pages of 3 to 7 KB, which suit large batches and take about 15% less memory, but
+     * make single adds slower. A filter that exists keeps its pages. */
+    uint64_t large_pages;
 } caskit_bloom_settings;
 #define CASKIT_BLOOM_SETTINGS(...) CASKIT_STRUCT(caskit_bloom_settings, __VA_ARGS__)
 
