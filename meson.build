@@ -52,18 +52,22 @@ elif command_option.disabled()
   subdir_done()
 endif
 
-# The command reads its input through these. One message names all that are missing.
+# The command needs these. One message names all that are missing.
 has_cpp = add_languages('cpp', native: false, required: false)
 libarchive = dependency('libarchive', version: '>=3.3.3', required: false)
 libcsv = cc.find_library('csv', has_headers: 'csv.h', required: false)
 simdjson = dependency('simdjson', version: '>=3.0', required: false)
+libmicrohttpd = dependency('libmicrohttpd', version: '>=0.9.74', required: false)
+libyaml = dependency('yaml-0.1', required: false)
 zlib = dependency('zlib', required: false)
 missing_packages = []
 foreach package, found : {
   'g++': has_cpp,
   'libarchive-dev': libarchive.found(),
   'libcsv-dev': libcsv.found(),
+  'libmicrohttpd-dev': libmicrohttpd.found(),
   'libsimdjson-dev': simdjson.found(),
+  'libyaml-dev': libyaml.found(),
   'zlib1g-dev': zlib.found(),
 }
   missing_packages += found ? [] : [package]

@@ -26,6 +26,7 @@ development_packages=(
     libcmocka-dev:module:cmocka
     libmicrohttpd-dev:module:libmicrohttpd
     libsqlite3-dev:module:sqlite3
+    libyaml-dev:module:yaml-0.1
     libuv1-dev:module:libuv
     libhiredis-dev:module:hiredis
 )

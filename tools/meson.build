@@ -46,7 +46,7 @@ tool_deps = [threads]
 foreach module : modules
   tool_deps += caskit_deps[module]
 endforeach
-command_deps = tool_deps + [json_reader, libarchive, libcsv, zlib]
+command_deps = tool_deps + [json_reader, libarchive, libcsv, libmicrohttpd, libyaml, zlib]
 
 command = static_library(
   'command',
@@ -88,6 +88,19 @@ command = static_library(
   'commands/lock/run.c',
   'commands/lock/watchdog.c',
   'commands/manual.c',
+  'commands/serve/config.c',
+  'commands/serve/config_file.c',
+  'commands/serve/forward_auth.c',
+  'commands/serve/http.c',
+  'commands/serve/json_api.c',
+  'commands/serve/limit_call.c',
+  'commands/serve/limiters.c',
+  'commands/serve/listener.c',
+  'commands/serve/lookups.c',
+  'commands/serve/routes.c',
+  'commands/serve/serve.c',
+  'commands/serve/settings.c',
+  'commands/serve/yaml_file.c',
   'database/database.c',
   'database/driver.c',
   'input/batch_store.c',

@@ -44,14 +44,15 @@ static bool make_client(cli_context *cli) {
 /* The password has no option, which other users could read in the process list. */
 bool open_client(cli_context *cli) {
     caskit_client_options *options = &cli->client_options;
-    *options = CASKIT_CLIENT_OPTIONS(.servers = setting(cli, "--servers", "CASKIT_SERVERS"),
-                                     .key_namespace = cli_value(cli, "--namespace"),
-                                     .tls_ca_file = setting(cli, NULL, "CASKIT_TLS_CA"),
-                                     .tls_cert_file = setting(cli, NULL, "CASKIT_TLS_CERT"),
-                                     .tls_key_file = setting(cli, NULL, "CASKIT_TLS_KEY"),
-                                     .tls_server_name = setting(cli, NULL, "CASKIT_TLS_NAME"),
-                                     .user = setting(cli, NULL, "CASKIT_USER"),
-                                     .password = setting(cli, NULL, "CASKIT_PASSWORD"));
+    *options =
+        CASKIT_CLIENT_OPTIONS(.servers = setting(cli, "--servers", "CASKIT_SERVERS"),
+                              .key_namespace = setting(cli, "--namespace", "CASKIT_NAMESPACE"),
+                              .tls_ca_file = setting(cli, NULL, "CASKIT_TLS_CA"),
+                              .tls_cert_file = setting(cli, NULL, "CASKIT_TLS_CERT"),
+                              .tls_key_file = setting(cli, NULL, "CASKIT_TLS_KEY"),
+                              .tls_server_name = setting(cli, NULL, "CASKIT_TLS_NAME"),
+                              .user = setting(cli, NULL, "CASKIT_USER"),
+                              .password = setting(cli, NULL, "CASKIT_PASSWORD"));
     return read_transport(cli, &options->transport) && read_cluster(cli, &options->cluster) &&
            cli_option_duration(cli, "--timeout", false, &options->timeout_ms) && make_client(cli);
 }

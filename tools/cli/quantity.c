@@ -76,6 +76,15 @@ static int take_prefix(const char **text, decimal *value) {
     return found ? (int)(found - prefixes) + 1 : 0;
 }
 
+bool quantity_parse_digits(caskit_bytes text, uint64_t *number) {
+    char copy[32];
+    const char *rest = copy;
+    *number = 0;
+    snprintf(copy, sizeof copy, "%.*s", (int)text.size, (const char *)text.data);
+    return strlen(copy) == text.size && take_digits(&rest, number) &&
+           (*rest == '\0' || strcmp(rest, ".0") == 0);
+}
+
 bool quantity_parse_count(const char *text, uint64_t *count) {
     decimal value = {0};
     if (!take_decimal(&text, &value)) {

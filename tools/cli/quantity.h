@@ -2,6 +2,8 @@
 #ifndef TOOLS_QUANTITY_H
 #define TOOLS_QUANTITY_H
 
+#include <caskit/base.h>
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -9,7 +11,11 @@
  * since it is a thousand to some and one to others. */
 bool quantity_parse_count(const char *text, uint64_t *count);
 
-/* The same with units of bytes: 64M and 64MB count in thousands, and 64Mi and 64MiB in 1024s. */
+/* A whole number as programs write it: only digits, which ".0" may follow. */
+bool quantity_parse_digits(caskit_bytes text, uint64_t *number);
+
+/* As quantity_parse_count, with units of bytes: 64M and 64MB count in thousands, and 64Mi and 64MiB
+ * in 1024s. */
 bool quantity_parse_bytes(const char *text, uint64_t *bytes);
 
 /* As in 0.001, 1e-3, 0.1% or 1/1000, which all give the same double. The range is not checked. */

@@ -13,5 +13,6 @@ extern const cli_command id_commands[];
 extern const cli_command limit_commands[];
 extern const cli_command lock_commands[];
 extern const cli_command manual_commands[];
+extern const cli_command serve_commands[];
 
 #endif

@@ -1,0 +1,115 @@
+"""The JSON API."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+from serve_case import ServeCase, ask, connect, post, read_answer, request_text
+
+
+class Api(ServeCase):
+    def test_a_hit_spends_and_a_peek_does_not(self) -> None:
+        service = self.serve("--limit", "api=minute=3/1m")
+        self.assertEqual(post(service, "hit", limit="api", subject="ann", cost=2).json,
+                         {"allowed": True, "remaining": 1, "retry_after_ms": 0, "degraded": False,
+                          "rule": "minute"})
+        self.assertEqual(post(service, "peek", limit="api", subject="ann").status, 200)
+        self.assertEqual(self.remaining("api", "ann", "3/1m"), 1)
+        refusal = post(service, "hit", limit="api", subject="ann", cost=2.0)
+        self.assertEqual((refusal.status, refusal.json["allowed"]), (429, False))
+        self.assertIn(refusal.json["retry_after_ms"], range(30000, 60001))
+        self.assertIn(int(refusal.headers["Retry-After"]), range(30, 61))
+        self.assertEqual(refusal.headers["RateLimit-Policy"], '"minute";q=3;w=60')
+        self.assertIsNone(post(service, "hit", limit="api", subject="bo", cost=4).json["retry_after_ms"])
+
+    def test_copies_admit_exactly_the_limit_on_kept_connections(self) -> None:
+        services = [self.serve("--limit", "api=100/1h") for _ in range(2)]
+        hit = request_text("/v1/hit", body=b'{"limit": "api", "subject": "ann"}')
+
+        def statuses(index: int) -> list[int]:
+            with connect(services[index % 2].address) as connection:
+                return [connection.sendall(hit) or read_answer(connection).status for _ in range(20)]
+
+        with ThreadPoolExecutor(16) as pool:
+            everything = sum(pool.map(statuses, range(16)), [])
+        self.assertEqual((everything.count(200), everything.count(429)), (100, 220))
+
+    def test_refund_and_reset(self) -> None:
+        service = self.serve("--limit", "api=9/1h")
+        post(service, "hit", limit="api", subject=42, cost=3, id="first")
+        post(service, "hit", limit="api", subject="42", id=None)
+        for refunded in 3, 0:
+            self.assertEqual(post(service, "refund", limit="api", subject="42", id="first").json,
+                             {"refunded": refunded})
+        self.assertEqual(self.remaining("api", "42", "9/1h"), 8)
+        self.assertEqual(post(service, "reset", limit="api", subject="42").json, {"forgotten": True})
+        self.assertEqual(self.remaining("api", "42", "9/1h"), 9)
+
+    def test_parts_are_spent_together_or_not_at_all(self) -> None:
+        service = self.serve("--limit", "user=5/1h", "--limit", "ip=1/1h")
+        parts = [{"limit": "user", "subject": "ann"}, {"limit": "ip", "address": "2001:db8::7"}]
+        self.assertEqual([post(service, "hit", parts=parts).status for _ in range(2)], [200, 429])
+        self.assertEqual(self.remaining("user", "ann", "5/1h"), 4)
+        self.assertEqual(self.remaining("ip", "2001:db8::/64", "5/1h"), 4)
+
+    def test_plans_and_the_allowlist(self) -> None:
+        service = self.serve(config="""
+            limits:
+              api:
+                rules: 10/1h
+                cost: 2
+                plans: {pro: 100/1h}
+                subjects: {acme: 1000/1h, monitor: unlimited}
+                allow: 10.0.0.0/8
+        """)
+        for members, remaining in [({"subject": "ann"}, 8), ({"subject": "bo", "plan": "pro"}, 98),
+                                   ({"subject": "acme", "plan": "pro"}, 998),
+                                   ({"subject": "monitor"}, None), ({"address": "10.1.2.3"}, None),
+                                   ({"subject": "10.1.2.3"}, 8), ({"subject": "monitor\0"}, 8)]:
+            answer = post(service, "hit", limit="api", **members)
+            self.assertEqual((answer.status, answer.json["remaining"]), (200, remaining), members)
+
+    def test_any_bytes_in_a_subject_stay_text(self) -> None:
+        service = self.serve("--limit", "api=2/1h")
+        subjects = ["a", "a\0", "a\0b", "a b", "a\r\nflush_all\r\n", '"}\\', "%00", "é😀", "",
+                    "x" * 60000, "x" * 59999 + "y"]
+        for remaining in 1, 0:
+            for subject in subjects:
+                answer = post(service, "hit", limit="api", subject=subject)
+                self.assertEqual((answer.status, answer.json["remaining"]), (200, remaining))
+        ask(service.address, "/v1/hit", body=b'{"limit": "api", "subject": "\xff\xfe"}')
+        self.assertEqual(self.remaining("api", b"\xff\xfe", "2/1h"), 1)
+        name = '"\r\nSet-Cookie: a\\'
+        answer = post(service, "hit", limit=name, subject="a")
+        self.assert_error(answer, 404, name)
+        self.assertNotIn("Set-Cookie", answer.headers)
+
+    def test_a_bad_request_names_its_fault_and_spends_nothing(self) -> None:
+        service = self.serve("--limit", "api=9/1h")
+        ann = {"limit": "api", "subject": "ann"}
+        for members, cause in [
+            ({"limit": "api"}, "either 'subject' or 'address'"),
+            ({**ann, "address": "::1"}, "either 'subject' or 'address'"),
+            ({"limit": "api", "address": "here"}, "not an IPv4 or IPv6 address"),
+            ({**ann, "subject": ["ann"]}, "'subject' must be a string"),
+            ({**ann, "subject": "\ud800"}, "half a surrogate pair"),
+            ({**ann, "cots": 2}, "'cots' is not a member"),
+            ({**ann, "plan": "gold"}, "no plan 'gold'"),
+            *[({**ann, "cost": cost}, "'cost' must be a whole number")
+              for cost in (0, -1, 1.5, "1", 2**64, True, float("nan"))],
+            ({"parts": []}, "from 1 to 16"), ({"parts": [ann] * 17}, "from 1 to 16"),
+            ({"parts": ann}, "from 1 to 16"), ({"parts": [ann, 1]}, "must be an object"),
+            ({"parts": [ann], "cost": 2}, "beside 'parts'"),
+        ]:
+            self.assert_error(post(service, "hit", **members), 400, cause)
+        whole = json.dumps(ann).encode()
+        for body in b"", b"[]", b"limit=api", whole[:-1], whole + b"}", b'{"a":' + b"[" * 60000:
+            self.assert_error(ask(service.address, "/v1/hit", body=body), 400, "bad JSON")
+        self.assert_error(ask(service.address, "/v1/hit", body=whole[:-1] + b',"subject":"bo"}'),
+                          400, "given twice")
+        self.assert_error(post(service, "refund", **ann), 400, "'id' is missing")
+        self.assert_error(post(service, "spend", **ann), 404, "no call 'spend'")
+        self.assert_error(ask(service.address, "/v1/hit"), 405, "POST")
+        self.assert_error(ask(service.address, "/"), 404, "/auth/NAME")
+        self.assert_error(ask(service.address, "/v1/hit", "Origin: https://example.org", body=whole),
+                          403, "web page")
+        self.assertEqual(self.remaining("api", "ann", "9/1h"), 9)
