@@ -1,6 +1,7 @@
 """The JSON API."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from serve_case import ServeCase, ask, connect, post, read_answer, request_text
@@ -11,7 +12,7 @@ class Api(ServeCase):
         service = self.serve("--limit", "api=minute=3/1m")
         self.assertEqual(post(service, "hit", limit="api", subject="ann", cost=2).json,
                          {"allowed": True, "remaining": 1, "retry_after_ms": 0, "degraded": False,
-                          "rule": "minute"})
+                          "rule": "minute", "after_loss": True})
         self.assertEqual(post(service, "peek", limit="api", subject="ann").status, 200)
         self.assertEqual(self.remaining("api", "ann", "3/1m"), 1)
         refusal = post(service, "hit", limit="api", subject="ann", cost=2.0)
@@ -50,6 +51,55 @@ class Api(ServeCase):
         self.assertEqual([post(service, "hit", parts=parts).status for _ in range(2)], [200, 429])
         self.assertEqual(self.remaining("user", "ann", "5/1h"), 4)
         self.assertEqual(self.remaining("ip", "2001:db8::/64", "5/1h"), 4)
+
+    def test_a_cost_is_settled_or_charged_afterwards(self) -> None:
+        service, other = (self.serve("--limit", "api=1000/1h") for _ in range(2))
+        ann = {"limit": "api", "subject": "ann"}
+        tickets = [post(service, "hit", **ann, cost=400, ticket=True).json.get("ticket")
+                   for _ in range(3)]
+        self.assertIsNone(tickets[2])
+        for ticket, cost in zip(tickets, (100, 0)):
+            self.assertEqual(post(other, "settle", **ann, ticket=ticket, cost=cost).json, {})
+        self.assertEqual(self.remaining("api", "ann", "1000/1h"), 900)
+        for damaged in tickets[0][:-2], tickets[0] + "\0", "", 7:
+            self.assert_error(post(other, "settle", **ann, ticket=damaged, cost=9), 400, "ticket")
+        self.assert_error(post(other, "settle", **ann, ticket=tickets[0]), 400, "'cost' is missing")
+        self.assertEqual(post(service, "charge", **ann, cost=2000).status, 200)
+        self.assertEqual(self.remaining("api", "ann", "5000/1h"), 2900)
+
+    def test_a_slot_is_held_until_it_is_released(self) -> None:
+        service = self.serve(config="""
+            limits:
+              jobs: {rules: 1 concurrent, subjects: {root: unlimited}}
+              api: 9/1h
+        """)
+        ann, root = ({"limit": "jobs", "subject": name} for name in ("ann", "root"))
+        ticket = post(service, "hit", **ann).json["ticket"]
+        self.assertEqual(post(service, "hit", **ann).status, 429)
+        self.assertEqual([post(service, verb, **ann, ticket=ticket).status
+                          for verb in ("renew", "release", "renew")], [200, 200, 409])
+        tickets = post(service, "hit", parts=[root, {**ann, "limit": "api"}, ann]).json["tickets"]
+        self.assertIsNone(tickets[1])
+        self.assertEqual(post(service, "release", **root, ticket=tickets[0]).status, 200)
+        self.assertEqual(post(service, "hit", **ann).status, 429)
+        self.assertEqual(post(service, "release", **ann, ticket=tickets[2]).status, 200)
+        self.assertEqual(post(service, "hit", **ann).status, 200)
+        self.assert_error(ask(service.address, "/auth/jobs"), 500, "never sees a response end")
+
+    def test_waiting_booking_and_blocking(self) -> None:
+        service = self.serve("--limit", "fast=1/300ms", "--limit", "slow=1/10m")
+        began = time.monotonic()
+        self.assertEqual([post(service, "hit", limit="fast", subject="ann", wait_ms=9000).status
+                          for _ in range(3)], [200] * 3)
+        self.assertGreater(time.monotonic() - began, 0.59)
+        ann = {"limit": "slow", "subject": "ann"}
+        bookings = [post(service, "book", **ann, wait_ms=900000) for _ in range(3)]
+        self.assertEqual([each.status for each in bookings], [200, 200, 429])
+        self.assertIn(bookings[1].json["wait_ms"], range(540000, 600001))
+        self.assert_error(post(service, "hit", **ann, wait_ms=60001), 400, "/v1/book")
+        post(service, "block", limit="fast", subject="bo", duration_ms=3600000)
+        blocked = post(service, "hit", limit="fast", subject="bo")
+        self.assertEqual((blocked.status, blocked.json["blocked"]), (429, True))
 
     def test_plans_and_the_allowlist(self) -> None:
         service = self.serve(config="""

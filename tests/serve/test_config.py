@@ -58,6 +58,7 @@ class Config(ServeCase):
             (limit + "allow: [10.0.0.0/33]", ":4: allow: '10.0.0.0/33'"),
             (limit + "subjects: {acme: gold}", ":4: this limit has no plan 'gold'"),
             (limit + 'subjects: {"a\\0b": 1/1s}', ":4: a name has a NUL"),
+            (limit + "subject: address\n    plans: {pro: 3 concurrent}", ":2: forward authentication"),
             (limit + "on_failure: maybe", ":4: on_failure must be allow|refuse"),
             ("token:\nlimits: {api: 1/1s}", "token is empty"),
             ("token: short\nlimits: {api: 1/1s}", "at least 16 characters"),

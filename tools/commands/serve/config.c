@@ -128,7 +128,18 @@ const char *config_add_limit(serve_config *self, const char *name, size_t line,
     return NULL;
 }
 
-const char *config_add_policy(serve_config *self, const char *rules,
+static bool policy_has_slots(const caskit_ratelimit_policy *policy) {
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    for (size_t i = 0; i < caskit_ratelimit_policy_rule_count(policy); i++) {
+        if (caskit_ratelimit_policy_rule(policy, i, &rule, NULL) == CASKIT_OK &&
+            rule.kind == CASKIT_RATELIMIT_CONCURRENT) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *config_add_policy(serve_config *self, serve_limit *limit, const char *rules,
                               caskit_ratelimit_policy **policy, caskit_error *error) {
     caskit_ratelimit_policy *parsed;
     if (caskit_ratelimit_policy_parse(&parsed, rules, error) != CASKIT_OK) {
@@ -139,6 +150,7 @@ const char *config_add_policy(serve_config *self, const char *rules,
         return "out of memory";
     }
     *policy = parsed;
+    limit->has_slots |= policy_has_slots(parsed);
     return NULL;
 }
 

@@ -6,6 +6,10 @@
 
 #include <stdbool.h>
 
+#define NO_SLOTS_FOR_PROXIES                                                                       \
+    "forward authentication never sees a response end, so it cannot free the slot of a "           \
+    "concurrency rule; use /v1/hit and /v1/release, or the nginx module"
+
 typedef struct name_entry {
     char *name;
     void *value;
@@ -29,6 +33,7 @@ typedef struct serve_limit {
     caskit_ratelimit *limiter; /* Lent by the service. */
     uint64_t on_failure;
     uint32_t header_styles;
+    bool has_slots; /* Some policy of it has a concurrency rule. */
 
     /* These lend policies from the configuration's list. NULL stands for no limit at all. */
     caskit_ratelimit_policy *policy;
@@ -64,7 +69,7 @@ void config_release(serve_config *self);
 /* Each returns NULL, or why it has failed, which may lie in `error`. */
 const char *config_add_limit(serve_config *self, const char *name, size_t line,
                              serve_limit **limit);
-const char *config_add_policy(serve_config *self, const char *rules,
+const char *config_add_policy(serve_config *self, serve_limit *limit, const char *rules,
                               caskit_ratelimit_policy **policy, caskit_error *error);
 
 /* The policy for a subject: its own, or else that of `plan` if there is such a plan, or else the

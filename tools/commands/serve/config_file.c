@@ -112,9 +112,10 @@ static bool read_header_name(reader *self, const yaml_node_t *node, const char *
 static bool read_policy(reader *self, const yaml_node_t *node, caskit_ratelimit_policy **policy) {
     const char *text = yaml_file_list(&self->file, node, "the rules");
     *policy = NULL;
-    return text && (strcmp(text, UNLIMITED) == 0 ||
-                    check(self, line_of(node),
-                          config_add_policy(self->config, text, policy, &self->error)));
+    return text &&
+           (strcmp(text, UNLIMITED) == 0 ||
+            check(self, line_of(node),
+                  config_add_policy(self->config, self->limit, text, policy, &self->error)));
 }
 
 static bool add_entry(reader *self, name_table *table, const char *name, void *value, size_t line) {
@@ -209,7 +210,11 @@ static bool read_limit(void *context, const char *name, size_t line, const yaml_
            read_header_name(self, given[PLAN], "plan", &limit->plan_header) &&
            read_table(self, given[SUBJECTS], "subjects", read_own_plan, &limit->subjects) &&
            read_networks(self, given[ALLOW], "allow", &limit->allowed) &&
-           read_answers(self, given[ON_FAILURE], given[HEADERS]);
+           read_answers(self, given[ON_FAILURE], given[HEADERS]) &&
+           check(self, line,
+                 limit->has_slots && (given[SUBJECT] || given[PLAN] || limit->cost_header)
+                     ? NO_SLOTS_FOR_PROXIES
+                     : NULL);
 }
 
 static bool read_proxies(reader *self, const yaml_node_t *node) {

@@ -43,6 +43,9 @@ static bool read_plan(http_request *request, call_subject *into) {
 
 static bool add_subject(limit_call *to, http_request *request, call_subject subject) {
     const serve_limit *limit = subject.limit;
+    if (limit->has_slots) {
+        return http_fail(request, 500, NO_SLOTS_FOR_PROXIES);
+    }
     if (!read_cost(request, &subject) || !read_plan(request, &subject) ||
         !read_header(request, limit->subject_header, &subject.subject)) {
         return false;

@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+enum {
+    /* A hit that waits holds its connection. /v1/book takes longer waits. */
+    LONGEST_WAIT_MS = 60000
+};
+
 typedef enum member {
     LIMIT,
     SUBJECT,
@@ -12,12 +17,16 @@ typedef enum member {
     PLAN,
     COST,
     ID,
+    TICKET,
+    WAIT_MS,
+    DURATION_MS,
     PARTS,
     MEMBER_COUNT,
 } member;
 
 static const char *const member_names[MEMBER_COUNT] = {
-    "limit", "subject", "address", "plan", "cost", "id", "parts",
+    "limit", "subject", "address", "plan",        "cost",
+    "id",    "ticket",  "wait_ms", "duration_ms", "parts",
 };
 
 #define BIT(name) (1U << (name))
@@ -27,21 +36,28 @@ static const char *const member_names[MEMBER_COUNT] = {
 typedef struct endpoint {
     const char *name;
     call_verb verb;
-    unsigned takes;
-    unsigned needs;
+    unsigned takes; /* The members that it may have, */
+    unsigned needs; /* and those that it must have. */
 } endpoint;
 
 static const endpoint endpoints[] = {
-    {"hit", CALL_HIT, SPENDING | BIT(ID) | BIT(PARTS), 0},
+    {"hit", CALL_HIT, SPENDING | BIT(ID) | BIT(TICKET) | BIT(WAIT_MS) | BIT(PARTS), 0},
     {"peek", CALL_PEEK, SPENDING, 0},
-    {"refund", CALL_REFUND, WHO | BIT(ID), BIT(ID)},
+    {"book", CALL_BOOK, SPENDING | BIT(TICKET), BIT(WAIT_MS)},
+    {"charge", CALL_CHARGE, SPENDING, 0},
+    {"refund", CALL_REFUND, WHO, BIT(ID)},
     {"reset", CALL_RESET, WHO, 0},
+    {"block", CALL_BLOCK, WHO, BIT(DURATION_MS)},
+    {"settle", CALL_SETTLE, WHO, BIT(TICKET) | BIT(COST)},
+    {"release", CALL_RELEASE, WHO, BIT(TICKET)},
+    {"renew", CALL_RENEW, WHO, BIT(TICKET)},
     {0},
 };
 
 /* One object of a request. A member that is null counts as missing. */
 typedef struct members {
     http_request *request;
+    call_verb verb;
     const json_value *at[MEMBER_COUNT];
 } members;
 
@@ -61,7 +77,7 @@ static bool read_members(members *self, const json_value *object, unsigned takes
         while (which < MEMBER_COUNT && !is_named(each, member_names[which])) {
             which++;
         }
-        if (!(takes & ~seen & BIT(which))) {
+        if (!((takes | needs) & ~seen & BIT(which))) {
             return http_fail(self->request, 400, "'%.*s' is %s", (int)each->name.size,
                              (const char *)each->name.data,
                              seen & BIT(which) ? "given twice" : "not a member of this request");
@@ -111,9 +127,14 @@ static bool add_subject(limit_call *to, const service *owner, const members *giv
     subject.cost = subject.limit->cost;
     if (!read_text(given, SUBJECT, &subject.subject) ||
         !read_text(given, ADDRESS, &subject.address) || !read_text(given, PLAN, &subject.plan) ||
-        !read_number(given, COST, 1, &subject.cost)) {
+        !read_number(given, COST, given->verb == CALL_SETTLE ? 0 : 1, &subject.cost)) {
         return false;
     }
+    const json_value *ticket = given->verb < CALL_SETTLE ? given->at[TICKET] : NULL;
+    if (ticket && ticket->kind != JSON_BOOLEAN) {
+        return http_fail(request, 400, "here 'ticket' must be true or false");
+    }
+    subject.wants_ticket = ticket && *(const char *)ticket->text.data == 't';
     if (given->at[PLAN] && !name_table_find(&subject.limit->plans, subject.plan)) {
         return http_fail(request, 400, "this limit has no plan '%.*s'", (int)subject.plan.size,
                          (const char *)subject.plan.data);
@@ -137,8 +158,9 @@ static bool add_parts(limit_call *to, const service *owner, const members *whole
         }
     }
     for (const json_value *part = whole->at[PARTS]->first; part; part = part->next) {
-        members given = {.request = whole->request};
-        if (!read_members(&given, part, SPENDING, 0) || !add_subject(to, owner, &given)) {
+        members given = {.request = whole->request, .verb = whole->verb};
+        if (!read_members(&given, part, SPENDING | BIT(TICKET), 0) ||
+            !add_subject(to, owner, &given)) {
             return false;
         }
     }
@@ -154,13 +176,30 @@ static size_t count_elements(const json_value *array) {
     return count;
 }
 
-static void start(service *owner, const endpoint *called, const members *given) {
-    call_order order = {.verb = called->verb, .refusal_status = 429};
+static bool read_order(const members *given, call_order *order) {
+    bool takes_ticket = given->verb >= CALL_SETTLE;
+    if (!read_text(given, takes_ticket ? TICKET : ID, &order->receipt) ||
+        !read_number(given, WAIT_MS, 0, &order->duration_ms) ||
+        !read_number(given, DURATION_MS, 1, &order->duration_ms)) {
+        return false;
+    }
+    const char *fault = NULL;
+    if (takes_ticket && memchr(order->receipt.data, 0, order->receipt.size)) {
+        fault = "the ticket is damaged";
+    } else if (given->verb == CALL_HIT && order->duration_ms > LONGEST_WAIT_MS) {
+        fault = "a hit waits for 60000 ms at most; for longer, use /v1/book";
+    } else if (given->at[ID] && order->duration_ms > 0) {
+        fault = "a hit that waits takes no 'id'; ask for a ticket";
+    }
+    return !fault || http_fail(given->request, 400, "%s", fault);
+}
+
+static void start(service *owner, const members *given) {
     const json_value *parts = given->at[PARTS];
-    limit_call *call =
-        read_text(given, ID, &order.id)
-            ? limit_call_new(owner, given->request, &order, parts ? count_elements(parts) : 1)
-            : NULL;
+    call_order order = {.verb = given->verb, .refusal_status = 429, .has_parts = parts};
+    limit_call *call = read_order(given, &order) ? limit_call_new(owner, given->request, &order,
+                                                                  parts ? count_elements(parts) : 1)
+                                                 : NULL;
     if (call && (parts ? add_parts : add_subject)(call, owner, given)) {
         limit_call_start(call);
     } else if (call) {
@@ -174,12 +213,12 @@ void json_api(service *owner, http_request *request, const char *verb) {
         called++;
     }
     const char *fault = called->name ? json_record_parse(&owner->json, http_body(request)) : NULL;
-    members given = {.request = request};
+    members given = {.request = request, .verb = called->verb};
     if (!called->name) {
         http_fail(request, 404, "there is no call '%s'", verb);
     } else if (fault) {
         http_fail(request, 400, "bad JSON: %s", fault);
     } else if (read_members(&given, owner->json.root, called->takes, called->needs)) {
-        start(owner, called, &given);
+        start(owner, &given);
     }
 }

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* What a subject with no limit gets for a ticket. Nothing is to be done with it. */
+#define FREE_TICKET "unlimited"
+
 enum {
     LOG_EVERY_MS = 10000
 };
@@ -24,7 +27,11 @@ struct limit_call {
     uint64_t refunded;
     uint32_t forgotten;
 
-    /* Subjects that have no limit are left out. */
+    /* For each subject, in the request's order. */
+    size_t subject_count;
+    const char *tickets[CASKIT_RATELIMIT_MAX_PARTS]; /* NULL where none is due. */
+
+    /* Subjects that have no limit are left out of these. */
     size_t count;
     const serve_limit *limits[CASKIT_RATELIMIT_MAX_PARTS];
     caskit_ratelimit_part parts[];
@@ -69,7 +76,7 @@ limit_call *limit_call_new(service *owner, http_request *request, const call_ord
                          .config = config_hold(owner->config),
                          .order = *order,
                          .decision = CASKIT_RATELIMIT_DECISION()};
-    if (!keep(request, &self->order.id)) {
+    if (!keep(request, &self->order.receipt)) {
         limit_call_free(self);
         return NULL;
     }
@@ -79,8 +86,9 @@ limit_call *limit_call_new(service *owner, http_request *request, const call_ord
 void limit_call_free(limit_call *self) {
     for (size_t i = 0; i < self->count; i++) {
         free((void *)self->parts[i].subject.data);
+        free(self->parts[i].ticket);
     }
-    free((void *)self->order.id.data);
+    free((void *)self->order.receipt.data);
     config_release(self->config);
     free(self);
 }
@@ -93,14 +101,48 @@ bool limit_call_add(limit_call *self, const call_subject *given) {
     const serve_limit *limit = given->limit;
     const caskit_ratelimit_policy *policy =
         limit_policy_for(limit, given->subject, given->plan, given->address);
-    if (!policy && needs_policy(self->order.verb)) {
+    const call_order *order = &self->order;
+    bool gets_ticket = given->wants_ticket || (order->verb == CALL_HIT && limit->has_slots);
+    const char **ticket = &self->tickets[self->subject_count++];
+    if (gets_ticket && order->receipt.data) {
+        return http_fail(self->request, 400,
+                         "a hit that gets a ticket takes no 'id'; settle it at 0 to refund it");
+    }
+    if (needs_policy(order->verb)
+            ? !policy
+            : order->verb >= CALL_SETTLE && strcmp(order->receipt.data, FREE_TICKET) == 0) {
+        *ticket = gets_ticket ? FREE_TICKET : NULL;
         return true;
     }
     self->limits[self->count] = limit;
     caskit_ratelimit_part *part = &self->parts[self->count++];
     *part = CASKIT_RATELIMIT_PART(.limiter = limit->limiter, .policy = policy,
                                   .subject = given->subject, .cost = given->cost);
-    return keep(self->request, &part->subject);
+    *ticket = part->ticket = gets_ticket ? calloc(1, CASKIT_RATELIMIT_TICKET_SIZE) : NULL;
+    return keep(self->request, &part->subject) &&
+           (!gets_ticket || part->ticket || http_fail(self->request, 503, "out of memory"));
+}
+
+static caskit_status hit(limit_call *self, caskit_error *error) {
+    const call_order *order = &self->order;
+    const caskit_ratelimit_part *one = &self->parts[0];
+    caskit_ratelimit_decision *decision = &self->decision;
+    if (self->count > 1) {
+        return caskit_ratelimit_hit_all(self->parts, self->count, decision, error);
+    }
+    if (order->duration_ms > 0) {
+        return caskit_ratelimit_wait(one->limiter, one->policy, one->subject, one->cost,
+                                     order->duration_ms, one->ticket, decision, error);
+    }
+    if (one->ticket) {
+        return caskit_ratelimit_reserve(one->limiter, one->policy, one->subject, one->cost,
+                                        one->ticket, decision, error);
+    }
+    return order->receipt.data
+               ? caskit_ratelimit_hit_named(one->limiter, one->policy, one->subject, one->cost,
+                                            order->receipt, decision, error)
+               : caskit_ratelimit_hit(one->limiter, one->policy, one->subject, one->cost, decision,
+                                      error);
 }
 
 /* This runs on the loop, so none of its calls blocks. */
@@ -108,26 +150,35 @@ static caskit_status run(void *context, caskit_error *error) {
     limit_call *self = context;
     const call_order *order = &self->order;
     const caskit_ratelimit_part *one = &self->parts[0];
+    caskit_ratelimit *limiter = one->limiter;
     caskit_ratelimit_decision *decision = &self->decision;
     switch (order->verb) {
     case CALL_PEEK:
-        return caskit_ratelimit_peek(one->limiter, one->policy, one->subject, one->cost, decision,
+        return caskit_ratelimit_peek(limiter, one->policy, one->subject, one->cost, decision,
                                      error);
+    case CALL_BOOK:
+        return caskit_ratelimit_book(limiter, one->policy, one->subject, one->cost,
+                                     order->duration_ms, one->ticket, decision, error);
+    case CALL_CHARGE:
+        return caskit_ratelimit_charge(limiter, one->policy, one->subject, one->cost, decision,
+                                       error);
     case CALL_REFUND:
-        return caskit_ratelimit_refund(one->limiter, one->subject, order->id, &self->refunded,
+        return caskit_ratelimit_refund(limiter, one->subject, order->receipt, &self->refunded,
                                        error);
     case CALL_RESET:
-        return caskit_ratelimit_forget(one->limiter, one->subject, &self->forgotten, error);
+        return caskit_ratelimit_forget(limiter, one->subject, &self->forgotten, error);
+    case CALL_BLOCK:
+        return caskit_ratelimit_block(limiter, one->subject, order->duration_ms, error);
+    case CALL_SETTLE:
+        return caskit_ratelimit_settle(limiter, one->subject, order->receipt.data, one->cost,
+                                       error);
+    case CALL_RELEASE:
+        return caskit_ratelimit_release(limiter, one->subject, order->receipt.data, error);
+    case CALL_RENEW:
+        return caskit_ratelimit_renew(limiter, one->subject, order->receipt.data, error);
     default:
-        break;
+        return hit(self, error);
     }
-    if (self->count > 1) {
-        return caskit_ratelimit_hit_all(self->parts, self->count, decision, error);
-    }
-    return order->id.data ? caskit_ratelimit_hit_named(one->limiter, one->policy, one->subject,
-                                                       one->cost, order->id, decision, error)
-                          : caskit_ratelimit_hit(one->limiter, one->policy, one->subject, one->cost,
-                                                 decision, error);
 }
 
 static void log_failure(service *owner, const char *cause) {
@@ -142,21 +193,18 @@ static void log_failure(service *owner, const char *cause) {
 }
 
 static void answer_failure(limit_call *self, caskit_status status, const char *cause) {
-    bool is_callers_fault = status == CASKIT_INVALID_ARGUMENT;
-    if (!is_callers_fault) {
+    bool is_too_late = status == CASKIT_STATE_LOST || status == CASKIT_NOT_FOUND;
+    unsigned code = status == CASKIT_INVALID_ARGUMENT ? 400 : is_too_late ? 409 : 503;
+    if (code == 503) {
         log_failure(self->owner, cause);
     }
     FILE *out = http_output(self->request);
     fputs("{\"error\":", out);
-    escape_json(out, caskit_str(self->order.is_forwarded && !is_callers_fault
+    escape_json(out, caskit_str(self->order.is_forwarded && code == 503
                                     ? "the rate limiter is unavailable"
                                     : cause));
     fprintf(out, ",\"status\":\"%s\"}\n", caskit_status_name(status));
-    http_answer(self->request,
-                is_callers_fault              ? 400
-                : status == CASKIT_STATE_LOST ? 409
-                                              : 503,
-                HTTP_JSON);
+    http_answer(self->request, code, HTTP_JSON);
 }
 
 static void put_number(FILE *out, const char *name, uint64_t number, bool is_known) {
@@ -169,6 +217,24 @@ static void put_number(FILE *out, const char *name, uint64_t number, bool is_kno
 
 static const char *truth(bool value) {
     return value ? "true" : "false";
+}
+
+/* A ticket has only letters, digits, '-' and '_'. */
+static void put_tickets(const limit_call *self, FILE *out) {
+    bool has_any = false;
+    for (size_t i = 0; i < self->subject_count; i++) {
+        has_any |= self->tickets[i] != NULL;
+    }
+    if (has_any && !self->order.has_parts) {
+        fprintf(out, ",\"ticket\":\"%s\"", self->tickets[0]);
+    } else if (has_any) {
+        for (size_t i = 0; i < self->subject_count; i++) {
+            fputs(i == 0 ? ",\"tickets\":[" : ",", out);
+            fprintf(out, self->tickets[i] ? "\"%s\"" : "%s",
+                    self->tickets[i] ? self->tickets[i] : "null");
+        }
+        fputc(']', out);
+    }
 }
 
 static void put_decision(const limit_call *self, FILE *out) {
@@ -185,6 +251,14 @@ static void put_decision(const limit_call *self, FILE *out) {
                                      &rule, NULL) == CASKIT_OK) {
         fputs(",\"rule\":", out);
         escape_json(out, caskit_str(rule.label));
+    }
+    fputs(decision->blocked ? ",\"blocked\":true" : "", out);
+    fputs(decision->after_loss && !self->order.is_forwarded ? ",\"after_loss\":true" : "", out);
+    if (self->order.verb == CALL_BOOK) {
+        put_number(out, "wait_ms", decision->wait_ms, decision->allowed);
+    }
+    if (decision->allowed) {
+        put_tickets(self, out);
     }
     fputs("}\n", out);
 }
@@ -221,8 +295,10 @@ static void answer_change(limit_call *self) {
     FILE *out = http_output(self->request);
     if (self->order.verb == CALL_REFUND) {
         fprintf(out, "{\"refunded\":%" PRIu64 "}\n", self->refunded);
-    } else {
+    } else if (self->order.verb == CALL_RESET) {
         fprintf(out, "{\"forgotten\":%s}\n", truth(self->forgotten));
+    } else {
+        fputs("{}\n", out);
     }
     http_answer(self->request, 200, HTTP_JSON);
 }

@@ -20,7 +20,7 @@ static bool add_limit(serve_config *config, const char *option) {
     const char *fault = !rules  ? "it must be NAME=RULES, as in api=100/1m"
                         : !name ? "out of memory"
                                 : config_add_limit(config, name, 0, &limit);
-    fault = fault ? fault : config_add_policy(config, rules + 1, &limit->policy, &error);
+    fault = fault ? fault : config_add_policy(config, limit, rules + 1, &limit->policy, &error);
     free(name);
     if (fault) {
         cli_warn("--limit %s: %s", option, fault);
