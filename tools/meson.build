@@ -20,6 +20,7 @@ log_parser = files(
 key_parser = files(
   'cli/escape.c',
   'cli/quantity.c',
+  'input/csv_header.c',
   'input/csv_key.c',
   'input/csv_quotes.c',
   'input/csv_row.c',

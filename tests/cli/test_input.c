@@ -4,15 +4,17 @@
 #define REST " - - [01/Mar/2024:10:00:00 +0000] \"GET /\" 200 5"
 #define REPLAY " | caskit limit replay --rule 1/1s --timeout 20s"
 
-static void a_mark_crlf_and_a_missing_last_end_change_nothing(void **state) {
+static void a_mark_crlf_cr_and_a_missing_last_end_change_nothing(void **state) {
     assert_prints(shell("printf '\\xef\\xbb\\xbfa" REST "\\r\\n\\r\\na" REST "'" REPLAY), 0,
+                  "allowed\ta\nrefused\ta\n");
+    assert_prints(shell("printf 'a" REST "\\r\\ra" REST "\\r'" REPLAY), 0,
                   "allowed\ta\nrefused\ta\n");
     assert_prints(shell("printf '\\xef\\xbb\\xbf'" REPLAY), 0, "");
 }
 
 static void files_that_are_not_lines_are_named_for_what_they_are(void **state) {
     assert_warns(shell("echo 'a" REST "' | iconv -t UTF-16" REPLAY), 2, "UTF-16");
-    assert_warns(shell("printf 'a" REST "\\rb" REST "\\r'" REPLAY), 2, "CR but no LF");
+    assert_warns(shell("printf 'a" REST "\\rb" REST "\\n'" REPLAY), 2, "CR in its first line");
     assert_warns(shell("caskit limit replay --rule 1/1s ."), 2, "Is a directory");
 }
 
@@ -46,7 +48,7 @@ static void any_bytes_stay_inside_their_field(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_mark_crlf_and_a_missing_last_end_change_nothing),
+        TEST(a_mark_crlf_cr_and_a_missing_last_end_change_nothing),
         TEST(files_that_are_not_lines_are_named_for_what_they_are),
         TEST(a_line_over_the_limit_stops_after_those_before_it),
         TEST(lines_keep_their_numbers_across_batches),

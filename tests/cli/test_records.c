@@ -162,6 +162,53 @@ static void csv_is_read_as_spreadsheets_save_it(void **state) {
     assert_prints(dedup("--csv-key k", ""), 0, "");
 }
 
+static void rows_above_the_header_are_left_out(void **state) {
+    static const char *const above[] = {
+        "Report\n\n",
+        "Report\n",
+        "Report,\r\n,\r\n",
+        "From,1 May,to,2 May\n\n",
+        "\"Best\" of 5\" tapes\n",
+        "\"Two\nlines\"\n",
+        "sep=,\n",
+        "\"SEP=,\"\r\nA; b; c\n",
+    };
+    for (size_t i = 0; i < COUNT(above); i++) {
+        write_file("above", above[i]);
+        assert_prints(
+            shell("printf 'id,t\\n1,x\\n1,y\\n' | cat above - >in; " DEDUP " --csv-key id in in"),
+            0, "id,t\n1,x\n");
+    }
+    const shell_result *result = dedup("--csv-key id", MARK "Report\nMay\n\nid\n1\n");
+    assert_prints(result, 0, MARK "id\n1\n");
+    assert_contains(result->err, "rows above the header: 2 left out");
+    assert_prints(dedup("--csv-key id", "```csv\nid\n1\n```\n"), 0, "id\n1\n");
+    assert_prints(dedup("--csv-key id", "id\n```\nsep=,\n"), 0, "id\n```\nsep=,\n");
+    assert_prints(dedup("--json-key id", "```\n// Exported\n{\"id\":1}\n```\n"), 0, "{\"id\":1}\n");
+    assert_prints(dedup("--csv-key id", "sep=:\nt:id\nx:1\nsep=:\nt:id\ny:1\n"), 0, "t:id\nx:1\n");
+    assert_prints(shell("caskit bloom create f --capacity 9; caskit bloom add f --csv-key id <in"),
+                  0, "new\nseen\n");
+}
+
+static void cr_alone_ends_lines_too(void **state) {
+    assert_prints(dedup("", "a\rb\r\ra\rb"), 0, "a\rb\r\r");
+    assert_prints(dedup("--json-key k", "{\"k\":1}\r{\"k\":1 }\r{\"k\":2}\r"), 0,
+                  "{\"k\":1}\r{\"k\":2}\r");
+    assert_prints(
+        dedup("--csv-key k", "Report\r\rn,k\r\"1\n1\",\"a\rb\"\r2,\"a\rb\"\r\n3,c\n4,c\r"), 0,
+        "n,k\r\"1\n1\",\"a\rb\"\r3,c\n");
+    assert_prints(dedup("--csv-key k --csv-quotes off", "n,k\r1,a\r2,a\r"), 0, "n,k\r1,a\r");
+    /* Reads end amid CRLFs here, and the LFs come too late to settle how lines end. */
+    assert_prints(
+        shell(
+            "{ seq 90000 | tr '\\n' '\\r'; seq 900000 | sed 's/$/\\r/'; } | "
+            "caskit dedup big --create --timeout 20s | tr -s '\\r\\n' '\\n' | cmp - <(seq 900000)"),
+        0, "");
+    const shell_result *result = dedup("", "a\rb\na\rc\na\rb\n");
+    assert_prints(result, 0, "a\rb\na\rc\n");
+    assert_contains(result->err, "the CR in its first line counts as text");
+}
+
 static void several_csv_files_give_one_header(void **state) {
     write_file("one", "n,k\n1,a\n2,b");
     write_file("two", MARK "\"n\",\"k\"\r\n3,b\r\n4,c\r\n");
@@ -173,13 +220,17 @@ static void several_csv_files_give_one_header(void **state) {
 }
 
 static void csv_that_could_be_misread_is_refused(void **state) {
-    assert_warns(dedup("--csv-key k", "Report\nn,k\n"), 2, "no column 'k'; the first row");
+    assert_warns(dedup("--csv-key k", "Report\nn,kk\n1,2\n"), 2, "no column 'k'; the first row");
+    assert_warns(shell("{ echo Report; echo n,kk; yes 1,2; } | " DEDUP " --csv-key k"), 2,
+                 "be: n,kk");
+    assert_warns(dedup("--csv-key k", "n,kind\n1,j\n2,k\n3,j\n"), 2,
+                 "line 3: this row has 'k', but");
     assert_warns(dedup("--csv-key k", "k,k\n"), 2, "several columns named 'k'");
     assert_warns(dedup("--csv-key k", "n,k\n1,5,a\n"), 2, "line 2: the row has 3 fields");
     assert_warns(dedup("--csv-key k", "n,k\n\"1\"2,a\n\"3\",b\n"), 2, "line 2: text follows");
     assert_warns(dedup("--csv-key k", "n,k\n1,\"a\n2,b\n"), 2, "line 2: a quote is never closed");
     assert_warns(dedup("--csv-key k", "n,k\n1,\"a"), 2, "line 2: a quote is never closed");
-    assert_warns(dedup("--csv-key k", "n,k\r1,a\r"), 2, "CR outside quotes");
+    assert_warns(dedup("--csv-key k", "n,k\n1,a\r2,b\n"), 2, "CR outside quotes");
     assert_warns(shell("echo k | iconv -t UTF-16 | " DEDUP " --csv-key k"), 2, "UTF-16");
 }
 
@@ -206,7 +257,7 @@ static void quotes_that_may_be_plain_text_need_an_option(void **state) {
     assert_warns(dedup("--csv-key id --csv-separator tab", "id\n\"a\nb\"\n"), 2, "--csv-quotes");
     assert_prints(dedup("--csv-key k --csv-quotes off", "\"n, k\n\n1, a \n2,a\n"), 0,
                   "\"n, k\n1, a \n");
-    assert_warns(dedup("--csv-key k --csv-quotes off", "n,k\r1,a\r"), 2, "CR outside quotes");
+    assert_warns(dedup("--csv-key k --csv-quotes off", "n,k\n1,a\r2,b\n"), 2, "CR outside quotes");
 }
 
 static void quotes_with_one_meaning_need_no_option(void **state) {
@@ -316,6 +367,8 @@ int main(void) {
         TEST(a_record_without_the_key_stops_unless_told_otherwise),
         TEST(what_is_not_json_lines_is_never_skipped),
         TEST(csv_is_read_as_spreadsheets_save_it),
+        TEST(rows_above_the_header_are_left_out),
+        TEST(cr_alone_ends_lines_too),
         TEST(several_csv_files_give_one_header),
         TEST(csv_that_could_be_misread_is_refused),
         TEST(quotes_that_may_be_plain_text_need_an_option),

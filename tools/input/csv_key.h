@@ -1,12 +1,9 @@
-/* The keys of the rows of CSV files that begin with a header. */
+/* The keys of the rows of CSV files with a header. */
 #ifndef TOOLS_CSV_KEY_H
 #define TOOLS_CSV_KEY_H
 
+#include "input/csv_header.h"
 #include "input/csv_quotes.h"
-#include "input/keys.h"
-
-/* For the end of a message on bad quoting. */
-#define CSV_QUOTES_ADVICE "; if quotes are plain text in this file, give --csv-quotes off"
 
 typedef struct csv_key_reader csv_key_reader;
 
@@ -19,7 +16,10 @@ void csv_key_reader_free(csv_key_reader *self);
 /* Takes the next line, with its end. No more can be read after a bad record. */
 key_outcome csv_key_read(csv_key_reader *self, caskit_bytes line, record_key *key);
 
-/* The next line is the first of another file. */
-void csv_key_end_file(csv_key_reader *self);
+/* How many rows were left out above a header that has been read since the last call. */
+size_t csv_key_take_rows_above(csv_key_reader *self);
+
+/* The next line is the first of another file. KEY_BAD_RECORD if this one had rows but no header. */
+key_outcome csv_key_end_file(csv_key_reader *self, record_key *key);
 
 #endif

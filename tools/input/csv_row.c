@@ -126,7 +126,7 @@ csv_row_state csv_row_add_line(csv_row *self, caskit_bytes line) {
     if (!self->reads_quotes) {
         return split_plainly(self, text, line.size);
     }
-    bool has_end = line.size > 0 && text[line.size - 1] == '\n';
+    bool has_end = line.size > 0 && (text[line.size - 1] == '\n' || text[line.size - 1] == '\r');
     bool parsed = parse_strictly(self, text, line.size) && (has_end || parse(self, "\n", 1) == 1);
     if (self->text.failed || self->ends.failed ||
         (!parsed && csv_error(&self->parser) != CSV_EPARSE)) {
@@ -154,4 +154,24 @@ caskit_bytes csv_row_field(const csv_row *self, size_t index) {
     }
     size_t start = index > 0 ? end_of_field(self, index - 1) : 0;
     return (caskit_bytes){self->text.data + start, end_of_field(self, index) - start};
+}
+
+caskit_bytes csv_trimmed(caskit_bytes bytes) {
+    const char *start = bytes.data;
+    const char *end = start + bytes.size;
+    while (start < end && *start == ' ') {
+        start++;
+    }
+    while (start < end && (end[-1] == ' ' || end[-1] == '\r' || end[-1] == '\n')) {
+        end--;
+    }
+    return (caskit_bytes){start, (size_t)(end - start)};
+}
+
+size_t csv_row_filled(const csv_row *self, size_t first) {
+    size_t filled = 0;
+    for (size_t i = first; i < csv_row_count(self); i++) {
+        filled += csv_trimmed(csv_row_field(self, i)).size > 0;
+    }
+    return filled;
 }

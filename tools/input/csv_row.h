@@ -30,5 +30,10 @@ csv_row_state csv_row_add_line(csv_row *self, caskit_bytes line);
 /* Of a whole row. A field comes without its quotes, and is empty past the last one. */
 size_t csv_row_count(const csv_row *self);
 caskit_bytes csv_row_field(const csv_row *self, size_t index);
+/* How many fields from `first` on have more than spaces in them. */
+size_t csv_row_filled(const csv_row *self, size_t first);
+
+/* Without the spaces around it, and without a line end. */
+caskit_bytes csv_trimmed(caskit_bytes bytes);
 
 #endif

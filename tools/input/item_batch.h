@@ -4,6 +4,8 @@
 
 #include <caskit/base.h>
 
+#include <stdbool.h>
+
 typedef enum record_role {
     RECORD_KEYED,   /* It has the next item of the batch. */
     RECORD_KEYLESS, /* Let through by --missing-key pass. */
@@ -21,9 +23,10 @@ typedef struct item_batch {
 
     size_t record_count;
     const caskit_bytes *records; /* Without their ends. */
-    /* The size of the LF, CRLF or NUL that follows each in memory; 0 if a file ended first. */
+    /* The size of the line end or NUL that follows each in memory; 0 if a file ended first. */
     const uint8_t *end_sizes;
-    const uint8_t *roles; /* A record_role for each, or NULL if each record is its own item. */
+    const uint8_t *roles;  /* A record_role for each, or NULL if each record is its own item. */
+    bool header_lacks_bom; /* Its file has one, before a row that was left out. */
 
     input_place first;
     input_place last;

@@ -154,6 +154,7 @@ const item_batch *items_next(item_reader *self) {
         .records = store->records,
         .end_sizes = store->end_sizes,
         .roles = store->roles,
+        .header_lacks_bom = self->splitter.header_lacks_bom,
         .first = self->splitter.first,
         .last = self->splitter.last,
     };
@@ -167,6 +168,9 @@ bool items_close(item_reader *self) {
     if (self->splitter.keyless > 0) {
         cli_warn("records without the key: %" PRIu64 " %s", self->splitter.keyless,
                  self->format.keyless == KEYLESS_PASS ? "passed" : "skipped");
+    }
+    if (self->splitter.above_headers > 0) {
+        cli_warn("rows above the header: %" PRIu64 " left out", self->splitter.above_headers);
     }
     bool read_all = !self->failed && !self->source && !*self->plan.paths;
     free_reader(self);

@@ -1,6 +1,7 @@
 #include "input/json_key.h"
 
 #include "input/json_numbers.h"
+#include "input/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -8,13 +9,16 @@
 #include <string.h>
 #include <sys/param.h>
 
-static bool is_blank(caskit_bytes record) {
+/* Whether it is a blank line, a line of comment or a fence. */
+static bool is_filler(caskit_bytes record) {
     const unsigned char *text = record.data;
     size_t spaces = 0;
     while (spaces < record.size && isspace(text[spaces])) {
         spaces++;
     }
-    return spaces == record.size;
+    bool is_comment = record.size >= spaces + 2 && text[spaces] == '/' && text[spaces + 1] == '/';
+    return spaces == record.size ||
+           ((is_comment || text_is_fence(record)) && !memchr(text, '\n', record.size));
 }
 
 /* jq's ".id" is taken for "id". */
@@ -136,7 +140,7 @@ static caskit_bytes field_text(json_key_reader *self, const json_value *field) {
 
 key_outcome json_key_read(json_key_reader *self, const key_fields *paths, caskit_bytes record,
                           record_key *key) {
-    if (is_blank(record)) {
+    if (is_filler(record)) {
         return KEY_NO_RECORD;
     }
     const char *fault = json_record_parse(&self->record, record);

@@ -22,7 +22,7 @@ const char *json_record_parse(json_record *record, caskit_bytes text) {
     case JSON_CONTROL_CHARACTER:
         return NOT_WHOLE "a string has a tab or another control character that is not escaped";
     case JSON_BAD_SYNTAX:
-        return NOT_WHOLE "a name, a value, a colon, a comma or a bracket is wrong or missing";
+        return NOT_WHOLE "a comma, a bracket, a name or a value is wrong, missing or one too many";
     case JSON_TOO_DEEP:
         return "it is nested over the limit of 2048 levels";
     default:

@@ -14,7 +14,7 @@ typedef enum key_outcome {
     KEY_FOUND,
     KEY_MISSING,
     KEY_HEADER,     /* The first CSV header. */
-    KEY_NO_RECORD,  /* A blank line, or a CSV header that has come before. */
+    KEY_NO_RECORD,  /* A blank line, a row above a CSV header, or a header that came before. */
     KEY_UNFINISHED, /* The record goes on in the next line. */
     KEY_BAD_RECORD,
     KEY_NO_MEMORY,

@@ -28,6 +28,7 @@ typedef struct line_reader {
     cli_context *cli;
     source *source;
     line_options options;
+    line_ends ends;
     bool ended;
     bool failed;  /* A failure is reported after the whole lines that came before it. */
     size_t start; /* The bytes from here to `size` are not yet passed on. */
@@ -82,15 +83,20 @@ static bool split(line_reader *reader) {
     while (batch->count < MAX_BATCH_LINES && reader->start < reader->size) {
         const char *start = reader->buffer + reader->start;
         size_t left = reader->size - reader->start;
-        const char *feed = memchr(start, '\n', left);
-        if (!feed && !reader->ended && left <= CASKIT_MAX_NAME_SIZE + TEXT_LINE_SLACK) {
+        caskit_bytes rest = {start, left};
+        bool is_all = reader->ended || left > CASKIT_MAX_NAME_SIZE + TEXT_LINE_SLACK;
+        if (reader->ends == ENDS_UNKNOWN) {
+            reader->ends = text_learn_ends(rest, is_all, false);
+        }
+        uint8_t end_size;
+        const char *next = text_find_end(reader->ends, start, rest, reader->ended, &end_size);
+        if (!next && !is_all) {
             break;
         }
-        uint8_t end_size = !feed ? 0 : feed > start && feed[-1] == '\r' ? 2 : 1;
-        size_t whole_size = feed ? (size_t)(feed - start) + 1 : left;
+        size_t whole_size = next ? (size_t)(next - start) : left;
         caskit_bytes line = {start, whole_size - end_size};
         uint64_t number = batch->first_number + batch->count;
-        if (number == 1 && !text_check_first_line(reader->cli, batch->source, line, !feed)) {
+        if (number == 1 && !text_check_first_line(reader->cli, batch->source, line, reader->ends)) {
             return false;
         }
         line = number == 1 ? text_without_bom(line) : line;

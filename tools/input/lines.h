@@ -14,7 +14,7 @@ typedef struct line_batch {
     size_t count;
     /* Without their ends, and the first without a UTF-8 byte-order mark. */
     const caskit_bytes *lines;
-    /* The size of the LF or CRLF that follows each in memory; 0 for a last line that has none. */
+    /* The size of the line end that follows each in memory; 0 for a last line that has none. */
     const uint8_t *end_sizes;
 } line_batch;
 

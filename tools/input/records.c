@@ -1,7 +1,5 @@
 #include "input/records.h"
 
-#include "input/text.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -29,9 +27,7 @@ void splitter_free(record_splitter *self) {
 
 void splitter_begin_file(record_splitter *self, const char *name) {
     self->next = (input_place){name, 1};
-    if (self->csv) {
-        csv_key_end_file(self->csv);
-    }
+    self->ends = self->format->terminator ? ENDS_UNKNOWN : ENDS_NUL;
 }
 
 static bool refuse(const record_splitter *self, const char *cause, const char *advice) {
@@ -82,6 +78,12 @@ static bool accept_outcome(record_splitter *self, key_outcome outcome) {
         }
         self->keyless++;
         return true;
+    case KEY_HEADER:
+        self->header_lacks_bom = self->has_bom && self->next.line > 1;
+        /* Falls through. */
+    case KEY_NO_RECORD:
+        self->above_headers += self->csv ? csv_key_take_rows_above(self->csv) : 0;
+        return true;
     case KEY_BAD_RECORD:
         return refuse(self, self->key.cause, "");
     default:
@@ -124,11 +126,13 @@ static bool take_keyed_line(record_splitter *self, caskit_bytes record, uint8_t 
 
 static bool take_line(record_splitter *self, caskit_bytes record, uint8_t end_size) {
     bool is_first = self->next.line == 1 && self->whole_lines == 0;
-    bool has_no_feed = end_size == 0 && self->format->terminator && !self->csv;
-    if (is_first && !text_check_first_line(self->cli, self->next.source, record, has_no_feed)) {
+    /* In CSV a CR may be in quotes, and any other is refused. */
+    if (is_first && !text_check_first_line(self->cli, self->next.source, record,
+                                           self->csv ? ENDS_ANY : self->ends)) {
         return false;
     }
     caskit_bytes bare = is_first ? text_without_bom(record) : record;
+    self->has_bom = is_first ? bare.size < record.size : self->has_bom;
     if (bare.size > size_limit(self)) {
         return refuse_long_record(self, bare);
     }
@@ -145,10 +149,6 @@ static bool take_line(record_splitter *self, caskit_bytes record, uint8_t end_si
     return true;
 }
 
-static uint8_t size_of_end(const char *start, const char *terminator) {
-    return *terminator == '\n' && terminator > start && terminator[-1] == '\r' ? 2 : 1;
-}
-
 /* A shortcut for take_line, through the ordinary records of input without keys. Returns where they
  * end. */
 static const char *take_plain_run(record_splitter *self, const char *start, const char *end) {
@@ -160,7 +160,7 @@ static const char *take_plain_run(record_splitter *self, const char *start, cons
     for (const char *found; (found = memchr(start, terminator, (size_t)(end - start))) &&
                             found - start <= CASKIT_MAX_NAME_SIZE;
          start = found + 1) {
-        uint8_t end_size = size_of_end(start, found);
+        uint8_t end_size = text_end_size(start, found);
         records[count] = (caskit_bytes){start, (size_t)(found - start) + 1 - end_size};
         end_sizes[count++] = end_size;
     }
@@ -169,20 +169,35 @@ static const char *take_plain_run(record_splitter *self, const char *start, cons
     return start;
 }
 
-bool splitter_take(record_splitter *self, const char *place, size_t size) {
-    if (!store_reserve_records(self->store, size + 1)) {
-        return splitter_out_of_memory(self);
+static bool end_file(record_splitter *self) {
+    if (self->line_start > 0) {
+        return refuse(self, "a quote is never closed", CSV_QUOTES_ADVICE);
     }
+    self->next.line -= self->next.line > 1;
+    return !self->csv || accept_outcome(self, csv_key_end_file(self->csv, &self->key));
+}
+
+bool splitter_take(record_splitter *self, const char *place, size_t size) {
     const char *start = place - self->unfinished;
     const char *end = place + size;
-    for (const char *found;
-         (found = memchr(place, self->format->terminator, (size_t)(end - place)));) {
-        uint8_t end_size = size_of_end(start, found);
-        place = found + 1;
+    size_t longest = size_limit(self) + TEXT_LINE_SLACK;
+    if (self->ends == ENDS_UNKNOWN) {
+        caskit_bytes all = {start, (size_t)(end - start)};
+        self->ends = text_learn_ends(all, size == 0 || all.size > longest, self->csv != NULL);
+        place = self->ends == ENDS_ANY ? start : place;
+    } else if (self->ends == ENDS_ANY && self->unfinished > self->line_start) {
+        place--; /* It may be a CR that has waited. */
+    }
+    if (!store_reserve_records(self->store, (size_t)(end - place) + 1)) {
+        return splitter_out_of_memory(self);
+    }
+    uint8_t end_size;
+    while ((place = text_find_end(self->ends, start, (caskit_bytes){place, (size_t)(end - place)},
+                                  size == 0, &end_size))) {
         if (!take_line(self, (caskit_bytes){start, (size_t)(place - start) - end_size}, end_size)) {
             return false;
         }
-        if (!self->store->keyed) {
+        if (!self->store->keyed && self->ends != ENDS_ANY) {
             place = take_plain_run(self, place, end);
         }
         start = self->line_start > 0 ? start : place;
@@ -190,11 +205,6 @@ bool splitter_take(record_splitter *self, const char *place, size_t size) {
     caskit_bytes rest = {start, (size_t)(end - start)};
     self->unfinished = size > 0 ? rest.size : 0;
     /* The rest is a last line, or is too long to wait for its end. */
-    bool is_line =
-        size > 0 ? rest.size > size_limit(self) + TEXT_LINE_SLACK : rest.size > self->line_start;
-    if (is_line && !take_line(self, rest, 0)) {
-        return false;
-    }
-    return size > 0 || self->line_start == 0 ||
-           refuse(self, "a quote is never closed", CSV_QUOTES_ADVICE);
+    bool is_line = rest.size > (size > 0 ? longest : self->line_start);
+    return (!is_line || take_line(self, rest, 0)) && (size > 0 || end_file(self));
 }

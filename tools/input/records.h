@@ -7,6 +7,7 @@
 #include "input/item_batch.h"
 #include "input/json_key.h"
 #include "input/record_format.h"
+#include "input/text.h"
 
 enum {
     /* For a record with a key in it. An item itself has at most CASKIT_MAX_NAME_SIZE bytes. */
@@ -21,6 +22,8 @@ typedef struct record_splitter {
     csv_key_reader *csv;
     record_key key;
 
+    line_ends ends; /* Of this file. */
+    bool has_bom;
     input_place next;  /* Where the unfinished record begins. */
     size_t unfinished; /* Its bytes so far, which are the last of the store's text. */
     /* If it is a CSV row of several lines: the size and the number of its whole lines so far. */
@@ -29,7 +32,9 @@ typedef struct record_splitter {
 
     input_place first; /* Of the records in the store. */
     input_place last;
-    uint64_t keyless; /* Records that were passed or skipped. */
+    uint64_t keyless;       /* Records that were passed or skipped. */
+    uint64_t above_headers; /* Rows that were left out. */
+    bool header_lacks_bom;
 } record_splitter;
 
 /* False after reporting a failure. Free the splitter either way. */

@@ -5,6 +5,7 @@
 #include "cli/streams.h"
 #include "filter.h"
 #include "input/items.h"
+#include "input/text.h"
 #include "interrupts.h"
 #include "report.h"
 
@@ -85,6 +86,9 @@ static void print_unseen(item_stream *self, const item_batch *batch) {
     const char *start = NULL;
     const char *end = NULL;
     uint8_t end_size = 0;
+    if (batch->header_lacks_bom && role_of(batch, 0) == RECORD_HEADER) {
+        fputs_unlocked(TEXT_BOM, stdout);
+    }
     for (size_t record = 0, item = 0; record < batch->record_count; record++) {
         record_role role = role_of(batch, record);
         if (!is_seen(self, role, item)) {
