@@ -91,7 +91,7 @@ typedef enum caskit_cart_on_conflict {
 /* How to make one call. */
 typedef struct caskit_cart_request {
     size_t struct_size;
-    caskit_bytes operation_id; /* NULL data for none; not empty. */
+    caskit_bytes operation_id; /* NULL data for none; not empty. A refusal does not use it up. */
     /* Apply only to this incarnation, and only at this version of it. 0 accepts any. */
     uint64_t expected_incarnation;
     uint64_t expected_version;
@@ -196,7 +196,8 @@ CASKIT_API caskit_status caskit_cart_clear(caskit_cart *carts, caskit_bytes cart
                                            const caskit_cart_request *request,
                                            caskit_cart_result *result, caskit_error *error);
 
-/* Freezes the cart. The winner is `done`, and is so again if it repeats its operation ID. */
+/* Freezes the cart. The winner is `done`, and is so again if it repeats its operation ID. That does
+ * not move its lapse, and a lapse does not lengthen the cart's lifetime. */
 CASKIT_API caskit_status caskit_cart_checkout(caskit_cart *carts, caskit_bytes cart,
                                               const caskit_cart_request *request,
                                               caskit_cart_result *result, caskit_error *error);

@@ -76,13 +76,15 @@ typedef struct caskit_idgen_options {
     uint64_t range_size; /* Only for the durable guard: the least to take at once. Default 1,000. */
 
     /* Only for the clock guard: how far this host's clock may be from the server's. Default 5
-     * minutes; CASKIT_MAX_DURATION_MS turns the check off. */
+     * minutes; CASKIT_MAX_DURATION_MS turns the check off. Time for which this host was suspended
+     * is allowed for. A `wall_clock_us` hook is checked only for being far past the last ID. */
     uint64_t max_jump_ms;
     /* Only for the clock guard: added to the time in each ID, to get past IDs from a wrong clock.
      * Give all handles of a name the same, and never lower it. */
     uint64_t clock_offset_ms;
     /* Keep this many IDs reserved beyond the block, to hand out while memcached fails. Clock IDs
-     * among them are as old as their reservation. Default 0. */
+     * among them are as old as their reservation, and may be at most a quarter of those that fit in
+     * `max_skew_ms`. Default 0. */
     uint64_t spare_ids;
 } caskit_idgen_options;
 #define CASKIT_IDGEN_OPTIONS(...) CASKIT_STRUCT(caskit_idgen_options, __VA_ARGS__)
