@@ -2,9 +2,10 @@
 
 #include <caskit-private/hash.h>
 
+#include <string.h>
+
 enum {
-    DIGIT_BITS = 11,
-    DIGITS = 1 << DIGIT_BITS,
+    MOST_DIGIT_BITS = 12
 };
 
 /* floor(hash * pages / 2^64), which needs no division. */
@@ -20,25 +21,35 @@ void caskit__entries_hash(bloom_entry *entries, const caskit_bytes *items, size_
     }
 }
 
-static void sort_by_digit(bloom_entry *to, const bloom_entry *from, size_t count, unsigned shift) {
-    uint32_t places[DIGITS] = {0};
+static void sort_by_digit(bloom_entry *to, const bloom_entry *from, size_t count, unsigned shift,
+                          unsigned digit_bits) {
+    uint32_t mask = (1U << digit_bits) - 1;
+    uint32_t places[1 << MOST_DIGIT_BITS];
+    memset(places, 0, (mask + 1) * sizeof *places);
     for (size_t i = 0; i < count; i++) {
-        places[(from[i].page >> shift) % DIGITS]++;
+        places[from[i].page >> shift & mask]++;
     }
-    for (uint32_t digit = 0, start = 0; digit < DIGITS; digit++) {
+    for (uint32_t digit = 0, start = 0; digit <= mask; digit++) {
         uint32_t size = places[digit];
         places[digit] = start;
         start += size;
     }
     for (size_t i = 0; i < count; i++) {
-        to[places[(from[i].page >> shift) % DIGITS]++] = from[i];
+        to[places[from[i].page >> shift & mask]++] = from[i];
     }
 }
 
+/* A radix sort in as few passes as can be, with digits of about one size. */
 bloom_entry *caskit__entries_group(bloom_entry *entries, bloom_entry *spare, size_t count,
                                    uint32_t pages) {
-    for (unsigned shift = 0; count > 1 && (uint64_t)(pages - 1) >> shift > 0; shift += DIGIT_BITS) {
-        sort_by_digit(spare, entries, count, shift);
+    if (count <= 1 || pages <= 1) {
+        return entries;
+    }
+    unsigned bits = 32 - (unsigned)__builtin_clz(pages - 1);
+    unsigned passes = (bits + MOST_DIGIT_BITS - 1) / MOST_DIGIT_BITS;
+    unsigned digit_bits = (bits + passes - 1) / passes;
+    for (unsigned shift = 0; shift < bits; shift += digit_bits) {
+        sort_by_digit(spare, entries, count, shift, digit_bits);
         bloom_entry *sorted = spare;
         spare = entries;
         entries = sorted;

@@ -6,7 +6,8 @@
 
 enum {
     /* A range is planned to leave this part of the room free, since its size is left to chance. */
-    SLACK_DIVISOR = 8
+    SLACK_DIVISOR = 8,
+    PREFETCH_LEAD = 16,
 };
 
 /* The hashes are not kept, which would take 16 bytes an item: each is made a second time later. */
@@ -50,6 +51,11 @@ static size_t take_from_range(item_chunks *chunks) {
     chunks->next = index < chunks->count ? index : 0;
     chunks->range += chunks->next == 0;
     for (bloom_entry *entry = chunks->entries; entry < chunks->entries + taken; entry++) {
+        /* The items of a range lie too far apart for the processor to see them coming. */
+        if (chunks->entries + taken - entry > 2 * PREFETCH_LEAD) {
+            __builtin_prefetch(&chunks->items[entry[2 * PREFETCH_LEAD].index]);
+            __builtin_prefetch(chunks->items[entry[PREFETCH_LEAD].index].data);
+        }
         uint32_t item = entry->index;
         caskit__entries_hash(entry, chunks->items + item, 1, chunks->pages);
         entry->index = item;

@@ -9,6 +9,7 @@ enum {
     /* Half of the bits are clear, so a branch after each probe would be guessed wrong often. */
     PROBES_PER_BRANCH = 4,
     MOST_RATE_SAMPLES = 16,
+    PREFETCH_LEAD = 8,
 };
 
 bloom_moment caskit__bloom_moment(const bloom_layout *layout, int64_t now_ms) {
@@ -18,29 +19,54 @@ bloom_moment caskit__bloom_moment(const bloom_layout *layout, int64_t now_ms) {
 }
 
 /* Double hashing has too few patterns in a layer this small to reach the lowest error rates. */
-static uint64_t next_bit(uint64_t *state, uint64_t bit_count) {
-    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (*state >> 32) * bit_count >> 32;
+#define MULTIPLIER UINT64_C(6364136223846793005)
+#define INCREMENT UINT64_C(1442695040888963407)
+
+static uint64_t bit_of(uint64_t state, bloom_shape shape) {
+    return (state >> 32) * (UINT64_C(8) * shape.bytes) >> 32;
+}
+
+static uint64_t next_state(uint64_t state) {
+    return state * MULTIPLIER + INCREMENT;
+}
+
+/* Two steps for the time of one multiplication. */
+static uint64_t state_after_next(uint64_t state) {
+    return state * (MULTIPLIER * MULTIPLIER) + next_state(INCREMENT);
 }
 
 bool caskit__bits_have(const unsigned char *bits, bloom_shape shape, uint64_t seed) {
     unsigned all = 1;
     for (uint32_t left = shape.hashes; left > 0 && all;) {
         for (uint32_t stop = left - CK_MIN(left, PROBES_PER_BRANCH); left > stop; left--) {
-            uint64_t bit = next_bit(&seed, UINT64_C(8) * shape.bytes);
+            seed = next_state(seed);
+            uint64_t bit = bit_of(seed, shape);
             all &= (unsigned)bits[bit / 8] >> bit % 8;
         }
     }
     return all;
 }
 
+/* Returns other than 0 if it was clear. */
+static inline unsigned set_bit(unsigned char *bits, uint64_t bit) {
+    static const unsigned char masks[] = {1, 2, 4, 8, 16, 32, 64, 128};
+    unsigned char before = bits[bit / 8];
+    bits[bit / 8] = before | masks[bit % 8];
+    return before ^ bits[bit / 8];
+}
+
 bool caskit__bits_set(unsigned char *bits, bloom_shape shape, uint64_t seed) {
     unsigned fresh = 0;
-    for (uint32_t i = 0; i < shape.hashes; i++) {
-        uint64_t bit = next_bit(&seed, UINT64_C(8) * shape.bytes);
-        unsigned mask = 1U << bit % 8;
-        fresh |= mask & ~(unsigned)bits[bit / 8];
-        bits[bit / 8] |= (unsigned char)mask;
+    uint64_t first = next_state(seed);
+    uint64_t second = next_state(first);
+    for (uint32_t pairs = shape.hashes / 2; pairs > 0; pairs--) {
+        fresh |= set_bit(bits, bit_of(first, shape));
+        fresh |= set_bit(bits, bit_of(second, shape));
+        first = state_after_next(first);
+        second = state_after_next(second);
+    }
+    if (shape.hashes % 2 != 0) {
+        fresh |= set_bit(bits, bit_of(first, shape));
     }
     return fresh != 0;
 }
@@ -195,6 +221,8 @@ static size_t fill_layer(bloom_edit *edit, const bloom_moment *moment, const blo
     uint64_t unseen = 0;
     size_t done = 0;
     for (; bits && done < count && added < room; done++) {
+        /* The answers of a long batch are far apart, and a store that waits holds up the bits. */
+        __builtin_prefetch(&answers[entries[CK_MIN(done + PREFETCH_LEAD, count - 1)].index], 1);
         uint64_t seed = entries[done].seed;
         bool elsewhere = holds(page, moment, layer, seed);
         bool fresh = (renews || !elsewhere) && caskit__bits_set(bits, shape, seed);
