@@ -3,6 +3,7 @@ headers = files(
   'include/caskit/ratelimit.h',
   'include/caskit/ratelimit_async.h',
   'include/caskit/ratelimit_headers.h',
+  'include/caskit/ratelimit_offline.h',
   'include/caskit/ratelimit_windows.h',
 )
 sources = files(
@@ -26,6 +27,7 @@ sources = files(
   'src/local_table.c',
   'src/metrics.c',
   'src/multi_subject.c',
+  'src/offline.c',
   'src/operation.c',
   'src/periods.c',
   'src/policy.c',

@@ -11,6 +11,7 @@ programs = {
   'metrics': files('test_metrics.c', 'limiter_case.c'),
   'model': files('test_model.c'),
   'multi_subject': files('test_multi_subject.c', 'limiter_case.c'),
+  'offline': files('test_offline.c', 'limiter_case.c'),
   'policy': files('test_policy.c', 'limiter_case.c'),
   'proxies': files('test_proxies.c'),
   'replay': files('test_replay.c', 'generated_log.c'),

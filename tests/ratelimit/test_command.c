@@ -153,19 +153,12 @@ static void replay_refuses_a_file_that_is_no_log(void **state) {
     assert_prints(shell("caskit limit replay --rule 1/1s"), 0, "");
 }
 
-static void replay_says_when_memcached_lost_a_history(void **state) {
+static void replay_needs_no_server(void **state) {
     const char *line = LOG_LINE("a", "01/Mar/2024:10:00:00 +0000");
-    pid_t replay = process_start("sh -c 'mkfifo in; caskit limit replay --rule 1/1m --servers %s "
-                                 "<in >out 2>err'",
-                                 fixture.servers[0].address);
-    shell("until [ -p in ]; do sleep 0.01; done; "
-          "{ echo '%s'; until [ -e flushed ]; do sleep 0.01; done; echo '%s'; } >in & "
-          "until [ -s out ]; do sleep 0.01; done",
-          line, line);
-    server_flush(&fixture.servers[0]);
-    shell("touch flushed");
-    assert_int_equal(process_wait(replay), 4);
-    assert_contains(shell("cat err")->out, "lost a client's history 1 times");
+    assert_prints(
+        shell("printf '%%s\\n' '%s' '%s' | caskit limit replay --rule 1/1m --servers $PWD/none",
+              line, line),
+        0, "allowed\ta\nrefused\ta\n");
 }
 
 int main(void) {
@@ -184,7 +177,7 @@ int main(void) {
         TEST(replay_judges_at_the_logs_own_times),
         TEST(replay_says_what_each_shadow_rule_would_have_refused),
         TEST(replay_refuses_a_file_that_is_no_log),
-        TEST(replay_says_when_memcached_lost_a_history),
+        TEST(replay_needs_no_server),
     };
     return RUN_TESTS(tests, 3);
 }

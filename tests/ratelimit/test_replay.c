@@ -94,6 +94,14 @@ static void fractions_of_a_second_count(void **state) {
                   0, "allowed\t7\nrefused\t7\nallowed\t7\n");
 }
 
+static void calendar_rules_and_bans_count_and_concurrency_is_refused(void **state) {
+    shell("printf '%s' >log", LINE("a", "22:00:00") LINE("a", "22:59:59") LINE("a", "23:00:00"));
+    assert_prints(shell(REPLAY "1/calendar-day@Europe/Paris log"), 0,
+                  "allowed\ta\nrefused\ta\nallowed\ta\n");
+    assert_prints(shell(REPLAY "'1/1h ban 1m' log"), 0, "allowed\ta\nrefused\ta\nrefused\ta\n");
+    assert_warns(shell(REPLAY "'3 concurrent' log"), 2, "when each call ended");
+}
+
 static void every_unreadable_line_is_reported_with_its_cause(void **state) {
     const shell_result *result = shell(
         "{ seq 500; printf '%s'; echo '{}'; } >log; " REPLAY "1/1s log", LINE("a", "10:00:00"));
@@ -129,6 +137,7 @@ int main(void) {
         TEST(a_pipe_is_put_in_order_until_it_pauses),
         TEST(a_pipe_that_never_pauses_is_still_answered),
         TEST(fractions_of_a_second_count),
+        TEST(calendar_rules_and_bans_count_and_concurrency_is_refused),
         TEST(every_unreadable_line_is_reported_with_its_cause),
         TEST(bad_input_gives_no_summary),
         TEST(json_needs_both_keys),

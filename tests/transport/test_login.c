@@ -39,7 +39,7 @@ static void no_login_at_all_leaves_no_doubt_on_either_transport(void **state) {
     }
 }
 
-static void a_replay_over_three_servers_with_tls_and_a_login_is_exact(void **state) {
+static void a_dedup_over_three_servers_with_tls_and_a_login_is_exact(void **state) {
     char list[300];
     snprintf(list, sizeof list, "'tls://%s; tls://%s tls://%s,'",
              secure_server(WITH_TLS WITH_LOGIN)->address,
@@ -47,11 +47,11 @@ static void a_replay_over_three_servers_with_tls_and_a_login_is_exact(void **sta
              secure_server(WITH_TLS WITH_LOGIN)->address);
     assert_turned_away(TRUSTING, list, "authentication is required");
     assert_turned_away(TRUSTING LOGGED_IN "2", list, "authentication failed");
-    assert_warns(shell("for i in {1..12}; do printf '192.0.2.%%d - - [01/Jan/2025:00:00:00 +0000] "
-                       "\"GET / HTTP/1.1\" 200 1\\n' {1..200}; done |" TRUSTING LOGGED_IN
-                       " caskit limit replay --rule 10/10s --timeout 20s --servers %s - >/dev/null",
-                       list),
-                 0, "refused 400 of 2400 requests");
+    assert_prints(shell("{ seq 2000; seq 2400; } |" TRUSTING LOGGED_IN
+                        " caskit dedup f --create --capacity 20k --timeout 20s --servers %s | cmp "
+                        "- <(seq 2400)",
+                        list),
+                  0, "");
 }
 
 static void a_server_that_needs_no_login_keeps_no_password(void **state) {
@@ -108,7 +108,7 @@ int main(void) {
         SECURE_TEST(the_right_password_admits_and_a_wrong_one_does_not),
         SECURE_TEST(half_a_login_or_an_impossible_one_is_refused),
         SECURE_TEST(no_login_at_all_leaves_no_doubt_on_either_transport),
-        SECURE_TEST(a_replay_over_three_servers_with_tls_and_a_login_is_exact),
+        SECURE_TEST(a_dedup_over_three_servers_with_tls_and_a_login_is_exact),
         SECURE_TEST(a_server_that_needs_no_login_keeps_no_password),
         SECURE_TEST(a_full_server_that_needs_no_login_can_still_be_read),
         SECURE_TEST(a_peer_cannot_put_the_password_into_a_message),

@@ -103,7 +103,7 @@ static void print_decision(cli_context *cli, const caskit_ratelimit_policy *poli
 }
 
 static void limit_report(cli_context *cli, const caskit_ratelimit_policy *policy,
-                  const caskit_ratelimit_decision *decision, const char *ticket) {
+                         const caskit_ratelimit_decision *decision, const char *ticket) {
     if (decision->degraded) {
         cli_warn("the answer is degraded: %s", cli->error.message);
     }
@@ -444,15 +444,16 @@ const cli_command limit_commands[] = {
         .most_arguments = CLI_ANY,
         .options = replay_options,
         .summary = "Try rules on an access log",
-        .details = "Reads the files, or standard input: Common or Combined Log Format (nginx, "
-                   "Apache, Traefik), the logs of HAProxy, AWS load balancers, IIS and CloudFront, "
-                   "or with the two keys JSON. Prints allowed or refused and the client for each "
-                   "request, judged by the real limiter at the log's own times, and ends with a "
-                   "summary on standard error, which also says what each shadow rule would have "
-                   "refused. Requests are judged in time order and printed in "
-                   "the order of the input; a pipe that is too far out of order gets a warning. "
-                   ""
-                   "Other lines are skipped and reported; if all are, it exits 2.",
+        .details =
+            "Reads the files, or standard input: Common or Combined Log Format (nginx, "
+            "Apache, Traefik), the logs of HAProxy, AWS load balancers, IIS and CloudFront, "
+            "or with the two keys JSON. Prints allowed or refused and the client for each "
+            "request, judged in memory by the limiter's rules at the log's times, and ends with a "
+            "summary on standard error, which also says what each shadow rule would have "
+            "refused. Requests are judged in time order and printed in "
+            "the order of the input; a pipe that is too far out of order gets a warning. "
+            ""
+            "Other lines are skipped and reported; if all are, it exits 2.",
         .example = "caskit limit replay --rule 10/10s access.log > /dev/null",
         .run = limit_replay,
     },

@@ -131,11 +131,6 @@ static void summarize(cli_context *cli, const replay *self) {
                  "exact results",
                  self->judge.late);
     }
-    if (tally->histories_lost > 0) {
-        cli_fail(cli, CLI_STATE_LOST,
-                 "memcached lost a client's history %" PRIu64 " times, so too few may be refused",
-                 tally->histories_lost);
-    }
 }
 
 static bool read_json_keys(cli_context *cli, json_log *json) {

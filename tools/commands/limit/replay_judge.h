@@ -1,16 +1,16 @@
-/* Runs requests through the real limiter, with their own times for a wall clock. */
+/* Runs requests through the limiter's own rules, in memory and at their own times. */
 #ifndef TOOLS_REPLAY_JUDGE_H
 #define TOOLS_REPLAY_JUDGE_H
 
 #include "cli/cli.h"
 #include "replay_queue.h"
 
-/* Begin with zeros. The judge must not move once it is open. */
+#include <caskit/ratelimit_offline.h>
+
+/* Begin with zeros. */
 typedef struct replay_judge {
     caskit_ratelimit_policy *policy;
-    caskit_client *client;
-    caskit_ratelimit *limiter;
-    int64_t now_ms;
+    caskit_ratelimit_offline *limiter;
     uint64_t late; /* Requests that came after a newer one of their client had been judged. */
     replay_tally tally;
 } replay_judge;

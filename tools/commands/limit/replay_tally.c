@@ -43,8 +43,9 @@ client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name) {
         return client;
     }
     char text[CASKIT_RATELIMIT_ADDRESS_SUBJECT_SIZE];
-    bool is_address = caskit_ratelimit_address_subject(text, name, NULL) == CASKIT_OK;
-    client_tally *network = is_address ? find_or_add(tally, CASKIT_STR(text)) : client;
+    bool is_renamed = caskit_ratelimit_address_subject(text, name, NULL) == CASKIT_OK &&
+                      (strlen(text) != name.size || memcmp(text, name.data, name.size) != 0);
+    client_tally *network = is_renamed ? find_or_add(tally, CASKIT_STR(text)) : client;
     if (!network) {
         return NULL;
     }
@@ -53,7 +54,7 @@ client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name) {
     client_tally *subject = tally->by_network ? network : client;
     if (!subject->subject) {
         subject->subject = subject;
-        subject->number = tally->clients++;
+        subject->number = (uint32_t)tally->clients++;
     }
     client->subject = subject;
     return client;
@@ -72,18 +73,11 @@ static void count_shadows(replay_tally *tally, client_tally *client,
 }
 
 void replay_tally_count(replay_tally *tally, client_tally *client,
-                        const caskit_ratelimit_decision *decision, int64_t time_ms) {
-    bool history_mattered =
-        client->requests > 0 && (uint64_t)(time_ms - client->admitted_at_ms) < tally->window_ms;
-    tally->histories_lost += history_mattered && decision->incarnation != client->incarnation;
-    client->incarnation = decision->incarnation;
-    client->judged_at_ms = time_ms;
+                        const caskit_ratelimit_decision *decision) {
     client->requests++;
     tally->requests++;
     count_shadows(tally, client, decision);
-    if (decision->allowed) {
-        client->admitted_at_ms = time_ms;
-    } else {
+    if (!decision->allowed) {
         tally->clients_refused += client->refused++ == 0;
         tally->refused++;
     }

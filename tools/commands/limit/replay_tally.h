@@ -10,12 +10,10 @@ typedef struct client_tally {
     caskit_bytes name;
     /* Where its requests count: with itself, or under `by_network` with its network. */
     struct client_tally *subject;
-    uint64_t number; /* In the order in which the clients first came. */
+    uint32_t number; /* In the order in which the clients first came. */
     uint64_t requests;
     uint64_t refused;
-    uint64_t incarnation;
     int64_t judged_at_ms;
-    int64_t admitted_at_ms;
     uint64_t shadow_refusals; /* The shadow rules that would have refused it, as in a decision. */
     bool is_network;          /* Some client would count as this one under `by_network`. */
     char storage[];
@@ -28,16 +26,14 @@ typedef struct shadow_tally {
     uint64_t clients;
 } shadow_tally;
 
-/* Set `window_ms` to the policy's longest, choose `by_network`, and zero the rest. */
+/* Choose `by_network`, and zero the rest. */
 typedef struct replay_tally {
-    uint64_t window_ms;
     bool by_network;
     uint64_t networks;
     uint64_t requests;
     uint64_t refused;
     uint64_t clients;
     uint64_t clients_refused;
-    uint64_t histories_lost;
     shadow_tally shadows[CASKIT_RATELIMIT_MAX_RULES];
     void *by_client;
 } replay_tally;
@@ -45,7 +41,7 @@ typedef struct replay_tally {
 /* Finds or adds the client. NULL when out of memory. */
 client_tally *replay_tally_client(replay_tally *tally, caskit_bytes name);
 void replay_tally_count(replay_tally *tally, client_tally *client,
-                        const caskit_ratelimit_decision *decision, int64_t time_ms);
+                        const caskit_ratelimit_decision *decision);
 
 /* To standard error. */
 void replay_tally_print(const replay_tally *tally, const caskit_ratelimit_policy *policy);
