@@ -187,7 +187,7 @@ static void answer_together(limit_operation *const *hits, size_t count, int64_t 
             continue;
         }
         local_subject *subject = caskit__local_take(&self->local, now_ms);
-        if (subject && count_admission(self, subject, now_ms)) {
+        if (count_admission(self, subject, now_ms)) {
             subject->own_use = uses[i];
         } else {
             self->entry.member.status = CK_NO_MEMORY(&self->error);

@@ -80,15 +80,10 @@ static bool advance_bookings(limit_history *history, int64_t now_ms) {
 
 /* Returns whether it has moved back a time. */
 static bool advance_beside_the_log(limit_history *history, int64_t now_ms) {
-    bool clamped = false;
-    if (!is_plain(history)) {
-        caskit__periods_drop_ended(&history->periods, now_ms);
-        clamped |= advance_bookings(history, now_ms);
-        clamped |= caskit__holds_advance(history->slots, &history->slot_count, now_ms);
-        clamped |= caskit__holds_advance(history->bans, &history->ban_count, now_ms);
-    }
-    drop_idle_spans(history, now_ms);
-    return clamped;
+    caskit__periods_drop_ended(&history->periods, now_ms);
+    bool clamped = advance_bookings(history, now_ms);
+    clamped |= caskit__holds_advance(history->slots, &history->slot_count, now_ms);
+    return caskit__holds_advance(history->bans, &history->ban_count, now_ms) || clamped;
 }
 
 bool caskit__history_advance(limit_history *history, int64_t now_ms) {
@@ -104,12 +99,17 @@ bool caskit__history_advance(limit_history *history, int64_t now_ms) {
         clamp(&history->receipts[i].admission.time_ms, now_ms);
     }
     clamp(&history->dropped_receipt_ms, now_ms);
-    return advance_beside_the_log(history, now_ms) || clamped;
+    clamped |= !is_plain(history) && advance_beside_the_log(history, now_ms);
+    drop_idle_spans(history, now_ms);
+    return clamped;
 }
 
 void caskit__history_pass_time(limit_history *history, int64_t now_ms) {
     end_reservations(history, now_ms);
-    advance_beside_the_log(history, now_ms);
+    if (!is_plain(history)) {
+        advance_beside_the_log(history, now_ms);
+    }
+    drop_idle_spans(history, now_ms);
 }
 
 uint64_t caskit__history_longest_ms(const limit_history *history) {

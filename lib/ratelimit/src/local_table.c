@@ -1,7 +1,5 @@
 #include "local_table.h"
 
-#include <stdlib.h>
-
 enum {
     /* A new subject replaces the lightest of this many. */
     SAMPLE_SIZE = 8,
@@ -9,8 +7,12 @@ enum {
     LARGEST_REUSED_BUFFER = 1024,
 };
 
+static local_subject **buckets_of(local_table *table, size_t capacity) {
+    return (local_subject **)&table->subjects[capacity];
+}
+
 local_subject *caskit__local_find(const local_place *place) {
-    local_subject *subject = place->table->places[place->bucket];
+    local_subject *subject = buckets_of(place->table, place->capacity)[place->bucket];
     while (subject && !caskit__key_equal(&subject->key, place->key)) {
         subject = subject->next;
     }
@@ -26,7 +28,7 @@ static local_subject *find_lightest(local_table *table, size_t capacity, int64_t
     float least = 0;
     for (size_t i = 0; i < SAMPLE_SIZE; i++) {
         table->hand = table->hand + 1 < capacity ? table->hand + 1 : 0;
-        local_subject *each = table->places[capacity + table->hand];
+        local_subject *each = &table->subjects[table->hand];
         float weight = share_at(each->read_use, now_ms) + share_at(each->own_use, now_ms);
         if (!lightest || weight < least) {
             lightest = each;
@@ -45,7 +47,7 @@ static void empty(ck_buffer *buffer) {
 
 static local_subject *drop_lightest(local_table *table, size_t capacity, int64_t now_ms) {
     local_subject *subject = find_lightest(table, capacity, now_ms);
-    local_subject **link = &table->places[subject->bucket];
+    local_subject **link = &buckets_of(table, capacity)[subject->bucket];
     while (*link != subject) {
         link = &(*link)->next;
     }
@@ -63,28 +65,21 @@ local_subject *caskit__local_take(const local_place *place, int64_t now_ms) {
     if (subject) {
         return subject;
     }
-    if (table->count == place->capacity) {
-        subject = drop_lightest(table, place->capacity, now_ms);
-    } else if ((subject = calloc(1, sizeof *subject))) {
-        table->places[place->capacity + table->count++] = subject;
-    } else {
-        return NULL;
-    }
+    subject = table->count < place->capacity ? &table->subjects[table->count++]
+                                             : drop_lightest(table, place->capacity, now_ms);
+    local_subject **bucket = &buckets_of(table, place->capacity)[place->bucket];
     subject->key = *place->key;
     subject->bucket = place->bucket;
-    subject->next = table->places[place->bucket];
-    return table->places[place->bucket] = subject;
+    subject->next = *bucket;
+    return *bucket = subject;
 }
 
 /* Without memory the reading is lost, which leaves the bound on degraded admissions whole. */
 void caskit__local_keep_reading(const local_place *place, caskit_bytes value, int64_t now_ms) {
     pthread_mutex_lock(&place->table->local.mutex);
-    local_subject *subject =
-        value.data ? caskit__local_take(place, now_ms) : caskit__local_find(place);
-    if (subject) {
-        caskit__buffer_clear(&subject->read);
-        caskit__buffer_append(&subject->read, value.data, value.size);
-    }
+    local_subject *subject = caskit__local_take(place, now_ms);
+    caskit__buffer_clear(&subject->read);
+    caskit__buffer_append(&subject->read, value.data, value.size);
     pthread_mutex_unlock(&place->table->local.mutex);
 }
 
@@ -113,12 +108,11 @@ local_use caskit__local_use_of(const limit_rules *rules, const caskit_ratelimit_
     return use;
 }
 
-void caskit__local_free_subjects(local_table *table, size_t capacity) {
+void caskit__local_free_subjects(local_table *table) {
     for (size_t i = 0; i < table->count; i++) {
-        local_subject *subject = table->places[capacity + i];
+        local_subject *subject = &table->subjects[i];
         caskit__buffer_free(&subject->read);
         caskit__buffer_free(&subject->unsent);
         caskit__buffer_free(&subject->own);
-        free(subject);
     }
 }

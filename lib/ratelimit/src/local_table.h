@@ -34,9 +34,8 @@ typedef struct local_table {
     ck_process_state local;
     limit_journal scratch[2]; /* For whoever holds the mutex. */
     size_t count;
-    size_t hand; /* Where the search for a subject to drop goes on. */
-    /* The buckets, and then as many places for all subjects. */
-    local_subject *places[];
+    size_t hand;              /* Where the search for a subject to drop goes on. */
+    local_subject subjects[]; /* Those that are never used take no memory but addresses. */
 } local_table;
 
 /* A subject's place in a table. `table` is NULL for a handle that does not fail open. */
@@ -47,21 +46,21 @@ typedef struct local_place {
     const ck_key *key;
 } local_place;
 
+/* The buckets lie behind the subjects. */
 static inline size_t local_table_size(size_t capacity) {
-    return sizeof(local_table) + 2 * capacity * sizeof(local_subject *);
+    return sizeof(local_table) + capacity * (sizeof(local_subject) + sizeof(local_subject *));
 }
 
-/* For these two, hold the mutex. The second adds the subject if need be; NULL if out of memory. */
+/* For these two, hold the mutex. The second adds the subject if need be. */
 local_subject *caskit__local_find(const local_place *place);
 local_subject *caskit__local_take(const local_place *place, int64_t now_ms);
 
-/* `value.data` is NULL if memcached has no value. */
 void caskit__local_keep_reading(const local_place *place, caskit_bytes value, int64_t now_ms);
 void caskit__local_keep_use(const local_place *place, local_use use);
 
 local_use caskit__local_use_of(const limit_rules *rules, const caskit_ratelimit_decision *decision,
                                int64_t now_ms);
 
-void caskit__local_free_subjects(local_table *table, size_t capacity);
+void caskit__local_free_subjects(local_table *table);
 
 #endif

@@ -42,6 +42,7 @@ typedef struct limit_reading {
     limit_journal journal;
     uint64_t stored_longest_ms; /* Before any rules of the readers' were served. */
     int64_t now_ms;
+    bool is_missing;
     bool clamped; /* Times from the future have been moved back. */
 } limit_reading;
 

@@ -9,7 +9,7 @@
 enum {
     DEFAULT_RESERVE_MS = 100,
     DEFAULT_LOCAL_SUBJECTS = 10000,
-    MAX_LOCAL_SUBJECTS = 10000000,
+    MAX_LOCAL_SUBJECTS = 1000000,
 };
 
 static caskit_status read_options(caskit_ratelimit_options *options,
@@ -64,7 +64,7 @@ void caskit_ratelimit_close(caskit_ratelimit *limiter) {
     if (limiter) {
         local_table *table = caskit__process_local_find(&limiter->local_table, limiter->client);
         if (table) {
-            caskit__local_free_subjects(table, limiter->options.local_subjects);
+            caskit__local_free_subjects(table);
         }
         caskit__process_local_free(&limiter->local_table, limiter->client);
         caskit__process_local_free(&limiter->shortcuts, limiter->client);

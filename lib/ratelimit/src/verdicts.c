@@ -64,13 +64,14 @@ static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, cas
     *end = NULL;
     if (value.data) {
         CK_TRY(caskit__limit_replay(journal, value, awaited, reading->now_ms, error));
+        keep_locally(reading, value);
     } else {
         caskit__limit_begin(journal, writes ? caskit__random(reading->client) : 0);
     }
     state->stored_longest_ms = caskit__history_longest_ms(&journal->history);
     state->now_ms = reading->now_ms;
+    state->is_missing = !value.data;
     state->clamped = false;
-    keep_locally(reading, value);
     reading->takes_appends = journal->has_head && journal->record_count < HARD_LENGTH;
     return CASKIT_OK;
 }
@@ -146,9 +147,14 @@ static ck_record_fate find(ck_journal_reading *reading, ck_journal_entry *entry)
 }
 
 static bool answer_hit_unwritten(ck_journal_reading *reading, limit_operation *self) {
-    const limit_reading *state = reading->state;
-    const limit_history *history = &state->journal.history;
+    limit_reading *state = reading->state;
+    limit_history *history = &state->journal.history;
     const journal_record *hit = &self->own.record;
+    /* Nothing refuses a subject's first plain hit, so it need not be judged twice. */
+    if (!self->peeks && state->is_missing && !hit->rules.has_terms && !can_never_pass(hit)) {
+        caskit__history_serve(history, &hit->rules, hit->history_ms, reading->now_ms);
+        return false;
+    }
     limit_ruling ruling = judge_as_it_stands(reading, self, hit->cost);
     bool widens =
         history->entry_count > 0 && caskit__record_reach_ms(hit) > state->stored_longest_ms;

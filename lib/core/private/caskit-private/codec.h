@@ -4,8 +4,19 @@
 
 #include <caskit-private/buffer.h>
 
+/* Most stored numbers are up to this, and so are their own byte. A call would be all of their cost.
+ */
+#define CK_LAST_FIXINT 0x7f
+
 CASKIT_API void caskit__pack_array(ck_buffer *out, size_t count);
-CASKIT_API void caskit__pack_uint(ck_buffer *out, uint64_t number);
+CASKIT_API void caskit__pack_any_uint(ck_buffer *out, uint64_t number);
+static inline void caskit__pack_uint(ck_buffer *out, uint64_t number) {
+    if (number <= CK_LAST_FIXINT && out->size < out->capacity) {
+        out->data[out->size++] = (unsigned char)number;
+    } else {
+        caskit__pack_any_uint(out, number);
+    }
+}
 /* As 32 or 64 bits however small the number is, for a value that must keep its size. */
 CASKIT_API void caskit__pack_wide32(ck_buffer *out, uint64_t number);
 CASKIT_API void caskit__pack_wide64(ck_buffer *out, uint64_t number);
@@ -29,7 +40,12 @@ CASKIT_API ck_reader caskit__reader(caskit_bytes bytes);
 CASKIT_API size_t caskit__read_array(ck_reader *reader, size_t most);
 /* An array of exactly `count` items. */
 CASKIT_API void caskit__read_tuple(ck_reader *reader, size_t count);
-CASKIT_API uint64_t caskit__read_uint(ck_reader *reader, uint64_t most);
+CASKIT_API uint64_t caskit__read_any_uint(ck_reader *reader, uint64_t most);
+static inline uint64_t caskit__read_uint(ck_reader *reader, uint64_t most) {
+    bool is_small = !reader->failed && reader->next < reader->end &&
+                    *reader->next <= CK_LAST_FIXINT && *reader->next <= most;
+    return is_small ? *reader->next++ : caskit__read_any_uint(reader, most);
+}
 /* Twice `pairs` unsigned numbers of any width. Quickest on what caskit__pack_wide_pairs wrote. */
 void caskit__read_pairs(ck_reader *reader, uint64_t *numbers, size_t pairs);
 CASKIT_API int64_t caskit__read_int(ck_reader *reader);
@@ -39,7 +55,9 @@ CASKIT_API caskit_bytes caskit__read_text(ck_reader *reader, size_t most);
 CASKIT_API bool caskit__read_nil(ck_reader *reader);
 
 /* Fails the reader unless a decoder's own condition holds. */
-CASKIT_API void caskit__read_require(ck_reader *reader, bool condition);
+static inline void caskit__read_require(ck_reader *reader, bool condition) {
+    reader->failed |= !condition;
+}
 /* True if nothing failed and nothing is left over. */
 CASKIT_API bool caskit__read_complete(const ck_reader *reader);
 

@@ -5,11 +5,11 @@
 #include <string.h>
 
 enum {
-    LAST_FIXINT = 0x7f,
     FIXMAP = 0x80,
     FIXARRAY = 0x90,
     LAST_FIXARRAY = 0x9f,
     NIL = 0xc0,
+    BIN8 = 0xc4,
     UINT8 = 0xcc,
     UINT32 = 0xce,
     UINT64 = 0xcf,
@@ -44,7 +44,7 @@ void caskit__pack_array(ck_buffer *out, size_t count) {
     msgpack_pack_array(PACKER(out), count);
 }
 
-void caskit__pack_uint(ck_buffer *out, uint64_t number) {
+void caskit__pack_any_uint(ck_buffer *out, uint64_t number) {
     msgpack_pack_uint64(PACKER(out), number);
 }
 
@@ -107,12 +107,8 @@ static unsigned peek_head(const ck_reader *reader) {
 }
 
 static bool require(ck_reader *reader, bool condition) {
-    reader->failed |= !condition;
+    caskit__read_require(reader, condition);
     return !reader->failed;
-}
-
-void caskit__read_require(ck_reader *reader, bool condition) {
-    require(reader, condition);
 }
 
 bool caskit__read_complete(const ck_reader *reader) {
@@ -173,12 +169,12 @@ static msgpack_object read_scalar(ck_reader *reader) {
     return object;
 }
 
-uint64_t caskit__read_uint(ck_reader *reader, uint64_t most) {
+uint64_t caskit__read_any_uint(ck_reader *reader, uint64_t most) {
     uint64_t number;
     /* A log is nearly all such numbers, and setting up the unpacker would be all of the cost. */
     unsigned head = peek_head(reader);
     size_t width = head >= UINT8 && head <= UINT64 ? (size_t)1 << (head - UINT8) : 0;
-    if (head <= LAST_FIXINT) {
+    if (head <= CK_LAST_FIXINT) {
         number = *reader->next++;
     } else if (width > 0 && width < bytes_left(reader)) {
         reader->next++;
@@ -210,7 +206,7 @@ void caskit__read_pairs(ck_reader *reader, uint64_t *numbers, size_t pairs) {
 
 int64_t caskit__read_int(ck_reader *reader) {
     unsigned head = peek_head(reader);
-    if (head <= LAST_FIXINT || (head >= UINT8 && head <= UINT64)) {
+    if (head <= CK_LAST_FIXINT || (head >= UINT8 && head <= UINT64)) {
         return (int64_t)caskit__read_uint(reader, INT64_MAX);
     }
     msgpack_object object = read_scalar(reader);
@@ -220,6 +216,13 @@ int64_t caskit__read_int(ck_reader *reader) {
 }
 
 caskit_bytes caskit__read_bytes(ck_reader *reader, size_t most) {
+    /* As for numbers, a short one is not worth setting up the unpacker. */
+    if (!reader->failed && peek_head(reader) == BIN8 && bytes_left(reader) >= 2 &&
+        reader->next[1] <= most && reader->next[1] <= bytes_left(reader) - 2) {
+        caskit_bytes bytes = {reader->next + 2, reader->next[1]};
+        reader->next += 2 + bytes.size;
+        return bytes;
+    }
     msgpack_object object = read_scalar(reader);
     bool fits = object.type == MSGPACK_OBJECT_BIN && object.via.bin.size <= most;
     return require(reader, fits) && object.via.bin.size > 0

@@ -87,7 +87,7 @@ typedef struct caskit_ratelimit_options {
     uint64_t remember_refusal_ms;
     uint64_t journal; /* 0 or 1, and has no effect. */
     /* The size of the table for CASKIT_RATELIMIT_ALLOW, which keeps the subjects that have used
-     * most. Each takes 0.4 KB and a copy of its value. Default 10,000, and at most 10,000,000. */
+     * most. Each takes 0.4 KB and a copy of its value. Default 10,000, and at most 1,000,000. */
     uint64_t local_subjects;
     /* Called by the first hit of a subject in each calendar period, and again after a loss or a
      * reset. Racing hits may each call it, and one of their answers counts. */

@@ -6,6 +6,7 @@
 enum {
     /* A writer reads right behind its record, so only a stalled one needs a verdict this old. */
     VERDICT_LASTS_MS = 2000,
+    USUAL_PART_SIZE = 2048,
     LEAST_SPARE_MS = 60000,
     MOST_SPARE_MS = 86400000,
 };
@@ -59,7 +60,9 @@ static void pack_head(ck_buffer *out, const limit_journal *journal, int64_t now_
     for (size_t i = first_of_the_latest(journal->record_count); i < journal->record_count; i++) {
         keep_verdict(&list, journal->latest[i % MAX_VERDICTS]);
     }
-    ck_buffer verdicts = {0};
+    /* Memory on the stack spares the folds of most subjects two allocations. */
+    unsigned char room[USUAL_PART_SIZE];
+    ck_buffer verdicts = {.data = room, .capacity = sizeof room, .borrowed = true};
     int64_t time_ms = 0;
     for (size_t i = first_of_the_latest(list.count); i < list.count; i++) {
         caskit__verdict_encode(&verdicts, &list.kept[i % MAX_VERDICTS], &time_ms);
@@ -76,7 +79,8 @@ uint32_t caskit__limit_fold(ck_buffer *out, limit_journal *journal, uint64_t rea
                             int64_t now_ms) {
     caskit__history_advance(&journal->history, now_ms);
     caskit__history_compact(&journal->history, now_ms);
-    ck_buffer body = {0};
+    unsigned char room[USUAL_PART_SIZE];
+    ck_buffer body = {.data = room, .capacity = sizeof room, .borrowed = true};
     caskit__history_encode(&body, &journal->history);
     pack_head(&body, journal, now_ms);
 
