@@ -29,12 +29,20 @@ MAX_CALLS_IN_FLIGHT = 2048
 _GRACE_S = 0.05
 # These carry the adds of other callers too.
 _FLUSHES = frozenset({"shardcounter_add_buffered", "shardcounter_flush"})
+# These take or free a slot, or record a cost. One that took a slot is undone when it has finished.
+_SETTLEMENTS = frozenset(
+    f"ratelimit_{each}" for each in ("reserve", "reserve_all", "settle", "release", "charge")
+)
 # Interrupted calls that go on for up to the client's time-out, since they would leave harm behind.
-_TO_FINISH = _FLUSHES | {"lock_release", "lock_renew", "lock_renew_if_due"}
+_TO_FINISH = _FLUSHES | {"lock_release", "lock_renew", "lock_renew_if_due"} | _SETTLEMENTS
 _LOOKUP_INTERVAL_S = 1.0
 _MAX_ADDRESSES = 6
 # A degraded decision is OK, with the message of its failure.
 _MAY_HAVE_MOVED = (Status.OK, Status.UNAVAILABLE, Status.OUTCOME_UNKNOWN)
+
+
+async def nothing_to_undo(result: object) -> None:
+    """Giving a call this as `tidy` keeps it from queueing behind callers that wait."""
 
 
 def _host_name(server: str) -> str | None:

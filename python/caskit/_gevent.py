@@ -35,7 +35,8 @@ class GreenletChannel(ThreadChannel):
         shared: HubChannel | None = pool.by_hub.get(hub)
         if shared is None:
             shared = pool.by_hub[hub] = HubChannel(pool)
-        if _native.calls_back(operation, arguments):
+        # A limiter's only callback is the package's own, which never switches.
+        if not operation.startswith("ratelimit_") and _native.calls_back(operation, arguments):
             return await shared.perform_alone(pool, operation, arguments, tidy)
         with nullcontext() if tidy else shared.room:
             return await shared._perform(operation, arguments, tidy)

@@ -12,11 +12,13 @@ from ._convert import check_function, choice, positive
 from ._forms import Blocking
 from ._policy import HEADER_STYLES, Decision, HeaderStyle, Rules, as_policy
 from ._ratelimit import RateLimiterBase
+from ._reservation import Reservation
 
 Application = TypeVar("Application")
 Limiter = TypeVar("Limiter", bound=RateLimiterBase)
 Headers = list[tuple[str, str]]
 OfRequest = Callable[[Any], Any]
+Asked = tuple[Decision | None, Reservation | None]
 
 _X_FIELDS = ("x-ratelimit-remaining", "x-ratelimit-reset", "x-ratelimit-limit")
 
@@ -68,16 +70,19 @@ class Gate:
         self._rules = rules if rules is None or callable(rules) else as_policy(rules)
         self._cost = cost if callable(cost) or cost == 0 else positive(cost, "cost")
 
-    async def ask(self, limiter: RateLimiterBase, request: object) -> Decision | None:
-        """None for a request that is not limited."""
+    async def ask(self, limiter: RateLimiterBase, request: object) -> Asked:
+        """A request that is not limited gets no decision. The caller ends any reservation."""
         subject = await _value_for(request, self._key, limiter)
         cost = 0 if subject is None else await _value_for(request, self._cost, limiter)
         if cost == 0:
-            return None
+            return None, None
         # Primary keys are subjects as they are.
         subject = str(subject) if isinstance(subject, (int, UUID)) else subject
-        rules = await _value_for(request, self._rules, limiter)
-        return await RateLimiterBase.hit(limiter, subject, cost, rules=rules)
+        policy = limiter._policy_for(await _value_for(request, self._rules, limiter))
+        if policy._lease is None:
+            return await RateLimiterBase.hit(limiter, subject, cost, rules=policy), None
+        reservation = limiter.reserve(subject, cost, rules=policy)
+        return await reservation._begin(), reservation
 
 
 class Middleware(Generic[Application, Limiter]):

@@ -4,9 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from ._convert import NO_END, Duration, batch, choice, milliseconds, to_timedelta
+from ._convert import (
+    NO_END,
+    Duration,
+    batch,
+    choice,
+    milliseconds,
+    optional_milliseconds,
+    to_timedelta,
+)
 from ._errors import Outcome, exception_for, run, unwrap
 
 HeaderStyle = Literal["ietf", "x", "both"]
@@ -15,33 +23,77 @@ HEADER_STYLES = {"ietf": 1, "x": 2, "both": 3}
 _NO_WAIT = timedelta(0)
 
 
+Kind = Literal["sliding", "calendar-day", "calendar-week", "calendar-month", "concurrent"]
+_KINDS = {kind: number for number, kind in enumerate(get_args(Kind))}
+_DAYS = {"calendar-day": 1, "calendar-week": 7, "calendar-month": 31}
+_USUAL_LEASE_S = 60
+
+
+def _label(limit: int, window_ms: int, kind: Kind, zone: str | None) -> str:
+    if kind == "concurrent":
+        return f"{limit} concurrent"
+    if kind != "sliding":
+        return f"{limit}/{kind}@{zone}" if zone else f"{limit}/{kind}"
+    return f"{limit}/{window_ms}ms" if window_ms % 1000 else f"{limit}/{window_ms // 1000}s"
+
+
 @dataclass(frozen=True, slots=True, init=False)
 class Rule:
-    """At most `limit` in any span of `window`. A shadow rule is reported, but never refuses."""
+    """At most `limit` in any span of `window`. A shadow rule is reported, but never refuses.
+
+    A calendar rule needs no window, and counts in `zone`, or else in UTC. For "concurrent", the
+    window is a slot's lease, by default a minute. With `ban`, a hit that the rule refuses blocks
+    the subject for that long.
+    """
 
     limit: int
     window: timedelta
     label: str
     shadow: bool
+    kind: Kind
+    zone: str | None
+    ban: timedelta | None
 
     def __init__(
-        self, limit: int, window: Duration, label: str | None = None, *, shadow: bool = False
+        self,
+        limit: int,
+        window: Duration | None = None,
+        label: str | None = None,
+        *,
+        shadow: bool = False,
+        kind: Kind = "sliding",
+        zone: str | None = None,
+        ban: Duration | None = None,
     ) -> None:
+        choice(kind, _KINDS, "kind")
+        if kind in _DAYS:
+            window = timedelta(days=_DAYS[kind])
+        elif window is None:
+            if kind == "sliding":
+                raise TypeError("window must be a timedelta or seconds, not None")
+            window = _USUAL_LEASE_S
         window_ms = milliseconds(window, "window")
-        if label is None:
-            label = (
-                f"{limit}/{window_ms}ms" if window_ms % 1000 else f"{limit}/{window_ms // 1000}s"
-            )
-        object.__setattr__(self, "limit", limit)
-        object.__setattr__(self, "window", to_timedelta(window_ms))
-        object.__setattr__(self, "label", label)
-        object.__setattr__(self, "shadow", shadow)
+        for name, value in {
+            "limit": limit,
+            "window": to_timedelta(window_ms),
+            "label": _label(limit, window_ms, kind, zone) if label is None else label,
+            "shadow": shadow,
+            "kind": kind,
+            "zone": zone,
+            "ban": None if ban is None else to_timedelta(milliseconds(ban, "ban")),
+        }.items():
+            object.__setattr__(self, name, value)
+
+
+def _rule_from(fields: dict[str, Any]) -> Rule:
+    return Rule(**fields | {"kind": get_args(Kind)[fields["kind"]], "zone": fields["zone"] or None})
 
 
 class Policy:
     """Up to 8 rules that are spent as one step.
 
-    Give Rule objects, or text such as "burst=5/1s,100/minute", "3 per hour" or "50/1m shadow".
+    Give Rule objects, or text such as "burst=5/1s,100/minute", "3 per hour", "50/1m shadow",
+    "1000/calendar-month@Europe/Paris", "3 concurrent" or "5/1m ban 15m".
     """
 
     def __init__(self, rules: str | Rule | Iterable[Rule]) -> None:
@@ -51,15 +103,27 @@ class Policy:
             self._handle = run("ratelimit_policy_new")
             for rule in (rules,) if isinstance(rules, Rule) else batch(rules, "rules"):
                 self._add(rule)
-        self._rules = tuple(Rule(**each) for each in run("policy_rules", self._handle))
+        self._rules = tuple(map(_rule_from, run("policy_rules", self._handle)))
         if not self._rules:
             raise ValueError("a policy needs at least one rule")
+        leases = [rule.window for rule in self._rules if rule.kind == "concurrent"]
+        self._lease = min(leases, default=None)
 
     def _add(self, rule: Rule) -> None:
         if not isinstance(rule, Rule):
             raise TypeError(f"each rule must be a caskit.Rule, not {type(rule).__name__}")
-        operation = "ratelimit_policy_add_shadow" if rule.shadow else "ratelimit_policy_add"
-        run(operation, self._handle, rule.label, rule.limit, milliseconds(rule.window, "window"))
+        fields = {
+            "label": rule.label,
+            "limit": rule.limit,
+            "window_ms": milliseconds(rule.window, "window"),
+            "shadow": bool(rule.shadow),
+            "kind": _KINDS[rule.kind],
+            "zone": rule.zone,
+            "ban_ms": optional_milliseconds(rule.ban, "ban"),
+        }
+        if rule.limit is None:
+            raise TypeError("limit must be an integer, not None")
+        run("ratelimit_policy_add_rule", self._handle, fields)
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -107,6 +171,8 @@ class Decision:
     """The failure that `on_failure` answered for. Nothing is then known of what remains."""
     _policy: Policy = field(repr=False, compare=False)
     _fields: dict[str, Any] = field(repr=False, compare=False)
+    tickets: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """After `hit_all`, one for each part. It is empty unless that asked for one and was allowed."""
 
     def __bool__(self) -> bool:
         return self.allowed
@@ -115,6 +181,21 @@ class Decision:
     def degraded(self) -> bool:
         """Whether `on_failure` gave this answer, because memcached could not."""
         return self.failure is not None
+
+    @property
+    def ticket(self) -> str | None:
+        """For `settle`, `release` and `renew`, if the hit asked for one and was allowed."""
+        return next(filter(None, self.tickets), None)
+
+    @property
+    def blocked(self) -> bool:
+        """Whether a ban or `block` refuses the subject."""
+        return bool(self._fields["blocked"])
+
+    @property
+    def after_loss(self) -> bool:
+        """Whether the server may have lost some of what the rules count."""
+        return bool(self._fields["after_loss"])
 
     @property
     def rule(self) -> Rule:
@@ -160,7 +241,11 @@ class Decision:
 
 
 def decision_from(outcome: Outcome, *policies: Policy) -> Decision:
+    """A call that can give tickets has a result for each part, with the decision in the first."""
     fields = unwrap(outcome)
+    tickets: tuple[str, ...] = ()
+    if isinstance(fields, list):
+        fields, tickets = fields[0]["decision"], tuple(part["ticket"] for part in fields)
     wait_ms, failure = fields["retry_after_ms"], fields["degraded"]
     return Decision(
         fields["allowed"],
@@ -169,4 +254,5 @@ def decision_from(outcome: Outcome, *policies: Policy) -> Decision:
         exception_for(failure, outcome[1]) if failure else None,
         policies[fields["part"]],
         fields,
+        tickets,
     )

@@ -1,22 +1,36 @@
 """The rate limiter."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
-from ._channel import Channel
+from ._channel import Channel, Tidy, nothing_to_undo
 from ._client import Client
-from ._convert import Duration, Name, batch, choice, optional_milliseconds, positive, to_bytes
-from ._errors import run
+from ._convert import (
+    Duration,
+    Name,
+    batch,
+    choice,
+    milliseconds,
+    optional_milliseconds,
+    positive,
+    to_bytes,
+)
+from ._errors import Error, Outcome, Status, run
 from ._forms import Blocking, Call
 from ._policy import Decision, Policy, Rules, as_policy, decision_from
-from ._structure import Structure
+from ._reservation import Reservation, TicketCalls
+from ._restore import Period, Restore, Restorer
 from ._thread import blocking
 
+# Each attempt restores one rule of each subject, and one that races with others may need more.
+_MAX_RESTORING_ATTEMPTS = 32
 _FAILURE_MODES = {"raise": 0, "allow": 1, "refuse": 2}
 
 
-class RateLimiterBase(Structure):
+class RateLimiterBase(TicketCalls):
     def __init__(
         self,
         client: Client,
@@ -25,6 +39,7 @@ class RateLimiterBase(Structure):
         *,
         on_failure: Literal["raise", "allow", "refuse"] = "raise",
         local_subjects: int | None = None,
+        restore: Restore | None = None,
         journal: bool = True,
         history: Duration | None = None,
         reserve_permits: int | None = None,
@@ -39,6 +54,10 @@ class RateLimiterBase(Structure):
             on_failure: What a hit or peek does when memcached fails. With "allow", this object
                 judges by the history that it last read and what it has admitted since.
             local_subjects: How many subjects it keeps for that. Default 10,000.
+            restore: Gets a Period, and returns what its subject has used in it, from your own
+                records. It is asked at a subject's first hit in each calendar period, and after a
+                loss. Racing hits may each ask, and one answer counts. Under asyncio it may be
+                async.
             journal: Has no effect.
             history: Keep a subject's history at least this long, for a later, longer window.
             reserve_permits: Take up to this many permits at once for a hot subject, and hand
@@ -57,7 +76,8 @@ class RateLimiterBase(Structure):
             "reserve_ms": optional_milliseconds(reserve_for, "reserve_for"),
             "remember_refusal_ms": optional_milliseconds(remember_refusal, "remember_refusal"),
         }
-        self._handle = run("ratelimit_open", client._handle, name, options)
+        self._restorer = None if restore is None else Restorer(restore, client._timeout_ms / 1000)
+        self._handle = run("ratelimit_open", client._handle, name, options, self._restorer)
 
     def _policy_for(self, rules: Rules | None) -> Policy:
         policy = self._policy if rules is None else as_policy(rules)
@@ -73,25 +93,79 @@ class RateLimiterBase(Structure):
         *,
         rules: Rules | None = None,
         admission: Name | None = None,
+        wait: Duration = 0,
+        ticket: bool = False,
     ) -> Decision:
         """Spends `cost` if every rule has room for it. A refusal spends nothing.
 
-        A subject has one history, whichever `rules` judge it. With `admission`, a name of its own
-        such as a request ID, the hit can be refunded.
+        Args:
+            rules: A subject has one history, whichever rules judge it.
+            admission: A name of the hit's own, such as a request ID, by which to refund it.
+            wait: Book a turn up to this far ahead, and return when it has come. One that is
+                further away is refused at once. Not with a concurrency rule.
+            ticket: Give the decision a ticket, to settle the hit later or from another process. A
+                concurrency rule needs one. `reserve` does all that for a block of code.
         """
         policy = self._policy_for(rules)
         request = (self._handle, policy._handle, subject, cost)
-        if admission is None:
-            return decision_from(await self._attempt("ratelimit_hit", *request), policy)
-        outcome = await self._attempt("ratelimit_hit_named", *request, admission)
+        wait_ms = 0 if wait == 0 else milliseconds(wait, "wait", may_be_zero=True)
+        if not wait_ms and not ticket:
+            if admission is None:
+                return await self._decide(policy, "ratelimit_hit", *request)
+            return await self._decide(policy, "ratelimit_hit_named", *request, admission)
+        if admission is not None:
+            raise TypeError("a hit with wait or ticket takes no admission: settle it at 0 instead")
+        give_back = partial(_give_back, [Part(self, subject)])
+        if not wait_ms:
+            return await self._decide(policy, "ratelimit_reserve", *request, tidy=give_back)
+        return await self._decide(policy, "ratelimit_wait", *request, wait_ms, tidy=give_back)
+
+    async def _decide(
+        self, policy: Policy, operation: str, *request: Any, tidy: Tidy | None = None
+    ) -> Decision:
+        if self._restorer is None:
+            return decision_from(await self._attempt(operation, *request, tidy=tidy), policy)
+        parts = [Part(self, request[2])]
+        outcome = await _restoring(parts, lambda: self._attempt(operation, *request, tidy=tidy))
         return decision_from(outcome, policy)
+
+    def reserve(
+        self, subject: Name, estimate: int = 1, *, rules: Rules | None = None, wait: Duration = 0
+    ) -> Reservation:
+        """For a call whose cost is known afterwards, or that a concurrency rule counts.
+
+            with limiter.reserve(customer, 4000) as call:
+                call.cost = ask_the_model().tokens
+
+        A refusal raises RefusedError. If the block sets no cost, the estimate stays spent.
+        """
+
+        def hit() -> Awaitable[Decision]:
+            return RateLimiterBase.hit(self, subject, estimate, rules=rules, wait=wait, ticket=True)
+
+        return Reservation(self, subject, estimate, hit)
 
     @Call
     async def peek(self, subject: Name, cost: int = 1, *, rules: Rules | None = None) -> Decision:
         """Whether a hit would pass. It spends nothing."""
         policy = self._policy_for(rules)
-        outcome = await self._attempt("ratelimit_peek", self._handle, policy._handle, subject, cost)
+        request = (self._handle, policy._handle, subject, cost)
+        return await self._decide(policy, "ratelimit_peek", *request)
+
+    @Call
+    async def charge(self, subject: Name, cost: int, *, rules: Rules | None = None) -> Decision:
+        """Records work that was done, also past a limit. Later hits wait it off."""
+        policy = self._policy_for(rules)
+        request = (self._handle, policy._handle, subject, cost)
+        outcome = await self._attempt("ratelimit_charge", *request, tidy=nothing_to_undo)
         return decision_from(outcome, policy)
+
+    @Call
+    async def block(self, subject: Name, duration: Duration) -> None:
+        """Refuses the subject for this long, in place of any earlier ban. `reset` lifts it."""
+        await self._call(
+            "ratelimit_block", self._handle, subject, milliseconds(duration, "duration")
+        )
 
     @Call
     async def refund(self, subject: Name, admission: Name) -> int:
@@ -115,6 +189,36 @@ class Part:
     subject: Name
     cost: int = 1
     rules: Rules | None = None
+    ticket: bool = False
+
+
+async def _give_back(parts: Sequence[Part], results: list[dict[str, Any]]) -> None:
+    """For a hit that was allowed, but whose caller was interrupted before it could know."""
+    for part, result in zip(parts, results, strict=True):
+        if result["ticket"]:
+            with suppress(Error):
+                await TicketCalls.settle(part.limiter, part.subject, result["ticket"], 0)
+
+
+async def _restoring(parts: Sequence[Part], attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
+    """Repeats an attempt that ends because a quota must first be restored."""
+    restorers = [
+        (part, part.limiter._restorer, dict[Period, int]())
+        for part in parts
+        if part.limiter._restorer
+    ]
+    try:
+        for _ in range(_MAX_RESTORING_ATTEMPTS):
+            outcome = await attempt()
+            if outcome[0] != Status.NOT_FOUND or not restorers:
+                break
+            for part, restorer, found in restorers:
+                may_await = not isinstance(part.limiter, Blocking)
+                await restorer.answer(to_bytes(part.subject, "subject"), found, may_await=may_await)
+        return outcome
+    finally:
+        for _, restorer, found in restorers:
+            restorer.forget(found)
 
 
 async def hit_all_on(channel: type[Channel], parts: Iterable[Part]) -> Decision:
@@ -134,7 +238,15 @@ async def hit_all_on(channel: type[Channel], parts: Iterable[Part]) -> Decision:
         for part, policy in zip(given, policies, strict=True)
     )
     pool = given[0].limiter._client._pool_of_this_process()
-    return decision_from(await channel.call(pool, "ratelimit_hit_all", (fields,), None), *policies)
+    wanted = tuple(bool(part.ticket) for part in given)
+
+    def attempt() -> Awaitable[Outcome]:
+        if any(wanted):
+            give_back = partial(_give_back, given)
+            return channel.call(pool, "ratelimit_reserve_all", (fields, wanted), give_back)
+        return channel.call(pool, "ratelimit_hit_all", (fields,), None)
+
+    return decision_from(await _restoring(given, attempt), *policies)
 
 
 @blocking
@@ -148,7 +260,7 @@ async def hit_all(parts: Iterable[Part]) -> Decision:
 
 
 class RateLimiter(Blocking, RateLimiterBase):
-    """An exact sliding-window rate limiter: no span of a window ever holds more than the limit.
+    """An exact rate limiter: no span of a window ever holds more than the limit.
 
     A subject that memcached has lost starts afresh.
     """

@@ -42,6 +42,9 @@ from ._policy import Policy as Policy
 from ._policy import Quota as Quota
 from ._policy import Rule as Rule
 from ._ratelimit import Part as Part
+from ._reservation import RefusedError as RefusedError
+from ._reservation import Reservation as Reservation
+from ._restore import Period as Period
 from ._table import Table as Table
 from ._update import DELETE as DELETE
 from ._update import KEEP as KEEP

@@ -26,7 +26,8 @@ def _decoded(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
 class RateLimitMiddleware(Middleware[Application, RateLimiter]):
     """Answers 429 for an HTTP request that the limiter refuses, and adds its headers to all others.
 
-    The application finds the Decision in scope["caskit.decision"]. WebSockets are not limited.
+    The application finds the Decision in scope["caskit.decision"]. Under a concurrency rule, a
+    request holds its slot until its response ends. WebSockets are not limited.
     """
 
     _limiter_type = RateLimiter
@@ -38,7 +39,10 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
         return self._proxies.subject(peer, b",".join(lines).decode("latin-1"))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        decision = await self._gate.ask(self._limiter, scope) if scope["type"] == "http" else None
+        is_http = scope["type"] == "http"
+        decision, reservation = (
+            await self._gate.ask(self._limiter, scope) if is_http else (None, None)
+        )
         if decision is None:
             await self._app(scope, receive, send)
             return
@@ -54,6 +58,17 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
             if message["type"] == "http.response.start":
                 headers = with_fields(_decoded(message.get("headers", ())), decision, self._style)
                 message = {**message, "headers": _encoded(headers)}
+            elif (
+                reservation
+                and message["type"] == "http.response.body"
+                and not message.get("more_body")
+            ):
+                # First, or a client that has its whole answer and asks again could be refused.
+                await reservation._end()
             await send(message)
 
-        await self._app({**scope, "caskit.decision": decision}, receive, send_with_headers)
+        try:
+            await self._app({**scope, "caskit.decision": decision}, receive, send_with_headers)
+        finally:
+            if reservation:
+                await reservation._end()

@@ -22,6 +22,7 @@ from ._convert import batch, choice
 from ._django import client
 from ._http import Gate, refusal, with_fields
 from ._policy import HeaderStyle, Rules
+from ._reservation import Reservation
 from ._thread import blocking
 from .asyncio import RateLimiter as AwaitedLimiter
 
@@ -92,17 +93,23 @@ def rate_limit(
 
         async def serve(request: Any, *arguments: Any, **keywords: Any) -> Any:
             limiter = _django.limiter(AwaitedLimiter if is_async else RateLimiter, limiter_name)
-            is_limited = limited is None or request.method in limited
-            decision = await gate.ask(limiter, request) if is_limited else None
+            decision = reservation = None
+            if limited is None or request.method in limited:
+                decision, reservation = await gate.ask(limiter, request)
             if decision is not None:
                 _django.warn_if_degraded(decision)
                 if not decision.allowed:
                     status, fields, body = refusal(limiter, decision, headers, request.method)
                     return HttpResponse(body, status=status.value, headers=dict(fields))
                 request.rate_limit = decision
-            response = view(request, *arguments, **keywords)
-            response = await response if is_async else response
-            if decision is not None:
+            response = None
+            try:
+                answer = view(request, *arguments, **keywords)
+                response = await answer if is_async else answer
+            finally:
+                if reservation:
+                    await _end_with(response, reservation)
+            if decision is not None and response is not None:
                 _set_fields(response, with_fields([*response.items()], decision, headers))
             return response
 
@@ -111,6 +118,14 @@ def rate_limit(
         return cast(View, wrapper)
 
     return decorate
+
+
+async def _end_with(response: Any, reservation: Reservation) -> None:
+    """A response that streams keeps the slot until Django closes it, which it does in a thread."""
+    if getattr(response, "streaming", False):
+        response._resource_closers.append(reservation._release_slot)
+    else:
+        await reservation._end()
 
 
 def _set_fields(response: Any, fields: list[tuple[str, str]]) -> None:

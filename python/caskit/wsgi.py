@@ -1,10 +1,11 @@
 """Rate limiting for any WSGI application, such as Flask's or Django's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from . import RateLimiter
-from ._http import Gate, Middleware, refusal, with_fields
+from ._http import Gate, Headers, Middleware, refusal, with_fields
+from ._reservation import Reservation
 from ._thread import blocking
 
 __all__ = ["RateLimitMiddleware"]
@@ -13,12 +14,43 @@ Environ = dict[str, Any]
 Application = Callable[[Environ, Callable[..., Any]], Iterable[bytes]]
 
 _ask = blocking(Gate.ask)
+_end = blocking(Reservation._end)
+
+
+class _Response:
+    """Holds a slot until the last byte is on its way, or the server closes the response.
+
+    Waiting for `close` alone would refuse a client that has its whole answer and asks again.
+    """
+
+    def __init__(self, chunks: Iterable[bytes], reservation: Reservation, fields: Headers) -> None:
+        self._chunks, self._reservation, self._fields = chunks, reservation, fields
+
+    def __iter__(self) -> Iterator[bytes]:
+        size = 0
+        for chunk in self._chunks:
+            size += len(chunk)
+            if any(
+                name.lower() == "content-length" and value == str(size)
+                for name, value in self._fields
+            ):
+                _end(self._reservation)
+            yield chunk
+        _end(self._reservation)
+
+    def close(self) -> None:
+        try:
+            if hasattr(self._chunks, "close"):
+                self._chunks.close()
+        finally:
+            _end(self._reservation)
 
 
 class RateLimitMiddleware(Middleware[Application, RateLimiter]):
     """Answers 429 for a request that the limiter refuses, and adds its headers to all others.
 
-    The application finds the Decision in environ["caskit.decision"].
+    The application finds the Decision in environ["caskit.decision"]. Under a concurrency rule, a
+    request holds its slot until its response ends.
     """
 
     _limiter_type = RateLimiter
@@ -29,7 +61,7 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
         return self._proxies.subject(request.get("REMOTE_ADDR"), forwarded_for)
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:
-        decision = _ask(self._gate, self._limiter, environ)
+        decision, reservation = _ask(self._gate, self._limiter, environ)
         if decision is None:
             return self._app(environ, start_response)
         environ["caskit.decision"] = decision
@@ -38,10 +70,16 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
             status, headers, body = refusal(self._limiter, decision, self._style, method)
             start_response(f"{status.value} {status.phrase}", headers)
             return [body]
+        fields: Headers = []
 
-        def start_with_headers(
-            status: str, headers: list[tuple[str, str]], exc_info: Any = None
-        ) -> Any:
-            return start_response(status, with_fields([*headers], decision, self._style), exc_info)
+        def start_with_headers(status: str, headers: Headers, exc_info: Any = None) -> Any:
+            fields[:] = headers
+            return start_response(status, with_fields(fields, decision, self._style), exc_info)
 
-        return self._app(environ, start_with_headers)
+        if reservation is None:
+            return self._app(environ, start_with_headers)
+        try:
+            return _Response(self._app(environ, start_with_headers), reservation, fields)
+        except BaseException:
+            _end(reservation)
+            raise

@@ -16,7 +16,7 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): types and declarations cannot stand in parentheses
 /* clang-format off */
 
-/* Expands to m(x, item) for each of up to 12 items. */
+/* Expands to m(x, item) for each of up to 13 items. */
 #define FOR_1(m, x, item) m(x, item)
 #define FOR_2(m, x, item, ...) m(x, item) FOR_1(m, x, __VA_ARGS__)
 #define FOR_3(m, x, item, ...) m(x, item) FOR_2(m, x, __VA_ARGS__)
@@ -29,10 +29,11 @@
 #define FOR_10(m, x, item, ...) m(x, item) FOR_9(m, x, __VA_ARGS__)
 #define FOR_11(m, x, item, ...) m(x, item) FOR_10(m, x, __VA_ARGS__)
 #define FOR_12(m, x, item, ...) m(x, item) FOR_11(m, x, __VA_ARGS__)
-#define THIRTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, thirteenth, ...) thirteenth
+#define FOR_13(m, x, item, ...) m(x, item) FOR_12(m, x, __VA_ARGS__)
+#define FOURTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, m, fourteenth, ...) fourteenth
 #define FOR_EACH(m, x, ...)                                                                        \
-    THIRTEENTH(__VA_ARGS__, FOR_12, FOR_11, FOR_10, FOR_9, FOR_8, FOR_7, FOR_6, FOR_5, FOR_4,      \
-               FOR_3, FOR_2, FOR_1, )(m, x, __VA_ARGS__)
+    FOURTEENTH(__VA_ARGS__, FOR_13, FOR_12, FOR_11, FOR_10, FOR_9, FOR_8, FOR_7, FOR_6, FOR_5,     \
+               FOR_4, FOR_3, FOR_2, FOR_1, )(m, x, __VA_ARGS__)
 
 /* Handles. HANDLE_TYPE defines the converter as_`type`. */
 

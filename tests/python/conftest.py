@@ -29,7 +29,9 @@ class Awaited:
         result = self._inner(*arguments, **keywords)
         if inspect.iscoroutine(result):
             result = self._loop.run_until_complete(result)
-        has_calls = type(result).__module__ == "caskit.asyncio"
+        # A reservation is entered through this class, and then used as it is.
+        is_new = isinstance(result, caskit.Reservation) and not hasattr(result, "decision")
+        has_calls = is_new or type(result).__module__ == "caskit.asyncio"
         return Awaited(result, self._loop) if has_calls else result
 
     def __enter__(self) -> Any:

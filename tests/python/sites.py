@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from private_servers import free_port, start_server, wait_until
+from servers import ROOT
 
 
 class Reply(NamedTuple):
@@ -60,8 +61,9 @@ def _serve(directory: Path, command: str, environment: Mapping[str, str]) -> Ite
     port = free_port()
     log = directory / f"site{port}.log"
     arguments = [each.format(port=port, here=directory) for each in command.split()]
-    path = os.pathsep.join([str(Path(__file__).parent / "apps"), os.environ.get("PYTHONPATH", "")])
-    variables = {**os.environ, "PYTHONPATH": path.rstrip(os.pathsep), **environment}
+    places = [ROOT / "tests/python/apps", ROOT / "examples/python", os.environ.get("PYTHONPATH")]
+    path = os.pathsep.join(str(place) for place in places if place)
+    variables = {**os.environ, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1", **environment}
     process = start_server([sys.executable, "-m", *arguments], "127.0.0.1", port, log, variables)
     try:
         yield Site(port, log, process.pid)
@@ -72,7 +74,7 @@ def _serve(directory: Path, command: str, environment: Mapping[str, str]) -> Ite
 
 @contextmanager
 def gunicorn(directory: Path, options: str, workers: int, **environment: str) -> Iterator[Site]:
-    """Returns when all workers are ready. `options` ends with an application of apps/."""
+    """Waits for all workers. `options` ends with an application of apps/ or an example."""
     (directory / "hooks.py").write_text("def post_worker_init(worker): worker.log.info('ready')")
     command = "gunicorn -c {here}/hooks.py -b 127.0.0.1:{port} --graceful-timeout 1"
     with _serve(directory, f"{command} -w {workers} {options}", environment) as site:

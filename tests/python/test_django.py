@@ -12,7 +12,7 @@ import pytest
 from django.conf import settings
 from django.core.cache import caches
 from django.core.exceptions import ImproperlyConfigured
-from django.http import HttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.test import RequestFactory, override_settings
 from django.utils.decorators import method_decorator
 from django.views import View
@@ -210,6 +210,24 @@ def test_stacked_decorators_count_apart(view: Any) -> None:
     answer = call(limited)
     assert answer["X-RateLimit-Limit"] == "2" and answer["RateLimit"].count("r=") == 2
     assert statuses(call, 3, twice) == [200, 200, 429]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_view_holds_its_slot_until_its_response_ends(is_async: bool) -> None:
+    def view(request: Any) -> Any:
+        return {"/": HttpResponse, "/stream": StreamingHttpResponse}[request.path](["a"])
+
+    async def async_view(request: Any) -> Any:
+        return view(request)
+
+    limited = rate_limit("1 concurrent")(async_view if is_async else view)
+    with pytest.raises(KeyError):
+        call(limited, path="/broken")
+    assert statuses(call, 2, limited) == [200, 200]
+    streaming = call(limited, path="/stream")
+    assert call(limited).status_code == 429
+    streaming.close()
+    assert call(limited).status_code == 200
 
 
 def test_each_class_based_view_has_its_own_quota() -> None:

@@ -84,6 +84,8 @@ def sound_arguments(client: Client) -> dict[str, Any]:
     return {
         **dict.fromkeys(["name", "subject", "admission", "item", "cart", "sku", "source"], "a"),
         **dict.fromkeys(["quantity", "count", "shards", "seed", "epoch", "clock_id"], 1),
+        **dict.fromkeys(["cost", "duration"], 1),
+        "ticket": "a",
         **dict.fromkeys(["names", "items"], ("a",)),
         "client": client,
         "into": "b",

@@ -5,7 +5,10 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterable
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 from wsgiref.util import setup_testing_defaults
@@ -19,8 +22,9 @@ import caskit.asgi
 import caskit.asyncio
 import caskit.wsgi
 from caskit import Client
-from servers import ROOT, Memcached
-from sites import gunicorn
+from private_servers import wait_until
+from servers import Memcached
+from sites import gunicorn, uvicorn
 
 Reply = tuple[int, dict[str, str], bytes]
 Get = Callable[..., Reply]
@@ -173,6 +177,37 @@ def test_each_request_has_its_own_rules_and_cost(site: Any, client: Client) -> N
     assert [get("::1")[2] for _ in range(4)] == [b"6", b"", b"2", b"Too Many Requests\n"]
 
 
+@pytest.mark.parametrize("site", [wsgi_site, asgi_site])
+def test_calendar_rules_and_bans_say_when_to_come_back(site: Any, client: Client) -> None:
+    daily, banning = site(client, "1/calendar-day"), site(client, "1/1m ban 2h")
+    assert daily("::1")[0] == banning("192.0.2.1")[0] == 200
+    until_midnight = 86400 - time.time() % 86400
+    assert abs(int(daily("::1")[1]["retry-after"]) - until_midnight) < 10
+    assert 7190 < int(banning("192.0.2.1")[1]["retry-after"]) <= 7200
+
+
+@pytest.mark.parametrize("kind", ["wsgi", "asgi"])
+def test_a_slot_is_held_until_the_response_ends(
+    kind: str, server: Memcached, tmp_path: Path
+) -> None:
+    if kind == "wsgi":
+        running = gunicorn(tmp_path, "--threads 8 slow_site:wsgi", 2, CASKIT_SERVERS=server.address)
+    else:
+        running = uvicorn(tmp_path, "slow_site:asgi", CASKIT_SERVERS=server.address)
+    with running as site:
+        with socket.create_connection(("127.0.0.1", site.port), timeout=60) as visitor:
+            visitor.sendall(b"GET /endless HTTP/1.0\r\n\r\n")
+            assert b" 200 " in visitor.recv(20)
+            assert site.statuses(["/short"] * 5, 5) == {429: 5}
+        wait_until(lambda: site.get("/short").status == 200, "the slot after a hang-up")
+        assert site.get("/broken").status == 500
+        # This client asks again as soon as it has the last byte.
+        for _ in range(50):
+            with closing(HTTPConnection("127.0.0.1", site.port, timeout=60)) as connection:
+                connection.request("GET", "/short")
+                assert connection.getresponse().read() == b"ab"
+
+
 def test_only_asgi_takes_async_functions(client: Client) -> None:
     async def plan(request: Any) -> str:
         return "7/1h"
@@ -226,8 +261,6 @@ def test_flask_limiter_admits_exactly_its_limit_on_4_workers_of_50_threads(
         tmp_path,
         "--preload --threads 50 flask_app:app",
         4,
-        PYTHONPATH=os.pathsep.join([str(ROOT / "examples/python"), *sys.path]),
-        PYTHONDONTWRITEBYTECODE="1",
         FLASK_RATELIMIT_STORAGE_URI=f"caskit://{server.address}?timeout=10",
         FLASK_RATELIMIT_STRATEGY=strategy,
         FLASK_RATELIMIT_SWALLOW_ERRORS="true",
