@@ -62,6 +62,7 @@ command = static_library(
   'commands/bloom/bloom.c',
   'commands/bloom/filter.c',
   'commands/bloom/interrupts.c',
+  'commands/bloom/opening.c',
   'commands/bloom/repair.c',
   'commands/bloom/report.c',
   'commands/bloom/stream.c',

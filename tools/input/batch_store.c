@@ -2,16 +2,28 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     /* The caller's answer, and the library's note of which pages the item belongs to. */
-    ANSWER_BYTES = 2
+    ANSWER_BYTES = 2,
+    LEAST_HUGE_SIZE = 4 << 20,
 };
 
 typedef struct block {
     struct block *next;
     char bytes[STORE_BLOCK_SIZE];
 } block;
+
+/* Faults on small pages took a fifth of a run. The advice covers whole pages, so that realloc can
+ * still move the memory in one piece. */
+static void prefer_huge_pages(void *memory, size_t size) {
+    size_t offset = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    if (memory && size >= LEAST_HUGE_SIZE) {
+        madvise((char *)memory - offset, size + offset, MADV_HUGEPAGE);
+    }
+}
 
 static void move_to_block(block_list *list, block *target, size_t unfinished) {
     if (unfinished > 0) {
@@ -26,6 +38,8 @@ static char *block_room(block_list *list, size_t unfinished, size_t size) {
     if (!list->current || size > STORE_BLOCK_SIZE - list->used) {
         block **next = list->current ? &list->current->next : &list->first;
         if (!*next && (*next = malloc(sizeof **next))) {
+            /* A short input touches only a little of the first block. */
+            prefer_huge_pages(list->current ? *next : NULL, sizeof **next);
             (*next)->next = NULL;
         }
         if (!*next) {
@@ -53,6 +67,7 @@ void store_keep_text(batch_store *self, size_t size) {
 static void *resized(void *array, size_t size, bool *failed) {
     void *grown = realloc(array, size);
     *failed |= !grown;
+    prefer_huge_pages(grown, size);
     return grown ? grown : array;
 }
 

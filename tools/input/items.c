@@ -16,7 +16,7 @@ enum {
 
     /* A batch rewrites nearly every page of a filter, so a larger filter gets larger batches. */
     LEAST_DEFAULT_MEMORY = 64000000,
-    MOST_DEFAULT_MEMORY = 320000000,
+    MOST_DEFAULT_MEMORY = 240000000,
     MEMORY_PER_CAPACITY = 32,
     LEAST_MEMORY = 1000000,
 

@@ -21,7 +21,7 @@
     {"--missing-key", "ACTION", "for a record without the key: stop (default), pass or skip",      \
      false},                                                                                       \
     {"--batch-memory", "SIZE", "the memory for a batch of input (default: 32 bytes for each "      \
-                               "item of the filter's capacity, from 64M to 320M)", false}
+                               "item of the filter's capacity, from 64M to 240M)", false}
 /* clang-format on */
 
 typedef struct item_reader item_reader;

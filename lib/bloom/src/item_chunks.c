@@ -3,11 +3,13 @@
 #include <caskit-private/checks.h>
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     /* A range is planned to leave this part of the room free, since its size is left to chance. */
     SLACK_DIVISOR = 8,
     PREFETCH_LEAD = 16,
+    HUGE_PAGE_SIZE = 2 << 20,
 };
 
 /* The hashes are not kept, which would take 16 bytes an item: each is made a second time later. */
@@ -24,11 +26,25 @@ static void assign_ranges(item_chunks *chunks) {
     }
 }
 
+/* Sorting writes all over this memory, which is much quicker on huge pages. */
+static bloom_entry *allocate_entries(size_t size) {
+    if (size < (size_t)2 * HUGE_PAGE_SIZE) {
+        return malloc(size);
+    }
+    size += -size % HUGE_PAGE_SIZE;
+    bloom_entry *entries = aligned_alloc(HUGE_PAGE_SIZE, size);
+    if (entries) {
+        madvise(entries, size, MADV_HUGEPAGE);
+    }
+    return entries;
+}
+
 bool caskit__item_chunks_begin(item_chunks *chunks, const caskit_bytes *items, size_t count,
                                uint32_t pages, size_t room) {
     *chunks =
         (item_chunks){.items = items, .count = count, .pages = pages, .room = CK_MIN(count, room)};
-    chunks->entries = count > 1 ? malloc(chunks->room * sizeof chunks->pair) : chunks->pair;
+    chunks->entries =
+        count > 1 ? allocate_entries(chunks->room * sizeof chunks->pair) : chunks->pair;
     if (chunks->entries && count > room) {
         chunks->ranges = malloc(count);
         if (chunks->ranges) {

@@ -5,19 +5,23 @@
 #include "cli/streams.h"
 #include "filter.h"
 #include "input/items.h"
+#include "input/source.h"
 #include "input/text.h"
 #include "interrupts.h"
+#include "opening.h"
 #include "report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* Many short runs add up, so even a small chance of a dropped record is worth a warning. */
 #define NEGLIGIBLE_CHANCE 1e-6
 
 typedef struct item_stream {
     cli_context *cli;
+    filter_opening opening;
     caskit_bloom *filter;
     bool adds;
     bool dedups;
@@ -211,19 +215,32 @@ static void stream_end(item_stream *self, bool reached_end) {
     free(self->answers);
 }
 
+static bool has_filter(item_stream *self) {
+    self->filter = opening_finish(&self->opening, self->cli);
+    return self->filter != NULL;
+}
+
 static uint64_t filter_capacity(void *context) {
-    return bloom_summary(((const item_stream *)context)->filter).capacity;
+    item_stream *self = context;
+    return has_filter(self) ? bloom_summary(self->filter).capacity : 0;
 }
 
 /* A mistyped option or file must show before a filter is made, or takes the files ahead of it. */
 static void pass_files(item_stream *self, char *const *paths) {
     cli_context *cli = self->cli;
     item_reader *reader = items_open(cli, (item_plan){paths, self->dedups, filter_capacity, self});
+    /* A pipe may stay silent, and a failure to make the filter must not wait for it. */
+    bool overlaps = cli_has(cli, "--create") && S_ISREG(source_mode(paths ? *paths : NULL));
     if (reader) {
-        self->filter = cli_has(cli, "--create") ? bloom_create_for_dedup(cli) : bloom_open(cli);
+        opening_begin(&self->opening, cli, overlaps);
     }
-    bool going = self->filter != NULL;
-    for (const item_batch *batch; going && (batch = items_next(reader));) {
+    bool going = reader && (overlaps || has_filter(self));
+    while (going) {
+        const item_batch *batch = items_next(reader);
+        going = has_filter(self);
+        if (!going || !batch) {
+            break;
+        }
         if (self->adds) {
             interrupts_defer();
         }
@@ -254,8 +271,8 @@ static void pass_arguments(item_stream *self) {
     for (size_t i = 0; i < count; i++) {
         items[i] = CASKIT_STR(cli->arguments[i + 1]);
     }
-    const char *source = "the arguments";
-    item_batch batch = {count, items, count, items, .first = {source, 1}, .last = {source, count}};
+    const char *name = "the arguments";
+    item_batch batch = {count, items, count, items, .first = {name, 1}, .last = {name, count}};
     self->filter = bloom_open(cli);
     stream_end(self, self->filter && pass_batch(self, &batch));
     free(items);
