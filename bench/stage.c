@@ -13,6 +13,7 @@
 enum {
     /* Long enough that a starved writer shows in p99, and not as an error. */
     TIMEOUT_MS = 30000,
+    FULL_CACHE_MB = 32,
 };
 
 _Thread_local caskit_error bench_error;
@@ -62,6 +63,19 @@ static server start_redis(bench_stage *stage, const char *program, const char *m
     return redis;
 }
 
+static void fill(const server *cache) {
+    int link = connect_to(cache->address);
+    FILE *out = fdopen(link, "w");
+    EXPECT(out);
+    for (size_t i = 0, bytes = 0; bytes < (size_t)FULL_CACHE_MB * 3 << 19; i++) {
+        int size = 20 + (int)(i * 7919 % 100 * (i % 4 == 0 ? 40 : 7));
+        bytes += (size_t)fprintf(out, "set page%zu 0 0 %d noreply\r\n%*s\r\n", i, size, size, "");
+    }
+    char none;
+    EXPECT(fputs("quit\r\n", out) >= 0 && fflush(out) == 0 && read(link, &none, 1) == 0);
+    fclose(out);
+}
+
 void stage_start(bench_stage *stage, const char *redis, const char *redisbloom) {
     server redis_server = start_redis(stage, redis, redisbloom);
     char address[32];
@@ -73,12 +87,21 @@ void stage_start(bench_stage *stage, const char *redis, const char *redisbloom) 
         snprintf(address, sizeof address, "127.0.0.1:%u", port);
         extend_list(stage->narrow_lists, i, address);
     }
-    slow_relay_start(&stage->to_memcached, &stage->memcached[0], 0);
+    slow_relay_start(&stage->to_memcached[CLEARED], &stage->memcached[0], 0);
+    for (bench_server kind = SETTLED; kind < SERVER_KINDS; kind++) {
+        snprintf(address, sizeof address, "-m %d", kind == FULL ? FULL_CACHE_MB : 1024);
+        server_start_tcp(&stage->uncleared[kind], address);
+        slow_relay_start(&stage->to_memcached[kind], &stage->uncleared[kind], 0);
+    }
+    fill(&stage->uncleared[FULL]);
     slow_relay_start(&stage->to_redis, &redis_server, 0);
 }
 
 void stage_delay_replies(const bench_stage *stage, bool delays) {
-    *stage->to_memcached.delay_us = *stage->to_redis.delay_us = delays ? DISTANCE_US : 0;
+    *stage->to_redis.delay_us = delays ? DISTANCE_US : 0;
+    for (bench_server kind = CLEARED; kind < SERVER_KINDS; kind++) {
+        *stage->to_memcached[kind].delay_us = delays ? DISTANCE_US : 0;
+    }
 }
 
 static redisContext *connect_to_redis(uint16_t port) {
@@ -137,7 +160,10 @@ void stage_stop(bench_stage *stage) {
         process_kill(stage->narrow_links[i]);
         server_stop(&stage->memcached[i]);
     }
-    slow_relay_stop(&stage->to_memcached);
+    for (bench_server kind = CLEARED; kind < SERVER_KINDS; kind++) {
+        slow_relay_stop(&stage->to_memcached[kind]);
+        server_stop(&stage->uncleared[kind]);
+    }
     slow_relay_stop(&stage->to_redis);
     process_kill(stage->redis_pid);
 }
@@ -158,11 +184,12 @@ bench_worker stage_worker(const bench_stage *stage, const bench_entrant *entrant
     const server_list *lists = row->narrow ? stage->narrow_lists : stage->server_lists;
     bool distant = entrant->network == DISTANT;
     uint16_t redis_port = distant ? stage->to_redis.port : stage->redis_port;
+    const char *near = row->server == CLEARED ? lists[row->servers ? row->servers - 1 : 0]
+                                              : stage->uncleared[row->server].address;
     bench_worker worker = {
         .row = row,
         .index = index,
-        .servers =
-            distant ? stage->to_memcached.address : lists[row->servers ? row->servers - 1 : 0],
+        .servers = distant ? stage->to_memcached[row->server].address : near,
         .transport = entrant->transport,
         .redis = entrant->side->uses_redis ? connect_to_redis(redis_port) : NULL,
     };

@@ -17,7 +17,8 @@ typedef struct bench_stage {
     pid_t redis_pid;
     uint16_t redis_port;
     bool has_redisbloom;
-    slow_relay to_memcached;
+    server uncleared[SERVER_KINDS]; /* The first is not used. */
+    slow_relay to_memcached[SERVER_KINDS];
     slow_relay to_redis;
 } bench_stage;
 

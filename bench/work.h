@@ -28,6 +28,14 @@ typedef enum bench_table {
     TABLE_COUNT
 } bench_table;
 
+/* Which memcached a row runs on. A lock waits after a flush, so the last two are never cleared. */
+typedef enum bench_server {
+    CLEARED,
+    SETTLED,
+    FULL, /* It evicts, as a cache that other programs have filled with items of many sizes. */
+    SERVER_KINDS
+} bench_server;
+
 /* One process or thread of a run. The fields from `turn` on begin as zeros. */
 typedef struct bench_worker {
     const bench_row *row;
@@ -71,6 +79,7 @@ struct bench_row {
     size_t size;                /* The row's own measure of its data: subjects, capacity, bytes. */
     size_t batch;               /* Likewise for one call. */
     bench_table table;
+    bench_server server;
     bool narrow;     /* In the table of shards: each server is behind a narrow link. */
     bool reads_only; /* So one `prepare` serves all the runs of a side. */
     bool only_pipelined;

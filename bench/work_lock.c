@@ -3,32 +3,61 @@
 
 #include <caskit/lock.h>
 
+#include <support/process.h>
+
 #include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
 
 enum {
-    LEASE_MS = 30000
+    /* Short, since the server must have been up for as long. */
+    LEASE_MS = 1000
 };
+
+/* The server keeps what earlier runs have stored, so each worker has a family of its own. */
+static bench_name own_family(void) {
+    bench_name family;
+    snprintf(family.text, sizeof family.text, "%x", (unsigned)getpid());
+    return family;
+}
 
 static void open_locks(bench_worker *worker) {
     caskit_lock *locks;
-    MUST(caskit_lock_open(&locks, worker->client, "jobs", NULL, &bench_error));
+    MUST(caskit_lock_open(&locks, worker->client, own_family().text, NULL, &bench_error));
     worker->handles[0] = locks;
+}
+
+static void await_settling(bench_worker *worker) {
+    open_locks(worker);
+    caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = LEASE_MS);
+    caskit_lock_lease *lease;
+    for (uint64_t i = 0; caskit_lock_acquire(worker->handles[0], CASKIT_STR(bench_name_of(i).text),
+                                             &request, &lease, &bench_error);
+         i++) {
+        MUST(i < 100 ? CASKIT_OK : bench_error.status);
+        sleep_ms(100);
+    }
+    MUST(caskit_lock_release(lease, &bench_error));
 }
 
 static uint64_t lock_and_release(bench_worker *worker) {
     caskit_lock_lease *lease;
-    MUST(caskit_lock_acquire(worker->handles[0],
-                             CASKIT_STR(bench_name_of(worker->turn % worker->row->size).text),
-                             &CASKIT_LOCK_REQUEST(.lease_ms = LEASE_MS), &lease, &bench_error));
+    MUST(caskit_lock_acquire(
+        worker->handles[0], CASKIT_STR(bench_name_of(worker->turn % worker->row->size).text),
+        &CASKIT_LOCK_REQUEST(.lease_ms = LEASE_MS, .wait_out_loss = 1), &lease, &bench_error));
     EXPECT(lease);
     MUST(caskit_lock_release(lease, &bench_error));
     caskit_lock_lease_free(lease);
     return 1;
 }
 
+/* The script stands in for DELEX where Redis lacks that. */
 static void redis_open(bench_worker *worker) {
-    worker->handles[0] = redis_load(worker, "if redis.call('GET', KEYS[1]) ~= ARGV[1] then "
-                                            "return 0 end return redis.call('DEL', KEYS[1])");
+    redisAppendCommand(worker->redis, "COMMAND INFO DELEX");
+    if (redis_next_reply(worker)->element[0]->type == REDIS_REPLY_NIL) {
+        worker->handles[0] = redis_load(worker, "if redis.call('GET', KEYS[1]) ~= ARGV[1] then "
+                                                "return 0 end return redis.call('DEL', KEYS[1])");
+    }
 }
 
 static uint64_t redis_lock_and_release(bench_worker *worker) {
@@ -36,20 +65,28 @@ static uint64_t redis_lock_and_release(bench_worker *worker) {
     redisAppendCommand(worker->redis, "SET %s %" PRIu64 " NX PX %d", name.text, worker->turn,
                        LEASE_MS);
     EXPECT(redis_next_number(worker) == 1);
-    redisAppendCommand(worker->redis, "EVALSHA %s 1 %s %" PRIu64, (char *)worker->handles[0],
-                       name.text, worker->turn);
+    if (worker->handles[0]) {
+        redisAppendCommand(worker->redis, "EVALSHA %s 1 %s %" PRIu64, (char *)worker->handles[0],
+                           name.text, worker->turn);
+    } else {
+        redisAppendCommand(worker->redis, "DELEX %s IFEQ %" PRIu64, name.text, worker->turn);
+    }
     EXPECT(redis_next_number(worker) == 1);
     return 1;
 }
 
-static const bench_side ours = {.open = open_locks, .operate = lock_and_release};
-static const bench_side peer = {.label = "SET NX, Lua release",
+static const bench_side ours = {
+    .prepare = await_settling, .open = open_locks, .operate = lock_and_release};
+static const bench_side peer = {.label = "SET NX, DELEX (Lua before 8.4)",
                                 .uses_redis = true,
                                 .open = redis_open,
                                 .operate = redis_lock_and_release};
 
 const bench_row lock_rows[] = {
-    {"Lock and release, 10 names", &ours, &peer, {0.6}, .size = 10},
-    {"Lock and release, a new name each time", &ours, &peer, {[DISTANT] = 0.9}, .size = SIZE_MAX},
+    {"Lock and release, 10 names", &ours, &peer, {0.6}, .size = 10, .server = SETTLED},
+    {"Lock and release, a new name each time", &ours, &peer, {0.9, 0.9}, .size = SIZE_MAX,
+     .server = SETTLED},
+    {"Lock and release, a new name on a full cache", &ours, &peer, {0}, .size = SIZE_MAX,
+     .server = FULL},
     {0},
 };

@@ -11,6 +11,8 @@
 #include <sqlite3.h>
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -49,6 +51,18 @@ static int write_report(const char *path, uint64_t fence, const char *author) {
     return failed;
 }
 
+static void say_why(void *context, uint64_t wait_ms, const char *message) {
+    (void)context, (void)wait_ms;
+    fprintf(stderr, "%s\n", message);
+}
+
+/* Tests start a new memcached, and have no wish to wait. The library reads no variable itself. */
+static caskit_lock_guard chosen_guard(void) {
+    const char *setting = getenv("CASKIT_LOCK_GUARD"); // NOLINT(concurrency-mt-unsafe): one thread
+    return setting && strcmp(setting, "off") == 0 ? CASKIT_LOCK_GUARD_OFF
+                                                  : CASKIT_LOCK_GUARD_DEFAULT;
+}
+
 int main(int argc, char **argv) {
     if (argc != 3) {
         fputs("usage: cron_job SERVERS DATABASE\n", stderr);
@@ -60,11 +74,14 @@ int main(int argc, char **argv) {
     caskit_client *client = NULL;
     caskit_lock *jobs = NULL;
     caskit_lock_lease *lease = NULL;
+    caskit_lock_options options = CASKIT_LOCK_OPTIONS(.guard = chosen_guard());
+    /* Just after a restart of memcached, the job is to run late and not to be skipped. */
     caskit_lock_request request =
-        CASKIT_LOCK_REQUEST(.label = host, .lease_ms = LEASE_MS, .hold_ms = HOLD_MS);
+        CASKIT_LOCK_REQUEST(.label = host, .lease_ms = LEASE_MS, .hold_ms = HOLD_MS,
+                            .wait_out_loss = 1, .on_guard_wait = say_why);
 
     int failed = caskit_client_new(&client, &CASKIT_CLIENT_OPTIONS(.servers = argv[1]), &error) ||
-                 caskit_lock_open(&jobs, client, "cron", NULL, &error) ||
+                 caskit_lock_open(&jobs, client, "cron", &options, &error) ||
                  caskit_lock_acquire(jobs, CASKIT_STR("nightly"), &request, &lease, &error);
     if (failed) {
         fprintf(stderr, "%s\n", error.message);
@@ -72,7 +89,10 @@ int main(int argc, char **argv) {
         puts("another host has the job");
     } else {
         failed = write_report(argv[2], caskit_lock_lease_fence(lease), host);
-        /* The lock stays taken until HOLD_MS is over, for hosts whose cron fires late. */
+        /* After a success the lock stays taken for HOLD_MS, for hosts whose cron fires late. */
+        if (failed) {
+            caskit_lock_lease_drop_hold(lease);
+        }
         if (caskit_lock_release(lease, &error) != CASKIT_OK) {
             fprintf(stderr, "%s\n", error.message);
         }

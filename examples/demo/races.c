@@ -115,7 +115,9 @@ const race counter_race = {.title = "Sharded counter: total amid rival merges",
 static void increment_under_lock(const arena *shared, size_t process) {
     (void)process;
     caskit_lock *locks;
-    must(caskit_lock_open(&locks, shared->client, "jobs", NULL, &demo_error));
+    /* The demo's memcached has just started, so a default lock would first wait for a lease. */
+    must(caskit_lock_open(&locks, shared->client, "jobs",
+                          &CASKIT_LOCK_OPTIONS(.guard = CASKIT_LOCK_GUARD_OFF), &demo_error));
     for (int i = 0; i < TURNS; i++) {
         caskit_lock_lease *lease;
         must(caskit_lock_acquire(locks, CASKIT_STR("job"), &CASKIT_LOCK_REQUEST(.wait_ms = 20000),

@@ -8,7 +8,7 @@ int main(int argc, char **argv) {
     caskit_client *client = NULL;
     caskit_lock *jobs = NULL;
     caskit_lock_lease *lease = NULL;
-    caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = 10000, .wait_ms = 2000);
+    caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = 1000, .wait_ms = 2000);
     const char *servers = argc > 1 ? argv[1] : NULL;
 
     int failed = caskit_client_new(&client, &CASKIT_CLIENT_OPTIONS(.servers = servers), &error) ||

@@ -41,6 +41,7 @@ sources = files(
   'src/doctor/connection.c',
   'src/doctor/doctor.c',
   'src/doctor/exam.c',
+  'src/doctor/losses.c',
   'src/doctor/order.c',
   'src/doctor/probe.c',
   'src/doctor/settings.c',

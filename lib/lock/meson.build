@@ -7,6 +7,7 @@ sources = files(
   'src/acquire.c',
   'src/async.c',
   'src/auto_renew.c',
+  'src/guard.c',
   'src/holding.c',
   'src/lease.c',
   'src/lock.c',

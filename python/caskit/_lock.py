@@ -1,5 +1,6 @@
 """The lease lock."""
 
+import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from ._convert import (
 )
 from ._errors import Error, LockBusyError, run
 from ._forms import Blocking, Call
-from ._lease import Lease, LeaseBase, OnChange
+from ._lease import Lease, LeaseBase, LeaseState, OnChange
 from ._structure import Structure
 from ._thread import blocking
 
@@ -51,6 +52,28 @@ class LockInfo:
     incarnation: int
 
 
+# As in caskit_lock_guard.
+_DEFAULT_GUARD, _STRICT_GUARD, _NO_GUARD = range(3)
+
+
+def _chosen_guard(guard: bool | None) -> int:
+    if guard is not None:
+        return _STRICT_GUARD if guard else _NO_GUARD
+    setting = os.environ.get("CASKIT_LOCK_GUARD") or "on"
+    if setting not in ("on", "off"):
+        raise ValueError("CASKIT_LOCK_GUARD must be 'on' or 'off'")
+    return _DEFAULT_GUARD if setting == "on" else _NO_GUARD
+
+
+def _announce_wait(message: bytes) -> None:
+    logging.getLogger("caskit").warning("%s", message.decode(errors="replace"))
+
+
+def _log_loss(state: LeaseState, cause: Exception | None) -> None:
+    if state is LeaseState.LOST:
+        logging.getLogger("caskit").error("a lock has been lost inside its block: %s", cause)
+
+
 LeaseT = TypeVar("LeaseT", bound=LeaseBase)
 # mypy 1.0 follows a type variable of the method through `blocking`, but not one of the class.
 AnyLease = TypeVar("AnyLease", bound=LeaseBase)
@@ -69,10 +92,10 @@ class LockBase(Structure, Generic[LeaseT]):
         hold: Duration | None = None,
         label: str = "",
         family: str = "default",
-        guard: bool = False,
+        guard: bool | None = None,
         max_lease: Duration | None = None,
         fair: bool = False,
-        auto_renew: bool = False,
+        auto_renew: bool | None = None,
         on_change: OnChange | None = None,
     ) -> None:
         """Makes no round trip.
@@ -80,26 +103,30 @@ class LockBase(Structure, Generic[LeaseT]):
         Args:
             lease: How long you hold the lock unless you renew. Default 30 s.
             wait: How long to wait for a busy lock: None for ever, and 0 for a single try.
-            hold: The least time for which the lock stays taken, also after a release.
+            hold: The least time for which the lock stays taken, also after a release. A
+                `with` block that raises keeps no hold.
             label: Tells others who holds the lock.
-            guard: Keep leases apart through eviction and restart too. A lock with no history is
-                then taken only after `max_lease`, which a single try also waits out.
-            max_lease: With the guard, the longest lease. Default `lease`. All users must agree.
+            guard: By default, a lock that memcached may have lost is granted only after a lease.
+                That wait is logged, and a shorter `wait` raises UnavailableError. False takes it
+                at once, as does CASKIT_LOCK_GUARD=off. True is the strict guard: any lock with no
+                history is taken only after `max_lease`, which a single try also waits out.
+            max_lease: The longest lease of any user. Default `lease`. Under the strict guard, all
+                users must agree.
             fair: Wait behind the fair waiters that came earlier. OverLimitError if 256 wait.
             auto_renew: Renew each lease until it is released or lost, in a thread, or under
-                asyncio in a task.
-            on_change: With `auto_renew`, is called there with the LeaseState and its cause when a
+                asyncio in a task. By default `with` does, and `acquire` does not.
+            on_change: While a lease is renewed, is called there with the LeaseState and its cause when a
                 lease comes into doubt, is valid again, or is lost. It holds up the next renewal.
         """
         super().__init__(client)
         if on_change is not None:
             check_function(on_change, "on_change")
-            if not auto_renew:
+            if auto_renew is False:
                 raise ValueError("on_change applies only with auto_renew")
-        self._auto_renew = auto_renew
+        self._auto_renew = True if on_change else auto_renew
         self._on_change = on_change
         self._name = to_bytes(name, "name")
-        self._guard = bool(guard)
+        self._guard = _chosen_guard(guard)
         self._request = {
             "label": label,
             "lease_ms": optional_milliseconds(lease, "lease"),
@@ -120,14 +147,14 @@ class LockBase(Structure, Generic[LeaseT]):
         if wait is None:
             return {}
         wait_ms = milliseconds(wait, "wait", may_be_zero=True)
-        return {"wait_ms": wait_ms, "take_over": self._guard and wait_ms == 0}
+        return {"wait_ms": wait_ms, "take_over": self._guard == _STRICT_GUARD and wait_ms == 0}
 
     @Call
     async def acquire(self, *, wait: Duration | None = None) -> LeaseT | None:
         """The lease, or None if the lock stayed busy. `wait` takes the place of the lock's own."""
         request = self._request | self._waiting(wait)
         handle = await self._call(
-            "lock_acquire", self._handle, self._name, request, tidy=self._give_back
+            "lock_acquire", self._handle, self._name, request, _announce_wait, tidy=self._give_back
         )
         if handle is None:
             return None
@@ -138,6 +165,7 @@ class LockBase(Structure, Generic[LeaseT]):
 
     async def _give_back(self, handle: _native.Handle | None) -> None:
         if handle is not None:
+            run("lock_drop_hold", handle)
             with suppress(Error):
                 await LeaseBase.release(self._lease_type(self._client, handle))
 
@@ -161,6 +189,8 @@ class LockBase(Structure, Generic[LeaseT]):
         if lease is None:
             raise LockBusyError(f"the lock {self._name!r} is busy")
         self._entered[caller] = lease
+        if self._auto_renew is None:
+            lease._start_renewals(_log_loss)
         return lease
 
     def _leaving_lease(self) -> LeaseT | None:
@@ -179,6 +209,8 @@ class LockBase(Structure, Generic[LeaseT]):
         lease = self._leaving_lease()
         if lease is None or lease._released:
             return
+        if error is not None:
+            run("lock_drop_hold", lease._handle)
         try:
             await LeaseBase.release(lease)
         except Error:
@@ -190,8 +222,9 @@ class LockBase(Structure, Generic[LeaseT]):
 class Lock(Blocking, LockBase[Lease]):
     """A lock with one holder across processes and hosts, for as long as its lease lasts.
 
-    `with lock as lease:` raises LockBusyError if the wait runs out, and StateLostError at its end
-    if the lock was lost meanwhile. Threads may share the object.
+    `with lock as lease:` renews the lease while the block runs. It raises LockBusyError if the wait
+    runs out, and StateLostError at its end if the lock was lost meanwhile. Threads may share the
+    object.
     """
 
     _lease_type = Lease

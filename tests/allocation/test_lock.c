@@ -5,8 +5,9 @@
 #include <caskit-private/checks.h>
 
 #define JOB CASKIT_STR("job")
-#define GUARD (&CASKIT_LOCK_OPTIONS(.guard = 1, .max_lease_ms = 3))
+#define GUARD (&CASKIT_LOCK_OPTIONS(.guard = guard, .max_lease_ms = 3))
 
+static caskit_lock_guard guard;
 static uint64_t fair;
 static uint64_t last_fence;
 
@@ -53,9 +54,13 @@ static void check_tokens_go_on_rising(caskit_client *client, caskit_status statu
 }
 
 static void the_lock_survives_each_failed_allocation(void **state) {
+    guard = CASKIT_LOCK_GUARD_STRICT;
     for (fair = 0; fair <= 1; fair++) {
         sweep_allocations(use_lock, check_tokens_go_on_rising);
     }
+    guard = CASKIT_LOCK_GUARD_DEFAULT;
+    fair = 0;
+    sweep_allocations(use_lock, check_tokens_go_on_rising);
 }
 
 int main(void) {

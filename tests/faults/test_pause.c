@@ -51,8 +51,10 @@ static caskit_lock_lease *acquire(caskit_lock *locks) {
 static bool lock_has_one_holder(const server *paused) {
     caskit_lock *locks;
     caskit_lock *rivals;
-    MUST(caskit_lock_open(&locks, client_of(paused), "jobs", NULL, NULL));
-    MUST(caskit_lock_open(&rivals, client_of(paused), "jobs", NULL, NULL));
+    MUST(caskit_lock_open(&locks, client_of(paused), "jobs",
+                          &CASKIT_LOCK_OPTIONS(.guard = CASKIT_LOCK_GUARD_OFF), NULL));
+    MUST(caskit_lock_open(&rivals, client_of(paused), "jobs",
+                          &CASKIT_LOCK_OPTIONS(.guard = CASKIT_LOCK_GUARD_OFF), NULL));
     for (int i = 0; i < 2; i++) {
         MUST(caskit_lock_release(acquire(locks), NULL));
     }

@@ -2,6 +2,7 @@
 targets = files(
   'cluster.c',
   'core.c',
+  'losses.c',
   'replies.c',
 
   # bloom

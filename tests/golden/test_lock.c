@@ -2,6 +2,8 @@
 
 #include <harness/tap.h>
 
+#include "servers/loss_note.h"
+
 #include <caskit/lock.h>
 
 #include <string.h>
@@ -75,6 +77,38 @@ static void each_released_state_of_a_lock_is_read(void **state) {
     caskit_lock_close(locks);
 }
 
+/* The server's clock is in a recovering value, so that one is only read. */
+static void a_default_lock_is_written_and_read_as_released(void **state) {
+    caskit_lock *locks = NULL;
+    assert_ok(caskit_lock_open(&locks, fresh_client(), "jobs", NULL, &fixture.error));
+    golden_plant("lock-padded-recovering", KEY);
+    caskit_lock_info info = CASKIT_LOCK_INFO();
+    assert_ok(caskit_lock_inspect(locks, JOB, &info, &fixture.error));
+    assert_int_equal(info.state, CASKIT_LOCK_RECOVERING);
+    assert_int_equal(info.lease_ms, 30000);
+
+    golden_plant("lock-free-unguarded", KEY);
+    hold_and_release(locks, 0, "lock-padded-held");
+    golden_plant("lock-padded-held", KEY);
+    assert_ok(caskit_lock_inspect(locks, JOB, &info, &fixture.error));
+    assert_int_equal(info.state, CASKIT_LOCK_HELD);
+    assert_string_equal(info.label, "web-1");
+    caskit_lock_close(locks);
+}
+
+static void a_note_of_losses_is_written_and_read_as_released(void **state) {
+    static const ck_loss_report report = {.now = {1800000000, 200}, .items_ever = 1000};
+    ck_loss_note note;
+    caskit__loss_note_decode(&note, golden_load("loss-note"), &report);
+    assert_int_equal(note.count, 2);
+    assert_memory_equal(note.samples, ((ck_sample[]){{1, 7, 50}, {72, 500, 90}}),
+                        2 * sizeof(ck_sample));
+    ck_buffer out = {0};
+    caskit__loss_note_encode(&out, &note);
+    assert_golden("loss-note", caskit__buffer_bytes(&out));
+    caskit__buffer_free(&out);
+}
+
 /* The first write to the queue joins it, and the second leaves it. */
 static tap_action check_queue_before_leaving(void *writes, const tap_step *step) {
     if (step->command && strcmp(step->key->text, QUEUE_KEY) == 0 && ++*(int *)writes == 2) {
@@ -116,6 +150,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_state_of_a_lock_is_written_as_released),
         TEST(each_released_state_of_a_lock_is_read),
+        TEST(a_default_lock_is_written_and_read_as_released),
+        TEST(a_note_of_losses_is_written_and_read_as_released),
         TEST(a_fair_waiters_ticket_is_written_as_released),
         TEST(a_released_ticket_holds_its_place_until_it_is_stale),
     };

@@ -43,6 +43,8 @@ int fixture_tear_down(void **state) {
 
 int fixture_run(const char *name, const struct CMUnitTest *tests, size_t count,
                 size_t server_count) {
+    /* The servers are new and often flushed, so each default lock would wait. */
+    setenv("CASKIT_LOCK_GUARD", "off", 1); // NOLINT(concurrency-mt-unsafe): no thread yet
     fixture.server_count = server_count;
     char *end = fixture.server_list;
     for (size_t i = 0; i < server_count; i++) {

@@ -15,12 +15,17 @@ int lock_tear_down(void **state) {
     return fixture_tear_down(state);
 }
 
-caskit_lock *open_locks(caskit_client *client, uint64_t max_lease_ms) {
+caskit_lock *open_locks_with(caskit_client *client, caskit_lock_guard guard,
+                             uint64_t max_lease_ms) {
     require(handle_count < COUNT(handles));
-    caskit_lock_options options =
-        CASKIT_LOCK_OPTIONS(.guard = max_lease_ms != 0, .max_lease_ms = max_lease_ms);
+    caskit_lock_options options = CASKIT_LOCK_OPTIONS(.guard = guard, .max_lease_ms = max_lease_ms);
     assert_ok(caskit_lock_open(&handles[handle_count], client, "jobs", &options, &fixture.error));
     return handles[handle_count++];
+}
+
+caskit_lock *open_locks(caskit_client *client, uint64_t max_lease_ms) {
+    return open_locks_with(client, max_lease_ms ? CASKIT_LOCK_GUARD_STRICT : CASKIT_LOCK_GUARD_OFF,
+                           max_lease_ms);
 }
 
 caskit_lock_lease *acquire_job(caskit_lock *locks, const caskit_lock_request *request) {

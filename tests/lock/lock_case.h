@@ -15,7 +15,8 @@
     cmocka_unit_test_setup_teardown(function, fixture_set_up, lock_tear_down)
 int lock_tear_down(void **state);
 
-/* A `max_lease_ms` other than 0 turns the guard on. */
+caskit_lock *open_locks_with(caskit_client *client, caskit_lock_guard guard, uint64_t max_lease_ms);
+/* With the strict guard, or with none if `max_lease_ms` is 0. */
 caskit_lock *open_locks(caskit_client *client, uint64_t max_lease_ms);
 
 /* NULL if the lock is busy. */

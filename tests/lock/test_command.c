@@ -209,7 +209,7 @@ static void wrong_usage_and_a_dead_server_run_nothing(void **state) {
     assert_warns(shell("caskit lock run -- job --"), 2, "put '--'");
     assert_warns(shell(RUN "--lease 0s -- touch ran"), 2, "--lease");
     assert_warns(shell(RUN "--lease 31d -- touch ran"), 2, "29 days");
-    assert_warns(shell(RUN "--max-lease 1s -- touch ran"), 2, "only with the guard");
+    assert_warns(shell(RUN "--lease 2s --max-lease 1s -- touch ran"), 2, "longest");
     assert_warns(shell(RUN "--guard --lease 2s --max-lease 1s -- touch ran"), 2, "longest");
     assert_warns(shell(RUN "--servers $PWD/nothing --wait 1h -- touch ran"), 3, "/nothing");
     assert_prints(shell("ls"), 0, "");

@@ -280,9 +280,9 @@ static void bad_input_is_refused_and_stores_nothing(void **state) {
     caskit_error *error = &fixture.error;
     const caskit_status invalid = CASKIT_INVALID_ARGUMENT;
     assert_fails(caskit_lock_open(&locks, fixture.client, NULL, NULL, error), invalid, "name");
-    assert_fails(caskit_lock_open(&locks, fixture.client, "a",
-                                  &CASKIT_LOCK_OPTIONS(.max_lease_ms = 1), error),
-                 invalid, "only with the guard");
+    assert_fails(
+        caskit_lock_open(&locks, fixture.client, "a", &CASKIT_LOCK_OPTIONS(.guard = 3), error),
+        invalid, "guard must be");
     locks = open_locks(fixture.client, 1000);
     char label[CASKIT_LOCK_MAX_LABEL_SIZE + 2] = "";
     memset(label, 'x', sizeof label - 1);

@@ -15,7 +15,8 @@ structures structures_open(const char *key_namespace, uint64_t limit) {
                                   NULL, error));
     assert_ok(caskit_shardcounter_open(&self.counters, client, "likes", NULL, error));
     assert_ok(caskit_cart_open(&self.carts, client, "shop", NULL, error));
-    assert_ok(caskit_lock_open(&self.locks, client, "jobs", NULL, error));
+    assert_ok(caskit_lock_open(&self.locks, client, "jobs",
+                               &CASKIT_LOCK_OPTIONS(.guard = CASKIT_LOCK_GUARD_OFF), error));
     /* Small blocks, so that most calls need a server. */
     assert_ok(caskit_idgen_open(&self.ids, client, "orders",
                                 &CASKIT_IDGEN_OPTIONS(.max_skew_ms = 5, .max_block = 2), error));

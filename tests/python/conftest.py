@@ -14,6 +14,9 @@ import caskit
 import caskit.asyncio
 from servers import Memcached
 
+# The servers are new, so each default lock would wait.
+os.environ["CASKIT_LOCK_GUARD"] = "off"
+
 
 class Awaited:
     """Makes caskit.asyncio, or one of its objects, look like the blocking form."""

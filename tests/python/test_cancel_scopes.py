@@ -87,3 +87,13 @@ def test_a_cancelled_flush_loses_no_add(server: Memcached, client: Client, fires
             assert caskit.Counters(client).get("a").total == 2
 
     asyncio.run(work())
+
+
+def test_a_cancelled_acquire_on_a_slow_server_leaves_the_lock_free(server: Memcached) -> None:
+    async def give_up(lock: Lock) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0.02), lock:
+                pytest.fail("the reply came at once")
+        await asyncio.sleep(1.5)
+
+    assert asyncio.run(state_after(server, give_up, 0.1)) is LockState.FREE

@@ -183,6 +183,66 @@ def test_renewals_do_not_keep_a_program_from_ending(server: Memcached) -> None:
 
 def test_on_change_needs_auto_renew_and_a_plain_function(client: Client) -> None:
     with pytest.raises(ValueError, match="only with auto_renew"):
-        caskit.Lock(client, "job", on_change=print)
+        caskit.Lock(client, "job", auto_renew=False, on_change=print)
     with pytest.raises(TypeError, match="not async"):
         caskit.Lock(client, "job", auto_renew=True, on_change=asyncio.sleep)  # type: ignore
+
+
+@pytest.fixture
+def default_guard(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.delenv("CASKIT_LOCK_GUARD")
+
+
+@pytest.mark.usefixtures("default_guard")
+def test_a_new_server_makes_a_lock_wait_and_say_why(
+    form: Any, client: Client, caplog: pytest.LogCaptureFixture
+) -> None:
+    with pytest.raises(caskit.UnavailableError, match="has only just started.*guard=False"):
+        form.Lock(client, "job").acquire(wait=0)
+    assert form.Lock(client, "job", guard=False).acquire(wait=0)
+    assert not caplog.text
+    began = time.monotonic()
+    with form.Lock(client, "other", lease=0.5):
+        assert time.monotonic() - began >= 0.5
+    assert caplog.text.count("the lock has to wait 1 s") == 1
+
+
+@pytest.mark.usefixtures("default_guard")
+def test_a_block_outlasts_its_lease_and_a_restart(server: Memcached, client: Client) -> None:
+    def enter() -> float:
+        with caskit.Lock(Client(server.address, timeout=10), "job", lease=1.5):
+            return time.monotonic()
+
+    with ThreadPoolExecutor() as pool:
+        with caskit.Lock(client, "job", lease=1.5):
+            server.kill()
+            server.start()
+            rival = pool.submit(enter)
+            time.sleep(2)
+            ended = time.monotonic()
+        assert rival.result() > ended
+
+
+def test_a_block_that_loses_its_lock_is_told_at_once(
+    server: Memcached, client: Client, caplog: pytest.LogCaptureFixture
+) -> None:
+    with pytest.raises(caskit.StateLostError), caskit.Lock(client, "job", lease=0.4):
+        server.ask("flush_all")
+        wait_until(lambda: "has been lost" in caplog.text, "the report")
+
+
+def test_a_block_that_raises_keeps_no_hold(form: Any, client: Client) -> None:
+    lock = form.Lock(client, "job", hold=3600, wait=0)
+    with pytest.raises(KeyError), lock:
+        raise KeyError
+    with lock:
+        pass
+    assert lock.inspect().state is LockState.KEPT
+
+
+def test_the_variable_takes_only_on_and_off(
+    client: Client, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("CASKIT_LOCK_GUARD", "0")
+    with pytest.raises(ValueError, match="'on' or 'off'"):
+        caskit.Lock(client, "job")

@@ -22,6 +22,7 @@ scenarios = files(
 
   # lock
   'scenarios/lock.c',
+  'scenarios/lock_loss.c',
   'scenarios/lock_queue.c',
   'scenarios/lock_renewal.c',
 

@@ -207,11 +207,11 @@ static void hold(const worker *self, const caskit_lock_lease *lease) {
     atomic_compare_exchange_strong(&record->held_until_us, &until_us, 0);
 }
 
-static bool take_lock(worker *self) {
+static bool take_lock(worker *self, const char *family, caskit_lock_guard guard) {
     static caskit_lock *locks;
     if (!locks) {
-        opened(self, caskit_lock_open(&locks, self->client, "soak",
-                                      &CASKIT_LOCK_OPTIONS(.guard = 1, .max_lease_ms = 100),
+        opened(self, caskit_lock_open(&locks, self->client, family,
+                                      &CASKIT_LOCK_OPTIONS(.guard = guard, .max_lease_ms = 100),
                                       &self->error));
     }
     caskit_lock_lease *lease;
@@ -224,6 +224,14 @@ static bool take_lock(worker *self) {
     soak_answered(self, caskit_lock_release(lease, &self->error));
     caskit_lock_lease_free(lease);
     return true;
+}
+
+static bool take_default_lock(worker *self) {
+    return take_lock(self, "default", CASKIT_LOCK_GUARD_DEFAULT);
+}
+
+static bool take_strict_lock(worker *self) {
+    return take_lock(self, "strict", CASKIT_LOCK_GUARD_STRICT);
 }
 
 static bool take_ids(worker *self, const char *name, caskit_idgen_options options) {
@@ -264,7 +272,8 @@ const workload workloads[] = {
     {"rate limiter", hit_limiter, 0},
     {"Bloom filter", add_to_filter, 0},
     {"counter", count_and_merge, MAX_COUNTERS * sizeof(counter_record)},
-    {"guarded lock", take_lock, sizeof(lock_record)},
+    {"default lock", take_default_lock, sizeof(lock_record)},
+    {"strict lock", take_strict_lock, sizeof(lock_record)},
     {"clock IDs", take_clock_ids, 0},
     {"durable IDs", take_durable_ids, sizeof(uint64_t)},
 };

@@ -11,7 +11,8 @@
 
 struct caskit_lock {
     caskit_client *client;
-    uint64_t max_lease_ms; /* 0 without the guard. */
+    caskit_lock_guard guard;
+    uint64_t max_lease_ms; /* 0 if none was given. */
     ck_key family;
     ck_key queue_family;
 };
@@ -42,12 +43,21 @@ struct caskit_lock_lease {
     ck_key key;
     ck_process_local ownership;
     uint64_t holder;
-    uint64_t incarnation;
+    _Atomic uint64_t incarnation; /* It changes when the lock is taken back. */
     uint64_t fence;
     uint64_t lease_ms;
+    char label[CASKIT_LOCK_MAX_LABEL_SIZE + 1];
     int64_t hold_until_us;
     _Atomic bool given_up; /* A release was begun. */
 };
+
+/* What a lock's value says of its settings. */
+static inline uint64_t stored_max_lease_ms(const caskit_lock *locks) {
+    return locks->guard == CASKIT_LOCK_GUARD_STRICT ? locks->max_lease_ms : 0;
+}
+
+/* The lease as it is stored. */
+lock_holding caskit__lease_holding(const caskit_lock_lease *lease);
 
 caskit_status caskit__lock_key(ck_key *key, const caskit_lock *locks, caskit_bytes name,
                                caskit_error *error);
@@ -70,7 +80,7 @@ caskit_status caskit__lock_load(lock_holding *holding, const ck_step *step, cask
 void caskit__lock_save(const lock_holding *holding, ck_step *step);
 
 /* The update that runs a step on a lock. */
-ck_update caskit__lock_update(ck_step_fn step, void *context);
+ck_update caskit__lock_update(const caskit_lock *locks, ck_step_fn step, void *context);
 
 /* A whole call that is one update. */
 caskit_status caskit__lock_call(const caskit_lock *locks, const ck_key *key, ck_step_fn step,

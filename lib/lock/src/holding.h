@@ -3,6 +3,7 @@
 #define CASKIT_LOCK_HOLDING_H
 
 #include <caskit-private/buffer.h>
+#include <caskit-private/intact.h>
 #include <caskit/lock.h>
 
 /* Leaves room to add to. */
@@ -13,12 +14,29 @@
 
 typedef struct lock_holding {
     caskit_lock_state state;
-    uint64_t max_lease_ms; /* 0 without the guard. */
+    uint64_t max_lease_ms; /* 0 without the strict guard. */
     uint64_t fence;
     uint64_t holder; /* Drawn for each acquisition; 0 unless the lock is held. */
     uint64_t lease_ms;
     caskit_bytes label;
+
+    /* Written under the default guard. While it is held or recovering, it is padded to one size, so
+     * that the server has to vouch for few slab classes. */
+    bool is_padded;
+    /* Held by one who found the lock missing, and who may yet learn that this proved nothing. */
+    bool is_provisional;
+    ck_server_moment stored_by; /* While recovering, if a writer has read the server's clock. */
 } lock_holding;
+
+enum {
+    /* Of a padded holding, in an envelope that lists up to PADDED_WRITERS. */
+    PADDED_WRITERS = 8,
+    LEAST_PADDED_SIZE = 300,
+    MOST_PADDED_SIZE = 450,
+};
+
+/* It stands for whoever may hold a lease that the server has forgotten. */
+lock_holding caskit__holding_recovering(uint64_t span_ms, ck_server_moment stored_by);
 
 /* `holding->label` borrows from `body`. */
 bool caskit__holding_decode(lock_holding *holding, caskit_bytes body);

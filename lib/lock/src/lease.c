@@ -24,25 +24,56 @@ static caskit_status find_ownership(lease_ownership **ownership, const caskit_lo
     return *ownership ? CASKIT_OK : NOT_HOLDER(error, "the lease belongs to the parent process");
 }
 
+lock_holding caskit__lease_holding(const caskit_lock_lease *lease) {
+    return (lock_holding){.state = CASKIT_LOCK_HELD,
+                          .max_lease_ms = stored_max_lease_ms(lease->locks),
+                          .fence = lease->fence,
+                          .holder = lease->holder,
+                          .lease_ms = lease->lease_ms,
+                          .label = caskit_str(lease->label),
+                          .is_padded = lease->locks->guard == CASKIT_LOCK_GUARD_DEFAULT};
+}
+
+/* A renewal or a release. */
+typedef struct lease_change {
+    const caskit_lock_lease *lease;
+    int64_t valid_until_us; /* Before the change. */
+    bool found_missing;
+    uint64_t incarnation; /* Of what the last step wrote. */
+} lease_change;
+
+/* Whether nobody else can have been granted what is stored. A provisional holder is granted the
+ * lock only if the server has lost nothing for its own lease. */
+static bool is_unclaimed(const lock_holding *stored, const caskit_lock_lease *lease) {
+    return stored->state == CASKIT_LOCK_ABSENT || stored->holder == lease->holder ||
+           (stored->state == CASKIT_LOCK_RECOVERING && stored->is_padded) ||
+           (stored->is_provisional && stored->lease_ms >= lease->lease_ms);
+}
+
 /* A late `add` can bring back the holder's number after others have held the lock, but never in
- * the same incarnation. */
-static caskit_status load_own(lock_holding *holding, const caskit_lock_lease *lease,
-                              const ck_step *step, caskit_error *error) {
-    CK_TRY(caskit__lock_load(holding, step, error));
-    if (step->current.incarnation != lease->incarnation) {
-        return NOT_HOLDER(error, "the lease ran out, or memcached lost the lock");
+ * the same incarnation. In another, the lock is the holder's only while the guard keeps others out,
+ * which is as long as its lease lasts. */
+static caskit_status check_own(lease_change *self, const ck_step *step, caskit_error *error) {
+    const caskit_lock_lease *lease = self->lease;
+    lock_holding stored;
+    CK_TRY(caskit__lock_load(&stored, step, error));
+    self->found_missing = !step->current.exists;
+    self->incarnation = step->next_incarnation;
+    if (step->current.incarnation == lease->incarnation) {
+        return stored.holder == lease->holder
+                   ? CASKIT_OK
+                   : NOT_HOLDER(error, "the lock was released or taken over");
     }
-    if (holding->holder != lease->holder) {
-        return NOT_HOLDER(error, "the lock was released or taken over");
-    }
-    return CASKIT_OK;
+    bool may_take_back = lease->locks->guard == CASKIT_LOCK_GUARD_DEFAULT &&
+                         now_us(lease) < self->valid_until_us && is_unclaimed(&stored, lease);
+    return may_take_back ? CASKIT_OK
+                         : NOT_HOLDER(error, "the lease ran out, or memcached lost the lock");
 }
 
 static caskit_status renew_step(void *context, ck_step *step, caskit_error *error) {
-    const caskit_lock_lease *lease = context;
-    lock_holding holding;
-    CK_TRY(load_own(&holding, lease, step, error));
-    holding.lease_ms = lease->lease_ms;
+    lease_change *self = context;
+    CK_TRY(check_own(self, step, error));
+    lock_holding holding = caskit__lease_holding(self->lease);
     caskit__lock_save(&holding, step);
     return CASKIT_OK;
 }
@@ -78,8 +109,17 @@ caskit_status caskit__lease_renew(caskit_lock_lease *lease, lease_ownership *own
     if (patience_us < call.deadline_us - began_us) {
         call.deadline_us = began_us + patience_us;
     }
-    ck_update update = caskit__lock_update(renew_step, lease);
+    lease_change change = {.lease = lease, .valid_until_us = ownership->valid_until_us};
+    ck_update update = caskit__lock_update(lease->locks, renew_step, &change);
     caskit_status status = caskit__update(&call, &lease->key, &update);
+    if (status == CASKIT_OK && change.incarnation != lease->incarnation) {
+        /* A write that came after the lease's end may have come after another holder too. */
+        if (now_us(lease) < change.valid_until_us) {
+            lease->incarnation = change.incarnation;
+        } else {
+            status = NOT_HOLDER(&call.error, "the lease ran out before the lock was taken back");
+        }
+    }
     if (status == CASKIT_OK || status == CASKIT_STATE_LOST) {
         set_valid_until(lease, ownership, status == CASKIT_OK ? until_us : ENDED);
     }
@@ -98,19 +138,23 @@ caskit_status caskit_lock_renew(caskit_lock_lease *lease, uint64_t lease_ms, cas
     return caskit__lease_renew(lease, ownership, INT64_MAX, error);
 }
 
+/* An `add` can land at any later time, and so must never say that the lock is free. A missing lock
+ * is first made a recovering one, which a `cas` then frees. */
 static caskit_status release_step(void *context, ck_step *step, caskit_error *error) {
-    const caskit_lock_lease *lease = context;
-    lock_holding holding;
-    CK_TRY(load_own(&holding, lease, step, error));
+    lease_change *self = context;
+    const caskit_lock_lease *lease = self->lease;
+    CK_TRY(check_own(self, step, error));
     int64_t keep_us = lease->hold_until_us - now_us(lease);
-    holding.holder = 0;
-    if (keep_us > 0) {
+    lock_holding holding = {.state = CASKIT_LOCK_FREE,
+                            .max_lease_ms = stored_max_lease_ms(lease->locks),
+                            .fence = lease->fence,
+                            .label = {"", 0}};
+    if (self->found_missing) {
+        holding = caskit__holding_recovering(lease->lease_ms, (ck_server_moment){0});
+    } else if (keep_us > 0) {
         holding.state = CASKIT_LOCK_KEPT;
         holding.lease_ms = (uint64_t)(keep_us + 999) / 1000;
-    } else {
-        holding.state = CASKIT_LOCK_FREE;
-        holding.lease_ms = 0;
-        holding.label.size = 0;
+        holding.label = caskit_str(lease->label);
     }
     caskit__lock_save(&holding, step);
     return CASKIT_OK;
@@ -119,9 +163,20 @@ static caskit_status release_step(void *context, ck_step *step, caskit_error *er
 caskit_status caskit_lock_release(caskit_lock_lease *lease, caskit_error *error) {
     lease_ownership *ownership;
     CK_TRY(find_ownership(&ownership, lease, error));
+    lease_change change = {.lease = lease, .valid_until_us = ownership->valid_until_us};
     lease->given_up = true;
     set_valid_until(lease, ownership, ENDED);
-    return caskit__lock_call(lease->locks, &lease->key, release_step, lease, error);
+    CK_TRY(caskit__lock_call(lease->locks, &lease->key, release_step, &change, error));
+    if (change.found_missing) {
+        return caskit__lock_call(lease->locks, &lease->key, release_step, &change, error);
+    }
+    return CASKIT_OK;
+}
+
+void caskit_lock_lease_drop_hold(caskit_lock_lease *lease) {
+    if (lease) {
+        lease->hold_until_us = 0;
+    }
 }
 
 uint64_t caskit_lock_lease_remaining_ms(const caskit_lock_lease *lease) {

@@ -14,16 +14,14 @@ static caskit_status read_options(caskit_lock *locks, const caskit_lock_options 
                                   caskit_error *error) {
     caskit_lock_options options;
     CK_TRY(caskit__struct_in(&options, sizeof options, given, error));
-    if (options.guard > 1) {
-        return CK_INVALID(error, "guard must be 0 or 1");
-    }
-    if (!options.guard && options.max_lease_ms != 0) {
-        return CK_INVALID(error, "a longest lease applies only with the guard");
+    if (options.guard > CASKIT_LOCK_GUARD_OFF) {
+        return CK_INVALID(error, "guard must be 0 (the default), 1 (strict) or 2 (off)");
     }
     CK_TRY(caskit__lock_check_lease(locks, options.max_lease_ms, error));
-    if (options.guard) {
-        locks->max_lease_ms =
-            options.max_lease_ms ? options.max_lease_ms : CASKIT_LOCK_DEFAULT_LEASE_MS;
+    locks->guard = (caskit_lock_guard)options.guard;
+    locks->max_lease_ms = options.max_lease_ms;
+    if (locks->guard == CASKIT_LOCK_GUARD_STRICT && locks->max_lease_ms == 0) {
+        locks->max_lease_ms = CASKIT_LOCK_DEFAULT_LEASE_MS;
     }
     return CASKIT_OK;
 }
@@ -84,15 +82,20 @@ void caskit__lock_save(const lock_holding *holding, ck_step *step) {
 }
 
 /* A holding that was lost before its writer heard of it was never used, so a step may run again. */
-ck_update caskit__lock_update(ck_step_fn step, void *context) {
-    return (ck_update){.kind = &lock_kind, .step = step, .context = context, .repeatable = true};
+ck_update caskit__lock_update(const caskit_lock *locks, ck_step_fn step, void *context) {
+    return (ck_update){.kind = &lock_kind,
+                       .step = step,
+                       .context = context,
+                       .repeatable = true,
+                       .max_writers =
+                           locks->guard == CASKIT_LOCK_GUARD_DEFAULT ? PADDED_WRITERS : 0};
 }
 
 caskit_status caskit__lock_call(const caskit_lock *locks, const ck_key *key, ck_step_fn step,
                                 void *context, caskit_error *error) {
     ck_call call;
     caskit__call_begin(&call, locks->client);
-    ck_update update = caskit__lock_update(step, context);
+    ck_update update = caskit__lock_update(locks, step, context);
     return caskit__call_end(&call, caskit__update(&call, key, &update), error);
 }
 

@@ -15,7 +15,8 @@ enum {
 #define JOB CASKIT_STR("job")
 
 typedef struct story {
-    bool guarded;
+    caskit_lock_guard guard;
+    bool has_one_lease; /* Every acquisition asks for the longest. */
     bool some_are_fair;
     caskit_lock *locks[CLIENT_COUNT];
     caskit_lock_lease *leases[ACTOR_COUNT];
@@ -27,6 +28,16 @@ static bool nothing_lost(void) {
     return sim_lost("") == 0;
 }
 
+static bool is_strict(const story *all) {
+    return all->guard == CASKIT_LOCK_GUARD_STRICT;
+}
+
+/* After a pause, a server dates a loss by its old clock. */
+static bool is_guarded(const story *all) {
+    return is_strict(all) ||
+           (all->guard == CASKIT_LOCK_GUARD_DEFAULT && sim_struck(SIM_SERVER_PAUSE) == 0);
+}
+
 static bool is_valid(const caskit_lock_lease *lease) {
     return caskit_lock_lease_remaining_ms(lease) > 0;
 }
@@ -34,14 +45,16 @@ static bool is_valid(const caskit_lock_lease *lease) {
 /* A lease becomes valid only as a call returns, so an overlap would begin here. */
 static void check_holder(story *all, size_t index) {
     const caskit_lock_lease *lease = all->leases[index];
-    if (!is_valid(lease) || !(all->guarded || nothing_lost())) {
+    if (!is_valid(lease) || !(is_guarded(all) || nothing_lost())) {
         return;
     }
     for (size_t other = 0; other < ACTOR_COUNT; other++) {
         sim_check(other == index || !is_valid(all->leases[other]), "two leases are valid");
     }
     uint64_t fence = caskit_lock_lease_fence(lease);
-    sim_check(fence >= all->last_fence, "token %" PRIu64 " came after %" PRIu64, fence,
+    /* The default guard does not look for the loss of a free lock, which has the last token. */
+    bool may_fall = !is_strict(all) && sim_struck(SIM_EVICTION) > 0;
+    sim_check(fence >= all->last_fence || may_fall, "token %" PRIu64 " came after %" PRIu64, fence,
               all->last_fence);
     all->last_fence = fence;
     sim_check(sim_now_us() >= all->kept_until_us || !nothing_lost(), "a kept lock was taken");
@@ -76,6 +89,8 @@ static void take_turns(void *context, size_t index) {
     story *all = context;
     for (int round = 0; round < ROUNDS; round++) {
         caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = sim_random(1, MAX_LEASE_MS));
+        request.lease_ms = all->has_one_lease ? MAX_LEASE_MS : request.lease_ms;
+        request.wait_out_loss = sim_one_in(3);
         request.wait_ms = sim_one_in(3) ? 0 : sim_random(1, UINT64_C(3) * MAX_LEASE_MS);
         request.hold_ms = sim_one_in(5) ? sim_random(1, MAX_HOLD_MS) : 0;
         request.take_over = sim_one_in(3);
@@ -87,8 +102,8 @@ static void take_turns(void *context, size_t index) {
             caskit_lock_lease_free(all->leases[index]);
             all->leases[index] = NULL;
         }
-        /* Without the guard, forgetting gives up the last token. */
-        if (all->guarded && sim_one_in(20)) {
+        /* Unless the guard is strict, forgetting gives up the last token. */
+        if (is_strict(all) && sim_one_in(20)) {
             caskit_lock_forget(all->locks[index % CLIENT_COUNT], JOB, NULL, NULL);
         }
     }
@@ -96,7 +111,7 @@ static void take_turns(void *context, size_t index) {
 
 static caskit_lock *open_locks(const story *all, caskit_client *client) {
     caskit_lock_options options =
-        CASKIT_LOCK_OPTIONS(.guard = all->guarded, .max_lease_ms = all->guarded ? MAX_LEASE_MS : 0);
+        CASKIT_LOCK_OPTIONS(.guard = all->guard, .max_lease_ms = MAX_LEASE_MS);
     caskit_lock *locks = NULL;
     sim_ok(caskit_lock_open(&locks, client, "jobs", &options, NULL));
     return locks;
@@ -113,9 +128,10 @@ static void check_the_lock_comes_free(const story *all) {
     caskit_lock_close(locks);
 }
 
-static void contend(bool guarded, bool some_are_fair) {
+static void contend(caskit_lock_guard guard, bool some_are_fair) {
     story *all = sim_alloc(sizeof *all);
-    all->guarded = guarded;
+    all->guard = guard;
+    all->has_one_lease = sim_one_in(2);
     all->some_are_fair = some_are_fair;
     caskit_client *clients[CLIENT_COUNT];
     for (size_t i = 0; i < CLIENT_COUNT; i++) {
@@ -136,22 +152,27 @@ static void contend(bool guarded, bool some_are_fair) {
 }
 
 SIM_SCENARIO(guarded_leases_never_overlap, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
-    contend(true, false);
+    contend(CASKIT_LOCK_GUARD_STRICT, false);
+}
+
+SIM_SCENARIO(default_leases_never_overlap, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
+    contend(CASKIT_LOCK_GUARD_DEFAULT, false);
 }
 
 SIM_SCENARIO(plain_leases_overlap_only_after_loss, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
-    contend(false, false);
+    contend(CASKIT_LOCK_GUARD_OFF, false);
 }
 
 SIM_SCENARIO(fair_and_unfair_leases_never_overlap, .faults = SIM_ALL, .max_skew_ms = MAX_LEASE_MS) {
-    contend(sim_one_in(2), true);
+    contend((caskit_lock_guard)sim_random(0, CASKIT_LOCK_GUARD_OFF), true);
 }
 
 /* A lease that is asked for as the server wakes up, on a connection from before its pause. */
 SIM_SCENARIO(a_server_pause_gives_no_second_holder, .faults = 0) {
-    story *all = sim_alloc(sizeof *all);
-    caskit_lock *locks = open_locks(all, sim_client(NULL));
-    caskit_lock *rivals = open_locks(all, sim_client(NULL));
+    caskit_lock *locks = NULL;
+    caskit_lock *rivals = NULL;
+    sim_ok(caskit_lock_open(&locks, sim_client(NULL), "jobs", NULL, NULL));
+    sim_ok(caskit_lock_open(&rivals, sim_client(NULL), "jobs", NULL, NULL));
     caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = sim_random(1500, 5000));
     caskit_lock_lease *lease = NULL;
     sim_ok(caskit_lock_inspect(locks, JOB, &CASKIT_LOCK_INFO(), NULL));

@@ -41,7 +41,9 @@ static void wait_in_turn(void *context, size_t index) {
         CASKIT_LOCK_REQUEST(.fair = 1, .lease_ms = LEASE_MS,
                             .wait_ms = gives_up ? sim_random(1, 400) : 60000);
     caskit_lock_lease *lease = NULL;
-    sim_ok(caskit_lock_acquire(all->locks[index], JOB, &request, &lease, NULL));
+    caskit_status status = caskit_lock_acquire(all->locks[index], JOB, &request, &lease, NULL);
+    /* After an eviction, a brief wait cannot tell a new holder from a rival who is in doubt. */
+    sim_ok(gives_up && all->loses_the_queue && status == CASKIT_UNAVAILABLE ? CASKIT_OK : status);
     sim_check(lease || gives_up, "waiter %zu starved", index);
     if (lease) {
         sim_check(index >= all->served_below, "waiter %zu came after a later one", index);

@@ -4,6 +4,7 @@
 #include "run.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -33,6 +34,26 @@ static char *const *find_command(const cli_context *cli) {
     return follows_second ? cli->arguments + 2 : NULL;
 }
 
+static void announce_wait(void *context, uint64_t wait_ms, const char *message) {
+    (void)context, (void)wait_ms;
+    cli_warn("%s", message);
+}
+
+static bool lock_read_guard(cli_context *cli, uint64_t *guard) {
+    const char *variable = getenv("CASKIT_LOCK_GUARD");
+    bool is_off = variable && strcmp(variable, "off") == 0;
+    if (variable && *variable && !is_off && strcmp(variable, "on") != 0) {
+        return cli_fail(cli, CLI_USAGE, "CASKIT_LOCK_GUARD must be 'on' or 'off'");
+    }
+    if (cli_has(cli, "--guard") && cli_has(cli, "--no-guard")) {
+        return cli_fail(cli, CLI_USAGE, "give only one of --guard and --no-guard");
+    }
+    *guard = cli_has(cli, "--guard")                ? CASKIT_LOCK_GUARD_STRICT
+             : is_off || cli_has(cli, "--no-guard") ? CASKIT_LOCK_GUARD_OFF
+                                                    : CASKIT_LOCK_GUARD_DEFAULT;
+    return true;
+}
+
 static bool read_run_options(cli_context *cli, caskit_lock_options *options,
                              caskit_lock_request *request) {
     if (!find_command(cli)) {
@@ -48,12 +69,17 @@ static bool read_run_options(cli_context *cli, caskit_lock_options *options,
         !cli_option_duration(cli, "--hold", true, &request->hold_ms)) {
         return false;
     }
-    options->guard = cli_has(cli, "--guard");
-    if (options->guard && options->max_lease_ms == 0) {
+    if (!lock_read_guard(cli, &options->guard)) {
+        return false;
+    }
+    bool is_strict = options->guard == CASKIT_LOCK_GUARD_STRICT;
+    if (is_strict && options->max_lease_ms == 0) {
         options->max_lease_ms = request->lease_ms;
     }
     request->fair = cli_has(cli, "--fair");
-    request->take_over = options->guard && !cli_has(cli, "--wait");
+    request->wait_out_loss = !cli_has(cli, "--wait");
+    request->take_over = is_strict && request->wait_out_loss;
+    request->on_guard_wait = announce_wait;
     return true;
 }
 
@@ -101,6 +127,9 @@ static void run_with(cli_context *cli, caskit_lock *locks, const caskit_lock_req
         return;
     }
     cli->exit_code = lock_run_command(lease, request->lease_ms, find_command(cli));
+    if (cli->exit_code != CLI_DONE) {
+        caskit_lock_lease_drop_hold(lease);
+    }
     if (caskit_lock_release(lease, &cli->error) != CASKIT_OK && cli->exit_code != CLI_STATE_LOST) {
         cli_warn("the command has ended, but the release failed: %s", cli->error.message);
     }
@@ -162,9 +191,10 @@ static const cli_option run_options[] = {
     {"--lease", "DURATION", "how long a crash leaves the lock taken (default: 30s)", false},
     {"--wait", "DURATION", "how long to wait for a busy lock (default: one try)", false},
     {"--fair", NULL, "wait in turn, behind those who came earlier with --fair", false},
-    {"--hold", "DURATION", "keep the lock at least this long, even if the command ends", false},
-    {"--guard", NULL, "stay exclusive when memcached loses the lock", false},
-    {"--max-lease", "DURATION", "with --guard, the longest lease of any user (default: the lease)",
+    {"--hold", "DURATION", "keep the lock at least this long, if the command succeeds", false},
+    {"--guard", NULL, "use the strict guard, which takes no server's word", false},
+    {"--no-guard", NULL, "take a missing lock at once, as does CASKIT_LOCK_GUARD=off", false},
+    {"--max-lease", "DURATION", "the longest lease of any user (default: the lease)",
      false},
     {"--label", "TEXT", "tell others who holds the lock (default: HOST:PID)", false},
     FAMILY_OPTION,
@@ -185,9 +215,7 @@ const cli_command lock_commands[] = {
                    "passes signals on, and exits as the command does. Exits 75 if the lock is "
                    "busy. If the lease is lost or cannot be renewed, it stops the command with its "
                    "child processes and exits 4. What the command leaves running is stopped too, "
-                   "unless it is a daemon in a session of its own. With --guard and no --wait, it "
-                   "waits as long as a take-over from "
-                   "a dead or unknown holder needs.",
+                   "unless it is a daemon in a session of its own. If memcached may have forgotten a holder, as after a restart, it says so and waits for up to a lease, or exits 3 if --wait is too short for that. With --guard and no --wait, it also waits to take over from a dead holder.",
         .example = "caskit lock run backup --lease 1m --hold 5m -- ./backup.sh",
         .run = run,
     },
@@ -199,7 +227,7 @@ const cli_command lock_commands[] = {
         .options = family_options,
         .summary = "Show who holds a lock",
         .details = "Prints the state (held, kept, recovering, free or absent), the latest fencing "
-                   "token, the lease in ms, the guard's longest lease in ms or 0, and the holder's "
+                   "token, the lease in ms, the strict guard's longest lease in ms or 0, and the holder's "
                    "label. Exits 1 if the lock is free or absent.",
         .example = "caskit lock show backup",
         .run = show,

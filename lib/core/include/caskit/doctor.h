@@ -1,8 +1,9 @@
 /*
  * Checks whether a server is fit for caskit, by trying what caskit relies on.
  *
- * It uses two scratch keys of its own, which expire, and never flushes. It serves any number of
- * threads, and takes about 40 round trips on five connections, each with the client's deadline.
+ * It uses two scratch keys of its own, which expire, and never flushes. Like a lock, it may leave a
+ * note of the server's counts of losses. It serves any number of threads, and takes about 40 round
+ * trips on five connections, each with the client's deadline.
  * A name with several addresses takes one more connection for each.
  * If the server cannot be read, up to three more connections find out which protocol it speaks.
  */

@@ -136,6 +136,7 @@ caskit_status caskit_doctor_examine(caskit_client *client, size_t index,
             caskit__exam_order(&exam, &number_key);
         }
         caskit__exam_settings(&exam);
+        caskit__exam_losses(&exam);
     }
     caskit__buffer_free(&item.value);
     return caskit__call_end(&exam.call, CASKIT_OK, error);

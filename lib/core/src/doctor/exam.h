@@ -43,6 +43,7 @@ bool caskit__exam_addresses(ck_exam *exam, const ck_key *stored);
 void caskit__exam_order(const ck_exam *exam, const ck_key *key);
 
 void caskit__exam_settings(ck_exam *exam);
+void caskit__exam_losses(ck_exam *exam);
 
 /* Sends the requests in one piece on a new connection, with the client's TLS, login and time-out.
  * Returns whether each reply is CK_DONE or CK_MISSING. */

@@ -98,7 +98,7 @@ static void report_proxy(const ck_exam *exam, const char *sign) {
 static void report_no_clock(const ck_exam *exam) {
     caskit__exam_report(exam, "clock", CASKIT_FINDING_NOTE,
                         "connect straight to a memcached that answers stats; or else keep it from "
-                        "being suspended or swapped out, and use guarded locks",
+                        "being suspended or swapped out, and use the strict guard for locks",
                         "it gives no clock, so a pause of the server can shorten lifetimes, such "
                         "as a lock's lease or a limit's window");
 }

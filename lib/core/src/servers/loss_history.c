@@ -84,7 +84,8 @@ static bool was_reset(const ck_loss_report *report) {
 /*
  * A new item enters the hot queue, passes through the cold one, and is evicted from its end. So
  * nothing was evicted that is younger than the oldest hot item, or that came after an item which is
- * still cold. The age of the oldest cold item proves nothing: it may have come from the warm queue.
+ * still cold. The age of the oldest cold item proves nothing once any item has been warm, since
+ * that can come back behind younger ones.
  */
 static uint64_t unevicted_ms(judgement *self, size_t number, uint64_t unlisted_ms) {
     const ck_loss_report *report = self->report;
@@ -95,7 +96,9 @@ static uint64_t unevicted_ms(judgement *self, size_t number, uint64_t unlisted_m
     if (class->evicted == 0 && !was_reset(report)) {
         return EVER;
     }
-    uint64_t hot_ms = less(CK_MIN(class->hot_age_s, report->now.uptime_s), CLOCK_LAG_S) * 1000;
+    bool keeps_order = class->moves_to_warm == 0 && !was_reset(report);
+    uint64_t age_s = CK_MAX(class->hot_age_s, keeps_order ? class->cold_age_s : 0);
+    uint64_t aged_ms = less(CK_MIN(age_s, report->now.uptime_s), CLOCK_LAG_S) * 1000;
     uint64_t calm_ms = steady_ms(self, CK_COUNTER_EVICTED + number, class->evicted, 0);
     uint64_t cold_ms = 0;
     if (report->is_segmented && class->cold_items > PASSED_OVER + 1) {
@@ -103,7 +106,7 @@ static uint64_t unevicted_ms(judgement *self, size_t number, uint64_t unlisted_m
                             class->moves_to_cold + report->mover_rescues,
                             class->cold_items - PASSED_OVER - 1);
     }
-    return CK_MAX(hot_ms, CK_MAX(calm_ms, cold_ms));
+    return CK_MAX(aged_ms, CK_MAX(calm_ms, cold_ms));
 }
 
 /* For the classes that are empty, whose evictions show only in the server's total. */
@@ -239,7 +242,8 @@ const char *caskit__loss_words(ck_loss_cause cause) {
     case CK_LOSS_FLUSH:
         return "was flushed lately, or has a flush pending";
     case CK_LOSS_EVICTION:
-        return "evicts items of this size, and cannot show that they were all old";
+        return "evicts items of this size, and cannot show that they were all old (it keeps them "
+               "for under five leases, or is nearly idle)";
     case CK_LOSS_PAGE_MOVE:
         return "has lately dropped items to move memory between slab classes";
     case CK_LOSS_PLACEMENT:

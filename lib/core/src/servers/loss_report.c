@@ -82,6 +82,7 @@ static void take_class_stat(void *classes, caskit_bytes name, caskit_bytes value
         CK_NUMBERS({"chunk_size", &class->chunk_size}, {"total_pages", &class->pages},
                    {"free_chunks", &class->free_chunks}, {"number", &class->items},
                    {"number_cold", &class->cold_items}, {"age_hot", &class->hot_age_s},
+                   {"age", &class->cold_age_s}, {"moves_to_warm", &class->moves_to_warm},
                    {"evicted", &class->evicted}, {"moves_to_cold", &class->moves_to_cold}),
         name, value);
 }

@@ -12,7 +12,7 @@ enum {
 typedef struct ck_class_report {
     uint64_t chunk_size, pages, free_chunks; /* From `stats slabs`. */
     /* From `stats items`, which leaves out a class that is empty. */
-    uint64_t items, cold_items, hot_age_s, evicted, moves_to_cold;
+    uint64_t items, cold_items, hot_age_s, cold_age_s, evicted, moves_to_cold, moves_to_warm;
 } ck_class_report;
 
 /* A switch is 1 or 0. */
