@@ -165,9 +165,7 @@ typedef struct ck_wire_batch {
 
     uint32_t extra_waits; /* Round trips that the transport needed beyond one. */
     bool broken;          /* The connection is of no further use, and `fault` says why. */
-    bool overtaken;       /* It timed out while the connection was answering other callers. */
     ck_fault fault;
-    uint64_t replies_before; /* For the transport. */
 } ck_wire_batch;
 
 /* Gives a pending request its reply. `cause` must outlive the request. */
@@ -210,9 +208,11 @@ typedef struct ck_transport_ops {
     void (*submit)(void *connection, ck_wire_batch *wire_batch);
     /* Does what it can. `ready` has the events that `poll` reported, if any. */
     void (*progress)(void *connection, short ready, int64_t timeout_us);
-    /* What to wait for before the next progress. A transport without these three does its waiting
+    /* What to wait for before the next progress. A transport without these four does its waiting
      * in `progress`, for `timeout_us` at most, and has one wire batch at a time. */
     struct pollfd (*watch)(const void *connection);
+    /* Since when the server has owed an answer and sent nothing; INT64_MAX if it owes none. */
+    int64_t (*waiting_since_us)(const void *connection);
     /* Gives up: each pending request becomes CK_UNSENT or CK_LOST, and the fault gets a cause. */
     void (*withdraw)(void *connection, ck_wire_batch *wire_batch);
     /* Makes each pending request CK_LOST. The connection still writes them, and drops their

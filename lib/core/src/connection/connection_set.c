@@ -124,6 +124,7 @@ void caskit__connection_retire(ck_connection_set *set, ck_connection *connection
     }
     *place = connection->next;
     set->scope->transport.ops->close(connection->handle);
+    caskit__buffer_free(&connection->clock_question.lines);
     free(connection);
 }
 

@@ -35,6 +35,45 @@ typedef struct ck_record_reading {
     ck_moment sent;
 } ck_record_reading;
 
+/* State that a higher layer keeps here. It comes first in that layer's struct. */
+typedef struct ck_attachment {
+    void (*free)(struct ck_attachment *self);
+} ck_attachment;
+
+/* One call's requests for one server, and how they fared in the last round. */
+typedef struct ck_server_batch {
+    struct ck_server_batch *next;
+    struct ck_connection *connection; /* NULL while the wire batch is not on its way. */
+    ck_wire_batch wire_batch;
+    size_t server;
+    ck_request **end;
+    bool has_ttls;
+    bool wants_clock;       /* Its connection's clock is to be asked for after this round. */
+    bool reused;            /* The connection was open before, so it may have died unnoticed. */
+    uint64_t connection_id; /* Of the last connection. */
+    bool failed;            /* In this round, for the cause in `fault`. */
+    ck_fault fault;
+    bool broke;      /* It failed after it was submitted. */
+    bool any_answer; /* To a request of the caller's. */
+    ck_attachment *owner_check;
+} ck_server_batch;
+
+typedef enum ck_clock_stage {
+    CK_CLOCK_UNNEEDED, /* The connection has carried no TTL. */
+    CK_CLOCK_NEEDED,
+    CK_CLOCK_ASKED,
+    CK_CLOCK_DONE,
+} ck_clock_stage;
+
+/* The request for the server's clock. It is the connection's own, so no caller's time-out ends it.
+ */
+typedef struct ck_clock_question {
+    ck_clock_stage stage;
+    ck_server_batch server_batch;
+    ck_request request;
+    ck_buffer lines;
+} ck_clock_question;
+
 typedef struct ck_connection {
     struct ck_connection_set *set;
     void *handle;
@@ -42,10 +81,11 @@ typedef struct ck_connection {
     size_t server;
     size_t users; /* Wire batches on their way. */
     int64_t used_at_us;
+    int64_t last_wait_us;     /* Of the last wire batch that got through. */
+    int64_t overdue_since_us; /* 0, or when callers began to give up on it. */
     ck_server_clock clock;
+    ck_clock_question clock_question;
     ck_record_reading reading; /* Of the cluster's record. */
-    bool carries_ttls;         /* So it needs a reading of the clock. */
-    bool clock_asked;
     bool has_served;  /* A wire batch has got through. Until then it is new to all who share it. */
     bool told_record; /* Its server has answered a read of the cluster's record on it. */
 
@@ -67,35 +107,12 @@ typedef struct ck_connection_set {
     ck_connection *current[CK_MAX_KNOWN_SERVERS];
 } ck_connection_set;
 
-/* State that a higher layer keeps here. It comes first in that layer's struct. */
-typedef struct ck_attachment {
-    void (*free)(struct ck_attachment *self);
-} ck_attachment;
-
-/* One call's requests for one server, and how they fared in the last round. */
-typedef struct ck_server_batch {
-    struct ck_server_batch *next;
-    ck_connection *connection; /* NULL while the wire batch is not on its way. */
-    ck_wire_batch wire_batch;
-    size_t server;
-    ck_request **end;
-    bool has_ttls;
-    bool wants_clock; /* Its connection has carried TTLs, and nobody has asked for its clock. */
-    bool reused;      /* The connection was open before, so it may have died unnoticed. */
-    uint64_t connection_id; /* Of the last connection. */
-    bool failed;            /* In this round, for the cause in `fault`. */
-    ck_fault fault;
-    bool broke;      /* It failed after it was submitted. */
-    bool any_answer; /* To a request of the caller's. */
-    ck_attachment *owner_check;
-} ck_server_batch;
-
 /* NULL on failure, with the cause in `error`. */
 ck_connection_set *caskit__connection_set_new(const caskit_client *client, const ck_scope *scope,
                                               caskit_error *error);
 void caskit__connection_set_free(ck_connection_set *set);
 
-/* These five need the mutex. */
+/* These six need the mutex. */
 
 /* Makes a new connection the server's current one, unless another thread has meanwhile. It lets go
  * of the mutex while it looks up a name. NULL on failure. */
@@ -104,6 +121,8 @@ ck_connection *caskit__connection_open(ck_connection_set *set, caskit_client *cl
 /* No later wire batch takes this connection. */
 void caskit__connection_retire(ck_connection_set *set, ck_connection *connection);
 void caskit__connection_release(ck_connection_set *set, ck_connection *connection, bool retires);
+/* Takes what has arrived on it, with no wait. */
+void caskit__connection_look(ck_connection *connection);
 /* Returns when each server batch is complete or the system's clock says `until_us`. */
 void caskit__connection_set_await(ck_connection_set *set, const ck_server_batch *server_batches,
                                   int64_t until_us);

@@ -127,6 +127,25 @@ static void sleep_while_another_polls(ck_connection_set *set, const ck_server_ba
     caskit__sleeper_end(&self.sleeper);
 }
 
+/* For progress that was made outside `poll`, which the waiters would not hear of. */
+static void tell_waiters(ck_connection_set *set) {
+    if (set->polling) {
+        set->system->ops->wakeup_signal(set->system->self, set->wakeup);
+    } else {
+        wake_the_complete(set);
+    }
+}
+
+void caskit__connection_look(ck_connection *connection) {
+    ck_connection_set *set = connection->set;
+    struct pollfd watched = ops_of(set)->watch(connection->handle);
+    set->system->ops->poll(set->system->self, &watched, watched.fd >= 0, 0);
+    if (watched.revents) {
+        ops_of(set)->progress(connection->handle, watched.revents, 0);
+        tell_waiters(set);
+    }
+}
+
 /* Writes at once, and tells the thread that polls if it now has more to look at. */
 static void write_requests(ck_connection_set *set, const ck_server_batch *server_batches) {
     bool changed = false;
@@ -139,10 +158,8 @@ static void write_requests(ck_connection_set *set, const ck_server_batch *server
                        (wanted.events & ~connection->watched.events);
         }
     }
-    if (changed && set->polling) {
-        set->system->ops->wakeup_signal(set->system->self, set->wakeup);
-    } else if (changed) {
-        wake_the_complete(set);
+    if (changed) {
+        tell_waiters(set);
     }
 }
 

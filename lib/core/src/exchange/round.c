@@ -1,6 +1,7 @@
 #include "exchange/round.h"
 
 #include "exchange/connection_clock.h"
+#include "exchange/silence.h"
 #include "servers/server_health.h"
 
 #include <caskit-private/checks.h>
@@ -35,7 +36,7 @@ static void add_to_server_batch(ck_round *self, ck_request *request) {
         server_batch->failed = server_batch->broke = server_batch->any_answer = false;
         wire_batch->reserve_us = self->allowed_us / 8;
         wire_batch->extra_waits = 0;
-        wire_batch->broken = wire_batch->overtaken = false;
+        wire_batch->broken = false;
     }
     request->next_on_connection = NULL;
     *server_batch->end = request;
@@ -53,15 +54,25 @@ static bool is_dump(const ck_server_batch *server_batch) {
            server_batch->wire_batch.first->command.verb == CK_DUMP;
 }
 
+static bool is_usable(const ck_round *self, ck_connection *connection,
+                      const ck_server_batch *server_batch) {
+    caskit_client *client = self->call->client;
+    if (is_dump(server_batch) || (connection->overdue_since_us != 0 &&
+                                  caskit__connection_is_lost(client, connection, false))) {
+        return false;
+    }
+    bool is_open =
+        connection->users > 0 ||
+        ops_of(self)->is_open(connection->handle, self->began_us - connection->used_at_us);
+    caskit__connection_take_clock(client, connection);
+    return is_open && (self->is_internal || !caskit__connection_lacks_clock(
+                                                self->call, connection, server_batch->has_ttls));
+}
+
 /* The connection is checked first, since a token is good only if its connection is still there. */
 static ck_connection *choose_connection(const ck_round *self, ck_server_batch *server_batch) {
     ck_connection *connection = self->call->session->connections->current[server_batch->server];
-    bool closed =
-        connection && connection->users == 0 &&
-        !ops_of(self)->is_open(connection->handle, self->began_us - connection->used_at_us);
-    if (closed || (connection && is_dump(server_batch)) ||
-        (connection && !self->is_internal &&
-         caskit__connection_lacks_clock(self->call, connection, server_batch->has_ttls))) {
+    if (connection && !is_usable(self, connection, server_batch)) {
         caskit__connection_retire(self->call->session->connections, connection);
         connection = NULL;
     }
@@ -76,20 +87,13 @@ static ck_connection *choose_connection(const ck_round *self, ck_server_batch *s
                                          server_batch->server, &server_batch->fault);
 }
 
-/* A `cas` is tied to the connection that read its token, and so is a reading of a connection's
- * clock. */
-static bool fits_connection(const ck_command *command, uint64_t connection_id) {
-    bool tied =
-        command->verb == CK_CAS || (command->verb == CK_STATS && command->token.connection_id);
-    return !tied || command->token.connection_id == connection_id;
-}
-
+/* A `cas` is tied to the connection that read its token. */
 static void drop_stale_tokens(ck_server_batch *server_batch, const ck_connection *connection) {
     for (ck_request **place = &server_batch->wire_batch.first; *place;) {
         ck_request *request = *place;
         request->connection_id = connection->id;
-        if (fits_connection(&request->command, connection->id)) {
-            server_batch->wants_clock |= has_ttl(&request->command) && !connection->clock_asked;
+        if (request->command.verb != CK_CAS ||
+            request->command.token.connection_id == connection->id) {
             place = &request->next_on_connection;
         } else {
             ck_settle(&server_batch->wire_batch, request, CK_STALE_TOKEN, NULL);
@@ -119,10 +123,14 @@ static void submit(ck_round *self, ck_server_batch *server_batch) {
         fail_unsent(server_batch, CK_UNSENT);
         return;
     }
+    if (!connection->has_served) {
+        connection->clock.set_up_us = longest_overdue_us(call->client);
+    }
     if (server_batch->has_ttls) {
         caskit__connection_date_requests(call, connection, server_batch->wire_batch.first);
     }
     drop_stale_tokens(server_batch, connection);
+    server_batch->wants_clock = connection->clock_question.stage == CK_CLOCK_NEEDED;
     if (self->hooks && server_batch->wire_batch.pending > 0) {
         self->hooks->before_submit(self->hooks, server_batch, connection, self->began_us);
     }
@@ -134,31 +142,6 @@ static void submit(ck_round *self, ck_server_batch *server_batch) {
             caskit__connection_retire(self->call->session->connections, connection);
         }
         ops_of(self)->submit(connection->handle, &server_batch->wire_batch);
-    }
-}
-
-/* A new connection gets ready in steps that its loop must take. If the program was busy elsewhere
- * until well past the deadline, the server may not even have been asked. */
-static bool was_left_connecting(const ck_round *self, const ck_server_batch *server_batch) {
-    bool has_loop = self->call->session->connections->scope->addresses != NULL;
-    int64_t late_us = self->ended_us - self->began_us - self->allowed_us;
-    return has_loop && !server_batch->reused &&
-           late_us >= client_timeout_us(self->call->client) / 4;
-}
-
-/* A short wait, or one that leaves the call time to look again, proves too little. So does one
- * that other callers have cut short, or during which they have had answers. */
-static void note_silence(const ck_round *self, const ck_server_batch *server_batch) {
-    ck_call *call = self->call;
-    call->timed_out = true;
-    int64_t halfway_us = self->began_us + (self->ended_us - self->began_us) / 2;
-    bool overtaken = server_batch->wire_batch.overtaken ||
-                     caskit__server_answered_after(call->client, server_batch->server, halfway_us);
-    call->contended |= overtaken;
-    if (self->to_deadline && !call->queued && !overtaken &&
-        !was_left_connecting(self, server_batch) &&
-        self->ended_us - self->began_us >= client_timeout_us(call->client) / 4) {
-        caskit__server_mark_down(call->client, server_batch->server);
     }
 }
 
@@ -178,12 +161,37 @@ static void take_stock(ck_round *self, ck_server_batch *server_batch) {
     self->waits += server_batch->wire_batch.extra_waits + (waited && self->waits == 0);
 }
 
+static void note_service(const ck_round *self, ck_connection *connection) {
+    if (!connection->has_served) {
+        connection->clock.set_up_us = CK_MIN(
+            connection->clock.set_up_us, self->ended_us - connection->clock.opened.monotonic_us);
+    }
+    connection->has_served = true;
+    connection->last_wait_us = self->ended_us - self->began_us;
+    connection->overdue_since_us = 0;
+}
+
+/* Returns whether the connection is lost. A call that is cancelled has not waited in vain. */
+static bool note_giving_up(const ck_round *self, const ck_server_batch *server_batch) {
+    ck_call *call = self->call;
+    ck_connection *connection = server_batch->connection;
+    call->timed_out |= !self->is_internal && !caskit__cancelled();
+    if (server_batch->wire_batch.broken) {
+        caskit__server_note_silence(call->client, connection->server, self->began_us,
+                                    self->ended_us);
+        return true;
+    }
+    if (connection->overdue_since_us == 0) {
+        connection->overdue_since_us = self->ended_us;
+    }
+    return !caskit__cancelled() && caskit__connection_is_lost(call->client, connection, true);
+}
+
 static void conclude(ck_round *self, ck_server_batch *server_batch) {
+    caskit_client *client = self->call->client;
     ck_wire_batch *wire_batch = &server_batch->wire_batch;
     ck_connection *connection = server_batch->connection;
     bool withdrawn = wire_batch->pending > 0;
-    /* A call that is cancelled says nothing of its server or its connection. */
-    bool cancelled = withdrawn && caskit__cancelled();
     if (withdrawn) {
         ops_of(self)->withdraw(connection->handle, wire_batch);
         wire_batch->fault.timed_out = true;
@@ -196,23 +204,22 @@ static void conclude(ck_round *self, ck_server_batch *server_batch) {
     }
     take_stock(self, server_batch);
     bool has_answered = server_batch->any_answer || told_record;
+    bool is_lost = wire_batch->broken;
     if (server_batch->broke && wire_batch->fault.timed_out) {
-        if (!self->is_internal && !cancelled) {
-            note_silence(self, server_batch);
-        }
+        is_lost = note_giving_up(self, server_batch);
+        server_batch->wants_clock = connection->clock_question.stage == CK_CLOCK_NEEDED;
     } else if (has_answered || wire_batch->broken) {
-        caskit__server_mark_up(self->call->client, server_batch->server);
+        caskit__server_mark_up(client, server_batch->server);
         if (has_answered) {
-            caskit__server_note_answer(self->call->client, server_batch->server, self->ended_us);
+            caskit__server_note_answer(client, server_batch->server, self->ended_us);
         }
     }
-    /* A connection that is answering others is only busy, and they keep it. */
-    bool given_up = wire_batch->broken ||
-                    (withdrawn && !cancelled && (!wire_batch->overtaken || connection->users == 1));
-    connection->has_served |= !server_batch->broke && wire_batch->first;
+    if (!server_batch->broke && wire_batch->first && !self->unawaited) {
+        note_service(self, connection);
+    }
     connection->told_record |= told_record;
     connection->used_at_us = self->ended_us;
-    caskit__connection_release(self->call->session->connections, connection, given_up);
+    caskit__connection_release(self->call->session->connections, connection, is_lost);
 }
 
 bool caskit__round_begin(ck_call *call, ck_request *batch) {
@@ -258,8 +265,4 @@ void caskit__round_run(ck_round *self, ck_request *batch, int64_t until_us) {
         }
     }
     pthread_mutex_unlock(&connections->mutex);
-}
-
-void caskit__send_once(ck_call *call, ck_request *batch, int64_t until_us) {
-    caskit__round_run(&(ck_round){.call = call, .is_internal = true}, batch, until_us);
 }

@@ -15,13 +15,12 @@ typedef struct ck_round_hooks {
                           int64_t now_us);
 } ck_round_hooks;
 
-/* Set the fields up to `to_deadline`. The call must have a session. */
+/* Set the fields up to `unawaited`. The call must have a session. */
 typedef struct ck_round {
     ck_call *call;
     ck_round_hooks *hooks; /* May be NULL. */
-    bool is_internal;      /* On the client's own behalf, so a time-out says nothing of health. */
+    bool is_internal;      /* On the client's own behalf, so a time-out is not the call's. */
     bool unawaited;        /* The replies are dropped. */
-    bool to_deadline;      /* The call has no time after this. */
 
     ck_server_batch *server_batches; /* They last until the call's next round. */
     uint64_t waits;
@@ -37,8 +36,5 @@ bool caskit__round_begin(ck_call *call, ck_request *batch);
 /* Sends each request that is CK_PENDING to its `server`, once, and gives it a reply by `until_us`,
  * on the call's clock. */
 void caskit__round_run(ck_round *round, ck_request *batch, int64_t until_us);
-
-/* One internal round, for new requests that have their servers. */
-void caskit__send_once(ck_call *call, ck_request *batch, int64_t until_us);
 
 #endif

@@ -39,8 +39,7 @@ void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us) {
         caskit__cluster_look_for(call);
     }
     ck_review review = caskit__review_begin(call);
-    ck_round round = {
-        .call = call, .hooks = &review.hooks, .to_deadline = until_us == call->deadline_us};
+    ck_round round = {.call = call, .hooks = &review.hooks};
     ck_hold_state hold = {.until_us = until_us};
     for (bool again = true; again;) {
         call->rounds++;

@@ -9,8 +9,8 @@
  * if that is safe, and returns whether there was any. `check` may be NULL. */
 bool caskit__replies_resend(ck_call *call, ck_server_batch *server_batch, ck_owner_check *check);
 
-/* Rounds on the client's own behalf, until nothing is to be sent again. They are not counted and
- * say nothing of health. For direct requests. */
+/* Rounds on the client's own behalf, until nothing is to be sent again. They are not counted.
+ * For direct requests. */
 void caskit__send_with_retry(ck_call *call, ck_request *batch, int64_t until_us);
 
 /* Whether a placeholder may be among them, which must read as missing. */

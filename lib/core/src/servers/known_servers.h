@@ -17,6 +17,7 @@ typedef struct ck_server {
     ck_address address;
     _Atomic int64_t down_until_us; /* 0 while it is up. */
     _Atomic int64_t answered_us;
+    _Atomic int64_t silent_since_us; /* It counts if it is after `answered_us`. */
     /* A server whose clock cannot be read gets plain TTLs until then, by the system's clock. */
     _Atomic int64_t no_clock_until_us;
     _Atomic unsigned clock_failures; /* In a row. */

@@ -8,10 +8,9 @@
 enum {
     /* Monotonic clocks may differ in rate by one part in this many. */
     DRIFT_DIVISOR = 1000,
-    /* Each of these three bounds how much later than need be a value expires. */
+    /* Each of these two bounds how much later than need be a value expires. */
     READING_LASTS_US = 100000000,
     YOUNG_US = 250000,
-    READABLE_US = 1000000,
     /* An age or a freeze below this is lost in the slack that every TTL has. */
     GRAIN_MS = 100,
 };
@@ -38,11 +37,7 @@ bool caskit__server_clock_known(const ck_server_clock *clock, ck_moment now) {
 }
 
 bool caskit__server_clock_young(const ck_server_clock *clock, ck_moment now) {
-    return is_younger(clock, now, YOUNG_US);
-}
-
-bool caskit__server_clock_readable(const ck_server_clock *clock, ck_moment now) {
-    return clock->server_s == 0 && is_younger(clock, now, READABLE_US);
+    return is_younger(clock, now, clock->set_up_us + YOUNG_US);
 }
 
 uint32_t caskit__server_clock_exptime(const ck_server_clock *clock, ck_moment now,

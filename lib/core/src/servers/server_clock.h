@@ -25,6 +25,8 @@ typedef struct ck_moment {
 
 typedef struct ck_server_clock {
     ck_moment opened;
+    /* How long the connection took to get its first answer. Until then, the longest that it may. */
+    int64_t set_up_us;
     int64_t server_s; /* The reading; 0 for none. */
 } ck_server_clock;
 
@@ -35,8 +37,6 @@ int64_t caskit__server_clock_parse(caskit_bytes lines);
 bool caskit__server_clock_known(const ck_server_clock *clock, ck_moment now);
 /* Whether the connection is so new that it is not worth replacing for want of a reading. */
 bool caskit__server_clock_young(const ck_server_clock *clock, ck_moment now);
-/* Whether a reading that is taken now would be close enough. */
-bool caskit__server_clock_readable(const ck_server_clock *clock, ck_moment now);
 
 /* A date if the clock is known, and else a longer TTL. */
 uint32_t caskit__server_clock_exptime(const ck_server_clock *clock, ck_moment now, uint32_t ttl_ms);

@@ -1,5 +1,6 @@
 #include "servers/server_health.h"
 
+#include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
 enum {
@@ -35,10 +36,6 @@ void caskit__server_mark_up(caskit_client *client, size_t server) {
     }
 }
 
-void caskit__server_mark_down(caskit_client *client, size_t server) {
-    client_server(client, server)->down_until_us = caskit__monotonic_us(client) + DOWN_FOR_US;
-}
-
 void caskit__server_note_answer(caskit_client *client, size_t server, int64_t now_us) {
     _Atomic int64_t *answered_us = &client_server(client, server)->answered_us;
     if (now_us - atomic_load_explicit(answered_us, memory_order_relaxed) >= ANSWER_GRAIN_US) {
@@ -46,13 +43,24 @@ void caskit__server_note_answer(caskit_client *client, size_t server, int64_t no
     }
 }
 
-bool caskit__server_answered_after(const caskit_client *client, size_t server, int64_t time_us) {
-    return atomic_load_explicit(&client_server(client, server)->answered_us, memory_order_relaxed) >
-           time_us;
+void caskit__server_note_silence(caskit_client *client, size_t server, int64_t since_us,
+                                 int64_t now_us) {
+    ck_server *known = client_server(client, server);
+    int64_t answered_us = known->answered_us;
+    since_us = CK_MAX(since_us, answered_us + 1);
+    if (now_us - since_us < shortest_silence_us(client)) {
+        return;
+    }
+    int64_t earlier_us = known->silent_since_us;
+    known->silent_since_us = since_us =
+        earlier_us > answered_us ? CK_MIN(earlier_us, since_us) : since_us;
+    if (now_us - since_us >= down_after_us(client)) {
+        known->down_until_us = caskit__monotonic_us(client) + DOWN_FOR_US;
+    }
 }
 
 bool caskit__key_is_answering(const caskit_client *client, const ck_key *key) {
     size_t server = caskit__server_of(client, key);
-    return caskit__server_answered_after(client, server, 0) &&
+    return client_server(client, server)->answered_us > 0 &&
            !caskit__server_is_down(client, server);
 }

@@ -34,7 +34,8 @@ typedef struct pipelined_connection {
     size_t endpoints_tried;
     int fd;
     ck_tls *tls;
-    short tls_wants; /* The event that TLS last had to wait for. */
+    short tls_wants;          /* The event that TLS last had to wait for. */
+    int64_t waiting_since_us; /* INT64_MAX while the server owes nothing. */
 
     ck_conversation greeting;
     ck_wire_batch hello;
@@ -114,6 +115,7 @@ static void *connection_open(void *transport, const ck_connection_order *order, 
     connection->order = *order;
     connection->endpoints = *order->endpoints;
     connection->first_endpoint = *order->first_endpoint;
+    connection->waiting_since_us = system_now_us(connection->transport->system);
     connection->greeting.discreet = connection->talk.discreet =
         connection->transport->login.size > 0;
     if (!connect_next(connection, EADDRNOTAVAIL, fault)) {
@@ -213,26 +215,29 @@ static bool check_transfer(pipelined_connection *connection, ssize_t result, ck_
     return false;
 }
 
-static void read_replies(pipelined_connection *connection) {
+/* Takes all that has arrived, and returns whether there was any. */
+static bool read_replies(pipelined_connection *connection) {
     const ck_system *system = connection->transport->system;
     ck_conversation *talk = current_talk(connection);
     char bytes[READ_SIZE];
     ck_fault fault;
     connection->tls_wants = 0;
-    for (int reads = 0; reads < MAX_READS && !talk->broken; reads++) {
+    int reads = 0;
+    /* TLS gives one record at a time, and bounds its reads of the socket by itself. */
+    for (bool has_more = true; has_more && !talk->broken;) {
         ssize_t size = connection->tls ? caskit__tls_read(connection->tls, bytes, sizeof bytes,
                                                           &connection->tls_wants, &fault)
                                        : system->ops->receive(system->self, connection->fd, bytes,
                                                               sizeof bytes);
         if (!check_transfer(connection, size, &fault)) {
-            return;
+            break;
         }
         caskit__conversation_receive(talk, (caskit_bytes){bytes, (size_t)size});
         /* After a short read the socket is empty, and asking again would waste a system call. */
-        if ((size_t)size < (connection->tls ? CK_TLS_RECORD_SIZE : sizeof bytes)) {
-            return;
-        }
+        reads++;
+        has_more = connection->tls || ((size_t)size == sizeof bytes && reads < MAX_READS);
     }
+    return reads > 0;
 }
 
 static void write_requests(pipelined_connection *connection) {
@@ -263,12 +268,25 @@ static void write_requests(pipelined_connection *connection) {
     }
 }
 
+static void note_waiting(pipelined_connection *connection, bool has_heard) {
+    const ck_conversation *talk = &connection->talk;
+    bool is_owed =
+        connection->stage != READY ||
+        (conversation_awaited(talk) > 0 && conversation_next(talk)->starts_at < talk->committed);
+    if (!is_owed || talk->broken) {
+        connection->waiting_since_us = INT64_MAX;
+    } else if (has_heard || connection->waiting_since_us == INT64_MAX) {
+        connection->waiting_since_us = system_now_us(connection->transport->system);
+    }
+}
+
 /* Reading comes first, since a server whose replies nobody reads stops reading too. */
 static void connection_progress(void *opaque, short ready, int64_t timeout_us) {
     (void)timeout_us;
     pipelined_connection *connection = opaque;
     const ck_conversation *talk = &connection->talk;
     bool readable = (ready & ~POLLOUT) != 0 || (ready & connection->tls_wants) != 0;
+    bool has_heard = readable || (ready && connection->stage == CONNECTING);
     if (connection->stage >= GREETING && readable && !talk->broken) {
         read_replies(connection);
     }
@@ -287,6 +305,11 @@ static void connection_progress(void *opaque, short ready, int64_t timeout_us) {
     if (connection->stage == READY) {
         write_requests(connection);
     }
+    note_waiting(connection, has_heard);
+}
+
+static int64_t connection_waiting_since_us(const void *connection) {
+    return ((const pipelined_connection *)connection)->waiting_since_us;
 }
 
 static struct pollfd connection_watch(const void *opaque) {
@@ -305,8 +328,8 @@ static struct pollfd connection_watch(const void *opaque) {
 
 static bool connection_is_open(void *opaque, int64_t idle_us) {
     pipelined_connection *connection = opaque;
-    if (connection->stage == READY && idle_us >= LOOK_AFTER_IDLE_US) {
-        read_replies(connection);
+    if (connection->stage == READY && idle_us >= LOOK_AFTER_IDLE_US && read_replies(connection)) {
+        note_waiting(connection, true);
     }
     return !connection->talk.broken;
 }
@@ -339,6 +362,7 @@ ck_transport caskit__pipelined_transport(ck_pipelined *pipelined) {
         .submit = connection_submit,
         .progress = connection_progress,
         .watch = connection_watch,
+        .waiting_since_us = connection_waiting_since_us,
         .withdraw = connection_withdraw,
         .abandon = connection_abandon,
         .close = connection_close,

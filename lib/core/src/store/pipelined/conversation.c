@@ -60,7 +60,6 @@ void caskit__conversation_submit(ck_conversation *self, ck_wire_batch *wire_batc
         return;
     }
     drop_what_is_done(self);
-    wire_batch->replies_before = self->replies;
     size_t output_size = self->output.size;
     size_t expected_size = self->expected.size;
     void *room = caskit__buffer_extend(&self->expected, wire_batch->pending * sizeof(ck_expected));
@@ -112,12 +111,6 @@ void caskit__conversation_abandon(ck_conversation *self, ck_wire_batch *wire_bat
 void caskit__conversation_withdraw(ck_conversation *self, ck_wire_batch *wire_batch) {
     ck_expected *all = conversation_next(self);
     size_t first = find_wire_batch(self, wire_batch);
-    uint64_t own_replies = 0;
-    for (const ck_request *request = wire_batch->first; request != all[first].request;
-         request = request->next_on_connection) {
-        own_replies++;
-    }
-    wire_batch->overtaken = self->replies - wire_batch->replies_before > own_replies;
     size_t end = first + wire_batch->pending;
     size_t first_unsent = first;
     for (size_t i = first; i < end; i++) {

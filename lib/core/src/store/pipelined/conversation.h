@@ -26,7 +26,6 @@ typedef struct ck_conversation {
 
     ck_buffer expected; /* An array of ck_expected, of which `answered` are done with. */
     size_t answered;
-    uint64_t replies; /* All that have come to a request that was waiting for one. */
     bool has_replied;
 
     ck_buffer line;      /* The beginning of a line whose end has not come. */

@@ -45,7 +45,6 @@ static void settle_command(ck_conversation *self, ck_reply reply, const char *ca
         const ck_expected *next = conversation_next(self);
         ended = next->ends_command;
         if (next->request) {
-            self->replies++;
             bool found = reply == CK_MISSING && next->request->reply == CK_DONE;
             ck_settle(next->wire_batch, next->request, found ? CK_DONE : reply, cause);
         }

@@ -14,8 +14,9 @@
 #include <string.h>
 
 enum {
-    /* OpenSSL skips some messages, and would go on for as long as a peer floods it with them. */
-    MAX_READS_IN_A_STEP = 64
+    /* Between two waits, so that a peer which never pauses cannot hold up a deadline. */
+    MAX_READS = 16,
+    READ_SIZE = 64 << 10,
 };
 
 struct ck_tls_context {
@@ -29,7 +30,7 @@ struct ck_tls {
     const ck_system *system;
     int fd;
     int socket_error; /* The last errno; 0 if the peer has closed the connection. */
-    int reads_left;   /* In this step. */
+    int reads;        /* Since OpenSSL was last told to wait. */
     char name[256];
 };
 
@@ -53,9 +54,11 @@ static int socket_write(BIO *bio, const char *bytes, int size) {
 static int socket_read(BIO *bio, char *bytes, int size) {
     ck_tls *tls = BIO_get_data(bio);
     const ck_system *system = tls->system;
-    ssize_t received = tls->reads_left-- > 0
+    ssize_t received = tls->reads++ < MAX_READS
                            ? system->ops->receive(system->self, tls->fd, bytes, (size_t)size)
                            : -EAGAIN;
+    /* After a short read the socket is empty, and asking again would waste a system call. */
+    tls->reads = received < 0 ? 0 : received < size ? MAX_READS : tls->reads;
     return pass_result(bio, received, BIO_FLAGS_READ);
 }
 
@@ -134,8 +137,9 @@ static caskit_status configure(ck_tls_context *self, const caskit_client_options
     }
     SSL_CTX_set_options(self->settings, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(self->settings, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-    /* Or a peer that sends ticket after ticket would keep a read from returning. */
-    SSL_CTX_clear_mode(self->settings, SSL_MODE_AUTO_RETRY);
+    /* Each short reply is a record, and would otherwise cost two system calls. */
+    SSL_CTX_set_read_ahead(self->settings, 1);
+    SSL_CTX_set_default_read_buffer_len(self->settings, READ_SIZE);
     SSL_CTX_set_verify(self->settings, SSL_VERIFY_PEER, NULL);
     /* A private CA is often an intermediate one. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(self->settings), X509_V_FLAG_PARTIAL_CHAIN);
@@ -234,10 +238,9 @@ static void explain_failure(const ck_tls *tls, int kind, ck_fault *fault) {
     }
 }
 
-static void begin_step(ck_tls *tls) {
+static void begin_step(void) {
     caskit__fork_gate_enter();
     ERR_clear_error();
-    tls->reads_left = MAX_READS_IN_A_STEP;
 }
 
 static ssize_t outcome(const ck_tls *tls, int result, short *wanted, ck_fault *fault) {
@@ -260,16 +263,16 @@ static ssize_t end_step(const ck_tls *tls, int result, short *wanted, ck_fault *
 }
 
 ssize_t caskit__tls_handshake(ck_tls *tls, short *wanted, ck_fault *fault) {
-    begin_step(tls);
+    begin_step();
     return end_step(tls, SSL_do_handshake(tls->session), wanted, fault);
 }
 
 ssize_t caskit__tls_write(ck_tls *tls, caskit_bytes bytes, short *wanted, ck_fault *fault) {
-    begin_step(tls);
+    begin_step();
     return end_step(tls, SSL_write(tls->session, bytes.data, (int)bytes.size), wanted, fault);
 }
 
 ssize_t caskit__tls_read(ck_tls *tls, void *bytes, size_t size, short *wanted, ck_fault *fault) {
-    begin_step(tls);
+    begin_step();
     return end_step(tls, SSL_read(tls->session, bytes, (int)size), wanted, fault);
 }

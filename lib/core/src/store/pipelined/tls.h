@@ -27,8 +27,8 @@ void caskit__tls_free(ck_tls *tls);
 /*
  * These return a count above 0, or -EAGAIN with the `poll` event to wait for in `wanted`, or else
  * another negative number (-EKEYREJECTED for the server's certificate) with the cause in `fault`. A
- * write that must wait has to be repeated with the same bytes first. A read with room for a record
- * leaves nothing for `poll` to miss.
+ * write that must wait has to be repeated with the same bytes first. Read until -EAGAIN, since
+ * `poll` does not see the records that are buffered.
  */
 ssize_t caskit__tls_handshake(ck_tls *tls, short *wanted, ck_fault *fault);
 ssize_t caskit__tls_write(ck_tls *tls, caskit_bytes bytes, short *wanted, ck_fault *fault);
