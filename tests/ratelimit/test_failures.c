@@ -219,7 +219,7 @@ static void a_crowd_on_several_subjects_is_never_admitted(void **state) {
     uint64_t at_a_time = check_crowd_behind_slow_replies(5 * (size_t)CK_TURNS_AT_ONCE, 200, 1050);
     has_second_part = false;
     /* A busy machine only lowers the figure. */
-    assert_in_range(at_a_time, 0, CK_TURNS_AT_ONCE + 1);
+    assert_in_range(at_a_time, 0, CK_TURNS_AT_ONCE);
 }
 
 static bool make_a_first_request(void *api, size_t index) {

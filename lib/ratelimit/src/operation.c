@@ -116,7 +116,7 @@ static void run_in_turn(ck_call *call, limit_operation *const *operations, size_
         operations[i]->error = call->error;
         caskit__blame_key(call->client, keys[i], &operations[i]->error);
     }
-    caskit__turns_give_back(call, &turns);
+    caskit__turns_give_back(&turns);
     caskit__call_take_back(call);
 }
 

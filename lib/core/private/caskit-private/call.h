@@ -19,11 +19,10 @@ typedef struct ck_call {
     struct ck_session *session; /* Taken from the scope at first need. */
     /* A connection with a higher ID was opened since the deadline began. */
     uint64_t connections_before;
-    uint64_t rounds;   /* Of requests, with those that were sent again. */
-    bool one_deadline; /* Set it to make caskit__call_renew do nothing. */
-    bool contended;    /* Other callers have cost it time: they won a race, or were served first. */
-    bool queued;       /* It has waited behind other callers, so its time-out proves nothing. */
-    bool timed_out;    /* A request has run out of time. */
+    uint64_t rounds;    /* Of requests, with those that were sent again. */
+    bool one_deadline;  /* Set it to make caskit__call_renew do nothing. */
+    bool contended;     /* It has lost a race for a value. */
+    bool timed_out;     /* A request has run out of time. */
     caskit_error error; /* Why the last step failed. */
 } ck_call;
 

@@ -21,9 +21,6 @@ typedef struct turn_waiter {
 /* Keys whose hashes meet share one. */
 typedef struct ck_turnstile {
     size_t inside;
-    /* A caller that waited has timed out. Only one with its whole time-out can show that the server
-     * is silent, so the next newcomer goes straight in. */
-    bool wants_newcomer;
     turn_waiter *first;
     turn_waiter *last;
 } ck_turnstile;
@@ -44,8 +41,7 @@ static void leave_queue(ck_turnstile *self, const turn_waiter *leaver) {
 
 /* Holds the mutex, but not while it waits. Returns false if the deadline came first. */
 static bool pass(ck_call *call, ck_turnstiles *all, ck_turnstile *self) {
-    if (self->inside < CK_TURNS_AT_ONCE || self->wants_newcomer) {
-        self->wants_newcomer = false;
+    if (self->inside < CK_TURNS_AT_ONCE) {
         self->inside++;
         return true;
     }
@@ -53,7 +49,6 @@ static bool pass(ck_call *call, ck_turnstiles *all, ck_turnstile *self) {
     caskit__sleeper_begin(&waiter.called);
     *(self->first ? &self->last->next : &self->first) = &waiter;
     self->last = &waiter;
-    call->queued = true;
     for (int64_t left_us; !waiter.has_turn && !caskit__cancelled() &&
                           (left_us = caskit__call_left_us(call) + CK_QUEUE_GRACE_US) > 0;) {
         pthread_mutex_unlock(&all->local.mutex);
@@ -100,20 +95,17 @@ caskit_status caskit__turns_take(ck_call *call, ck_turns *turns, const ck_key *c
         }
     }
     pthread_mutex_unlock(&all->local.mutex);
-    call->contended |= !in_time;
     return in_time ? CASKIT_OK
                    : CK_FAIL(&call->error, CASKIT_CONTENTION,
                              "timed out behind other calls on one key");
 }
 
-void caskit__turns_give_back(ck_call *call, ck_turns *turns) {
+void caskit__turns_give_back(ck_turns *turns) {
     if (turns->count > 0) {
         pthread_mutex_lock(&turns->all->local.mutex);
         for (size_t i = 0; i < turns->count; i++) {
             ck_turnstile *self = turns->held[i];
-            turn_waiter *next = self->inside <= CK_TURNS_AT_ONCE ? self->first : NULL;
-            self->wants_newcomer |=
-                call->queued && call->timed_out && self->inside <= CK_TURNS_AT_ONCE;
+            turn_waiter *next = self->first;
             self->inside -= next == NULL;
             if (next) {
                 leave_queue(self, next);
@@ -123,5 +115,4 @@ void caskit__turns_give_back(ck_call *call, ck_turns *turns) {
         }
         pthread_mutex_unlock(&turns->all->local.mutex);
     }
-    call->queued = false;
 }

@@ -11,7 +11,7 @@ void caskit__call_begin(ck_call *call, caskit_client *client) {
     call->session = NULL;
     call->rounds = 0;
     call->only_server = CK_ANY_SERVER;
-    call->one_deadline = call->contended = call->queued = call->timed_out = false;
+    call->one_deadline = call->contended = call->timed_out = false;
     call->error.status = CASKIT_OK;
     call->error.message[0] = '\0';
     caskit__call_renew(call);

@@ -23,7 +23,6 @@ typedef struct waiter {
     ck_group_member *member; /* NULL for a leader task. */
     bool queued;
     bool leads;
-    bool hands_over_first;
     ck_sleeper called; /* Woken once, when it is to lead or its write has ended. */
 } waiter;
 
@@ -70,18 +69,6 @@ static int64_t gather(waiter *leader) {
     return deadline_us;
 }
 
-/* With more time the write might have succeeded, so the callers ahead are to blame. */
-static void blame_the_queue(waiter *leader) {
-    leader->call->contended = true;
-    for (ck_group_member *member = leader->group.members; member; member = member->next) {
-        if (member->status == CASKIT_UNAVAILABLE) {
-            member->status =
-                CK_FAIL(member->error, CASKIT_CONTENTION,
-                        "%s, after waiting behind other threads' writes", member->error->message);
-        }
-    }
-}
-
 /*
  * A task can be cancelled at any moment, and its followers must not fail with it. So a queue of
  * tasks is led by one more task, which changes nothing itself and which no program can cancel.
@@ -116,33 +103,23 @@ static waiter *start_leader_task(queues *all, waiter **bucket, waiter *first) {
     self->key = *first->group.key;
     self->call = *first->call;
     self->call.session = NULL;
-    self->call.contended = false;
     self->waiter = (waiter){
         .next = first, .call = &self->call, .write = first->write, .group.key = &self->key};
     *find_waiter(bucket, first) = &self->waiter;
     return &self->waiter;
 }
 
-/*
- * Only a call with its whole time-out can show that a server is silent, and in a steady crowd no
- * leader has that. So after a write that was cut short, the next leader hands over the lead before
- * it writes, and a new caller can try the server with its whole time-out. Returns whom to wake.
- */
-static waiter *pass_the_lead(queues *all, waiter **bucket, waiter *self, bool contended,
-                             bool cut_short) {
+/* Returns whom to wake. */
+static waiter *pass_the_lead(queues *all, waiter **bucket, waiter *self) {
     *find_waiter(bucket, self) = self->next;
     waiter *first = *find_peer(&self->next, self);
     if (!first) {
         return NULL;
     }
-    for (waiter *behind = first; behind && contended; behind = *find_peer(&behind->next, self)) {
-        behind->call->contended = true;
-    }
     waiter *leading_task = first->called.task ? start_leader_task(all, bucket, first) : NULL;
     waiter *next_leader = leading_task ? leading_task : first;
     next_leader->queued = false;
     next_leader->leads = true;
-    next_leader->hands_over_first = cut_short;
     return leading_task ? NULL : next_leader;
 }
 
@@ -151,38 +128,20 @@ static void lead(queues *all, waiter **bucket, waiter *self) {
     int64_t own_deadline_us = call->deadline_us;
     pthread_mutex_lock(&all->local.mutex);
     call->deadline_us = gather(self);
-    waiter *next_leader =
-        self->hands_over_first ? pass_the_lead(all, bucket, self, false, true) : NULL;
     pthread_mutex_unlock(&all->local.mutex);
-    if (next_leader) {
-        caskit__sleeper_wake(&next_leader->called);
-    }
 
-    bool was_contended = call->contended;
-    call->contended = call->timed_out = false;
-    call->queued = self->leads;
     if (self->group.members) {
         self->write(call, &self->group);
     }
-    bool contended = call->contended;
-    bool cut_short =
-        call->queued && call->timed_out && !caskit__key_is_down(call->client, self->group.key);
-    if (cut_short) {
-        blame_the_queue(self);
-    }
-    call->queued = false;
-    call->contended |= was_contended;
     call->deadline_us = own_deadline_us;
 
     pthread_mutex_lock(&all->local.mutex);
-    next_leader =
-        self->hands_over_first ? NULL : pass_the_lead(all, bucket, self, contended, cut_short);
+    waiter *next_leader = pass_the_lead(all, bucket, self);
     pthread_mutex_unlock(&all->local.mutex);
 
     /* The next leader is woken last, so that it finds the others back in the queue. */
     for (waiter *follower = self->followers, *next; follower; follower = next) {
         next = follower->next;
-        follower->call->contended |= call->contended;
         caskit__sleeper_wake(&follower->called);
     }
     if (next_leader) {
@@ -241,7 +200,6 @@ static void join_or_lead(queues *all, waiter *self) {
     pthread_mutex_unlock(&all->local.mutex);
 
     if (!first && !await_turn(all, bucket, self)) {
-        self->call->contended = true;
         self->member->status = CK_FAIL(self->member->error, CASKIT_CONTENTION,
                                        "timed out behind other threads' writes");
         caskit__blame_key(self->call->client, key, self->member->error);

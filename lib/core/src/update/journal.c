@@ -63,7 +63,6 @@ static ck_round_end run_round(void *context, bool after_back_off) {
 static void run_batch(journal_batch *batch) {
     ck_call *call = batch->call;
     caskit_status status = caskit__retry(call, run_round, batch);
-    call->contended |= status != CASKIT_OK;
     ck_request_list folds = {0};
     bool blamed = false;
     for (ck_key_journal *each = batch->first; each < batch->end; each++) {

@@ -125,7 +125,6 @@ static bool look_for_records(ck_key_journal *self, ck_journal_reading *reading) 
         } else if (may_be_early) {
             continue;
         } else if (fate == CK_RECORD_FORGOTTEN) {
-            self->call->contended = true;
             fail_entry(self, entry,
                        caskit__key_fault(self->call, self->item.key, CASKIT_OUTCOME_UNKNOWN,
                                          CK_CAUSE_UNTRACEABLE));

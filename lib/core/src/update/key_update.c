@@ -108,7 +108,6 @@ static void settle(ck_update_batch *batch, ck_key_update *self, ck_verdict verdi
     }
     if (verdict == CK_UNTRACEABLE || (verdict == CK_VANISHED && !may_start_over(batch, self))) {
         self->in_doubt = true;
-        batch->call->contended |= verdict == CK_UNTRACEABLE;
         fail_at_key(batch, self, CASKIT_OUTCOME_UNKNOWN,
                     verdict == CK_VANISHED ? CK_CAUSE_NO_TRACE : CK_CAUSE_UNTRACEABLE);
     } else if (verdict == CK_LANDED) {
