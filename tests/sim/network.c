@@ -376,6 +376,10 @@ void network_poll(void *process, struct pollfd *watched, size_t count, int64_t t
     faults_visit_actor(process);
 }
 
+short network_ready(void *process, struct pollfd watched) {
+    return watched.fd >= 0 && any_is_ready(&(poll_set){&watched, 1}) ? watched.revents : (short)0;
+}
+
 int network_wakeup_open(void *process) {
     return add_socket((sim_socket){.process = process});
 }

@@ -114,6 +114,7 @@ static const ck_system_ops simulated_system = {
     .receive = network_receive,
     .close = network_close,
     .poll = network_poll,
+    .ready = network_ready,
     .wakeup_open = network_wakeup_open,
     .wakeup_signal = network_wakeup_signal,
     .wakeup_clear = network_wakeup_clear,

@@ -133,6 +133,7 @@ ssize_t network_send(void *process, int fd, const void *bytes, size_t size);
 ssize_t network_receive(void *process, int fd, void *bytes, size_t size);
 void network_close(void *process, int fd);
 void network_poll(void *process, struct pollfd *watched, size_t count, int64_t timeout_us);
+short network_ready(void *process, struct pollfd watched);
 int network_wakeup_open(void *process);
 void network_wakeup_signal(void *process, int fd);
 void network_wakeup_clear(void *process, int fd);

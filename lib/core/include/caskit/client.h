@@ -107,6 +107,10 @@ CASKIT_API caskit_status caskit_client_new(caskit_client **client,
                                            caskit_error *error);
 CASKIT_API void caskit_client_free(caskit_client *client);
 
+/* Closes the connections of blocking calls. A call in flight finishes first, and a later one
+ * connects again. */
+CASKIT_API void caskit_client_disconnect(caskit_client *client);
+
 CASKIT_API caskit_status caskit_client_counts(const caskit_client *client, caskit_counts *counts,
                                               caskit_error *error);
 

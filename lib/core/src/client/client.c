@@ -102,6 +102,12 @@ void caskit_client_free(caskit_client *client) {
     free(client);
 }
 
+void caskit_client_disconnect(caskit_client *client) {
+    if (client) {
+        caskit__scope_disconnect(&exchange_of(client)->blocking, client);
+    }
+}
+
 caskit_status caskit_client_counts(const caskit_client *client, caskit_counts *counts,
                                    caskit_error *error) {
     if (!client || !counts) {

@@ -31,11 +31,15 @@ ck_connection_set *caskit__connection_set_new(const caskit_client *client, const
     return set;
 }
 
-void caskit__connection_set_free(ck_connection_set *set) {
+void caskit__connection_set_retire(ck_connection_set *set) {
     for (ck_connection *connection = set->connections, *next; connection; connection = next) {
         next = connection->next;
         caskit__connection_retire(set, connection);
     }
+}
+
+void caskit__connection_set_free(ck_connection_set *set) {
+    caskit__connection_set_retire(set);
     if (set->wakeup >= 0) {
         set->system->ops->close(set->system->self, set->wakeup);
     }

@@ -112,7 +112,7 @@ ck_connection_set *caskit__connection_set_new(const caskit_client *client, const
                                               caskit_error *error);
 void caskit__connection_set_free(ck_connection_set *set);
 
-/* These six need the mutex. */
+/* These need the mutex. */
 
 /* Makes a new connection the server's current one, unless another thread has meanwhile. It lets go
  * of the mutex while it looks up a name. NULL on failure. */
@@ -120,6 +120,7 @@ ck_connection *caskit__connection_open(ck_connection_set *set, caskit_client *cl
                                        ck_fault *fault);
 /* No later wire batch takes this connection. */
 void caskit__connection_retire(ck_connection_set *set, ck_connection *connection);
+void caskit__connection_set_retire(ck_connection_set *set);
 void caskit__connection_release(ck_connection_set *set, ck_connection *connection, bool retires);
 /* Takes what has arrived on it, with no wait. */
 void caskit__connection_look(ck_connection *connection);

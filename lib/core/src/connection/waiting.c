@@ -139,9 +139,9 @@ static void tell_waiters(ck_connection_set *set) {
 void caskit__connection_look(ck_connection *connection) {
     ck_connection_set *set = connection->set;
     struct pollfd watched = ops_of(set)->watch(connection->handle);
-    set->system->ops->poll(set->system->self, &watched, watched.fd >= 0, 0);
-    if (watched.revents) {
-        ops_of(set)->progress(connection->handle, watched.revents, 0);
+    short ready = set->system->ops->ready(set->system->self, watched);
+    if (ready) {
+        ops_of(set)->progress(connection->handle, ready, 0);
         tell_waiters(set);
     }
 }

@@ -103,6 +103,21 @@ ck_connection_set *caskit__scope_connections(ck_scope *scope, const caskit_clien
     return pool ? pool->connection_sets : NULL;
 }
 
+void caskit__scope_disconnect(ck_scope *scope, const caskit_client *client) {
+    session_pool *pool = caskit__process_local_find(&scope->sessions, client);
+    if (!pool) {
+        return;
+    }
+    pthread_mutex_lock(&pool->local.mutex);
+    ck_connection_set *set = pool->connection_sets;
+    pthread_mutex_unlock(&pool->local.mutex);
+    for (; set; set = set->next) {
+        pthread_mutex_lock(&set->mutex);
+        caskit__connection_set_retire(set);
+        pthread_mutex_unlock(&set->mutex);
+    }
+}
+
 static void free_attachment(ck_attachment *attachment) {
     if (attachment) {
         attachment->free(attachment);

@@ -25,6 +25,7 @@ ck_server_batch *caskit__session_server_batch(ck_session *session, size_t server
 
 /* For a scope with one set of connections. NULL until a call has needed it. */
 ck_connection_set *caskit__scope_connections(ck_scope *scope, const caskit_client *client);
+void caskit__scope_disconnect(ck_scope *scope, const caskit_client *client);
 void caskit__scope_free(ck_scope *scope, const caskit_client *client);
 
 #endif

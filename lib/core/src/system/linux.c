@@ -108,6 +108,11 @@ static void linux_wakeup_clear(void *self, int fd) {
     eventfd_read(fd, &(eventfd_t){0});
 }
 
+static short ready_now(void *self, struct pollfd watched) {
+    (void)self;
+    return poll(&watched, 1, 0) == 1 ? watched.revents : (short)0;
+}
+
 const ck_system_ops caskit__linux_ops = {
     .wall_us = linux_wall_us,
     .monotonic_us = linux_monotonic_us,
@@ -118,6 +123,7 @@ const ck_system_ops caskit__linux_ops = {
     .receive = linux_receive,
     .close = linux_close,
     .poll = linux_poll,
+    .ready = ready_now,
     .wakeup_open = linux_wakeup_open,
     .wakeup_signal = linux_wakeup_signal,
     .wakeup_clear = linux_wakeup_clear,

@@ -21,6 +21,8 @@ typedef struct ck_system_ops {
     void (*close)(void *self, int fd);
     /* May return early, as after a signal. */
     void (*poll)(void *self, struct pollfd *watched, size_t count, int64_t timeout_us);
+    /* What `poll` would report of one socket now. Unlike `poll`, it may run under a mutex. */
+    short (*ready)(void *self, struct pollfd watched);
 
     /* A descriptor by which one thread ends another's `poll`. It is readable until cleared. */
     int (*wakeup_open)(void *self);

@@ -329,6 +329,8 @@ static struct pollfd connection_watch(const void *opaque) {
 static bool connection_is_open(void *opaque, int64_t idle_us) {
     pipelined_connection *connection = opaque;
     if (connection->stage == READY && idle_us >= LOOK_AFTER_IDLE_US && read_replies(connection)) {
+        /* The end of the stream may lie behind the reply to a write that nobody waited for. */
+        read_replies(connection);
         note_waiting(connection, true);
     }
     return !connection->talk.broken;

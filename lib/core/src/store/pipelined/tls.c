@@ -137,8 +137,6 @@ static caskit_status configure(ck_tls_context *self, const caskit_client_options
     }
     SSL_CTX_set_options(self->settings, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(self->settings, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-    /* Each short reply is a record, and would otherwise cost two system calls. */
-    SSL_CTX_set_read_ahead(self->settings, 1);
     SSL_CTX_set_default_read_buffer_len(self->settings, READ_SIZE);
     SSL_CTX_set_verify(self->settings, SSL_VERIFY_PEER, NULL);
     /* A private CA is often an intermediate one. */
@@ -264,7 +262,10 @@ static ssize_t end_step(const ck_tls *tls, int result, short *wanted, ck_fault *
 
 ssize_t caskit__tls_handshake(ck_tls *tls, short *wanted, ck_fault *fault) {
     begin_step();
-    return end_step(tls, SSL_do_handshake(tls->session), wanted, fault);
+    int result = SSL_do_handshake(tls->session);
+    /* Each short reply is a record, and would otherwise cost two system calls. */
+    SSL_set_read_ahead(tls->session, result > 0);
+    return end_step(tls, result, wanted, fault);
 }
 
 ssize_t caskit__tls_write(ck_tls *tls, caskit_bytes bytes, short *wanted, ck_fault *fault) {
