@@ -4,6 +4,8 @@
 
 #include <caskit/ratelimit.h>
 
+#include <stdlib.h>
+
 #define KEY "ck::limit:api:alice"
 
 static test_clock clock;
@@ -207,5 +209,7 @@ int main(void) {
         TEST(a_released_journal_is_replayed_as_released),
         TEST(calendars_slots_bookings_bans_and_tickets_are_written_and_read),
     };
+    /* The files pin appended records, and the other transport folds at each write. */
+    unsetenv("CASKIT_TRANSPORT"); // NOLINT(concurrency-mt-unsafe): there is one thread
     return RUN_TESTS(tests, 1);
 }

@@ -63,7 +63,7 @@ static void the_journal_option_is_accepted_and_changes_nothing(void **state) {
     const server *holder = server_with("ck::limit:api:u");
     uint64_t swaps = server_stat(holder, "cas_hits");
     assert_prints(shell("%s --journal --id r1", hit), 0, "allowed\t1\t0\n");
-    assert_int_equal(server_stat(holder, "cas_hits"), swaps);
+    assert_int_equal(server_stat(holder, "cas_hits"), swaps + by_transport(0, 1));
     assert_prints(shell("%s", hit), 0, "allowed\t0\t0\n");
     assert_int_equal(shell("caskit limit peek api u --rule 3/1h --journal")->exit_code, 1);
     assert_prints(shell("caskit limit refund api u r1 --journal"), 0, "1\n");

@@ -126,7 +126,7 @@ static void a_plain_history_is_taken_over(void **state) {
     caskit_ratelimit_decision decision = limiter_hit(&api, 1);
     assert_int_equal(decision.remaining, 4);
     assert_int_equal(decision.incarnation, incarnation);
-    assert_int_equal(stored()->journal.record_count, 2);
+    assert_int_equal(stored()->journal.record_count, by_transport(2, 1));
     limiter_close(&api);
 }
 
@@ -202,7 +202,7 @@ static void a_journal_past_its_hard_length_is_folded_before_the_answer(void **st
         append_hit(TEST_CLOCK_START_MS, 1000, 60000);
     }
     assert_int_equal(limiter_hit(&api, 1).remaining, 1000 - HARD_LENGTH - 3);
-    assert_int_equal(stored()->journal.record_count, 0);
+    assert_int_equal(stored()->journal.record_count, by_transport(0, 1));
     limiter_close(&api);
 }
 

@@ -44,8 +44,7 @@ static void assert_race_admits(size_t (*race)(size_t, racer_fn, void *), size_t 
                  shared_memory(sizeof *all.in_doubt)};
     assert_int_equal(race(racers, hit_in_crowd, &all), 0);
     limiter_close(&api);
-    /* On libmemcached, a racer can also be held up between its append and its read. */
-    assert_in_range(*all.in_doubt, 0, by_transport(limit / 500, racers * calls_each / 20));
+    assert_in_range(*all.in_doubt, 0, limit / 500);
     assert_in_range(*all.allowed, limit - *all.in_doubt, limit);
 }
 
@@ -288,8 +287,6 @@ static void a_lost_subject_starts_afresh(void **state) {
     assert_int_equal(limiter_count_allowed(&api, 4), 4);
     uint64_t incarnation = limiter_peek(&api, 1).incarnation;
     server_restart(server_with(SUBJECT_KEY));
-    /* libmemcached hides its socket, so it checks only a connection that has rested. */
-    sleep_ms((int64_t)by_transport(0, 300));
     caskit_ratelimit_decision afresh = limiter_hit(&api, 1);
     assert_int_equal(afresh.remaining, 8);
     assert_int_not_equal(afresh.incarnation, incarnation);
@@ -302,7 +299,7 @@ static void a_refusal_and_a_repeated_subject_take_one_round_trip(void **state) {
     assert_int_equal(limiter_count_allowed(&api, 2), 2);
     uint64_t before = counts_of(api.client).round_trips;
     assert_int_equal(limiter_count_allowed(&api, 30), 18);
-    assert_int_equal(counts_of(api.client).round_trips - before, by_transport(30, 49));
+    assert_int_equal(counts_of(api.client).round_trips - before, by_transport(30, 48));
     limiter_close(&api);
 }
 

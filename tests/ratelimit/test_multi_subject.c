@@ -119,7 +119,9 @@ static void all_parts_share_their_round_trips(void **state) {
     for (int i = 0; i < 20; i++) {
         request(&web, "a");
     }
-    assert_int_equal(counts_of(web.users.client).round_trips - before, by_transport(20, 60));
+    /* On libmemcached it depends on whether the two keys have one server. */
+    assert_in_range(counts_of(web.users.client).round_trips - before, by_transport(20, 40),
+                    by_transport(20, 60));
     close_site(&web);
 }
 

@@ -46,18 +46,14 @@ typedef struct crowd {
 static bool hit_until_refused(void *context, size_t index) {
     crowd *all = context;
     caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
-    for (;;) {
-        caskit_status status = caskit_ratelimit_hit(all->api.limiter, all->api.policy,
-                                                    CASKIT_STR("user"), 1, &decision, NULL);
-        /* On libmemcached, a racer can be held up between its append and its read. */
-        if (status == CASKIT_OUTCOME_UNKNOWN && test_transport() == CASKIT_TRANSPORT_LIBMEMCACHED) {
-            continue;
+    do {
+        if (caskit_ratelimit_hit(all->api.limiter, all->api.policy, CASKIT_STR("user"), 1,
+                                 &decision, NULL) != CASKIT_OK) {
+            return false;
         }
-        if (status != CASKIT_OK || !decision.allowed) {
-            return status == CASKIT_OK;
-        }
-        ++*all->allowed;
-    }
+        *all->allowed += decision.allowed;
+    } while (decision.allowed);
+    return true;
 }
 
 static bool hit_on_four_threads(void *context, size_t index) {

@@ -139,7 +139,6 @@ typedef struct rivals {
     caskit_ratelimit *limiters[2];
     caskit_ratelimit_policy *policy;
     _Atomic size_t admitted;
-    _Atomic size_t in_doubt;
 } rivals;
 
 static bool add_and_hit(void *context, size_t index) {
@@ -147,14 +146,9 @@ static bool add_and_hit(void *context, size_t index) {
     bool sound = true;
     for (int i = 0; i < ROUNDS && sound; i++) {
         caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
-        caskit_status status = caskit_ratelimit_hit(all->limiters[index % 2], all->policy,
-                                                    CASKIT_STR("u"), 1, &decision, NULL);
-        /* On libmemcached, a racer can be held up between its append and its read. */
-        bool in_doubt =
-            status == CASKIT_OUTCOME_UNKNOWN && index % 2 + 1 == CASKIT_TRANSPORT_LIBMEMCACHED;
         sound = tally_add(all->tallies[index % 2], "n", NULL) == CASKIT_OK &&
-                (status == CASKIT_OK || in_doubt);
-        all->in_doubt += in_doubt;
+                caskit_ratelimit_hit(all->limiters[index % 2], all->policy, CASKIT_STR("u"), 1,
+                                     &decision, NULL) == CASKIT_OK;
         all->admitted += decision.allowed;
     }
     return sound;
@@ -170,8 +164,7 @@ static void clients_on_different_transports_race_with_exact_results(void **state
     }
     assert_int_equal(race_processes(8, add_and_hit, all), 0);
     assert_int_equal(tally_of("n"), 8 * ROUNDS);
-    assert_in_range(all->in_doubt, 0, 20);
-    assert_in_range(all->admitted, 500 - all->in_doubt, 500);
+    assert_int_equal(all->admitted, 500);
     caskit_ratelimit_policy_free(all->policy);
     caskit_ratelimit_close(all->limiters[0]);
     caskit_ratelimit_close(all->limiters[1]);

@@ -271,6 +271,7 @@ static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
 }
 
 const ck_journal_rules caskit__limit_rules = {
+    .has_brief_verdicts = true,
     .encode = encode,
     .replay = replay,
     .find = find,

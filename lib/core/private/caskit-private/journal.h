@@ -51,6 +51,8 @@ typedef struct ck_journal_reading {
 
 /* None of these may wait. `replay` comes first for each reading, and `fold` last. */
 typedef struct ck_journal_rules {
+    /* Verdicts are dropped so soon that an append is safe only with its read right behind it. */
+    bool has_brief_verdicts;
     /* Adds the record, dated `time_ms`, to `out`. */
     void (*encode)(ck_journal_entry *entry, int64_t time_ms, ck_buffer *out);
     /* `value.data` is NULL if there is no value. Fails only for a damaged one. */

@@ -219,6 +219,7 @@ typedef struct ck_transport_ops {
      * replies. */
     void (*abandon)(void *connection, ck_wire_batch *wire_batch);
     void (*close)(void *connection);
+    bool waits_for_each_write; /* What follows a write is sent only after its reply. */
 } ck_transport_ops;
 
 typedef struct ck_transport {

@@ -1,5 +1,6 @@
 #include "update/key_journal.h"
 
+#include "exchange/exchange.h"
 #include "servers/server_health.h"
 
 #include <caskit-private/checks.h>
@@ -79,12 +80,22 @@ static void draft_fold(ck_key_journal *self, ck_journal_reading *reading, ck_jou
                        .token = self->item.token});
 }
 
+/* On a transport that waits for each write, a read and a `cas` take no longer than an append and a
+ * read, and always tell the outcome. But a `cas` can lose to others' appends for good, so it gets
+ * only half of the time. */
+static bool prefers_cas(const ck_key_journal *self) {
+    const ck_call *call = self->call;
+    return call->scope->transport.ops->waits_for_each_write && self->rules->has_brief_verdicts &&
+           caskit__call_left_us(call) > client_timeout_us(call->client) / 2;
+}
+
 static bool may_append(const ck_key_journal *self, bool has_read) {
     ck_journal_entry *entry = unsettled(entries_of(self));
     while (entry && !entry->needs_cas && (has_read || !entry->reads_first)) {
         entry = unsettled(ck_next_entry(entry));
     }
-    return !entry && !self->sent && self->appends_refused < MAX_REFUSED_APPENDS;
+    return !entry && !self->sent && self->appends_refused < MAX_REFUSED_APPENDS &&
+           !prefers_cas(self);
 }
 
 void caskit__key_journal_start(ck_key_journal *self) {

@@ -193,6 +193,7 @@ ck_transport caskit__libmemcached_transport(void) {
         .submit = connection_submit,
         .progress = connection_progress,
         .close = connection_close,
+        .waits_for_each_write = true,
     };
     return (ck_transport){&ops, NULL};
 }
