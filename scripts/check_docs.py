@@ -42,6 +42,7 @@ def main() -> None:
     sources = "".join(path.read_text()
                       for part in ("lib", "tools", "tests", "examples", "nginx")
                       for path in ROOT.glob(f"{part}/**/*.[ch]"))
+    sources += "".join(path.read_text() for path in ROOT.glob("python/caskit/*.py"))
     faults = [f"{page.relative_to(ROOT)}: {fault}" for page in PAGES
               for fault in [*stale_listings(page), *broken_links(page),
                             *unknown_names(page, sources)]]
