@@ -33,6 +33,7 @@ static const char closing[] =
     ".TP\nCASKIT_NAMESPACE\nThe namespace, unless \\-\\-namespace is given.\n"
     ".TP\nCASKIT_TRANSPORT\nThe transport, unless \\-\\-transport is given.\n"
     ".TP\nCASKIT_CLUSTER\n1 is the same as \\-\\-cluster.\n"
+    ".TP\nCASKIT_LOCK_GUARD\noff is the same as \\-\\-no\\-guard.\n"
     ".TP\nCASKIT_TLS_CA\nA PEM file of the CAs to trust, in place of the system's.\n"
     ".TP\nCASKIT_TLS_CERT, CASKIT_TLS_KEY\nPEM files of a client certificate and its key.\n"
     ".TP\nCASKIT_TLS_NAME\nWhat the servers' certificates name, if not their hosts.\n"
