@@ -190,4 +190,12 @@ need_packages() {
     fi
 }
 
+# Usage: install_python_package BUILD_DIRECTORY
+# Debian's Python is named, since only it sees Debian's packages.
+install_python_package() {
+    echo "Installing the Python package into $1/venv/" >&2
+    /usr/bin/python3 -m venv --system-site-packages --without-pip "$1/venv"
+    quietly "$1/venv/bin/python" -m pip install --no-index --no-build-isolation .
+}
+
 use_unpacked

@@ -1,9 +1,12 @@
--- For wrk: asks with each of N keys in turn, and ends with a line of numbers for nginx_rows.py.
+-- For wrk: asks with each of N keys in turn, and ends with a line of numbers for http_load.py.
 local requests, turn = {}, 0
 
 function init(arguments)
     for key = 1, tonumber(arguments[1]) do
-        requests[key] = wrk.format("GET", "/?key=user" .. key)
+        local name = "user" .. key
+        local body = arguments[2] ~= "" and arguments[2]:gsub("KEY", name) or nil
+        requests[key] = wrk.format(body and "POST" or "GET", wrk.path .. "?key=" .. name,
+                                   {["X-Key"] = name}, body)
     end
 end
 
