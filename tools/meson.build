@@ -77,6 +77,7 @@ command = static_library(
   'commands/counter/totals.c',
   'commands/doctor.c',
   'commands/id.c',
+  'commands/limit/decision.c',
   'commands/limit/limit.c',
   'commands/limit/policy.c',
   'commands/limit/replay.c',
