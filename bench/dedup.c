@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -26,9 +27,13 @@ typedef struct dedup_job {
     const char *peer;
     const char *before_id; /* With `after_id`, the rest of a line. */
     const char *after_id;
+    bool sets_capacity; /* To the number of lines. */
 } dedup_job;
 
-static const dedup_job whole_lines = {"dedup", "", "sort -u", "env LC_ALL=C sort -u", "", ""};
+#define SORT "sort -u", "env LC_ALL=C sort -u"
+
+static const dedup_job whole_lines = {"dedup", "", SORT, "", "", false};
+static const dedup_job sized_lines = {"dedup --capacity LINES", "", SORT, "", "", true};
 
 /* jq gives the keys, and awk prints the record of each first one, so both print the same bytes. */
 static const dedup_job json_records = {
@@ -39,6 +44,7 @@ static const dedup_job json_records = {
     "\"{ getline record <records } !seen[\\$0]++ { print record }\"'",
     "{\"time\":\"2024-03-01T10:00:00Z\",\"event\":{\"id\":\"",
     "\",\"kind\":\"click\"},\"user\":4711,\"price\":12.5}",
+    false,
 };
 
 typedef struct command_cost {
@@ -84,9 +90,13 @@ static command_cost run_command(const char *directory, const char *command) {
 static void measure_size(const bench_stage *stage, const dedup_job *job, const char *directory,
                          size_t lines, size_t runs, bool json) {
     double different = (double)write_input(job, directory, lines);
+    char capacity[48] = "";
+    if (job->sets_capacity) {
+        snprintf(capacity, sizeof capacity, "--capacity %zu", lines);
+    }
     char dedup[256];
-    snprintf(dedup, sizeof dedup, "caskit dedup lines --create --timeout 30s --servers %s %s",
-             stage->server_lists[0], job->options);
+    snprintf(dedup, sizeof dedup, "caskit dedup lines --create --timeout 30s --servers %s %s %s",
+             stage->server_lists[0], job->options, capacity);
     double seconds[MOST_RUNS], megabytes[MOST_RUNS], dropped[MOST_RUNS];
     double peer_seconds[MOST_RUNS], peer_megabytes[MOST_RUNS], ratios[MOST_RUNS];
     for (size_t i = 0; i < runs; i++) {
@@ -111,6 +121,32 @@ static void measure_size(const bench_stage *stage, const dedup_job *job, const c
            median(ratios, runs));
 }
 
+/* Forty requests a second, from 50,000 clients of which a few send most. */
+static void write_log(const char *directory, size_t lines) {
+    char path[64];
+    snprintf(path, sizeof path, "%s/in", directory);
+    FILE *file = fopen(path, "w");
+    EXPECT(file);
+    for (bench_worker picker = {0}; picker.turn < lines; picker.turn++) {
+        size_t client = bench_pick(&picker, 50000) >> picker.turn % 16;
+        size_t second = picker.turn / 40;
+        fprintf(file,
+                "10.0.%zu.%zu - - [%02zu/Mar/2024:%02zu:%02zu:%02zu +0000] \"GET /\" 200 512\n",
+                client / 256, client % 256, 1 + second / 86400 % 31, second / 3600 % 24,
+                second / 60 % 60, second % 60);
+    }
+    EXPECT(fclose(file) == 0);
+}
+
+static void measure_replay(const char *directory, size_t lines, bool json) {
+    write_log(directory, lines);
+    command_cost cost = run_command(directory, "caskit limit replay --rule 10/10s 2>/dev/null");
+    EXPECT(cost.bytes_out >= (double)(lines * strlen("allowed\t10.0.0.0\n")));
+    printf(json ? "{\"work\":\"limit replay\",\"lines\":%zu,\"seconds\":%.3f,\"megabytes\":%.0f}\n"
+                : "| limit replay | %zu | %.2f | %.0f | | | | | |\n",
+           lines, cost.seconds, cost.megabytes);
+}
+
 void measure_dedup(const bench_stage *stage, size_t lines, size_t runs, bool json) {
     char directory[] = "/tmp/caskit-XXXXXX";
     EXPECT(mkdtemp(directory));
@@ -122,6 +158,8 @@ void measure_dedup(const bench_stage *stage, size_t lines, size_t runs, bool jso
     }
     measure_size(stage, &whole_lines, directory, lines, runs, json);
     measure_size(stage, &whole_lines, directory, 10 * lines, runs, json);
+    measure_size(stage, &sized_lines, directory, 10 * lines, runs, json);
     measure_size(stage, &json_records, directory, lines, runs, json);
+    measure_replay(directory, lines, json);
     EXPECT(process_wait(process_start("rm -r %s", directory)) == 0);
 }

@@ -5,7 +5,8 @@
 
 #include "stage.h"
 
-/* On `lines` lines, and plain `dedup` also on ten times as many. `caskit` must be on PATH. */
+/* `dedup` and `limit replay` on `lines` lines, and plain `dedup` also on ten times as many.
+ * `caskit` must be on PATH. */
 void measure_dedup(const bench_stage *stage, size_t lines, size_t runs, bool json);
 
 #endif
