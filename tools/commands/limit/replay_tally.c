@@ -20,8 +20,17 @@ static int compare_names(const void *a, const void *b) {
     return order != 0 ? order : (left.size > right.size) - (left.size < right.size);
 }
 
+static void **tree_of(replay_tally *tally, caskit_bytes name) {
+    size_t hash = 0;
+    for (size_t i = 0; i < name.size; i++) {
+        hash = hash * 31 + ((const unsigned char *)name.data)[i];
+    }
+    return &tally->by_client[hash % TALLY_TREES];
+}
+
 static client_tally *find_or_add(replay_tally *tally, caskit_bytes name) {
-    client_tally **found = tfind(&(client_tally){.name = name}, &tally->by_client, compare_names);
+    void **tree = tree_of(tally, name);
+    client_tally **found = tfind(&(client_tally){.name = name}, tree, compare_names);
     if (found) {
         return *found;
     }
@@ -30,7 +39,7 @@ static client_tally *find_or_add(replay_tally *tally, caskit_bytes name) {
         return NULL;
     }
     client->name = (caskit_bytes){memcpy(client->storage, name.data, name.size), name.size};
-    if (!tsearch(client, &tally->by_client, compare_names)) {
+    if (!tsearch(client, tree, compare_names)) {
         free(client);
         return NULL;
     }
@@ -83,6 +92,11 @@ void replay_tally_count(replay_tally *tally, client_tally *client,
     }
 }
 
+static bool ranks_above(const client_tally *client, const client_tally *other) {
+    return !other || client->refused > other->refused ||
+           (client->refused == other->refused && compare_names(client, other) < 0);
+}
+
 /* `context` is the ranking, with a spare place at its end. */
 static void rank(const void *node, VISIT visit, void *context) {
     const client_tally *client = *(const client_tally *const *)node;
@@ -91,8 +105,7 @@ static void rank(const void *node, VISIT visit, void *context) {
         return;
     }
     size_t place = CLIENTS_SHOWN;
-    for (; place > 0 && (!ranking[place - 1] || ranking[place - 1]->refused < client->refused);
-         place--) {
+    for (; place > 0 && ranks_above(client, ranking[place - 1]); place--) {
         ranking[place] = ranking[place - 1];
     }
     ranking[place] = client;
@@ -127,7 +140,9 @@ void replay_tally_print(const replay_tally *tally, const caskit_ratelimit_policy
     fputc('\n', stderr);
     print_shadows(tally, policy);
     const client_tally *ranking[CLIENTS_SHOWN + 1] = {0};
-    twalk_r(tally->by_client, rank, ranking);
+    for (size_t i = 0; i < TALLY_TREES; i++) {
+        twalk_r(tally->by_client[i], rank, ranking);
+    }
     if (ranking[0]) {
         fprintf(stderr, "%9s %9s  %s\n", "refused", "requests", "client");
     }
@@ -145,5 +160,7 @@ void replay_tally_print(const replay_tally *tally, const caskit_ratelimit_policy
 }
 
 void replay_tally_free(replay_tally *tally) {
-    tdestroy(tally->by_client, free);
+    for (size_t i = 0; i < TALLY_TREES; i++) {
+        tdestroy(tally->by_client[i], free);
+    }
 }

@@ -6,6 +6,10 @@
 
 #include <stdbool.h>
 
+enum {
+    TALLY_TREES = 1 << 16
+};
+
 typedef struct client_tally {
     caskit_bytes name;
     /* Where its requests count: with itself, or under `by_network` with its network. */
@@ -35,7 +39,9 @@ typedef struct replay_tally {
     uint64_t clients;
     uint64_t clients_refused;
     shadow_tally shadows[CASKIT_RATELIMIT_MAX_RULES];
-    void *by_client;
+    /* Search trees, chosen by a hash of the name. They stay shallow, yet no names can make them
+     * slow. */
+    void *by_client[TALLY_TREES];
 } replay_tally;
 
 /* Finds or adds the client. NULL when out of memory. */
