@@ -45,8 +45,7 @@ static void end_reservations(limit_history *history, int64_t now_ms) {
     }
 }
 
-/* Keeps the log in order. The entry's time has come. */
-static void insert(limit_history *history, limit_entry entry) {
+void caskit__history_spend(limit_history *history, limit_entry entry) {
     size_t place = past_count(history);
     while (place > 0 && history->entries[place - 1].time_ms > entry.time_ms) {
         place--;
@@ -66,7 +65,7 @@ static bool advance_bookings(limit_history *history, int64_t now_ms) {
         clamped |= clamp(&booking.time_ms, now_ms + CASKIT_RATELIMIT_MAX_WAIT_MS);
         used_at_ms = CK_MIN(booking.time_ms, now_ms);
         if (booking.time_ms <= now_ms) {
-            insert(history, booking);
+            caskit__history_spend(history, booking);
         } else {
             history->bookings[kept++] = booking;
         }
@@ -188,19 +187,12 @@ void caskit__history_serve(limit_history *history, const limit_rules *rules, uin
     }
 }
 
-void caskit__history_spend(limit_history *history, limit_entry admission) {
-    limit_entry *place = &history->entries[past_count(history)];
-    memmove(place + 1, place, history->reserved_count * sizeof *place);
-    *place = admission;
-    history->entry_count++;
-}
-
 void caskit__history_add(limit_history *history, const limit_history *other, int64_t now_ms) {
     for (size_t i = 0; i < other->entry_count; i++) {
         if (history->entry_count > MAX_ENTRIES) {
             caskit__history_compact(history, now_ms);
         }
-        insert(history, other->entries[i]);
+        caskit__history_spend(history, other->entries[i]);
     }
     caskit__periods_add(&history->periods, &other->periods);
     for (size_t i = 0; i < other->slot_count && history->slot_count < CASKIT_RATELIMIT_MAX_SLOTS;

@@ -115,7 +115,8 @@ bool caskit__history_holds_cost(const limit_history *history, int64_t now_ms);
 void caskit__history_serve(limit_history *history, const limit_rules *rules, uint64_t least_ms,
                            int64_t now_ms);
 
-void caskit__history_spend(limit_history *history, limit_entry admission);
+/* Keeps the log in order. The entry's time must have come. */
+void caskit__history_spend(limit_history *history, limit_entry entry);
 
 /* Adds what another history has spent. Both have been advanced to `now_ms`. */
 void caskit__history_add(limit_history *history, const limit_history *other, int64_t now_ms);
