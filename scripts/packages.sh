@@ -14,6 +14,8 @@ library_packages=(
     'libmsgpack-dev:module:msgpack msgpack-c'
     libmurmurhash-dev:module:libmurmurhash
     libmd-dev:module:libmd
+    libglib2.0-dev:module:glib-2.0
+    tzdata:file:/usr/share/zoneinfo/Europe/Paris
 )
 development_packages=(
     "${library_packages[@]}"
