@@ -69,7 +69,10 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
     for (size_t i = 0; i < count; i++) {
         for (ck_group_member *member = groups[i].members; member; member = member->next) {
             limit_operation *each = (limit_operation *)member;
-            each->entry.reads_first |= caskit__limit_has_hint(each);
+            /* A release must write, and the next hit would overtake one that read first. */
+            bool frees_slot = each->own.record.kind == RECORD_RELEASE &&
+                              each->ticket_degraded != CASKIT_UNAVAILABLE;
+            each->entry.reads_first |= !frees_slot && caskit__limit_has_hint(each);
         }
     }
     caskit__journal_run(call, &caskit__limit_rules, &reading, groups, count);
