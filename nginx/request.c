@@ -4,11 +4,16 @@
 
 #include <caskit/ratelimit_async.h>
 
+enum {
+    SECOND_TRY_MS = 20
+};
+
 typedef struct limit_check {
     ngx_http_caskit_waiter_t waiter;
     const struct limit_check *earlier; /* Of the location that redirected the request here. */
     ngx_http_request_t *request;       /* The request or subrequest that met a limit first. */
     caskit_call *call;                 /* NULL unless it is in flight. */
+    ngx_event_t second_try;            /* A timer. It has no handler until it is needed. */
     ngx_flag_t holds_request;
     ngx_http_caskit_verdict_t verdict;
     size_t part_count;
@@ -19,10 +24,17 @@ typedef struct limit_check {
  * short between two limits. nginx itself may end it, as at `worker_shutdown_timeout`. */
 static void end_check(void *data) {
     limit_check *check = data;
+    if (check->second_try.timer_set) {
+        ngx_del_timer(&check->second_try);
+    }
     if (check->call) {
         caskit_call_cancel(check->call, NULL);
         ngx_http_caskit_loop_wake(&check->verdict.conf->backend->loop);
     }
+}
+
+static ngx_flag_t is_judged(const limit_check *check) {
+    return check->verdict.outcome != NULL;
 }
 
 /* The latest check. An internal redirect wipes the modules' contexts. The pool stays, and
@@ -46,7 +58,8 @@ static ngx_flag_t tells_more(const caskit_ratelimit_decision *one,
 const ngx_http_caskit_verdict_t *ngx_http_caskit_verdict_of(const ngx_http_request_t *r) {
     const ngx_http_caskit_verdict_t *chosen = NULL;
     for (const limit_check *check = check_of(r); check; check = check->earlier) {
-        if (!check->call && (!chosen || tells_more(&check->verdict.decision, &chosen->decision))) {
+        if (is_judged(check) &&
+            (!chosen || tells_more(&check->verdict.decision, &chosen->decision))) {
             chosen = &check->verdict;
         }
     }
@@ -93,18 +106,62 @@ static void judge(limit_check *check, caskit_status status, caskit_error *error)
     }
 }
 
-static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
-    limit_check *check = (limit_check *)waiter;
+static void judge_and_resume(limit_check *check, caskit_status status, caskit_error *error) {
     ngx_http_request_t *r = check->request;
     ngx_connection_t *connection = r->connection;
     ngx_http_set_log_request(connection->log, r);
+    judge(check, status, error);
+    ngx_http_core_run_phases(r);
+    ngx_http_run_posted_requests(connection);
+}
 
+static caskit_status start_call(limit_check *check, caskit_error *error) {
+    ngx_http_caskit_loop_t *loop = &check->verdict.conf->backend->loop;
+    caskit_status status =
+        caskit_ratelimit_hit_all_start(&check->call, loop->calls, check->parts, check->part_count,
+                                       &check->verdict.decision, error);
+    if (status == CASKIT_OK) {
+        caskit_call_set_context(check->call, &check->waiter);
+        ngx_http_caskit_loop_wake(loop);
+    }
+    return status;
+}
+
+static void try_again(ngx_event_t *event) {
+    limit_check *check = (limit_check *)((char *)event - offsetof(limit_check, second_try));
+    caskit_error error;
+    caskit_status status = start_call(check, &error);
+    if (status != CASKIT_OK) {
+        judge_and_resume(check, status, &error);
+    }
+}
+
+/* A slot is freed just after its response, so the client's next request can overtake the release.
+ * That client is within its limit, and a second try tells it from one that is not. */
+static ngx_flag_t may_have_overtaken_release(const limit_check *check) {
+    const caskit_ratelimit_decision *decision = &check->verdict.decision;
+    if (decision->allowed || decision->degraded || decision->blocked) {
+        return 0;
+    }
+    caskit_ratelimit_rule rule = CASKIT_RATELIMIT_RULE();
+    caskit_ratelimit_policy_rule(check->parts[decision->part].policy, decision->tightest_rule,
+                                 &rule, NULL);
+    return rule.kind == CASKIT_RATELIMIT_CONCURRENT && rule.limit > 0;
+}
+
+static void on_call_done(ngx_http_caskit_waiter_t *waiter) {
+    limit_check *check = (limit_check *)waiter;
     caskit_error error;
     caskit_status status = caskit_call_finish(check->call, &error);
     check->call = NULL;
-    judge(check, status, &error);
-    ngx_http_core_run_phases(r);
-    ngx_http_run_posted_requests(connection);
+    if (status == CASKIT_OK && !check->second_try.handler && may_have_overtaken_release(check)) {
+        ngx_connection_t *connection = check->request->connection;
+        check->second_try =
+            (ngx_event_t){.handler = try_again, .data = connection, .log = connection->log};
+        ngx_add_timer(&check->second_try, SECOND_TRY_MS);
+    } else {
+        judge_and_resume(check, status, &error);
+    }
 }
 
 static ngx_flag_t has_counted(const limit_check *check, const ngx_str_t *name) {
@@ -143,7 +200,6 @@ static caskit_status collect_parts(limit_check *check, caskit_error *error) {
 static ngx_int_t begin_check(limit_check *check) {
     ngx_http_request_t *r = check->request;
     ngx_http_caskit_backend_t *backend = check->verdict.conf->backend;
-    ngx_http_caskit_loop_t *loop = &backend->loop;
     caskit_error error;
     caskit_status status = collect_parts(check, &error);
     if (status == CASKIT_OK && check->part_count == 0) {
@@ -160,23 +216,19 @@ static ngx_int_t begin_check(limit_check *check) {
         return NGX_HTTP_INTERNAL_SERVER_ERROR;
     }
     if (status == CASKIT_OK) {
-        status =
-            caskit_ratelimit_hit_all_start(&check->call, loop->calls, check->parts,
-                                           check->part_count, &check->verdict.decision, &error);
+        status = start_call(check, &error);
     }
     if (status != CASKIT_OK) {
         judge(check, status, &error);
         return check->verdict.phase_result;
     }
-    caskit_call_set_context(check->call, &check->waiter);
-    ngx_http_caskit_loop_wake(loop);
     check->holds_request = 1;
     return NGX_AGAIN;
 }
 
 /* nginx runs the handler again at any write event. */
 static ngx_int_t continue_check(limit_check *check) {
-    if (check->call) {
+    if (!is_judged(check)) {
         return NGX_AGAIN;
     }
     check->holds_request = 0;

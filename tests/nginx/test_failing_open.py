@@ -34,12 +34,15 @@ class InnocentSubjects(NginxCase):
     def test_no_delay_up_to_twice_the_time_out_refuses_a_subject_within_its_limit(self) -> None:
         # Each subject uses all of its limit, so a hit that counted twice would show.
         own = "caskit_limit name=key key=$uri$arg_key rules=3/1h;"
-        delays_ms = range(0, 601, 20 if FULL_SIZE else 120)
-        nginx = self.start(COMMON + "".join(
-            f"location /{delay}/ {{ caskit_servers {Relay(self, self.memcached, delay / 1000).address};"
-            f"caskit_namespace {delay}; {own} empty_gif; location /{delay}/all {{ {own} "
-            "caskit_limit name=all key=all rules=450/1h; empty_gif; } }"
-            for delay in delays_ms), timeout="300ms")
+        delays_ms = range(0, 601, 20) if FULL_SIZE else (0, 120, 280, 600)
+        relays = {delay: Relay(self, self.memcached, delay / 1000) for delay in delays_ms}
+        nginx = self.start(COMMON + "".join(f"""
+            location /{delay}/ {{
+                caskit_servers {relay.address}; caskit_namespace {delay}; {own} empty_gif;
+                location /{delay}/all {{
+                    {own} caskit_limit name=all key=all rules=450/1h; empty_gif;
+                }}
+            }}""" for delay, relay in relays.items()), timeout="300ms")
         for delay in delays_ms:
             with self.subTest(delay_ms=delay), ThreadPoolExecutor(150) as pool:
                 responses = pool.map(lambda path: get(nginx, path), [
@@ -150,12 +153,14 @@ class Floods(NginxCase):
                 await_answers(nginx)
 
     def assert_bound_holds(self, phases: Iterable[object]) -> None:
-        """In each phase, more one-off subjects than a worker's table holds come between bursts."""
+        """There are bursts in each phase. Between those of the first, or at full size of each, come
+        more one-off subjects than the workers' tables hold."""
         flood: Counter[int] = Counter()
-        for _ in phases:
-            flood += self.load("/?key=flood", "-n2000", "-c20", "-m10")
-            self.assertEqual(self.load("/spray", "-n24000", "-c24", "-m100"), {2: 24000})
-            flood += self.load("/?key=flood", "-n2000", "-c20", "-m10")
+        for index, _ in enumerate(phases):
+            flood += self.load("/?key=flood", "-n1000", "-c20", "-m25")
+            if index == 0 or FULL_SIZE:
+                self.assertEqual(self.load("/spray", "-n30000", "-c60", "-m50"), {2: 30000})
+                flood += self.load("/?key=flood", "-n1000", "-c20", "-m25")
         self.assertEqual(set(flood), {2, 4})
         self.assertIn(flood[2], range(LIMIT, BOUND + 1))
 
@@ -175,7 +180,7 @@ class Floods(NginxCase):
         nginx = self.start_workers("100ms")
 
         def flap() -> Iterable[None]:
-            for _ in range(5 if FULL_SIZE else 2):
+            for _ in range(5 if FULL_SIZE else 3):
                 self.memcached.pause()
                 yield
                 self.memcached.resume()

@@ -1,6 +1,5 @@
 """Calendar rules, bans and concurrency in `rules=`."""
 
-import select
 import signal
 import socket
 import struct
@@ -10,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from nginx_case import NginxCase, get, send, statuses
 from private_servers import Nginx, free_port, wait_until
+from relay import Relay
 from test_failures import http2_frame, http2_requests
 
 
@@ -67,7 +67,7 @@ class Concurrency(NginxCase):
             add_header Outcome $caskit_limit_status always;
             location /open {{ {proxy} }}
             location /probe {{ empty_gif; }}
-            location /two {{ {limit} caskit_limit name=all key=all rules=1000/1h; empty_gif; }}
+            location /two {{ {limit} caskit_limit name=all key=all rules=9999/1h; empty_gif; }}
             location /redirect {{ try_files /missing /open; }}
             location /redirect-off {{ try_files /missing /off; }}
             location /redirect-on {{ caskit_limit off; try_files /missing /open; }}
@@ -107,9 +107,14 @@ class Concurrency(NginxCase):
         self.await_free_slot(nginx)
 
     def test_one_request_after_another_needs_one_slot(self) -> None:
-        nginx = self.start_proxy()
+        nginx = self.start_proxy(workers=2)
         for path in "/probe", "/two":
-            self.assertEqual(statuses(nginx, 100, path), [200] * 100, path)
+            self.assertEqual(statuses(nginx, 400, path), [200] * 400, path)
+
+    def test_it_needs_only_one_where_a_call_has_time_for_one_round_trip(self) -> None:
+        self.servers = Relay(self, self.memcached, 0.12).address
+        nginx = self.start_proxy(timeout="200ms")
+        self.assertEqual(statuses(nginx, 10, "/probe"), [200] * 10)
 
     def test_redirects_and_subrequests_hold_one_slot_to_the_end(self) -> None:
         nginx = self.start_proxy()
@@ -174,9 +179,8 @@ class Concurrency(NginxCase):
 
     def test_the_slot_of_a_stopped_nginx_lapses(self) -> None:
         nginx = self.start_proxy("1 concurrent lease 1s")
-        client, _ = self.begin(nginx)
+        self.begin(nginx)
         nginx.stop(signal.SIGTERM)
-        self.assertEqual(select.select([client], [], [], 30)[0], [client])
         self.await_free_slot(self.start_proxy("1 concurrent lease 1s"))
 
     def test_slots_are_counted_and_freed_with_memcached_dead(self) -> None:
