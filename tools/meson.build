@@ -79,6 +79,7 @@ command = static_library(
   'commands/id.c',
   'commands/limit/decision.c',
   'commands/limit/limit.c',
+  'commands/limit/list.c',
   'commands/limit/policy.c',
   'commands/limit/replay.c',
   'commands/limit/replay_judge.c',

@@ -3,6 +3,7 @@ headers = files(
   'include/caskit/ratelimit.h',
   'include/caskit/ratelimit_async.h',
   'include/caskit/ratelimit_headers.h',
+  'include/caskit/ratelimit_list.h',
   'include/caskit/ratelimit_offline.h',
   'include/caskit/ratelimit_windows.h',
 )
@@ -24,6 +25,7 @@ sources = files(
   'src/journal/record.c',
   'src/journal/replay.c',
   'src/judge.c',
+  'src/list.c',
   'src/local_table.c',
   'src/metrics.c',
   'src/multi_subject.c',

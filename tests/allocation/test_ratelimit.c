@@ -1,6 +1,6 @@
 #include "sweep.h"
 
-#include <caskit/ratelimit.h>
+#include <caskit/ratelimit_list.h>
 
 #include <caskit-private/checks.h>
 
@@ -9,6 +9,10 @@
 #define RULES "burst=100/1s,minute=1000/1m"
 
 static uint64_t admitted;
+
+static void check_usage(void *context, const caskit_ratelimit_usage *usage) {
+    require(usage->used > 0);
+}
 
 static caskit_status hit_and_refund(caskit_ratelimit *limiter,
                                     const caskit_ratelimit_policy *policy) {
@@ -31,6 +35,7 @@ static caskit_status hit_and_refund(caskit_ratelimit *limiter,
     };
     CK_TRY(caskit_ratelimit_hit_all(parts, COUNT(parts), &decision, error));
     require(!decision.allowed);
+    CK_TRY(caskit_ratelimit_list(limiter, NULL, check_usage, NULL, NULL, error));
     return caskit_ratelimit_reset(limiter, other, error);
 }
 

@@ -8,6 +8,7 @@ programs = {
   'failures': files('test_failures.c', 'limiter_case.c'),
   'journal': files('test_journal.c', 'limiter_case.c'),
   'limiter': files('test_limiter.c', 'limiter_case.c'),
+  'list': files('test_list.c', 'limiter_case.c'),
   'metrics': files('test_metrics.c', 'limiter_case.c'),
   'model': files('test_model.c'),
   'multi_subject': files('test_multi_subject.c', 'limiter_case.c'),

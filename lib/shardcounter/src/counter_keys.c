@@ -1,7 +1,5 @@
 #include "counter_keys.h"
 
-#include "sync/hex.h"
-
 #include <caskit/shardcounter.h>
 
 #include <stdlib.h>
@@ -18,18 +16,4 @@ bool caskit__split_shard_key(const ck_key *key, const ck_key *family, ck_key *ba
     base->text[base->size] = '\0';
     *index = strtoul(colon + 1, NULL, 16);
     return *index < CASKIT_SHARDCOUNTER_MAX_SHARDS;
-}
-
-caskit_bytes caskit__name_in_key(const ck_key *base, const ck_key *family,
-                                 unsigned char room[CK_MAX_KEY_SIZE]) {
-    size_t size = 0;
-    for (size_t at = family->size + 1U; at < base->size; at++, size++) {
-        if (base->text[at] == '%' && at + 2 < base->size &&
-            caskit__hex_decode(&room[size], (caskit_bytes){&base->text[at + 1], 2})) {
-            at += 2;
-        } else {
-            room[size] = (unsigned char)base->text[at];
-        }
-    }
-    return (caskit_bytes){room, size};
 }

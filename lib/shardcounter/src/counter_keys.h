@@ -20,8 +20,4 @@ static inline caskit_bytes name_for_base(const ck_key *key, const ck_key *family
 /* Gives the key of a shard's base, and the shard's index. False if `key` is no shard's. */
 bool caskit__split_shard_key(const ck_key *key, const ck_key *family, ck_key *base, size_t *index);
 
-/* The name in a base's key that does not hide it. It borrows from `room`. */
-caskit_bytes caskit__name_in_key(const ck_key *base, const ck_key *family,
-                                 unsigned char room[CK_MAX_KEY_SIZE]);
-
 #endif

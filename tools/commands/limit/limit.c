@@ -1,6 +1,7 @@
 #include "cli/output.h"
 #include "commands/tables.h"
 #include "decision.h"
+#include "list.h"
 #include "policy.h"
 #include "replay.h"
 
@@ -325,6 +326,20 @@ const cli_command limit_commands[] = {
         .details = "Prints nothing. Exits 1, and says so, if nothing counted against the subject.",
         .example = "caskit limit reset api user42",
         .run = reset,
+    },
+    {
+        .name = "limit list",
+        .arguments = "NAME",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .options = limit_list_options,
+        .summary = "Show the heaviest subjects, or the refused ones",
+        .details = "Prints each subject; what it has used of the fullest rule of its latest hit, "
+                   "with that rule's limit and window in ms; allowed, refused or blocked; and the "
+                   "wait in ms. A name is cut to 1,024 bytes. Each server lists all its keys for "
+                   "this, and one that cannot is an error.",
+        .example = "caskit limit list api --refused",
+        .run = limit_list,
     },
     {
         .name = "limit subject",

@@ -31,6 +31,11 @@ caskit_status caskit__key_root(ck_key *key, caskit_bytes key_namespace, caskit_e
 CASKIT_API caskit_status caskit__key_member(ck_key *key, const ck_key *family, caskit_bytes name,
                                             const char *what, caskit_error *error);
 
+/* The name that a member's key was made from, or '#' and its hash if the key hides it. It borrows
+ * from `room`. */
+CASKIT_API caskit_bytes caskit__name_in_key(const ck_key *member, const ck_key *family,
+                                            unsigned char room[CK_MAX_KEY_SIZE]);
+
 /* Appends a number in hexadecimal. Every member's key has room for two. */
 CASKIT_API void caskit__key_add_number(ck_key *key, uint64_t number);
 

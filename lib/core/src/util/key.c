@@ -3,6 +3,7 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/hash.h>
 
+#include <stdlib.h>
 #include <string.h>
 
 /* With the kind and two numbers, three parts of this size fill 244 of a key's 250 bytes. */
@@ -77,6 +78,21 @@ caskit_status caskit__key_member(ck_key *key, const ck_key *family, caskit_bytes
     memcpy(key->text, family->text, family->size);
     add_part(key, name);
     return CASKIT_OK;
+}
+
+caskit_bytes caskit__name_in_key(const ck_key *member, const ck_key *family,
+                                 unsigned char room[CK_MAX_KEY_SIZE]) {
+    size_t size = 0;
+    for (size_t at = family->size + 1U; at < member->size; at++) {
+        const char *text = &member->text[at];
+        if (text[0] == '%' && strspn(text + 1, hex_digits) >= 2) {
+            room[size++] = (unsigned char)(strtoul((char[]){text[1], text[2], '\0'}, NULL, 16));
+            at += 2;
+        } else {
+            room[size++] = (unsigned char)text[0];
+        }
+    }
+    return (caskit_bytes){room, size};
 }
 
 void caskit__key_add_number(ck_key *key, uint64_t number) {
