@@ -69,6 +69,7 @@ python.install_sources(
   'caskit/_table.py',
   'caskit/_thread.py',
   'caskit/_update.py',
+  'caskit/_usage.py',
   'caskit/asgi.py',
   'caskit/asyncio.py',
   'caskit/django.py',

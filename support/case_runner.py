@@ -7,6 +7,7 @@ import os
 import sys
 import unittest
 from pathlib import Path
+from typing import Any, cast
 
 
 class Result(unittest.TextTestResult):
@@ -24,7 +25,7 @@ class Result(unittest.TextTestResult):
 def main(modules: list[str]) -> None:
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{os.environ.get('TEST_FILTER', '')}*"]
-    runner = unittest.TextTestRunner(sys.stdout, verbosity=0, resultclass=Result)
+    runner = unittest.TextTestRunner(sys.stdout, verbosity=0, resultclass=cast(Any, Result))
     sys.exit(not runner.run(loader.loadTestsFromNames(modules)).wasSuccessful())
 
 

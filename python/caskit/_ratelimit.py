@@ -24,6 +24,7 @@ from ._policy import Decision, Policy, Rules, as_policy, decision_from
 from ._reservation import Reservation, TicketCalls
 from ._restore import Period, Restore, Restorer
 from ._thread import blocking
+from ._usage import Usage, list_usage
 
 # Each attempt restores one rule of each subject, and one that races with others may need more.
 _MAX_RESTORING_ATTEMPTS = 32
@@ -179,6 +180,14 @@ class RateLimiterBase(TicketCalls):
     async def reset(self, subject: Name) -> bool:
         """Forgets the subject's history. False if nothing counted against it."""
         return bool(await self._call("ratelimit_forget", self._handle, subject))
+
+    @Call
+    async def list_subjects(self, top: int = 20, *, refused: bool = False) -> list[Usage]:
+        """The heaviest subjects, or with `refused` the heaviest of those that are refused now.
+
+        Each server lists all its keys for this. One that cannot raises MismatchError.
+        """
+        return await list_usage(self._channel(), self._handle, top, refused)
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,3 +51,4 @@ from ._update import KEEP as KEEP
 from ._update import Action as Action
 from ._update import Value as Value
 from ._update import Write as Write
+from ._usage import Usage as Usage

@@ -51,6 +51,12 @@ caskit_status end_callback(void *context, PyGILState_STATE gil) {
     return raised ? CASKIT_IO_ERROR : CASKIT_OK;
 }
 
+void collect_row(call_object *call, const converter *type, const void *row) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    append_to_last_argument(call, struct_to_python(call, &(field){.type = type}, row));
+    (void)end_callback(call->callback, gil);
+}
+
 static PyObject *take_exception(call_object *self, caskit_status status) {
     PyObject *callback = self->callback;
     if (!callback && status == CASKIT_IO_ERROR) {

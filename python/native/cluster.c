@@ -17,20 +17,12 @@ static const converter as_options =
 static const converter as_changed =
     STRUCT_OF(caskit_cluster_changed, F(epoch), F(moved_keys), F(moved_bytes), DURATION(freeze));
 
-/* This runs no Python code, and so no signal handler, whose exception could not stop the call from
- * here. */
-static void collect(call_object *call, const converter *type, const void *row) {
-    PyGILState_STATE gil = PyGILState_Ensure();
-    append_to_last_argument(call, struct_to_python(call, &(field){.type = type}, row));
-    (void)end_callback(call->callback, gil);
-}
-
 static void on_server(void *context, const caskit_cluster_server *server) {
-    collect(context, &as_server, server);
+    collect_row(context, &as_server, server);
 }
 
 static void on_load(void *context, const caskit_cluster_load *load) {
-    collect(context, &as_load, load);
+    collect_row(context, &as_load, load);
 }
 
 static caskit_status on_progress(void *context, const caskit_cluster_progress *progress) {
@@ -55,13 +47,10 @@ static caskit_cluster_options *with_callbacks(caskit_cluster_options *options, c
      given->options = take_struct(call, &as_options, "options"); take_callback(call);              \
      given->call = call;,                                                                          \
      with_callbacks(given->options, given->call))
-/* The function is never called, but holds any exception from `collect`. */
-#define SERVER_ROWS                                                                                \
-    (call_object *call;, take_callback(call); given->call = call;, on_server, given->call)
 /* clang-format on */
 
 OPERATION(cluster_init, HANDLE(client));
-OPERATION(cluster_show, HANDLE(client), RESULT(info), SERVER_ROWS);
+OPERATION(cluster_show, HANDLE(client), RESULT(info), ROWS(on_server));
 OPERATION(cluster_change, HANDLE(client), TEXT(servers), OPTIONS, RESULT(changed));
 OPERATION(cluster_abort, HANDLE(client), OPTIONS, RESULT(changed));
-OPERATION(cluster_dissolve, HANDLE(client), SERVER_ROWS);
+OPERATION(cluster_dissolve, HANDLE(client), ROWS(on_server));

@@ -99,6 +99,10 @@
      given->result, given->count)
 /* A Python function or None, passed as the context for `call_back`. */
 #define FUNCTION(name) (void *name;, given->name = take_callback(call);, given->name)
+/* A function and a list, passed as a callback that uses `collect_row`, and its context. Python's
+ * function is never called, but holds any exception from there. */
+#define ROWS(callback)                                                                             \
+    (call_object *call;, take_callback(call); given->call = call;, callback, given->call)
 
 /* Python gives no argument for the rest. */
 #define RESULT(type) (void *result;, given->result = result(call, &as_##type);, given->result)

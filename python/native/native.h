@@ -148,6 +148,9 @@ PyObject *call_back(void *context, PyObject *arguments);
 /* Ends each callback, and gives the GIL back. It sets any exception aside, to be raised when the
  * call has ended. */
 caskit_status end_callback(void *context, PyGILState_STATE gil);
+/* A whole callback, which appends a struct to the last argument. It runs no Python code, and so no
+ * signal handler, whose exception could not stop the call from here. */
+void collect_row(call_object *call, const converter *type, const void *row);
 
 /* sigterm.c */
 

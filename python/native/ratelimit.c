@@ -2,6 +2,7 @@
 
 #include <caskit/ratelimit.h>
 #include <caskit/ratelimit_headers.h>
+#include <caskit/ratelimit_list.h>
 
 HANDLE_TYPE(limiter, caskit_ratelimit_close);
 HANDLE_TYPE(policy, caskit_ratelimit_policy_free);
@@ -84,6 +85,17 @@ static caskit_status policy_rules(call_object *call, const caskit_ratelimit_poli
     return status;
 }
 
+static const converter as_list_options =
+    STRUCT_OF(caskit_ratelimit_list_options, F(top), F(only_refused));
+static const converter as_usage =
+    STRUCT_OF(caskit_ratelimit_usage, F(subject), F(used), F(limit), DURATION(window),
+              F(retry_after_ms), FLAG(blocked), FLAG(partial));
+static const converter as_totals = STRUCT_OF(caskit_ratelimit_totals, F(unreadable));
+
+static void on_usage(void *call, const caskit_ratelimit_usage *usage) {
+    collect_row(call, &as_usage, usage);
+}
+
 static void add_header(void *call, const char *name, const char *value) {
     if (!PyErr_Occurred()) {
         append_to_last_argument(call, Py_BuildValue("(ss)", name, value));
@@ -135,6 +147,7 @@ OPERATION(ratelimit_peek, HANDLE(limiter), HANDLE(policy), BYTES(subject), UINT6
           RESULT(decision));
 OPERATION(ratelimit_refund, HANDLE(limiter), BYTES(subject), BYTES(admission), RESULT(uint64));
 OPERATION(ratelimit_forget, HANDLE(limiter), BYTES(subject), RESULT(uint32));
+OPERATION(ratelimit_list, HANDLE(limiter), STRUCT(list_options), ROWS(on_usage), RESULT(totals));
 OPERATION(ratelimit_headers, HANDLE(policy), STRUCT(decision), UINT32(styles), CONSTANT(add_header),
           THIS_CALL);
 OWN_OPERATION(address_subject, THIS_CALL, BYTES(address));
