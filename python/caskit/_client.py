@@ -180,6 +180,7 @@ class Client:
     def close(self) -> None:
         """Lets go of the connections. Calls in flight finish, and a later call connects again."""
         self._pool = None
+        _native.run_without_gil("client_disconnect", (self._handle,))
 
     def _pool_of_this_process(self) -> Pool:
         pool = self._pool

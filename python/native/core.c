@@ -30,6 +30,12 @@ static caskit_status client_servers(call_object *call, const caskit_client *clie
     return CASKIT_OK;
 }
 
+static caskit_status client_disconnect(caskit_client *client, caskit_error *error) {
+    (void)error;
+    caskit_client_disconnect(client);
+    return CASKIT_OK;
+}
+
 static caskit_status client_metrics(call_object *call, const caskit_client *client,
                                     caskit_error *error) {
     char *text = NULL;
@@ -68,6 +74,7 @@ _Static_assert(sizeof(caskit_status) == sizeof(uint32_t), "statuses are read as 
 OPERATION(client_new, RESULT(client), STRUCT(client_options));
 OWN_OPERATION(client_servers, THIS_CALL, HANDLE(client));
 OWN_OPERATION(client_metrics, THIS_CALL, HANDLE(client));
+OWN_OPERATION(client_disconnect, HANDLE(client));
 OPERATION(client_counts, HANDLE(client), RESULT(counts));
 OPERATION(values_open, RESULT(values), HANDLE(client), TEXT(family), STRUCT(values_options));
 OPERATION(update, HANDLE(values), BYTES(name), CONSTANT(on_update), FUNCTION(function),

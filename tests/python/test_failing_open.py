@@ -2,14 +2,16 @@
 
 import itertools
 import resource
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
 import pytest
 
+from private_servers import wait_until
 from relay import Relay
-from servers import Memcached
+from servers import Memcached, tls_flags
 from sites import Site, gunicorn, uvicorn
 
 LIMIT = 5
@@ -66,6 +68,41 @@ def test_a_silent_server_refuses_nobody_for_a_key_that_all_share(
             assert site.statuses(newcomers(300, "/shared"), 100) == {200: 300}
             flood = site.statuses(["/shared/flood"] * 100, 100)
             assert LIMIT <= flood[200] == 100 - flood[429] <= processes * LIMIT
+
+
+def test_a_worker_with_long_turns_stops_a_flood_and_gets_its_tls_connection(tmp_path: Path) -> None:
+    server = Memcached(tmp_path, *tls_flags(tmp_path))
+    variables = {
+        "CASKIT_SERVERS": f"tls://localhost:{server.port}",
+        "CASKIT_TLS_CA": str(tmp_path / "cert.pem"),
+        "TIMEOUT": "0.3",
+    }
+    with closing(server), uvicorn(tmp_path, "limited_site:asgi", **variables) as site:
+        site.get("/busy/start")
+        assert LIMIT <= site.statuses(["/flood"] * 200, 100)[200] <= 2 * LIMIT
+
+        def memcached_decides() -> bool:
+            return site.get(newcomers(1)[0]).body == b"memcached"
+
+        wait_until(memcached_decides, "a decision of memcached's")
+
+
+def test_a_dead_connection_is_replaced_though_no_call_waits_for_its_time_out(
+    relay: Relay, tmp_path: Path
+) -> None:
+    with uvicorn(
+        tmp_path, "limited_site:asgi", CASKIT_SERVERS=relay.address, TIMEOUT="0.3"
+    ) as site:
+
+        def memcached_decides() -> bool:
+            return site.get("/impatient/ann").body == b"memcached"
+
+        wait_until(memcached_decides, "the first connection")
+        relay.silence_open_connections()
+        began = time.monotonic()
+        assert site.get("/impatient/ann").body == b"nobody"
+        wait_until(memcached_decides, "a new connection")
+        assert time.monotonic() - began < 10
 
 
 @pytest.mark.parametrize(("kind", "most"), [("--threads 1100", 8), ("-k gevent", 1)])

@@ -76,6 +76,15 @@ def test_threads_lose_no_update(client: Client) -> None:
     assert values.get("a").data == b"x" * 400
 
 
+def test_closing_lets_go_of_the_connections_of_threads(client: Client, server: Memcached) -> None:
+    api = caskit.RateLimiter(client, "api", "1000/1h")
+    with ThreadPoolExecutor(8) as threads:
+        for _ in range(2):
+            assert api.hit("ann") and all(threads.map(api.hit, ["ann"] * 100))
+            client.close()
+            server.await_connections(0)
+
+
 def test_threads_share_a_callback_that_fails(client: Client) -> None:
     def take_range(count: int) -> int:
         raise KeyError(count)
