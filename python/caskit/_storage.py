@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from ._client import Client
 from ._convert import milliseconds
-from ._errors import Error, unwrap
+from ._errors import Error, run, unwrap
 from ._forms import Call
 from ._policy import Policy, Rule
 from ._ratelimit import RateLimiterBase
@@ -36,6 +36,7 @@ class StorageBase:
     def __init__(self, uri: str, wrap_exceptions: bool = False, **options: Any) -> None:
         client = self.client = Client(**client_arguments(uri) | options)
         self._moving = self._limiter_type(client, "limits")
+        self._windows = run("ratelimit_windows_open", client._handle)
         self._probes = self._values_type(client, "limits-check")
         # The next base class is the Storage of `limits`.
         super().__init__(uri, wrap_exceptions=wrap_exceptions)  # type: ignore[call-arg]
@@ -63,7 +64,7 @@ class StorageBase:
         return time.time() + (fields["rule_reset_ms"][0] / 1000 - expiry if spent else 0), spent
 
     def _on_window(self, operation: str, *arguments: object) -> Awaitable[Any]:
-        return self._moving._call(operation, self.client._handle, *arguments)
+        return self._moving._call(operation, self._windows, *arguments)
 
     @Call
     async def incr(

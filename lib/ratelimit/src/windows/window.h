@@ -19,9 +19,15 @@ typedef enum window_change {
     WINDOW_CLEAR = 3,
 } window_change;
 
+/* Names a record. A writer has one in flight at most, so only its last verdict need be kept. */
+typedef struct window_writer {
+    uint64_t id;
+    uint64_t sequence;
+} window_writer;
+
 typedef struct window_record {
     window_change change;
-    uint64_t id;
+    window_writer writer;
     int64_t time_ms;
     int64_t length_ms;
     int64_t amount;

@@ -7,11 +7,10 @@
 #include <string.h>
 
 enum {
-    RECORD_FIELDS = 6,
+    RECORD_FIELDS = 7,
+    VERDICT_FIELDS = 4,
     /* A writer reads right behind its record, so only a stalled one needs a verdict this old. */
     VERDICT_LASTS_MS = 2000,
-    /* A fold keeps the verdicts of all its records, and earlier ones up to this many in all. */
-    USUAL_VERDICTS = 64,
     LEAST_SPARE_MS = 60000,
     MOST_SPARE_MS = 86400000,
 };
@@ -25,7 +24,8 @@ const ck_kind caskit__window_kind = {.name = "value", .format = 1, .takes_append
 void caskit__window_record_encode(ck_buffer *out, const window_record *record) {
     caskit__pack_array(out, RECORD_FIELDS);
     caskit__pack_uint(out, record->change);
-    caskit__pack_uint(out, record->id);
+    caskit__pack_uint(out, record->writer.id);
+    caskit__pack_uint(out, record->writer.sequence);
     caskit__pack_int(out, record->time_ms);
     caskit__pack_int(out, record->length_ms);
     caskit__pack_int(out, record->amount);
@@ -36,7 +36,8 @@ static window_record read_record(ck_reader *reader) {
     window_record record;
     caskit__read_tuple(reader, RECORD_FIELDS);
     record.change = (window_change)caskit__read_uint(reader, WINDOW_CLEAR);
-    record.id = caskit__read_uint(reader, UINT64_MAX);
+    record.writer.id = caskit__read_uint(reader, UINT64_MAX);
+    record.writer.sequence = caskit__read_uint(reader, UINT64_MAX);
     record.time_ms = (int64_t)caskit__read_uint(reader, MAX_TIME_MS);
     record.length_ms = (int64_t)caskit__read_uint(reader, CASKIT_MAX_DURATION_MS);
     record.amount = caskit__window_clamp(caskit__read_int(reader));
@@ -64,35 +65,31 @@ static void read_window(ck_reader *reader, window_journal *journal) {
                                         (int64_t)CK_MIN(le64toh(numbers[2]), MAX_TIME_MS)};
 }
 
-static size_t filter_word(const window_journal *journal, uint64_t id) {
-    return (size_t)(id / 64 % CK_COUNT(journal->id_filter));
-}
-
-static void add_verdict(window_journal *journal, window_verdict verdict) {
-    window_verdict *place = &journal->verdicts[journal->verdict_count % WINDOW_MAX_VERDICTS];
-    if (journal->verdict_count++ >= WINDOW_MAX_VERDICTS) {
-        journal->forgotten_ms = CK_MAX(journal->forgotten_ms, place->time_ms);
-    }
-    *place = verdict;
-    journal->id_filter[filter_word(journal, verdict.id)] |= UINT64_C(1) << verdict.id % 64;
-}
-
-static size_t first_of_the_latest(const window_journal *journal, size_t count) {
-    return journal->verdict_count - CK_MIN(journal->verdict_count, count);
-}
-
-const window_verdict *caskit__window_find(const window_journal *journal, uint64_t id) {
-    if (!(journal->id_filter[filter_word(journal, id)] >> id % 64 & 1)) {
-        return NULL;
-    }
-    size_t first = first_of_the_latest(journal, WINDOW_MAX_VERDICTS);
-    for (size_t i = journal->verdict_count; i > first; i--) {
-        const window_verdict *verdict = &journal->verdicts[(i - 1) % WINDOW_MAX_VERDICTS];
-        if (verdict->id == id) {
-            return verdict;
+window_verdict *caskit__window_find(window_journal *journal, uint64_t writer) {
+    for (size_t i = 0; i < journal->verdict_count; i++) {
+        if (journal->verdicts[i].writer.id == writer) {
+            return &journal->verdicts[i];
         }
     }
     return NULL;
+}
+
+/* The last verdict takes its place. */
+static void drop_verdict(window_journal *journal, window_verdict *verdict) {
+    journal->forgotten_ms = CK_MAX(journal->forgotten_ms, verdict->time_ms);
+    *verdict = journal->verdicts[--journal->verdict_count];
+}
+
+static window_verdict *new_verdict(window_journal *journal) {
+    if (journal->verdict_count == WINDOW_MAX_VERDICTS) {
+        window_verdict *oldest = journal->verdicts;
+        for (size_t i = 1; i < WINDOW_MAX_VERDICTS; i++) {
+            oldest =
+                journal->verdicts[i].time_ms < oldest->time_ms ? &journal->verdicts[i] : oldest;
+        }
+        drop_verdict(journal, oldest);
+    }
+    return &journal->verdicts[journal->verdict_count++];
 }
 
 /* A value that the update loop wrote has no head. */
@@ -103,14 +100,14 @@ static void read_head(ck_reader *reader, window_journal *journal) {
         return;
     }
     journal->forgotten_ms = (int64_t)caskit__read_uint(&head, MAX_TIME_MS);
-    size_t count = caskit__read_array(&head, 3 * (size_t)WINDOW_MAX_VERDICTS);
-    caskit__read_require(&head, count % 3 == 0);
-    for (size_t i = 0; i < count / 3; i++) {
-        window_verdict verdict;
-        verdict.id = caskit__read_uint(&head, UINT64_MAX);
-        verdict.time_ms = (int64_t)caskit__read_uint(&head, MAX_TIME_MS);
-        verdict.outcome = caskit__read_int(&head);
-        add_verdict(journal, verdict);
+    size_t count = caskit__read_array(&head, VERDICT_FIELDS * (size_t)WINDOW_MAX_VERDICTS);
+    caskit__read_require(&head, count % VERDICT_FIELDS == 0);
+    for (size_t i = 0; i < count / VERDICT_FIELDS; i++) {
+        window_verdict *verdict = new_verdict(journal);
+        verdict->writer.id = caskit__read_uint(&head, UINT64_MAX);
+        verdict->writer.sequence = caskit__read_uint(&head, UINT64_MAX);
+        verdict->time_ms = (int64_t)caskit__read_uint(&head, MAX_TIME_MS);
+        verdict->outcome = caskit__read_int(&head);
     }
     *reader = head;
 }
@@ -125,10 +122,12 @@ static void note_need(window_journal *journal, const counting_window *window, in
 
 static void replay_record(window_journal *journal, const window_record *record) {
     journal->record_count++;
+    window_verdict *last = caskit__window_find(journal, record->writer.id);
     /* A proxy that retries a write can append one record twice. */
-    if (!caskit__window_find(journal, record->id)) {
+    if (!last || last->writer.sequence < record->writer.sequence) {
         int64_t outcome = caskit__window_apply(&journal->window, journal->slides, record);
-        add_verdict(journal, (window_verdict){record->id, record->time_ms, outcome});
+        *(last ? last : new_verdict(journal)) =
+            (window_verdict){record->writer, record->time_ms, outcome};
         note_need(journal, &journal->window, record->length_ms);
     }
 }
@@ -165,23 +164,19 @@ void caskit__window_expect(window_journal *journal, const window_record *record)
     note_need(journal, &after, record->length_ms);
 }
 
-static void pack_head(ck_buffer *out, const window_journal *journal, int64_t now_ms) {
-    size_t wanted = CK_MIN(CK_MAX(journal->record_count, USUAL_VERDICTS), WINDOW_MAX_VERDICTS);
-    size_t first = first_of_the_latest(journal, WINDOW_MAX_VERDICTS);
-    int64_t forgotten_ms = journal->forgotten_ms;
-    for (; first < journal->verdict_count; first++) {
-        int64_t time_ms = journal->verdicts[first % WINDOW_MAX_VERDICTS].time_ms;
-        if (journal->verdict_count - first <= wanted && time_ms >= now_ms - VERDICT_LASTS_MS) {
-            break;
+static void pack_head(ck_buffer *out, window_journal *journal, int64_t now_ms) {
+    for (size_t i = journal->verdict_count; i > 0; i--) {
+        if (journal->verdicts[i - 1].time_ms < now_ms - VERDICT_LASTS_MS) {
+            drop_verdict(journal, &journal->verdicts[i - 1]);
         }
-        forgotten_ms = CK_MAX(forgotten_ms, time_ms);
     }
     caskit__pack_array(out, 2);
-    caskit__pack_int(out, forgotten_ms);
-    caskit__pack_array(out, 3 * (journal->verdict_count - first));
-    for (; first < journal->verdict_count; first++) {
-        const window_verdict *verdict = &journal->verdicts[first % WINDOW_MAX_VERDICTS];
-        caskit__pack_uint(out, verdict->id);
+    caskit__pack_int(out, journal->forgotten_ms);
+    caskit__pack_array(out, VERDICT_FIELDS * journal->verdict_count);
+    for (size_t i = 0; i < journal->verdict_count; i++) {
+        const window_verdict *verdict = &journal->verdicts[i];
+        caskit__pack_uint(out, verdict->writer.id);
+        caskit__pack_uint(out, verdict->writer.sequence);
         caskit__pack_int(out, verdict->time_ms);
         caskit__pack_int(out, verdict->outcome);
     }

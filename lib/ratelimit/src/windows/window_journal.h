@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct window_verdict {
-    uint64_t id;
+    window_writer writer;
     int64_t time_ms;
     int64_t outcome;
 } window_verdict;
@@ -25,9 +25,7 @@ typedef struct window_journal {
     int64_t needed_until_ms;
     int64_t spare_ms;
     int64_t forgotten_ms; /* The latest time among the verdicts that were dropped. */
-    /* Those of the head and then those of the records. Number n is at n % WINDOW_MAX_VERDICTS. */
-    size_t verdict_count;
-    uint64_t id_filter[256]; /* A bit for each ID, which spares most records a search. */
+    size_t verdict_count; /* One for each writer. */
     window_verdict verdicts[WINDOW_MAX_VERDICTS];
 } window_journal;
 
@@ -39,8 +37,8 @@ void caskit__window_record_encode(ck_buffer *out, const window_record *record);
 caskit_status caskit__window_replay(window_journal *journal, caskit_bytes stored,
                                     caskit_error *error);
 
-/* NULL if the journal has no verdict on that record. */
-const window_verdict *caskit__window_find(const window_journal *journal, uint64_t id);
+/* The writer's last verdict, or NULL. */
+window_verdict *caskit__window_find(window_journal *journal, uint64_t writer);
 
 /* Makes the next fold last long enough for a record that will follow it. */
 void caskit__window_expect(window_journal *journal, const window_record *record);

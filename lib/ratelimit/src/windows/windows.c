@@ -4,13 +4,29 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 #include <caskit-private/journal.h>
+#include <caskit-private/process_local.h>
+
+#include <stdlib.h>
 
 enum {
     FOLD_EVERY = 16,
     /* Each append changes the token, so on a hot key no fold wins until the writers stop for it. */
     BUSY_LENGTH = 64,
     HARD_LENGTH = 256,
+    MAX_IDLE_WRITERS = 2048,
 };
+
+struct caskit_ratelimit_windows {
+    caskit_client *client;
+    ck_key families[2]; /* By kind. */
+    ck_process_local writers;
+};
+
+typedef struct idle_writers {
+    ck_process_state local;
+    size_t count;
+    window_writer at[MAX_IDLE_WRITERS];
+} idle_writers;
 
 typedef struct window_call {
     ck_journal_entry entry;
@@ -44,10 +60,10 @@ static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, cas
 }
 
 static ck_record_fate find(ck_journal_reading *reading, ck_journal_entry *entry) {
-    const window_journal *journal = reading->state;
+    window_journal *journal = reading->state;
     window_call *self = (window_call *)entry;
-    const window_verdict *verdict = caskit__window_find(journal, self->record.id);
-    if (!verdict) {
+    const window_verdict *verdict = caskit__window_find(journal, self->record.writer.id);
+    if (!verdict || verdict->writer.sequence != self->record.writer.sequence) {
         return self->record.time_ms <= journal->forgotten_ms ? CK_RECORD_FORGOTTEN
                                                              : CK_RECORD_ABSENT;
     }
@@ -112,24 +128,69 @@ static void run_group(ck_call *call, ck_group *group) {
     caskit__journal_run(call, &rules, &journal, group, 1);
 }
 
-static caskit_status run(caskit_client *client, caskit_bytes name, window_call *self,
+caskit_status caskit_ratelimit_windows_open(caskit_ratelimit_windows **windows,
+                                            caskit_client *client, caskit_error *error) {
+    static const char *const names[] = {"limits-fixed", "limits-sliding"};
+    if (!windows) {
+        return CK_INVALID(error, "the place for the handle is NULL");
+    }
+    *windows = NULL;
+    caskit_ratelimit_windows opened = {.client = client};
+    for (size_t i = 0; i < CK_COUNT(names); i++) {
+        CK_TRY(caskit__key_family(&opened.families[i], client, &caskit__window_kind,
+                                  caskit_str(names[i]), error));
+    }
+    *windows = caskit__duplicate(&opened, sizeof opened);
+    return *windows ? CASKIT_OK : CK_NO_MEMORY(error);
+}
+
+void caskit_ratelimit_windows_close(caskit_ratelimit_windows *windows) {
+    if (windows) {
+        caskit__process_local_free(&windows->writers, windows->client);
+        free(windows);
+    }
+}
+
+static void write_record(ck_call *call, const ck_key *key, idle_writers *idle, window_call *self) {
+    window_writer *writer = &self->record.writer;
+    pthread_mutex_lock(&idle->local.mutex);
+    *writer = idle->count > 0 ? idle->at[--idle->count] : (window_writer){0};
+    pthread_mutex_unlock(&idle->local.mutex);
+    writer->id = writer->id ? writer->id : caskit__random(call->client);
+    writer->sequence++;
+    /* After a failure the record may still be on its way, so its writer is not used again. */
+    if (caskit__share_write(call, key, &self->entry.member, run_group) == CASKIT_OK) {
+        pthread_mutex_lock(&idle->local.mutex);
+        if (idle->count < MAX_IDLE_WRITERS) {
+            idle->at[idle->count++] = *writer;
+        }
+        pthread_mutex_unlock(&idle->local.mutex);
+    }
+}
+
+static caskit_status run(caskit_ratelimit_windows *windows, caskit_bytes name, window_call *self,
                          caskit_error *error) {
-    ck_key family, key;
-    CK_TRY(caskit__key_family(&family, client, &caskit__window_kind,
-                              caskit_str(self->slides ? "limits-sliding" : "limits-fixed"), error));
-    CK_TRY(caskit__key_member(&key, &family, name, "key", error));
+    if (!windows) {
+        return CK_INVALID(error, "the handle is NULL");
+    }
+    ck_key key;
+    CK_TRY(caskit__key_member(&key, &windows->families[self->slides], name, "key", error));
+    idle_writers *idle =
+        caskit__process_local_get(&windows->writers, windows->client, sizeof *idle);
+    if (!idle) {
+        return CK_NO_MEMORY(error);
+    }
     /* A clearing that landed late would erase newer adds. */
     self->entry = (ck_journal_entry){.member.error = &self->error,
                                      .reads_first = self->only_reads,
                                      .needs_cas = self->record.change == WINDOW_CLEAR};
     ck_call call;
-    caskit__call_begin(&call, client);
+    caskit__call_begin(&call, windows->client);
     if (self->only_reads) {
         /* In a shared write, it would make the adds read first too. */
         run_group(&call, &(ck_group){&key, &self->entry.member});
     } else {
-        self->record.id = caskit__random(client);
-        caskit__share_write(&call, &key, &self->entry.member, run_group);
+        write_record(&call, &key, idle, self);
     }
     if (self->entry.member.status != CASKIT_OK) {
         call.error = self->error;
@@ -143,7 +204,7 @@ static caskit_status take_length(window_call *self, uint64_t length_ms, caskit_e
                      : CK_INVALID(error, "the window's length must be above 0");
 }
 
-static caskit_status add(caskit_client *client, caskit_bytes key, uint64_t length_ms,
+static caskit_status add(caskit_ratelimit_windows *windows, caskit_bytes key, uint64_t length_ms,
                          window_call *self, const void *result, caskit_error *error) {
     const window_record *record = &self->record;
     if (!result) {
@@ -154,23 +215,23 @@ static caskit_status add(caskit_client *client, caskit_bytes key, uint64_t lengt
         return CK_INVALID(error, "the amount or the limit is over 2^61 from 0");
     }
     CK_TRY(take_length(self, length_ms, error));
-    return run(client, key, self, error);
+    return run(windows, key, self, error);
 }
 
-caskit_status caskit_ratelimit_fixed_add(caskit_client *client, caskit_bytes key,
+caskit_status caskit_ratelimit_fixed_add(caskit_ratelimit_windows *windows, caskit_bytes key,
                                          uint64_t length_ms, int64_t amount, uint32_t elastic,
                                          int64_t *count, caskit_error *error) {
     window_call self = {.record = {elastic ? WINDOW_ELASTIC_ADD : WINDOW_ADD, .amount = amount}};
-    CK_TRY(add(client, key, length_ms, &self, count, error));
+    CK_TRY(add(windows, key, length_ms, &self, count, error));
     *count = self.outcome;
     return CASKIT_OK;
 }
 
-caskit_status caskit_ratelimit_sliding_add(caskit_client *client, caskit_bytes key,
+caskit_status caskit_ratelimit_sliding_add(caskit_ratelimit_windows *windows, caskit_bytes key,
                                            uint64_t length_ms, int64_t amount, int64_t limit,
                                            uint32_t *added, caskit_error *error) {
     window_call self = {.slides = true, .record = {WINDOW_ADD, .amount = amount, .limit = limit}};
-    CK_TRY(add(client, key, length_ms, &self, added, error));
+    CK_TRY(add(windows, key, length_ms, &self, added, error));
     *added = self.outcome != 0;
     return CASKIT_OK;
 }
@@ -182,21 +243,21 @@ static caskit_status take_kind(window_call *self, uint32_t kind, caskit_error *e
                : CK_INVALID(error, "the kind is not a caskit_ratelimit_window_kind");
 }
 
-caskit_status caskit_ratelimit_window_read(caskit_client *client, uint32_t kind, caskit_bytes key,
-                                           uint64_t length_ms, caskit_ratelimit_window *window,
-                                           caskit_error *error) {
+caskit_status caskit_ratelimit_window_read(caskit_ratelimit_windows *windows, uint32_t kind,
+                                           caskit_bytes key, uint64_t length_ms,
+                                           caskit_ratelimit_window *window, caskit_error *error) {
     window_call self = {.only_reads = true};
     CK_TRY(take_kind(&self, kind, error));
     CK_TRY(self.slides ? take_length(&self, length_ms, error) : CASKIT_OK);
     CK_TRY(caskit__struct_check(window, error));
-    CK_TRY(run(client, key, &self, error));
+    CK_TRY(run(windows, key, &self, error));
     caskit__struct_out(window, &self.seen, sizeof self.seen);
     return CASKIT_OK;
 }
 
-caskit_status caskit_ratelimit_window_clear(caskit_client *client, uint32_t kind, caskit_bytes key,
-                                            caskit_error *error) {
+caskit_status caskit_ratelimit_window_clear(caskit_ratelimit_windows *windows, uint32_t kind,
+                                            caskit_bytes key, caskit_error *error) {
     window_call self = {.record.change = WINDOW_CLEAR};
     CK_TRY(take_kind(&self, kind, error));
-    return run(client, key, &self, error);
+    return run(windows, key, &self, error);
 }
