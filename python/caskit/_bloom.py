@@ -1,5 +1,7 @@
 """The Bloom filter."""
 
+import logging
+import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -8,6 +10,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from . import _native
+from ._channel import Stop
 from ._client import Client, Path
 from ._convert import (
     Duration,
@@ -20,13 +23,16 @@ from ._convert import (
     positive,
     to_bytes,
 )
-from ._errors import StateLostError, run, unwrap
+from ._errors import Error, MismatchError, StateLostError, run, unwrap
 from ._forms import Blocking, Call
 from ._structure import Structure
 from ._thread import blocking
 
 _KINDS = {"growing": 0, "fixed": 1, "windowed": 2}
 _REPAIR_BATCH_ITEMS = 10_000
+_FILL_PAUSE_S = 1.0
+
+Items = Iterable[Name] | AsyncIterable[Name]
 
 
 class Answer(Enum):
@@ -103,7 +109,7 @@ def _repair_report(fields: dict[str, int]) -> RepairReport:
     return replace(report, max_unnoticed=None) if report.max_unnoticed == 2**64 - 1 else report
 
 
-async def _in_batches(items: Iterable[Name] | AsyncIterable[Name]) -> AsyncIterator[list[Name]]:
+async def _in_batches(items: Items) -> AsyncIterator[list[Name]]:
     if isinstance(items, AsyncIterable):
         held: list[Name] = []
         async for item in items:
@@ -132,6 +138,8 @@ class BloomFilterBase(Structure):
         local_copy_bytes: int | None = None,
         local_copy_age: Duration | None = None,
         allow_over_full: bool = False,
+        large_pages: bool = False,
+        source: Callable[[], Items] | None = None,
     ) -> None:
         """Makes no round trip. The first call opens the filter, or creates it if it has settings.
 
@@ -145,8 +153,18 @@ class BloomFilterBase(Structure):
             local_copy_age: How far behind that copy may be. Default 1 s.
             allow_over_full: Let adds go on in an over-full filter, where ever more new items are
                 SEEN. Otherwise they raise OverLimitError.
+            large_pages: Suit large batches and take less memory. Single adds are slower.
+            source: Gives all items, such as the keys of a table. A filter that is new or has lost
+                pages then answers UNKNOWN, while one worker fills it in the background. The source
+                runs in a thread or task of its own, so it needs its own database connection. For
+                the asyncio form, make it an async generator.
         """
         super().__init__(client)
+        if source is not None:
+            check_function(source, "source")
+        self._source = source
+        self._fill_due_s = 0.0
+        self._fills: dict[object, Stop] = {}  # An event loop does not keep its tasks alive.
         self._handle: _native.Handle | None = None
         self._options = {
             "local_copy_bytes": positive(local_copy_bytes, "local_copy_bytes"),
@@ -163,6 +181,8 @@ class BloomFilterBase(Structure):
                 "error_rate": error_rate,
                 "kind": choice(kind or ("windowed" if window else "growing"), _KINDS, "kind"),
                 "window_ms": optional_milliseconds(window, "window"),
+                "large_pages": int(large_pages),
+                "has_source": int(source is not None),
             }
             run("bloom_size", self._settings)
 
@@ -194,12 +214,17 @@ class BloomFilterBase(Structure):
 
     @Call
     async def open(self) -> None:
-        """Opens or creates the filter now, as is needed again once it was dropped or replaced."""
+        """Opens or creates the filter now. Only this makes a lost filter again, and empty."""
         if self._settings:
             opening = self._call("bloom_create", *self._identity, self._settings, self._options)
         else:
             opening = self._call("bloom_open", *self._identity, self._options)
-        self._handle = await opening
+        self._take(await opening)
+
+    def _take(self, handle: _native.Handle) -> None:
+        if self._source and not run("bloom_summarize", handle)["has_source"]:
+            raise MismatchError("the filter was made without a source; drop it, and create it anew")
+        self._handle = handle
 
     async def _opened(self) -> _native.Handle | None:
         if self._handle is None:
@@ -208,27 +233,53 @@ class BloomFilterBase(Structure):
                     await BloomFilterBase.open(self)
         return self._handle
 
+    def _answer(self, number: int) -> Answer:
+        answer = _ANSWERS[number]
+        if answer is Answer.UNKNOWN:
+            self._fill_if_needed()
+        return answer
+
     @Call
     async def add(self, item: Name) -> Answer:
         """Adds the item, and answers NEW, SEEN or UNKNOWN. Of racing adds at most one is NEW.
 
         It raises OverLimitError, and adds nothing, if the filter is over-full.
         """
-        return Answer(await self._call("bloom_add", await self._opened(), item))
+        return self._answer(await self._call("bloom_add", await self._opened(), item))
 
     @Call
     async def check(self, item: Name) -> Answer:
         """Answers PRESENT, ABSENT or UNKNOWN."""
-        return Answer(await self._call("bloom_check", await self._opened(), item))
+        return self._answer(await self._call("bloom_check", await self._opened(), item))
 
     @Call
     async def contains(self, item: Name) -> bool:
         """Whether the item may have been added. It raises StateLostError if that is unknown."""
         return bool(await BloomFilterBase.check(self, item))
 
+    @Call
+    async def may_contain(self, item: Name) -> bool:
+        """Whether to ask the database: False only for ABSENT. A failure of memcached gives True."""
+        try:
+            return await BloomFilterBase.check(self, item) is not Answer.ABSENT
+        except Error:
+            return True
+
+    @Call
+    async def may_contain_many(self, items: Iterable[Name]) -> list[bool]:
+        """As `may_contain`, for each item."""
+        asked = batch(items, "items")
+        try:
+            answers = await BloomFilterBase.check_many(self, asked)
+        except Error as error:
+            answers = error.partial or [Answer.UNKNOWN] * len(asked)
+        return [answer is not Answer.ABSENT for answer in answers]
+
     async def _ask_many(self, operation: str, items: Iterable[Name]) -> list[Answer]:
         asked = batch(items, "items")
-        return list(unwrap(await self._attempt(operation, await self._opened(), asked), _answers))
+        outcome = await self._attempt(operation, await self._opened(), asked)
+        self._fill_if_needed()
+        return list(unwrap(outcome, _answers))
 
     @Call
     async def add_many(self, items: Iterable[Name]) -> list[Answer]:
@@ -248,7 +299,7 @@ class BloomFilterBase(Structure):
     @Call
     async def repair(
         self,
-        items: Iterable[Name] | AsyncIterable[Name],
+        items: Items,
         *,
         max_missing: int = 0,
         force: bool = False,
@@ -290,6 +341,54 @@ class BloomFilterBase(Structure):
         return report
 
     @Call
+    async def fill(self) -> None:
+        """Fills the new or lost pages from the source now, and returns when that is done.
+
+        If the source raises, nothing is healed. It raises StateLostError if more pages are lost
+        meanwhile.
+        """
+        if self._source is None:
+            raise TypeError("only a filter with a source can be filled; see repair()")
+        await self._fill_from(self._source, beside_others=True)
+
+    async def _fill_from(self, source: Callable[[], Items], *, beside_others: bool) -> None:
+        options = {"force": int(beside_others)}
+        fill = await self._call("bloom_fill_begin", await self._opened(), options)
+        if fill is None:
+            return
+        try:
+            items = source()
+            if not isinstance(items, AsyncIterable):
+                check_iterable(items, "what the source returns")
+            async for part in _in_batches(items):
+                await self._call("bloom_repair_add", fill, tuple(part))
+            await self._call("bloom_repair_finish", fill)
+        finally:
+            # A traceback that someone keeps must not keep the claim from the next try.
+            del fill
+
+    def _fill_if_needed(self) -> None:
+        """In the background, since the caller may be in a transaction that the source waits for."""
+        source, name = self._source, object()
+        if not source or time.monotonic() < self._fill_due_s:
+            return
+        if not run("bloom_needs_fill", self._handle):
+            return
+        self._fill_due_s = time.monotonic() + _FILL_PAUSE_S
+
+        async def fill() -> None:
+            try:
+                await self._fill_from(source, beside_others=False)
+            except Error as error:
+                logging.getLogger("caskit").warning("the filter is not filled yet: %s", error)
+            except Exception:
+                logging.getLogger("caskit").exception("the filter's source failed")
+            finally:
+                self._fills.pop(name, None)
+
+        self._fills[name] = self._channel().repeat(fill)
+
+    @Call
     async def union(self, source: "BloomFilterBase") -> BloomInfo:
         """Adds all items of `source` to this filter, and returns this filter's info.
 
@@ -309,7 +408,7 @@ class BloomFilterBase(Structure):
     @Call
     async def load(self, path: Path) -> None:
         """Puts a saved filter in the place of any of this name, in one step."""
-        self._handle = await self._call("bloom_load", *self._identity, path, self._options)
+        self._take(await self._call("bloom_load", *self._identity, path, self._options))
 
     @Call
     async def drop(self) -> None:
@@ -320,7 +419,8 @@ class BloomFilterBase(Structure):
 class BloomFilter(Blocking, BloomFilterBase):
     """A Bloom filter that many processes share: what was added is never ABSENT or NEW again.
 
-    The items of a page that memcached has lost are UNKNOWN, until a repair.
+    The items of a page that memcached has lost are UNKNOWN, until a repair or a fill. The call
+    that finds the filter dropped, replaced or lost whole raises. Later ones go on with a new one.
     """
 
     __contains__ = blocking(BloomFilterBase.contains)

@@ -6,14 +6,16 @@ HANDLE_TYPE(filter, caskit_bloom_close);
 HANDLE_TYPE(repair, caskit_bloom_repair_free);
 
 static const converter as_settings =
-    STRUCT_OF(caskit_bloom_settings, F(capacity), F(error_rate), F(kind), F(window_ms));
+    STRUCT_OF(caskit_bloom_settings, F(capacity), F(error_rate), F(kind), F(window_ms),
+              F(large_pages), F(has_source));
 static const converter as_options =
     STRUCT_OF(caskit_bloom_options, F(local_copy_bytes), F(local_copy_ms), F(allow_over_full));
 static const converter as_report =
     STRUCT_OF(caskit_bloom_report, F(capacity), F(error_rate), F(kind), OPTIONAL_DURATION(window),
               F(incarnation), F(pages), F(lost_pages), F(bytes), F(estimated_items), F(fill),
               F(current_error_rate), FLAG(over_full));
-static const converter as_summary = STRUCT_OF(caskit_bloom_summary, F(created), F(false_seen));
+static const converter as_summary =
+    STRUCT_OF(caskit_bloom_summary, F(created), F(false_seen), F(has_source));
 static const converter as_repair_options =
     STRUCT_OF(caskit_bloom_repair_options, F(force), F(memory_bytes), F(max_missing));
 static const converter as_repair_report =
@@ -34,7 +36,9 @@ OPERATION(bloom_info, HANDLE(filter), RESULT(report));
 OPERATION(bloom_save, HANDLE(filter), PATH(path));
 OPERATION(bloom_union, HANDLE(filter), VALUE(void *, filter, source), RESULT(report));
 OPERATION(bloom_repair_begin, RESULT(repair), HANDLE(filter), STRUCT(repair_options));
+OPERATION(bloom_fill_begin, RESULT(repair), HANDLE(filter), STRUCT(repair_options));
 OPERATION(bloom_repair_add, HANDLE(repair), EACH(bytes, item));
 OPERATION(bloom_repair_finish, HANDLE(repair), RESULT(repair_report));
 OPERATION(bloom_summarize, HANDLE(filter), RESULT(summary));
 GETTER(bloom_over_full, filter);
+GETTER(bloom_needs_fill, filter);

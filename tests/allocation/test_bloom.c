@@ -11,7 +11,7 @@
 
 static const caskit_bytes items[] = {{"a", 1}, {"b", 1}, {"c", 1}, {"d", 1}, {"e", 1}, {"f", 1}};
 static caskit_bloom_answer added[COUNT(items)];
-static bool united;
+static bool has_the_items;
 
 static caskit_status use_handle(caskit_bloom *filter) {
     caskit_error *error = &fixture.error;
@@ -96,7 +96,7 @@ static caskit_status lose_unite_and_repair(caskit_bloom *into, caskit_bloom *fro
     caskit_bloom_answer answers[COUNT(items)];
     CK_TRY(caskit_bloom_add_many(from, items, COUNT(items), answers, &fixture.error));
     CK_TRY(caskit_bloom_union(into, from, NULL, &fixture.error));
-    united = true;
+    has_the_items = true;
     char key[64];
     snprintf(key, sizeof key, "ck::bloom:f:%" PRIx64 ":0", caskit_bloom_incarnation(into));
     require(server_delete(&fixture.servers[0], key));
@@ -107,7 +107,7 @@ static caskit_status use_two_filters(caskit_client *client) {
     caskit_bloom_settings settings = CASKIT_BLOOM_SETTINGS(.capacity = 500, .error_rate = 1e-9);
     caskit_bloom *into;
     caskit_bloom *from;
-    united = false;
+    has_the_items = false;
     CK_TRY(caskit_bloom_create(&into, client, NAME, &settings, NULL, &fixture.error));
     caskit_status status =
         caskit_bloom_create(&from, client, CASKIT_STR("g"), &settings, NULL, &fixture.error);
@@ -120,7 +120,7 @@ static caskit_status use_two_filters(caskit_client *client) {
 }
 
 static void check_none_is_forgotten(caskit_client *client, caskit_status status) {
-    if (!united) {
+    if (!has_the_items) {
         return;
     }
     caskit_bloom *filter;
@@ -163,12 +163,43 @@ static void no_failed_allocation_hides_pages_without_a_header(void **state) {
     sweep_allocations(lose_the_header_and_start_anew, check_a_drop_left_nothing);
 }
 
+static caskit_status fill_after_a_drop(caskit_client *client, caskit_bloom *filter,
+                                       const caskit_bloom_settings *settings) {
+    CK_TRY(caskit_bloom_drop(client, NAME, NULL, &fixture.error));
+    CK_TRY(caskit_bloom_create(NULL, client, NAME, settings, NULL, &fixture.error));
+    CK_TRY(caskit_bloom_check(filter, items[0], &(caskit_bloom_answer){0}, &fixture.error));
+    caskit_bloom_repair *fill;
+    CK_TRY(caskit_bloom_fill_begin(&fill, filter, NULL, &fixture.error));
+    caskit_bloom_repair_add(fill, items, COUNT(items), NULL);
+    caskit_status status = caskit_bloom_repair_finish(fill, NULL, &fixture.error);
+    caskit_bloom_repair_free(fill);
+    has_the_items = true;
+    return status;
+}
+
+static caskit_status follow_and_fill(caskit_client *client) {
+    caskit_bloom_settings settings =
+        CASKIT_BLOOM_SETTINGS(.capacity = 50, .error_rate = 1e-9, .has_source = 1);
+    caskit_bloom *filter;
+    has_the_items = false;
+    CK_TRY(caskit_bloom_create(&filter, client, NAME, &settings, NULL, &fixture.error));
+    settings.capacity++;
+    caskit_status status = fill_after_a_drop(client, filter, &settings);
+    caskit_bloom_close(filter);
+    return status;
+}
+
+static void a_filter_with_a_source_survives_each_failed_allocation(void **state) {
+    sweep_allocations(follow_and_fill, check_none_is_forgotten);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_filter_survives_each_failed_allocation),
         TEST(appends_survive_each_failed_allocation),
         TEST(a_union_and_a_repair_survive_each_failed_allocation),
         TEST(no_failed_allocation_hides_pages_without_a_header),
+        TEST(a_filter_with_a_source_survives_each_failed_allocation),
     };
     return RUN_TESTS(tests, 1);
 }

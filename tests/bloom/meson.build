@@ -12,5 +12,6 @@ programs = {
   'repair_command': files('test_repair_command.c', 'filter_case.c'),
   'shared_cache': files('test_shared_cache.c', 'filter_case.c'),
   'size': files('test_size.c', 'filter_case.c'),
+  'source': files('test_source.c', 'filter_case.c'),
   'union': files('test_union.c', 'filter_case.c'),
 }

@@ -67,6 +67,13 @@ static void add_to_page(const bloom_layout *layout, caskit_bytes body, int64_t n
 /* The layouts are those of the golden pages. */
 FUZZ_TARGET(bloom_page) {
     static bloom_layout layouts[4];
+    static bloom_layout with_source;
+    fuzz_check(with_source.pages ||
+               caskit__layout_plan(
+                   &with_source,
+                   &CASKIT_BLOOM_SETTINGS(.capacity = 6, .error_rate = 0.001, .has_source = 1),
+                   NULL) == CASKIT_OK);
+    add_to_page(&with_source, fuzz_body(input, "page"), 1000);
     for (size_t i = 0; i < CK_COUNT(layouts); i++) {
         bool padded = i > CASKIT_BLOOM_WINDOWED;
         uint64_t kind = padded ? CASKIT_BLOOM_WINDOWED : i;

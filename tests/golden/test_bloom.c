@@ -207,6 +207,28 @@ static void a_small_page_is_read_with_its_tail(void **state) {
     caskit_bloom_close(filter);
 }
 
+/* Its incarnation follows from its layout. */
+#define SOURCE_PAGE_KEY "ck::bloom:words:5f4979b45a424d4d:0"
+
+static void a_filter_with_a_source_is_written_and_read(void **state) {
+    clock = TEST_CLOCK();
+    assert_ok(caskit_bloom_create(
+        NULL, golden_client(&clock), NAME,
+        &CASKIT_BLOOM_SETTINGS(.capacity = 6, .error_rate = 0.001, .has_source = 1), NULL,
+        &fixture.error));
+    caskit_bloom *filter;
+    assert_ok(caskit_bloom_open(&filter, golden_client(&clock), NAME, NULL, &fixture.error));
+    caskit_bloom_answer answers[COUNT(items)];
+    assert_ok(caskit_bloom_add_many(filter, items, COUNT(items), answers, &fixture.error));
+    caskit_bloom_close(filter);
+    assert_golden_value("bloom-source", HEADER_KEY);
+    assert_golden_value("bloom-source-page", SOURCE_PAGE_KEY);
+    server_flush(&fixture.servers[0]);
+    golden_plant("bloom-source", HEADER_KEY);
+    golden_plant("bloom-source-page", SOURCE_PAGE_KEY);
+    assert_has_the_items(later_client(), CASKIT_BLOOM_UNKNOWN);
+}
+
 static void an_item_goes_to_its_released_page(void **state) {
     bloom_entry entry;
     caskit__entries_hash(&entry, items, 1, 4000000000);
@@ -225,6 +247,7 @@ int main(void) {
         TEST(a_released_file_is_loaded),
         TEST(a_small_page_is_written_new_and_with_a_tail),
         TEST(a_small_page_is_read_with_its_tail),
+        TEST(a_filter_with_a_source_is_written_and_read),
         TEST(an_item_goes_to_its_released_page),
     };
     return RUN_TESTS(tests, 1);

@@ -105,7 +105,7 @@ ITEMS = [str(number) for number in range(25000)]
 
 
 def filter_with_a_lost_page(form: Any, client: Client, server: Memcached) -> Any:
-    seen = form.BloomFilter(client, "seen", capacity=len(ITEMS), error_rate=1e-9)
+    seen = form.BloomFilter(client, "seen", capacity=len(ITEMS), error_rate=1e-9, large_pages=True)
     seen.add_many(ITEMS)
     server.delete(max(server.keys(), key=len))
     return seen

@@ -11,6 +11,7 @@ scenarios = files(
   # bloom
   'scenarios/bloom.c',
   'scenarios/bloom_repair.c',
+  'scenarios/bloom_source.c',
 
   # cart
   'scenarios/cart.c',

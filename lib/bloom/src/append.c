@@ -54,7 +54,7 @@ static void take_answer(ck_journal_reading *reading, item_append *self) {
     page_reading *found = reading->state;
     const bloom_page *page = &found->edit.page;
     bloom_moment moment = caskit__bloom_moment(&found->filter->layout, reading->now_ms);
-    task_note_page(self->task, page, &moment);
+    task_note_page(self->task, found->filter, page, &moment);
     caskit__page_note_size(found->filter, page);
     self->task->size = found->envelope.body.size;
     double rate = caskit__page_error_rate(page, &moment);

@@ -1,6 +1,5 @@
 /* The public adds and checks. */
 #include "batch.h"
-#include "header.h"
 #include "item_chunks.h"
 #include "local_copy.h"
 
@@ -41,6 +40,20 @@ static caskit_status ask_chunks(caskit_bloom *filter, bool adds, const caskit_by
     return status;
 }
 
+static bool has_ended(caskit_status status) {
+    return status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST;
+}
+
+static caskit_status ask_latest(caskit_bloom *filter, bool adds, const caskit_bytes *items,
+                                size_t count, caskit_bloom_answer *answers, caskit_error *error) {
+    CK_TRY(caskit__filter_follow(&filter, error));
+    caskit_status status = ask_chunks(filter, adds, items, count, answers, error);
+    if (has_ended(status)) {
+        memset(answers, CASKIT_BLOOM_UNKNOWN, count);
+    }
+    return status;
+}
+
 static caskit_status ask(caskit_bloom *filter, bool adds, const caskit_bytes *items, size_t count,
                          caskit_bloom_answer *answers, caskit_error *error) {
     if (count == 0 && filter) {
@@ -61,10 +74,10 @@ static caskit_status ask(caskit_bloom *filter, bool adds, const caskit_bytes *it
             return caskit__check_name(items[i], "item", error);
         }
     }
-    CK_TRY(caskit__header_ended(filter, error));
-    caskit_status status = ask_chunks(filter, adds, items, count, answers, error);
-    if (status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST) {
-        memset(answers, CASKIT_BLOOM_UNKNOWN, count);
+    caskit_status status = ask_latest(filter, adds, items, count, answers, error);
+    /* A new filter with a source forgets nothing that it could deny, so nobody needs to be told. */
+    if (has_ended(status) && caskit__filter_latest(filter)->layout.has_source) {
+        status = ask_latest(filter, adds, items, count, answers, error);
     }
     return status;
 }

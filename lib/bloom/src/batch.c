@@ -46,6 +46,7 @@ typedef struct batch {
     bool over_full; /* By the pages of the earlier chunks. */
     double false_seen;
     double seen_error_rate;
+    const bloom_entry *on_older_page; /* Or NULL. */
     caskit_error failure;
 } batch;
 
@@ -71,12 +72,17 @@ static caskit_status check_page(void *context, const page_view *view, caskit_err
     batch *self = context;
     page_task *task = &self->tasks[view->index];
     caskit__page_check(&view->page, &view->moment, task->entries, task->count, self->answers);
-    task_note_page(task, &view->page, &view->moment);
+    task_note_page(task, self->filter, &view->page, &view->moment);
     task->is_unfinished = !view->exists || awaits_healing(&view->page, &self->filter->layout);
-    if (!task->is_unfinished) {
+    if (!task->is_unfinished && !task->is_older) {
         caskit__local_copy_keep(self->filter, self->ticket, task->entries->page, &view->page);
     }
     return CASKIT_OK;
+}
+
+/* With a source, a false positive costs one query, and a refused add would cost a transaction. */
+static bool refuses_excess(const caskit_bloom *filter) {
+    return !filter->options.allow_over_full && !filter->layout.has_source;
 }
 
 static void note_over_full(batch *self) {
@@ -93,7 +99,7 @@ static bool add_while_room(const batch *self, page_task *task, bloom_edit *edit,
     size_t done = 0;
     while (done < task->count) {
         size_t room = task->count - done;
-        if (!self->filter->options.allow_over_full) {
+        if (refuses_excess(self->filter)) {
             room = self->over_full ? 0 : caskit__page_room(&edit->page, moment, room);
         }
         if (room == 0) {
@@ -135,8 +141,13 @@ static caskit_status add_step(void *context, ck_step *step, caskit_error *error)
     caskit__page_start_healing(&edit, &moment);
     bool added = !self->adds || add_while_room(self, task, &edit, &moment);
     if (added) {
-        task_note_page(task, &edit.page, &moment);
+        task_note_page(task, self->filter, &edit.page, &moment);
         caskit__page_note_size(self->filter, &edit.page);
+    }
+    /* The stand-in may be a stray of a dropped filter, and the new one's fill may miss this item.
+     */
+    if (layout->has_source && page_in_doubt(&edit.page, &moment)) {
+        atomic_store(&self->filter->header_due_us, INT64_MIN);
     }
     /* The writers of void records wait here until one has folded, so a tail cannot grow for ever.
      */
@@ -199,6 +210,9 @@ static void keep_unfinished(batch *self) {
         if (self->tasks[i].measured) {
             self->load += self->tasks[i].load;
             self->measured_pages++;
+        }
+        if (self->tasks[i].is_older) {
+            self->on_older_page = self->tasks[i].entries;
         }
         if (self->tasks[i].is_unfinished) {
             self->tasks[kept] = self->tasks[i];
@@ -391,8 +405,14 @@ caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds
     self.keys = (ck_key *)(self.statuses + room);
     run_chunks(&self, entries, count);
     free(self.tasks);
-    if (adds && self.over_full && !filter->options.allow_over_full) {
+    if (adds && self.over_full && refuses_excess(filter)) {
         note_over_full(&self);
+    }
+    if (self.on_older_page) {
+        /* The other pages of its server are as old, also those that this handle has never seen. */
+        answer_unknown(&self, &(page_task){.entries = entries, .count = count});
+        note_failure(&self,
+                     caskit__source_discard_if_older(call, filter, self.on_older_page->page));
     }
     tell_handle(&self);
     CK_TRY(caskit__header_keep_alive(call, filter));

@@ -1,4 +1,4 @@
-/* Handles: open, close and drop. */
+/* Handles: open, follow, close and drop. */
 #include "header.h"
 #include "local_copy.h"
 #include "orphans.h"
@@ -31,6 +31,10 @@ caskit_status caskit__filter_new(caskit_bloom **filter, caskit_client *client, c
 
 caskit_status caskit__filter_deliver(caskit_bloom **place, caskit_bloom *filter, ck_call *call,
                                      caskit_status status, caskit_error *error) {
+    if (status == CASKIT_OK && place && filter->layout.has_source) {
+        filter->made_ms = calloc(filter->layout.pages, sizeof *filter->made_ms);
+        status = filter->made_ms ? status : CK_NO_MEMORY(&call->error);
+    }
     if (status == CASKIT_OK && place) {
         caskit__header_postpone(filter);
         *place = filter;
@@ -61,11 +65,69 @@ caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client, ca
     return caskit__filter_deliver(filter, opened, &call, status, error);
 }
 
-void caskit_bloom_close(caskit_bloom *filter) {
-    if (filter) {
-        caskit__local_copy_free(filter);
-        free(filter);
+caskit_bloom *caskit__filter_latest(const caskit_bloom *handle) {
+    caskit_bloom *latest = atomic_load(&handle->latest);
+    return latest ? latest : (caskit_bloom *)handle;
+}
+
+static caskit_status open_successor(ck_call *call, caskit_bloom *next, const caskit_bloom *ended) {
+    caskit_status status = caskit__header_open(call, next);
+    if (!ended->layout.has_source) {
+        return status;
     }
+    if (status == CASKIT_NOT_FOUND) {
+        /* This puts the header back, unless the filter has just been dropped. */
+        next->incarnation = ended->incarnation;
+        next->layout = ended->layout;
+        return caskit__header_confirm(call, next);
+    }
+    return status == CASKIT_OK ? caskit__layout_require_source(&next->layout, &call->error)
+                               : status;
+}
+
+caskit_status caskit__filter_follow(caskit_bloom **filter, caskit_error *error) {
+    caskit_bloom *handle = *filter;
+    caskit_bloom *ended = *filter = caskit__filter_latest(handle);
+    if (atomic_load(&ended->ended) == CASKIT_OK) {
+        return CASKIT_OK;
+    }
+    caskit_bloom *next = malloc(sizeof *next);
+    if (!next) {
+        return CK_NO_MEMORY(error);
+    }
+    *next = (caskit_bloom){.client = ended->client,
+                           .options = ended->options,
+                           .key = ended->key,
+                           .false_seen = atomic_load(&ended->false_seen)};
+    ck_call call;
+    caskit__call_begin(&call, next->client);
+    CK_TRY(caskit__filter_deliver(&next, next, &call, open_successor(&call, next, ended), error));
+    caskit_bloom *expected = ended == handle ? NULL : ended;
+    next->earlier = expected;
+    if (atomic_compare_exchange_strong(&handle->latest, &expected, next)) {
+        caskit__local_copy_empty(ended);
+    } else {
+        caskit_bloom_close(next);
+    }
+    *filter = caskit__filter_latest(handle);
+    return CASKIT_OK;
+}
+
+static void free_one(caskit_bloom *filter) {
+    caskit__local_copy_free(filter);
+    free(filter->made_ms);
+    free(filter);
+}
+
+void caskit_bloom_close(caskit_bloom *filter) {
+    if (!filter) {
+        return;
+    }
+    for (caskit_bloom *each = atomic_load(&filter->latest), *earlier; each; each = earlier) {
+        earlier = each->earlier;
+        free_one(each);
+    }
+    free_one(filter);
 }
 
 caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,
@@ -82,9 +144,9 @@ caskit_status caskit_bloom_drop(caskit_client *client, caskit_bytes name,
 }
 
 uint64_t caskit_bloom_incarnation(const caskit_bloom *filter) {
-    return filter ? filter->incarnation : 0;
+    return filter ? caskit__filter_latest(filter)->incarnation : 0;
 }
 
 int caskit_bloom_over_full(const caskit_bloom *filter) {
-    return filter && atomic_load(&filter->over_full);
+    return filter && atomic_load(&caskit__filter_latest(filter)->over_full);
 }

@@ -4,6 +4,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/hash.h>
 #include <caskit-private/room.h>
 
 #include <inttypes.h>
@@ -103,6 +104,8 @@ static caskit_status write_page(void *context, ck_step *step, caskit_error *erro
     const size_t *start = &chunk->starts[step->index];
     caskit__buffer_append(step->out, chunk->bodies.data + start[0], start[1] - start[0]);
     step->action = CK_WRITE;
+    /* With a source, the page may be in use. This is then a loss, for the fills under way. */
+    step->begins_incarnation = true;
     return CASKIT_OK;
 }
 
@@ -114,6 +117,10 @@ static caskit_status gather(build_chunk *chunk, const caskit_bloom *filter, uint
     for (chunk->count = 0; chunk->count < most && chunk->bodies.size < BUILD_CHUNK_BYTES;) {
         bloom_edit edit = {0};
         CK_TRY(next_page(context, &edit.page, error));
+        if (filter->layout.has_source) {
+            edit.page.doubt_until_ms = ENDLESS_DOUBT;
+            edit.page.made_ms = now_ms;
+        }
         caskit__page_store(&chunk->bodies, &edit, filter, now_ms);
         caskit__page_key(&chunk->keys[chunk->count], filter, filter->incarnation,
                          first + (uint32_t)chunk->count);
@@ -168,12 +175,27 @@ static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, ck_member
                    all_known ? "" : ", or for lack of room");
 }
 
+/* With a source it follows from the layout. Workers that make the filter again after a loss then
+ * have the same pages, and none can add to one filter while another reads a second. */
+static caskit_status choose_incarnation(caskit_bloom *filter, caskit_error *error) {
+    if (!filter->layout.has_source) {
+        filter->incarnation = caskit__random(filter->client);
+        return CASKIT_OK;
+    }
+    ck_buffer layout = {0};
+    caskit__layout_encode(&layout, &filter->layout);
+    bool failed = layout.failed;
+    filter->incarnation = caskit__hash(caskit__buffer_bytes(&layout)).low | 1;
+    caskit__buffer_free(&layout);
+    return failed ? CK_NO_MEMORY(error) : CASKIT_OK;
+}
+
 caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
                                   bool replaces, bloom_source_fn next_page, void *context) {
     server_room rooms[CASKIT_MAX_SERVERS] = {0};
     ck_members members = caskit__members(call->client);
     CK_TRY(check_room(call, members, memory, rooms));
-    filter->incarnation = caskit__random(call->client);
+    CK_TRY(choose_incarnation(filter, &call->error));
     size_t size;
     CK_TRY(usual_item_size(filter, memory, &size, &call->error));
     /* All that a creator can find under the name is what a crash or a loss has left. */

@@ -1,12 +1,11 @@
 /* Creating an empty filter. */
 #include "build.h"
+#include "claim.h"
 #include "header.h"
 #include "orphans.h"
-#include "pages.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
-#include <caskit-private/codec.h>
 
 /*
  * The header alone decides between racing creators, but their pages together could overflow the
@@ -15,55 +14,18 @@
 enum {
     LEAST_CLAIMED_PAGES = 128,
     CLAIM_TTL_MS = 5000,
-    CLAIM_RENEWAL_US = 500000,
     CLAIM_POLL_US = 10000,
 };
 
 typedef struct creation {
     ck_call *call;
-    ck_key claim_key;
-    bool claimed;
-    int64_t renew_at_us;
+    bloom_claim claim;
 } creation;
-
-static caskit_status claim_step(void *context, ck_step *step, caskit_error *error) {
-    (void)error;
-    creation *self = context;
-    self->claimed = !step->current.exists;
-    if (self->claimed) {
-        caskit__pack_array(step->out, 0);
-        step->action = CK_WRITE;
-        step->ttl_ms = CLAIM_TTL_MS;
-    }
-    return CASKIT_OK;
-}
-
-/* Returns whether to wait for a rival. A claim only saves work, so its failures do not count. */
-static bool rival_has_claim(creation *self) {
-    ck_update update = {.kind = &caskit__bloom_claim_kind,
-                        .step = claim_step,
-                        .context = self,
-                        .repeatable = true,
-                        .unshared = true};
-    if (caskit__update(self->call, &self->claim_key, &update) != CASKIT_OK) {
-        self->claimed = false;
-        return false;
-    }
-    self->renew_at_us = caskit__monotonic_us(self->call->client) + CLAIM_RENEWAL_US;
-    return !self->claimed;
-}
 
 static caskit_status next_empty_page(void *context, bloom_page *page, caskit_error *error) {
     (void)error;
     creation *self = context;
-    int64_t now_us = caskit__monotonic_us(self->call->client);
-    if (self->claimed && now_us >= self->renew_at_us) {
-        ck_command touch = {.verb = CK_TOUCH, .key = &self->claim_key, .ttl_ms = CLAIM_TTL_MS};
-        ck_answer answer;
-        caskit__call_renew(self->call);
-        caskit__execute(self->call, &touch, &answer);
-        self->renew_at_us = now_us + CLAIM_RENEWAL_US;
-    }
+    caskit__claim_renew(self->call, &self->claim);
     /* The first layer is there from the start, so that a lack of memory shows at creation. */
     *page = (bloom_page){.layer_count = 1};
     return CASKIT_OK;
@@ -73,7 +35,7 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
     ck_call *call = self->call;
     caskit_status status = caskit__header_open(call, filter);
     while (status == CASKIT_NOT_FOUND && filter->layout.pages >= LEAST_CLAIMED_PAGES) {
-        bool waits = rival_has_claim(self);
+        bool waits = caskit__claim_meets_rival(call, &self->claim);
         caskit__sleep_us(call->client, waits ? CLAIM_POLL_US : 0);
         caskit__call_renew(call);
         status = caskit__header_open(call, filter);
@@ -81,7 +43,8 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
             break;
         }
     }
-    if (status == CASKIT_NOT_FOUND) {
+    /* A filter that begins in doubt hides no loss. */
+    if (status == CASKIT_NOT_FOUND && !filter->layout.has_source) {
         status = caskit__orphans_rule_out(call, filter, false);
     }
     if (status != CASKIT_NOT_FOUND) {
@@ -91,7 +54,7 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
     CK_TRY(caskit__bloom_build(call, filter, memory, false, next_empty_page, self));
     uint64_t built = filter->incarnation;
     CK_TRY(caskit__header_publish(call, filter, false));
-    filter->created = filter->incarnation == built;
+    filter->created = filter->incarnation == built && !filter->layout.has_source;
     return CASKIT_OK;
 }
 
@@ -109,14 +72,10 @@ caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client, 
     ck_call call;
     caskit__call_begin(&call, client);
     /* No incarnation is 0, so this key is no page's prefix. */
-    creation self = {.call = &call, .claim_key = created->key};
-    caskit__key_add_number(&self.claim_key, 0);
+    creation self = {.call = &call, .claim = {.key = created->key, .ttl_ms = CLAIM_TTL_MS}};
+    caskit__key_add_number(&self.claim.key, 0);
     caskit_status status = open_or_build(&self, created);
-    if (self.claimed) {
-        caskit_error cause = call.error;
-        caskit__bloom_delete(&call, &self.claim_key, 1);
-        call.error = cause;
-    }
+    caskit__claim_release(&call, &self.claim);
     if (status == CASKIT_OK) {
         status = caskit__layout_match(&created->layout, &wanted, &call.error);
     }

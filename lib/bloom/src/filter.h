@@ -27,7 +27,24 @@ struct caskit_bloom {
     _Atomic double false_seen;
     _Atomic double seen_error_rate; /* The highest of a page that has answered "seen". */
     ck_process_local copy;
+
+    /* With a source: see source.h. */
+    _Atomic int64_t *made_ms; /* For each page, the latest date that it has been seen with. */
+    atomic_bool has_met_doubt;
+    _Atomic int64_t fill_due_us;
+    _Atomic uint64_t fill_claim; /* That of a fill of its own which has failed, or 0. */
+
+    /* Each later incarnation gets a struct of its own. The earlier ones stay until the close, since
+     * other threads may be using them. */
+    _Atomic(caskit_bloom *) latest; /* In the program's handle; NULL while that is the latest. */
+    caskit_bloom *earlier;
 };
+
+/* What a program's handle stands for now. */
+caskit_bloom *caskit__filter_latest(const caskit_bloom *handle);
+
+/* Changes a program's handle to that. If its incarnation has ended, it opens the name again. */
+caskit_status caskit__filter_follow(caskit_bloom **filter, caskit_error *error);
 
 static inline bloom_header header_of(const caskit_bloom *filter) {
     return (bloom_header){.incarnation = filter->incarnation, .layout = filter->layout};

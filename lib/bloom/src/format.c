@@ -16,7 +16,8 @@ enum {
 
     /* The bits of a layout's last field, which is left out if it is 0. */
     HAS_SMALL_PAGES = 1,
-    ALL_FEATURES = HAS_SMALL_PAGES,
+    HAS_SOURCE = 2,
+    ALL_FEATURES = HAS_SMALL_PAGES | HAS_SOURCE,
 };
 
 /* Leaves room to add to, so that no stored number can cause an overflow. */
@@ -42,7 +43,8 @@ const ck_kind *caskit__page_kind(const bloom_layout *layout) {
 void caskit__layout_encode(ck_buffer *out, const bloom_layout *layout) {
     uint64_t rate_bits;
     memcpy(&rate_bits, &layout->error_rate, sizeof rate_bits);
-    unsigned features = layout->small_pages ? HAS_SMALL_PAGES : 0;
+    unsigned features =
+        (layout->small_pages ? HAS_SMALL_PAGES : 0U) | (layout->has_source ? HAS_SOURCE : 0U);
     caskit__pack_array(out, features ? 7 : 6);
     caskit__pack_uint(out, layout->kind);
     caskit__pack_uint(out, layout->capacity);
@@ -75,7 +77,6 @@ static void read_layout(ck_reader *reader, bloom_layout *layout) {
     uint64_t rate_bits = caskit__read_uint(reader, UINT64_MAX);
     memcpy(&layout->error_rate, &rate_bits, sizeof rate_bits);
     layout->window_ms = caskit__read_uint(reader, UINT64_MAX);
-    caskit__read_require(reader, caskit__layout_check(layout, NULL) == CASKIT_OK);
     layout->pages = read_positive(reader, layout->capacity / LEAST_ITEMS_PER_PAGE + 1);
     caskit__read_tuple(reader, 3 * layout_shape_count(layout));
     for (size_t i = 0; i < layout_shape_count(layout); i++) {
@@ -88,6 +89,8 @@ static void read_layout(ck_reader *reader, bloom_layout *layout) {
     }
     uint64_t features = fields == 7 ? caskit__read_uint(reader, ALL_FEATURES) : 0;
     layout->small_pages = features & HAS_SMALL_PAGES;
+    layout->has_source = features & HAS_SOURCE;
+    caskit__read_require(reader, caskit__layout_check(layout, NULL) == CASKIT_OK);
 }
 
 bool caskit__layout_decode(bloom_layout *layout, caskit_bytes body) {
@@ -161,7 +164,7 @@ void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_lay
         steady && layout->window_ms ? caskit__pack_wide64 : caskit__pack_uint;
     bloom_page stored = *page;
     add_blank_layers(&stored, steady ? layout_base_layers(layout) : 0);
-    caskit__pack_array(out, 2);
+    caskit__pack_array(out, layout->has_source ? 3 : 2);
     if (stored.doubt_until_ms == ENDLESS_DOUBT) {
         caskit__pack_nil(out);
     } else {
@@ -175,6 +178,9 @@ void caskit__page_encode(ck_buffer *out, const bloom_page *page, const bloom_lay
         caskit__pack_bytes(out, (caskit_bytes){layer->bits ? layer->bits : no_bits,
                                                layout_shape(layout, i)->bytes});
     }
+    if (layout->has_source) {
+        caskit__pack_wide64(out, (uint64_t)page->made_ms);
+    }
 }
 
 static caskit_bytes rest_of(const ck_reader *reader) {
@@ -184,7 +190,7 @@ static caskit_bytes rest_of(const ck_reader *reader) {
 static ck_reader read_page(bloom_page *page, const bloom_layout *layout, caskit_bytes body) {
     bool windowed = layout->kind == CASKIT_BLOOM_WINDOWED;
     ck_reader reader = caskit__reader(body);
-    caskit__read_tuple(&reader, 2);
+    caskit__read_tuple(&reader, layout->has_source ? 3 : 2);
     page->doubt_until_ms =
         caskit__read_nil(&reader)
             ? ENDLESS_DOUBT
@@ -203,6 +209,7 @@ static ck_reader read_page(bloom_page *page, const bloom_layout *layout, caskit_
         caskit__read_require(&reader, bits.size == layout_shape(layout, i)->bytes);
         caskit__read_require(&reader, !windowed || i == 0 || layer[-1].slice < layer->slice);
     }
+    page->made_ms = layout->has_source ? (int64_t)caskit__read_uint(&reader, MAX_STORED_NUMBER) : 0;
     return reader;
 }
 

@@ -115,7 +115,8 @@ caskit_status caskit__header_publish(ck_call *call, caskit_bloom *filter, bool r
     if (applied) {
         return status == CASKIT_OK ? CASKIT_OK : unfinished(call);
     }
-    if (status != CASKIT_OUTCOME_UNKNOWN) {
+    /* A rival that has a source and the same settings also has the same pages. */
+    if (status != CASKIT_OUTCOME_UNKNOWN && change.stored.incarnation != filter->incarnation) {
         caskit__pages_abandon(call, filter);
     }
     return status == CASKIT_OK ? adopt(call, filter, &change.stored) : status;
@@ -134,10 +135,14 @@ caskit_status caskit__header_drop(ck_call *call, caskit_bloom *filter) {
     if (survey.header.incarnation && survey.header.incarnation != change.swept) {
         CK_TRY(caskit__pages_delete(call, filter, pages_of(&survey.header)));
     }
-    /* Failure is ignored: a copy whose pages are gone counts for nothing. */
     for (size_t i = 0; i < survey.copies.count; i++) {
-        if (survey.copies.slots[i].header.incarnation) {
-            caskit__copies_replace(call, filter, &survey.copies.slots[i], 0);
+        const header_copy *copy = &survey.copies.slots[i];
+        status =
+            copy->header.incarnation ? caskit__copies_replace(call, filter, copy, 0) : CASKIT_OK;
+        /* Any other copy counts for nothing once its pages are gone. */
+        if (status != CASKIT_OK && copy->header.layout.has_source) {
+            return CK_FAIL(&call->error, CASKIT_OUTCOME_UNKNOWN, "%s; drop the filter again",
+                           call->error.message);
         }
     }
     return applied || change.swept || survey.had_filter ? CASKIT_OK : no_such_filter(call, filter);
@@ -150,7 +155,7 @@ caskit_status caskit__header_ended(const caskit_bloom *filter, caskit_error *err
     }
     return CK_FAIL(error, status, "the filter %s (key %s)",
                    status == CASKIT_NOT_FOUND ? "was dropped, or memcached has lost it"
-                                              : "was replaced; open it again",
+                                              : "was replaced; later calls use the new one",
                    filter->key.text);
 }
 
@@ -189,7 +194,9 @@ caskit_status caskit__header_confirm(ck_call *call, caskit_bloom *filter) {
     postpone(filter, &filter->header_due_us, KEEP_ALIVE_US);
     header_change change = {.aim = AIM_READ, .wanted = header_of(filter)};
     CK_TRY(caskit__header_change(call, filter, &change));
-    if (!change.stored.incarnation && !change.stored.remains.incarnation) {
+    /* A filter with a source always survives, but a drop must leave time to create another. */
+    bool stays_dropped = change.was_dropped && filter->layout.has_source;
+    if (!change.stored.incarnation && !change.stored.remains.incarnation && !stays_dropped) {
         CK_TRY(restore_own(call, filter, &change));
     }
     if (!change.applied) {

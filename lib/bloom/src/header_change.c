@@ -24,6 +24,7 @@ static caskit_status header_step(void *context, ck_step *step, caskit_error *err
     if (step->current.exists && !caskit__header_decode(stored, step->current.body)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the filter's header is damaged");
     }
+    change->was_dropped = !step->current.exists && step->stored.size > 0;
     bloom_header before = *stored;
     if (stored->remains.incarnation == change->swept) {
         stored->remains = (bloom_remains){0};

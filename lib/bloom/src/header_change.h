@@ -16,6 +16,7 @@ typedef struct header_change {
     uint64_t swept; /* An incarnation whose pages this call has deleted. */
 
     bloom_header stored; /* After the step; zeros for none. */
+    bool was_dropped;    /* In the last 10 s, for which a deleted value leaves its envelope. */
     bool applied;        /* The step put `wanted` there, or found it there. */
 } header_change;
 

@@ -64,7 +64,12 @@ static caskit_status read_or_restore(ck_call *call, const caskit_bloom *filter, 
         return CASKIT_OK;
     }
     CK_TRY(status);
-    return survivor.incarnation ? put_back(call, filter, &survivor, &survey->header) : CASKIT_OK;
+    /* A filter with a source always survives, also while a drop has yet to delete its copies. */
+    if (!survivor.incarnation ||
+        (survivor.layout.has_source && (reading.was_dropped || reading.swept))) {
+        return CASKIT_OK;
+    }
+    return put_back(call, filter, &survivor, &survey->header);
 }
 
 /* A sound page proves that its filter is still in use, so it needs no word from the header. */

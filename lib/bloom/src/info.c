@@ -52,6 +52,7 @@ caskit_status caskit_bloom_info(caskit_bloom *filter, caskit_bloom_report *repor
         return CK_INVALID(error, "the %s is NULL", filter ? "place for the report" : "filter");
     }
     CK_TRY(caskit__struct_check(report, error));
+    CK_TRY(caskit__filter_follow(&filter, error));
     ck_call call;
     caskit__call_begin(&call, filter->client);
     page_totals found = {0};
@@ -72,6 +73,7 @@ caskit_status caskit_bloom_summarize(const caskit_bloom *filter, caskit_bloom_su
         return CK_INVALID(error, "the %s is NULL", filter ? "place for the summary" : "filter");
     }
     CK_TRY(caskit__struct_check(summary, error));
+    filter = caskit__filter_latest(filter);
     caskit_bloom_summary filled = {
         .capacity = filter->layout.capacity,
         .error_rate = filter->layout.error_rate,
@@ -81,6 +83,7 @@ caskit_status caskit_bloom_summarize(const caskit_bloom *filter, caskit_bloom_su
         /* The first part goes by the items that were told "new". The only new item of a short run
          * may have been a false positive, so the second allows for one more. */
         .false_seen = atomic_load(&filter->false_seen) + atomic_load(&filter->seen_error_rate),
+        .has_source = filter->layout.has_source,
     };
     caskit__struct_out(summary, &filled, sizeof filled);
     return CASKIT_OK;

@@ -10,7 +10,8 @@
 enum {
     /* memcached's own head, and the longest key of a page. */
     ITEM_OVERHEAD = 59 + LONGEST_HEADER_KEY + 26,
-    /* What a page's body has beside its layers: with a time, and at most with none. */
+    /* What a page's body has beside its layers: with a time, and with none. A layer that is not
+     * windowed has a short slice, which leaves room for the date in a page with a source. */
     DATED_BODY_OVERHEAD = 13,
     BODY_OVERHEAD = 4,
     /* A layer's slice, its count, and the length of its bits. */
@@ -127,6 +128,9 @@ caskit_status caskit__layout_check(const bloom_layout *layout, caskit_error *err
     if ((layout->kind == CASKIT_BLOOM_WINDOWED) != (layout->window_ms > 0)) {
         return CK_INVALID(error, "a windowed filter needs a window, and no other kind takes one");
     }
+    if (layout->has_source && layout->window_ms > 0) {
+        return CK_INVALID(error, "a windowed filter takes no source, since it forgets");
+    }
     return caskit__check_duration(layout->window_ms, "window", error);
 }
 
@@ -140,6 +144,7 @@ caskit_status caskit__layout_plan(bloom_layout *layout, const caskit_bloom_setti
     *layout = (bloom_layout){
         .kind = (caskit_bloom_kind)given.kind,
         .small_pages = !given.large_pages,
+        .has_source = given.has_source != 0,
         .capacity = given.capacity,
         .error_rate = given.error_rate,
         .window_ms = given.window_ms,
@@ -179,7 +184,18 @@ static caskit_status match_settings(const bloom_layout *stored, const bloom_layo
 
 caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layout *wanted,
                                    caskit_error *error) {
+    if (wanted->has_source) {
+        CK_TRY(caskit__layout_require_source(stored, error));
+    }
     return match_settings(stored, wanted, "the filter exists with other settings", error);
+}
+
+caskit_status caskit__layout_require_source(const bloom_layout *layout, caskit_error *error) {
+    return layout->has_source
+               ? CASKIT_OK
+               : CK_FAIL(error, CASKIT_MISMATCH,
+                         "the filter was made without a source, so it may lack items and not know "
+                         "it; drop it, and create it with --unfilled (source, has_source)");
 }
 
 caskit_status caskit__layout_match_source(const bloom_layout *source, const bloom_layout *target,

@@ -37,6 +37,7 @@ typedef struct bloom_shape {
 typedef struct bloom_layout {
     caskit_bloom_kind kind;
     bool small_pages; /* Each has a tail, to which adds are appended. */
+    bool has_source;
     uint32_t pages;
     uint64_t capacity;
     double error_rate;
@@ -48,14 +49,17 @@ typedef struct bloom_layout {
 caskit_status caskit__layout_plan(bloom_layout *layout, const caskit_bloom_settings *settings,
                                   caskit_error *error);
 
-/* Checks the four settings alone. */
+/* Checks the settings alone. */
 caskit_status caskit__layout_check(const bloom_layout *layout, caskit_error *error);
 
 /* CASKIT_MISMATCH, with the first setting that differs. */
 caskit_status caskit__layout_match(const bloom_layout *stored, const bloom_layout *wanted,
                                    caskit_error *error);
 
-/* The same for a union, which also needs pages of one number and shape. */
+/* CASKIT_MISMATCH if it has none. */
+caskit_status caskit__layout_require_source(const bloom_layout *layout, caskit_error *error);
+
+/* As caskit__layout_match for a union, which also needs pages of one number and shape. */
 caskit_status caskit__layout_match_source(const bloom_layout *source, const bloom_layout *target,
                                           caskit_error *error);
 

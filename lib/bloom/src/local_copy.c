@@ -162,13 +162,21 @@ void caskit__local_copy_forget(caskit_bloom *filter, uint32_t page) {
     }
 }
 
-void caskit__local_copy_free(caskit_bloom *filter) {
+void caskit__local_copy_empty(caskit_bloom *filter) {
     local_copy *copy = caskit__process_local_find(&filter->copy, filter->client);
-    if (copy && copy->slots) {
-        for (size_t i = 0; i <= copy->mask; i++) {
-            vacate(copy, &copy->slots[i]);
-        }
-        free(copy->slots);
+    if (!copy) {
+        return;
     }
+    pthread_mutex_lock(&copy->local.mutex);
+    for (size_t i = 0; copy->slots && i <= copy->mask; i++) {
+        vacate(copy, &copy->slots[i]);
+    }
+    free(copy->slots);
+    copy->slots = NULL;
+    pthread_mutex_unlock(&copy->local.mutex);
+}
+
+void caskit__local_copy_free(caskit_bloom *filter) {
+    caskit__local_copy_empty(filter);
     caskit__process_local_free(&filter->copy, filter->client);
 }

@@ -21,6 +21,9 @@ void caskit__local_copy_keep(caskit_bloom *filter, copy_ticket ticket, uint32_t 
 /* After an add, so that a handle sees its own adds at once. */
 void caskit__local_copy_forget(caskit_bloom *filter, uint32_t page);
 
+/* Gives back its memory, while other threads may still use it. */
+void caskit__local_copy_empty(caskit_bloom *filter);
+
 void caskit__local_copy_free(caskit_bloom *filter);
 
 #endif

@@ -25,12 +25,17 @@ typedef struct bloom_layer {
 
 typedef struct bloom_page {
     int64_t doubt_until_ms; /* Before this time, an item without its bits may still be a member. */
+    int64_t made_ms; /* When it was created or stood in for another. Stored only with a source. */
     size_t layer_count;
     bloom_layer layers[MAX_LAYERS]; /* Oldest first. */
 } bloom_page;
 
 /* What a page that memcached does not have counts as. */
 #define LOST_PAGE ((bloom_page){.doubt_until_ms = ENDLESS_DOUBT})
+
+static inline bloom_page stand_in_at(int64_t now_ms) {
+    return (bloom_page){.doubt_until_ms = ENDLESS_DOUBT, .made_ms = now_ms};
+}
 
 /* A filter at one time. */
 typedef struct bloom_moment {

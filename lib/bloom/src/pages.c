@@ -205,7 +205,7 @@ caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
     /* The first few nearly always settle it. */
     uint32_t step = (uint32_t)caskit__pages_per_chunk(&probe);
     uint32_t count = CK_MIN(step, FIRST_PAGES_READ);
-    *survives = false;
+    *survives = header->layout.has_source;
     for (uint32_t done = 0; done < pages && !*survives; done += count) {
         if (done > 0) {
             count = step;

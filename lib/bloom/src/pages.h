@@ -63,7 +63,7 @@ caskit_status caskit__pages_scan(ck_call *call, caskit_bloom *filter, page_view_
                                  void *context);
 
 /* Whether any page vouches for the incarnation that `header` names, leaving out those on the server
- * `skipped`. The handle gives only the name. */
+ * `skipped`. A filter with a source needs none. The handle gives only the name. */
 caskit_status caskit__pages_survive(ck_call *call, const caskit_bloom *filter,
                                     const bloom_header *header, size_t skipped, bool *survives);
 

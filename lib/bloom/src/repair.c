@@ -79,9 +79,40 @@ static caskit_status survey(ck_call *call, caskit_bloom_repair *self) {
     return place_stand_ins(call, self);
 }
 
-caskit_status caskit_bloom_repair_begin(caskit_bloom_repair **repair, caskit_bloom *filter,
-                                        const caskit_bloom_repair_options *options,
-                                        caskit_error *error) {
+caskit_status caskit__repair_start(ck_call *call, caskit_bloom_repair **repair,
+                                   caskit_bloom *filter,
+                                   const caskit_bloom_repair_options *options) {
+    if (filter->layout.kind == CASKIT_BLOOM_WINDOWED) {
+        return CK_INVALID(&call->error,
+                          "a windowed filter takes no repair, which would bring back "
+                          "items that it has forgotten; it heals by itself in 1.25 windows");
+    }
+    caskit_bloom_repair *self = malloc(sizeof *self);
+    if (!self) {
+        return CK_NO_MEMORY(&call->error);
+    }
+    uint64_t memory = options->memory_bytes ? options->memory_bytes : DEFAULT_MEMORY_BYTES;
+    *self = (caskit_bloom_repair){
+        .filter = filter,
+        .forced = options->force != 0,
+        .max_missing = options->max_missing,
+        /* Grouping the entries takes as much room again. */
+        .most_held_bytes = memory / 2,
+        .coverage = {.layout = &filter->layout, .most_bytes = CK_MAX(memory, DEFAULT_MEMORY_BYTES)},
+    };
+    caskit_status status = survey(call, self);
+    if (status == CASKIT_OK) {
+        *repair = self;
+    } else {
+        caskit_bloom_repair_free(self);
+    }
+    return status;
+}
+
+caskit_status caskit__repair_begin_by(repair_start_fn start, caskit_bloom_repair **repair,
+                                      caskit_bloom *filter,
+                                      const caskit_bloom_repair_options *options,
+                                      caskit_error *error) {
     if (repair) {
         *repair = NULL;
     }
@@ -90,32 +121,16 @@ caskit_status caskit_bloom_repair_begin(caskit_bloom_repair **repair, caskit_blo
     }
     caskit_bloom_repair_options given;
     CK_TRY(caskit__struct_in(&given, sizeof given, options, error));
-    if (filter->layout.kind == CASKIT_BLOOM_WINDOWED) {
-        return CK_INVALID(error, "a windowed filter takes no repair, which would bring back items "
-                                 "that it has forgotten; it heals by itself in 1.25 windows");
-    }
-    caskit_bloom_repair *self = malloc(sizeof *self);
-    if (!self) {
-        return CK_NO_MEMORY(error);
-    }
-    uint64_t memory = given.memory_bytes ? given.memory_bytes : DEFAULT_MEMORY_BYTES;
-    *self = (caskit_bloom_repair){
-        .filter = filter,
-        .forced = given.force != 0,
-        .max_missing = given.max_missing,
-        /* Grouping the entries takes as much room again. */
-        .most_held_bytes = memory / 2,
-        .coverage = {.layout = &filter->layout, .most_bytes = CK_MAX(memory, DEFAULT_MEMORY_BYTES)},
-    };
+    CK_TRY(caskit__filter_follow(&filter, error));
     ck_call call;
     caskit__call_begin(&call, filter->client);
-    caskit_status status = survey(&call, self);
-    if (status == CASKIT_OK) {
-        *repair = self;
-    } else {
-        caskit_bloom_repair_free(self);
-    }
-    return caskit__call_end(&call, status, error);
+    return caskit__call_end(&call, start(&call, repair, filter, &given), error);
+}
+
+caskit_status caskit_bloom_repair_begin(caskit_bloom_repair **repair, caskit_bloom *filter,
+                                        const caskit_bloom_repair_options *options,
+                                        caskit_error *error) {
+    return caskit__repair_begin_by(caskit__repair_start, repair, filter, options, error);
 }
 
 /* The last items and the end of the doubt are one write, so neither lands without the other. */
@@ -249,6 +264,7 @@ caskit_status caskit_bloom_repair_add(caskit_bloom_repair *repair, const caskit_
     CK_TRY(require_unfinished(repair, error));
     ck_call call;
     caskit__call_begin(&call, repair->filter->client);
+    caskit__claim_renew(&call, &repair->claim);
     caskit_status status = take_items(&call, repair, items, count);
     /* Some items are in no page now, so the repair must never heal one. */
     ck_keep_first(&repair->ended, status, call.error.message);
@@ -308,6 +324,8 @@ caskit_status caskit_bloom_repair_finish(caskit_bloom_repair *repair,
     if (status == CASKIT_OK) {
         status = heal_and_recount(&call, repair, &filled.lost_pages);
         caskit__describe(&repair->ended, CASKIT_INVALID_ARGUMENT, "the repair has finished");
+        caskit__claim_release(&call, &repair->claim);
+        atomic_store(&repair->filter->has_met_doubt, status != CASKIT_OK);
     }
     filled.healed_pages = repair->healed;
     filled.checked_pages = repair->coverage.checked_pages;
@@ -321,6 +339,10 @@ caskit_status caskit_bloom_repair_finish(caskit_bloom_repair *repair,
 
 void caskit_bloom_repair_free(caskit_bloom_repair *repair) {
     if (repair) {
+        /* It takes a round trip to give up a claim, so the handle keeps it for its next try. */
+        if (repair->claim.held) {
+            atomic_store(&repair->filter->fill_claim, repair->claim.held);
+        }
         caskit__coverage_free(&repair->coverage);
         caskit__buffer_free(&repair->held);
         free(repair->pages);

@@ -2,6 +2,7 @@
 #ifndef BLOOM_REPAIR_H
 #define BLOOM_REPAIR_H
 
+#include "claim.h"
 #include "coverage.h"
 #include "filter.h"
 
@@ -15,6 +16,7 @@ struct caskit_bloom_repair {
     bool forced;
     uint64_t max_missing;
     uint64_t most_held_bytes;
+    bloom_claim claim; /* Held by a fill. */
 
     noted_page *pages; /* One for each of the filter's. */
     uint32_t surveyed;
@@ -26,5 +28,19 @@ struct caskit_bloom_repair {
     bloom_coverage coverage;
     caskit_error ended; /* What later calls fail with, after a failure or the finish. */
 };
+
+/* Finds the lost pages, and gives each a stand-in. */
+caskit_status caskit__repair_start(ck_call *call, caskit_bloom_repair **repair,
+                                   caskit_bloom *filter,
+                                   const caskit_bloom_repair_options *options);
+typedef caskit_status (*repair_start_fn)(ck_call *call, caskit_bloom_repair **repair,
+                                         caskit_bloom *filter,
+                                         const caskit_bloom_repair_options *options);
+
+/* A public begin: checks the program's arguments, and makes a call of `start`. */
+caskit_status caskit__repair_begin_by(repair_start_fn start, caskit_bloom_repair **repair,
+                                      caskit_bloom *filter,
+                                      const caskit_bloom_repair_options *options,
+                                      caskit_error *error);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "header.h"
 #include "local_copy.h"
+#include "source.h"
 
 #include <caskit-private/checks.h>
 
@@ -15,7 +16,7 @@ typedef struct rewriting {
     caskit_bloom *filter;
     page_rewrite_fn step;
     void *context;
-    size_t count;
+    const page_list *pages;
     ck_key keys[MAX_REWRITE_PAGES];
     caskit_status statuses[MAX_REWRITE_PAGES];
     bool any_missing;
@@ -36,6 +37,7 @@ static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *er
                             .origin = step->current.incarnation,
                             .moment = caskit__bloom_moment(layout, step->now_ms)};
     CK_TRY(caskit__page_open(&rewrite.edit, self->filter, step->current.body, error));
+    caskit__source_note_page(self->filter, self->pages->numbers[step->index], &rewrite.edit.page);
     bool had_memory = self->step(self->context, &rewrite);
     if (had_memory && rewrite.edit.changed) {
         caskit__page_note_size(self->filter, &rewrite.edit.page);
@@ -51,7 +53,8 @@ static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *er
 static caskit_status stand_in_step(void *filter, ck_step *step, caskit_error *error) {
     (void)error;
     if (!step->current.exists) {
-        caskit__page_store(step->out, &(bloom_edit){.page = LOST_PAGE}, filter, step->now_ms);
+        caskit__page_store(step->out, &(bloom_edit){.page = stand_in_at(step->now_ms)}, filter,
+                           step->now_ms);
         step->action = CK_WRITE;
     }
     return CASKIT_OK;
@@ -82,7 +85,7 @@ static caskit_status rewrite_all(rewriting *self) {
                         .repeatable = true};
     self->any_missing = false;
     caskit__call_renew(self->call);
-    return caskit__update_many(self->call, self->keys, self->count, &update, self->statuses);
+    return caskit__update_many(self->call, self->keys, self->pages->count, &update, self->statuses);
 }
 
 static caskit_status rewrite_once(rewriting *self) {
@@ -91,7 +94,7 @@ static caskit_status rewrite_once(rewriting *self) {
         caskit_error failure = {0};
         CK_TRY(caskit__header_confirm(self->call, self->filter));
         caskit__call_renew(self->call);
-        CK_TRY(caskit__place_stand_ins(self->call, self->filter, self->keys, self->count,
+        CK_TRY(caskit__place_stand_ins(self->call, self->filter, self->keys, self->pages->count,
                                        self->statuses, &failure));
         CK_TRY(ck_pass_on(&failure, &self->call->error));
         CK_TRY(rewrite_all(self));
@@ -110,7 +113,7 @@ static bool may_pass(caskit_status status) {
 caskit_status caskit__pages_rewrite(ck_call *call, caskit_bloom *filter, const page_list *pages,
                                     page_rewrite_fn step, void *context) {
     rewriting self = {
-        .call = call, .filter = filter, .step = step, .context = context, .count = pages->count};
+        .call = call, .filter = filter, .step = step, .context = context, .pages = pages};
     for (size_t i = 0; i < pages->count; i++) {
         caskit__page_key(&self.keys[i], filter, filter->incarnation, pages->numbers[i]);
     }

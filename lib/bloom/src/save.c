@@ -108,6 +108,7 @@ caskit_status caskit_bloom_save(caskit_bloom *filter, const char *path, caskit_e
     if (!filter || !path) {
         return CK_INVALID(error, "the %s is NULL", filter ? "path" : "filter");
     }
+    CK_TRY(caskit__filter_follow(&filter, error));
     save_target target = {.path = path};
     ck_call call;
     caskit__call_begin(&call, filter->client);

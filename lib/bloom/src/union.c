@@ -80,6 +80,8 @@ caskit_status caskit_bloom_union(caskit_bloom *into, caskit_bloom *from,
         return CK_INVALID(error, "the two filters must be opened with one client");
     }
     CK_TRY(caskit__struct_check(report, error));
+    CK_TRY(caskit__filter_follow(&into, error));
+    CK_TRY(caskit__filter_follow(&from, error));
     CK_TRY(caskit__layout_match_source(&from->layout, &into->layout, error));
     ck_call call;
     caskit__call_begin(&call, into->client);

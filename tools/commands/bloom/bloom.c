@@ -13,7 +13,8 @@
 static void create(cli_context *cli) {
     caskit_bloom_settings settings =
         CASKIT_BLOOM_SETTINGS(.error_rate = DEFAULT_ERROR_RATE,
-                              .large_pages = cli_has(cli, "--large-pages"));
+                              .large_pages = cli_has(cli, "--large-pages"),
+                              .has_source = cli_has(cli, "--unfilled"));
     caskit_bloom_options options = bloom_options(cli);
     if (!cli_has(cli, "--capacity")) {
         cli_fail(cli, CLI_USAGE, "give the number of items, as in --capacity 1000000");
@@ -92,6 +93,8 @@ static void drop(cli_context *cli) {
 
 static const cli_option create_options[] = {
     SETTING_OPTIONS("0.01, or 1%"),
+    {"--unfilled", NULL,
+     "mirror a source such as a table: answer unknown until 'bloom fill' has run", false},
     {"--large-pages", NULL, "suit large batches and take less memory; single adds are slower",
      false},
     {0},
@@ -174,6 +177,22 @@ const cli_command bloom_commands[] = {
             "items are missing or more pages were lost meanwhile.",
         .example = "caskit bloom repair emails all-emails.txt",
         .run = bloom_repair,
+    },
+    {
+        .name = "bloom fill",
+        .arguments = "NAME [FILE...]",
+        .least_arguments = 1,
+        .most_arguments = CLI_ANY,
+        .options = bloom_fill_options,
+        .summary = "Fill a filter from all the items of its source",
+        .details =
+            "For a filter that was created with --unfilled. Reads items as dedup does, and only "
+            "if pages are new or lost. Prefer --from: a pipe cannot tell that its writer has "
+            "failed, and a file can be older than the loss. Prints a name and a value a line: "
+            "items and healed_pages. Exits 0 when no page is lost any more, and 4 if the source "
+            "has failed or more pages were lost meanwhile.",
+        .example = "caskit bloom fill users --from 'cut -d: -f1 /etc/passwd'",
+        .run = bloom_fill,
     },
     {
         .name = "bloom union",

@@ -20,16 +20,26 @@ const cli_option bloom_repair_options[] = {
     {0},
 };
 
-static bool give_items(cli_context *cli, caskit_bloom_repair *repair, item_reader *reader) {
-    uint64_t items = 0;
+const cli_option bloom_fill_options[] = {
+    {"--from", "COMMAND",
+     "read what this shell command prints; it starts once the lost pages are known, and must exit "
+     "0",
+     false},
+    {"--force", NULL, "take files or standard input with no item for an empty source", false},
+    ITEM_OPTIONS,
+    {0},
+};
+
+static bool give_items(cli_context *cli, caskit_bloom_repair *repair, item_reader *reader,
+                       uint64_t *items) {
     for (const item_batch *batch; (batch = items_next(reader));) {
         caskit_status status =
             caskit_bloom_repair_add(repair, batch->items, batch->count, &cli->error);
         if (!bloom_ok(cli, status)) {
             return false;
         }
-        items += batch->count;
-        progress_show("%" PRIu64 " items", items);
+        *items += batch->count;
+        progress_show("%" PRIu64 " items", *items);
     }
     progress_clear();
     return true;
@@ -79,11 +89,70 @@ void bloom_repair(cli_context *cli) {
     caskit_bloom_repair *repair = NULL;
     bool given = filter &&
                  bloom_ok(cli, caskit_bloom_repair_begin(&repair, filter, &options, &cli->error)) &&
-                 give_items(cli, repair, reader);
+                 give_items(cli, repair, reader, &(uint64_t){0});
     /* Input that is damaged or cut off heals nothing, not even with --force. */
     if (items_close(reader) && given) {
         finish(cli, repair);
     }
     caskit_bloom_repair_free(repair);
+    caskit_bloom_close(filter);
+}
+
+static bool give_files(cli_context *cli, caskit_bloom_repair *fill, char *const *paths,
+                       uint64_t *items) {
+    item_reader *reader = items_open(cli, (item_plan){.paths = paths});
+    bool given = reader && give_items(cli, fill, reader, items);
+    return items_close(reader) && given;
+}
+
+static bool give_output(cli_context *cli, caskit_bloom_repair *fill, const char *command) {
+    // NOLINTNEXTLINE(cert-env33-c): the option is a line for the shell
+    FILE *output = popen(command, "re");
+    if (!output) {
+        return cli_fail(cli, CLI_FAILED, "cannot start the command of --from");
+    }
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", fileno(output));
+    bool given = give_files(cli, fill, (char *[]){path, NULL}, &(uint64_t){0});
+    bool has_succeeded = pclose(output) == 0;
+    return given &&
+           (has_succeeded ||
+            cli_fail(cli, CLI_STATE_LOST, "the command of --from failed, so nothing was healed"));
+}
+
+static bool give_source(cli_context *cli, caskit_bloom_repair *fill) {
+    if (cli_has(cli, "--from")) {
+        return give_output(cli, fill, cli_value(cli, "--from"));
+    }
+    uint64_t items = 0;
+    return give_files(cli, fill, cli->arguments + 1, &items) &&
+           (items > 0 || cli_has(cli, "--force") ||
+            cli_fail(cli, CLI_STATE_LOST,
+                     "no item was given, so nothing was healed; if the source is empty, say so "
+                     "with --force"));
+}
+
+void bloom_fill(cli_context *cli) {
+    if (cli_has(cli, "--from") && cli->arguments[1]) {
+        cli_fail(cli, CLI_USAGE, "give files or --from, not both");
+        return;
+    }
+    caskit_bloom *filter = bloom_open(cli);
+    caskit_bloom_repair *fill = NULL;
+    caskit_bloom_repair_report report = CASKIT_BLOOM_REPAIR_REPORT();
+    /* It does not leave the work to a worker that is at it, since its exit says that all is done.
+     */
+    bool is_filled =
+        filter &&
+        bloom_ok(cli, caskit_bloom_fill_begin(
+                          &fill, filter, &CASKIT_BLOOM_REPAIR_OPTIONS(.force = 1), &cli->error)) &&
+        (!fill || (give_source(cli, fill) &&
+                   bloom_ok(cli, caskit_bloom_repair_finish(fill, &report, &cli->error))));
+    if (is_filled) {
+        output_uint(cli, bloom_next_field(cli, "items"), report.items);
+        output_uint(cli, bloom_next_field(cli, "healed_pages"), report.healed_pages);
+        output_end_record(cli);
+    }
+    caskit_bloom_repair_free(fill);
     caskit_bloom_close(filter);
 }

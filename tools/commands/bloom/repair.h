@@ -8,4 +8,7 @@ extern const cli_option bloom_repair_options[];
 
 void bloom_repair(cli_context *cli);
 
+extern const cli_option bloom_fill_options[];
+void bloom_fill(cli_context *cli);
+
 #endif

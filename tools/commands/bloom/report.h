@@ -6,7 +6,8 @@
 
 #include <caskit/bloom.h>
 
-#define BLOOM_REPAIR_ADVICE "give the filter's items to 'caskit bloom repair'"
+#define BLOOM_REPAIR_ADVICE                                                                        \
+    "give the filter's items to 'caskit bloom repair', or to 'fill' if it has a source"
 
 void bloom_warn_over_full(void);
 /* Warns of an over-full filter, and fails for one with lost pages. */

@@ -3,9 +3,10 @@
  *
  * Promises. An item that was added is never "absent" or "new" again; in a windowed filter, for at
  * least the window since its last add, and at most 1.5 times as long. Of any number of racing adds
- * of one item at most one is told "new", and with no fault and up to 32 writers exactly one, false
- * positives aside. False positives stay within the error rate until the filter is over-full, and
- * adds then fail with CASKIT_OVER_LIMIT.
+ * of one item at most one is told "new". With no fault exactly one is, false positives aside, or
+ * else its add is CASKIT_OUTCOME_UNKNOWN: that takes six more new items on its page between its
+ * write and the read that is sent with it. False positives stay within the error rate until the
+ * filter is over-full, and adds then fail with CASKIT_OVER_LIMIT.
  *
  * Eviction and restart. The items of a lost page are "unknown", also after later adds to it, until
  * a repair or a load. In a windowed filter the page heals 1.25 windows after a call finds it lost.
@@ -13,9 +14,20 @@
  * do not evict them all. It is found while the header or a copy and one sound page survive; a
  * handle puts back what is missing. If only pages are left, a create fails with CASKIT_STATE_LOST,
  * provided that their server lists its keys. A filter that is lost whole cannot be told from one
- * that never was. Promises hold within one incarnation, and a handle stays with the one that it
- * opened: its calls fail with CASKIT_NOT_FOUND once that is dropped or lost whole, and with
- * CASKIT_STATE_LOST once it is replaced.
+ * that never was, unless it has a source.
+ *
+ * A filter that is made anew. Promises hold within one incarnation, so the call that finds its end
+ * fails: with CASKIT_NOT_FOUND if the filter was dropped or lost whole, and with CASKIT_STATE_LOST
+ * if it was replaced. Later calls go on with whatever filter the name then has, or are
+ * CASKIT_NOT_FOUND. A handle never makes an empty filter by itself.
+ *
+ * A source, such as a table, can give all items at any time. An item that it has is never "absent"
+ * once an add made after its commit has succeeded. An add before the commit does as well, if each
+ * fill first waits for the transactions that are open. Such a filter begins with all pages lost,
+ * and adds are never refused for being too many. Its handles put it back after a total loss, and
+ * 10 s after a drop, and go on with a new filter without a failure. If old pages return after
+ * another server has stood in, they lack the later items: a handle that has used such a page's
+ * stand-in notices that, and has the filter filled again. Any other handle cannot tell.
  *
  * Repair. It heals lost pages in place, while other handles work. Give it all that was added before
  * it began, and nothing is forgotten. It heals no page if it is stopped before its finish, if one
@@ -31,11 +43,13 @@
  * Threads and fork. A handle serves any number of threads, and both sides of a fork. A child does
  * not inherit the local copy.
  *
- * Round trips. One for a check, for an add that changes nothing, and for an add to a page that this
- * client keeps writing; otherwise two. A batch takes as many for each chunk of 1,000 pages, 4 MiB
- * or 32,768 items; adds take fewer pages at first, and while they are slow or conflict. One call
- * a second also reads the header and its copies, and the first to meet a page of a larger size
- * reads the copies. None for a check of the local copy.
+ * Round trips. One for a check, and one for an add, from any number of processes. An add takes two
+ * after eight in a row were "seen", and three on a page that is lost or full. With large pages, or
+ * if the name and the namespace have over 110 bytes, it takes one only if it changes nothing or
+ * this client keeps writing the page, and otherwise two. A batch takes up to three for each chunk
+ * of 1,000 pages, 4 MiB or 32,768 items; adds take fewer pages at first, and while they are slow or
+ * conflict. One call a second also reads the header and its copies, and the first to meet a page of
+ * a larger size reads the copies. None for a check of the local copy.
  */
 #ifndef CASKIT_BLOOM_H
 #define CASKIT_BLOOM_H
@@ -77,8 +91,12 @@ typedef struct caskit_bloom_settings {
     uint64_t kind;      /* A caskit_bloom_kind. */
     uint64_t window_ms; /* For a windowed filter only. */
     /* 1 gives it pages of 3 to 7 KB, which suit large batches and take about 15% less memory, but
-     * make single adds slower. A filter that exists keeps its pages. */
+     * make single adds slower. A small filter has them anyway, and one that exists keeps its own.
+     */
     uint64_t large_pages;
+    /* 1 for a filter that is filled from a source: see above. It cannot be windowed. A filter that
+     * exists without one is CASKIT_MISMATCH, since it may have begun empty beside a full source. */
+    uint64_t has_source;
 } caskit_bloom_settings;
 #define CASKIT_BLOOM_SETTINGS(...) CASKIT_STRUCT(caskit_bloom_settings, __VA_ARGS__)
 
@@ -125,6 +143,7 @@ typedef struct caskit_bloom_summary {
     /* About how many new items its adds have been told were seen, going by how full the pages were.
      * Below 1, it is the chance that any was. */
     double false_seen;
+    uint64_t has_source;
 } caskit_bloom_summary;
 #define CASKIT_BLOOM_SUMMARY() CASKIT_STRUCT(caskit_bloom_summary, )
 
@@ -220,7 +239,8 @@ CASKIT_API caskit_status caskit_bloom_save(caskit_bloom *filter, const char *pat
                                            caskit_error *error);
 
 /* Puts a saved filter in the place of any of that name, as a new incarnation and in one step. A
- * damaged file is CASKIT_INVALID_ARGUMENT and changes nothing. `filter` may be NULL. */
+ * damaged file is CASKIT_INVALID_ARGUMENT and changes nothing. A filter with a source has to be
+ * filled afterwards, since the source has moved on. `filter` may be NULL. */
 CASKIT_API caskit_status caskit_bloom_load(caskit_bloom **filter, caskit_client *client,
                                            caskit_bytes name, const char *path,
                                            const caskit_bloom_options *options,
@@ -254,6 +274,18 @@ CASKIT_API caskit_status caskit_bloom_repair_finish(caskit_bloom_repair *repair,
                                                     caskit_bloom_repair_report *report,
                                                     caskit_error *error);
 CASKIT_API void caskit_bloom_repair_free(caskit_bloom_repair *repair);
+
+/* Whether it is time to try a fill: the filter has a source, this handle has met a lost page, and
+ * it has not tried in the last second. No round trip. */
+CASKIT_API int caskit_bloom_needs_fill(const caskit_bloom *filter);
+
+/* Begins a repair that trusts its items to be all that the source has. Read them only afterwards,
+ * and go on with caskit_bloom_repair_add, _finish and _free. `*fill` is NULL, with CASKIT_OK, if no
+ * page is lost or another worker is at it; `force` in the options begins beside that one. Others
+ * take over from a fill that has failed, or has given no item for 20 s. */
+CASKIT_API caskit_status caskit_bloom_fill_begin(caskit_bloom_repair **fill, caskit_bloom *filter,
+                                                 const caskit_bloom_repair_options *options,
+                                                 caskit_error *error);
 
 /* Deletes the filter, with a round trip for each 128 pages. If there is none, it deletes the pages
  * that make a create fail. */
