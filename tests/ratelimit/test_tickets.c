@@ -104,7 +104,7 @@ static void a_damaged_or_foreign_ticket_changes_nothing(void **state) {
         ticket_text bad = "";
         memcpy(bad, ticket, i);
         assert_true(i == length || settle(&api, bad, 0) == CASKIT_INVALID_ARGUMENT);
-        memcpy(bad, ticket, length);
+        memcpy(bad, ticket, length + 1);
         bad[i] = bad[i] == 'B' ? 'C' : 'B';
         assert_fails(settle(&api, bad, 0), CASKIT_INVALID_ARGUMENT, "damaged");
     }
@@ -361,6 +361,11 @@ static void failing_open_keeps_slots_quotas_settlements_and_bans(void **state) {
     assert_status(settle(&api, first, 10), CASKIT_UNAVAILABLE);
     assert_status(settle(&api, second, 20), CASKIT_UNAVAILABLE);
     assert_true(!reserve(&api, 71, third) && reserve(&api, 69, first) && reserve(&api, 1, second));
+    limiter_set_policy(&api, "2 concurrent");
+    assert_false(reserve(&api, 1, third));
+    assert_ok(caskit_ratelimit_renew(api.limiter, USER, first, NULL));
+    assert_ok(caskit_ratelimit_release(api.limiter, USER, second, NULL));
+    assert_true(reserve(&api, 1, third));
 
     limiter_set_policy(&api, "1/1s ban 1h");
     assert_true(limiter_hit(&api, 1).blocked);

@@ -54,9 +54,21 @@ static caskit_status use_ticket(limit_operation *operation, caskit_ratelimit *li
     operation->ticket_degraded = (caskit_status)record->id;
     record->kind = kind;
     record->cost = cost;
+    if (kind == RECORD_SETTLE) {
+        return make_change(operation, error);
+    }
     /* Callers release whatever their policy is, and without a slot that needs no round trip. */
-    return kind != RECORD_SETTLE && lease_of(&record->rules) == 0 ? CASKIT_OK
-                                                                  : make_change(operation, error);
+    if (lease_of(&record->rules) == 0) {
+        return CASKIT_OK;
+    }
+    /* Nor does a slot that memcached never had. A slow server would keep it taken meanwhile. */
+    if (operation->ticket_degraded && operation->ticket_degraded != CASKIT_OUTCOME_UNKNOWN) {
+        record->id = caskit__hints_next_id(operation->hint.all, limiter->client);
+        operation->entry.member.status = CASKIT_OK;
+        caskit__limit_change_locally(operation);
+        return CASKIT_OK;
+    }
+    return make_change(operation, error);
 }
 
 caskit_status caskit_ratelimit_settle(caskit_ratelimit *limiter, caskit_bytes subject,
