@@ -150,6 +150,14 @@ static void a_quota_that_cannot_be_restored_admits_nothing(void **state) {
     limiter_close(&self.api);
 }
 
+static void a_spent_quota_is_looked_up_once_however_often_it_refuses(void **state) {
+    ledger self = {.used_before_the_loss = 100};
+    open_ledger(&self);
+    assert_int_equal(limiter_count_allowed(&self.api, 20), 0);
+    assert_int_equal(self.lookups, 1);
+    limiter_close(&self.api);
+}
+
 static void a_refund_goes_back_to_the_quota(void **state) {
     limiter_case api;
     limiter_open(&api, "10/calendar-month,100/1s", NULL);
@@ -173,6 +181,7 @@ int main(void) {
         TEST(a_bad_rule_is_refused_with_its_cause),
         TEST(a_quota_is_restored_once_after_a_restart_under_racing_callers),
         TEST(a_quota_that_cannot_be_restored_admits_nothing),
+        TEST(a_spent_quota_is_looked_up_once_however_often_it_refuses),
         TEST(a_refund_goes_back_to_the_quota),
     };
     return RUN_TESTS(tests, 1);

@@ -146,6 +146,14 @@ static ck_record_fate find(ck_journal_reading *reading, ck_journal_entry *entry)
     return fate;
 }
 
+static bool brings_use(const limit_rules *rules) {
+    bool brings = false;
+    for (size_t i = 0; rules->has_terms && i < rules->count; i++) {
+        brings |= rules->at[i].restore >= RESTORE_GIVEN;
+    }
+    return brings;
+}
+
 static bool answer_hit_unwritten(ck_journal_reading *reading, limit_operation *self) {
     limit_reading *state = reading->state;
     limit_history *history = &state->journal.history;
@@ -155,10 +163,15 @@ static bool answer_hit_unwritten(ck_journal_reading *reading, limit_operation *s
         caskit__history_serve(history, &hit->rules, hit->history_ms, reading->now_ms);
         return false;
     }
+    /* Stored even if it is refused, or each hit on a spent quota would ask the program again. */
+    bool restores = brings_use(&hit->rules);
+    if (restores && !self->peeks) {
+        return false;
+    }
     limit_ruling ruling = judge_as_it_stands(reading, self, hit->cost);
     bool widens =
         history->entry_count > 0 && caskit__record_reach_ms(hit) > state->stored_longest_ms;
-    self->would_write = state->clamped || widens || ruling.due_bans;
+    self->would_write = state->clamped || widens || ruling.due_bans || restores;
     self->own.verdict.outcome = ruling.outcome;
     self->incarnation =
         is_blank(history) ? 0 : caskit__envelope_incarnation(&state->journal.envelope);
