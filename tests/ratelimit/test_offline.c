@@ -10,18 +10,18 @@ enum {
     HITS = 1500
 };
 
-static void assert_agrees(const char *rules, long longest_gap_ms) {
+static void assert_agrees(const char *rules, uint64_t longest_gap_ms) {
     limiter_case api;
     flush_servers();
     limiter_open(&api, rules, NULL);
     caskit_ratelimit_offline *offline;
     assert_ok(caskit_ratelimit_offline_new(&offline, api.policy, &fixture.error));
-    unsigned short seed[3] = {1, 2, 3};
+    uint64_t seed = 1;
     size_t allowed = 0;
     for (size_t i = 0; i < HITS; i++) {
-        test_clock_advance_ms(&api.clock, nrand48(seed) % longest_gap_ms);
-        uint32_t subject = (uint32_t)nrand48(seed) % 5 / 2 * 3;
-        uint64_t cost = 1 + (uint64_t)nrand48(seed) % 4 / 3;
+        test_clock_advance_ms(&api.clock, (int64_t)(next_random(&seed) % longest_gap_ms));
+        uint32_t subject = (uint32_t)(next_random(&seed) % 5 / 2 * 3);
+        uint64_t cost = 1 + next_random(&seed) % 4 / 3;
         caskit_ratelimit_decision wanted = CASKIT_RATELIMIT_DECISION(), got = wanted;
         assert_ok(caskit_ratelimit_hit(api.limiter, api.policy,
                                        (caskit_bytes){&subject, sizeof subject}, cost, &wanted,

@@ -25,7 +25,7 @@ static char stated_separator(caskit_bytes line) {
     bool is_quoted = line.size > 2 && text[0] == '"' && text[line.size - 1] == '"';
     text += is_quoted;
     bool states_one = line.size == (is_quoted ? 7 : 5) && strncasecmp(text, "sep=", 4) == 0;
-    return states_one && text[4] != '"' ? text[4] : '\0';
+    return (char)(states_one && text[4] != '"' ? text[4] : '\0');
 }
 
 bool header_search_saw_like(const header_search *self, caskit_bytes line) {
@@ -98,7 +98,7 @@ static size_t guess_count(const header_search *self) {
 }
 
 static char separator_of(const header_search *self, size_t guess) {
-    return self->separator ? self->separator : CSV_USUAL_SEPARATORS[guess];
+    return (char)(self->separator ? self->separator : CSV_USUAL_SEPARATORS[guess]);
 }
 
 static size_t best_guess(header_search *self, caskit_bytes line) {
@@ -161,7 +161,7 @@ static bool may_be_title(const header_search *self, const header_guess *guess, c
 key_outcome header_search_read(header_search *self, caskit_bytes line, record_key *key) {
     char stated = stated_separator(line);
     if (stated && !self->guesses[0].row) {
-        self->separator = self->separator ? self->separator : stated;
+        self->separator = (char)(self->separator ? self->separator : stated);
         self->has_sep_line = true;
         return KEY_NO_RECORD;
     }

@@ -8,7 +8,9 @@
 enum {
     /* A range is planned to leave this part of the room free, since its size is left to chance. */
     SLACK_DIVISOR = 8,
-    PREFETCH_LEAD = 16,
+    /* How far ahead an item and then its text are fetched. */
+    ITEM_LEAD = 32,
+    TEXT_LEAD = 16,
     HUGE_PAGE_SIZE = 2 << 20,
 };
 
@@ -68,9 +70,9 @@ static size_t take_from_range(item_chunks *chunks) {
     chunks->range += chunks->next == 0;
     for (bloom_entry *entry = chunks->entries; entry < chunks->entries + taken; entry++) {
         /* The items of a range lie too far apart for the processor to see them coming. */
-        if (chunks->entries + taken - entry > 2 * PREFETCH_LEAD) {
-            __builtin_prefetch(&chunks->items[entry[2 * PREFETCH_LEAD].index]);
-            __builtin_prefetch(chunks->items[entry[PREFETCH_LEAD].index].data);
+        if (chunks->entries + taken - entry > ITEM_LEAD) {
+            __builtin_prefetch(&chunks->items[entry[ITEM_LEAD].index]);
+            __builtin_prefetch(chunks->items[entry[TEXT_LEAD].index].data);
         }
         uint32_t item = entry->index;
         caskit__entries_hash(entry, chunks->items + item, 1, chunks->pages);
