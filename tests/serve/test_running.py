@@ -2,6 +2,9 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.client import HTTPException
 from pathlib import Path
 
 from private_servers import wait_until
@@ -40,6 +43,24 @@ class Running(ServeCase):
             answer = read_answer(waiting)
             self.assertEqual((answer.json["rule"], answer.headers["Connection"]), ("old", "close"))
             self.assertEqual(service.process.wait(30), 0)
+
+    def test_a_stop_under_load_answers_all_that_it_has_spent(self) -> None:
+        def hit_until_closed(address: str, answers: list[int]) -> None:
+            with suppress(OSError, HTTPException), connect(address) as connection:
+                for _ in range(10000):
+                    connection.sendall(HIT)
+                    answers.append(read_answer(connection).status)
+
+        answers: list[int] = []
+        for _ in range(5):
+            service, before = self.serve("--limit", "api=1000000/1h"), len(answers)
+            with ThreadPoolExecutor(8) as pool:
+                for _ in range(8):
+                    pool.submit(hit_until_closed, service.address, answers)
+                wait_until(lambda: len(answers) > before + 50, "the load")
+                service.stop()
+        self.assertLessEqual(set(answers), {200, 503})
+        self.assertEqual(self.remaining("api", "acme", "1000000/1h"), 1000000 - answers.count(200))
 
     def accepts(self, service: Service) -> bool:
         try:

@@ -286,12 +286,19 @@ bool http_is_busy(const http_server *self) {
     return false;
 }
 
+static void turn_away(void *context, http_request *request, const char *method, const char *path) {
+    (void)context, (void)method, (void)path;
+    http_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the service is stopping");
+}
+
 void http_free(http_server *self) {
     if (!self) {
         return;
     }
     if (self->daemon) {
         http_drain(self);
+        /* libmicrohttpd aborts if it is stopped while a request is suspended. */
+        self->options.on_request = turn_away;
         while (http_timeout_ms(self) == 0) {
             http_run(self); /* Sends the last answers. */
         }
