@@ -2,6 +2,7 @@
 #include "work.h"
 
 #include <caskit/lock.h>
+#include <caskit/once.h>
 
 #include <support/process.h>
 
@@ -11,7 +12,8 @@
 
 enum {
     /* Short, since the server must have been up for as long. */
-    LEASE_MS = 1000
+    LEASE_MS = 1000,
+    MOST_EVENTS = 100,
 };
 
 /* The server keeps what earlier runs have stored, so each worker has a family of its own. */
@@ -75,6 +77,55 @@ static uint64_t redis_lock_and_release(bench_worker *worker) {
     return 1;
 }
 
+static void open_once(bench_worker *worker) {
+    caskit_once *once;
+    MUST(caskit_once_open(&once, worker->client, own_family().text,
+                          &CASKIT_ONCE_OPTIONS(.keep_ms = LEASE_MS, .lease_ms = LEASE_MS),
+                          &bench_error));
+    worker->handles[0] = once;
+}
+
+static uint64_t claim_and_mark(bench_worker *worker) {
+    static bench_name names[MOST_EVENTS];
+    static caskit_bytes keys[MOST_EVENTS];
+    static caskit_once_answer answers[MOST_EVENTS];
+    size_t count = worker->row->batch;
+    for (size_t i = 0; i < count; i++) {
+        names[i] = bench_name_of(worker->turn * count + i);
+        keys[i] = CASKIT_STR(names[i].text);
+    }
+    caskit_once *once = worker->handles[0];
+    MUST(count == 1 ? caskit_once_claim(once, keys[0], answers, NULL, &bench_error)
+                    : caskit_once_claim_many(once, keys, count, answers, NULL, &bench_error));
+    for (size_t i = 0; i < count; i++) {
+        EXPECT(answers[i] == CASKIT_ONCE_YOURS);
+    }
+    MUST(count == 1 ? caskit_once_done(once, keys[0], &bench_error)
+                    : caskit_once_done_many(once, keys, count, &bench_error));
+    return count;
+}
+
+static void redis_set_each(const bench_worker *worker, const char *format) {
+    size_t count = worker->row->batch;
+    for (size_t i = 0; i < count; i++) {
+        redisAppendCommand(worker->redis, format, bench_name_of(worker->turn * count + i).text,
+                           LEASE_MS);
+    }
+    for (size_t i = 0; i < count; i++) {
+        EXPECT(redis_next_number(worker) == 1);
+    }
+}
+
+static uint64_t redis_claim_and_mark(bench_worker *worker) {
+    redis_set_each(worker, "SET %s claimed NX PX %d");
+    redis_set_each(worker, "SET %s done PX %d");
+    return worker->row->batch;
+}
+
+static const bench_side our_once = {
+    .prepare = await_settling, .open = open_once, .operate = claim_and_mark};
+static const bench_side peers_once = {
+    .label = "SET NX, SET", .uses_redis = true, .operate = redis_claim_and_mark};
 static const bench_side ours = {
     .prepare = await_settling, .open = open_locks, .operate = lock_and_release};
 static const bench_side peer = {.label = "SET NX, DELEX (Lua before 8.4)",
@@ -84,9 +135,25 @@ static const bench_side peer = {.label = "SET NX, DELEX (Lua before 8.4)",
 
 const bench_row lock_rows[] = {
     {"Lock and release, 10 names", &ours, &peer, {0.6}, .size = 10, .server = SETTLED},
-    {"Lock and release, a new name each time", &ours, &peer, {0.9, 0.9}, .size = SIZE_MAX,
+    {"Lock and release, a new name each time",
+     &ours,
+     &peer,
+     {0.9, 0.9},
+     .size = SIZE_MAX,
      .server = SETTLED},
-    {"Lock and release, a new name on a full cache", &ours, &peer, {0}, .size = SIZE_MAX,
+    {"Lock and release, a new name on a full cache",
+     &ours,
+     &peer,
+     {0},
+     .size = SIZE_MAX,
      .server = FULL},
+    {"Once: claim and done", &our_once, &peers_once, {0.9, 0.9}, .batch = 1, .server = SETTLED},
+    {"Once: claim and done, 100 at a time",
+     &our_once,
+     &peers_once,
+     {0},
+     .batch = MOST_EVENTS,
+     .server = SETTLED,
+     .only_pipelined = true},
     {0},
 };

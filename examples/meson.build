@@ -24,7 +24,7 @@ examples += {
 # Bloom filter
 examples += {
   'minimal_bloom': [files('minimal/bloom.c'), caskit_deps['bloom']],
-  'event_worker': [files('event_worker.c'), [caskit_deps['bloom'], caskit_deps['lock']]],
+  'event_worker': [files('event_worker.c'), [caskit_deps['lock']]],
   'sqlite_shield': [files('sqlite_shield.c'), [caskit_deps['bloom'], sqlite]],
 }
 

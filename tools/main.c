@@ -10,8 +10,9 @@
 #include <string.h>
 
 static const cli_command *const tables[] = {
-    cart_commands,    limit_commands,  bloom_commands, counter_commands, lock_commands, id_commands,
-    cluster_commands, doctor_commands, serve_commands, manual_commands,  NULL,
+    cart_commands,   limit_commands, bloom_commands,  counter_commands,
+    lock_commands,   once_commands,  id_commands,     cluster_commands,
+    doctor_commands, serve_commands, manual_commands, NULL,
 };
 
 int main(int count, char **words) {

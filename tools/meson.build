@@ -89,6 +89,8 @@ command = static_library(
   'commands/lock/groups.c',
   'commands/lock/job.c',
   'commands/lock/lock.c',
+  'commands/lock/once.c',
+  'commands/lock/options.c',
   'commands/lock/run.c',
   'commands/lock/watchdog.c',
   'commands/manual.c',

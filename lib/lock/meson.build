@@ -2,6 +2,7 @@ description = 'A lease lock with fencing tokens on memcached'
 headers = files(
   'include/caskit/lock.h',
   'include/caskit/lock_async.h',
+  'include/caskit/once.h',
 )
 sources = files(
   'src/acquire.c',
@@ -11,6 +12,8 @@ sources = files(
   'src/holding.c',
   'src/lease.c',
   'src/lock.c',
+  'src/once.c',
+  'src/once_record.c',
   'src/queue.c',
   'src/waiter.c',
 )

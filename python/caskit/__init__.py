@@ -12,6 +12,7 @@ from ._counter import Counters as Counters
 from ._idgen import IdGenerator as IdGenerator
 from ._lease import Lease as Lease
 from ._lock import Lock as Lock
+from ._once import Once as Once
 from ._ratelimit import RateLimiter as RateLimiter
 from ._ratelimit import hit_all as hit_all
 from ._shared import *

@@ -37,6 +37,8 @@ from ._idgen import IdInfo as IdInfo
 from ._lease import LeaseState as LeaseState
 from ._lock import LockInfo as LockInfo
 from ._lock import LockState as LockState
+from ._once import Claim as Claim
+from ._once import Claims as Claims
 from ._policy import Decision as Decision
 from ._policy import Policy as Policy
 from ._policy import Quota as Quota

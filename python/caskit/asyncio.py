@@ -17,6 +17,7 @@ from ._forms import Awaited
 from ._idgen import IdGeneratorBase
 from ._lease import LeaseBase
 from ._lock import LockBase
+from ._once import OnceBase
 from ._ratelimit import RateLimiterBase, hit_all_on
 from ._shared import *
 from ._update import ValuesBase
@@ -55,6 +56,10 @@ class Lock(_OnEventLoop, LockBase[Lease]):
     _lease_type = Lease
     __aenter__ = LockBase._enter
     __aexit__ = LockBase._exit
+
+
+class Once(_OnEventLoop, OnceBase):
+    """caskit.Once with calls that are awaited, and claims for `async with`."""
 
 
 class IdGenerator(_OnEventLoop, IdGeneratorBase):

@@ -5,6 +5,7 @@ programs = {
   'faults': files('test_faults.c', 'lock_case.c'),
   'guard': files('test_guard.c', 'lock_case.c'),
   'lock': files('test_lock.c', 'lock_case.c'),
+  'once': files('test_once.c'),
   'renewal': files('test_renewal.c', 'lock_case.c'),
   'terminal': files('test_terminal.c'),
 }

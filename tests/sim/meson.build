@@ -26,6 +26,7 @@ scenarios = files(
   'scenarios/lock_loss.c',
   'scenarios/lock_queue.c',
   'scenarios/lock_renewal.c',
+  'scenarios/once.c',
 
   # ratelimit
   'scenarios/limit_failing_open.c',

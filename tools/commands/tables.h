@@ -13,6 +13,7 @@ extern const cli_command id_commands[];
 extern const cli_command limit_commands[];
 extern const cli_command lock_commands[];
 extern const cli_command manual_commands[];
+extern const cli_command once_commands[];
 extern const cli_command serve_commands[];
 
 #endif

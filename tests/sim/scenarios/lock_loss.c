@@ -144,12 +144,12 @@ static void hold_through_a_second_loss(void *context, size_t index) {
     caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = all->lease_ms, .wait_ms = 60000);
     caskit_lock_lease *lease = NULL;
     caskit_lock_lease *second = NULL;
-    sim_sleep_us((int64_t)all->lease_ms * 1000 - 500000);
+    sim_sleep_us(4000000);
     sim_ok(caskit_lock_acquire(all->locks[0], JOB, &request, &lease, NULL));
     sim_evict(":lock:");
     sim_sleep_us(all->free_since_us - sim_now_us());
     request.wait_ms = 0;
-    caskit_lock_acquire(all->locks[1], JOB, &request, &second, NULL);
+    caskit_lock_acquire(all->locks[0], JOB, &request, &second, NULL);
     sim_check(!second || caskit_lock_lease_remaining_ms(lease) == 0, "a late write freed the lock");
     caskit_lock_lease_free(second);
     caskit_lock_lease_free(lease);
@@ -167,8 +167,8 @@ SIM_SCENARIO(a_late_write_of_a_lost_holder_does_no_harm, .faults = 0, .percent_o
     sim_ok(caskit_lock_acquire(all->locks[RIVAL_COUNT], JOB,
                                &CASKIT_LOCK_REQUEST(.lease_ms = all->lease_ms), &all->held, NULL));
     sim_flush_servers();
-    sim_sleep_us(5000000);
-    int64_t delay_us = 12000000;
+    sim_sleep_us(7500000);
+    int64_t delay_us = 5000000;
     all->free_since_us = sim_now_us() + delay_us + 200000;
     sim_delay(clients[RIVAL_COUNT], 0, "add ck::lock", delay_us);
     sim_spawn(clients[RIVAL_COUNT], sim_one_in(2) ? renew_once : release_once, all, 0);

@@ -1,18 +1,11 @@
 #include "cli/escape.h"
 #include "cli/output.h"
 #include "commands/tables.h"
+#include "options.h"
 #include "run.h"
 
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-enum {
-    /* EX_TEMPFAIL, which few commands use for themselves. */
-    EXIT_BUSY = 75,
-    LEAST_CAPPED_TIMEOUT_MS = 1000,
-};
 
 static const char *const state_names[] = {"absent", "free", "held", "kept", "recovering"};
 
@@ -24,39 +17,9 @@ static caskit_lock *open_locks(cli_context *cli, const caskit_lock_options *opti
     return locks;
 }
 
-/* A name with a leading dash comes after the `--` that ends the options, and before a second. */
-static char *const *find_command(const cli_context *cli) {
-    if (cli->arguments_before_dashes == 1) {
-        return cli->arguments + 1;
-    }
-    bool follows_second = cli->arguments_before_dashes == 0 && cli->argument_count > 2 &&
-                          strcmp(cli->arguments[1], "--") == 0;
-    return follows_second ? cli->arguments + 2 : NULL;
-}
-
-static void announce_wait(void *context, uint64_t wait_ms, const char *message) {
-    (void)context, (void)wait_ms;
-    cli_warn("%s", message);
-}
-
-static bool lock_read_guard(cli_context *cli, uint64_t *guard) {
-    const char *variable = getenv("CASKIT_LOCK_GUARD");
-    bool is_off = variable && strcmp(variable, "off") == 0;
-    if (variable && *variable && !is_off && strcmp(variable, "on") != 0) {
-        return cli_fail(cli, CLI_USAGE, "CASKIT_LOCK_GUARD must be 'on' or 'off'");
-    }
-    if (cli_has(cli, "--guard") && cli_has(cli, "--no-guard")) {
-        return cli_fail(cli, CLI_USAGE, "give only one of --guard and --no-guard");
-    }
-    *guard = cli_has(cli, "--guard")                ? CASKIT_LOCK_GUARD_STRICT
-             : is_off || cli_has(cli, "--no-guard") ? CASKIT_LOCK_GUARD_OFF
-                                                    : CASKIT_LOCK_GUARD_DEFAULT;
-    return true;
-}
-
 static bool read_run_options(cli_context *cli, caskit_lock_options *options,
                              caskit_lock_request *request) {
-    if (!find_command(cli)) {
+    if (!lock_find_command(cli, 1)) {
         return cli_fail(cli, CLI_USAGE, "put '--' between the lock's name and the command");
     }
     if (!cli_option_duration(cli, "--max-lease", false, &options->max_lease_ms)) {
@@ -79,20 +42,8 @@ static bool read_run_options(cli_context *cli, caskit_lock_options *options,
     request->fair = cli_has(cli, "--fair");
     request->wait_out_loss = !cli_has(cli, "--wait");
     request->take_over = is_strict && request->wait_out_loss;
-    request->on_guard_wait = announce_wait;
+    request->on_guard_wait = lock_announce_wait;
     return true;
-}
-
-/* An acquisition that hangs must not use up the lease, nor a release outlast it. */
-static bool cap_timeout(cli_context *cli, uint64_t lease_ms) {
-    uint64_t most_ms =
-        lease_ms / 4 > LEAST_CAPPED_TIMEOUT_MS ? lease_ms / 4 : LEAST_CAPPED_TIMEOUT_MS;
-    if (cli->client_options.timeout_ms <= most_ms) {
-        return true;
-    }
-    cli->client_options.timeout_ms = most_ms;
-    caskit_client_free(cli->client);
-    return cli_ok(cli, caskit_client_new(&cli->client, &cli->client_options, &cli->error));
 }
 
 static bool is_taken(const caskit_lock_info *info) {
@@ -126,7 +77,8 @@ static void run_with(cli_context *cli, caskit_lock *locks, const caskit_lock_req
         report_busy(cli, locks);
         return;
     }
-    cli->exit_code = lock_run_command(lease, request->lease_ms, find_command(cli));
+    cli->exit_code = lock_run_command(lease, request->lease_ms, lock_find_command(cli, 1),
+                                      (lock_renewal_hook){0});
     if (cli->exit_code != CLI_DONE) {
         caskit_lock_lease_drop_hold(lease);
     }
@@ -144,7 +96,7 @@ static void run(cli_context *cli) {
     caskit_lock_options options = CASKIT_LOCK_OPTIONS();
     caskit_lock_request request =
         CASKIT_LOCK_REQUEST(.label = cli_has(cli, "--label") ? cli_value(cli, "--label") : label);
-    if (!read_run_options(cli, &options, &request) || !cap_timeout(cli, request.lease_ms)) {
+    if (!read_run_options(cli, &options, &request) || !lock_cap_timeout(cli, request.lease_ms)) {
         return;
     }
     caskit_lock *locks = open_locks(cli, &options);
@@ -193,9 +145,8 @@ static const cli_option run_options[] = {
     {"--fair", NULL, "wait in turn, behind those who came earlier with --fair", false},
     {"--hold", "DURATION", "keep the lock at least this long, if the command succeeds", false},
     {"--guard", NULL, "use the strict guard, which takes no server's word", false},
-    {"--no-guard", NULL, "take a missing lock at once, as does CASKIT_LOCK_GUARD=off", false},
-    {"--max-lease", "DURATION", "the longest lease of any user (default: the lease)",
-     false},
+    NO_GUARD_OPTION,
+    {"--max-lease", "DURATION", "the longest lease of any user (default: the lease)", false},
     {"--label", "TEXT", "tell others who holds the lock (default: HOST:PID)", false},
     FAMILY_OPTION,
     {0},
@@ -215,7 +166,10 @@ const cli_command lock_commands[] = {
                    "passes signals on, and exits as the command does. Exits 75 if the lock is "
                    "busy. If the lease is lost or cannot be renewed, it stops the command with its "
                    "child processes and exits 4. What the command leaves running is stopped too, "
-                   "unless it is a daemon in a session of its own. If memcached may have forgotten a holder, as after a restart, it says so and waits for up to a lease, or exits 3 if --wait is too short for that. With --guard and no --wait, it also waits to take over from a dead holder.",
+                   "unless it is a daemon in a session of its own. If memcached may have forgotten "
+                   "a holder, as after a restart, it says so and waits for up to a lease, or exits "
+                   "3 if --wait is too short for that. With --guard and no --wait, it also waits "
+                   "to take over from a dead holder.",
         .example = "caskit lock run backup --lease 1m --hold 5m -- ./backup.sh",
         .run = run,
     },
@@ -226,9 +180,10 @@ const cli_command lock_commands[] = {
         .most_arguments = 1,
         .options = family_options,
         .summary = "Show who holds a lock",
-        .details = "Prints the state (held, kept, recovering, free or absent), the latest fencing "
-                   "token, the lease in ms, the strict guard's longest lease in ms or 0, and the holder's "
-                   "label. Exits 1 if the lock is free or absent.",
+        .details =
+            "Prints the state (held, kept, recovering, free or absent), the latest fencing "
+            "token, the lease in ms, the strict guard's longest lease in ms or 0, and the holder's "
+            "label. Exits 1 if the lock is free or absent.",
         .example = "caskit lock show backup",
         .run = show,
     },

@@ -31,6 +31,7 @@ static const int passed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR
 typedef struct supervisor {
     caskit_lock_lease *lease;
     uint64_t lease_ms;
+    lock_renewal_hook hook;
     sigset_t awaited;
     watchdog watchdog;
     job command;
@@ -51,6 +52,9 @@ static void note_renewal(void *context, caskit_lock_lease_state state, const cas
     self->renewal = cause ? *cause : (caskit_error){0};
     if (state == CASKIT_LOCK_LEASE_VALID) {
         watchdog_extend(&self->watchdog, lease_end_ms(self->lease));
+        if (self->hook.call) {
+            self->hook.call(self->hook.context);
+        }
     } else if (state == CASKIT_LOCK_LEASE_LOST) {
         watchdog_lease_lost(&self->watchdog);
     }
@@ -123,13 +127,14 @@ static bool start(supervisor *self, char *const *command) {
            job_start(&self->command, command, &command_mask, &self->watchdog);
 }
 
-int lock_run_command(caskit_lock_lease *lease, uint64_t lease_ms, char *const *command) {
+int lock_run_command(caskit_lock_lease *lease, uint64_t lease_ms, char *const *command,
+                     lock_renewal_hook hook) {
     if (caskit_lock_lease_remaining_ms(lease) <= lease_ms / LEAST_START_DIVISOR) {
         cli_warn("the lease was nearly over when it came, so the command did not run; "
                  "take a longer one");
         return CLI_STATE_LOST;
     }
-    supervisor self = {.lease = lease, .lease_ms = lease_ms};
+    supervisor self = {.lease = lease, .lease_ms = lease_ms, .hook = hook};
     if (!start(&self, command)) {
         cli_warn("cannot start the command: %s", strerror(errno));
         return CLI_FAILED;
