@@ -111,10 +111,15 @@ class Concurrency(NginxCase):
         for path in "/probe", "/two":
             self.assertEqual(statuses(nginx, 400, path), [200] * 400, path)
 
-    def test_it_needs_only_one_where_a_call_has_time_for_one_round_trip(self) -> None:
-        self.servers = Relay(self, self.memcached, 0.12).address
-        nginx = self.start_proxy(timeout="200ms")
-        self.assertEqual(statuses(nginx, 10, "/probe"), [200] * 10)
+    def test_it_needs_only_one_however_slow_memcached_is(self) -> None:
+        relay = Relay(self, self.memcached)
+        self.servers = relay.address
+        nginx = self.start_proxy(timeout="100ms")
+        for relay.delay in 0.06, 0.09, 0.2:
+            for path in "/two", "/probe":
+                self.assertEqual(statuses(nginx, 6, path), [200] * 6, (relay.delay, path))
+        relay.delay = 0
+        self.await_free_slot(nginx)
 
     def test_redirects_and_subrequests_hold_one_slot_to_the_end(self) -> None:
         nginx = self.start_proxy()

@@ -3,10 +3,22 @@
 #include "shortcuts.h"
 #include "ticket.h"
 
+/* The holder's next hit may be judged locally while the release still waits for the server. It does
+ * no harm that the table then gets the release twice. */
+static void release_locally_first(limit_operation *operation) {
+    if (operation->own.record.kind == RECORD_RELEASE && operation->local.table) {
+        operation->own.record.id =
+            caskit__hints_next_id(operation->hint.all, operation->limiter->client);
+        operation->entry.member.status = CASKIT_UNAVAILABLE;
+        caskit__limit_change_locally(operation);
+    }
+}
+
 static caskit_status make_change(limit_operation *operation, caskit_error *error) {
     caskit_ratelimit *limiter = operation->limiter;
     ck_call call;
     caskit__call_begin(&call, limiter->client);
+    release_locally_first(operation);
     caskit__limit_operate(&call, &operation, 1);
     caskit__limit_change_locally(operation);
     limit_shortcuts *shortcuts = caskit__process_local_find(&limiter->shortcuts, limiter->client);
