@@ -21,6 +21,7 @@ targets = files(
   'lock.c',
 
   # ratelimit
+  'proxies.c',
   'ratelimit.c',
   'windows.c',
 
