@@ -132,8 +132,9 @@ def _forget_settings(*, setting: str, **others: object) -> None:
     if setting in ("CACHES", "CASKIT"):
         _settings.cache_clear()
         _proxies.cache_clear()
-        for each in _clients, _limiters, _warned_at:
-            each.clear()
+        _clients.clear()
+        _limiters.clear()
+        _warned_at.clear()
 
 
 setting_changed.connect(_forget_settings)

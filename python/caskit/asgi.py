@@ -1,6 +1,7 @@
 """Rate limiting for any ASGI application, such as Starlette's, FastAPI's or Django's."""
 
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from functools import partial
 from typing import Any
 
 from ._http import Middleware, refusal, with_fields
@@ -53,10 +54,11 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
             await send({**start, "headers": _encoded(headers)})
             await send({"type": "http.response.body", "body": body})
             return
+        add_fields = partial(with_fields, decision=decision, style=self._style)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = with_fields(_decoded(message.get("headers", ())), decision, self._style)
+                headers = add_fields(_decoded(message.get("headers", ())))
                 message = {**message, "headers": _encoded(headers)}
             elif (
                 reservation

@@ -20,7 +20,7 @@ from django.http import HttpResponse
 from . import RateLimiter, _django
 from ._convert import batch, choice
 from ._django import client
-from ._http import Gate, refusal, with_fields
+from ._http import Gate, OfRequest, refusal, with_fields
 from ._policy import HeaderStyle, Rules
 from ._reservation import Reservation
 from ._thread import blocking
@@ -57,10 +57,10 @@ def _name_of(view: Any, depth: int) -> str:
 
 
 def rate_limit(
-    rules: Rules | Callable[[Any], Any],
+    rules: Rules | OfRequest,
     *,
-    key: Literal["address", "user"] | Callable[[Any], Any] = "address",
-    cost: int | Callable[[Any], Any] = 1,
+    key: Literal["address", "user"] | OfRequest = "address",
+    cost: int | OfRequest = 1,
     methods: Iterable[str] | None = None,
     name: str | None = None,
     headers: HeaderStyle = "both",
@@ -78,7 +78,7 @@ def rate_limit(
         name: Views of one name share their quotas. By default each has its own.
         headers: Which fields to send, as in Decision.headers.
     """
-    known_keys = {"address": _django.visitor, "user": _user_or_visitor}
+    known_keys: dict[str, OfRequest] = {"address": _django.visitor, "user": _user_or_visitor}
     find_key = key if callable(key) else choice(key, known_keys, "key")
     limited = None if methods is None else {each.upper() for each in batch(methods, "methods")}
     blocking_gate = Gate(find_key, rules, cost, headers)

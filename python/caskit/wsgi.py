@@ -1,6 +1,7 @@
 """Rate limiting for any WSGI application, such as Flask's or Django's."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from . import RateLimiter
@@ -71,10 +72,11 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
             start_response(f"{status.value} {status.phrase}", headers)
             return [body]
         fields: Headers = []
+        add_fields = partial(with_fields, decision=decision, style=self._style)
 
         def start_with_headers(status: str, headers: Headers, exc_info: Any = None) -> Any:
             fields[:] = headers
-            return start_response(status, with_fields(fields, decision, self._style), exc_info)
+            return start_response(status, add_fields(fields), exc_info)
 
         if reservation is None:
             return self._app(environ, start_with_headers)

@@ -52,7 +52,8 @@ def memcached_in_caches(server: Memcached) -> Iterator[None]:
 
 def api(*throttles: Any, **attributes: Any) -> Get:
     members = {"get": lambda *_: response.Response("ok"), "throttle_classes": throttles}
-    view = type("Api", (views.APIView,), members | attributes).as_view()  # type: ignore[attr-defined]
+    kind: Any = type("Api", (views.APIView,), members | attributes)
+    view = kind.as_view()
 
     def get(user_id: int | None = None, **meta: str) -> Any:
         request = test.APIRequestFactory().get("/", **meta)

@@ -191,14 +191,19 @@ def test_a_turn_is_waited_for_or_refused_at_once(form: Any, client: Client) -> N
 def test_a_waiter_that_is_cancelled_gives_its_turn_back(client: Client) -> None:
     api = caskit.asyncio.RateLimiter(client, "api", "1/10m")
 
+    async def minutes_to_wait() -> float:
+        wait = (await api.peek("ann")).retry_after
+        assert wait is not None
+        return wait / timedelta(minutes=1)
+
     async def main() -> None:
         await api.hit("ann")
         waiter = asyncio.create_task(api.hit("ann", wait=3600))
-        while (await api.peek("ann")).retry_after < timedelta(minutes=11):  # type: ignore[operator]
+        while await minutes_to_wait() < 11:
             assert not waiter.done()
         waiter.cancel()
         await asyncio.wait([waiter])
-        assert (await api.peek("ann")).retry_after <= timedelta(minutes=10)  # type: ignore[operator]
+        assert await minutes_to_wait() <= 10
 
     asyncio.run(main())
 
