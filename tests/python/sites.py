@@ -84,6 +84,6 @@ def gunicorn(directory: Path, options: str, workers: int, **environment: str) ->
 
 @contextmanager
 def uvicorn(directory: Path, application: str, **environment: str) -> Iterator[Site]:
-    command = "uvicorn --host 127.0.0.1 --port {port} --lifespan off --no-access-log"
+    command = "uvicorn --host 127.0.0.1 --port {port} --lifespan off --loop asyncio"
     with _serve(directory, f"{command} --no-proxy-headers {application}", environment) as site:
         yield site
