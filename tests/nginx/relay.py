@@ -29,12 +29,16 @@ class Relay:
 
     async def copy(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter,
                    delayed: bool) -> None:
+        def deliver(data: bytes) -> None:
+            if not sink.is_closing():
+                sink.write(data)
+
         due = 0.0
         with suppress(ConnectionError):
             while data := await source.read(1 << 16):
                 # Never before the bytes ahead of it, also when the delay has just been shortened.
                 due = max(due + 1e-6, self.loop.time() + (self.delay if delayed else 0))
-                self.loop.call_at(due, lambda data: sink.is_closing() or sink.write(data), data)
+                self.loop.call_at(due, deliver, data)
         await asyncio.sleep(due + 0.001 - self.loop.time())
         sink.close()
 

@@ -173,8 +173,12 @@ class Floods(NginxCase):
         relay = Relay(self, self.memcached)
         self.servers = relay.address
         self.start_workers("100ms")
-        delays = (0.2, 0.12, 0.09, 0.06, 0.04) if FULL_SIZE else (0.12, 0.04)
-        self.assert_bound_holds(setattr(relay, "delay", each) for each in delays)
+
+        def speed_up() -> Iterable[None]:
+            for relay.delay in (0.2, 0.12, 0.09, 0.06, 0.04) if FULL_SIZE else (0.12, 0.04):
+                yield
+
+        self.assert_bound_holds(speed_up())
 
     def test_the_bound_holds_with_memcached_flapping(self) -> None:
         nginx = self.start_workers("100ms")
