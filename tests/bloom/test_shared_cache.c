@@ -221,6 +221,18 @@ static void a_create_may_evict_the_items_of_other_programs(void **state) {
     filled_filter(client, EXACT(.capacity = 100000));
 }
 
+/* memcached moves memory only after it has watched evictions for some of its window. */
+static void a_create_waits_until_a_full_cache_has_moved_memory_to_its_pages(void **state) {
+    caskit_client *client = start_caches(1, "-m 16 -o slab_automove_window=3");
+    flood(&caches[0], 120000, 100, 100);
+    require(server_stat(&caches[0], "evictions") > 0);
+    /* It takes memory from older items only. */
+    sleep_ms(2000);
+    caskit_bloom *filter = filled_filter(client, EXACT(.capacity = 200000));
+    require(report_of(filter).bytes > 1 << 20 && report_of(filter).lost_pages == 0);
+    require(server_stat(&caches[0], "slabs_moved") > 0);
+}
+
 /* That is how a flood leaves a filter whose copies have no padding. The cache has
  * more keys than are ever listed. */
 static void pages_without_a_header_or_a_copy_are_not_replaced(void **state) {
@@ -304,6 +316,7 @@ int main(void) {
         CACHE_TEST(a_create_that_must_fail_needs_no_list_of_keys_to_see_that),
         CACHE_TEST(neither_a_create_nor_a_load_takes_the_room_of_another_filter),
         CACHE_TEST(a_create_may_evict_the_items_of_other_programs),
+        CACHE_TEST(a_create_waits_until_a_full_cache_has_moved_memory_to_its_pages),
         CACHE_TEST(pages_without_a_header_or_a_copy_are_not_replaced),
         CACHE_TEST(a_load_takes_the_place_of_such_pages),
         CACHE_TEST(pages_that_hold_nothing_are_no_obstacle),

@@ -14,15 +14,39 @@ enum {
     MIB = 1 << 20,
     BUILD_CHUNK_PAGES = 500,
     BUILD_CHUNK_BYTES = 2 * MIB,
+    /* memcached moves a slab a second to a size of item, if that was evicted in the last second. */
+    PRESSING_PAUSE_US = 250000,
+    /* It begins when it has watched that for a part of its window. This is beyond the window. */
+    PATIENCE_S = 5,
+    LONGEST_WINDOW_S = 60,
 };
 
-typedef struct build_chunk {
+/* UINT64_MAX stands for what the server does not tell. The room is then taken on trust. */
+typedef struct server_room {
+    uint64_t limit;
+    uint64_t evictions;
+} server_room;
+
+typedef struct builder {
+    ck_call *call;
+    caskit_bloom *filter;
+    const bloom_build *build;
+    ck_members members;
+    server_room rooms[CASKIT_MAX_SERVERS]; /* Before the first write. */
+    uint32_t begun;                        /* How many pages may be stored. */
+    caskit_error refusal;
+    /* From the second pass on, so many follow the filter's own. They win it the room that its
+     * writes will need, and are then deleted. */
+    uint32_t spare_pages;
+
+    /* The chunk that is being written. */
+    bloom_page page;
     ck_buffer bodies;
     size_t count;
     size_t starts[BUILD_CHUNK_PAGES + 1];
     ck_key keys[BUILD_CHUNK_PAGES];
     caskit_status statuses[BUILD_CHUNK_PAGES];
-} build_chunk;
+} builder;
 
 static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
     return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
@@ -31,12 +55,6 @@ static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
                    "one with a smaller --capacity or a looser --error-rate",
                    (memory + MIB - 1) / MIB, call->error.message);
 }
-
-/* UINT64_MAX stands for what the server does not tell. The room is then taken on trust. */
-typedef struct server_room {
-    uint64_t limit;
-    uint64_t evictions;
-} server_room;
 
 static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
     *room = (server_room){.limit = UINT64_MAX, .evictions = UINT64_MAX};
@@ -47,19 +65,16 @@ static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
 }
 
 /* Asks first, since writing a filter that cannot fit would evict all else. */
-static caskit_status check_room(ck_call *call, ck_members members, uint64_t memory,
-                                server_room *rooms) {
-    size_t servers = members.count;
-    for (size_t i = 0; i < servers; i++) {
-        size_t server = members.servers[i];
-        CK_TRY(ask_room(call, server, &rooms[i]));
-        uint64_t limit = rooms[i].limit;
-        if (memory / servers > limit) {
-            caskit__describe(&call->error, CASKIT_SERVER_FULL,
-                             "%s has %" PRIu64 " MB (-m), and would get %" PRIu64 " of them",
-                             caskit_client_server_name(call->client, server), limit / MIB,
-                             (memory / servers + MIB - 1) / MIB);
-            return does_not_fit(call, memory);
+static caskit_status check_room(builder *self) {
+    uint64_t share = self->build->memory / self->members.count;
+    for (size_t i = 0; i < self->members.count; i++) {
+        size_t server = self->members.servers[i];
+        CK_TRY(ask_room(self->call, server, &self->rooms[i]));
+        if (share > self->rooms[i].limit) {
+            return CK_FAIL(&self->call->error, CASKIT_SERVER_FULL,
+                           "%s has %" PRIu64 " MB (-m), and would get %" PRIu64 " of them",
+                           caskit_client_server_name(self->call->client, server),
+                           self->rooms[i].limit / MIB, (share + MIB - 1) / MIB);
         }
     }
     return CASKIT_OK;
@@ -80,18 +95,23 @@ static caskit_status usual_item_size(const caskit_bloom *filter, uint64_t memory
 
 /* A server with memory enough may have given it all to other sizes of item. The pages would then
  * evict those of other filters. */
-static caskit_status check_slabs(ck_call *call, const caskit_bloom *filter, ck_members members,
-                                 const server_room *rooms, ck_new_items pages) {
+static caskit_status check_slabs(const builder *self) {
+    ck_call *call = self->call;
+    const caskit_bloom *filter = self->filter;
+    size_t size;
+    CK_TRY(usual_item_size(filter, self->build->memory, &size, &call->error));
+    /* All that a creator can find under the name is what a crash or a loss has left. */
+    ck_new_items pages = {.size = size, .unused = self->build->replaces ? NULL : &filter->key};
     uint32_t counts[CK_MAX_KNOWN_SERVERS] = {0};
     for (uint32_t page = 0; page < filter->layout.pages; page++) {
         ck_key key;
         caskit__page_key(&key, filter, filter->incarnation, page);
         counts[caskit__server_of(call->client, &key)]++;
     }
-    for (size_t i = 0; i < members.count; i++) {
-        pages.server = members.servers[i];
+    for (size_t i = 0; i < self->members.count; i++) {
+        pages.server = self->members.servers[i];
         pages.count = counts[pages.server];
-        if (pages.count > 0 && rooms[i].limit != UINT64_MAX) {
+        if (pages.count > 0 && self->rooms[i].limit != UINT64_MAX) {
             CK_TRY(caskit__require_room(call, &pages));
         }
     }
@@ -100,79 +120,146 @@ static caskit_status check_slabs(ck_call *call, const caskit_bloom *filter, ck_m
 
 static caskit_status write_page(void *context, ck_step *step, caskit_error *error) {
     (void)error;
-    const build_chunk *chunk = context;
-    const size_t *start = &chunk->starts[step->index];
-    caskit__buffer_append(step->out, chunk->bodies.data + start[0], start[1] - start[0]);
+    const builder *self = context;
+    if (self->spare_pages > 0 && step->current.exists) {
+        return CASKIT_OK;
+    }
+    const size_t *start = &self->starts[step->index];
+    caskit__buffer_append(step->out, self->bodies.data + start[0], start[1] - start[0]);
     step->action = CK_WRITE;
     /* With a source, the page may be in use. This is then a loss, for the fills under way. */
     step->begins_incarnation = true;
     return CASKIT_OK;
 }
 
-static caskit_status gather(build_chunk *chunk, const caskit_bloom *filter, uint32_t first,
-                            bloom_source_fn next_page, void *context, caskit_error *error) {
-    size_t most = CK_MIN(filter->layout.pages - first, BUILD_CHUNK_PAGES);
+static uint32_t pages_with_spares(const builder *self) {
+    return self->filter->layout.pages + self->spare_pages;
+}
+
+static caskit_status gather(builder *self, uint32_t first) {
+    const caskit_bloom *filter = self->filter;
+    size_t most = CK_MIN(pages_with_spares(self) - first, BUILD_CHUNK_PAGES);
     int64_t now_ms = caskit__wall_ms(filter->client);
-    caskit__buffer_clear(&chunk->bodies);
-    for (chunk->count = 0; chunk->count < most && chunk->bodies.size < BUILD_CHUNK_BYTES;) {
-        bloom_edit edit = {0};
-        CK_TRY(next_page(context, &edit.page, error));
+    caskit__buffer_clear(&self->bodies);
+    for (self->count = 0; self->count < most && self->bodies.size < BUILD_CHUNK_BYTES;) {
+        uint32_t number = first + (uint32_t)self->count;
+        /* A spare is the last page again. */
+        if (number < filter->layout.pages) {
+            CK_TRY(self->build->next_page(self->build->context, &self->page, &self->call->error));
+        }
+        bloom_edit edit = {.page = self->page};
         if (filter->layout.has_source) {
             edit.page.doubt_until_ms = ENDLESS_DOUBT;
             edit.page.made_ms = now_ms;
         }
-        caskit__page_store(&chunk->bodies, &edit, filter, now_ms);
-        caskit__page_key(&chunk->keys[chunk->count], filter, filter->incarnation,
-                         first + (uint32_t)chunk->count);
-        chunk->starts[++chunk->count] = chunk->bodies.size;
+        caskit__page_store(&self->bodies, &edit, filter, now_ms);
+        caskit__page_key(&self->keys[self->count], filter, filter->incarnation, number);
+        self->starts[++self->count] = self->bodies.size;
     }
-    return chunk->bodies.failed ? CK_NO_MEMORY(error) : CASKIT_OK;
+    return self->bodies.failed ? CK_NO_MEMORY(&self->call->error) : CASKIT_OK;
 }
 
-/* `*begun` counts the pages that may be stored. */
-static caskit_status write_pages(ck_call *call, const caskit_bloom *filter, build_chunk *chunk,
-                                 bloom_source_fn next_page, void *context, uint32_t *begun) {
-    ck_update update = {.kind = caskit__page_kind(&filter->layout),
+/* A server that evicts also refuses a write now and then, while all that it could evict is in use.
+ * So a refusal is only noted. */
+static caskit_status write_pages(builder *self) {
+    ck_call *call = self->call;
+    ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
                         .step = write_page,
-                        .context = chunk,
+                        .context = self,
                         .repeatable = true};
-    while (*begun < filter->layout.pages) {
-        CK_TRY(gather(chunk, filter, *begun, next_page, context, &call->error));
-        *begun += (uint32_t)chunk->count;
+    for (uint32_t done = 0; done < pages_with_spares(self);) {
+        CK_TRY(gather(self, done));
+        done += (uint32_t)self->count;
+        self->begun = CK_MAX(self->begun, done);
         caskit__call_renew(call);
-        CK_TRY(caskit__update_many(call, chunk->keys, chunk->count, &update, chunk->statuses));
-        caskit__pages_progress(filter, *begun, filter->layout.pages);
+        caskit_status status =
+            caskit__update_many(call, self->keys, self->count, &update, self->statuses);
+        CK_TRY(status == CASKIT_SERVER_FULL ? CASKIT_OK : status);
+        ck_keep_first(&self->refusal, status, call->error.message);
+        caskit__pages_progress(self->filter, done, pages_with_spares(self));
     }
     return CASKIT_OK;
 }
 
-static caskit_status require_page(void *context, const page_view *view, caskit_error *error) {
-    (void)context;
-    return view->exists ? CASKIT_OK : CK_FAIL(error, CASKIT_STATE_LOST, "a page is missing");
+static caskit_status count_page(void *stored, const page_view *view, caskit_error *error) {
+    (void)error;
+    *(uint32_t *)stored += view->exists;
+    return CASKIT_OK;
 }
 
-/* A missing page shows a lack of room only if a server has evicted since the build began. */
-static caskit_status verify_pages(ck_call *call, caskit_bloom *filter, ck_members members,
-                                  const server_room *before) {
-    caskit_status status = caskit__pages_scan(call, filter, require_page, NULL);
-    if (status != CASKIT_STATE_LOST) {
-        return status;
-    }
+static caskit_status count_stored(const builder *self, uint32_t *stored) {
+    *stored = 0;
+    CK_TRY(caskit__pages_scan(self->call, self->filter, count_page, stored));
+    return caskit__pages_read_range(self->call, self->filter, self->filter->layout.pages,
+                                    self->spare_pages, NO_SERVER, count_page, stored);
+}
+
+/* Missing pages show a lack of room only if a server has evicted or refused since the build began.
+ * One that evicts may move memory to them, and `*patience_s` is how long that may take to show. */
+static caskit_status explain_missing(const builder *self, uint64_t *patience_s) {
+    ck_call *call = self->call;
     bool all_known = true;
-    for (size_t i = 0; i < members.count; i++) {
+    for (size_t i = 0; i < self->members.count; i++) {
         server_room now;
-        CK_TRY(ask_room(call, members.servers[i], &now));
+        CK_TRY(ask_room(call, self->members.servers[i], &now));
         all_known &= now.evictions != UINT64_MAX;
-        if (now.evictions != UINT64_MAX && now.evictions > before[i].evictions) {
-            return CK_FAIL(
-                &call->error, CASKIT_SERVER_FULL,
-                "its first pages were evicted before the last were written. A full cache moves "
-                "memory to their size only slowly, so it may fit after many tries");
+        if (now.evictions == UINT64_MAX || now.evictions <= self->rooms[i].evictions) {
+            continue;
         }
+        uint64_t moves = 0;
+        uint64_t window_s = 0;
+        CK_TRY(caskit__server_stats(
+            call, self->members.servers[i], "settings", caskit__take_numbers,
+            CK_NUMBERS({"slab_automove", &moves}, {"slab_automove_window", &window_s})));
+        /* Whether most of a cache goes to one filter is for its operator to decide. */
+        bool is_modest = self->build->memory / self->members.count <= now.limit / 2;
+        *patience_s = moves && is_modest ? CK_MIN(window_s, LONGEST_WINDOW_S) + PATIENCE_S : 0;
+        return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
+                       "its first pages were evicted before the last were written, as other items "
+                       "have the memory");
     }
+    CK_TRY(ck_pass_on(&self->refusal, &call->error));
     return CK_FAIL(&call->error, CASKIT_UNAVAILABLE,
                    "the filter was not made: new pages were lost, as by a flush or a restart%s",
                    all_known ? "" : ", or for lack of room");
+}
+
+static void delete_spares(builder *self) {
+    for (uint32_t done = 0; done < self->spare_pages; done += (uint32_t)self->count) {
+        self->count = CK_MIN(self->spare_pages - done, BUILD_CHUNK_PAGES);
+        for (uint32_t i = 0; i < self->count; i++) {
+            caskit__page_key(&self->keys[i], self->filter, self->filter->incarnation,
+                             self->filter->layout.pages + done + i);
+        }
+        caskit__call_renew(self->call);
+        caskit__bloom_delete(self->call, self->keys, self->count);
+    }
+}
+
+/* A full cache has one slab for a new size of item. So this keeps writing the pages that evict each
+ * other, for as long as that makes memcached give them more. */
+static caskit_status write_until_stored(builder *self) {
+    uint32_t most_stored = 0;
+    for (int64_t grown_at_us = 0;;) {
+        uint32_t stored;
+        CK_TRY(write_pages(self));
+        CK_TRY(count_stored(self, &stored));
+        if (stored == pages_with_spares(self)) {
+            delete_spares(self);
+            return CASKIT_OK;
+        }
+        int64_t now_us = caskit__monotonic_us(self->call->client);
+        grown_at_us = stored > most_stored ? now_us : grown_at_us;
+        most_stored = CK_MAX(most_stored, stored);
+        uint64_t patience_s = 0;
+        caskit_status status = explain_missing(self, &patience_s);
+        if (!self->build->starts_over || patience_s == 0 ||
+            now_us >= grown_at_us + (int64_t)patience_s * 1000000) {
+            return status;
+        }
+        self->spare_pages = layout_headroom_pages(&self->filter->layout);
+        caskit__sleep_us(self->call->client, PRESSING_PAUSE_US);
+    }
 }
 
 /* With a source it follows from the layout. Workers that make the filter again after a loss then
@@ -190,38 +277,34 @@ static caskit_status choose_incarnation(caskit_bloom *filter, caskit_error *erro
     return failed ? CK_NO_MEMORY(error) : CASKIT_OK;
 }
 
-caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, uint64_t memory,
-                                  bool replaces, bloom_source_fn next_page, void *context) {
-    server_room rooms[CASKIT_MAX_SERVERS] = {0};
-    ck_members members = caskit__members(call->client);
-    CK_TRY(check_room(call, members, memory, rooms));
-    CK_TRY(choose_incarnation(filter, &call->error));
-    size_t size;
-    CK_TRY(usual_item_size(filter, memory, &size, &call->error));
-    /* All that a creator can find under the name is what a crash or a loss has left. */
-    ck_new_items pages = {.size = size, .unused = replaces ? NULL : &filter->key};
-    caskit_status status = check_slabs(call, filter, members, rooms, pages);
-    CK_TRY(status == CASKIT_SERVER_FULL ? does_not_fit(call, memory) : status);
-    build_chunk *chunk = calloc(1, sizeof *chunk);
-    if (!chunk) {
+static caskit_status check_and_write(builder *self) {
+    CK_TRY(check_room(self));
+    CK_TRY(choose_incarnation(self->filter, &self->call->error));
+    CK_TRY(check_slabs(self));
+    return write_until_stored(self);
+}
+
+caskit_status caskit__bloom_build(ck_call *call, caskit_bloom *filter, const bloom_build *build) {
+    builder *self = calloc(1, sizeof *self);
+    if (!self) {
         return CK_NO_MEMORY(&call->error);
     }
-    uint32_t begun = 0;
-    status = write_pages(call, filter, chunk, next_page, context, &begun);
-    caskit__buffer_free(&chunk->bodies);
-    free(chunk);
-    if (status == CASKIT_OK) {
-        status = verify_pages(call, filter, members, rooms);
-    }
-    if (status != CASKIT_OK) {
-        filter->layout.pages = begun;
+    self->call = call;
+    self->filter = filter;
+    self->build = build;
+    self->members = caskit__members(call->client);
+    caskit_status status = check_and_write(self);
+    if (status != CASKIT_OK && self->begun > 0) {
+        filter->layout.pages = self->begun;
         caskit__pages_abandon(call, filter);
     }
+    caskit__buffer_free(&self->bodies);
+    free(self);
     /* An `add` in doubt could land after an eviction and pass for an empty page, so it ends the
      * incarnation. No header names that, so nothing has been applied. */
     if (status == CASKIT_OUTCOME_UNKNOWN) {
         return CK_FAIL(&call->error, CASKIT_UNAVAILABLE, "the filter was not made: for a page, %s",
                        call->error.message);
     }
-    return status == CASKIT_SERVER_FULL ? does_not_fit(call, memory) : status;
+    return status == CASKIT_SERVER_FULL ? does_not_fit(call, build->memory) : status;
 }

@@ -50,8 +50,11 @@ static caskit_status open_or_build(creation *self, caskit_bloom *filter) {
     if (status != CASKIT_NOT_FOUND) {
         return status;
     }
-    uint64_t memory = caskit__layout_memory(&filter->layout);
-    CK_TRY(caskit__bloom_build(call, filter, memory, false, next_empty_page, self));
+    bloom_build build = {.memory = caskit__layout_memory(&filter->layout),
+                         .next_page = next_empty_page,
+                         .context = self,
+                         .starts_over = true};
+    CK_TRY(caskit__bloom_build(call, filter, &build));
     uint64_t built = filter->incarnation;
     CK_TRY(caskit__header_publish(call, filter, false));
     filter->created = filter->incarnation == built && !filter->layout.has_source;

@@ -19,8 +19,6 @@ enum {
     /* memcached cuts its memory into slabs, and each slab into chunks of one size. */
     SLAB_BYTES = 1 << 20,
     LEAST_CHUNK_BYTES = 96,
-    /* The most that a batch writes at a time. */
-    HEADROOM_PAGES = 1000,
     /* For a moment memcached holds an appended record as an item, and a page that has taken one
      * too many is of the next size. Each of the two sizes takes a slab. */
     APPEND_SLABS = 2,
@@ -244,6 +242,6 @@ uint64_t caskit__layout_memory(const bloom_layout *layout) {
 
 uint64_t caskit__layout_headroom(const bloom_layout *layout) {
     return (layout->small_pages ? APPEND_SLABS * SLAB_BYTES : 0) +
-           memory_of(layout, CK_MIN(layout->pages, HEADROOM_PAGES), layout_base_layers(layout),
+           memory_of(layout, layout_headroom_pages(layout), layout_base_layers(layout),
                      caskit__layout_page_bytes(layout));
 }

@@ -19,6 +19,9 @@ enum {
     /* In fewer bits, chance decides too much of the error rate. */
     LEAST_LAYER_BYTES = 64,
 
+    /* The most that a batch writes at a time. */
+    HEADROOM_PAGES = 1000,
+
     /* Pages are sized for the longest name, and the key of a page adds two numbers to this. */
     LONGEST_HEADER_KEY = 140,
     /* The writers that a small page's envelope lists. The usual 32 would be a third of it. */
@@ -77,6 +80,10 @@ uint64_t caskit__layout_memory(const bloom_layout *layout);
 
 /* More memory, for pages that a batch has replaced and that memcached frees a moment later. */
 uint64_t caskit__layout_headroom(const bloom_layout *layout);
+
+static inline uint32_t layout_headroom_pages(const bloom_layout *layout) {
+    return layout->pages < HEADROOM_PAGES ? layout->pages : HEADROOM_PAGES;
+}
 
 /* The layers of a page when the filter holds its capacity. */
 static inline size_t layout_base_layers(const bloom_layout *layout) {

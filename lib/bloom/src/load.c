@@ -5,21 +5,31 @@
 
 #include <caskit-private/checks.h>
 
-static caskit_status next_saved_page(void *file, bloom_page *page, caskit_error *error) {
+static caskit_status next_saved_page(void *context, bloom_page *page, caskit_error *error) {
+    bloom_file *file = context;
+    if (file->pages_read == file->layout.pages) {
+        rewind(file->stream);
+        CK_TRY(caskit__file_read_start(file, error));
+    }
     return caskit__file_read_page(file, page, error);
 }
 
 static caskit_status load_file(ck_call *call, caskit_bloom *filter, bloom_file *file) {
     uint64_t bytes = 0;
     /* A pipe can be read only once. Damage in it still shows before the header is written. */
-    if (ftell(file->stream) == 0) {
+    bool can_rewind = ftell(file->stream) == 0;
+    if (can_rewind) {
         CK_TRY(caskit__file_verify(file, &bytes, &call->error));
         rewind(file->stream);
     }
     CK_TRY(caskit__file_read_start(file, &call->error));
     filter->layout = file->layout;
-    uint64_t memory = CK_MAX(caskit__layout_memory(&filter->layout), bytes);
-    CK_TRY(caskit__bloom_build(call, filter, memory, true, next_saved_page, file));
+    bloom_build build = {.memory = CK_MAX(caskit__layout_memory(&filter->layout), bytes),
+                         .replaces = true,
+                         .next_page = next_saved_page,
+                         .context = file,
+                         .starts_over = can_rewind};
+    CK_TRY(caskit__bloom_build(call, filter, &build));
     return caskit__header_publish(call, filter, true);
 }
 

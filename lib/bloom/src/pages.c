@@ -160,6 +160,9 @@ caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_k
 caskit_status caskit__pages_read_range(ck_call *call, caskit_bloom *filter, uint32_t first,
                                        size_t count, size_t skipped, page_view_fn on_page,
                                        void *context) {
+    if (count == 0) {
+        return CASKIT_OK;
+    }
     ck_key *keys = malloc(count * sizeof *keys);
     if (!keys) {
         return CK_NO_MEMORY(&call->error);

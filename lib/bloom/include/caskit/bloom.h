@@ -187,7 +187,9 @@ CASKIT_API caskit_status caskit_bloom_size(const caskit_bloom_settings *settings
  * differ). One that does not fit is CASKIT_SERVER_FULL and leaves nothing. So is one that the
  * servers' stats show to fit only by evicting caskit's own items. `filter` may be NULL.
  * Before it makes a filter, it looks for the pages of an earlier one among up to 250,000 keys of
- * each server. It waits up to a minute for a server whose crawler is busy. */
+ * each server. It waits up to a minute for a server whose crawler is busy. In a cache that is full
+ * of other sizes of item, it waits while memcached moves memory over, about a second for each MB,
+ * unless the filter would take over half of the cache. So does a load from a file. */
 CASKIT_API caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client,
                                              caskit_bytes name,
                                              const caskit_bloom_settings *settings,
