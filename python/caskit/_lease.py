@@ -6,7 +6,7 @@ from datetime import timedelta
 from enum import Enum
 
 from . import _native
-from ._channel import Stop
+from ._channel import Stop, nothing_to_undo
 from ._client import Client
 from ._convert import Duration, optional_milliseconds, to_timedelta
 from ._errors import Status, exception_for, run
@@ -26,10 +26,6 @@ class LeaseState(Enum):
 
 
 OnChange = Callable[[LeaseState, Exception | None], object]
-
-
-async def _nothing_to_undo(result: object) -> None:
-    """Giving a call this as `tidy` keeps it from queueing behind waiters for the lock."""
 
 
 class LeaseBase(Structure):
@@ -68,7 +64,7 @@ class LeaseBase(Structure):
         """
         lease_ms = optional_milliseconds(duration, "duration")
         async with self._one_at_a_time():
-            await self._call("lock_renew", self._handle, lease_ms, tidy=_nothing_to_undo)
+            await self._call("lock_renew", self._handle, lease_ms, tidy=nothing_to_undo)
 
     @Call
     async def release(self) -> None:
@@ -78,7 +74,7 @@ class LeaseBase(Structure):
             stop, self._stop_renewals = self._stop_renewals, None
             if stop:
                 stop()
-            await self._call("lock_release", self._handle, tidy=_nothing_to_undo)
+            await self._call("lock_release", self._handle, tidy=nothing_to_undo)
 
     def _start_renewals(self, on_change: OnChange | None) -> None:
         self._stop_renewals = self._channel().repeat(lambda: self._renew_if_due(on_change))
@@ -88,7 +84,7 @@ class LeaseBase(Structure):
             if self._released:
                 return None
             status, message, next_in_ms, _ = await self._attempt(
-                "lock_renew_if_due", self._handle, tidy=_nothing_to_undo
+                "lock_renew_if_due", self._handle, tidy=nothing_to_undo
             )
         state = self.state
         if state is LeaseState.LOST and status != Status.STATE_LOST:

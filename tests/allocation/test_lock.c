@@ -1,6 +1,7 @@
 #include "sweep.h"
 
 #include <caskit/lock.h>
+#include <caskit/once.h>
 
 #include <caskit-private/checks.h>
 
@@ -63,7 +64,38 @@ static void the_lock_survives_each_failed_allocation(void **state) {
     sweep_allocations(use_lock, check_tokens_go_on_rising);
 }
 
+static const caskit_bytes events[] = {{"a", 1}, {"b", 1}};
+
+static caskit_status use_once(caskit_client *client) {
+    caskit_once *once;
+    caskit_once_answer answers[COUNT(events)];
+    CK_TRY(caskit_once_open(&once, client, "events", NULL, &fixture.error));
+    caskit_status status =
+        caskit_once_claim_many(once, events, COUNT(events), answers, NULL, &fixture.error);
+    status = status == CASKIT_OK ? caskit_once_done(once, events[0], &fixture.error) : status;
+    caskit_once_close(once);
+    return status;
+}
+
+static void check_only_the_marked_is_done(caskit_client *client, caskit_status status) {
+    caskit_once *once;
+    uint32_t done;
+    assert_ok(caskit_once_open(&once, client, "events", NULL, &fixture.error));
+    assert_ok(caskit_once_is_done(once, events[0], &done, &fixture.error));
+    require(done || status != CASKIT_OK);
+    assert_ok(caskit_once_is_done(once, events[1], &done, &fixture.error));
+    require(!done);
+    caskit_once_close(once);
+}
+
+static void once_survives_each_failed_allocation(void **state) {
+    sweep_allocations(use_once, check_only_the_marked_is_done);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(the_lock_survives_each_failed_allocation)};
+    const struct CMUnitTest tests[] = {
+        TEST(the_lock_survives_each_failed_allocation),
+        TEST(once_survives_each_failed_allocation),
+    };
     return RUN_TESTS(tests, 1);
 }

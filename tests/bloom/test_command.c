@@ -188,17 +188,6 @@ static void the_shield_finds_every_row_and_saves_most_queries(void **state) {
     assert_in_range(strtoul(shell("awk '{print $NF}' out")->out, NULL, 10), 7900, 8000);
 }
 
-static void the_event_worker_drops_nothing_in_a_crash(void **state) {
-    assert_prints(shell("printf '1\\n2\\n1\\n' | event_worker $CASKIT_SERVERS"), 0,
-                  "processed 1\nprocessed 2\n");
-    /* With no room for output, a signal kills it in the midst of processing event 3. */
-    assert_prints(shell("(ulimit -c 0 -f 0; seq 4 | event_worker $CASKIT_SERVERS >lost) 2>&1 | cat "
-                        ">/dev/null; kill -l $?"),
-                  0, "XFSZ\n");
-    assert_prints(shell("for i in 1 2; do seq 4 | event_worker $CASKIT_SERVERS & done | sort"), 0,
-                  "processed 3\nprocessed 4\n");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         FILTER_TEST(add_and_check_answer_each_item),
@@ -218,7 +207,6 @@ int main(void) {
         FILTER_TEST(eight_racing_dedups_print_each_word_once),
         FILTER_TEST(the_minimal_example_runs),
         FILTER_TEST(the_shield_finds_every_row_and_saves_most_queries),
-        FILTER_TEST(the_event_worker_drops_nothing_in_a_crash),
     };
     return RUN_TESTS(tests, 3);
 }

@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include "holding.h"
+#include "once_record.h"
 #include "queue.h"
 
 /* Whatever is accepted has a TTL that the server takes as one, and can be written again. */
@@ -34,5 +35,17 @@ FUZZ_TARGET(lock_queue) {
     caskit__queue_encode(&out, &queue);
     fuzz_check(caskit__queue_decode(&again, caskit__buffer_bytes(&out)));
     fuzz_check(again.count == queue.count);
+    caskit__buffer_free(&out);
+}
+
+FUZZ_TARGET(once_record) {
+    once_record record, again;
+    if (!caskit__once_decode(&record, fuzz_body(input, "once"))) {
+        return;
+    }
+    ck_buffer out = {0};
+    caskit__once_encode(&out, &record);
+    fuzz_check(caskit__once_decode(&again, caskit__buffer_bytes(&out)));
+    fuzz_check(again.is_done == record.is_done && again.ticket == record.ticket);
     caskit__buffer_free(&out);
 }

@@ -5,6 +5,7 @@
 #include "servers/loss_note.h"
 
 #include <caskit/lock.h>
+#include <caskit/once.h>
 
 #include <string.h>
 
@@ -96,6 +97,24 @@ static void a_default_lock_is_written_and_read_as_released(void **state) {
     caskit_lock_close(locks);
 }
 
+static void a_claim_and_its_mark_are_written_and_read_as_released(void **state) {
+    const char *key = "ck::once:jobs:backup";
+    caskit_once *once = NULL;
+    caskit_once_answer answer;
+    assert_ok(caskit_once_open(&once, fresh_client(), "jobs", NULL, &fixture.error));
+    assert_ok(caskit_once_claim(once, JOB, &answer, NULL, &fixture.error));
+    assert_golden_value("once-claimed", key);
+    assert_ok(caskit_once_done(once, JOB, &fixture.error));
+    assert_golden_value("once-done", key);
+    golden_plant("once-claimed", key);
+    assert_ok(caskit_once_claim(once, JOB, &answer, NULL, &fixture.error));
+    assert_int_equal(answer, CASKIT_ONCE_BUSY);
+    golden_plant("once-done", key);
+    assert_ok(caskit_once_claim(once, JOB, &answer, NULL, &fixture.error));
+    assert_int_equal(answer, CASKIT_ONCE_DONE);
+    caskit_once_close(once);
+}
+
 static void a_note_of_losses_is_written_and_read_as_released(void **state) {
     static const ck_loss_report report = {.now = {1800000000, 200}, .items_ever = 1000};
     ck_loss_note note;
@@ -151,6 +170,7 @@ int main(void) {
         TEST(each_state_of_a_lock_is_written_as_released),
         TEST(each_released_state_of_a_lock_is_read),
         TEST(a_default_lock_is_written_and_read_as_released),
+        TEST(a_claim_and_its_mark_are_written_and_read_as_released),
         TEST(a_note_of_losses_is_written_and_read_as_released),
         TEST(a_fair_waiters_ticket_is_written_as_released),
         TEST(a_released_ticket_holds_its_place_until_it_is_stale),

@@ -58,8 +58,10 @@ static void the_command_runs_until_it_has_succeeded(void **state) {
 static void the_event_worker_drops_nothing_in_a_crash(void **state) {
     assert_prints(shell("printf '1\\n2\\n1\\n' | event_worker $CASKIT_SERVERS"), 0,
                   "processed 1\nprocessed 2\n");
-    /* The limit kills it as it writes. */
-    shell("ulimit -c 0 -f 0; seq 4 | event_worker $CASKIT_SERVERS >lost 2>/dev/null");
+    /* With no room for output, a signal kills it in the midst of processing event 3. */
+    assert_prints(shell("(ulimit -c 0 -f 0; seq 4 | event_worker $CASKIT_SERVERS >lost) 2>&1 | cat "
+                        ">/dev/null; kill -l $?"),
+                  0, "XFSZ\n");
     assert_prints(shell("for i in 1 2; do seq 4 | event_worker $CASKIT_SERVERS & done | sort"), 0,
                   "processed 3\nprocessed 4\n");
 }
@@ -147,13 +149,15 @@ static void bad_input_is_refused_and_a_foreign_value_is_left(void **state) {
     caskit_error *error = &fixture.error;
     const caskit_status invalid = CASKIT_INVALID_ARGUMENT;
     caskit_bytes keys[] = {KEY, CASKIT_STR(NULL)};
-    assert_fails(caskit_once_claim_many(once, keys, 2, answers, NULL, error), invalid, "key is NULL");
+    assert_fails(caskit_once_claim_many(once, keys, 2, answers, NULL, error), invalid,
+                 "key is NULL");
     assert_fails(caskit_once_claim(NULL, KEY, answers, NULL, error), invalid, "handle is NULL");
     assert_fails(caskit_once_renew(once, KEY, 0, error), invalid, "ticket");
     assert_int_equal(server_ttl(&settled, "ck::once:bad:k"), -2);
     server_set(&settled, "ck::once:bad:k", "x", 1);
     keys[1] = CASKIT_STR("other");
-    assert_status(caskit_once_claim_many(once, keys, 2, answers, NULL, error), CASKIT_CORRUPT_VALUE);
+    assert_status(caskit_once_claim_many(once, keys, 2, answers, NULL, error),
+                  CASKIT_CORRUPT_VALUE);
     assert_int_equal(answers[0], CASKIT_ONCE_UNKNOWN);
     assert_int_equal(answers[1], CASKIT_ONCE_YOURS);
 }
@@ -173,6 +177,10 @@ static void handle(event_queue *queue, size_t event, caskit_once_answer answer) 
     queue->repeats += is_repeat;
     queue->warnings += answer == CASKIT_ONCE_MAYBE_DONE;
     queue->unwarned_repeats += is_repeat && answer == CASKIT_ONCE_YOURS;
+    /* So that many a kill comes between the work and its mark. */
+    if (event % 100 == 0) {
+        sleep_ms(3);
+    }
 }
 
 /* Returns whether the whole batch is done. Every other batch is taken one event at a time. */
