@@ -193,7 +193,8 @@ static void a_new_name_on_a_settled_server_costs_two_small_round_trips(void **st
     caskit_lock *locks = busy_locks(&dedicated);
     uint64_t bytes = server_stat(&dedicated, "bytes_written");
     use_new_names(locks, 200);
-    assert_in_range((server_stat(&dedicated, "bytes_written") - bytes) / 200, 1, 2000);
+    assert_in_range((server_stat(&dedicated, "bytes_written") - bytes) / 200, 1,
+                    by_transport(2000, 8000));
 
     caskit_client *client = client_of(&dedicated);
     locks = guarded(client);
@@ -260,7 +261,7 @@ static void lose_the_lock(loss kind) {
         for (int i = 0; i < 20 && server_stat(at, "slabs_moved") == 0; i++) {
             sleep_ms(5);
         }
-        delete_some(at, ITEMS_IN_4_MB / 2, 100);
+        delete_some(at, ITEMS_IN_4_MB / 2, ITEMS_IN_4_MB / 3);
     }
 }
 

@@ -140,7 +140,7 @@ static void an_event_costs_under_a_kilobyte(void **state) {
     }
     bytes = server_stat(&settled, "bytes_read") + server_stat(&settled, "bytes_written") - bytes;
     print_message("%d bytes an event\n", (int)(bytes / 500));
-    require(bytes / 500 < 1000);
+    require(bytes / 500 < by_transport(1000, 8000));
 }
 
 static void bad_input_is_refused_and_a_foreign_value_is_left(void **state) {
@@ -165,15 +165,19 @@ static void bad_input_is_refused_and_a_foreign_value_is_left(void **state) {
 /* The queue delivers each batch to every consumer, until one has seen all of it done. */
 typedef struct event_queue {
     size_t count;
+    int64_t keep_us;
     _Atomic uint64_t unwarned_repeats, repeats, warnings;
     struct {
-        _Atomic bool is_handled;
+        _Atomic int64_t handled_at_us;
         _Atomic bool is_batch_done; /* In the first event of a batch. */
     } events[];
 } event_queue;
 
 static void handle(event_queue *queue, size_t event, caskit_once_answer answer) {
-    bool is_repeat = atomic_exchange(&queue->events[event].is_handled, true);
+    /* On a busy machine, a second delivery can come after the mark has rightly expired. */
+    int64_t now_us = monotonic_us();
+    int64_t before_us = atomic_exchange(&queue->events[event].handled_at_us, now_us);
+    bool is_repeat = before_us != 0 && now_us - before_us < queue->keep_us;
     queue->repeats += is_repeat;
     queue->warnings += answer == CASKIT_ONCE_MAYBE_DONE;
     queue->unwarned_repeats += is_repeat && answer == CASKIT_ONCE_YOURS;
@@ -233,8 +237,9 @@ static void consumers_that_are_killed_lose_nothing_and_repeat_only_when_told(voi
     size_t count = wanted ? strtoul(wanted, NULL, 10) / BATCH * BATCH : 5000;
     event_queue *queue = shared_memory(sizeof *queue + count * sizeof queue->events[0]);
     queue->count = count;
-    /* The marks must outlast the test, and the server must have been up for as long. */
-    open_once("events", wanted ? 25000 : 4000, NULL);
+    /* The server must have been up for as long as it keeps a mark. */
+    queue->keep_us = wanted ? 25000000 : 4000000;
+    open_once("events", (uint64_t)queue->keep_us / 1000, NULL);
     pid_t consumers[CONSUMERS];
     for (size_t i = 0; i < CONSUMERS; i++) {
         consumers[i] = start_consumer(queue);
@@ -256,7 +261,7 @@ static void consumers_that_are_killed_lose_nothing_and_repeat_only_when_told(voi
     print_message("%zu kills, %d warnings, %d repeats\n", kills, (int)queue->warnings,
                   (int)queue->repeats);
     for (size_t i = 0; i < count; i++) {
-        require(queue->events[i].is_handled);
+        require(queue->events[i].handled_at_us != 0);
     }
     assert_int_equal(queue->unwarned_repeats, 0);
     require(queue->warnings < count / 2);

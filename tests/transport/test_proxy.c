@@ -81,10 +81,12 @@ static void every_structure_works_behind_a_proxy(void **state) {
             "ck cart show c --json | grep -o '\"quantity\":[0-9]*'; "
             "ck bloom create b --capacity 100000; "
             "seq 2000 | ck bloom add b >/dev/null; seq 2000 | ck bloom check b | grep -c ^present; "
-            "ck lock run l -- echo held",
+            "ck lock run l -- echo held; CASKIT_LOCK_GUARD=on ck lock run m --lease 1s -- true "
+            "2>&1 | "
+            "grep -o 'wait 1 s.*as a proxy cannot' | wc -l",
             transports[i], proxy.address);
         peer_stop(&proxy);
-        assert_prints(result, 0, "5\n\"total\":24\n\"quantity\":8\n2000\nheld\n");
+        assert_prints(result, 0, "5\n\"total\":24\n\"quantity\":8\n2000\nheld\n1\n");
     }
 }
 

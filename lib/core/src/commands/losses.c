@@ -150,7 +150,9 @@ static bool begin(ck_inquiry *self, ck_call *call, ck_loss_probe *probe, bool be
     self->began_us = client_now_us(call->client);
     pthread_mutex_lock(&watch->local.mutex);
     self->marker = watch->marker;
-    bool is_busy = behind_add && self->began_us - watch->asked_at_us < MARKED_US;
+    /* A transport that waits for each reply also closes its connection after a failed `incr`. */
+    bool is_busy = behind_add && call->scope->transport.ops->watch &&
+                   self->began_us - watch->asked_at_us < MARKED_US;
     bool asks = behind_add ? watch->history.cause != CK_LOSS_UNTOLD
                            : self->began_us >= watch->rests_until_us;
     if (asks && !(is_busy && try_marker(self, batch))) {
