@@ -5,6 +5,7 @@ scenarios = files(
   'scenarios/cluster_story.c',
   'scenarios/cluster_structures.c',
   'scenarios/cluster_traps.c',
+  'scenarios/lists.c',
   'scenarios/losses.c',
   'scenarios/update.c',
 

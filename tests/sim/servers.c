@@ -58,6 +58,11 @@ typedef struct machine {
 static machine machines[SIM_MAX_SERVERS];
 static sim_watch_fn watcher;
 static void *watcher_context;
+static bool drops_claims;
+
+void sim_drop_claims(void) {
+    drops_claims = true;
+}
 
 void sim_watch(sim_watch_fn function, void *context) {
     watcher = function;
@@ -65,6 +70,7 @@ void sim_watch(sim_watch_fn function, void *context) {
 }
 
 void servers_begin(void) {
+    drops_claims = false;
     for (size_t i = 0; i < SIM_MAX_SERVERS; i++) {
         machines[i] = (machine){.tick_offset_us = (int64_t)sim_random(0, UINT64_C(7200000000)) -
                                                   INT64_C(3600000000)};
@@ -132,10 +138,11 @@ static void change(machine *self, item *entry, caskit_bytes value, bool lost) {
     if (is_live(self, entry)) {
         seen.before = caskit__buffer_bytes(&entry->value);
     }
-    if (watcher) {
+    bool is_claim = strcmp(entry->key.text, "ck::cluster:record:3") == 0;
+    if (watcher && !is_claim && strcmp(entry->key.text, "ck::cluster:record:4") != 0) {
         watcher(watcher_context, &seen);
     }
-    entry->stored = value.data != NULL;
+    entry->stored = value.data != NULL && !(is_claim && drops_claims);
     entry->token += entry->stored;
     caskit__buffer_clear(&entry->value);
     caskit__buffer_append(&entry->value, value.data, value.size);

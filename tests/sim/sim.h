@@ -101,6 +101,8 @@ uint64_t sim_lost(const char *part);
 void sim_evict(const char *part);
 void sim_evict_from(size_t server, const char *key);
 void sim_flush_servers(void);
+/* From now on, the servers lose each claim of a server list, so that no list is refused. */
+void sim_drop_claims(void);
 void sim_restart_servers(void);
 /* It comes back empty. */
 void sim_stop_server(size_t server, int64_t duration_us);
@@ -111,7 +113,7 @@ void sim_pause_servers(int64_t duration_us);
 void sim_delay(caskit_client *client, size_t index, const char *text, int64_t delay_us);
 void sim_set_skew_us(caskit_client *client, int64_t skew_us);
 
-/* What really happens on the servers, at the moment that it does. */
+/* What really happens on the servers, at the moment that it does. Notes of lists are left out. */
 typedef struct sim_change {
     size_t server;
     const char *key;

@@ -17,7 +17,6 @@ typedef struct server_check {
     cli_context *cli;
     const char *server;
     bool has_tls;
-    bool is_in_cluster;
     bool fit;
 } server_check;
 
@@ -111,8 +110,8 @@ static bool connect_alone(const server_check *self, caskit_client **client) {
     snprintf(address, sizeof address, "%s%s", self->has_tls ? "tls://" : "", self->server);
     options.servers = address;
     options.cluster = 0;
-    /* In the cluster's namespace, the client would find the other members and use them too. */
-    options.key_namespace = self->is_in_cluster ? "caskit-doctor" : options.key_namespace;
+    /* In the user's namespace it would follow a cluster, or claim the server for its own list. */
+    options.key_namespace = "caskit-doctor";
     return cli_ok(cli, caskit_client_new(client, &options, &cli->error));
 }
 
@@ -190,7 +189,6 @@ static void check_cluster_server(void *context, const caskit_cluster_server *ser
     server_check self = {.cli = all->cli,
                          .server = server->name,
                          .has_tls = caskit_client_server_has_tls(all->client, server->index),
-                         .is_in_cluster = true,
                          .fit = true};
     caskit_client *alone = NULL;
     if ((server->member || server->stays) && connect_alone(&self, &alone)) {

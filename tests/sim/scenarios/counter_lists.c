@@ -85,6 +85,7 @@ static void add_and_sync(void *context, size_t list) {
 static void tell_story(const char *const *choices, size_t count, bool forgets) {
     story *all = sim_alloc(sizeof *all);
     all->forgets = forgets;
+    sim_drop_claims();
     (void)snprintf(all->name, sizeof all->name, "post%" PRIu64, sim_random(0, 999));
     all->post = caskit_str(all->name);
     all->table = (memory_table){.names = &all->post, .rows = &all->row, .size = 1};

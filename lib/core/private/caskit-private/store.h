@@ -62,6 +62,7 @@ typedef enum ck_reply {
     CK_POSTPONED,     /* too little time was left to wait for its reply; */
     CK_STALE_TOKEN,   /* its token is from another connection; */
     CK_NO_TOKEN,      /* the server issues no tokens; */
+    CK_OTHER_LIST,    /* other clients place keys differently; */
     CK_OUT_OF_MEMORY, /* this process is out of memory; */
     CK_HELD,          /* the cluster's record does not allow it yet. Only inside routing. */
 } ck_reply;

@@ -7,6 +7,7 @@
  */
 #include "commands/loss_inquiry.h"
 #include "exchange/round.h"
+#include "routing/list_check.h"
 #include "routing/replies.h"
 #include "servers/loss_history.h"
 
@@ -146,7 +147,7 @@ static bool begin(ck_inquiry *self, ck_call *call, ck_loss_probe *probe, bool be
     }
     self->probe = probe;
     self->parts = 0;
-    self->placement_changed_at_ms = 0;
+    self->placement_changed_at_ms = caskit__list_changed_at_ms(call, probe->query.server);
     self->began_us = client_now_us(call->client);
     pthread_mutex_lock(&watch->local.mutex);
     self->marker = watch->marker;

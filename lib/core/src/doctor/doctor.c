@@ -1,6 +1,8 @@
 /* The checks that are made by trying. */
 #include "doctor/exam.h"
 
+#include "servers/list_note.h"
+
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 
@@ -114,6 +116,24 @@ static bool check_expiry(ck_exam *exam, ck_item *item) {
                                revived ? "accepted" : "refused");
 }
 
+/* It only reads, so that it gets in no client's way. A cluster's claim is for any list. */
+static void check_list(ck_exam *exam) {
+    const caskit_client *client = exam->call.client;
+    ck_key key = caskit__side_key(client, CK_LIST_CLAIM_KEY);
+    ck_item claim = {.key = &key};
+    if (fetch(&exam->call, &claim) && claim.found) {
+        ck_list_note theirs = caskit__list_note_decode(caskit__buffer_bytes(&claim.value));
+        ck_list_note ours = caskit__list_note_of(client, client_view(client));
+        if (theirs.epoch == 0 && theirs.placement != ours.placement) {
+            caskit__exam_report(exam, "list", CASKIT_FINDING_UNFIT,
+                                "give all clients the same list, spelled alike",
+                                "other clients use it with the server list %s, and this one has %s",
+                                theirs.text, ours.text);
+        }
+    }
+    caskit__buffer_free(&claim.value);
+}
+
 caskit_status caskit_doctor_examine(caskit_client *client, size_t index,
                                     caskit_finding_fn on_finding, void *context,
                                     caskit_error *error) {
@@ -135,6 +155,7 @@ caskit_status caskit_doctor_examine(caskit_client *client, size_t index,
             check_race(&exam, &item) && check_expiry(&exam, &item)) {
             caskit__exam_order(&exam, &number_key);
         }
+        check_list(&exam);
         caskit__exam_settings(&exam);
         caskit__exam_losses(&exam);
     }

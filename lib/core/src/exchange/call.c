@@ -82,6 +82,7 @@ static caskit_status status_of(const ck_request *request) {
     case CK_POSTPONED:
         return CASKIT_UNAVAILABLE;
     case CK_NO_TOKEN:
+    case CK_OTHER_LIST:
         return CASKIT_MISMATCH;
     case CK_OUT_OF_MEMORY:
         return CASKIT_NO_MEMORY;
@@ -101,7 +102,7 @@ caskit_status caskit__request_status(const ck_call *call, const ck_request *requ
     }
     return CK_FAIL(
         error, status, "%s: %s%s", caskit_client_server_name(call->client, request->server),
-        status == CASKIT_MISMATCH ? CK_CAS_IS_DISABLED : request->cause,
+        request->reply == CK_NO_TOKEN ? CK_CAS_IS_DISABLED : request->cause,
         status == CASKIT_OUTCOME_UNKNOWN ? "; the change may or may not have been applied" : "");
 }
 

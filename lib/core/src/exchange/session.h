@@ -14,6 +14,9 @@ typedef struct ck_session {
     ck_attachment *cache;             /* The update loop's. */
     ck_server_batch **server_batches; /* By server, each made at first need. */
     size_t server_batch_count;
+    /* How the check of the server list has last failed a batch. */
+    ck_request list_failure;
+    char list_cause[sizeof(caskit_error)];
 } ck_session;
 
 /* Gives the call a session, unless it has one. */

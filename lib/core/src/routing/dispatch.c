@@ -1,7 +1,7 @@
 #include "routing/dispatch.h"
 
 #include "exchange/connection_clock.h"
-#include "routing/follow.h"
+#include "routing/list_check.h"
 #include "routing/replies.h"
 #include "routing/review.h"
 
@@ -25,20 +25,25 @@ static void route(ck_review *review, ck_request *batch) {
     }
 }
 
-static bool has_never_looked_for_a_cluster(const ck_call *call, const ck_request *batch) {
-    return atomic_load_explicit(&servers_of(call->client)->views.surveyed_at_us,
-                                memory_order_relaxed) == 0 &&
-           call->only_server == CK_ANY_SERVER && batch && !batch->direct && batch->command.key;
+static bool goes_by_the_list(const ck_call *call, const ck_request *batch) {
+    while (batch && (batch->direct || !batch->command.key)) {
+        batch = batch->next;
+    }
+    return batch && call->only_server == CK_ANY_SERVER;
 }
 
 void caskit__dispatch(ck_call *call, ck_request *batch, int64_t until_us) {
     if (!caskit__round_begin(call, batch)) {
         return;
     }
-    if (has_never_looked_for_a_cluster(call, batch)) {
-        caskit__cluster_look_for(call);
-    }
     ck_review review = caskit__review_begin(call);
+    if (!is_list_checked(call->client, review.began_us) && goes_by_the_list(call, batch)) {
+        if (!caskit__list_check(call, batch)) {
+            return;
+        }
+        bool to_deadline = until_us == call->deadline_us;
+        until_us = call->deadline_us - (to_deadline ? 0 : caskit__call_left_us(call) / 2);
+    }
     ck_round round = {.call = call, .hooks = &review.hooks};
     ck_hold_state hold = {.until_us = until_us};
     for (bool again = true; again;) {

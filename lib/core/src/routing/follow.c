@@ -9,7 +9,6 @@
 #include <caskit-private/clock.h>
 
 enum {
-    FIRST_LOOK_SERVERS = 3,
     LOOK_EVERY_US = 1000000,
     CATCH_UP_EVERY_US = 25000,
     MOST_PATIENCE_US = 1000000,
@@ -162,10 +161,7 @@ void caskit__cluster_look_for(ck_call *call) {
     }
     caskit_error own_error = call->error;
     ck_record_poll records = {.call = call, .patience_us = caskit__call_left_us(call) / 8};
-    size_t most = servers_of(client)->views.surveyed_at_us == 0 ? FIRST_LOOK_SERVERS
-                                                                : servers_of(client)->known.listed;
-    for (size_t server = 0; server < servers_of(client)->known.listed && records.count < most;
-         server++) {
+    for (size_t server = 0; server < servers_of(client)->known.listed; server++) {
         if (!caskit__server_is_down(client, server)) {
             caskit__record_poll_add(&records, server);
         }
@@ -340,4 +336,37 @@ const char *caskit__cluster_mend(ck_call *call, size_t server) {
     caskit__record_poll_free(&records);
     call->error = own_error;
     return obstacle;
+}
+
+static ck_cluster_state mend_all(ck_record_poll *records) {
+    ck_call *call = records->call;
+    ck_cluster_state state = {.is_unproven = true};
+    if (survey(records) != CASKIT_OK) {
+        return state;
+    }
+    const ck_view *current = client_view(call->client);
+    state.is_unproven = !has_source(records);
+    for (size_t i = 0; i < records->count && current->layout.id != 0; i++) {
+        const ck_server_record *each = &records->at[i];
+        if (!is_counted_on(current, each->server)) {
+            continue;
+        }
+        if (each->result.status == CASKIT_NOT_FOUND && !state.is_unproven) {
+            caskit__cluster_mend(call, each->server);
+        } else if (each->result.status == CASKIT_OK &&
+                   each->record.view->layout.id != current->layout.id) {
+            state.rival = each->record.view;
+            state.rivals_server = each->server;
+        }
+    }
+    return state;
+}
+
+ck_cluster_state caskit__cluster_mend_all(ck_call *call) {
+    caskit_error own_error = call->error;
+    ck_record_poll records = poll_for(call);
+    ck_cluster_state state = mend_all(&records);
+    caskit__record_poll_free(&records);
+    call->error = own_error;
+    return state;
 }

@@ -9,8 +9,8 @@
 
 /* None of these changes the call's error. */
 
-/* Asks a few servers of the client's list, in case the one that it uses first has just restarted
- * or has left. It does so at most once a second, and takes little of the call's time. */
+/* Asks the servers of the client's list, in case one that it uses has just restarted or has
+ * left. It does so at most once a second, and takes little of the call's time. */
 void caskit__cluster_look_for(ck_call *call);
 
 /* Asks all servers for a newer record, unless some call has just done so. */
@@ -26,5 +26,14 @@ void caskit__cluster_note_reading(caskit_client *client, const ck_known_record *
 /* For a server with no record, an outdated one, or another cluster's. It finds the newest, and puts
  * that back. Returns NULL, or why no later attempt of this call will do better. */
 const char *caskit__cluster_mend(ck_call *call, size_t server);
+
+typedef struct ck_cluster_state {
+    bool is_unproven;     /* No member that answered has a record of the client's cluster. */
+    const ck_view *rival; /* NULL, or another cluster, whose record one of the members has. */
+    size_t rivals_server;
+} ck_cluster_state;
+
+/* Finds the newest record, and puts it back on each member that has lost its own. */
+ck_cluster_state caskit__cluster_mend_all(ck_call *call);
 
 #endif

@@ -20,6 +20,11 @@ typedef struct ck_views {
     /* The last moment at which the client surely had missed no change, by the system's clocks. */
     _Atomic int64_t proved_at_us;
     _Atomic int64_t proved_wall_us;
+    /* The view that the servers' claims last agreed with, and when, by the system's clock. */
+    _Atomic(const struct ck_view *) checked;
+    _Atomic int64_t checked_at_us;
+    _Atomic int64_t renewed_check_us; /* The `checked_at_us` that some call has begun to renew. */
+    _Atomic uint64_t list_changed_at_ms;
 } ck_views;
 
 typedef struct ck_servers {

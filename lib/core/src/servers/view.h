@@ -35,11 +35,13 @@ static inline const ck_view *client_view(const caskit_client *client) {
     return atomic_load_explicit(&servers_of(client)->views.current, memory_order_acquire);
 }
 
-/* What a cluster stores beside its record. */
+/* What is stored beside a cluster's record. These keys belong to a server, and never move. */
 typedef enum ck_side_key {
     CK_LAST_RECORD_KEY,
     CK_SPARE_KEY,
     CK_OLD_VALUES_KEY,
+    CK_LIST_CLAIM_KEY,
+    CK_LIST_HISTORY_KEY,
 } ck_side_key;
 ck_key caskit__side_key(const caskit_client *client, ck_side_key which);
 
