@@ -136,6 +136,14 @@ caskit_counts counts_of(const caskit_client *client) {
     return counts;
 }
 
+void end_claims(void) {
+    for (size_t i = 0; i < fixture.server_count; i++) {
+        if (fixture.servers[i].pid != 0) {
+            server_delete(&fixture.servers[i], "ck::cluster:record:3");
+        }
+    }
+}
+
 void flush_servers(void) {
     for (size_t i = 0; i < fixture.server_count; i++) {
         server_flush(&fixture.servers[i]);

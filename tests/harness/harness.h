@@ -79,6 +79,8 @@ caskit_client_options test_client_options(const caskit_client_options *options, 
 caskit_counts counts_of(const caskit_client *client);
 
 void flush_servers(void);
+/* As if all clients had been idle for long enough that another server list may be used. */
+void end_claims(void);
 
 /* The server that holds the key, or NULL. */
 server *server_with(const char *key);

@@ -10,7 +10,7 @@ stand_ins = static_library(
 transport_env = test_env
 transport_env.set('CASKIT_TRANSPORT', 'pipelined')
 
-foreach name : ['batches', 'deadline', 'diagnosis', 'login', 'names', 'proxy', 'sharing', 'strangers', 'tls']
+foreach name : ['batches', 'connections', 'deadline', 'diagnosis', 'login', 'names', 'proxy', 'sharing', 'strangers', 'tls']
   program = executable(
     'test_transport_' + name,
     'test_@0@.c'.format(name),

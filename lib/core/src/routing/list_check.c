@@ -15,6 +15,9 @@
 enum {
     /* For so long, other calls go on while one renews the claims. */
     RENEWAL_US = 1000000,
+    /* A claim that was renewed this lately has not lapsed, so it can be touched before it is read.
+     */
+    SURELY_OURS_US = 10000000,
     /* Each further attempt follows a lost race, or news of a cluster. */
     MAX_ATTEMPTS = 4,
 };
@@ -40,6 +43,7 @@ typedef struct list_check {
     ck_call *call;
     const ck_view *view;
     ck_key keys[KEY_COUNT];
+    bool renews;
     ck_list_note own;
     member *members;
     member *end;
@@ -74,13 +78,32 @@ static bool has_replied(const ck_call *call, const ck_request *read) {
                  : call->session->server_batches[read->server]->fault.server_error));
 }
 
+static ck_request *prepare_write(list_check *self, member *each, int key, ck_verb verb) {
+    const ck_request *read = &each->reads[key];
+    each->writes[key] = (ck_request){.command = {.verb = verb,
+                                                 .key = &self->keys[key],
+                                                 .value = caskit__buffer_bytes(&self->encoded[key]),
+                                                 .ttl_ms = key == CLAIM ? CK_CLAIM_TTL_S * 1000 : 0,
+                                                 .plain_ttl = true,
+                                                 .token = {read->number, read->connection_id}},
+                                     .direct = true,
+                                     .server = (uint32_t)each->server};
+    return &each->writes[key];
+}
+
 static void read_some(list_check *self, bool only_needed, int64_t patience_us) {
     ck_call *call = self->call;
     ck_request_list batch = {0};
     for (member *each = self->members; each < self->end; each++) {
         bool is_asked =
             only_needed ? each->is_needed : !caskit__server_is_down(call->client, each->server);
-        for (int key = 0; key < KEY_COUNT && is_asked && !each->has_answered; key++) {
+        if (!is_asked || each->has_answered) {
+            continue;
+        }
+        if (self->renews) {
+            ck_list_add(&batch, prepare_write(self, each, CLAIM, CK_TOUCH));
+        }
+        for (int key = 0; key < KEY_COUNT; key++) {
             each->reads[key] = (ck_request){.command = {.verb = CK_GETS, .key = &self->keys[key]},
                                             .into = &each->values[key],
                                             .direct = true,
@@ -159,19 +182,6 @@ static bool must_write(const list_check *self, const member *each, int key) {
                         : note.changed_at_ms != self->own.changed_at_ms;
 }
 
-static ck_request *prepare_write(list_check *self, member *each, int key, ck_verb verb) {
-    const ck_request *read = &each->reads[key];
-    each->writes[key] = (ck_request){.command = {.verb = verb,
-                                                 .key = &self->keys[key],
-                                                 .value = caskit__buffer_bytes(&self->encoded[key]),
-                                                 .ttl_ms = key == CLAIM ? CK_CLAIM_TTL_S * 1000 : 0,
-                                                 .plain_ttl = true,
-                                                 .token = {read->number, read->connection_id}},
-                                     .direct = true,
-                                     .server = (uint32_t)each->server};
-    return &each->writes[key];
-}
-
 /* A server that is full or has no tokens cannot keep a note, and is used all the same. */
 static list_verdict write_notes(list_check *self) {
     ck_call *call = self->call;
@@ -182,20 +192,16 @@ static list_verdict write_notes(list_check *self) {
     if (self->encoded[CLAIM].failed || self->encoded[HISTORY].failed) {
         return fail(self, &(ck_request){.reply = CK_OUT_OF_MEMORY});
     }
-    ck_request_list writes = {0}, touches = {0};
+    ck_request_list writes = {0};
     for (member *each = self->members; each < self->end; each++) {
         for (int key = 0; key < RECORD; key++) {
             if (must_write(self, each, key)) {
                 ck_list_add(&writes,
                             prepare_write(self, each, key, has(each, key) ? CK_CAS : CK_ADD));
-            } else if (key == CLAIM && has(each, key)) {
-                ck_list_add(&touches, prepare_write(self, each, key, CK_TOUCH));
+            } else if (key == CLAIM && has(each, key) && each->writes[key].reply != CK_DONE) {
+                ck_list_add(&writes, prepare_write(self, each, key, CK_TOUCH));
             }
         }
-    }
-    if (touches.first) {
-        caskit__round_run(&(ck_round){.call = call, .is_internal = true, .unawaited = true},
-                          touches.first, call->deadline_us - caskit__call_left_us(call) / 2);
     }
     if (writes.first) {
         caskit__send_with_retry(call, writes.first,
@@ -289,6 +295,8 @@ static list_verdict attempt(ck_call *call, const ck_request *batch) {
                        .view = view,
                        .keys = {caskit__side_key(client, CK_LIST_CLAIM_KEY),
                                 caskit__side_key(client, CK_LIST_HISTORY_KEY), views->record_key},
+                       .renews = views->checked == view &&
+                                 began_us - views->checked_at_us < SURELY_OURS_US,
                        .own = caskit__list_note_of(client, view),
                        .members = calloc(view->now->count, sizeof(member))};
     if (!self.members) {

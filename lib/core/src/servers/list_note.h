@@ -7,8 +7,8 @@
 
 enum {
     /* A client that is in use renews its claims this often. */
-    CK_RENEW_CLAIMS_US = 2000000,
-    /* That, the 10 s of the promise, and a tick of the server's clock. */
+    CK_RENEW_CLAIMS_US = 1000000,
+    /* That, the 10 s of the promise, and a jump of the server's clock. */
     CK_CLAIM_TTL_S = 13,
     /* So that two lists fit in one message. */
     CK_LIST_TEXT_SIZE = 140,
