@@ -50,8 +50,7 @@ static caskit_status add_one(void *context, const caskit_value *current, caskit_
 static uint64_t raise_value(const visit *at) {
     static caskit_values *values;
     if (!values) {
-        MUST(caskit_values_open(&values, at->client, "load",
-                                &CASKIT_LOCK_OPTIONS(.guard = CASKIT_LOCK_GUARD_OFF), &error));
+        MUST(caskit_values_open(&values, at->client, "load", NULL, &error));
     }
     uint64_t count;
     MUST(caskit_update(values, CASKIT_STR(at->name), add_one, &count, NULL, &error));
