@@ -41,7 +41,9 @@ char *server_get(const server *self, const char *key, size_t *size);
 int64_t server_ttl(const server *self, const char *key);
 /* One of the numbers of `stats`. */
 uint64_t server_stat(const server *self, const char *name);
-/* Every key, each followed by a line feed. The caller frees the text. */
+/* Deletes the notes of server lists, which every client leaves, in the default namespace. */
+void server_forget_lists(const server *self);
+/* Every key but those notes, each followed by a line feed. The caller frees the text. */
 char *server_keys(const server *self);
 
 #endif

@@ -98,6 +98,11 @@ uint64_t server_stat(const server *self, const char *name) {
     return strtoull(talk.line + strlen(prefix), NULL, 10);
 }
 
+void server_forget_lists(const server *self) {
+    server_delete(self, "ck::cluster:record:3");
+    server_delete(self, "ck::cluster:record:4");
+}
+
 /* The dump has keys in URL encoding. */
 static void put_key(FILE *out, const char *encoded) {
     for (; *encoded != ' '; encoded++) {
@@ -130,7 +135,9 @@ char *server_keys(const server *self) {
         die("open_memstream");
     }
     for (; begins(talk.line, "key="); next_line(&talk)) {
-        put_key(out, talk.line + 4);
+        if (!strstr(talk.line, "%3Arecord%3A3 ") && !strstr(talk.line, "%3Arecord%3A4 ")) {
+            put_key(out, talk.line + 4);
+        }
     }
     fclose(talk.stream);
     fclose(out);

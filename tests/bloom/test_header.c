@@ -167,6 +167,7 @@ static void a_server_that_is_down_is_not_taken_for_an_empty_one(void **state) {
 
 static void a_copy_is_found_after_the_list_of_servers_has_changed(void **state) {
     caskit_bloom *filter = filled_filter(fixture.client);
+    end_claims();
     /* Moves the keys of two servers to the third, as a change of the list would. */
     server *last = &fixture.servers[2];
     for (size_t i = 0; i < 2; i++) {

@@ -70,6 +70,7 @@ static void assert_does_not_fit(const char *flags, uint64_t capacity, const char
         caskit_bloom_create(NULL, client, NAME, &EXACT(.capacity = capacity), NULL, &fixture.error),
         CASKIT_SERVER_FULL, cause);
     assert_contains(fixture.error.message, "the filter needs about");
+    server_forget_lists(&small);
     assert_int_equal(server_stat(&small, "curr_items"), 20);
     server_stop(&small);
 }

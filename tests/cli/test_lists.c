@@ -59,7 +59,7 @@ static void doctor_names_the_other_list_and_claims_nothing(void **state) {
     use_two_servers();
     const shell_result *result = shell("caskit doctor --servers %s", address(0));
     assert_contains(result->out, "other clients use it with the server list");
-    assert_int_equal(result->exit_code, 1);
+    assert_int_equal(result->exit_code, 3);
 }
 
 static void another_list_is_taken_once_the_claims_have_lapsed(void **state) {

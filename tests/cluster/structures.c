@@ -181,7 +181,8 @@ static bool check_cart(const visit *at) {
 static caskit_lock *locks_of(const visit *at) {
     static caskit_lock *locks;
     if (!locks) {
-        MUST(caskit_lock_open(&locks, at->client, "load", NULL, &error));
+        MUST(caskit_lock_open(&locks, at->client, "load",
+                              &CASKIT_LOCK_OPTIONS(.guard = CASKIT_LOCK_GUARD_OFF), &error));
     }
     return locks;
 }

@@ -26,6 +26,7 @@ static size_t count_carts(void) {
 static void servers_with_no_dump_drop_a_dead_member(void **state) {
     start_nodes(3, NO_DUMP);
     fill_carts(client_of(node_list(0, 2)), CARTS);
+    server_forget_lists(&nodes[2]);
     uint64_t doomed = server_stat(&nodes[2], "curr_items");
     assert_warns(shell(CASKIT "cluster init --servers $S0,$S1,$S2"), 0, "--no-copy");
     server_kill(&nodes[2]);

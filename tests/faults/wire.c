@@ -1,5 +1,7 @@
 #include "wire.h"
 
+#include "servers/view.h"
+
 #include <caskit-private/checks.h>
 
 #include <stdio.h>
@@ -22,6 +24,12 @@ static void take_stat(void *context, caskit_bytes name, caskit_bytes value) {
         snprintf(stat->value, sizeof stat->value, "%.*s", (int)value.size,
                  (const char *)value.data);
     }
+}
+
+caskit_client *wire_skip_notes(caskit_client *client) {
+    servers_of(client)->views.checked = client_view(client);
+    servers_of(client)->views.checked_at_us = INT64_MAX / 2;
+    return client;
 }
 
 caskit_status wire_stats(caskit_client *client, const char *group, wire_stat *stat) {

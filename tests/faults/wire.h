@@ -19,6 +19,9 @@ typedef struct wire_stat {
 } wire_stat;
 
 /* From the first server. */
+/* The client then sends no notes of its server list. Returns the client. */
+caskit_client *wire_skip_notes(caskit_client *client);
+
 caskit_status wire_stats(caskit_client *client, const char *group, wire_stat *stat);
 
 #endif

@@ -106,6 +106,9 @@ static void a_counter_takes_under_300_bytes(void **state) {
         assert_ok(
             caskit_shardcounter_merge(likes, name, &CASKIT_SHARDCOUNTER_TOTAL(), &fixture.error));
     }
+    for (size_t i = 0; i < fixture.server_count; i++) {
+        server_forget_lists(&fixture.servers[i]);
+    }
     uint64_t bytes = sum_of_stat("bytes");
     print_message("a merged counter with one shard takes %d bytes\n", (int)bytes);
     assert_in_range(bytes, 200, 299);

@@ -193,7 +193,8 @@ static listing list_keys(ck_key_dump *dump) {
 static void a_dump_gives_each_live_key_with_its_token_and_expiry(void) {
     static const ck_key odd = WIRE_KEY("ck::%3a=+~#"), gone = WIRE_KEY("ck::gone");
     /* All keys must be on the one server. */
-    client = simulated ? sim_client(&CASKIT_CLIENT_OPTIONS(.servers = "/sim/0")) : client;
+    client = simulated ? wire_skip_notes(sim_client(&CASKIT_CLIENT_OPTIONS(.servers = "/sim/0")))
+                       : client;
     assert_int_equal(add(&a, "witness", 0), CK_DONE);
     assert_int_equal(add(&gone, "expired", 2592001), CK_DONE);
     assert_int_equal(add(&odd, "value", 600), CK_DONE);
@@ -214,14 +215,14 @@ static void a_dump_gives_each_live_key_with_its_token_and_expiry(void) {
 static void (*clause)(void);
 
 static void run_simulated(void) {
-    client = sim_client(NULL);
+    client = wire_skip_notes(sim_client(NULL));
     clause();
 }
 
 static void hold_both_to_it(void **state) {
     clause = *(void (**)(void)) * state;
     simulated = false;
-    client = fixture.client;
+    client = wire_skip_notes(fixture.client);
     clause();
     simulated = true;
     for (uint64_t seed = 1; seed <= 20; seed++) {

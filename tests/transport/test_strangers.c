@@ -97,7 +97,7 @@ static void check_verb(const stranger *who, const char *address, uint64_t transp
                                                        .timeout_ms = TIMEOUT_MS),
                                 &fixture.error));
     long before_kb = peak_kb();
-    caskit_status status = try_verb(client, verb);
+    caskit_status status = try_verb(who->disguised ? wire_skip_notes(client) : client, verb);
     caskit_client_free(client);
     bool in_doubt = status == CASKIT_OUTCOME_UNKNOWN && who->disguised;
     if ((status != CASKIT_UNAVAILABLE && !in_doubt) || strstr(fixture.error.message, "timed out")) {

@@ -154,8 +154,8 @@ caskit_status caskit_doctor_examine(caskit_client *client, size_t index,
         if (check_tokens(&exam, &item) && caskit__exam_addresses(&exam, &key) &&
             check_race(&exam, &item) && check_expiry(&exam, &item)) {
             caskit__exam_order(&exam, &number_key);
+            check_list(&exam);
         }
-        check_list(&exam);
         caskit__exam_settings(&exam);
         caskit__exam_losses(&exam);
     }

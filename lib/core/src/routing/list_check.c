@@ -15,8 +15,8 @@
 enum {
     /* For so long, other calls go on while one renews the claims. */
     RENEWAL_US = 1000000,
-    /* A claim that was renewed this lately has not lapsed, so it can be touched before it is read.
-     */
+    /* A claim that was seen this lately has not lapsed. It is touched with no read before, and the
+     * call goes on if no answer comes. */
     SURELY_OURS_US = 10000000,
     /* Each further attempt follows a lost race, or news of a cluster. */
     MAX_ATTEMPTS = 4,
@@ -52,6 +52,7 @@ typedef struct list_check {
 
 typedef enum list_verdict {
     AGREED,
+    PRESUMED,  /* The claims were touched, and no answer has come in time. */
     UNDECIDED, /* The batch may go out, and the next is checked again. */
     TRY_AGAIN,
     FAILED,
@@ -120,13 +121,19 @@ static void read_some(list_check *self, bool only_needed, int64_t patience_us) {
     }
 }
 
-/* A silent server may take only a little of the time, unless the call needs it anyway. */
-static void read_notes(list_check *self) {
+static int64_t patience_us(const list_check *self) {
     bool is_alone = self->members + 1 == self->end;
-    if (!is_alone) {
+    return caskit__call_left_us(self->call) / (is_alone ? 1 : 2);
+}
+
+/* A silent server may take only a little of the time, unless the call cannot do without it. */
+static void read_notes(list_check *self) {
+    if (self->renews || self->members + 1 < self->end) {
         read_some(self, false, caskit__call_left_us(self->call) / 8);
     }
-    read_some(self, true, caskit__call_left_us(self->call) / (is_alone ? 1 : 2));
+    if (!self->renews) {
+        read_some(self, true, patience_us(self));
+    }
 }
 
 /* The cause is copied, since the next round may replace it. */
@@ -142,6 +149,7 @@ static list_verdict fail(const list_check *self, const ck_request *read) {
 }
 
 static list_verdict refuse(const list_check *self, size_t server, const ck_list_note *theirs) {
+    servers_of(self->call->client)->views.checked = NULL;
     ck_session *session = self->call->session;
     caskit__lists_explain(session->list_cause, sizeof session->list_cause, theirs, &self->own);
     session->list_failure = (ck_request){.reply = CK_OTHER_LIST, .server = (uint32_t)server};
@@ -205,10 +213,12 @@ static list_verdict write_notes(list_check *self) {
     }
     if (writes.first) {
         caskit__send_with_retry(call, writes.first,
-                                call->deadline_us - caskit__call_left_us(call) / 2);
+                                caskit__monotonic_us(call->client) + patience_us(self));
     }
     for (const ck_request *write = writes.first; write; write = write->next) {
-        if (write->reply != CK_DONE && write->reply != CK_FULL && write->reply != CK_NO_TOKEN) {
+        bool is_on_its_way = write->command.verb == CK_TOUCH && write->reply == CK_LOST;
+        if (write->reply != CK_DONE && write->reply != CK_FULL && write->reply != CK_NO_TOKEN &&
+            !is_on_its_way) {
             return TRY_AGAIN;
         }
     }
@@ -249,7 +259,11 @@ static list_verdict judge(list_check *self) {
         any_answer |= each->has_answered;
         missing = each->is_needed && !each->has_answered ? each : missing;
     }
-    if (missing && (!any_answer || missing->reads[CLAIM].reply == CK_OUT_OF_MEMORY)) {
+    if (self->renews && !any_answer) {
+        return PRESUMED;
+    }
+    if (missing && !self->renews &&
+        (!any_answer || missing->reads[CLAIM].reply == CK_OUT_OF_MEMORY)) {
         fail(self, &missing->reads[CLAIM]);
         /* All members that the client knows may have left. */
         if (self->view->layout.id != 0 && caskit__call_has_time(call)) {
@@ -269,10 +283,11 @@ static list_verdict judge(list_check *self) {
     }
     servers_of(call->client)->views.list_changed_at_ms = self->own.changed_at_ms;
     verdict = write_notes(self);
-    return verdict == AGREED && missing && !caskit__server_is_down(call->client, missing->server) &&
-                   !call->session->server_batches[missing->server]->fault.refused
-               ? UNDECIDED
-               : verdict;
+    if (verdict != AGREED || !missing || caskit__server_is_down(call->client, missing->server) ||
+        call->session->server_batches[missing->server]->fault.refused) {
+        return verdict;
+    }
+    return self->renews ? PRESUMED : UNDECIDED;
 }
 
 static void mark_needed(const list_check *self, const ck_request *batch) {
@@ -296,7 +311,7 @@ static list_verdict attempt(ck_call *call, const ck_request *batch) {
                        .keys = {caskit__side_key(client, CK_LIST_CLAIM_KEY),
                                 caskit__side_key(client, CK_LIST_HISTORY_KEY), views->record_key},
                        .renews = views->checked == view &&
-                                 began_us - views->checked_at_us < SURELY_OURS_US,
+                                 began_us - views->agreed_at_us < SURELY_OURS_US,
                        .own = caskit__list_note_of(client, view),
                        .members = calloc(view->now->count, sizeof(member))};
     if (!self.members) {
@@ -312,8 +327,9 @@ static list_verdict attempt(ck_call *call, const ck_request *batch) {
     }
     mark_needed(&self, batch);
     list_verdict verdict = awaits_address ? UNDECIDED : judge(&self);
-    if (verdict == AGREED) {
-        views->checked_at_us = began_us;
+    if (verdict == AGREED || verdict == PRESUMED) {
+        views->agreed_at_us = verdict == AGREED ? began_us : views->agreed_at_us;
+        views->checked_at_us = client_now_us(client);
         views->checked = view;
         views->surveyed_at_us = view->layout.id == 0 ? CK_MAX(began_us, 1) : views->surveyed_at_us;
     }
@@ -344,9 +360,6 @@ static list_verdict check(ck_call *call, const ck_request *batch) {
     list_verdict verdict = TRY_AGAIN;
     for (int attempts = 0; verdict == TRY_AGAIN && attempts < MAX_ATTEMPTS; attempts++) {
         verdict = attempt(call, batch);
-    }
-    if (verdict == FAILED) {
-        servers_of(call->client)->views.checked = NULL;
     }
     return verdict;
 }
