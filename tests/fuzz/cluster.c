@@ -3,7 +3,7 @@
 #include "commands/dump_line.h"
 #include "commands/slabs.h"
 #include "servers/cluster_format.h"
-#include "servers/view.h"
+#include "servers/list_note.h"
 
 #include <caskit-private/checks.h>
 
@@ -55,6 +55,12 @@ FUZZ_TARGET(cluster_record) {
         advance(&record);
         check_round_trip(&record);
     }
+}
+
+/* Its text goes into messages. */
+FUZZ_TARGET(list_note) {
+    ck_list_note note = caskit__list_note_decode(input);
+    fuzz_check(memchr(note.text, '\0', sizeof note.text) && !strpbrk(note.text, "\r\n\x1b"));
 }
 
 /* A key from a dump goes into commands, so it must be one word. */

@@ -1,7 +1,7 @@
 #include "golden.h"
 
 #include "servers/cluster_format.h"
-#include "servers/view.h"
+#include "servers/list_note.h"
 
 #include <caskit-private/checks.h>
 
@@ -100,11 +100,26 @@ static void some_keys_move_between_members_that_stay(void **state) {
     require(between_stayers > 0);
 }
 
+static void a_list_note_is_written_and_read_as_released(void **state) {
+    caskit_client *client =
+        test_client(&CASKIT_CLIENT_OPTIONS(.servers = "10.0.0.1,/run/cache"), NULL);
+    ck_list_note note = caskit__list_note_of(client, client_view(client));
+    note.changed_at_ms = TEST_CLOCK_START_MS;
+    ck_buffer out = {0};
+    caskit__list_note_encode(&out, &note);
+    assert_golden("list-note", caskit__buffer_bytes(&out));
+    caskit__buffer_free(&out);
+    ck_list_note found = caskit__list_note_decode(golden_load("list-note"));
+    require(!caskit__list_has_changed(&found, &note) && found.changed_at_ms == note.changed_at_ms);
+    assert_string_equal(found.text, "10.0.0.1:11211,/run/cache");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(each_record_is_written_as_released),
         TEST(each_released_record_is_read),
         TEST(the_record_has_its_released_key),
+        TEST(a_list_note_is_written_and_read_as_released),
         TEST(a_placeholder_is_written_and_known_as_released),
         TEST(some_keys_move_between_members_that_stay),
     };

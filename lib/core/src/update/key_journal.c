@@ -169,8 +169,22 @@ static bool replay(ck_key_journal *self, ck_journal_reading *reading, caskit_byt
     return status == CASKIT_OK;
 }
 
+static bool any_awaits_fold(const ck_key_journal *self) {
+    ck_journal_entry *entry = entries_of(self);
+    while (entry && !entry->awaits_fold) {
+        entry = ck_next_entry(entry);
+    }
+    return entry != NULL;
+}
+
 static void take_read(ck_key_journal *self) {
     const ck_item *item = &self->item;
+    if (!item->found && any_awaits_fold(self)) {
+        caskit__key_journal_fail(self,
+                                 caskit__key_fault(self->call, item->key, CASKIT_OUTCOME_UNKNOWN,
+                                                   "the value ended before it could be prolonged"));
+        return;
+    }
     /* This comes first, so that no module keeps a reading with the records of calls that fail. */
     if (item->found && item->token.cas == 0) {
         caskit__key_journal_fail(self, caskit__key_fault(self->call, self->item.key,
