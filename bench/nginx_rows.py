@@ -54,7 +54,8 @@ def measure(row: Row, module: Path, seconds: int) -> Run:
                       workers=WORKERS)
         nginx.start()
         cleanup.callback(nginx.stop)
-        return load(f"http://127.0.0.1:{nginx.port}/", row.keys, seconds, nginx.errors)
+        run = load(f"http://127.0.0.1:{nginx.port}/", row.keys, seconds, nginx.errors)
+    return run
 
 
 def main() -> None:

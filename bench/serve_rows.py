@@ -46,7 +46,8 @@ def measure(row: Row, seconds: int) -> Run:
         service = Service(directory, address, "--config", str(directory / "limits.yaml"),
                           "--timeout", "10s")
         cleanup.callback(service.stop)
-        return load(f"http://{service.address}{row.path}", row.keys, seconds, service.log, row.body)
+        run = load(f"http://{service.address}{row.path}", row.keys, seconds, service.log, row.body)
+    return run
 
 
 def main() -> None:

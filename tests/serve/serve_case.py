@@ -39,11 +39,14 @@ def connect(address: str, source: str = "127.0.0.1") -> socket.socket:
     return socket.create_connection((host, int(port)), 30, (source, 0))
 
 
-def request_text(path: str, headers: Iterable[str] = (), body: bytes | None = None,
-                 method: str = "") -> bytes:
+def request_text(
+    path: str, headers: Iterable[str] = (), body: bytes | None = None, method: str = ""
+) -> bytes:
     length = [] if body is None else [f"Content-Length: {len(body)}"]
     first = f"{method or ('GET' if body is None else 'POST')} {path} HTTP/1.1"
-    return "\r\n".join([first, "Host: localhost", *headers, *length, "", ""]).encode() + (body or b"")
+    return "\r\n".join([first, "Host: localhost", *headers, *length, "", ""]).encode() + (
+        body or b""
+    )
 
 
 def read_answer(connection: socket.socket) -> Answer:
@@ -52,8 +55,14 @@ def read_answer(connection: socket.socket) -> Answer:
         return Answer(response.status, response.headers, response.read())
 
 
-def ask(address: str, path: str, *headers: str, body: bytes | None = None, method: str = "",
-        source: str = "127.0.0.1") -> Answer:
+def ask(
+    address: str,
+    path: str,
+    *headers: str,
+    body: bytes | None = None,
+    method: str = "",
+    source: str = "127.0.0.1",
+) -> Answer:
     with connect(address, source) as connection:
         connection.sendall(request_text(path, headers, body, method))
         return read_answer(connection)
@@ -75,21 +84,36 @@ class ServeCase(unittest.TestCase):
     def write(self, config: str) -> None:
         self.file.write_text(textwrap.dedent(config))
 
-    def serve(self, *options: str, config: str = "", listen: str = "127.0.0.1:0",
-              servers: str = "", environment: Mapping[str, str] = {}) -> Service:
+    def serve(
+        self,
+        *options: str,
+        config: str = "",
+        listen: str = "127.0.0.1:0",
+        servers: str = "",
+        environment: Mapping[str, str] = {},
+    ) -> Service:
         if config:
             self.write(config)
             options += ("--config", str(self.file))
         if "--timeout" not in options:
             options += ("--timeout", "20s")
-        service = Service(self.directory, servers or self.memcached.address, *options,
-                          listen=listen, environment=environment)
+        service = Service(
+            self.directory,
+            servers or self.memcached.address,
+            *options,
+            listen=listen,
+            environment=environment,
+        )
         self.addCleanup(service.stop)
         return service
 
     def caskit(self, *words: str | bytes) -> "subprocess.CompletedProcess[str]":
-        return subprocess.run(["caskit", "--servers", self.memcached.address, "--timeout", "20s",
-                               *words], capture_output=True, text=True, timeout=60)
+        return subprocess.run(
+            ["caskit", "--servers", self.memcached.address, "--timeout", "20s", *words],
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
 
     def remaining(self, name: str, subject: str | bytes, rule: str) -> int:
         """As the command sees it."""

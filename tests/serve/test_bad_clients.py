@@ -32,16 +32,19 @@ class BadClients(ServeCase):
         self.start()
         chunked = request_text("/v1/hit", ["Transfer-Encoding: chunked"], method="POST")
         promised = ["Content-Length: 1000000000000"]
-        for sent in (request_text("/v1/hit", body=b" " * 65537),
-                     request_text("/v1/hit", body=b" " * 8_000_000),
-                     request_text("/v1/hit", promised, method="POST"),
-                     request_text("/v1/hit", [*promised, "Expect: 100-continue"], method="POST"),
-                     chunked + (b"8000\r\n" + b" " * 0x8000 + b"\r\n") * 100):
+        for sent in (
+            request_text("/v1/hit", body=b" " * 65537),
+            request_text("/v1/hit", body=b" " * 8_000_000),
+            request_text("/v1/hit", promised, method="POST"),
+            request_text("/v1/hit", [*promised, "Expect: 100-continue"], method="POST"),
+            chunked + (b"8000\r\n" + b" " * 0x8000 + b"\r\n") * 100,
+        ):
             self.assert_error(read_answer(self.open(sent)), 413, "over 65536 bytes")
             self.assert_others_are_served()
         body = b'{"limit": "api", "subject": "a"}'.ljust(65536)
-        self.assertEqual(read_answer(self.open(chunked + b"10000\r\n%s\r\n0\r\n\r\n" % body)).status,
-                         200)
+        self.assertEqual(
+            read_answer(self.open(chunked + b"10000\r\n%s\r\n0\r\n\r\n" % body)).status, 200
+        )
 
     def test_oversized_headers(self) -> None:
         self.start()
@@ -87,8 +90,10 @@ class BadClients(ServeCase):
         with suppress(BlockingIOError):
             deaf.sendall(request_text("/metrics") * 20000)
         self.assert_others_are_served()
-        wait_until(lambda: b"connections 1\n" in ask(self.service.address, "/metrics").body,
-                   "the connection to be closed")
+        wait_until(
+            lambda: b"connections 1\n" in ask(self.service.address, "/metrics").body,
+            "the connection to be closed",
+        )
 
     def test_clients_that_hang_up_while_their_hit_is_on_the_way(self) -> None:
         self.start()
@@ -101,8 +106,10 @@ class BadClients(ServeCase):
             connection.close()
         self.memcached.resume()
         self.assert_others_are_served()
-        wait_until(lambda: b"connections 1\n" in ask(self.service.address, "/metrics").body,
-                   "the connections to be closed")
+        wait_until(
+            lambda: b"connections 1\n" in ask(self.service.address, "/metrics").body,
+            "the connections to be closed",
+        )
 
     def test_damaged_requests(self) -> None:
         self.start("request_timeout: 500ms")

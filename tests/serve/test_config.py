@@ -26,13 +26,23 @@ class Config(ServeCase):
 
     def test_a_file_means_the_same_however_it_was_saved(self) -> None:
         service = self.serve(config=GOOD)
-        for saved in (GOOD.replace("\n", "\r\n").encode("utf-8-sig"), GOOD.encode("utf-16"),
-                      f"---\n{GOOD.rstrip()}".encode()):
+        for saved in (
+            GOOD.replace("\n", "\r\n").encode("utf-8-sig"),
+            GOOD.encode("utf-16"),
+            f"---\n{GOOD.rstrip()}".encode(),
+        ):
             self.file.write_bytes(saved)
-            self.assertEqual(self.caskit("serve", "--check", "--config", str(self.file)).returncode, 0)
+            self.assertEqual(
+                self.caskit("serve", "--check", "--config", str(self.file)).returncode, 0
+            )
             service.reload()
-            self.assertEqual([post(service, "peek", limit="api", subject=name).json["remaining"]
-                              for name in ("ann", "zoë", "no", "007")], [5, 7, 8, 9])
+            self.assertEqual(
+                [
+                    post(service, "peek", limit="api", subject=name).json["remaining"]
+                    for name in ("ann", "zoë", "no", "007")
+                ],
+                [5, 7, 8, 9],
+            )
         self.assertEqual(service.log().count("reloaded"), 3)
 
     def test_a_bad_file_names_its_line_and_fault(self) -> None:
@@ -58,7 +68,10 @@ class Config(ServeCase):
             (limit + "allow: [10.0.0.0/33]", ":4: allow: '10.0.0.0/33'"),
             (limit + "subjects: {acme: gold}", ":4: this limit has no plan 'gold'"),
             (limit + 'subjects: {"a\\0b": 1/1s}', ":4: a name has a NUL"),
-            (limit + "subject: address\n    plans: {pro: 3 concurrent}", ":2: forward authentication"),
+            (
+                limit + "subject: address\n    plans: {pro: 3 concurrent}",
+                ":2: forward authentication",
+            ),
             (limit + "on_failure: maybe", ":4: on_failure must be allow|refuse"),
             ("token:\nlimits: {api: 1/1s}", "token is empty"),
             ("token: short\nlimits: {api: 1/1s}", "at least 16 characters"),
@@ -82,7 +95,13 @@ class Config(ServeCase):
         for address in "0.0.0.0:8081", "[::]:8081", "192.0.2.1:8081":
             self.assert_refused("needs a token", "--limit", "a=1/1s", "--listen", address)
             self.write(f"listen: '{address}'\ntoken: {TOKEN}\nlimits: {{a: 1/1s}}")
-            self.assertEqual(self.caskit("serve", "--check", "--config", str(self.file)).returncode, 0)
+            self.assertEqual(
+                self.caskit("serve", "--check", "--config", str(self.file)).returncode, 0
+            )
         for address in "8081", ":8081", "localhost:8081", "127.0.0.2:1", "[::1]:8081", "unix:a":
-            self.assertEqual(self.caskit("serve", "--check", "--limit", "a=1/1s", "--listen",
-                                         address).returncode, 0)
+            self.assertEqual(
+                self.caskit(
+                    "serve", "--check", "--limit", "a=1/1s", "--listen", address
+                ).returncode,
+                0,
+            )

@@ -44,7 +44,8 @@ class ForwardAuth(ServeCase):
         self.assert_error(ask(local.address, "/auth/api"), 400, "X-Forwarded-For")
 
     def test_subject_plan_and_cost_come_from_headers(self) -> None:
-        service = self.serve(config="""
+        service = self.serve(
+            config="""
             limits:
               api:
                 rules: 10/1h
@@ -55,33 +56,44 @@ class ForwardAuth(ServeCase):
                 plans: {pro: 100/1h}
                 subjects: {acme: pro}
                 allow: [192.0.2.0/24]
-        """)
+        """
+        )
         for headers, remaining in [
-            (["x-key: ann"], "9"), (["X-Key: ann  ", "X-Cost: 3"], "6"),
-            (["X-Key: ann", "X-Plan: pro"], "95"), (["X-Key: bo", "X-Plan: other"], "9"),
-            (["X-Key: acme"], "99"), (["X-Key: ann", "X-Forwarded-For: 192.0.2.1"], None),
+            (["x-key: ann"], "9"),
+            (["X-Key: ann  ", "X-Cost: 3"], "6"),
+            (["X-Key: ann", "X-Plan: pro"], "95"),
+            (["X-Key: bo", "X-Plan: other"], "9"),
+            (["X-Key: acme"], "99"),
+            (["X-Key: ann", "X-Forwarded-For: 192.0.2.1"], None),
             # A client with no key is limited by its address, which no key can stand for.
-            ([], "9"), (["X-Key:"], "8"), (["X-Key: 127.0.0.1"], "9"), (["X-Key: 192.0.2.1"], "9"),
+            ([], "9"),
+            (["X-Key:"], "8"),
+            (["X-Key: 127.0.0.1"], "9"),
+            (["X-Key: 192.0.2.1"], "9"),
             (["X-Key: anonymous 127.0.0.1", "X-Forwarded-For: 203.0.113.1"], "9"),
         ]:
             answer = ask(service.address, "/auth/api", *headers)
-            self.assertEqual((answer.status, answer.headers["X-RateLimit-Remaining"]),
-                             (200, remaining), headers)
+            self.assertEqual(
+                (answer.status, answer.headers["X-RateLimit-Remaining"]), (200, remaining), headers
+            )
         self.assert_error(ask(service.address, "/auth/api", "X-Key: a", "X-Key: b"), 400, "twice")
         for cost in "0", "-1", "1x", "9" * 40:
             self.assert_error(ask(service.address, "/auth/api", f"X-Cost: {cost}"), 400, "X-Cost")
 
     def test_several_limits_are_one_hit(self) -> None:
-        service = self.serve(config="""
+        service = self.serve(
+            config="""
             limits:
               each: 5/1h
               everyone: {rules: 1/1h, subject: all, headers: off}
-        """)
+        """
+        )
         self.assertEqual(ask(service.address, "/auth/each,everyone").status, 200)
         refused = ask(service.address, "/auth/each,everyone", source="127.0.0.2")
         self.assertEqual(refused.status, 429)
-        self.assertEqual([name for name in refused.headers if "Rate" in name or "Retry" in name],
-                         ["Retry-After"])
+        self.assertEqual(
+            [name for name in refused.headers if "Rate" in name or "Retry" in name], ["Retry-After"]
+        )
         self.assertEqual(self.remaining("each", "127.0.0.2", "5/1h"), 5)
         self.assert_error(ask(service.address, "/auth/each,"), 404, "no limit ''")
 
@@ -90,11 +102,20 @@ class ForwardAuth(ServeCase):
         self.assertEqual(ask(service.address, "/healthz").body, b"ok\n")
         for path in "/auth/api", "/auth_request/api", "/v1/hit", "/metrics":
             for guess in "", TOKEN[:-1], TOKEN[:-1] + "0", TOKEN + "0":
-                self.assert_error(ask(service.address, f"{path}?token={guess}",
-                                      f"Authorization: Bearer {guess}", f"Caskit-Token: {guess}"),
-                                  401, "token")
-        for query, *headers in [("", f"Authorization: bearer {TOKEN}"),
-                                ("?token=x", f"Caskit-Token: {TOKEN}", "Authorization: Bearer own"),
-                                (f"?token={TOKEN}",)]:
+                self.assert_error(
+                    ask(
+                        service.address,
+                        f"{path}?token={guess}",
+                        f"Authorization: Bearer {guess}",
+                        f"Caskit-Token: {guess}",
+                    ),
+                    401,
+                    "token",
+                )
+        for query, *headers in [
+            ("", f"Authorization: bearer {TOKEN}"),
+            ("?token=x", f"Caskit-Token: {TOKEN}", "Authorization: Bearer own"),
+            (f"?token={TOKEN}",),
+        ]:
             self.assertEqual(ask(service.address, "/auth/api" + query, *headers).status, 200)
         self.assertEqual(self.remaining("api", "127.0.0.1", "9/1h"), 6)

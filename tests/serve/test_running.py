@@ -17,8 +17,9 @@ HIT = request_text("/v1/hit", body=b'{"limit": "api", "subject": "acme"}')
 class Running(ServeCase):
     def test_a_reload_raises_one_customer_and_a_bad_file_keeps_the_old(self) -> None:
         service = self.serve(config="limits: {api: 1/1h}")
-        self.assertEqual([post(service, "hit", limit="api", subject="acme").status for _ in "12"],
-                         [200, 429])
+        self.assertEqual(
+            [post(service, "hit", limit="api", subject="acme").status for _ in "12"], [200, 429]
+        )
         self.write("limits: {api: {rules: 1/1h, subjects: {acme: 5/1h}}}")
         service.reload()
         self.assertEqual(post(service, "hit", limit="api", subject="acme").json["remaining"], 3)
@@ -80,32 +81,43 @@ class Running(ServeCase):
             self.assertEqual(read_answer(waiting).status, 503)
 
     def test_without_memcached_it_fails_open_within_the_limit(self) -> None:
-        service = self.serve(config="""
+        service = self.serve(
+            config="""
             limits:
               api: 3/1h
               login: {rules: 3/1h, on_failure: refuse}
-        """)
+        """
+        )
         self.memcached.kill()
         answers = [post(service, "hit", limit="api", subject="ann") for _ in range(3)]
         service.reload()
         answers.append(post(service, "hit", limit="api", subject="ann"))
-        self.assertEqual([(each.status, each.json["degraded"]) for each in answers],
-                         [(200, True)] * 3 + [(429, True)])
+        self.assertEqual(
+            [(each.status, each.json["degraded"]) for each in answers],
+            [(200, True)] * 3 + [(429, True)],
+        )
         self.assertEqual(ask(service.address, "/auth/api").status, 200)
         closed = ask(service.address, "/auth/login")
         self.assertEqual(closed.status, 503)
         self.assertNotIn(self.memcached.address.encode(), closed.body)
-        self.assert_error(post(service, "reset", limit="api", subject="bo"), 503,
-                          self.memcached.address)
+        self.assert_error(
+            post(service, "reset", limit="api", subject="bo"), 503, self.memcached.address
+        )
         self.assertEqual(ask(service.address, "/healthz").status, 200)
         self.assertEqual(service.log().count(self.memcached.address), 1)
         self.memcached.start()
-        wait_until(lambda: not post(service, "peek", limit="api", subject="bo").json["degraded"],
-                   "memcached to be used again")
+        wait_until(
+            lambda: not post(service, "peek", limit="api", subject="bo").json["degraded"],
+            "memcached to be used again",
+        )
 
     def test_a_host_name_and_a_namespace_from_the_environment(self) -> None:
-        service = self.serve("--limit", "api=9/1h", servers=f"localhost:{self.memcached.port}",
-                             environment={"CASKIT_NAMESPACE": "shop"})
+        service = self.serve(
+            "--limit",
+            "api=9/1h",
+            servers=f"localhost:{self.memcached.port}",
+            environment={"CASKIT_NAMESPACE": "shop"},
+        )
         self.assertEqual(post(service, "hit", limit="api", subject="ann").json["remaining"], 8)
         peek = self.caskit("limit", "peek", "api", "ann", "--rule", "9/1h", "--namespace", "shop")
         self.assertEqual(peek.stdout, "allowed\t8\t0\n")

@@ -184,7 +184,8 @@ static bool read_order(const members *given, call_order *order) {
         return false;
     }
     const char *fault = NULL;
-    if (takes_ticket && memchr(order->receipt.data, 0, order->receipt.size)) {
+    if (takes_ticket && order->receipt.data &&
+        memchr(order->receipt.data, 0, order->receipt.size)) {
         fault = "the ticket is damaged";
     } else if (given->verb == CALL_HIT && order->duration_ms > LONGEST_WAIT_MS) {
         fault = "a hit waits for 60000 ms at most; for longer, use /v1/book";

@@ -32,7 +32,9 @@ static void *look_up(void *argument) {
     question *self = argument;
     answer found = {.server = self->server};
     struct addrinfo *list = NULL;
-    getaddrinfo(self->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list);
+    if (getaddrinfo(self->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list) != 0) {
+        list = NULL;
+    }
     size_t count = 0;
     for (const struct addrinfo *each = list; each && count < MAX_ADDRESSES; each = each->ai_next) {
         char text[INET6_ADDRSTRLEN];
