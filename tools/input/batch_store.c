@@ -8,7 +8,9 @@
 enum {
     /* The caller's answer, and the library's note of which pages the item belongs to. */
     ANSWER_BYTES = 2,
-    LEAST_HUGE_SIZE = 4 << 20,
+    HUGE_PAGE_SIZE = 2 << 20,
+    /* Room for what malloc puts before a block. */
+    MALLOC_HEAD_SIZE = 64,
 };
 
 typedef struct block {
@@ -16,13 +18,20 @@ typedef struct block {
     char bytes[STORE_BLOCK_SIZE];
 } block;
 
-/* Faults on small pages took a fifth of a run. The advice covers whole pages, so that realloc can
- * still move the memory in one piece. */
-static void prefer_huge_pages(void *memory, size_t size) {
-    size_t offset = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
-    if (memory && size >= LEAST_HUGE_SIZE) {
-        madvise((char *)memory - offset, size + offset, MADV_HUGEPAGE);
+/* Faults on small pages took a fifth of a run. Linux aligns a mapping to huge pages if its size is
+ * a multiple of theirs. The advice covers all of it, so that realloc can still move it in one
+ * piece. */
+static void *reallocate(void *memory, size_t size) {
+    if (size < HUGE_PAGE_SIZE) {
+        return realloc(memory, size);
     }
+    size += -(size + MALLOC_HEAD_SIZE) % HUGE_PAGE_SIZE;
+    char *grown = realloc(memory, size);
+    if (grown) {
+        size_t offset = (uintptr_t)grown % (size_t)sysconf(_SC_PAGESIZE);
+        madvise(grown - offset, size + offset, MADV_HUGEPAGE);
+    }
+    return grown;
 }
 
 static void move_to_block(block_list *list, block *target, size_t unfinished) {
@@ -37,9 +46,7 @@ static void move_to_block(block_list *list, block *target, size_t unfinished) {
 static char *block_room(block_list *list, size_t unfinished, size_t size) {
     if (!list->current || size > STORE_BLOCK_SIZE - list->used) {
         block **next = list->current ? &list->current->next : &list->first;
-        if (!*next && (*next = malloc(sizeof **next))) {
-            /* A short input touches only a little of the first block. */
-            prefer_huge_pages(list->current ? *next : NULL, sizeof **next);
+        if (!*next && (*next = reallocate(NULL, sizeof **next))) {
             (*next)->next = NULL;
         }
         if (!*next) {
@@ -65,9 +72,8 @@ void store_keep_text(batch_store *self, size_t size) {
 
 /* Gives the array as it was if there is no memory. */
 static void *resized(void *array, size_t size, bool *failed) {
-    void *grown = realloc(array, size);
+    void *grown = reallocate(array, size);
     *failed |= !grown;
-    prefer_huge_pages(grown, size);
     return grown ? grown : array;
 }
 

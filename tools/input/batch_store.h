@@ -7,7 +7,8 @@
 #include <stdbool.h>
 
 enum {
-    STORE_BLOCK_SIZE = 8 << 20
+    /* With its link, a block fills four huge pages. */
+    STORE_BLOCK_SIZE = (8 << 20) - 128
 };
 
 typedef struct block_list {
