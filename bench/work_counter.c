@@ -1,7 +1,7 @@
 /* `size` is the number of counters, and `batch` the fixed number of shards, or 0. */
 #include "work.h"
 
-#include <caskit/shardcounter.h>
+#include <caskit/shardcounter_sync.h>
 
 #include <stdlib.h>
 
@@ -54,6 +54,38 @@ static void create(bench_worker *worker) {
         buffer_for_each(worker, delta);
         flush(worker);
     }
+}
+
+static caskit_status load_no_rows(void *context, const caskit_bytes *wanted, size_t count,
+                                  caskit_shardcounter_rows *rows, caskit_error *error) {
+    (void)context, (void)wanted, (void)count, (void)rows, (void)error;
+    return CASKIT_OK;
+}
+
+static caskit_status read_no_cursor(void *context, caskit_shardcounter_rows *rows,
+                                    caskit_error *error) {
+    (void)context, (void)rows, (void)error;
+    return CASKIT_OK;
+}
+
+static caskit_status commit_nothing(void *context, const char *old_cursor, const char *new_cursor,
+                                    caskit_shardcounter_change *const *changes, size_t count,
+                                    caskit_error *error) {
+    (void)context, (void)old_cursor, (void)new_cursor, (void)changes, (void)count, (void)error;
+    return CASKIT_OK;
+}
+
+static const caskit_shardcounter_database empty_table = {.struct_size = sizeof empty_table,
+                                                         .load = load_no_rows,
+                                                         .list = load_no_rows,
+                                                         .read_cursor = read_no_cursor,
+                                                         .commit = commit_nothing,
+                                                         .only_updates = 1};
+
+/* One step makes the change feed, after which the writers announce their adds with no option. */
+static void create_and_sync(bench_worker *worker) {
+    create(worker);
+    MUST(caskit_shardcounter_sync(worker->handles[0], &empty_table, NULL, NULL, &bench_error));
 }
 
 static void skip_sleep(void *context, int64_t duration_us) {
@@ -131,6 +163,25 @@ static uint64_t get(bench_worker *worker) {
     return 1;
 }
 
+static uint64_t get_missing(bench_worker *worker) {
+    static caskit_shardcounter_total totals[MAX_COUNTERS];
+    totals[0] = CASKIT_SHARDCOUNTER_TOTAL();
+    size_t count = worker->row->size;
+    MUST(caskit_shardcounter_get_many(worker->handles[0], names, count, totals, &bench_error));
+    EXPECT(totals[count - 1].status == CASKIT_NOT_FOUND);
+    return 1;
+}
+
+static uint64_t get_or_load(bench_worker *worker) {
+    static caskit_shardcounter_total totals[MAX_COUNTERS];
+    totals[0] = CASKIT_SHARDCOUNTER_TOTAL();
+    size_t count = worker->row->size;
+    MUST(caskit_shardcounter_get_or_load(worker->handles[0], &empty_table, names, count, totals,
+                                         &bench_error));
+    EXPECT(totals[count - 1].status == CASKIT_OK && totals[count - 1].total == 0);
+    return 1;
+}
+
 static void verify(bench_worker *worker, uint64_t added) {
     EXPECT(sum_of_totals(worker, worker->row->size) == added);
 }
@@ -178,10 +229,10 @@ static uint64_t redis_sum_of_totals(const bench_worker *worker) {
     }
     redisAppendCommandArgv(worker->redis, 1 + (int)worker->row->size, words, NULL);
     redisReply *totals = redis_next_reply(worker);
+    EXPECT(totals->elements == worker->row->size);
     uint64_t sum = 0;
     for (size_t i = 0; i < totals->elements; i++) {
-        EXPECT(totals->element[i]->str);
-        sum += strtoull(totals->element[i]->str, NULL, 10);
+        sum += totals->element[i]->str ? strtoull(totals->element[i]->str, NULL, 10) : 0;
     }
     freeReplyObject(totals);
     return sum;
@@ -214,6 +265,12 @@ static const bench_side unclustered = {
     .label = "no record", OURS, .operate = add, .verify = verify};
 static const bench_side sharded = {SHARDED, .operate = add, .verify = verify};
 static const bench_side reader = {SHARDED, .operate = get};
+static const bench_side tracked = {
+    .prepare = create_and_sync, .open = open_counters, .operate = add, .verify = verify};
+static const bench_side missing = {.open = open_counters, .operate = get_missing};
+static const bench_side loading = {.open = open_counters, .operate = get_or_load};
+static const bench_side missing_mget = {
+    .label = "MGET", .uses_redis = true, .open = name_counters, .operate = redis_get};
 static const bench_side incrby = {
     .label = "INCRBY", REDIS, .operate = redis_add, .verify = redis_verify};
 static const bench_side first_incrby = {.label = "INCRBY", REDIS, .operate = redis_add};
@@ -227,10 +284,24 @@ const bench_row counter_rows[] = {
     {"Counter add, 1 process", &plain, &incrby, {0.85}, .size = 100},
     {"Counter add, 16 processes", &plain, &incrby, {0.9}, .workers = 16, .size = 100},
     {"Counter flush, 1,000 counters", &flushing, &pipeline, {0.8, 0.8}, .size = 1000},
-    {"Counter flush, 1,000 counters, a new handle each time", &flushing_once, &pipeline,
+    {"Counter flush, 1,000 counters, a new handle each time",
+     &flushing_once,
+     &pipeline,
+     {0.4},
      .size = 1000},
-    {"Counter, first add to a new one", &creating, &first_incrby, {[DISTANT] = 0.2}, .size = 0},
-    {"Counter read, 50 totals", &reader, &mget, .size = 50, .batch = 1, .reads_only = true},
+    {"Counter, first add to a new one", &creating, &first_incrby, {[DISTANT] = 0.45}, .size = 0},
+    {"Counter read, 50 totals", &reader, &mget, {0.7}, .size = 50, .batch = 1, .reads_only = true},
+    {"Counter read, 50 posts with no likes, given the table",
+     &loading,
+     &missing_mget,
+     {0.6},
+     .size = 50},
+    {"Counter read, 50 posts with no likes, without it",
+     &missing,
+     &missing_mget,
+     {0.6},
+     .size = 50},
+    {"Counter add, in a family that is synced", &tracked, &incrby, {0.85, 0.85}, .size = 100},
     {"Counter add, buffered, 100 counters", &buffered, &plain, .table = AGAINST_PLAIN_CALL,
      .size = 100},
     {"16 processes add, 1 shard, 1 server", &sharded, HOT_COUNTER, .batch = 1},

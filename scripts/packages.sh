@@ -25,6 +25,7 @@ development_packages=(
     g++:program:g++
     libsimdjson-dev:module:simdjson
     libpq-dev:module:libpq
+    libmariadb-dev:module:libmariadb
     libcmocka-dev:module:cmocka
     libmicrohttpd-dev:module:libmicrohttpd
     libsqlite3-dev:module:sqlite3
@@ -78,6 +79,11 @@ python_test_packages=(
 postgresql_packages=(
     'postgresql:file:/usr/lib/postgresql/*/bin/postgres'
     python3-psycopg2:file:/usr/lib/python3/dist-packages/psycopg2
+)
+mariadb_packages=(
+    mariadb-server-core:program:mariadbd
+    mariadb-client-core:program:my_print_defaults
+    python3-pymysql:file:/usr/lib/python3/dist-packages/pymysql
 )
 python_bench_packages=(
     python3-redis:file:/usr/lib/python3/dist-packages/redis

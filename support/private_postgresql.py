@@ -66,7 +66,8 @@ class PostgreSQL:
 
     def clear(self) -> None:
         connection = self.connect()
-        connection.cursor().execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        connection.cursor().execute("DROP SCHEMA IF EXISTS public, stats CASCADE; "
+                                    "CREATE SCHEMA public")
         connection.commit()
         connection.close()
 

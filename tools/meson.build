@@ -1,10 +1,12 @@
 # Without one of these libraries, a stand-in for its driver says what is missing.
 sqlite_for_sync = dependency('sqlite3', version: '>=3.32', required: get_option('sqlite'))
 libpq = dependency('libpq', version: '>=12', required: get_option('libpq'))
-database_libraries = [libpq, sqlite_for_sync]
+libmariadb = dependency('libmariadb', version: '>=3.1', required: get_option('mariadb'))
+database_libraries = [libmariadb, libpq, sqlite_for_sync]
 database_drivers = files(
   sqlite_for_sync.found() ? 'database/sqlite.c' : 'database/no_sqlite.c',
   libpq.found() ? 'database/postgresql.c' : 'database/no_postgresql.c',
+  libmariadb.found() ? 'database/mysql.c' : 'database/no_mysql.c',
 )
 
 # Parsers that tests and fuzzers link too.
@@ -150,6 +152,7 @@ tested_programs = [caskit]
 if get_option('development')
   tested_programs += executable(
     'caskit_without_features',
+    'database/no_mysql.c',
     'database/no_postgresql.c',
     'database/no_sqlite.c',
     link_whole: command,

@@ -37,14 +37,58 @@ static caskit_status execute(void *file, const char *sql, const char *const *par
                                        : CASKIT_UNAVAILABLE;
 }
 
-database database_open(const char *path) {
-    database self = {0};
-    int code = sqlite3_open(path, &self.file);
+static sqlite3 *open_file(const char *path) {
+    sqlite3 *file;
+    int code = sqlite3_open(path, &file);
     insist(code == SQLITE_OK, sqlite3_errstr(code));
-    sqlite3_busy_timeout(self.file, 10000);
+    sqlite3_busy_timeout(file, 30000);
+    /* An example need not outlast a power cut. */
+    sqlite3_exec(file, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
+    return file;
+}
+
+static sqlite3_stmt *prepare(sqlite3 *file, const char *sql, const int *numbers, int count) {
+    sqlite3_stmt *statement;
+    insist(sqlite3_prepare_v2(file, sql, -1, &statement, NULL) == SQLITE_OK, sqlite3_errmsg(file));
+    for (int i = 0; i < count && i < sqlite3_bind_parameter_count(statement); i++) {
+        sqlite3_bind_int(statement, i + 1, numbers[i]);
+    }
+    return statement;
+}
+
+static void finish(sqlite3 *file, sqlite3_stmt *statement) {
+    insist(sqlite3_finalize(statement) == SQLITE_OK, sqlite3_errmsg(file));
+}
+
+static void run(sqlite3 *file, const char *sql, const int *numbers, int count) {
+    sqlite3_stmt *statement = prepare(file, sql, numbers, count);
+    sqlite3_step(statement);
+    finish(file, statement);
+}
+
+void database_create(const char *path, int posts) {
+    sqlite3 *file = open_file(path);
+    run(file, "PRAGMA journal_mode = WAL", NULL, 0);
+    run(file, "CREATE TABLE posts (id INTEGER PRIMARY KEY, like_count INTEGER NOT NULL DEFAULT 0)",
+        NULL, 0);
+    run(file,
+        "CREATE TABLE post_likes (post_id INTEGER, user_id INTEGER, PRIMARY KEY (post_id, "
+        "user_id))",
+        NULL, 0);
+    for (int post = 1; post <= posts; post++) {
+        run(file, "INSERT INTO posts (id) VALUES (?)", &post, 1);
+    }
+    sqlite3_close(file);
+}
+
+database database_open(const char *path) {
+    database self = {.file = open_file(path)};
     caskit_error error;
     caskit_shardcounter_table_options options =
-        CASKIT_SHARDCOUNTER_TABLE_OPTIONS(.name = "likes", .execute = execute,
+        CASKIT_SHARDCOUNTER_TABLE_OPTIONS(.name = "posts", .key_column = "id",
+                                          .total_column = "like_count",
+                                          .recount_from = "post_likes.post_id",
+                                          .dialect = CASKIT_SHARDCOUNTER_SQLITE, .execute = execute,
                                           .context = self.file);
     bool failed = caskit_shardcounter_table_open(&self.table, &options, &error) ||
                   caskit_shardcounter_table_set_up(self.table, &error);
@@ -58,15 +102,28 @@ void database_close(database *self) {
     sqlite3_close(self->file);
 }
 
-int64_t database_likes(const database *self, const char *post) {
-    sqlite3_stmt *select = NULL;
-    bool found =
-        sqlite3_prepare_v2(self->file, "SELECT COALESCE(SUM(total), 0) FROM likes WHERE name = ?",
-                           -1, &select, NULL) == SQLITE_OK &&
-        sqlite3_bind_text(select, 1, post, -1, SQLITE_STATIC) == SQLITE_OK &&
-        sqlite3_step(select) == SQLITE_ROW;
-    insist(found, sqlite3_errmsg(self->file));
-    int64_t total = sqlite3_column_int64(select, 0);
-    sqlite3_finalize(select);
-    return total;
+bool database_set_like(const database *self, int post, int user, bool likes) {
+    run(self->file,
+        likes ? "INSERT INTO post_likes VALUES (?, ?) ON CONFLICT DO NOTHING"
+              : "DELETE FROM post_likes WHERE post_id = ? AND user_id = ?",
+        (int[]){post, user}, 2);
+    return sqlite3_changes(self->file) > 0;
+}
+
+void database_liked_by(const database *self, int user, int first, int count, bool *liked) {
+    sqlite3_stmt *query = prepare(
+        self->file, "SELECT post_id FROM post_likes WHERE user_id = ? AND post_id BETWEEN ? AND ?",
+        (int[]){user, first, first + count - 1}, 3);
+    while (sqlite3_step(query) == SQLITE_ROW) {
+        liked[sqlite3_column_int(query, 0) - first] = true;
+    }
+    finish(self->file, query);
+}
+
+int64_t database_number(const database *self, const char *sql, int post) {
+    sqlite3_stmt *query = prepare(self->file, sql, &post, 1);
+    sqlite3_step(query);
+    int64_t number = sqlite3_column_int64(query, 0);
+    finish(self->file, query);
+    return number;
 }

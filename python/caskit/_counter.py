@@ -15,7 +15,6 @@ from ._convert import (
     optional_milliseconds,
     positive,
     to_bytes,
-    to_datetime,
     to_text,
 )
 from ._errors import Outcome, Status, exception_for, run, unwrap
@@ -24,7 +23,6 @@ from ._forms import Blocking, Call
 from ._structure import Structure
 from ._table import Statements, Table
 
-_LOST_SHARD, _LOST_BASE = 1, 2
 # How often a page is loaded again if memcached loses its counters meanwhile.
 _MAX_LOADS = 4
 
@@ -48,6 +46,8 @@ class Total:
     expires_at: datetime | None
     lost_shard: bool
     lost_base: bool
+    behind: bool = False
+    """A server is down, so this is its row's total, which may lack the latest adds."""
 
     @property
     def lost(self) -> bool:
@@ -85,6 +85,10 @@ class Synced:
     """Vanished counters that memcached had no room for. `get_or_load` brings each back."""
     missed: str | None = None
     """Why the table may lack adds. Later steps say so too, until `accept_missed`."""
+    locked: int = 0
+    """Rows that somebody else has locked. Later steps try them again."""
+    postponed: int = 0
+    """Large totals that were recounted too lately to be recounted again. Later steps do it."""
 
 
 def _synced(fields: dict[str, Any], refusals: list[tuple[bytes, bytes]]) -> Synced:
@@ -93,31 +97,17 @@ def _synced(fields: dict[str, Any], refusals: list[tuple[bytes, bytes]]) -> Sync
     return Synced(**fields, refused=refused)
 
 
-def _total(fields: dict[str, Any]) -> Total | None:
-    if fields["status"] not in (Status.OK, Status.STATE_LOST):
-        return None
-    return Total(
-        fields["total"],
-        fields["epoch"],
-        fields["n"],
-        fields["incarnation"],
-        fields["shards"],
-        to_datetime(fields["expires_at_ms"]) if fields["expires_at_ms"] else None,
-        bool(fields["lost"] & _LOST_SHARD),
-        bool(fields["lost"] & _LOST_BASE),
-    )
-
-
-def _total_or_failure(fields: dict[str, Any], message: str) -> Total | Exception | None:
-    if fields["status"] in (Status.OK, Status.STATE_LOST, Status.NOT_FOUND):
-        return _total(fields)
-    return exception_for(fields["status"], message)
+def _total(answer: Total | int | None) -> Total | None:
+    """The extension gives a status in place of a total that could not be read."""
+    return None if isinstance(answer, int) else answer
 
 
 def _totals(outcome: Outcome, check: Callable[..., Any] = unwrap) -> list[Any]:
-    return list(
-        check(outcome, lambda found: [_total_or_failure(each, outcome[1]) for each in found])
-    )
+    def with_failures(answers: list[Any]) -> list[Any]:
+        return [exception_for(it, outcome[1]) if isinstance(it, int) else it for it in answers]
+
+    totals: list[Any] = check(outcome, with_failures if outcome[0] else None)
+    return totals
 
 
 def _row_finder(rows: Any) -> Callable[[bytes], object]:
@@ -160,7 +150,7 @@ class CountersBase(Structure):
             buffer_age: The age at which a buffered add flushes the buffer. Default 1 s.
             buffer_counters: The buffer's room. Default 16,384.
             max_touched: How many counters to keep track of for `merge_touched`.
-            track_changes: Tell the change feed of each add, so that `sync` finds it anywhere.
+            track_changes: Announce adds even before the family's first `sync`.
         """
         super().__init__(client)
         options = {
@@ -253,21 +243,31 @@ class CountersBase(Structure):
         await self._call(
             "shardcounter_merge_touched",
             self._handle,
-            lambda name, fields: on_merged(to_text(name), _total(fields)),
+            lambda name, total: on_merged(to_text(name), total),
         )
 
     @Call
     async def sync(
-        self, table: Table, *, leave_missing: bool = False, accept_missed: bool = False
+        self,
+        table: Table,
+        *,
+        leave_missing: bool = False,
+        accept_missed: bool = False,
+        sweep: bool = False,
     ) -> Synced:
         """One step of a syncer: brings the changed counters into the table. It is safe to repeat.
 
         The syncer puts back the counters that memcached has lost whole, while it has room, unless
         `leave_missing` leaves them to `get_or_load`. `accept_missed` ends the report in `missed` of
-        what earlier steps found. An Error has the Synced in `partial`.
+        what earlier steps found. `sweep` begins to compare every row with its counter. An Error has
+        the Synced in `partial`.
         """
         statements = Statements(table)
-        options = {"leave_missing": bool(leave_missing), "accept_missed": bool(accept_missed)}
+        options = {
+            "leave_missing": bool(leave_missing),
+            "accept_missed": bool(accept_missed),
+            "sweep": bool(sweep),
+        }
         refusals: list[tuple[bytes, bytes]] = []
         outcome = await self._attempt(
             "table_sync", self._handle, *statements.arguments(), options, refusals
@@ -276,12 +276,28 @@ class CountersBase(Structure):
         return synced
 
     @Call
+    async def delete(self, names: Iterable[Name], table: Table | None = None) -> None:
+        """Deletes the counters, so that later adds count from 0. It is safe to repeat.
+
+        Give a synced family's table too, or a counter comes back from its row. The row is then
+        deleted, or in a table of your own set to 0.
+        """
+        page = batch(names, "names")
+        if table is None:
+            await self._call("shardcounter_delete", self._handle, page)
+            return
+        statements = Statements(table)
+        outcome = await self._attempt("table_delete", self._handle, *statements.arguments(), page)
+        statements.unwrap(outcome)
+
+    @Call
     async def get_or_load(self, names: Iterable[Name], loader: Table | Loader) -> list[Total]:
         """Each total is the database's plus later adds, and 0 for a name that is in neither.
 
         The loader is a Table, or a function that gets all the misses in one list. It returns a
         dict with (total, caskit_checkpoint) for each that has a row. In caskit.asyncio it may be
-        async. Failures are as for `get_many`.
+        async. A counter whose server is down gets its row's total, marked as `behind`. Other
+        failures are as for `get_many`.
         """
         page = batch(names, "names")
         if isinstance(loader, Table):
@@ -308,9 +324,7 @@ class CountersBase(Structure):
             for name, fields in zip(page, found[2], strict=True)
             if fields["status"] == Status.NOT_FOUND
         )
-        if not misses:
-            return found
-        rows = loader(list(misses))
+        rows = loader(list(misses)) if misses else {}
         if inspect.isawaitable(rows) and not isinstance(self, Blocking):
             rows = await rows
         loaded = await self._attempt(

@@ -22,16 +22,16 @@ _PLACEHOLDERS = {
     "pyformat": "%s",
 }
 
-# By the first two characters of PostgreSQL's SQLSTATE, which tell more than the exception's class.
-_STATUS_OF_STATE = {
-    "22": Status.INVALID_ARGUMENT,  # A value does not fit its type.
-    "23": Status.INVALID_ARGUMENT,  # A constraint.
-    "54": Status.INVALID_ARGUMENT,  # A name is too long for the index.
-    "P0": Status.INVALID_ARGUMENT,  # A trigger objects.
-    "3F": Status.MISMATCH,  # There is no schema.
-    "42": Status.MISMATCH,  # A table, a column or a right is missing.
-    "40": Status.CONTENTION,  # A deadlock, or a conflict under strict isolation.
+_DIALECTS = {"sqlite": 1, "postgresql": 2, "mysql": 3}
+_DIALECT_OF_DRIVER = {
+    **dict.fromkeys(["sqlite3", "pysqlite3"], "sqlite"),
+    **dict.fromkeys(["psycopg", "psycopg2", "pg8000", "pgdb"], "postgresql"),
+    **dict.fromkeys(["pymysql", "MySQLdb", "mysql", "mariadb"], "mysql"),
 }
+
+# A status, and the SQLSTATE or the error number, which tell more if there is one.
+_Verdict = tuple[int, str | None, int]
+
 _STATUS_OF_CLASS = {
     "DataError": Status.INVALID_ARGUMENT,
     "IntegrityError": Status.INVALID_ARGUMENT,
@@ -43,29 +43,33 @@ _STATUS_OF_CLASS = {
 # sqlite3 raises OperationalError for these as for a lock, and before Python 3.11 gives no code.
 _SQLITE_SCHEMA_FAULT = re.compile(
     "no such |has no column|ON CONFLICT clause|already exists|duplicate column|syntax error"
-    "|readonly database"
+    "|readonly database|unknown database"
 )
 
 
-def _status_of(failure: Exception) -> Status | None:
+def _verdict_on(failure: Exception, dialect: str | None) -> _Verdict | None:
     """None if it is no DB-API error. Each driver has classes of its own, with the same names."""
     names = [each.__name__ for each in type(failure).__mro__]
     status = next((_STATUS_OF_CLASS[name] for name in names if name in _STATUS_OF_CLASS), None)
     if status is None:
         return None
+    if dialect == "mysql":
+        number = getattr(failure, "errno", None) or next(iter(failure.args), 0)
+        return Status.UNAVAILABLE, None, number if isinstance(number, int) else 0
     state = getattr(failure, "pgcode", None) or getattr(failure, "sqlstate", None)
-    if state:
-        return _STATUS_OF_STATE.get(state[:2], Status.UNAVAILABLE)
     is_schema_fault = "OperationalError" in names and _SQLITE_SCHEMA_FAULT.search(str(failure))
-    return Status.MISMATCH if is_schema_fault else status
+    return Status.MISMATCH if is_schema_fault else status, state or None, 0
 
 
-def _paramstyle_of(connection: object) -> str:
-    for each in type(connection).__mro__:
-        driver = sys.modules.get(each.__module__.partition(".")[0])
-        if style := getattr(driver, "paramstyle", None):
-            return str(style)
-    raise TypeError(f"give the paramstyle of {type(connection).__name__}, or a DB-API connection")
+def _driver_of(connection: object) -> str | None:
+    """The name of the DB-API module that has made it."""
+    modules = (each.__module__.partition(".")[0] for each in type(connection).__mro__)
+    return next((name for name in modules if _paramstyle_of(name)), None)
+
+
+def _paramstyle_of(driver: str | None) -> str | None:
+    module = sys.modules.get("mysql.connector" if driver == "mysql" else driver or "")
+    return getattr(module, "paramstyle", None)
 
 
 def _cells(row: Any) -> _Cells:
@@ -76,28 +80,52 @@ def _cells(row: Any) -> _Cells:
 
 
 class Table:
-    """The table that holds the totals of one family of counters, in SQLite or PostgreSQL."""
+    """The totals of one family of counters, in SQLite, PostgreSQL, MariaDB or MySQL."""
 
-    def __init__(self, connection: Any, name: str, *, paramstyle: str | None = None) -> None:
+    def __init__(
+        self,
+        connection: Any,
+        name: str,
+        *,
+        key_column: str | None = None,
+        total_column: str | None = None,
+        recount_from: str | None = None,
+        dialect: str | None = None,
+        paramstyle: str | None = None,
+    ) -> None:
         """Runs no statement.
 
         Args:
             connection: Of any DB-API driver, with or without autocommit. The table commits on it,
                 so it must not be in a transaction when the table is used.
-            name: Taken as one identifier, whatever is in it.
+            name: "table" or "schema.table". A part with a dot in it goes in double quotes.
+            key_column: With `total_column`, for a table of your own, whose rows are only updated.
+            recount_from: Such as "post_likes.post_id": each total is its number of rows there.
+            dialect: "sqlite", "postgresql" or "mysql". By default that of the connection's module.
             paramstyle: By default that of the connection's module.
         """
-        run("table_check", name, None)
+        driver = _driver_of(connection)
+        self._dialect = dialect or _DIALECT_OF_DRIVER.get(driver or "")
+        self._options = {
+            "name": to_bytes(name, "name"),
+            "dialect": self._dialect and choice(self._dialect, _DIALECTS, "dialect"),
+            "key_column": key_column,
+            "total_column": total_column,
+            "recount_from": recount_from,
+        }
+        run("table_check", self._options, None)
         self._connection = connection
-        self._name = name
-        self._style = paramstyle or _paramstyle_of(connection)
+        self._style = paramstyle or _paramstyle_of(driver)
+        if self._style is None:
+            kind = type(connection).__name__
+            raise TypeError(f"give the paramstyle of {kind}, or a DB-API connection")
         self._placeholder = choice(self._style, _PLACEHOLDERS, "paramstyle")
         # Held for each statement, and once more for the length of a transaction.
         self._mutex = threading.RLock()
         self._in_transaction = False
 
     def set_up(self) -> None:
-        """Makes what is missing: the table, its checkpoint column and index, and the cursor."""
+        """Makes what is missing of caskit's own tables, with their columns and index."""
         statements = Statements(self)
         statements.unwrap(_native.run("shardcounter_table_set_up", statements.arguments()))
 
@@ -110,7 +138,9 @@ class Table:
         """A commit would take the program's own work with it, and a read could be out of date."""
         info = getattr(self._connection, "info", None)
         is_open = getattr(info, "transaction_status", 0) in (2, 3)
-        if not self._driver_begins():
+        if self._dialect == "mysql":  # PyMySQL has the server's flags, and Connector/Python this.
+            is_open = getattr(self._connection, "server_status", 0) & 1 != 0
+        if not self._driver_begins() or self._dialect == "mysql":
             is_open = is_open or getattr(self._connection, "in_transaction", False)
         if is_open:
             raise RuntimeError("the table's connection is in a transaction; commit it first")
@@ -183,18 +213,20 @@ class Statements:
         self._failures: dict[str, Exception] = {}
 
     def arguments(self) -> tuple[object, ...]:
-        return self._table._name, self._execute
+        return self._table._options, self._execute
 
-    def _execute(self, sql: str, parameters: tuple[str, ...]) -> tuple[int, bytes, list[_Cells]]:
+    def _execute(
+        self, sql: str, parameters: tuple[str, ...]
+    ) -> tuple[_Verdict, bytes, list[_Cells]]:
         try:
-            return Status.OK, b"", self._table._execute(sql, parameters)
+            return (Status.OK, None, 0), b"", self._table._execute(sql, parameters)
         except Exception as failure:
-            status = _status_of(failure)
-            if status is None:
+            verdict = _verdict_on(failure, self._table._dialect)
+            if verdict is None:
                 raise
             message = str(failure).partition("\n")[0][:200]
             self._failures[message] = failure
-            return status, message.encode(errors="backslashreplace"), []
+            return verdict, message.encode(errors="backslashreplace"), []
 
     def unwrap(self, outcome: Outcome, convert: Callable[[Any], Any] | None = None) -> Any:
         failures, self._failures = self._failures, {}

@@ -4,10 +4,13 @@
 #include <caskit/shardcounter_sql.h>
 
 static const converter as_sync_options =
-    STRUCT_OF(caskit_shardcounter_sync_options, F(leave_missing), F(accept_missed));
+    STRUCT_OF(caskit_shardcounter_sync_options, F(leave_missing), F(accept_missed), F(sweep));
+static const converter as_table_options =
+    STRUCT_OF(caskit_shardcounter_table_options, AS(text, name), F(dialect), AS(text, key_column),
+              AS(text, total_column), AS(text, recount_from));
 static const converter as_synced =
     STRUCT_OF(caskit_shardcounter_synced, F(changed), F(swept), F(written), F(lost), DURATION(lag),
-              FLAG(more), F(left_out), F(missed.message));
+              FLAG(more), F(left_out), F(missed.message), F(locked), F(postponed));
 
 static PyObject *texts_to_python(const char *const *texts, size_t count) {
     PyObject *tuple = PyTuple_New((Py_ssize_t)count);
@@ -34,7 +37,8 @@ static void take_cells(PyObject *rows, caskit_shardcounter_result *result) {
     }
 }
 
-/* The Python function answers (status, message, rows). */
+/* The Python function answers ((status, SQLSTATE, error number), message, rows). The status counts
+ * only if the database has given neither of the others. */
 static caskit_status on_execute(void *context, const char *sql, const char *const *parameters,
                                 size_t count, caskit_shardcounter_result *result,
                                 caskit_error *error) {
@@ -42,9 +46,13 @@ static caskit_status on_execute(void *context, const char *sql, const char *cons
     PyObject *answer =
         call_back(context, Py_BuildValue("(sN)", sql, texts_to_python(parameters, count)));
     int status = CASKIT_OK;
+    const char *state;
+    unsigned number;
     const char *message;
     PyObject *rows;
-    if (answer && PyArg_ParseTuple(answer, "iyO!", &status, &message, &PyList_Type, &rows)) {
+    if (answer && PyArg_ParseTuple(answer, "(izI)yO!", &status, &state, &number, &message,
+                                   &PyList_Type, &rows)) {
+        status = state || number ? (int)caskit_shardcounter_sql_status(state, number) : status;
         snprintf(error->message, sizeof error->message, "%s", message);
         take_cells(rows, result);
     }
@@ -57,20 +65,21 @@ static void close_table(PyObject *capsule) {
     caskit_shardcounter_table_close(PyCapsule_GetPointer(capsule, NULL));
 }
 
-/* Takes a name and a function. The table lasts for one call, so that an exception finds its call.
+/* Takes options and a function. The table lasts for one call, so that an exception
+ * finds its call.
  */
 static caskit_shardcounter_table *take_table(call_object *call) {
-    caskit_shardcounter_table_options options =
-        CASKIT_SHARDCOUNTER_TABLE_OPTIONS(.execute = on_execute,
-                                          .placeholders = CASKIT_SHARDCOUNTER_PERCENT_S);
-    take(call, &as_text, "name", &options.name);
-    options.context = take_callback(call);
+    caskit_shardcounter_table_options *options = take_struct(call, &as_table_options, "table");
+    void *function = take_callback(call);
     if (PyErr_Occurred()) {
         return NULL;
     }
+    options->execute = on_execute;
+    options->context = function;
+    options->placeholders = CASKIT_SHARDCOUNTER_PERCENT_S;
     caskit_shardcounter_table *table;
     caskit_error error;
-    if (caskit_shardcounter_table_open(&table, &options, &error) != CASKIT_OK) {
+    if (caskit_shardcounter_table_open(&table, options, &error) != CASKIT_OK) {
         PyErr_SetString(error.status == CASKIT_NO_MEMORY ? PyExc_MemoryError : PyExc_ValueError,
                         error.message);
         return NULL;
@@ -148,6 +157,8 @@ OPERATION(shardcounter_table_set_up, TABLE);
 OWN_OPERATION(table_sync, THIS_CALL, HANDLE(counters), DATABASE, STRUCT(sync_options),
               RESULT(synced));
 OPERATION(shardcounter_get_or_load, HANDLE(counters), DATABASE, EACH(bytes, name),
-          RESULT_FOR_EACH(total, name));
+          RESULT_FOR_EACH(answer, name));
 OWN_OPERATION(load_misses, HANDLE(counters), EACH(bytes, name), EACH(total, total),
-              FUNCTION(function), RESULT_FOR_EACH(total, name));
+              FUNCTION(function), RESULT_FOR_EACH(answer, name));
+OPERATION_OF(table_delete, caskit_shardcounter_delete, HANDLE(counters), DATABASE,
+             EACH(bytes, name));

@@ -18,17 +18,85 @@ const converter as_counters = HANDLE_OF(free_counters);
 static const converter as_options =
     STRUCT_OF(caskit_shardcounter_options, F(shards), F(max_shards), F(hot_adds_per_s),
               F(lifetime_ms), F(buffer_ms), F(buffer_counters), F(max_touched), F(track_changes));
-const converter as_total = STRUCT_OF(caskit_shardcounter_total, F(status), F(lost), F(total),
-                                     F(epoch), F(n), F(incarnation), F(shards), F(expires_at_ms));
+const converter as_total =
+    STRUCT_OF(caskit_shardcounter_total, F(status), F(lost), F(total), F(epoch), F(n),
+              F(incarnation), F(shards), F(expires_at_ms), F(behind));
 static const converter as_flushed =
     STRUCT_OF(caskit_shardcounter_flushed, F(sent), F(kept), F(unknown));
+
+/* In the order of the class Total. */
+static const char *const total_names[] = {"total",       "epoch",     "n",
+                                          "incarnation", "shards",    "expires_at",
+                                          "lost_shard",  "lost_base", "behind"};
+enum {
+    TOTAL_FIELDS = sizeof total_names / sizeof total_names[0]
+};
+
+/* Those names, and then the class. It is made at first use, and never freed. */
+static PyObject *total_layout(void) {
+    static PyObject *_Atomic known;
+    if (known) {
+        return known;
+    }
+    PyObject *module = PyImport_ImportModule("caskit._counter");
+    PyObject *layout = module ? PyTuple_New(TOTAL_FIELDS + 1) : NULL;
+    for (Py_ssize_t i = 0; layout && i <= TOTAL_FIELDS; i++) {
+        PyObject *item = i < TOTAL_FIELDS ? PyUnicode_InternFromString(total_names[i])
+                                          : PyObject_GetAttrString(module, "Total");
+        if (!item || PyTuple_SetItem(layout, i, item) != 0) {
+            Py_CLEAR(layout);
+        }
+    }
+    Py_XDECREF(module);
+    return known = layout;
+}
+
+/* A Total, None for a counter that is not found, or the status of a failure. Python would take
+ * longer to make a page of them than memcached takes to answer. */
+static PyObject *answer_to_python(call_object *call, const field *what, const void *place) {
+    const caskit_shardcounter_total *it = place;
+    if (it->status != CASKIT_OK && it->status != CASKIT_STATE_LOST) {
+        return it->status == CASKIT_NOT_FOUND ? Py_NewRef(Py_None) : PyLong_FromLong(it->status);
+    }
+    PyObject *layout = total_layout();
+    PyTypeObject *type = layout ? (PyTypeObject *)PyTuple_GET_ITEM(layout, TOTAL_FIELDS) : NULL;
+    PyObject *total = type ? type->tp_alloc(type, 0) : NULL;
+    if (!total) {
+        return NULL;
+    }
+    PyObject *values[TOTAL_FIELDS] = {
+        PyLong_FromLongLong(it->total),
+        PyLong_FromUnsignedLongLong(it->epoch),
+        PyLong_FromUnsignedLongLong(it->n),
+        PyLong_FromUnsignedLongLong(it->incarnation),
+        PyLong_FromUnsignedLongLong(it->shards),
+        it->expires_at_ms
+            ? as_optional_time.to_python(
+                  call, &(field){.name = what->name, .type = &as_optional_time}, &it->expires_at_ms)
+            : Py_NewRef(Py_None),
+        PyBool_FromLong(it->lost & CASKIT_SHARDCOUNTER_LOST_SHARD),
+        PyBool_FromLong(it->lost & CASKIT_SHARDCOUNTER_LOST_BASE),
+        PyBool_FromLong(it->behind != 0),
+    };
+    for (Py_ssize_t i = 0; i < TOTAL_FIELDS; i++) {
+        if (total && (!values[i] || PyObject_GenericSetAttr(total, PyTuple_GET_ITEM(layout, i),
+                                                            values[i]) != 0)) {
+            Py_CLEAR(total);
+        }
+        Py_XDECREF(values[i]);
+    }
+    return total;
+}
+
+const converter as_answer = {sizeof(caskit_shardcounter_total), NULL, answer_to_python,
+                             (field[]){{0}}, NULL};
 
 static caskit_status on_merged(void *context, caskit_bytes name,
                                const caskit_shardcounter_total *total) {
     PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *fields = struct_to_python(NULL, &(field){.type = &as_total}, total);
+    PyObject *answer = answer_to_python(NULL, &(field){0}, total);
     Py_XDECREF(
-        call_back(context, Py_BuildValue("(y#N)", name.data, (Py_ssize_t)name.size, fields)));
+        call_back(context, Py_BuildValue("(y#N)", name.data, (Py_ssize_t)name.size, answer)));
     return end_callback(context, gil);
 }
 
@@ -37,15 +105,17 @@ OPERATION(shardcounter_add, HANDLE(counters), BYTES(name), INT64(delta));
 OPERATION(shardcounter_add_buffered, HANDLE(counters), BYTES(name), INT64(delta));
 OPERATION(shardcounter_flush, HANDLE(counters), RESULT(flushed));
 OPERATION(shardcounter_grow, HANDLE(counters), BYTES(name), UINT64(shards));
-OPERATION(shardcounter_get, HANDLE(counters), BYTES(name), RESULT(total));
-OPERATION(shardcounter_merge, HANDLE(counters), BYTES(name), RESULT(total));
-OPERATION(shardcounter_get_many, HANDLE(counters), EACH(bytes, name), RESULT_FOR_EACH(total, name));
+OPERATION(shardcounter_get, HANDLE(counters), BYTES(name), RESULT(answer));
+OPERATION(shardcounter_merge, HANDLE(counters), BYTES(name), RESULT(answer));
+OPERATION(shardcounter_get_many, HANDLE(counters), EACH(bytes, name),
+          RESULT_FOR_EACH(answer, name));
 OPERATION(shardcounter_merge_many, HANDLE(counters), EACH(bytes, name),
-          RESULT_FOR_EACH(total, name));
+          RESULT_FOR_EACH(answer, name));
 OPERATION(shardcounter_get_merged, HANDLE(counters), EACH(bytes, name),
-          RESULT_FOR_EACH(total, name));
+          RESULT_FOR_EACH(answer, name));
 OPERATION(shardcounter_find_misses, HANDLE(counters), EACH(bytes, name),
           RESULT_FOR_EACH(total, name));
 OPERATION(shardcounter_merge_touched, HANDLE(counters), CONSTANT(on_merged), FUNCTION(function));
 OPERATION(shardcounter_restore, HANDLE(counters), BYTES(name), INT64(seed), UINT64(epoch),
-          UINT64(incarnation), RESULT(total));
+          UINT64(incarnation), RESULT(answer));
+OPERATION(shardcounter_delete, HANDLE(counters), CONSTANT(NULL), EACH(bytes, name));

@@ -4,6 +4,6 @@
 
 #include "declare.h"
 
-extern const converter as_counters, as_total;
+extern const converter as_counters, as_total, as_answer;
 
 #endif

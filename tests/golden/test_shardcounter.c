@@ -109,12 +109,12 @@ static void a_synced_counter_is_written_as_released(void **state) {
     caskit_shardcounter *likes = open_tracked(golden_client(&clock));
     assert_ok(caskit_shardcounter_add(likes, POST, -7, &fixture.error));
     sync_step(likes);
-    assert_golden("sync-cursor-2", caskit_str(table.cursor));
-    assert_golden("sync-checkpoint-2", caskit_str(row.checkpoint));
+    assert_golden("sync-cursor-bound", caskit_str(table.cursor));
+    assert_golden("sync-checkpoint-bound", caskit_str(row.checkpoint));
     assert_ok(caskit_shardcounter_add(likes, POST, 10, &fixture.error));
-    assert_golden_value("count-seeded-once", KEY);
+    assert_golden_value("count-seeded-trimmed", KEY);
     assert_golden_value("count-shard", KEY ":0");
-    assert_golden_value("feed", FEED_KEY);
+    assert_golden_value("feed-one-notice", FEED_KEY);
     caskit_shardcounter_close(likes, NULL);
 }
 
@@ -136,7 +136,7 @@ static void go_on_from(const char *cursor, const char *checkpoint, const char *b
     test_clock_advance_ms(&clock, 250);
     caskit_shardcounter *likes = open_tracked(test_client(NULL, &clock));
     caskit_shardcounter_synced synced = sync_step(likes);
-    require(synced.changed == 1 && synced.lost == 0 && synced.lag_ms == 250);
+    require(synced.changed == 1 && synced.lost == 0 && synced.lag_ms == 250 + 125);
     assert_int_equal(row.total, 1003);
     assert_int_equal(sync_step(likes).swept, 0);
     caskit_shardcounter_close(likes, NULL);
@@ -156,7 +156,7 @@ static void a_base_keeps_a_name_that_its_key_hides(void **state) {
     caskit_shardcounter *likes = NULL;
     assert_ok(caskit_shardcounter_open(&likes, golden_client(&clock), "likes", NULL, NULL));
     assert_ok(caskit_shardcounter_add(likes, name, 3, &fixture.error));
-    assert_golden_value("count-named", LONG_KEY);
+    assert_golden_value("count-named-trimmed", LONG_KEY);
     server_delete(&fixture.servers[0], LONG_KEY);
     golden_plant("count-named", LONG_KEY);
     row = (memory_row){0};
@@ -164,6 +164,32 @@ static void a_base_keeps_a_name_that_its_key_hides(void **state) {
     sync_step(likes);
     assert_int_equal(row.total, 3);
     caskit_shardcounter_close(likes, NULL);
+}
+
+static void a_new_base_a_deleted_one_and_a_cursor_with_recounts_keep_their_form(void **state) {
+    ck_buffer bytes = {0};
+    counter_base base = {.blank = true, .own_mark = MARK};
+    caskit__base_encode(&bytes, &base, (caskit_bytes){0});
+    assert_golden("count-body-own-mark", caskit__buffer_bytes(&bytes));
+    require(caskit__base_decode(&base, golden_load("count-body-own-mark"), &(caskit_bytes){0}));
+    require(base.blank && base.own_mark == MARK && base.lost == 0);
+
+    caskit__buffer_clear(&bytes);
+    base =
+        (counter_base){.shard_count = 1, .slots = {{.mark = MARK, .retired = true, .reading = 3}}};
+    caskit__base_encode(&bytes, &base, (caskit_bytes){0});
+    assert_golden("count-body-deleted", caskit__buffer_bytes(&bytes));
+    require(caskit__base_decode(&base, golden_load("count-body-deleted"), &(caskit_bytes){0}));
+    require(base.slots[0].retired && base.slots[0].mark == MARK && base.slots[0].reading == 3);
+
+    caskit__buffer_clear(&bytes);
+    sync_cursor cursor = {
+        .version = 1, .sweep = {.id = 3, .in_source = true, .spent_ms = 4}, .recount_due_ms = 5};
+    caskit__cursor_encode(&bytes, &cursor);
+    assert_golden("sync-cursor-recounting", caskit_str((const char *)bytes.data));
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-recounting"), &bytes));
+    require(cursor.sweep.in_source && cursor.sweep.spent_ms == 4 && cursor.recount_due_ms == 5);
+    caskit__buffer_free(&bytes);
 }
 
 /* States that take a thousand rows, or a megabyte of notices, to reach through the API. */
@@ -293,6 +319,7 @@ int main(void) {
         TEST(a_released_feed_cursor_and_checkpoint_are_read),
         TEST(the_first_formats_of_a_cursor_and_a_checkpoint_are_read),
         TEST(a_base_keeps_a_name_that_its_key_hides),
+        TEST(a_new_base_a_deleted_one_and_a_cursor_with_recounts_keep_their_form),
         TEST(a_sweep_and_a_compacted_feed_keep_their_form),
         TEST(what_a_table_lacks_keeps_its_form),
         TEST(a_base_with_keys_yet_to_search_is_written_as_released),

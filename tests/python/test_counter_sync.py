@@ -1,9 +1,10 @@
-"""Counters and a table, on sqlite3 and, with TEST_POSTGRESQL=1, on psycopg2."""
+"""Counters and a table: on sqlite3, and with TEST_POSTGRESQL=1 or TEST_MARIADB=1 on those too."""
 
 import asyncio
 import os
 import random
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -22,6 +23,8 @@ Connect = Callable[[], Any]
 DRIVERS = ["sqlite3", "sqlite3-autocommit"]
 if os.environ.get("TEST_POSTGRESQL"):
     DRIVERS += ["psycopg2", "psycopg2-autocommit"]
+if os.environ.get("TEST_MARIADB"):
+    DRIVERS += ["pymysql"]
 
 
 @pytest.fixture(scope="module")
@@ -33,15 +36,27 @@ def postgresql() -> Iterator[Any]:
     started.remove()
 
 
+@pytest.fixture(scope="module")
+def mariadb() -> Iterator[Any]:
+    from private_mariadb import MariaDB  # Only this needs PyMySQL.
+
+    started = MariaDB()
+    yield started
+    started.remove()
+
+
 @pytest.fixture(params=DRIVERS)
 def connect(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Connect]:
     driver, _, autocommit = request.param.partition("-")
-    server = request.getfixturevalue("postgresql") if driver == "psycopg2" else None
+    fixture = {"psycopg2": "postgresql", "pymysql": "mariadb"}.get(driver)
+    server = request.getfixturevalue(fixture) if fixture else None
     if server:
         server.clear()
 
     def open_connection() -> Any:
-        if server:
+        if server and driver == "pymysql":
+            made = server.connect()
+        elif server:
             made = server.connect()
             made.autocommit = bool(autocommit)
         else:
@@ -68,6 +83,8 @@ def stored(connection: Any) -> dict[Any, int]:
 def is_idle(connection: Any) -> bool:
     if isinstance(connection, sqlite3.Connection):
         return not connection.in_transaction
+    if hasattr(connection, "server_status"):
+        return not connection.server_status & 1
     return not connection.info.transaction_status and not connection.notices
 
 
@@ -120,7 +137,7 @@ def test_a_bare_table_of_numbers_is_taken_over(form: Any, client: Client, connec
     assert stored(connection) == {1: 101, 2: 1, 3: 3}
 
 
-def test_names_and_table_names_stay_text(client: Client, connect: Connect) -> None:
+def test_names_and_table_names_stay_text(client: Client, server: Memcached, connect: Connect) -> None:
     names = ["'); DROP TABLE likes; --", "%s", "%(a)s", "?", ":p1", "{}", "\\", ""]
     for family, name in enumerate(['a"; --', "100% %s ? :p1 {}"]):
         table = table_on(connect(), name)
@@ -128,7 +145,8 @@ def test_names_and_table_names_stay_text(client: Client, connect: Connect) -> No
         for each in names:
             likes.add(each, 2)
         assert likes.sync(table).written == len(names)
-        assert totals(caskit.Counters(client, name).get_or_load(names, table)) == [2] * len(names)
+        server.ask("flush_all")
+        assert totals(likes.get_or_load(names, table)) == [2] * len(names)
 
 
 @pytest.mark.parametrize("paramstyle", ["qmark", "named"])
@@ -174,9 +192,13 @@ def test_a_drivers_failure_is_the_cause(form: Any, client: Client, connect: Conn
     holder = connect().cursor()
     holder.execute("BEGIN")
     holder.execute("UPDATE likes_sync SET state = state")
-    is_sqlite = isinstance(connection, sqlite3.Connection)
-    sql(connection, "PRAGMA busy_timeout = 10" if is_sqlite else "SET lock_timeout = 10")
-    with pytest.raises(caskit.UnavailableError, match="lock"):
+    impatience = {
+        "sqlite3": "PRAGMA busy_timeout = 10",
+        "psycopg2.extensions": "SET lock_timeout = 10",
+        "pymysql.connections": "SET innodb_lock_wait_timeout = 0",
+    }
+    sql(connection, impatience[type(connection).__module__])
+    with pytest.raises(caskit.UnavailableError, match="[Ll]ock"):
         likes.sync(table)
     assert is_idle(connection)
     holder.execute("ROLLBACK")
@@ -272,8 +294,11 @@ def test_a_loader_that_fails_seeds_nothing(form: Any, client: Client) -> None:
 
 def test_a_failed_read_is_not_a_miss(form: Any, client: Client, server: Memcached) -> None:
     server.kill()
+    likes = form.Counters(client)
     with pytest.raises(caskit.UnavailableError, match=server.address):
-        form.Counters(client).get_or_load(["a"], lambda _: pytest.fail("it was loaded"))
+        likes.get_many(["a"])
+    page = likes.get_or_load(["a", "b"], lambda _: {"a": 7})
+    assert [(each.total, each.behind) for each in page] == [(7, True), (0, True)]
 
 
 def test_bad_input_is_refused(client: Client) -> None:
@@ -346,7 +371,7 @@ def test_a_sync_says_what_it_could_not_find_or_put_back(
 
 def test_a_bad_total_holds_up_no_other(form: Any, client: Client, connect: Connect) -> None:
     connection = connect()
-    sql(connection, "CREATE TABLE likes (name TEXT PRIMARY KEY, total NUMERIC)")
+    sql(connection, "CREATE TABLE likes (name VARCHAR(9) PRIMARY KEY, total FLOAT)")
     sql(connection, "INSERT INTO likes VALUES ('half', 1.5)")
     table = table_on(connection)
     likes = form.Counters(client, track_changes=True)
@@ -380,7 +405,7 @@ def test_a_row_that_rolls_back_is_tried_until_it_is_written(form: Any, client: C
 
 def test_a_float_column_takes_only_exact_totals(client: Client, connect: Connect) -> None:
     connection = connect()
-    sql(connection, "CREATE TABLE likes (name TEXT PRIMARY KEY, total REAL)")
+    sql(connection, "CREATE TABLE likes (name VARCHAR(9) PRIMARY KEY, total REAL)")
     sql(connection, f"INSERT INTO likes VALUES ('a', 5), ('large', {2**53})")
     table = table_on(connection)
     likes = caskit.Counters(client, track_changes=True)
@@ -388,3 +413,61 @@ def test_a_float_column_takes_only_exact_totals(client: Client, connect: Connect
     likes.add("large", 3)
     assert set(likes.sync(table).refused) == {"large"}
     assert stored(connection)["a"] == 6
+
+
+def test_a_sites_own_table_is_recounted(
+    form: Any, client: Client, server: Memcached, connect: Connect
+) -> None:
+    site = connect()
+    sql(site, "CREATE TABLE posts (id INTEGER PRIMARY KEY, like_count INTEGER)")
+    sql(site, "CREATE TABLE post_likes (post_id INTEGER, user_id INTEGER)")
+    sql(site, "INSERT INTO posts VALUES (1, 0), (2, 9)")
+    columns = {"key_column": "id", "total_column": "like_count"}
+    table = table_on(connect(), "posts", **columns, recount_from="post_likes.post_id")
+    likes = form.Counters(client)
+    likes.sync(table)
+    sql(site, "INSERT INTO post_likes VALUES (1, 1), (1, 2)")
+    likes.add("1")
+    likes.add("deleted")
+    assert likes.sync(table).refused == {}
+    assert sql(site, "SELECT * FROM posts ORDER BY id") == [(1, 2), (2, 0)]
+    assert [(it.total, it.behind) for it in likes.get_or_load(["1"], table)] == [(2, False)]
+    server.kill()
+    for loader in (table, lambda names: {"1": 2}):
+        assert [(it.total, it.behind) for it in likes.get_or_load(["1"], loader)] == [(2, True)]
+
+
+def test_a_large_total_is_recounted_less_often(client: Client) -> None:
+    with closing(sqlite3.connect(":memory:")) as site:
+        sql(site, "CREATE TABLE post_likes (post_id TEXT)")
+        site.executemany("INSERT INTO post_likes VALUES (?)", [("viral",)] * 300_000 + [("a",)])
+        site.commit()
+        table = table_on(site, recount_from="post_likes.post_id")
+        likes = caskit.Counters(client)
+        while likes.sync(table).more:
+            pass
+        sql(site, "INSERT INTO post_likes VALUES ('viral'), ('a')")
+        likes.add("viral")
+        likes.add("a")
+        synced = likes.sync(table)
+        assert (synced.postponed, synced.more) == (1, False)
+        assert stored(site) == {"viral": 300_000, "a": 2}
+        assert totals(likes.get_or_load(["viral"], table)) == [300_001]
+        while likes.sync(table).postponed:
+            time.sleep(0.1)
+        assert stored(site) == {"viral": 300_001, "a": 2}
+
+
+def test_a_counter_is_deleted_with_its_row(form: Any, client: Client, connect: Connect) -> None:
+    connection = connect()
+    table = table_on(connection)
+    likes = form.Counters(client)
+    for name in "abc":
+        likes.add(name, 5)
+    likes.delete(["c"])
+    likes.sync(table)
+    likes.delete(["a"], table)
+    likes.sync(table, sweep=True)
+    assert likes.get_many(["a", "c"]) == [None, None]
+    assert stored(connection) == {"b": 5}
+    assert is_idle(connection)

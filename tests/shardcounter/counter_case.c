@@ -72,6 +72,14 @@ void check_total(caskit_shardcounter_total found, caskit_status status, int64_t 
     }
 }
 
+uint64_t sum_of_stat(const char *name) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < fixture.server_count; i++) {
+        sum += server_stat(&fixture.servers[i], name);
+    }
+    return sum;
+}
+
 bool evict(const char *key) {
     const server *holder = server_with(key);
     return holder && server_delete(holder, key);

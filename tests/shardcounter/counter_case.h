@@ -32,6 +32,9 @@ caskit_shardcounter_total restore(caskit_shardcounter *likes, int64_t seed, uint
 void check_total(caskit_shardcounter_total found, caskit_status status, int64_t total,
                  const char *file, int line);
 
+/* Over all servers. */
+uint64_t sum_of_stat(const char *name);
+
 /* Returns whether the key was there. */
 bool evict(const char *key);
 

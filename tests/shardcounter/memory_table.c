@@ -67,7 +67,7 @@ static void write_row(memory_table *table, caskit_shardcounter_change *change) {
     }
     memory_row *row = &table->rows[place];
     row->total = change->is_new ? change->total : row->total + change->gain;
-    row->exists = true;
+    row->exists = !change->removes;
     (void)snprintf(row->checkpoint, sizeof row->checkpoint, "%s", change->checkpoint);
 }
 

@@ -11,6 +11,7 @@ programs = {
   'command': files('test_command.c'),
   'counter': files('test_counter.c', 'counter_case.c'),
   'creation': files('test_creation.c', 'counter_case.c'),
+  'delete': files('test_delete.c', 'counter_case.c', 'table_case.c'),
   'feed': files('test_feed.c', 'counter_case.c', 'table_case.c'),
   'loader': files('test_loader.c', 'counter_case.c', 'table_case.c'),
   'local': files('test_local.c', 'counter_case.c'),

@@ -75,7 +75,10 @@ static void the_examples_count_right(void **state) {
     assert_prints(shell("minimal_shardcounter $CASKIT_SERVERS"), 0, "likes: 1\n");
     const shell_result *result = shell("likes likes.db");
     assert_warns(result, 0, "");
-    assert_contains(result->out, "12000 clicks");
+    assert_contains(result->out, "again:          post 1 has 1, and Ann likes it\n");
+    assert_contains(result->out, "unlikes it:            post 1 has 0\n");
+    assert_contains(result->out, " or more, and Ann likes it\n");
+    assert_contains(result->out, "recounted: post 7 has 2701, and Ann likes it\n");
     assert_contains(result->out, "posts counted wrong: 0\n");
     assert_warns(shell("likes likes.db"), 2, "exists already");
 }

@@ -9,14 +9,6 @@ static uint64_t waits_since(const caskit_client *client, uint64_t *mark) {
     return *mark - before;
 }
 
-static uint64_t sum_of_stat(const char *name) {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < fixture.server_count; i++) {
-        sum += server_stat(&fixture.servers[i], name);
-    }
-    return sum;
-}
-
 static void subtraction_neither_wraps_nor_sticks_at_zero(void **state) {
     caskit_shardcounter *likes = open_likes(NULL, OPTIONS(.shards = 2));
     assert_total(get(likes), CASKIT_NOT_FOUND, 0);
@@ -82,14 +74,22 @@ static void ten_thousand_adds_survive_constant_merges(void **state) {
 }
 
 static void an_add_to_a_live_counter_is_one_command(void **state) {
+    add(open_likes(NULL, OPTIONS(.shards = 2)), 1);
+    static test_clock clock;
+    clock = TEST_CLOCK();
+    caskit_client *client = test_client(NULL, &clock);
+    caskit_shardcounter *likes = open_likes(client, NULL);
     uint64_t waits = 0;
-    add(open_likes(fixture.client, NULL), 1);
-    assert_int_equal(waits_since(fixture.client, &waits), by_transport(5, 8));
     uint64_t others = sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch");
     uint64_t increments = sum_of_stat("incr_hits");
-    add(open_likes(fixture.client, NULL), 1);
-    assert_int_equal(waits_since(fixture.client, &waits), 1);
-    assert_int_equal(sum_of_stat("incr_hits"), increments + 1);
+    /* The first also looks for a change feed, and a new client for a cluster. */
+    add(likes, 1);
+    assert_int_equal(waits_since(client, &waits), by_transport(1, 2));
+    require(sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch") > others);
+    others = sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch");
+    add(likes, 1);
+    assert_int_equal(waits_since(client, &waits), 1);
+    assert_int_equal(sum_of_stat("incr_hits"), increments + 2);
     assert_int_equal(sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch"),
                      others);
 }

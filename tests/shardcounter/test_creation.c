@@ -1,6 +1,8 @@
 /* The first add to a counter: its round trips, and what it does while a server is down. */
 #include "counter_case.h"
 
+#include <harness/tap.h>
+
 #include <caskit-private/commands.h>
 
 #include <stdio.h>
@@ -51,20 +53,65 @@ static caskit_shardcounter_total total_of(size_t post, bool merged) {
 }
 
 static void a_first_add_takes_the_stated_round_trips(void **state) {
-    for (size_t shards = 1; shards <= 64; shards *= 8) {
-        caskit_shardcounter *likes = open_likes(fixture.client, OPTIONS(.shards = shards));
-        for (size_t i = 0; i < 3; i++) {
-            uint64_t before = counts_of(fixture.client).round_trips;
-            assert_ok(add_to(likes, shards + i, 7));
-            uint64_t least = 4 + (i == 0);
-            assert_in_range(counts_of(fixture.client).round_trips - before, least,
-                            by_transport(least, 6 + 2 * shards));
-            assert_total(total_of(shards + i, false), CASKIT_OK, 7);
+    static test_clock clock;
+    clock = TEST_CLOCK();
+    caskit_client *client = test_client(NULL, &clock);
+    /* The first use of a server can take a wait of its own. */
+    get(open_likes(client, OPTIONS(.max_shards = 64)));
+    size_t on_one_server = 0;
+    for (size_t shards = 1, post = 1; shards <= 64; shards *= 8) {
+        caskit_shardcounter *likes = open_likes(client, OPTIONS(.shards = shards));
+        for (size_t i = 0; i < (shards == 1 ? NEW_COUNTERS : 3); i++, post++) {
+            size_t home = caskit__server_of(client, key_of(post, BASE));
+            bool in_order = shards == 1 && caskit__server_of(client, key_of(post, 0)) == home;
+            on_one_server += in_order;
+            uint64_t before = counts_of(client).round_trips;
+            assert_ok(add_to(likes, post, 7));
+            uint64_t least = 3U - in_order + (i == 0);
+            assert_in_range(counts_of(client).round_trips - before, least,
+                            by_transport(least, 9 + 2 * shards));
+            assert_total(total_of(post, false), CASKIT_OK, 7);
         }
     }
-    uint64_t before = counts_of(fixture.client).round_trips;
-    assert_ok(add_to(open_likes(fixture.client, OPTIONS(.lifetime_ms = 60000)), 0, 7));
-    assert_in_range(counts_of(fixture.client).round_trips - before, 1, by_transport(8, 12));
+    require(on_one_server > 0);
+    uint64_t before = counts_of(client).round_trips;
+    assert_ok(add_to(open_likes(client, OPTIONS(.lifetime_ms = 60000)), 0, 7));
+    assert_in_range(counts_of(client).round_trips - before, 1, by_transport(8, 12));
+}
+
+static tap_action refuse_to_list(void *context, const tap_step *step) {
+    bool lists = step->command && step->command->verb == CK_CAS && step->command->flags == 0;
+    return lists ? TAP_REFUSE : TAP_PASS;
+}
+
+/* As when a proxy passes on the shard's write and not the base's. */
+static void a_shard_that_is_active_before_it_is_listed_is_no_survivor(void **state) {
+    size_t post = 0;
+    while (caskit__server_of(fixture.client, key_of(post, BASE)) !=
+           caskit__server_of(fixture.client, key_of(post, 0))) {
+        post++;
+    }
+    for (int loses_shard = 0; loses_shard <= 1; loses_shard++) {
+        flush_servers();
+        require(add_to(open_likes(tap_client(test_client(NULL, NULL), refuse_to_list, NULL), NULL),
+                       post, 1) != CASKIT_OK);
+        ck_item shard = {.key = key_of(post, 0)};
+        ck_call call;
+        caskit__call_begin(&call, fixture.client);
+        assert_ok(caskit__read(&call, &shard, 1));
+        ck_command activation = {CK_CAS, shard.key, caskit_str("4611686018427387909"), shard.flags,
+                                 .token = shard.token};
+        assert_ok(
+            caskit__call_end(&call, caskit__execute(&call, &activation, &(ck_answer){0}), NULL));
+        caskit__items_free(&shard, 1);
+        caskit_shardcounter_total before = total_of(post, false);
+        assert_total(before, CASKIT_OK, 5);
+        require(!loses_shard || evict(key_of(post, 0)->text));
+        assert_ok(add_to(open_likes(NULL, NULL), post, 1));
+        caskit_shardcounter_total after = total_of(post, false);
+        assert_total(after, CASKIT_OK, loses_shard ? 1 : 6);
+        require((after.incarnation != before.incarnation) == loses_shard);
+    }
 }
 
 static void create_each_by(uint64_t shards, bool flushes) {
@@ -181,6 +228,7 @@ static void a_loss_during_the_outage_adds_no_shards(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         COUNTER_TEST(a_first_add_takes_the_stated_round_trips),
+        COUNTER_TEST(a_shard_that_is_active_before_it_is_listed_is_no_survivor),
         COUNTER_TEST(a_counter_needs_only_the_servers_of_its_base_and_shard_0),
         COUNTER_TEST(a_silent_server_leaves_time_to_do_without_it),
         COUNTER_TEST(a_survivor_on_the_server_that_returns_is_flagged),

@@ -82,23 +82,101 @@ static tap_action watch_wire(void *context, const tap_step *step) {
                                         : TAP_PASS;
 }
 
-static caskit_shardcounter *open_on_wire(wire *self, uint64_t buffer_counters) {
-    *self = (wire){0};
-    return open_likes(tap_client(test_client(NULL, &clock), watch_wire, self),
-                      OPTIONS(.track_changes = 1, .buffer_counters = buffer_counters));
+/* A writer checks a key's size when the low bits of a draw are small, and these never are. */
+static uint64_t draw_large_remainders(void *context) {
+    static uint64_t seed;
+    return next_random(&seed) | 0xf0000;
 }
 
-static void a_flush_sends_one_notice_after_its_adds(void **state) {
+static caskit_shardcounter *open_on_wire(wire *self, uint64_t buffer_counters) {
+    *self = (wire){0};
+    return open_likes(
+        tap_client(test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_large_remainders), &clock),
+                   watch_wire, self),
+        OPTIONS(.track_changes = 1, .buffer_counters = buffer_counters));
+}
+
+static void a_flush_sends_one_notice_ahead_of_its_adds(void **state) {
     static wire seen;
     caskit_shardcounter *syncer = open_syncer();
     caskit_shardcounter *writer = open_on_wire(&seen, 0);
     add_to_posts(writer, 100, 1);
-    require(seen.notices == 1 && seen.last_verb == CK_APPEND);
+    assert_int_equal(seen.notices, 1);
     add_to_posts(writer, 0, 1);
     assert_int_equal(seen.notices, 1);
     add(writer, 1);
-    require(seen.notices == 2 && seen.last_verb == CK_APPEND);
+    assert_int_equal(seen.notices, 2);
     assert_int_equal(sync_all(syncer).written, 101);
+}
+
+static tap_action die_after_the_add(void *has_added, const tap_step *step) {
+    if (*(bool *)has_added) {
+        return TAP_REFUSE;
+    }
+    *(bool *)has_added = step->command && step->command->verb == CK_INCR;
+    return *(bool *)has_added ? TAP_LOSE_REPLY : TAP_PASS;
+}
+
+static void a_writer_that_dies_right_after_its_add_has_announced_it(void **state) {
+    static bool has_added;
+    /* On one server, since the add's may have no key of the feed. */
+    caskit_client_options alone = CASKIT_CLIENT_OPTIONS(.servers = fixture.servers[0].address,
+                                                        .random = draw_large_remainders);
+    caskit_shardcounter *syncer = open_likes(test_client(&alone, NULL), NULL);
+    add(syncer, 1);
+    sync_all(syncer);
+    caskit_client *doomed = test_client(&alone, NULL);
+    caskit_shardcounter_add(open_writer(tap_client(doomed, die_after_the_add, &has_added)), POST,
+                            10, NULL);
+    require(sync_all(syncer).swept == 0 && POST_ROW.total == 11);
+}
+
+static void a_notice_covers_20_ms_of_adds(void **state) {
+    static wire seen;
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_on_wire(&seen, 0);
+    for (int ms = 0; ms < 180; ms++) {
+        add(writer, 1);
+        test_clock_advance_ms(&clock, 1);
+    }
+    assert_in_range(seen.notices, 9, 11);
+    require(sync_all(syncer).swept == 0 && POST_ROW.total == 180);
+}
+
+static tap_action sync_before_a_slow_add(void *syncer, const tap_step *step) {
+    if (step->command && step->command->verb == CK_INCR) {
+        test_clock_advance_ms(&clock, 21);
+        sync_all(syncer);
+    }
+    return TAP_PASS;
+}
+
+static void an_add_that_outlasts_its_notice_is_announced_again(void **state) {
+    caskit_shardcounter *syncer = open_syncer();
+    add(syncer, 1);
+    add(open_writer(tap_client(test_client(NULL, &clock), sync_before_a_slow_add, syncer)), 10);
+    require(sync_all(syncer).swept == 0 && POST_ROW.total == 11);
+}
+
+static void writers_need_no_option_once_the_family_is_synced(void **state) {
+    caskit_shardcounter *writer = open_likes(NULL, NULL);
+    add(writer, 1);
+    require(!server_with(FIRST_KEY));
+    caskit_shardcounter *syncer = open_syncer();
+    add(writer, 10);
+    add_to_posts(open_likes(NULL, NULL), 3, 1);
+    caskit_shardcounter_synced synced = sync_all(syncer);
+    require(synced.changed == 4 && synced.swept == 0 && POST_ROW.total == 11);
+}
+
+/* A recount may have come between the two. */
+static void a_like_and_an_unlike_in_one_buffer_are_announced(void **state) {
+    caskit_shardcounter *syncer = open_syncer();
+    caskit_shardcounter *writer = open_likes(NULL, NULL);
+    assert_ok(caskit_shardcounter_add_buffered(writer, POST, 1, &fixture.error));
+    assert_ok(caskit_shardcounter_add_buffered(writer, POST, -1, &fixture.error));
+    assert_ok(caskit_shardcounter_flush(writer, NULL, &fixture.error));
+    require(sync_all(syncer).changed == 1 && !server_with(BASE_KEY));
 }
 
 static uint64_t waits_for(caskit_shardcounter *likes, const caskit_client *client, bool flushes) {
@@ -111,38 +189,36 @@ static uint64_t waits_for(caskit_shardcounter *likes, const caskit_client *clien
     return counts_of(client).round_trips - before;
 }
 
-/* A writer checks a key's size when the low bits of a draw are small, and these never are. */
-static uint64_t draw_large_remainders(void *context) {
-    static uint64_t seed;
-    return next_random(&seed) | 0xf0000;
-}
-
-static void tracking_costs_one_round_trip(void **state) {
-    open_syncer();
+static void tracking_costs_no_round_trip(void **state) {
+    clock = TEST_CLOCK();
     add_to_posts(open_likes(NULL, NULL), 20, 1);
     for (uint64_t tracks = 0; tracks <= 1; tracks++) {
+        if (tracks) {
+            open_syncer();
+        }
         caskit_client *client =
             test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_large_remainders), &clock);
         caskit_shardcounter *likes = open_likes(client, OPTIONS(.track_changes = tracks));
-        assert_int_equal(waits_for(likes, client, false), 1 + tracks);
+        assert_int_equal(waits_for(likes, client, false), by_transport(1, 2));
         static const int64_t pauses_ms[] = {0, 999, 1};
         for (size_t i = 0; i < COUNT(pauses_ms); i++) {
             test_clock_advance_ms(&clock, pauses_ms[i]);
-            uint64_t waits = waits_for(likes, client, true) - tracks;
-            uint64_t least = i == 1 ? 1 : 3;
-            assert_in_range(waits, least, by_transport(least, 2 + 20));
+            uint64_t waits = waits_for(likes, client, true);
+            uint64_t least = i == 1 ? 1 : 2;
+            assert_in_range(waits, least, by_transport(least, 3 + 20));
         }
     }
 }
 
-static void an_add_in_doubt_is_announced_and_a_refused_one_is_not(void **state) {
+static void an_add_in_doubt_is_announced(void **state) {
     static wire seen;
     caskit_shardcounter *syncer = open_syncer();
     add(syncer, 1);
     caskit_shardcounter *writer = open_on_wire(&seen, 0);
     seen.for_adds = TAP_REFUSE;
     assert_status(caskit_shardcounter_add(writer, POST, 10, NULL), CASKIT_UNAVAILABLE);
-    assert_int_equal(seen.notices, 0);
+    sync_all(syncer);
+    test_clock_advance_ms(&clock, 25);
     seen.for_adds = TAP_LOSE_REPLY;
     assert_fails(caskit_shardcounter_add(writer, POST, 100, &fixture.error), CASKIT_OUTCOME_UNKNOWN,
                  "may or may not");
@@ -328,9 +404,12 @@ static void a_key_stays_readable_on_a_server_that_takes_large_items(void **state
 
 static void a_damaged_key_is_replaced_and_swept(void **state) {
     POST_ROW.exists = true;
-    caskit_shardcounter *syncer = open_syncer();
-    caskit_shardcounter *writer = open_writer(test_client(NULL, &clock));
-    const server *holder = server_with(FIRST_KEY);
+    const server *holder = &fixture.servers[0];
+    caskit_client_options alone = CASKIT_CLIENT_OPTIONS(.servers = holder->address);
+    clock = TEST_CLOCK();
+    caskit_shardcounter *syncer = open_likes(test_client(&alone, NULL), NULL);
+    sync_all(syncer);
+    caskit_shardcounter *writer = open_writer(test_client(&alone, &clock));
     for (int64_t cut_header = 0; cut_header <= 1; cut_header++) {
         add(writer, 1);
         size_t size;
@@ -340,9 +419,11 @@ static void a_damaged_key_is_replaced_and_swept(void **state) {
         assert_int_equal(sync_all(syncer).swept, 1);
         assert_int_equal(POST_ROW.total, 2 * cut_header + 1);
 
+        test_clock_advance_ms(&clock, 25);
         add(writer, 1);
         caskit_shardcounter_synced synced = sync_all(syncer);
         require(synced.changed == 1 && synced.swept == 0);
+        test_clock_advance_ms(&clock, 25);
     }
 }
 
@@ -364,9 +445,14 @@ static void a_cursor_behind_the_trimmed_part_brings_a_sweep(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TABLE_TEST(a_flush_sends_one_notice_after_its_adds),
-        TABLE_TEST(tracking_costs_one_round_trip),
-        TABLE_TEST(an_add_in_doubt_is_announced_and_a_refused_one_is_not),
+        TABLE_TEST(a_flush_sends_one_notice_ahead_of_its_adds),
+        TABLE_TEST(a_writer_that_dies_right_after_its_add_has_announced_it),
+        TABLE_TEST(a_notice_covers_20_ms_of_adds),
+        TABLE_TEST(an_add_that_outlasts_its_notice_is_announced_again),
+        TABLE_TEST(writers_need_no_option_once_the_family_is_synced),
+        TABLE_TEST(a_like_and_an_unlike_in_one_buffer_are_announced),
+        TABLE_TEST(tracking_costs_no_round_trip),
+        TABLE_TEST(an_add_in_doubt_is_announced),
         TABLE_TEST(untold_notices_go_out_with_the_next_add_or_flush),
         TABLE_TEST(a_flush_that_fails_still_sends_untold_notices),
         TABLE_TEST(too_many_untold_notices_bring_a_sweep),

@@ -48,7 +48,7 @@ static void a_page_is_one_batch_and_its_misses_one_load(void **state) {
     assert_totals_are_the_rows(PAGE);
     require(table.calls[BEFORE_LOAD] == 2 && table.names_loaded == PAGE);
 
-    assert_int_equal(waits_to_read(PAGE), 2);
+    assert_int_equal(waits_to_read(PAGE), 1);
     assert_totals_are_the_rows(PAGE);
     assert_int_equal(table.calls[BEFORE_LOAD], 2);
 }
@@ -175,6 +175,32 @@ static void between_the_halves_a_counter_may_be_loaded_or_lost(void **state) {
     assert_total(totals[1], CASKIT_CONTENTION, 0);
 }
 
+static void counters_on_a_server_that_is_down_get_their_rows(void **state) {
+    likes = open_likes(NULL, NULL);
+    fill_rows(PAGE);
+    assert_ok(read_page(table.names, PAGE));
+    add_to_posts(likes, PAGE, 100);
+    server_kill(&fixture.servers[0]);
+    for (int in_halves = 0; in_halves <= 1; in_halves++) {
+        assert_ok(in_halves ? find_misses(PAGE) : read_page(table.names, PAGE));
+        assert_ok(in_halves ? load_misses(PAGE) : CASKIT_OK);
+        size_t behind = 0;
+        for (size_t i = 0; i < PAGE; i++) {
+            assert_total(totals[i], CASKIT_OK, table.rows[i].total + (totals[i].behind ? 0 : 100));
+            behind += totals[i].behind;
+        }
+        assert_in_range(behind, 1, PAGE - 1);
+    }
+    /* A program that cannot see the mark must not take such a total for a live one. */
+    totals[0].struct_size = offsetof(caskit_shardcounter_total, behind);
+    assert_status(
+        caskit_shardcounter_get_or_load(likes, &database, table.names, PAGE, totals, NULL),
+        CASKIT_UNAVAILABLE);
+    table.on_moment = find_no_table;
+    assert_fails(read_page(table.names, PAGE), CASKIT_IO_ERROR, "database");
+    server_restart(&fixture.servers[0]);
+}
+
 static void finish(caskit_loop *loop, caskit_call *const *call, caskit_status started) {
     assert_ok(started);
     caskit_loop_wait(loop, -1);
@@ -215,6 +241,7 @@ int main(void) {
         TABLE_TEST(lifetimes_and_damaged_checkpoints_are_refused),
         TABLE_TEST(the_two_halves_load_only_the_misses),
         TABLE_TEST(between_the_halves_a_counter_may_be_loaded_or_lost),
+        TABLE_TEST(counters_on_a_server_that_is_down_get_their_rows),
         TABLE_TEST(each_form_runs_on_a_loop),
     };
     return RUN_TESTS(tests, 3);

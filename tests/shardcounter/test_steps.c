@@ -205,12 +205,15 @@ static void restore_counts_nothing_twice_whatever_strikes(void **state) {
     }
 }
 
+static tap_action lose_replies_to_adds(void *context, const tap_step *step) {
+    return step->command && step->command->verb == CK_INCR ? TAP_LOSE_REPLY : TAP_PASS;
+}
+
 static void an_add_whose_reply_is_lost_is_not_sent_again(void **state) {
     caskit_shardcounter *likes = open_likes(NULL, NULL);
     add(likes, 0);
-    static trial self = {.armed = true, .action = TAP_LOSE_REPLY};
     caskit_shardcounter *victim =
-        open_likes(tap_client(test_client(NULL, NULL), strike, &self), NULL);
+        open_likes(tap_client(test_client(NULL, NULL), lose_replies_to_adds, NULL), NULL);
     assert_fails(caskit_shardcounter_add(victim, POST, 1, &fixture.error), CASKIT_OUTCOME_UNKNOWN,
                  "may or may not");
     assert_total(get(likes), CASKIT_OK, 1);

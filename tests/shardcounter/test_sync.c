@@ -71,7 +71,8 @@ static void the_lag_is_the_age_of_the_oldest_change(void **state) {
     test_clock_advance_ms(&clock, 700);
     add(writer, 1);
     test_clock_advance_ms(&clock, 50);
-    assert_int_equal(sync_step(writer, CASKIT_OK).lag_ms, 750);
+    /* The step itself pauses before its first sweep. */
+    assert_int_equal(sync_step(writer, CASKIT_OK).lag_ms, 750 + 125);
     assert_int_equal(sync_step(writer, CASKIT_OK).lag_ms, 0);
 }
 
@@ -151,7 +152,12 @@ static void a_lost_shard_costs_only_its_adds_since_the_last_sync(void **state) {
 }
 
 static void a_row_remembers_its_last_256_shards(void **state) {
-    begin_in_step(1);
+    /* On this clock, the pause in each step takes no time. */
+    static test_clock clock;
+    clock = TEST_CLOCK();
+    writer = syncer = open_writer(test_client(NULL, &clock));
+    add(writer, 1);
+    sync_all(syncer);
     size_t sizes[300];
     for (size_t i = 0; i < COUNT(sizes); i++) {
         require(evict(BASE_KEY ":0"));
@@ -177,13 +183,59 @@ static void a_deleted_row_comes_back_with_the_total_of_its_counter(void **state)
 static void a_vanished_counter_comes_back_unless_it_is_left_to_loaders(void **state) {
     begin_in_step(10);
     flush_servers();
+    caskit_shardcounter_synced synced = CASKIT_SHARDCOUNTER_SYNCED();
     assert_ok(caskit_shardcounter_sync(syncer, &database,
-                                       &CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.leave_missing = 1), NULL,
-                                       &fixture.error));
+                                       &CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.leave_missing = 1),
+                                       &synced, &fixture.error));
+    assert_int_equal(synced.lost, 1);
     assert_total(get(writer), CASKIT_NOT_FOUND, 0);
     flush_servers();
-    assert_int_equal(sync_all(syncer).lost, 1);
+    assert_int_equal(sync_all(syncer).lost, 0);
     assert_in_step(10);
+}
+
+static void each_loss_is_counted_once(void **state) {
+    begin_in_step(1);
+    for (int64_t total = 2; total <= 3; total++) {
+        flush_servers();
+        assert_int_equal(sync_all(syncer).lost, 1);
+        add(writer, 1);
+        assert_int_equal(sync_all(syncer).lost, 0);
+        assert_in_step(total);
+    }
+}
+
+static uint64_t keys_read_by_a_sweep(void) {
+    uint64_t before = sum_of_stat("cmd_get");
+    caskit_shardcounter_synced synced = CASKIT_SHARDCOUNTER_SYNCED();
+    assert_ok(caskit_shardcounter_sync(
+        syncer, &database, &CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.sweep = 1), &synced, &fixture.error));
+    require(synced.swept + sync_all(syncer).swept == MAX_POSTS);
+    return sum_of_stat("cmd_get") - before;
+}
+
+static void a_sweep_reads_four_keys_for_an_idle_row(void **state) {
+    syncer = open_likes(NULL, OPTIONS(.max_shards = 64));
+    sync_all(syncer);
+    fill_rows(MAX_POSTS);
+    assert_in_range(keys_read_by_a_sweep(), MAX_POSTS, 4 * MAX_POSTS + 100);
+    add_to_posts(open_writer(NULL), MAX_POSTS, 1);
+    sync_all(syncer);
+    assert_in_range(keys_read_by_a_sweep(), MAX_POSTS, 4 * MAX_POSTS + 100);
+}
+
+static void a_sweep_finds_a_shard_that_has_outlived_its_base_and_shard_0(void **state) {
+    begin_in_step(10);
+    caskit_shardcounter *wide = open_likes(NULL, OPTIONS(.shards = 2));
+    assert_ok(caskit_shardcounter_grow(wide, POST, 2, &fixture.error));
+    add(wide, 5);
+    add(wide, 5);
+    require(evict(BASE_KEY) && evict(BASE_KEY ":0"));
+    for (char key[] = "ck::feed:likes:0"; key[15] < '8'; key[15]++) {
+        evict(key);
+    }
+    sync_all(syncer);
+    assert_in_step(15);
 }
 
 static size_t steps_until_crash;
@@ -203,16 +255,19 @@ static caskit_status crash_at_a_query(table_moment moment) {
 
 /* The notice of the last add is lost with the servers, so only a sweep finds it. */
 static void a_syncer_may_crash_at_any_step(void **state) {
-    caskit_client *doomed = tap_client(test_client(NULL, NULL), crash_at_a_request, NULL);
+    static test_clock clock;
+    clock = TEST_CLOCK();
+    caskit_client *sound = test_client(NULL, &clock);
+    caskit_client *doomed = tap_client(test_client(NULL, &clock), crash_at_a_request, NULL);
     size_t crash_at = 0;
     do {
         flush_servers();
         empty_table();
-        writer = open_writer(fixture.client);
+        writer = open_writer(sound);
         add(writer, 10);
         sync_all(writer);
         flush_servers();
-        add(open_likes(fixture.client, NULL), 5);
+        add(open_likes(sound, NULL), 5);
 
         steps_until_crash = ++crash_at;
         table.on_moment = crash_at_a_query;
@@ -321,6 +376,11 @@ static void a_wrong_table_or_handle_is_refused(void **state) {
     caskit_shardcounter *other = NULL;
     assert_ok(caskit_shardcounter_open(&other, fixture.client, "views", NULL, &fixture.error));
     assert_sync_fails(other, CASKIT_MISMATCH, "another family");
+    assert_contains(fixture.error.message, "setting state to ''");
+    caskit_bytes name = POST;
+    assert_fails(caskit_shardcounter_get_or_load(other, &database, &name, 1,
+                                                 &CASKIT_SHARDCOUNTER_TOTAL(), &fixture.error),
+                 CASKIT_MISMATCH, "another family");
     caskit_shardcounter_close(other, NULL);
     caskit_client *elsewhere = test_client(&CASKIT_CLIENT_OPTIONS(.key_namespace = "shop"), NULL);
     assert_sync_fails(open_likes(elsewhere, NULL), CASKIT_MISMATCH, "namespace");
@@ -368,6 +428,9 @@ int main(void) {
         TABLE_TEST(a_row_remembers_its_last_256_shards),
         TABLE_TEST(a_deleted_row_comes_back_with_the_total_of_its_counter),
         TABLE_TEST(a_vanished_counter_comes_back_unless_it_is_left_to_loaders),
+        TABLE_TEST(each_loss_is_counted_once),
+        TABLE_TEST(a_sweep_reads_four_keys_for_an_idle_row),
+        TABLE_TEST(a_sweep_finds_a_shard_that_has_outlived_its_base_and_shard_0),
         TABLE_TEST(a_syncer_may_crash_at_any_step),
         TABLE_TEST(a_loss_in_the_middle_of_a_sweep_brings_a_second_one),
         TABLE_TEST(a_server_that_is_down_holds_back_only_its_own_counters),

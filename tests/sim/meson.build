@@ -39,7 +39,9 @@ scenarios = files(
 
   # shardcounter
   'scenarios/counter_creation.c',
+  'scenarios/counter_delete.c',
   'scenarios/counter_feed.c',
+  'scenarios/counter_recount.c',
   'scenarios/counter_lists.c',
   'scenarios/counter_sweep.c',
   'scenarios/counter_sync.c',

@@ -19,6 +19,7 @@ foreach name : [
   'old_values',
   'search',
   'service',
+  'sites',
   'tables',
   'totals',
 ]
@@ -26,7 +27,7 @@ foreach name : [
     name,
     python_for_sync,
     args: ['-B', files('run_cases.py'), stepped_caskit, 'test_' + name],
-    suite: name in ['crashes', 'totals'] ? ['sync', 'bulk'] : 'sync',
+    suite: name in ['crashes', 'sites', 'totals'] ? ['sync', 'bulk'] : 'sync',
     env: test_env,
     depends: tested_programs,
     timeout: 600,

@@ -1,4 +1,4 @@
-"""Runs the tests of `counter sync`, on SQLite or with TEST_DATABASE=postgresql on PostgreSQL.
+"""Runs the tests of `counter sync`, on SQLite or with TEST_DATABASE=postgresql or =mariadb.
 
 Usage: run_cases.py STEPPED_CASKIT MODULE...
 """

@@ -12,23 +12,25 @@ import tempfile
 import unittest
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from private_servers import Memcached, wait_until
 
-if TYPE_CHECKING:
-    from private_postgresql import PostgreSQL
-
 ON_POSTGRESQL = os.environ.get("TEST_DATABASE") == "postgresql"
+ON_MARIADB = os.environ.get("TEST_DATABASE") == "mariadb"
+ON_SQLITE = not ON_POSTGRESQL and not ON_MARIADB
 # The first moment of stepped.c after the looks at a table that is set up already.
-AFTER_SET_UP = 10
+AFTER_SET_UP = 8 if ON_MARIADB else 10
 
 
 @functools.cache
-def postgresql() -> "PostgreSQL":
-    from private_postgresql import PostgreSQL  # Only this needs psycopg2.
-
-    server = PostgreSQL()
+def database_server() -> Any:
+    """Only this needs the drivers."""
+    if ON_MARIADB:
+        from private_mariadb import MariaDB as Server
+    else:
+        from private_postgresql import PostgreSQL as Server
+    server = Server()
     atexit.register(server.remove)
     return server
 
@@ -45,11 +47,11 @@ class SyncCase(unittest.TestCase):
         self.servers: list[Memcached] = []
         self.environment = dict(os.environ)
         self.use(*[self.start_server() for _ in range(3)])
-        self.url = postgresql().url() if ON_POSTGRESQL else "sqlite:site.db"
+        self.url = "sqlite:site.db" if ON_SQLITE else database_server().url()
         self.table = "likes"
         self.expected: dict[str, int] = {}
-        if ON_POSTGRESQL:
-            postgresql().clear()
+        if not ON_SQLITE:
+            database_server().clear()
         self.reconnect()
 
     def start_server(self, *flags: str, port: int = 0) -> Memcached:
@@ -62,10 +64,13 @@ class SyncCase(unittest.TestCase):
 
     def connect(self) -> Any:
         """Each statement commits by itself."""
-        if not ON_POSTGRESQL:
+        if ON_SQLITE:
             return sqlite3.connect(self.directory / "site.db", timeout=30, isolation_level=None)
-        connection = postgresql().connect()
-        connection.autocommit = True
+        connection = database_server().connect()
+        if ON_MARIADB:
+            connection.autocommit(True)
+        else:
+            connection.autocommit = True
         return connection
 
     def reconnect(self) -> None:
@@ -73,6 +78,8 @@ class SyncCase(unittest.TestCase):
         self.addCleanup(self.connection.close)
 
     def sql(self, statement: str, *parameters: Any) -> list[Any]:
+        if ON_MARIADB:  # There a key needs a length.
+            statement = statement.replace(" TEXT PRIMARY", " VARCHAR(255) BINARY PRIMARY")
         with closing(self.connection.cursor()) as cursor:
             cursor.execute(statement, *parameters)
             return list(cursor.fetchall()) if cursor.description else []

@@ -19,8 +19,11 @@ class Notices(SyncCase):
                     while True:
                         source = select.select([self.request, behind], [], [])[0][0]
                         data = source.recv(65536)
-                        if not data or b":feed:" in data:
+                        if not data:
                             return
+                        # Neither command stores a key that is not there.
+                        data = data.replace(b"add ck::feed:", b"replace ck::feed:")
+                        data = data.replace(b":feed:", b":deaf:")
                         (self.request if source is behind else behind).sendall(data)
 
         relay = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay)

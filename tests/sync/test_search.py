@@ -49,8 +49,10 @@ class Search(SyncCase):
 
     def test_the_counters_that_release_1_1_has_missed_arrive(self) -> None:
         self.sync()
-        self.counter("add", "missed")
-        self.expect("missed")
+        self.add("missed")
+        # The cursor passes the notice, and the table gets no row.
+        self.sync()
+        self.sql("DELETE FROM likes")
         self.assertEqual(self.sync()["written"], 0)
         # The second byte of a cursor is its format.
         self.sql("UPDATE likes_sync SET state = substr(state, 1, 2) || '01' || substr(state, 5)")

@@ -8,7 +8,7 @@ import time
 import unittest
 from pathlib import Path
 
-from sync_case import ON_POSTGRESQL, SyncCase, postgresql
+from sync_case import ON_MARIADB, ON_POSTGRESQL, ON_SQLITE, SyncCase, database_server
 
 
 class Service(SyncCase):
@@ -78,7 +78,7 @@ class Service(SyncCase):
         self.sql("BEGIN")
         self.sql("UPDATE likes_sync SET state = state")
         self.sync("--database-timeout=50ms", code=3)
-        self.assertRegex(self.warnings, "database is locked|longer than --database-timeout")
+        self.assertRegex(self.warnings, "is locked|longer than --database-timeout|Lost connection")
         service = self.start_service("--database-timeout=50ms")
         patient = self.start("sync", *self.place(), "--once", "--database-timeout=1m")
         self.await_log("next try in 200 ms")
@@ -99,35 +99,37 @@ class Service(SyncCase):
         self.await_rows()
         self.stop(service)
 
-    @unittest.skipUnless(ON_POSTGRESQL, "SQLite has no server")
+    @unittest.skipIf(ON_SQLITE, "SQLite has no server")
     def test_it_outlasts_a_crash_of_the_database(self) -> None:
         self.add("a")
         service = self.start_service()
         self.await_log("1 written")
-        postgresql().crash()
+        database_server().crash()
         try:
             self.feed("a", "b")
             self.await_log("next try in 200 ms")
         finally:
-            postgresql().start()
+            database_server().start()
         self.reconnect()
         self.await_rows()
         self.stop(service)
         self.assert_all_agree()
         self.assertNotIn("sesame", self.log())
 
-    @unittest.skipUnless(ON_POSTGRESQL, "SQLite has no password")
+    @unittest.skipIf(ON_SQLITE, "SQLite has no password")
     def test_the_password_can_come_from_the_environment_and_can_be_wrong(self) -> None:
-        self.url = postgresql().url("")
-        self.environment["PGPASSWORD"] = "open@sesame"
+        self.url = database_server().url("")
+        self.environment["MYSQL_PWD" if ON_MARIADB else "PGPASSWORD"] = "open@sesame"
         self.sync()
-        self.url = postgresql().url("hunter2")
+        self.url = database_server().url("hunter2")
         self.sync(code=3)
-        self.assertIn("authentication failed", self.warnings)
+        self.assertRegex(self.warnings, "authentication failed|Access denied")
         self.assertNotIn("hunter2", self.warnings)
 
     def test_the_password_leaves_the_process_list(self) -> None:
         self.url = f"postgresql://site:hunter2@/site?host={self.directory}&password=hunter2"
+        if ON_MARIADB:
+            self.url = f"mysql://site:hunter2@localhost/site?socket={self.directory}/none"
         service = self.start_service()
         self.await_log("next try")
         arguments = Path(f"/proc/{service.pid}/cmdline").read_text()
@@ -138,7 +140,15 @@ class Service(SyncCase):
     def test_no_part_of_a_malformed_url_is_printed(self) -> None:
         """Each names a socket that is not there, so that nothing is reached if it is taken."""
         host = f"host={self.directory}"
-        for self.url in (f"postgresql://site:hunter2%zz@/site?{host}",
+        socket = f"socket={self.directory}/none"
+        for self.url in (f"mysql://site:hunter2%zz@localhost/site?{socket}",
+                         f"mysql://site:pass@hunter2@localhost/site?{socket}",
+                         f"mysql://site:hunter2/pass@localhost/site?{socket}",
+                         f"mysql://site:hunter2@[::1/site?{socket}",
+                         f"mysql://localhost:hunter2?{socket}",
+                         f"mysql://localhost/site&password=hunter2?{socket}",
+                         f"mysql://localhost/site?{socket}&password=hunter2",
+                         f"postgresql://site:hunter2%zz@/site?{host}",
                          f"postgresql://site:pass@hunter2@/site?{host}",
                          f"postgresql://site:hunter2/pass@/site?{host}",
                          f"postgresql://site:hunter2@[::1/site?{host}",
@@ -174,4 +184,5 @@ class Service(SyncCase):
 
     def test_a_build_without_the_driver_says_so(self) -> None:
         self.finish(self.start("sync", *self.place(), program="caskit_without_features"), 2)
-        self.assertIn("-Dlibpq=enabled" if ON_POSTGRESQL else "-Dsqlite=enabled", self.warnings)
+        option = "libpq" if ON_POSTGRESQL else "mariadb" if ON_MARIADB else "sqlite"
+        self.assertIn(f"-D{option}=enabled", self.warnings)

@@ -5,7 +5,8 @@ import signal
 import time
 import unittest
 
-from sync_case import AFTER_SET_UP, ON_POSTGRESQL, SyncCase, postgresql
+from sync_case import (AFTER_SET_UP, ON_MARIADB, ON_POSTGRESQL, ON_SQLITE, SyncCase,
+                       database_server)
 
 
 class Tables(SyncCase):
@@ -45,7 +46,7 @@ class Tables(SyncCase):
         self.finish(syncer)
         self.assertRegex(self.warnings, " 1000 swept.*\n.* 1500 swept.*\n$")
 
-    @unittest.skipIf(ON_POSTGRESQL, "only SQLite mixes types in a column")
+    @unittest.skipUnless(ON_SQLITE, "only SQLite mixes types in a column")
     def test_names_that_are_blobs_end_the_sweep(self) -> None:
         self.sql("CREATE TABLE likes (name BLOB PRIMARY KEY, total BIGINT)")
         self.sql("INSERT INTO likes VALUES "
@@ -58,8 +59,9 @@ class Tables(SyncCase):
         self.sql("INSERT INTO likes VALUES ('a', 1), ('a', 2)")
         self.add("a")
         self.counter("sync", *self.place(), code=3)
-        self.assertIn("unique", self.warnings.lower())
-        self.assertEqual(self.sql("SELECT * FROM likes ORDER BY total"), [("a", 1), ("a", 2)])
+        self.assertRegex(self.warnings.lower(), "unique|two rows of one name")
+        self.assertEqual(self.sql("SELECT name, total FROM likes ORDER BY total"),
+                         [("a", 1), ("a", 2)])
 
     def test_a_table_without_the_columns_is_left_alone(self) -> None:
         self.sql("CREATE TABLE likes (post TEXT, total BIGINT)")
@@ -85,8 +87,8 @@ class Tables(SyncCase):
 
     def test_a_total_that_is_no_integer_holds_up_no_other(self) -> None:
         self.sql(f"CREATE TABLE likes (name TEXT PRIMARY KEY, total "
-                 f"{'NUMERIC' if ON_POSTGRESQL else 'BIGINT'})")
-        empty = "NaN" if ON_POSTGRESQL else ""
+                 f"{'NUMERIC' if ON_POSTGRESQL else 'DOUBLE' if ON_MARIADB else 'BIGINT'})")
+        empty = "NaN" if ON_POSTGRESQL else "-0.1" if ON_MARIADB else ""
         self.sql(f"INSERT INTO likes VALUES ('a', 1), ('empty', '{empty}'), ('half', 1.5), "
                  "('huge', 1e30)")
         self.feed("a", "empty", "half", "huge", "new")
@@ -112,6 +114,12 @@ class Tables(SyncCase):
                 RETURN NEW; END $$ LANGUAGE plpgsql;
                 CREATE TRIGGER hinder BEFORE INSERT OR UPDATE ON likes
                 FOR EACH ROW EXECUTE FUNCTION hinder()""")
+        elif ON_MARIADB:
+            refuse = "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'a trigger objects'"
+            for name, event, deed in (("skipped", "UPDATE", refuse), ("unborn", "INSERT", refuse),
+                                      ("frozen", "UPDATE", "SET NEW.total = OLD.total")):
+                self.sql(f"CREATE TRIGGER {name} BEFORE {event} ON likes FOR EACH ROW "
+                         f"IF NEW.name = '{name}' THEN {deed}; END IF")
         else:
             self.connection.executescript("""
                 CREATE TRIGGER skipped BEFORE UPDATE ON likes WHEN NEW.name = 'skipped'
@@ -132,7 +140,7 @@ class Tables(SyncCase):
         self.sync()
         self.assert_all_agree()
 
-    @unittest.skipIf(ON_POSTGRESQL, "only in SQLite can a row end the transaction")
+    @unittest.skipUnless(ON_SQLITE, "only in SQLite can a row end the transaction")
     def test_a_row_that_rolls_the_transaction_back_holds_up_no_other(self) -> None:
         self.sql("CREATE TABLE likes (name TEXT PRIMARY KEY, total BIGINT, "
                  "title TEXT NOT NULL ON CONFLICT ROLLBACK)")
@@ -161,7 +169,7 @@ class Tables(SyncCase):
                 self.add("b", -delta)
                 self.sync()
                 self.assert_all_agree()
-            if ON_POSTGRESQL or self.table != "NUMERIC(12, 2)":  # SQLite keeps integers in that.
+            if not ON_SQLITE or self.table != "NUMERIC(12, 2)":  # SQLite keeps integers in that.
                 for name in ("a", "new") * 10:
                     self.counter("add", "--track-changes", name, str(10**15 - 1))
                 self.sync(code=1)
@@ -212,7 +220,7 @@ class Tables(SyncCase):
 
     def test_names_stay_text(self) -> None:
         for name in ("'); DROP TABLE likes; --", 'a"b', "a\\", "%s", "$1", "?", "{}", "", " a ",
-                     "A", "a", "NULL", "1e3", "line\nbreak", "é😀", "x" * 2000):
+                     "A", "a", "NULL", "1e3", "line\nbreak", "é😀", "x" * (768 if ON_MARIADB else 2000)):
             self.add(name, len(name) + 1)
         self.sync()
         self.flush()
@@ -228,13 +236,47 @@ class Tables(SyncCase):
     def test_table_names_stay_text(self) -> None:
         self.sql("CREATE TABLE posts (id INTEGER)")
         self.add("a")
-        for self.table in ('x"; DROP TABLE posts; --', "Order", "a.b", "%s ? $1 {}", "é" * 29):
+        for self.table in ('x"; DROP TABLE posts; --', "Order", "a`b", "%s ? $1 {}", "é" * 29):
             self.sync()
             self.assert_all_agree()
         self.assertEqual(self.sql("SELECT * FROM posts"), [])
-        for self.table in ("", "x" * 59, "\udcff"):
+        for self.table in ("", "x" * 59, "\udcff", "a.", "a.b.c"):
             self.sync(code=2)
             self.assertIn("1 to 58 bytes of UTF-8", self.warnings)
+
+    def test_a_dot_names_a_schema(self) -> None:
+        schema = "main" if ON_SQLITE else "stats"
+        if not ON_SQLITE:
+            self.sql("CREATE SCHEMA stats")
+        self.sql(f"CREATE TABLE {schema}.likes (name TEXT, total BIGINT)")
+        self.table = f"{schema}.likes"
+        self.add("a")
+        self.sync()
+        self.assertEqual(self.sql(f"SELECT name, total FROM {schema}.likes"), [("a", 1)])
+        self.assertEqual(len(self.sql(f"SELECT state FROM {schema}.likes_sync")), 1)
+        self.table = "none.likes"
+        self.sync(code=3)
+
+    def test_a_table_with_a_dot_in_its_name_is_not_passed_over(self) -> None:
+        self.add("a")
+        self.table = '"main.likes"'
+        self.sync()
+        self.assertEqual(self.sql('SELECT name, total FROM "main.likes"'), [("a", 1)])
+        self.table = "main.likes"
+        self.sync(code=3)
+        self.assertIn('in double quotes, as "main.likes"', self.warnings)
+
+    def test_a_deleted_counter_takes_its_row_with_it(self) -> None:
+        self.feed("a", "a", "b")
+        self.sync()
+        self.feed("a", "unsynced")
+        self.counter("delete", "a", "unsynced", "none", *self.place())
+        self.sync("--sweep")
+        self.counter("get", "a", code=1)
+        self.expected = {"b": 1}
+        self.add("a", 5)
+        self.sync()
+        self.assert_all_agree()
 
     def test_totals_reach_far_either_way(self) -> None:
         self.sql("CREATE TABLE likes (name TEXT PRIMARY KEY, total BIGINT)")
@@ -245,10 +287,18 @@ class Tables(SyncCase):
         self.assertIn("refused full: the total does not fit", self.warnings)
         self.assertEqual(self.rows(), {"full": 2**63 - 1, "nearly": 2**63 - 1, "low": -10**15})
 
-    def test_a_table_serves_one_family(self) -> None:
+    def test_a_table_serves_the_first_family_that_has_adds(self) -> None:
+        self.counter("add", "a", "--family=likes")
+        self.sync()  # The family was forgotten.
+        self.sync("--family=likes")
+        self.assertEqual(self.rows(), {"a": 1})
+        for command in (["sync"], ["get", "a"], ["delete", "a"]):
+            self.counter(*command, *self.place(), code=3)
+            self.assertRegex(self.warnings, "another family.*setting state to ''")
+        self.sql("UPDATE likes_sync SET state = ''")
+        self.counter("add", "a")
         self.sync()
-        self.counter("sync", *self.place(), "--family=views", code=3)
-        self.assertIn("another family", self.warnings)
+        self.assertEqual(self.rows(), {"a": 2})
 
     def test_syncers_that_start_together_make_one_table(self) -> None:
         self.add("a")
@@ -272,7 +322,7 @@ class Tables(SyncCase):
         self.sql("CREATE USER syncer PASSWORD 'x'; GRANT USAGE ON SCHEMA public TO syncer; "
                  "GRANT SELECT, INSERT, UPDATE ON likes, likes_sync TO syncer; "
                  "ALTER USER syncer SET default_transaction_isolation = serializable")
-        self.url = postgresql().url("x", "syncer")
+        self.url = database_server().url("x", "syncer")
         self.feed(*map(str, range(3000)))
         for syncer in [self.start("sync", *self.place(), "--once") for _ in range(3)]:
             self.finish(syncer)

@@ -1,11 +1,12 @@
 """Every add gets into the table once, at a cost that follows the changes."""
 
+import os
 import random
 import subprocess
 import time
 
 from private_servers import wait_until
-from sync_case import ON_POSTGRESQL, SyncCase
+from sync_case import ON_MARIADB, ON_POSTGRESQL, SyncCase
 
 
 class Totals(SyncCase):
@@ -89,7 +90,7 @@ class Totals(SyncCase):
         return int(self.sql("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables "
                             f"WHERE relname = '{self.table}'")[0][0])
 
-    def cost_of_100_changes(self, size: int) -> tuple[int, int, int]:
+    def cost_of_100_changes(self, size: int, is_sites: bool) -> tuple[int, int, int]:
         """SQL statements, memcached commands, and the database's own work."""
         def commands() -> int:
             return sum(server.stat(name) for server in self.servers
@@ -97,22 +98,31 @@ class Totals(SyncCase):
 
         self.table = f"likes{size}"
         self.flush()
-        self.sync()
-        self.sql(f"WITH RECURSIVE up (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM up "
-                 f"WHERE n < {size - 1}) INSERT INTO {self.table} (name, total) "
-                 "SELECT 'post' || (1000000 + n), 5 FROM up")
-        self.feed(*(f"post{1_000_000 + n}" for n in range(0, size, size // 100)))
+        place = self.place()
+        if is_sites:
+            self.table = f"posts{size}"
+            self.sql(f"CREATE TABLE {self.table} (name INTEGER PRIMARY KEY, total INTEGER)")
+            place = [*self.place(), "--key-column=name", "--total-column=total"]
+        self.counter("sync", *place, "--once")
+        self.sql(f"INSERT INTO {self.table} (name, total) WITH RECURSIVE up (n) AS (SELECT 0 UNION "
+                 f"ALL SELECT n + 1 FROM up WHERE n < {size - 1}) SELECT 1000000 + n, 5 FROM up")
+        self.feed(*(str(1_000_000 + n) for n in range(0, size, size // 100)))
+        if ON_MARIADB:
+            self.sql("FLUSH TABLE_STATISTICS")
         commands_before = commands()
-        self.finish(self.start_stepped())
+        self.finish(self.start("sync", *place, "--once", program=os.environ["STEPPED_CASKIT"]))
         spent = commands() - commands_before
         statements = sum(not step.isdigit() for step in self.steps())
         work = (self.rows_read_by_postgresql() if ON_POSTGRESQL
+                else int(self.sql("SELECT SUM(rows_read) FROM information_schema.table_statistics")
+                         [0][0]) if ON_MARIADB
                 else sum(int(step) for step in self.steps() if step.isdigit()))
         self.assertEqual(self.sql(f"SELECT count(*) FROM {self.table} WHERE total = 6"), [(100,)])
         print(f"{size} rows: {statements} statements, {spent} commands, work {work}")
         return statements, spent, work
 
     def test_100_changes_cost_the_same_with_10000_rows_as_with_a_million(self) -> None:
-        small, large = self.cost_of_100_changes(10_000), self.cost_of_100_changes(1_000_000)
-        self.assertEqual(large[:2], small[:2])
-        self.assertTrue(0 < large[2] <= 1.1 * small[2])
+        for is_sites in (False, True):
+            small, large = (self.cost_of_100_changes(size, is_sites) for size in (10**4, 10**6))
+            self.assertEqual(large[:2], small[:2])
+            self.assertTrue(0 < large[2] <= 1.1 * small[2])

@@ -15,9 +15,9 @@ static const database_driver *find_driver(const char *url) {
         const char *scheme;
         const database_driver *driver;
     } known[] = {
-        {SQLITE_SCHEME, &sqlite_driver},
-        {"postgresql://", &postgresql_driver},
-        {"postgres://", &postgresql_driver},
+        {SQLITE_SCHEME, &sqlite_driver},     {"postgresql://", &postgresql_driver},
+        {"postgres://", &postgresql_driver}, {"mysql://", &mysql_driver},
+        {"mariadb://", &mysql_driver},
     };
     for (size_t i = 0; i < sizeof known / sizeof known[0]; i++) {
         if (strncmp(url, known[i].scheme, strlen(known[i].scheme)) == 0) {
@@ -37,7 +37,8 @@ database *database_from_options(cli_context *cli) {
     const char *url = cli_value(cli, "--database");
     const database_driver *driver = url ? find_driver(url) : NULL;
     const char *fault =
-        driver ? driver->find_fault(url) : "give sqlite:PATH or postgresql://USER@HOST/NAME";
+        driver ? driver->find_fault(url)
+               : "give sqlite:PATH, postgresql://USER@HOST/NAME or mysql://USER@HOST/NAME";
     uint64_t timeout_ms = DEFAULT_TIMEOUT_MS;
     if (fault) {
         cli_fail(cli, CLI_USAGE, "--database: %s", fault);
@@ -55,7 +56,7 @@ database *database_from_options(cli_context *cli) {
         return NULL;
     }
     *self = (database){driver, copy, timeout_ms < INT_MAX ? (int)timeout_ms : INT_MAX, NULL};
-    if (driver == &postgresql_driver) {
+    if (driver != &sqlite_driver) {
         blank_argument(url);
     }
     return self;
@@ -69,8 +70,14 @@ void database_free(database *self) {
     }
 }
 
-caskit_shardcounter_placeholders database_placeholders(const database *self) {
-    return self->driver->placeholders;
+caskit_shardcounter_table_options database_table_options(database *self) {
+    return CASKIT_SHARDCOUNTER_TABLE_OPTIONS(.execute = database_execute, .context = self,
+                                             .placeholders = self->driver->placeholders,
+                                             .dialect = self->driver->dialect);
+}
+
+int database_timeout_ms(const database *self) {
+    return self->timeout_ms;
 }
 
 caskit_status database_connect(database *self, bool may_create, caskit_error *error) {

@@ -12,7 +12,9 @@ typedef struct database database;
 database *database_from_options(cli_context *cli);
 void database_free(database *self);
 
-caskit_shardcounter_placeholders database_placeholders(const database *self);
+/* All but the names. */
+caskit_shardcounter_table_options database_table_options(database *self);
+int database_timeout_ms(const database *self);
 
 /* Does nothing if there is a connection. `may_create` is about SQLite's file. */
 caskit_status database_connect(database *self, bool may_create, caskit_error *error);

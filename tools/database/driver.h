@@ -1,4 +1,4 @@
-/* What differs between SQLite and PostgreSQL. */
+/* What differs between the databases. */
 #ifndef TOOLS_DATABASE_DRIVER_H
 #define TOOLS_DATABASE_DRIVER_H
 
@@ -9,6 +9,7 @@
 typedef struct database database;
 
 typedef struct database_driver {
+    caskit_shardcounter_dialect dialect;
     caskit_shardcounter_placeholders placeholders;
     /* Why the URL cannot be used, in words that hold no part of it; or NULL. */
     const char *(*find_fault)(const char *url);
@@ -25,9 +26,12 @@ struct database {
     void *connection;
 };
 
-extern const database_driver postgresql_driver, sqlite_driver;
+extern const database_driver mysql_driver, postgresql_driver, sqlite_driver;
 
 #define SQLITE_SCHEME "sqlite:"
+#define MALFORMED_URL                                                                              \
+    "the URL is malformed, and is not shown since it may hold a password; within its parts, "      \
+    "write @ / ? & % as %40 %2F %3F %26 %25"
 
 /* Describes the failure by the first line of the cause, and returns the status. */
 caskit_status database_fail(caskit_error *error, caskit_status status, const char *what,

@@ -26,9 +26,7 @@ static const char *find_fault(const char *url) {
         is_clear = !may_hold_password(each);
     }
     PQconninfoFree(settings);
-    return is_clear ? NULL
-                    : "the URL is malformed, and is not shown since it may hold a password; within "
-                      "its parts, write @ / ? & % as %40 %2F %3F %26 %25";
+    return is_clear ? NULL : MALFORMED_URL;
 }
 
 static void ignore_notice(void *context, const char *message) {
@@ -57,28 +55,6 @@ static caskit_status connect_to_server(database *self, bool may_create, caskit_e
 
 static void disconnect(void *connection) {
     PQfinish(connection);
-}
-
-/* The first two characters of an SQLSTATE are its class. */
-static caskit_status status_for(const char *state) {
-    static const struct {
-        char class[3];
-        caskit_status status;
-    } known[] = {
-        {"22", CASKIT_INVALID_ARGUMENT}, /* A value does not fit its type. */
-        {"23", CASKIT_INVALID_ARGUMENT}, /* A constraint. */
-        {"54", CASKIT_INVALID_ARGUMENT}, /* A name is too long for the index. */
-        {"P0", CASKIT_INVALID_ARGUMENT}, /* A trigger objects. */
-        {"3F", CASKIT_MISMATCH},         /* There is no schema. */
-        {"42", CASKIT_MISMATCH},         /* A table, a column or a right is missing. */
-        {"40", CASKIT_CONTENTION},       /* A deadlock, or a conflict under strict isolation. */
-    };
-    for (size_t i = 0; state && i < sizeof known / sizeof known[0]; i++) {
-        if (strncmp(state, known[i].class, 2) == 0) {
-            return known[i].status;
-        }
-    }
-    return CASKIT_UNAVAILABLE;
 }
 
 /* Setting statement_timeout instead would reach the other clients of a connection pooler. */
@@ -121,8 +97,9 @@ static caskit_status take_reply(const PGresult *reply, bool was_late,
                              "a statement took longer than --database-timeout");
     }
     const char *message = PQresultErrorField(reply, PG_DIAG_MESSAGE_PRIMARY);
-    return database_fail(error, status_for(PQresultErrorField(reply, PG_DIAG_SQLSTATE)),
-                         "PostgreSQL", message ? message : PQresultErrorMessage(reply));
+    const char *state = PQresultErrorField(reply, PG_DIAG_SQLSTATE);
+    return database_fail(error, caskit_shardcounter_sql_status(state, 0), "PostgreSQL",
+                         message ? message : PQresultErrorMessage(reply));
 }
 
 static caskit_status execute(void *context, const char *sql, const char *const *parameters,
@@ -142,5 +119,9 @@ static caskit_status execute(void *context, const char *sql, const char *const *
     return status;
 }
 
-const database_driver postgresql_driver = {CASKIT_SHARDCOUNTER_DOLLAR_NUMBERS, find_fault,
-                                           connect_to_server, disconnect, execute};
+const database_driver postgresql_driver = {CASKIT_SHARDCOUNTER_POSTGRESQL,
+                                           CASKIT_SHARDCOUNTER_DOLLAR_NUMBERS,
+                                           find_fault,
+                                           connect_to_server,
+                                           disconnect,
+                                           execute};

@@ -82,5 +82,9 @@ static caskit_status execute(void *self, const char *sql, const char *const *par
     return status;
 }
 
-const database_driver sqlite_driver = {CASKIT_SHARDCOUNTER_QUESTION_MARKS, find_fault, open_file,
-                                       close_file, execute};
+const database_driver sqlite_driver = {CASKIT_SHARDCOUNTER_SQLITE,
+                                       CASKIT_SHARDCOUNTER_QUESTION_MARKS,
+                                       find_fault,
+                                       open_file,
+                                       close_file,
+                                       execute};

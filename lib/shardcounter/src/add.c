@@ -1,4 +1,5 @@
 /* The calls that add to one counter at once, or give it more shards. */
+#include "base.h"
 #include "creation.h"
 
 #include <caskit-private/clock.h>
@@ -26,8 +27,8 @@ static void watch_heat(addition *self) {
     }
 }
 
-/* New counters come in runs, in which the first step of a creation goes out with the `incr`. That
- * step changes nothing for a counter that exists. */
+/* New counters come in runs, in which the first step of a creation goes out with the `incr`.
+ * That step does no harm to a counter that exists. */
 static caskit_status send_to_unknown_counter(addition *self) {
     ck_call *call = self->call;
     atomic_bool *expects_new = &self->counters->expects_new;
@@ -38,23 +39,14 @@ static caskit_status send_to_unknown_counter(addition *self) {
             return status;
         }
     }
-    creation made;
-    ck_request *batch = caskit__creation_begin(&made, self);
-    if (ahead) {
-        caskit__addition_request(self, 0)->next = batch;
-        caskit__execute_many(call, &self->request);
-    } else if (batch) {
-        caskit__execute_leaving_time(call, batch);
-    }
-    bool created =
-        batch && self->request.reply == CK_MISSING && caskit__creation_finish(&made, self);
-    atomic_store_explicit(expects_new, created, memory_order_relaxed);
-    caskit__creation_free(&made);
+    atomic_store_explicit(expects_new, caskit__create(self, ahead), memory_order_relaxed);
     return caskit__request_status(call, &self->request, &call->error);
 }
 
 static caskit_status add_alone(addition *self) {
     CK_TRY(caskit__addition_begin(self));
+    caskit__herald_begin(self->herald, &self->counters->feed, self->call, &self->name, 1,
+                         self->route.told_until_us);
     uint32_t least_shards = (uint32_t)self->counters->options.shards;
     bool must_look = may_have_expired(self);
     bool unknown = self->route.shards == 0 && !must_look;
@@ -73,11 +65,15 @@ caskit_status caskit_shardcounter_add(caskit_shardcounter *counters, caskit_byte
     CK_TRY(check_add(counters, name, delta, error));
     ck_call call;
     caskit__call_begin(&call, counters->client);
-    addition self = {.counters = counters, .call = &call, .name = name, .delta = delta};
+    herald news;
+    news.writer = NULL;
+    addition self = {
+        .counters = counters, .call = &call, .name = name, .delta = delta, .herald = &news};
     caskit_status status = add_alone(&self);
     caskit__addition_end(&self, status);
-    if (may_be_applied(status)) {
-        caskit__announce(&counters->feed, &call, &name, 1);
+    int64_t told_until_us = caskit__herald_end(&news, &call, &name, may_be_applied(status));
+    if (told_until_us > self.route.told_until_us) {
+        caskit__route_told(self.routes, self.hash, told_until_us);
     }
     return caskit__call_end(&call, status, error);
 }

@@ -38,7 +38,8 @@ ck_request *caskit__addition_request(addition *self, uint32_t later) {
 }
 
 caskit_status caskit__addition_send(addition *self, uint32_t later) {
-    caskit__execute_many(self->call, caskit__addition_request(self, later));
+    ck_request *request = caskit__addition_request(self, later);
+    caskit__execute_heralded(self->call, self->herald, (ck_request_list){request, request});
     return caskit__request_status(self->call, &self->request, &self->call->error);
 }
 

@@ -5,12 +5,13 @@
 #include "handle.h"
 #include "routes.h"
 
-/* Set the first four fields, and zero the rest. */
+/* Set the first five fields, and zero the rest. */
 typedef struct addition {
     caskit_shardcounter *counters;
     ck_call *call;
     caskit_bytes name;
     int64_t delta;
+    herald *herald;
 
     route_table *routes;
     ck_hash hash;

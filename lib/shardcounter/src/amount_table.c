@@ -93,7 +93,7 @@ static void sweep(amount_table *self) {
     self->count = self->names_size = 0;
     for (size_t i = 0; i < count; i++) {
         amount_entry entry = self->entries[i];
-        if (entry.amount != 0 || entry.holds > 0) {
+        if (entry.amount != 0 || entry.is_due || entry.holds > 0) {
             caskit_bytes name = name_of(self, &entry);
             append(self, entry, name, find_place(self, entry.hash, name));
         }
@@ -104,7 +104,8 @@ static size_t take_slice(amount_table *self, size_t *next, size_t end) {
     size_t count = 0;
     for (; *next < end && count < CK_CHUNK_KEYS; ++*next) {
         amount_entry *entry = &self->entries[*next];
-        if (entry->amount != 0) {
+        if (entry->amount != 0 || entry->is_due) {
+            entry->is_due = false;
             self->slice_entries[count] = entry;
             self->slice_names[count] = name_of(self, entry);
             self->slice_amounts[count++] = entry->taken = entry->amount;

@@ -16,6 +16,7 @@ typedef struct amount_entry {
     uint32_t name_start;
     uint32_t name_size;
     uint32_t place; /* In the index. */
+    bool is_due;    /* The next drain passes it on even if its amount is 0. */
 } amount_entry;
 
 /* The table begins a larger state, and `local.mutex` protects it. */

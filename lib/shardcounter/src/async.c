@@ -37,3 +37,5 @@ CK_START(caskit_shardcounter_find_misses, CK_CLIENT_OF(first), caskit_shardcount
 CK_START(caskit_shardcounter_load_misses, CK_CLIENT_OF(first), caskit_shardcounter *,
          const caskit_shardcounter_database *, const caskit_bytes *, size_t,
          caskit_shardcounter_total *);
+CK_START(caskit_shardcounter_delete, CK_CLIENT_OF(first), caskit_shardcounter *,
+         const caskit_shardcounter_database *, const caskit_bytes *, size_t);

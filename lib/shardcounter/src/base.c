@@ -55,26 +55,61 @@ static size_t slots_needed(const counter_base *base, const shard_reading *readin
 
 bool caskit__base_lists(const counter_base *base, const shard_reading *readings, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (base->slots[i].mark != readings[i].mark) {
+        const base_slot *slot = &base->slots[i];
+        if (slot->mark != readings[i].mark ||
+            (slot->retired && slot->reading != readings[i].value)) {
             return false;
         }
     }
     return !base->blank && slots_needed(base, readings, count) == base->shard_count;
 }
 
+bool caskit__base_is_vacant(const counter_base *base, const shard_reading *readings) {
+    bool vacant = !base->blank && base->epoch == 0 && base->n == 0 && base->slots[0].retired;
+    for (size_t i = 0; i < base->shard_count && vacant; i++) {
+        const base_slot *slot = &base->slots[i];
+        vacant = slot->retired &&
+                 (readings[i].state == SHARD_MISSING ||
+                  (readings[i].mark == slot->mark && readings[i].value == slot->reading));
+    }
+    return vacant;
+}
+
+bool caskit__base_must_renew(const counter_base *base, const shard_reading *readings) {
+    if (base->blank) {
+        return base->own_mark != 0 && readings[0].mark != base->own_mark;
+    }
+    bool all_gone = base->epoch == 0 && base->n == 0;
+    for (size_t i = 0; i < base->shard_count; i++) {
+        all_gone &= base->slots[i].retired && readings[i].mark != base->slots[i].mark;
+    }
+    return all_gone;
+}
+
+void caskit__base_delete(counter_base *base) {
+    base->seed = base->counted = 0;
+    base->epoch = base->n = base->lost = 0;
+    for (size_t i = 0; i < base->shard_count; i++) {
+        base->slots[i].retired = true;
+    }
+}
+
 bool caskit__base_settle(counter_base *base, const shard_reading *readings, size_t count) {
     base->shard_count = slots_needed(base, readings, count);
     if (base->blank) {
         memset(base->slots, 0, sizeof base->slots);
+        base->slots[0].mark = readings[0].mark == base->own_mark ? base->own_mark : 0;
+        base->own_mark = 0;
         base->blank = false;
     }
     bool fits = true;
     for (size_t i = 0; i < count; i++) {
         base_slot *slot = &base->slots[i];
         if (slot->mark == readings[i].mark) {
+            slot->retired &= slot->reading == readings[i].value;
             continue;
         }
-        if (slot->mark != 0) {
+        if (slot->mark != 0 && !slot->retired) {
             base->lost |= CASKIT_SHARDCOUNTER_LOST_SHARD;
         }
         /* A shard is listed before it becomes a number, so this one was in an earlier base. */
@@ -82,7 +117,7 @@ bool caskit__base_settle(counter_base *base, const shard_reading *readings, size
             base->lost |= CASKIT_SHARDCOUNTER_LOST_BASE;
             fits &= add_to(&base->seed, readings[i].value);
         }
-        *slot = (base_slot){readings[i].mark, readings[i].value};
+        *slot = (base_slot){.mark = readings[i].mark, .reading = readings[i].value};
         base->shard_count = CK_MAX(base->shard_count, i + 1);
     }
     return fits && total_fits(base);

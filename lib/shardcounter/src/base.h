@@ -35,6 +35,7 @@ typedef struct shard_reading {
 
 typedef struct base_slot {
     uint32_t mark;
+    bool retired;    /* A delete may remove the shard, so it is no loss if that is gone. */
     int64_t reading; /* The part of the shard's value that is accounted for. */
 } base_slot;
 
@@ -43,6 +44,8 @@ typedef struct counter_base {
     /* Nobody has yet looked for surviving shards. Until then, the slots list the stale ones. */
     bool blank;
     bool kept; /* Its keys have no TTL. */
+    /* Only if blank: the mark of a shard 0 that may become a number before it is listed, or 0. */
+    uint32_t own_mark;
     uint32_t lost;
     uint64_t epoch;
     uint64_t n;
@@ -70,6 +73,16 @@ size_t caskit__base_shards_in_use(const counter_base *base);
 
 /* Whether the base lists exactly these shards, which are at least as many as it has. */
 bool caskit__base_lists(const counter_base *base, const shard_reading *readings, size_t count);
+
+/* Whether the counter has been deleted, and nothing has happened to it since. */
+bool caskit__base_is_vacant(const counter_base *base, const shard_reading *readings);
+
+/* Whether all its shards are gone, and settling would flag none. The counter must then begin a new
+ * incarnation, since they may have held adds. */
+bool caskit__base_must_renew(const counter_base *base, const shard_reading *readings);
+
+/* Sets a base that has just been folded to 0, and retires its shards. */
+void caskit__base_delete(counter_base *base);
 
 /* These three take shards that were read after the base, and return false on overflow. */
 

@@ -62,6 +62,7 @@ static bool take(add_buffer *buffer, caskit_bytes name, int64_t delta) {
         return false;
     }
     entry->amount += delta;
+    entry->is_due = true;
     return true;
 }
 

@@ -60,19 +60,7 @@ caskit_status caskit__answer(const name_chunk *chunk, const reconcile_request *r
                              caskit_error *error) {
     ck_call call;
     caskit__call_begin(&call, chunk->counters->client);
-    bool merged = request->goal == GOAL_MERGED;
-    size_t step = merged ? MERGED_CHUNK : CK_CHUNK_KEYS;
-    caskit_error worst = {0};
-    for (size_t start = 0; start < chunk->count; start += step) {
-        const caskit_bytes *names = chunk->names + start;
-        size_t size = CK_MIN(chunk->count - start, step);
-        caskit_shardcounter_total *totals = chunk->totals + start;
-        caskit__call_renew(&call);
-        caskit_status status =
-            merged ? caskit__read_merged(chunk->counters, &call, names, size, totals)
-                   : caskit__reconcile(chunk->counters, &call, request, names, size, totals);
-        caskit__note_status(&worst, status, call.error.message);
-    }
-    call.error = worst;
-    return caskit__call_end(&call, worst.status, error);
+    caskit_status status = caskit__reconcile(chunk->counters, &call, request, chunk->names,
+                                             chunk->count, chunk->totals);
+    return caskit__call_end(&call, status, error);
 }

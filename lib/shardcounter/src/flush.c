@@ -33,6 +33,8 @@ typedef struct flush_part {
     /* For the counters that a stage works on. */
     caskit_bytes names[CK_CHUNK_KEYS];
     caskit_shardcounter_total found[CK_CHUNK_KEYS];
+    const caskit_bytes *all_names;
+    herald news;
     size_t count;
     pending_sum all[];
 } flush_part;
@@ -47,7 +49,7 @@ static bool all_are_checked(const flush_run *run, const flush_part *part) {
     for (size_t i = 0; i < part->count && all; i++) {
         uint64_t bit;
         const uint64_t *word = word_of(run, &part->all[i], &bit);
-        all = (*word & bit) != 0;
+        all = (*word & bit) != 0 || part->all[i].stage == SETTLED;
     }
     return all;
 }
@@ -69,8 +71,9 @@ static void settle(flush_run *run, pending_sum *each, caskit_status status, cons
 }
 
 /* Returns whether some were postponed while others got out, so that another batch is worth it. */
-static bool send_batch(flush_run *run, ck_call *call, pending_sum *all, size_t count,
-                       bool on_trust) {
+static bool send_batch(flush_run *run, ck_call *call, flush_part *part, bool on_trust) {
+    pending_sum *all = part->all;
+    size_t count = part->count;
     ck_request_list batch = {0};
     for (size_t i = 0; i < count; i++) {
         if (all[i].stage == TO_SEND) {
@@ -82,10 +85,13 @@ static bool send_batch(flush_run *run, ck_call *call, pending_sum *all, size_t c
         return false;
     }
     caskit__call_renew(call);
-    caskit__execute_many(call, batch.first);
+    if (!part->news.writer) {
+        caskit__herald_begin(&part->news, &run->counters->feed, call, part->all_names, count, 0);
+    }
+    caskit__execute_heralded(call, &part->news, batch);
     bool any_answered = false;
-    for (const ck_request *request = batch.first; request; request = request->next) {
-        any_answered |= request->reply == CK_DONE;
+    for (const pending_sum *each = all; each < all + count; each++) {
+        any_answered |= each->stage == TO_SEND && each->add.request.reply == CK_DONE;
     }
     bool goes_on = false;
     for (pending_sum *each = all; each < all + count; each++) {
@@ -120,8 +126,10 @@ static void prepare_counters(flush_run *run, ck_call *call, flush_part *part) {
     if (count == 0) {
         return;
     }
-    reconcile_request request = {
-        .goal = GOAL_PREPARE, .shards = run->counters->options.shards, .partial = true};
+    reconcile_request request = {.goal = GOAL_PREPARE,
+                                 .glances = true,
+                                 .shards = run->counters->options.shards,
+                                 .partial = true};
     caskit__call_renew(call);
     caskit_status status =
         caskit__reconcile(run->counters, call, &request, part->names, count, part->found);
@@ -157,7 +165,7 @@ static void send_on_trust(flush_run *run, ck_call *call, flush_part *part) {
             each->stage = TO_SEND;
         }
     }
-    send_batch(run, call, part->all, part->count, true);
+    send_batch(run, call, part, true);
     for (pending_sum *each = part->all; each < end; each++) {
         if (each->stage == TO_FINISH && each->add.request.reply != CK_DONE) {
             each->stage = TO_PREPARE;
@@ -186,7 +194,11 @@ static void announce_sums(flush_run *run, ck_call *call, flush_part *part) {
         }
     }
     caskit__call_renew(call);
-    caskit__announce(&run->counters->feed, call, part->names, count);
+    if (part->news.writer) {
+        caskit__herald_end(&part->news, call, part->names, count);
+    } else {
+        caskit__announce(&run->counters->feed, call, part->names, count);
+    }
 }
 
 static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, int64_t *sums,
@@ -198,11 +210,22 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
         return;
     }
     part->count = count;
+    part->all_names = names;
+    part->news.writer = NULL;
     for (size_t i = 0; i < count; i++) {
         pending_sum *each = &part->all[i];
-        *each = (pending_sum){
-            .add = {.counters = run->counters, .call = call, .name = names[i], .delta = sums[i]},
-            .sum = &sums[i]};
+        *each = (pending_sum){.add = {.counters = run->counters,
+                                      .call = call,
+                                      .name = names[i],
+                                      .delta = sums[i],
+                                      .herald = &part->news},
+                              .sum = &sums[i]};
+        /* A sum of 0 is only announced, since a recount may have seen some of its adds and not
+         * others. */
+        if (sums[i] == 0) {
+            each->stage = SETTLED;
+            continue;
+        }
         caskit_status begun = caskit__addition_begin(&each->add);
         if (begun != CASKIT_OK) {
             settle(run, each, begun, call->error.message);
@@ -215,7 +238,7 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
         send_on_trust(run, call, part);
     }
     prepare_counters(run, call, part);
-    while (send_batch(run, call, part->all, count, false)) {
+    while (send_batch(run, call, part, false)) {
     }
     finish_sums(run, call, part);
     announce_sums(run, call, part);

@@ -35,6 +35,7 @@ struct caskit_shardcounter {
     caskit_shardcounter_options options; /* With the defaults filled in. */
     ck_key family;
     ck_process_local routes;
+    ck_process_local recounts;
     amount_table_home buffer;
     amount_table_home touched;
     atomic_bool expects_new; /* The last add to a counter that it did not know had to create it. */

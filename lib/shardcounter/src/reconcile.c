@@ -2,12 +2,14 @@
 #include "reconcile.h"
 
 #include "counter_keys.h"
+#include "glance.h"
 
 #include <caskit-private/clock.h>
 #include <caskit-private/envelope.h>
 #include <caskit-private/retry.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* Few, to keep a base small. A write that they cannot settle is made again by a new round. */
@@ -24,12 +26,12 @@ typedef struct reconciliation {
     caskit_error worst;
     caskit_error fault; /* What got in this round's way, if it was no rival. */
     size_t count;
-    counter_work *works;
+    ck_key *keys;
     /* For the counters that a stage works on. */
     counter_work *chosen[CK_CHUNK_KEYS];
     shard_run *runs[CK_CHUNK_KEYS];
     caskit_status statuses[CK_CHUNK_KEYS];
-    ck_key keys[];
+    counter_work works[];
 } reconciliation;
 
 static bool builds(const reconciliation *self) {
@@ -86,6 +88,9 @@ static caskit_status commit_step(void *context, ck_step *step, caskit_error *err
         step->current.incarnation == work->incarnation && step->current.version == work->version;
     if (work->matched && work->stage == TO_COMMIT) {
         write_base(self, work, step);
+        step->begins_incarnation = work->renews;
+    } else if (work->matched && work->stage == TO_ERASE) {
+        step->action = CK_ERASE;
     }
     return CASKIT_OK;
 }
@@ -120,7 +125,10 @@ static void update_bases(reconciliation *self, counter_stage stage, ck_step_fn s
         caskit_status status = self->statuses[i];
         if (status == CASKIT_OK || status == CASKIT_OUTCOME_UNKNOWN) {
             work->may_have_written |= stage == TO_COMMIT && work->matched;
-            work->stage = status == CASKIT_OK && work->matched ? next : TO_RETRY;
+            bool is_done = status == CASKIT_OK && work->matched;
+            bool has_renewed = is_done && stage == TO_COMMIT && work->renews;
+            work->has_deleted |= has_renewed;
+            work->stage = has_renewed ? TO_READ_BASE : is_done ? next : TO_RETRY;
         } else {
             fail(self, work, status, self->call->error.message);
         }
@@ -177,6 +185,24 @@ static void check_activation(reconciliation *self, counter_work *work) {
     }
 }
 
+/* A shard that is still there has taken an add, or its removal was lost. */
+static void remove_keys(reconciliation *self, shard_set *set) {
+    set->run_count = choose(self, TO_REMOVE_SHARDS);
+    caskit__shards_remove(set);
+    for (size_t i = 0; i < set->run_count; i++) {
+        counter_work *work = self->chosen[i];
+        const shard_run *run = &work->shards;
+        bool any_left = caskit__shards_any(run, run->count, SHARD_NUMBER) ||
+                        caskit__shards_any(run, run->count, SHARD_PLACEHOLDER);
+        work->stage = any_left ? TO_RETRY : TO_ERASE;
+        work->status = CASKIT_NOT_FOUND;
+        if (run->status != CASKIT_OK) {
+            fail(self, work, run->status, self->worst.message);
+        }
+    }
+    update_bases(self, TO_ERASE, commit_step, FAILED);
+}
+
 static ck_round_end run_round(void *context, bool after_back_off) {
     reconciliation *self = context;
     for (size_t i = 0, count = after_back_off ? choose(self, TO_RETRY) : 0; i < count; i++) {
@@ -202,6 +228,7 @@ static ck_round_end run_round(void *context, bool after_back_off) {
     for (size_t i = 0; i < set.run_count; i++) {
         check_activation(self, self->chosen[i]);
     }
+    remove_keys(self, &set);
     caskit__shards_free(&set);
     return choose(self, TO_RETRY) > 0       ? CK_LOST_RACE
            : choose(self, TO_READ_BASE) > 0 ? CK_NEXT_ROUND
@@ -219,20 +246,20 @@ static void run_rounds(reconciliation *self) {
     }
 }
 
-static void begin_work(reconciliation *self, size_t index, caskit_bytes name) {
-    counter_work *work = &self->works[self->count++];
-    work->index = index;
+/* Its stage and base may be those that a glance has found. */
+static void begin_work(reconciliation *self, counter_work *work, caskit_bytes name) {
     counter_key(&work->key, self->counters, name);
     work->name = caskit__hash(name);
     work->stored_name = name_for_base(&work->key, &self->counters->family, name);
     work->creates = builds(self);
-    work->order = self->request->orders ? &self->request->orders[index] : NULL;
+    work->order = self->request->orders ? &self->request->orders[work->index] : NULL;
     const counter_work *original = self->works;
     while (original->name.low != work->name.low || !caskit__key_equal(&original->key, &work->key)) {
         original++;
     }
     work->original = (size_t)(original - self->works);
-    work->stage = original == work ? TO_READ_BASE : ANSWERED;
+    work->stage = original == work ? work->stage : ANSWERED;
+    self->count++;
 }
 
 static caskit_shardcounter_total conclude(reconciliation *self, const counter_work *work) {
@@ -252,8 +279,32 @@ static caskit_shardcounter_total conclude(reconciliation *self, const counter_wo
     return total;
 }
 
-static bool is_wanted(const reconcile_request *request, size_t index) {
-    return !request->only || request->only[index];
+/* Answers what a glance shows, if there is one, and begins work on the rest. */
+static void begin_all(reconciliation *self, glance *seen, const caskit_bytes *names, size_t count,
+                      caskit_shardcounter_total *totals) {
+    const reconcile_request *request = self->request;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_wanted(request, i)) {
+            continue;
+        }
+        counter_work *work = &self->works[self->count];
+        memset(work, 0, offsetof(counter_work, key));
+        work->index = i;
+        if (seen) {
+            caskit__glance_take(seen, i, work);
+        }
+        if (work->stage == FAILED) {
+            totals[i] = (caskit_shardcounter_total){.status = CASKIT_NOT_FOUND};
+        } else if (work->stage == ANSWERED && work->base.lost == 0) {
+            totals[i] = caskit__merged_total(&work->base, work->incarnation);
+            if (request->bases) {
+                request->bases[i] = work->base;
+            }
+        } else {
+            work->shards_in_reach = work->stage == ANSWERED ? work->base.shard_count : 0;
+            begin_work(self, work, names[i]);
+        }
+    }
 }
 
 caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
@@ -269,31 +320,37 @@ caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
     if (wanted == 0) {
         return CASKIT_OK;
     }
-    reconciliation *self = calloc(1, sizeof *self + wanted * sizeof(ck_key));
-    counter_work *works = self ? calloc(wanted, sizeof *works) : NULL;
-    if (!works) {
-        free(self);
+    reconciliation *self = malloc(sizeof *self + wanted * (sizeof(counter_work) + sizeof(ck_key)));
+    if (!self) {
         return CK_NO_MEMORY(&call->error);
     }
+    memset(self, 0, offsetof(reconciliation, chosen));
     self->counters = counters;
     self->call = call;
     self->request = request;
     self->now_ms = caskit__wall_ms(counters->client);
-    self->works = works;
-    for (size_t i = 0; i < count; i++) {
-        if (is_wanted(request, i)) {
-            begin_work(self, i, names[i]);
+    self->keys = (ck_key *)(self->works + wanted);
+    glance seen;
+    if (!request->glances && request->goal != GOAL_GET && request->goal != GOAL_MERGED) {
+        begin_all(self, NULL, names, count, totals);
+    } else {
+        if (caskit__glance_read(&seen, counters, call, request, names, count)) {
+            begin_all(self, &seen, names, count, totals);
+        } else {
+            self->worst.status = CK_NO_MEMORY(&self->worst);
         }
+        caskit__glance_free(&seen);
     }
-    run_rounds(self);
-    for (const counter_work *work = works; work < works + self->count; work++) {
-        totals[work->index] = conclude(self, &works[work->original]);
+    if (self->count > 0) {
+        run_rounds(self);
+    }
+    for (const counter_work *work = self->works; work < self->works + self->count; work++) {
+        totals[work->index] = conclude(self, &self->works[work->original]);
         if (request->bases) {
-            request->bases[work->index] = works[work->original].base;
+            request->bases[work->index] = self->works[work->original].base;
         }
     }
     call->error = self->worst;
-    free(works);
     free(self);
     return call->error.status;
 }

@@ -16,12 +16,4 @@ caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
                                 const reconcile_request *request, const caskit_bytes *names,
                                 size_t count, caskit_shardcounter_total *totals);
 
-/* The same for merged totals, of which one wait reads this many. */
-enum {
-    MERGED_CHUNK = CK_CHUNK_KEYS / 2
-};
-caskit_status caskit__read_merged(caskit_shardcounter *counters, ck_call *call,
-                                  const caskit_bytes *names, size_t count,
-                                  caskit_shardcounter_total *totals);
-
 #endif

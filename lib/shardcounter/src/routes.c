@@ -55,6 +55,29 @@ void caskit__route_learn(route_table *table, ck_hash name, uint32_t shards, int6
     if (entry) {
         entry->route.shards = shards;
         entry->route.expires_at_ms = expires_at_ms;
+        table->knows_several_shards |= shards > 1;
+    }
+    pthread_mutex_unlock(&table->local.mutex);
+}
+
+void caskit__route_told(route_table *table, ck_hash name, int64_t until_us) {
+    pthread_mutex_lock(&table->local.mutex);
+    route_entry *entry = place_of(table, name);
+    if (is_for(entry, name)) {
+        entry->route.told_until_us = until_us;
+    }
+    pthread_mutex_unlock(&table->local.mutex);
+}
+
+void caskit__route_recall(route_table *table, const caskit_bytes *names, size_t count,
+                          uint8_t *shards) {
+    pthread_mutex_lock(&table->local.mutex);
+    for (size_t i = 0; i < count && table->knows_several_shards; i++) {
+        ck_hash name = caskit__hash(names[i]);
+        const route_entry *entry = place_of(table, name);
+        if (is_for(entry, name) && entry->route.shards > shards[i]) {
+            shards[i] = (uint8_t)entry->route.shards;
+        }
     }
     pthread_mutex_unlock(&table->local.mutex);
 }

@@ -20,6 +20,7 @@ typedef struct counter_route {
     uint32_t shards; /* 0 until the base has been read. */
     uint32_t turn;   /* Picks the shard for the next add. */
     int64_t expires_at_ms;
+    int64_t told_until_us; /* A notice covers the adds that have ended by then. */
 } counter_route;
 
 /* This process's adds to shard 0 since a moment, and the shard's value then. */
@@ -43,6 +44,7 @@ typedef struct route_entry {
 typedef struct route_table {
     ck_process_state local;
     uint32_t next_turn;
+    bool knows_several_shards;
     route_entry entries[ROUTE_COUNT];
 } route_table;
 
@@ -56,6 +58,12 @@ typedef struct heat_sample {
 
 counter_route caskit__route_next(route_table *table, const caskit_client *client, ck_hash name);
 void caskit__route_learn(route_table *table, ck_hash name, uint32_t shards, int64_t expires_at_ms);
+
+void caskit__route_told(route_table *table, ck_hash name, int64_t until_us);
+
+/* Raises each of `shards` to the number that the counter is known to have. */
+void caskit__route_recall(route_table *table, const caskit_bytes *names, size_t count,
+                          uint8_t *shards);
 
 /* 0, or the number of shards that a busy counter should be checked for now. */
 uint32_t caskit__route_sample(route_table *table, ck_hash name, const heat_sample *sample,

@@ -187,7 +187,7 @@ void caskit__shards_read(shard_set *set) {
 
 /* memcached's extstore moves cold values to flash, where `incr` takes them for no number. A `cas`
  * brings such a shard back, and fails if an add has come first. */
-static void write_numbers(shard_set *set) {
+void caskit__shards_activate(shard_set *set) {
     for (size_t r = 0; r < set->run_count; r++) {
         shard_run *run = set->runs[r];
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
@@ -199,17 +199,20 @@ static void write_numbers(shard_set *set) {
             }
         }
     }
-}
-
-void caskit__shards_activate(shard_set *set) {
-    write_numbers(set);
     write_and_read_back(set);
 }
 
-void caskit__shards_activate_before(shard_set *set, ck_request *add) {
-    write_numbers(set);
-    ck_list_add(&set->due, add);
-    caskit__execute_many(set->call, set->due.first);
+void caskit__shards_remove(shard_set *set) {
+    for (size_t r = 0; r < set->run_count; r++) {
+        shard_run *run = set->runs[r];
+        for (size_t i = 0; i < run->count; i++) {
+            if (run->readings[i].state != SHARD_MISSING) {
+                shard_write *write = write_shard(set, run, i, 0);
+                write->request.command = ck_removal(write->item->key, write->item->token);
+            }
+        }
+    }
+    write_and_read_back(set);
 }
 
 void caskit__shards_free(shard_set *set) {

@@ -51,9 +51,8 @@ void caskit__shards_read(shard_set *set);
 /* Turns placeholders into numbers. Only for runs whose bases list them: remove the others. */
 void caskit__shards_activate(shard_set *set);
 
-/* The same, and then sends an add, in the same wait. If a shard stays a placeholder, the add
- * changes nothing. */
-void caskit__shards_activate_before(shard_set *set, ck_request *add);
+/* Removes each shard that has not changed since it was read. */
+void caskit__shards_remove(shard_set *set);
 
 void caskit__shards_free(shard_set *set);
 

@@ -29,11 +29,8 @@ static bool plan_get(counter_work *work, bool live) {
     bool fits = caskit__base_settle(base, work->shards.readings, work->shards.count) &&
                 (!live || caskit__base_fold(base, work->shards.readings));
     /* A counter that was created between the two reads looks just like one without its base, and
-     * one that began a new lifetime like one without its shards. */
-    uint32_t new_loss = base->lost & ~known_loss;
-    bool suspect =
-        base->expires_at_ms ? new_loss != 0 : (new_loss & CASKIT_SHARDCOUNTER_LOST_BASE) != 0;
-    work->stage = suspect ? TO_CONFIRM : ANSWERED;
+     * one that was deleted or began a new lifetime like one without its shards. */
+    work->stage = (base->lost & ~known_loss) != 0 ? TO_CONFIRM : ANSWERED;
     return fits;
 }
 
@@ -109,9 +106,32 @@ static bool plan_seed(counter_work *work) {
                                    &(int64_t){0});
 }
 
+/* The first commit deletes the counter. Its keys are removed afterwards, unless it is in use again.
+ */
+static bool plan_delete(counter_work *work) {
+    counter_base *base = &work->base;
+    if (work->incarnation == 0) {
+        return plan_merge(work);
+    }
+    if (caskit__base_is_vacant(base, work->shards.readings)) {
+        work->has_deleted = true;
+        work->stage = TO_REMOVE_SHARDS;
+        return true;
+    }
+    work->stage = TO_COMMIT;
+    bool fits = settle_and_fold(work, &(int64_t){0});
+    if (work->has_deleted) {
+        return fits;
+    }
+    caskit__base_delete(base);
+    work->renews = true;
+    return true;
+}
+
 caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *request,
                                    caskit_error *error) {
     bool fits;
+    work->renews = caskit__base_must_renew(&work->base, work->shards.readings);
     if (work->shards.wanted > 0) {
         uint32_t known_loss = work->base.lost;
         fits = plan_build(work, request);
@@ -127,6 +147,10 @@ caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *
         fits = plan_seed(work);
     } else if (work->base.blank &&
                !caskit__shards_any(&work->shards, work->shards.count, SHARD_NUMBER)) {
+        return CASKIT_NOT_FOUND;
+    } else if (request->goal == GOAL_DELETE) {
+        fits = plan_delete(work);
+    } else if (caskit__base_is_vacant(&work->base, work->shards.readings)) {
         return CASKIT_NOT_FOUND;
     } else {
         fits = request->goal == GOAL_MERGE ? plan_merge(work)

@@ -169,7 +169,9 @@ static uint64_t read_through(story *all, size_t client) {
     }
     sim_check((total & ~all->possible) == 0, "a read counts an add twice");
     sim_check((all->stored_before & ~total) == 0, "a read lacks the database's total");
-    sim_check(sim_lost("") > 0 || (due & ~total) == 0, "a read lacks an add, and nothing was lost");
+    sim_check(!found.behind || !all->calm, "a read is behind with no fault");
+    sim_check(sim_lost("") > 0 || found.behind || (due & ~total) == 0,
+              "a read lacks an add, and nothing was lost");
     return total;
 }
 

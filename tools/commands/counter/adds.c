@@ -13,10 +13,10 @@ static caskit_shardcounter *open_for_adds(cli_context *cli, caskit_shardcounter_
 /* Nothing is buffered by now, so only a notice to the change feed can fail. */
 static void close_after_adds(cli_context *cli, caskit_shardcounter *counters) {
     if (caskit_shardcounter_close(counters, &cli->error) != CASKIT_OK &&
-        cli_has(cli, "--track-changes")) {
+        (cli->exit_code == CLI_DONE || cli_has(cli, "--track-changes"))) {
         cli_fail(cli, CLI_UNKNOWN, "%s", cli->error.message);
         cli_warn("do not repeat the adds; 'counter sync' finds them after each counter's next "
-                 "tracked add, which may be of 0");
+                 "add, which may be of 0");
     }
 }
 

@@ -12,22 +12,21 @@
 
 #define TRACK_OPTION                                                                               \
     {                                                                                              \
-        "--track-changes", NULL,                                                                   \
-            "also tell the change feed, so that 'counter sync' finds the adds", false              \
+        "--track-changes", NULL, "announce adds even before the family's first 'counter sync'",    \
+            false                                                                                  \
     }
 
-#define DATABASE_OPTION                                                                            \
-    {                                                                                              \
-        "--database", "URL",                                                                       \
-            "sqlite:PATH, or postgresql://USER@HOST/NAME with the password in $PGPASSWORD", false  \
-    }
-#define TABLE_OPTION                                                                               \
-    { "--table", "NAME", "the table of this family's totals", false }
-#define DATABASE_TIMEOUT_OPTION                                                                    \
-    {                                                                                              \
-        "--database-timeout", "DURATION",                                                          \
-            "the longest wait for a lock or a statement (default: 10s)", false                     \
-    }
+/* clang-format off */
+#define TABLE_OPTIONS                                                                              \
+    {"--database", "URL",                                                                          \
+     "sqlite:PATH, postgresql://USER@HOST/NAME or mysql://USER@HOST/NAME, with the password in "   \
+     "$PGPASSWORD or $MYSQL_PWD", false},                                                          \
+    {"--table", "[SCHEMA.]NAME", "the table of this family's totals", false},                      \
+    {"--key-column", "NAME", "in a table of your own: the column of the counters' names", false},  \
+    {"--total-column", "NAME", "in a table of your own: the column of their totals", false},       \
+    {"--database-timeout", "DURATION",                                                             \
+     "the longest wait for a lock or a statement (default: 10s)", false}
+/* clang-format on */
 
 static const cli_option family_options[] = {FAMILY_OPTION, {0}};
 
@@ -42,12 +41,12 @@ static const cli_option feed_options[] = {TRACK_OPTION, FAMILY_OPTION, {0}};
 
 static const cli_option get_options[] = {
     {"--merged", NULL, "print the totals as of the last merge", false},
-    DATABASE_OPTION,
-    TABLE_OPTION,
-    DATABASE_TIMEOUT_OPTION,
+    TABLE_OPTIONS,
     FAMILY_OPTION,
     {0},
 };
+
+static const cli_option delete_options[] = {TABLE_OPTIONS, FAMILY_OPTION, {0}};
 
 static const cli_option restore_options[] = {
     {"--epoch", "N", "above the epoch that was stored with TOTAL", false},
@@ -57,9 +56,10 @@ static const cli_option restore_options[] = {
 };
 
 static const cli_option sync_options[] = {
-    DATABASE_OPTION,
-    TABLE_OPTION,
-    DATABASE_TIMEOUT_OPTION,
+    TABLE_OPTIONS,
+    {"--recount-from", "TABLE.COLUMN", "make each total the number of rows there with its name",
+     false},
+    {"--sweep", NULL, "begin by comparing every row with its counter", false},
     {"--once", NULL, "exit as soon as the table is up to date", false},
     {"--interval", "DURATION", "the pause when the table is up to date (default: 1s)", false},
     {"--leave-missing", NULL, "do not put back the counters that memcached has lost whole", false},
@@ -111,7 +111,8 @@ const cli_command counter_commands[] = {
                    "that has lost a part gives what is left and exit 4. The lines stop at a "
                    "counter that cannot be read, except with --json, where each has its name. With "
                    "--database and --table, what memcached lacks comes from the table that "
-                   "'counter sync' keeps, and a name that is in neither gives 0 and exit 0.",
+                   "'counter sync' keeps, and a name that is in neither gives 0 and exit 0. While "
+                   "a server is down, its counters get the table's totals and a warning.",
         .example = "caskit counter get post:42 post:43",
         .run = counter_get,
     },
@@ -142,16 +143,31 @@ const cli_command counter_commands[] = {
         .run = counter_restore,
     },
     {
+        .name = "counter delete",
+        .arguments = "NAME...",
+        .least_arguments = 1,
+        .most_arguments = CLI_ANY,
+        .options = delete_options,
+        .summary = "Delete counters, so that later adds count from 0",
+        .details = "Prints nothing, and is safe to repeat. For a synced family give the table too, "
+                   "or a counter comes back from its row. The row is then deleted, or in a table "
+                   "of your own set to 0.",
+        .example = "caskit counter delete post:42",
+        .run = counter_delete,
+    },
+    {
         .name = "counter sync",
         .arguments = "--database URL --table NAME",
         .options = sync_options,
-        .summary = "Keep the totals in a table of SQLite or PostgreSQL",
-        .details = "Brings the counters that were added to with --track-changes into the columns "
-                   "name and total, and makes the table if need be. Any number may run at once. It "
+        .summary = "Keep the totals in a table of SQLite, PostgreSQL or MySQL",
+        .details = "Brings the counters that have changed into the columns name and total, and "
+                   "makes the table if need be. With --key-column and --total-column it only "
+                   "updates rows of your own. Any number may run at once. It "
                    "reports its work and its lag on standard error, or with --json on standard "
                    "output. It runs until SIGTERM or SIGINT, and outlasts failures of memcached "
                    "and the database. With --once it exits 0 when the table is up to date, 1 if a "
-                   "counter was refused, 3 after a failure, and 4 if it may have missed counters. "
+                   "counter was refused or its row stays locked, 3 after a failure, and 4 if it "
+                   "may have missed counters. "
                    "Later runs exit 1 until that counter is written, and 4 until --accept-missed. "
                    "It is always safe to repeat.",
         .example = "caskit counter sync --database sqlite:site.db --table likes --once",

@@ -11,12 +11,16 @@ caskit_shardcounter *open_counters(cli_context *cli, caskit_shardcounter_options
     return counters;
 }
 
-bool open_table(cli_context *cli, caskit_shardcounter_table **table, const database *in,
-                caskit_shardcounter_execute_fn execute, void *context) {
-    caskit_shardcounter_table_options options =
-        CASKIT_SHARDCOUNTER_TABLE_OPTIONS(.name = cli_value(cli, "--table"), .execute = execute,
-                                          .context = context,
-                                          .placeholders = database_placeholders(in));
+bool open_table(cli_context *cli, caskit_shardcounter_table **table,
+                caskit_shardcounter_table_options options) {
+    options.name = cli_value(cli, "--table");
+    options.key_column = cli_value(cli, "--key-column");
+    options.total_column = cli_value(cli, "--total-column");
     return options.name ? cli_ok(cli, caskit_shardcounter_table_open(table, &options, &cli->error))
                         : cli_fail(cli, CLI_USAGE, "give the --table that holds the totals");
+}
+
+bool names_a_table(const cli_context *cli) {
+    return cli_has(cli, "--database") || cli_has(cli, "--table") || cli_has(cli, "--key-column") ||
+           cli_has(cli, "--total-column");
 }

@@ -7,7 +7,9 @@
 
 /* Each reports its failure. The first takes `--family` and gives NULL; the second `--table`. */
 caskit_shardcounter *open_counters(cli_context *cli, caskit_shardcounter_options options);
-bool open_table(cli_context *cli, caskit_shardcounter_table **table, const database *in,
-                caskit_shardcounter_execute_fn execute, void *context);
+bool open_table(cli_context *cli, caskit_shardcounter_table **table,
+                caskit_shardcounter_table_options options);
+
+bool names_a_table(const cli_context *cli);
 
 #endif

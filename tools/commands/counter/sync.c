@@ -23,6 +23,8 @@ enum {
     WARN_EVERY_MS = 60000,
     /* How often in a row `--once` starts again after losing to other syncers. */
     MAX_LOST_RACES = 5,
+    /* How often `--once` tries rows that are locked. */
+    LOCK_POLL_MS = 100,
     /* The library looks for this many in any case. */
     LEAST_MAX_SHARDS = 16,
     /* A longer name would push the cause out of the message. */
@@ -43,6 +45,10 @@ typedef struct service {
     bool has_refused;
     bool has_missed; /* As of the last step. */
     bool accepts_missed;
+    bool starts_sweep;
+    bool recounts;
+    uint64_t locked; /* As of the last step. */
+    int64_t locked_since_ms;
     bool has_warned; /* Since the last report. */
     void *warnings;  /* A search tree of those that were printed lately. */
     int64_t warnings_since_ms;
@@ -145,9 +151,11 @@ static void report(service *self) {
     self->reported_at_ms = monotonic_ms();
 }
 
+/* With recounts, sweeps that find nothing are routine. */
 static bool has_news(const service *self) {
     const caskit_shardcounter_synced *sum = &self->unreported;
-    return sum->changed > 0 || sum->swept > 0 || sum->written > 0 || self->has_warned;
+    return sum->changed > 0 || (sum->swept > 0 && (self->once || !self->recounts)) ||
+           sum->written > 0 || self->has_warned;
 }
 
 /* With `--once` the counts keep rising, so that its one report covers the whole run. */
@@ -178,7 +186,8 @@ static caskit_status take_step(service *self, bool *more) {
     caskit_shardcounter_sync_options options =
         CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.leave_missing = cli_has(self->cli, "--leave-missing"),
                                          .on_refused = warn_of_refusal, .context = self,
-                                         .accept_missed = self->accepts_missed);
+                                         .accept_missed = self->accepts_missed,
+                                         .sweep = self->starts_sweep);
     caskit_shardcounter_synced step = CASKIT_SHARDCOUNTER_SYNCED();
     status = caskit_shardcounter_sync(
         self->counters, caskit_shardcounter_table_database(self->table), &options, &step, error);
@@ -187,9 +196,22 @@ static caskit_status take_step(service *self, bool *more) {
     self->accepts_missed = false;
     if (status == CASKIT_OK) {
         self->has_missed = step.missed.status != CASKIT_OK;
+        self->starts_sweep = false;
+        self->locked_since_ms = self->locked > 0 ? self->locked_since_ms : monotonic_ms();
+        self->locked = step.locked;
     }
     if (step.missed.status != CASKIT_OK && warn(self, step.missed.message)) {
         cli_warn("each sync will say so until one is run with --accept-missed");
+    }
+    if (self->locked > 0 &&
+        monotonic_ms() - self->locked_since_ms >= database_timeout_ms(self->database)) {
+        self->has_refused = true;
+        warn(
+            self,
+            "rows have been locked for longer than --database-timeout, and lack their latest adds");
+    } else if (self->once && self->locked > 0 && !step.more) {
+        stops_within(self, LOCK_POLL_MS);
+        step.more = true;
     }
     *more = step.more;
     return status;
@@ -262,17 +284,27 @@ static void serve(service *self) {
     }
 }
 
+static bool open_synced_table(service *self) {
+    caskit_shardcounter_table_options options = database_table_options(self->database);
+    options.execute = execute_until_stopped;
+    options.context = self;
+    options.recount_from = cli_value(self->cli, "--recount-from");
+    return open_table(self->cli, &self->table, options);
+}
+
 void counter_sync(cli_context *cli) {
     service self = {.cli = cli,
                     .once = cli_has(cli, "--once"),
                     .accepts_missed = cli_has(cli, "--accept-missed"),
+                    .starts_sweep = cli_has(cli, "--sweep"),
+                    .recounts = cli_has(cli, "--recount-from"),
                     .interval_ms = DEFAULT_INTERVAL_MS,
                     .database = database_from_options(cli)};
     caskit_shardcounter_options options = CASKIT_SHARDCOUNTER_OPTIONS();
     if (self.database && cli_option_duration(cli, "--interval", false, &self.interval_ms) &&
         cli_option_uint(cli, "--max-shards", LEAST_MAX_SHARDS, CASKIT_SHARDCOUNTER_MAX_SHARDS,
                         &options.max_shards) &&
-        open_table(cli, &self.table, self.database, execute_until_stopped, &self)) {
+        open_synced_table(&self)) {
         self.counters = open_counters(cli, options);
     }
     if (self.counters) {

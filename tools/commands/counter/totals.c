@@ -21,6 +21,9 @@ static void print_total(cli_context *cli, const char *name, const caskit_shardco
         output_bool(cli, "lost", total->lost != 0);
         output_uint(cli, "shards", total->shards);
         output_incarnation(cli, total->incarnation);
+        if (total->behind) {
+            output_bool(cli, "behind", true);
+        }
     }
     output_end_record(cli);
 }
@@ -50,6 +53,10 @@ static void print_totals(cli_context *cli, const caskit_shardcounter_total *tota
         if (in_step) {
             print_total(cli, cli->arguments[i], &totals[i], with_sequence);
         }
+        if (totals[i].behind) {
+            cli_warn("%s: memcached is out of reach, so the total is the table's and may be behind",
+                     cli->arguments[i]);
+        }
         if (status == CASKIT_STATE_LOST) {
             cli_warn("%s: memcached has lost %s, so the total may be wrong until 'counter restore'",
                      cli->arguments[i],
@@ -58,17 +65,23 @@ static void print_totals(cli_context *cli, const caskit_shardcounter_total *tota
     }
 }
 
+/* NULL when out of memory. */
+static caskit_bytes *names_in_arguments(const cli_context *cli) {
+    caskit_bytes *names = calloc(cli->argument_count, sizeof *names);
+    for (size_t i = 0; names && i < cli->argument_count; i++) {
+        names[i] = CASKIT_STR(cli->arguments[i]);
+    }
+    return names;
+}
+
 static void report_totals(cli_context *cli, totals_source source, bool with_sequence) {
     size_t count = cli->argument_count;
     caskit_shardcounter *counters = open_counters(cli, CASKIT_SHARDCOUNTER_OPTIONS());
-    caskit_bytes *names = calloc(count, sizeof *names);
+    caskit_bytes *names = names_in_arguments(cli);
     caskit_shardcounter_total *totals = calloc(count, sizeof *totals);
     if (!names || !totals) {
         cli_fail(cli, CLI_FAILED, "out of memory");
     } else if (counters) {
-        for (size_t i = 0; i < count; i++) {
-            names[i] = CASKIT_STR(cli->arguments[i]);
-        }
         totals[0] = CASKIT_SHARDCOUNTER_TOTAL();
         caskit_status status =
             source.find_totals ? source.find_totals(counters, names, count, totals, &cli->error)
@@ -91,7 +104,7 @@ static void get_or_load(cli_context *cli) {
     caskit_shardcounter_table *table = NULL;
     if (opened && cli_has(cli, "--merged")) {
         cli_fail(cli, CLI_USAGE, "--merged cannot be combined with --database");
-    } else if (opened && open_table(cli, &table, opened, database_execute, opened)) {
+    } else if (opened && open_table(cli, &table, database_table_options(opened))) {
         report_totals(cli,
                       (totals_source){.behind_misses = caskit_shardcounter_table_database(table)},
                       false);
@@ -101,7 +114,7 @@ static void get_or_load(cli_context *cli) {
 }
 
 void counter_get(cli_context *cli) {
-    if (cli_has(cli, "--database") || cli_has(cli, "--table")) {
+    if (names_a_table(cli)) {
         get_or_load(cli);
         return;
     }
@@ -112,6 +125,26 @@ void counter_get(cli_context *cli) {
 
 void counter_merge(cli_context *cli) {
     report_totals(cli, (totals_source){.find_totals = caskit_shardcounter_merge_many}, true);
+}
+
+void counter_delete(cli_context *cli) {
+    database *opened = names_a_table(cli) ? database_from_options(cli) : NULL;
+    caskit_shardcounter_table *table = NULL;
+    bool is_ready =
+        opened ? open_table(cli, &table, database_table_options(opened)) : !names_a_table(cli);
+    caskit_shardcounter *counters =
+        is_ready ? open_counters(cli, CASKIT_SHARDCOUNTER_OPTIONS()) : NULL;
+    caskit_bytes *names = names_in_arguments(cli);
+    if (!names) {
+        cli_fail(cli, CLI_FAILED, "out of memory");
+    } else if (counters) {
+        cli_ok(cli, caskit_shardcounter_delete(counters, caskit_shardcounter_table_database(table),
+                                               names, cli->argument_count, &cli->error));
+    }
+    free(names);
+    caskit_shardcounter_close(counters, NULL);
+    caskit_shardcounter_table_close(table);
+    database_free(opened);
 }
 
 static bool read_incarnation(cli_context *cli, uint64_t *incarnation) {

@@ -6,6 +6,7 @@
 
 void counter_get(cli_context *cli);
 void counter_merge(cli_context *cli);
+void counter_delete(cli_context *cli);
 void counter_restore(cli_context *cli);
 
 #endif

@@ -14,11 +14,11 @@
  * Threads and fork. A handle serves any number of threads, and both sides of a fork. A child
  * inherits neither buffered adds nor touched counters.
  *
- * Round trips. Add: one; four to six to create a counter, or up to eight with a lifetime; two more,
- * at most once a second, to look after a busy one. Buffered add: none. Flush: three, or one within
- * a second of such a flush. To track changes, an add or a flush takes one more, and rarely a few to
- * look after the feed. Get: two, and a third if it must confirm a loss. Merged totals: one. Merge:
- * four. The calls for many counters take as many for each 1,000 keys.
+ * Round trips. Add: one; two to four to create a counter, or up to eight with a lifetime; two more,
+ * at most once a second, to look after a busy one. Buffered add: none. Flush: two, or one within a
+ * second of such a flush. An add or a flush that takes over 20 ms needs one more to tell a syncer.
+ * Get: one, or two for a counter that is missing or whose shards the handle does not know yet, and
+ * one more to confirm a loss. Merged totals: one. Merge: four. One covers 1,000 keys.
  */
 #ifndef CASKIT_SHARDCOUNTER_H
 #define CASKIT_SHARDCOUNTER_H
@@ -61,7 +61,8 @@ typedef struct caskit_shardcounter_options {
     /* The same for touched counters; 0 keeps no track of them. When there is no room, an add to
      * one more counter fails with CASKIT_OVER_LIMIT. */
     uint64_t max_touched;
-    /* 1 tells the change feed of each add, so that a syncer finds it: see shardcounter_sync.h. */
+    /* A handle tells a syncer of its adds once it finds that the family has one, for which it looks
+     * up to ten times a second, within an add's own wait. With 1 it does so from the start. */
     uint64_t track_changes;
 } caskit_shardcounter_options;
 #define CASKIT_SHARDCOUNTER_OPTIONS(...) CASKIT_STRUCT(caskit_shardcounter_options, __VA_ARGS__)
@@ -77,6 +78,8 @@ typedef struct caskit_shardcounter_total {
     uint64_t incarnation;
     uint64_t shards;
     int64_t expires_at_ms; /* 0 for never. */
+    /* 1 if a server is down and the total is its row's, which may lack the latest adds. */
+    uint64_t behind;
 } caskit_shardcounter_total;
 #define CASKIT_SHARDCOUNTER_TOTAL() CASKIT_STRUCT(caskit_shardcounter_total, )
 

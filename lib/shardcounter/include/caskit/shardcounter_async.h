@@ -76,6 +76,10 @@ CASKIT_API caskit_status caskit_shardcounter_load_misses_start(
     caskit_call **call, caskit_loop *loop, caskit_shardcounter *counters,
     const caskit_shardcounter_database *database, const caskit_bytes *names, size_t count,
     caskit_shardcounter_total *totals, caskit_error *error);
+CASKIT_API caskit_status caskit_shardcounter_delete_start(
+    caskit_call **call, caskit_loop *loop, caskit_shardcounter *counters,
+    const caskit_shardcounter_database *database, const caskit_bytes *names, size_t count,
+    caskit_error *error);
 
 #ifdef __cplusplus
 }

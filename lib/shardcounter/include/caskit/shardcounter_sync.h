@@ -1,14 +1,14 @@
 /*
- * Counters with a database behind them. Writers open the family with `track_changes`. A syncer, in
- * any process, brings the changed counters into a table. A loader reads them back when memcached
- * has lost them. shardcounter_sql.h has the callbacks for SQLite and PostgreSQL.
+ * Counters with a database behind them. A syncer, in any process, brings the changed counters into
+ * a table. A loader reads them back when memcached has lost them. shardcounter_sql.h has the
+ * callbacks for SQLite, PostgreSQL, MariaDB and MySQL.
  *
  * Promises. A row ends up with all that it had, plus every add that survives in memcached, once. It
  * never falls because memcached lost something. Any number of syncers may run, crash and repeat,
  * with any lists of servers, and old values may come back: a row remembers what it has taken from
  * its last 256 shards. The cost of a step follows the changes and not the table. A row with no
  * checkpoint is a bare total, to which all live adds count as new. Counters with a lifetime are
- * refused.
+ * refused. With `recount`, a row takes its count in place of the adds, and may fall.
  *
  * Eviction and restart. A lost shard costs its adds since the last sync. When notices of changes
  * are lost, the syncer sweeps the whole table, 1,000 rows a step. The last step also searches the
@@ -18,12 +18,12 @@
  * Threads and fork. As for the handle. Callbacks run on the calling thread, and what they are given
  * is lent until they return.
  *
- * Round trips. A step with nothing to do: one, and one `read_cursor`. With changes: six, one `load`
- * and two `commit`s; if some have no row yet, six and one `load` more. A page with no misses: two,
- * as for caskit_shardcounter_get_many. With misses: eleven and one `load`, however many they are.
- * Large batches take more: a round trip covers 1,000 keys, a missing counter has 17 to search, and
- * a `load` or a `commit` covers 1,000 counters. A batch that puts back vanished counters asks each
- * server twice for its `stats`.
+ * Round trips. A step with nothing to do: one, and one `read_cursor`. With changes: a pause of
+ * 25 ms, or 125 ms before a sweep; then six, one `load` and two `commit`s; if some have no row yet,
+ * six and one `load` more. A page with no misses: as for caskit_shardcounter_get_many. With misses:
+ * eleven, one `read_cursor` and one `load`, however many they are. A round trip covers 1,000 keys,
+ * and a callback 1,000 counters. A missing counter has 17 keys to search, but a sweep reads four
+ * for an idle row. A batch that puts back vanished counters asks each server twice for its `stats`.
  */
 #ifndef CASKIT_SHARDCOUNTER_SYNC_H
 #define CASKIT_SHARDCOUNTER_SYNC_H
@@ -51,8 +51,11 @@ typedef struct caskit_shardcounter_change {
     int64_t total;
     int64_t gain; /* `total` less the loaded one. Adding this keeps what others add to the row. */
     const char *checkpoint; /* What the row has taken, in up to 10 KB. Store it with the total. */
-    /* Set its status and message if the database cannot hold this row, and commit the others. */
+    /* Set its status and message if the database cannot hold this row, and commit the others.
+     * CASKIT_CONTENTION says that somebody has locked it. */
     caskit_error refusal;
+    /* 1 after its counter was deleted: remove the row, or with `only_updates` its checkpoint. */
+    uint64_t removes;
 } caskit_shardcounter_change;
 
 /*
@@ -78,6 +81,17 @@ typedef struct caskit_shardcounter_database {
     caskit_status (*commit)(void *context, const char *old_cursor, const char *new_cursor,
                             caskit_shardcounter_change *const *changes, size_t count,
                             caskit_error *error);
+    /* 1 if the rows are the site's own. None is ever new, and a counter without one is left alone.
+     */
+    uint64_t only_updates;
+    /* NULL, or adds the true total of each of these names, from the table of who liked what. One
+     * that is left out has 0. The syncer then also sweeps now and then, for a fiftieth of its time.
+     */
+    caskit_status (*recount)(void *context, const caskit_bytes *names, size_t count,
+                             caskit_shardcounter_rows *rows, caskit_error *error);
+    /* NULL, or as `list` for the distinct names in that table, which may have no row yet. */
+    caskit_status (*list_source)(void *context, const caskit_bytes *after, size_t limit,
+                                 caskit_shardcounter_rows *rows, caskit_error *error);
 } caskit_shardcounter_database;
 #define CASKIT_SHARDCOUNTER_DATABASE(...) CASKIT_STRUCT(caskit_shardcounter_database, __VA_ARGS__)
 
@@ -92,6 +106,7 @@ typedef struct caskit_shardcounter_sync_options {
     void *context;
     /* 1 ends the report in `missed` of what earlier steps found. Set it for one step. */
     uint64_t accept_missed;
+    uint64_t sweep; /* 1 starts a sweep. Set it for one step. */
 } caskit_shardcounter_sync_options;
 #define CASKIT_SHARDCOUNTER_SYNC_OPTIONS(...)                                                      \
     CASKIT_STRUCT(caskit_shardcounter_sync_options, __VA_ARGS__)
@@ -111,13 +126,18 @@ typedef struct caskit_shardcounter_synced {
      * left out a shard that it may have had. Later steps say so too, until `accept_missed`. A
      * sweep that can search all servers also ends the first. */
     caskit_error missed;
+    /* Later steps take these up. */
+    uint64_t locked; /* Rows that somebody else has locked. */
+    /* Recounts that this handle has made too lately: from a total of 10,000 on, it lets 10 ms pass
+     * for each 1,000. */
+    uint64_t postponed;
 } caskit_shardcounter_synced;
 #define CASKIT_SHARDCOUNTER_SYNCED() CASKIT_STRUCT(caskit_shardcounter_synced, )
 
 /*
- * One step of a syncer. After CASKIT_OK with `more`, `refused` and `missed.status` at 0, the table
- * has every add that was announced before the step. After a failure it has done what it could, and
- * can be repeated. `options` and `synced` may be NULL.
+ * One step of a syncer. After CASKIT_OK with `more`, `refused`, `locked`, `postponed` and
+ * `missed.status` at 0, the table has every add that was announced before the step. After a failure
+ * it has done what it could, and can be repeated. `options` and `synced` may be NULL.
  */
 CASKIT_API caskit_status caskit_shardcounter_sync(caskit_shardcounter *counters,
                                                   const caskit_shardcounter_database *database,
@@ -129,7 +149,8 @@ CASKIT_API caskit_status caskit_shardcounter_sync(caskit_shardcounter *counters,
  * As caskit_shardcounter_get_many, but each total is the database's plus later adds. The misses
  * among each 1,000 names go to one `load`: counters that are missing, flagged, or were never
  * compared with their row. A name with neither a counter nor a row has the total 0. A counter
- * with a lifetime gets CASKIT_MISMATCH.
+ * with a lifetime gets CASKIT_MISMATCH. One whose server is down gets its row's total, and
+ * `behind`.
  */
 CASKIT_API caskit_status caskit_shardcounter_get_or_load(
     caskit_shardcounter *counters, const caskit_shardcounter_database *database,
@@ -150,6 +171,20 @@ CASKIT_API caskit_status caskit_shardcounter_load_misses(
     caskit_shardcounter *counters, const caskit_shardcounter_database *database,
     const caskit_bytes *names, size_t count, caskit_shardcounter_total *totals,
     caskit_error *error);
+
+/*
+ * Deletes counters, each in one step: an add that ended before the call is gone, and one that
+ * begins after it counts from 0. The keys are removed unless adds keep coming. It is safe to
+ * repeat, and should be repeated after a failure, since a shard that was to be removed is never
+ * reported lost.
+ *
+ * `database` may be NULL. But a synced counter needs it, or would come back from its row. The row
+ * is set to 0, and then removed if it is caskit's and no add has come meanwhile.
+ */
+CASKIT_API caskit_status caskit_shardcounter_delete(caskit_shardcounter *counters,
+                                                    const caskit_shardcounter_database *database,
+                                                    const caskit_bytes *names, size_t count,
+                                                    caskit_error *error);
 
 #ifdef __cplusplus
 }

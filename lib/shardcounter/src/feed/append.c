@@ -23,6 +23,7 @@ enum {
 
 typedef struct feed_append {
     ck_call *call;
+    feed_keys *keys;
     caskit_bytes notice;
     bool may_compact;
     ck_key key;
@@ -89,11 +90,16 @@ static caskit_status make_room(feed_append *self) {
     return fail_as_full(self);
 }
 
+static bool draws_size_check(const caskit_client *client, size_t size) {
+    return caskit__random(client) % BYTES_PER_SIZE_CHECK < size;
+}
+
 /* `append` has one answer for a missing key, a full key and a full server. The answer is CK_DONE if
  * the notice has landed. */
 static caskit_status try_once(feed_append *self, uint64_t attempt) {
     ck_call *call = self->call;
-    if (caskit__random(call->client) % BYTES_PER_SIZE_CHECK < self->notice.size) {
+    if (atomic_exchange(&self->keys->size_check_is_due, false) ||
+        draws_size_check(call->client, self->notice.size)) {
         CK_TRY(caskit__read(call, &self->item, 1));
         if (self->item.value.size > OVERGROWN_SIZE) {
             CK_TRY(execute(self, CK_DELETE, (caskit_bytes){"", 0}));
@@ -150,8 +156,9 @@ static bool is_full(caskit_status status) {
     return status == CASKIT_SERVER_FULL || status == CASKIT_OVER_LIMIT;
 }
 
-static caskit_status try_key(feed_append *self, feed_keys *keys, uint64_t now_ms, size_t index,
+static caskit_status try_key(feed_append *self, uint64_t now_ms, size_t index,
                              caskit_status (*method)(feed_append *)) {
+    feed_keys *keys = self->keys;
     caskit__feed_key(&self->key, keys, index);
     self->may_compact = !(recall(&keys->uncompactable, now_ms / MINUTE_MS) >> index & 1);
     caskit_status status = method(self);
@@ -167,17 +174,46 @@ static caskit_status append_to_any_key(feed_append *self, feed_keys *keys) {
     for (size_t i = 0; i < FEED_KEYS && status != CASKIT_OK; i++) {
         size_t index = (now_ms / TURN_MS + i) % FEED_KEYS;
         if (!(full >> index & 1)) {
-            status = try_key(self, keys, now_ms, index, append_to_key);
+            status = try_key(self, now_ms, index, append_to_key);
             full |= (uint64_t)is_full(status) << index;
         }
     }
     return status == CASKIT_OK || full == 0
                ? status
-               : try_key(self, keys, now_ms, (size_t)__builtin_ctzll(full), drop_notices);
+               : try_key(self, now_ms, (size_t)__builtin_ctzll(full), drop_notices);
+}
+
+size_t caskit__feed_key_near(ck_key *key, feed_keys *keys, const caskit_client *client,
+                             const ck_key *added) {
+    uint64_t now_ms = (uint64_t)caskit__wall_ms(client);
+    uint64_t full = recall(&keys->full, now_ms / SECOND_MS);
+    size_t server = caskit__server_of(client, added);
+    size_t other = FEED_KEYS;
+    for (size_t i = 0; i < FEED_KEYS; i++) {
+        size_t index = (now_ms / TURN_MS + i) % FEED_KEYS;
+        caskit__feed_key(key, keys, index);
+        if (full >> index & 1) {
+            continue;
+        }
+        if (caskit__server_of(client, key) == server) {
+            return index;
+        }
+        other = other == FEED_KEYS && !caskit__key_is_down(client, key) ? index : other;
+    }
+    caskit__feed_key(key, keys, other % FEED_KEYS);
+    return other % FEED_KEYS;
+}
+
+bool caskit__feed_takes_plain_append(feed_keys *keys, const caskit_client *client, size_t size) {
+    bool checks = draws_size_check(client, size);
+    if (checks) {
+        atomic_store(&keys->size_check_is_due, true);
+    }
+    return !checks && size <= NOTICE_SIZE;
 }
 
 caskit_status caskit__feed_append(feed_keys *keys, ck_call *call, caskit_bytes notice) {
-    feed_append self = {.call = call, .notice = notice, .item.key = &self.key};
+    feed_append self = {.call = call, .keys = keys, .notice = notice, .item.key = &self.key};
     caskit_status status = append_to_any_key(&self, keys);
     caskit__buffer_free(&self.item.value);
     caskit__buffer_free(&self.value);

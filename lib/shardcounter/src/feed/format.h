@@ -11,6 +11,11 @@ enum {
     FEED_KEYS = 8,
     /* Under memcached's usual limit for an item. */
     MAX_FEED_SIZE = 1000000,
+    /* A notice covers the adds to its counters that end within this time of its sending, since a
+     * syncer that reads it lets longer pass before it looks at them. */
+    NOTICE_COVERS_US = 20000,
+    /* So does a missing key for the whole family, since a syncer sweeps when it is there again. */
+    ABSENCE_COVERS_US = 100000,
 };
 
 typedef struct feed_position {

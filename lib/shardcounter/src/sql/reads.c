@@ -25,15 +25,16 @@ bool caskit__sql_total(const char *cell, int64_t *total) {
 
 typedef struct row_query {
     caskit_shardcounter_rows *rows;
-    const caskit_bytes *only; /* The name, if the query has just one. */
+    const caskit_bytes *names; /* Sorted, as the library passes them. */
+    size_t count;
 } row_query;
 
 static caskit_status take_row(void *context, const char *const *cells, caskit_error *error) {
     (void)error;
     const row_query *query = context;
-    /* A column of numbers answers a query for "007" with the row 7, which has a query of its own.
+    /* A column of numbers answers a query for "007" with the row 7, which another query may have.
      */
-    if (query->only && !caskit__bytes_equal(*query->only, caskit_str(cells[0]))) {
+    if (caskit__names_find(query->names, query->count, caskit_str(cells[0])) == query->count) {
         return CASKIT_OK;
     }
     int64_t total;
@@ -45,33 +46,52 @@ static caskit_status take_row(void *context, const char *const *cells, caskit_er
     return CASKIT_OK;
 }
 
-static caskit_status load_some(const caskit_shardcounter_table *table, const caskit_bytes *names,
-                               size_t count, caskit_shardcounter_rows *rows, caskit_error *error) {
-    statement query = {.table = table};
-    caskit__sql(&query, SELECT_ROWS " WHERE name IN (");
-    for (size_t i = 0; i < count; i++) {
-        if (caskit__is_sql_text(names[i])) {
-            caskit__sql_parameter(&query, names[i]);
-            caskit__sql(&query, ", ");
-        }
-    }
-    caskit__sql(&query, "NULL)");
-    row_query taker = {rows, count == 1 ? names : NULL};
-    return caskit__sql_run(&query, &(caskit_shardcounter_result){take_row, &taker, 3, {0}}, error);
+/* The database makes the total's text, since a driver's own could hide that it was rounded. */
+void caskit__sql_select_rows(statement *query, const caskit_bytes *names, size_t count) {
+    caskit__sql(query, "SELECT CAST(t.{key} AS {text}), CAST(t.{total} AS {text}), ");
+    caskit__sql(query, query->table->database.only_updates
+                           ? "(SELECT c.caskit_checkpoint FROM {checkpoints} c WHERE c.name = "
+                             "CAST(CAST(t.{key} AS {text}) AS {exact}))"
+                           : "t.caskit_checkpoint");
+    caskit__sql(query, " FROM {table} t WHERE t.{key} IN (");
+    caskit__sql_names(query, names, count);
 }
 
-/* A column of numbers or UUIDs rejects other names, which therefore have no row. */
+static void select_counts(statement *query, const caskit_bytes *names, size_t count) {
+    caskit__sql(query, "SELECT CAST({source_key} AS {text}), COUNT(*), NULL FROM {source} WHERE "
+                       "{source_key} IN (");
+    caskit__sql_names(query, names, count);
+    caskit__sql(query, " GROUP BY {source_key}");
+}
+
+typedef void (*select_fn)(statement *query, const caskit_bytes *names, size_t count);
+
+/* A column of numbers or UUIDs rejects other names, which therefore have no row. Halving finds
+ * them. */
+/* NOLINTNEXTLINE(misc-no-recursion): it goes ten deep at most. */
+static caskit_status query_names(const caskit_shardcounter_table *table, select_fn select,
+                                 const caskit_bytes *names, size_t count,
+                                 caskit_shardcounter_rows *rows, caskit_error *error) {
+    statement query = {.table = table};
+    select(&query, names, count);
+    row_query taker = {rows, names, count};
+    caskit_status status =
+        caskit__sql_run(&query, &(caskit_shardcounter_result){take_row, &taker, 3, {0}}, error);
+    if (status != CASKIT_INVALID_ARGUMENT || count <= 1) {
+        return status == CASKIT_INVALID_ARGUMENT ? CASKIT_OK : status;
+    }
+    CK_TRY(query_names(table, select, names, count / 2, rows, error));
+    return query_names(table, select, names + count / 2, count - count / 2, rows, error);
+}
+
 caskit_status caskit__table_load(void *table, const caskit_bytes *names, size_t count,
                                  caskit_shardcounter_rows *rows, caskit_error *error) {
-    caskit_status status = load_some(table, names, count, rows, error);
-    if (status != CASKIT_INVALID_ARGUMENT) {
-        return status;
-    }
-    for (size_t i = 0; i < count; i++) {
-        status = load_some(table, &names[i], 1, rows, error);
-        CK_TRY(status == CASKIT_INVALID_ARGUMENT ? CASKIT_OK : status);
-    }
-    return CASKIT_OK;
+    return query_names(table, caskit__sql_select_rows, names, count, rows, error);
+}
+
+caskit_status caskit__table_recount(void *table, const caskit_bytes *names, size_t count,
+                                    caskit_shardcounter_rows *rows, caskit_error *error) {
+    return query_names(table, select_counts, names, count, rows, error);
 }
 
 typedef struct name_query {
@@ -90,18 +110,37 @@ static caskit_status take_name(void *context, const char *const *cells, caskit_e
     return CASKIT_OK;
 }
 
-caskit_status caskit__table_list(void *table, const caskit_bytes *after, size_t limit,
-                                 caskit_shardcounter_rows *rows, caskit_error *error) {
+/* `select` ends in the column to go by, and so does `order`. */
+static caskit_status list_names(const caskit_shardcounter_table *table, const char *select,
+                                const char *order, const caskit_bytes *after, size_t limit,
+                                caskit_shardcounter_rows *rows, caskit_error *error) {
     statement query = {.table = table};
-    caskit__sql(&query, after ? "SELECT name FROM {} WHERE name > "
-                              : "SELECT name FROM {} WHERE name IS NOT NULL");
-    if (after) {
+    caskit__sql(&query, select);
+    caskit__sql(&query, after ? " > " : " IS NOT NULL");
+    int64_t number;
+    if (after && caskit__sql_is_bare_number(&query, *after, &number)) {
+        caskit__sql_number(&query, number);
+    } else if (after) {
         caskit__sql_parameter(&query, *after);
     }
-    caskit__sql(&query, " ORDER BY name LIMIT ");
+    caskit__sql(&query, order);
+    caskit__sql(&query, " LIMIT ");
     caskit__sql_number(&query, (int64_t)limit);
     name_query taker = {rows, after};
     return caskit__sql_run(&query, &(caskit_shardcounter_result){take_name, &taker, 1, {0}}, error);
+}
+
+caskit_status caskit__table_list(void *table, const caskit_bytes *after, size_t limit,
+                                 caskit_shardcounter_rows *rows, caskit_error *error) {
+    return list_names(table, "SELECT CAST(t.{key} AS {text}) FROM {table} t WHERE t.{key}",
+                      " ORDER BY t.{key}", after, limit, rows, error);
+}
+
+caskit_status caskit__table_list_source(void *table, const caskit_bytes *after, size_t limit,
+                                        caskit_shardcounter_rows *rows, caskit_error *error) {
+    return list_names(
+        table, "SELECT CAST(t.{source_key} AS {text}) FROM {source} t WHERE t.{source_key}",
+        " GROUP BY t.{source_key} ORDER BY t.{source_key}", after, limit, rows, error);
 }
 
 static caskit_status take_cursor(void *text, const char *const *cells, caskit_error *error) {
@@ -114,14 +153,14 @@ caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table,
                                          const char *expected, caskit_shardcounter_rows *rows,
                                          caskit_error *error) {
     statement query = {.table = table};
-    caskit__sql(&query, "SELECT state FROM {_sync} WHERE id = 1");
+    caskit__sql(&query, "SELECT state FROM {cursor} WHERE id = 1");
     ck_buffer text = {0};
     caskit_status status =
         caskit__sql_run(&query, &(caskit_shardcounter_result){take_cursor, &text, 1, {0}}, error);
     if (status == CASKIT_OK && text.size == 0) {
         status = text.failed ? CK_NO_MEMORY(error)
-                             : CK_FAIL(error, CASKIT_MISMATCH,
-                                       "%s_sync has no cursor; set the table up", table->name);
+                             : CK_FAIL(error, CASKIT_MISMATCH, "%s has no cursor; set the table up",
+                                       table->shown_name);
     } else if (status == CASKIT_OK && expected && strcmp((const char *)text.data, expected) != 0) {
         status = CK_FAIL(error, CASKIT_CONTENTION, "another syncer has committed first");
     } else if (rows) {

@@ -22,25 +22,22 @@ bool caskit__is_sql_text(caskit_bytes bytes) {
     return true;
 }
 
-static void open_identifier(statement *self) {
-    bool doubles_percent = self->table->options.placeholders == CASKIT_SHARDCOUNTER_PERCENT_S;
-    caskit__buffer_append(&self->sql, "\"", 1);
-    for (const char *next = self->table->name; *next; next++) {
-        caskit__buffer_append(&self->sql, next, 1);
-        if (*next == '"' || (*next == '%' && doubles_percent)) {
-            caskit__buffer_append(&self->sql, next, 1);
-        }
+static const char *meaning_of(const caskit_shardcounter_table *table, const char *term) {
+    const char *each = (const char *)table->terms.data;
+    while (strncmp(each, term, strlen(each)) != 0) {
+        each += strlen(each) + 1;
+        each += strlen(each) + 1;
     }
+    return each + strlen(each) + 1;
 }
 
 void caskit__sql(statement *self, const char *sql) {
-    for (; *sql; sql++) {
-        if (*sql == '{') {
-            open_identifier(self);
-        } else {
-            caskit__buffer_append(&self->sql, *sql == '}' ? "\"" : sql, 1);
-        }
+    for (const char *term; (term = strchr(sql, '{')); sql = strchr(term, '}') + 1) {
+        const char *meaning = meaning_of(self->table, term);
+        caskit__buffer_append(&self->sql, sql, (size_t)(term - sql));
+        caskit__buffer_append(&self->sql, meaning, strlen(meaning));
     }
+    caskit__buffer_append(&self->sql, sql, strlen(sql));
 }
 
 void caskit__sql_number(statement *self, int64_t number) {
@@ -60,6 +57,33 @@ void caskit__sql_parameter(statement *self, caskit_bytes text) {
     } else {
         caskit__sql(self, style == CASKIT_SHARDCOUNTER_PERCENT_S ? "%s" : "?");
     }
+}
+
+bool caskit__sql_is_bare_number(const statement *self, caskit_bytes name, int64_t *number) {
+    char digits[24] = "";
+    if (self->table->options.dialect != CASKIT_SHARDCOUNTER_SQLITE || name.size >= sizeof digits) {
+        return false;
+    }
+    memcpy(digits, name.data, name.size);
+    *number = strtoimax(digits, NULL, 10);
+    (void)snprintf(digits, sizeof digits, "%" PRId64, *number);
+    return caskit__bytes_equal(name, caskit_str(digits));
+}
+
+void caskit__sql_names(statement *self, const caskit_bytes *names, size_t count) {
+    size_t before = self->parameter_count;
+    for (size_t i = 0; i < count; i++) {
+        if (caskit__is_sql_text(names[i])) {
+            caskit__sql(self, self->parameter_count > before ? ", " : "");
+            caskit__sql_parameter(self, names[i]);
+        }
+        int64_t number;
+        if (caskit__sql_is_bare_number(self, names[i], &number)) {
+            caskit__sql(self, ", ");
+            caskit__sql_number(self, number);
+        }
+    }
+    caskit__sql(self, self->parameter_count > before ? ")" : "NULL)");
 }
 
 void caskit_shardcounter_result_add(caskit_shardcounter_result *result, const char *const *cells,

@@ -7,10 +7,16 @@
 #include <caskit-private/buffer.h>
 
 struct caskit_shardcounter_table {
-    caskit_shardcounter_table_options options;
-    char name[CASKIT_SHARDCOUNTER_MAX_TABLE_NAME + 1];
+    caskit_shardcounter_table_options options; /* Its texts are not kept. */
     caskit_shardcounter_database database;
+    char shown_name[2 * CASKIT_SHARDCOUNTER_MAX_TABLE_NAME + 8];
+    bool has_schema;
+    /* Each term of the SQL, such as "{key}", and then what stands for it. All end in a NUL. */
+    ck_buffer terms;
 };
+
+/* Checks the names in the options, and defines the terms. sql/names.c lists them. */
+caskit_status caskit__table_define_terms(caskit_shardcounter_table *table, caskit_error *error);
 
 /* Set `table`, and zero the rest. */
 typedef struct statement {
@@ -33,10 +39,17 @@ struct caskit_shardcounter_result {
 /* Whether a database can hold these bytes as text. */
 bool caskit__is_sql_text(caskit_bytes bytes);
 
-/* Appends SQL of our own, in which "{}" stands for the table, and "{_x}" for its name plus "_x". */
+/* Appends SQL of our own, with its terms replaced. */
 void caskit__sql(statement *self, const char *sql);
 void caskit__sql_number(statement *self, int64_t number);
 void caskit__sql_parameter(statement *self, caskit_bytes text);
+
+/* Whether it is how a database shows a 64-bit integer. SQLite matches no text with a number in a
+ * column that has no type, so there it also takes the number. */
+bool caskit__sql_is_bare_number(const statement *self, caskit_bytes name, int64_t *number);
+
+/* The rest of `IN (`. It leaves out names that are no text, which have no row. */
+void caskit__sql_names(statement *self, const caskit_bytes *names, size_t count);
 
 /* Frees the statement. `result` is NULL for one that gives no rows. */
 caskit_status caskit__sql_run(statement *self, caskit_shardcounter_result *result,

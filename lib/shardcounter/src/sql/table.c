@@ -3,27 +3,61 @@
 
 #include <caskit-private/checks.h>
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* `probe` succeeds if the part is there. NULL stands for a look at the cursor. */
+typedef enum part_use {
+    ALWAYS,
+    IN_OUR_TABLE,
+    IN_OUR_TABLE_BUT_FOR_MYSQL,
+    IN_SITES_TABLE,
+    WITH_RECOUNTS,
+} part_use;
+
+/* `probe` succeeds if the part is there. NULL stands for a look at the cursor, or for no cure. */
 typedef struct schema_part {
+    part_use use;
     const char *probe;
     const char *cure;
 } schema_part;
 
+/* The site's tables come first, so that a misspelt name makes nothing. */
 static const schema_part schema[] = {
-    {"SELECT name, total FROM {} WHERE 1 = 0",
-     "CREATE TABLE IF NOT EXISTS {} (name TEXT NOT NULL PRIMARY KEY, total BIGINT NOT NULL DEFAULT "
-     "0, caskit_checkpoint TEXT)"},
-    {"INSERT INTO {} (name) SELECT name FROM {} WHERE 1 = 0 ON CONFLICT (name) DO NOTHING",
-     "CREATE UNIQUE INDEX {_name} ON {} (name)"},
-    {"SELECT caskit_checkpoint FROM {} WHERE 1 = 0",
-     "ALTER TABLE {} ADD COLUMN caskit_checkpoint TEXT"},
-    {"SELECT id, state FROM {_sync} WHERE 1 = 0",
-     "CREATE TABLE IF NOT EXISTS {_sync} (id INTEGER NOT NULL PRIMARY KEY, state TEXT NOT NULL)"},
-    {NULL, "INSERT INTO {_sync} (id, state) VALUES (1, '')"},
+    {IN_SITES_TABLE, "SELECT {key}, {total} FROM {table} WHERE 1 = 0", NULL},
+    {WITH_RECOUNTS, "SELECT {source_key} FROM {source} WHERE 1 = 0", NULL},
+    {IN_SITES_TABLE, "SELECT name, caskit_checkpoint FROM {checkpoints} WHERE 1 = 0",
+     "CREATE TABLE IF NOT EXISTS {checkpoints} (name {exact_column} NOT NULL PRIMARY KEY, "
+     "caskit_checkpoint TEXT NOT NULL){engine}"},
+    {IN_OUR_TABLE, "SELECT name, total FROM {table} WHERE 1 = 0",
+     "CREATE TABLE IF NOT EXISTS {table} (name {name_column} NOT NULL PRIMARY KEY, total BIGINT "
+     "NOT NULL DEFAULT 0, caskit_checkpoint TEXT){engine}"},
+    {IN_OUR_TABLE_BUT_FOR_MYSQL,
+     "INSERT INTO {table} (name) SELECT name FROM {table} WHERE 1 = 0 ON CONFLICT (name) DO "
+     "NOTHING",
+     "CREATE UNIQUE INDEX {index} ON {indexed} (name)"},
+    {IN_OUR_TABLE, "SELECT caskit_checkpoint FROM {table} WHERE 1 = 0",
+     "ALTER TABLE {table} ADD COLUMN caskit_checkpoint TEXT"},
+    {ALWAYS, "SELECT id, state FROM {cursor} WHERE 1 = 0",
+     "CREATE TABLE IF NOT EXISTS {cursor} (id INTEGER NOT NULL PRIMARY KEY, state TEXT NOT "
+     "NULL){engine}"},
+    {ALWAYS, NULL, "INSERT INTO {cursor} (id, state) VALUES (1, '')"},
 };
+
+static bool needs(const caskit_shardcounter_table *table, part_use use) {
+    bool is_ours = !table->database.only_updates;
+    switch (use) {
+    case IN_OUR_TABLE:
+        return is_ours;
+    case IN_OUR_TABLE_BUT_FOR_MYSQL:
+        return is_ours && table->options.dialect != CASKIT_SHARDCOUNTER_MYSQL;
+    case IN_SITES_TABLE:
+        return !is_ours;
+    case WITH_RECOUNTS:
+        return table->database.recount != NULL;
+    default:
+        return true;
+    }
+}
 
 static caskit_status probe(const caskit_shardcounter_table *table, const schema_part *part,
                            caskit_error *error) {
@@ -35,7 +69,7 @@ static caskit_status probe(const caskit_shardcounter_table *table, const schema_
 static caskit_status ensure(const caskit_shardcounter_table *table, const schema_part *part,
                             caskit_error *error) {
     caskit_status status = probe(table, part, error);
-    if (status != CASKIT_MISMATCH) {
+    if (status != CASKIT_MISMATCH || !part->cure) {
         return status;
     }
     caskit_error uncured = {0};
@@ -53,11 +87,20 @@ caskit_status caskit_shardcounter_table_set_up(caskit_shardcounter_table *table,
     if (!table) {
         return CK_INVALID(error, "the table is NULL");
     }
+    /* A dot was once part of the name, and a new, empty table must not take that one's place. */
+    if (table->has_schema && !table->database.only_updates &&
+        caskit__sql_do(table, "SELECT id FROM {dotted_cursor} WHERE 1 = 0", NULL) == CASKIT_OK) {
+        return CK_FAIL(error, CASKIT_MISMATCH,
+                       "there is a synced table with a dot in its name; to use it, give the name "
+                       "in double quotes, as \"%s\"",
+                       table->shown_name);
+    }
     for (size_t i = 0; i < CK_COUNT(schema); i++) {
         caskit_error failure;
-        caskit_status status = ensure(table, &schema[i], &failure);
+        caskit_status status =
+            needs(table, schema[i].use) ? ensure(table, &schema[i], &failure) : CASKIT_OK;
         if (status != CASKIT_OK) {
-            return CK_FAIL(error, status, "cannot set up the table %s: %s", table->name,
+            return CK_FAIL(error, status, "cannot set up the table %s: %s", table->shown_name,
                            failure.message);
         }
     }
@@ -73,32 +116,41 @@ caskit_status caskit_shardcounter_table_open(caskit_shardcounter_table **table,
     *table = NULL;
     caskit_shardcounter_table_options given;
     CK_TRY(caskit__struct_in(&given, sizeof given, options, error));
-    caskit_bytes name = caskit_str(given.name ? given.name : "");
-    if (name.size == 0 || name.size > CASKIT_SHARDCOUNTER_MAX_TABLE_NAME ||
-        !caskit__is_sql_text(name)) {
-        return CK_INVALID(error, "a table's name must be 1 to %d bytes of UTF-8",
-                          CASKIT_SHARDCOUNTER_MAX_TABLE_NAME);
-    }
-    if (!given.execute || given.placeholders > CASKIT_SHARDCOUNTER_PERCENT_S) {
-        return CK_INVALID(error, "a table needs `execute`, and a known style of placeholders");
+    if (!given.execute || given.placeholders > CASKIT_SHARDCOUNTER_PERCENT_S ||
+        given.dialect > CASKIT_SHARDCOUNTER_MYSQL) {
+        return CK_INVALID(error,
+                          "a table needs `execute`, and a known dialect and style of placeholders");
     }
     caskit_shardcounter_table *opened = calloc(1, sizeof *opened);
     if (!opened) {
         return CK_NO_MEMORY(error);
     }
-    memcpy(opened->name, name.data, name.size);
     opened->options = given;
-    opened->options.name = opened->name;
-    opened->database = CASKIT_SHARDCOUNTER_DATABASE(.context = opened, .load = caskit__table_load,
-                                                    .list = caskit__table_list,
-                                                    .read_cursor = caskit__table_read_cursor,
-                                                    .commit = caskit__table_commit);
+    caskit_status status = caskit__table_define_terms(opened, error);
+    if (status != CASKIT_OK) {
+        caskit_shardcounter_table_close(opened);
+        return status;
+    }
+    (void)snprintf(opened->shown_name, sizeof opened->shown_name, "%s", given.name);
+    opened->database =
+        CASKIT_SHARDCOUNTER_DATABASE(.context = opened, .load = caskit__table_load,
+                                     .list = caskit__table_list,
+                                     .read_cursor = caskit__table_read_cursor,
+                                     .commit = caskit__table_commit,
+                                     .only_updates = given.key_column != NULL,
+                                     .recount = given.recount_from ? caskit__table_recount : NULL,
+                                     .list_source = given.recount_from && !given.key_column
+                                                        ? caskit__table_list_source
+                                                        : NULL);
     *table = opened;
     return CASKIT_OK;
 }
 
 void caskit_shardcounter_table_close(caskit_shardcounter_table *table) {
-    free(table);
+    if (table) {
+        caskit__buffer_free(&table->terms);
+        free(table);
+    }
 }
 
 const caskit_shardcounter_database *

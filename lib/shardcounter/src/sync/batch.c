@@ -1,5 +1,6 @@
 /* One batch of a sync: load the rows, merge the counters, commit, and refill what is out of step.
  */
+#include "sync/pace.h"
 #include "sync/refill.h"
 #include "sync/refusals.h"
 #include "sync/room.h"
@@ -13,6 +14,7 @@
 /* It is large, but a small batch touches few of its pages. */
 typedef struct batch {
     name_source source;
+    bool recounts; /* The rows take `recounted` in place of their gains. */
     name_chunk merged;
     caskit_error untaken;
     ck_buffer checkpoints;
@@ -20,6 +22,10 @@ typedef struct batch {
     bool was_lost[CK_CHUNK_KEYS];
     bool was_written[CK_CHUNK_KEYS];
     bool met_new_shard[CK_CHUNK_KEYS]; /* Its adds can be merged only once the row lists it. */
+    bool is_postponed[CK_CHUNK_KEYS];
+    bool takes_part[CK_CHUNK_KEYS];
+    caskit_bytes to_recount[CK_CHUNK_KEYS];
+    int64_t recounted[CK_CHUNK_KEYS];
     caskit_shardcounter_total totals[CK_CHUNK_KEYS];
     caskit_shardcounter_total after_commit[CK_CHUNK_KEYS];
     loaded_row rows[CK_CHUNK_KEYS];
@@ -57,7 +63,7 @@ static void note_unknown_shards(batch *self, size_t index) {
         }
         if (base->slots[i].reading == 0) {
             self->met_new_shard[index] = true;
-        } else {
+        } else if (!self->recounts) {
             caskit__describe(&self->untaken, CASKIT_STATE_LOST,
                              "row %.*s and perhaps others may lack adds: they left out old shards "
                              "that release 1.1.0 may have counted already",
@@ -75,25 +81,95 @@ static bool plan_change(batch *self, size_t index) {
     *change = CASKIT_STRUCT(caskit_shardcounter_change, .name = self->merged.names[index],
                             .is_new = !row->exists);
     self->met_new_shard[index] = false;
-    self->was_lost[index] |= merged->status == CASKIT_STATE_LOST ||
-                             (is_answer(merged) && row->checkpoint.incarnation != 0 &&
-                              row->checkpoint.incarnation != merged->incarnation);
-    if (must_refuse(&self->rows[index], merged, &change->refusal) || !has_total(merged)) {
+    if (!self->takes_part[index]) {
         return false;
     }
-    if (!caskit__row_total(row, base, &change->total) ||
+    bool has_vanished = is_answer(merged) && row->checkpoint.incarnation > REPORTED_LOST &&
+                        row->checkpoint.incarnation != merged->incarnation;
+    self->was_lost[index] |= merged->status == CASKIT_STATE_LOST || has_vanished;
+    if (must_refuse(&self->rows[index], merged, &change->refusal) || !is_answer(merged)) {
+        return false;
+    }
+    change->total = self->recounts ? self->recounted[index] : row->total;
+    if ((!self->recounts && has_total(merged) && !caskit__row_total(row, base, &change->total)) ||
         __builtin_sub_overflow(change->total, row->total, &change->gain)) {
         caskit__describe(&change->refusal, CASKIT_OVER_LIMIT, TOO_LARGE);
         return false;
     }
     /* Loaders make a counter for any name that is read, and that must not give it a row. */
-    if (self->source == NAMED_BY_KEYS && !row->exists && change->total == 0) {
+    if (!row->exists && change->total == 0 &&
+        (self->source == NAMED_BY_KEYS || !has_total(merged))) {
         return false;
     }
-    note_unknown_shards(self, index);
     row->exists = true;
     row->total = change->total;
-    return caskit__checkpoint_advance(&row->checkpoint, base, merged->incarnation);
+    if (!has_total(merged)) {
+        row->checkpoint.incarnation = has_vanished ? REPORTED_LOST : row->checkpoint.incarnation;
+        return has_vanished || change->gain != 0;
+    }
+    note_unknown_shards(self, index);
+    return caskit__checkpoint_advance(&row->checkpoint, base, merged->incarnation) ||
+           change->gain != 0;
+}
+
+/* Most rows of a sweep are idle, which two keys show. The search of the servers finds any later
+ * shard that has outlived both and that the row does not know of. */
+static void leave_out_idle_rows(batch *self, bool *merges) {
+    caskit__answer(&self->merged,
+                   &(reconcile_request){
+                       .goal = GOAL_GET, .only = merges, .shallow = true, .bases = self->bases},
+                   NULL);
+    for (size_t i = 0; i < self->merged.count; i++) {
+        const caskit_shardcounter_total *seen = &self->totals[i];
+        const counter_checkpoint *checkpoint = &self->rows[i].row.checkpoint;
+        bool is_idle =
+            seen->status == CASKIT_NOT_FOUND
+                ? !caskit__checkpoint_lists_later_shards(checkpoint)
+                : seen->status == CASKIT_OK &&
+                      caskit__checkpoint_is_current(checkpoint, &self->bases[i], seen->incarnation);
+        merges[i] &= !is_idle;
+    }
+}
+
+static void merge_counters(syncer *step, batch *self) {
+    bool merges[CK_CHUNK_KEYS];
+    for (size_t i = 0; i < self->merged.count; i++) {
+        const counter_row *row = &self->rows[i].row;
+        self->is_postponed[i] =
+            self->recounts && self->source != NAMED_TO_DELETE &&
+            caskit__recount_must_wait(step->counters, self->merged.names[i], row->total);
+        merges[i] = self->takes_part[i] =
+            !self->is_postponed[i] && (row->exists || !step->database.only_updates);
+        self->totals[i] = (caskit_shardcounter_total){.status = CASKIT_NOT_FOUND};
+    }
+    if (self->source == NAMED_BY_ROWS || self->source == NAMED_BY_KEYS) {
+        leave_out_idle_rows(self, merges);
+    }
+    caskit__answer(
+        &self->merged,
+        &(reconcile_request){
+            .goal = GOAL_MERGE, .only = merges, .orders = self->orders, .bases = self->bases},
+        &self->failure);
+}
+
+/* It follows the merge. A like is committed before its add, so the count has all that was merged.
+ */
+static caskit_status recount(const syncer *step, batch *self, caskit_error *error) {
+    caskit_bytes *names = self->to_recount;
+    size_t count = 0;
+    for (size_t i = 0; i < self->merged.count && self->source != NAMED_TO_DELETE; i++) {
+        if (self->takes_part[i]) {
+            names[count++] = self->merged.names[i];
+        }
+    }
+    CK_TRY(count > 0
+               ? caskit__database_recount(&step->database, names, count, self->recounted, error)
+               : CASKIT_OK);
+    /* Each count moves up to the place of its name. */
+    for (size_t i = self->merged.count; i-- > 0;) {
+        self->recounted[i] = count > 0 && self->takes_part[i] ? self->recounted[--count] : 0;
+    }
+    return CASKIT_OK;
 }
 
 /*
@@ -104,10 +180,8 @@ static caskit_status merge_and_commit(syncer *step, void *context, caskit_error 
     batch *self = context;
     CK_TRY(caskit__database_load(&step->database, self->merged.names, self->merged.count,
                                  self->rows, error));
-    caskit__answer(
-        &self->merged,
-        &(reconcile_request){.goal = GOAL_MERGE, .orders = self->orders, .bases = self->bases},
-        &self->failure);
+    merge_counters(step, self);
+    CK_TRY(self->recounts ? recount(step, self, error) : CASKIT_OK);
     caskit__buffer_clear(&self->checkpoints);
     self->untaken.status = CASKIT_OK;
     size_t count = 0;
@@ -116,6 +190,7 @@ static caskit_status merge_and_commit(syncer *step, void *context, caskit_error 
             caskit__checkpoint_encode(&self->checkpoints, &self->rows[i].row.checkpoint);
             self->to_write[count++] = &self->changes[i];
         }
+        step->binds |= has_total(&self->totals[i]) && self->rows[i].row.checkpoint.count > 0;
     }
     if (self->checkpoints.failed) {
         return CK_NO_MEMORY(error);
@@ -147,7 +222,8 @@ static bool needs_refill(const syncer *step, const batch *self, size_t index) {
     const caskit_shardcounter_total *merged = &self->totals[index];
     const caskit_shardcounter_total *now = &self->after_commit[index];
     const counter_row *row = &self->rows[index].row;
-    if (self->changes[index].refusal.status != CASKIT_OK || !row->exists) {
+    if (self->changes[index].refusal.status != CASKIT_OK || !row->exists ||
+        !self->takes_part[index]) {
         return false;
     }
     if (now->status == CASKIT_NOT_FOUND) {
@@ -201,6 +277,10 @@ static void report(syncer *step, const batch *self, size_t index) {
         caskit__syncer_refuse(step, change->name, &change->refusal);
         return;
     }
+    if (self->recounts && self->takes_part[index] && is_answer(&self->totals[index])) {
+        caskit__recount_note(step->counters, change->name, change->total);
+    }
+    step->report.postponed += self->is_postponed[index];
     step->report.written += self->was_written[index];
     step->report.lost += self->was_lost[index];
 }
@@ -212,7 +292,7 @@ static caskit_status write_rows(syncer *step, batch *self, bool *has_more, caski
     for (size_t i = 0; i < self->merged.count; i++) {
         const caskit_shardcounter_change *change = &self->changes[i];
         bool is_written = change->checkpoint && change->refusal.status == CASKIT_OK;
-        self->was_written[i] |= is_written;
+        self->was_written[i] |= is_written && (has_total(&self->totals[i]) || change->gain != 0);
         *has_more |= is_written && self->met_new_shard[i];
     }
     return CASKIT_OK;
@@ -222,7 +302,7 @@ static caskit_status update_refusals(syncer *step, const batch *self, caskit_err
     name_list refused = {0};
     name_list accepted = {0};
     for (size_t i = 0; i < self->merged.count; i++) {
-        if (self->changes[i].refusal.status != CASKIT_OK) {
+        if (self->changes[i].refusal.status != CASKIT_OK || self->is_postponed[i]) {
             caskit__names_add(&refused, self->merged.names[i]);
         } else if (step->cursor.refused.size > 0 && is_answer(&self->totals[i])) {
             caskit__names_add(&accepted, self->merged.names[i]);
@@ -234,6 +314,21 @@ static caskit_status update_refusals(syncer *step, const batch *self, caskit_err
     caskit__names_free(&refused);
     caskit__names_free(&accepted);
     return status;
+}
+
+/* A row that cannot be made brings no counter back. */
+static caskit_status first_refusal(const batch *self, caskit_error *error) {
+    for (const caskit_shardcounter_change *each = self->changes;
+         each < self->changes + self->merged.count; each++) {
+        if (each->refusal.status != CASKIT_OK && !each->is_new) {
+            caskit_status status =
+                each->refusal.status == CASKIT_CONTENTION ? CASKIT_CONTENTION : CASKIT_MISMATCH;
+            return CK_FAIL(error, status, "row %.*s: %s",
+                           (int)CK_MIN(each->name.size, SHOWN_NAME_SIZE),
+                           (const char *)each->name.data, each->refusal.message);
+        }
+    }
+    return CASKIT_OK;
 }
 
 static caskit_status sync_batch(syncer *step, batch *self, caskit_error *error) {
@@ -248,6 +343,9 @@ static caskit_status sync_batch(syncer *step, batch *self, caskit_error *error) 
         step->unsettled |= has_more;
     }
     note_cache_failures(step, self, self->totals);
+    if (self->source == NAMED_TO_DELETE) {
+        return first_refusal(self, error);
+    }
     for (size_t i = 0; i < self->merged.count; i++) {
         report(step, self, i);
     }
@@ -270,6 +368,7 @@ caskit_status caskit__sync_names(syncer *self, const name_list *names, name_sour
     }
     memset(work, 0, offsetof(batch, was_lost));
     work->source = source;
+    work->recounts = self->database.recount || source == NAMED_TO_DELETE;
     caskit_status status = CASKIT_OK;
     for (size_t start = 0; start < names->count && status == CASKIT_OK; start += CK_CHUNK_KEYS) {
         work->merged = (name_chunk){self->counters, names->at + start,

@@ -30,10 +30,34 @@ static const taken_shard *find_shard(const counter_checkpoint *checkpoint, uint6
     return NULL;
 }
 
+static int64_t gain_of(const counter_checkpoint *checkpoint, const counter_base *base,
+                       size_t index) {
+    const taken_shard *listed = find_shard(checkpoint, shard_id(index, base->slots[index].mark));
+    return base->slots[index].reading - (listed ? listed->reading : 0);
+}
+
 bool caskit__is_unknown_shard(const counter_checkpoint *checkpoint, const counter_base *base,
                               size_t index) {
     uint32_t mark = base->slots[index].mark;
     return checkpoint->has_gaps && mark != 0 && !find_shard(checkpoint, shard_id(index, mark));
+}
+
+bool caskit__checkpoint_is_current(const counter_checkpoint *checkpoint, const counter_base *base,
+                                   uint64_t incarnation) {
+    bool current = checkpoint->incarnation == incarnation;
+    for (size_t i = 0; i < base->shard_count && current; i++) {
+        current =
+            gain_of(checkpoint, base, i) == 0 && !caskit__is_unknown_shard(checkpoint, base, i);
+    }
+    return current;
+}
+
+bool caskit__checkpoint_lists_later_shards(const counter_checkpoint *checkpoint) {
+    bool any = false;
+    for (size_t i = 0; i < checkpoint->count; i++) {
+        any |= checkpoint->shards[i].id >> MARK_BITS != 0;
+    }
+    return any;
 }
 
 bool caskit__row_total(const counter_row *row, const counter_base *base, int64_t *total) {
@@ -46,11 +70,8 @@ bool caskit__row_total(const counter_row *row, const counter_base *base, int64_t
     bool fits = true;
     int64_t gain = 0;
     for (size_t i = 0; i < base->shard_count; i++) {
-        const base_slot *slot = &base->slots[i];
-        const taken_shard *listed = find_shard(&row->checkpoint, shard_id(i, slot->mark));
-        int64_t taken = listed ? listed->reading : 0;
         if (!caskit__is_unknown_shard(&row->checkpoint, base, i)) {
-            fits &= !__builtin_add_overflow(gain, slot->reading - taken, &gain);
+            fits &= !__builtin_add_overflow(gain, gain_of(&row->checkpoint, base, i), &gain);
         }
     }
     return fits && !__builtin_add_overflow(row->total, gain, total);

@@ -15,7 +15,9 @@
 
 enum {
     /* Past this, a row forgets the shards that have been gone for longest. */
-    MAX_REMEMBERED_SHARDS = 256
+    MAX_REMEMBERED_SHARDS = 256,
+    /* In place of the incarnation of a counter whose loss has been reported. */
+    REPORTED_LOST = 1,
 };
 
 typedef struct taken_shard {
@@ -42,6 +44,12 @@ typedef struct counter_row {
 /* Whether the list has gaps, and the base's shard at this index may be in one. */
 bool caskit__is_unknown_shard(const counter_checkpoint *checkpoint, const counter_base *base,
                               size_t index);
+
+/* Whether the row has taken all of this counter, so that a merge would bring it nothing. */
+bool caskit__checkpoint_is_current(const counter_checkpoint *checkpoint, const counter_base *base,
+                                   uint64_t incarnation);
+
+bool caskit__checkpoint_lists_later_shards(const counter_checkpoint *checkpoint);
 
 /* These take a base that was merged after the row was read. False stands for an overflow. */
 

@@ -13,28 +13,21 @@ enum {
     FIELD_COUNT = 7,
     FIELD_COUNT_WITH_WITNESSES = 8,
     FULL_FIELD_COUNT = 12,
+    FIELD_COUNT_WITH_RECOUNTS = 15,
     MAX_MESSAGE_SIZE = sizeof((caskit_error *)0)->message,
 };
 
 void caskit__sweep_request(sweep_state *sweep, uint64_t new_id) {
     /* Starting over at each loss might never reach the last rows. */
-    if (sweep->after.data) {
+    if (sweep->after.data || sweep->in_source) {
         sweep->again = true;
     } else {
         *sweep = (sweep_state){.id = new_id};
     }
 }
 
-void caskit__sweep_advance(sweep_state *sweep, const caskit_bytes *last, uint64_t new_id) {
-    if (last) {
-        sweep->after = *last;
-    } else {
-        *sweep = (sweep_state){.id = sweep->again ? new_id : 0};
-    }
-}
-
 bool caskit__sweep_at_same_place(const sweep_state *a, const sweep_state *b) {
-    return a->id == b->id && !a->after.data == !b->after.data &&
+    return a->id == b->id && a->in_source == b->in_source && !a->after.data == !b->after.data &&
            (!a->after.data || caskit__bytes_equal(a->after, b->after));
 }
 
@@ -68,9 +61,10 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
         return false;
     }
     ck_reader reader = caskit__reader(caskit__buffer_bytes(unpacked));
-    size_t fields = caskit__read_array(&reader, FULL_FIELD_COUNT);
+    size_t fields = caskit__read_array(&reader, FIELD_COUNT_WITH_RECOUNTS);
     caskit__read_require(&reader, fields == FIELD_COUNT || fields == FIELD_COUNT_WITH_WITNESSES ||
-                                      fields == FULL_FIELD_COUNT);
+                                      fields == FULL_FIELD_COUNT ||
+                                      fields == FIELD_COUNT_WITH_RECOUNTS);
     uint64_t format = caskit__read_uint(&reader, FORMAT);
     caskit__read_require(&reader, format >= FIRST_FORMAT);
     cursor->version = caskit__read_uint(&reader, UINT64_MAX);
@@ -92,17 +86,25 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
         memset(cursor->positions, 0, sizeof cursor->positions);
     }
     cursor->witnesses = fields > FIELD_COUNT ? caskit__read_uint(&reader, UINT64_MAX) : 0;
-    if (fields == FULL_FIELD_COUNT) {
+    if (fields >= FULL_FIELD_COUNT) {
         read_what_is_lacking(&reader, cursor);
+    }
+    if (fields == FIELD_COUNT_WITH_RECOUNTS) {
+        cursor->sweep.in_source = caskit__read_uint(&reader, cursor->sweep.id != 0) == 1;
+        cursor->sweep.spent_ms = caskit__read_uint(&reader, UINT32_MAX);
+        cursor->recount_due_ms = caskit__read_uint(&reader, INT64_MAX);
     }
     return caskit__read_complete(&reader);
 }
 
 void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor) {
     size_t start = out->size;
-    bool is_full = cursor->unsearched.size > 0 || cursor->untaken.size > 0 ||
+    bool recounts =
+        cursor->sweep.in_source || cursor->sweep.spent_ms != 0 || cursor->recount_due_ms != 0;
+    bool is_full = recounts || cursor->unsearched.size > 0 || cursor->untaken.size > 0 ||
                    cursor->refused.size > 0 || cursor->unlisted_due_ms != 0;
-    caskit__pack_array(out, is_full             ? FULL_FIELD_COUNT
+    caskit__pack_array(out, recounts            ? FIELD_COUNT_WITH_RECOUNTS
+                            : is_full           ? FULL_FIELD_COUNT
                             : cursor->witnesses ? FIELD_COUNT_WITH_WITNESSES
                                                 : FIELD_COUNT);
     caskit__pack_uint(out, FORMAT);
@@ -128,6 +130,11 @@ void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor) {
         caskit__pack_bytes(out, cursor->untaken);
         caskit__pack_bytes(out, cursor->refused);
         caskit__pack_uint(out, cursor->unlisted_due_ms);
+    }
+    if (recounts) {
+        caskit__pack_uint(out, cursor->sweep.in_source);
+        caskit__pack_uint(out, cursor->sweep.spent_ms);
+        caskit__pack_uint(out, cursor->recount_due_ms);
     }
     caskit__hex_encode_from(out, start);
 }

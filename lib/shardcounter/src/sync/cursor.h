@@ -10,12 +10,14 @@ typedef struct sweep_state {
     uint64_t id;        /* 0 if there is no sweep. */
     bool again;         /* More notices were lost after it had passed some rows. */
     caskit_bytes after; /* The last name that it has passed. `data` is NULL before the first. */
+    bool in_source;     /* It has passed the rows, and is at the table of who liked what. */
+    uint64_t spent_ms;  /* Counted only with recounts. */
 } sweep_state;
 
 /* Zeroed is that of a new table. */
 typedef struct sync_cursor {
     uint64_t version; /* Drawn anew for each commit, so that no two commits store the same text. */
-    uint64_t family;  /* A hash of the namespace and family that the table serves. */
+    uint64_t family;  /* A hash of the namespace and family that the table serves, or 0. */
     sweep_state sweep;
     feed_position positions[FEED_KEYS];
     uint64_t witnesses; /* Their digest, as it was before the last sweep was asked for. */
@@ -25,15 +27,14 @@ typedef struct sync_cursor {
     caskit_bytes untaken;     /* A message about adds that a row may have had, and did not take. */
     caskit_bytes refused;     /* The packed names of counters to try again. */
     uint64_t unlisted_due_ms; /* When to sweep for those that did not fit, or 0 if all did. */
+    uint64_t recount_due_ms;  /* When to sweep for changes of which nobody has told. */
 } sync_cursor;
 
 /* Takes the next name from a reader of `refused`. False at the end. */
 bool caskit__refused_next(ck_reader *list, caskit_bytes *name);
 
-/* Each takes an ID for the sweep that it may begin. */
+/* Takes an ID for the sweep that it may begin. */
 void caskit__sweep_request(sweep_state *sweep, uint64_t new_id);
-/* `last` is NULL at the end of the table. */
-void caskit__sweep_advance(sweep_state *sweep, const caskit_bytes *last, uint64_t new_id);
 
 bool caskit__sweep_at_same_place(const sweep_state *a, const sweep_state *b);
 

@@ -9,7 +9,9 @@
 
 typedef enum callback {
     LOAD,
+    RECOUNT,
     LIST,
+    LIST_SOURCE,
     READ_CURSOR,
     COMMIT,
 } callback;
@@ -25,6 +27,7 @@ struct caskit_shardcounter_rows {
     caskit_shardcounter_change *const *changes;
 
     loaded_row *loaded;
+    int64_t *recounted;
     listed_names *listed;
     ck_buffer *cursor;
     caskit_status status;
@@ -81,6 +84,11 @@ void caskit_shardcounter_rows_add(caskit_shardcounter_rows *rows, caskit_bytes n
                                                  caskit_str(checkpoint ? checkpoint : ""))) {
             loaded->damage = "the row's checkpoint is damaged, or of a newer format";
         }
+    } else if (rows->recounted) {
+        size_t index = caskit__names_find(rows->names, rows->count, name);
+        if (index < rows->count) {
+            rows->recounted[index] += total;
+        }
     } else if (rows->listed) {
         caskit__listed_add(rows->listed, name);
     }
@@ -104,14 +112,26 @@ static void run(void *argument) {
     caskit_shardcounter_rows *call = argument;
     const caskit_shardcounter_database *it = call->database;
     caskit_error *error = &call->error;
-    if (call->which == COMMIT) {
+    switch (call->which) {
+    case LOAD:
+        call->status = it->load(it->context, call->names, call->count, call, error);
+        break;
+    case RECOUNT:
+        call->status = it->recount(it->context, call->names, call->count, call, error);
+        break;
+    case LIST:
+        call->status = it->list(it->context, call->names, call->count, call, error);
+        break;
+    case LIST_SOURCE:
+        call->status = it->list_source(it->context, call->names, call->count, call, error);
+        break;
+    case READ_CURSOR:
+        call->status = it->read_cursor(it->context, call, error);
+        break;
+    case COMMIT:
         call->status = it->commit(it->context, call->old_cursor, call->new_cursor, call->changes,
                                   call->count, error);
-    } else if (call->which == READ_CURSOR) {
-        call->status = it->read_cursor(it->context, call, error);
-    } else {
-        call->status = (call->which == LOAD ? it->load : it->list)(it->context, call->names,
-                                                                   call->count, call, error);
+        break;
     }
 }
 
@@ -150,12 +170,21 @@ caskit_status caskit__database_load(const caskit_shardcounter_database *database
     return call_back(LOAD, &call, error);
 }
 
-caskit_status caskit__database_list(const caskit_shardcounter_database *database,
+caskit_status caskit__database_recount(const caskit_shardcounter_database *database,
+                                       const caskit_bytes *names, size_t count, int64_t *totals,
+                                       caskit_error *error) {
+    memset(totals, 0, count * sizeof *totals);
+    caskit_shardcounter_rows call = {
+        .database = database, .names = names, .count = count, .recounted = totals};
+    return call_back(RECOUNT, &call, error);
+}
+
+caskit_status caskit__database_list(const caskit_shardcounter_database *database, bool in_source,
                                     const caskit_bytes *after, size_t limit, listed_names *listed,
                                     caskit_error *error) {
     caskit_shardcounter_rows call = {
         .database = database, .names = after, .count = limit, .listed = listed};
-    CK_TRY(call_back(LIST, &call, error));
+    CK_TRY(call_back(in_source ? LIST_SOURCE : LIST, &call, error));
     return caskit__listed_finish(listed, error);
 }
 

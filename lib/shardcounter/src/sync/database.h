@@ -37,7 +37,12 @@ caskit_status caskit__database_load(const caskit_shardcounter_database *database
                                     const caskit_bytes *names, size_t count, loaded_row *rows,
                                     caskit_error *error);
 
-caskit_status caskit__database_list(const caskit_shardcounter_database *database,
+/* The same for the totals in the table of who liked what. */
+caskit_status caskit__database_recount(const caskit_shardcounter_database *database,
+                                       const caskit_bytes *names, size_t count, int64_t *totals,
+                                       caskit_error *error);
+
+caskit_status caskit__database_list(const caskit_shardcounter_database *database, bool in_source,
                                     const caskit_bytes *after, size_t limit, listed_names *listed,
                                     caskit_error *error);
 

@@ -41,8 +41,8 @@ void caskit__refill_prepare(const name_chunk *chunk, caskit_error *worst) {
     answer_misses(chunk, (reconcile_request){.goal = GOAL_PREPARE, .shards = 1}, worst);
 }
 
-static void seed_from_rows(const name_chunk *chunk, const name_list *loaded, const loaded_row *rows,
-                           seed_order *orders, caskit_error *worst) {
+static void take_rows(const name_chunk *chunk, bool seeds, const name_list *loaded,
+                      const loaded_row *rows, seed_order *orders, caskit_error *worst) {
     for (size_t i = 0; i < chunk->count; i++) {
         if (chunk->totals[i].status != CASKIT_NOT_FOUND) {
             continue;
@@ -58,13 +58,15 @@ static void seed_from_rows(const name_chunk *chunk, const name_list *loaded, con
                              row->damage);
             caskit__note_status(worst, cause.status, cause.message);
             *seen = (caskit_shardcounter_total){.status = cause.status};
+        } else if (!seeds) {
+            *seen = (caskit_shardcounter_total){.total = row->row.total, .behind = 1};
         }
     }
     answer_misses(chunk, (reconcile_request){.goal = GOAL_SEED, .orders = orders}, worst);
 }
 
-void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_database *database,
-                         caskit_error *worst) {
+static void load_rows(const name_chunk *chunk, const caskit_shardcounter_database *database,
+                      bool seeds, caskit_error *worst) {
     name_list distinct = {0};
     for (size_t i = 0; i < chunk->count; i++) {
         if (chunk->totals[i].status == CASKIT_NOT_FOUND) {
@@ -83,7 +85,7 @@ void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_data
             ? caskit__database_load(database, distinct.at, distinct.count, rows, &error)
             : CK_NO_MEMORY(&error);
     if (status == CASKIT_OK) {
-        seed_from_rows(chunk, &distinct, rows, orders, worst);
+        take_rows(chunk, seeds, &distinct, rows, orders, worst);
     } else {
         /* These must not pass for what is so of a counter. */
         bool misleads = status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST ||
@@ -94,4 +96,14 @@ void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_data
     free(rows);
     free(orders);
     caskit__names_free(&distinct);
+}
+
+void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_database *database,
+                         caskit_error *worst) {
+    load_rows(chunk, database, true, worst);
+}
+
+void caskit__answer_from_rows(const name_chunk *chunk, const caskit_shardcounter_database *database,
+                              caskit_error *worst) {
+    load_rows(chunk, database, false, worst);
 }

@@ -24,6 +24,10 @@ void caskit__refill_prepare(const name_chunk *chunk, caskit_error *worst);
 void caskit__refill_seed(const name_chunk *chunk, const caskit_shardcounter_database *database,
                          caskit_error *worst);
 
+/* In place of the other two, for counters that are out of reach: gives them their rows' totals. */
+void caskit__answer_from_rows(const name_chunk *chunk, const caskit_shardcounter_database *database,
+                              caskit_error *worst);
+
 void caskit__read_misses(const name_chunk *chunk, caskit_error *worst);
 void caskit__fail_misses(const name_chunk *chunk, const caskit_error *cause, caskit_error *worst);
 

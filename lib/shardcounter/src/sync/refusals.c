@@ -21,22 +21,6 @@ static bool contains(const name_list *names, caskit_bytes name) {
     return caskit__names_find(names->at, names->count, name) < names->count;
 }
 
-static void sweep_for_unlisted(syncer *step, sync_cursor *next) {
-    next->unlisted_due_ms = 0;
-    caskit__sweep_request(&next->sweep, caskit__random(step->counters->client));
-}
-
-static caskit_status sweep_if_due(syncer *step, void *unused, caskit_error *error) {
-    (void)unused;
-    sync_cursor next = step->cursor;
-    if (next.unlisted_due_ms == 0 || next.sweep.id != 0 ||
-        (uint64_t)caskit__wall_ms(step->counters->client) < next.unlisted_due_ms) {
-        return CASKIT_OK;
-    }
-    sweep_for_unlisted(step, &next);
-    return caskit__syncer_commit(step, next, NULL, 0, error);
-}
-
 caskit_status caskit__refusals_load(syncer *step, caskit_error *error) {
     ck_reader list = caskit__reader(step->cursor.refused);
     for (caskit_bytes name; caskit__refused_next(&list, &name);) {
@@ -44,7 +28,7 @@ caskit_status caskit__refusals_load(syncer *step, caskit_error *error) {
     }
     CK_TRY(caskit__listed_finish(&step->to_retry, error));
     caskit__names_make_distinct(&step->to_retry.names);
-    return caskit__syncer_retry(step, sweep_if_due, NULL, error);
+    return CASKIT_OK;
 }
 
 static caskit_status store_list(syncer *step, void *context, caskit_error *error) {
@@ -69,7 +53,8 @@ static caskit_status store_list(syncer *step, void *context, caskit_error *error
     }
     /* What has cured one counter may have cured the unlisted ones too. */
     if (has_shrunk && next.unlisted_due_ms != 0) {
-        sweep_for_unlisted(step, &next);
+        next.unlisted_due_ms = 0;
+        caskit__sweep_request(&next.sweep, caskit__random(step->counters->client));
     }
     for (size_t i = 0; i < update->refused->count; i++) {
         if (!is_listed[i] && packed.size < FULL_LIST_SIZE) {

@@ -7,7 +7,7 @@
 
 #include "sync/syncer.h"
 
-/* Copies the list into the step's `to_retry`. Starts a sweep if the unlisted ones are due. */
+/* Copies the list into the step's `to_retry`. */
 caskit_status caskit__refusals_load(syncer *step, caskit_error *error);
 
 /* Call it right after the commit of a batch, with the sorted names that got an answer. */

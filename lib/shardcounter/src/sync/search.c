@@ -28,7 +28,7 @@ typedef struct search {
 
     /* One batch. */
     listed_names found;   /* To be synced if they have no row. */
-    listed_names widened; /* To be synced in any case. */
+    listed_names to_sync; /* To be synced in any case. */
     size_t unclear_count;
     unclear_shard unclear[BATCH_SIZE];
     ck_item items[2 * BATCH_SIZE]; /* The base and the shard of each unclear one. */
@@ -86,7 +86,7 @@ static void widen(search *self, caskit_bytes name, size_t shards) {
     /* The sync will refuse a counter that is damaged or too large. */
     if (has_total(&total) || total.status == CASKIT_CORRUPT_VALUE ||
         total.status == CASKIT_OVER_LIMIT) {
-        caskit__listed_add(&self->widened, name);
+        caskit__listed_add(&self->to_sync, name);
     } else {
         caskit__note_status(&self->step->cache_failure, failure.status, failure.message);
     }
@@ -117,6 +117,9 @@ static void look_into_shard(search *self, ck_call *call, const unclear_shard *it
         bool is_unlisted = it->index >= base.shard_count || base.lost != 0;
         if (is_unlisted && reading.state == SHARD_NUMBER && base.expires_at_ms == 0) {
             widen(self, name, it->index + 1);
+        } else if (it->index > 0 && reading.value != 0) {
+            /* It may have been a survivor when its row was swept, and so have been passed over. */
+            caskit__listed_add(&self->to_sync, name);
         }
     } else if (reading.value != 0) {
         caskit__describe(&self->step->report.missed, CASKIT_STATE_LOST,
@@ -162,11 +165,14 @@ static caskit_status sync_batch(search *self, caskit_error *error) {
     if (self->unclear_count > 0) {
         look_into_shards(self);
     }
-    CK_TRY(caskit__listed_finish(&self->widened, error));
+    CK_TRY(caskit__listed_finish(&self->to_sync, error));
     CK_TRY(caskit__listed_finish(&self->found, error));
-    caskit__names_make_distinct(&self->widened.names);
+    caskit__names_make_distinct(&self->to_sync.names);
     caskit__names_make_distinct(&self->found.names);
-    CK_TRY(caskit__sync_names(self->step, &self->widened.names, NAMED_BY_KEYS, error));
+    CK_TRY(caskit__sync_names(self->step, &self->to_sync.names, NAMED_BY_KEYS, error));
+    if (self->step->database.only_updates) {
+        return CASKIT_OK;
+    }
     CK_TRY(drop_those_with_rows(self, &self->found.names, error));
     return caskit__sync_names(self->step, &self->found.names, NAMED_BY_KEYS, error);
 }
@@ -194,7 +200,7 @@ static caskit_status search_server(search *self, size_t server, caskit_error *er
     while (self->step->cache_failure.status == CASKIT_OK && take_batch(self)) {
         caskit_status status = sync_batch(self, error);
         caskit__listed_free(&self->found);
-        caskit__listed_free(&self->widened);
+        caskit__listed_free(&self->to_sync);
         CK_TRY(status);
     }
     return caskit__spool_status(&self->shards, error);

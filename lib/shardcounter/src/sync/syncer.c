@@ -13,6 +13,23 @@ enum {
     LONGEST_PAUSE_US = 250000,
 };
 
+caskit_status caskit__syncer_open(syncer *self, caskit_shardcounter *counters,
+                                  const caskit_shardcounter_database *database,
+                                  caskit_error *error) {
+    *self = (syncer){.counters = counters};
+    CK_TRY(caskit__database_take(&self->database, database, counters, error));
+    return self->database.list && self->database.read_cursor && self->database.commit
+               ? CASKIT_OK
+               : CK_INVALID(error,
+                            "a sync needs the database's `list`, `read_cursor` and `commit`");
+}
+
+void caskit__syncer_free(syncer *self) {
+    caskit__listed_free(&self->to_retry);
+    caskit__buffer_free(&self->cursor_text);
+    caskit__buffer_free(&self->cursor_bytes);
+}
+
 static uint64_t family_hash(const syncer *self) {
     return caskit__hash(caskit__key_bytes(&self->counters->family)).low;
 }
@@ -25,10 +42,12 @@ static caskit_status decode_cursor(syncer *self, caskit_error *error) {
                    : CK_FAIL(error, CASKIT_CORRUPT_VALUE,
                              "the table's cursor is damaged, or of a newer format");
     }
-    return text.size == 0 || self->cursor.family == family_hash(self)
+    return self->cursor.family == 0 || self->cursor.family == family_hash(self)
                ? CASKIT_OK
-               : CK_FAIL(error, CASKIT_MISMATCH,
-                         "the table holds the counters of another family or namespace");
+               : CK_FAIL(
+                     error, CASKIT_MISMATCH,
+                     "the table holds the counters of another family or namespace; give that one, "
+                     "or free the table for this one by setting state to '' in its _sync table");
 }
 
 caskit_status caskit__syncer_read_cursor(syncer *self, caskit_error *error) {
@@ -40,7 +59,7 @@ caskit_status caskit__syncer_commit(syncer *self, sync_cursor next,
                                     caskit_shardcounter_change *const *changes, size_t count,
                                     caskit_error *error) {
     next.version = caskit__random(self->counters->client);
-    next.family = family_hash(self);
+    next.family = self->binds ? family_hash(self) : next.family;
     ck_buffer text = {0};
     caskit__cursor_encode(&text, &next);
     caskit_status status =
@@ -83,6 +102,10 @@ static void pass_on_refusal(void *argument) {
 }
 
 void caskit__syncer_refuse(syncer *self, caskit_bytes name, const caskit_error *cause) {
+    if (cause->status == CASKIT_CONTENTION) {
+        self->report.locked++;
+        return;
+    }
     self->report.refused++;
     if (self->options.on_refused) {
         caskit__call_back(pass_on_refusal, &(refusal){&self->options, name, cause});

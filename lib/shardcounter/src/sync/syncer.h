@@ -15,7 +15,8 @@ typedef struct syncer {
     caskit_shardcounter_synced report;
     /* A failure in memcached. The step does what it can, and leaves the cursor's places alone. */
     caskit_error cache_failure;
-    bool unsettled;        /* No failure, but the same names need another look. */
+    bool unsettled; /* No failure, but the same names need another look. */
+    bool binds;     /* It has met adds of its family, so the table is for no other from now on. */
     listed_names to_retry; /* Those that were refused earlier, and not yet tried in this step. */
 
     sync_cursor cursor; /* As last read or committed. */
@@ -23,6 +24,17 @@ typedef struct syncer {
     ck_buffer cursor_bytes;
 } syncer;
 
+/* Checks the arguments. It holds nothing to free until it is used. */
+caskit_status caskit__syncer_open(syncer *self, caskit_shardcounter *counters,
+                                  const caskit_shardcounter_database *database,
+                                  caskit_error *error);
+void caskit__syncer_free(syncer *self);
+
+static inline bool may_advance(const syncer *self) {
+    return self->cache_failure.status == CASKIT_OK && !self->unsettled;
+}
+
+/* CASKIT_MISMATCH if the table is another family's. */
 caskit_status caskit__syncer_read_cursor(syncer *self, caskit_error *error);
 
 /* Makes `next` the cursor, under a new version. */
@@ -41,6 +53,7 @@ typedef enum name_source {
     NAMED_BY_NOTICES,
     NAMED_BY_ROWS,
     NAMED_BY_KEYS,
+    NAMED_TO_DELETE, /* Their rows take all adds so far, and are set to 0. */
 } name_source;
 
 /* Brings the rows and the counters of sorted, distinct names in line with each other. */

@@ -1,0 +1,121 @@
+"""Counters from Python, beside redis-py with hiredis."""
+
+import getpass
+import itertools
+import json
+import sqlite3
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+
+import caskit
+from limits_rows import server, table_line
+from options import is_chosen, read_options
+
+Step = Callable[[], object]
+PAGE = [f"post{number}" for number in range(50)]
+POSTS = [f"post{number}" for number in range(100)]
+
+
+def synced_table(likes: caskit.Counters) -> caskit.Table:
+    table = caskit.Table(sqlite3.connect(":memory:"), "likes")
+    table.set_up()
+    likes.sync(table)
+    return table
+
+
+def liked_page(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+    for name in PAGE:
+        likes.add(name, 1000)
+        peer.incrby(name, 1000)
+    return lambda: likes.get_many(PAGE), lambda: [int(it) for it in peer.mget(PAGE)]
+
+
+def unliked_page(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+    return lambda: likes.get_many(PAGE), lambda: [int(it or 0) for it in peer.mget(PAGE)]
+
+
+def unliked_page_with_table(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+    table = synced_table(likes)
+    return lambda: likes.get_or_load(PAGE, table), unliked_page(likes, peer)[1]
+
+
+def tracked_add(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+    for name in POSTS:
+        likes.add(name)
+    synced_table(likes)
+    names = itertools.cycle(POSTS)
+    return lambda: likes.add(next(names)), lambda: peer.incrby(next(names))
+
+
+def first_add(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+    names = map(str, itertools.count())
+    return lambda: likes.add(next(names)), lambda: peer.incrby(next(names))
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    prepare: Callable[[caskit.Counters, Any], tuple[Step, Step]]
+    aim: float
+    distant: bool = False
+
+
+ROWS = [
+    Row("Python counter read, 50 totals", liked_page, 0.7),
+    Row("Python counter read, 50 with no likes, given the table", unliked_page_with_table, 0.6),
+    Row("Python counter read, 50 with no likes, without it", unliked_page, 0.6),
+    Row("Python counter add, in a family that is synced", tracked_add, 0.85),
+    Row("Python counter, first add to a new one, at 500 µs", first_add, 0.45, distant=True),
+]
+
+
+def measure(step: Step, seconds: float) -> dict[str, float]:
+    step()
+    times = [time.perf_counter()]
+    while times[-1] < times[0] + seconds:
+        step()
+        times.append(time.perf_counter())
+    durations = sorted(after - before for before, after in itertools.pairwise(times))
+    return {
+        "per_second": len(durations) / sum(durations),
+        "p50_us": durations[len(durations) // 2] * 1e6,
+        "p99_us": durations[len(durations) * 99 // 100] * 1e6,
+    }
+
+
+def compare(row: Row, redis_program: str, runs: int, seconds: float) -> dict[str, Any]:
+    memcached = ["memcached", "-u", getpass.getuser(), "-t", "2", "-l", "127.0.0.1", "-p"]
+    other = [redis_program, "--bind", "127.0.0.1", "--appendonly", "no", "--save", "", "--port"]
+    with server(memcached, row.distant) as ours, server(other, row.distant) as theirs:
+        likes = caskit.Counters(caskit.Client(ours), "likes")
+        steps = row.prepare(likes, redis.Redis.from_url(f"redis://{theirs}"))
+        pairs = [[measure(step, seconds) for step in steps] for _ in range(runs)]
+    figures, peer = (
+        {name: round(statistics.median(run[name] for run in side), 1) for name in side[0]}
+        for side in zip(*pairs, strict=True)
+    )
+    ratio = statistics.median(first["per_second"] / second["per_second"] for first, second in pairs)
+    report = {"work": row.name, **figures, "peer": {"name": "redis-py", **peer}}
+    return report | {"ratio": round(ratio, 3), "aim": row.aim}
+
+
+def main() -> None:
+    options = read_options()
+    rows = [row for row in ROWS if is_chosen(options, row.name, row.distant, row.aim)]
+    if rows and not options.json:
+        print(f"\n### Counters from Python\n\nBeside redis-py {redis.__version__}:\n")
+        print("| Work | Ops/s | p50 µs | p99 µs | Redis's ops/s | Its p99 µs | Ratio | Aim |")
+        print("|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
+    for row in rows:
+        report = compare(row, options.redis, options.runs, options.ms / 1000)
+        line = json.dumps(report, separators=(",", ":")) if options.json else table_line(report)
+        print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
