@@ -12,6 +12,7 @@ sources = files(
   'src/holding.c',
   'src/lease.c',
   'src/lock.c',
+  'src/look.c',
   'src/once.c',
   'src/once_record.c',
   'src/queue.c',

@@ -115,8 +115,9 @@ class LockBase(Structure, Generic[LeaseT]):
             fair: Wait behind the fair waiters that came earlier. OverLimitError if 256 wait.
             auto_renew: Renew each lease until it is released or lost, in a thread, or under
                 asyncio in a task. By default `with` does, and `acquire` does not.
-            on_change: While a lease is renewed, is called there with the LeaseState and its cause when a
-                lease comes into doubt, is valid again, or is lost. It holds up the next renewal.
+            on_change: While a lease is renewed, is called there with the LeaseState and its cause
+                when it comes into doubt, is valid again, or is lost. It holds up the next renewal.
+                Giving one implies `auto_renew`.
         """
         super().__init__(client)
         if on_change is not None:

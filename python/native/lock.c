@@ -34,7 +34,8 @@ static caskit_status lock_drop_hold(caskit_lock_lease *lease, caskit_error *erro
 }
 
 OPERATION(lock_open, RESULT(locks), HANDLE(client), TEXT(family), STRUCT(options));
-OWN_OPERATION(lock_acquire, HANDLE(locks), BYTES(name), STRUCT(request), FUNCTION(on_wait), RESULT(lease));
+OWN_OPERATION(lock_acquire, HANDLE(locks), BYTES(name), STRUCT(request), FUNCTION(on_wait),
+              RESULT(lease));
 OWN_OPERATION(lock_drop_hold, HANDLE(lease));
 OPERATION(lock_inspect, HANDLE(locks), BYTES(name), RESULT(info));
 OPERATION(lock_forget, HANDLE(locks), BYTES(name), RESULT(uint32));

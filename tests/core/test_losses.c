@@ -94,7 +94,8 @@ static void a_class_passes_while_an_item_from_before_the_note_is_cold(void **sta
     for (size_t i = 0; i < COUNT(readings); i++) {
         char items[200];
         snprintf(items, sizeof items,
-                 EVICTING "items:8:number_cold 1000\nitems:8:evicted %d\nitems:8:moves_to_cold %d\n",
+                 EVICTING
+                 "items:8:number_cold 1000\nitems:8:evicted %d\nitems:8:moves_to_cold %d\n",
                  readings[i].moves + 7, readings[i].moves);
         assert_intact(read_later(readings[i].seconds, "evictions 7\n", "", items),
                       (uint64_t)readings[i].intact_s, CK_LOSS_EVICTION);

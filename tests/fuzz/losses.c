@@ -36,7 +36,8 @@ FUZZ_TARGET(loss_note) {
         .evicts = 1,
         .is_segmented = 1,
         .has_items = true,
-        .classes[8] = {.chunk_size = 480, .pages = 1, .items = 99, .cold_items = 99, .evicted = 500},
+        .classes[8] =
+            {.chunk_size = 480, .pages = 1, .items = 99, .cold_items = 99, .evicted = 500},
     };
     caskit__loss_note_decode(&note, input, &report);
     judge(&report);

@@ -215,12 +215,14 @@ static bool consume_batch(event_queue *queue, size_t first) {
 
 static pid_t start_consumer(event_queue *queue) {
     pid_t pid = process_fork();
-    for (size_t first = 0; pid == 0; first = (first + BATCH) % queue->count) {
+    if (pid != 0) {
+        return pid;
+    }
+    for (size_t first = 0;; first = (first + BATCH) % queue->count) {
         if (!queue->events[first].is_batch_done && consume_batch(queue, first)) {
             queue->events[first].is_batch_done = true;
         }
     }
-    return pid;
 }
 
 static bool is_drained(const event_queue *queue) {

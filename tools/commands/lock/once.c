@@ -1,4 +1,4 @@
-/* The command runs under a lock, as for `lock run`. Its claim is for the programs that use the key. */
+/* The command runs under a lock, as for `lock run`. The claim is what programs see of that. */
 #include "commands/tables.h"
 #include "options.h"
 #include "run.h"
@@ -71,8 +71,9 @@ static void run_under_lock(once_run *self, const caskit_lock_options *options) {
     char *family = NULL;
     caskit_lock *locks = NULL;
     caskit_lock_lease *lease = NULL;
-    caskit_lock_request request = CASKIT_LOCK_REQUEST(
-        .lease_ms = self->lease_ms, .wait_out_loss = 1, .on_guard_wait = lock_announce_wait);
+    caskit_lock_request request =
+        CASKIT_LOCK_REQUEST(.lease_ms = self->lease_ms, .wait_out_loss = 1,
+                            .on_guard_wait = lock_announce_wait);
     if (asprintf(&family, "caskit-once/%s", cli->arguments[0]) < 0) {
         cli_fail(cli, CLI_FAILED, "out of memory");
         return;
@@ -103,8 +104,8 @@ static void once(cli_context *cli) {
     if (cli_option_duration(cli, "--for", false, &options.keep_ms) &&
         cli_option_duration(cli, "--lease", false, &options.lease_ms) &&
         lock_read_guard(cli, &lock_options.guard) && lock_cap_timeout(cli, options.lease_ms) &&
-        cli_ok(cli,
-               caskit_once_open(&self.once, cli->client, cli->arguments[0], &options, &cli->error)) &&
+        cli_ok(cli, caskit_once_open(&self.once, cli->client, cli->arguments[0], &options,
+                                     &cli->error)) &&
         cli_ok(cli, caskit_once_is_done(self.once, self.key, &is_done, &cli->error)) && !is_done) {
         self.lease_ms = options.lease_ms;
         run_under_lock(&self, &lock_options);
