@@ -2,17 +2,22 @@
  * The client: a list of memcached servers and the connections to them.
  *
  * Promises. One deadline bounds each call, with its connects, retries and back-off (for a batch,
- * each chunk of 1,000 keys). After a server has timed out, calls that need it fail at once, and
- * one call tries it again every 500 ms. A key never moves because its server is down. The client
- * starts no thread, handles no signal and prints nothing. Clients share no state with each other.
+ * each chunk of 1,000 keys), but for the lookup of a host name. A write's reply gets half of the
+ * time that is left, so that a lost one can still be found out. Once a server has been silent for
+ * three quarters of the time-out, calls that need it fail at once, and one call tries it again
+ * every 500 ms. A key never moves because its server is down. Of two clients whose lists place keys
+ * differently, and that reach a common server within 10 s, the later gets CASKIT_MISMATCH. The
+ * client starts no thread, handles no signal and prints nothing. A password appears in no message.
  *
  * Transports. The pipelined one is the default. It sends a whole batch in one round trip, and has
- * TLS and logins. libmemcached waits for each write in turn. Both place keys alike, so clients on
- * either share state. A password appears in no message.
- *
- * Outside the deadline. Host names are resolved without a time-out. libmemcached also starts its
- * wait anew for each fragment of one reply, and can lose its time-out when two signals interrupt
- * one wait.
+ * TLS and logins. libmemcached 1.1.4 waits for each write in turn, and has these gaps:
+ * - It starts its wait anew for each fragment of one reply, or of `stats` that never end. When two
+ *   signals interrupt one wait, it can time out early or lose its time-out: block them in calling
+ *   threads. The answer is still right, or an error.
+ * - A peer that imitates memcached and then lies can make it abort (a store answered with another
+ *   command's line), crash or overwrite memory (a VALUE of absurd length or key), or take a wrong
+ *   line for a proper reply. memcached never does that.
+ * - A limiter writes by `cas` there, which conflicts on a hot subject.
  *
  * A server that pauses. Its pause shortens no lifetime: caskit reads the server's clock once for
  * each connection, and sends dates. That needs the `stats` command, and no proxy in between.
@@ -23,7 +28,7 @@
  * child after fork. It holds a connection per server for each thread that is in a call; on the
  * pipelined transport, threads past `max_connections` share those. Do not cancel such a thread.
  *
- * Round trips. None until a module's call needs one.
+ * Round trips. None until a module's call needs one. Then one a second checks the server list.
  */
 #ifndef CASKIT_CLIENT_H
 #define CASKIT_CLIENT_H

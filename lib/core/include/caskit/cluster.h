@@ -20,8 +20,7 @@
  * Threads and fork. As for the client. These calls block: init, change and dissolve for 2 s or
  * more.
  *
- * Round trips. A client reads the record on each new connection, and behind a request about once a
- * second. That costs a wait only on libmemcached.
+ * Round trips. A client reads the record on each new connection, and about once a second.
  */
 #ifndef CASKIT_CLUSTER_H
 #define CASKIT_CLUSTER_H
