@@ -90,7 +90,7 @@ typedef struct caskit_bloom_settings {
     double error_rate;
     uint64_t kind;      /* A caskit_bloom_kind. */
     uint64_t window_ms; /* For a windowed filter only. */
-    /* 1 gives it pages of 3 to 7 KB, which suit large batches and take about 15% less memory, but
+    /* 1 gives it pages of 3 to 7 KB, which suit large batches and take up to 11% less memory, but
      * make single adds slower. A small filter has them anyway, and one that exists keeps its own.
      */
     uint64_t large_pages;
