@@ -52,6 +52,7 @@ class Config(ServeCase):
             ("limits:\n", ":1: there are no limits"),
             ("- api", ":1: the file must be lines of"),
             ("limit: {}", ":1: unknown setting 'limit'; here there are limits, listen"),
+            ("listen:\u00a08081\nlimits: {api: 1/1s}", "no-break space"),
             ("limits:\n\tapi: 1/1s", "indent with spaces"),
             ("limits:\n  api: 1/1s\n  api: 2/1s", ":3: 'api' is given twice"),
             ("limits: {api: 1/1s}\n---\nlisten: 1", ":2: a second document"),
@@ -78,7 +79,7 @@ class Config(ServeCase):
             ("trusted_proxies: all\nlimits: {api: 1/1s}", ":1: trusted_proxies must be"),
             ("request_timeout: 5\nlimits: {api: 1/1s}", ":1: "),
         ]:
-            self.file.write_text(text)
+            self.file.write_bytes(text.encode())
             self.assert_refused(cause, "--config", str(self.file))
         self.file.write_bytes(GOOD.encode("cp1252"))
         self.assert_refused("save the file as UTF-8", "--config", str(self.file))

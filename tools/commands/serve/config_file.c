@@ -110,7 +110,7 @@ static bool read_header_name(reader *self, const yaml_node_t *node, const char *
 }
 
 static bool read_policy(reader *self, const yaml_node_t *node, caskit_ratelimit_policy **policy) {
-    const char *text = yaml_file_list(&self->file, node, "the rules");
+    const char *text = yaml_file_list(&self->file, node, "the list of rules");
     *policy = NULL;
     return text &&
            (strcmp(text, UNLIMITED) == 0 ||

@@ -49,11 +49,13 @@ static bool report_syntax(const yaml_file *self, const yaml_parser_t *parser, ca
         }
         return yaml_file_fail(self, line, "%s; save the file as UTF-8", parser->problem);
     }
-    size_t at = parser->problem_mark.index;
-    bool is_tab = at < text.size && ((const char *)text.data)[at] == '\t';
+    /* libyaml's own words do not lead to a character that cannot be seen. */
+    const char *hint = memmem(text.data, text.size, "\xc2\xa0", 2)
+                           ? "; the file has a no-break space"
+                       : memchr(text.data, '\t', text.size) ? "; indent with spaces, not tabs"
+                                                            : "";
     return yaml_file_fail(self, parser->problem_mark.line + 1, "bad YAML: %s%s",
-                          parser->problem ? parser->problem : "out of memory",
-                          is_tab ? "; indent with spaces, not tabs" : "");
+                          parser->problem ? parser->problem : "out of memory", hint);
 }
 
 /* libyaml takes quadratic time over deep nesting, and would leave a second document unread. */
