@@ -61,7 +61,8 @@ class HostNames(NginxCase):
         moved = self.start_memcached(host="127.0.0.2", port=self.memcached.port)
         names.address = moved.host
         wait_until(lambda: get(nginx).status == 429, "the new address")
-        self.assertEqual(moved.stat("curr_items"), 1)
+        self.servers = moved.address
+        self.assertEqual(self.spent("api", "/"), 1)
 
     def test_a_silent_resolver_holds_up_nothing_and_the_address_stays(self) -> None:
         names, resolver = self.start_name_server()

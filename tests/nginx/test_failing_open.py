@@ -101,6 +101,26 @@ class LocalDecisions(NginxCase):
                          [200] * 20 + [429, 503])
         self.assertRegex(nginx.errors(), "judging locally: .*without -C")
 
+    def test_a_host_with_another_server_list_judges_locally_and_logs_both_lists(self) -> None:
+        locations = """
+            add_header Outcome $caskit_limit_status always;
+            caskit_limit name=api key=$arg_key rules=2/1h;
+            location /open { empty_gif; }
+            location /closed { caskit_limit_on_failure closed; empty_gif; }"""
+        first = self.start(locations)
+        self.assertEqual(get(first, "/open?key=first").fields["Outcome"], "PASSED")
+        self.servers += "," + self.start_memcached().address
+        second = self.start(locations)
+        for key in range(8):
+            responses = [get(second, f"/{path}?key={key}") for path in ["open"] * 3 + ["closed"]]
+            self.assertEqual([(each.status, each.fields["Outcome"]) for each in responses],
+                             [(200, "PASSED_ON_FAILURE")] * 2
+                             + [(429, "REJECTED_ON_FAILURE"), (503, "REJECTED_ON_FAILURE")])
+        self.assertEqual(get(first, "/open?key=first").fields["Outcome"], "PASSED")
+        [line] = re.findall("caskit_limit failed, judging locally: .*", second.errors())
+        self.assertIn(f"list {self.memcached.address}, and this one has {self.servers}. "
+                      "Give all the same list", line)
+
     def test_a_worker_with_no_descriptor_for_memcached_still_limits(self) -> None:
         nginx = self.start(f"{COMMON} location / {{ {BY_KEY} empty_gif; }}")
         with closing(http.client.HTTPConnection("127.0.0.1", nginx.port, timeout=30)) as client:
