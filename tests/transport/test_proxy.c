@@ -2,6 +2,8 @@
  */
 #include "peer.h"
 
+#include <caskit/ratelimit.h>
+
 #include <harness/shell.h>
 
 #include <stdio.h>
@@ -138,12 +140,36 @@ static void clock_ids_are_given_where_no_server_tells_its_time(void **state) {
     }
 }
 
+/* A hang-up would put the hits of other threads on that connection in doubt. */
+static void a_limiter_does_not_ask_a_proxy_that_hangs_up_about_losses(void **state) {
+    proxy_log *log = shared_memory(sizeof *log);
+    peer_start(&proxy, serve_as_proxy, &(proxy_plan){&fixture.servers[0], log, HANGS_UP});
+    caskit_client *client =
+        test_client(&CASKIT_CLIENT_OPTIONS(.servers = proxy.address, .timeout_ms = 20000), NULL);
+    caskit_ratelimit *limiter;
+    caskit_ratelimit_policy *policy;
+    assert_ok(caskit_ratelimit_open(&limiter, client, "api", NULL, NULL));
+    assert_ok(caskit_ratelimit_policy_parse(&policy, "100/1m", NULL));
+    for (int i = 0; i < 8; i++) {
+        caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+        assert_ok(caskit_ratelimit_hit(limiter, policy, CASKIT_STR("u"), 1, &decision, NULL));
+        assert_true(decision.after_loss);
+        sleep_ms(25);
+    }
+    /* Four are lost to the question about the clock, which comes before any hit. */
+    assert_in_range(log->connections, 1, 5);
+    caskit_ratelimit_policy_free(policy);
+    caskit_ratelimit_close(limiter);
+    peer_stop(&proxy);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(doctor_knows_a_proxy_that_hangs_up_on_stats),
         TEST(doctor_knows_a_proxy_by_its_statistics),
         TEST(doctor_says_that_a_server_without_stats_gives_no_clock),
         TEST(every_structure_works_behind_a_proxy),
+        TEST(a_limiter_does_not_ask_a_proxy_that_hangs_up_about_losses),
         TEST(a_filter_is_made_and_loaded_without_stats),
         TEST(clock_ids_are_given_where_no_server_tells_its_time),
     };

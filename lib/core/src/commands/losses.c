@@ -331,7 +331,8 @@ ck_intact caskit__intact(ck_call *call, const ck_loss_query *query) {
 
 ck_intact caskit__intact_lately(ck_call *call, const ck_loss_query *query) {
     ck_loss_watch *watch = watch_of(call, query->server);
-    if (!watch) {
+    /* A proxy that has hung up on a new connection's `stats` would now break one that is in use. */
+    if (!watch || client_server(call->client, query->server)->clock_failures > 0) {
         return (ck_intact){0};
     }
     int64_t now_us = client_now_us(call->client);
