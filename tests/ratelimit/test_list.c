@@ -75,15 +75,24 @@ static void the_heaviest_of_many_come_first_until_their_window_ends(void **state
     limiter_close(&it);
 }
 
+static void count_usage(void *count, const caskit_ratelimit_usage *usage) {
+    ++*(size_t *)count;
+}
+
 static void an_old_copy_is_passed_over_and_a_foreign_value_is_counted(void **state) {
-    shell("caskit limit hit --timeout 20s api user --rule 9/1h");
+    limiter_case it;
+    limiter_open_on(&it, fixture.client, "9/1h", NULL);
+    limiter_hit(&it, 1);
     for (size_t i = 0; i < fixture.server_count; i++) {
         if (&fixture.servers[i] != server_with(SUBJECT_KEY)) {
             server_set(&fixture.servers[i], SUBJECT_KEY, "old", 3);
             break;
         }
     }
-    assert_prints(shell(LIST " | cut -f 1"), 0, "user\n");
+    size_t listed = 0;
+    assert_ok(caskit_ratelimit_list(it.limiter, NULL, count_usage, &listed, NULL, &fixture.error));
+    assert_int_equal(listed, 1);
+    limiter_close(&it);
     for (size_t i = 0; i < fixture.server_count; i++) {
         server_set(&fixture.servers[i], "ck::limit:api:junk", "junk", 4);
     }
