@@ -197,7 +197,7 @@ def default_guard(monkeypatch: pytest.MonkeyPatch) -> None:
 def test_a_new_server_makes_a_lock_wait_and_say_why(
     form: Any, client: Client, caplog: pytest.LogCaptureFixture
 ) -> None:
-    with pytest.raises(caskit.UnavailableError, match="has only just started.*guard=False"):
+    with pytest.raises(caskit.UnavailableError, match=r"has only just started.*guard=False"):
         form.Lock(client, "job").acquire(wait=0)
     assert form.Lock(client, "job", guard=False).acquire(wait=0)
     assert not caplog.text
