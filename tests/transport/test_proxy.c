@@ -56,19 +56,21 @@ static void assert_doctor_notes(const char *stats, const char *notes, const char
 }
 
 static void doctor_knows_a_proxy_that_hangs_up_on_stats(void **state) {
-    assert_doctor_notes(HANGS_UP, "proxy note clock note\n", "list the servers behind it");
+    assert_doctor_notes(HANGS_UP, "proxy note clock note locks note\n",
+                        "list the servers behind it");
 }
 
 static void doctor_knows_a_proxy_by_its_statistics(void **state) {
     assert_doctor_notes("STAT version router 41\r\nSTAT time 1800000000\r\nEND\r\n",
-                        "proxy note clock note\n", "list the servers behind it");
+                        "proxy note clock note locks note\n", "list the servers behind it");
     assert_doctor_notes("STAT time 1800000000\r\nSTAT curr_items 0\r\nSTAT proxy_conn_requests "
                         "1\r\nEND\r\n",
-                        "proxy note clock note\n", "list the servers behind it");
+                        "proxy note clock note locks note\n", "list the servers behind it");
 }
 
 static void doctor_says_that_a_server_without_stats_gives_no_clock(void **state) {
-    assert_doctor_notes("ERROR\r\n", "settings note clock note\n", "allow the stats command");
+    assert_doctor_notes("ERROR\r\n", "settings note clock note locks note\n",
+                        "allow the stats command");
 }
 
 static void every_structure_works_behind_a_proxy(void **state) {

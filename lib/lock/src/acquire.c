@@ -215,6 +215,8 @@ caskit_status caskit_lock_acquire(caskit_lock *locks, caskit_bytes name,
                               .span_ms = CK_MAX(locks->max_lease_ms, self.request.lease_ms)};
     caskit_status status = acquire(&self, error);
     if (status == CASKIT_OK && self.acquired) {
+        self.lease->is_one_off =
+            atomic_exchange(&locks->last_was_new, self.created) && self.created;
         *lease = self.lease;
     } else {
         caskit_lock_lease_free(self.lease);

@@ -15,6 +15,7 @@ struct caskit_lock {
     uint64_t max_lease_ms; /* 0 if none was given. */
     ck_key family;
     ck_key queue_family;
+    _Atomic bool last_was_new;
 };
 
 /* What renews a lease by itself: a thread, or a task of the program's loop. */
@@ -48,6 +49,7 @@ struct caskit_lock_lease {
     uint64_t lease_ms;
     char label[CASKIT_LOCK_MAX_LABEL_SIZE + 1];
     int64_t hold_until_us;
+    bool is_one_off; /* It had no history, like the one before it, so it may never be used again. */
     _Atomic bool given_up; /* A release was begun. */
 };
 

@@ -166,11 +166,15 @@ caskit_status caskit_lock_release(caskit_lock_lease *lease, caskit_error *error)
     lease_change change = {.lease = lease, .valid_until_us = ownership->valid_until_us};
     lease->given_up = true;
     set_valid_until(lease, ownership, ENDED);
-    CK_TRY(caskit__lock_call(lease->locks, &lease->key, release_step, &change, error));
-    if (change.found_missing) {
-        return caskit__lock_call(lease->locks, &lease->key, release_step, &change, error);
+    ck_call call;
+    caskit__call_begin(&call, lease->locks->client);
+    ck_update update = caskit__lock_update(lease->locks, release_step, &change);
+    update.is_last = lease->is_one_off;
+    caskit_status status = caskit__update(&call, &lease->key, &update);
+    if (status == CASKIT_OK && change.found_missing) {
+        status = caskit__update(&call, &lease->key, &update);
     }
-    return CASKIT_OK;
+    return caskit__call_end(&call, status, error);
 }
 
 void caskit_lock_lease_drop_hold(caskit_lock_lease *lease) {

@@ -193,8 +193,11 @@ static void abandon(void *context) {
 /* A write that is on its way would otherwise keep the lock for a lease, with nobody to release it.
  */
 void caskit__lock_abandon_later(const caskit_lock_lease *lease) {
-    leftover *left =
-        caskit__duplicate(&(leftover){*lease->locks, lease->key, lease->holder}, sizeof *left);
+    leftover *left = caskit__duplicate(
+        &(leftover){{.client = lease->locks->client, .guard = lease->locks->guard},
+                    lease->key,
+                    lease->holder},
+        sizeof *left);
     if (left && !caskit__cleanup_task_start(abandon, left)) {
         free(left);
     }

@@ -192,6 +192,7 @@ static caskit_status run_job(ck_call *call, once_job *job) {
                         .context = job,
                         .repeatable = true,
                         .likely_missing = claims,
+                        .is_last = job->step == done_step,
                         .max_writers = ONCE_WRITERS};
     ck_loss_probe probe = {0};
     caskit_status status;

@@ -57,6 +57,7 @@ typedef struct ck_update {
     /* The size of all values that the caller's batches draw from, or 0. If that is more than the
      * cache holds, a batch reads nothing back. */
     uint64_t working_bytes;
+    bool is_last;       /* No further update of the key is likely, so its write is not read back. */
     bool unshared;      /* Never share a write with other threads. */
     size_t max_writers; /* Records to keep, 2 to CK_MAX_WRITERS; 0 for the most. */
     /* With `likely_missing`, for one key: asks in the same round trip whether a miss can be

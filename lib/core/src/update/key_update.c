@@ -263,6 +263,7 @@ void caskit__key_update_draft(ck_update_batch *batch, ck_key_update *self) {
     uint64_t from_version = draft.envelope.version;
     if ((self->reads_back || !self->from_cache) &&
         caskit__draft_run(&draft, batch->group->members)) {
+        self->reads_back &= !batch->settings.is_last;
         encode(batch, self, &draft, from_version);
     } else if (self->from_cache) {
         self->phase = CK_TO_READ;
