@@ -129,3 +129,19 @@ def test_a_worker_that_is_terminated_flushes(run: Run, client: caskit.Client) ->
         assert worker.exitcode == -signal.SIGTERM
     """)
     assert caskit.Counters(client).get("a").total == 1
+
+
+def test_reservations_are_renewed_and_survive_a_timeout(run: Run) -> None:
+    run("""
+        def restore(period):
+            gevent.sleep(0.01)
+            return 10
+        rules = "100/calendar-month,1 concurrent lease 900ms"
+        api = caskit.RateLimiter(client, "api", rules, restore=restore)
+        with gevent.Timeout(1.5, False), api.reserve("ann", 50) as call:
+            call.cost = 5
+            gevent.sleep(1.1)
+            assert not api.peek("ann")
+            gevent.sleep(30)
+        assert [quota.remaining for quota in api.peek("ann").quotas] == [85, 1]
+    """)
