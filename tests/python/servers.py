@@ -61,7 +61,9 @@ class Memcached(private_servers.Memcached):
             time.sleep(0.01)
         # From memcached 1.6.43 on, the dump begins with this line.
         lines = dump.removeprefix("OK\r\n").splitlines()[:-1]
-        return [unquote(line.split()[0].removeprefix("key=")) for line in lines]
+        keys = (unquote(line.split()[0].removeprefix("key=")) for line in lines)
+        # Every client leaves these two notes on its list of servers.
+        return [key for key in keys if not key.endswith((":cluster:record:3", ":cluster:record:4"))]
 
     def await_connections(self, count: int) -> None:
         wait_until(lambda: self.connections() == count, f"{count} connections")
