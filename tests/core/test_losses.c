@@ -134,9 +134,15 @@ static void a_change_of_the_list_is_a_loss(void **state) {
     change.at_ms = 0;
 }
 
-static void spare_writes_are_the_free_chunks_of_the_fullest_class(void **state) {
+static void spare_writes_follow_from_free_chunks_or_free_pages(void **state) {
     read_first("curr_connections 10\n", "", "");
     assert_int_equal(caskit__loss_history_spare_writes(&history, &query), 40);
+    ck_loss_report roomy = {.memory_limit = 1000 << 20,
+                            .memory_taken = 100 << 20,
+                            .most_item_size = 1 << 20,
+                            .connections = 10};
+    caskit__loss_history_make(&history, &roomy, change, &(ck_loss_note){0}, &note);
+    assert_int_equal(caskit__loss_history_spare_writes(&history, &query), 290);
 }
 
 static void a_proxy_proves_nothing(void **state) {
@@ -159,7 +165,7 @@ int main(void) {
         TEST(the_drops_of_the_slab_mover_count_while_it_runs_too),
         TEST(the_note_of_an_earlier_life_proves_nothing),
         TEST(a_change_of_the_list_is_a_loss),
-        TEST(spare_writes_are_the_free_chunks_of_the_fullest_class),
+        TEST(spare_writes_follow_from_free_chunks_or_free_pages),
         TEST(a_proxy_proves_nothing),
     };
     return RUN_TESTS(tests, 0);

@@ -262,7 +262,7 @@ static void say_number(ck_stat_fn on_stat, void *context, const char *prefix, si
     on_stat(context, caskit_str(name), caskit_str(value));
 }
 
-/* Any item can be evicted at any time, so none is ever said to be old, nor a chunk to be free. */
+/* Any item can be evicted at any time, so none is ever said to be old. */
 static void class_stats(const machine *self, const char *group, ck_stat_fn on_stat, void *context) {
     uint64_t items[CLASS_COUNT + 1] = {0};
     for (const item *entry = self->items; entry; entry = entry->next) {
@@ -272,8 +272,7 @@ static void class_stats(const machine *self, const char *group, ck_stat_fn on_st
         if (strcmp(group, "slabs") == 0 && self->counts.has_page[i]) {
             say_number(on_stat, context, "", i, "chunk_size", chunk_size(i));
             say_number(on_stat, context, "", i, "total_pages", 1);
-            say_number(on_stat, context, "", i, "free_chunks",
-                       sim_enabled(SIM_EVICTION) ? 0 : 1000);
+            say_number(on_stat, context, "", i, "free_chunks", 1000);
         } else if (strcmp(group, "items") == 0 && items[i] > 0) {
             say_number(on_stat, context, "items:", i, "number", items[i]);
             say_number(on_stat, context, "items:", i, "evicted", self->counts.evicted[i]);
@@ -298,6 +297,8 @@ void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *c
         {"", "bytes", NULL, bytes},
         {"", "curr_items", NULL, items},
         {"", "evictions", NULL, self->counts.evictions},
+        /* So many could take all free memory at any moment, as an eviction by chance supposes. */
+        {"", "curr_connections", NULL, sim_enabled(SIM_EVICTION) ? 1000 : 1},
         {"", "uptime", NULL, uptime_s(self)},
         {"", "version", flushes_by_time(self) ? "1.6.45" : "1.6.18", 0},
         {"", "total_items", NULL, self->counts.items_ever},

@@ -152,6 +152,12 @@ static void judge_classes(judgement *self, ck_loss_history *history) {
     }
 }
 
+/* A write can take a new page for each part of its item, and each connection may be at one. */
+static uint64_t writes_until_full(const ck_loss_report *report) {
+    uint64_t pages = less(report->memory_limit, report->memory_taken) / PAGE_SIZE;
+    return less(pages / (report->most_item_size / PAGE_SIZE + 2), report->connections);
+}
+
 static void limit(ck_loss_history *history, uint64_t intact_ms, ck_loss_cause cause) {
     if (intact_ms < history->intact_ms) {
         history->intact_ms = intact_ms;
@@ -172,6 +178,7 @@ bool caskit__loss_history_make(ck_loss_history *history, const ck_loss_report *r
         .cause = CK_LOSS_START,
         .placed_for_ms = EVER,
         .temporary_ttl_ms = report->temporary_ttl_s * 1000,
+        .spare_writes = writes_until_full(report),
         .has_evicted = report->evicts && (report->evictions > 0 || was_reset(report)),
         .has_classes = report->has_slabs,
     };
@@ -232,7 +239,7 @@ uint64_t caskit__loss_history_spare_writes(const ck_loss_history *history,
             spare = CK_MIN(spare, history->classes[i].spare_writes);
         }
     }
-    return spare;
+    return CK_MAX(spare, history->spare_writes);
 }
 
 const char *caskit__loss_words(ck_loss_cause cause) {

@@ -19,7 +19,8 @@ typedef struct ck_loss_history {
     ck_loss_cause cause;
     uint64_t placed_for_ms;
     uint64_t temporary_ttl_ms;
-    bool needs_detail; /* A counter is not 0, so it takes the note and `stats items` to tell. */
+    uint64_t spare_writes; /* Of any size, before the server has given out all its memory. */
+    bool needs_detail;     /* A counter is not 0, so it takes the note and `stats items` to tell. */
     bool has_evicted;
     bool has_classes;
     size_t class_count;

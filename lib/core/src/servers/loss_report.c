@@ -38,15 +38,16 @@ static bool parse_stats(ck_loss_report *self, caskit_bytes lines) {
     uint64_t drops = UNTOLD; /* Only the versions whose mover drops items count them. */
     uint64_t is_moving = 0;
     self->now.uptime_s = self->evictions = UNTOLD;
-    caskit__stats_each(lines, caskit__take_numbers,
-                       CK_NUMBERS({"uptime", &self->now.uptime_s}, {"time", &time_s},
-                                  {"curr_connections", &self->connections},
-                                  {"curr_items", &self->items}, {"total_items", &self->items_ever},
-                                  {"evictions", &self->evictions}, {"cmd_flush", &self->flushes},
-                                  {"slab_reassign_evictions_nomem", &drops},
-                                  {"slab_reassign_busy_deletes", &busy_deletes},
-                                  {"slab_reassign_rescues", &self->mover_rescues},
-                                  {"slab_reassign_running", &is_moving}));
+    caskit__stats_each(
+        lines, caskit__take_numbers,
+        CK_NUMBERS({"uptime", &self->now.uptime_s}, {"time", &time_s},
+                   {"curr_connections", &self->connections}, {"curr_items", &self->items},
+                   {"total_items", &self->items_ever}, {"evictions", &self->evictions},
+                   {"limit_maxbytes", &self->memory_limit}, {"cmd_flush", &self->flushes},
+                   {"slab_reassign_evictions_nomem", &drops},
+                   {"slab_reassign_busy_deletes", &busy_deletes},
+                   {"slab_reassign_rescues", &self->mover_rescues},
+                   {"slab_reassign_running", &is_moving}));
     self->now.started_s = time_s - self->now.uptime_s;
     self->mover_drops = busy_deletes + (drops == UNTOLD ? 0 : drops);
     self->mover_may_be_dropping = is_moving && drops != UNTOLD;
@@ -64,7 +65,8 @@ static bool parse_settings(ck_loss_report *self, caskit_bytes lines) {
         lines, caskit__take_numbers,
         CK_NUMBERS({"oldest", &self->oldest}, {"evictions", &self->evicts},
                    {"flush_enabled", &self->allows_flush}, {"lru_segmented", &self->is_segmented},
-                   {"temp_lru", &has_temp_lru}, {"temporary_ttl", &self->temporary_ttl_s}));
+                   {"item_size_max", &self->most_item_size}, {"temp_lru", &has_temp_lru},
+                   {"temporary_ttl", &self->temporary_ttl_s}));
     self->temporary_ttl_s = has_temp_lru ? CK_MIN(self->temporary_ttl_s, MAX_SECONDS) : 0;
     self->growth_percent = read_dotted(find_value(lines, "growth_factor"));
     return self->oldest <= MAX_SECONDS;
@@ -93,6 +95,9 @@ bool caskit__loss_report_parse(ck_loss_report *report, caskit_bytes stats, caski
     report->has_slabs = slabs.data != NULL;
     report->has_items = items.data != NULL;
     caskit__stats_each(slabs, take_class_stat, report->classes);
+    if (!caskit__parse_uint(find_value(slabs, "total_malloced"), &report->memory_taken)) {
+        report->memory_taken = UINT64_MAX;
+    }
     caskit__stats_each(items, take_class_stat, report->classes);
     return parse_stats(report, stats) && parse_settings(report, settings);
 }

@@ -19,6 +19,7 @@ typedef struct ck_class_report {
 typedef struct ck_loss_report {
     ck_server_moment now;
     uint64_t connections, items, items_ever, evictions, flushes;
+    uint64_t memory_limit, memory_taken, most_item_size;
     uint64_t mover_drops, mover_rescues;
     bool mover_may_be_dropping; /* It counts its drops only when it has moved a whole page. */
     bool flushes_by_token;      /* Later versions go by an item's time, in whole seconds. */
