@@ -27,6 +27,7 @@ class Row:
     processes: int = 1
     subjects: int = 1000
     limit: str = "100/minute"
+    new_subjects: bool = False
     reads_stats: bool = False
     distant: bool = False
     aim: float | None = None
@@ -42,6 +43,7 @@ ROWS = [
         subjects=1,
         limit="10000000/minute",
     ),
+    Row("Python limits, moving window, a new subject each time", new_subjects=True, aim=0.9),
     Row("Python limits, moving window, with stats for headers", reads_stats=True),
     Row("Python limits, fixed window, 1 process", strategy="fixed-window"),
     Row(
@@ -82,6 +84,8 @@ def work(row: Row, uri: str, index: int, start: Any, seconds: float) -> list[flo
     end = now + seconds
     while now < end:
         subject = subjects[(offset + len(durations)) % len(subjects)]
+        if row.new_subjects:
+            subject = f"visitor-{index}-{len(durations)}"
         if not limiter.hit(item, subject):
             raise RuntimeError("a hit was refused: use a shorter run")
         if row.reads_stats:

@@ -2,6 +2,7 @@
 #include "freeze.h"
 #include "report.h"
 #include "settings.h"
+#include "subject_memory.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -40,7 +41,7 @@ static void run_table(const bench_stage *stage, const bench_settings *chosen, be
 }
 
 static bool names_a_row(const char *text) {
-    bool found = strstr("dedup", text) || strstr(FREEZE_ROW, text) ||
+    bool found = strstr("dedup", text) || strstr(FREEZE_ROW, text) || strstr(MEMORY_ROW, text) ||
                  strstr(text, "nginx") == text || strstr(text, "Python") == text;
     for (size_t i = 0; i < sizeof groups / sizeof groups[0]; i++) {
         for (const bench_row *row = groups[i]; row->name; row++) {
@@ -74,6 +75,9 @@ int main(int argc, char **argv) {
     report_conditions(&versions, &chosen.plan, chosen.json);
     for (bench_table table = AGAINST_REDIS; table < TABLE_COUNT; table++) {
         run_table(&stage, &chosen, table);
+    }
+    if (settings_choose(&chosen, MEMORY_ROW, LOOPBACK, 0)) {
+        measure_subject_memory(&stage, chosen.json);
     }
     if (settings_choose(&chosen, FREEZE_ROW, LOOPBACK, 0)) {
         measure_freeze(chosen.cluster_keys, chosen.plan.runs, chosen.json);

@@ -276,7 +276,7 @@ bench_result measure_row(const bench_stage *stage, const bench_row *row, bench_n
                          const bench_plan *plan) {
     static const caskit_transport transports[] = {
         [PIPELINED] = CASKIT_TRANSPORT_PIPELINED, [LIBMEMCACHED] = CASKIT_TRANSPORT_LIBMEMCACHED};
-    bool has_peer = row->peer && (!row->peer->needs_redisbloom || stage->has_redisbloom);
+    bool has_peer = row->peer && stage_can_run(stage, row->peer);
     row_runs all = {0};
     const bench_figures *ours[TRANSPORT_COUNT] = {0};
     const bench_figures *peer[TRANSPORT_COUNT] = {0};

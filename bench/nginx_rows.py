@@ -32,8 +32,8 @@ PEER = Row("nginx, limit_req, 1,000 keys", LIMIT_REQ)
 ROWS = [
     Row("nginx, no limit", ""),
     PEER,
-    Row("nginx, caskit_limit, 1,000 keys", LIMIT, aim=0.5),
-    Row("nginx, caskit_limit, one key", LIMIT, keys=1, aim=0.5),
+    Row("nginx, caskit_limit, 1,000 keys", LIMIT, aim=0.7),
+    Row("nginx, caskit_limit, one key", LIMIT, keys=1, aim=0.6),
     Row("nginx, caskit_limit, 1,000 keys, at 500 µs", LIMIT, distant=True),
     Row("nginx, caskit_limit, one key, at 500 µs", LIMIT, keys=1, distant=True),
     Row("nginx, caskit_limit, 1,000 keys and one for all",

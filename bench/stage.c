@@ -122,6 +122,19 @@ void stage_clear(const bench_stage *stage) {
     redisFree(cleaner.redis);
 }
 
+bool stage_can_run(const bench_stage *stage, const bench_side *side) {
+    if (!side->needs_command) {
+        return !side->needs_redisbloom || stage->has_redisbloom;
+    }
+    bench_worker asker = {.redis = connect_to_redis(stage->redis_port)};
+    redisAppendCommand(asker.redis, "COMMAND INFO %s", side->needs_command);
+    redisReply *info = redis_next_reply(&asker);
+    bool is_known = info->element[0]->type != REDIS_REPLY_NIL;
+    freeReplyObject(info);
+    redisFree(asker.redis);
+    return is_known;
+}
+
 /* Copies what follows `label` in the text, up to the end of a word. */
 static void copy_field(char field[32], const char *text, const char *label) {
     const char *found = strstr(text, label);

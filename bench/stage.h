@@ -35,6 +35,9 @@ void stage_start(bench_stage *stage, const char *redis, const char *redisbloom);
 void stage_clear(const bench_stage *stage);
 void stage_stop(bench_stage *stage);
 
+/* Whether the stage's Redis has what the side needs. */
+bool stage_can_run(const bench_stage *stage, const bench_side *side);
+
 /* The relays delay nothing until they are told to, so that setting a run up takes little time. */
 void stage_delay_replies(const bench_stage *stage, bool delays);
 

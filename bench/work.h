@@ -55,7 +55,8 @@ typedef struct bench_side {
     const char *label;
     bool uses_redis;
     bool needs_redisbloom;
-    bool threads; /* The workers are threads of one process, and share its client. */
+    const char *needs_command; /* One that only a newer Redis has, or NULL. */
+    bool threads;              /* The workers are threads of one process, and share its client. */
     /* Not timed. Once for each run, on empty servers, by a worker of its own that is not opened. */
     void (*prepare)(bench_worker *worker);
     /* Not timed. Workers are processes that end after the run, so nothing needs closing. */
@@ -78,6 +79,7 @@ struct bench_row {
     size_t servers;             /* For shards and clusters: up to 3; 0 means 1. */
     size_t size;                /* The row's own measure of its data: subjects, capacity, bytes. */
     size_t batch;               /* Likewise for one call. */
+    size_t in_flight;           /* Calls on a loop, and the depth of Redis's pipeline. */
     bench_table table;
     bench_server server;
     bool narrow;     /* In the table of shards: each server is behind a narrow link. */
