@@ -127,6 +127,28 @@ static const ck_journal_rules rules = {
     .keys_per_read = KEYS_PER_READ,
 };
 
+typedef struct nonce_source {
+    ck_process_state local;
+    _Atomic uint64_t next; /* 0 until its first use. */
+} nonce_source;
+
+/* A random number costs a system call, so each process counts on from one. Gives the first of
+ * `count` nonces, or 0 when out of memory. */
+static uint64_t take_nonces(caskit_bloom *filter, size_t count) {
+    nonce_source *source =
+        caskit__process_local_get(&filter->nonces, filter->client, sizeof *source);
+    if (!source) {
+        return 0;
+    }
+    uint64_t unused = 0;
+    if (atomic_load(&source->next) == unused) {
+        /* Far enough from 2^64 never to come round to 0. */
+        uint64_t start = caskit__random(filter->client) / 2 + 1;
+        atomic_compare_exchange_strong(&source->next, &unused, start);
+    }
+    return atomic_fetch_add(&source->next, count);
+}
+
 static void run_journals(ck_call *call, caskit_bloom *filter, ck_group *groups, size_t count) {
     page_reading found;
     found.filter = filter;
@@ -137,7 +159,8 @@ static void run_journals(ck_call *call, caskit_bloom *filter, ck_group *groups, 
 
 void caskit__append_items(ck_call *call, caskit_bloom *filter, page_task *tasks, const ck_key *keys,
                           size_t count, caskit_status *statuses, caskit_bloom_answer *answers) {
-    item_append *items = malloc(count * (sizeof(item_append) + sizeof(ck_group)));
+    uint64_t nonce = take_nonces(filter, count);
+    item_append *items = nonce ? malloc(count * (sizeof(item_append) + sizeof(ck_group))) : NULL;
     ck_group *groups = items ? (ck_group *)(items + count) : NULL;
     unsigned streak = atomic_load_explicit(&filter->seen_streak, memory_order_relaxed);
     bool reads_first = streak >= LONG_SEEN_STREAK && filter->layout.window_ms == 0;
@@ -147,10 +170,10 @@ void caskit__append_items(ck_call *call, caskit_bloom *filter, page_task *tasks,
         statuses[i] = items ? CASKIT_OK : CK_NO_MEMORY(&call->error);
         tasks[i].is_unfinished = true;
         if (items && tasks[i].count == 1) {
-            items[taken] = (item_append){
-                .entry = {.member.error = &cause, .reads_first = reads_first},
-                .task = &tasks[i],
-                .record = {.nonce = caskit__random(call->client), .seed = tasks[i].entries->seed}};
+            items[taken] =
+                (item_append){.entry = {.member.error = &cause, .reads_first = reads_first},
+                              .task = &tasks[i],
+                              .record = {.nonce = nonce + i, .seed = tasks[i].entries->seed}};
             groups[taken] = (ck_group){&keys[i], &items[taken].entry.member};
             taken++;
         }

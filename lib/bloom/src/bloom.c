@@ -115,6 +115,7 @@ caskit_status caskit__filter_follow(caskit_bloom **filter, caskit_error *error) 
 
 static void free_one(caskit_bloom *filter) {
     caskit__local_copy_free(filter);
+    caskit__process_local_free(&filter->nonces, filter->client);
     free(filter->made_ms);
     free(filter);
 }

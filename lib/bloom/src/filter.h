@@ -27,6 +27,7 @@ struct caskit_bloom {
     _Atomic double false_seen;
     _Atomic double seen_error_rate; /* The highest of a page that has answered "seen". */
     ck_process_local copy;
+    ck_process_local nonces;
 
     /* With a source: see source.h. */
     _Atomic int64_t *made_ms; /* For each page, the latest date that it has been seen with. */
