@@ -88,12 +88,21 @@ static uint64_t draw_large_remainders(void *context) {
     return next_random(&seed) | 0xf0000;
 }
 
+static const wire *drawing_for;
+
+/* A tap fails all that follows a failed step. A writer that checks sizes sends notices after its
+ * adds. */
+static uint64_t draw_for_wire(void *context) {
+    uint64_t drawn = draw_large_remainders(NULL);
+    return drawing_for->for_notices == TAP_PASS ? drawn : drawn << 18;
+}
+
 static caskit_shardcounter *open_on_wire(wire *self, uint64_t buffer_counters) {
     *self = (wire){0};
-    return open_likes(
-        tap_client(test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_large_remainders), &clock),
-                   watch_wire, self),
-        OPTIONS(.track_changes = 1, .buffer_counters = buffer_counters));
+    drawing_for = self;
+    caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_for_wire), &clock);
+    return open_likes(tap_client(client, watch_wire, self),
+                      OPTIONS(.track_changes = 1, .buffer_counters = buffer_counters));
 }
 
 static void a_flush_sends_one_notice_ahead_of_its_adds(void **state) {

@@ -52,7 +52,8 @@ typedef struct caskit_shardcounter_options {
     /* A counter whose shards each take this many adds a second is hot. Default 10,000. */
     uint64_t hot_adds_per_s;
     /* A counter ends this long after its first add; 0 has no end. Give all handles that add to
-     * the family the same. Each then reads a counter before its first add to it. */
+     * the family the same. Each then reads a counter before its first add to it. Over 29 days, the
+     * keys stay until they are evicted. */
     uint64_t lifetime_ms;
     /* The age at which a buffered add flushes the buffer. Default 1,000. */
     uint64_t buffer_ms;
