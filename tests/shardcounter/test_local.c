@@ -249,12 +249,37 @@ static void the_first_add_after_an_idle_connection_was_closed_is_applied_once(vo
     server_stop(&impatient);
 }
 
+static caskit_shardcounter *buffer_1000(caskit_client *client) {
+    caskit_shardcounter *likes = open_likes(client, OPTIONS(.buffer_ms = 600000));
+    for (size_t i = 0; i < 1000; i++) {
+        assert_ok(caskit_shardcounter_add_buffered(likes, many_posts()[i], 1, &fixture.error));
+    }
+    return likes;
+}
+
+static void a_large_flush_reads_a_sample_that_finds_a_silent_server(void **state) {
+    assert_ok(caskit_shardcounter_flush(buffer_1000(NULL), NULL, &fixture.error));
+    uint64_t before = sum_of_stat("cmd_get");
+    assert_ok(caskit_shardcounter_flush(buffer_1000(NULL), NULL, &fixture.error));
+    assert_in_range(sum_of_stat("cmd_get") - before, 500, 600);
+
+    caskit_shardcounter *likes =
+        buffer_1000(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 300), NULL));
+    get(likes);
+    caskit_shardcounter_flushed flushed = CASKIT_SHARDCOUNTER_FLUSHED();
+    server_pause(&fixture.servers[0]);
+    caskit_shardcounter_flush(likes, &flushed, NULL);
+    server_resume(&fixture.servers[0]);
+    require(flushed.kept > 0 && flushed.unknown == 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         COUNTER_TEST(the_buffer_is_flushed_by_age_by_size_and_on_close),
         COUNTER_TEST(a_flush_is_one_batch_of_adds_even_to_create_the_counters),
         COUNTER_TEST(the_buffer_keeps_what_it_could_not_send),
         COUNTER_TEST(a_restart_between_two_quick_flushes_drops_no_sum),
+        COUNTER_TEST(a_large_flush_reads_a_sample_that_finds_a_silent_server),
         COUNTER_TEST(a_sum_in_doubt_is_dropped_and_reported),
         COUNTER_TEST(a_child_inherits_neither_buffer_nor_touched_counters),
         COUNTER_TEST(no_touched_counter_is_dropped),

@@ -13,6 +13,11 @@ RELEASED_CHECKPOINT = "95" "01" "09" "05" "01" "92" "07" "05"
 
 
 class OldValues(SyncCase):
+    def end_claims(self) -> None:
+        """As if the clients with another list had been gone for a while."""
+        for server in self.servers:
+            self.send(server, "delete ck::cluster:record:3")
+
     def test_a_list_is_changed_and_changed_back(self) -> None:
         for server in self.servers[:2] * 2 + self.servers[:1]:
             self.use(server)
@@ -28,7 +33,9 @@ class OldValues(SyncCase):
         self.feed(*POSTS * 3)
         for _ in range(4):
             self.sync()
+            self.end_claims()
             self.sync("--servers", spelled.replace("127.0.0.1", "localhost"))
+            self.end_claims()
             self.assertEqual(self.rows(), self.expected)
             self.feed(*POSTS)
         self.sync()

@@ -4,6 +4,7 @@
 #include <caskit-private/hash.h>
 #include <caskit-private/task.h>
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -24,24 +25,42 @@ void caskit__amounts_home(amount_table_home *home, const caskit_client *client, 
     for (home->index_size = 2; home->index_size < 2 * capacity;) {
         home->index_size *= 2;
     }
-    home->whole_size = state_size + capacity * sizeof(amount_entry) +
-                       home->index_size * sizeof(uint32_t) + names_capacity(capacity);
+}
+
+/* Only the index begins as zeros. The rest is not touched until it is used, since a handle that
+ * lasts for one request would spend more time on that than on its flush. */
+static bool allocate(amount_table *self, const amount_table_home *home) {
+    self->entries = malloc(home->capacity * sizeof(amount_entry) + names_capacity(home->capacity));
+    if (!self->entries) {
+        return false;
+    }
+    self->capacity = home->capacity;
+    self->index_mask = (uint32_t)(home->index_size - 1);
+    self->index = (void *)((char *)self + home->state_size);
+    self->names = (void *)(self->entries + home->capacity);
+    return true;
 }
 
 void *caskit__amounts_lock(amount_table_home *home) {
-    amount_table *self = caskit__process_local_get(&home->local, home->client, home->whole_size);
+    amount_table *self = caskit__process_local_get(
+        &home->local, home->client, home->state_size + home->index_size * sizeof(uint32_t));
     if (!self) {
         return NULL;
     }
     pthread_mutex_lock(&self->local.mutex);
-    if (!self->entries) {
-        self->capacity = home->capacity;
-        self->index_mask = (uint32_t)(home->index_size - 1);
-        self->entries = (void *)((char *)self + home->state_size);
-        self->index = (void *)(self->entries + home->capacity);
-        self->names = (void *)(self->index + home->index_size);
+    if (!self->entries && !allocate(self, home)) {
+        pthread_mutex_unlock(&self->local.mutex);
+        return NULL;
     }
     return self;
+}
+
+void caskit__amounts_free(amount_table_home *home) {
+    amount_table *self = caskit__process_local_find(&home->local, home->client);
+    if (self) {
+        free(self->entries);
+        caskit__process_local_free(&home->local, home->client);
+    }
 }
 
 static caskit_bytes name_of(const amount_table *self, const amount_entry *entry) {

@@ -43,11 +43,12 @@ typedef struct amount_table_home {
     size_t state_size;
     size_t capacity;
     size_t index_size;
-    size_t whole_size;
 } amount_table_home;
 
 void caskit__amounts_home(amount_table_home *home, const caskit_client *client, size_t state_size,
                           size_t capacity);
+
+void caskit__amounts_free(amount_table_home *home);
 
 /* This process's state with its mutex held, or NULL when out of memory. */
 void *caskit__amounts_lock(amount_table_home *home);

@@ -13,10 +13,15 @@ enum {
     FIRST_PART_SIZE = 125,
     /* The next part is begun only with this many times the time that the last one took. */
     PART_TIME_FACTOR = 3,
+    /* A large part reads only one counter in this many first. */
+    SAMPLE_SHARE = 4,
+    /* It is large from this size for each server, so that the sample is sure to reach them all. */
+    LEAST_SAMPLED_PART = 256,
 };
 
 typedef enum sum_stage {
     TO_PREPARE,
+    OUTSIDE_SAMPLE,
     TO_SEND,
     TO_FINISH, /* Its first `incr` has a reply. */
     SETTLED,
@@ -42,6 +47,12 @@ typedef struct flush_part {
 static uint64_t *word_of(const flush_run *run, const pending_sum *each, uint64_t *bit) {
     *bit = UINT64_C(1) << each->add.hash.high % 64;
     return &run->checked->words[each->add.hash.low % CK_COUNT(run->checked->words)];
+}
+
+static void note_checked(const flush_run *run, const pending_sum *each) {
+    uint64_t bit;
+    uint64_t *word = word_of(run, each, &bit);
+    *word |= bit;
 }
 
 static bool all_are_checked(const flush_run *run, const flush_part *part) {
@@ -145,9 +156,7 @@ static void prepare_counters(flush_run *run, ck_call *call, flush_part *part) {
         } else if (!has_time) {
             settle(run, each, CASKIT_UNAVAILABLE, "timed out");
         } else {
-            uint64_t bit;
-            uint64_t *word = word_of(run, each, &bit);
-            *word |= bit;
+            note_checked(run, each);
             each->add.route.shards = (uint32_t)found->shards;
             each->stage = TO_SEND;
         }
@@ -165,12 +174,38 @@ static void send_on_trust(flush_run *run, ck_call *call, flush_part *part) {
             each->stage = TO_SEND;
         }
     }
-    send_batch(run, call, part, true);
+    while (send_batch(run, call, part, true)) {
+    }
     for (pending_sum *each = part->all; each < end; each++) {
         if (each->stage == TO_FINISH && each->add.request.reply != CK_DONE) {
             each->stage = TO_PREPARE;
         }
     }
+}
+
+/* Returns whether the other counters may go on trust. Each flush draws another sample, so a counter
+ * that is flushed often is still kept from eviction. */
+static bool prepare_sample(flush_run *run, ck_call *call, flush_part *part) {
+    if (run->counters->options.lifetime_ms != 0 ||
+        part->count < LEAST_SAMPLED_PART * caskit__members(call->client).count) {
+        return false;
+    }
+    pending_sum *end = part->all + part->count;
+    uint64_t turn = caskit__random(call->client) % SAMPLE_SHARE;
+    for (pending_sum *each = part->all; each < end; each++) {
+        if (each->stage == TO_PREPARE && turn++ % SAMPLE_SHARE != 0) {
+            each->stage = OUTSIDE_SAMPLE;
+        }
+    }
+    uint64_t kept = run->flushed.kept;
+    prepare_counters(run, call, part);
+    for (pending_sum *each = part->all; each < end; each++) {
+        if (each->stage == OUTSIDE_SAMPLE) {
+            each->stage = TO_PREPARE;
+            note_checked(run, each);
+        }
+    }
+    return run->flushed.kept == kept;
 }
 
 static void finish_sums(flush_run *run, ck_call *call, flush_part *part) {
@@ -234,7 +269,7 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
     if (!run->trusts && !run->tried) {
         *run->checked = (name_bits){0};
     }
-    if (run->trusts && all_are_checked(run, part)) {
+    if ((run->trusts && all_are_checked(run, part)) || prepare_sample(run, call, part)) {
         send_on_trust(run, call, part);
     }
     prepare_counters(run, call, part);

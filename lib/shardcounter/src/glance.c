@@ -12,9 +12,9 @@ enum {
 };
 
 static void lay_out(glance *self, const caskit_shardcounter *counters, const caskit_bytes *names,
-                    size_t count) {
+                    size_t first, size_t end) {
     ck_key *keys = (ck_key *)(self->items + self->item_count);
-    for (size_t i = 0, at = 0; i < count; i++) {
+    for (size_t i = first, at = 0; i < end; i++) {
         if (!is_wanted(self->request, i)) {
             continue;
         }
@@ -32,18 +32,18 @@ static void lay_out(glance *self, const caskit_shardcounter *counters, const cas
 }
 
 bool caskit__glance_read(glance *self, caskit_shardcounter *counters, ck_call *call,
-                         const reconcile_request *request, const caskit_bytes *names,
-                         size_t count) {
+                         const reconcile_request *request, const caskit_bytes *names, size_t first,
+                         size_t end) {
     *self = (glance){.call = call, .request = request, .now_ms = caskit__wall_ms(call->client)};
     /* A merged total needs shard 0 only to show whether a missing base was lost. */
     bool is_live = request->goal != GOAL_MERGED;
-    memset(self->shards, (int)CK_MAX(request->shards, 1), count);
+    memset(self->shards + first, (int)CK_MAX(request->shards, 1), end - first);
     route_table *routes = caskit__process_local_find(&counters->routes, call->client);
     if (routes && is_live) {
-        caskit__route_recall(routes, names, count, self->shards);
+        caskit__route_recall(routes, names + first, end - first, self->shards + first);
     }
     size_t item_count = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = first; i < end; i++) {
         item_count += is_wanted(request, i) ? 1U + self->shards[i] : 0;
     }
     self->items = malloc(CK_MAX(item_count, 1) * (sizeof(ck_item) + sizeof(ck_key)));
@@ -51,7 +51,7 @@ bool caskit__glance_read(glance *self, caskit_shardcounter *counters, ck_call *c
         return false;
     }
     self->item_count = item_count;
-    lay_out(self, counters, names, count);
+    lay_out(self, counters, names, first, end);
     /* A silent server must not take the time that the other counters need to go on. */
     if (caskit__members(call->client).count > 1) {
         caskit__call_set_aside(call, caskit__call_left_us(call) / 2);

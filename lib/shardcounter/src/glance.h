@@ -21,9 +21,16 @@ typedef struct glance {
     uint8_t shards[CK_CHUNK_KEYS]; /* How many were read for each name. */
 } glance;
 
-/* Reads the counters that the request is for. False when out of memory. Free it in any case. */
+enum {
+    /* So many counters of one shard take one wait. */
+    GLANCE_NAMES = CK_CHUNK_KEYS / 2
+};
+
+/* Reads the counters from `first` to before `end` that the request is for. False when out of
+ * memory. Free it in any case. */
 bool caskit__glance_read(glance *self, caskit_shardcounter *counters, ck_call *call,
-                         const reconcile_request *request, const caskit_bytes *names, size_t count);
+                         const reconcile_request *request, const caskit_bytes *names, size_t first,
+                         size_t end);
 
 /* Call it for each of those in turn. Sets the work's stage, and its base if that could be read.
  * The stage is FAILED only for a counter that is not found. */

@@ -280,10 +280,10 @@ static caskit_shardcounter_total conclude(reconciliation *self, const counter_wo
 }
 
 /* Answers what a glance shows, if there is one, and begins work on the rest. */
-static void begin_all(reconciliation *self, glance *seen, const caskit_bytes *names, size_t count,
-                      caskit_shardcounter_total *totals) {
+static void begin_all(reconciliation *self, glance *seen, const caskit_bytes *names, size_t first,
+                      size_t end, caskit_shardcounter_total *totals) {
     const reconcile_request *request = self->request;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = first; i < end; i++) {
         if (!is_wanted(request, i)) {
             continue;
         }
@@ -304,6 +304,24 @@ static void begin_all(reconciliation *self, glance *seen, const caskit_bytes *na
             work->shards_in_reach = work->stage == ANSWERED ? work->base.shard_count : 0;
             begin_work(self, work, names[i]);
         }
+    }
+}
+
+static void glance_at_all(reconciliation *self, const caskit_bytes *names, size_t count,
+                          caskit_shardcounter_total *totals) {
+    for (size_t first = 0; first < count; first += GLANCE_NAMES) {
+        size_t end = CK_MIN(first + GLANCE_NAMES, count);
+        if (first > 0) {
+            caskit__call_renew(self->call);
+        }
+        glance seen;
+        if (caskit__glance_read(&seen, self->counters, self->call, self->request, names, first,
+                                end)) {
+            begin_all(self, &seen, names, first, end, totals);
+        } else {
+            self->worst.status = CK_NO_MEMORY(&self->worst);
+        }
+        caskit__glance_free(&seen);
     }
 }
 
@@ -330,16 +348,10 @@ caskit_status caskit__reconcile(caskit_shardcounter *counters, ck_call *call,
     self->request = request;
     self->now_ms = caskit__wall_ms(counters->client);
     self->keys = (ck_key *)(self->works + wanted);
-    glance seen;
-    if (!request->glances && request->goal != GOAL_GET && request->goal != GOAL_MERGED) {
-        begin_all(self, NULL, names, count, totals);
+    if (request->glances || request->goal == GOAL_GET || request->goal == GOAL_MERGED) {
+        glance_at_all(self, names, count, totals);
     } else {
-        if (caskit__glance_read(&seen, counters, call, request, names, count)) {
-            begin_all(self, &seen, names, count, totals);
-        } else {
-            self->worst.status = CK_NO_MEMORY(&self->worst);
-        }
-        caskit__glance_free(&seen);
+        begin_all(self, NULL, names, 0, count, totals);
     }
     if (self->count > 0) {
         run_rounds(self);

@@ -68,9 +68,9 @@ caskit_status caskit_shardcounter_close(caskit_shardcounter *counters, caskit_er
     caskit_status status = caskit_shardcounter_flush(counters, NULL, error);
     caskit__process_local_free(&counters->routes, counters->client);
     caskit__process_local_free(&counters->recounts, counters->client);
-    caskit__process_local_free(&counters->buffer.local, counters->client);
-    caskit__process_local_free(&counters->touched.local, counters->client);
-    caskit__process_local_free(&counters->feed.backlog.local, counters->client);
+    caskit__amounts_free(&counters->buffer);
+    caskit__amounts_free(&counters->touched);
+    caskit__amounts_free(&counters->feed.backlog);
     free(counters);
     return status;
 }

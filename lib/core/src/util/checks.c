@@ -86,7 +86,8 @@ bool caskit__parse_uint(caskit_bytes text, uint64_t *number) {
     uint64_t sum = 0;
     for (size_t i = 0; i < text.size; i++) {
         unsigned digit = digits[i] - (unsigned)'0';
-        if (digit > 9 || sum > (UINT64_MAX - digit) / 10) {
+        /* Any 19 digits fit, and the division would take most of the time. */
+        if (digit > 9 || (i >= 19 && sum > (UINT64_MAX - digit) / 10)) {
             return false;
         }
         sum = sum * 10 + digit;
