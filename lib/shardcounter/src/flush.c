@@ -21,7 +21,6 @@ enum {
 
 typedef enum sum_stage {
     TO_PREPARE,
-    OUTSIDE_SAMPLE,
     TO_SEND,
     TO_FINISH, /* Its first `incr` has a reply. */
     SETTLED,
@@ -183,29 +182,30 @@ static void send_on_trust(flush_run *run, ck_call *call, flush_part *part) {
     }
 }
 
-/* Returns whether the other counters may go on trust. Each flush draws another sample, so a counter
- * that is flushed often is still kept from eviction. */
-static bool prepare_sample(flush_run *run, ck_call *call, flush_part *part) {
+/* Returns whether the servers answer and most counters exist, so that all may go on trust. Each
+ * flush draws another sample, so a counter that is flushed often is still kept from eviction. */
+static bool check_sample(flush_run *run, ck_call *call, flush_part *part) {
     if (run->counters->options.lifetime_ms != 0 ||
         part->count < LEAST_SAMPLED_PART * caskit__members(call->client).count) {
         return false;
     }
-    pending_sum *end = part->all + part->count;
-    uint64_t turn = caskit__random(call->client) % SAMPLE_SHARE;
-    for (pending_sum *each = part->all; each < end; each++) {
-        if (each->stage == TO_PREPARE && turn++ % SAMPLE_SHARE != 0) {
-            each->stage = OUTSIDE_SAMPLE;
-        }
+    size_t count = 0;
+    for (size_t i = caskit__random(call->client) % SAMPLE_SHARE; i < part->count;
+         i += SAMPLE_SHARE) {
+        part->names[count++] = part->all_names[i];
     }
-    uint64_t kept = run->flushed.kept;
-    prepare_counters(run, call, part);
-    for (pending_sum *each = part->all; each < end; each++) {
-        if (each->stage == OUTSIDE_SAMPLE) {
-            each->stage = TO_PREPARE;
-            note_checked(run, each);
-        }
+    reconcile_request request = {.goal = GOAL_GET, .shallow = true};
+    caskit_status status =
+        caskit__reconcile(run->counters, call, &request, part->names, count, part->found);
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        found += has_total(&part->found[i]);
     }
-    return run->flushed.kept == kept;
+    bool passed = (status == CASKIT_OK || status == CASKIT_STATE_LOST) && 2 * found > count;
+    for (size_t i = 0; i < part->count && passed; i++) {
+        note_checked(run, &part->all[i]);
+    }
+    return passed;
 }
 
 static void finish_sums(flush_run *run, ck_call *call, flush_part *part) {
@@ -269,7 +269,7 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
     if (!run->trusts && !run->tried) {
         *run->checked = (name_bits){0};
     }
-    if ((run->trusts && all_are_checked(run, part)) || prepare_sample(run, call, part)) {
+    if ((run->trusts && all_are_checked(run, part)) || check_sample(run, call, part)) {
         send_on_trust(run, call, part);
     }
     prepare_counters(run, call, part);
