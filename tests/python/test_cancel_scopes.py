@@ -91,9 +91,14 @@ def test_a_cancelled_flush_loses_no_add(server: Memcached, client: Client, fires
 
 def test_a_cancelled_acquire_on_a_slow_server_leaves_the_lock_free(server: Memcached) -> None:
     async def give_up(lock: Lock) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(0.02), lock:
-                pytest.fail("the reply came at once")
-        await asyncio.sleep(1.5)
+        near = Lock(Client(server.address, timeout=10), "job")
+        acquiring = asyncio.create_task(lock.acquire())
+        while (await near.inspect()).state is LockState.ABSENT:
+            await asyncio.sleep(0.002)
+        acquiring.cancel()
+        async with asyncio.timeout(10):
+            while (await near.inspect()).state is LockState.HELD:
+                await asyncio.sleep(0.02)
 
-    assert asyncio.run(state_after(server, give_up, 0.1)) is LockState.FREE
+    # The server has the write, and its reply takes longer than a cancelled call waits for one.
+    assert asyncio.run(state_after(server, give_up, 0.15)) is LockState.FREE

@@ -176,3 +176,30 @@ SIM_SCENARIO(a_late_write_of_a_lost_holder_does_no_harm, .faults = 0, .percent_o
     sim_run();
     end_story(all);
 }
+
+/* The first holder's lease outlasts the time for which its list keeps other lists out. */
+SIM_SCENARIO(a_change_of_the_server_list_counts_as_a_loss, .faults = 0, .percent_of_seeds = 25) {
+    static const char *const lists[] = {"/sim/0", "/sim/0,/sim/1", "/sim/0,/sim/2",
+                                        "/sim/0,/sim/1,/sim/2"};
+    size_t first = sim_random(0, 3);
+    size_t second = (first + sim_random(1, 3)) % 4;
+    char name = (char)sim_random('a', 'z');
+    caskit_lock *locks[2];
+    caskit_lock_lease *leases[2] = {0};
+    caskit_lock_request request = CASKIT_LOCK_REQUEST(.lease_ms = 40000);
+    for (size_t i = 0; i < 2; i++) {
+        caskit_client *client =
+            sim_client(&CASKIT_CLIENT_OPTIONS(.servers = lists[i ? second : first]));
+        sim_ok(caskit_lock_open(&locks[i], client, "jobs", NULL, NULL));
+        for (int tries = 0; !leases[i]; tries++) {
+            sim_check(tries < 100, "the lock never came free");
+            caskit_lock_acquire(locks[i], (caskit_bytes){&name, 1}, &request, &leases[i], NULL);
+            sim_sleep_us((int64_t)sim_random(1000000, 2000000) * !leases[i]);
+        }
+    }
+    sim_check(caskit_lock_lease_remaining_ms(leases[0]) == 0, "two leases are valid");
+    for (size_t i = 0; i < 2; i++) {
+        caskit_lock_lease_free(leases[i]);
+        caskit_lock_close(locks[i]);
+    }
+}
