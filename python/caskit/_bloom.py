@@ -164,7 +164,7 @@ class BloomFilterBase(Structure):
             check_function(source, "source")
         self._source = source
         self._fill_due_s = 0.0
-        self._fills: dict[object, Stop] = {}  # An event loop does not keep its tasks alive.
+        self._fills: dict[object, list[Stop]] = {}  # An event loop keeps no task alive.
         self._handle: _native.Handle | None = None
         self._options = {
             "local_copy_bytes": positive(local_copy_bytes, "local_copy_bytes"),
@@ -369,12 +369,15 @@ class BloomFilterBase(Structure):
 
     def _fill_if_needed(self) -> None:
         """In the background, since the caller may be in a transaction that the source waits for."""
-        source, name = self._source, object()
+        source = self._source
         if not source or time.monotonic() < self._fill_due_s:
             return
-        if not run("bloom_needs_fill", self._handle):
-            return
-        self._fill_due_s = time.monotonic() + _FILL_PAUSE_S
+        if run("bloom_needs_fill", self._handle):
+            self._fill_due_s = time.monotonic() + _FILL_PAUSE_S
+            self._start_fill(source)
+
+    def _start_fill(self, source: Callable[[], Items]) -> None:
+        name = object()
 
         async def fill() -> None:
             try:
@@ -384,9 +387,10 @@ class BloomFilterBase(Structure):
             except Exception:
                 logging.getLogger("caskit").exception("the filter's source failed")
             finally:
-                self._fills.pop(name, None)
+                del self._fills[name]
 
-        self._fills[name] = self._channel().repeat(fill)
+        # The entry comes first, since a thread can end before it has been returned.
+        self._fills.setdefault(name, []).append(self._channel().repeat(fill))
 
     @Call
     async def union(self, source: "BloomFilterBase") -> BloomInfo:

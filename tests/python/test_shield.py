@@ -150,7 +150,7 @@ def test_a_fill_waits_for_a_row_whose_add_was_lost(url: str, server: Memcached) 
 
 
 def work(address: str, url: str, name: str, stop: Any, tallies: Any) -> None:
-    """Inserts rows and looks up those of all workers. It starts anew now and then, as on a deploy."""
+    """Inserts rows and looks up those of all workers. It starts anew at times, as on a deploy."""
     inserted = denied = shielded = 0
     users = open_users(address, url)
     while not stop.is_set():
@@ -182,9 +182,9 @@ def evict_by_flood(server: Memcached) -> None:
 
 
 def lose_some_keys(server: Memcached) -> None:
-    for key in server.keys():
-        if random.random() < 0.2:
-            server.ask(f"delete {key}")
+    keys = server.keys()
+    for key in random.sample(keys, len(keys) // 5):
+        server.ask(f"delete {key}")
 
 
 def test_no_committed_row_is_denied_while_memcached_restarts_and_evicts(
@@ -216,10 +216,10 @@ def test_no_committed_row_is_denied_while_memcached_restarts_and_evicts(
             wait_until(is_filled, "the fill")
         finally:
             stop.set()
-            totals = [sum(each) for each in zip(*(tallies.get(timeout=30) for _ in workers), strict=True)]
+            results = [tallies.get(timeout=30) for _ in workers]
             for each in workers:
                 each.join()
-        inserted, denied, shielded = totals
+        inserted, denied, shielded = map(sum, zip(*results, strict=True))
         print(f"{inserted} rows inserted, {shielded} queries saved")
         assert denied == 0 and inserted > 0 and shielded > 0
         with closing(open_users(server.address, url).database) as database:

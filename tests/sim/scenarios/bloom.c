@@ -180,11 +180,12 @@ SIM_SCENARIO(bloom_appends_have_one_winner, .faults = SIM_ALL, .max_skew_ms = WI
     bloom_layout layout;
     sim_ok(caskit__layout_plan(&layout, &all->settings, NULL));
     sim_check(layout.small_pages, "the filter has large pages");
-    for (uint16_t number = 0, found = 0; found < ITEMS; number++) {
+    uint16_t number = 0;
+    for (size_t found = 0; found < ITEMS; number++) {
         bloom_entry entry;
         caskit__entries_hash(&entry, &(caskit_bytes){&number, sizeof number}, 1, layout.pages);
         all->numbers[found] = number;
-        found = (uint16_t)(found + (entry.page == 0));
+        found += entry.page == 0;
     }
     race_and_judge(all);
 }
