@@ -210,8 +210,7 @@ static uint64_t check_crowd_behind_slow_replies(size_t threads, int64_t delay_ms
 }
 
 static void a_crowd_behind_slow_replies_is_never_admitted(void **state) {
-    /* On libmemcached, a client's first call waits for each of several replies in turn. */
-    check_crowd_behind_slow_replies(6, (int64_t)by_transport(180, 90), by_transport(300, 1200));
+    check_crowd_behind_slow_replies(6, (int64_t)by_transport(180, 90), 300);
 }
 
 /* Calls on several subjects cannot share a write, and more come than may work at a time. */

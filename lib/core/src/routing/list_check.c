@@ -128,8 +128,11 @@ static int64_t patience_us(const list_check *self) {
 
 /* A silent server may take only a little of the time, unless the call cannot do without it. */
 static void read_notes(list_check *self) {
+    /* Giving up early would cost the connection, on a transport that cannot leave a reply for
+     * later. */
+    bool stays = self->renews && !self->call->scope->transport.ops->abandon;
     if (self->renews || self->members + 1 < self->end) {
-        read_some(self, false, caskit__call_left_us(self->call) / 8);
+        read_some(self, false, stays ? patience_us(self) : caskit__call_left_us(self->call) / 8);
     }
     if (!self->renews) {
         read_some(self, true, patience_us(self));
@@ -190,7 +193,8 @@ static bool must_write(const list_check *self, const member *each, int key) {
                         : note.changed_at_ms != self->own.changed_at_ms;
 }
 
-/* A server that is full or has no tokens cannot keep a note, and is used all the same. */
+/* A server that is full or has no tokens cannot keep a note, and is used all the same. The history
+ * goes first, since it is written only once, and so a slow client gets further with each call. */
 static list_verdict write_notes(list_check *self) {
     ck_call *call = self->call;
     ck_list_note history = self->own;
@@ -202,7 +206,7 @@ static list_verdict write_notes(list_check *self) {
     }
     ck_request_list writes = {0};
     for (member *each = self->members; each < self->end; each++) {
-        for (int key = 0; key < RECORD; key++) {
+        for (int key = HISTORY; key >= CLAIM; key--) {
             if (must_write(self, each, key)) {
                 ck_list_add(&writes,
                             prepare_write(self, each, key, has(each, key) ? CK_CAS : CK_ADD));
