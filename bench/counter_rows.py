@@ -1,6 +1,7 @@
 """Counters from Python, beside redis-py with hiredis."""
 
 import getpass
+import importlib
 import itertools
 import json
 import sqlite3
@@ -10,11 +11,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import redis
-
 import caskit
 from limits_rows import server, table_line
 from options import is_chosen, read_options
+
+# Debian's mypy insists on stubs for it, which Debian does not have.
+redis: Any = importlib.import_module("redis")
 
 Step = Callable[[], object]
 PAGE = [f"post{number}" for number in range(50)]

@@ -137,7 +137,9 @@ def test_a_bare_table_of_numbers_is_taken_over(form: Any, client: Client, connec
     assert stored(connection) == {1: 101, 2: 1, 3: 3}
 
 
-def test_names_and_table_names_stay_text(client: Client, server: Memcached, connect: Connect) -> None:
+def test_names_and_table_names_stay_text(
+    client: Client, server: Memcached, connect: Connect
+) -> None:
     names = ["'); DROP TABLE likes; --", "%s", "%(a)s", "?", ":p1", "{}", "\\", ""]
     for family, name in enumerate(['a"; --', "100% %s ? :p1 {}"]):
         table = table_on(connect(), name)
@@ -198,7 +200,7 @@ def test_a_drivers_failure_is_the_cause(form: Any, client: Client, connect: Conn
         "pymysql.connections": "SET innodb_lock_wait_timeout = 0",
     }
     sql(connection, impatience[type(connection).__module__])
-    with pytest.raises(caskit.UnavailableError, match="[Ll]ock"):
+    with pytest.raises(caskit.UnavailableError, match=r"[Ll]ock"):
         likes.sync(table)
     assert is_idle(connection)
     holder.execute("ROLLBACK")

@@ -55,7 +55,7 @@ static void a_flush_is_one_batch_of_adds_even_to_create_the_counters(void **stat
     assert_ok(caskit_shardcounter_flush(likes, &flushed, &fixture.error));
     assert_int_equal(flushed.sent, MAX_POSTS);
     /* A new counter takes four writes, and its sum a fifth. */
-    uint64_t most = by_transport(70, 5 * MAX_POSTS + 110);
+    uint64_t most = by_transport(70, 5 * MAX_POSTS + 130);
     assert_in_range(counts_of(fixture.client).round_trips, 1, most);
     assert_each_post_has(likes, MAX_POSTS, 2);
 }

@@ -172,7 +172,7 @@ class Sites(SyncCase):
         self.assertEqual(set(self.rows().values()), {1})
 
     def click(self, seed: int, stop: Any) -> None:
-        """Runs in a process of its own. It commits a like or an unlike, and then tells memcached."""
+        """In a process of its own, commits likes and unlikes and then tells memcached."""
         connection, chance = self.connect(), random.Random(seed)
         feed = subprocess.Popen(["caskit", "counter", "feed"], stdin=subprocess.PIPE, bufsize=0,
                                 stderr=subprocess.DEVNULL, env=self.environment)

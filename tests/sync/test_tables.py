@@ -220,7 +220,8 @@ class Tables(SyncCase):
 
     def test_names_stay_text(self) -> None:
         for name in ("'); DROP TABLE likes; --", 'a"b', "a\\", "%s", "$1", "?", "{}", "", " a ",
-                     "A", "a", "NULL", "1e3", "line\nbreak", "é😀", "x" * (768 if ON_MARIADB else 2000)):
+                     "A", "a", "NULL", "1e3", "line\nbreak", "é😀",
+                     "x" * (768 if ON_MARIADB else 2000)):
             self.add(name, len(name) + 1)
         self.sync()
         self.flush()

@@ -145,13 +145,13 @@ caskit_status caskit__counter_plan(counter_work *work, const reconcile_request *
             return CASKIT_NOT_FOUND;
         }
         fits = plan_seed(work);
-    } else if (work->base.blank &&
-               !caskit__shards_any(&work->shards, work->shards.count, SHARD_NUMBER)) {
+    } else if (work->base.blank
+                   ? !caskit__shards_any(&work->shards, work->shards.count, SHARD_NUMBER)
+                   : request->goal != GOAL_DELETE &&
+                         caskit__base_is_vacant(&work->base, work->shards.readings)) {
         return CASKIT_NOT_FOUND;
     } else if (request->goal == GOAL_DELETE) {
         fits = plan_delete(work);
-    } else if (caskit__base_is_vacant(&work->base, work->shards.readings)) {
-        return CASKIT_NOT_FOUND;
     } else {
         fits = request->goal == GOAL_MERGE ? plan_merge(work)
                                            : plan_get(work, request->goal == GOAL_GET);
