@@ -6,6 +6,7 @@
 
 #include <harness/tap.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -89,13 +90,60 @@ static void calls_of_one_loop_on_one_subject_share_an_append(void **state) {
         caskit_loop_wait(loop, -1);
         assert_ok(caskit_call_finish(caskit_loop_take_done(loop), &fixture.error));
     }
-    /* The first call's, the others', and one more while the new connection is checked. */
-    assert_in_range(counts_of(api.client).round_trips - before, 2, 3);
+    /* One for all, and one more while the new connection is checked. */
+    assert_in_range(counts_of(api.client).round_trips - before, 1, 2);
     for (uint64_t i = 0; i < CALLS; i++) {
         assert_int_equal(decisions[i].allowed, i < 150);
         assert_int_equal(decisions[i].remaining, i < 150 ? 149 - i : 0);
         assert_int_equal(decisions[i].retry_after_ms, i < 150 ? 0 : 60000);
     }
+    caskit_loop_free(loop);
+    limiter_close(&api);
+}
+
+enum {
+    BURST = 64
+};
+
+/* Hits each of BURST subjects once, and cancels the hit on `cancelled` after it is sent. Returns
+ * the round trips. */
+static uint64_t hit_a_burst(limiter_case *api, caskit_loop *loop, uint64_t remaining,
+                            size_t cancelled) {
+    static char subjects[BURST][8];
+    static caskit_ratelimit_decision decisions[BURST];
+    caskit_call *calls[BURST];
+    uint64_t before = counts_of(api->client).round_trips;
+    for (size_t i = 0; i < BURST; i++) {
+        snprintf(subjects[i], sizeof subjects[i], "%zu", i);
+        decisions[i] = CASKIT_RATELIMIT_DECISION();
+        assert_ok(caskit_ratelimit_hit_start(&calls[i], loop, api->limiter, api->policy,
+                                             CASKIT_STR(subjects[i]), i + 1, &decisions[i], NULL));
+    }
+    caskit_loop_progress(loop, CASKIT_NO_SOCKET, 0);
+    if (cancelled < BURST) {
+        assert_status(caskit_call_cancel(calls[cancelled], NULL), CASKIT_OUTCOME_UNKNOWN);
+    }
+    for (size_t done = cancelled < BURST; done < BURST; done++) {
+        caskit_loop_wait(loop, -1);
+        assert_ok(caskit_call_finish(caskit_loop_take_done(loop), &fixture.error));
+    }
+    for (uint64_t i = 0; i < BURST; i++) {
+        require(i == cancelled || decisions[i].remaining == 1000 - (1000 - remaining) * (i + 1));
+    }
+    return counts_of(api->client).round_trips - before;
+}
+
+static void calls_of_one_loop_on_many_subjects_share_round_trips(void **state) {
+    limiter_case api;
+    limiter_open(&api, "1000/1m", NULL);
+    limiter_hit(&api, 1);
+    caskit_loop *loop;
+    assert_ok(caskit_loop_new(&loop, api.client, NULL, &fixture.error));
+    hit_a_burst(&api, loop, 999, BURST);
+    assert_int_equal(hit_a_burst(&api, loop, 998, BURST), BURST / 16);
+    /* The first of a batch, whose place the others must not depend on. */
+    assert_int_equal(hit_a_burst(&api, loop, 997, 0), BURST / 16);
+    assert_int_equal(hit_a_burst(&api, loop, 996, BURST), BURST / 16);
     caskit_loop_free(loop);
     limiter_close(&api);
 }
@@ -343,6 +391,7 @@ static void records_behind_a_plain_value_do_not_pile_up(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(calls_of_one_loop_on_one_subject_share_an_append),
+        TEST(calls_of_one_loop_on_many_subjects_share_round_trips),
         TEST(a_hit_is_one_wait_and_no_conflict_among_rivals),
         TEST(a_plain_history_is_taken_over),
         TEST(a_value_stays_bounded_through_an_hour_of_flood),

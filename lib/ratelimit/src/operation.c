@@ -95,10 +95,6 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
     }
 }
 
-static void run_group(ck_call *call, ck_group *group) {
-    run_groups(call, group, 1);
-}
-
 /* For calls that cannot share a write. */
 static void run_in_turn(ck_call *call, limit_operation *const *operations, size_t count) {
     ck_group groups[CASKIT_RATELIMIT_MAX_PARTS];
@@ -142,7 +138,10 @@ void caskit__limit_operate(ck_call *call, limit_operation *const *operations, si
     }
     /* A peek's rules must not get into a value that another member folds. */
     if (count == 1 && !operations[0]->peeks) {
-        caskit__share_write(call, &operations[0]->key, &operations[0]->entry.member, run_group);
+        limit_operation *self = operations[0];
+        self->entry.member.joins_other_keys =
+            !self->entry.reads_first && !self->entry.needs_cas && !caskit__limit_has_hint(self);
+        caskit__share_write(call, &self->key, &self->entry.member, run_groups);
     } else if (count > 0) {
         run_in_turn(call, operations, count);
     }

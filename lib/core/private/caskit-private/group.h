@@ -1,6 +1,7 @@
 /*
  * Callers of one process that want one key share one write. The first to come writes, and those
- * that come meanwhile queue. The first of them then writes for all of them at once.
+ * that come meanwhile queue. The first of them then writes for all of them at once. On a loop,
+ * the writes of several keys can also go out as one batch.
  */
 #ifndef CASKIT_PRIVATE_GROUP_H
 #define CASKIT_PRIVATE_GROUP_H
@@ -13,6 +14,8 @@ typedef struct ck_group_member {
     caskit_error *error; /* Not the call's own, which the write uses for passing faults. */
     caskit_status status;
     bool wrote; /* Its change is in the write, so it has an outcome to doubt. */
+    /* Its write is likely to take one round, so other keys lose nothing by waiting for it. */
+    bool joins_other_keys;
 } ck_group_member;
 
 /* A member that is cancelled leaves during a wait, so keep no pointer to one across a wait. The
@@ -22,8 +25,9 @@ typedef struct ck_group {
     ck_group_member *members;
 } ck_group;
 
-/* Makes the write, and gives each member its status. It may run on another member's thread. */
-typedef void (*ck_group_fn)(ck_call *call, ck_group *group);
+/* Makes the write, and gives each member its status. It may run on another member's thread. There
+ * are several groups only where members join other keys, and then all have one server. */
+typedef void (*ck_group_fn)(ck_call *call, ck_group *groups, size_t count);
 
 /* Returns the member's status. Only callers with the same function share a write, which has the
  * earliest of their deadlines. */

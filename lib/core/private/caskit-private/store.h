@@ -120,7 +120,8 @@ typedef struct ck_request {
     ck_line_sink *lines; /* For a dump. */
     bool direct;         /* It goes to `server`, whoever owns its key. */
     bool checks_first;   /* Its connection must be seen to be open, even if that takes a wait. */
-    bool unjudged;       /* Sent, and yet to be checked against the cluster's record. */
+    bool goes_alone; /* A read with a line of its own. A proxy fails a whole line for one key. */
+    bool unjudged;   /* Sent, and yet to be checked against the cluster's record. */
 
     ck_reply reply;
     uint32_t flags;         /* gets */

@@ -11,7 +11,7 @@
 enum {
     STACK_SIZE = 256 << 10,
     /* Stacks that are kept for later tasks, with the pages that they have touched. */
-    MAX_SPARE_TASKS = 256,
+    MAX_SPARE_TASKS = 320,
 };
 
 struct ck_task {

@@ -10,6 +10,7 @@ typedef struct journal_batch {
     ck_call *call;
     ck_key_journal *first;
     ck_key_journal *end;
+    bool is_shared; /* Its keys are those of separate calls, on one server. */
 } journal_batch;
 
 /* Returns whether any write is among the requests. */
@@ -27,10 +28,20 @@ static bool list_requests(const journal_batch *batch, ck_request_list *list) {
         for (ck_key_journal *each = first; each < end; each++) {
             if (each->stage != CK_JOURNAL_FINISHED && each->stage != CK_JOURNAL_CARRY) {
                 ck_list_add(list, caskit__item_request(&each->item));
+                each->item.request.goes_alone = each->item.status != CASKIT_OK;
             }
         }
     }
     return writes;
+}
+
+/* Appends to one server need no second round, so they may use all of the time. */
+static bool only_appends(const journal_batch *batch) {
+    const ck_key_journal *each = batch->first;
+    while (each < batch->end && each->stage == CK_JOURNAL_APPEND) {
+        each++;
+    }
+    return each == batch->end && (batch->is_shared || batch->first + 1 == batch->end);
 }
 
 static ck_round_end run_round(void *context, bool after_back_off) {
@@ -45,11 +56,8 @@ static ck_round_end run_round(void *context, bool after_back_off) {
     if (!list.first) {
         return CK_ALL_DONE;
     }
-    /* One append needs no second round, so it may use all of the time. */
-    bool is_lone_append =
-        batch->first + 1 == batch->end && batch->first->stage == CK_JOURNAL_APPEND;
-    (writes && !is_lone_append ? caskit__execute_leaving_time : caskit__execute_many)(call,
-                                                                                      list.first);
+    (writes && !only_appends(batch) ? caskit__execute_leaving_time
+                                    : caskit__execute_many)(call, list.first);
     bool any_lost = false;
     for (ck_key_journal *each = batch->first; each < batch->end; each++) {
         if (each->stage != CK_JOURNAL_FINISHED) {
@@ -64,14 +72,12 @@ static void run_batch(journal_batch *batch) {
     ck_call *call = batch->call;
     caskit_status status = caskit__retry(call, run_round, batch);
     ck_request_list folds = {0};
-    bool blamed = false;
     for (ck_key_journal *each = batch->first; each < batch->end; each++) {
         if (each->stage != CK_JOURNAL_FINISHED) {
-            if (!blamed) {
-                caskit__blame_key(call->client, each->item.key, &call->error);
-            }
-            blamed = true;
+            caskit_error cause = call->error;
+            caskit__blame_key(call->client, each->item.key, &call->error);
             caskit__key_journal_fail(each, status);
+            call->error = cause;
         } else if (each->folds_unawaited) {
             ck_list_add(&folds, &each->write);
         }
@@ -97,7 +103,8 @@ void caskit__journal_run(ck_call *call, const ck_journal_rules *rules, void *sta
     if (!journals) {
         return;
     }
-    run_batch(&(journal_batch){call, journals, journals + count});
+    bool is_shared = count > 1 && groups->members && groups->members->joins_other_keys;
+    run_batch(&(journal_batch){call, journals, journals + count, is_shared});
     for (size_t i = 0; i < count; i++) {
         caskit__buffer_free(&journals[i].item.value);
         caskit__buffer_free(&journals[i].value);

@@ -130,7 +130,8 @@ static void run_batch(ck_update_batch *batch, ck_key_update *updates, size_t cou
     }
 }
 
-static void write_for_group(ck_call *call, ck_group *group) {
+static void write_for_group(ck_call *call, ck_group *group, size_t count) {
+    (void)count;
     ck_update_batch batch = {.call = call, .group = group, .settings = *update_of(group->members)};
     for (ck_group_member *member = group->members; member; member = member->next) {
         batch.settings.repeatable &= update_of(member)->repeatable;
@@ -152,7 +153,7 @@ caskit_status caskit__update(ck_call *call, const ck_key *key, const ck_update *
     caskit_error error;
     ck_updater self = {.member.error = &error, .update = update};
     if (update->unshared) {
-        write_for_group(call, &(ck_group){key, &self.member});
+        write_for_group(call, &(ck_group){key, &self.member}, 1);
     } else {
         caskit__share_write(call, key, &self.member, write_for_group);
     }

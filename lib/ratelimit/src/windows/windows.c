@@ -114,7 +114,7 @@ static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
     return caskit__window_fold(out, reading->state, reading->now_ms);
 }
 
-static void run_group(ck_call *call, ck_group *group) {
+static void run_group(ck_call *call, ck_group *group, size_t count) {
     static const ck_journal_rules rules = {
         .encode = encode,
         .replay = replay,
@@ -125,7 +125,7 @@ static void run_group(ck_call *call, ck_group *group) {
     };
     window_journal journal;
     journal.slides = group->members && ((window_call *)group->members)->slides;
-    caskit__journal_run(call, &rules, &journal, group, 1);
+    caskit__journal_run(call, &rules, &journal, group, count);
 }
 
 caskit_status caskit_ratelimit_windows_open(caskit_ratelimit_windows **windows,
@@ -188,7 +188,7 @@ static caskit_status run(caskit_ratelimit_windows *windows, caskit_bytes name, w
     caskit__call_begin(&call, windows->client);
     if (self->only_reads) {
         /* In a shared write, it would make the adds read first too. */
-        run_group(&call, &(ck_group){&key, &self->entry.member});
+        run_group(&call, &(ck_group){&key, &self->entry.member}, 1);
     } else {
         write_record(&call, &key, idle, self);
     }

@@ -33,11 +33,13 @@ static ck_request *put_reads(ck_buffer *out, ck_request *read) {
     caskit__buffer_append(out, "gets", strlen("gets"));
     /* A proxy fails a whole line for one key, so the cluster's record gets a line of its own. */
     bool direct = read->direct;
+    const ck_request *first = read;
     for (; read && read->command.verb == CK_GETS && read->direct == direct;
          read = read->next_on_connection) {
         const ck_key *key = read->command.key;
         line_size += 1U + key->size;
-        if (line_size > CK_MAX_LINE_SIZE) {
+        if (line_size > CK_MAX_LINE_SIZE ||
+            (read != first && (first->goes_alone || read->goes_alone))) {
             break;
         }
         char *room = (char *)caskit__buffer_extend(out, 1U + key->size);
