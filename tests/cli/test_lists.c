@@ -2,6 +2,7 @@
 #include <harness/shell.h>
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define HIT "caskit limit hit api ann --rule 100/1h"
@@ -56,6 +57,12 @@ static void lists_that_place_keys_alike_agree(void **state) {
 
 static void doctor_names_the_other_list_and_claims_nothing(void **state) {
     assert_int_equal(shell("caskit doctor --servers %s", address(0))->exit_code, 0);
+    char *keys = server_keys(&fixture.servers[0]);
+    for (char *rest = keys, *key; (key = strsep(&rest, "\n")) && *key;) {
+        assert_int_not_equal(server_ttl(&fixture.servers[0], key), -1);
+    }
+    free(keys);
+    assert_null(server_get(&fixture.servers[0], "ck:caskit-doctor:cluster:record:4", &(size_t){0}));
     use_two_servers();
     const shell_result *result = shell("caskit doctor --servers %s", address(0));
     assert_contains(result->out, "other clients use it with the server list");

@@ -1,6 +1,6 @@
 #include "wire.h"
 
-#include "servers/view.h"
+#include "runtime/runtime.h"
 
 #include <caskit-private/checks.h>
 
@@ -27,8 +27,7 @@ static void take_stat(void *context, caskit_bytes name, caskit_bytes value) {
 }
 
 caskit_client *wire_skip_notes(caskit_client *client) {
-    servers_of(client)->views.checked = client_view(client);
-    servers_of(client)->views.checked_at_us = INT64_MAX / 2;
+    runtime_of(client)->options.skip_list_check = 1;
     return client;
 }
 

@@ -110,7 +110,8 @@ static bool connect_alone(const server_check *self, caskit_client **client) {
     snprintf(address, sizeof address, "%s%s", self->has_tls ? "tls://" : "", self->server);
     options.servers = address;
     options.cluster = 0;
-    /* In the user's namespace it would follow a cluster, or claim the server for its own list. */
+    options.skip_list_check = 1;
+    /* In a cluster's namespace, the client would find the other members and use them too. */
     options.key_namespace = "caskit-doctor";
     return cli_ok(cli, caskit_client_new(client, &options, &cli->error));
 }

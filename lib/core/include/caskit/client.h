@@ -90,6 +90,9 @@ typedef struct caskit_client_options {
 
     /* 1 says that the servers are a cluster (cluster.h), so that a missing record is an error. */
     uint64_t cluster;
+    /* 1 neither compares the list with other clients' nor claims the servers for it. Only for a
+     * tool that works on single servers, with keys of its own. */
+    uint64_t skip_list_check;
 } caskit_client_options;
 #define CASKIT_CLIENT_OPTIONS(...) CASKIT_STRUCT(caskit_client_options, __VA_ARGS__)
 

@@ -11,9 +11,10 @@
 
 static inline bool is_list_checked(const caskit_client *client, int64_t now_us) {
     const ck_views *views = &servers_of(client)->views;
-    return atomic_load_explicit(&views->checked, memory_order_acquire) == client_view(client) &&
-           now_us - atomic_load_explicit(&views->checked_at_us, memory_order_relaxed) <
-               CK_RENEW_CLAIMS_US;
+    return (atomic_load_explicit(&views->checked, memory_order_acquire) == client_view(client) &&
+            now_us - atomic_load_explicit(&views->checked_at_us, memory_order_relaxed) <
+                CK_RENEW_CLAIMS_US) ||
+           runtime_of(client)->options.skip_list_check;
 }
 
 /* For a list that is not checked, and a batch that is about to go out. Returns false if it has
