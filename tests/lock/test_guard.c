@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define RUN "env -u CASKIT_LOCK_GUARD caskit lock run job --timeout 20s "
-#define COMMAND_KEY "ck::lock:default:job"
 
 enum {
     LEASE_MS = 1000,
@@ -276,10 +275,10 @@ static bool run_two_jobs(void *context, size_t index) {
     loss kind = (loss)index;
     await_uptime(&losing[kind], JOB_LEASE_S);
     pid_t first = start_job(kind, "", "sleep 3.5");
-    while (!has_key(&losing[kind], COMMAND_KEY)) {
+    /* Reading the lock would make memcached spare it. */
+    while (access((char[]){'i', 'n', (char)('0' + kind), '\0'}, F_OK) != 0) {
         sleep_ms(5);
     }
-    sleep_ms(100);
     lose_the_lock(kind);
     pid_t second = start_job(kind, "--wait 30s", "touch second$$");
     return process_wait(first) == 0 && process_wait(second) == 0;
