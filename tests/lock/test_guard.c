@@ -62,11 +62,15 @@ static void flood(const server *to, const char *prefix, int count) {
 }
 
 static void delete_some(const server *from, int first, int count) {
+    char *commands = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&commands, &size);
     for (int i = first; i < first + count; i++) {
-        char key[16];
-        snprintf(key, sizeof key, "a%d", i);
-        server_delete(from, key);
+        fprintf(out, "delete a%d noreply\r\n", i);
     }
+    fclose(out);
+    tell(from, commands, size);
+    free(commands);
 }
 
 static bool has_key(const server *at, const char *key) {
