@@ -148,6 +148,26 @@ static void calls_of_one_loop_on_many_subjects_share_round_trips(void **state) {
     limiter_close(&api);
 }
 
+static void a_first_hit_is_one_wait_and_leaves_a_value_that_exists_alone(void **state) {
+    limiter_case apis[2];
+    for (uint64_t i = 0; i < 2; i++) {
+        limiter_open(&apis[i], "10/1m", NULL);
+        caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+        assert_ok(caskit_ratelimit_hit(apis[i].limiter, apis[i].policy, CASKIT_STR("other"), 1,
+                                       &decision, &fixture.error));
+        uint64_t before = counts_of(apis[i].client).round_trips;
+        assert_int_equal(limiter_hit(&apis[i], 1).remaining, 9 - i);
+        assert_int_equal(counts_of(apis[i].client).round_trips - before, by_transport(1, 2));
+        assert_in_range(server_ttl(&fixture.servers[0], SUBJECT_KEY), 120, 135);
+    }
+    /* Only a subject that the handle has not met costs the server an `add`. */
+    uint64_t writes = server_stat(&fixture.servers[0], "cmd_set");
+    limiter_hit(&apis[1], 1);
+    assert_int_equal(server_stat(&fixture.servers[0], "cmd_set") - writes, 1);
+    limiter_close(&apis[0]);
+    limiter_close(&apis[1]);
+}
+
 static void a_hit_is_one_wait_and_no_conflict_among_rivals(void **state) {
     limiter_case apis[3];
     for (size_t i = 0; i < COUNT(apis); i++) {
@@ -392,6 +412,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(calls_of_one_loop_on_one_subject_share_an_append),
         TEST(calls_of_one_loop_on_many_subjects_share_round_trips),
+        TEST(a_first_hit_is_one_wait_and_leaves_a_value_that_exists_alone),
         TEST(a_hit_is_one_wait_and_no_conflict_among_rivals),
         TEST(a_plain_history_is_taken_over),
         TEST(a_value_stays_bounded_through_an_hour_of_flood),

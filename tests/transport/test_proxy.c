@@ -2,7 +2,7 @@
  */
 #include "peer.h"
 
-#include <caskit/ratelimit.h>
+#include <caskit/ratelimit_async.h>
 
 #include <harness/shell.h>
 
@@ -165,6 +165,70 @@ static void a_limiter_does_not_ask_a_proxy_that_hangs_up_about_losses(void **sta
     peer_stop(&proxy);
 }
 
+/* As a proxy with a dead server behind it, which fails each line that has a key of that server. */
+static void serve_all_but_the_dead(int fd, const void *target) {
+    FILE *client = fdopen(fd, "r");
+    int link = connect_to(((const server *)target)->address);
+    FILE *replies = fdopen(link, "r");
+    for (char text[8192]; fgets(text, sizeof text / 2, client);) {
+        bool is_dead = strstr(text, ":dead") != NULL;
+        size_t size = strlen(text);
+        char data_size[8];
+        if (strncmp(text, "get", 3) != 0 && sscanf(text, "%*s %*s %*s %*s %7s", data_size) == 1) {
+            size += fread(text + size, 1, strtoul(data_size, NULL, 10) + 2, client);
+        }
+        if (is_dead) {
+            peer_send(fd, "SERVER_ERROR dead\r\n", strlen("SERVER_ERROR dead\r\n"));
+            continue;
+        }
+        peer_send(link, text, size);
+        for (bool has_more = true; has_more && fgets(text, sizeof text / 2, replies);) {
+            size = strlen(text);
+            has_more = strncmp(text, "STAT", 4) == 0;
+            if (sscanf(text, "VALUE %*s %*s %7s", data_size) == 1) {
+                size += fread(text + size, 1, strtoul(data_size, NULL, 10) + 2, replies);
+                has_more = true;
+            }
+            peer_send(fd, text, size);
+        }
+    }
+}
+
+static void hits_that_share_a_read_do_not_fail_for_a_dead_server_of_another(void **state) {
+    static const char *const subjects[] = {"a", "dead", "b"};
+    flush_servers();
+    peer_start(&proxy, serve_all_but_the_dead, &fixture.servers[0]);
+    caskit_client *client =
+        test_client(&CASKIT_CLIENT_OPTIONS(.servers = proxy.address, .timeout_ms = 20000), NULL);
+    caskit_ratelimit *limiter;
+    caskit_ratelimit_policy *policy;
+    caskit_loop *loop;
+    caskit_call *call;
+    caskit_ratelimit_decision decisions[3] = {CASKIT_RATELIMIT_DECISION()};
+    assert_ok(caskit_ratelimit_open(&limiter, client, "api", NULL, NULL));
+    assert_ok(caskit_ratelimit_policy_parse(&policy, "100/1m", NULL));
+    assert_ok(caskit_loop_new(&loop, client, NULL, NULL));
+    assert_ok(caskit_ratelimit_hit(limiter, policy, CASKIT_STR("first"), 1, decisions, NULL));
+    for (size_t i = 0; i < 3; i++) {
+        decisions[i] = CASKIT_RATELIMIT_DECISION();
+        assert_ok(caskit_ratelimit_hit_start(&call, loop, limiter, policy, CASKIT_STR(subjects[i]),
+                                             1, &decisions[i], NULL));
+    }
+    for (size_t i = 0; i < 3; i++) {
+        caskit_loop_wait(loop, -1);
+        caskit_call_finish(caskit_loop_take_done(loop), NULL);
+    }
+    for (size_t i = 0; i < 3; i++) {
+        bool is_exact =
+            decisions[i].allowed && !decisions[i].degraded && decisions[i].remaining == 99;
+        assert_int_equal(is_exact, i != 1);
+    }
+    caskit_loop_free(loop);
+    caskit_ratelimit_policy_free(policy);
+    caskit_ratelimit_close(limiter);
+    peer_stop(&proxy);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(doctor_knows_a_proxy_that_hangs_up_on_stats),
@@ -172,6 +236,7 @@ int main(void) {
         TEST(doctor_says_that_a_server_without_stats_gives_no_clock),
         TEST(every_structure_works_behind_a_proxy),
         TEST(a_limiter_does_not_ask_a_proxy_that_hangs_up_about_losses),
+        TEST(hits_that_share_a_read_do_not_fail_for_a_dead_server_of_another),
         TEST(a_filter_is_made_and_loaded_without_stats),
         TEST(clock_ids_are_given_where_no_server_tells_its_time),
     };

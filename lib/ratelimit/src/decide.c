@@ -47,7 +47,7 @@ static void restore_quotas(ck_call *call, limit_operation *const *hits, size_t c
         limit_operation *hit = hits[i];
         if (status_of(hit) == CASKIT_OK && hit->own.verdict.outcome == OUTCOME_UNRESTORED &&
             (hit->entry.member.status = ask_for_use(hit)) == CASKIT_OK) {
-            caskit__hint_set(hit->hint, call->client, 0);
+            caskit__hint_set(hit->hint, call->began_us, 0);
             again[again_count++] = hit;
         }
     }

@@ -69,8 +69,8 @@ static void run_all(part_list *list, bool peeks) {
 static bool is_refused_by_a_read(part_list *list) {
     bool likely = false;
     for (size_t i = 0; i < list->count; i++) {
-        likely |=
-            can_never_pass(&list->each[i]->own.record) || caskit__limit_has_hint(list->each[i]);
+        likely |= can_never_pass(&list->each[i]->own.record) ||
+                  caskit__hint_holds(list->each[i]->hint, list->call.began_us);
     }
     if (!likely) {
         return false;

@@ -8,14 +8,12 @@
 #include <string.h>
 
 enum {
-    LARGEST_USUAL_VALUE = 1 << 16
+    LARGEST_USUAL_VALUE = 1 << 16,
+    /* A value outlasts what its history needs by half of a fold's spare time, at least. */
+    KNOWN_PAST_NEED_MS = 30000,
 };
 
 _Static_assert(CASKIT_RATELIMIT_MAX_PARTS <= CK_MAX_TURN_KEYS, "each part needs a turn");
-
-bool caskit__limit_has_hint(const limit_operation *self) {
-    return caskit__hint_holds(self->hint, self->limiter->client);
-}
 
 static uint64_t hint_after(const limit_operation *self) {
     if (status_of(self) == CASKIT_CORRUPT_VALUE) {
@@ -72,17 +70,26 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
             /* A release must write, and the next hit would overtake one that read first. */
             bool frees_slot = each->own.record.kind == RECORD_RELEASE &&
                               each->ticket_degraded != CASKIT_UNAVAILABLE;
-            each->entry.reads_first |= !frees_slot && caskit__limit_has_hint(each);
+            each->entry.reads_first |=
+                !frees_slot && caskit__hint_holds(each->hint, call->began_us);
+            each->entry.may_be_first = each->own.record.kind == RECORD_HIT &&
+                                       !caskit__hint_holds(each->known, call->began_us);
         }
     }
     caskit__journal_run(call, &caskit__limit_rules, &reading, groups, count);
+    int64_t now_us = caskit__monotonic_us(call->client);
     for (size_t i = 0; i < count; i++) {
         for (ck_group_member *member = groups[i].members; member; member = member->next) {
             limit_operation *each = (limit_operation *)member;
             each->own.decision.incarnation = each->incarnation;
             /* A peek alone says nothing of what the next hit will cost. */
             if (!each->peeks || count > 1 || member->status == CASKIT_CORRUPT_VALUE) {
-                caskit__hint_set(each->hint, call->client, hint_after(each));
+                caskit__hint_set(each->hint, now_us, hint_after(each));
+            }
+            if (each->needed_until_ms > reading.now_ms) {
+                caskit__hint_set(each->known, now_us,
+                                 (uint64_t)(each->needed_until_ms - reading.now_ms) +
+                                     KNOWN_PAST_NEED_MS);
             }
             if (each->local.table && member->status == CASKIT_OK &&
                 each->own.record.kind == RECORD_HIT) {
@@ -139,8 +146,8 @@ void caskit__limit_operate(ck_call *call, limit_operation *const *operations, si
     /* A peek's rules must not get into a value that another member folds. */
     if (count == 1 && !operations[0]->peeks) {
         limit_operation *self = operations[0];
-        self->entry.member.joins_other_keys =
-            !self->entry.reads_first && !self->entry.needs_cas && !caskit__limit_has_hint(self);
+        self->entry.member.joins_other_keys = !self->entry.reads_first && !self->entry.needs_cas &&
+                                              !caskit__hint_holds(self->hint, call->began_us);
         caskit__share_write(call, &self->key, &self->entry.member, run_groups);
     } else if (count > 0) {
         run_in_turn(call, operations, count);
@@ -186,6 +193,7 @@ caskit_status caskit__limit_prepare(limit_operation *self, caskit_ratelimit *lim
     self->limiter = limiter;
     ck_hash hash = caskit__hash(caskit__key_bytes(&self->key));
     self->hint = caskit__hint_of(hints, hash);
+    self->known = caskit__hint_of_being_known(hints, hash);
     CK_TRY(find_local_place(self, hash, error));
     self->subject = subject;
     self->ticket = NULL;

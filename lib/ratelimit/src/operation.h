@@ -19,7 +19,8 @@ typedef struct limit_operation {
     bool peeks;                    /* Judges the hit, and writes nothing. */
     own_record own;                /* With the verdict, and a hit's decision. */
 
-    subject_hint hint;
+    subject_hint hint;  /* This process has lately seen the subject refused, or failing. */
+    subject_hint known; /* It has lately hit the subject, which thus has a value. */
     local_place local;
     uint64_t incarnation;
     int64_t needed_until_ms; /* An admission holds only if the value lasts until then. */
@@ -48,9 +49,6 @@ typedef struct limit_reading {
 
 /* Up to CASKIT_RATELIMIT_MAX_PARTS, on different keys. Each gets a status of its own. */
 void caskit__limit_operate(ck_call *call, limit_operation *const *operations, size_t count);
-
-/* Whether this process has lately seen the subject refused, or failing. */
-bool caskit__limit_has_hint(const limit_operation *operation);
 
 /* Returns the operation's status. `error` also gets the cause of a degraded decision. */
 caskit_status caskit__limit_end_call(ck_call *call, const limit_operation *operation,

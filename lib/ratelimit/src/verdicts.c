@@ -7,6 +7,7 @@
 
 enum {
     MAX_CLAMPING_FOLDS = 2,
+    USUAL_VALUE_SIZE = 1200,
     /* Clocks that differ by less are not worth a fold for their own sake. */
     FAR_AHEAD_MS = 1000,
     /* No value leaves the server sooner, even when its clock jumps. */
@@ -258,7 +259,8 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
     bool too_long = (writes && journal->has_void_records) ||
                     (last_own > 0 && journal->record_count >= HARD_LENGTH);
     if (too_long) {
-        caskit__hint_set(first_of(reading)->hint, reading->client, TROUBLE_HINT_MS);
+        caskit__hint_set(first_of(reading)->hint, caskit__monotonic_us(reading->client),
+                         TROUBLE_HINT_MS);
     }
     if (too_long || must_last || must_clamp) {
         return CK_FOLD_BEFORE_ANSWERS;
@@ -291,4 +293,5 @@ const ck_journal_rules caskit__limit_rules = {
     .answer_unwritten = answer_unwritten,
     .fold_need = fold_need,
     .fold = fold,
+    .usual_size = USUAL_VALUE_SIZE,
 };

@@ -12,11 +12,13 @@
 #include <caskit-private/group.h>
 
 /* One caller's record. It comes first in the module's own struct. Set `member.error` and the next
- * two fields, and zero the rest. */
+ * three fields, and zero the rest. */
 typedef struct ck_journal_entry {
     ck_group_member member;
     bool reads_first; /* The value alone may well answer it. */
     bool needs_cas;   /* It would do harm if it landed late, so it is never appended. */
+    bool
+        may_be_first; /* There may be no value yet, so an empty one is added ahead of the append. */
 
     bool is_settled;  /* It has its answer, or has failed. */
     bool awaits_fold; /* The rules set this while the answer holds only if a fold lands. */
@@ -69,6 +71,7 @@ typedef struct ck_journal_rules {
     /* For a value that keeps few verdicts: each read follows its write within this many keys, so
      * that few folds can come between. With 0 all reads go last, where they cost the least. */
     size_t keys_per_read;
+    size_t usual_size; /* Of a value. If not 0, a batch takes the memory for its values at once. */
 } ck_journal_rules;
 
 /* Gives each entry its status. A group's members are entries, and its records go in one write. The

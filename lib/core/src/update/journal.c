@@ -2,9 +2,14 @@
 #include "update/key_journal.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/clock.h>
 #include <caskit-private/retry.h>
 
 #include <stdlib.h>
+
+enum {
+    BUFFERS = 3 /* Of each key. */
+};
 
 typedef struct journal_batch {
     ck_call *call;
@@ -21,6 +26,9 @@ static bool list_requests(const journal_batch *batch, ck_request_list *list) {
         end = most > 0 && most < (size_t)(batch->end - first) ? first + most : batch->end;
         for (ck_key_journal *each = first; each < end; each++) {
             if (each->stage != CK_JOURNAL_FINISHED && each->stage != CK_JOURNAL_READ) {
+                if (each->creates) {
+                    ck_list_add(list, &each->creation);
+                }
                 ck_list_add(list, &each->write);
                 writes = true;
             }
@@ -91,24 +99,34 @@ void caskit__journal_run(ck_call *call, const ck_journal_rules *rules, void *sta
                          ck_group *groups, size_t count) {
     ck_key_journal alone;
     ck_key_journal *journals = count <= 1 ? &alone : malloc(count * sizeof *journals);
+    ck_arena arena;
+    bool has_memory = caskit__arena_begin(&arena, BUFFERS * count, rules->usual_size) && journals;
+    int64_t now_ms = caskit__wall_ms(call->client);
     for (size_t i = 0; i < count; i++) {
         ck_key_journal *each = journals ? &journals[i] : &alone;
-        *each = (ck_key_journal){.call = call, .rules = rules, .state = state, .group = &groups[i]};
-        if (journals) {
-            caskit__key_journal_start(each);
+        *each = (ck_key_journal){.call = call,
+                                 .rules = rules,
+                                 .state = state,
+                                 .group = &groups[i],
+                                 .item.value = caskit__arena_buffer(&arena, BUFFERS * i),
+                                 .value = caskit__arena_buffer(&arena, BUFFERS * i + 1),
+                                 .empty_value = caskit__arena_buffer(&arena, BUFFERS * i + 2)};
+        if (has_memory) {
+            caskit__key_journal_start(each, now_ms);
         } else {
             caskit__key_journal_fail(each, CK_NO_MEMORY(&call->error));
         }
     }
-    if (!journals) {
-        return;
+    if (has_memory) {
+        bool is_shared = count > 1 && groups->members && groups->members->joins_other_keys;
+        run_batch(&(journal_batch){call, journals, journals + count, is_shared});
     }
-    bool is_shared = count > 1 && groups->members && groups->members->joins_other_keys;
-    run_batch(&(journal_batch){call, journals, journals + count, is_shared});
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && has_memory; i++) {
         caskit__buffer_free(&journals[i].item.value);
         caskit__buffer_free(&journals[i].value);
+        caskit__buffer_free(&journals[i].empty_value);
     }
+    caskit__arena_free(&arena);
     if (journals != &alone) {
         free(journals);
     }

@@ -98,11 +98,38 @@ static bool may_append(const ck_key_journal *self, bool has_read) {
            !prefers_cas(self);
 }
 
-void caskit__key_journal_start(ck_key_journal *self) {
+static ck_journal_reading reading_at(const ck_key_journal *self, int64_t now_ms) {
+    return (ck_journal_reading){.client = self->call->client,
+                                .state = self->state,
+                                .entries = entries_of(self),
+                                .now_ms = now_ms,
+                                .folds_tried = self->folds_tried};
+}
+
+/* The value holds no record, so it does no harm wherever and whenever it lands. */
+static void draft_creation(ck_key_journal *self) {
+    ck_journal_reading reading = reading_at(self, self->dated_ms);
+    self->rules->replay(&reading, (caskit_bytes){0}, NULL);
+    uint32_t ttl_ms = self->rules->fold(&reading, &self->empty_value);
+    self->creation = (ck_request){.command = {.verb = CK_ADD,
+                                              .key = self->group->key,
+                                              .value = caskit__buffer_bytes(&self->empty_value),
+                                              .ttl_ms = ttl_ms,
+                                              .is_dated = true}};
+    self->creates = true;
+    if (self->empty_value.failed) {
+        caskit__key_journal_fail(self, CK_NO_MEMORY(&self->call->error));
+    }
+}
+
+void caskit__key_journal_start(ck_key_journal *self, int64_t now_ms) {
     self->item.key = self->group->key;
     /* On a new connection the read costs nothing, since a write would wait for one anyway. */
     if (may_append(self, false) && caskit__key_is_answering(self->call->client, self->item.key)) {
-        draft_append(self, caskit__wall_ms(self->call->client));
+        draft_append(self, now_ms);
+    }
+    if (self->stage == CK_JOURNAL_APPEND && entries_of(self) && entries_of(self)->may_be_first) {
+        draft_creation(self);
     }
 }
 
@@ -156,11 +183,7 @@ static bool look_for_records(ck_key_journal *self, ck_journal_reading *reading) 
 /* Returns false if the value is damaged. */
 static bool replay(ck_key_journal *self, ck_journal_reading *reading, caskit_bytes value) {
     ck_call *call = self->call;
-    *reading = (ck_journal_reading){.client = call->client,
-                                    .state = self->state,
-                                    .entries = entries_of(self),
-                                    .now_ms = caskit__wall_ms(call->client),
-                                    .folds_tried = self->folds_tried};
+    *reading = reading_at(self, caskit__wall_ms(call->client));
     caskit_status status = self->rules->replay(reading, value, &call->error);
     if (status != CASKIT_OK) {
         caskit__key_journal_fail(
@@ -250,7 +273,7 @@ static void take_write(ck_key_journal *self) {
 }
 
 void caskit__key_journal_take_replies(ck_key_journal *self, bool reads_again) {
-    self->lost_race = false;
+    self->lost_race = self->creates = false;
     if (self->stage != CK_JOURNAL_READ) {
         take_write(self);
     }

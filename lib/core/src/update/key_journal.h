@@ -24,10 +24,13 @@ typedef struct ck_key_journal {
     ck_item item;
     ck_buffer value;
     ck_request write;
-    int64_t dated_ms; /* The time in the records. */
-    bool sent;        /* A copy of the unsettled records may be in the value. */
-    bool in_doubt;    /* Or may yet land there. */
-    bool repeatable;  /* That copy is in a `cas`, so another `cas` cannot make it two. */
+    ck_buffer empty_value;
+    ck_request creation; /* Adds that. Its reply is of no use, since the append's tells as much. */
+    bool creates;        /* In this round. */
+    int64_t dated_ms;    /* The time in the records. */
+    bool sent;           /* A copy of the unsettled records may be in the value. */
+    bool in_doubt;       /* Or may yet land there. */
+    bool repeatable;     /* That copy is in a `cas`, so another `cas` cannot make it two. */
     unsigned appends_refused;
     unsigned folds_tried;
     bool fold_is_pending; /* No pause has followed its last fold. */
@@ -35,7 +38,8 @@ typedef struct ck_key_journal {
     bool folds_unawaited; /* `write` is a fold to send after the last round. */
 } ck_key_journal;
 
-void caskit__key_journal_start(ck_key_journal *self);
+/* `now_ms` is the wall clock. */
+void caskit__key_journal_start(ck_key_journal *self, int64_t now_ms);
 /* Takes in a round's replies. With `reads_again`, a read that got no reply is made again. */
 void caskit__key_journal_take_replies(ck_key_journal *self, bool reads_again);
 /* Ends it with the failure in the call's error, but for answers that hold without a fold. */

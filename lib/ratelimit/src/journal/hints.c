@@ -9,8 +9,10 @@ subject_hint caskit__hint_of(journal_hints *hints, ck_hash hash) {
                           (hash.high | 1ULL << 63) & ~TIME_BITS};
 }
 
-static uint64_t now_ms(const caskit_client *client) {
-    return (uint64_t)(caskit__monotonic_us(client) / 1000);
+subject_hint caskit__hint_of_being_known(journal_hints *hints, ck_hash hash) {
+    subject_hint hint = caskit__hint_of(hints, hash);
+    hint.slot = &hints->known[hash.low % KNOWN_COUNT];
+    return hint;
 }
 
 static bool is_about(uint64_t stored, subject_hint hint) {
@@ -18,14 +20,15 @@ static bool is_about(uint64_t stored, subject_hint hint) {
 }
 
 /* Times wrap around, so one lies ahead if it is less than half of their range away. */
-bool caskit__hint_holds(subject_hint hint, const caskit_client *client) {
+bool caskit__hint_holds(subject_hint hint, int64_t now_us) {
     uint64_t stored = atomic_load_explicit(hint.slot, memory_order_relaxed);
-    return is_about(stored, hint) && ((stored - now_ms(client) - 1) & TIME_BITS) < TIME_BITS / 2;
+    return is_about(stored, hint) &&
+           ((stored - (uint64_t)now_us / 1000 - 1) & TIME_BITS) < TIME_BITS / 2;
 }
 
-void caskit__hint_set(subject_hint hint, const caskit_client *client, uint64_t duration_ms) {
+void caskit__hint_set(subject_hint hint, int64_t now_us, uint64_t duration_ms) {
     if (duration_ms > 0) {
-        uint64_t until_ms = (now_ms(client) + duration_ms) & TIME_BITS;
+        uint64_t until_ms = ((uint64_t)now_us / 1000 + duration_ms) & TIME_BITS;
         atomic_store_explicit(hint.slot, hint.tag | until_ms, memory_order_relaxed);
     } else if (is_about(atomic_load_explicit(hint.slot, memory_order_relaxed), hint)) {
         atomic_store_explicit(hint.slot, 0, memory_order_relaxed);
