@@ -1,6 +1,7 @@
 """The subject by which to limit a visitor's address, also behind proxies."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ._convert import batch
 from ._errors import run
@@ -18,6 +19,12 @@ def address_subject(address: str) -> str:
     return str(run("address_subject", address))
 
 
+def forwarded_in(scope: Mapping[str, Any]) -> str:
+    """All lines of X-Forwarded-For in an ASGI scope."""
+    lines = (value for name, value in scope.get("headers", ()) if name == b"x-forwarded-for")
+    return b",".join(lines).decode("latin-1")
+
+
 class Proxies:
     """Those whose entries in X-Forwarded-For are believed."""
 
@@ -32,13 +39,10 @@ class Proxies:
         self._networks = run("ratelimit_networks_parse", networks)
         self._has_networks = bool(networks)
 
-    def client_address(self, peer: str | None, forwarded_for: str) -> str:
+    def subject(self, peer: str | None, forwarded_for: str) -> str:
         # A peer on a unix socket is in no network, but is nearer than any that is.
         count = self._count or int(self._has_networks and not peer)
-        return str(run("client_address", peer or "", forwarded_for, count, self._networks))
-
-    def subject(self, peer: str | None, forwarded_for: str) -> str:
-        address = self.client_address(peer, forwarded_for)
+        address = str(run("client_address", peer or "", forwarded_for, count, self._networks))
         if address == "testclient":  # Starlette's and FastAPI's tests give this.
             return address
         try:

@@ -12,13 +12,13 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.utils.module_loading import import_string
 
-from ._addresses import Proxies
+from ._addresses import Proxies, forwarded_in
 from ._client import Client, join_servers
 from ._policy import Decision
 from ._ratelimit import RateLimiterBase
 
 _SETTINGS = ("CACHE", "CLIENT", "ON_FAILURE", "TRUSTED_PROXIES")
-_PRIVATE_NETWORKS = "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,::1,fc00::/7"
+_CURE = "set CASKIT['TRUSTED_PROXIES'] to the number of your proxies that append to X-Forwarded-For"
 _WARNING_INTERVAL_S = 60
 
 _clients: dict[str | None, Client] = {}
@@ -108,23 +108,22 @@ def warn_if_degraded(decision: Decision) -> None:
 
 @cache
 def _proxies(count: int | None) -> Proxies:
-    return Proxies(
-        _settings().get("TRUSTED_PROXIES", _PRIVATE_NETWORKS if count is None else count)
-    )
+    """None by default, since a peer on this host or network may be a visitor or pass its header."""
+    return Proxies(_settings().get("TRUSTED_PROXIES", count or 0))
 
 
 def visitor(request: Any, proxy_count: int | None = None) -> str:
     """The subject of the request's address."""
-    peer, forwarded = request.META.get("REMOTE_ADDR"), request.META.get("HTTP_X_FORWARDED_FOR", "")
-    proxies = _proxies(proxy_count)
-    is_guess = forwarded and proxy_count is None and "TRUSTED_PROXIES" not in _settings()
-    if is_guess and proxies.client_address(peer, forwarded) != forwarded.split(",")[0].strip():
-        _warn(
-            "X-Forwarded-For has an entry that no proxy in a private network wrote. It is ignored,"
-            " so if your own proxy wrote it, its visitors share one quota: set"
-            " CASKIT['TRUSTED_PROXIES']"
-        )
-    return proxies.subject(peer, forwarded)
+    # Under ASGI, Django mixes a visitor's X_Forwarded_For into what META has from the proxy.
+    scope = getattr(request, "scope", None)
+    forwarded = forwarded_in(scope) if scope else request.META.get("HTTP_X_FORWARDED_FOR", "")
+    peer = request.META.get("REMOTE_ADDR")
+    if proxy_count is None and "TRUSTED_PROXIES" not in _settings():
+        if not peer:
+            raise ImproperlyConfigured(f"the request has no address, as on a unix socket: {_CURE}")
+        if forwarded:
+            _warn("X-Forwarded-For is ignored, so a proxy's visitors share one quota: %s", _CURE)
+    return _proxies(proxy_count).subject(peer, forwarded)
 
 
 def _forget_settings(*, setting: str, **others: object) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from functools import partial
 from typing import Any
 
+from ._addresses import forwarded_in
 from ._http import Middleware, refusal, with_fields
 from .asyncio import RateLimiter
 
@@ -35,9 +36,8 @@ class RateLimitMiddleware(Middleware[Application, RateLimiter]):
 
     def visitor(self, request: Scope) -> str:
         """The subject of the request's address, which is the default key."""
-        lines = (value for name, value in request.get("headers", ()) if name == b"x-forwarded-for")
         peer = request["client"][0] if request.get("client") else None
-        return self._proxies.subject(peer, b",".join(lines).decode("latin-1"))
+        return self._proxies.subject(peer, forwarded_in(request))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_http = scope["type"] == "http"

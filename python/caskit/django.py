@@ -5,7 +5,7 @@ The setting CASKIT is optional, and may have these entries:
     CACHE: The alias in CACHES. By default the only memcached there, or else "default".
     CLIENT: Keyword arguments of caskit.Client. They go before what CACHES says.
     ON_FAILURE: As for caskit.RateLimiter, but by default "allow".
-    TRUSTED_PROXIES: Their number or their networks. By default the private networks.
+    TRUSTED_PROXIES: Their number or their networks. By default X-Forwarded-For is ignored.
 """
 
 import asyncio

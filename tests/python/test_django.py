@@ -1,6 +1,7 @@
 """The throttles of Django REST framework, and the decorator."""
 
 import asyncio
+import io
 import ssl
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 from django.conf import settings
 from django.core.cache import caches
 from django.core.exceptions import ImproperlyConfigured
+from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpResponse, StreamingHttpResponse
 from django.test import RequestFactory, override_settings
 from django.utils.decorators import method_decorator
@@ -50,10 +52,14 @@ def memcached_in_caches(server: Memcached) -> Iterator[None]:
         yield
 
 
-def api(*throttles: Any, **attributes: Any) -> Get:
+def api_view(*throttles: Any, **attributes: Any) -> Any:
     members = {"get": lambda *_: response.Response("ok"), "throttle_classes": throttles}
     kind: Any = type("Api", (views.APIView,), members | attributes)
-    view = kind.as_view()
+    return kind.as_view()
+
+
+def api(*throttles: Any, **attributes: Any) -> Get:
+    view = api_view(*throttles, **attributes)
 
     def get(user_id: int | None = None, **meta: str) -> Any:
         request = test.APIRequestFactory().get("/", **meta)
@@ -104,25 +110,56 @@ def test_a_throttle_of_the_sites_own(server: Memcached) -> None:
         assert "Retry-After" not in api(Everyone)()
 
 
+@pytest.mark.parametrize("peer", ["192.0.2.1", "127.0.0.1", "10.0.0.1", "172.17.0.1", "fd00::1"])
+def test_by_default_no_forwarded_address_is_believed(
+    peer: str, caplog: pytest.LogCaptureFixture
+) -> None:
+    limited = rate_limit("2/1h")(page)
+    gets: list[Get] = [
+        api(caskit.drf.AnonRateThrottle),
+        lambda **meta: limited(RequestFactory().get("/", **meta)),
+    ]
+    for get in gets:
+        got = [get(REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=f"203.0.113.{n}") for n in range(3)]
+        assert [each.status_code for each in got] == [200, 200, 429]
+        assert get(REMOTE_ADDR=peer).status_code == 429
+        with pytest.raises(ImproperlyConfigured, match="TRUSTED_PROXIES"):
+            get(REMOTE_ADDR="", HTTP_X_FORWARDED_FOR="203.0.113.1")
+    assert caplog.text.count("TRUSTED_PROXIES") == 1
+
+
 @pytest.mark.parametrize(
-    ("peer", "written", "proxies", "is_doubted"),
+    ("peer", "written", "proxies", "trusted"),
     [
-        ("192.0.2.1", "", None, True),
-        ("10.0.0.1", ", 192.0.2.1, 10.0.0.2", None, True),
-        ("", ", 192.0.2.1", None, True),
-        ("198.51.100.1", ", 192.0.2.1", 1, False),
-        ("192.0.2.1", "", 0, False),
+        ("10.0.0.1", ", 192.0.2.1, 10.0.0.2", None, {"TRUSTED_PROXIES": "10.0.0.0/8"}),
+        ("", ", 192.0.2.1", 2, {"TRUSTED_PROXIES": 1}),
+        ("198.51.100.1", ", 192.0.2.1", 1, {}),
+        ("192.0.2.1", "", 0, {}),
     ],
 )
 def test_a_visitor_cannot_choose_its_address(
-    peer: str, written: str, proxies: int | None, is_doubted: bool, caplog: pytest.LogCaptureFixture
+    peer: str, written: str, proxies: int | None, trusted: Any, caplog: pytest.LogCaptureFixture
 ) -> None:
     get = api(caskit.drf.AnonRateThrottle)
-    with override_settings(REST_FRAMEWORK={**settings.REST_FRAMEWORK, "NUM_PROXIES": proxies}):
+    framework = {**settings.REST_FRAMEWORK, "NUM_PROXIES": proxies}
+    with override_settings(REST_FRAMEWORK=framework, CASKIT=settings.CASKIT | trusted):
         claims = [f"203.0.113.{number}{written}" for number in range(3)]
         got = [get(REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=each).status_code for each in claims]
         assert got == [200, 200, 429] and get(REMOTE_ADDR="192.0.2.1").status_code == 429
-    assert caplog.text.count("TRUSTED_PROXIES") == is_doubted
+    assert "TRUSTED_PROXIES" not in caplog.text
+
+
+def test_under_asgi_a_header_with_underscores_is_not_the_proxys() -> None:
+    def request(written: bytes, claimed: bytes) -> Any:
+        headers = [(b"x-forwarded-for", written), (b"x_forwarded_for", claimed)]
+        scope = {"method": "GET", "path": "/", "client": ("10.0.0.1", 9), "headers": headers}
+        return ASGIRequest(scope, io.BytesIO())
+
+    with override_settings(CASKIT=settings.CASKIT | {"TRUSTED_PROXIES": 1}):
+        for view in rate_limit("2/1h")(page), api_view(caskit.drf.AnonRateThrottle):
+            got = [view(request(b"192.0.2.1", b"203.0.113.%d" % n)) for n in range(3)]
+            assert [each.status_code for each in got] == [200, 200, 429]
+            assert view(request(b"192.0.2.2", b"192.0.2.1")).status_code == 200
 
 
 def test_without_memcached_each_process_judges_alone_and_says_so(
