@@ -130,6 +130,18 @@ class Api(ServeCase):
         blocked = post(service, "hit", limit="fast", subject="bo")
         self.assertEqual((blocked.status, blocked.json["blocked"]), (429, True))
 
+    def test_a_block_that_would_stop_nothing_is_refused(self) -> None:
+        limit = "{rules: 9/1h, subjects: {monitor: unlimited}, allow: 10.0.0.0/8}"
+        service = self.serve(config=f"limits: {{api: {limit}}}")
+        for who in {"subject": "monitor"}, {"address": "10.0.0.1"}:
+            answer = post(service, "block", limit="api", duration_ms=60000, **who)
+            self.assert_error(answer, 400, "has no limit")
+
+    def test_a_body_may_begin_with_a_byte_order_mark(self) -> None:
+        service = self.serve(config="limits: {api: 9/1h}")
+        body = json.dumps({"limit": "api", "subject": "ann"}).encode("utf-8-sig")
+        self.assertEqual(ask(service.address, "/v1/hit", body=body).json["remaining"], 8)
+
     def test_plans_and_the_allowlist(self) -> None:
         service = self.serve(
             config="""
@@ -204,7 +216,9 @@ class Api(ServeCase):
             self.assert_error(post(service, "hit", **members), 400, cause)
         whole = json.dumps(ann).encode()
         for body in b"", b"[]", b"limit=api", whole[:-1], whole + b"}", b'{"a":' + b"[" * 60000:
-            self.assert_error(ask(service.address, "/v1/hit", body=body), 400, "bad JSON")
+            answer = ask(service.address, "/v1/hit", body=body)
+            self.assert_error(answer, 400, "bad JSON")
+            self.assertNotIn("jq", answer.json["error"])
         self.assert_error(
             ask(service.address, "/v1/hit", body=whole[:-1] + b',"subject":"bo"}'),
             400,

@@ -1,6 +1,7 @@
 #include "json_api.h"
 
 #include "cli/quantity.h"
+#include "input/text.h"
 #include "limit_call.h"
 
 #include <string.h>
@@ -213,12 +214,14 @@ void json_api(service *owner, http_request *request, const char *verb) {
     while (called->name && strcmp(called->name, verb) != 0) {
         called++;
     }
-    const char *fault = called->name ? json_record_parse(&owner->json, http_body(request)) : NULL;
+    const char *fault =
+        called->name ? json_record_parse(&owner->json, text_without_bom(http_body(request))) : NULL;
     members given = {.request = request, .verb = called->verb};
     if (!called->name) {
         http_fail(request, 404, "there is no call '%s'", verb);
     } else if (fault) {
-        http_fail(request, 400, "bad JSON: %s", fault);
+        /* What follows a semicolon is advice on files. */
+        http_fail(request, 400, "bad JSON: %.*s", (int)strcspn(fault, ";"), fault);
     } else if (read_members(&given, owner->json.root, called->takes, called->needs)) {
         start(owner, &given);
     }

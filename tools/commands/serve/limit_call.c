@@ -75,6 +75,11 @@ bool limit_call_add(limit_call *self, const call_subject *given) {
         return http_fail(self->request, 400,
                          "a hit that gets a ticket takes no 'id'; settle it at 0 to refund it");
     }
+    if (order->verb == CALL_BLOCK && !policy && limit->policy) {
+        return http_fail(self->request, 400,
+                         "this subject has no limit, so a block would not stop it; first take it "
+                         "out of 'subjects' or 'allow'");
+    }
     bool has_free_ticket = order->verb >= CALL_SETTLE && order->receipt.data &&
                            strcmp(order->receipt.data, FREE_TICKET) == 0;
     if (has_free_ticket || (!policy && needs_policy(order->verb))) {
