@@ -11,18 +11,6 @@
 #define CK_CAUSE_NO_TRACE "the value shows no trace of a write in flight"
 #define CK_CAUSE_UNTRACEABLE "too many others wrote after a write in flight"
 
-/* A batch that is being put together. Zeroed is empty. */
-typedef struct ck_request_list {
-    ck_request *first;
-    ck_request *last;
-} ck_request_list;
-
-static inline void ck_list_add(ck_request_list *list, ck_request *request) {
-    request->next = NULL;
-    *(list->first ? &list->last->next : &list->first) = request;
-    list->last = request;
-}
-
 /*
  * Sends a list of requests, each once, and waits for all replies. That is one round trip, over any
  * number of servers. memcached carries out its requests in order, but a

@@ -134,6 +134,18 @@ typedef struct ck_request {
     struct ck_request *next_on_connection;
 } ck_request;
 
+/* A batch that is being put together. Zeroed is empty. */
+typedef struct ck_request_list {
+    ck_request *first;
+    ck_request *last;
+} ck_request_list;
+
+static inline void ck_list_add(ck_request_list *list, ck_request *request) {
+    request->next = NULL;
+    *(list->first ? &list->last->next : &list->first) = request;
+    list->last = request;
+}
+
 typedef void (*ck_stat_fn)(void *context, caskit_bytes name, caskit_bytes value);
 
 /* Reports each line of the reply to a `stats` request. */

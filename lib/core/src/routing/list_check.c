@@ -2,12 +2,13 @@
 
 #include "routing/follow.h"
 #include "routing/replies.h"
+#include "runtime/sleeper.h"
 #include "servers/address_book.h"
 #include "servers/server_health.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
-#include <caskit-private/commands.h>
+#include <caskit-private/task.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ enum {
     /* A claim that was seen this lately has not lapsed. It is touched with no read before, and the
      * call goes on if no answer comes. */
     SURELY_OURS_US = 10000000,
+    FIRST_PAUSE_US = 100,
     /* Each further attempt follows a lost race, or news of a cluster. */
     MAX_ATTEMPTS = 4,
 };
@@ -348,22 +350,39 @@ static list_verdict attempt(ck_call *call, const ck_request *batch) {
     return verdict;
 }
 
-/* Of the calls that find a renewal due, only the first makes it. */
-static bool is_being_renewed(const caskit_client *client) {
-    ck_views *views = &servers_of(client)->views;
-    int64_t now_us = client_now_us(client);
-    int64_t checked_at_us = views->checked_at_us;
-    return is_list_checked(client, now_us - RENEWAL_US) &&
-           atomic_exchange(&views->renewed_check_us, checked_at_us) == checked_at_us;
+/* It waits for one check only, and not for long, since that may be stuck on another server. */
+static bool await_check(const ck_call *call, int64_t until_us) {
+    const caskit_client *client = call->client;
+    int64_t most_us = caskit__call_left_us(call) / 8;
+    ck_sleeper sleeper;
+    caskit__sleeper_begin(&sleeper);
+    for (int64_t pause_us = FIRST_PAUSE_US; pause_us < most_us && !caskit__cancelled() &&
+                                            servers_of(client)->views.checking_until_us == until_us;
+         pause_us *= 2) {
+        caskit__sleeper_wait(&sleeper, &runtime_of(client)->system, pause_us);
+    }
+    caskit__sleeper_end(&sleeper);
+    return is_list_checked(client, client_now_us(client));
 }
 
+/* Of many calls that find the list unchecked, the first checks it for all. */
 static list_verdict check(ck_call *call, const ck_request *batch) {
-    if (is_being_renewed(call->client)) {
+    _Atomic int64_t *checking_until_us = &servers_of(call->client)->views.checking_until_us;
+    int64_t now_us = client_now_us(call->client);
+    int64_t until_us = *checking_until_us;
+    int64_t own_until_us = now_us + client_timeout_us(call->client);
+    bool is_first = now_us >= until_us &&
+                    atomic_compare_exchange_strong(checking_until_us, &until_us, own_until_us);
+    if (!is_first &&
+        (is_list_checked(call->client, now_us - RENEWAL_US) || await_check(call, until_us))) {
         return AGREED;
     }
     list_verdict verdict = TRY_AGAIN;
     for (int attempts = 0; verdict == TRY_AGAIN && attempts < MAX_ATTEMPTS; attempts++) {
         verdict = attempt(call, batch);
+    }
+    if (is_first) {
+        atomic_compare_exchange_strong(checking_until_us, &own_until_us, 0);
     }
     return verdict;
 }

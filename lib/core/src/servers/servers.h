@@ -23,8 +23,8 @@ typedef struct ck_views {
     /* The view that the servers' claims last agreed with, and when, by the system's clock. */
     _Atomic(const struct ck_view *) checked;
     _Atomic int64_t checked_at_us;
-    _Atomic int64_t agreed_at_us;     /* When the last check began that had its answers. */
-    _Atomic int64_t renewed_check_us; /* The `checked_at_us` that some call has begun to renew. */
+    _Atomic int64_t agreed_at_us;      /* When the last check began that had its answers. */
+    _Atomic int64_t checking_until_us; /* A call is checking them, until then at most. */
     _Atomic uint64_t list_changed_at_ms;
 } ck_views;
 
