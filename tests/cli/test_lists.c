@@ -18,7 +18,7 @@ static void use_two_servers(void) {
 static void every_module_refuses_another_list_and_names_both(void **state) {
     static const char *const commands[] = {
         HIT,
-        HIT " --on-failure allow",
+        (HIT " --on-failure allow"),
         "caskit lock run job --no-guard -- echo ran",
         "caskit counter add post 1",
         "caskit cart add c1 sku 1",
@@ -78,6 +78,17 @@ static void another_list_is_taken_once_the_claims_have_lapsed(void **state) {
     assert_warns(shell(HIT " --servers %s,%s", address(0), address(1)), 3, "server list");
 }
 
+static void doctor_says_that_locks_wait_after_a_change_of_the_list(void **state) {
+    const char *doctor = "caskit doctor --timeout 20s | grep -c 'waits 30 s, .* changed lately'";
+    /* Straight after the flush, that would be given as the cause. */
+    sleep_ms(5000);
+    use_two_servers();
+    end_claims();
+    assert_prints(shell("%s", doctor), 0, "2\n");
+    assert_int_equal(shell(HIT)->exit_code, 0);
+    assert_prints(shell("%s", doctor), 0, "3\n");
+}
+
 /* The member's next client need not have any key there. */
 static void a_client_that_took_a_restarted_member_for_a_plain_server_is_led_back(void **state) {
     assert_int_equal(shell("caskit cluster init && " HIT)->exit_code, 0);
@@ -109,6 +120,7 @@ int main(void) {
         TEST(lists_that_place_keys_alike_agree),
         TEST(doctor_names_the_other_list_and_claims_nothing),
         TEST(another_list_is_taken_once_the_claims_have_lapsed),
+        TEST(doctor_says_that_locks_wait_after_a_change_of_the_list),
         TEST(a_client_that_took_a_restarted_member_for_a_plain_server_is_led_back),
         TEST(two_clusters_on_one_server_are_refused),
     };
