@@ -162,6 +162,14 @@ static void csv_is_read_as_spreadsheets_save_it(void **state) {
     assert_prints(dedup("--csv-key k", ""), 0, "");
 }
 
+static void a_title_that_names_the_key_does_not_pass_for_the_header(void **state) {
+    assert_warns(dedup("--csv-key id", "Sorted by,id\n\nid,t\n1,x\n2,x\n"), 2, "a title");
+    assert_warns(dedup("--csv-key email", "Email\n\nName,Email\nAnn,a\n"), 2, "a title");
+    assert_prints(dedup("--csv-key id", "id,t\n\nid,t\n1,x\n\n2,id\n"), 0, "id,t\n1,x\n2,id\n");
+    assert_prints(dedup("--csv-key id", "id,t\n1,id\n"), 0, "id,t\n1,id\n");
+    assert_prints(dedup("--csv-key id", "id\n\nid\n"), 0, "id\nid\n");
+}
+
 static void rows_above_the_header_are_left_out(void **state) {
     static const char *const above[] = {
         "Report\n\n",
@@ -368,6 +376,7 @@ int main(void) {
         TEST(what_is_not_json_lines_is_never_skipped),
         TEST(csv_is_read_as_spreadsheets_save_it),
         TEST(rows_above_the_header_are_left_out),
+        TEST(a_title_that_names_the_key_does_not_pass_for_the_header),
         TEST(cr_alone_ends_lines_too),
         TEST(several_csv_files_give_one_header),
         TEST(csv_that_could_be_misread_is_refused),

@@ -15,6 +15,8 @@ struct csv_key_reader {
     size_t rows_above;
     csv_row *row; /* The search's, once it has found the header. NULL until then. */
     bool in_quotes;
+    bool has_rows;      /* Below this file's header. */
+    bool has_gap;       /* A blank row has come there. */
     bool doubts_quotes; /* In this file. */
     plain_reading plain;
     size_t column_count;
@@ -30,6 +32,7 @@ static void begin_file(csv_key_reader *self) {
                                    .separator = self->given_separator,
                                    .reads_quotes = self->quotes != CSV_QUOTES_OFF};
     self->row = NULL;
+    self->has_rows = self->has_gap = false;
 }
 
 csv_key_reader *csv_key_reader_new(const key_fields *columns, char separator, csv_quotes quotes,
@@ -158,7 +161,20 @@ static bool is_filler(csv_key_reader *self, caskit_bytes line) {
            (!self->in_quotes && header_search_saw_like(&self->search, line));
 }
 
+/* As in "Sorted by,id", a blank line and "id,name", where the title was taken for the header. */
+static bool may_be_true_header(csv_key_reader *self) {
+    return !self->has_rows && self->has_gap && csv_row_count(self->row) > 1 &&
+           csv_find_column(self->row, self->columns->names[0]) != CSV_NO_COLUMN &&
+           !repeats_header(self);
+}
+
 static key_outcome read_row(csv_key_reader *self, caskit_bytes line, record_key *key) {
+    if (may_be_true_header(self)) {
+        return key_fail(key, KEY_BAD_RECORD,
+                        "this row has '%s' too, so the one above may be a title and no header; "
+                        "remove that title, or else the blank line between them",
+                        self->columns->names[0]);
+    }
     if (has_two_readings(self, line)) {
         return key_fail(key, KEY_BAD_RECORD,
                         "it can be read in two ways; give --csv-quotes on if the quote at the "
@@ -172,8 +188,10 @@ static key_outcome read_row(csv_key_reader *self, caskit_bytes line, record_key 
                         self->plain.lines > 1 ? CSV_QUOTES_ADVICE : "");
     }
     if (is_filler(self, line)) {
+        self->has_gap |= csv_row_filled(self->row, 0) == 0;
         return KEY_NO_RECORD;
     }
+    self->has_rows = true;
     bool has_value = false;
     for (size_t i = 0; i < self->columns->count; i++) {
         caskit_bytes field = csv_row_field(self->row, self->indexes[i]);
