@@ -188,8 +188,14 @@ class Claims(_Claimed, Generic[KeyT]):
         return self._answered(_DONE)
 
     def give_back(self, key: KeyT) -> None:
-        """Says that the work on one of `yours` has failed, or will not be done."""
-        self._failed.add(to_bytes(key, "key"))
+        """Says, inside the block, that the work on one of `yours` has failed or will not be done.
+
+        Raises ValueError for a key that was not asked for, or the one meant would be marked done.
+        """
+        failed = to_bytes(key, "key")
+        if failed not in self._given or not self._held:
+            raise ValueError(f"{key!r} is not a key that a running block has claimed")
+        self._failed.add(failed)
 
     def _may_be_done_after(self, error: BaseException) -> bool:
         """Nothing shows how far the block has come."""

@@ -52,6 +52,7 @@ static void the_command_runs_until_it_has_succeeded(void **state) {
     assert_prints(shell("caskit once jobs other -- echo ran"), 0, "ran\n");
     assert_prints(shell("caskit once -- -a -b -- echo ran"), 0, "ran\n");
     assert_warns(shell("caskit once jobs k touch ran"), 2, "put '--'");
+    assert_warns(shell("caskit once jobs '' -- touch ran"), 2, "the key is empty");
     assert_warns(shell(ONCE "--for 30d -- touch ran"), 2, "29 days");
 }
 

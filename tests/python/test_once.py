@@ -40,6 +40,17 @@ def test_the_end_of_the_block_marks_and_an_exception_gives_back(
     assert [once.is_done(key) for key in "bcd"] == [True, True, False]
 
 
+def test_a_give_back_that_would_do_nothing_is_refused(client: Client) -> None:
+    once = caskit.Once(client, "orders")
+    with pytest.raises(ValueError, match="'17'"), once.claim_many(["order-17"]) as batch:
+        batch.give_back("17")
+    assert not once.is_done("order-17")
+    with once.claim_many(["order-17"]) as batch:
+        pass
+    with pytest.raises(ValueError, match="running block"):
+        batch.give_back("order-17")
+
+
 def test_a_claim_is_renewed_while_its_block_runs(client: Client) -> None:
     once = caskit.Once(client, "orders", lease=0.8)
     with once.claim("a") as claim:

@@ -97,6 +97,11 @@ static void once(cli_context *cli) {
         cli_fail(cli, CLI_USAGE, "put '--' between the key and the command");
         return;
     }
+    /* With a variable that is not set, all later runs would be skipped in silence. */
+    if (cli->arguments[1][0] == '\0') {
+        cli_fail(cli, CLI_USAGE, "the key is empty; give one that tells this work from any other");
+        return;
+    }
     caskit_lock_options lock_options = CASKIT_LOCK_OPTIONS();
     caskit_once_options options = CASKIT_ONCE_OPTIONS(.lease_ms = CASKIT_ONCE_DEFAULT_LEASE_MS);
     once_run self = {.cli = cli, .key = CASKIT_STR(cli->arguments[1])};
