@@ -79,6 +79,11 @@ class RateLimiterBase(TicketCalls):
         }
         self._restorer = None if restore is None else Restorer(restore, client._timeout_ms / 1000)
         self._handle = run("ratelimit_open", client._handle, name, options, self._restorer)
+        self._plain_handle = (
+            run("ratelimit_open", client._handle, name, {}, None)
+            if on_failure == "allow"
+            else self._handle
+        )
 
     def _policy_for(self, rules: Rules | None) -> Policy:
         policy = self._policy if rules is None else as_policy(rules)

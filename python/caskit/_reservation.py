@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable
 from . import _native
 from ._channel import nothing_to_undo
 from ._convert import Name, to_bytes
-from ._errors import Error
+from ._errors import Error, UnavailableError
 from ._forms import Blocking, Call
 from ._policy import Decision
-from ._slots import Slot
+from ._slots import LateEnd, Slot
 from ._structure import Structure
 from ._thread import blocking
 
@@ -33,6 +33,8 @@ class TicketCalls(Structure):
     """A ticket that is damaged or another subject's raises ValueError, and changes nothing."""
 
     _handle: _native.Handle
+    # It has no local table, which would count each repeat of a settlement.
+    _plain_handle: _native.Handle
     _on_failure: str
 
     async def _use_ticket(self, operation: str, *arguments: object) -> None:
@@ -116,9 +118,21 @@ class Reservation:
             elif self._slot:
                 await TicketCalls.release(self._limiter, self._subject, ticket)
         except Error as error:
-            if may_raise and self._limiter._on_failure == "raise":
+            raises = may_raise and self._limiter._on_failure == "raise"
+            # A caller who is told that it was not applied may settle the ticket itself.
+            self._end_later(ticket, may_settle=isinstance(error, UnavailableError) and not raises)
+            if raises:
                 raise
             logging.getLogger("caskit").warning("a call may be left unsettled: %s", error)
+
+    def _end_later(self, ticket: str, *, may_settle: bool) -> None:
+        # A hit that was never sent has left nothing in memcached. So an outage adds no backlog.
+        if isinstance(self.decision.failure, UnavailableError):
+            return
+        cost = self._cost if may_settle and self._cost != self._estimate else None
+        if cost is not None or self._slot:
+            limiter = self._limiter
+            LateEnd(limiter._client, (limiter._plain_handle, self._subject, ticket), cost)
 
     def _release_slot(self) -> None:
         """Blocks, whatever the limiter's form."""

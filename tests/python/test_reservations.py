@@ -129,6 +129,24 @@ def test_a_failed_settlement_is_raised_or_logged(
     assert lenient.hit("bob", ticket=True)
 
 
+@pytest.mark.parametrize("cost", [100, 400, 700])
+def test_a_call_that_ends_while_memcached_is_silent_is_settled_afterwards(
+    form: Any, client: Client, server: Memcached, cost: int
+) -> None:
+    rules = "1000/1h,1 concurrent lease 1h"
+    api = form.RateLimiter(Client(server.address, timeout=0.3), "api", rules, on_failure="allow")
+    wait_until(lambda: not api.hit("bob", rules="999/1s").degraded, "a connection")
+    with api.reserve("ann", 400) as call:
+        call.cost = cost
+        server.pause()
+        assert api.peek("bob").degraded
+    time.sleep(0.6)
+    # However often it is tried, the process counts it once.
+    assert api.peek("ann", 1000 - cost) and not api.peek("ann", 1001 - cost)
+    server.resume()
+    wait_until(lambda: left(client, rules) == [1000 - cost, 1], "the settlement")
+
+
 def test_each_form_needs_its_own_statement(client: Client) -> None:
     with pytest.raises(TypeError, match="async with"):
         caskit.asyncio.RateLimiter(client, "api", "1/1s").reserve("ann").__enter__()
