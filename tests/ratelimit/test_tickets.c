@@ -154,6 +154,18 @@ static void a_slot_is_released_renewed_or_lapses(void **state) {
     limiter_close(&api);
 }
 
+static void a_settlement_after_a_refusal_does_not_read_first(void **state) {
+    limiter_case api;
+    ticket_text ticket, refused;
+    limiter_open(&api, "100/1h", NULL);
+    assert_true(reserve(&api, 100, ticket) && !reserve(&api, 1, refused));
+    uint64_t before = counts_of(api.client).round_trips;
+    assert_ok(settle(&api, ticket, 10));
+    assert_in_range(counts_of(api.client).round_trips - before, 1, by_transport(1, 3));
+    assert_int_equal(limiter_peek(&api, 1).remaining, 90);
+    limiter_close(&api);
+}
+
 typedef struct slot_race {
     limiter_case api;
     _Atomic int inside, most_inside, calls, killed;
@@ -374,6 +386,22 @@ static void failing_open_keeps_slots_quotas_settlements_and_bans(void **state) {
     limiter_close(&api);
 }
 
+static void failing_open_refuses_nobody_for_calls_that_ended_elsewhere(void **state) {
+    limiter_case api, other;
+    ticket_text theirs, first, second, third;
+    limiter_open(&api, "2 concurrent",
+                 &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
+    limiter_open(&other, "2 concurrent", NULL);
+    assert_true(reserve(&other, 1, theirs) && reserve(&api, 1, first));
+    assert_ok(caskit_ratelimit_release(api.limiter, USER, first, NULL));
+    assert_ok(caskit_ratelimit_release(other.limiter, USER, theirs, NULL));
+    server_kill(&fixture.servers[0]);
+    assert_true(reserve(&api, 1, first) && reserve(&api, 1, second));
+    assert_false(reserve(&api, 1, third));
+    limiter_close(&other);
+    limiter_close(&api);
+}
+
 static void handles_can_share_a_local_table_and_judge_without_a_server(void **state) {
     limiter_case api, other;
     limiter_open(&api, "3/1m", &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
@@ -445,6 +473,7 @@ int main(void) {
         TEST(a_damaged_or_foreign_ticket_changes_nothing),
         TEST(the_largest_ticket_fits),
         TEST(a_slot_is_released_renewed_or_lapses),
+        TEST(a_settlement_after_a_refusal_does_not_read_first),
         TEST(racing_processes_never_hold_more_slots_and_the_killed_ones_lapse),
         TEST(a_refused_call_on_several_subjects_keeps_no_slot_and_no_quota),
         TEST(a_ban_is_not_prolonged_and_a_reset_lifts_it),
@@ -454,6 +483,7 @@ int main(void) {
         TEST(slots_and_bookings_are_bounded_and_so_is_the_value),
         TEST(waiters_sleep_until_their_turns_also_on_a_loop),
         TEST(failing_open_keeps_slots_quotas_settlements_and_bans),
+        TEST(failing_open_refuses_nobody_for_calls_that_ended_elsewhere),
         TEST(handles_can_share_a_local_table_and_judge_without_a_server),
         TEST(headers_fit_each_kind_of_rule),
         TEST(a_value_tells_who_is_refused_without_a_policy),

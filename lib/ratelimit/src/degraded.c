@@ -75,6 +75,8 @@ static local_ruling judge(limit_operation *self, const local_subject *subject, i
         load(other, &subject->unsent, NULL, now_ms);
         caskit__history_add(history_for(read, hit, now_ms), history_for(other, hit, now_ms),
                             now_ms);
+        /* Those calls may have ended in other processes. Its own slots alone keep the bound. */
+        read->history.slot_count = 0;
         due_bans |=
             caskit__judge(&read->history, hit, hit->cost, true, now_ms, &by_reading).due_bans;
     }

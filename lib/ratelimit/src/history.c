@@ -195,10 +195,6 @@ void caskit__history_add(limit_history *history, const limit_history *other, int
         caskit__history_spend(history, other->entries[i]);
     }
     caskit__periods_add(&history->periods, &other->periods);
-    for (size_t i = 0; i < other->slot_count && history->slot_count < CASKIT_RATELIMIT_MAX_SLOTS;
-         i++) {
-        history->slots[history->slot_count++] = other->slots[i];
-    }
 }
 
 /* Moving a reservation later is safe, so one that does not fit at the end joins the last. */

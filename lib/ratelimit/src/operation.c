@@ -67,13 +67,14 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
     for (size_t i = 0; i < count; i++) {
         for (ck_group_member *member = groups[i].members; member; member = member->next) {
             limit_operation *each = (limit_operation *)member;
-            /* A release must write, and the next hit would overtake one that read first. */
-            bool frees_slot = each->own.record.kind == RECORD_RELEASE &&
-                              each->ticket_degraded != CASKIT_UNAVAILABLE;
-            each->entry.reads_first |=
-                !frees_slot && caskit__hint_holds(each->hint, call->began_us);
-            each->entry.may_be_first = each->own.record.kind == RECORD_HIT &&
-                                       !caskit__hint_holds(each->known, call->began_us);
+            /* The end of a call must write. If it read first, the next hit would overtake it, and
+             * a slow server would leave it no time. */
+            record_kind kind = each->own.record.kind;
+            bool ends_call = (kind == RECORD_RELEASE || kind == RECORD_SETTLE) &&
+                             each->ticket_degraded != CASKIT_UNAVAILABLE;
+            each->entry.reads_first |= !ends_call && caskit__hint_holds(each->hint, call->began_us);
+            each->entry.may_be_first =
+                kind == RECORD_HIT && !caskit__hint_holds(each->known, call->began_us);
         }
     }
     caskit__journal_run(call, &caskit__limit_rules, &reading, groups, count);

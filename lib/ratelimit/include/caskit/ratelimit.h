@@ -50,9 +50,10 @@ typedef struct caskit_ratelimit_policy caskit_ratelimit_policy;
 typedef enum caskit_ratelimit_failure_mode {
     CASKIT_RATELIMIT_FAIL = 0, /* The failure's status, and no decision. */
     /* Fails open: the handle judges by the history that it last read, plus its own degraded
-     * admissions. A subject within its limit passes, unless the handle has missed a refund or a
-     * reset. P handles admit at most (P + 1) times the limit, while their subjects fit their
-     * tables; a subject that was dropped starts afresh there. So keep one handle for a process. */
+     * admissions. A subject within its limit passes, unless the handle has missed a refund, a
+     * settlement or a reset. Of slots, only those of its degraded admissions count. P handles admit
+     * at most (P + 1) times the limit, while their subjects fit their tables; a subject that was
+     * dropped starts afresh there. So keep one handle for a process. */
     CASKIT_RATELIMIT_ALLOW = 1,
     CASKIT_RATELIMIT_REFUSE = 2,
 } caskit_ratelimit_failure_mode;
