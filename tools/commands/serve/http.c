@@ -1,7 +1,8 @@
 /* Connections: accepting them, reading their requests, and ending those that misbehave. */
-#include "http_state.h"
+#include "http.h"
 
 #include "cli/clock.h"
+#include "http_state.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

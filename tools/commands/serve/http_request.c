@@ -1,7 +1,7 @@
-/* Reading a request that has arrived, and answering it. */
-#include "http_state.h"
+#include "http_request.h"
 
 #include "cli/escape.h"
+#include "http_state.h"
 
 #include <stdarg.h>
 #include <string.h>

@@ -1,8 +1,8 @@
-/* What the two sources of http.h share. */
+/* What http.c and http_request.c share. */
 #ifndef TOOLS_SERVE_HTTP_STATE_H
 #define TOOLS_SERVE_HTTP_STATE_H
 
-#include "http.h"
+#include "http_types.h"
 #include "input/buffer.h"
 #include "listener.h"
 
