@@ -63,12 +63,9 @@ static caskit_status ask(caskit_bloom *filter, bool adds, const caskit_bytes *it
     if (answers) {
         memset(answers, CASKIT_BLOOM_UNKNOWN, count);
     }
-    if (!filter || !items || !answers) {
-        return CK_INVALID(error, "the %s is NULL",
-                          !filter  ? "filter"
-                          : !items ? "list of items"
-                                   : "place for the answer");
-    }
+    CK_TRY(ck_check_given(filter, "filter", error));
+    CK_TRY(ck_check_given(items, "list of items", error));
+    CK_TRY(ck_check_given(answers, "place for the answer", error));
     for (size_t i = 0; i < count; i++) {
         if (!items[i].data || items[i].size > CASKIT_MAX_NAME_SIZE) {
             return caskit__check_name(items[i], "item", error);

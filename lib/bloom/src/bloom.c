@@ -21,9 +21,7 @@ caskit_status caskit__filter_new(caskit_bloom **filter, caskit_client *client, c
     caskit_bloom made = {.client = client};
     CK_TRY(caskit__struct_in(&made.options, sizeof made.options, options, error));
     CK_TRY(caskit__check_duration(made.options.local_copy_ms, "local copy's age", error));
-    if (made.options.local_copy_ms == 0) {
-        made.options.local_copy_ms = DEFAULT_LOCAL_COPY_MS;
-    }
+    ck_set_default(&made.options.local_copy_ms, DEFAULT_LOCAL_COPY_MS);
     CK_TRY(caskit__key_family(&made.key, client, &caskit__bloom_header_kind, name, error));
     *filter = caskit__duplicate(&made, sizeof made);
     return *filter ? CASKIT_OK : CK_NO_MEMORY(error);
@@ -46,9 +44,7 @@ caskit_status caskit__filter_deliver(caskit_bloom **place, caskit_bloom *filter,
 
 caskit_status caskit_bloom_open(caskit_bloom **filter, caskit_client *client, caskit_bytes name,
                                 const caskit_bloom_options *options, caskit_error *error) {
-    if (!filter) {
-        return CK_INVALID(error, "the place for the filter is NULL");
-    }
+    CK_TRY(ck_check_given(filter, "place for the filter", error));
     *filter = NULL;
     caskit_bloom *opened;
     CK_TRY(caskit__filter_new(&opened, client, name, options, error));

@@ -87,9 +87,7 @@ caskit_status caskit_bloom_create(caskit_bloom **filter, caskit_client *client, 
 
 caskit_status caskit_bloom_size(const caskit_bloom_settings *settings, uint64_t *bytes,
                                 caskit_error *error) {
-    if (!bytes) {
-        return CK_INVALID(error, "the place for the size is NULL");
-    }
+    CK_TRY(ck_check_given(bytes, "place for the size", error));
     bloom_layout layout;
     CK_TRY(caskit__layout_plan(&layout, settings, error));
     *bytes = caskit__layout_memory(&layout) + caskit__layout_headroom(&layout);

@@ -48,9 +48,8 @@ static caskit_bloom_report report_on(const caskit_bloom *filter, const page_tota
 
 caskit_status caskit_bloom_info(caskit_bloom *filter, caskit_bloom_report *report,
                                 caskit_error *error) {
-    if (!filter || !report) {
-        return CK_INVALID(error, "the %s is NULL", filter ? "place for the report" : "filter");
-    }
+    CK_TRY(ck_check_given(filter, "filter", error));
+    CK_TRY(ck_check_given(report, "place for the report", error));
     CK_TRY(caskit__struct_check(report, error));
     CK_TRY(caskit__filter_follow(&filter, error));
     ck_call call;
@@ -69,9 +68,8 @@ caskit_status caskit_bloom_info(caskit_bloom *filter, caskit_bloom_report *repor
 
 caskit_status caskit_bloom_summarize(const caskit_bloom *filter, caskit_bloom_summary *summary,
                                      caskit_error *error) {
-    if (!filter || !summary) {
-        return CK_INVALID(error, "the %s is NULL", filter ? "place for the summary" : "filter");
-    }
+    CK_TRY(ck_check_given(filter, "filter", error));
+    CK_TRY(ck_check_given(summary, "place for the summary", error));
     CK_TRY(caskit__struct_check(summary, error));
     filter = caskit__filter_latest(filter);
     caskit_bloom_summary filled = {

@@ -39,9 +39,7 @@ caskit_status caskit_bloom_load(caskit_bloom **filter, caskit_client *client, ca
     if (filter) {
         *filter = NULL;
     }
-    if (!path) {
-        return CK_INVALID(error, "the path is NULL");
-    }
+    CK_TRY(ck_check_given(path, "path", error));
     caskit_bloom *loaded;
     CK_TRY(caskit__filter_new(&loaded, client, name, options, error));
     ck_call call;

@@ -113,12 +113,9 @@ caskit_status caskit__repair_begin_by(repair_start_fn start, caskit_bloom_repair
                                       caskit_bloom *filter,
                                       const caskit_bloom_repair_options *options,
                                       caskit_error *error) {
-    if (repair) {
-        *repair = NULL;
-    }
-    if (!repair || !filter) {
-        return CK_INVALID(error, "the %s is NULL", repair ? "filter" : "place for the repair");
-    }
+    CK_TRY(ck_check_given(repair, "place for the repair", error));
+    *repair = NULL;
+    CK_TRY(ck_check_given(filter, "filter", error));
     caskit_bloom_repair_options given;
     CK_TRY(caskit__struct_in(&given, sizeof given, options, error));
     CK_TRY(caskit__filter_follow(&filter, error));

@@ -105,9 +105,8 @@ static caskit_status save(ck_call *call, caskit_bloom *filter, save_target *targ
 }
 
 caskit_status caskit_bloom_save(caskit_bloom *filter, const char *path, caskit_error *error) {
-    if (!filter || !path) {
-        return CK_INVALID(error, "the %s is NULL", filter ? "path" : "filter");
-    }
+    CK_TRY(ck_check_given(filter, "filter", error));
+    CK_TRY(ck_check_given(path, "path", error));
     CK_TRY(caskit__filter_follow(&filter, error));
     save_target target = {.path = path};
     ck_call call;

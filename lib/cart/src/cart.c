@@ -14,9 +14,7 @@
 
 caskit_status caskit_cart_open(caskit_cart **carts, caskit_client *client, const char *family,
                                const caskit_cart_options *options, caskit_error *error) {
-    if (!carts) {
-        return CK_INVALID(error, "the place for the handle is NULL");
-    }
+    CK_TRY(ck_check_given(carts, "place for the handle", error));
     *carts = NULL;
     caskit_cart_options chosen;
     CK_TRY(caskit__struct_in(&chosen, sizeof chosen, options, error));
@@ -37,9 +35,7 @@ void caskit_cart_close(caskit_cart *carts) {
 static caskit_status check_call(ck_key *key, const caskit_cart *carts, caskit_bytes cart,
                                 caskit_cart_result *result, caskit_error *error) {
     CK_TRY(caskit__cart_result_begin(result, error));
-    if (!carts) {
-        return CK_INVALID(error, "the handle is NULL");
-    }
+    CK_TRY(ck_check_given(carts, "handle", error));
     return caskit__key_member(key, &carts->family, cart, "cart's name", error);
 }
 

@@ -57,9 +57,7 @@ void caskit_cart_lines_free(caskit_cart_lines *lines) {
 }
 
 caskit_status caskit__cart_result_begin(caskit_cart_result *result, caskit_error *error) {
-    if (!result) {
-        return CK_INVALID(error, "the place for the result is NULL");
-    }
+    CK_TRY(ck_check_given(result, "place for the result", error));
     CK_TRY(caskit__struct_check(result, error));
     if (result->struct_size < offsetof(caskit_cart_result, incarnation)) {
         return CK_INVALID(error, "the result's struct_size leaves no room for the answer");

@@ -185,9 +185,7 @@ static inline caskit_status take(caskit_idgen *ids, uint64_t count, id_span *tak
 }
 
 caskit_status caskit_idgen_next(caskit_idgen *ids, uint64_t *id, caskit_error *error) {
-    if (!id) {
-        return CK_INVALID(error, "the place for the ID is NULL");
-    }
+    CK_TRY(ck_check_given(id, "place for the ID", error));
     id_span taken = {0};
     caskit_status status =
         ids ? take(ids, 1, &taken, error) : CK_INVALID(error, "the handle is NULL");
@@ -200,7 +198,7 @@ caskit_status caskit_idgen_next_many(caskit_idgen *ids, uint64_t *batch, size_t 
     if (!batch && count > 0) {
         return CK_INVALID(error, "the place for the IDs is NULL");
     }
-    caskit_status status = ids ? CASKIT_OK : CK_INVALID(error, "the handle is NULL");
+    caskit_status status = ck_check_given(ids, "handle", error);
     size_t filled = 0;
     while (status == CASKIT_OK && filled < count) {
         id_span taken = {0};

@@ -19,12 +19,8 @@ enum {
 
 const ck_kind caskit__id_kind = {.name = "id", .format = 1};
 
-static uint64_t or_default(uint64_t given, uint64_t fallback) {
-    return given ? given : fallback;
-}
-
 static caskit_status read_bits(uint64_t *bits, caskit_error *error) {
-    *bits = or_default(*bits, FULL_BITS);
+    ck_set_default(bits, FULL_BITS);
     if (*bits != FULL_BITS && *bits != JSON_BITS) {
         return CK_INVALID(error, "IDs have 63 or 53 bits, not %" PRIu64, *bits);
     }
@@ -38,9 +34,9 @@ static caskit_status read_clock_options(caskit_idgen_options *options, caskit_er
     if (options->max_skew_ms > CASKIT_IDGEN_MAX_SKEW_MS) {
         return CK_INVALID(error, "the greatest clock skew is over 1 hour");
     }
-    options->max_skew_ms = or_default(options->max_skew_ms, DEFAULT_MAX_SKEW_MS);
+    ck_set_default(&options->max_skew_ms, DEFAULT_MAX_SKEW_MS);
     CK_TRY(caskit__check_duration(options->max_jump_ms, "longest clock jump", error));
-    options->max_jump_ms = or_default(options->max_jump_ms, DEFAULT_MAX_JUMP_MS);
+    ck_set_default(&options->max_jump_ms, DEFAULT_MAX_JUMP_MS);
     if (options->clock_offset_ms >> (options->bits - caskit__sequence_shift(options->bits)) != 0) {
         return CK_INVALID(error, "the clock offset is too long for IDs of %" PRIu64 " bits",
                           options->bits);
@@ -53,7 +49,7 @@ static caskit_status read_clock_options(caskit_idgen_options *options, caskit_er
                           most_spares);
     }
     if (options->bits == JSON_BITS) {
-        options->max_block = or_default(options->max_block, DEFAULT_MAX_JSON_BLOCK);
+        ck_set_default(&options->max_block, DEFAULT_MAX_JSON_BLOCK);
     }
     return CASKIT_OK;
 }
@@ -72,7 +68,7 @@ static caskit_status read_durable_options(caskit_idgen_options *options, caskit_
     if (options->start >> options->bits != 0) {
         return CK_INVALID(error, "the start does not fit %" PRIu64 " bits", options->bits);
     }
-    options->range_size = or_default(options->range_size, DEFAULT_RANGE_SIZE);
+    ck_set_default(&options->range_size, DEFAULT_RANGE_SIZE);
     return CASKIT_OK;
 }
 
@@ -93,16 +89,14 @@ static caskit_status read_options(caskit_idgen_options *options, const caskit_id
     }
     CK_TRY(options->take_range || options->state_file ? read_durable_options(options, error)
                                                       : read_clock_options(options, error));
-    options->max_block = or_default(options->max_block, DEFAULT_MAX_BLOCK);
-    options->start = or_default(options->start, 1);
+    ck_set_default(&options->max_block, DEFAULT_MAX_BLOCK);
+    ck_set_default(&options->start, 1);
     return CASKIT_OK;
 }
 
 caskit_status caskit_idgen_open(caskit_idgen **ids, caskit_client *client, const char *name,
                                 const caskit_idgen_options *options, caskit_error *error) {
-    if (!ids) {
-        return CK_INVALID(error, "the place for the handle is NULL");
-    }
+    CK_TRY(ck_check_given(ids, "place for the handle", error));
     *ids = NULL;
     caskit_idgen opened = {.client = client};
     CK_TRY(read_options(&opened.options, options, error));
@@ -124,9 +118,7 @@ void caskit_idgen_close(caskit_idgen *ids) {
 
 caskit_status caskit_idgen_time_ms(uint64_t id, uint64_t bits, int64_t *time_ms,
                                    caskit_error *error) {
-    if (!time_ms) {
-        return CK_INVALID(error, "the place for the time is NULL");
-    }
+    CK_TRY(ck_check_given(time_ms, "place for the time", error));
     CK_TRY(read_bits(&bits, error));
     if (id == 0 || id >> bits != 0) {
         return CK_INVALID(error, "%" PRIu64 " is not an ID of %" PRIu64 " bits", id, bits);

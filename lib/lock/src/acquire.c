@@ -188,9 +188,7 @@ static caskit_status acquire(acquisition *self, caskit_error *error) {
 caskit_status caskit_lock_acquire(caskit_lock *locks, caskit_bytes name,
                                   const caskit_lock_request *request, caskit_lock_lease **lease,
                                   caskit_error *error) {
-    if (!lease) {
-        return CK_INVALID(error, "the place for the lease is NULL");
-    }
+    CK_TRY(ck_check_given(lease, "place for the lease", error));
     *lease = NULL;
     ck_key key;
     CK_TRY(caskit__lock_key(&key, locks, name, error));

@@ -66,9 +66,7 @@ static uint64_t sleep_before_renewal_ms(const caskit_lock_lease *lease,
 
 caskit_status caskit_lock_renew_if_due(caskit_lock_lease *lease, uint64_t *next_in_ms,
                                        caskit_error *error) {
-    if (!next_in_ms) {
-        return CK_INVALID(error, "the place for the time is NULL");
-    }
+    CK_TRY(ck_check_given(next_in_ms, "place for the time", error));
     *next_in_ms = 0;
     lease_ownership *ownership;
     CK_TRY(caskit__lease_find_for_renewal(&ownership, lease, error));

@@ -17,9 +17,7 @@ lease_ownership *caskit__lease_ownership(const caskit_lock_lease *lease) {
 
 static caskit_status find_ownership(lease_ownership **ownership, const caskit_lock_lease *lease,
                                     caskit_error *error) {
-    if (!lease) {
-        return CK_INVALID(error, "the lease is NULL");
-    }
+    CK_TRY(ck_check_given(lease, "lease", error));
     *ownership = caskit__lease_ownership(lease);
     return *ownership ? CASKIT_OK : NOT_HOLDER(error, "the lease belongs to the parent process");
 }

@@ -28,9 +28,7 @@ static caskit_status read_options(caskit_lock *locks, const caskit_lock_options 
 
 caskit_status caskit_lock_open(caskit_lock **locks, caskit_client *client, const char *family,
                                const caskit_lock_options *options, caskit_error *error) {
-    if (!locks) {
-        return CK_INVALID(error, "the place for the handle is NULL");
-    }
+    CK_TRY(ck_check_given(locks, "place for the handle", error));
     *locks = NULL;
     caskit_lock opened = {.client = client};
     CK_TRY(read_options(&opened, options, error));
@@ -47,9 +45,7 @@ void caskit_lock_close(caskit_lock *locks) {
 
 caskit_status caskit__lock_key(ck_key *key, const caskit_lock *locks, caskit_bytes name,
                                caskit_error *error) {
-    if (!locks) {
-        return CK_INVALID(error, "the handle is NULL");
-    }
+    CK_TRY(ck_check_given(locks, "handle", error));
     return caskit__key_member(key, &locks->family, name, "lock's name", error);
 }
 
@@ -116,9 +112,7 @@ static caskit_status inspect_step(void *context, ck_step *step, caskit_error *er
 
 caskit_status caskit_lock_inspect(caskit_lock *locks, caskit_bytes name, caskit_lock_info *info,
                                   caskit_error *error) {
-    if (!info) {
-        return CK_INVALID(error, "the place for the info is NULL");
-    }
+    CK_TRY(ck_check_given(info, "place for the info", error));
     CK_TRY(caskit__struct_check(info, error));
     ck_key key;
     CK_TRY(caskit__lock_key(&key, locks, name, error));

@@ -43,9 +43,7 @@ typedef struct once_job {
 
 caskit_status caskit_once_open(caskit_once **once, caskit_client *client, const char *name,
                                const caskit_once_options *options, caskit_error *error) {
-    if (!once) {
-        return CK_INVALID(error, "the place for the handle is NULL");
-    }
+    CK_TRY(ck_check_given(once, "place for the handle", error));
     *once = NULL;
     caskit_once_options chosen;
     CK_TRY(caskit__struct_in(&chosen, sizeof chosen, options, error));
@@ -213,9 +211,7 @@ static caskit_status run_job(ck_call *call, once_job *job) {
 }
 
 static caskit_status check_job(const once_job *job, caskit_error *error) {
-    if (!job->once) {
-        return CK_INVALID(error, "the handle is NULL");
-    }
+    CK_TRY(ck_check_given(job->once, "handle", error));
     if (job->ticket == 0 && (job->step == renew_step || job->step == give_back_step)) {
         return CK_INVALID(error, "the ticket is not one that a claim gave");
     }
@@ -326,9 +322,7 @@ static once_job new_claim(const caskit_once *once, uint64_t *ticket) {
 
 caskit_status caskit_once_claim(caskit_once *once, caskit_bytes key, caskit_once_answer *answer,
                                 uint64_t *ticket, caskit_error *error) {
-    if (!answer) {
-        return CK_INVALID(error, "the place for the answer is NULL");
-    }
+    CK_TRY(ck_check_given(answer, "place for the answer", error));
     *answer = CASKIT_ONCE_UNKNOWN;
     return run_one(new_claim(once, ticket), key, answer, error);
 }
@@ -379,9 +373,7 @@ caskit_status caskit_once_renew_many(caskit_once *once, const caskit_bytes *keys
 
 caskit_status caskit_once_is_done(caskit_once *once, caskit_bytes key, uint32_t *done,
                                   caskit_error *error) {
-    if (!done) {
-        return CK_INVALID(error, "the place for the answer is NULL");
-    }
+    CK_TRY(ck_check_given(done, "place for the answer", error));
     caskit_once_answer answer = CASKIT_ONCE_UNKNOWN;
     caskit_status status =
         run_one((once_job){.once = once, .step = is_done_step}, key, &answer, error);

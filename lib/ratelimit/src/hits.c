@@ -137,9 +137,7 @@ caskit_status caskit_ratelimit_wait(caskit_ratelimit *limiter,
                                     caskit_ratelimit_decision *decision, caskit_error *error) {
     caskit_ratelimit_decision decided = CASKIT_RATELIMIT_DECISION();
     CK_TRY(caskit__limit_clear_decision(decision, error));
-    if (!limiter) {
-        return CK_INVALID(error, "the limiter is NULL");
-    }
+    CK_TRY(ck_check_given(limiter, "limiter", error));
     for (uint64_t left_ms = longest_wait_ms;;) {
         int64_t began_us = caskit__monotonic_us(limiter->client);
         CK_TRY(caskit_ratelimit_book(limiter, policy, subject, cost, left_ms, ticket, &decided,

@@ -161,7 +161,7 @@ caskit_status caskit_ratelimit_list(caskit_ratelimit *limiter,
     if (ours.top > CASKIT_RATELIMIT_MAX_LISTED) {
         return CK_INVALID(error, "top is over %d", CASKIT_RATELIMIT_MAX_LISTED);
     }
-    ours.top = ours.top ? ours.top : DEFAULT_TOP;
+    ck_set_default(&ours.top, DEFAULT_TOP);
     listing *self = calloc(1, sizeof *self + 2 * ours.top * sizeof self->kept[0]);
     if (!self) {
         return CK_NO_MEMORY(error);

@@ -35,9 +35,7 @@ static offline_subject *subject_at(const caskit_ratelimit_offline *self, size_t 
 caskit_status caskit_ratelimit_offline_new(caskit_ratelimit_offline **offline,
                                            const caskit_ratelimit_policy *policy,
                                            caskit_error *error) {
-    if (!offline) {
-        return CK_INVALID(error, "the place for the handle is NULL");
-    }
+    CK_TRY(ck_check_given(offline, "place for the handle", error));
     *offline = NULL;
     if (caskit_ratelimit_policy_rule_count(policy) == 0) {
         return CK_INVALID(error, "the policy is NULL or has no rule");

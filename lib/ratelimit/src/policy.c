@@ -15,9 +15,7 @@ enum {
 };
 
 caskit_status caskit_ratelimit_policy_new(caskit_ratelimit_policy **policy, caskit_error *error) {
-    if (!policy) {
-        return CK_INVALID(error, "the place for the policy is NULL");
-    }
+    CK_TRY(ck_check_given(policy, "place for the policy", error));
     *policy = calloc(1, sizeof **policy);
     return *policy ? CASKIT_OK : CK_NO_MEMORY(error);
 }
@@ -146,9 +144,7 @@ caskit_status caskit_ratelimit_policy_add_shadow(caskit_ratelimit_policy *policy
 
 static caskit_status add_spelled_rules(caskit_ratelimit_policy *policy, const char *text,
                                        caskit_error *error) {
-    if (!text) {
-        return CK_INVALID(error, "the policy's text is NULL");
-    }
+    CK_TRY(ck_check_given(text, "policy's text", error));
     spelled_rule spelled;
     do {
         CK_TRY(caskit__read_rule(&spelled, text, error));

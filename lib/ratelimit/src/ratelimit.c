@@ -32,32 +32,24 @@ static caskit_status read_options(caskit_ratelimit_options *options,
         const caskit_ratelimit_options *theirs = &options->local_from->options;
         options->local_from = theirs->local_from ? theirs->local_from : options->local_from;
     }
-    if (options->local_subjects == 0) {
-        options->local_subjects = DEFAULT_LOCAL_SUBJECTS;
-    }
-    if (options->reserve_ms == 0) {
-        options->reserve_ms = DEFAULT_RESERVE_MS;
-    }
+    ck_set_default(&options->local_subjects, DEFAULT_LOCAL_SUBJECTS);
+    ck_set_default(&options->reserve_ms, DEFAULT_RESERVE_MS);
     return caskit__check_duration(options->history_ms, "history", error);
 }
 
 caskit_status caskit_ratelimit_open(caskit_ratelimit **limiter, caskit_client *client,
                                     const char *name, const caskit_ratelimit_options *options,
                                     caskit_error *error) {
-    if (!limiter) {
-        return CK_INVALID(error, "the place for the limiter is NULL");
-    }
+    CK_TRY(ck_check_given(limiter, "place for the limiter", error));
     *limiter = NULL;
     caskit_ratelimit opened = {.client = client};
     CK_TRY(read_options(&opened.options, options, error));
     CK_TRY(
         caskit__key_family(&opened.family, client, &caskit__limit_kind, caskit_str(name), error));
-    *limiter = caskit__limit_find_metrics(&opened, name) ? malloc(sizeof opened) : NULL;
-    if (!*limiter) {
-        return CK_NO_MEMORY(error);
+    if (caskit__limit_find_metrics(&opened, name)) {
+        *limiter = caskit__duplicate(&opened, sizeof opened);
     }
-    **limiter = opened;
-    return CASKIT_OK;
+    return *limiter ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
 void caskit_ratelimit_close(caskit_ratelimit *limiter) {

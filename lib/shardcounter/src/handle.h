@@ -44,7 +44,7 @@ struct caskit_shardcounter {
 
 /* Inline, since a buffered add costs little more than these. */
 static inline caskit_status check_handle(const caskit_shardcounter *counters, caskit_error *error) {
-    return counters ? CASKIT_OK : CK_INVALID(error, "the handle of the counters is NULL");
+    return ck_check_given(counters, "handle of the counters", error);
 }
 
 static inline caskit_status check_counter(const caskit_shardcounter *counters, caskit_bytes name,

@@ -10,20 +10,14 @@ enum {
     DEFAULT_BUFFER_COUNTERS = 16384,
 };
 
-static void set_default(uint64_t *option, uint64_t value) {
-    if (*option == 0) {
-        *option = value;
-    }
-}
-
 static caskit_status read_options(caskit_shardcounter_options *options,
                                   const caskit_shardcounter_options *given, caskit_error *error) {
     CK_TRY(caskit__struct_in(options, sizeof *options, given, error));
-    set_default(&options->shards, 1);
-    set_default(&options->max_shards, CK_MAX(options->shards, DEFAULT_MAX_SHARDS));
-    set_default(&options->hot_adds_per_s, DEFAULT_HOT_ADDS_PER_S);
-    set_default(&options->buffer_ms, DEFAULT_BUFFER_MS);
-    set_default(&options->buffer_counters, DEFAULT_BUFFER_COUNTERS);
+    ck_set_default(&options->shards, 1);
+    ck_set_default(&options->max_shards, CK_MAX(options->shards, DEFAULT_MAX_SHARDS));
+    ck_set_default(&options->hot_adds_per_s, DEFAULT_HOT_ADDS_PER_S);
+    ck_set_default(&options->buffer_ms, DEFAULT_BUFFER_MS);
+    ck_set_default(&options->buffer_counters, DEFAULT_BUFFER_COUNTERS);
     if (options->max_shards > CASKIT_SHARDCOUNTER_MAX_SHARDS) {
         return CK_INVALID(error, "a counter has at most %d shards", CASKIT_SHARDCOUNTER_MAX_SHARDS);
     }
@@ -45,9 +39,7 @@ caskit_status caskit_shardcounter_open(caskit_shardcounter **counters, caskit_cl
                                        const char *family,
                                        const caskit_shardcounter_options *options,
                                        caskit_error *error) {
-    if (!counters) {
-        return CK_INVALID(error, "the place for the handle is NULL");
-    }
+    CK_TRY(ck_check_given(counters, "place for the handle", error));
     *counters = NULL;
     caskit_shardcounter opened = {.client = client};
     CK_TRY(read_options(&opened.options, options, error));

@@ -47,11 +47,21 @@ static inline caskit_status ck_without_doubt(caskit_status status) {
     return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
 }
 
-/* `what` names the argument in the message. */
+/* `what` names the argument in the message. The first is inline, so that static analysis sees it.
+ */
+static inline caskit_status ck_check_given(const void *pointer, const char *what,
+                                           caskit_error *error) {
+    return pointer ? CASKIT_OK : CK_INVALID(error, "the %s is NULL", what);
+}
 CASKIT_API caskit_status caskit__check_name(caskit_bytes name, const char *what,
                                             caskit_error *error);
 CASKIT_API caskit_status caskit__check_duration(uint64_t duration_ms, const char *what,
                                                 caskit_error *error);
+
+/* An option of 0 stands for its default. */
+static inline void ck_set_default(uint64_t *option, uint64_t value) {
+    *option = *option ? *option : value;
+}
 
 /* Copies a caller's struct, older or newer than ours, into `ours`. NULL gives all zeros. */
 CASKIT_API caskit_status caskit__struct_in(void *ours, size_t our_size, const void *theirs,

@@ -19,12 +19,6 @@ struct caskit_client {
     ck_exchange exchange;
 };
 
-static void set_default(uint64_t *option, uint64_t value) {
-    if (*option == 0) {
-        *option = value;
-    }
-}
-
 static caskit_status read_options(caskit_client *client, const caskit_client_options *given,
                                   caskit_error *error) {
     caskit_client_options *options = &runtime_of(client)->options;
@@ -32,10 +26,10 @@ static caskit_status read_options(caskit_client *client, const caskit_client_opt
     CK_TRY(caskit__check_duration(options->timeout_ms, "time-out", error));
     CK_TRY(caskit__known_servers_begin(
         &servers_of(client)->known, options->servers ? options->servers : DEFAULT_SERVERS, error));
-    set_default(&options->timeout_ms, DEFAULT_TIMEOUT_MS);
-    set_default(&options->max_attempts, DEFAULT_MAX_ATTEMPTS);
-    set_default(&options->cache_bytes, DEFAULT_CACHE_BYTES);
-    set_default(&options->max_connections, DEFAULT_MAX_CONNECTIONS);
+    ck_set_default(&options->timeout_ms, DEFAULT_TIMEOUT_MS);
+    ck_set_default(&options->max_attempts, DEFAULT_MAX_ATTEMPTS);
+    ck_set_default(&options->cache_bytes, DEFAULT_CACHE_BYTES);
+    ck_set_default(&options->max_connections, DEFAULT_MAX_CONNECTIONS);
     return caskit__key_root(&runtime_of(client)->root_key,
                             caskit_str(options->key_namespace ? options->key_namespace : ""),
                             error);
@@ -73,9 +67,7 @@ static caskit_status configure(caskit_client *client, const caskit_client_option
 
 caskit_status caskit_client_new(caskit_client **client, const caskit_client_options *options,
                                 caskit_error *error) {
-    if (!client) {
-        return CK_INVALID(error, "the place for the client is NULL");
-    }
+    CK_TRY(ck_check_given(client, "place for the client", error));
     *client = calloc(1, sizeof **client);
     if (!*client) {
         return CK_NO_MEMORY(error);

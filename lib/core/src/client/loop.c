@@ -69,7 +69,7 @@ static caskit_status set_up(caskit_loop *loop, const caskit_loop_options *given,
     if (options->max_calls > CASKIT_LOOP_MAX_CALLS) {
         return CK_INVALID(error, "max_calls is over %d", CASKIT_LOOP_MAX_CALLS);
     }
-    options->max_calls = options->max_calls ? options->max_calls : DEFAULT_MAX_CALLS;
+    ck_set_default(&options->max_calls, DEFAULT_MAX_CALLS);
     if (!caskit__process_local_get(&loop->owner, loop->client, sizeof(ck_process_state))) {
         return CK_NO_MEMORY(error);
     }
@@ -191,9 +191,7 @@ static void run_call(void *argument) {
 
 caskit_status caskit__start(caskit_call **place, caskit_loop *loop, ck_start start,
                             caskit_error *error) {
-    if (!place) {
-        return CK_INVALID(error, "the place for the call is NULL");
-    }
+    CK_TRY(ck_check_given(place, "place for the call", error));
     *place = NULL;
     CK_TRY(check_loop(loop, error));
     if (start.client && start.client != loop->client) {

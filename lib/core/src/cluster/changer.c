@@ -47,9 +47,7 @@ static caskit_status read_options(ck_changer *self, const caskit_cluster_options
 
 caskit_status caskit__changer_new(ck_changer **changer, caskit_client *client,
                                   const caskit_cluster_options *options, caskit_error *error) {
-    if (!client) {
-        return CK_INVALID(error, "the client is NULL");
-    }
+    CK_TRY(ck_check_given(client, "client", error));
     ck_changer *self = *changer = calloc(1, sizeof *self);
     if (!self) {
         return CK_NO_MEMORY(error);

@@ -128,13 +128,9 @@ static void put_children(ck_buffer *out, const ck_metric *parent, const ck_metri
 }
 
 caskit_status caskit_metrics_text(char **text, const caskit_client *client, caskit_error *error) {
-    if (!text) {
-        return CK_INVALID(error, "the place for the text is NULL");
-    }
+    CK_TRY(ck_check_given(text, "place for the text", error));
     *text = NULL;
-    if (!client) {
-        return CK_INVALID(error, "the client is NULL");
-    }
+    CK_TRY(ck_check_given(client, "client", error));
     ck_buffer out = {0};
     put_client(&out, client);
     for (const ck_metric *root = exchange_of(client)->metric_families; root;

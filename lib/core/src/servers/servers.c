@@ -4,9 +4,7 @@
 
 caskit_status caskit__key_family(ck_key *key, const caskit_client *client, const ck_kind *kind,
                                  caskit_bytes family, caskit_error *error) {
-    if (!client) {
-        return CK_INVALID(error, "the client is NULL");
-    }
+    CK_TRY(ck_check_given(client, "client", error));
     ck_key of_kind;
     CK_TRY(caskit__key_member(&of_kind, &runtime_of(client)->root_key, caskit_str(kind->name),
                               "kind", error));

@@ -25,19 +25,13 @@ typedef struct user_update {
 
 caskit_status caskit_values_open(caskit_values **values, caskit_client *client, const char *family,
                                  const caskit_values_options *options, caskit_error *error) {
-    if (!values) {
-        return CK_INVALID(error, "the place for the handle is NULL");
-    }
+    CK_TRY(ck_check_given(values, "place for the handle", error));
     *values = NULL;
     caskit_values opened = {.client = client};
     CK_TRY(caskit__struct_in(&opened.options, sizeof opened.options, options, error));
     CK_TRY(caskit__key_family(&opened.family, client, &value_kind, caskit_str(family), error));
-    *values = malloc(sizeof opened);
-    if (!*values) {
-        return CK_NO_MEMORY(error);
-    }
-    **values = opened;
-    return CASKIT_OK;
+    *values = caskit__duplicate(&opened, sizeof opened);
+    return *values ? CASKIT_OK : CK_NO_MEMORY(error);
 }
 
 void caskit_values_close(caskit_values *values) {

@@ -22,9 +22,7 @@ void caskit__describe(caskit_error *error, caskit_status status, const char *for
 }
 
 caskit_status caskit__check_name(caskit_bytes name, const char *what, caskit_error *error) {
-    if (!name.data) {
-        return CK_INVALID(error, "the %s is NULL", what);
-    }
+    CK_TRY(ck_check_given(name.data, what, error));
     if (name.size > CASKIT_MAX_NAME_SIZE) {
         return CK_INVALID(error, "the %s has %zu bytes, over the limit of %d", what, name.size,
                           CASKIT_MAX_NAME_SIZE);

@@ -84,9 +84,7 @@ static caskit_status ensure(const caskit_shardcounter_table *table, const schema
 
 caskit_status caskit_shardcounter_table_set_up(caskit_shardcounter_table *table,
                                                caskit_error *error) {
-    if (!table) {
-        return CK_INVALID(error, "the table is NULL");
-    }
+    CK_TRY(ck_check_given(table, "table", error));
     /* A dot was once part of the name, and a new, empty table must not take that one's place. */
     if (table->has_schema && !table->database.only_updates &&
         caskit__sql_do(table, "SELECT id FROM {dotted_cursor} WHERE 1 = 0", NULL) == CASKIT_OK) {
@@ -110,9 +108,7 @@ caskit_status caskit_shardcounter_table_set_up(caskit_shardcounter_table *table,
 caskit_status caskit_shardcounter_table_open(caskit_shardcounter_table **table,
                                              const caskit_shardcounter_table_options *options,
                                              caskit_error *error) {
-    if (!table) {
-        return CK_INVALID(error, "the place for the table is NULL");
-    }
+    CK_TRY(ck_check_given(table, "place for the table", error));
     *table = NULL;
     caskit_shardcounter_table_options given;
     CK_TRY(caskit__struct_in(&given, sizeof given, options, error));
