@@ -20,9 +20,6 @@ enum {
     ALL_FEATURES = HAS_SMALL_PAGES | HAS_SOURCE,
 };
 
-/* Leaves room to add to, so that no stored number can cause an overflow. */
-#define MAX_STORED_NUMBER (UINT64_C(1) << 62)
-
 /* Never written. As a constant it would take up its size in the library's file. */
 static unsigned char no_bits[MAX_SHAPE_BYTES];
 
@@ -194,22 +191,23 @@ static ck_reader read_page(bloom_page *page, const bloom_layout *layout, caskit_
     page->doubt_until_ms =
         caskit__read_nil(&reader)
             ? ENDLESS_DOUBT
-            : (int64_t)caskit__read_uint(&reader, windowed ? MAX_STORED_NUMBER : 0);
+            : (int64_t)caskit__read_uint(&reader, windowed ? CK_MAX_STORED_NUMBER : 0);
     size_t fields =
         caskit__read_array(&reader, 3 * (windowed ? MAX_LAYERS : layout_shape_count(layout)));
     caskit__read_require(&reader, fields % 3 == 0);
     page->layer_count = fields / 3;
-    uint64_t last_slice = windowed ? MAX_STORED_NUMBER / layout->window_ms : 0;
+    uint64_t last_slice = windowed ? CK_MAX_STORED_NUMBER / layout->window_ms : 0;
     for (size_t i = 0; i < page->layer_count; i++) {
         bloom_layer *layer = &page->layers[i];
         layer->slice = caskit__read_uint(&reader, last_slice);
-        layer->count = caskit__read_uint(&reader, MAX_STORED_NUMBER);
+        layer->count = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
         caskit_bytes bits = caskit__read_bytes(&reader, MAX_SHAPE_BYTES);
         layer->bits = bits.data;
         caskit__read_require(&reader, bits.size == layout_shape(layout, i)->bytes);
         caskit__read_require(&reader, !windowed || i == 0 || layer[-1].slice < layer->slice);
     }
-    page->made_ms = layout->has_source ? (int64_t)caskit__read_uint(&reader, MAX_STORED_NUMBER) : 0;
+    page->made_ms =
+        layout->has_source ? (int64_t)caskit__read_uint(&reader, CK_MAX_STORED_NUMBER) : 0;
     return reader;
 }
 
@@ -230,11 +228,11 @@ bool caskit__page_holds_items(caskit_bytes body, const bloom_moment *moment) {
     if (caskit__read_nil(&reader)) {
         return false;
     }
-    caskit__read_uint(&reader, MAX_STORED_NUMBER);
+    caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
     bool holds = false;
     for (size_t left = caskit__read_array(&reader, (size_t)3 * MAX_LAYERS) / 3; left > 0; left--) {
-        bloom_layer layer = {.slice = caskit__read_uint(&reader, MAX_STORED_NUMBER)};
-        layer.count = caskit__read_uint(&reader, MAX_STORED_NUMBER);
+        bloom_layer layer = {.slice = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER)};
+        layer.count = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
         caskit__read_bytes(&reader, MAX_SHAPE_BYTES);
         holds |= layer.count > 0 && (layer.slice == 0 || layer_is_live(&layer, moment));
     }

@@ -14,9 +14,6 @@ enum {
     OLD_MERGING_PHASE = 4,
 };
 
-/* Leaves room to count on. */
-#define MAX_STORED_COUNT (UINT64_C(1) << 62)
-
 cart_state caskit__cart_vacant(void) {
     caskit_bytes nothing = {"", 0};
     return (cart_state){
@@ -46,7 +43,7 @@ static void read_merge(ck_reader *reader, cart_merge *merge) {
     merge->id = caskit__read_uint(reader, UINT64_MAX);
     merge->target = read_key_tail(reader);
     merge->target_value = caskit__read_uint(reader, UINT64_MAX);
-    merge->target_merges = caskit__read_uint(reader, MAX_STORED_COUNT);
+    merge->target_merges = caskit__read_uint(reader, CK_MAX_STORED_NUMBER);
     merge->lifetime_ms = read_lifetime(reader);
     merge->new_lifetime_ms = read_lifetime(reader);
     merge->operation.id = caskit__read_uint(reader, UINT64_MAX);
@@ -152,12 +149,12 @@ caskit_status caskit__cart_decode(cart_state *cart, caskit_bytes body, caskit_er
     cart->phase = phase == OLD_MERGING_PHASE ? CART_MERGING : (cart_phase)phase;
     read_detail(&reader, cart);
     cart->incarnation = caskit__read_uint(&reader, UINT64_MAX);
-    cart->version = caskit__read_uint(&reader, MAX_STORED_COUNT);
+    cart->version = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
     cart->lifetime_ms = read_lifetime(&reader);
     cart->in_doubt = caskit__read_uint(&reader, 1);
     CK_TRY(read_content(&reader, &cart->content, error));
     cart->operations = caskit__recent_ids_read(&reader, CASKIT_CART_MAX_OPERATIONS);
-    cart->merge_count = caskit__read_uint(&reader, MAX_STORED_COUNT);
+    cart->merge_count = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
     cart->merges = caskit__recent_ids_read(&reader, CASKIT_CART_MAX_MERGES);
     if (!caskit__read_complete(&reader) || !is_consistent(cart)) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "the stored cart is damaged");

@@ -33,31 +33,23 @@ size_t caskit__id_line_format(char text[ID_LINE_CAPACITY], uint64_t next) {
                                    sum[0], sum[1], sum[2], sum[3]);
 }
 
-static bool skip_prefix(caskit_bytes *text, const char *prefix) {
-    size_t size = strlen(prefix);
-    if (text->size < size || memcmp(text->data, prefix, size) != 0) {
-        return false;
-    }
-    *text = (caskit_bytes){(const char *)text->data + size, text->size - size};
-    return true;
-}
-
 static bool is_blank(char character) {
     return character == ' ' || character == '\t' || character == '\r' || character == '\n';
 }
 
 /* An editor may add a byte-order mark and change the line's end. The checksum covers the rest. */
 caskit_status caskit__id_line_parse(uint64_t *next, caskit_bytes text, caskit_error *error) {
-    skip_prefix(&text, BYTE_ORDER_MARK);
+    ck_skip_prefix(&text, CASKIT_STR(BYTE_ORDER_MARK));
     while (text.size > 0 && is_blank(((const char *)text.data)[text.size - 1])) {
         text.size--;
     }
     caskit_bytes rest = text;
-    if (!skip_prefix(&rest, HEADING)) {
+    if (!ck_skip_prefix(&rest, CASKIT_STR(HEADING))) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "%s",
-                       text.size == 0              ? "is empty"
-                       : skip_prefix(&rest, MAGIC) ? "is damaged or of a newer format"
-                                                   : "does not begin with '" HEADING "' in ASCII");
+                       text.size == 0 ? "is empty"
+                       : ck_skip_prefix(&rest, CASKIT_STR(MAGIC))
+                           ? "is damaged or of a newer format"
+                           : "does not begin with '" HEADING "' in ASCII");
     }
     char expected[ID_LINE_CAPACITY];
     rest.size = CK_MIN(rest.size, DIGIT_COUNT);

@@ -2,14 +2,13 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
+#include <caskit-private/envelope.h>
 
 #include <string.h>
 
 enum {
     FIELD_COUNT = 6,
     PADDED_FIELD_COUNT = 10,
-    /* A TTL is rounded down, and the server's clock ticks in seconds and now and then by two. */
-    TTL_SLACK_MS = 2999,
     FREE_TTL_MS = 10000,
     /* So that a caller who could not wait finds it again, and need not start over. */
     RECOVERED_TTL_MS = 600000,
@@ -77,7 +76,7 @@ uint32_t caskit__holding_ttl_ms(const lock_holding *holding) {
     if (holding->state == CASKIT_LOCK_RECOVERING) {
         return (uint32_t)holding->lease_ms + RECOVERED_TTL_MS;
     }
-    return (uint32_t)CK_MAX(holding->lease_ms, SHORTEST_STAY_US / 1000) + TTL_SLACK_MS;
+    return (uint32_t)CK_MAX(holding->lease_ms, SHORTEST_STAY_US / 1000) + CK_TTL_ROUNDING_MS;
 }
 
 int64_t caskit__holding_valid_until_us(uint64_t lease_ms, int64_t sent_at_us) {

@@ -9,16 +9,12 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/envelope.h>
 #include <caskit-private/losses.h>
 #include <caskit-private/update.h>
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    /* A TTL is rounded down, and the server's clock ticks in seconds and now and then by two. */
-    TTL_SLACK_MS = 2999
-};
 
 static const ck_kind once_kind = {.name = "once", .format = 1};
 
@@ -75,7 +71,7 @@ static caskit_status load(once_record *record, const ck_step *step, caskit_error
 }
 
 static uint32_t ttl_ms(const caskit_once *once, bool is_done) {
-    return (uint32_t)(once->keep_ms + (is_done ? 0 : once->lease_ms) + TTL_SLACK_MS);
+    return (uint32_t)(once->keep_ms + (is_done ? 0 : once->lease_ms) + CK_TTL_ROUNDING_MS);
 }
 
 static void save(const once_job *job, once_record record, ck_step *step) {

@@ -10,9 +10,6 @@ enum {
     TICKET_FIELD_COUNT = 3
 };
 
-/* Leaves room to add to. */
-#define MAX_NUMBER (UINT64_C(1) << 62)
-
 static bool comes_before(const lock_ticket *a, const lock_ticket *b) {
     return a->number != b->number ? a->number < b->number : a->waiter < b->waiter;
 }
@@ -23,9 +20,9 @@ bool caskit__queue_decode(lock_queue *queue, caskit_bytes body) {
     for (size_t i = 0; i < queue->count; i++) {
         lock_ticket *ticket = &queue->tickets[i];
         caskit__read_tuple(&reader, TICKET_FIELD_COUNT);
-        ticket->number = caskit__read_uint(&reader, MAX_NUMBER);
+        ticket->number = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
         ticket->waiter = caskit__read_uint(&reader, UINT64_MAX);
-        ticket->heartbeat_ms = (int64_t)caskit__read_uint(&reader, MAX_NUMBER);
+        ticket->heartbeat_ms = (int64_t)caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
         ticket->silent_us = 0;
         caskit__read_require(&reader, i == 0 || comes_before(ticket - 1, ticket));
     }
@@ -53,7 +50,7 @@ size_t caskit__queue_find(const lock_queue *queue, uint64_t waiter) {
 uint64_t caskit__queue_next_number(const lock_queue *queue, int64_t now_ms) {
     uint64_t last = queue->count > 0 ? queue->tickets[queue->count - 1].number : 0;
     uint64_t number = CK_MAX(last + 1, (uint64_t)now_ms * 1000);
-    return CK_MIN(number, MAX_NUMBER);
+    return CK_MIN(number, CK_MAX_STORED_NUMBER);
 }
 
 bool caskit__queue_insert(lock_queue *queue, lock_ticket ticket) {

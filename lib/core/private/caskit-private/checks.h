@@ -5,6 +5,7 @@
 #include <caskit/base.h>
 
 #include <stdbool.h>
+#include <string.h>
 
 #define CK_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CK_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -47,8 +48,7 @@ static inline caskit_status ck_without_doubt(caskit_status status) {
     return status == CASKIT_OUTCOME_UNKNOWN ? CASKIT_UNAVAILABLE : status;
 }
 
-/* `what` names the argument in the message. The first is inline, so that static analysis sees it.
- */
+/* `what` names the argument in the message. The first is inline, for static analysis. */
 static inline caskit_status ck_check_given(const void *pointer, const char *what,
                                            caskit_error *error) {
     return pointer ? CASKIT_OK : CK_INVALID(error, "the %s is NULL", what);
@@ -78,5 +78,22 @@ CASKIT_API bool caskit__parse_uint(caskit_bytes text, uint64_t *number);
 CASKIT_API caskit_bytes caskit__split(caskit_bytes *rest, char separator);
 
 CASKIT_API bool caskit__bytes_equal(caskit_bytes a, caskit_bytes b);
+
+static inline bool ck_is_word(caskit_bytes text, const char *word) {
+    return caskit__bytes_equal(text, caskit_str(word));
+}
+
+static inline bool ck_begins_with(caskit_bytes text, caskit_bytes prefix) {
+    return text.size >= prefix.size && memcmp(text.data, prefix.data, prefix.size) == 0;
+}
+
+/* Takes `prefix` off `text`, if that begins with it. */
+static inline bool ck_skip_prefix(caskit_bytes *text, caskit_bytes prefix) {
+    if (!ck_begins_with(*text, prefix)) {
+        return false;
+    }
+    *text = (caskit_bytes){(const char *)text->data + prefix.size, text->size - prefix.size};
+    return true;
+}
 
 #endif

@@ -7,6 +7,8 @@
 /* Most stored numbers are up to this, and so are their own byte. A call would be all of their cost.
  */
 #define CK_LAST_FIXINT 0x7f
+/* Leaves room to add to, so that no stored number can cause an overflow. */
+#define CK_MAX_STORED_NUMBER (UINT64_C(1) << 62)
 
 CASKIT_API void caskit__pack_array(ck_buffer *out, size_t count);
 CASKIT_API void caskit__pack_any_uint(ck_buffer *out, uint64_t number);

@@ -13,6 +13,9 @@
 /* The server keeps a value this long past its deadline or its deletion, so that its coarse clock
  * never cuts a lifetime short and a write in flight can still find its record. */
 #define CK_TTL_SLACK_S 10
+/* What a TTL needs on top so as never to end early: it is rounded down, and the server's clock
+ * ticks in seconds and now and then by two. */
+#define CK_TTL_ROUNDING_MS 2999
 
 /* The last version that one writer wrote. */
 typedef struct ck_writer_record {

@@ -23,10 +23,6 @@ static void decode_key(ck_key *key, caskit_bytes encoded) {
     key->text[key->size] = '\0';
 }
 
-static bool is(caskit_bytes text, const char *word) {
-    return caskit__bytes_equal(text, caskit_str(word));
-}
-
 /* Versions differ in their other fields. */
 bool caskit__dump_line_parse(ck_dumped_key *dumped, caskit_bytes line) {
     bool has_key = false;
@@ -37,17 +33,17 @@ bool caskit__dump_line_parse(ck_dumped_key *dumped, caskit_bytes line) {
     while (line.size > 0) {
         caskit_bytes value = caskit__split(&line, ' ');
         caskit_bytes name = caskit__split(&value, '=');
-        if (is(name, "key")) {
+        if (ck_is_word(name, "key")) {
             decode_key(&dumped->key, value);
             has_key = true;
-        } else if (is(name, "exp")) {
+        } else if (ck_is_word(name, "exp")) {
             dumped->expires_s = 0;
-            has_expiry = is(value, "-1") || caskit__parse_uint(value, &dumped->expires_s);
-        } else if (is(name, "la")) {
+            has_expiry = ck_is_word(value, "-1") || caskit__parse_uint(value, &dumped->expires_s);
+        } else if (ck_is_word(name, "la")) {
             caskit__parse_uint(value, &dumped->used_s);
-        } else if (is(name, "cas")) {
+        } else if (ck_is_word(name, "cas")) {
             has_token = caskit__parse_uint(value, &dumped->token);
-        } else if (is(name, "size")) {
+        } else if (ck_is_word(name, "size")) {
             has_size = caskit__parse_uint(value, &dumped->size);
         }
     }

@@ -69,7 +69,7 @@ static void note_stat(void *context, caskit_bytes name, caskit_bytes value) {
     caskit__take_numbers(CK_NUMBERS({"time", &dump->server_s}, {"curr_items", &dump->item_count},
                                     {"limit_maxbytes", &dump->memory_limit}),
                          name, value);
-    if (caskit__bytes_equal(name, caskit_str("version"))) {
+    if (ck_is_word(name, "version")) {
         self->is_too_old = is_too_old(value);
     }
 }
@@ -87,7 +87,7 @@ static void note_class(void *counts, caskit_bytes name, caskit_bytes value) {
     uint64_t number;
     caskit__split(&name, ':');
     if (caskit__parse_uint(caskit__split(&name, ':'), &number) && number < CK_SLAB_CLASSES &&
-        caskit__bytes_equal(name, caskit_str("number"))) {
+        ck_is_word(name, "number")) {
         caskit__parse_uint(value, (uint64_t *)counts + number);
     }
 }

@@ -14,10 +14,6 @@ enum {
     LEAST_CHUNK_LIMIT = 1024,
 };
 
-static bool is(caskit_bytes text, const char *word) {
-    return caskit__bytes_equal(text, caskit_str(word));
-}
-
 void caskit__slabs_take_stat(void *slabs, caskit_bytes name, caskit_bytes value) {
     ck_slabs *self = slabs;
     caskit__take_numbers(
@@ -27,9 +23,9 @@ void caskit__slabs_take_stat(void *slabs, caskit_bytes name, caskit_bytes value)
                    {"slab_chunk_max", &self->most_chunk_size}),
         name, value);
     uint64_t number, hundredths;
-    if (is(name, "evictions")) {
-        self->never_evicts |= is(value, "off");
-    } else if (is(name, "growth_factor")) {
+    if (ck_is_word(name, "evictions")) {
+        self->never_evicts |= ck_is_word(value, "off");
+    } else if (ck_is_word(name, "growth_factor")) {
         if (caskit__parse_uint(caskit__split(&value, '.'), &number) &&
             caskit__parse_uint(value, &hundredths)) {
             self->growth_percent = number * 100 + hundredths;

@@ -3,8 +3,6 @@
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 
-#include <string.h>
-
 enum {
     FORMAT = 1,
     FIELD_COUNT = 9,
@@ -20,9 +18,7 @@ caskit_bytes caskit__placeholder(void) {
 
 /* A client may have appended to it. */
 bool caskit__is_placeholder(uint32_t flags, caskit_bytes value) {
-    caskit_bytes mark = caskit__placeholder();
-    return flags == CK_PLACEHOLDER_FLAGS && value.size >= mark.size &&
-           memcmp(value.data, mark.data, mark.size) == 0;
+    return flags == CK_PLACEHOLDER_FLAGS && ck_begins_with(value, caskit__placeholder());
 }
 
 static bool roles_are_sound(const ck_layout *layout) {
@@ -46,8 +42,7 @@ bool caskit__cluster_record_decode(ck_cluster_record *record, caskit_bytes store
     ck_reader reader = caskit__reader(stored);
     caskit__read_tuple(&reader, FIELD_COUNT);
     caskit__read_require(&reader, caskit__read_uint(&reader, UINT64_MAX) == FORMAT);
-    caskit__read_require(
-        &reader, caskit__bytes_equal(caskit__read_text(&reader, sizeof KIND), caskit_str(KIND)));
+    caskit__read_require(&reader, ck_is_word(caskit__read_text(&reader, sizeof KIND), KIND));
     layout->id = caskit__read_uint(&reader, UINT64_MAX);
     layout->epoch = caskit__read_uint(&reader, INT64_MAX);
     layout->phase = (caskit_cluster_phase)caskit__read_uint(&reader, CASKIT_CLUSTER_ABORTING);

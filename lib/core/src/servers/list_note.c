@@ -48,8 +48,7 @@ ck_list_note caskit__list_note_decode(caskit_bytes stored) {
     ck_reader reader = caskit__reader(stored);
     caskit__read_tuple(&reader, FIELD_COUNT);
     caskit__read_require(&reader, caskit__read_uint(&reader, UINT64_MAX) == FORMAT);
-    caskit__read_require(
-        &reader, caskit__bytes_equal(caskit__read_text(&reader, sizeof KIND), caskit_str(KIND)));
+    caskit__read_require(&reader, ck_is_word(caskit__read_text(&reader, sizeof KIND), KIND));
     note.placement = caskit__read_uint(&reader, UINT64_MAX);
     note.epoch = caskit__read_uint(&reader, INT64_MAX);
     note.changed_at_ms = caskit__read_uint(&reader, INT64_MAX - 1);

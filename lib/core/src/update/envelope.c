@@ -10,9 +10,6 @@ enum {
     MAX_KIND_SIZE = 32,
 };
 
-/* Leaves room to add to, so that no stored number can cause an overflow. */
-#define MAX_STORED_NUMBER (UINT64_C(1) << 62)
-
 static void read_records(ck_reader *reader, ck_envelope *envelope) {
     uint64_t numbers[2 * CK_MAX_WRITERS]; /* A writer and its age, by turns. */
     size_t count = caskit__read_array(reader, 2 * (size_t)CK_MAX_WRITERS);
@@ -42,10 +39,10 @@ caskit_status caskit__envelope_decode(ck_envelope *envelope, caskit_bytes stored
     }
     caskit__read_require(&reader, format == kind->format && fields == FIELD_COUNT);
     envelope->origin = caskit__read_uint(&reader, UINT64_MAX);
-    envelope->version = caskit__read_uint(&reader, MAX_STORED_NUMBER);
+    envelope->version = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
     envelope->born = caskit__read_uint(&reader, envelope->version);
-    envelope->expires_at_ms = (int64_t)caskit__read_uint(&reader, MAX_STORED_NUMBER);
-    envelope->pinned_until_s = (int64_t)caskit__read_uint(&reader, MAX_STORED_NUMBER);
+    envelope->expires_at_ms = (int64_t)caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
+    envelope->pinned_until_s = (int64_t)caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
     envelope->horizon = caskit__read_uint(&reader, envelope->version);
     read_records(&reader, envelope);
     envelope->rest = (caskit_bytes){reader.next, (size_t)(reader.end - reader.next)};

@@ -9,17 +9,15 @@ enum {
 };
 
 #define KIND "feed"
-#define MAX_STORED_NUMBER (UINT64_C(1) << 62)
 
 bool caskit__feed_decode(feed_value *feed, caskit_bytes stored) {
     ck_reader reader = caskit__reader(stored);
     caskit__read_tuple(&reader, HEADER_FIELDS);
     caskit__read_require(&reader, caskit__read_uint(&reader, UINT64_MAX) == FORMAT);
-    caskit__read_require(
-        &reader, caskit__bytes_equal(caskit__read_text(&reader, sizeof KIND), caskit_str(KIND)));
+    caskit__read_require(&reader, ck_is_word(caskit__read_text(&reader, sizeof KIND), KIND));
     feed->origin = caskit__read_uint(&reader, UINT64_MAX);
-    feed->since = caskit__read_uint(&reader, MAX_STORED_NUMBER);
-    feed->start = caskit__read_uint(&reader, MAX_STORED_NUMBER);
+    feed->since = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
+    feed->start = caskit__read_uint(&reader, CK_MAX_STORED_NUMBER);
     feed->notices = (caskit_bytes){reader.next, (size_t)(reader.end - reader.next)};
     return !reader.failed && feed->origin != 0 && feed->since <= feed->start;
 }
@@ -50,7 +48,7 @@ feed_position caskit__feed_end(const feed_value *feed) {
 static void read_notice(ck_reader *reader, feed_news *news) {
     size_t fields = caskit__read_array(reader, SIZE_MAX);
     caskit__read_require(reader, fields > 0);
-    int64_t time_ms = (int64_t)caskit__read_uint(reader, MAX_STORED_NUMBER);
+    int64_t time_ms = (int64_t)caskit__read_uint(reader, CK_MAX_STORED_NUMBER);
     news->oldest_ms = news->any ? CK_MIN(news->oldest_ms, time_ms) : time_ms;
     news->any = true;
     news->incomplete |= fields == 1;

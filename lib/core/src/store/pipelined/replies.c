@@ -199,21 +199,18 @@ static void take_reply_line(ck_conversation *self, const ck_line *line) {
     }
 }
 
-static bool begins_with(caskit_bytes text, const char *prefix) {
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-
 /* After anything but END the connection is given up, since some versions say more. */
 static void take_dump_line(ck_conversation *self, caskit_bytes bytes) {
     const ck_request *request = conversation_next(self)->request;
-    if (begins_with(bytes, "key=")) {
+    if (ck_begins_with(bytes, CASKIT_STR("key="))) {
         if (request) {
             request->lines->take(request->lines, (caskit_bytes){bytes.data, bytes.size - 1});
         }
-    } else if (begins_with(bytes, "END\r")) {
+    } else if (ck_begins_with(bytes, CASKIT_STR("END\r"))) {
         settle_command(self, CK_DONE, NULL);
-    } else if (!begins_with(bytes, "OK\r")) {
-        bool busy = begins_with(bytes, "BUSY") || begins_with(bytes, "ERROR locked");
+    } else if (!ck_begins_with(bytes, CASKIT_STR("OK\r"))) {
+        bool busy = ck_begins_with(bytes, CASKIT_STR("BUSY")) ||
+                    ck_begins_with(bytes, CASKIT_STR("ERROR locked"));
         settle_command(self, busy ? CK_EXISTS : CK_REFUSED, CK_CAUSE_NO_DUMP);
         break_off(self, CK_LOST, CK_CAUSE_NO_DUMP);
     }

@@ -2,8 +2,6 @@
 
 #include <caskit-private/checks.h>
 
-#include <string.h>
-
 #define LITERAL(text)                                                                              \
     { text, sizeof(text) - 1 }
 
@@ -38,14 +36,6 @@ static const known_line beginnings[] = {
     {LITERAL("ERROR"), CK_LINE_ERROR},
 };
 
-static bool skip_prefix(caskit_bytes *text, caskit_bytes prefix) {
-    if (text->size < prefix.size || memcmp(text->data, prefix.data, prefix.size) != 0) {
-        return false;
-    }
-    *text = (caskit_bytes){(const char *)text->data + prefix.size, text->size - prefix.size};
-    return true;
-}
-
 static ck_line value_line(caskit_bytes whole, caskit_bytes rest) {
     ck_line line = {.kind = CK_LINE_VALUE, .text = caskit__split(&rest, ' ')};
     uint64_t flags;
@@ -65,7 +55,7 @@ ck_line caskit__reply_line(caskit_bytes bytes) {
     }
     ck_line line = {.kind = CK_LINE_NUMBER, .text = {bytes.data, bytes.size - 2}};
     caskit_bytes rest = line.text;
-    if (skip_prefix(&rest, (caskit_bytes)LITERAL("VALUE "))) {
+    if (ck_skip_prefix(&rest, (caskit_bytes)LITERAL("VALUE "))) {
         return value_line(line.text, rest);
     }
     if (caskit__parse_uint(line.text, &line.number)) {
@@ -76,11 +66,11 @@ ck_line caskit__reply_line(caskit_bytes bytes) {
             return (ck_line){.kind = whole_lines[i].kind, .text = line.text};
         }
     }
-    if (skip_prefix(&rest, (caskit_bytes)LITERAL("STAT "))) {
+    if (ck_skip_prefix(&rest, (caskit_bytes)LITERAL("STAT "))) {
         return (ck_line){.kind = CK_LINE_STAT, .text = rest};
     }
     for (size_t i = 0; i < CK_COUNT(beginnings); i++) {
-        if (skip_prefix(&rest, beginnings[i].text)) {
+        if (ck_skip_prefix(&rest, beginnings[i].text)) {
             return (ck_line){.kind = beginnings[i].kind, .text = line.text};
         }
     }
