@@ -15,20 +15,12 @@ typedef struct page_sample {
     size_t offsets[GROWING_LAYERS];
 } page_sample;
 
-static uint64_t items_in(const bloom_page *page) {
-    uint64_t items = 0;
-    for (size_t i = 0; i < page->layer_count; i++) {
-        items += page->layers[i].count;
-    }
-    return items;
-}
-
 bool caskit__coverage_sample(bloom_coverage *coverage, uint32_t number, const bloom_page *page) {
     if (coverage->bits.size >= coverage->most_bytes) {
         return true;
     }
     coverage->checked_pages++;
-    if (items_in(page) == 0) {
+    if (page_item_count(page) == 0) {
         return true;
     }
     page_sample sample = {.number = number, .layer_count = page->layer_count};

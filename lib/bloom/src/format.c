@@ -145,12 +145,8 @@ bool caskit__header_copy_decode(bloom_header *header, caskit_bytes body) {
 
 /* Adds blank layers at the lowest free slices, where they are long dead and are dropped first. */
 static void add_blank_layers(bloom_page *page, size_t least) {
-    for (size_t i = 0; page->layer_count < least; i++) {
-        if (i == page->layer_count || page->layers[i].slice != i) {
-            memmove(page->layers + i + 1, page->layers + i,
-                    (page->layer_count++ - i) * sizeof page->layers[0]);
-            page->layers[i] = (bloom_layer){.slice = i};
-        }
+    for (uint64_t slice = 0; page->layer_count < least; slice++) {
+        caskit__page_find_slice(page, slice);
     }
 }
 

@@ -80,14 +80,6 @@ static double crowded_load(const bloom_page *page, const bloom_layout *layout) {
     return load;
 }
 
-static double counted_load(const bloom_page *page) {
-    double load = 0;
-    for (size_t i = 0; i < page->layer_count; i++) {
-        load += (double)page->layers[i].count;
-    }
-    return load;
-}
-
 double caskit__page_load(const bloom_page *page, const bloom_moment *moment) {
     if (moment->layout->kind == CASKIT_BLOOM_WINDOWED) {
         /* An item can be in several slices, so their counts cannot be added up. */
@@ -95,7 +87,7 @@ double caskit__page_load(const bloom_page *page, const bloom_moment *moment) {
         size_t recent = first_within(page, moment, SLICES_PER_WINDOW);
         return items_at(joint_fill(page, recent, page->layer_count, shape), shape);
     }
-    return fmax(counted_load(page), crowded_load(page, moment->layout));
+    return fmax((double)page_item_count(page), crowded_load(page, moment->layout));
 }
 
 /* The most load that chance can put in that many pages of a filter that is full. */
@@ -125,7 +117,7 @@ static bool is_overcrowded(const bloom_page *page, const bloom_layout *layout) {
 
 size_t caskit__page_room(const bloom_page *page, const bloom_moment *moment, size_t wanted) {
     double most = most_load(moment->layout, 1);
-    double load = counted_load(page);
+    double load = (double)page_item_count(page);
     /* Counts overstate a windowed page's load, but are much quicker to take. */
     if (moment->layout->kind == CASKIT_BLOOM_WINDOWED && load + (double)wanted > most) {
         load = caskit__page_load(page, moment);

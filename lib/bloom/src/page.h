@@ -54,6 +54,15 @@ static inline bool page_in_doubt(const bloom_page *page, const bloom_moment *mom
     return moment->now_ms < page->doubt_until_ms;
 }
 
+/* An item that is in several slices of a windowed page counts in each. */
+static inline uint64_t page_item_count(const bloom_page *page) {
+    uint64_t items = 0;
+    for (size_t i = 0; i < page->layer_count; i++) {
+        items += page->layers[i].count;
+    }
+    return items;
+}
+
 /* An item in the bits of one layer. Setting it returns whether any of its bits was clear. */
 bool caskit__bits_have(const unsigned char *bits, bloom_shape shape, uint64_t seed);
 bool caskit__bits_set(unsigned char *bits, bloom_shape shape, uint64_t seed);

@@ -1,7 +1,6 @@
 #include "merge.h"
 
 #include "merge_rules.h"
-#include "result.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>

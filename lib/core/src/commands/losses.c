@@ -6,7 +6,6 @@
  * server's writes, so that of a new value shows whether there were enough for an eviction.
  */
 #include "commands/loss_inquiry.h"
-#include "exchange/round.h"
 #include "routing/list_check.h"
 #include "routing/replies.h"
 #include "servers/loss_history.h"

@@ -3,8 +3,6 @@
 
 #include "exchange/exchange.h"
 
-#include <caskit-private/checks.h>
-
 static void converse(const caskit_client *client, const ck_transport_ops *ops, void *connection,
                      ck_wire_batch *wire_batch) {
     const ck_system *system = &runtime_of(client)->system;

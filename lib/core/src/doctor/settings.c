@@ -3,7 +3,6 @@
 
 #include "servers/server_clock.h"
 
-#include <caskit-private/checks.h>
 #include <caskit-private/key_dump.h>
 
 #include <inttypes.h>

@@ -6,7 +6,6 @@
 #include "servers/server_health.h"
 
 #include <caskit-private/checks.h>
-#include <caskit-private/clock.h>
 
 enum {
     LOOK_EVERY_US = 1000000,

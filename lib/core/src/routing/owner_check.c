@@ -2,8 +2,6 @@
 
 #include "servers/address_book.h"
 
-#include <caskit-private/checks.h>
-
 #include <stdlib.h>
 
 enum {

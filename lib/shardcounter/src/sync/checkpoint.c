@@ -2,7 +2,6 @@
 
 #include "sync/hex.h"
 
-#include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
 
 #include <string.h>

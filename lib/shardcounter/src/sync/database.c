@@ -1,7 +1,6 @@
 #include "sync/database.h"
 
 #include "handle.h"
-#include "statuses.h"
 
 #include <caskit-private/task.h>
 
