@@ -81,15 +81,7 @@ static PyObject *convert_result(call_object *self) {
     if (self->result_count < 0) {
         return what->type->to_python(self, what, self->result);
     }
-    PyObject *list = PyList_New(self->result_count);
-    for (Py_ssize_t i = 0; list && i < self->result_count; i++) {
-        const char *place = (const char *)self->result + (size_t)i * what->type->size;
-        PyObject *item = what->type->to_python(self, what, place);
-        if (!item || PyList_SetItem(list, i, item) != 0) {
-            Py_CLEAR(list);
-        }
-    }
-    return list;
+    return fill_from_array(PyList_New(self->result_count), self, what, self->result);
 }
 
 static void release_arguments(call_object *self) {

@@ -172,16 +172,22 @@ static bool uint64_array_from_python(call_object *call, const field *what, PyObj
     return true;
 }
 
-static PyObject *uint64_array_to_python(call_object *call, const field *what, const void *place) {
-    (void)call;
-    PyObject *tuple = PyTuple_New((Py_ssize_t)(what->size / sizeof(uint64_t)));
-    for (Py_ssize_t i = 0; tuple && i < PyTuple_GET_SIZE(tuple); i++) {
-        PyObject *number = PyLong_FromUnsignedLongLong(((const uint64_t *)place)[i]);
-        if (!number || PyTuple_SetItem(tuple, i, number) != 0) {
-            Py_CLEAR(tuple);
+PyObject *fill_from_array(PyObject *sequence, call_object *call, const field *what,
+                          const void *array) {
+    for (Py_ssize_t i = 0; sequence && i < PySequence_Fast_GET_SIZE(sequence); i++) {
+        PyObject *item =
+            what->type->to_python(call, what, (const char *)array + (size_t)i * what->type->size);
+        PySequence_Fast_ITEMS(sequence)[i] = item;
+        if (!item) {
+            Py_CLEAR(sequence);
         }
     }
-    return tuple;
+    return sequence;
+}
+
+static PyObject *uint64_array_to_python(call_object *call, const field *what, const void *place) {
+    PyObject *tuple = PyTuple_New((Py_ssize_t)(what->size / sizeof(uint64_t)));
+    return fill_from_array(tuple, call, &(field){.type = &as_uint64}, place);
 }
 
 static PyObject *object_to_python(call_object *call, const field *what, const void *place) {

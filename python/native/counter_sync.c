@@ -12,17 +12,6 @@ static const converter as_synced =
     STRUCT_OF(caskit_shardcounter_synced, F(changed), F(swept), F(written), F(lost), DURATION(lag),
               FLAG(more), F(left_out), F(missed.message), F(locked), F(postponed));
 
-static PyObject *texts_to_python(const char *const *texts, size_t count) {
-    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
-    for (size_t i = 0; tuple && i < count; i++) {
-        PyObject *text = as_text.to_python(NULL, &(field){.type = &as_text}, &texts[i]);
-        if (!text || PyTuple_SetItem(tuple, (Py_ssize_t)i, text) != 0) {
-            Py_CLEAR(tuple);
-        }
-    }
-    return tuple;
-}
-
 /* Each row is a tuple of bytes or None. */
 static void take_cells(PyObject *rows, caskit_shardcounter_result *result) {
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(rows) && !PyErr_Occurred(); i++) {
@@ -43,8 +32,9 @@ static caskit_status on_execute(void *context, const char *sql, const char *cons
                                 size_t count, caskit_shardcounter_result *result,
                                 caskit_error *error) {
     PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *answer =
-        call_back(context, Py_BuildValue("(sN)", sql, texts_to_python(parameters, count)));
+    PyObject *texts = fill_from_array(PyTuple_New((Py_ssize_t)count), NULL,
+                                      &(field){.type = &as_text}, parameters);
+    PyObject *answer = call_back(context, Py_BuildValue("(sN)", sql, texts));
     int status = CASKIT_OK;
     const char *state;
     unsigned number;

@@ -101,6 +101,9 @@ bool import_datetime(void);
 
 bool struct_from_python(call_object *call, const field *what, PyObject *object, void *place);
 PyObject *struct_to_python(call_object *call, const field *what, const void *place);
+/* Gives a new list or tuple its items, and returns it. NULL, in or out, follows an exception. */
+PyObject *fill_from_array(PyObject *sequence, call_object *call, const field *what,
+                          const void *array);
 
 /* handle.c */
 
