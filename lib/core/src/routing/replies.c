@@ -18,7 +18,8 @@ static void fail_parked(ck_call *call, ck_server_batch *server_batch, ck_owner_c
         request->cause = is_postponed  ? "timed out"
                          : lead->cause ? lead->cause
                                        : server_batch->fault.cause;
-        request->unjudged = true;
+        /* A request for one server, such as `stats`, has no owner to be judged by. */
+        request->unjudged = request->command.key && !request->direct;
     }
     call->timed_out |= is_postponed;
     check->parked = NULL;
