@@ -50,8 +50,9 @@ void caskit__history_spend(limit_history *history, limit_entry entry) {
     while (place > 0 && history->entries[place - 1].time_ms > entry.time_ms) {
         place--;
     }
-    memmove(&history->entries[place + 1], &history->entries[place],
-            (history->entry_count++ - place) * sizeof entry);
+    for (size_t i = history->entry_count++; i > place; i--) {
+        history->entries[i] = history->entries[i - 1];
+    }
     history->entries[place] = entry;
 }
 
@@ -89,7 +90,8 @@ bool caskit__history_advance(limit_history *history, int64_t now_ms) {
     bool clamped = false;
     size_t past = past_count(history);
     history->reserved_count = 0;
-    for (size_t i = 0; i < history->entry_count; i++) {
+    /* The log is in order, so only its end can lie ahead. */
+    for (size_t i = history->entry_count; i-- > 0 && history->entries[i].time_ms > now_ms;) {
         int64_t lead_ms = i < past ? 0 : CASKIT_RATELIMIT_MAX_RESERVE_MS + 1;
         clamped |= clamp(&history->entries[i].time_ms, now_ms + lead_ms);
         history->reserved_count += history->entries[i].time_ms > now_ms;
@@ -164,8 +166,9 @@ static void use_span(limit_history *history, limit_span used) {
     }
     if (known || history->span_count == MAX_SPANS) {
         index = known ? index : history->spans[0].window_ms == caskit__history_longest_ms(history);
-        memmove(&history->spans[index], &history->spans[index + 1],
-                (--history->span_count - index) * sizeof used);
+        for (history->span_count--; index < history->span_count; index++) {
+            history->spans[index] = history->spans[index + 1];
+        }
     }
     history->spans[history->span_count++] = used;
 }

@@ -34,7 +34,9 @@ CASKIT_API void *caskit__duplicate(const void *data, size_t size);
 /* Adds `size` bytes for the caller to fill, or returns NULL. The next append may move them. */
 CASKIT_API unsigned char *caskit__buffer_extend(ck_buffer *buffer, size_t size);
 CASKIT_API void caskit__buffer_append(ck_buffer *buffer, const void *data, size_t size);
-CASKIT_API caskit_bytes caskit__buffer_bytes(const ck_buffer *buffer);
+static inline caskit_bytes caskit__buffer_bytes(const ck_buffer *buffer) {
+    return buffer->data ? (caskit_bytes){buffer->data, buffer->size} : (caskit_bytes){"", 0};
+}
 
 /* Empties the buffer and keeps its memory. */
 CASKIT_API void caskit__buffer_clear(ck_buffer *buffer);

@@ -39,7 +39,9 @@ CASKIT_API caskit_bytes caskit__name_in_key(const ck_key *member, const ck_key *
 /* Appends a number in hexadecimal. Every member's key has room for two. */
 CASKIT_API void caskit__key_add_number(ck_key *key, uint64_t number);
 
-CASKIT_API caskit_bytes caskit__key_bytes(const ck_key *key);
+static inline caskit_bytes caskit__key_bytes(const ck_key *key) {
+    return (caskit_bytes){key->text, key->size};
+}
 CASKIT_API bool caskit__key_equal(const ck_key *a, const ck_key *b);
 
 /* Whether it is `prefix`, or goes on from it with a colon. */

@@ -8,7 +8,8 @@ enum {
     LEAST_CAPACITY = 256
 };
 
-static bool grow(ck_buffer *buffer, size_t extra) {
+/* Inlined, it would slow down the appends that fit. */
+__attribute__((noinline)) static bool grow(ck_buffer *buffer, size_t extra) {
     if (extra > SIZE_MAX / 2 - buffer->size) {
         return false;
     }
@@ -47,10 +48,6 @@ void caskit__buffer_append(ck_buffer *buffer, const void *data, size_t size) {
     if (room) {
         memcpy(room, data, size);
     }
-}
-
-caskit_bytes caskit__buffer_bytes(const ck_buffer *buffer) {
-    return buffer->data ? (caskit_bytes){buffer->data, buffer->size} : (caskit_bytes){"", 0};
 }
 
 void caskit__buffer_clear(ck_buffer *buffer) {

@@ -1,18 +1,13 @@
 #include <caskit-private/codec.h>
 
-#include <endian.h>
 #include <msgpack.h>
-#include <string.h>
 
 enum {
     FIXMAP = 0x80,
-    FIXARRAY = 0x90,
-    LAST_FIXARRAY = 0x9f,
-    NIL = 0xc0,
+    FIXSTR = 0xa0,
+    LAST_FIXSTR = 0xbf,
     BIN8 = 0xc4,
-    UINT8 = 0xcc,
     UINT32 = 0xce,
-    UINT64 = 0xcf,
     ARRAY16 = 0xdc,
     ARRAY32 = 0xdd,
     MAP32 = 0xdf,
@@ -67,7 +62,7 @@ void caskit__pack_wide_pairs(ck_buffer *out, const uint64_t *numbers, size_t pai
     }
     wide_pair *room = (wide_pair *)caskit__buffer_extend(out, fitting * sizeof *room);
     for (size_t i = 0; room && i < fitting; i++) {
-        room[i] = (wide_pair){UINT64, htobe64(numbers[2 * i]), UINT32,
+        room[i] = (wide_pair){CK_UINT64, htobe64(numbers[2 * i]), UINT32,
                               htobe32((uint32_t)numbers[2 * i + 1])};
     }
     for (size_t i = fitting; i < pairs; i++) {
@@ -76,7 +71,7 @@ void caskit__pack_wide_pairs(ck_buffer *out, const uint64_t *numbers, size_t pai
     }
 }
 
-void caskit__pack_int(ck_buffer *out, int64_t number) {
+void caskit__pack_any_int(ck_buffer *out, int64_t number) {
     msgpack_pack_int64(PACKER(out), number);
 }
 
@@ -92,18 +87,8 @@ void caskit__pack_nil(ck_buffer *out) {
     msgpack_pack_nil(PACKER(out));
 }
 
-ck_reader caskit__reader(caskit_bytes bytes) {
-    const unsigned char *start = bytes.size ? bytes.data : (const unsigned char *)"";
-    return (ck_reader){.next = start, .end = start + bytes.size};
-}
-
 static size_t bytes_left(const ck_reader *reader) {
     return (size_t)(reader->end - reader->next);
-}
-
-/* Nil at the end. */
-static unsigned peek_head(const ck_reader *reader) {
-    return bytes_left(reader) > 0 ? *reader->next : NIL;
 }
 
 static bool require(ck_reader *reader, bool condition) {
@@ -117,11 +102,6 @@ bool caskit__read_complete(const ck_reader *reader) {
 
 static uint64_t take_big_endian(ck_reader *reader, size_t width) {
     uint64_t number = 0;
-    if (width == sizeof number) {
-        memcpy(&number, reader->next, sizeof number);
-        reader->next += sizeof number;
-        return be64toh(number);
-    }
     for (size_t i = 0; i < width; i++) {
         number = number << 8 | *reader->next++;
     }
@@ -129,17 +109,17 @@ static uint64_t take_big_endian(ck_reader *reader, size_t width) {
 }
 
 /* msgpack-c allocates for whatever count an array declares, so it never sees an array's head. */
-size_t caskit__read_array(ck_reader *reader, size_t most) {
+size_t caskit__read_any_array(ck_reader *reader, size_t most) {
     if (!require(reader, bytes_left(reader) > 0)) {
         return 0;
     }
     unsigned head = *reader->next++;
     size_t width = head == ARRAY16 ? 2 : head == ARRAY32 ? 4 : 0;
-    bool is_array = width > 0 || (head >= FIXARRAY && head <= LAST_FIXARRAY);
+    bool is_array = width > 0 || (head >= CK_FIXARRAY && head <= CK_LAST_FIXARRAY);
     if (!require(reader, is_array && width <= bytes_left(reader))) {
         return 0;
     }
-    size_t count = width ? (size_t)take_big_endian(reader, width) : head - FIXARRAY;
+    size_t count = width ? (size_t)take_big_endian(reader, width) : head - CK_FIXARRAY;
     return require(reader, count <= most && count <= bytes_left(reader)) ? count : 0;
 }
 
@@ -148,7 +128,7 @@ void caskit__read_tuple(ck_reader *reader, size_t count) {
 }
 
 static bool is_container(unsigned head) {
-    return (head >= FIXMAP && head <= LAST_FIXARRAY) || (head >= ARRAY16 && head <= MAP32);
+    return (head >= FIXMAP && head <= CK_LAST_FIXARRAY) || (head >= ARRAY16 && head <= MAP32);
 }
 
 /* Nil on failure. */
@@ -171,12 +151,10 @@ static msgpack_object read_scalar(ck_reader *reader) {
 
 uint64_t caskit__read_any_uint(ck_reader *reader, uint64_t most) {
     uint64_t number;
-    /* A log is nearly all such numbers, and setting up the unpacker would be all of the cost. */
-    unsigned head = peek_head(reader);
-    size_t width = head >= UINT8 && head <= UINT64 ? (size_t)1 << (head - UINT8) : 0;
-    if (head <= CK_LAST_FIXINT) {
-        number = *reader->next++;
-    } else if (width > 0 && width < bytes_left(reader)) {
+    /* Most values end in such a number, and setting up the unpacker would be all of the cost. */
+    unsigned head = caskit__peek_head(reader);
+    size_t width = head >= CK_UINT8 && head <= CK_UINT64 ? (size_t)1 << (head - CK_UINT8) : 0;
+    if (width > 0 && width < bytes_left(reader)) {
         reader->next++;
         number = take_big_endian(reader, width);
     } else {
@@ -192,7 +170,7 @@ void caskit__read_pairs(ck_reader *reader, uint64_t *numbers, size_t pairs) {
     size_t room = reader->failed ? 0 : bytes_left(reader) / sizeof *stored;
     size_t wide = 0;
     for (; wide < pairs && wide < room; wide++) {
-        if (stored[wide].first_head != UINT64 || stored[wide].second_head != UINT32) {
+        if (stored[wide].first_head != CK_UINT64 || stored[wide].second_head != UINT32) {
             break;
         }
         numbers[2 * wide] = be64toh(stored[wide].first);
@@ -205,8 +183,8 @@ void caskit__read_pairs(ck_reader *reader, uint64_t *numbers, size_t pairs) {
 }
 
 int64_t caskit__read_int(ck_reader *reader) {
-    unsigned head = peek_head(reader);
-    if (head <= CK_LAST_FIXINT || (head >= UINT8 && head <= UINT64)) {
+    unsigned head = caskit__peek_head(reader);
+    if (head <= CK_LAST_FIXINT || (head >= CK_UINT8 && head <= CK_UINT64)) {
         return (int64_t)caskit__read_uint(reader, INT64_MAX);
     }
     msgpack_object object = read_scalar(reader);
@@ -215,13 +193,18 @@ int64_t caskit__read_int(ck_reader *reader) {
     return require(reader, fits) ? object.via.i64 : 0;
 }
 
+/* For bytes that follow a head of `head_size`, which are not worth setting up the unpacker. */
+static caskit_bytes take_short(ck_reader *reader, size_t head_size, size_t size, size_t most) {
+    if (!require(reader, size <= most && size <= bytes_left(reader) - head_size)) {
+        return (caskit_bytes){"", 0};
+    }
+    reader->next += head_size + size;
+    return (caskit_bytes){reader->next - size, size};
+}
+
 caskit_bytes caskit__read_bytes(ck_reader *reader, size_t most) {
-    /* As for numbers, a short one is not worth setting up the unpacker. */
-    if (!reader->failed && peek_head(reader) == BIN8 && bytes_left(reader) >= 2 &&
-        reader->next[1] <= most && reader->next[1] <= bytes_left(reader) - 2) {
-        caskit_bytes bytes = {reader->next + 2, reader->next[1]};
-        reader->next += 2 + bytes.size;
-        return bytes;
+    if (caskit__peek_head(reader) == BIN8 && bytes_left(reader) >= 2) {
+        return take_short(reader, 2, reader->next[1], most);
     }
     msgpack_object object = read_scalar(reader);
     bool fits = object.type == MSGPACK_OBJECT_BIN && object.via.bin.size <= most;
@@ -231,6 +214,10 @@ caskit_bytes caskit__read_bytes(ck_reader *reader, size_t most) {
 }
 
 caskit_bytes caskit__read_text(ck_reader *reader, size_t most) {
+    unsigned head = caskit__peek_head(reader);
+    if (head >= FIXSTR && head <= LAST_FIXSTR) {
+        return take_short(reader, 1, head - FIXSTR, most);
+    }
     msgpack_object object = read_scalar(reader);
     bool fits = object.type == MSGPACK_OBJECT_STR && object.via.str.size <= most;
     return require(reader, fits) && object.via.str.size > 0
@@ -239,7 +226,7 @@ caskit_bytes caskit__read_text(ck_reader *reader, size_t most) {
 }
 
 bool caskit__read_nil(ck_reader *reader) {
-    bool is_nil = !reader->failed && bytes_left(reader) > 0 && *reader->next == NIL;
+    bool is_nil = !reader->failed && bytes_left(reader) > 0 && *reader->next == CK_NIL;
     reader->next += is_nil;
     return is_nil;
 }

@@ -106,10 +106,6 @@ void caskit__key_add_number(ck_key *key, uint64_t number) {
     }
 }
 
-caskit_bytes caskit__key_bytes(const ck_key *key) {
-    return (caskit_bytes){key->text, key->size};
-}
-
 bool caskit__key_equal(const ck_key *a, const ck_key *b) {
     return caskit__bytes_equal(caskit__key_bytes(a), caskit__key_bytes(b));
 }
