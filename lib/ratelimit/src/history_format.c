@@ -15,7 +15,8 @@ static size_t read_rows(ck_reader *reader, size_t most, size_t width) {
 }
 
 /* Each time is stored as the gap since the one before. */
-static limit_entry read_entry(ck_reader *reader, int64_t *time_ms) {
+__attribute__((always_inline)) static inline limit_entry read_entry(ck_reader *reader,
+                                                                    int64_t *time_ms) {
     *time_ms += (int64_t)caskit__read_uint(reader, MAX_STORED_TIME_MS - (uint64_t)*time_ms);
     return (limit_entry){*time_ms, caskit__read_uint(reader, MAX_STORED_COST)};
 }

@@ -24,6 +24,7 @@ typedef struct replay {
     uint64_t id_filter[ID_FILTER_BITS / 64];
     bool filter_has_folded_ids;
     own_record *awaited; /* The next of the reader's own. */
+    const void *served;  /* The `encoded_hit` of the record before, if that was a plain hit. */
     size_t sum_count;
     window_sum sums[MAX_SPANS];
 } replay;
@@ -78,7 +79,10 @@ static bool is_awaited(const replay *self, const journal_record *record) {
 /* A journal has hundreds of these, so they are judged by running sums. */
 static uint64_t replay_plain_hit(replay *self, const journal_record *hit, int64_t now_ms) {
     limit_history *history = &self->journal->history;
-    caskit__history_serve(history, &hit->rules, hit->history_ms, now_ms);
+    if (!self->served) {
+        caskit__history_serve(history, &hit->rules, hit->history_ms, now_ms);
+        self->served = hit->encoded_hit.data;
+    }
     uint64_t remaining;
     if (!fits(self, hit, now_ms, &remaining)) {
         return 0;
@@ -105,6 +109,7 @@ static uint64_t replay_change(replay *self, const journal_record *record, int64_
         is_plain(&journal->history)) {
         return replay_plain_hit(self, record, now_ms);
     }
+    self->served = NULL;
     self->sum_count = 0;
     if (record->kind == RECORD_HIT || record->kind == RECORD_CHARGE) {
         caskit_ratelimit_decision unused;
@@ -171,8 +176,15 @@ static bool is_repeat(replay *self, const journal_record *record) {
 /* A record may arrive late, so it counts at the later of its own time and the newest before it. */
 static void replay_record(replay *self, const journal_record *record) {
     limit_journal *journal = self->journal;
+    /* A hot subject has dozens of like hits in a millisecond, and one readies the history for all.
+     */
+    bool is_ready = record->time_ms <= journal->head.floor_ms && record->encoded_hit.size > 0 &&
+                    record->encoded_hit.data == self->served;
     int64_t now_ms = journal->head.floor_ms = CK_MAX(journal->head.floor_ms, record->time_ms);
-    caskit__history_pass_time(&journal->history, now_ms);
+    if (!is_ready) {
+        caskit__history_pass_time(&journal->history, now_ms);
+        self->served = NULL;
+    }
     journal->envelope.version++;
     uint64_t outcome = replay_change(self, record, now_ms);
 
