@@ -35,6 +35,7 @@ scenarios = files(
   'scenarios/limit_model.c',
   'scenarios/limit_parts.c',
   'scenarios/limit_story.c',
+  'scenarios/limit_subjects.c',
   'scenarios/limit_windows.c',
 
   # shardcounter

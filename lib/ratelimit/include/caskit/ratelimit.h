@@ -13,8 +13,8 @@
  * Threads and fork. A handle and a finished policy serve any number of threads, and both sides of
  * a fork. A child does not inherit reserved permits.
  *
- * Round trips. A hit on a subject that exists takes one, and no conflict, from any number of
- * processes. A new subject takes two. Calls of one process on one subject share them. None for a
+ * Round trips. A hit takes one, and no conflict, from any number of processes, also on a new
+ * subject. Calls of one process on one subject share them, and so do hits on one loop. None for a
  * reserved permit or a remembered refusal. Once a second, a hit also asks its server about losses.
  */
 #ifndef CASKIT_RATELIMIT_H
