@@ -388,13 +388,14 @@ static void failing_open_keeps_slots_quotas_settlements_and_bans(void **state) {
 
 static void failing_open_refuses_nobody_for_calls_that_ended_elsewhere(void **state) {
     limiter_case api, other;
-    ticket_text theirs, first, second, third;
+    ticket_text first, second, third;
     limiter_open(&api, "2 concurrent",
                  &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW));
     limiter_open(&other, "2 concurrent", NULL);
-    assert_true(reserve(&other, 1, theirs) && reserve(&api, 1, first));
-    assert_ok(caskit_ratelimit_release(api.limiter, USER, first, NULL));
-    assert_ok(caskit_ratelimit_release(other.limiter, USER, theirs, NULL));
+    assert_true(reserve(&other, 1, first) && reserve(&other, 1, second));
+    assert_false(reserve(&api, 1, third));
+    assert_ok(caskit_ratelimit_release(other.limiter, USER, first, NULL));
+    assert_ok(caskit_ratelimit_release(other.limiter, USER, second, NULL));
     server_kill(&fixture.servers[0]);
     assert_true(reserve(&api, 1, first) && reserve(&api, 1, second));
     assert_false(reserve(&api, 1, third));
