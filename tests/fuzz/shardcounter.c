@@ -116,9 +116,10 @@ FUZZ_TARGET(counter_checkpoint) {
         return;
     }
     counter_base base = {.counted = 5, .shard_count = 2};
-    base.slots[0] =
-        (base_slot){CK_MAX((uint32_t)row.checkpoint.shards[0].id, 1), -SHARD_READ_LIMIT};
-    base.slots[1] = (base_slot){CK_MAX((uint32_t)row.checkpoint.shards[1].id, 1), SHARD_READ_LIMIT};
+    base.slots[0] = (base_slot){.mark = CK_MAX((uint32_t)row.checkpoint.shards[0].id, 1),
+                                .reading = -SHARD_READ_LIMIT};
+    base.slots[1] = (base_slot){.mark = CK_MAX((uint32_t)row.checkpoint.shards[1].id, 1),
+                                .reading = SHARD_READ_LIMIT};
     if (!caskit__row_total(&row, &base, &row.total)) {
         return;
     }
