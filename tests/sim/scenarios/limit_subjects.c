@@ -17,6 +17,7 @@ typedef struct gateway {
     caskit_ratelimit *limiters[2];
     uint64_t admitted[SUBJECTS];
     uint64_t failed[SUBJECTS];
+    bool refused[SUBJECTS];
 } gateway;
 
 static caskit_bytes subject_of(size_t number) {
@@ -33,6 +34,7 @@ static void send_hits(void *context, size_t client) {
         bool has_failed = status != CASKIT_OK || decision.degraded;
         sim_check(!has_failed || sim_struck(SIM_ALL) > 0, "a hit failed with no fault");
         all->failed[subject] += has_failed;
+        all->refused[subject] |= !has_failed && !decision.allowed;
         all->admitted[subject] += !has_failed && decision.allowed;
     }
 }
@@ -59,6 +61,7 @@ SIM_SCENARIO(journal_counts_each_of_many_subjects,
         sim_check(spent >= all->admitted[i] && spent <= all->admitted[i] + all->failed[i],
                   "subject %zu has spent %" PRIu64 " for %" PRIu64 " admissions", i, spent,
                   all->admitted[i]);
+        sim_check(spent == LIMIT || !all->refused[i], "subject %zu was refused below its limit", i);
     }
     caskit_ratelimit_close(checker);
     caskit_ratelimit_close(all->limiters[0]);
