@@ -25,6 +25,14 @@ struct limit_calendar {
     char name[MAX_ZONE_SIZE + 1];
 };
 
+static bool is_in_the_database(const char *name) {
+    const char *directory = g_getenv("TZDIR");
+    char *path = g_build_filename(directory ? directory : "/usr/share/zoneinfo", name, NULL);
+    bool found = g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    g_free(path);
+    return found;
+}
+
 /* GLib would also take a path, and make up a zone for "UTC+5", which it puts 5 hours behind UTC. */
 static bool is_zone_name(const char *name) {
     const char *first_part_end = name;
@@ -32,7 +40,7 @@ static bool is_zone_name(const char *name) {
         first_part_end++;
     }
     return first_part_end > name && !strchr(name, '.') &&
-           (*first_part_end == '\0' || *first_part_end == '/');
+           (*first_part_end == '\0' || *first_part_end == '/' || is_in_the_database(name));
 }
 
 caskit_status caskit__calendar_new(limit_calendar **calendar, caskit_bytes zone,

@@ -107,43 +107,44 @@ static uint64_t unit_ms(text_span word) {
     return 0;
 }
 
-static caskit_status not_a_duration(text_span window, caskit_error *error) {
+static caskit_status not_a_duration(text_span window, const char *noun, caskit_error *error) {
     return CK_INVALID(error,
-                      "'%.*s' is not a duration: write a rule's window as in 250ms, 10s, 1h30m, "
+                      "'%.*s' is not a duration: write a rule's %s as in 250ms, 10s, 1h30m, "
                       "minute or 2 days",
-                      QUOTED(window));
+                      QUOTED(window), noun);
 }
 
-static caskit_status check_one_meaning(text_span window, text_span count, text_span unit,
-                                       caskit_error *error) {
+static caskit_status check_one_meaning(text_span window, const char *noun, text_span count,
+                                       text_span unit, caskit_error *error) {
     if (is_empty(unit) && !is_empty(count) && count.end == window.end) {
         return CK_INVALID(error,
-                          "the window '%.*s' is ambiguous: a number with no unit could mean "
+                          "the %s '%.*s' is ambiguous: a number with no unit could mean "
                           "seconds or another unit; add one, as in %.*ss",
-                          QUOTED(window), QUOTED(window));
+                          noun, QUOTED(window), QUOTED(window));
     }
     if (caskit__bytes_equal(bytes_of(unit), caskit_str("M"))) {
         return CK_INVALID(error,
-                          "the window '%.*s' is ambiguous: M could mean minutes or months; write "
+                          "the %s '%.*s' is ambiguous: M could mean minutes or months; write "
                           "m or month",
-                          QUOTED(window));
+                          noun, QUOTED(window));
     }
     return CASKIT_OK;
 }
 
-/* A window is a unit alone, or counts of ever smaller units. */
-static caskit_status read_window(uint64_t *window_ms, text_span window, caskit_error *error) {
+/* A window is a unit alone, or counts of ever smaller units. `noun` names it in messages. */
+static caskit_status read_window(uint64_t *window_ms, text_span window, const char *noun,
+                                 caskit_error *error) {
     *window_ms = 0;
     uint64_t previous_ms = UINT64_MAX;
     text_span rest = window;
     do {
         text_span digits = take_run(&rest, is_digit);
         text_span unit = take_run(&rest, is_letter);
-        CK_TRY(check_one_meaning(window, digits, unit, error));
+        CK_TRY(check_one_meaning(window, noun, digits, unit, error));
         uint64_t ms = unit_ms(unit);
         bool alone = unit.start == window.start && unit.end == window.end;
         if (ms == 0 || ms >= previous_ms || (is_empty(digits) && !alone)) {
-            return not_a_duration(window, error);
+            return not_a_duration(window, noun, error);
         }
         uint64_t count = 1;
         if ((!alone && !caskit__parse_uint(bytes_of(digits), &count)) ||
@@ -185,7 +186,7 @@ static caskit_status take_clause(text_span *text, const char *word, uint64_t *du
         text_span rest = {at, text->end};
         if (is_space(at[-1]) && is_one_of(take_run(&rest, is_letter), word)) {
             *text = trimmed(text->start, at);
-            CK_TRY(read_window(duration_ms, rest, error));
+            CK_TRY(read_window(duration_ms, rest, word, error));
             return *duration_ms > 0 ? CASKIT_OK
                                     : CK_INVALID(error, "a %s must be at least 1ms", word);
         }
@@ -227,8 +228,9 @@ static caskit_status read_rate(spelled_rule *spelled, text_span rate, text_span 
         return CK_INVALID(error, "'%.*s' is not a rule: write [LABEL=]LIMIT/WINDOW, as in 100/1m",
                           QUOTED(whole));
     }
-    return take_prefix(&rate, caskit_str("calendar-")) ? read_calendar(spelled, rate, error)
-                                                       : read_window(&rule->window_ms, rate, error);
+    return take_prefix(&rate, caskit_str("calendar-"))
+               ? read_calendar(spelled, rate, error)
+               : read_window(&rule->window_ms, rate, "window", error);
 }
 
 static bool is_rate(text_span text) {
