@@ -56,9 +56,9 @@ class RateLimiterBase(TicketCalls):
                 judges by the history that it last read and what it has admitted since.
             local_subjects: How many subjects it keeps for that. Default 10,000.
             restore: Gets a Period, and returns what its subject has used in it, from your own
-                records. It is asked at a subject's first hit in each calendar period, and after a
-                loss. Racing hits may each ask, and one answer counts. Under asyncio it may be
-                async.
+                records. It is asked at a subject's first hit or charge in each calendar period,
+                and after a loss. Racing hits may each ask, and one answer counts. Under asyncio it
+                may be async.
             journal: Has no effect.
             history: Keep a subject's history at least this long, for a later, longer window.
             reserve_permits: Take up to this many permits at once for a hot subject, and hand
@@ -163,8 +163,7 @@ class RateLimiterBase(TicketCalls):
         """Records work that was done, also past a limit. Later hits wait it off."""
         policy = self._policy_for(rules)
         request = (self._handle, policy._handle, subject, cost)
-        outcome = await self._attempt("ratelimit_charge", *request, tidy=nothing_to_undo)
-        return decision_from(outcome, policy)
+        return await self._decide(policy, "ratelimit_charge", *request, tidy=nothing_to_undo)
 
     @Call
     async def block(self, subject: Name, duration: Duration) -> None:

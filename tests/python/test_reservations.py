@@ -266,6 +266,11 @@ def test_a_quota_is_restored_after_a_loss(form: Any, client: Client, server: Mem
     assert other.peek("é").remaining == 99 and client.counts().errors == 0
 
 
+def test_a_charge_restores_a_quota(form: Any, client: Client) -> None:
+    api = form.RateLimiter(client, "api", "100/calendar-month", restore=lambda period: 60)
+    assert api.charge("ann", 10).remaining == 30 and api.hit("ann").remaining == 29
+
+
 def test_racing_callers_restore_a_quota_once(client: Client) -> None:
     async def from_the_database(period: caskit.Period) -> int:
         await asyncio.sleep(0.01)

@@ -35,6 +35,7 @@ static void a_quota_ends_exactly_at_its_boundary(void **state) {
         {"2/calendar-day@Europe/Paris", "2028-03-25 23:00", "2028-03-26 22:00"},
         {"2/calendar-day@Europe/Paris", "2028-10-28 22:00", "2028-10-29 23:00"},
         {"2/calendar-month@America/New_York", "2040-03-01 05:00", "2040-04-01 04:00"},
+        {"2/calendar-month@EST5EDT", "2028-03-01 05:00", "2028-04-01 04:00"},
         {"2/calendar-day@Asia/Kolkata", "2028-06-01 18:30", "2028-06-02 18:30"},
         {"2/calendar-week@Australia/Lord_Howe", "2028-09-24 13:30", "2028-10-01 13:00"},
         /* A midnight that is skipped, one that comes twice, and one that is put off. */
@@ -78,8 +79,11 @@ static void a_bad_rule_is_refused_with_its_cause(void **state) {
         {"1001 concurrent", "from 0 to 1000"},
         {"3 concurrent lease 0s", "at least 1ms"},
         {"5/1m lease 1s", "not a duration"},
-        {"5/1m ban", "not a duration"},
-        {"5/1m ban 15", "ambiguous"},
+        {"5/1m ban", "not a duration: write a rule's ban"},
+        {"5/1m ban soon", "not a duration: write a rule's ban"},
+        {"5/1m ban 15", "the ban '15' is ambiguous"},
+        {"5/1m ban 1M", "the ban '1M' is ambiguous"},
+        {"3 concurrent lease 15", "the lease '15' is ambiguous"},
     };
     for (size_t i = 0; i < COUNT(bad); i++) {
         caskit_ratelimit_policy *policy;
@@ -158,6 +162,41 @@ static void a_spent_quota_is_looked_up_once_however_often_it_refuses(void **stat
     limiter_close(&self.api);
 }
 
+static void a_charge_that_comes_first_after_a_loss_restores(void **state) {
+    ledger self = {.used_before_the_loss = 60, .status = CASKIT_UNAVAILABLE};
+    open_ledger(&self);
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    assert_fails(caskit_ratelimit_charge(self.api.limiter, self.api.policy, CASKIT_STR("user"), 10,
+                                         &decision, &fixture.error),
+                 CASKIT_UNAVAILABLE, "'month' could not be restored");
+    self.status = CASKIT_OK;
+    assert_ok(caskit_ratelimit_charge(self.api.limiter, self.api.policy, CASKIT_STR("user"), 10,
+                                      &decision, NULL));
+    assert_int_equal(decision.remaining, 30);
+    assert_int_equal(limiter_hit(&self.api, 1).remaining, 29);
+    assert_int_equal(self.lookups, 2);
+    limiter_close(&self.api);
+}
+
+static void what_is_spent_first_after_a_loss_does_not_keep_a_hit_from_restoring(void **state) {
+    ledger self = {0};
+    limiter_case unaware;
+    open_ledger(&self);
+    limiter_open(&unaware, "month=100/calendar-month", NULL);
+    char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    assert_ok(caskit_ratelimit_reserve(self.api.limiter, self.api.policy, CASKIT_STR("user"), 20,
+                                       ticket, &decision, NULL));
+    flush_servers();
+    assert_ok(caskit_ratelimit_settle(self.api.limiter, CASKIT_STR("user"), ticket, 10, NULL));
+    assert_ok(caskit_ratelimit_charge(unaware.limiter, unaware.policy, CASKIT_STR("user"), 5,
+                                      &decision, NULL));
+    self.used_before_the_loss = 60;
+    assert_int_equal(limiter_hit(&self.api, 1).remaining, 39);
+    limiter_close(&unaware);
+    limiter_close(&self.api);
+}
+
 static void a_refund_goes_back_to_the_quota(void **state) {
     limiter_case api;
     limiter_open(&api, "10/calendar-month,100/1s", NULL);
@@ -182,6 +221,8 @@ int main(void) {
         TEST(a_quota_is_restored_once_after_a_restart_under_racing_callers),
         TEST(a_quota_that_cannot_be_restored_admits_nothing),
         TEST(a_spent_quota_is_looked_up_once_however_often_it_refuses),
+        TEST(a_charge_that_comes_first_after_a_loss_restores),
+        TEST(what_is_spent_first_after_a_loss_does_not_keep_a_hit_from_restoring),
         TEST(a_refund_goes_back_to_the_quota),
     };
     return RUN_TESTS(tests, 1);

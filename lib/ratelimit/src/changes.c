@@ -1,4 +1,5 @@
 /* The calls that change a subject and judge nothing. */
+#include "decide.h"
 #include "degraded.h"
 #include "shortcuts.h"
 #include "ticket.h"
@@ -19,7 +20,11 @@ static caskit_status make_change(limit_operation *operation, caskit_error *error
     ck_call call;
     caskit__call_begin(&call, limiter->client);
     release_locally_first(operation);
-    caskit__limit_operate(&call, &operation, 1);
+    if (operation->own.record.kind == RECORD_CHARGE) {
+        caskit__limit_operate_restoring(&call, &operation, 1);
+    } else {
+        caskit__limit_operate(&call, &operation, 1);
+    }
     caskit__limit_change_locally(operation);
     limit_shortcuts *shortcuts = caskit__process_local_find(&limiter->shortcuts, limiter->client);
     if (shortcuts) {

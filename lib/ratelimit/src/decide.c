@@ -71,7 +71,7 @@ static bool mark_restorable(limit_operation *hit) {
     return any;
 }
 
-void caskit__limit_decide(ck_call *call, limit_operation *const *hits, size_t count) {
+void caskit__limit_operate_restoring(ck_call *call, limit_operation *const *hits, size_t count) {
     bool may_restore = false;
     for (size_t i = 0; i < count; i++) {
         may_restore |= mark_restorable(hits[i]);
@@ -80,6 +80,10 @@ void caskit__limit_decide(ck_call *call, limit_operation *const *hits, size_t co
     if (may_restore) {
         restore_quotas(call, hits, count);
     }
+}
+
+void caskit__limit_decide(ck_call *call, limit_operation *const *hits, size_t count) {
+    caskit__limit_operate_restoring(call, hits, count);
     caskit__limit_degrade(hits, count);
 }
 

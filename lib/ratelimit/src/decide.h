@@ -4,6 +4,9 @@
 
 #include "operation.h"
 
+/* For hits or charges. Where a quota lacks its use so far, it asks the program and goes again. */
+void caskit__limit_operate_restoring(ck_call *call, limit_operation *const *hits, size_t count);
+
 /* Operates hits, restores the quotas that need it, and degrades those that get no answer. */
 void caskit__limit_decide(ck_call *call, limit_operation *const *hits, size_t count);
 

@@ -151,6 +151,9 @@ static uint64_t model_a_record(gateway *all, const journal_record *record, int64
     case RECORD_HIT:
         return model_a_hit(all, record, now_ms);
     case RECORD_CHARGE:
+        if (!take_use_so_far(all, record, now_ms)) {
+            return OUTCOME_UNRESTORED;
+        }
         add_hit(all, (model_hit){.time_ms = now_ms, .cost = record->cost});
         return 1;
     case RECORD_SETTLE:

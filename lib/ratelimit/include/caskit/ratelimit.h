@@ -90,8 +90,8 @@ typedef struct caskit_ratelimit_options {
     /* The size of the table for CASKIT_RATELIMIT_ALLOW, which keeps the subjects that have used
      * most. Each takes 0.4 KB and a copy of its value. Default 10,000, and at most 1,000,000. */
     uint64_t local_subjects;
-    /* Called by the first hit of a subject in each calendar period, and again after a loss or a
-     * reset. Racing hits may each call it, and one of their answers counts. */
+    /* Called by the first hit or charge of a subject in each calendar period, and again after a
+     * loss or a reset. Racing hits may each call it, and one of their answers counts. */
     caskit_ratelimit_restore_fn restore;
     void *restore_context;
     /* Another handle that fails open, whose table this one then shares, as for one name on two
@@ -274,7 +274,8 @@ CASKIT_API caskit_status caskit_ratelimit_renew(caskit_ratelimit *limiter, caski
 
 /* Records work that was done, also past a limit or during a block. Later hits wait it off. The
  * decision says what remains, and is always "allowed". It takes no slot and starts no ban, and
- * `on_failure` hides no failure. */
+ * `on_failure` hides no failure. Its cost is added to what `restore` gives, so enter it in your own
+ * records afterwards. */
 CASKIT_API caskit_status caskit_ratelimit_charge(caskit_ratelimit *limiter,
                                                  const caskit_ratelimit_policy *policy,
                                                  caskit_bytes subject, uint64_t cost,
