@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+import weakref
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import Enum
-from itertools import islice
+from inspect import iscoroutinefunction
 from typing import Any, Literal
 
 from . import _native
@@ -30,6 +31,7 @@ from ._thread import blocking
 
 _KINDS = {"growing": 0, "fixed": 1, "windowed": 2}
 _REPAIR_BATCH_ITEMS = 10_000
+_REPAIR_BATCH_S = 0.5
 _FILL_PAUSE_S = 1.0
 
 Items = Iterable[Name] | AsyncIterable[Name]
@@ -109,20 +111,32 @@ def _repair_report(fields: dict[str, int]) -> RepairReport:
     return replace(report, max_unnoticed=None) if report.max_unnoticed == 2**64 - 1 else report
 
 
+class _Batch:
+    """Items on their way to a repair. A fill keeps its claim only while batches come."""
+
+    def __init__(self) -> None:
+        self.items: list[Name] = []
+        self._due_s = time.monotonic() + _REPAIR_BATCH_S
+
+    def is_ready_with(self, item: Name) -> bool:
+        self.items.append(item)
+        return len(self.items) == _REPAIR_BATCH_ITEMS or time.monotonic() >= self._due_s
+
+
 async def _in_batches(items: Items) -> AsyncIterator[list[Name]]:
+    held = _Batch()
     if isinstance(items, AsyncIterable):
-        held: list[Name] = []
         async for item in items:
-            held.append(item)
-            if len(held) == _REPAIR_BATCH_ITEMS:
-                yield held
-                held = []
-        if held:
-            yield held
+            if held.is_ready_with(item):
+                yield held.items
+                held = _Batch()
     else:
-        rest = iter(items)
-        while held := list(islice(rest, _REPAIR_BATCH_ITEMS)):
-            yield held
+        for item in items:
+            if held.is_ready_with(item):
+                yield held.items
+                held = _Batch()
+    if held.items:
+        yield held.items
 
 
 class BloomFilterBase(Structure):
@@ -160,9 +174,13 @@ class BloomFilterBase(Structure):
                 the asyncio form, make it an async generator.
         """
         super().__init__(client)
-        if source is not None:
-            check_function(source, "source")
+        if source is not None and (not callable(source) or iscoroutinefunction(source)):
+            raise TypeError(
+                "source must be a function that gives the items; an async one must yield them"
+            )
         self._source = source
+        self._last_scan: Callable[[], object] = lambda: None
+        self._has_told_mismatch = False
         self._fill_due_s = 0.0
         self._fills: dict[object, list[Stop]] = {}  # An event loop keeps no task alive.
         self._handle: _native.Handle | None = None
@@ -262,7 +280,8 @@ class BloomFilterBase(Structure):
         """Whether to ask the database: False only for ABSENT. A failure of memcached gives True."""
         try:
             return await BloomFilterBase.check(self, item) is not Answer.ABSENT
-        except Error:
+        except Error as error:
+            self._tell_if_lasting(error)
             return True
 
     @Call
@@ -272,8 +291,15 @@ class BloomFilterBase(Structure):
         try:
             answers = await BloomFilterBase.check_many(self, asked)
         except Error as error:
+            self._tell_if_lasting(error)
             answers = error.partial or [Answer.UNKNOWN] * len(asked)
         return [answer is not Answer.ABSENT for answer in answers]
+
+    def _tell_if_lasting(self, error: Error) -> None:
+        """An outage ends by itself, but with wrong settings the filter never saves a query."""
+        if isinstance(error, MismatchError) and not self._has_told_mismatch:
+            self._has_told_mismatch = True
+            logging.getLogger("caskit").warning("the filter shields nothing: %s", error)
 
     async def _ask_many(self, operation: str, items: Iterable[Name]) -> list[Answer]:
         asked = batch(items, "items")
@@ -357,15 +383,27 @@ class BloomFilterBase(Structure):
         if fill is None:
             return
         try:
-            items = source()
-            if not isinstance(items, AsyncIterable):
-                check_iterable(items, "what the source returns")
-            async for part in _in_batches(items):
+            async for part in _in_batches(self._begin_scan(source)):
                 await self._call("bloom_repair_add", fill, tuple(part))
             await self._call("bloom_repair_finish", fill)
         finally:
             # A traceback that someone keeps must not keep the claim from the next try.
             del fill
+
+    def _begin_scan(self, source: Callable[[], Items]) -> Items:
+        items = source()
+        if not isinstance(items, AsyncIterable):
+            check_iterable(items, "what the source returns")
+        if isinstance(items, (Iterator, AsyncIterator)):
+            # What an earlier fill has left of it would pass for all the items.
+            if items is self._last_scan():
+                raise TypeError("the source gave the same iterator again; it must make a new one")
+            try:
+                # A scan that was left midway must not keep its connection to the database.
+                self._last_scan = weakref.ref(items)
+            except TypeError:
+                self._last_scan = lambda: items
+        return items
 
     def _fill_if_needed(self) -> None:
         """In the background, since the caller may be in a transaction that the source waits for."""

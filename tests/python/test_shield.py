@@ -71,6 +71,59 @@ def test_a_source_that_fails_heals_nothing_and_is_tried_again(
     assert all(rows.may_contain_many(ROWS)) and "the database is down" in caplog.text
 
 
+def test_an_iterator_that_was_read_before_is_not_taken_for_an_empty_source(client: Client) -> None:
+    def scan() -> Iterator[str]:
+        yield from ROWS[:500]
+        raise OSError("the database is down")
+
+    only_scan = scan()
+    rows = caskit.BloomFilter(client, "rows", source=lambda: only_scan, **SETTINGS)
+    with pytest.raises(OSError, match="is down"):
+        rows.fill()
+    for _ in range(2):
+        with pytest.raises(TypeError, match="same iterator"):
+            rows.fill()
+    assert all(rows.may_contain_many(ROWS))
+
+
+def test_a_source_that_trickles_keeps_its_claim(client: Client, server: Memcached) -> None:
+    def count_touches() -> int:
+        return int(server.ask("stats", b"END\r\n").split("cmd_touch")[1].split()[0])
+
+    def source() -> Iterator[str]:
+        for row in ROWS[:5]:
+            time.sleep(0.3)
+            yield row
+        touches.append(count_touches())
+
+    touches = [count_touches()]
+    caskit.BloomFilter(client, "rows", source=source, **SETTINGS).fill()
+    assert touches[1] > touches[0]
+
+
+def test_a_shield_with_the_wrong_settings_says_so_once(
+    form: Any, client: Client, caplog: pytest.LogCaptureFixture
+) -> None:
+    form.BloomFilter(client, "rows", source=lambda: ROWS, **SETTINGS).open()
+    for call, asked in ("may_contain", "a"), ("may_contain_many", ["a"]):
+        caplog.clear()
+        rows = form.BloomFilter(client, "rows", source=lambda: ROWS, capacity=5, error_rate=0.1)
+        for _ in range(2):
+            assert getattr(rows, call)(asked) in (True, [True])
+        assert caplog.text.count("other settings") == 1
+
+
+def test_a_coroutine_is_told_to_yield_its_items(client: Client) -> None:
+    async def fetch_all() -> list[str]:
+        return ROWS
+
+    source: Any
+    for source in fetch_all, ROWS:
+        with pytest.raises(TypeError, match="must yield") as raised:
+            caskit.asyncio.BloomFilter(client, "rows", source=source, **SETTINGS)
+        assert len(str(raised.value)) < 200
+
+
 def test_the_asyncio_form_fills_in_a_task(client: Client) -> None:
     async def source() -> AsyncIterator[str]:
         for row in ROWS:
