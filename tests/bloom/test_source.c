@@ -253,7 +253,11 @@ static void the_command_fills_from_files_or_from_a_command(void **state) {
     assert_prints(shell("caskit bloom create f --capacity 100 --unfilled"), 0, "");
     assert_warns(shell("caskit bloom fill f </dev/null"), 4, "no item was given");
     assert_warns(shell("caskit bloom fill f --from 'echo a; false'"), 4, "nothing was healed");
-    assert_warns(shell("caskit bloom check f b >/dev/null"), 4, "unknown");
+    assert_warns(shell("caskit bloom fill f --from 'false | cat'"), 4, "nothing was healed");
+    assert_warns(shell("caskit bloom fill f --from \"false; echo 'a'\""), 4, "nothing was healed");
+    assert_warns(shell("caskit bloom check f b >/dev/null"), 4, "not filled yet");
+    assert_warns(shell("caskit bloom info f >/dev/null"), 4, "not filled yet");
+    assert_warns(shell("caskit bloom fill none --from 'seq 3'"), 4, "--unfilled");
     assert_prints(shell("caskit bloom fill f --from 'seq 3'"), 0, "items\t3\nhealed_pages\t1\n");
     assert_prints(shell("caskit bloom check f 3 4"), 1, "present\nabsent\n");
     assert_prints(shell("caskit bloom fill f --from false"), 0, "items\t0\nhealed_pages\t0\n");

@@ -29,7 +29,7 @@ static void info(cli_context *cli) {
     caskit_bloom_report report = CASKIT_BLOOM_REPORT();
     if (filter && bloom_ok(cli, caskit_bloom_info(filter, &report, &cli->error))) {
         bloom_print_report(cli, &report);
-        bloom_warn_of_report(cli, &report);
+        bloom_warn_of_report(cli, filter, &report);
     }
     caskit_bloom_close(filter);
 }
@@ -37,7 +37,7 @@ static void info(cli_context *cli) {
 static void add_filter(cli_context *cli, caskit_bloom *into, caskit_bloom *from) {
     caskit_bloom_report report = CASKIT_BLOOM_REPORT();
     if (bloom_ok(cli, caskit_bloom_union(into, from, &report, &cli->error))) {
-        bloom_warn_of_report(cli, &report);
+        bloom_warn_of_report(cli, into, &report);
     }
 }
 

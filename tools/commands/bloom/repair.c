@@ -7,7 +7,13 @@
 #include "input/items.h"
 #include "report.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 const cli_option bloom_repair_options[] = {
     {"--max-missing", "N",
@@ -22,8 +28,8 @@ const cli_option bloom_repair_options[] = {
 
 const cli_option bloom_fill_options[] = {
     {"--from", "COMMAND",
-     "read what this shell command prints; it starts once the lost pages are known, and must exit "
-     "0",
+     "read what this bash command prints; it starts once the lost pages are known, and each part "
+     "of it must exit 0",
      false},
     {"--force", NULL, "take files or standard input with no item for an empty source", false},
     ITEM_OPTIONS,
@@ -105,16 +111,38 @@ static bool give_files(cli_context *cli, caskit_bloom_repair *fill, char *const 
     return items_close(reader) && given;
 }
 
+/* Returns 0 or an errno. In `psql ... | cut ...`, a plain shell would take a failed query for an
+ * empty table. */
+static int start_strict_shell(pid_t *shell, const char *command, int output) {
+    const char *words[] = {"bash", "-e", "-o", "pipefail", "-c", "--", command, NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    int failure = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (!failure) {
+        failure = posix_spawnp(shell, words[0], &actions, NULL, (char *const *)words, environ);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
 static bool give_output(cli_context *cli, caskit_bloom_repair *fill, const char *command) {
-    // NOLINTNEXTLINE(cert-env33-c): the option is a line for the shell
-    FILE *output = popen(command, "re");
-    if (!output) {
-        return cli_fail(cli, CLI_FAILED, "cannot start the command of --from");
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        return cli_fail(cli, CLI_FAILED, "cannot make a pipe for --from: %s", strerror(errno));
+    }
+    pid_t shell;
+    int failure = start_strict_shell(&shell, command, ends[1]);
+    close(ends[1]);
+    if (failure) {
+        close(ends[0]);
+        return cli_fail(cli, CLI_FAILED, "cannot start bash for --from: %s", strerror(failure));
     }
     char path[32];
-    snprintf(path, sizeof path, "/dev/fd/%d", fileno(output));
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
     bool given = give_files(cli, fill, (char *[]){path, NULL}, &(uint64_t){0});
-    bool has_succeeded = pclose(output) == 0;
+    close(ends[0]);
+    int status;
+    bool has_succeeded = waitpid(shell, &status, 0) == shell && status == 0;
     return given &&
            (has_succeeded ||
             cli_fail(cli, CLI_STATE_LOST, "the command of --from failed, so nothing was healed"));
@@ -138,6 +166,9 @@ void bloom_fill(cli_context *cli) {
         return;
     }
     caskit_bloom *filter = bloom_open(cli);
+    if (!filter && cli->error.status == CASKIT_NOT_FOUND) {
+        cli_warn("make it first, with 'caskit bloom create --unfilled'");
+    }
     caskit_bloom_repair *fill = NULL;
     caskit_bloom_repair_report report = CASKIT_BLOOM_REPAIR_REPORT();
     /* It does not leave the work to a worker that is at it, since its exit says that all is done.

@@ -2,6 +2,7 @@
 
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "filter.h"
 
 #include <inttypes.h>
 
@@ -44,11 +45,16 @@ void bloom_print_report(cli_context *cli, const caskit_bloom_report *report) {
     output_end_record(cli);
 }
 
-void bloom_warn_of_report(cli_context *cli, const caskit_bloom_report *report) {
+void bloom_warn_of_report(cli_context *cli, const caskit_bloom *filter,
+                          const caskit_bloom_report *report) {
     if (report->over_full) {
         bloom_warn_over_full();
     }
-    if (report->lost_pages > 0) {
+    if (report->lost_pages > 0 && bloom_summary(filter).has_source) {
+        cli_fail(cli, CLI_STATE_LOST,
+                 "%" PRIu64 " of %" PRIu64 " pages are lost or not filled yet; " BLOOM_FILL_ADVICE,
+                 report->lost_pages, report->pages);
+    } else if (report->lost_pages > 0) {
         cli_fail(cli, CLI_STATE_LOST, "memcached has lost %" PRIu64 " of %" PRIu64 " pages; %s",
                  report->lost_pages, report->pages,
                  report->window_ms ? "they heal by themselves" : BLOOM_REPAIR_ADVICE);

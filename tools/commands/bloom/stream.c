@@ -205,7 +205,12 @@ static void stream_end(item_stream *self, bool reached_end) {
                  "stopped after %s %" PRIu64 " of %s", record_word(self), self->last.line,
                  self->last.source);
     }
-    if (self->unknown > 0) {
+    if (self->unknown > 0 && bloom_summary(self->filter).has_source) {
+        cli_fail(self->cli, CLI_STATE_LOST,
+                 "pages of the filter are lost or not filled yet: %" PRIu64 " of %" PRIu64
+                 " answers are unknown; " BLOOM_FILL_ADVICE,
+                 self->unknown, self->items);
+    } else if (self->unknown > 0) {
         cli_fail(self->cli, CLI_STATE_LOST,
                  "memcached has lost pages of the filter: %" PRIu64 " of %" PRIu64
                  " answers are unknown; " BLOOM_REPAIR_ADVICE ", unless it is windowed",
