@@ -10,7 +10,7 @@ import unittest
 from typing import Any
 
 from private_servers import wait_until
-from sync_case import ON_SQLITE, SyncCase, quoted
+from sync_case import ON_MARIADB, ON_SQLITE, SyncCase, quoted
 
 RECOUNT = "--recount-from=post_likes.post_id"
 
@@ -97,11 +97,48 @@ class Sites(SyncCase):
                 ("--table=post --key-column=id --total-column=like_count", 3, "post"),
                 ("--table=likes --recount-from=post_likes.post", 3, "post"),
                 ("--table=likes --recount-from=post_likes", 2, "TABLE.COLUMN"),
+                ("--table=posts --key-column=id --total-column=id", 2, "must differ"),
+                ("--table=posts", 3, "give its key column and its total column"),
                 ("--table=posts --key-column=id", 2, "total column")):
-            self.counter("sync", "--database", self.url, *options.split(), code=code)
+            self.counter("sync", "--once", "--database", self.url, *options.split(), code=code)
             self.assertIn(cause, self.warnings)
         for table in ("posts_likes_sync", "posts_like_count_rows", "likes"):
             self.sql(f"CREATE TABLE {table} (id INTEGER)")
+
+    def test_a_read_before_the_first_sync_names_the_cure(self) -> None:
+        self.make_site()
+        self.counter("get", "1", *self.place(), code=3)
+        self.assertIn("sync the table first", self.warnings)
+
+    def test_a_syncer_that_forgets_the_recounts_is_refused(self) -> None:
+        self.make_site()
+        self.insert_likes(1, range(1))
+        self.sync(RECOUNT)
+        self.counter("add", "1")  # The row has this like already.
+        self.sync(code=3)
+        self.assertRegex(self.warnings, "kept by recounts.*setting state to ''")
+        self.assertEqual(self.rows()["1"], 1)
+        self.sync(RECOUNT)
+        self.sql("UPDATE posts_like_count_sync SET state = ''")
+        self.counter("add", "1", "5")
+        self.sync()
+        self.assertEqual(self.rows()["1"], 6)
+
+    @unittest.skipUnless(ON_MARIADB, "only there a table can be without transactions")
+    def test_a_table_that_cannot_roll_back_is_refused(self) -> None:
+        self.make_site()
+        self.sql("DROP TABLE post_likes")
+        self.counter("add", "1")
+        (schema,), = self.sql("SELECT DATABASE()")
+        for engine, name in (("MyISAM", "posts"), ("Aria", f"{schema}.posts")):
+            self.sql(f"ALTER TABLE posts ENGINE = {engine}")
+            self.counter("sync", "--once", "--database", self.url, "--table", name,
+                         "--key-column=id", "--total-column=like_count", code=3)
+            self.assertRegex(self.warnings, f"{engine}.*ENGINE = InnoDB")
+        self.assertEqual(self.rows()["1"], 0)
+        self.sql("ALTER TABLE posts ENGINE = InnoDB")
+        self.sync()
+        self.assertEqual(self.rows()["1"], 1)
 
     @unittest.skipIf(ON_SQLITE, "SQLite locks the whole file")
     def test_a_locked_row_holds_up_no_other(self) -> None:

@@ -86,6 +86,7 @@ typedef struct caskit_shardcounter_database {
     uint64_t only_updates;
     /* NULL, or adds the true total of each of these names, from the table of who liked what. One
      * that is left out has 0. The syncer then also sweeps now and then, for a fiftieth of its time.
+     * From then on, a sync of the table without it gives CASKIT_MISMATCH until the cursor is "".
      */
     caskit_status (*recount)(void *context, const caskit_bytes *names, size_t count,
                              caskit_shardcounter_rows *rows, caskit_error *error);

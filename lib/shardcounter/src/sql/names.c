@@ -4,10 +4,10 @@
 #include <caskit-private/checks.h>
 
 #include <string.h>
+#include <strings.h>
 
 enum {
-    MAX_PARTS = 3,
-    MAX_PART_SIZE = 64,
+    MAX_PARTS = 3
 };
 
 typedef struct dotted_name {
@@ -133,6 +133,12 @@ caskit_status caskit__table_define_terms(caskit_shardcounter_table *table, caski
         (!is_identifier(options->key_column) || !is_identifier(options->total_column))) {
         return CK_INVALID(error, "give both the key column and the total column, in UTF-8");
     }
+    /* Else the syncer would add to the keys. Only PostgreSQL tells columns apart by their case. */
+    bool ignores_case = options->dialect != CASKIT_SHARDCOUNTER_POSTGRESQL;
+    if (is_sites && (ignores_case ? strcasecmp(options->key_column, options->total_column)
+                                  : strcmp(options->key_column, options->total_column)) == 0) {
+        return CK_INVALID(error, "the key column and the total column must differ");
+    }
     dotted_name name;
     if (!split_name(&name, options->name, 1, 2) ||
         strlen(name.parts[name.count - 1]) + (is_sites ? 1 + strlen(options->total_column) : 0) >
@@ -149,9 +155,12 @@ caskit_status caskit__table_define_terms(caskit_shardcounter_table *table, caski
     if (options->dialect == CASKIT_SHARDCOUNTER_COMMON_SQL && (is_sites || options->recount_from)) {
         return CK_INVALID(error, "columns of your own and recounts need the database's dialect");
     }
-    table->has_schema = name.count == 2;
+    if (name.count == 2) {
+        memcpy(table->schema, name.parts[0], sizeof table->schema);
+    }
+    memcpy(table->name, name.parts[name.count - 1], sizeof table->name);
     define_dialect(table);
-    define_tables(table, table->has_schema ? name.parts[0] : NULL, name.parts[name.count - 1]);
+    define_tables(table, *table->schema ? table->schema : NULL, table->name);
     if (options->recount_from) {
         define_name(table, "{source}", source.count == MAX_PARTS ? source.parts[0] : NULL,
                     PIECES(source.parts[source.count - 2]));

@@ -1,5 +1,6 @@
 /* The queries of a table. */
 #include "sql/callbacks.h"
+#include "statuses.h"
 #include "sync/database.h"
 
 #include <caskit-private/checks.h>
@@ -21,6 +22,18 @@ bool caskit__sql_total(const char *cell, int64_t *total) {
     bool is_whole = *end == '\0' || (*end == '.' && end[1 + strspn(end + 1, "0")] == '\0' &&
                                      *total > -FIRST_INEXACT && *total < FIRST_INEXACT);
     return errno == 0 && end != digits && is_whole;
+}
+
+/* Only a syncer makes caskit's tables, and a reader may come before it. */
+static caskit_status run_query(statement *query, caskit_shardcounter_result *result,
+                               caskit_error *error) {
+    caskit_error failure = {0};
+    failure.status = caskit__sql_run(query, result, &failure);
+    return failure.status == CASKIT_MISMATCH
+               ? CK_FAIL(error, failure.status,
+                         "%s; check the names and rights, and set up or sync the table first",
+                         failure.message)
+               : ck_pass_on(&failure, error);
 }
 
 typedef struct row_query {
@@ -76,7 +89,7 @@ static caskit_status query_names(const caskit_shardcounter_table *table, select_
     select(&query, names, count);
     row_query taker = {rows, names, count};
     caskit_status status =
-        caskit__sql_run(&query, &(caskit_shardcounter_result){take_row, &taker, 3, {0}}, error);
+        run_query(&query, &(caskit_shardcounter_result){take_row, &taker, 3, {0}}, error);
     if (status != CASKIT_INVALID_ARGUMENT || count <= 1) {
         return status == CASKIT_INVALID_ARGUMENT ? CASKIT_OK : status;
     }
@@ -156,7 +169,7 @@ caskit_status caskit__table_query_cursor(const caskit_shardcounter_table *table,
     caskit__sql(&query, "SELECT state FROM {cursor} WHERE id = 1");
     ck_buffer text = {0};
     caskit_status status =
-        caskit__sql_run(&query, &(caskit_shardcounter_result){take_cursor, &text, 1, {0}}, error);
+        run_query(&query, &(caskit_shardcounter_result){take_cursor, &text, 1, {0}}, error);
     if (status == CASKIT_OK && text.size == 0) {
         status = text.failed ? CK_NO_MEMORY(error)
                              : CK_FAIL(error, CASKIT_MISMATCH, "%s has no cursor; set the table up",

@@ -6,11 +6,17 @@
 
 #include <caskit-private/buffer.h>
 
+enum {
+    MAX_PART_SIZE = 64
+};
+
 struct caskit_shardcounter_table {
     caskit_shardcounter_table_options options; /* Its texts are not kept. */
     caskit_shardcounter_database database;
     char shown_name[2 * CASKIT_SHARDCOUNTER_MAX_TABLE_NAME + 8];
-    bool has_schema;
+    /* The parts of the name, with no quotes. `schema` is empty if none was given. */
+    char schema[MAX_PART_SIZE + 1];
+    char name[MAX_PART_SIZE + 1];
     /* Each term of the SQL, such as "{key}", and then what stands for it. All end in a NUL. */
     ck_buffer terms;
 };

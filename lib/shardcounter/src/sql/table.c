@@ -1,5 +1,6 @@
 /* Opening a table, and making what it lacks. */
 #include "sql/callbacks.h"
+#include "statuses.h"
 
 #include <caskit-private/checks.h>
 
@@ -74,35 +75,67 @@ static caskit_status ensure(const caskit_shardcounter_table *table, const schema
     }
     caskit_error uncured = {0};
     caskit__sql_do(table, part->cure, &uncured);
-    status = probe(table, part, error);
-    if (status != CASKIT_MISMATCH || uncured.status == CASKIT_OK) {
-        return status;
+    caskit_error lack = {0};
+    lack.status = probe(table, part, &lack);
+    if (lack.status != CASKIT_MISMATCH) {
+        return ck_pass_on(&lack, error);
+    }
+    if (uncured.status == CASKIT_OK) {
+        return CK_FAIL(error, lack.status, "%s%s", lack.message,
+                       part->use == IN_OUR_TABLE
+                           ? "; for a table of your own, give its key column and its total column"
+                           : "");
     }
     status = uncured.status == CASKIT_INVALID_ARGUMENT ? CASKIT_MISMATCH : uncured.status;
     return CK_FAIL(error, status, "%s", uncured.message);
+}
+
+static caskit_status refuse_engine(void *unused, const char *const *cells, caskit_error *error) {
+    (void)unused;
+    return CK_FAIL(error, CASKIT_MISMATCH,
+                   "its engine %s cannot roll back, so adds could count twice; alter it to ENGINE "
+                   "= InnoDB",
+                   cells[0]);
+}
+
+/* A total and its checkpoint must be written together or not at all. */
+static caskit_status check_engine(const caskit_shardcounter_table *table, caskit_error *error) {
+    statement query = {.table = table};
+    caskit__sql(&query, "SELECT t.ENGINE FROM information_schema.TABLES t JOIN "
+                        "information_schema.ENGINES e ON e.ENGINE = t.ENGINE WHERE e.TRANSACTIONS "
+                        "= 'NO' AND t.TABLE_NAME = ");
+    caskit__sql_parameter(&query, caskit_str(table->name));
+    caskit__sql(&query, " AND t.TABLE_SCHEMA = ");
+    if (*table->schema) {
+        caskit__sql_parameter(&query, caskit_str(table->schema));
+    } else {
+        caskit__sql(&query, "DATABASE()");
+    }
+    return caskit__sql_run(&query, &(caskit_shardcounter_result){refuse_engine, NULL, 1, {0}},
+                           error);
 }
 
 caskit_status caskit_shardcounter_table_set_up(caskit_shardcounter_table *table,
                                                caskit_error *error) {
     CK_TRY(ck_check_given(table, "table", error));
     /* A dot was once part of the name, and a new, empty table must not take that one's place. */
-    if (table->has_schema && !table->database.only_updates &&
+    if (*table->schema && !table->database.only_updates &&
         caskit__sql_do(table, "SELECT id FROM {dotted_cursor} WHERE 1 = 0", NULL) == CASKIT_OK) {
         return CK_FAIL(error, CASKIT_MISMATCH,
                        "there is a synced table with a dot in its name; to use it, give the name "
                        "in double quotes, as \"%s\"",
                        table->shown_name);
     }
-    for (size_t i = 0; i < CK_COUNT(schema); i++) {
-        caskit_error failure;
-        caskit_status status =
-            needs(table, schema[i].use) ? ensure(table, &schema[i], &failure) : CASKIT_OK;
-        if (status != CASKIT_OK) {
-            return CK_FAIL(error, status, "cannot set up the table %s: %s", table->shown_name,
-                           failure.message);
-        }
+    caskit_error failure;
+    caskit_status status = table->options.dialect == CASKIT_SHARDCOUNTER_MYSQL
+                               ? check_engine(table, &failure)
+                               : CASKIT_OK;
+    for (size_t i = 0; i < CK_COUNT(schema) && status == CASKIT_OK; i++) {
+        status = needs(table, schema[i].use) ? ensure(table, &schema[i], &failure) : CASKIT_OK;
     }
-    return CASKIT_OK;
+    return status == CASKIT_OK ? CASKIT_OK
+                               : CK_FAIL(error, status, "cannot set up the table %s: %s",
+                                         table->shown_name, failure.message);
 }
 
 caskit_status caskit_shardcounter_table_open(caskit_shardcounter_table **table,

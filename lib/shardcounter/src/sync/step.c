@@ -103,6 +103,12 @@ static caskit_status retry_refused(syncer *self, caskit_error *error) {
 
 static caskit_status take_step(syncer *self, caskit_error *error) {
     CK_TRY(caskit__syncer_read_cursor(self, error));
+    /* A recounted row may hold likes whose adds are still to come, and those would count twice. */
+    if (self->cursor.recount_due_ms != 0 && !self->database.recount) {
+        return CK_FAIL(error, CASKIT_MISMATCH,
+                       "the table is kept by recounts; say where to recount from, or end them by "
+                       "setting state to '' in its _sync table");
+    }
     if (self->options.accept_missed) {
         CK_TRY(caskit__syncer_retry(self, accept_missed, NULL, error));
     }
