@@ -200,6 +200,26 @@ static void calendars_slots_bookings_bans_and_tickets_are_written_and_read(void 
     close_limiter();
 }
 
+static void traces_are_written_and_read(void **state) {
+    caskit_bytes subject = CASKIT_STR(LONG_SUBJECT);
+    clock = TEST_CLOCK();
+    assert_ok(caskit_ratelimit_policy_parse(&policy, "100/1m", NULL));
+    assert_ok(caskit_ratelimit_open(&limiter, golden_client(&clock), "api",
+                                    &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW),
+                                    NULL));
+    char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+    /* Eight are folded, and the last stays a record. */
+    for (int i = 0; i < 9; i++) {
+        assert_ok(caskit_ratelimit_reserve(limiter, policy, subject, 5, ticket, &decision, NULL));
+    }
+    assert_golden_value("limit_traces", LONG_KEY);
+    golden_plant("limit_traces", LONG_KEY);
+    assert_ok(caskit_ratelimit_settle(limiter, subject, ticket, 1, NULL));
+    assert_ok(caskit_ratelimit_peek(limiter, policy, subject, 1, &decision, NULL));
+    assert_int_equal(decision.remaining, 100 - 8 * 5 - 1);
+    close_limiter();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_released_history_is_read),
@@ -208,6 +228,7 @@ int main(void) {
         TEST(a_dropped_receipt_is_written_and_read),
         TEST(a_released_journal_is_replayed_as_released),
         TEST(calendars_slots_bookings_bans_and_tickets_are_written_and_read),
+        TEST(traces_are_written_and_read),
     };
     /* The files pin appended records, and the other transport folds at each write. */
     unsetenv("CASKIT_TRANSPORT"); // NOLINT(concurrency-mt-unsafe): there is one thread

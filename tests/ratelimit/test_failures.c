@@ -348,6 +348,57 @@ static void a_refund_of_its_own_is_seen_locally(void **state) {
     limiter_close(&api);
 }
 
+static void reserve_degraded(limiter_case *api, uint64_t estimate, char *ticket) {
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    assert_ok(caskit_ratelimit_reserve(api->limiter, api->policy, CASKIT_STR("user"), estimate,
+                                       ticket, &decision, NULL));
+    assert_true(decision.allowed && decision.degraded);
+}
+
+static void settle_at_last(limiter_case *api, const char *ticket, uint64_t cost) {
+    for (int tries = 0;
+         caskit_ratelimit_settle(api->limiter, CASKIT_STR("user"), ticket, cost, NULL) != CASKIT_OK;
+         tries++) {
+        assert_true(tries < 500);
+        sleep_ms(20);
+    }
+}
+
+static void a_reservation_that_timed_out_and_arrived_is_settled_exactly(void **state) {
+    limiter_case api;
+    char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+    limiter_open_on(&api, test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 300), NULL),
+                    "1000/1h,1000/calendar-month,1 concurrent", ON_FAILURE(ALLOW));
+    assert_false(limiter_peek(&api, 1).degraded);
+    server_pause(&fixture.servers[0]);
+    reserve_degraded(&api, 400, ticket);
+    server_resume(&fixture.servers[0]);
+    settle_at_last(&api, ticket, 10);
+    caskit_ratelimit_decision decision = limiter_peek(&api, 1);
+    assert_int_equal(decision.rule_remaining[0], 990);
+    assert_int_equal(decision.rule_remaining[1], 990);
+    assert_int_equal(decision.rule_remaining[2], 1);
+    limiter_close(&api);
+}
+
+static void a_reservation_that_never_arrived_counts_once_here_and_there(void **state) {
+    limiter_case api;
+    char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+    limiter_open(&api, "1000/1h", ON_FAILURE(ALLOW));
+    server_kill(&fixture.servers[0]);
+    reserve_degraded(&api, 400, ticket);
+    assert_status(caskit_ratelimit_settle(api.limiter, CASKIT_STR("user"), ticket, 10, NULL),
+                  CASKIT_UNAVAILABLE);
+    assert_true(limiter_peek(&api, 990).allowed && !limiter_peek(&api, 991).allowed);
+    server_restart(&fixture.servers[0]);
+    test_clock_advance_ms(&api.clock, 60000);
+    settle_at_last(&api, ticket, 10);
+    assert_int_equal(limiter_peek(&api, 1).remaining, 990);
+    server_kill(&fixture.servers[0]);
+    assert_true(limiter_peek(&api, 990).allowed && !limiter_peek(&api, 991).allowed);
+    limiter_close(&api);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_stopped_server_gives_the_chosen_answer_marked_degraded),
@@ -364,6 +415,8 @@ int main(void) {
         TEST(a_hit_in_doubt_counts_once),
         TEST(a_flooder_that_is_refused_locally_spends_nothing_of_everyone),
         TEST(a_refund_of_its_own_is_seen_locally),
+        TEST(a_reservation_that_timed_out_and_arrived_is_settled_exactly),
+        TEST(a_reservation_that_never_arrived_counts_once_here_and_there),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -71,6 +71,8 @@ static caskit_status use_ticket(limit_operation *operation, caskit_ratelimit *li
     operation->ticket_degraded = (caskit_status)record->id;
     record->kind = kind;
     record->cost = cost;
+    record->may_be_early =
+        kind == RECORD_RELEASE && operation->ticket_degraded == CASKIT_OUTCOME_UNKNOWN;
     if (kind == RECORD_SETTLE) {
         return make_change(operation, error);
     }

@@ -11,6 +11,9 @@ enum {
     DEGRADED_RETRY_MS = 1000
 };
 
+/* In a settlement, this stands for the incarnation of the local value that it is put behind. */
+#define LOCAL_INCARNATION UINT64_MAX
+
 /* The failure shows no reason to refuse, so the rule is the first that is enforced. */
 static caskit_ratelimit_decision fail_closed(const journal_record *hit) {
     const limit_rules *rules = &hit->rules;
@@ -108,7 +111,7 @@ static bool append(local_table *table, ck_buffer *value, journal_record record, 
     ck_buffer changed = {0};
     caskit__limit_fold(&changed, journal, 0, now_ms);
     record.time_ms = now_ms;
-    if (record.kind == RECORD_SETTLE && record.admission.incarnation == 0) {
+    if (record.kind == RECORD_SETTLE && record.admission.incarnation == LOCAL_INCARNATION) {
         record.admission.incarnation = caskit__envelope_incarnation(&journal->envelope);
     }
     caskit__record_encode(&changed, &record);
@@ -212,15 +215,16 @@ void caskit__limit_degrade(limit_operation *const *hits, size_t count) {
 static void settle_degraded_hit(limit_operation *self, local_subject *subject, int64_t now_ms) {
     local_table *table = self->local.table;
     journal_record settlement = local_form(&self->own.record);
+    if (is_unanswered(self)) {
+        append(table, &subject->read, settlement, now_ms);
+    }
+    settlement.admission.incarnation = LOCAL_INCARNATION;
     append(table, &subject->own, settlement, now_ms);
     if (self->ticket_degraded == CASKIT_OUTCOME_UNKNOWN) {
-        append(table, &subject->read, settlement, now_ms);
         return;
     }
-    if (!is_unanswered(self)) {
-        /* The server has counted any increase. */
-        settlement.cost = CK_MIN(settlement.cost, settlement.admission.entry.cost);
-    }
+    /* From now on the reading has the whole cost. */
+    settlement.cost = 0;
     append(table, &subject->unsent, settlement, now_ms);
 }
 

@@ -36,8 +36,26 @@ static void spend(limit_history *history, const limit_rules *rules, limit_entry 
     caskit__periods_spend(&history->periods, entry.time_ms, (int64_t)entry.cost);
 }
 
+static bool is_settled(const limit_history *history, uint64_t name) {
+    for (size_t i = 0; i < history->settled_count; i++) {
+        if (history->settled[i] == name) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* What `settled` has of a hit whose release came first. */
+static uint64_t released_name(uint64_t id) {
+    return ~id;
+}
+
 uint64_t caskit__history_hit(limit_history *history, const journal_record *hit, int64_t now_ms,
                              caskit_ratelimit_decision *decision) {
+    /* Its settlement has overtaken it, and has spent the whole cost. */
+    if (is_traced(hit) && is_settled(history, hit->id)) {
+        return 0;
+    }
     caskit__history_serve(history, &hit->rules, hit->history_ms, now_ms);
     limit_ruling ruling = caskit__judge(history, hit, hit->cost, true, now_ms, decision);
     if (ruling.due_bans) {
@@ -49,12 +67,15 @@ uint64_t caskit__history_hit(limit_history *history, const journal_record *hit, 
     }
     limit_entry admission = admission_of(hit->cost, now_ms + (int64_t)decision->wait_ms);
     spend(history, &hit->rules, admission, now_ms);
-    if (hit->named && admission.time_ms == now_ms) {
+    if (is_traced(hit)) {
+        caskit__history_keep_trace(history, (limit_trace){hit->id, admission.time_ms});
+    } else if (hit->named && admission.time_ms == now_ms) {
         caskit__history_keep_receipt(history, (limit_receipt){hit->name, admission});
     }
     /* Only a shadow rule admits a call when all slots are taken. */
     uint64_t lease_ms = hit->kind == RECORD_HIT ? lease_of(&hit->rules) : 0;
-    if (lease_ms > 0 && history->slot_count < CASKIT_RATELIMIT_MAX_SLOTS) {
+    if (lease_ms > 0 && history->slot_count < CASKIT_RATELIMIT_MAX_SLOTS &&
+        !(is_traced(hit) && is_settled(history, released_name(hit->id)))) {
         history->slots[history->slot_count++] = (limit_hold){hit->id, now_ms, lease_ms};
     }
     return ruling.outcome;
@@ -62,10 +83,8 @@ uint64_t caskit__history_hit(limit_history *history, const journal_record *hit, 
 
 /* Returns false if the ticket is among them already. */
 static bool note_settled(limit_history *history, uint64_t name) {
-    for (size_t i = 0; i < history->settled_count; i++) {
-        if (history->settled[i] == name) {
-            return false;
-        }
+    if (is_settled(history, name)) {
+        return false;
     }
     if (history->settled_count == MAX_SETTLED) {
         memmove(history->settled, history->settled + 1, --history->settled_count * sizeof name);
@@ -77,9 +96,11 @@ static bool note_settled(limit_history *history, uint64_t name) {
 static void settle(limit_history *history, const journal_record *record, uint64_t incarnation,
                    int64_t now_ms) {
     limit_admission estimate = record->admission;
-    /* A degraded admission has no incarnation. It may be here, so only an increase is spent. */
-    bool is_lost = estimate.incarnation != incarnation && estimate.incarnation != 0;
-    uint64_t counted = is_lost ? 0 : estimate.entry.cost;
+    /* A degraded admission has no incarnation, so only its trace tells that it is here. */
+    if (caskit__history_take_trace(history, record->name, &estimate.entry.time_ms)) {
+        estimate.incarnation = incarnation;
+    }
+    uint64_t counted = estimate.incarnation == incarnation ? estimate.entry.cost : 0;
     uint64_t cost = CK_MIN(record->cost, CASKIT_RATELIMIT_MAX_LIMIT);
     if (cost > counted) {
         /* In the hit's own entry it would count for nothing once that has left the window. */
@@ -89,6 +110,14 @@ static void settle(limit_history *history, const journal_record *record, uint64_
         estimate.entry.cost = counted - cost;
         caskit__history_give_back(history, &estimate, incarnation, now_ms);
     }
+}
+
+static bool release(limit_history *history, const journal_record *record) {
+    bool had_slot = caskit__hold_drop(history->slots, &history->slot_count, record->name);
+    if (!had_slot && record->may_be_early) {
+        note_settled(history, released_name(record->name));
+    }
+    return had_slot;
 }
 
 static bool renew(limit_history *history, uint64_t name, int64_t now_ms) {
@@ -117,7 +146,7 @@ uint64_t caskit__history_change(limit_history *history, const journal_record *re
         settle(history, record, incarnation, now_ms);
         return 1;
     case RECORD_RELEASE:
-        return caskit__hold_drop(history->slots, &history->slot_count, record->name);
+        return release(history, record);
     case RECORD_RENEW:
         return renew(history, record->name, now_ms);
     default:

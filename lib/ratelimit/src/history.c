@@ -12,7 +12,7 @@ void caskit__history_clear(limit_history *history) {
     history->reserved_count = history->receipt_count = 0;
     history->dropped_receipt_ms = 0;
     history->periods.count = history->booking_count = history->slot_count = 0;
-    history->ban_count = history->settled_count = 0;
+    history->ban_count = history->settled_count = history->trace_count = 0;
 }
 
 /* The entries before the reservations. */
@@ -290,6 +290,29 @@ uint64_t caskit__history_refund(limit_history *history, uint64_t name, int64_t n
     return admission.cost - owed;
 }
 
+static void drop_trace(limit_history *history, size_t index) {
+    memmove(&history->traces[index], &history->traces[index + 1],
+            (--history->trace_count - index) * sizeof(limit_trace));
+}
+
+void caskit__history_keep_trace(limit_history *history, limit_trace trace) {
+    if (history->trace_count == MAX_TRACES) {
+        drop_trace(history, 0);
+    }
+    history->traces[history->trace_count++] = trace;
+}
+
+bool caskit__history_take_trace(limit_history *history, uint64_t id, int64_t *time_ms) {
+    for (size_t i = 0; i < history->trace_count; i++) {
+        if (history->traces[i].id == id) {
+            *time_ms = history->traces[i].time_ms;
+            drop_trace(history, i);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The shortest window that still holds something of this age, or 0. */
 static uint64_t window_for(const limit_history *history, int64_t age_ms) {
     uint64_t shortest_ms = 0;
@@ -413,4 +436,7 @@ static void merge_entries(limit_history *history, uint64_t exact, int64_t now_ms
 void caskit__history_compact(limit_history *history, int64_t now_ms) {
     merge_entries(history, exact_units(history), now_ms);
     drop_old_receipts(history, now_ms);
+    while (history->trace_count > 0 && !still_counts(history, history->traces[0].time_ms, now_ms)) {
+        drop_trace(history, 0);
+    }
 }

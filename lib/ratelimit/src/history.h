@@ -26,6 +26,7 @@ enum {
     MAX_BANS = CASKIT_RATELIMIT_MAX_RULES + 1,
     ENFORCED_BAN = 0, /* The name of the ban that refuses. */
     MAX_SETTLED = 32,
+    MAX_TRACES = 128,
 };
 
 typedef struct limit_entry {
@@ -44,6 +45,12 @@ typedef struct limit_receipt {
     uint64_t name;
     limit_entry admission;
 } limit_receipt;
+
+/* When a hit was admitted whose caller may never have learnt of it. */
+typedef struct limit_trace {
+    uint64_t id;
+    int64_t time_ms;
+} limit_trace;
 
 /* An admission that has no receipt, as its caller knows it. */
 typedef struct limit_admission {
@@ -67,6 +74,7 @@ typedef struct limit_history {
     size_t slot_count;
     size_t ban_count;
     size_t settled_count;
+    size_t trace_count;
     limit_periods periods;
     limit_hold bans[MAX_BANS];
     uint64_t settled[MAX_SETTLED]; /* The names of the latest tickets, oldest first. */
@@ -77,6 +85,7 @@ typedef struct limit_history {
     /* Admissions whose time is yet to come, in order. The log's merging would move them. */
     limit_entry bookings[CASKIT_RATELIMIT_MAX_BOOKINGS];
     limit_hold slots[CASKIT_RATELIMIT_MAX_SLOTS];
+    limit_trace traces[MAX_TRACES]; /* Of hits that are not yet settled, oldest first. */
 } limit_history;
 
 /* Whether the log alone decides a hit, which is the usual case and has a quicker path. */
@@ -129,6 +138,11 @@ void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt)
 bool caskit__history_has_receipt(const limit_history *history, uint64_t name);
 /* Whether an admission that still counts has lost its receipt. */
 bool caskit__history_may_lack_receipts(const limit_history *history, int64_t now_ms);
+
+/* A full list gives up its oldest. */
+void caskit__history_keep_trace(limit_history *history, limit_trace trace);
+/* Removes the hit's trace and gives its time, or returns false if there is none. */
+bool caskit__history_take_trace(limit_history *history, uint64_t id, int64_t *time_ms);
 
 /* Both return the cost that was given back, or 0. */
 uint64_t caskit__history_refund(limit_history *history, uint64_t name, int64_t now_ms);

@@ -6,6 +6,7 @@
 enum {
     LOG_FIELDS = 5,
     ALL_FIELDS = 10,
+    WITH_TRACES = 11,
 };
 
 static size_t read_rows(ck_reader *reader, size_t most, size_t width) {
@@ -108,9 +109,9 @@ static int64_t presumed_drop_ms(const limit_history *history) {
 
 void caskit__history_read(ck_reader *reader, limit_history *history) {
     caskit__history_clear(history);
-    size_t fields = caskit__read_array(reader, ALL_FIELDS);
+    size_t fields = caskit__read_array(reader, WITH_TRACES);
     caskit__read_require(reader,
-                         fields == LOG_FIELDS - 1 || fields == LOG_FIELDS || fields == ALL_FIELDS);
+                         fields == LOG_FIELDS - 1 || fields == LOG_FIELDS || fields >= ALL_FIELDS);
     history->span_count = read_rows(reader, MAX_SPANS, 3);
     for (size_t i = 0; i < history->span_count; i++) {
         history->spans[i].window_ms = caskit__read_uint(reader, CASKIT_MAX_DURATION_MS);
@@ -128,15 +129,21 @@ void caskit__history_read(ck_reader *reader, limit_history *history) {
     }
     history->dropped_receipt_ms =
         fields >= LOG_FIELDS ? read_time(reader) : presumed_drop_ms(history);
-    if (fields == ALL_FIELDS) {
+    if (fields >= ALL_FIELDS) {
         read_beside_the_log(reader, history);
+    }
+    history->trace_count = fields == WITH_TRACES ? read_rows(reader, MAX_TRACES, 2) : 0;
+    for (size_t i = 0; i < history->trace_count; i++) {
+        history->traces[i].id = caskit__read_uint(reader, UINT64_MAX);
+        history->traces[i].time_ms = read_time(reader);
     }
 }
 
 void caskit__history_encode(ck_buffer *out, const limit_history *history) {
-    bool has_more = !is_plain(history) || history->settled_count > 0;
+    bool has_traces = history->trace_count > 0;
+    bool has_more = !is_plain(history) || history->settled_count > 0 || has_traces;
     bool tells_drop = has_more || history->dropped_receipt_ms != presumed_drop_ms(history);
-    caskit__pack_array(out, has_more ? ALL_FIELDS : LOG_FIELDS - !tells_drop);
+    caskit__pack_array(out, has_more ? ALL_FIELDS + has_traces : LOG_FIELDS - !tells_drop);
     caskit__pack_array(out, 3 * history->span_count);
     for (size_t i = 0; i < history->span_count; i++) {
         caskit__pack_uint(out, history->spans[i].window_ms);
@@ -156,5 +163,12 @@ void caskit__history_encode(ck_buffer *out, const limit_history *history) {
     }
     if (has_more) {
         pack_beside_the_log(out, history);
+    }
+    if (has_traces) {
+        caskit__pack_array(out, 2 * history->trace_count);
+    }
+    for (size_t i = 0; i < history->trace_count; i++) {
+        caskit__pack_uint(out, history->traces[i].id);
+        caskit__pack_int(out, history->traces[i].time_ms);
     }
 }

@@ -231,6 +231,8 @@ caskit_status caskit__limit_prepare_ticket(limit_operation *hit, char *ticket,
     hit->ticket = ticket;
     if (ticket) {
         ticket[0] = '\0';
+        /* If it may fail open, it is traced. */
+        hit->own.record.named = hit->local.table != NULL;
     } else if (lease_of(&hit->policy->rules) > 0) {
         return CK_INVALID(error, "a hit under a concurrency rule takes a slot, so it needs a "
                                  "ticket by which to release that: reserve instead");

@@ -194,8 +194,9 @@ static bool answer_unwritten(ck_journal_reading *reading, ck_journal_entry *entr
         return true;
     case RECORD_RELEASE:
     case RECORD_RENEW:
-        return caskit__hold_find(history->slots, history->slot_count, self->own.record.name) ==
-               history->slot_count;
+        return !self->own.record.may_be_early &&
+               caskit__hold_find(history->slots, history->slot_count, self->own.record.name) ==
+                   history->slot_count;
     case RECORD_GIVE_BACK:
     case RECORD_RESET:
         self->found = caskit__history_holds_cost(history, reading->now_ms);

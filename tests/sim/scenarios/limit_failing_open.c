@@ -120,3 +120,70 @@ SIM_SCENARIO(failing_open_bounds_a_flood_amid_a_spray, .faults = SIM_NETWORK | S
              .percent_of_seeds = 20) {
     weather(2 * (uint64_t)TABLE_SIZE);
 }
+
+typedef struct billing {
+    caskit_ratelimit_policy *policy;
+    caskit_ratelimit *limiter;
+    uint64_t billed;
+} billing;
+
+/* A slot's lease is an hour, so only a release or a settlement frees it in time. */
+static void reserve_and_end(billing *all) {
+    for (size_t round = 0; round < ROUNDS; round++) {
+        caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+        char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
+        /* A release leaves the estimate only if that arrived, so it is kept out of the bill. */
+        bool releases = sim_one_in(3);
+        caskit_bytes subject = releases ? CASKIT_STR("released") : CASKIT_STR("settled");
+        sim_ok(caskit_ratelimit_reserve(all->limiter, all->policy, subject, 400, ticket, &decision,
+                                        NULL));
+        sim_check(decision.allowed, "a subject within its limit was refused");
+        sim_sleep_us((int64_t)sim_random(0, sim_one_in(2) ? 1000 : 5000000));
+        uint64_t cost = releases ? 0 : sim_random(0, 800);
+        while ((releases ? caskit_ratelimit_release(all->limiter, subject, ticket, NULL)
+                         : caskit_ratelimit_settle(all->limiter, subject, ticket, cost, NULL)) !=
+               CASKIT_OK) {
+            sim_sleep_us(200000);
+        }
+        all->billed += cost;
+    }
+}
+
+static caskit_ratelimit_decision ask_the_server(const billing *all, caskit_bytes subject) {
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    do {
+        sim_sleep_us(200000);
+        sim_ok(caskit_ratelimit_peek(all->limiter, all->policy, subject, 1, &decision, NULL));
+    } while (decision.degraded);
+    return decision;
+}
+
+static void bill_and_check(void *context, size_t index) {
+    billing *all = context;
+    (void)index;
+    reserve_and_end(all);
+    /* By then each late request has landed. */
+    sim_sleep_us(20000000);
+    caskit_ratelimit_decision settled = ask_the_server(all, CASKIT_STR("settled"));
+    sim_check(100000 - settled.rule_remaining[0] == all->billed,
+              "%" PRIu64 " were used, and %" PRIu64 " billed", all->billed,
+              100000 - settled.rule_remaining[0]);
+    sim_check(settled.rule_remaining[1] == 50, "a settled call has kept its slot");
+    sim_check(ask_the_server(all, CASKIT_STR("released")).rule_remaining[1] == 50,
+              "a released call has kept its slot");
+}
+
+SIM_SCENARIO(failing_open_settles_exactly_whether_or_not_the_hit_arrived,
+             .faults = SIM_NETWORK | SIM_FULL) {
+    billing *all = sim_alloc(sizeof *all);
+    sim_ok(caskit_ratelimit_policy_parse(&all->policy, "100000/1h,50 concurrent lease 1h", NULL));
+    caskit_client *client = sim_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 100));
+    sim_ok(caskit_ratelimit_open(&all->limiter, client, "api",
+                                 &CASKIT_RATELIMIT_OPTIONS(.on_failure = CASKIT_RATELIMIT_ALLOW),
+                                 NULL));
+    sim_spawn(client, bill_and_check, all, 0);
+    sim_spawn(sim_client(NULL), flap, NULL, 0);
+    sim_run();
+    caskit_ratelimit_close(all->limiter);
+    caskit_ratelimit_policy_free(all->policy);
+}

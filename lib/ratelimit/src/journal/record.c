@@ -6,9 +6,10 @@
 
 enum {
     MAX_HEAD_FIELD_SIZE = 1 << 16,
-    /* The fields that a hit, a give-back and a head have only where they need them. */
+    /* The fields that a hit, a give-back, a release and a head have only where they need them. */
     HIT_TERMS = 2,
     GIVE_BACK_SLOT = 1,
+    RELEASE_EARLY = 1,
     HEAD_LISTING = 2,
 };
 
@@ -85,8 +86,10 @@ void caskit__record_encode(ck_buffer *out, const journal_record *record) {
     record_kind kind = record->kind;
     bool hit_has_terms = kind == RECORD_HIT && (record->rules.has_terms || record->wait_ms > 0);
     bool frees_a_slot = kind == RECORD_GIVE_BACK && record->named;
+    bool may_be_early = kind == RECORD_RELEASE && record->may_be_early;
     caskit__pack_array(out, field_counts[kind] + (hit_has_terms ? HIT_TERMS : 0) +
-                                (frees_a_slot ? GIVE_BACK_SLOT : 0));
+                                (frees_a_slot ? GIVE_BACK_SLOT : 0) +
+                                (may_be_early ? RELEASE_EARLY : 0));
     caskit__pack_uint(out, kind);
     caskit__pack_uint(out, record->id);
     caskit__pack_int(out, record->time_ms);
@@ -103,6 +106,9 @@ void caskit__record_encode(ck_buffer *out, const journal_record *record) {
         caskit__pack_uint(out, record->name);
     } else if (kind == RECORD_BLOCK) {
         caskit__pack_uint(out, record->block_ms);
+    }
+    if (may_be_early) {
+        caskit__pack_uint(out, 1);
     }
 }
 
@@ -176,9 +182,10 @@ static void read_admission(ck_reader *reader, limit_admission *admission) {
 static void read_other_fields(ck_reader *reader, journal_record *record, size_t extra) {
     record_kind kind = record->kind;
     bool frees_a_slot = kind == RECORD_GIVE_BACK && extra == GIVE_BACK_SLOT;
-    caskit__read_require(
-        reader, kind != RECORD_HEAD &&
-                    (extra == 0 || frees_a_slot || (kind == RECORD_HIT && extra == HIT_TERMS)));
+    record->may_be_early = kind == RECORD_RELEASE && extra == RELEASE_EARLY;
+    caskit__read_require(reader, kind != RECORD_HEAD &&
+                                     (extra == 0 || frees_a_slot || record->may_be_early ||
+                                      (kind == RECORD_HIT && extra == HIT_TERMS)));
     record->encoded_hit.size = 0;
     if (has_rules(kind)) {
         read_terms(reader, record);
@@ -193,6 +200,7 @@ static void read_other_fields(ck_reader *reader, journal_record *record, size_t 
     } else if (kind == RECORD_BLOCK) {
         record->block_ms = caskit__read_uint(reader, CASKIT_MAX_DURATION_MS);
     }
+    caskit__read_require(reader, !record->may_be_early || caskit__read_uint(reader, 1) == 1);
 }
 
 void caskit__record_decode(ck_reader *reader, journal_record *record) {

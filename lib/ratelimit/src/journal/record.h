@@ -37,11 +37,17 @@ typedef struct journal_record {
 
     limit_admission admission; /* To give back or settle. */
     uint64_t block_ms;
+    bool may_be_early; /* A release whose hit may still be on its way. */
     limit_rules rules; /* Last, so that the unused ones need not be cleared. */
 } journal_record;
 
 static inline bool has_rules(record_kind kind) {
     return kind == RECORD_HIT || kind == RECORD_CHARGE || kind == RECORD_SETTLE;
+}
+
+/* A hit with the name 0 has a ticket even if its caller gets no answer, so it leaves a trace. */
+static inline bool is_traced(const journal_record *hit) {
+    return hit->named && hit->name == 0;
 }
 
 /* The outcome of a hit that has spent nothing, since a period's use so far must come first. */

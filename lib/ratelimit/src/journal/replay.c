@@ -106,7 +106,7 @@ static uint64_t replay_plain_hit(replay *self, const journal_record *hit, int64_
 static uint64_t replay_change(replay *self, const journal_record *record, int64_t now_ms) {
     limit_journal *journal = self->journal;
     if (record->kind == RECORD_HIT && !record->rules.has_terms && record->wait_ms == 0 &&
-        is_plain(&journal->history)) {
+        !is_traced(record) && is_plain(&journal->history)) {
         return replay_plain_hit(self, record, now_ms);
     }
     self->served = NULL;
