@@ -97,6 +97,19 @@ static void one_worker_fills_and_a_fill_that_fails_heals_nothing(void **state) {
     assert_mirrors(filter, ROWS);
 }
 
+static void a_worker_whose_source_keeps_failing_lets_another_fill(void **state) {
+    caskit_bloom *broken = create_filter(fixture.client, SETTINGS);
+    caskit_bloom *other = open_filter(test_client(NULL, NULL), NULL);
+    for (int tries = 0; tries < 2; tries++) {
+        caskit_bloom_repair *fill = begin(broken);
+        require(fill && !begin(other));
+        caskit_bloom_repair_free(fill);
+    }
+    require(!begin(broken));
+    assert_ok(finish(begin(other), ROWS));
+    assert_mirrors(broken, ROWS);
+}
+
 static void a_late_creator_undoes_a_fill_and_does_not_erase_its_adds_in_silence(void **state) {
     caskit_bloom *filter = create_filter(fixture.client, SETTINGS);
     caskit_bloom_repair *fill = begin(filter);
@@ -286,6 +299,7 @@ int main(void) {
         FILTER_TEST(after_a_total_loss_old_and_new_workers_deny_no_row),
         FILTER_TEST(an_unfilled_filter_is_found_without_its_header),
         FILTER_TEST(one_worker_fills_and_a_fill_that_fails_heals_nothing),
+        FILTER_TEST(a_worker_whose_source_keeps_failing_lets_another_fill),
         FILTER_TEST(a_late_creator_undoes_a_fill_and_does_not_erase_its_adds_in_silence),
         FILTER_TEST(old_pages_that_return_are_noticed_and_filled_again),
         FILTER_TEST(an_empty_filter_is_never_taken_for_one_with_a_source),

@@ -11,6 +11,8 @@ enum {
     /* Long enough for a query to give its first row. memcached may end it 3 s early. */
     FILL_CLAIM_TTL_MS = 23000,
     FILL_RETRY_US = 1000000,
+    /* Longer than the others wait between their tries. */
+    FILL_STAND_BACK_US = 2000000,
 };
 
 int caskit_bloom_needs_fill(const caskit_bloom *filter) {
@@ -26,7 +28,16 @@ static caskit_status start_fill(ck_call *call, caskit_bloom_repair **fill, caski
     bloom_claim claim = {.ttl_ms = FILL_CLAIM_TTL_MS,
                          .held = atomic_exchange(&filter->fill_claim, 0)};
     caskit__page_key(&claim.key, filter, 0, FILL_CLAIM_SLOT);
+    bool is_retry = claim.held != 0;
+    bool has_failed_twice = atomic_exchange(&filter->fill_is_retry, is_retry) && is_retry;
     if (caskit__claim_meets_rival(call, &claim) && !options->force) {
+        return CASKIT_OK;
+    }
+    /* The fault may be this worker's alone, and its tries would keep the claim for ever. */
+    if (has_failed_twice && !options->force) {
+        atomic_store(&filter->fill_due_us,
+                     caskit__monotonic_us(filter->client) + FILL_STAND_BACK_US);
+        caskit__claim_release(call, &claim);
         return CASKIT_OK;
     }
     /* The source may rightly have lost items, so they are not checked against the sound pages. */

@@ -32,6 +32,7 @@ struct caskit_bloom {
     /* With a source: see source.h. */
     _Atomic int64_t *made_ms; /* For each page, the latest date that it has been seen with. */
     atomic_bool has_met_doubt;
+    atomic_bool fill_is_retry; /* The last fill followed one that failed. */
     _Atomic int64_t fill_due_us;
     _Atomic uint64_t fill_claim; /* That of a fill of its own which has failed, or 0. */
 

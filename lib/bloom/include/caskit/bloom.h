@@ -283,8 +283,8 @@ CASKIT_API int caskit_bloom_needs_fill(const caskit_bloom *filter);
 
 /* Begins a repair that trusts its items to be all that the source has. Read them only afterwards,
  * and go on with caskit_bloom_repair_add, _finish and _free. `*fill` is NULL, with CASKIT_OK, if no
- * page is lost or another worker is at it; `force` in the options begins beside that one. Others
- * take over from a fill that has failed, or has given no item for 20 s. */
+ * page is lost, another worker is at it, or this handle's last two fills failed and others get a
+ * turn; `force` in the options begins anyway. Others also take over after 20 s with no item. */
 CASKIT_API caskit_status caskit_bloom_fill_begin(caskit_bloom_repair **fill, caskit_bloom *filter,
                                                  const caskit_bloom_repair_options *options,
                                                  caskit_error *error);
