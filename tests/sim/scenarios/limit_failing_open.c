@@ -8,6 +8,7 @@
 enum {
     TABLE_SIZE = 16,
     ROUNDS = 6,
+    REMEMBERED_CALLS = 32,
 };
 
 typedef struct admission {
@@ -129,16 +130,16 @@ typedef struct billing {
 
 /* A slot's lease is an hour, so only a release or a settlement frees it in time. */
 static void reserve_and_end(billing *all) {
-    for (size_t round = 0; round < ROUNDS; round++) {
+    for (size_t round = 0; round < REMEMBERED_CALLS; round++) {
         caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
         char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
         /* A release leaves the estimate only if that arrived, so it is kept out of the bill. */
-        bool releases = sim_one_in(3);
+        bool releases = sim_one_in(2);
         caskit_bytes subject = releases ? CASKIT_STR("released") : CASKIT_STR("settled");
         sim_ok(caskit_ratelimit_reserve(all->limiter, all->policy, subject, 400, ticket, &decision,
                                         NULL));
         sim_check(decision.allowed, "a subject within its limit was refused");
-        sim_sleep_us((int64_t)sim_random(0, sim_one_in(2) ? 1000 : 5000000));
+        sim_sleep_us((int64_t)sim_random(0, sim_one_in(8) ? 5000000 : 1000));
         uint64_t cost = releases ? 0 : sim_random(0, 800);
         while ((releases ? caskit_ratelimit_release(all->limiter, subject, ticket, NULL)
                          : caskit_ratelimit_settle(all->limiter, subject, ticket, cost, NULL)) !=
