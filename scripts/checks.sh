@@ -29,25 +29,30 @@ check() {
     echo "$verdict: $name ($((SECONDS - began)) s)"
 }
 
-# Usage: side_by_side FUNCTION BACKGROUND_FUNCTION
-# Each makes some checks. The second gets only the processor time that the first leaves.
-# shellcheck disable=SC2030,SC2031 # The counts of the subshell come back through a file.
+# Usage: side_by_side FUNCTION... BACKGROUND_FUNCTION
+# Each makes some checks. The last gets only the processor time that the others leave.
+# shellcheck disable=SC2030,SC2031 # The counts of the subshells come back through files.
 side_by_side() {
-    local counts background more_passed=0 more_failed=1
-    counts=$(mktemp)
-    (
-        renice -n 19 -p "$BASHPID" >/dev/null
-        passed=0 failed=0
-        "$2"
-        echo "$passed $failed" >"$counts"
-    ) &
-    background=$!
-    "$1"
-    wait "$background"
-    [[ ! -s $counts ]] || read -r more_passed more_failed <"$counts"
-    rm "$counts"
-    passed=$((passed + more_passed))
-    failed=$((failed + more_failed))
+    local counts name more_passed more_failed
+    counts=$(mktemp -d)
+    for name in "$@"; do
+        (
+            # The shell would have a background job ignore these, which some tests send.
+            trap - INT QUIT
+            [[ $name != "${!#}" ]] || renice -n 19 -p "$BASHPID" >/dev/null
+            passed=0 failed=0
+            "$name"
+            echo "$passed $failed" >"$counts/$name"
+        ) &
+    done
+    wait
+    for name in "$@"; do
+        more_passed=0 more_failed=1
+        [[ ! -s $counts/$name ]] || read -r more_passed more_failed <"$counts/$name"
+        passed=$((passed + more_passed))
+        failed=$((failed + more_failed))
+    done
+    rm -r "$counts"
 }
 
 report_checks() {
