@@ -22,7 +22,8 @@ static void check_count(caskit_client *client, caskit_status status) {
     caskit_ratelimit_windows *windows;
     caskit_ratelimit_window window = CASKIT_RATELIMIT_WINDOW();
     assert_ok(caskit_ratelimit_windows_open(&windows, client, NULL));
-    assert_ok(caskit_ratelimit_window_read(windows, CASKIT_RATELIMIT_FIXED, KEY, 0, &window, NULL));
+    assert_ok(caskit_ratelimit_window_read(windows, CASKIT_RATELIMIT_FIXED_WINDOW, KEY, 0, &window,
+                                           NULL));
     assert_in_range(window.count, count, count + (status == CASKIT_OUTCOME_UNKNOWN));
     caskit_ratelimit_windows_close(windows);
 }

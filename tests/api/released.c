@@ -6,8 +6,12 @@
 #include <caskit/cart_async.h>
 #include <caskit/idgen_async.h>
 #include <caskit/lock_async.h>
+#include <caskit/once.h>
 #include <caskit/ratelimit_async.h>
 #include <caskit/ratelimit_headers.h>
+#include <caskit/ratelimit_list.h>
+#include <caskit/ratelimit_offline.h>
+#include <caskit/ratelimit_windows.h>
 #include <caskit/shardcounter_async.h>
 #include <caskit/shardcounter_sql.h>
 #include <caskit/update_async.h>

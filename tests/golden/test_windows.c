@@ -31,12 +31,12 @@ static void released_windows_are_read(void **state) {
     golden_plant("window_fixed", FIXED_KEY);
     golden_plant("window_sliding", SLIDING_KEY);
     test_clock_advance_ms(&clock, 1700);
-    assert_ok(
-        caskit_ratelimit_window_read(windows, CASKIT_RATELIMIT_FIXED, NAME, 0, &window, NULL));
+    assert_ok(caskit_ratelimit_window_read(windows, CASKIT_RATELIMIT_FIXED_WINDOW, NAME, 0, &window,
+                                           NULL));
     assert_int_equal(window.count, 34);
     assert_int_equal(window.ends_at_ms, TEST_CLOCK_START_MS + 61600);
-    assert_ok(
-        caskit_ratelimit_window_read(windows, CASKIT_RATELIMIT_SLIDING, NAME, 1000, &window, NULL));
+    assert_ok(caskit_ratelimit_window_read(windows, CASKIT_RATELIMIT_SLIDING_WINDOW, NAME, 1000,
+                                           &window, NULL));
     assert_int_equal(window.previous, 30);
     assert_int_equal(window.count, 21);
     assert_int_equal(window.ends_at_ms, TEST_CLOCK_START_MS + 2000);

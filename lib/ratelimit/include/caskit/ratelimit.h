@@ -68,7 +68,8 @@ typedef struct caskit_ratelimit_period {
 } caskit_ratelimit_period;
 
 /* Gives what the subject has used in the period so far, from the program's own records. Any other
- * status than CASKIT_OK fails the hit with that status. */
+ * status than CASKIT_OK fails the hit with that status, and CASKIT_UNAVAILABLE then follows
+ * `on_failure`. */
 typedef caskit_status (*caskit_ratelimit_restore_fn)(void *context,
                                                      const caskit_ratelimit_period *period,
                                                      uint64_t *used);

@@ -29,8 +29,8 @@ typedef struct caskit_ratelimit_windows caskit_ratelimit_windows;
 
 /* A key has one window of each kind, and they share nothing. */
 typedef enum caskit_ratelimit_window_kind {
-    CASKIT_RATELIMIT_FIXED = 0,
-    CASKIT_RATELIMIT_SLIDING = 1,
+    CASKIT_RATELIMIT_FIXED_WINDOW = 0,
+    CASKIT_RATELIMIT_SLIDING_WINDOW = 1,
 } caskit_ratelimit_window_kind;
 
 typedef struct caskit_ratelimit_window {

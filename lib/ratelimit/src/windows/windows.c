@@ -237,8 +237,8 @@ caskit_status caskit_ratelimit_sliding_add(caskit_ratelimit_windows *windows, ca
 }
 
 static caskit_status take_kind(window_call *self, uint32_t kind, caskit_error *error) {
-    self->slides = kind == CASKIT_RATELIMIT_SLIDING;
-    return kind <= CASKIT_RATELIMIT_SLIDING
+    self->slides = kind == CASKIT_RATELIMIT_SLIDING_WINDOW;
+    return kind <= CASKIT_RATELIMIT_SLIDING_WINDOW
                ? CASKIT_OK
                : CK_INVALID(error, "the kind is not a caskit_ratelimit_window_kind");
 }
