@@ -24,8 +24,10 @@ class MariaDB:
         self.socket = str(self.directory / "socket")
         root = os.environ.get("CASKIT_PACKAGE_ROOT", "")
         base = f"{root}/usr" if Path(f"{root}/usr/sbin/mariadbd").exists() else "/usr"
+        # A server that starts deletes the temporary tables that it finds, so each needs its own.
         self.options = ["--no-defaults", f"--basedir={base}", f"--datadir={self.directory}/data",
-                        f"--user={getpass.getuser()}", "--innodb-log-file-size=16M"]
+                        f"--user={getpass.getuser()}", "--innodb-log-file-size=16M",
+                        f"--tmpdir={self.directory}"]
         self.program = f"{base}/sbin/mariadbd"
         subprocess.run([f"{base}/bin/mariadb-install-db", *self.options, "--skip-test-db",
                         "--force"], check=True, capture_output=True)

@@ -34,7 +34,9 @@ _SETTLEMENTS = frozenset(
     f"ratelimit_{each}" for each in ("reserve", "reserve_all", "settle", "release", "charge")
 )
 # Interrupted calls that go on for up to the client's time-out, since they would leave harm behind.
-_TO_FINISH = _FLUSHES | {"lock_release", "lock_renew", "lock_renew_if_due", "once_done_many"} | _SETTLEMENTS
+_TO_FINISH = (
+    _FLUSHES | {"lock_release", "lock_renew", "lock_renew_if_due", "once_done_many"} | _SETTLEMENTS
+)
 _LOOKUP_INTERVAL_S = 1.0
 _MAX_ADDRESSES = 6
 # A degraded decision is OK, with the message of its failure.

@@ -194,8 +194,10 @@ static void a_new_base_a_deleted_one_and_a_cursor_with_recounts_keep_their_form(
 
 /* States that take a thousand rows, or a megabyte of notices, to reach through the API. */
 static void a_sweep_and_a_compacted_feed_keep_their_form(void **state) {
-    sync_cursor cursor = {
-        .version = 1, .family = 2, .sweep = {3, true, POST}, .positions[7] = {4, 5}};
+    sync_cursor cursor = {.version = 1,
+                          .family = 2,
+                          .sweep = {.id = 3, .again = true, .after = POST},
+                          .positions[7] = {4, 5}};
     ck_buffer bytes = {0};
     caskit__cursor_encode(&bytes, &cursor);
     assert_golden("sync-cursor-sweeping-2", caskit_str((const char *)bytes.data));

@@ -82,9 +82,10 @@ static void an_add_to_a_live_counter_is_one_command(void **state) {
     uint64_t waits = 0;
     uint64_t others = sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch");
     uint64_t increments = sum_of_stat("incr_hits");
-    /* The first also looks for a change feed, and a new client for a cluster. */
+    /* The first also looks for a change feed, and a new client for a cluster. On libmemcached
+     * that is a second wait if the feed is on the shard's server. */
     add(likes, 1);
-    assert_int_equal(waits_since(client, &waits), by_transport(1, 2));
+    assert_in_range(waits_since(client, &waits), 1, by_transport(1, 2));
     require(sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch") > others);
     others = sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch");
     add(likes, 1);
