@@ -27,7 +27,8 @@ foreach module : ['core'] + modules
     gnu_symbol_visibility: 'hidden',
     link_args: '-Wl,--version-script=' + symbols,
     link_depends: symbols,
-    version: meson.project_version(),
+    # The binary interface only ever grows, so it keeps its soname from release to release.
+    version: '1.2.0',
     build_by_default: not meson.is_subproject(),
     install: installs,
   )

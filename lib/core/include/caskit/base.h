@@ -57,7 +57,7 @@ CASKIT_API caskit_bytes caskit_str(const char *text);
 /* A fixed lower-case name, such as "outcome_unknown". */
 CASKIT_API const char *caskit_status_name(caskit_status status);
 
-/* The version of the library in use, such as "1.1.0". */
+/* The version of the library in use, such as "2.0.0". */
 CASKIT_API const char *caskit_version(void);
 
 /* Reads a whole number and a unit: "250ms", "10s", "5m", "2h" or "31d". */
