@@ -48,7 +48,8 @@ static PyObject *total_layout(void) {
         }
     }
     Py_XDECREF(module);
-    return known = layout;
+    known = layout;
+    return layout;
 }
 
 /* A Total, None for a counter that is not found, or the status of a failure. Python would take

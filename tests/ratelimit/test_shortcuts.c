@@ -43,17 +43,23 @@ typedef struct crowd {
     _Atomic size_t *allowed;
 } crowd;
 
+/* A hit that is held up on a hot subject can find its verdict gone, and must not pass. */
 static bool hit_until_refused(void *context, size_t index) {
     crowd *all = context;
-    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
-    do {
-        if (caskit_ratelimit_hit(all->api.limiter, all->api.policy, CASKIT_STR("user"), 1,
-                                 &decision, NULL) != CASKIT_OK) {
+    for (int in_doubt = 0;;) {
+        caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+        caskit_error error;
+        caskit_status status = caskit_ratelimit_hit(all->api.limiter, all->api.policy,
+                                                    CASKIT_STR("user"), 1, &decision, &error);
+        *all->allowed += decision.allowed;
+        if (status == CASKIT_OK && !decision.allowed) {
+            return true;
+        }
+        if (status != CASKIT_OK && (status != CASKIT_OUTCOME_UNKNOWN || ++in_doubt > 2)) {
+            print_error("%s\n", error.message);
             return false;
         }
-        *all->allowed += decision.allowed;
-    } while (decision.allowed);
-    return true;
+    }
 }
 
 static bool hit_on_four_threads(void *context, size_t index) {

@@ -190,11 +190,7 @@ SIM_SCENARIO(bloom_appends_have_one_winner, .faults = SIM_ALL, .max_skew_ms = WI
     race_and_judge(all);
 }
 
-static void attach(story *all, user *self) {
-    if (caskit_bloom_create(&self->filter, self->client, CASKIT_STR("f"), &all->settings, NULL,
-                            NULL) != CASKIT_OK) {
-        return;
-    }
+static void find_items(story *all, user *self) {
     uint64_t incarnation = caskit_bloom_incarnation(self->filter);
     size_t index = 0;
     while (all->incarnations[index] && all->incarnations[index] != incarnation) {
@@ -204,15 +200,38 @@ static void attach(story *all, user *self) {
     self->items = all->items[index];
 }
 
+static void attach(story *all, user *self) {
+    if (caskit_bloom_create(&self->filter, self->client, CASKIT_STR("f"), &all->settings, NULL,
+                            NULL) == CASKIT_OK) {
+        find_items(all, self);
+    }
+}
+
+/* A filter can end while it is being created. The handle's first call then takes its successor. */
+static void attach_to_latest(story *all, user *self) {
+    attach(all, self);
+    caskit_bloom_answer answer;
+    if (self->filter &&
+        caskit_bloom_check(self->filter, CASKIT_STR("other"), &answer, NULL) == CASKIT_OK) {
+        find_items(all, self);
+    } else {
+        caskit_bloom_close(self->filter);
+        self->filter = NULL;
+    }
+}
+
 static void create_use_and_drop(void *context, size_t index) {
     story *all = context;
     user *self = &all->users[index];
     for (int call = 0; call < CALLS; call++) {
         if (!self->filter) {
-            attach(all, self);
+            attach_to_latest(all, self);
         }
+        uint64_t incarnation = caskit_bloom_incarnation(self->filter);
         caskit_status status = self->filter ? ask_some(all, self) : CASKIT_OK;
-        if (status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST) {
+        bool has_moved_on = caskit_bloom_incarnation(self->filter) != incarnation;
+        sim_check(!has_moved_on || status != CASKIT_OK, "a handle changed its filter in silence");
+        if (has_moved_on || status == CASKIT_NOT_FOUND || status == CASKIT_STATE_LOST) {
             caskit_bloom_close(self->filter);
             self->filter = NULL;
         }
