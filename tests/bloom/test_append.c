@@ -141,7 +141,8 @@ static void a_crowd_on_one_page_loses_no_item_and_leaves_a_short_tail(void **sta
         assert_in_range(race->fresh[item], race->unknown[item] ? 0 : 1, 1);
     }
     assert_int_equal(count_present(race->filter, RACED_ITEMS), RACED_ITEMS);
-    assert_in_range(first_page_size(race->filter), folded, folded + (size_t)MAX_RECORDS * RECORD_BYTES);
+    assert_in_range(first_page_size(race->filter), folded,
+                    folded + (size_t)MAX_RECORDS * RECORD_BYTES);
 }
 
 /* A rival who adds items between a write and the read after it. */
