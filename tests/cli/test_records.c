@@ -8,8 +8,10 @@
 #define DEDUP "caskit dedup $(mktemp -u) " CREATE
 #define MARK "\xef\xbb\xbf"
 
-/* A sanitizer reserves more than any cap allows. */
-#define MEMORY_CAP "(ulimit -v 200000; caskit --version) >/dev/null 2>&1 && ulimit -v 200000; "
+/* A sanitizer reserves more than any cap allows. Its stack frames are many times as large, too. */
+#define MEMORY_CAP                                                                                 \
+    "if (ulimit -v 200000; caskit --version) >/dev/null 2>&1; then ulimit -v 200000; else ulimit " \
+    "-s 65536; fi; "
 
 static void write_file(const char *name, const char *text) {
     FILE *file = fopen(name, "w");

@@ -377,7 +377,7 @@ void network_poll(void *process, struct pollfd *watched, size_t count, int64_t t
 }
 
 short network_ready(void *process, struct pollfd watched) {
-    return watched.fd >= 0 && any_is_ready(&(poll_set){&watched, 1}) ? watched.revents : (short)0;
+    return (short)(watched.fd >= 0 && any_is_ready(&(poll_set){&watched, 1}) ? watched.revents : 0);
 }
 
 int network_wakeup_open(void *process) {

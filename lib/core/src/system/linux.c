@@ -110,7 +110,7 @@ static void linux_wakeup_clear(void *self, int fd) {
 
 static short ready_now(void *self, struct pollfd watched) {
     (void)self;
-    return poll(&watched, 1, 0) == 1 ? watched.revents : (short)0;
+    return (short)(poll(&watched, 1, 0) == 1 ? watched.revents : 0);
 }
 
 const ck_system_ops caskit__linux_ops = {
