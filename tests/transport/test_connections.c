@@ -70,7 +70,8 @@ static void a_set_up_that_outlasts_the_time_out_is_finished_by_later_calls(void 
 }
 
 static void a_busy_loop_marks_no_server_down(void **state) {
-    caskit_client *client = client_over_tls(secure_server(WITH_TLS)->address, 2 * TURN_MS);
+    caskit_client *client =
+        client_over_tls(secure_server(WITH_TLS)->address, UINT64_C(2) * TURN_MS);
     caskit_loop *loop = loop_of(client);
     caskit_status status = CASKIT_UNAVAILABLE;
     for (int calls = 0; status != CASKIT_OK; calls++) {
