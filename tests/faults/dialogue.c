@@ -141,6 +141,8 @@ dialogue_outcome dialogue_run(relay_fault fault, uint64_t timeout_ms) {
     caskit_client_options options =
         CASKIT_CLIENT_OPTIONS(.servers = between.address, .timeout_ms = timeout_ms,
                               .transport = test_transport());
+    /* So that the first message is the dialogue's own. */
+    options.skip_list_check = 1;
     assert_ok(caskit_client_new(&talk.client, &options, &fixture.error));
     talk.values = open_values(talk.client, false);
     talk.last_call_us = monotonic_us();

@@ -159,8 +159,9 @@ SIM_SCENARIO(spare_ids_outlast_an_outage, .faults = 0) {
     caskit_idgen_close(ids);
 }
 
+/* Few faults may strike, so none is to be spent on the check of its list. */
 static caskit_client *client_far_ahead(void) {
-    caskit_client *client = sim_client(NULL);
+    caskit_client *client = sim_client(&CASKIT_CLIENT_OPTIONS(.skip_list_check = 1));
     sim_set_skew_us(client, (int64_t)sim_random(3, sim_one_in(2) ? 4 : 100000) * HOUR_MS * 1000);
     return client;
 }
