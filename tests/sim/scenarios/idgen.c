@@ -196,7 +196,9 @@ SIM_SCENARIO(a_clock_far_behind_sets_no_floor, .faults = SIM_ALL & ~SIM_CLOCK_ST
     race_beside(client);
 }
 
-SIM_SCENARIO(one_broken_connection_excuses_no_clock, .faults = SIM_LOST_REQUEST | SIM_LOST_REPLY) {
+/* It is short, and few seeds break just the question for the time. */
+SIM_SCENARIO(one_broken_connection_excuses_no_clock, .faults = SIM_LOST_REQUEST | SIM_LOST_REPLY,
+             .percent_of_seeds = 1000) {
     story *all = clock_story();
     caskit_client *client = client_far_ahead();
     sim_ok(caskit_idgen_open(&all->on_a_wrong_clock, client, "orders", &all->options, NULL));
