@@ -134,6 +134,11 @@ typedef struct ck_request {
     struct ck_request *next_on_connection;
 } ck_request;
 
+/* Whether its key decides where it goes. Any other request names its server. */
+static inline bool ck_goes_by_key(const ck_request *request) {
+    return request->command.key && !request->direct;
+}
+
 /* A batch that is being put together. Zeroed is empty. */
 typedef struct ck_request_list {
     ck_request *first;

@@ -48,10 +48,9 @@ typedef struct ck_server_batch {
     size_t server;
     ck_request **end;
     bool has_ttls;
-    bool wants_clock;       /* Its connection's clock is to be asked for after this round. */
-    bool reused;            /* The connection was open before, so it may have died unnoticed. */
-    uint64_t connection_id; /* Of the last connection. */
-    bool failed;            /* In this round, for the cause in `fault`. */
+    bool wants_clock; /* Its connection's clock is to be asked for after this round. */
+    bool reused;      /* The connection was open before, so it may have died unnoticed. */
+    bool failed;      /* In this round, for the cause in `fault`. */
     ck_fault fault;
     bool broke;      /* It failed after it was submitted. */
     bool any_answer; /* To a request of the caller's. */

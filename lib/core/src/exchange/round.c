@@ -136,7 +136,6 @@ static void submit(ck_round *self, ck_server_batch *server_batch) {
     }
     if (server_batch->wire_batch.pending > 0) {
         server_batch->connection = connection;
-        server_batch->connection_id = connection->id;
         connection->users++;
         if (is_dump(server_batch)) {
             caskit__connection_retire(self->call->session->connections, connection);

@@ -12,7 +12,7 @@ static void route(ck_review *review, ck_request *batch) {
     review->any_held = false;
     for (ck_request *request = batch; request; request = request->next) {
         request->unjudged = false;
-        if (request->reply != CK_PENDING || request->direct || !request->command.key) {
+        if (request->reply != CK_PENDING || !ck_goes_by_key(request)) {
             continue;
         }
         if (call->only_server != CK_ANY_SERVER) {
@@ -26,7 +26,7 @@ static void route(ck_review *review, ck_request *batch) {
 }
 
 static bool goes_by_the_list(const ck_call *call, const ck_request *batch) {
-    while (batch && (batch->direct || !batch->command.key)) {
+    while (batch && !ck_goes_by_key(batch)) {
         batch = batch->next;
     }
     return batch && call->only_server == CK_ANY_SERVER;

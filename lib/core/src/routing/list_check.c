@@ -161,9 +161,13 @@ static list_verdict refuse(const list_check *self, size_t server, const ck_list_
     return FAILED;
 }
 
+static bool has_rival_claim(const list_check *self, const member *each) {
+    return has(each, CLAIM) && note_of(each, CLAIM).placement != self->own.placement;
+}
+
 static const member *find_rival(const list_check *self) {
     for (const member *each = self->members; each < self->end; each++) {
-        if (has(each, CLAIM) && note_of(each, CLAIM).placement != self->own.placement) {
+        if (has_rival_claim(self, each)) {
             return each;
         }
     }
@@ -190,9 +194,8 @@ static bool must_write(const list_check *self, const member *each, int key) {
     if (!has(each, key)) {
         return lacks(each, key);
     }
-    ck_list_note note = note_of(each, key);
-    return key == CLAIM ? note.placement != self->own.placement
-                        : note.changed_at_ms != self->own.changed_at_ms;
+    return key == CLAIM ? has_rival_claim(self, each)
+                        : note_of(each, key).changed_at_ms != self->own.changed_at_ms;
 }
 
 /* A server that is full or has no tokens cannot keep a note, and is used all the same. The history
@@ -239,8 +242,7 @@ static list_verdict consult_cluster(list_check *self) {
     bool asks = false;
     for (const member *each = self->members; each < self->end; each++) {
         asks |= is_plain ? has(each, RECORD)
-                         : must_write(self, each, HISTORY) ||
-                               (has(each, CLAIM) && must_write(self, each, CLAIM));
+                         : must_write(self, each, HISTORY) || has_rival_claim(self, each);
     }
     ck_cluster_state state = asks ? caskit__cluster_mend_all(call) : (ck_cluster_state){0};
     if (client_view(call->client) != self->view) {
@@ -298,9 +300,8 @@ static list_verdict judge(list_check *self) {
 
 static void mark_needed(const list_check *self, const ck_request *batch) {
     for (; batch; batch = batch->next) {
-        size_t server = batch->direct || !batch->command.key
-                            ? batch->server
-                            : caskit__view_owner(self->view, batch->command.key);
+        size_t server = ck_goes_by_key(batch) ? caskit__view_owner(self->view, batch->command.key)
+                                              : batch->server;
         for (member *each = self->members; each < self->end; each++) {
             each->is_needed |= each->server == server;
         }

@@ -19,7 +19,7 @@ static void fail_parked(ck_call *call, ck_server_batch *server_batch, ck_owner_c
                          : lead->cause ? lead->cause
                                        : server_batch->fault.cause;
         /* A request for one server, such as `stats`, has no owner to be judged by. */
-        request->unjudged = request->command.key && !request->direct;
+        request->unjudged = ck_goes_by_key(request);
     }
     call->timed_out |= is_postponed;
     check->parked = NULL;
