@@ -1,18 +1,16 @@
 """Counters from Python, beside redis-py with hiredis."""
 
-import getpass
 import importlib
 import itertools
 import json
 import sqlite3
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import caskit
-from limits_rows import server, table_line
+from limits_rows import server, server_commands, summarize, table_line
 from options import is_chosen, read_options
 
 # Debian's mypy insists on stubs for it, which Debian does not have.
@@ -91,19 +89,12 @@ def measure(step: Step, seconds: float) -> dict[str, float]:
 
 
 def compare(row: Row, redis_program: str, runs: int, seconds: float) -> dict[str, Any]:
-    memcached = ["memcached", "-u", getpass.getuser(), "-t", "2", "-l", "127.0.0.1", "-p"]
-    other = [redis_program, "--bind", "127.0.0.1", "--appendonly", "no", "--save", "", "--port"]
+    memcached, other = server_commands(redis_program)
     with server(memcached, row.distant) as ours, server(other, row.distant) as theirs:
         likes = caskit.Counters(caskit.Client(ours), "likes")
         steps = row.prepare(likes, redis.Redis.from_url(f"redis://{theirs}"))
         pairs = [[measure(step, seconds) for step in steps] for _ in range(runs)]
-    figures, peer = (
-        {name: round(statistics.median(run[name] for run in side), 1) for name in side[0]}
-        for side in zip(*pairs, strict=True)
-    )
-    ratio = statistics.median(first["per_second"] / second["per_second"] for first, second in pairs)
-    report = {"work": row.name, **figures, "peer": {"name": "redis-py", **peer}}
-    return report | {"ratio": round(ratio, 3), "aim": row.aim}
+    return {"work": row.name, **summarize(pairs, "redis-py"), "aim": row.aim}
 
 
 def main() -> None:

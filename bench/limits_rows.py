@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,20 +110,32 @@ def measure(row: Row, scheme: str, command: list[str], seconds: float) -> dict[s
     }
 
 
-def compare(row: Row, redis_program: str, runs: int, seconds: float) -> dict[str, Any]:
-    memcached = ["memcached", "-u", getpass.getuser(), "-t", "2", "-l", "127.0.0.1", "-p"]
-    redis = [redis_program, "--bind", "127.0.0.1", "--appendonly", "no", "--save", "", "--port"]
-    pairs = [
-        (measure(row, "caskit", memcached, seconds), measure(row, "redis", redis, seconds))
-        for _ in range(runs)
-    ]
+def server_commands(redis_program: str) -> tuple[list[str], list[str]]:
+    """memcached's and Redis's, each up to the port."""
+    return (
+        ["memcached", "-u", getpass.getuser(), "-t", "2", "-l", "127.0.0.1", "-p"],
+        [redis_program, "--bind", "127.0.0.1", "--appendonly", "no", "--save", "", "--port"],
+    )
+
+
+def summarize(pairs: Sequence[Sequence[dict[str, float]]], peer_name: str) -> dict[str, Any]:
+    """Each pair has one run of caskit, and one of the peer."""
     ours, peer = (
         {name: round(statistics.median(run[name] for run in side), 1) for name in side[0]}
         for side in zip(*pairs, strict=True)
     )
     ratio = statistics.median(first["per_second"] / second["per_second"] for first, second in pairs)
-    report = {"work": row.name, **ours, "peer": {"name": "limits on Redis", **peer}}
-    return report | {"ratio": round(ratio, 3)} | ({"aim": row.aim} if row.aim else {})
+    return {**ours, "peer": {"name": peer_name, **peer}, "ratio": round(ratio, 3)}
+
+
+def compare(row: Row, redis_program: str, runs: int, seconds: float) -> dict[str, Any]:
+    memcached, redis = server_commands(redis_program)
+    pairs = [
+        (measure(row, "caskit", memcached, seconds), measure(row, "redis", redis, seconds))
+        for _ in range(runs)
+    ]
+    report = {"work": row.name, **summarize(pairs, "limits on Redis")}
+    return report | ({"aim": row.aim} if row.aim else {})
 
 
 def table_line(report: dict[str, Any]) -> str:
