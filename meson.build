@@ -36,6 +36,10 @@ if get_option('python')
   subdir_done()
 elif meson.is_subproject()
   subdir_done()
+elif get_option('demo')
+  subdir('support')
+  subdir('examples')
+  subdir_done()
 endif
 
 command_option = get_option('command')

@@ -1,12 +1,17 @@
+demo_deps = [support_dep, dependency('libmemcached', include_type: 'system')]
+foreach module : modules
+  demo_deps += caskit_deps[module]
+endforeach
+demo = executable('demo', 'demo/main.c', 'demo/plain_cart.c', 'demo/races.c', dependencies: demo_deps)
+if get_option('demo')
+  subdir_done()
+endif
+tested_programs += demo
+
 sqlite = dependency('sqlite3')
 
 # Each example is a directory or a file of its own name: {name: [sources, dependencies]}.
-examples = {
-  'demo': [
-    files('demo/main.c', 'demo/plain_cart.c', 'demo/races.c'),
-    tool_deps + [support_dep, dependency('libmemcached', include_type: 'system')],
-  ],
-}
+examples = {}
 
 # Rate limiter
 examples += {'minimal_ratelimit': [files('minimal/ratelimit.c'), caskit_deps['ratelimit']]}
