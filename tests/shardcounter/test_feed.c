@@ -4,6 +4,8 @@
 
 #include <harness/tap.h>
 
+#include <caskit-private/commands.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,18 +29,26 @@ static caskit_shardcounter *open_syncer(void) {
     return syncer;
 }
 
-static size_t size_on(const server *holder, size_t index) {
-    char key[32];
-    snprintf(key, sizeof key, "ck::feed:likes:%zu", index);
+static ck_key feed_key(const char *space, size_t index) {
+    ck_key key;
+    key.size = (uint8_t)snprintf(key.text, sizeof key.text, "ck:%s:feed:likes:%zu", space, index);
+    return key;
+}
+
+static size_t size_of(const server *holder, ck_key key) {
     size_t size = 0;
-    free(server_get(holder ? holder : server_with(key), key, &size));
+    free(server_get(holder ? holder : server_with(key.text), key.text, &size));
     return size;
 }
 
-static size_t feed_size(void) {
+static size_t size_on(const server *holder, size_t index) {
+    return size_of(holder, feed_key("", index));
+}
+
+static size_t feed_size(const char *space) {
     size_t size = 0;
     for (size_t i = 0; i < KEYS; i++) {
-        size += size_on(NULL, i);
+        size += size_of(NULL, feed_key(space, i));
     }
     return size;
 }
@@ -295,26 +305,63 @@ static void a_key_out_of_reach_is_passed_over(void **state) {
     assert_int_equal(sync_all(syncer).changed, 1);
 }
 
-static tap_action append_before_each_trim(void *writer, const tap_step *step) {
-    static size_t next_post;
-    if (step->command && step->command->verb == CK_CAS && strstr(step->key->text, ":feed:")) {
-        add_one(writer, LONG_NAMES + next_post++);
+static size_t server_of(ck_key key) {
+    return caskit__server_of(fixture.client, &key);
+}
+
+/* A namespace in which a server holds only the first key, and so has no other for its notices. */
+static const char *space_with_a_lone_key(void) {
+    static char space[16];
+    for (unsigned tried = 0, others = 1; others > 0; tried++) {
+        require(tried < 10000);
+        snprintf(space, sizeof space, "n%u", tried);
+        others = 0;
+        for (size_t i = 1; i < KEYS; i++) {
+            others += server_of(feed_key(space, i)) == server_of(feed_key(space, 0));
+        }
+    }
+    return space;
+}
+
+typedef struct appender {
+    caskit_shardcounter *writer;
+    const char *space;
+    size_t next_post;
+} appender;
+
+/* Adds to one new post after another, until one is on the server of the key that is trimmed. */
+static tap_action append_before_each_trim(void *context, const tap_step *step) {
+    appender *self = context;
+    bool is_due =
+        step->command && step->command->verb == CK_CAS && strstr(step->key->text, ":feed:");
+    while (is_due) {
+        require(self->next_post < MAX_POSTS);
+        ck_key shard;
+        shard.size = (uint8_t)snprintf(shard.text, sizeof shard.text, "ck:%s:count:likes:post%zu:0",
+                                       self->space, self->next_post);
+        add_one(self->writer, self->next_post++);
+        is_due = server_of(shard) != server_of(*step->key);
     }
     return TAP_PASS;
 }
 
-/* The writer wins every race for the key that it is using, and the others are trimmed meanwhile. */
+/* The writer wins every race for a key that it may use, and the others are trimmed meanwhile. */
 static void the_feed_stays_short_among_appenders(void **state) {
     use_long_names();
-    open_syncer();
-    caskit_shardcounter *writer = open_writer(test_client(NULL, &clock));
+    clock = TEST_CLOCK();
+    const char *space = space_with_a_lone_key();
+    caskit_client_options options = CASKIT_CLIENT_OPTIONS(.key_namespace = space);
+    caskit_shardcounter *writer = open_writer(test_client(&options, &clock));
+    sync_all(open_likes(test_client(&options, NULL), NULL));
+    static appender rival;
+    rival = (appender){writer, space, LONG_NAMES};
     caskit_shardcounter *syncer =
-        open_likes(tap_client(test_client(NULL, NULL), append_before_each_trim, writer), NULL);
+        open_likes(tap_client(test_client(&options, NULL), append_before_each_trim, &rival), NULL);
     for (size_t step = 1; step <= 60; step++) {
         add_one(writer, 0);
         assert_int_equal(sync_step(syncer, CASKIT_OK).swept, 0);
         assert_int_equal(table.rows[0].total, step);
-        assert_in_range(feed_size(), 0, 4 * LONG_NAME_SIZE + 8192);
+        assert_in_range(feed_size(space), 0, 4 * LONG_NAME_SIZE + 8192);
         test_clock_advance_ms(&clock, 100);
     }
     sync_all(writer);
@@ -335,7 +382,7 @@ static void a_full_key_is_compacted_and_loses_no_name(void **state) {
     for (size_t i = 0; i < 60; i++) {
         add_one(writer, i % 2);
     }
-    assert_in_range(feed_size() - size_on(NULL, 0), 0, 200);
+    assert_in_range(feed_size("") - size_on(NULL, 0), 0, 200);
     caskit_shardcounter_synced synced = sync_all(syncer);
     require(synced.changed == 3 && synced.swept == 0);
     require(POST_ROW.total == 1 && table.rows[0].total == 30 && table.rows[1].total == 30);

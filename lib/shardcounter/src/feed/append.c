@@ -189,7 +189,9 @@ size_t caskit__feed_key_near(ck_key *key, feed_keys *keys, const caskit_client *
     uint64_t full = recall(&keys->full, now_ms / SECOND_MS);
     size_t server = caskit__server_of(client, added);
     size_t other = FEED_KEYS;
-    for (size_t i = 0; i < FEED_KEYS; i++) {
+    /* The key whose turn has just ended is left out. Otherwise a server's only key would never be
+     * still, and never be trimmed. */
+    for (size_t i = 0; i < FEED_KEYS - 1; i++) {
         size_t index = (now_ms / TURN_MS + i) % FEED_KEYS;
         caskit__feed_key(key, keys, index);
         if (full >> index & 1) {
@@ -200,8 +202,9 @@ size_t caskit__feed_key_near(ck_key *key, feed_keys *keys, const caskit_client *
         }
         other = other == FEED_KEYS && !caskit__key_is_down(client, key) ? index : other;
     }
-    caskit__feed_key(key, keys, other % FEED_KEYS);
-    return other % FEED_KEYS;
+    other = other == FEED_KEYS ? now_ms / TURN_MS % FEED_KEYS : other;
+    caskit__feed_key(key, keys, other);
+    return other;
 }
 
 bool caskit__feed_takes_plain_append(feed_keys *keys, const caskit_client *client, size_t size) {
