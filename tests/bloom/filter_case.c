@@ -1,5 +1,7 @@
 #include "filter_case.h"
 
+#include <caskit-private/servers.h>
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,6 +90,32 @@ tally check_range(caskit_bloom *filter, uint64_t first, size_t count) {
     return ask_range(filter, false, first, count);
 }
 
+typedef struct add_race {
+    caskit_bloom *filter;
+    _Atomic size_t fresh[RACED_ITEMS];
+} add_race;
+
+static bool add_one_by_one(void *context, size_t index) {
+    add_race *race = context;
+    for (size_t item = 0; item < RACED_ITEMS; item++) {
+        tally added = add_range(race->filter, item, 1);
+        race->fresh[item] += added.fresh;
+        if (added.fresh + added.seen != 1) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void assert_one_winner_each(caskit_bloom *filter, size_t (*run)(size_t, racer_fn, void *)) {
+    add_race *race = shared_memory(sizeof *race);
+    race->filter = filter;
+    assert_int_equal(run(RACERS, add_one_by_one, race), 0);
+    for (size_t item = 0; item < RACED_ITEMS; item++) {
+        assert_int_equal(race->fresh[item], 1);
+    }
+}
+
 const char *named_page_key(const char *name, const caskit_bloom *filter, uint64_t page) {
     static char key[64];
     snprintf(key, sizeof key, "ck::bloom:%s:%" PRIx64 ":%" PRIx64, name,
@@ -102,6 +130,19 @@ const char *page_key(const caskit_bloom *filter, uint64_t page) {
 void delete_key(const char *key) {
     const server *holder = server_with(key);
     require(holder && server_delete(holder, key));
+}
+
+size_t header_keys(size_t sizes) {
+    ck_key key = {sizeof HEADER_KEY - 1, HEADER_KEY};
+    size_t headers_server = caskit__server_of(fixture.client, &key);
+    size_t slots[CASKIT_MAX_SERVERS] = {0};
+    size_t count = 1;
+    for (unsigned slot = COPY_SLOTS / 2; slot < COPY_SLOTS; slot++) {
+        key.size = (uint8_t)snprintf(key.text, sizeof key.text, HEADER_KEY ":0:%x", slot);
+        size_t holder = caskit__server_of(fixture.client, &key);
+        count += holder != headers_server && slots[holder]++ < sizes;
+    }
+    return count;
 }
 
 size_t count_keys(void) {

@@ -35,15 +35,19 @@ tally check_items(caskit_bloom *filter, const caskit_bytes *items, size_t count)
 tally add_range(caskit_bloom *filter, uint64_t first, size_t count);
 tally check_range(caskit_bloom *filter, uint64_t first, size_t count);
 
+/* RACERS racers each add the same RACED_ITEMS items, one by one. */
+#define RACERS 32
+#define RACED_ITEMS 20
+void assert_one_winner_each(caskit_bloom *filter, size_t (*run)(size_t, racer_fn, void *));
+
 /* Lent until the next call. */
 const char *page_key(const caskit_bloom *filter, uint64_t page);
 const char *named_page_key(const char *name, const caskit_bloom *filter, uint64_t page);
 void delete_key(const char *key);
 
-/* The fixture's three servers hold a header and two copies of it. */
-#define HEADER_KEYS 3
-/* They hold this many more for each size that the pages have grown to. */
-#define GROWN_COPIES 2
+/* How many keys the header and its copies take on three servers, if the pages have had that many
+ * sizes. Each size has two copies, unless the ports of this run leave a server too few slots. */
+size_t header_keys(size_t sizes);
 /* Where those copies can be, as can those without padding. */
 #define COPY_SLOTS 64
 

@@ -12,10 +12,7 @@
 #define SETTINGS EXACT(.capacity = 20000)
 
 enum {
-    RACERS = 32,
-    /* Enough for several folds. */
-    RACED_ITEMS = 20,
-    ON_PAGE = 40,
+    ON_PAGE = 40
 };
 
 /* Items of the first page. */
@@ -87,36 +84,17 @@ static void an_add_takes_one_round_trip_and_under_2000_bytes_whoever_wrote_last(
     assert_in_range(waited, adds, adds + adds / 50);
 }
 
+static void one_of_32_processes_or_threads_is_told_new(void **state) {
+    assert_one_winner_each(small_paged(fixture.client, SETTINGS), race_processes);
+    flush_servers();
+    assert_one_winner_each(small_paged(fixture.client, SETTINGS), race_threads);
+}
+
 typedef struct add_race {
     caskit_bloom *filter;
     _Atomic size_t fresh[RACED_ITEMS];
     _Atomic size_t unknown[RACED_ITEMS];
 } add_race;
-
-static bool add_one_by_one(void *context, size_t index) {
-    add_race *race = context;
-    for (size_t item = 0; item < RACED_ITEMS; item++) {
-        tally added = add_range(race->filter, item, 1);
-        race->fresh[item] += added.fresh;
-        if (added.fresh + added.seen != 1) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static void one_of_32_processes_or_threads_is_told_new(void **state) {
-    for (int threads = 0; threads < 2; threads++) {
-        add_race *race = shared_memory(sizeof *race);
-        race->filter = small_paged(fixture.client, SETTINGS);
-        assert_int_equal((threads ? race_threads : race_processes)(RACERS, add_one_by_one, race),
-                         0);
-        for (size_t item = 0; item < RACED_ITEMS; item++) {
-            assert_int_equal(race->fresh[item], 1);
-        }
-        flush_servers();
-    }
-}
 
 static bool add_to_one_page(void *context, size_t index) {
     add_race *race = context;

@@ -111,7 +111,8 @@ static void dedup_keeps_the_stored_settings_that_it_is_not_given(void **state) {
 }
 
 static void dedup_says_how_many_lines_a_loose_filter_has_dropped(void **state) {
-    static const char *const settings[] = {"10k", "100k --fixed", "100k --window 1h"};
+    /* A slice that ended amid the run would leave too few dropped lines for the bound. */
+    static const char *const settings[] = {"10k", "100k --fixed", "100k --window 3000d"};
     for (size_t i = 0; i < COUNT(settings); i++) {
         shell("caskit bloom create f%zu --error-rate 5%% --capacity %s", i, settings[i]);
         const shell_result *result =
@@ -173,8 +174,8 @@ static void eight_racing_dedups_print_each_word_once(void **state) {
                         full_scale() ? 1000000 : 60000, word_list_path()),
                   0, "");
     uint64_t pages = report_of(open_filter(fixture.client, NULL)).pages;
-    assert_in_range(count_keys(), pages + HEADER_KEYS + GROWN_COPIES,
-                    pages + HEADER_KEYS + (full_scale() ? 3 * GROWN_COPIES : GROWN_COPIES));
+    assert_in_range(count_keys(), pages + header_keys(2),
+                    pages + header_keys(full_scale() ? 4 : 2));
 }
 
 static void the_minimal_example_runs(void **state) {

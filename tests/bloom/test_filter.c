@@ -68,56 +68,31 @@ static void bad_input_is_refused_and_changes_nothing(void **state) {
     assert_int_equal(add_items(filter, items, 2).fresh, 2);
 }
 
-enum {
-    RACERS = 32,
-    RACED_ITEMS = 20,
-};
-
-typedef struct add_race {
-    caskit_bloom *filter;
-    _Atomic size_t fresh[RACED_ITEMS];
-} add_race;
-
-static bool add_one_by_one(void *context, size_t index) {
-    add_race *race = context;
-    for (size_t item = 0; item < RACED_ITEMS; item++) {
-        tally added = add_range(race->filter, item, 1);
-        race->fresh[item] += added.fresh;
-        if (added.fresh + added.seen != 1) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static void assert_one_winner_each(size_t (*run)(size_t, racer_fn, void *)) {
-    add_race *race = shared_memory(sizeof *race);
-    race->filter = create_filter(fixture.client, EXACT(.capacity = 100));
-    assert_int_equal(run(RACERS, add_one_by_one, race), 0);
-    for (size_t item = 0; item < RACED_ITEMS; item++) {
-        assert_int_equal(race->fresh[item], 1);
-    }
-}
-
 static void one_of_32_threads_is_told_new(void **state) {
-    assert_one_winner_each(race_threads);
+    assert_one_winner_each(create_filter(fixture.client, EXACT(.capacity = 100)), race_threads);
 }
 
 static void one_of_32_forked_processes_is_told_new(void **state) {
-    assert_one_winner_each(race_processes);
+    assert_one_winner_each(create_filter(fixture.client, EXACT(.capacity = 100)), race_processes);
 }
 
-static bool add_overlapping_batch(void *race, size_t index) {
-    tally added = add_range(((add_race *)race)->filter, index * 1000, 2000);
-    ((add_race *)race)->fresh[0] += added.fresh;
+typedef struct batch_race {
+    caskit_bloom *filter;
+    _Atomic size_t fresh;
+} batch_race;
+
+static bool add_overlapping_batch(void *context, size_t index) {
+    batch_race *race = context;
+    tally added = add_range(race->filter, index * 1000, 2000);
+    race->fresh += added.fresh;
     return added.fresh + added.seen == 2000;
 }
 
 static void racing_batches_have_one_winner_for_each_item(void **state) {
-    add_race *race = shared_memory(sizeof *race);
+    batch_race *race = shared_memory(sizeof *race);
     race->filter = create_filter(fixture.client, EXACT(.capacity = 40000));
     assert_int_equal(race_processes(RACERS, add_overlapping_batch, race), 0);
-    assert_int_equal(race->fresh[0], (RACERS + 1) * 1000);
+    assert_int_equal(race->fresh, (RACERS + 1) * 1000);
 }
 
 static uint64_t waits_since(const caskit_client *client, uint64_t *mark) {

@@ -297,7 +297,7 @@ static void a_slow_creator_yields_to_a_filter_that_has_lost_its_header_meanwhile
         CASKIT_BLOOM_OPTIONS(.progress = create_and_lose_header, .progress_context = &rival);
     assert_ok(caskit_bloom_create(NULL, fixture.client, NAME, &SETTINGS, &options, &fixture.error));
     assert_found(fixture.client, rival);
-    assert_int_equal(count_keys(), report_of(rival).pages + HEADER_KEYS);
+    assert_int_equal(count_keys(), report_of(rival).pages + header_keys(1));
 }
 
 static tap_action refuse_writes_of_copies(void *context, const tap_step *step) {

@@ -20,7 +20,7 @@ static void opening_never_creates_and_creating_checks_the_settings(void **state)
     assert_fails(caskit_bloom_create(&filter, fixture.client, NAME, &EXACT(.capacity = 11), NULL,
                                      &fixture.error),
                  CASKIT_MISMATCH, "capacity is 10, not 11");
-    assert_int_equal(count_keys(), 1 + HEADER_KEYS);
+    assert_int_equal(count_keys(), 1 + header_keys(1));
 }
 
 typedef struct creators {
@@ -46,7 +46,7 @@ static void assert_creators_agree(uint64_t capacity) {
         assert_int_equal(race.incarnations[i], report.incarnation);
     }
     assert_int_equal(report.lost_pages, 0);
-    assert_int_equal(count_keys(), report.pages + HEADER_KEYS);
+    assert_int_equal(count_keys(), report.pages + header_keys(1));
 }
 
 static void racing_creators_leave_one_filter_and_no_stray_page(void **state) {
@@ -117,8 +117,7 @@ static void a_load_restores_and_old_handles_learn_of_it(void **state) {
         caskit_bloom *loaded = open_filter(fixture.client, NULL);
         tally found = check_range(loaded, 0, 4000);
         require(found.present == 3000 && found.absent == 1000);
-        assert_int_equal(count_keys(),
-                         report_of(loaded).pages + HEADER_KEYS + (i == 0 ? GROWN_COPIES : 0));
+        assert_int_equal(count_keys(), report_of(loaded).pages + header_keys(i == 0 ? 2 : 1));
 
         assert_ok(caskit_bloom_drop(fixture.client, NAME, NULL, &fixture.error));
         assert_status(check_range(loaded, 0, 1).status, CASKIT_NOT_FOUND);
@@ -132,7 +131,7 @@ static void a_dropped_filter_is_not_put_back(void **state) {
     delete_key(HEADER_KEY);
     assert_status(add_range(old, 0, 100).status, CASKIT_NOT_FOUND);
     /* The records of the copies' deletion stay for a few seconds. */
-    assert_int_equal(count_keys(), HEADER_KEYS - 1);
+    assert_int_equal(count_keys(), header_keys(1) - 1);
     assert_status(caskit_bloom_drop(fixture.client, NAME, NULL, &fixture.error), CASKIT_NOT_FOUND);
 }
 
