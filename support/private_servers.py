@@ -16,10 +16,13 @@ used_ports: set[int] = set()
 
 
 def free_port() -> int:
+    """The side that closes first stays in TIME_WAIT for a minute. The kernel then gives the port to
+    no other socket, but lets a server that asks for it with SO_REUSEADDR have it."""
     while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port: int = probe.getsockname()[1]
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port: int = listener.getsockname()[1]
+            with socket.create_connection(("127.0.0.1", port)):
+                listener.accept()[0].close()
         if port not in used_ports:
             used_ports.add(port)
             return port

@@ -85,7 +85,8 @@ int listen_on_loopback(uint16_t *port) {
     struct sockaddr_in address = loopback(0);
     socklen_t size = sizeof address;
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) != 0 || listen(fd, 256) != 0 ||
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(fd, (struct sockaddr *)&address, size) != 0 || listen(fd, 256) != 0 ||
         getsockname(fd, (struct sockaddr *)&address, &size) != 0) {
         die("listening on loopback");
     }
@@ -93,9 +94,17 @@ int listen_on_loopback(uint16_t *port) {
     return fd;
 }
 
+/* The side that closes first stays in TIME_WAIT for a minute. The kernel then gives the port to no
+ * other socket, but lets a server that asks for it with SO_REUSEADDR have it. */
 uint16_t free_port(void) {
     uint16_t port;
-    close(listen_on_loopback(&port));
+    int listener = listen_on_loopback(&port);
+    char address[32];
+    snprintf(address, sizeof address, "127.0.0.1:%u", port);
+    int caller = connect_to(address);
+    close(accept(listener, NULL, NULL));
+    close(caller);
+    close(listener);
     return port;
 }
 

@@ -9,17 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool launch(server *self) {
-    const char *colon = strrchr(self->address, ':');
-    self->pid = process_start("memcached %s -t 2 -U 0 %s%s %s", geteuid() == 0 ? "-u root" : "",
-                              colon ? "-l 127.0.0.1 -p " : "-s ", colon ? colon + 1 : self->address,
-                              self->flags);
-    if (!await_listener(self->pid, self->address)) {
-        server_kill(self);
-    }
-    return self->pid != 0;
-}
-
 void server_start(server *self, const char *flags) {
     char directory[] = "/tmp/caskit-XXXXXX";
     if (!mkdtemp(directory)) {
@@ -34,14 +23,8 @@ void server_start(server *self, const char *flags) {
 void server_start_tcp(server *self, const char *flags) {
     *self = (server){0};
     snprintf(self->flags, sizeof self->flags, "%s", flags);
-    /* Another program may take a free port first. */
-    for (int attempt = 0; attempt < 5; attempt++) {
-        snprintf(self->address, sizeof self->address, "127.0.0.1:%u", free_port());
-        if (launch(self)) {
-            return;
-        }
-    }
-    die("starting memcached");
+    snprintf(self->address, sizeof self->address, "127.0.0.1:%u", free_port());
+    server_restart(self);
 }
 
 /* An item size below 512 KiB needs smaller chunks too. Their unit was bytes until 1.6.24, and is
@@ -62,7 +45,11 @@ void server_kill(server *self) {
 
 void server_restart(server *self) {
     server_kill(self);
-    if (!launch(self)) {
+    const char *colon = strrchr(self->address, ':');
+    self->pid = process_start("memcached %s -t 2 -U 0 %s%s %s", geteuid() == 0 ? "-u root" : "",
+                              colon ? "-l 127.0.0.1 -p " : "-s ", colon ? colon + 1 : self->address,
+                              self->flags);
+    if (!await_listener(self->pid, self->address)) {
         die("starting memcached");
     }
 }
