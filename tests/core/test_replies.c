@@ -3,6 +3,8 @@
 
 #include <harness/tap.h>
 
+#include <string.h>
+
 /* What happens to the first write, and before the step after it. */
 typedef struct script {
     tap_action first_write;
@@ -127,6 +129,18 @@ static void retries_end_with_the_deadline(void **state) {
     assert_in_range(clock.now_us / 1000 - TEST_CLOCK_START_MS, 500, 1002);
 }
 
+static tap_action lose_each_claim(void *context, const tap_step *step) {
+    bool is_claim = step->command && strcmp(step->key->text, "ck::cluster:record:3") == 0;
+    return is_claim ? TAP_LOSE_REQUEST : TAP_PASS;
+}
+
+static void no_write_goes_out_before_the_server_list_is_claimed(void **state) {
+    caskit_client *client = tap_client_and_notes(test_client(NULL, NULL), lose_each_claim, NULL);
+    assert_fails(tally_add(tally_open(client, NULL), "n", &fixture.error), CASKIT_UNAVAILABLE,
+                 "server list could not be written");
+    assert_int_equal(tally_of("n"), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_lost_reply_is_settled_by_the_records),
@@ -135,6 +149,7 @@ int main(void) {
         TEST(the_outcome_is_unknown_once_the_records_have_moved_on),
         TEST(the_outcome_is_unknown_once_the_value_is_lost),
         TEST(a_write_that_was_not_sent_is_unavailable),
+        TEST(no_write_goes_out_before_the_server_list_is_claimed),
         TEST(attempts_are_bounded_and_counted),
         TEST(contention_ends_within_the_deadline),
         TEST(retries_end_with_the_deadline),

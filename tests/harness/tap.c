@@ -15,6 +15,7 @@ typedef struct tap {
     ck_transport inner;
     tap_fn on_step;
     void *context;
+    bool sees_notes;
     _Atomic size_t steps;
 } tap;
 
@@ -86,7 +87,7 @@ static ck_request *take_step(ck_wire_batch *step, ck_request *first) {
 /* When a client reads a server's clock or the cluster's record depends on the time. */
 static tap_action consult(tap *self, const ck_request *request) {
     const ck_command *command = &request->command;
-    if (command->verb == CK_STATS || request->direct) {
+    if (command->verb == CK_STATS || (request->direct && !self->sees_notes)) {
         return TAP_PASS;
     }
     return self->on_step(self->context, &(tap_step){self->steps++, command->key,
@@ -145,8 +146,14 @@ caskit_client *tap_client(caskit_client *client, tap_fn on_step, void *context) 
     static tap taps[MAX_TAPS];
     static _Atomic size_t tap_count;
     tap *self = &taps[tap_count++ % MAX_TAPS];
-    *self = (tap){exchange_of(client)->blocking.transport, on_step, context, 0};
+    *self = (tap){exchange_of(client)->blocking.transport, on_step, context, false, 0};
     exchange_of(client)->blocking.transport = (ck_transport){&ops, self};
     exchange_of(client)->blocking.max_connection_sets = SIZE_MAX;
+    return client;
+}
+
+caskit_client *tap_client_and_notes(caskit_client *client, tap_fn on_step, void *context) {
+    tap *self = exchange_of(tap_client(client, on_step, context))->blocking.transport.self;
+    self->sees_notes = true;
     return client;
 }

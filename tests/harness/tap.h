@@ -24,5 +24,7 @@ typedef tap_action (*tap_fn)(void *context, const tap_step *step);
 
 /* For a client that has made no call yet. A read is answered before the next step begins. */
 caskit_client *tap_client(caskit_client *client, tap_fn on_step, void *context);
+/* This tap also sees the notes of server lists and the cluster's record. */
+caskit_client *tap_client_and_notes(caskit_client *client, tap_fn on_step, void *context);
 
 #endif

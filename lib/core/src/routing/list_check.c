@@ -21,7 +21,7 @@ enum {
     SURELY_OURS_US = 10000000,
     FIRST_PAUSE_US = 100,
     /* Each further attempt follows a lost race, or news of a cluster. */
-    MAX_ATTEMPTS = 4,
+    MAX_ATTEMPTS = 8,
 };
 
 /* A claim lapses, and so says who uses the server now. The history stays, and says who did last. */
@@ -142,14 +142,14 @@ static void read_notes(list_check *self) {
 }
 
 /* The cause is copied, since the next round may replace it. */
-static list_verdict fail(const list_check *self, const ck_request *read) {
-    ck_session *session = self->call->session;
+static list_verdict fail(ck_call *call, const ck_request *read) {
+    ck_session *session = call->session;
     snprintf(session->list_cause, sizeof session->list_cause, "%s", read->cause ? read->cause : "");
     bool is_final = read->reply == CK_OUT_OF_MEMORY || read->reply == CK_POSTPONED;
     session->list_failure =
         (ck_request){.reply = is_final ? read->reply : CK_UNSENT, .server = read->server};
-    self->call->timed_out |= read->reply != CK_OUT_OF_MEMORY &&
-                             (is_final || session->server_batches[read->server]->fault.timed_out);
+    call->timed_out |= read->reply != CK_OUT_OF_MEMORY &&
+                       (is_final || session->server_batches[read->server]->fault.timed_out);
     return FAILED;
 }
 
@@ -207,7 +207,7 @@ static list_verdict write_notes(list_check *self) {
     caskit__list_note_encode(&self->encoded[CLAIM], &self->own);
     caskit__list_note_encode(&self->encoded[HISTORY], &history);
     if (self->encoded[CLAIM].failed || self->encoded[HISTORY].failed) {
-        return fail(self, &(ck_request){.reply = CK_OUT_OF_MEMORY});
+        return fail(call, &(ck_request){.reply = CK_OUT_OF_MEMORY});
     }
     ck_request_list writes = {0};
     for (member *each = self->members; each < self->end; each++) {
@@ -272,7 +272,7 @@ static list_verdict judge(list_check *self) {
     }
     if (missing && !self->renews &&
         (!any_answer || missing->reads[CLAIM].reply == CK_OUT_OF_MEMORY)) {
-        fail(self, &missing->reads[CLAIM]);
+        fail(call, &missing->reads[CLAIM]);
         /* All members that the client knows may have left. */
         if (self->view->layout.id != 0 && caskit__call_has_time(call)) {
             caskit__cluster_catch_up(call);
@@ -298,10 +298,14 @@ static list_verdict judge(list_check *self) {
     return self->renews ? PRESUMED : UNDECIDED;
 }
 
+static size_t server_for(const ck_view *view, const ck_request *request) {
+    return ck_goes_by_key(request) ? caskit__view_owner(view, request->command.key)
+                                   : request->server;
+}
+
 static void mark_needed(const list_check *self, const ck_request *batch) {
     for (; batch; batch = batch->next) {
-        size_t server = ck_goes_by_key(batch) ? caskit__view_owner(self->view, batch->command.key)
-                                              : batch->server;
+        size_t server = server_for(self->view, batch);
         for (member *each = self->members; each < self->end; each++) {
             each->is_needed |= each->server == server;
         }
@@ -322,7 +326,7 @@ static list_verdict attempt(ck_call *call, const ck_request *batch) {
                        .own = caskit__list_note_of(client, view),
                        .members = calloc(view->now->count, sizeof(member))};
     if (!self.members) {
-        return fail(&self, &(ck_request){.reply = CK_OUT_OF_MEMORY});
+        return fail(call, &(ck_request){.reply = CK_OUT_OF_MEMORY});
     }
     self.end = self.members + view->now->count;
     bool awaits_address = false;
@@ -381,6 +385,12 @@ static list_verdict check(ck_call *call, const ck_request *batch) {
     list_verdict verdict = TRY_AGAIN;
     for (int attempts = 0; verdict == TRY_AGAIN && attempts < MAX_ATTEMPTS; attempts++) {
         verdict = attempt(call, batch);
+    }
+    if (verdict == TRY_AGAIN) {
+        ck_request failure = {.reply = CK_UNSENT,
+                              .cause = "the note of its server list could not be written",
+                              .server = (uint32_t)server_for(client_view(call->client), batch)};
+        verdict = fail(call, &failure);
     }
     if (is_first) {
         atomic_compare_exchange_strong(checking_until_us, &own_until_us, 0);
