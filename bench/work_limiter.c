@@ -19,9 +19,6 @@ enum {
     MOST_IN_FLIGHT = 256,
 };
 
-/* A worker's effects count the admitted hits below this bit, and those in doubt from it on. */
-#define ONE_IN_DOUBT (UINT64_C(1) << 44)
-
 static uint64_t share_of_subjects(const bench_worker *worker) {
     size_t workers = bench_workers(worker->row);
     return (worker->row->size + workers - 1) / workers;
@@ -51,16 +48,8 @@ static void warm_up(bench_worker *worker, uint64_t (*operate)(bench_worker *)) {
 static uint64_t hit(bench_worker *worker) {
     caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
     bench_name subject = subject_of(worker, worker->turn);
-    caskit_status status =
-        caskit_ratelimit_hit(worker->handles[LIMITER], worker->handles[POLICY],
-                             CASKIT_STR(subject.text), 1, &decision, &bench_error);
-    /* On a hot subject, a worker that is held up can find its verdict gone. That is no operation.
-     */
-    if (status == CASKIT_OUTCOME_UNKNOWN && worker->row->size == 1) {
-        worker->effects += ONE_IN_DOUBT;
-        return 0;
-    }
-    MUST(status);
+    MUST(caskit_ratelimit_hit(worker->handles[LIMITER], worker->handles[POLICY],
+                              CASKIT_STR(subject.text), 1, &decision, &bench_error));
     EXPECT(decision.allowed || decision.remaining == 0);
     worker->effects += decision.allowed;
     return 1;
@@ -135,14 +124,11 @@ static uint64_t total_spent(const bench_worker *worker, uint64_t admitted) {
 }
 
 static void verify_exact(bench_worker *worker, uint64_t effects) {
-    uint64_t admitted = effects % ONE_IN_DOUBT;
-    uint64_t in_doubt = effects / ONE_IN_DOUBT;
-    uint64_t spent = total_spent(worker, admitted);
-    EXPECT(spent >= admitted && spent <= admitted + in_doubt && in_doubt <= worker->row->workers);
+    EXPECT(total_spent(worker, effects) == effects);
 }
 
 static void verify_covered(bench_worker *worker, uint64_t effects) {
-    EXPECT(total_spent(worker, effects % ONE_IN_DOUBT) >= effects % ONE_IN_DOUBT);
+    EXPECT(total_spent(worker, effects) >= effects);
 }
 
 const char redis_sliding_log[] =

@@ -115,7 +115,7 @@ static void a_released_journal_is_replayed_as_released(void **state) {
     uint64_t random = 1;
     caskit__limit_begin(&journal, 77);
     caskit__limit_fold(&value, &journal, 0, TEST_CLOCK_START_MS);
-    for (uint64_t id = 1; id <= MAX_VERDICTS; id++) {
+    for (uint64_t id = 1; id <= RECENT_VERDICTS; id++) {
         journal_record record = drawn_record(&random, id);
         caskit__record_encode(&value, &record);
     }
@@ -123,10 +123,10 @@ static void a_released_journal_is_replayed_as_released(void **state) {
     assert_ok(caskit__limit_replay(&journal, golden_load("limit_journal_records"), NULL, 0,
                                    &fixture.error));
     size_t effective = 0;
-    for (size_t i = 0; i < MAX_VERDICTS; i++) {
+    for (size_t i = 0; i < RECENT_VERDICTS; i++) {
         effective += journal.latest[i].outcome > 0;
     }
-    assert_in_range(effective, 10, MAX_VERDICTS - 10);
+    assert_in_range(effective, 10, RECENT_VERDICTS - 10);
     caskit__buffer_clear(&value);
     journal.head.last_hit.size = 0; /* The file is older than this field. */
     caskit__limit_fold(&value, &journal, 0, TEST_CLOCK_START_MS + 700);

@@ -289,6 +289,7 @@ typedef struct scene {
     limiter_case rival;
     limiter_case api;
     bool armed;
+    size_t strangers; /* Other writers, who each have one hit refused first. */
     size_t rival_hits;
     tap_action for_the_append;
     size_t appends;
@@ -304,6 +305,9 @@ static tap_action between_append_and_read(void *context, const tap_step *step) {
         return self->for_the_append;
     }
     self->armed = false;
+    for (uint64_t i = 1; i <= self->strangers; i++) {
+        append_record(i << 32, TEST_CLOCK_START_MS, (limit_rule){1, .window_ms = 60000});
+    }
     limiter_count_allowed(&self->rival, self->rival_hits);
     return TAP_PASS;
 }
@@ -331,8 +335,15 @@ static void a_verdict_outlasts_the_fold_of_its_record(void **state) {
     assert_int_equal(decision.shadow_refusals, 0);
 }
 
-static void a_verdict_that_a_crowd_has_pushed_out_is_unknown(void **state) {
-    caskit_ratelimit_decision decision = hit_in_scene(&(scene){.rival_hits = 100}, 102);
+static void a_verdict_outlasts_any_number_of_hits_by_a_crowd(void **state) {
+    scene crowded = {.rival_hits = 900, .strangers = MAX_VERDICTS / 2};
+    caskit_ratelimit_decision decision = hit_in_scene(&crowded, 902);
+    assert_true(decision.allowed && !decision.degraded);
+}
+
+static void a_verdict_that_too_many_writers_have_pushed_out_is_unknown(void **state) {
+    scene crowded = {.rival_hits = 1, .strangers = MAX_VERDICTS};
+    caskit_ratelimit_decision decision = hit_in_scene(&crowded, 3);
     assert_int_equal(decision.degraded, CASKIT_OUTCOME_UNKNOWN);
 }
 
@@ -394,6 +405,7 @@ static void records_behind_a_plain_value_do_not_pile_up(void **state) {
             tap_client(test_client(NULL, &clock), append_before_a_fold, &rival_appends);
         /* A new handle each time, as with the command. */
         for (int i = 0; i < 200; i++) {
+            test_clock_advance_ms(&clock, 25);
             rival_appends = variant >= 2;
             limiter_open_on(&api, client, "1/1d", NULL);
             if (refunds) {
@@ -423,7 +435,8 @@ int main(void) {
         TEST(a_journal_past_its_hard_length_is_folded_before_the_answer),
         TEST(an_admission_under_a_longer_window_extends_the_ttl_first),
         TEST(a_verdict_outlasts_the_fold_of_its_record),
-        TEST(a_verdict_that_a_crowd_has_pushed_out_is_unknown),
+        TEST(a_verdict_outlasts_any_number_of_hits_by_a_crowd),
+        TEST(a_verdict_that_too_many_writers_have_pushed_out_is_unknown),
         TEST(a_record_whose_reply_is_lost_is_found_and_counts_once),
         TEST(a_record_that_may_yet_land_is_not_sent_again),
         TEST(a_value_that_was_found_corrupt_gets_no_more_records),

@@ -13,7 +13,6 @@ typedef struct crowd {
     limiter_case *api;
     size_t calls_each;
     _Atomic size_t *allowed;
-    _Atomic size_t *in_doubt;
 } crowd;
 
 static bool hit_in_crowd(void *context, size_t index) {
@@ -22,15 +21,11 @@ static bool hit_in_crowd(void *context, size_t index) {
         caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
         caskit_error error;
         if (caskit_ratelimit_hit(all->api->limiter, all->api->policy, CASKIT_STR("user"), 1,
-                                 &decision, &error) == CASKIT_OK) {
-            *all->allowed += decision.allowed;
-        } else if (strstr(error.message, "too many others wrote")) {
-            /* A journal keeps only its latest verdicts, and this racer was held up past them. */
-            ++*all->in_doubt;
-        } else {
+                                 &decision, &error) != CASKIT_OK) {
             print_error("%s\n", error.message);
             return false;
         }
+        *all->allowed += decision.allowed;
     }
     return true;
 }
@@ -40,12 +35,10 @@ static void assert_race_admits(size_t (*race)(size_t, racer_fn, void *), size_t 
     limiter_case api;
     limiter_open_on(&api, fixture.client, rules, NULL);
     assert_ok(caskit_ratelimit_reset(api.limiter, CASKIT_STR("user"), &fixture.error));
-    crowd all = {&api, calls_each, shared_memory(sizeof *all.allowed),
-                 shared_memory(sizeof *all.in_doubt)};
+    crowd all = {&api, calls_each, shared_memory(sizeof *all.allowed)};
     assert_int_equal(race(racers, hit_in_crowd, &all), 0);
     limiter_close(&api);
-    assert_in_range(*all.in_doubt, 0, limit / 500);
-    assert_in_range(*all.allowed, limit - *all.in_doubt, limit);
+    assert_int_equal(*all.allowed, limit);
 }
 
 static void parallel_calls_pass_exactly_the_limit(void **state) {

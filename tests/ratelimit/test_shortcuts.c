@@ -43,10 +43,9 @@ typedef struct crowd {
     _Atomic size_t *allowed;
 } crowd;
 
-/* A hit that is held up on a hot subject can find its verdict gone, and must not pass. */
 static bool hit_until_refused(void *context, size_t index) {
     crowd *all = context;
-    for (int in_doubt = 0;;) {
+    for (;;) {
         caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
         caskit_error error;
         caskit_status status = caskit_ratelimit_hit(all->api.limiter, all->api.policy,
@@ -55,7 +54,7 @@ static bool hit_until_refused(void *context, size_t index) {
         if (status == CASKIT_OK && !decision.allowed) {
             return true;
         }
-        if (status != CASKIT_OK && (status != CASKIT_OUTCOME_UNKNOWN || ++in_doubt > 2)) {
+        if (status != CASKIT_OK) {
             print_error("%s\n", error.message);
             return false;
         }

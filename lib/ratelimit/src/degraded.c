@@ -108,6 +108,7 @@ static local_ruling judge(limit_operation *self, const local_subject *subject, i
 static bool append(local_table *table, ck_buffer *value, journal_record record, int64_t now_ms) {
     limit_journal *journal = &table->scratch[0];
     load(journal, value, NULL, now_ms);
+    journal->reader_id = record.id;
     ck_buffer changed = {0};
     caskit__limit_fold(&changed, journal, 0, now_ms);
     record.time_ms = now_ms;

@@ -279,6 +279,7 @@ static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
     }
     /* The group is empty if all its members were cancelled. */
     const limit_operation *any = first_of(reading);
+    journal_of(reading)->reader_id = any ? any->own.record.id : 0;
     if (any && any->key.text[any->limiter->family.size + 1] == '#') {
         journal_of(reading)->head.subject =
             (caskit_bytes){any->subject.data, CK_MIN(any->subject.size, MAX_STORED_SUBJECT_SIZE)};

@@ -48,6 +48,45 @@ static size_t first_of_the_latest(size_t count) {
     return count - CK_MIN(count, MAX_VERDICTS);
 }
 
+/* By a writer's name, 1 plus the place of its last verdict in a list. */
+typedef struct last_places {
+    uint16_t slots[2 * MAX_VERDICTS];
+} last_places;
+
+static uint16_t *last_place_of(last_places *places, const verdict_list *list, uint64_t id) {
+    size_t slot = writer_of(id) % CK_COUNT(places->slots);
+    while (places->slots[slot] &&
+           writer_of(list->kept[places->slots[slot] - 1].id) != writer_of(id)) {
+        slot = (slot + 1) % CK_COUNT(places->slots);
+    }
+    return &places->slots[slot];
+}
+
+/* A crowd can write any number of records between a writer's `append` and its read. So beyond the
+ * recent verdicts, each other writer keeps those of its last write, which all have one time. */
+static void pack_verdicts(ck_buffer *out, verdict_list *list, uint64_t reader_id) {
+    size_t first = first_of_the_latest(list->count);
+    last_places places;
+    if (list->count > RECENT_VERDICTS) {
+        places = (last_places){0};
+        for (size_t i = first; i < list->count; i++) {
+            *last_place_of(&places, list, list->kept[i % MAX_VERDICTS].id) = i % MAX_VERDICTS + 1;
+        }
+    }
+    int64_t time_ms = 0;
+    for (size_t i = first; i < list->count; i++) {
+        const journal_verdict *verdict = &list->kept[i % MAX_VERDICTS];
+        if (list->count - i <= RECENT_VERDICTS ||
+            (writer_of(verdict->id) != writer_of(reader_id) &&
+             verdict->time_ms ==
+                 list->kept[*last_place_of(&places, list, verdict->id) - 1].time_ms)) {
+            caskit__verdict_encode(out, verdict, &time_ms);
+        } else {
+            list->forgotten_ms = CK_MAX(list->forgotten_ms, verdict->time_ms);
+        }
+    }
+}
+
 static void pack_head(ck_buffer *out, const limit_journal *journal, int64_t now_ms) {
     verdict_list list;
     list.count = 0;
@@ -63,10 +102,7 @@ static void pack_head(ck_buffer *out, const limit_journal *journal, int64_t now_
     /* Memory on the stack spares the folds of most subjects two allocations. */
     unsigned char room[USUAL_PART_SIZE];
     ck_buffer verdicts = {.data = room, .capacity = sizeof room, .borrowed = true};
-    int64_t time_ms = 0;
-    for (size_t i = first_of_the_latest(list.count); i < list.count; i++) {
-        caskit__verdict_encode(&verdicts, &list.kept[i % MAX_VERDICTS], &time_ms);
-    }
+    pack_verdicts(&verdicts, &list, journal->reader_id);
     /* The history is pruned as of now, so a late record must not count behind what was dropped. */
     journal_head head = {now_ms, list.forgotten_ms, caskit__buffer_bytes(&verdicts),
                          journal->head.last_hit, journal->head.subject};

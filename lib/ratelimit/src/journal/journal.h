@@ -18,7 +18,9 @@ enum {
     BUSY_LENGTH = 64,
     /* On a hot subject no such fold wins. From this length on, writers wait until one has. */
     HARD_LENGTH = 256,
-    MAX_VERDICTS = 64,
+    /* A record that a proxy has repeated is looked for among so many before it. */
+    RECENT_VERDICTS = 64,
+    MAX_VERDICTS = 1024,
 };
 
 /* A record that the reader has sent, and what became of it. */
@@ -37,6 +39,7 @@ typedef struct limit_journal {
     bool has_void_records;
     journal_head head; /* Its floor and its last hit move on with each record. */
     size_t record_count;
+    uint64_t reader_id; /* If set, of any record of this reader, whose verdicts a fold can drop. */
     journal_verdict latest[MAX_VERDICTS]; /* Record number n, from 0, is at n % MAX_VERDICTS. */
 
     limit_history history;

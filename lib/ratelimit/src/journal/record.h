@@ -41,6 +41,11 @@ typedef struct journal_record {
     limit_rules rules; /* Last, so that the unused ones need not be cleared. */
 } journal_record;
 
+/* A handle's IDs in one process count up from a random number, so their upper half names it. */
+static inline uint32_t writer_of(uint64_t id) {
+    return (uint32_t)(id >> 32);
+}
+
 static inline bool has_rules(record_kind kind) {
     return kind == RECORD_HIT || kind == RECORD_CHARGE || kind == RECORD_SETTLE;
 }

@@ -164,8 +164,8 @@ static bool is_repeat(replay *self, const journal_record *record) {
     if (!note_id(self, record->id)) {
         return false;
     }
-    for (size_t i = 0; i < CK_MIN(journal->record_count, MAX_VERDICTS); i++) {
-        if (journal->latest[i].id == record->id) {
+    for (size_t back = 1; back <= CK_MIN(journal->record_count, RECENT_VERDICTS); back++) {
+        if (journal->latest[(journal->record_count - back) % MAX_VERDICTS].id == record->id) {
             return true;
         }
     }
@@ -207,7 +207,7 @@ static void replay_record(replay *self, const journal_record *record) {
 static void clear(limit_journal *journal) {
     journal->has_head = journal->has_void_records = false;
     journal->head = (journal_head){.verdicts = {"", 0}, .last_hit = {"", 0}, .subject = {"", 0}};
-    journal->record_count = 0;
+    journal->record_count = journal->reader_id = 0;
     caskit__history_clear(&journal->history);
 }
 
