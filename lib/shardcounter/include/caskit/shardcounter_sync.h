@@ -123,8 +123,8 @@ typedef struct caskit_shardcounter_synced {
     uint64_t more;     /* 1 if work is left, such as a sweep: take the next step at once. */
     uint64_t left_out; /* Vanished counters that memcached had no room for. Loaders get them. */
     /* CASKIT_STATE_LOST, with the cause, if the table may lack adds. Either counters that have no
-     * row may have been missed, which arrive with their next add, or a row of release 1.1.0 has
-     * left out a shard that it may have had. Later steps say so too, until `accept_missed`. A
+     * row may have been missed, which arrive with their next add, or a checkpoint of format 1
+     * has left out a shard that it may have had. Later steps say so too, until `accept_missed`. A
      * sweep that can search all servers also ends the first. */
     caskit_error missed;
     /* Later steps take these up. */
