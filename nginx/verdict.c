@@ -24,7 +24,7 @@ static void add_field(void *context, const char *name, const char *value) {
     if (!text) {
         return;
     }
-    ngx_sprintf(text, "%s%Z%s%Z", name, value);
+    ngx_memcpy(ngx_cpymem(text, name, name_size + 1), value, value_size + 1);
     ngx_table_elt_t field = {
         .hash = 1, .key = {name_size, text}, .value = {value_size, text + name_size + 1}};
     if (!ngx_http_caskit_keep_x_field(&to->verdict->x_fields, &field)) {

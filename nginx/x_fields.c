@@ -7,17 +7,17 @@ enum {
     LIMIT
 };
 
-static const char *const names[NGX_HTTP_CASKIT_X_FIELD_COUNT] = {
-    [REMAINING] = "X-RateLimit-Remaining",
-    [RESET] = "X-RateLimit-Reset",
-    [LIMIT] = "X-RateLimit-Limit",
+static const ngx_str_t names[NGX_HTTP_CASKIT_X_FIELD_COUNT] = {
+    [REMAINING] = ngx_string("X-RateLimit-Remaining"),
+    [RESET] = ngx_string("X-RateLimit-Reset"),
+    [LIMIT] = ngx_string("X-RateLimit-Limit"),
 };
 
 ngx_flag_t ngx_http_caskit_keep_x_field(ngx_http_caskit_x_fields_t *set,
                                         const ngx_table_elt_t *field) {
     for (size_t i = 0; field->hash && i < NGX_HTTP_CASKIT_X_FIELD_COUNT; i++) {
-        if (field->key.len == ngx_strlen(names[i]) &&
-            ngx_strncasecmp(field->key.data, (u_char *)names[i], field->key.len) == 0) {
+        if (field->key.len == names[i].len &&
+            ngx_strncasecmp(field->key.data, names[i].data, field->key.len) == 0) {
             set->fields[i] = *field;
             return 1;
         }

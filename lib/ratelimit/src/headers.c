@@ -4,8 +4,7 @@
 
 #include <caskit-private/checks.h>
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 
 /* A label with every character escaped, its quotes, and two parameters. */
 enum {
@@ -35,20 +34,27 @@ static char *put_label(char *out, const char *label) {
 }
 
 static char *put_parameter(char *out, char name, uint64_t number) {
-    return out + sprintf(out, ";%c=%" PRIu64, name, number);
+    *out++ = ';';
+    *out++ = name;
+    *out++ = '=';
+    return caskit__put_uint(out, number);
+}
+
+static void emit_text(header_sink sink, const char *name, const char *value, char *end) {
+    *end = '\0';
+    sink.emit(sink.context, name, value);
 }
 
 static void emit_number(header_sink sink, const char *name, uint64_t number) {
     char value[24];
-    snprintf(value, sizeof value, "%" PRIu64, number);
-    sink.emit(sink.context, name, value);
+    emit_text(sink, name, value, caskit__put_uint(value, number));
 }
 
 /* A month has no one length, and calls in progress have no window. */
 static char *put_terms(char *out, const limit_rule *rule) {
     out = put_parameter(out, 'q', rule->limit);
     if (rule->kind == CASKIT_RATELIMIT_CONCURRENT) {
-        return out + sprintf(out, ";qu=\"concurrent-requests\"");
+        return stpcpy(out, ";qu=\"concurrent-requests\"");
     }
     return rule->kind == CASKIT_RATELIMIT_CALENDAR_MONTH
                ? out
@@ -65,12 +71,12 @@ static void emit_ietf(header_sink sink, const caskit_ratelimit_policy *policy,
     char *end = value;
     for (size_t i = 0; i < policy->rules.count; i++) {
         if (!policy->rules.at[i].shadow) {
-            end += sprintf(end, "%s", end > value ? ", " : "");
+            end = end > value ? stpcpy(end, ", ") : end;
             end = put_label(end, policy->labels[i]);
             end = put_terms(end, &policy->rules.at[i]);
         }
     }
-    sink.emit(sink.context, "RateLimit-Policy", value);
+    emit_text(sink, "RateLimit-Policy", value, end);
     if (!decision->degraded) {
         size_t rule = decision->tightest_rule;
         end = put_label(value, policy->labels[rule]);
@@ -82,7 +88,7 @@ static void emit_ietf(header_sink sink, const caskit_ratelimit_policy *policy,
                 end = put_parameter(end, names[i][1], seconds_up(decision->rule_reset_ms[rule]));
             }
         }
-        sink.emit(sink.context, "RateLimit", value);
+        emit_text(sink, "RateLimit", value, end);
     }
 }
 

@@ -73,6 +73,8 @@ CASKIT_API void caskit__struct_out(void *theirs, const void *ours, size_t our_si
 
 /* Reads decimal digits and nothing else. */
 CASKIT_API bool caskit__parse_uint(caskit_bytes text, uint64_t *number);
+/* Writes up to 20 digits and no NUL, and returns their end. snprintf takes ten times as long. */
+CASKIT_API char *caskit__put_uint(char *out, uint64_t number);
 
 /* Takes the bytes before the first `separator` off `rest`, or all if there is none. */
 CASKIT_API caskit_bytes caskit__split(caskit_bytes *rest, char separator);

@@ -94,6 +94,17 @@ bool caskit__parse_uint(caskit_bytes text, uint64_t *number) {
     return text.size > 0;
 }
 
+char *caskit__put_uint(char *out, uint64_t number) {
+    char *end = out + 1;
+    for (uint64_t power = 1, tenth = number / 10; power <= tenth; power *= 10) {
+        end++;
+    }
+    for (char *digit = end; digit > out; number /= 10) {
+        *--digit = (char)('0' + number % 10);
+    }
+    return end;
+}
+
 caskit_bytes caskit__split(caskit_bytes *rest, char separator) {
     const char *start = rest->data;
     const char *found = memchr(start, separator, rest->size);

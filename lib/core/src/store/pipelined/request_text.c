@@ -1,5 +1,7 @@
 #include "store/pipelined/request_text.h"
 
+#include <caskit-private/checks.h>
+
 #include <string.h>
 
 enum {
@@ -16,16 +18,9 @@ static char *put_key(char *out, const ck_key *key) {
     return put_bytes(out, key->text, key->size);
 }
 
-/* snprintf would take longer than all the rest of a request. */
 static char *put_number(char *out, uint64_t number) {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + number % 10);
-        number /= 10;
-    } while (number > 0);
     *out++ = ' ';
-    return put_bytes(out, digits + start, sizeof digits - start);
+    return caskit__put_uint(out, number);
 }
 
 static ck_request *put_reads(ck_buffer *out, ck_request *read) {
