@@ -262,14 +262,29 @@ static void records_behind_a_plain_value_count_for_nobody(void **state) {
     limiter_close(&api);
 }
 
-static void a_journal_past_its_hard_length_is_folded_before_the_answer(void **state) {
+static void a_full_journal_is_folded_before_the_answer(void **state) {
     limiter_case api;
     limiter_open(&api, "1000/1m", NULL);
     limiter_hit(&api, 1);
-    for (size_t i = 0; i < HARD_LENGTH + 1; i++) {
+    for (size_t i = 0; i < CK_FULL_JOURNAL + 1; i++) {
         append_hit(TEST_CLOCK_START_MS, 1000, 60000);
     }
-    assert_int_equal(limiter_hit(&api, 1).remaining, 1000 - HARD_LENGTH - 3);
+    assert_int_equal(limiter_hit(&api, 1).remaining, 1000 - CK_FULL_JOURNAL - 3);
+    assert_int_equal(stored()->journal.record_count, by_transport(0, 1));
+    limiter_close(&api);
+}
+
+static void a_long_journal_is_folded_only_by_the_writer_whose_turn_it_is(void **state) {
+    limiter_case api;
+    limiter_open(&api, "1000/1m", NULL);
+    limiter_hit(&api, 1);
+    size_t turn = CK_LONG_JOURNAL + CK_LONG_JOURNAL_TURN;
+    for (size_t count = 1; count < turn - 2; count++) {
+        append_hit(TEST_CLOCK_START_MS, 1000, 60000);
+    }
+    limiter_hit(&api, 1);
+    assert_int_equal(stored()->journal.record_count, by_transport(turn - 1, 1));
+    assert_int_equal(limiter_hit(&api, 1).remaining, 1000 - turn);
     assert_int_equal(stored()->journal.record_count, by_transport(0, 1));
     limiter_close(&api);
 }
@@ -432,7 +447,8 @@ int main(void) {
         TEST(a_late_record_counts_no_earlier_than_the_last_fold),
         TEST(a_repeated_record_counts_once_also_across_a_fold),
         TEST(records_behind_a_plain_value_count_for_nobody),
-        TEST(a_journal_past_its_hard_length_is_folded_before_the_answer),
+        TEST(a_long_journal_is_folded_only_by_the_writer_whose_turn_it_is),
+        TEST(a_full_journal_is_folded_before_the_answer),
         TEST(an_admission_under_a_longer_window_extends_the_ttl_first),
         TEST(a_verdict_outlasts_the_fold_of_its_record),
         TEST(a_verdict_outlasts_any_number_of_hits_by_a_crowd),

@@ -73,7 +73,7 @@ static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, cas
     state->now_ms = reading->now_ms;
     state->is_missing = !value.data;
     state->clamped = false;
-    reading->takes_appends = journal->has_head && journal->record_count < HARD_LENGTH;
+    reading->takes_appends = journal->has_head && journal->record_count < CK_FULL_JOURNAL;
     return CASKIT_OK;
 }
 
@@ -217,22 +217,19 @@ static void explain_refusal(ck_journal_reading *reading, limit_operation *self) 
 }
 
 /* Some writer of each few records folds, and so does one that finds the deadline near. */
-static bool is_due_a_fold(const ck_journal_reading *reading, size_t first_own, size_t last_own) {
+static bool is_due_a_fold(const ck_journal_reading *reading, ck_journal_tail tail) {
     const limit_journal *journal = journal_of(reading);
     int64_t wanted_ms = caskit__limit_needed_until_ms(journal) +
                         caskit__limit_spare_ms(caskit__history_longest_ms(&journal->history)) / 2;
-    return last_own > 0 && first_own <= BUSY_LENGTH && reading->folds_tried == 0 &&
-           (last_own / FOLD_EVERY > (first_own - 1) / FOLD_EVERY ||
-            wanted_ms > journal->envelope.expires_at_ms ||
-            journal->head.floor_ms > reading->now_ms + FAR_AHEAD_MS);
+    return ck_has_turn(tail, FOLD_EVERY) || wanted_ms > journal->envelope.expires_at_ms ||
+           journal->head.floor_ms > reading->now_ms + FAR_AHEAD_MS;
 }
 
 static ck_fold_need fold_need(ck_journal_reading *reading) {
     const limit_reading *state = reading->state;
     const limit_journal *journal = &state->journal;
     uint64_t incarnation = caskit__envelope_incarnation(&journal->envelope);
-    size_t first_own = 0;
-    size_t last_own = 0;
+    ck_journal_tail tail = {.count = journal->record_count};
     bool writes = false;
     bool must_last = false;
     bool must_clamp = false;
@@ -242,8 +239,8 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
         }
         writes = true;
         if (each->own.number > 0 && each->head_version == head_version_of(journal)) {
-            first_own = first_own ? first_own : each->own.number;
-            last_own = each->own.number;
+            tail.first_own = tail.first_own ? tail.first_own : each->own.number;
+            tail.last_own = each->own.number;
         }
         bool outlasts = each->incarnation == incarnation &&
                         each->needed_until_ms > journal->envelope.expires_at_ms;
@@ -256,17 +253,14 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
             must_clamp |= state->clamped && reading->folds_tried < MAX_CLAMPING_FOLDS;
         }
     }
+    ck_fold_need need = ck_fold_by_length(reading, tail, is_due_a_fold(reading, tail));
     /* Void records are folded away, or a subject that refuses would gather them without bound. */
-    bool too_long = (writes && journal->has_void_records) ||
-                    (last_own > 0 && journal->record_count >= HARD_LENGTH);
+    bool too_long = (writes && journal->has_void_records) || need == CK_FOLD_BEFORE_ANSWERS;
     if (too_long) {
         caskit__hint_set(first_of(reading)->hint, caskit__monotonic_us(reading->client),
                          TROUBLE_HINT_MS);
     }
-    if (too_long || must_last || must_clamp) {
-        return CK_FOLD_BEFORE_ANSWERS;
-    }
-    return is_due_a_fold(reading, first_own, last_own) ? CK_FOLD_UNAWAITED : CK_NO_FOLD;
+    return too_long || must_last || must_clamp ? CK_FOLD_BEFORE_ANSWERS : need;
 }
 
 static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {

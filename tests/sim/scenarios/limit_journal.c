@@ -167,11 +167,11 @@ LIMIT_SCENARIO(journal_takes_a_crowd_in_groups) {
 /* So many write that a fold hardly ever wins. */
 LIMIT_SCENARIO(journal_stays_short_on_a_hot_subject) {
     plan chosen = {
-        .clients = 8, .threads = 3, .calls = 16, .limit = 100, .window_ms = 2, .unit_costs = true};
+        .clients = 8, .threads = 3, .calls = 28, .limit = 100, .window_ms = 2, .unit_costs = true};
     size_t longest = play_journalled(chosen)->longest;
     /* Each failed call may leave a record, and its caller goes on to the next. */
     size_t failures = sim_struck(SIM_ALL & ~SIM_CLOCKS) * chosen.clients * chosen.threads;
-    sim_check(longest <= HARD_LENGTH + chosen.clients * chosen.threads + failures,
+    sim_check(longest <= CK_FULL_JOURNAL + chosen.clients * chosen.threads + failures,
               "a journal has %zu records", longest);
 }
 

@@ -7,7 +7,7 @@
 #include <caskit/ratelimit.h>
 
 enum {
-    MAX_HITS = 400,
+    MAX_HITS = 700,
     MAX_CLIENTS = 8,
     MAX_SKEW_MS = 10,
 };

@@ -39,6 +39,7 @@ typedef enum ck_fold_need {
     CK_NO_FOLD,
     CK_FOLD_UNAWAITED, /* It is sent after the last round, and may be lost. */
     CK_FOLD_BEFORE_ANSWERS,
+    CK_FOLD_BY_OTHERS, /* The answers wait a moment, so that no next append defeats that fold. */
 } ck_fold_need;
 
 /* One read of a value, as the rules see it. */
@@ -50,6 +51,48 @@ typedef struct ck_journal_reading {
     unsigned folds_tried;
     bool takes_appends; /* For `replay` to set: the value has a head, and is not too long. */
 } ck_journal_reading;
+
+/* Each append changes the token, so the busier a key is, the more it takes for a fold to win. */
+enum {
+    /* Past so many records, folds that nobody waits for would only add to the load. */
+    CK_BUSY_JOURNAL = 64,
+    /* From here on a few writers wait until a fold has won, and the others make way for them. */
+    CK_LONG_JOURNAL = 256,
+    CK_LONG_JOURNAL_TURN = 32,
+    /* From here on all writers wait, and none appends after a read. */
+    CK_FULL_JOURNAL = 512,
+};
+
+/* The records behind a value's head. */
+typedef struct ck_journal_tail {
+    size_t count;
+    size_t
+        first_own; /* The reader's own are these, counted from 1. The last is 0 if it has none. */
+    size_t last_own;
+} ck_journal_tail;
+
+/* Whether one of the reader's records has a number that is a multiple of `every`. */
+static inline bool ck_has_turn(ck_journal_tail tail, size_t every) {
+    return tail.last_own > 0 && tail.last_own / every > (tail.first_own - 1) / every;
+}
+
+/* What the tail's length asks of its reader. `is_due` says whether a short one is worth a fold. */
+static inline ck_fold_need ck_fold_by_length(const ck_journal_reading *reading,
+                                             ck_journal_tail tail, bool is_due) {
+    if (tail.last_own == 0) {
+        return CK_NO_FOLD;
+    }
+    if (tail.count >= CK_FULL_JOURNAL) {
+        return CK_FOLD_BEFORE_ANSWERS;
+    }
+    if (tail.first_own <= CK_BUSY_JOURNAL) {
+        return is_due && reading->folds_tried == 0 ? CK_FOLD_UNAWAITED : CK_NO_FOLD;
+    }
+    if (tail.count < CK_LONG_JOURNAL) {
+        return CK_NO_FOLD;
+    }
+    return ck_has_turn(tail, CK_LONG_JOURNAL_TURN) ? CK_FOLD_BEFORE_ANSWERS : CK_FOLD_BY_OTHERS;
+}
 
 /* None of these may wait. `replay` comes first for each reading, and `fold` last. */
 typedef struct ck_journal_rules {

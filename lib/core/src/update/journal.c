@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum {
-    BUFFERS = 3 /* Of each key. */
+    BUFFERS = 3, /* Of each key. */
+    LONGEST_WAY_US = 10000,
 };
 
 typedef struct journal_batch {
@@ -76,11 +77,20 @@ static ck_round_end run_round(void *context, bool after_back_off) {
     return any_lost ? CK_LOST_RACE : CK_NEXT_ROUND;
 }
 
+/* The appends in flight end within a round trip, and the fold then needs most of another. */
+static void make_way(const ck_call *call) {
+    int64_t way_us = (caskit__monotonic_us(call->client) - call->began_us) * 7 / 4;
+    int64_t most_us = CK_MIN(caskit__call_left_us(call) / 4, LONGEST_WAY_US);
+    caskit__sleep_us(call->client, CK_MIN(way_us, most_us));
+}
+
 static void run_batch(journal_batch *batch) {
     ck_call *call = batch->call;
     caskit_status status = caskit__retry(call, run_round, batch);
     ck_request_list folds = {0};
+    bool makes_way = false;
     for (ck_key_journal *each = batch->first; each < batch->end; each++) {
+        makes_way |= each->makes_way;
         if (each->stage != CK_JOURNAL_FINISHED) {
             caskit_error cause = call->error;
             caskit__blame_key(call->client, each->item.key, &call->error);
@@ -92,6 +102,9 @@ static void run_batch(journal_batch *batch) {
     }
     if (folds.first) {
         caskit__send_unawaited(call, folds.first);
+    }
+    if (makes_way) {
+        make_way(call);
     }
 }
 

@@ -9,7 +9,9 @@
 
 enum {
     /* An `append` also fails if a rival creates the key just after it, so it gets a second try. */
-    MAX_REFUSED_APPENDS = 2
+    MAX_REFUSED_APPENDS = 2,
+    /* The others make way only briefly, so a fold that has lost is made again with no pause. */
+    FOLDS_AT_ONCE = 3,
 };
 
 static ck_journal_entry *entries_of(const ck_key_journal *self) {
@@ -135,7 +137,8 @@ void caskit__key_journal_start(ck_key_journal *self, int64_t now_ms) {
 
 static void fold_if_due(ck_key_journal *self, ck_journal_reading *reading) {
     ck_fold_need need = self->rules->fold_need(reading);
-    if (need == CK_NO_FOLD || !self->item.found) {
+    if (need == CK_NO_FOLD || need == CK_FOLD_BY_OTHERS || !self->item.found) {
+        self->makes_way = need == CK_FOLD_BY_OTHERS;
         self->stage = CK_JOURNAL_FINISHED;
     } else if (need == CK_FOLD_UNAWAITED) {
         draft_fold(self, reading, CK_JOURNAL_FOLD);
@@ -145,8 +148,7 @@ static void fold_if_due(ck_key_journal *self, ck_journal_reading *reading) {
         self->lost_race = true;
         self->stage = CK_JOURNAL_READ;
     } else {
-        self->folds_tried++;
-        self->fold_is_pending = true;
+        self->fold_is_pending = ++self->folds_tried >= FOLDS_AT_ONCE;
         draft_fold(self, reading, CK_JOURNAL_FOLD);
     }
 }

@@ -35,6 +35,7 @@ typedef struct ck_key_journal {
     unsigned folds_tried;
     bool fold_is_pending; /* No pause has followed its last fold. */
     bool lost_race;       /* In this round. */
+    bool makes_way;       /* For another writer's fold, after the last round. */
     bool folds_unawaited; /* `write` is a fold to send after the last round. */
 } ck_key_journal;
 

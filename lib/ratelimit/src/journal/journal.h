@@ -14,10 +14,6 @@
 enum {
     /* The writer of each so-manieth record folds, without waiting for the outcome. */
     FOLD_EVERY = 8,
-    /* Past this length the subject is so busy that such folds would only add to its load. */
-    BUSY_LENGTH = 64,
-    /* On a hot subject no such fold wins. From this length on, writers wait until one has. */
-    HARD_LENGTH = 256,
     /* A record that a proxy has repeated is looked for among so many before it. */
     RECENT_VERDICTS = 64,
     MAX_VERDICTS = 1024,

@@ -10,9 +10,6 @@
 
 enum {
     FOLD_EVERY = 16,
-    /* Each append changes the token, so on a hot key no fold wins until the writers stop for it. */
-    BUSY_LENGTH = 64,
-    HARD_LENGTH = 256,
     MAX_IDLE_WRITERS = 2048,
 };
 
@@ -55,7 +52,7 @@ static void encode(ck_journal_entry *entry, int64_t time_ms, ck_buffer *out) {
 static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, caskit_error *error) {
     window_journal *journal = reading->state;
     CK_TRY(caskit__window_replay(journal, value, error));
-    reading->takes_appends = value.data && journal->record_count < HARD_LENGTH;
+    reading->takes_appends = value.data && journal->record_count < CK_FULL_JOURNAL;
     return CASKIT_OK;
 }
 
@@ -93,14 +90,14 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
         written += each->entry.member.wrote;
         each->entry.awaits_fold = outlasts && each->entry.member.wrote;
     }
-    size_t count = journal->record_count;
-    if (written == 0 || outlasts || count >= HARD_LENGTH) {
+    if (written == 0 || outlasts) {
         return written ? CK_FOLD_BEFORE_ANSWERS : CK_NO_FOLD;
     }
+    /* It reads right behind its records, so it takes them for the last. */
+    size_t count = journal->record_count;
+    ck_journal_tail tail = {count, count - CK_MIN(count, written) + 1, count};
     bool ends_soon = journal->needed_until_ms + journal->spare_ms > journal->envelope.expires_at_ms;
-    bool has_turn = count >= FOLD_EVERY && count % FOLD_EVERY < written;
-    bool may_win = reading->folds_tried == 0 && count < BUSY_LENGTH + written;
-    return may_win && (ends_soon || has_turn) ? CK_FOLD_UNAWAITED : CK_NO_FOLD;
+    return ck_fold_by_length(reading, tail, ends_soon || ck_has_turn(tail, FOLD_EVERY));
 }
 
 static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
