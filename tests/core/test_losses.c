@@ -28,9 +28,9 @@ static ck_intact read_later(int seconds, const char *stats, const char *settings
              1000 + seconds, stats);
     snprintf(lines[1], sizeof lines[1], SETTINGS "%s", settings);
     snprintf(lines[2], sizeof lines[2], ITEMS "%s", items);
-    ck_loss_report report;
-    require(caskit__loss_report_parse(&report, caskit_str(lines[0]), caskit_str(lines[1]),
-                                      CASKIT_STR(SLABS), caskit_str(lines[2])));
+    ck_server_report report;
+    require(caskit__report_parse(&report, caskit_str(lines[0]), caskit_str(lines[1]),
+                                 CASKIT_STR(SLABS), caskit_str(lines[2])));
     ck_buffer stored = {0};
     ck_loss_note earlier;
     caskit__loss_note_encode(&stored, &note);
@@ -137,21 +137,20 @@ static void a_change_of_the_list_is_a_loss(void **state) {
 static void spare_writes_follow_from_free_chunks_or_free_pages(void **state) {
     read_first("curr_connections 10\n", "", "");
     assert_int_equal(caskit__loss_history_spare_writes(&history, &query), 40);
-    ck_loss_report roomy = {.memory_limit = 1000 << 20,
-                            .memory_taken = 100 << 20,
-                            .most_item_size = 1 << 20,
-                            .connections = 10};
+    ck_server_report roomy = {.memory_limit = 1000 << 20,
+                              .memory_taken = 100 << 20,
+                              .most_item_size = 1 << 20,
+                              .connections = 10};
     caskit__loss_history_make(&history, &roomy, change, &(ck_loss_note){0}, &note);
     assert_int_equal(caskit__loss_history_spare_writes(&history, &query), 290);
 }
 
 static void a_proxy_proves_nothing(void **state) {
-    ck_loss_report report;
-    assert_false(caskit__loss_report_parse(&report, CASKIT_STR(STATS "proxy_conn_requests 1\n"),
-                                           CASKIT_STR(SETTINGS), (caskit_bytes){0},
-                                           (caskit_bytes){0}));
-    assert_false(caskit__loss_report_parse(&report, CASKIT_STR(STATS), CASKIT_STR(""),
-                                           (caskit_bytes){0}, (caskit_bytes){0}));
+    ck_server_report report;
+    assert_false(caskit__report_parse(&report, CASKIT_STR(STATS "proxy_conn_requests 1\n"),
+                                      CASKIT_STR(SETTINGS), (caskit_bytes){0}, (caskit_bytes){0}));
+    assert_false(caskit__report_parse(&report, CASKIT_STR(STATS), CASKIT_STR(""), (caskit_bytes){0},
+                                      (caskit_bytes){0}));
 }
 
 int main(void) {

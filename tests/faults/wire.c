@@ -18,11 +18,9 @@ caskit_status wire_execute(caskit_client *client, ck_command command, ck_answer 
     return caskit__call_end(&call, caskit__execute(&call, &command, answer), &fixture.error);
 }
 
-static void take_stat(void *context, caskit_bytes name, caskit_bytes value) {
-    wire_stat *stat = context;
-    if (caskit__bytes_equal(name, caskit_str(stat->name))) {
-        snprintf(stat->value, sizeof stat->value, "%.*s", (int)value.size,
-                 (const char *)value.data);
+static void take_stat(wire_stat *stat, caskit_bytes line) {
+    if (caskit__bytes_equal(caskit__split(&line, ' '), caskit_str(stat->name))) {
+        snprintf(stat->value, sizeof stat->value, "%.*s", (int)line.size, (const char *)line.data);
     }
 }
 
@@ -39,8 +37,8 @@ caskit_status wire_stats(caskit_client *client, const char *group, wire_stat *st
                           .into = &lines};
     caskit__execute_many(&call, &request);
     caskit_status status = caskit__request_status(&call, &request, &call.error);
-    if (status == CASKIT_OK) {
-        caskit__stats_each(caskit__buffer_bytes(&lines), take_stat, stat);
+    for (caskit_bytes rest = caskit__buffer_bytes(&lines); status == CASKIT_OK && rest.size > 0;) {
+        take_stat(stat, caskit__split(&rest, '\n'));
     }
     caskit__buffer_free(&lines);
     return caskit__call_end(&call, status, &fixture.error);

@@ -75,12 +75,12 @@ FUZZ_TARGET(dump_line) {
 /* Whatever a server says of its memory, each item has a class, and no page is divided by zero. */
 FUZZ_TARGET(slab_stats) {
     ck_slabs slabs = {0};
-    caskit__stats_each(input, caskit__slabs_take_stat, &slabs);
+    caskit__report_parse(&slabs.server, input, input, input, input);
     caskit__slabs_complete(&slabs);
     ck_dumped_key copy = {.size = input.size * input.size * input.size};
     caskit__slabs_add_copy(&slabs, &copy);
     size_t class = caskit__slabs_place(&slabs, copy.size).class;
     fuzz_check(class >= 1 && class <= slabs.last_class && slabs.last_class < CK_SLAB_CLASSES);
-    const ck_slab_class *own = &slabs.classes[class];
+    const ck_class_plan *own = &slabs.plans[class];
     fuzz_check(caskit__slabs_shortage(&slabs, class) <= own->copies + own->placeholders);
 }

@@ -6,7 +6,7 @@ static ck_loss_note note, next;
 static ck_loss_history history;
 
 /* Whatever a server or its note says, it never vouches for longer than it has been up. */
-static void judge(const ck_loss_report *report) {
+static void judge(const ck_server_report *report) {
     ck_loss_query query = {.least_size = 300, .most_size = 500};
     caskit__loss_history_make(&history, report, (ck_placement_change){1, 2}, &note, &next);
     fuzz_check(caskit__loss_history_answer(&history, &query, 0).for_ms <=
@@ -20,15 +20,15 @@ static void judge(const ck_loss_report *report) {
 }
 
 FUZZ_TARGET(loss_report) {
-    static ck_loss_report report;
+    static ck_server_report report;
     note.count = 0;
-    caskit__loss_report_parse(&report, input, input, input, input);
+    caskit__report_parse(&report, input, input, input, input);
     report.now = (ck_server_moment){1, 1000};
     judge(&report);
 }
 
 FUZZ_TARGET(loss_note) {
-    static const ck_loss_report report = {
+    static const ck_server_report report = {
         .now = {1800000000, 200},
         .items_ever = 1000,
         .evictions = 500,

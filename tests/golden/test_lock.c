@@ -116,7 +116,7 @@ static void a_claim_and_its_mark_are_written_and_read_as_released(void **state) 
 }
 
 static void a_note_of_losses_is_written_and_read_as_released(void **state) {
-    static const ck_loss_report report = {.now = {1800000000, 200}, .items_ever = 1000};
+    static const ck_server_report report = {.now = {1800000000, 200}, .items_ever = 1000};
     ck_loss_note note;
     caskit__loss_note_decode(&note, golden_load("loss-note"), &report);
     assert_int_equal(note.count, 2);

@@ -57,11 +57,11 @@ static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
 }
 
 static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
-    *room = (server_room){.limit = UINT64_MAX, .evictions = UINT64_MAX};
-    caskit__call_renew(call);
-    return caskit__server_stats(
-        call, server, NULL, caskit__take_numbers,
-        CK_NUMBERS({"limit_maxbytes", &room->limit}, {"evictions", &room->evictions}));
+    ck_server_report report;
+    caskit_status status = caskit__server_stats(call, server, CK_STATS_PLAIN, &report);
+    *room = (server_room){.limit = report.memory_limit ? report.memory_limit : UINT64_MAX,
+                          .evictions = report.evictions};
+    return status;
 }
 
 /* Asks first, since writing a filter that cannot fit would evict all else. */
@@ -202,18 +202,17 @@ static caskit_status explain_missing(const builder *self, uint64_t *patience_s) 
     for (size_t i = 0; i < self->members.count; i++) {
         server_room now;
         CK_TRY(ask_room(call, self->members.servers[i], &now));
-        all_known &= now.evictions != UINT64_MAX;
-        if (now.evictions == UINT64_MAX || now.evictions <= self->rooms[i].evictions) {
+        all_known &= now.evictions != CK_UNTOLD;
+        if (now.evictions == CK_UNTOLD || now.evictions <= self->rooms[i].evictions) {
             continue;
         }
-        uint64_t moves = 0;
-        uint64_t window_s = 0;
-        CK_TRY(caskit__server_stats(
-            call, self->members.servers[i], "settings", caskit__take_numbers,
-            CK_NUMBERS({"slab_automove", &moves}, {"slab_automove_window", &window_s})));
+        ck_server_report settings;
+        CK_TRY(caskit__server_stats(call, self->members.servers[i], CK_STATS_SETTINGS, &settings));
         /* Whether most of a cache goes to one filter is for its operator to decide. */
         bool is_modest = self->build->memory / self->members.count <= now.limit / 2;
-        *patience_s = moves && is_modest ? CK_MIN(window_s, LONGEST_WINDOW_S) + PATIENCE_S : 0;
+        *patience_s = settings.moves_slabs && is_modest
+                          ? CK_MIN(settings.mover_window_s, LONGEST_WINDOW_S) + PATIENCE_S
+                          : 0;
         return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
                        "its first pages were evicted before the last were written, as other items "
                        "have the memory");

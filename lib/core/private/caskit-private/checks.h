@@ -11,6 +11,11 @@
 #define CK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CK_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* A difference that stops at 0. */
+static inline uint64_t ck_less(uint64_t number, uint64_t taken) {
+    return number - CK_MIN(number, taken);
+}
+
 /* Fills `error` unless it is NULL. The arguments may include its present message. */
 CASKIT_API void caskit__describe(caskit_error *error, caskit_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

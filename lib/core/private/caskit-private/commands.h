@@ -3,6 +3,7 @@
 #define CASKIT_PRIVATE_COMMANDS_H
 
 #include <caskit-private/call.h>
+#include <caskit-private/server_report.h>
 
 /* Keys in one request. Each further chunk of a batch gets a deadline of its own. */
 #define CK_CHUNK_KEYS 1000
@@ -59,8 +60,17 @@ typedef struct ck_answer {
 CASKIT_API caskit_status caskit__execute(ck_call *call, const ck_command *command,
                                          ck_answer *answer);
 
-/* Reports each line of `stats [group]`. A peer that declines, as a proxy does, has no lines. */
-CASKIT_API caskit_status caskit__server_stats(ck_call *call, size_t server, const char *group,
-                                              ck_stat_fn on_stat, void *context);
+/* Combine these with `|`. */
+enum {
+    CK_STATS_PLAIN = 1,
+    CK_STATS_SETTINGS = 2,
+    CK_STATS_SLABS = 4,
+    CK_STATS_ITEMS = 8,
+};
+
+/* Each group is a round trip with a deadline of its own. A peer that declines, as a proxy does,
+ * tells nothing. */
+CASKIT_API caskit_status caskit__server_stats(ck_call *call, size_t server, unsigned groups,
+                                              ck_server_report *report);
 
 #endif

@@ -39,8 +39,6 @@ typedef struct ck_key_dump {
     bool is_unsupported; /* With CASKIT_MISMATCH: the server answers, and has no key dump. */
     uint64_t server_s;   /* The server's clock, which was at least this at `read_at_us`. */
     int64_t read_at_us;
-    uint64_t memory_limit;
-    uint64_t item_count; /* Of all applications. */
 } ck_key_dump;
 
 /* After a failure, some keys may have been reported. */

@@ -16,11 +16,7 @@ typedef struct ck_new_items {
  * server that does not tell is taken on trust. It renews the call's deadline. */
 CASKIT_API caskit_status caskit__require_room(ck_call *call, const ck_new_items *items);
 
-/* The rest is for core alone. */
-struct ck_slabs;
-caskit_status caskit__read_slabs(ck_call *call, size_t server, struct ck_slabs *slabs);
-
-/* Whether the key is caskit's, in any namespace, and would not be put back. */
+/* Whether the key is caskit's, in any namespace, and would not be put back. For core alone. */
 bool caskit__must_not_evict(const caskit_client *client, const ck_key *key);
 
 #endif

@@ -151,23 +151,6 @@ static inline void ck_list_add(ck_request_list *list, ck_request *request) {
     list->last = request;
 }
 
-typedef void (*ck_stat_fn)(void *context, caskit_bytes name, caskit_bytes value);
-
-/* Reports each line of the reply to a `stats` request. */
-CASKIT_API void caskit__stats_each(caskit_bytes lines, ck_stat_fn on_stat, void *context);
-
-/* A `ck_stat_fn` whose context is CK_NUMBERS({"name", &number}, ...). It takes "yes" and "on" for
- * 1 and other words for 0. A number that the server does not tell stays as it was. */
-typedef struct ck_number {
-    const char *name;
-    uint64_t *value;
-} ck_number;
-#define CK_NUMBERS(...) ((ck_number[]){__VA_ARGS__, {0}})
-CASKIT_API void caskit__take_numbers(void *numbers, caskit_bytes name, caskit_bytes value);
-
-/* Whether the lines are those of a server that stores items, and not a proxy's. */
-bool caskit__stats_are_of_a_server(caskit_bytes lines);
-
 /* Why a connection failed. */
 typedef struct ck_fault {
     bool timed_out;

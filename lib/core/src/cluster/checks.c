@@ -3,7 +3,6 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
-#include <caskit-private/room.h>
 #include <caskit-private/task.h>
 
 #include <inttypes.h>
@@ -120,7 +119,8 @@ static caskit_status mark_and_count(ck_changer *self, tally *counts, const ck_ke
     for (size_t i = 0; i < layout->count; i++) {
         ck_slabs *slabs = &counts->loads[i].slabs;
         if (counts->copies && layout->listed[i].roles & CK_NEXT_MEMBER) {
-            CK_TRY(caskit__read_slabs(&self->call, layout->listed[i].server, slabs));
+            CK_TRY(caskit__server_stats(&self->call, layout->listed[i].server, CK_STATS_OF_SLABS,
+                                        &slabs->server));
         }
         caskit__slabs_complete(slabs);
     }

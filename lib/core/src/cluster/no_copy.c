@@ -71,14 +71,12 @@ caskit_status caskit__check_old_values(ck_changer *self, const ck_view *view, si
     bool is_own = caskit__bytes_equal(caskit__buffer_bytes(&found), note_of(view, text));
     caskit__buffer_free(&found);
     CK_TRY(status);
-    /* A server that does not tell may have evicted. */
-    uint64_t evicted = read.reply != CK_DONE && view->layout.epoch > 1, dropped = 0;
-    if (evicted) {
-        CK_TRY(caskit__server_stats(
-            &self->call, server, NULL, caskit__take_numbers,
-            CK_NUMBERS({"evictions", &evicted}, {"slab_reassign_evictions_nomem", &dropped})));
+    ck_server_report report = {0};
+    if (read.reply != CK_DONE && view->layout.epoch > 1) {
+        CK_TRY(caskit__server_stats(&self->call, server, CK_STATS_PLAIN, &report));
     }
-    bool may_have_lost_note = evicted > 0 || dropped > 0;
+    /* That includes a server which does not tell. */
+    bool may_have_lost_note = report.evictions > 0 || report.mover_drops > 0;
     if (may_have_lost_note || (read.reply == CK_DONE && !is_own)) {
         return CK_FAIL(&self->call.error, CASKIT_MISMATCH,
                        "%s may hold keys that left it in an earlier change. It cannot list them, "

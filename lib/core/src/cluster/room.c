@@ -69,12 +69,13 @@ static caskit_status count_use(ck_call *call, server_use *use) {
 
 static caskit_status judge_class(const server_use *self, size_t class, caskit_error *error) {
     const char *name = caskit_client_server_name(self->client, self->server);
-    const ck_slab_class *slab = &self->slabs->classes[class];
+    const ck_class_report *slab = &self->slabs->server.classes[class];
+    bool evicts = self->slabs->server.evicts;
     const class_use *use = &self->classes[class];
     uint64_t shortage = caskit__slabs_shortage(self->slabs, class);
     /* What is left of the used chunks has expired, or is another application's. */
-    uint64_t kept = slab->strays + use->ours + (self->slabs->never_evicts ? use->others : 0);
-    uint64_t reusable = slab->used - CK_MIN(slab->used, kept);
+    uint64_t kept = self->slabs->plans[class].strays + use->ours + (evicts ? 0 : use->others);
+    uint64_t reusable = ck_less(slab->used_chunks, kept);
     if (shortage > reusable) {
         return CK_FAIL(error, CASKIT_SERVER_FULL,
                        "%s has no room for %" PRIu64 " of the items of up to %" PRIu64
@@ -82,7 +83,7 @@ static caskit_status judge_class(const server_use *self, size_t class, caskit_er
                        "(-m), or restart it empty if it is no member yet",
                        name, shortage - reusable, slab->chunk_size);
     }
-    if (!self->slabs->never_evicts && use->ours > 0 && use->older_others / AGE_MARGIN < shortage) {
+    if (evicts && use->ours > 0 && use->older_others / AGE_MARGIN < shortage) {
         return CK_FAIL(error, CASKIT_SERVER_FULL,
                        "%s is full, and would evict caskit's own items of up to %" PRIu64
                        " bytes to make room for the copies; give it more memory (-m, or "
@@ -96,16 +97,16 @@ caskit_status caskit__check_room(ck_changer *self, const ck_view *view, size_t s
                                  const ck_slabs *slabs, uint64_t bytes) {
     const char *name = caskit_client_server_name(self->call.client, server);
     caskit_error *error = &self->call.error;
-    if (bytes > slabs->memory_limit) {
+    if (bytes > slabs->server.memory_limit) {
         return CK_FAIL(error, CASKIT_SERVER_FULL,
                        "%s has %" PRIu64 " MB (-m), and would need %" PRIu64, name,
-                       slabs->memory_limit / MIB, (bytes + MIB - 1) / MIB);
+                       slabs->server.memory_limit / MIB, (bytes + MIB - 1) / MIB);
     }
-    if (slabs->largest_copy > slabs->most_item_size) {
+    if (slabs->largest_copy > slabs->server.most_item_size) {
         return CK_FAIL(error, CASKIT_OVER_LIMIT,
                        "%s takes items of up to %" PRIu64 " bytes (-I), and one of %" PRIu64
                        " would move to it",
-                       name, slabs->most_item_size, slabs->largest_copy);
+                       name, slabs->server.most_item_size, slabs->largest_copy);
     }
     bool is_short = false;
     for (size_t class = 1; class <= slabs->last_class; class ++) {

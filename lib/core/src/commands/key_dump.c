@@ -1,5 +1,4 @@
 #include "commands/dump_line.h"
-#include "commands/slabs.h"
 #include "exchange/session.h"
 
 #include <caskit-private/checks.h>
@@ -15,6 +14,8 @@ enum {
     /* The server's one crawler also collects expired items, and serves other dumps. */
     BUSY_PAUSE_US = 100000,
     MAX_BUSY_REPLIES = 600,
+    /* The dump of every key came with memcached 1.6.9. */
+    FIRST_VERSION_WITH_DUMP = 10609,
 };
 
 /* "all" walks the LRU lists, and misses keys that move in them meanwhile. */
@@ -26,7 +27,6 @@ typedef struct dump_reader {
     ck_line_sink sink;
     ck_key_dump *dump;
     const char *selection;
-    bool is_too_old;
     bool is_garbled;
     bool has_known_key;
     bool has_tokens;
@@ -48,32 +48,6 @@ static void take_line(ck_line_sink *sink, caskit_bytes line) {
     }
 }
 
-/* The dump of every key came with memcached 1.6.9. */
-static bool is_too_old(caskit_bytes version) {
-    static const uint64_t first_with_dump[] = {1, 6, 9};
-    for (size_t i = 0; i < 3; i++) {
-        uint64_t number;
-        if (!caskit__parse_uint(caskit__split(&version, '.'), &number)) {
-            return false;
-        }
-        if (number != first_with_dump[i]) {
-            return number < first_with_dump[i];
-        }
-    }
-    return false;
-}
-
-static void note_stat(void *context, caskit_bytes name, caskit_bytes value) {
-    dump_reader *self = context;
-    ck_key_dump *dump = self->dump;
-    caskit__take_numbers(CK_NUMBERS({"time", &dump->server_s}, {"curr_items", &dump->item_count},
-                                    {"limit_maxbytes", &dump->memory_limit}),
-                         name, value);
-    if (ck_is_word(name, "version")) {
-        self->is_too_old = is_too_old(value);
-    }
-}
-
 static caskit_status fail_unsupported(ck_call *call, ck_key_dump *dump) {
     dump->is_unsupported = true;
     return CK_FAIL(&call->error, CASKIT_MISMATCH,
@@ -82,24 +56,15 @@ static caskit_status fail_unsupported(ck_call *call, ck_key_dump *dump) {
                    caskit_client_server_name(call->client, dump->server));
 }
 
-/* Takes the lines "items:CLASS:number". */
-static void note_class(void *counts, caskit_bytes name, caskit_bytes value) {
-    uint64_t number;
-    caskit__split(&name, ':');
-    if (caskit__parse_uint(caskit__split(&name, ':'), &number) && number < CK_SLAB_CLASSES &&
-        ck_is_word(name, "number")) {
-        caskit__parse_uint(value, (uint64_t *)counts + number);
-    }
-}
-
 static caskit_status choose_classes(ck_call *call, const ck_key_dump *dump, char *selection) {
-    uint64_t counts[CK_SLAB_CLASSES] = {0};
-    CK_TRY(caskit__server_stats(call, dump->server, "items", note_class, counts));
+    ck_server_report report;
+    CK_TRY(caskit__server_stats(call, dump->server, CK_STATS_ITEMS, &report));
     memcpy(selection, HARDLY_A_KEY, sizeof HARDLY_A_KEY);
     uint64_t left = dump->most_keys;
     for (size_t number = CK_SLAB_CLASSES - 1, size = 0; number > 0; number--) {
-        if (counts[number] > 0 && counts[number] <= left) {
-            left -= counts[number];
+        uint64_t count = report.classes[number].items;
+        if (count > 0 && count <= left) {
+            left -= count;
             size +=
                 (size_t)snprintf(selection + size, sizeof ",63", "%s%zu", size ? "," : "", number);
         }
@@ -109,21 +74,22 @@ static caskit_status choose_classes(ck_call *call, const ck_key_dump *dump, char
 
 static caskit_status ask(ck_call *call, dump_reader *self, bool *is_busy) {
     ck_key_dump *dump = self->dump;
-    caskit__call_renew(call);
-    CK_TRY(caskit__server_stats(call, dump->server, NULL, note_stat, self));
-    if (self->is_too_old || dump->server_s == 0) {
+    ck_server_report report;
+    CK_TRY(caskit__server_stats(call, dump->server, CK_STATS_PLAIN, &report));
+    dump->server_s = report.time_s;
+    if ((report.version != 0 && report.version < FIRST_VERSION_WITH_DUMP) || report.time_s == 0) {
         return fail_unsupported(call, dump);
     }
     const char *selection = self->selection;
     char classes[CK_SLAB_CLASSES * sizeof ",63"];
-    if (dump->most_keys > 0 && dump->item_count > dump->most_keys) {
+    if (dump->most_keys > 0 && report.items > dump->most_keys) {
         CK_TRY(choose_classes(call, dump, classes));
         selection = classes;
     }
     dump->read_at_us = caskit__monotonic_us(call->client);
     caskit__call_renew(call);
     call->deadline_us +=
-        BASE_ALLOWANCE_US + (int64_t)CK_MIN(dump->item_count, UINT32_MAX) * ALLOWANCE_PER_KEY_US;
+        BASE_ALLOWANCE_US + (int64_t)CK_MIN(report.items, UINT32_MAX) * ALLOWANCE_PER_KEY_US;
     ck_request request = {.command = {.verb = CK_DUMP, .value = caskit_str(selection)},
                           .lines = &self->sink,
                           .server = (uint32_t)dump->server};

@@ -218,7 +218,7 @@ static void keep_failure(ck_inquiry *self, ck_reply outcome, int64_t now_us) {
 
 /* A history goes only with a marker that was stored before it was read. */
 static void keep_history(ck_inquiry *self, const ck_loss_history *history,
-                         const ck_loss_report *report, uint64_t token, int64_t now_us) {
+                         const ck_server_report *report, uint64_t token, int64_t now_us) {
     ck_loss_watch *watch = self->watch;
     bool has_marked = asks_for(self, CK_ASK_MARKER);
     pthread_mutex_lock(&watch->local.mutex);
@@ -265,11 +265,11 @@ static void write_note(const ck_inquiry *self, ck_call *call, const ck_loss_note
 static void take_report(ck_inquiry *self, ck_call *call, uint64_t token, bool may_write) {
     int64_t now_us = client_now_us(call->client);
     ck_reply outcome = outcome_of(self);
-    ck_loss_report report;
+    ck_server_report report;
     if (outcome != CK_DONE ||
-        !caskit__loss_report_parse(&report, reply_to(self, CK_ASK_STATS),
-                                   reply_to(self, CK_ASK_SETTINGS), reply_to(self, CK_ASK_SLABS),
-                                   reply_to(self, CK_ASK_ITEMS))) {
+        !caskit__report_parse(&report, reply_to(self, CK_ASK_STATS),
+                              reply_to(self, CK_ASK_SETTINGS), reply_to(self, CK_ASK_SLABS),
+                              reply_to(self, CK_ASK_ITEMS))) {
         keep_failure(self, outcome, now_us);
         self->probe->is_answered = may_write;
         return;

@@ -6,15 +6,6 @@
 
 #include <inttypes.h>
 
-caskit_status caskit__read_slabs(ck_call *call, size_t server, ck_slabs *slabs) {
-    static const char *const groups[] = {NULL, "settings", "slabs"};
-    for (size_t i = 0; i < CK_COUNT(groups) && (i == 0 || slabs->memory_limit > 0); i++) {
-        caskit__call_renew(call);
-        CK_TRY(caskit__server_stats(call, server, groups[i], caskit__slabs_take_stat, slabs));
-    }
-    return CASKIT_OK;
-}
-
 /* A cluster puts a lost record back. */
 bool caskit__must_not_evict(const caskit_client *client, const ck_key *key) {
     static const ck_key every_namespace = {2, "ck"};
@@ -41,14 +32,14 @@ static void count_ours(void *context, const ck_dumped_key *dumped) {
  * memcached move memory to their class, so that a later try can succeed. */
 caskit_status caskit__require_room(ck_call *call, const ck_new_items *items) {
     class_count self = {.client = call->client, .unused = items->unused};
-    CK_TRY(caskit__read_slabs(call, items->server, &self.slabs));
-    if (self.slabs.memory_limit == 0 || self.slabs.never_evicts) {
+    CK_TRY(caskit__server_stats(call, items->server, CK_STATS_OF_SLABS, &self.slabs.server));
+    if (self.slabs.server.memory_limit == 0 || !self.slabs.server.evicts) {
         return CASKIT_OK;
     }
     caskit__slabs_complete(&self.slabs);
     self.class = caskit__slabs_add_new(&self.slabs, items->count, items->size);
     uint64_t shortage = caskit__slabs_shortage(&self.slabs, self.class);
-    uint64_t used = self.slabs.classes[self.class].used;
+    uint64_t used = self.slabs.server.classes[self.class].used_chunks;
     if (shortage == 0 || used == 0) {
         return CASKIT_OK;
     }

@@ -1,6 +1,5 @@
 /* What a server says about itself. A proxy may say nothing. */
 #include "runtime/runtime.h"
-#include "servers/server_clock.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/server_time.h>
@@ -40,22 +39,33 @@ static caskit_status read_lines(ck_call *call, execute_fn execute, size_t server
     return is_declined ? CASKIT_OK : status;
 }
 
-caskit_status caskit__server_stats(ck_call *call, size_t server, const char *group,
-                                   ck_stat_fn on_stat, void *context) {
-    ck_buffer lines = {0};
-    caskit_status status = read_lines(call, caskit__execute_many, server, group, &lines);
-    if (status == CASKIT_OK) {
-        caskit__stats_each(caskit__buffer_bytes(&lines), on_stat, context);
+caskit_status caskit__server_stats(ck_call *call, size_t server, unsigned groups,
+                                   ck_server_report *report) {
+    static const char *const names[] = {NULL, "settings", "slabs", "items"};
+    ck_buffer lines[CK_COUNT(names)] = {0};
+    caskit_bytes replies[CK_COUNT(names)] = {0};
+    caskit_status status = CASKIT_OK;
+    for (size_t i = 0; i < CK_COUNT(names); i++) {
+        if (groups >> i & 1) {
+            caskit__call_renew(call);
+            status = read_lines(call, caskit__execute_many, server, names[i], &lines[i]);
+            if (status != CASKIT_OK || lines[i].size == 0) {
+                break;
+            }
+            replies[i] = caskit__buffer_bytes(&lines[i]);
+        }
     }
-    caskit__buffer_free(&lines);
+    caskit__report_parse(report, replies[0], replies[1], replies[2], replies[3]);
+    for (size_t i = 0; i < CK_COUNT(names); i++) {
+        caskit__buffer_free(&lines[i]);
+    }
     return status;
 }
 
 caskit_status caskit__server_time_ms(ck_call *call, size_t server, int64_t *time_ms) {
     ck_buffer lines = {0};
     caskit_status status = read_lines(call, caskit__execute_leaving_time, server, NULL, &lines);
-    *time_ms =
-        status == CASKIT_OK ? caskit__server_clock_parse(caskit__buffer_bytes(&lines)) * 1000 : 0;
+    *time_ms = status == CASKIT_OK ? ck_report_of(&lines).clock_s * 1000 : 0;
     caskit__buffer_free(&lines);
     return status;
 }

@@ -8,36 +8,23 @@
 
 #include <caskit-private/key_dump.h>
 
-enum {
-    CK_SLAB_CLASSES = 64
-};
+#define CK_STATS_OF_SLABS (CK_STATS_PLAIN | CK_STATS_SETTINGS | CK_STATS_SLABS)
 
-/* All but the first two count chunks. A chunk holds one item, or a part of a large one. */
-typedef struct ck_slab_class {
-    uint64_t chunk_size;
-    uint64_t pages;
-    uint64_t used;
+/* These count chunks. A chunk holds one item, or a part of a large one. */
+typedef struct ck_class_plan {
     uint64_t strays; /* Deleted before any copy arrives. */
     uint64_t copies;
     uint64_t placeholders;
-} ck_slab_class;
+} ck_class_plan;
 
-/* Zero it, give it the server's `stats`, `stats settings` and `stats slabs`, and complete it. */
+/* Zero it, read the server's CK_STATS_OF_SLABS into it, and complete it. */
 typedef struct ck_slabs {
-    uint64_t memory_limit;
-    uint64_t allocated;
-    uint64_t pooled_pages;
-    uint64_t most_item_size;
-    uint64_t least_data_size;
-    uint64_t most_chunk_size;
-    uint64_t growth_percent;
-    bool never_evicts;
+    ck_server_report server;
     uint64_t largest_copy;
     size_t last_class; /* They are numbered from 1. */
-    ck_slab_class classes[CK_SLAB_CLASSES];
+    ck_class_plan plans[CK_SLAB_CLASSES];
 } ck_slabs;
 
-void caskit__slabs_take_stat(void *slabs, caskit_bytes name, caskit_bytes value);
 void caskit__slabs_complete(ck_slabs *self);
 
 /* Where an item is kept: in one chunk of `class`, and `full_chunks` of the last class. */

@@ -1,8 +1,6 @@
 /* The checks that are made by asking the server about itself. */
 #include "doctor/exam.h"
 
-#include "servers/server_clock.h"
-
 #include <caskit-private/key_dump.h>
 
 #include <inttypes.h>
@@ -13,25 +11,16 @@ enum {
     LEASE_SLACK_S = 3,
 };
 
-/* A switch is 1 or 0. */
-typedef struct server_facts {
-    uint64_t evicts, item_size, flushes, has_temp_lru, temporary_ttl_s, idle_timeout_s;
-    uint64_t moves_slabs;
-    uint64_t evicted, refused;
-    /* This count came and went with the fault: memcached 1.6.34 has neither. Then UINT64_MAX. */
-    uint64_t dropped_by_mover;
-} server_facts;
-
 static caskit_finding_level note_if(bool condition) {
     return condition ? CASKIT_FINDING_NOTE : CASKIT_FINDING_OK;
 }
 
-static bool has_harmful_automover(const server_facts *facts) {
-    return facts->dropped_by_mover != UINT64_MAX && facts->moves_slabs;
+static bool has_harmful_automover(const ck_server_report *facts) {
+    return facts->mover_evictions != CK_UNTOLD && facts->moves_slabs;
 }
 
-static void report_temp_lru(const ck_exam *exam, const server_facts *facts) {
-    if (!facts->has_temp_lru || facts->temporary_ttl_s <= LEASE_SLACK_S) {
+static void report_temp_lru(const ck_exam *exam, const ck_server_report *facts) {
+    if (facts->temporary_ttl_s <= LEASE_SLACK_S) {
         caskit__exam_report(exam, "temp_lru", note_if(facts->evicts),
                             "start it with -o temporary_ttl=N, where N is the longest lease in "
                             "seconds plus 3, so that other items do not push held locks out",
@@ -46,33 +35,35 @@ static void report_temp_lru(const ck_exam *exam, const server_facts *facts) {
                         is_undone ? ", but the slab automover can drop them" : "");
 }
 
-static void report_automover(const ck_exam *exam, const server_facts *facts) {
+static void report_automover(const ck_exam *exam, const ck_server_report *facts) {
     if (has_harmful_automover(facts)) {
         caskit__exam_report(exam, "automove", CASKIT_FINDING_NOTE,
                             "start it with -o slab_automove=0, or use memcached 1.6.34 or later",
                             "the slab automover can drop live items of any age, such as held "
                             "locks; %" PRIu64 " dropped so far",
-                            facts->dropped_by_mover);
+                            facts->mover_evictions);
     } else {
         caskit__exam_report(exam, "automove", CASKIT_FINDING_OK, "", "the slab automover %s",
                             facts->moves_slabs ? "evicts the oldest items first" : "is off");
     }
 }
 
-static void report_facts(const ck_exam *exam, const server_facts *facts) {
+static void report_facts(const ck_exam *exam, const ck_server_report *facts) {
     caskit__exam_report(exam, "evictions", note_if(facts->evicts),
                         "give it more memory (-m) than it will ever hold, or start it with -M, so "
                         "that it refuses writes and forgets nothing",
                         "eviction is %s; %" PRIu64 " items evicted so far",
-                        facts->evicts ? "on" : "off", facts->evicted);
-    caskit__exam_report(exam, "memory", note_if(facts->refused > 0), "give it more memory (-m)",
-                        "%" PRIu64 " writes refused so far for want of memory", facts->refused);
-    caskit__exam_report(exam, "item_size", note_if(facts->item_size < DEFAULT_ITEM_SIZE),
+                        facts->evicts ? "on" : "off",
+                        facts->evictions == CK_UNTOLD ? 0 : facts->evictions);
+    caskit__exam_report(
+        exam, "memory", note_if(facts->refused_writes > 0), "give it more memory (-m)",
+        "%" PRIu64 " writes refused so far for want of memory", facts->refused_writes);
+    caskit__exam_report(exam, "item_size", note_if(facts->most_item_size < DEFAULT_ITEM_SIZE),
                         "start it with -I 1m or more, or the largest carts and values will not fit",
-                        "the largest item has %" PRIu64 " bytes", facts->item_size);
-    caskit__exam_report(exam, "flush", note_if(facts->flushes),
+                        "the largest item has %" PRIu64 " bytes", facts->most_item_size);
+    caskit__exam_report(exam, "flush", note_if(facts->allows_flush),
                         "start it with -F, so that clearing a cache cannot wipe this state",
-                        "flush_all is %s", facts->flushes ? "allowed" : "disabled");
+                        "flush_all is %s", facts->allows_flush ? "allowed" : "disabled");
     report_temp_lru(exam, facts);
     report_automover(exam, facts);
     caskit__exam_report(exam, "idle_timeout", note_if(facts->idle_timeout_s > 0),
@@ -102,30 +93,27 @@ static void report_no_clock(const ck_exam *exam) {
                         "as a lock's lease or a limit's window");
 }
 
-/* Returns whether the lines came from the server that stores the items. */
-static bool read_counts(ck_exam *exam, server_facts *facts, ck_buffer *lines) {
+/* It tells a refusal from a hang-up, which caskit__server_stats would not. */
+static ck_server_report read_counts(ck_exam *exam) {
     ck_call *call = &exam->call;
+    ck_buffer lines = {0};
     ck_request stats = {
-        .command = {.verb = CK_STATS}, .into = lines, .server = (uint32_t)exam->server};
+        .command = {.verb = CK_STATS}, .into = &lines, .server = (uint32_t)exam->server};
+    caskit__call_renew(call);
     caskit__execute_many(call, &stats);
-    if (caskit__request_status(call, &stats, &call->error) != CASKIT_OK) {
-        caskit__buffer_clear(lines);
-        if (stats.reply == CK_LOST && !call->timed_out) {
-            report_proxy(exam, "it answers reads, and hangs up on stats");
-        } else {
-            report_no_settings(exam);
+    ck_server_report facts = {0};
+    if (caskit__request_status(call, &stats, &call->error) == CASKIT_OK) {
+        facts = ck_report_of(&lines);
+        if (!facts.stores_items) {
+            report_proxy(exam, "its statistics are not those of a server that stores items");
         }
-        return false;
+    } else if (stats.reply == CK_LOST && !call->timed_out) {
+        report_proxy(exam, "it answers reads, and hangs up on stats");
+    } else {
+        report_no_settings(exam);
     }
-    caskit__stats_each(caskit__buffer_bytes(lines), caskit__take_numbers,
-                       CK_NUMBERS({"evictions", &facts->evicted},
-                                  {"store_no_memory", &facts->refused},
-                                  {"slab_reassign_evictions_nomem", &facts->dropped_by_mover}));
-    if (!caskit__stats_are_of_a_server(caskit__buffer_bytes(lines))) {
-        report_proxy(exam, "its statistics are not those of a server that stores items");
-        return false;
-    }
-    return true;
+    caskit__buffer_free(&lines);
+    return facts;
 }
 
 static void try_key_dump(ck_exam *exam) {
@@ -145,26 +133,18 @@ static void try_key_dump(ck_exam *exam) {
 }
 
 void caskit__exam_settings(ck_exam *exam) {
-    server_facts facts = {.dropped_by_mover = UINT64_MAX};
-    ck_number *settings =
-        CK_NUMBERS({"evictions", &facts.evicts}, {"item_size_max", &facts.item_size},
-                   {"flush_enabled", &facts.flushes}, {"temp_lru", &facts.has_temp_lru},
-                   {"temporary_ttl", &facts.temporary_ttl_s},
-                   {"idle_timeout", &facts.idle_timeout_s}, {"slab_automove", &facts.moves_slabs});
-    ck_buffer lines = {0};
-    ck_call *call = &exam->call;
-    caskit__call_renew(call);
-    if (read_counts(exam, &facts, &lines)) {
-        if (caskit__server_stats(call, exam->server, "settings", caskit__take_numbers, settings) ==
-            CASKIT_OK) {
+    ck_server_report facts = read_counts(exam);
+    bool has_clock = facts.clock_s != 0;
+    if (facts.stores_items) {
+        if (caskit__server_stats(&exam->call, exam->server, CK_STATS_PLAIN | CK_STATS_SETTINGS,
+                                 &facts) == CASKIT_OK) {
             report_facts(exam, &facts);
         } else {
             report_no_settings(exam);
         }
         try_key_dump(exam);
     }
-    if (caskit__server_clock_parse(caskit__buffer_bytes(&lines)) == 0) {
+    if (!has_clock) {
         report_no_clock(exam);
     }
-    caskit__buffer_free(&lines);
 }

@@ -3,6 +3,7 @@
 #include "exchange/session.h"
 
 #include <caskit-private/checks.h>
+#include <caskit-private/server_report.h>
 
 enum {
     /* A proxy may hang up on `stats`, which looks like any broken connection until it keeps
@@ -25,8 +26,7 @@ void caskit__connection_take_clock(caskit_client *client, ck_connection *connect
     ck_server *server = client_server(client, connection->server);
     ck_reply reply = question->request.reply;
     if (reply == CK_DONE) {
-        connection->clock.server_s =
-            caskit__server_clock_parse(caskit__buffer_bytes(&question->lines));
+        connection->clock.server_s = ck_report_of(&question->lines).clock_s;
     }
     caskit__buffer_free(&question->lines);
     bool refused = (reply == CK_REFUSED || reply == CK_LOST) && !wire_batch->fault.timed_out;

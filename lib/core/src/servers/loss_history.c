@@ -22,19 +22,15 @@ enum {
 };
 
 typedef struct judgement {
-    const ck_loss_report *report;
+    const ck_server_report *report;
     const ck_loss_note *note;
     ck_loss_note *next;
     bool has_new_sample;
 } judgement;
 
-static uint64_t less(uint64_t number, uint64_t taken) {
-    return number - CK_MIN(number, taken);
-}
-
 uint64_t caskit__ms_since(ck_server_moment earlier, ck_server_moment now) {
     bool same_clock = now.started_s != 0 && earlier.started_s == now.started_s;
-    return same_clock ? less(less(now.uptime_s, earlier.uptime_s), CLOCK_LAG_S) * 1000 : 0;
+    return same_clock ? ck_less(ck_less(now.uptime_s, earlier.uptime_s), CLOCK_LAG_S) * 1000 : 0;
 }
 
 /* For how long the counter has risen by no more than `tolerance`. When half of that is used, a
@@ -62,22 +58,22 @@ static uint64_t steady_ms(judgement *self, uint64_t counter, uint64_t value, uin
 }
 
 /* A flush that is yet to come, or that was given a date in the past, hides all earlier ones. */
-static bool hides_flushes(const ck_loss_report *report) {
+static bool hides_flushes(const ck_server_report *report) {
     return report->oldest > report->now.uptime_s + OLDEST_AHEAD_OF_UPTIME_S ||
            (report->oldest == 0 && report->flushes > 0 && report->allows_flush);
 }
 
 static uint64_t unflushed_ms(judgement *self) {
-    const ck_loss_report *report = self->report;
+    const ck_server_report *report = self->report;
     if (hides_flushes(report)) {
         return steady_ms(self, CK_COUNTER_FLUSHES, report->flushes << 32 | report->oldest, 0);
     }
     uint64_t clock_s = report->now.uptime_s + OLDEST_AHEAD_OF_UPTIME_S;
-    return report->oldest == 0 ? EVER : less(clock_s, report->oldest + 1 + CLOCK_LAG_S) * 1000;
+    return report->oldest == 0 ? EVER : ck_less(clock_s, report->oldest + 1 + CLOCK_LAG_S) * 1000;
 }
 
 /* `stats reset` sets the counts of evictions to 0, and that of all items ever stored too. */
-static bool was_reset(const ck_loss_report *report) {
+static bool was_reset(const ck_server_report *report) {
     return report->items_ever < report->items;
 }
 
@@ -88,7 +84,7 @@ static bool was_reset(const ck_loss_report *report) {
  * that can come back behind younger ones.
  */
 static uint64_t unevicted_ms(judgement *self, size_t number, uint64_t unlisted_ms) {
-    const ck_loss_report *report = self->report;
+    const ck_server_report *report = self->report;
     const ck_class_report *class = &report->classes[number];
     if (class->items == 0) {
         return unlisted_ms;
@@ -98,7 +94,7 @@ static uint64_t unevicted_ms(judgement *self, size_t number, uint64_t unlisted_m
     }
     bool keeps_order = class->moves_to_warm == 0 && !was_reset(report);
     uint64_t age_s = CK_MAX(class->hot_age_s, keeps_order ? class->cold_age_s : 0);
-    uint64_t aged_ms = less(CK_MIN(age_s, report->now.uptime_s), CLOCK_LAG_S) * 1000;
+    uint64_t aged_ms = ck_less(CK_MIN(age_s, report->now.uptime_s), CLOCK_LAG_S) * 1000;
     uint64_t calm_ms = steady_ms(self, CK_COUNTER_EVICTED + number, class->evicted, 0);
     uint64_t cold_ms = 0;
     if (report->is_segmented && class->cold_items > PASSED_OVER + 1) {
@@ -112,8 +108,8 @@ static uint64_t unevicted_ms(judgement *self, size_t number, uint64_t unlisted_m
 /* For the classes that are empty, whose evictions show only in the server's total. */
 static uint64_t unlisted_unevicted_ms(judgement *self) {
     uint64_t unlisted = self->report->evictions;
-    for (size_t i = 0; i < CK_REPORT_CLASSES; i++) {
-        unlisted = less(unlisted, self->report->classes[i].evicted);
+    for (size_t i = 0; i < CK_SLAB_CLASSES; i++) {
+        unlisted = ck_less(unlisted, self->report->classes[i].evicted);
     }
     return unlisted == 0 && !was_reset(self->report)
                ? EVER
@@ -121,19 +117,19 @@ static uint64_t unlisted_unevicted_ms(judgement *self) {
 }
 
 /* The server tells the chunk size only of the classes that have memory. */
-static uint64_t least_size_in(const ck_loss_report *report, size_t number) {
+static uint64_t least_size_in(const ck_server_report *report, size_t number) {
     const ck_class_report *class = &report->classes[number];
     uint64_t guess = class->chunk_size * 100 / CK_MAX(report->growth_percent, 101);
     bool is_last = class->chunk_size >= PAGE_SIZE / 2;
     return class[-1].pages > 0 ? class[-1].chunk_size + 1
            : number == 1       ? 0
-                               : less(is_last ? guess / 2 : guess, CHUNK_ALIGNMENT);
+                               : ck_less(is_last ? guess / 2 : guess, CHUNK_ALIGNMENT);
 }
 
 static void judge_classes(judgement *self, ck_loss_history *history) {
-    const ck_loss_report *report = self->report;
+    const ck_server_report *report = self->report;
     uint64_t unlisted_ms = history->has_evicted ? unlisted_unevicted_ms(self) : EVER;
-    for (size_t number = 1; number < CK_REPORT_CLASSES; number++) {
+    for (size_t number = 1; number < CK_SLAB_CLASSES; number++) {
         const ck_class_report *class = &report->classes[number];
         if (class->pages == 0) {
             continue;
@@ -147,15 +143,15 @@ static void judge_classes(judgement *self, ck_loss_history *history) {
             .intact_ms = history->has_evicted ? unevicted_ms(self, number, unlisted_ms) : EVER,
             .spare_writes = !report->evicts   ? EVER
                             : may_lose_a_page ? 0
-                                              : less(class->free_chunks, report->connections),
+                                              : ck_less(class->free_chunks, report->connections),
         };
     }
 }
 
 /* A write can take a new page for each part of its item, and each connection may be at one. */
-static uint64_t writes_until_full(const ck_loss_report *report) {
-    uint64_t pages = less(report->memory_limit, report->memory_taken) / PAGE_SIZE;
-    return less(pages / (report->most_item_size / PAGE_SIZE + 2), report->connections);
+static uint64_t writes_until_full(const ck_server_report *report) {
+    uint64_t pages = ck_less(report->memory_limit, report->memory_taken) / PAGE_SIZE;
+    return ck_less(pages / (report->most_item_size / PAGE_SIZE + 2), report->connections);
 }
 
 static void limit(ck_loss_history *history, uint64_t intact_ms, ck_loss_cause cause) {
@@ -165,7 +161,7 @@ static void limit(ck_loss_history *history, uint64_t intact_ms, ck_loss_cause ca
     }
 }
 
-bool caskit__loss_history_make(ck_loss_history *history, const ck_loss_report *report,
+bool caskit__loss_history_make(ck_loss_history *history, const ck_server_report *report,
                                ck_placement_change change, const ck_loss_note *note,
                                ck_loss_note *next) {
     judgement self = {.report = report, .note = note, .next = next};
@@ -174,7 +170,7 @@ bool caskit__loss_history_make(ck_loss_history *history, const ck_loss_report *r
     next->count = 0;
     *history = (ck_loss_history){
         .read_at = report->now,
-        .intact_ms = less(report->now.uptime_s, FIRST_UPTIME_S) * 1000,
+        .intact_ms = ck_less(report->now.uptime_s, FIRST_UPTIME_S) * 1000,
         .cause = CK_LOSS_START,
         .placed_for_ms = EVER,
         .temporary_ttl_ms = report->temporary_ttl_s * 1000,
@@ -189,7 +185,8 @@ bool caskit__loss_history_make(ck_loss_history *history, const ck_loss_report *r
     }
     if (change.at_ms != 0) {
         uint64_t noted_ms = steady_ms(&self, CK_COUNTER_PLACEMENT, change.at_ms, 0);
-        history->placed_for_ms = CK_MAX(noted_ms, less(change.now_ms, change.at_ms + WALL_SKEW_MS));
+        history->placed_for_ms =
+            CK_MAX(noted_ms, ck_less(change.now_ms, change.at_ms + WALL_SKEW_MS));
         limit(history, history->placed_for_ms, CK_LOSS_PLACEMENT);
     }
     history->needs_detail = history->has_evicted || next->count > 0;

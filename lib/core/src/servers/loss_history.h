@@ -24,7 +24,7 @@ typedef struct ck_loss_history {
     bool has_evicted;
     bool has_classes;
     size_t class_count;
-    ck_class_history classes[CK_REPORT_CLASSES]; /* By size. */
+    ck_class_history classes[CK_SLAB_CLASSES]; /* By size. */
 } ck_loss_history;
 
 /* The last change of the list of servers. */
@@ -34,7 +34,7 @@ typedef struct ck_placement_change {
 } ck_placement_change;
 
 /* `next` gets the note as it should be now. Returns whether that has a new sample. */
-bool caskit__loss_history_make(ck_loss_history *history, const ck_loss_report *report,
+bool caskit__loss_history_make(ck_loss_history *history, const ck_server_report *report,
                                ck_placement_change change, const ck_loss_note *note,
                                ck_loss_note *next);
 

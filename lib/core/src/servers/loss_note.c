@@ -9,7 +9,7 @@ enum {
 };
 
 void caskit__loss_note_decode(ck_loss_note *note, caskit_bytes stored,
-                              const ck_loss_report *report) {
+                              const ck_server_report *report) {
     ck_reader reader = caskit__reader(stored);
     caskit__read_tuple(&reader, FIELD_COUNT);
     caskit__read_require(&reader, caskit__read_uint(&reader, FORMAT) == FORMAT);

@@ -6,7 +6,7 @@
 #ifndef CASKIT_SERVERS_LOSS_NOTE_H
 #define CASKIT_SERVERS_LOSS_NOTE_H
 
-#include "servers/loss_report.h"
+#include <caskit-private/server_report.h>
 
 /* These numbers are stored. A slab class's own number is added to the last two. */
 typedef enum ck_counter {
@@ -20,7 +20,7 @@ typedef enum ck_counter {
 
 enum {
     /* One for each counter, and a second for the moves of each class. */
-    CK_MAX_SAMPLES = 4 * CK_REPORT_CLASSES
+    CK_MAX_SAMPLES = 4 * CK_SLAB_CLASSES
 };
 
 typedef struct ck_sample {
@@ -38,7 +38,7 @@ typedef struct ck_loss_note {
 
 /* Bytes that are damaged, or of another life of the server, give a note with no samples. */
 void caskit__loss_note_decode(ck_loss_note *note, caskit_bytes stored,
-                              const ck_loss_report *report);
+                              const ck_server_report *report);
 void caskit__loss_note_encode(ck_buffer *out, const ck_loss_note *note);
 
 #endif

@@ -15,14 +15,6 @@ enum {
     GRAIN_MS = 100,
 };
 
-int64_t caskit__server_clock_parse(caskit_bytes lines) {
-    uint64_t time_s = 0;
-    caskit__stats_each(lines, caskit__take_numbers, CK_NUMBERS({"time", &time_s}));
-    bool usable =
-        caskit__stats_are_of_a_server(lines) && time_s > CK_MAX_TTL_S && time_s <= INT32_MAX;
-    return usable ? (int64_t)time_s : 0;
-}
-
 static int64_t age_us(const ck_server_clock *clock, ck_moment now) {
     return now.monotonic_us - clock->opened.monotonic_us;
 }

@@ -30,9 +30,6 @@ typedef struct ck_server_clock {
     int64_t server_s; /* The reading; 0 for none. */
 } ck_server_clock;
 
-/* The clock in the lines of `stats`; 0 if they lack it, or come from a proxy. */
-int64_t caskit__server_clock_parse(caskit_bytes lines);
-
 /* Whether it has a reading that still holds. */
 bool caskit__server_clock_known(const ck_server_clock *clock, ck_moment now);
 /* Whether the connection is so new that it is not worth replacing for want of a reading. */

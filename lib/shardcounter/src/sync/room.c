@@ -11,31 +11,15 @@ enum {
     ITEM_SIZE = 512,
 };
 
-typedef struct memory_stats {
-    uint64_t limit;
-    uint64_t allocated;    /* UINT64_MAX if the server does not tell. */
-    uint64_t pooled_pages; /* Allocated, but not yet given to any size. */
-} memory_stats;
-
 /* Only whole pages count. Free space in a page serves one size of item, so a server evicts long
  * before its `bytes` reach the limit. */
-static uint64_t room_in(const memory_stats *stats) {
-    uint64_t usable =
-        stats->limit - stats->limit / RESERVED_PART + stats->pooled_pages * SLAB_PAGE_SIZE;
-    uint64_t used = stats->allocated + (uint64_t)SPARE_PAGES * SLAB_PAGE_SIZE;
-    return stats->allocated != UINT64_MAX && usable > used ? usable - used : 0;
-}
-
 static caskit_status measure(ck_call *call, size_t server, uint64_t *bytes) {
-    memory_stats stats = {.allocated = UINT64_MAX};
-    ck_number *numbers =
-        CK_NUMBERS({"limit_maxbytes", &stats.limit}, {"total_malloced", &stats.allocated},
-                   {"slab_global_page_pool", &stats.pooled_pages});
-    caskit_status status = caskit__server_stats(call, server, NULL, caskit__take_numbers, numbers);
-    if (status == CASKIT_OK) {
-        status = caskit__server_stats(call, server, "slabs", caskit__take_numbers, numbers);
-    }
-    *bytes = room_in(&stats);
+    ck_server_report report;
+    caskit_status status =
+        caskit__server_stats(call, server, CK_STATS_PLAIN | CK_STATS_SLABS, &report);
+    uint64_t usable = report.memory_limit - report.memory_limit / RESERVED_PART +
+                      report.pooled_pages * SLAB_PAGE_SIZE;
+    *bytes = ck_less(ck_less(usable, report.memory_taken), (uint64_t)SPARE_PAGES * SLAB_PAGE_SIZE);
     return status;
 }
 
