@@ -130,7 +130,7 @@ use_unpacked() {
     triplet=$(uname -m)-linux-gnu
     libraries=$root/usr/lib/$triplet:$root/lib/$triplet:$root/usr/lib
     export CASKIT_PACKAGE_ROOT=$root
-    export PATH=$PATH:$root/usr/bin:$root/usr/sbin
+    export PATH=$PATH:$root/usr/bin:$root/usr/sbin:$root/bin
     export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$libraries
     export LIBRARY_PATH=${LIBRARY_PATH:+$LIBRARY_PATH:}$libraries
     export C_INCLUDE_PATH=${C_INCLUDE_PATH:+$C_INCLUDE_PATH:}$root/usr/include/$triplet:$root/usr/include
