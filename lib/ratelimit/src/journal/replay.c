@@ -14,14 +14,14 @@ typedef struct window_sum {
 } window_sum;
 
 enum {
-    ID_FILTER_BITS = 4096
+    ID_FILTER_WORDS = 128
 };
 
 typedef struct replay {
     limit_journal *journal;
     int64_t folded_at_ms;
-    /* A bit for each ID that has been seen, which spares most records the search for a twin. */
-    uint64_t id_filter[ID_FILTER_BITS / 64];
+    /* Bits for each ID that has been seen, which spares most records the search for a twin. */
+    uint64_t id_filter[ID_FILTER_WORDS];
     bool filter_has_folded_ids;
     own_record *awaited; /* The next of the reader's own. */
     const void *served;  /* The `encoded_hit` of the record before, if that was a plain hit. */
@@ -125,11 +125,12 @@ static uint64_t replay_change(replay *self, const journal_record *record, int64_
     return 0;
 }
 
-/* Returns whether the ID's bit was set already. */
+/* Returns whether the ID's three bits were set already. IDs count up, so they are mixed first. */
 static bool note_id(replay *self, uint64_t id) {
-    uint64_t *word = &self->id_filter[id % ID_FILTER_BITS / 64];
+    uint64_t mixed = id * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    uint64_t *word = &self->id_filter[(mixed >> 25) % ID_FILTER_WORDS];
     uint64_t before = *word;
-    *word |= UINT64_C(1) << id % 64;
+    *word |= 1ULL << mixed % 64 | 1ULL << (mixed >> 6) % 64 | 1ULL << (mixed >> 12) % 64;
     return *word == before;
 }
 
