@@ -134,6 +134,27 @@ static void a_released_journal_is_replayed_as_released(void **state) {
     caskit__buffer_free(&value);
 }
 
+static void a_release_ahead_of_its_hit_is_written_and_read(void **state) {
+    static limit_journal journal;
+    ck_buffer value = {0};
+    caskit__limit_begin(&journal, 77);
+    caskit__limit_fold(&value, &journal, 0, TEST_CLOCK_START_MS);
+    journal_record release = {RECORD_RELEASE, .id = 1, .time_ms = TEST_CLOCK_START_MS, .name = 2,
+                              .may_be_early = true};
+    caskit__record_encode(&value, &release);
+    assert_golden("limit_early_release", caskit__buffer_bytes(&value));
+
+    journal_record hit = {RECORD_HIT, .id = 2, .time_ms = TEST_CLOCK_START_MS, .cost = 1,
+                          .named = true};
+    hit.rules = (limit_rules){1, .has_terms = true,
+                              .at = {{1, 60000, .kind = CASKIT_RATELIMIT_CONCURRENT}}};
+    caskit__record_encode(&value, &hit);
+    assert_ok(
+        caskit__limit_replay(&journal, caskit__buffer_bytes(&value), NULL, 0, &fixture.error));
+    require(is_admission(journal.latest[1].outcome) && journal.history.slot_count == 0);
+    caskit__buffer_free(&value);
+}
+
 #define LONG_SUBJECT "a subject that is so long that its key has only its hash"
 #define LONG_KEY "ck::limit:api:#270d5c3a59215e56304c2855ce248bd5bf610d870f3a61b897ccab5a9cd2e186"
 
@@ -227,6 +248,7 @@ int main(void) {
         TEST(a_released_journal_is_read),
         TEST(a_dropped_receipt_is_written_and_read),
         TEST(a_released_journal_is_replayed_as_released),
+        TEST(a_release_ahead_of_its_hit_is_written_and_read),
         TEST(calendars_slots_bookings_bans_and_tickets_are_written_and_read),
         TEST(traces_are_written_and_read),
     };
