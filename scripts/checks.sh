@@ -29,8 +29,19 @@ check() {
     echo "$verdict: $name ($((SECONDS - began)) s)"
 }
 
-# Usage: side_by_side FUNCTION... BACKGROUND_FUNCTION
-# Each makes some checks. The last gets only the processor time that the others leave.
+# Usage: check_in_spare_time NAME COMMAND...
+# It gets only the processor time that others leave, and so may stand still for seconds.
+check_in_spare_time() {
+    check "$1" at_lowest_priority "${@:2}"
+}
+
+at_lowest_priority() {
+    renice -n 19 -p "$BASHPID" >/dev/null
+    "$@"
+}
+
+# Usage: side_by_side FUNCTION...
+# Each makes some checks.
 # shellcheck disable=SC2030,SC2031 # The counts of the subshells come back through files.
 side_by_side() {
     local counts name more_passed more_failed
@@ -39,7 +50,6 @@ side_by_side() {
         (
             # The shell would have a background job ignore these, which some tests send.
             trap - INT QUIT
-            [[ $name != "${!#}" ]] || renice -n 19 -p "$BASHPID" >/dev/null
             passed=0 failed=0
             "$name"
             echo "$passed $failed" >"$counts/$name"
