@@ -51,12 +51,13 @@ static void drip(int fd, const void *beginning) {
 }
 
 static void a_reply_that_drips_ends_in_time(void **state) {
-    /* The END is for the read of the cluster's record. */
+    /* The END is for the read of the cluster's record. The other holds up the list's check. */
     static const char *const beginnings[] = {"END\r\nVALUE k 0 5000 1\r\n", "VALUE "};
     for (size_t i = 0; i < COUNT(beginnings); i++) {
         peer slow;
         peer_start(&slow, drip, beginnings[i]);
-        assert_times_out(CASKIT_CLIENT_OPTIONS(.servers = slow.address), "timed out");
+        assert_times_out(CASKIT_CLIENT_OPTIONS(.servers = slow.address, .skip_list_check = i == 0),
+                         "timed out");
         peer_stop(&slow);
     }
 }
