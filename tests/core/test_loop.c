@@ -311,9 +311,12 @@ static void a_function_of_blocking_calls_runs_without_blocking(void **state) {
     caskit_loop_free(loop);
 }
 
+static bool is_half_way;
+
 static caskit_status count_pause_count(void *context, caskit_error *error) {
     assert_ok(caskit_update(context, caskit_str("a"), tally_increment, NULL, NULL, error));
     server_pause(&fixture.servers[0]);
+    is_half_way = true;
     return caskit_update(context, caskit_str("b"), tally_increment, NULL, NULL, error);
 }
 
@@ -322,7 +325,9 @@ static void a_function_that_is_cancelled_half_way_does_not_claim_no_change(void 
     caskit_call *call;
     assert_ok(caskit_call_start(&call, loop, count_pause_count, tally_open(fixture.client, NULL),
                                 &fixture.error));
-    caskit_loop_wait(loop, 200);
+    while (!is_half_way) {
+        caskit_loop_wait(loop, 1);
+    }
     assert_status(caskit_call_cancel(call, NULL), CASKIT_OUTCOME_UNKNOWN);
     server_resume(&fixture.servers[0]);
     assert_int_equal(tally_of("a"), 1);

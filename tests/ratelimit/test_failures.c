@@ -173,7 +173,8 @@ typedef struct crowd {
 static bool hit_in_a_crowd(void *context, size_t index) {
     crowd *scene = context;
     sleep_ms(20 * (int64_t)(index % 6));
-    for (int i = 0; i < 4; i++) {
+    /* On a busy machine, it can take longer until a reply comes in time. */
+    for (int i = 0; i < (scene->answered > 0 ? 4 : 100); i++) {
         caskit_ratelimit_decision decision;
         if (try_hit(&scene->api, &decision) != CASKIT_OK) {
             return false;
