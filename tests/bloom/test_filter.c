@@ -126,7 +126,7 @@ static void pages_that_outgrow_the_cache_are_not_read_back(void **state) {
     caskit_client *client = test_client(
         &CASKIT_CLIENT_OPTIONS(.transport = CASKIT_TRANSPORT_PIPELINED, .cache_bytes = 50000),
         &clock);
-    caskit_bloom *filter = create_filter(client, EXACT(.capacity = 20000));
+    caskit_bloom *filter = create_filter(stop_system_clock(client), EXACT(.capacity = 20000));
     uint64_t pages = report_of(filter).pages;
     for (uint64_t first = 0; first < 10000; first += 5000) {
         uint64_t reads = sum_of_stat("cmd_get");

@@ -50,9 +50,8 @@ static void a_union_has_the_items_of_both_in_each_kind(void **state) {
         EXACT(.capacity = ALL_ITEMS * UINT64_C(20)),
         WINDOWED(ALL_ITEMS, 3600000),
     };
-    /* Once a second, a client writes the notes of its list again that a flush has taken. */
     test_clock clock = TEST_CLOCK();
-    caskit_client *client = test_client(NULL, &clock);
+    caskit_client *client = stop_system_clock(test_client(NULL, &clock));
     for (size_t i = 0; i < COUNT(kinds); i++) {
         caskit_bloom *into = create_both(client, kinds[i]);
         assert_ok(unite(into));

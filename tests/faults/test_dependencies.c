@@ -177,7 +177,7 @@ static void send_gets(caskit_client *client, size_t size) {
 }
 
 static void no_request_of_ours_has_a_size_that_stalls(void **state) {
-    caskit_client *client = begin();
+    caskit_client *client = stop_system_clock(begin());
     assert_size_is_skipped(client, STALLING_SIZE, send_add);
     assert_size_is_skipped(client, STALLING_SIZE, send_gets);
     ck_item item = {.key = &(ck_key)WIRE_KEY("k")};

@@ -1,5 +1,7 @@
 #include "harness.h"
 
+#include "runtime/runtime.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,6 +130,21 @@ caskit_client *test_client(const caskit_client_options *options, test_clock *clo
     require(client_count < MAX_CLIENTS);
     assert_ok(caskit_client_new(&clients[client_count], &chosen, &fixture.error));
     return clients[client_count++];
+}
+
+caskit_client *stop_system_clock(caskit_client *client) {
+    static test_clock stopped[MAX_CLIENTS];
+    static size_t stopped_count;
+    static ck_system_ops ops;
+    ops = caskit__linux_ops;
+    ops.monotonic_us = read_monotonic;
+    ops.wall_us = read_wall;
+    require(stopped_count < COUNT(stopped));
+    test_clock *clock = &stopped[stopped_count++];
+    clock->now_us = caskit__linux_ops.monotonic_us(NULL);
+    clock->wall_skew_us = caskit__linux_ops.wall_us(NULL) - clock->now_us;
+    runtime_of(client)->system = (ck_system){&ops, clock};
+    return client;
 }
 
 caskit_counts counts_of(const caskit_client *client) {

@@ -76,6 +76,11 @@ caskit_client *test_client(const caskit_client_options *options, test_clock *clo
 /* The options of such a client. */
 caskit_client_options test_client_options(const caskit_client_options *options, test_clock *clock);
 
+/* By the system's clock, which no test_clock steers, a client checks its server list and asks about
+ * losses once a second. This stops that clock for the client, so that a test can count what the
+ * servers get. Its calls then never time out. Returns the client. */
+caskit_client *stop_system_clock(caskit_client *client);
+
 caskit_counts counts_of(const caskit_client *client);
 
 void flush_servers(void);

@@ -105,16 +105,21 @@ static void use_new_names(caskit_lock *locks, int count) {
     }
 }
 
-/* From then on the client goes by its marker, on any version. */
-static caskit_lock *busy_locks(const server *at) {
+/* From then on the client goes by its marker, on any version. That lasts 100 ms, unless its clock
+ * stops. */
+static caskit_lock *busy_locks(const server *at, bool stops_clock) {
     await_uptime(at, 1);
-    caskit_lock *locks = guarded(client_of(at));
+    caskit_client *client = client_of(at);
+    caskit_lock *locks = guarded(client);
     use_new_names(locks, 20);
     for (uint64_t uptime_s = server_stat(at, "uptime"); server_stat(at, "uptime") == uptime_s;) {
         use_new_names(locks, 1);
         sleep_ms(10);
     }
     sleep_ms(100);
+    if (stops_clock) {
+        stop_system_clock(client);
+    }
     use_new_names(locks, 20);
     return locks;
 }
@@ -193,7 +198,7 @@ static void a_new_name_on_a_settled_server_costs_two_small_round_trips(void **st
     assert_prints(
         shell(RUN "--servers %s --lease 1s --wait 0s -- echo ran 2>&1", dedicated.address), 0,
         "ran\n");
-    caskit_lock *locks = busy_locks(&dedicated);
+    caskit_lock *locks = busy_locks(&dedicated, false);
     uint64_t bytes = server_stat(&dedicated, "bytes_written");
     use_new_names(locks, 200);
     assert_in_range((server_stat(&dedicated, "bytes_written") - bytes) / 200, 1,
@@ -208,7 +213,7 @@ static void a_new_name_on_a_settled_server_costs_two_small_round_trips(void **st
 }
 
 static void a_busy_client_sees_a_flush_at_once_and_a_later_one_hides_nothing(void **state) {
-    caskit_lock *locks = busy_locks(&flushed);
+    caskit_lock *locks = busy_locks(&flushed, true);
     server_flush(&flushed);
     assert_fails(REFUSAL(locks, .lease_ms = LEASE_MS), CASKIT_UNAVAILABLE, "was flushed");
     server_delete(&flushed, JOB_KEY);
@@ -218,7 +223,7 @@ static void a_busy_client_sees_a_flush_at_once_and_a_later_one_hides_nothing(voi
 }
 
 static void a_busy_client_sees_a_flood_at_once(void **state) {
-    caskit_lock *locks = busy_locks(&flooded);
+    caskit_lock *locks = busy_locks(&flooded, true);
     assert_non_null(ACQUIRE(locks, .lease_ms = LEASE_MS));
     flood(&flooded, "a", 2 * ITEMS_IN_4_MB);
     require(!has_key(&flooded, JOB_KEY));

@@ -77,7 +77,7 @@ static void an_add_to_a_live_counter_is_one_command(void **state) {
     add(open_likes(NULL, OPTIONS(.shards = 2)), 1);
     static test_clock clock;
     clock = TEST_CLOCK();
-    caskit_client *client = test_client(NULL, &clock);
+    caskit_client *client = stop_system_clock(test_client(NULL, &clock));
     caskit_shardcounter *likes = open_likes(client, NULL);
     uint64_t waits = 0;
     uint64_t others = sum_of_stat("cmd_get") + sum_of_stat("cmd_set") + sum_of_stat("cmd_touch");

@@ -215,7 +215,9 @@ static uint64_t keys_read_by_a_sweep(void) {
 }
 
 static void a_sweep_reads_four_keys_for_an_idle_row(void **state) {
-    syncer = open_likes(NULL, OPTIONS(.max_shards = 64));
+    static test_clock clock;
+    clock = TEST_CLOCK();
+    syncer = open_likes(stop_system_clock(test_client(NULL, &clock)), OPTIONS(.max_shards = 64));
     sync_all(syncer);
     fill_rows(MAX_POSTS);
     assert_in_range(keys_read_by_a_sweep(), MAX_POSTS, 4 * MAX_POSTS + 100);
