@@ -61,6 +61,7 @@ python.install_sources(
   'caskit/_once.py',
   'caskit/_policy.py',
   'caskit/_ratelimit.py',
+  'caskit/_repetition.py',
   'caskit/_reservation.py',
   'caskit/_restore.py',
   'caskit/_shared.py',

@@ -119,8 +119,11 @@ class Channel(ABC):
 
     @staticmethod
     @abstractmethod
-    def repeat(step: Step) -> Stop:
-        """Runs the step again and again beside the caller, in a thread or a task."""
+    def repeat(step: Step, may_wait_s: float = 0) -> Stop:
+        """Runs the step again and again beside the caller, in a thread or a task.
+
+        The first run may be put off by up to `may_wait_s`, in the hope that it is never needed.
+        """
 
     @staticmethod
     @abstractmethod

@@ -68,7 +68,7 @@ class EventLoopChannel(Channel):
         return asyncio.current_task()
 
     @staticmethod
-    def repeat(step: Step) -> Stop:
+    def repeat(step: Step, may_wait_s: float = 0) -> Stop:
         async def run() -> None:
             while (pause_s := await step()) is not None:
                 await asyncio.sleep(pause_s)

@@ -14,7 +14,7 @@ import gevent.select
 import gevent.socket
 
 from . import _native
-from ._channel import MAX_CALLS_IN_FLIGHT, Pool, Report, Tidy
+from ._channel import MAX_CALLS_IN_FLIGHT, Pool, Report, Step, Stop, Tidy
 from ._errors import Outcome
 from ._thread import ThreadChannel, blocking
 
@@ -48,6 +48,11 @@ class GreenletChannel(ThreadChannel):
     @staticmethod
     def caller() -> object:
         return id(gevent.getcurrent())
+
+    @staticmethod
+    def repeat(step: Step, may_wait_s: float = 0) -> Stop:
+        """With monkey patches, a thread that stands by could be a greenlet of another hub."""
+        return ThreadChannel.repeat(step)
 
     @staticmethod
     async def run_long(work: Callable[[Report], Outcome], report: Report) -> Outcome:

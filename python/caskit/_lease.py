@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from datetime import timedelta
 from enum import Enum
+from functools import partial
 
 from . import _native
 from ._channel import Stop, nothing_to_undo
@@ -77,7 +78,10 @@ class LeaseBase(Structure):
             await self._call("lock_release", self._handle, tidy=nothing_to_undo)
 
     def _start_renewals(self, on_change: OnChange | None) -> None:
-        self._stop_renewals = self._channel().repeat(lambda: self._renew_if_due(on_change))
+        # The first renewal is due after a quarter of the lease, and this is well before that.
+        may_wait_s = run("lock_lease_remaining_ms", self._handle) / 1000 / 8
+        step = partial(self._renew_if_due, on_change)
+        self._stop_renewals = self._channel().repeat(step, may_wait_s)
 
     async def _renew_if_due(self, on_change: OnChange | None) -> float | None:
         async with self._one_at_a_time():

@@ -91,7 +91,7 @@ class _Claimed(Structure):
         await self._claim()
         if self._held:
             self._renew_at = time.monotonic() + self._once._renewal_s
-            self._stop_renewals = self._channel().repeat(self._renew_if_due)
+            self._stop_renewals = self._channel().repeat(self._renew_if_due, self._once._renewal_s)
         return self
 
     def _may_be_done_after(self, error: BaseException) -> bool:

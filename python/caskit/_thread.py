@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from . import _native
 from ._channel import Channel, Pool, Report, Step, Stop, Tidy
 from ._errors import Outcome
+from ._repetition import repeat_in_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,18 +50,8 @@ class ThreadChannel(Channel):
         return threading.get_ident()
 
     @staticmethod
-    def repeat(step: Step) -> Stop:
-        # Unlike an Event, a bare lock can be released in a forked child whatever its state.
-        going_on = threading.Lock()
-        going_on.acquire()
-
-        def run() -> None:
-            pause_s: float | None = 0
-            while pause_s is not None and not going_on.acquire(timeout=pause_s):
-                pause_s = blocking(step)()
-
-        threading.Thread(target=run, name="caskit", daemon=True).start()
-        return going_on.release
+    def repeat(step: Step, may_wait_s: float = 0) -> Stop:
+        return repeat_in_thread(lambda: blocking(step)(), may_wait_s)
 
     @staticmethod
     async def run_long(work: Callable[[Report], Outcome], report: Report) -> Outcome:

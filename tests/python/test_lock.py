@@ -246,3 +246,34 @@ def test_the_variable_takes_only_on_and_off(
     monkeypatch.setenv("CASKIT_LOCK_GUARD", "0")
     with pytest.raises(ValueError, match="'on' or 'off'"):
         caskit.Lock(client, "job")
+
+
+def test_short_blocks_share_a_thread(client: Client, monkeypatch: pytest.MonkeyPatch) -> None:
+    started: list[threading.Thread] = []
+    start = threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda it: started.append(it) or start(it))
+    lock, once = caskit.Lock(client, "job"), caskit.Once(client, "orders")
+    began = time.monotonic()
+    for number in range(500):
+        with lock, once.claim(str(number)):
+            pass
+    # Two threads stand by, for 0.2 s each. One that is slow to run can let a few more start.
+    assert len(started) < 50 + 10 * (time.monotonic() - began)
+
+
+def test_a_renewal_that_is_held_up_delays_no_other_lock(client: Client, server: Memcached) -> None:
+    held_up, go_on = threading.Semaphore(0), threading.Event()
+
+    def on_change(*change: object) -> None:
+        held_up.release()
+        go_on.wait(60)
+
+    for name in "abc":
+        with caskit.Lock(client, name):
+            pass
+        assert caskit.Lock(client, name, lease=3, on_change=on_change).acquire()
+    server.delete(*server.keys())
+    try:
+        assert all(held_up.acquire(timeout=30) for _ in "abc")
+    finally:
+        go_on.set()

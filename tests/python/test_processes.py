@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -58,6 +59,20 @@ def test_children_share_no_id_and_no_event_loop(
         taken += some
     taken += loop.run_until_complete(ids.next_many(100000))
     assert len(set(taken)) == 103005
+
+
+def test_a_child_renews_its_own_lock_and_not_its_parents(client: Client) -> None:
+    parents = caskit.Lock(client, "parent's", lease=60, auto_renew=True).acquire()
+
+    def hold() -> list[str]:
+        with caskit.Lock(client, "child's", lease=4) as lease:
+            time.sleep(1)
+            wait_until(lambda: lease.remaining.total_seconds() > 3, "a renewal")
+            return [each.name for each in threading.enumerate()]
+
+    assert in_children(1, hold)[0].count("caskit") == 1
+    assert parents
+    parents.release()
 
 
 def test_a_child_leaves_its_parents_lock_alone(client: Client) -> None:
