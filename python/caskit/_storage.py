@@ -52,8 +52,9 @@ class StorageBase:
         if amount == 0 or amount > limit:
             return amount == 0
         # Every request comes here and to the next method, so neither builds a Decision.
-        request = (self._moving._handle, _policy(limit, expiry)._handle, key, amount)
-        return bool(unwrap(await self._moving._attempt("ratelimit_hit", *request))["allowed"])
+        limiter, policy = self._moving, _policy(limit, expiry)._handle
+        outcome = await limiter._attempt("ratelimit_allows", limiter._handle, policy, key, amount)
+        return bool(unwrap(outcome))
 
     @Call
     async def get_moving_window(self, key: str, limit: int, expiry: int) -> tuple[float, int]:

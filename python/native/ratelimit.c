@@ -55,6 +55,16 @@ static caskit_status ratelimit_open(caskit_ratelimit **limiter, caskit_client *c
     return caskit_ratelimit_open(limiter, client, name, options, error);
 }
 
+/* For a caller that has no use for the rest of the decision, which takes long to convert. */
+static caskit_status ratelimit_allows(caskit_ratelimit *limiter,
+                                      const caskit_ratelimit_policy *policy, caskit_bytes subject,
+                                      uint64_t cost, uint32_t *allowed, caskit_error *error) {
+    caskit_ratelimit_decision decision = CASKIT_RATELIMIT_DECISION();
+    caskit_status status = caskit_ratelimit_hit(limiter, policy, subject, cost, &decision, error);
+    *allowed = decision.allowed;
+    return status;
+}
+
 static caskit_status ratelimit_wait(caskit_ratelimit *limiter,
                                     const caskit_ratelimit_policy *policy, caskit_bytes subject,
                                     uint64_t cost, uint64_t wait_ms, ticketed *result,
@@ -128,6 +138,8 @@ OWN_OPERATION(ratelimit_open, RESULT(limiter), HANDLE(client), TEXT(name), STRUC
               FUNCTION(restore));
 OPERATION(ratelimit_hit, HANDLE(limiter), HANDLE(policy), BYTES(subject), UINT64(cost),
           RESULT(decision));
+OWN_OPERATION(ratelimit_allows, HANDLE(limiter), HANDLE(policy), BYTES(subject), UINT64(cost),
+              RESULT(uint32));
 OPERATION(ratelimit_hit_named, HANDLE(limiter), HANDLE(policy), BYTES(subject), UINT64(cost),
           BYTES(admission), RESULT(decision));
 OPERATION(ratelimit_hit_all, EACH(part, part), RESULT(decision));
