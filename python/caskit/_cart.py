@@ -11,8 +11,10 @@ from ._cart_types import (
     CartLine,
     CartResult,
     CartSummary,
+    Change,
     cart_from,
-    change_fields,
+    change,
+    change_from,
     result_from,
 )
 from ._client import Client
@@ -58,17 +60,17 @@ def _request(
 
 
 def _with_quantity(quantity: int) -> int:
-    """In a CartChange, None would stand for 1."""
+    """In a change, None would stand for 1."""
     if quantity is None:
         raise TypeError("quantity must not be None")
     return quantity
 
 
-def _addition(line: CartLine) -> CartChange:
+def _addition(line: CartLine) -> Change:
     if not isinstance(line, CartLine):
         raise TypeError(f"each line must be a caskit.CartLine, not {type(line).__name__}")
     quantity = _with_quantity(line.quantity)
-    return CartChange("add", line.sku, quantity, line.unit_price, line.attributes)
+    return change("add", line.sku, quantity, line.unit_price, line.attributes)
 
 
 class CartsBase(Structure):
@@ -90,9 +92,9 @@ class CartsBase(Structure):
         return result_from(await self._call(operation, self._handle, *arguments))
 
     async def _apply(
-        self, cart: Name, changes: Iterable[CartChange], request: dict[str, object]
+        self, cart: Name, changes: Iterable[Change], request: dict[str, object]
     ) -> CartResult:
-        return await self._change("cart_apply", cart, tuple(map(change_fields, changes)), request)
+        return await self._change("cart_apply", cart, tuple(changes), request)
 
     @Call
     async def read(self, cart: Name) -> Cart:
@@ -124,7 +126,7 @@ class CartsBase(Structure):
         request = _request(
             operation_id, if_version, lifetime, if_absent=if_absent, with_lines=with_lines
         )
-        return await self._apply(cart, batch(changes, "changes"), request)
+        return await self._apply(cart, map(change_from, batch(changes, "changes")), request)
 
     @Call
     async def create(
@@ -139,7 +141,7 @@ class CartsBase(Structure):
 
         Of racing calls, such as restores from a database, only one is APPLIED.
         """
-        changes = [_addition(line) for line in batch(lines, "lines")] or [CartChange("clear")]
+        changes = [_addition(line) for line in batch(lines, "lines")] or [change("clear")]
         request = _request(operation_id, None, lifetime, if_absent=True, with_lines=True)
         return await self._apply(cart, changes, request)
 
@@ -160,9 +162,9 @@ class CartsBase(Structure):
 
         If `attributes` are given and are not the line's, the outcome is ATTRIBUTES_DIFFER.
         """
-        change = CartChange("add", sku, _with_quantity(quantity), unit_price, attributes)
+        step = change("add", sku, _with_quantity(quantity), unit_price, attributes)
         request = _request(operation_id, if_version, if_absent=if_absent)
-        return await self._apply(cart, [change], request)
+        return await self._apply(cart, [step], request)
 
     @Call
     async def update(
@@ -177,8 +179,8 @@ class CartsBase(Structure):
         if_version: Version | None = None,
     ) -> CartResult:
         """Changes only what is given, of a line that exists. A quantity of 0 removes the line."""
-        change = CartChange("update", sku, quantity, unit_price, attributes)
-        return await self._apply(cart, [change], _request(operation_id, if_version))
+        step = change("update", sku, quantity, unit_price, attributes)
+        return await self._apply(cart, [step], _request(operation_id, if_version))
 
     @Call
     async def reprice(
@@ -192,7 +194,7 @@ class CartsBase(Structure):
         """Sets unit prices by SKU in one step, and passes over a SKU that the cart lacks."""
         if not isinstance(prices, Mapping):
             raise TypeError(f"prices must be a mapping such as a dict, not {type(prices).__name__}")
-        changes = [CartChange("reprice", sku, unit_price=price) for sku, price in prices.items()]
+        changes = [change("reprice", sku, unit_price=price) for sku, price in prices.items()]
         return await self._apply(cart, changes, _request(operation_id, if_version))
 
     @Call
@@ -208,8 +210,8 @@ class CartsBase(Structure):
         if_version: Version | None = None,
     ) -> CartResult:
         """Sets a line's quantity; 0 removes the line. Unlike `update`, it makes a missing one."""
-        change = CartChange("set", sku, _with_quantity(quantity), unit_price, attributes)
-        return await self._apply(cart, [change], _request(operation_id, if_version))
+        step = change("set", sku, _with_quantity(quantity), unit_price, attributes)
+        return await self._apply(cart, [step], _request(operation_id, if_version))
 
     @Call
     async def remove(
@@ -221,16 +223,16 @@ class CartsBase(Structure):
         if_version: Version | None = None,
     ) -> CartResult:
         """Removes a line, if it is there."""
-        change = CartChange("remove", sku)
-        return await self._apply(cart, [change], _request(operation_id, if_version))
+        step = change("remove", sku)
+        return await self._apply(cart, [step], _request(operation_id, if_version))
 
     @Call
     async def clear(
         self, cart: Name, *, operation_id: Name | None = None, if_version: Version | None = None
     ) -> CartResult:
         """Removes every line."""
-        change = CartChange("clear")
-        return await self._apply(cart, [change], _request(operation_id, if_version))
+        step = change("clear")
+        return await self._apply(cart, [step], _request(operation_id, if_version))
 
     @Call
     async def checkout(

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import Enum
 from typing import Any, Literal
 
-from ._convert import Name, choice, to_text
+from ._convert import Name, choice
 from ._errors import run
 
 _ACTIONS = {"add": 1, "set": 2, "remove": 3, "clear": 4, "update": 5, "reprice": 6}
@@ -99,28 +99,39 @@ class CartResult(CartSummary):
         return self.done
 
 
-def change_fields(change: CartChange) -> dict[str, object]:
-    if not isinstance(change, CartChange):
-        raise TypeError(f"each change must be a caskit.CartChange, not {type(change).__name__}")
-    if change.sku is None:
+Change = dict[str, object]
+"""A change as C takes it."""
+
+
+def change(
+    action: str,
+    sku: Name = "",
+    quantity: int | None = None,
+    unit_price: int | None = None,
+    attributes: Name | None = None,
+) -> Change:
+    """It takes the fields of a CartChange, which would take longer to make than all the rest."""
+    if sku is None:
         raise TypeError("sku must not be None")
-    takes_one = change.quantity is None and change.action != "update"
     return {
-        "action": choice(change.action, _ACTIONS, "action"),
-        "sku": change.sku,
-        "quantity": 1 if takes_one else change.quantity,
-        "sets_quantity": change.quantity is not None,
-        "unit_price": change.unit_price,
-        "sets_price": change.unit_price is not None,
-        "attributes": change.attributes,
+        "action": choice(action, _ACTIONS, "action"),
+        "sku": sku,
+        "quantity": 1 if quantity is None and action != "update" else quantity,
+        "sets_quantity": quantity is not None,
+        "unit_price": unit_price,
+        "sets_price": unit_price is not None,
+        "attributes": attributes,
     }
 
 
+def change_from(given: CartChange) -> Change:
+    if not isinstance(given, CartChange):
+        raise TypeError(f"each change must be a caskit.CartChange, not {type(given).__name__}")
+    return change(given.action, given.sku, given.quantity, given.unit_price, given.attributes)
+
+
 def _lines(fields: dict[str, Any]) -> tuple[CartLine, ...]:
-    return tuple(
-        CartLine(to_text(each["sku"]), each["quantity"], each["unit_price"], each["attributes"])
-        for each in run("cart_lines", fields["lines"], fields["line_count"])
-    )
+    return tuple(run("cart_lines", CartLine, fields["lines"], fields["line_count"]))
 
 
 def cart_from(fields: dict[str, Any]) -> Cart:

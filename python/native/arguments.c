@@ -80,6 +80,15 @@ void *take_callback(call_object *call) {
     return call->callback;
 }
 
+void take_record_type(call_object *call) {
+    PyObject *type = take_object(call);
+    if (type && PyType_Check(type)) {
+        call->record_type = (PyTypeObject *)type;
+    } else if (type) {
+        PyErr_SetString(PyExc_SystemError, "the type of a record must be a class");
+    }
+}
+
 void *result_array(call_object *call, const converter *type, size_t count) {
     call->result = allocate(call, count, type->size);
     call->result_field = (field){.name = "result", .type = type};

@@ -17,7 +17,7 @@ static const converter as_cart =
               F(version), FLAG(checked_out), F(line_count), F(total_quantity), F(total_price),
               OPTIONAL_TIME(expires_at), OPTIONAL_TIME(lapses_at));
 static const converter as_line =
-    STRUCT_OF(caskit_cart_line, F(sku), F(quantity), F(unit_price), F(attributes));
+    STRUCT_OF(caskit_cart_line, AS(name, sku), F(quantity), F(unit_price), F(attributes));
 
 static caskit_status cart_lines(call_object *call, const caskit_cart_lines *lines, size_t count,
                                 caskit_error *error) {
@@ -31,7 +31,7 @@ static caskit_status cart_lines(call_object *call, const caskit_cart_lines *line
 
 OPERATION(cart_open, RESULT(carts), HANDLE(client), TEXT(family), STRUCT(options));
 OPERATION(cart_read, HANDLE(carts), BYTES(cart), RESULT(cart));
-OWN_OPERATION(cart_lines, THIS_CALL, HANDLE(lines), UINT64(count));
+OWN_OPERATION(cart_lines, RECORDS, HANDLE(lines), UINT64(count));
 OPERATION(cart_apply, HANDLE(carts), BYTES(cart), EACH(change, change), STRUCT(request),
           RESULT(cart));
 OPERATION(cart_merge, HANDLE(carts), BYTES(cart), BYTES(into), STRUCT(request), RESULT(cart));

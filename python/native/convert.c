@@ -130,6 +130,13 @@ static PyObject *bytes_to_python(call_object *call, const field *what, const voi
     return PyBytes_FromStringAndSize(bytes->data, (Py_ssize_t)bytes->size);
 }
 
+/* Bytes that are not UTF-8 survive the way back through any call. */
+static PyObject *name_to_python(call_object *call, const field *what, const void *place) {
+    (void)call, (void)what;
+    const caskit_bytes *bytes = place;
+    return PyUnicode_DecodeUTF8(bytes->data, (Py_ssize_t)bytes->size, "surrogateescape");
+}
+
 static bool text_from_python(call_object *call, const field *what, PyObject *object, void *place) {
     caskit_bytes text;
     if (!bytes_from_python(call, what, object, &text)) {
@@ -228,16 +235,19 @@ bool struct_from_python(call_object *call, const field *what, PyObject *object, 
 }
 
 PyObject *struct_to_python(call_object *call, const field *what, const void *place) {
-    PyObject *dict = PyDict_New();
-    for (field *member = what->type->fields; dict && member->name; member++) {
+    PyTypeObject *type = call->record_type;
+    PyObject *made = type ? type->tp_alloc(type, 0) : PyDict_New();
+    /* The generic way gets past the __setattr__ of a frozen class. */
+    objobjargproc set = type ? PyObject_GenericSetAttr : PyDict_SetItem;
+    for (field *member = what->type->fields; made && member->name; member++) {
         PyObject *value =
             member->type->to_python(call, member, (const char *)place + member->offset);
-        if (!value || !key_of(member) || PyDict_SetItem(dict, member->key, value) != 0) {
-            Py_CLEAR(dict);
+        if (!value || !key_of(member) || set(made, member->key, value) != 0) {
+            Py_CLEAR(made);
         }
         Py_XDECREF(value);
     }
-    return dict;
+    return made;
 }
 
 #define PLAIN(size, from_python, to_python)                                                        \
@@ -249,6 +259,7 @@ const converter as_uint64 = PLAIN(sizeof(uint64_t), integer_from_python, integer
 const converter as_int64 = PLAIN(sizeof(int64_t), integer_from_python, integer_to_python);
 const converter as_double = PLAIN(sizeof(double), double_from_python, double_to_python);
 const converter as_bytes = PLAIN(sizeof(caskit_bytes), bytes_from_python, bytes_to_python);
+const converter as_name = PLAIN(sizeof(caskit_bytes), NULL, name_to_python);
 const converter as_text = PLAIN(sizeof(char *), text_from_python, text_to_python);
 const converter as_path = PLAIN(sizeof(char *), path_from_python, NULL);
 const converter as_object = PLAIN(sizeof(PyObject *), NULL, object_to_python);

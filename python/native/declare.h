@@ -103,6 +103,9 @@
  * function is never called, but holds any exception from there. */
 #define ROWS(callback)                                                                             \
     (call_object *call;, take_callback(call); given->call = call;, callback, given->call)
+/* A dataclass whose fields are those of the result's struct, passed as THIS_CALL is. The results
+ * are made as its instances, without its __init__, which takes several times as long. */
+#define RECORDS (call_object *call;, take_record_type(call); given->call = call;, given->call)
 
 /* Python gives no argument for the rest. */
 #define RESULT(type) (void *result;, given->result = result(call, &as_##type);, given->result)

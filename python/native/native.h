@@ -74,6 +74,7 @@ struct call_object {
     handle_object *parent; /* The first handle among the arguments. */
     PyObject *callback;
     PyObject *handles_callback; /* That of the first handle that has one, which lends it. */
+    PyTypeObject *record_type;  /* If not NULL, each struct becomes one of these, and no dict. */
     field result_field;
     void *result;
     Py_ssize_t result_count; /* -1 for a single value. */
@@ -92,9 +93,9 @@ extern PyTypeObject call_type, handle_type, loop_type;
 
 /* convert.c */
 
-extern const converter as_uint8, as_uint32, as_uint64, as_int64, as_double, as_bytes, as_text,
-    as_path, as_char_array, as_uint64_array, as_object, as_flag, as_duration, as_optional_duration,
-    as_optional_time;
+extern const converter as_uint8, as_uint32, as_uint64, as_int64, as_double, as_bytes, as_name,
+    as_text, as_path, as_char_array, as_uint64_array, as_object, as_flag, as_duration,
+    as_optional_duration, as_optional_time;
 
 /* Call it once, before any converter. False after an exception. */
 bool import_datetime(void);
@@ -123,6 +124,7 @@ void *take_array(call_object *call, const converter *type, const char *name, siz
 /* The context for `call_back`; NULL if the argument is None. A handle that the call makes keeps it.
  */
 void *take_callback(call_object *call);
+void take_record_type(call_object *call);
 
 /* Zeroed room for what the call returns to Python, with any `struct_size` set. */
 void *result(call_object *call, const converter *type);

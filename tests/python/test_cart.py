@@ -1,4 +1,5 @@
 import math
+import pickle
 import time
 from typing import Any
 
@@ -122,3 +123,12 @@ def test_a_checkout_is_completed_or_lapses(form: Any, client: Client) -> None:
     assert carts.complete("ann", "second").outcome is CartOutcome.REPEATED
     with pytest.raises(caskit.NotFoundError):
         carts.read("ann")
+
+
+def test_a_read_makes_its_lines_in_c(client: Client, monkeypatch: pytest.MonkeyPatch) -> None:
+    carts = caskit.Carts(client)
+    lines = tuple(CartLine(f"\udcffé{number}", number + 1, number, b"\0") for number in range(999))
+    carts.create("ann", lines)
+    monkeypatch.setattr(CartLine, "__init__", lambda *_: pytest.fail("made in Python"))
+    found = carts.read("ann").lines
+    assert found == lines == pickle.loads(pickle.dumps(found)) and hash(found) == hash(lines)

@@ -1,4 +1,4 @@
-"""Counters from Python, beside redis-py with hiredis."""
+"""Counters, locks and carts from Python, beside redis-py with hiredis."""
 
 import importlib
 import itertools
@@ -6,6 +6,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,23 +29,27 @@ def synced_table(likes: caskit.Counters) -> caskit.Table:
     return table
 
 
-def liked_page(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+def liked_page(client: caskit.Client, peer: Any) -> tuple[Step, Step]:
+    likes = caskit.Counters(client, "likes")
     for name in PAGE:
         likes.add(name, 1000)
         peer.incrby(name, 1000)
     return lambda: likes.get_many(PAGE), lambda: [int(it) for it in peer.mget(PAGE)]
 
 
-def unliked_page(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+def unliked_page(client: caskit.Client, peer: Any) -> tuple[Step, Step]:
+    likes = caskit.Counters(client, "likes")
     return lambda: likes.get_many(PAGE), lambda: [int(it or 0) for it in peer.mget(PAGE)]
 
 
-def unliked_page_with_table(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+def unliked_page_with_table(client: caskit.Client, peer: Any) -> tuple[Step, Step]:
+    likes = caskit.Counters(client, "likes")
     table = synced_table(likes)
-    return lambda: likes.get_or_load(PAGE, table), unliked_page(likes, peer)[1]
+    return lambda: likes.get_or_load(PAGE, table), unliked_page(client, peer)[1]
 
 
-def tracked_add(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+def tracked_add(client: caskit.Client, peer: Any) -> tuple[Step, Step]:
+    likes = caskit.Counters(client, "likes")
     for name in POSTS:
         likes.add(name)
     synced_table(likes)
@@ -52,15 +57,42 @@ def tracked_add(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
     return lambda: likes.add(next(names)), lambda: peer.incrby(next(names))
 
 
-def first_add(likes: caskit.Counters, peer: Any) -> tuple[Step, Step]:
+def first_add(client: caskit.Client, peer: Any) -> tuple[Step, Step]:
+    likes = caskit.Counters(client, "likes")
     names = map(str, itertools.count())
     return lambda: likes.add(next(names)), lambda: peer.incrby(next(names))
+
+
+def enter_and_leave(lock: AbstractContextManager[object]) -> None:
+    with lock:
+        pass
+
+
+def locked_block(client: caskit.Client, peer: Any) -> tuple[Step, Step]:
+    # The server is new, so a lock with no history would first wait for a lease.
+    enter_and_leave(caskit.Lock(client, "job", guard=False))
+    ours, theirs = caskit.Lock(client, "job"), peer.lock("job", timeout=30)
+    return lambda: enter_and_leave(ours), lambda: enter_and_leave(theirs)
+
+
+def large_cart(client: caskit.Client, peer: Any) -> tuple[Step, Step]:
+    """Redis has a hash of quantities, and one of prices."""
+    carts, skus = caskit.Carts(client), [f"sku{number}" for number in range(1000)]
+    carts.create("ann", [caskit.CartLine(sku, 2, 450) for sku in skus])
+    peer.hset("quantities", mapping=dict.fromkeys(skus, 2))
+    peer.hset("prices", mapping=dict.fromkeys(skus, 450))
+
+    def read_hashes() -> list[tuple[str, int, int]]:
+        quantities, prices = peer.pipeline().hgetall("quantities").hgetall("prices").execute()
+        return [(sku.decode(), int(count), int(prices[sku])) for sku, count in quantities.items()]
+
+    return lambda: carts.read("ann"), read_hashes
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
-    prepare: Callable[[caskit.Counters, Any], tuple[Step, Step]]
+    prepare: Callable[[caskit.Client, Any], tuple[Step, Step]]
     aim: float
     distant: bool = False
 
@@ -71,6 +103,8 @@ ROWS = [
     Row("Python counter read, 50 with no likes, without it", unliked_page, 0.6),
     Row("Python counter add, in a family that is synced", tracked_add, 0.85),
     Row("Python counter, first add to a new one, at 500 µs", first_add, 0.45, distant=True),
+    Row("Python lock, a `with` block", locked_block, 1.0),
+    Row("Python cart read, 1,000 lines", large_cart, 1.0),
 ]
 
 
@@ -91,8 +125,7 @@ def measure(step: Step, seconds: float) -> dict[str, float]:
 def compare(row: Row, redis_program: str, runs: int, seconds: float) -> dict[str, Any]:
     memcached, other = server_commands(redis_program)
     with server(memcached, row.distant) as ours, server(other, row.distant) as theirs:
-        likes = caskit.Counters(caskit.Client(ours), "likes")
-        steps = row.prepare(likes, redis.Redis.from_url(f"redis://{theirs}"))
+        steps = row.prepare(caskit.Client(ours), redis.Redis.from_url(f"redis://{theirs}"))
         pairs = [[measure(step, seconds) for step in steps] for _ in range(runs)]
     return {"work": row.name, **summarize(pairs, "redis-py"), "aim": row.aim}
 
@@ -101,7 +134,7 @@ def main() -> None:
     options = read_options()
     rows = [row for row in ROWS if is_chosen(options, row.name, row.distant, row.aim)]
     if rows and not options.json:
-        print(f"\n### Counters from Python\n\nBeside redis-py {redis.__version__}:\n")
+        print(f"\n### Calls from Python\n\nBeside redis-py {redis.__version__}:\n")
         print("| Work | Ops/s | p50 µs | p99 µs | Redis's ops/s | Its p99 µs | Ratio | Aim |")
         print("|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
     for row in rows:
