@@ -31,6 +31,7 @@ typedef struct once_job {
     ck_step_fn step;
     uint64_t ticket;
     bool maybe_done;
+    const caskit_bytes **sorted; /* All names of the chunk, with their repeats. */
     size_t count;
     ck_key *keys;
     caskit_status *statuses;
@@ -206,30 +207,6 @@ static caskit_status run_job(ck_call *call, once_job *job) {
     return status;
 }
 
-static caskit_status check_job(const once_job *job, caskit_error *error) {
-    CK_TRY(ck_check_given(job->once, "handle", error));
-    if (job->ticket == 0 && (job->step == renew_step || job->step == give_back_step)) {
-        return CK_INVALID(error, "the ticket is not one that a claim gave");
-    }
-    return CASKIT_OK;
-}
-
-static caskit_status run_one(once_job job, caskit_bytes name, caskit_once_answer *answer,
-                             caskit_error *error) {
-    ck_key key;
-    caskit_status status;
-    caskit_once_answer unwanted = CASKIT_ONCE_UNKNOWN;
-    CK_TRY(check_job(&job, error));
-    CK_TRY(caskit__key_member(&key, &job.once->family, name, "key", error));
-    job.count = 1;
-    job.keys = &key;
-    job.statuses = &status;
-    job.answers = answer ? answer : &unwanted;
-    ck_call call;
-    caskit__call_begin(&call, job.once->client);
-    return caskit__call_end(&call, run_job(&call, &job), error);
-}
-
 /* Equal names come together, in the order in which they were given. */
 static int compare_names(const void *a, const void *b) {
     const caskit_bytes *first = *(const caskit_bytes *const *)a;
@@ -241,86 +218,72 @@ static int compare_names(const void *a, const void *b) {
     return order != 0 ? order : (first > second) - (first < second);
 }
 
-typedef struct once_chunk {
-    const caskit_bytes *sorted[CK_CHUNK_KEYS];
-    ck_key keys[CK_CHUNK_KEYS];
-    caskit_status statuses[CK_CHUNK_KEYS];
-    caskit_once_answer answers[CK_CHUNK_KEYS];
-} once_chunk;
-
-static bool is_repeat(const once_chunk *chunk, size_t place) {
-    return place > 0 && caskit__bytes_equal(*chunk->sorted[place], *chunk->sorted[place - 1]);
+static bool is_repeat(const once_job *job, size_t place) {
+    return place > 0 && caskit__bytes_equal(*job->sorted[place], *job->sorted[place - 1]);
 }
 
 /* The names have been checked. `answers` may be NULL. */
-static caskit_status run_chunk(ck_call *call, once_job job, once_chunk *chunk,
-                               const caskit_bytes *names, size_t count,
+static caskit_status run_chunk(ck_call *call, once_job job, const caskit_bytes *names, size_t count,
                                caskit_once_answer *answers) {
     for (size_t i = 0; i < count; i++) {
-        chunk->sorted[i] = &names[i];
+        job.sorted[i] = &names[i];
     }
-    qsort(chunk->sorted, count, sizeof(caskit_bytes *), compare_names);
+    qsort(job.sorted, count, sizeof(caskit_bytes *), compare_names);
     for (size_t i = 0; i < count; i++) {
-        if (!is_repeat(chunk, i)) {
-            chunk->answers[job.count] = CASKIT_ONCE_UNKNOWN;
-            caskit__key_member(&chunk->keys[job.count++], &job.once->family, *chunk->sorted[i],
-                               "key", NULL);
+        if (!is_repeat(&job, i)) {
+            job.answers[job.count] = CASKIT_ONCE_UNKNOWN;
+            caskit__key_member(&job.keys[job.count++], &job.once->family, *job.sorted[i], "key",
+                               NULL);
         }
     }
-    job.keys = chunk->keys;
-    job.statuses = chunk->statuses;
-    job.answers = chunk->answers;
     caskit_status status = run_job(call, &job);
     for (size_t i = 0, different = 0; answers && i < count; i++) {
-        different += !is_repeat(chunk, i);
-        caskit_once_answer answer = chunk->answers[different - 1];
+        different += !is_repeat(&job, i);
+        caskit_once_answer answer = job.answers[different - 1];
         bool is_yours = answer == CASKIT_ONCE_YOURS || answer == CASKIT_ONCE_MAYBE_DONE;
-        answers[chunk->sorted[i] - names] =
-            is_yours && is_repeat(chunk, i) ? CASKIT_ONCE_BUSY : answer;
+        answers[job.sorted[i] - names] = is_yours && is_repeat(&job, i) ? CASKIT_ONCE_BUSY : answer;
     }
     return status;
 }
 
 static caskit_status run_many(once_job job, const caskit_bytes *names, size_t count,
                               caskit_once_answer *answers, caskit_error *error) {
-    CK_TRY(check_job(&job, error));
+    CK_TRY(ck_check_given(job.once, "handle", error));
+    if (job.ticket == 0 && (job.step == renew_step || job.step == give_back_step)) {
+        return CK_INVALID(error, "the ticket is not one that a claim gave");
+    }
     if (!names && count > 0) {
         return CK_INVALID(error, "the keys are NULL");
     }
     for (size_t i = 0; i < count; i++) {
         CK_TRY(caskit__check_name(names[i], "key", error));
     }
-    once_chunk *chunk = malloc(sizeof *chunk);
-    if (!chunk) {
+    size_t room = CK_MAX(CK_MIN(count, CK_CHUNK_KEYS), 1);
+    job.sorted = malloc(room * (sizeof(caskit_bytes *) + sizeof *job.statuses +
+                                sizeof *job.answers + sizeof *job.keys));
+    if (!job.sorted) {
         return CK_NO_MEMORY(error);
     }
+    job.statuses = (caskit_status *)(job.sorted + room);
+    job.answers = (caskit_once_answer *)(job.statuses + room);
+    job.keys = (ck_key *)(job.answers + room);
     ck_call call;
     caskit_error first = {0};
     caskit__call_begin(&call, job.once->client);
     for (size_t start = 0; start < count; start += CK_CHUNK_KEYS) {
         caskit__call_renew(&call);
         caskit_status status =
-            run_chunk(&call, job, chunk, names + start, CK_MIN(count - start, CK_CHUNK_KEYS),
+            run_chunk(&call, job, names + start, CK_MIN(count - start, CK_CHUNK_KEYS),
                       answers ? answers + start : NULL);
         ck_keep_first(&first, status, call.error.message);
     }
-    free(chunk);
+    free(job.sorted);
     return caskit__call_end(&call, ck_pass_on(&first, &call.error), error);
-}
-
-static once_job new_claim(const caskit_once *once, uint64_t *ticket) {
-    once_job job = {once, claim_step, .ticket = once ? caskit__random(once->client) : 0};
-    if (ticket) {
-        *ticket = job.ticket;
-    }
-    return job;
 }
 
 caskit_status caskit_once_claim(caskit_once *once, caskit_bytes key, caskit_once_answer *answer,
                                 uint64_t *ticket, caskit_error *error) {
-    CK_TRY(ck_check_given(answer, "place for the answer", error));
-    *answer = CASKIT_ONCE_UNKNOWN;
-    return run_one(new_claim(once, ticket), key, answer, error);
+    return caskit_once_claim_many(once, &key, 1, answer, ticket, error);
 }
 
 caskit_status caskit_once_claim_many(caskit_once *once, const caskit_bytes *keys, size_t count,
@@ -332,11 +295,15 @@ caskit_status caskit_once_claim_many(caskit_once *once, const caskit_bytes *keys
     for (size_t i = 0; i < count; i++) {
         answers[i] = CASKIT_ONCE_UNKNOWN;
     }
-    return run_many(new_claim(once, ticket), keys, count, answers, error);
+    once_job job = {once, claim_step, .ticket = once ? caskit__random(once->client) : 0};
+    if (ticket) {
+        *ticket = job.ticket;
+    }
+    return run_many(job, keys, count, answers, error);
 }
 
 caskit_status caskit_once_done(caskit_once *once, caskit_bytes key, caskit_error *error) {
-    return run_one((once_job){.once = once, .step = done_step}, key, NULL, error);
+    return caskit_once_done_many(once, &key, 1, error);
 }
 
 caskit_status caskit_once_done_many(caskit_once *once, const caskit_bytes *keys, size_t count,
@@ -346,8 +313,7 @@ caskit_status caskit_once_done_many(caskit_once *once, const caskit_bytes *keys,
 
 caskit_status caskit_once_give_back(caskit_once *once, caskit_bytes key, uint64_t ticket,
                                     uint32_t maybe_done, caskit_error *error) {
-    return run_one((once_job){once, give_back_step, ticket, .maybe_done = maybe_done}, key, NULL,
-                   error);
+    return caskit_once_give_back_many(once, &key, 1, ticket, maybe_done, error);
 }
 
 caskit_status caskit_once_give_back_many(caskit_once *once, const caskit_bytes *keys, size_t count,
@@ -359,7 +325,7 @@ caskit_status caskit_once_give_back_many(caskit_once *once, const caskit_bytes *
 
 caskit_status caskit_once_renew(caskit_once *once, caskit_bytes key, uint64_t ticket,
                                 caskit_error *error) {
-    return run_one((once_job){once, renew_step, .ticket = ticket}, key, NULL, error);
+    return caskit_once_renew_many(once, &key, 1, ticket, error);
 }
 
 caskit_status caskit_once_renew_many(caskit_once *once, const caskit_bytes *keys, size_t count,
@@ -372,7 +338,7 @@ caskit_status caskit_once_is_done(caskit_once *once, caskit_bytes key, uint32_t 
     CK_TRY(ck_check_given(done, "place for the answer", error));
     caskit_once_answer answer = CASKIT_ONCE_UNKNOWN;
     caskit_status status =
-        run_one((once_job){.once = once, .step = is_done_step}, key, &answer, error);
+        run_many((once_job){.once = once, .step = is_done_step}, &key, 1, &answer, error);
     *done = answer == CASKIT_ONCE_DONE;
     return status;
 }
