@@ -18,7 +18,8 @@ static void fold_journal(caskit_bytes stored, int64_t now_ms) {
         return;
     }
     caskit__limit_find(&journal, &own);
-    fuzz_check(caskit__limit_summarize(&(limit_summary){0}, stored, now_ms, NULL) == CASKIT_OK);
+    fuzz_check(caskit__limit_summarize(&(caskit_ratelimit_usage){0}, stored, now_ms, NULL) ==
+               CASKIT_OK);
     ck_buffer out = {0};
     caskit__limit_fold(&out, &journal, 1000, now_ms);
     caskit__record_encode(&out, &own.record);

@@ -458,7 +458,7 @@ static void a_value_tells_who_is_refused_without_a_policy(void **state) {
     assert_false(limiter_peek(&api, 1).allowed);
     size_t size;
     char *value = server_get(&fixture.servers[0], SUBJECT_KEY, &size);
-    limit_summary summary;
+    caskit_ratelimit_usage summary;
     assert_ok(caskit__limit_summarize(&summary, (caskit_bytes){value, size},
                                       TEST_CLOCK_START_MS + 1000, NULL));
     assert_true(summary.used == 8 && summary.limit == 8 && summary.retry_after_ms == 59000);

@@ -2,8 +2,6 @@
 #include "limiter.h"
 #include "summary.h"
 
-#include <caskit/ratelimit_list.h>
-
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 #include <caskit-private/spool.h>
@@ -52,23 +50,20 @@ static void keep_only(listing *self, size_t count) {
     }
 }
 
-static caskit_status keep(listing *self, const ck_key *key, const limit_summary *summary) {
+static caskit_status keep(listing *self, const ck_key *key, caskit_ratelimit_usage usage) {
     const ck_key *family = &self->limiter->family;
     unsigned char room[CK_MAX_KEY_SIZE];
     caskit_bytes name =
-        summary->name.size > 0 ? summary->name : caskit__name_in_key(key, family, room);
+        usage.subject.size > 0 ? usage.subject : caskit__name_in_key(key, family, room);
     void *copy = malloc(name.size + 1);
     if (!copy) {
         return CK_NO_MEMORY(&self->call.error);
     }
     ck_key named;
-    bool is_whole = caskit__key_member(&named, family, name, "subject", NULL) == CASKIT_OK &&
-                    caskit__key_equal(&named, key);
-    self->kept[self->count++] = CASKIT_STRUCT(
-        caskit_ratelimit_usage, .subject = {memcpy(copy, name.data, name.size), name.size},
-        .used = summary->used, .limit = summary->limit, .window_ms = summary->window_ms,
-        .retry_after_ms = summary->retry_after_ms, .blocked = summary->blocked,
-        .partial = !is_whole);
+    usage.partial = caskit__key_member(&named, family, name, "subject", NULL) != CASKIT_OK ||
+                    !caskit__key_equal(&named, key);
+    usage.subject = (caskit_bytes){memcpy(copy, name.data, name.size), name.size};
+    self->kept[self->count++] = usage;
     if (self->count == 2 * self->options.top) {
         keep_only(self, self->options.top);
     }
@@ -76,17 +71,17 @@ static caskit_status keep(listing *self, const ck_key *key, const limit_summary 
 }
 
 static caskit_status take_value(listing *self, const ck_item *item, int64_t now_ms) {
-    limit_summary summary;
-    if (caskit__limit_summarize(&summary, caskit__buffer_bytes(&item->value), now_ms, NULL) !=
+    caskit_ratelimit_usage usage;
+    if (caskit__limit_summarize(&usage, caskit__buffer_bytes(&item->value), now_ms, NULL) !=
         CASKIT_OK) {
         self->totals.unreadable++;
         return CASKIT_OK;
     }
-    bool is_refused = summary.retry_after_ms > 0;
-    bool is_active = is_refused || summary.used > 0;
+    bool is_refused = usage.retry_after_ms > 0;
+    bool is_active = is_refused || usage.used > 0;
     self->totals.subjects += is_active;
     self->totals.refused += is_refused;
-    return (self->options.only_refused ? is_refused : is_active) ? keep(self, item->key, &summary)
+    return (self->options.only_refused ? is_refused : is_active) ? keep(self, item->key, usage)
                                                                  : CASKIT_OK;
 }
 

@@ -21,8 +21,8 @@ static void find_last_policy(journal_record *hit, const limit_journal *journal, 
     }
 }
 
-caskit_status caskit__limit_summarize(limit_summary *summary, caskit_bytes stored, int64_t now_ms,
-                                      caskit_error *error) {
+caskit_status caskit__limit_summarize(caskit_ratelimit_usage *usage, caskit_bytes stored,
+                                      int64_t now_ms, caskit_error *error) {
     limit_journal journal;
     CK_TRY(caskit__limit_replay(&journal, stored, NULL, now_ms, error));
     limit_history *history = &journal.history;
@@ -31,9 +31,8 @@ caskit_status caskit__limit_summarize(limit_summary *summary, caskit_bytes store
     find_last_policy(&hit, &journal, now_ms);
     caskit_ratelimit_decision decision;
     caskit__judge(history, &hit, 1, false, now_ms, &decision);
-    *summary = (limit_summary){.name = journal.head.subject,
-                               .retry_after_ms = decision.retry_after_ms,
-                               .blocked = decision.blocked};
+    *usage = CASKIT_STRUCT(caskit_ratelimit_usage, .subject = journal.head.subject,
+                           .retry_after_ms = decision.retry_after_ms, .blocked = decision.blocked);
     bool only_shadows = caskit__first_enforced(&hit.rules) == hit.rules.count;
     double fullest = -1;
     for (const limit_rule *rule = hit.rules.at; rule < hit.rules.at + hit.rules.count; rule++) {
@@ -41,9 +40,9 @@ caskit_status caskit__limit_summarize(limit_summary *summary, caskit_bytes store
         double share = (double)used / (double)CK_MAX(rule->limit, 1);
         if (share > fullest && (!rule->shadow || only_shadows)) {
             fullest = share;
-            summary->used = used;
-            summary->limit = rule->limit == UINT64_MAX ? 0 : rule->limit;
-            summary->window_ms = rule->window_ms;
+            usage->used = used;
+            usage->limit = rule->limit == UINT64_MAX ? 0 : rule->limit;
+            usage->window_ms = rule->window_ms;
         }
     }
     return CASKIT_OK;
