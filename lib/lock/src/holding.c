@@ -19,7 +19,6 @@ enum {
 lock_holding caskit__holding_recovering(uint64_t span_ms, ck_server_moment stored_by) {
     return (lock_holding){.state = CASKIT_LOCK_RECOVERING,
                           .lease_ms = span_ms,
-                          .label = {"", 0},
                           .is_padded = true,
                           .stored_by = stored_by};
 }

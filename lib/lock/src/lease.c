@@ -145,8 +145,7 @@ static caskit_status release_step(void *context, ck_step *step, caskit_error *er
     int64_t keep_us = lease->hold_until_us - now_us(lease);
     lock_holding holding = {.state = CASKIT_LOCK_FREE,
                             .max_lease_ms = stored_max_lease_ms(lease->locks),
-                            .fence = lease->fence,
-                            .label = {"", 0}};
+                            .fence = lease->fence};
     if (self->found_missing) {
         holding = caskit__holding_recovering(lease->lease_ms, (ck_server_moment){0});
     } else if (keep_us > 0) {

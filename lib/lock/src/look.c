@@ -172,13 +172,10 @@ static caskit_status abandon_step(void *context, ck_step *step, caskit_error *er
     lock_holding holding;
     CK_TRY(caskit__lock_load(&holding, step, error));
     if (holding.holder == self->holder) {
-        lock_holding freed = {.state = CASKIT_LOCK_FREE,
-                              .max_lease_ms = holding.max_lease_ms,
-                              .fence = holding.fence,
-                              .label = {"", 0}};
-        holding = holding.is_provisional
-                      ? caskit__holding_recovering(holding.lease_ms, (ck_server_moment){0})
-                      : freed;
+        holding =
+            holding.is_provisional
+                ? caskit__holding_recovering(holding.lease_ms, (ck_server_moment){0})
+                : (lock_holding){CASKIT_LOCK_FREE, holding.max_lease_ms, .fence = holding.fence};
         caskit__lock_save(&holding, step);
     }
     return CASKIT_OK;

@@ -4,7 +4,6 @@
 #include <caskit-private/codec.h>
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     TICKET_FIELD_COUNT = 3
@@ -65,12 +64,6 @@ bool caskit__queue_insert(lock_queue *queue, lock_ticket ticket) {
     return true;
 }
 
-void caskit__queue_remove(lock_queue *queue, size_t place) {
-    queue->count--;
-    memmove(&queue->tickets[place], &queue->tickets[place + 1],
-            (queue->count - place) * sizeof(lock_ticket));
-}
-
 /* A long gap between two readings counts as a short one. If the server was out of reach meanwhile,
  * the others could not send a heartbeat. */
 void caskit__queue_watch(lock_queue *queue, const lock_queue *before, int64_t elapsed_us) {
@@ -94,7 +87,7 @@ bool caskit__queue_drop_dead(lock_queue *queue, bool has_watched, int64_t now_ms
         const lock_ticket *ticket = &queue->tickets[place];
         if (has_watched ? ticket->silent_us >= INT64_C(1000) * SILENCE_MS
                         : llabs(now_ms - ticket->heartbeat_ms) >= STALE_MS) {
-            caskit__queue_remove(queue, place);
+            CK_REMOVE(queue->tickets, queue->count, place);
         }
     }
     return queue->count < before;

@@ -42,7 +42,6 @@ uint64_t caskit__queue_next_number(const lock_queue *queue, int64_t now_ms);
 
 /* False if the queue is full. */
 bool caskit__queue_insert(lock_queue *queue, lock_ticket ticket);
-void caskit__queue_remove(lock_queue *queue, size_t place);
 
 /* Sets each ticket's `silent_us` from a reading that is `elapsed_us` older. */
 void caskit__queue_watch(lock_queue *queue, const lock_queue *before, int64_t elapsed_us);

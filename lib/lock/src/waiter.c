@@ -151,7 +151,7 @@ static caskit_status leave_step(void *context, ck_step *step, caskit_error *erro
     CK_TRY(load(queue, step, error));
     size_t place = caskit__queue_find(queue, self->id);
     if (place < queue->count) {
-        caskit__queue_remove(queue, place);
+        CK_REMOVE(queue->tickets, queue->count, place);
         save(queue, step);
     }
     return CASKIT_OK;

@@ -3,8 +3,6 @@
 
 #include <caskit-private/checks.h>
 
-#include <string.h>
-
 /* The last place is kept for the enforced ban, so that shadow rules cannot crowd it out. */
 static void start_ban(limit_history *history, limit_hold ban) {
     caskit__hold_drop(history->bans, &history->ban_count, ban.name);
@@ -87,7 +85,7 @@ static bool note_settled(limit_history *history, uint64_t name) {
         return false;
     }
     if (history->settled_count == MAX_SETTLED) {
-        memmove(history->settled, history->settled + 1, --history->settled_count * sizeof name);
+        CK_REMOVE(history->settled, history->settled_count, 0);
     }
     history->settled[history->settled_count++] = name;
     return true;

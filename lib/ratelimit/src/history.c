@@ -224,15 +224,10 @@ uint64_t caskit__history_grant(limit_history *history, uint64_t wanted, uint64_t
     return permits;
 }
 
-static void drop_receipt(limit_history *history, size_t index) {
-    memmove(&history->receipts[index], &history->receipts[index + 1],
-            (--history->receipt_count - index) * sizeof(limit_receipt));
-}
-
 void caskit__history_keep_receipt(limit_history *history, limit_receipt receipt) {
     if (history->receipt_count == CASKIT_RATELIMIT_MAX_REFUNDABLE) {
         history->dropped_receipt_ms = history->receipts[0].admission.time_ms;
-        drop_receipt(history, 0);
+        CK_REMOVE(history->receipts, history->receipt_count, 0);
     }
     history->receipts[history->receipt_count++] = receipt;
 }
@@ -258,7 +253,7 @@ bool caskit__history_may_lack_receipts(const limit_history *history, int64_t now
 static void drop_old_receipts(limit_history *history, int64_t now_ms) {
     while (history->receipt_count > 0 &&
            !still_counts(history, history->receipts[0].admission.time_ms, now_ms)) {
-        drop_receipt(history, 0);
+        CK_REMOVE(history->receipts, history->receipt_count, 0);
     }
     if (!caskit__history_may_lack_receipts(history, now_ms)) {
         history->dropped_receipt_ms = 0;
@@ -272,7 +267,7 @@ uint64_t caskit__history_refund(limit_history *history, uint64_t name, int64_t n
         return 0;
     }
     limit_entry admission = history->receipts[index - 1].admission;
-    drop_receipt(history, index - 1);
+    CK_REMOVE(history->receipts, history->receipt_count, index - 1);
     bool is_in_a_period = caskit__periods_count(&history->periods, admission.time_ms, now_ms);
     caskit__periods_spend(&history->periods, admission.time_ms, -(int64_t)admission.cost);
     /* A cost that the log has dropped must not be taken from a later admission. */
@@ -290,14 +285,9 @@ uint64_t caskit__history_refund(limit_history *history, uint64_t name, int64_t n
     return admission.cost - owed;
 }
 
-static void drop_trace(limit_history *history, size_t index) {
-    memmove(&history->traces[index], &history->traces[index + 1],
-            (--history->trace_count - index) * sizeof(limit_trace));
-}
-
 void caskit__history_keep_trace(limit_history *history, limit_trace trace) {
     if (history->trace_count == MAX_TRACES) {
-        drop_trace(history, 0);
+        CK_REMOVE(history->traces, history->trace_count, 0);
     }
     history->traces[history->trace_count++] = trace;
 }
@@ -306,7 +296,7 @@ bool caskit__history_take_trace(limit_history *history, uint64_t id, int64_t *ti
     for (size_t i = 0; i < history->trace_count; i++) {
         if (history->traces[i].id == id) {
             *time_ms = history->traces[i].time_ms;
-            drop_trace(history, i);
+            CK_REMOVE(history->traces, history->trace_count, i);
             return true;
         }
     }
@@ -437,6 +427,6 @@ void caskit__history_compact(limit_history *history, int64_t now_ms) {
     merge_entries(history, exact_units(history), now_ms);
     drop_old_receipts(history, now_ms);
     while (history->trace_count > 0 && !still_counts(history, history->traces[0].time_ms, now_ms)) {
-        drop_trace(history, 0);
+        CK_REMOVE(history->traces, history->trace_count, 0);
     }
 }

@@ -2,8 +2,6 @@
 
 #include <caskit-private/checks.h>
 
-#include <string.h>
-
 size_t caskit__hold_find(const limit_hold *holds, size_t count, uint64_t name) {
     size_t index = 0;
     while (index < count && holds[index].name != name) {
@@ -17,7 +15,7 @@ bool caskit__hold_drop(limit_hold *holds, size_t *count, uint64_t name) {
     if (index == *count) {
         return false;
     }
-    memmove(&holds[index], &holds[index + 1], (--*count - index) * sizeof *holds);
+    CK_REMOVE(holds, *count, index);
     return true;
 }
 

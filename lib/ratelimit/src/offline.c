@@ -49,7 +49,6 @@ caskit_status caskit_ratelimit_offline_new(caskit_ratelimit_offline **offline,
     }
     (*offline)->policy = policy;
     (*offline)->hit.kind = RECORD_HIT;
-    caskit__history_clear(&(*offline)->history);
     return CASKIT_OK;
 }
 

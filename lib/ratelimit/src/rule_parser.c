@@ -2,10 +2,15 @@
 
 #include <caskit-private/checks.h>
 
+#include <glib.h>
 #include <string.h>
 
 #define DAY_MS UINT64_C(86400000)
 #define SEPARATORS ",;|"
+/* These ignore the locale, which <ctype.h> does not. */
+#define SPACES " \t\n\v\f\r"
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* A month and a year are as long as in `limits`, so that a rule taken from there means the same. */
 static const struct {
@@ -38,50 +43,35 @@ static bool is_empty(text_span text) {
     return text.start == text.end;
 }
 
-/* These three ignore the locale, which <ctype.h> does not. */
-static bool is_space(char character) {
-    return character == ' ' || (character >= '\t' && character <= '\r');
-}
-
-static bool is_digit(char character) {
-    return character >= '0' && character <= '9';
-}
-
-static bool is_letter(char character) {
-    return (character | ' ') >= 'a' && (character | ' ') <= 'z';
+static bool is_among(char character, const char *set) {
+    return character != '\0' && strchr(set, character);
 }
 
 static text_span trimmed(const char *start, const char *end) {
-    while (start < end && is_space(*start)) {
+    while (start < end && is_among(*start, SPACES)) {
         start++;
     }
-    while (start < end && is_space(end[-1])) {
+    while (start < end && is_among(end[-1], SPACES)) {
         end--;
     }
     return (text_span){start, end};
 }
 
 /* Takes a run of characters off the front of `rest`, and the spaces after it. */
-static text_span take_run(text_span *rest, bool (*belongs)(char)) {
+static text_span take_run(text_span *rest, const char *set) {
     text_span run = {rest->start, rest->start};
-    while (run.end < rest->end && belongs(*run.end)) {
+    while (run.end < rest->end && is_among(*run.end, set)) {
         run.end++;
     }
     *rest = trimmed(run.end, rest->end);
     return run;
 }
 
-/* `prefix` is in lower case, and matches either case. */
+/* It matches either case. */
 static bool take_prefix(text_span *rest, caskit_bytes prefix) {
-    if (prefix.size > bytes_of(*rest).size) {
+    if (prefix.size > bytes_of(*rest).size ||
+        g_ascii_strncasecmp(rest->start, prefix.data, prefix.size) != 0) {
         return false;
-    }
-    for (size_t i = 0; i < prefix.size; i++) {
-        char character = rest->start[i];
-        if ((is_letter(character) ? character | ' ' : character) !=
-            ((const char *)prefix.data)[i]) {
-            return false;
-        }
     }
     *rest = trimmed(rest->start + prefix.size, rest->end);
     return true;
@@ -138,8 +128,8 @@ static caskit_status read_window(uint64_t *window_ms, text_span window, const ch
     uint64_t previous_ms = UINT64_MAX;
     text_span rest = window;
     do {
-        text_span digits = take_run(&rest, is_digit);
-        text_span unit = take_run(&rest, is_letter);
+        text_span digits = take_run(&rest, DIGITS);
+        text_span unit = take_run(&rest, LETTERS);
         CK_TRY(check_one_meaning(window, noun, digits, unit, error));
         uint64_t ms = unit_ms(unit);
         bool alone = unit.start == window.start && unit.end == window.end;
@@ -159,11 +149,11 @@ static caskit_status read_window(uint64_t *window_ms, text_span window, const ch
 
 /* Takes "3/", "3r/", "3 per" or "3 requests per" off `rest`, which leaves the window. */
 static bool take_limit(text_span *rest, uint64_t *limit) {
-    if (!caskit__parse_uint(bytes_of(take_run(rest, is_digit)), limit)) {
+    if (!caskit__parse_uint(bytes_of(take_run(rest, DIGITS)), limit)) {
         return false;
     }
     text_span after_noun = *rest;
-    if (is_one_of(take_run(&after_noun, is_letter), "r req reqs request requests")) {
+    if (is_one_of(take_run(&after_noun, LETTERS), "r req reqs request requests")) {
         *rest = after_noun;
     }
     return take_prefix(rest, caskit_str("/")) || take_prefix(rest, caskit_str("per"));
@@ -171,7 +161,7 @@ static bool take_limit(text_span *rest, uint64_t *limit) {
 
 static bool take_shadow_suffix(text_span *text) {
     const char *word = text->end;
-    while (word > text->start && !is_space(word[-1])) {
+    while (word > text->start && !is_among(word[-1], SPACES)) {
         word--;
     }
     bool shadow = word > text->start && is_one_of((text_span){word, text->end}, "shadow");
@@ -184,7 +174,7 @@ static caskit_status take_clause(text_span *text, const char *word, uint64_t *du
                                  caskit_error *error) {
     for (const char *at = text->start + 1; at < text->end; at++) {
         text_span rest = {at, text->end};
-        if (is_space(at[-1]) && is_one_of(take_run(&rest, is_letter), word)) {
+        if (is_among(at[-1], SPACES) && is_one_of(take_run(&rest, LETTERS), word)) {
             *text = trimmed(text->start, at);
             CK_TRY(read_window(duration_ms, rest, word, error));
             return *duration_ms > 0 ? CASKIT_OK
@@ -197,7 +187,7 @@ static caskit_status take_clause(text_span *text, const char *word, uint64_t *du
 static caskit_status read_calendar(spelled_rule *spelled, text_span period, caskit_error *error) {
     static const char *const names[] = {"day", "week", "month"};
     text_span rest = period;
-    text_span name = take_run(&rest, is_letter);
+    text_span name = take_run(&rest, LETTERS);
     bool has_zone = take_prefix(&rest, caskit_str("@"));
     for (size_t i = 0; i < CK_COUNT(names); i++) {
         if (is_one_of(name, names[i]) && (has_zone || is_empty(rest))) {
@@ -219,7 +209,7 @@ static caskit_status read_rate(spelled_rule *spelled, text_span rate, text_span 
     CK_TRY(take_clause(&rate, "ban", &rule->ban_ms, error));
     text_span rest = rate;
     CK_TRY(take_clause(&rest, "lease", &rule->window_ms, error));
-    if (caskit__parse_uint(bytes_of(take_run(&rest, is_digit)), &rule->limit) &&
+    if (caskit__parse_uint(bytes_of(take_run(&rest, DIGITS)), &rule->limit) &&
         is_one_of(rest, "concurrent")) {
         rule->kind = CASKIT_RATELIMIT_CONCURRENT;
         return CASKIT_OK;

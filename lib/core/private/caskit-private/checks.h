@@ -11,6 +11,10 @@
 #define CK_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CK_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* Closes the gap that an element leaves in an array, and lowers the count. */
+#define CK_REMOVE(array, count, index)                                                             \
+    memmove((array) + (index), (array) + (index) + 1, (--(count) - (index)) * sizeof *(array))
+
 /* A difference that stops at 0. */
 static inline uint64_t ck_less(uint64_t number, uint64_t taken) {
     return number - CK_MIN(number, taken);

@@ -139,6 +139,12 @@ static inline bool ck_goes_by_key(const ck_request *request) {
     return request->command.key && !request->direct;
 }
 
+/* For one server, whoever owns the key. */
+static inline ck_request ck_direct(size_t server, ck_command command, ck_buffer *into) {
+    return (ck_request){
+        .command = command, .into = into, .direct = true, .server = (uint32_t)server};
+}
+
 /* A batch that is being put together. Zeroed is empty. */
 typedef struct ck_request_list {
     ck_request *first;

@@ -8,6 +8,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
+#include <caskit-private/envelope.h>
 #include <caskit-private/spool.h>
 
 #include <stdlib.h>
@@ -17,8 +18,6 @@ enum {
     /* Clients that have not yet heard of the change can still touch a key, once each. */
     MAX_PASSES = 16,
     MAX_TRIES = 4,
-    /* The two servers' clocks tick in seconds and can jump by two. The rest rounds up. */
-    TTL_SLACK_MS = 2999,
 };
 
 typedef struct moving_key {
@@ -46,7 +45,7 @@ typedef caskit_status (*batch_fn)(key_pass *self);
 
 static void add_request(ck_request_list *batch, ck_request *request, ck_command command,
                         size_t server) {
-    *request = (ck_request){.command = command, .direct = true, .server = (uint32_t)server};
+    *request = ck_direct(server, command, NULL);
     ck_list_add(batch, request);
 }
 
@@ -104,10 +103,10 @@ static uint32_t ttl_left_ms(const key_pass *self, uint64_t expires_s) {
     if (expires_s == 0) {
         return 0;
     }
-    uint64_t left_s = CK_MIN(expires_s - CK_MIN(expires_s, self->dump.server_s), CK_MAX_TTL_S);
+    uint64_t left_s = CK_MIN(ck_less(expires_s, self->dump.server_s), CK_MAX_TTL_S);
     int64_t passed_ms =
         (caskit__monotonic_us(self->changer->call.client) - self->dump.read_at_us) / 1000;
-    return (uint32_t)CK_MIN(CK_MAX((int64_t)left_s * 1000 - passed_ms, 0) + TTL_SLACK_MS,
+    return (uint32_t)CK_MIN(CK_MAX((int64_t)left_s * 1000 - passed_ms, 0) + CK_TTL_ROUNDING_MS,
                             CK_MAX_TTL_S * INT64_C(1000));
 }
 

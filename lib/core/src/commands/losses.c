@@ -69,11 +69,8 @@ static void ask_for(ck_inquiry *self, ck_inquiry_part part, ck_command command,
                     ck_request_list *batch) {
     self->parts |= 1U << part;
     self->replies[part] = (ck_buffer){0};
-    self->requests[part] =
-        (ck_request){.command = command,
-                     .into = ck_is_read(command.verb) ? &self->replies[part] : NULL,
-                     .direct = true,
-                     .server = (uint32_t)self->probe->query.server};
+    self->requests[part] = ck_direct(self->probe->query.server, command,
+                                     ck_is_read(command.verb) ? &self->replies[part] : NULL);
     ck_list_add(batch, &self->requests[part]);
 }
 
@@ -249,12 +246,10 @@ static void write_note(const ck_inquiry *self, ck_call *call, const ck_loss_note
     const ck_request *read = &self->requests[CK_ASK_NOTE];
     ck_buffer bytes = {0};
     caskit__loss_note_encode(&bytes, note);
-    ck_request write = {.command = {.verb = read->reply == CK_DONE ? CK_CAS : CK_ADD,
-                                    .key = &note_key,
-                                    .value = caskit__buffer_bytes(&bytes),
-                                    .token = {read->number, read->connection_id}},
-                        .direct = true,
-                        .server = read->server};
+    ck_command command = {read->reply == CK_DONE ? CK_CAS : CK_ADD, &note_key,
+                          caskit__buffer_bytes(&bytes),
+                          .token = {read->number, read->connection_id}};
+    ck_request write = ck_direct(read->server, command, NULL);
     if (!bytes.failed) {
         send_by_itself(call, &write);
     }

@@ -21,12 +21,9 @@ static caskit_status ask(ck_call *call, execute_fn execute, ck_request request, 
 /* Only a proxy serves reads between its hang-ups. Leaves `lines` empty for it. */
 static caskit_status read_lines(ck_call *call, execute_fn execute, size_t server, const char *group,
                                 ck_buffer *lines) {
-    ck_request stats = {.command = {.verb = CK_STATS, .value = caskit_str(group)},
-                        .into = lines,
-                        .direct = true,
-                        .server = (uint32_t)server};
-    ck_request read = stats;
-    read.command = (ck_command){.verb = CK_GETS, .key = &runtime_of(call->client)->root_key};
+    const ck_key *any_key = &runtime_of(call->client)->root_key;
+    ck_request stats = ck_direct(server, (ck_command){CK_STATS, .value = caskit_str(group)}, lines);
+    ck_request read = ck_direct(server, (ck_command){CK_GETS, .key = any_key}, lines);
     bool is_declined;
     caskit_status status = ask(call, execute, stats, &is_declined);
     for (int hang_ups = 1; is_declined && hang_ups < HANG_UPS_OF_A_PROXY; hang_ups++) {

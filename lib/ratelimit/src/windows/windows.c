@@ -128,9 +128,7 @@ static void run_group(ck_call *call, ck_group *group, size_t count) {
 caskit_status caskit_ratelimit_windows_open(caskit_ratelimit_windows **windows,
                                             caskit_client *client, caskit_error *error) {
     static const char *const names[] = {"limits-fixed", "limits-sliding"};
-    if (!windows) {
-        return CK_INVALID(error, "the place for the handle is NULL");
-    }
+    CK_TRY(ck_check_given(windows, "place for the handle", error));
     *windows = NULL;
     caskit_ratelimit_windows opened = {.client = client};
     for (size_t i = 0; i < CK_COUNT(names); i++) {
@@ -167,9 +165,7 @@ static void write_record(ck_call *call, const ck_key *key, idle_writers *idle, w
 
 static caskit_status run(caskit_ratelimit_windows *windows, caskit_bytes name, window_call *self,
                          caskit_error *error) {
-    if (!windows) {
-        return CK_INVALID(error, "the handle is NULL");
-    }
+    CK_TRY(ck_check_given(windows, "handle", error));
     ck_key key;
     CK_TRY(caskit__key_member(&key, &windows->families[self->slides], name, "key", error));
     idle_writers *idle =
@@ -204,9 +200,7 @@ static caskit_status take_length(window_call *self, uint64_t length_ms, caskit_e
 static caskit_status add(caskit_ratelimit_windows *windows, caskit_bytes key, uint64_t length_ms,
                          window_call *self, const void *result, caskit_error *error) {
     const window_record *record = &self->record;
-    if (!result) {
-        return CK_INVALID(error, "the place for the result is NULL");
-    }
+    CK_TRY(ck_check_given(result, "place for the result", error));
     if (caskit__window_clamp(record->amount) != record->amount ||
         caskit__window_clamp(record->limit) != record->limit) {
         return CK_INVALID(error, "the amount or the limit is over 2^61 from 0");
