@@ -7,11 +7,9 @@ from datetime import timedelta
 from enum import Enum
 from typing import Any
 
-from . import _native
-from ._channel import Report
 from ._client import join_servers
 from ._convert import check_function
-from ._errors import Outcome, exception_for, unwrap
+from ._errors import exception_for
 from ._forms import Blocking, Call
 from ._structure import Structure
 
@@ -96,29 +94,19 @@ def _server(fields: dict[str, Any]) -> ClusterServer:
 
 
 class ClusterBase(Structure):
-    async def _perform(
-        self, operation: str, *arguments: object, on_progress: OnProgress | None = None
-    ) -> tuple[Any, list[dict[str, Any]]]:
-        """Returns the result, and a row for each server."""
+    async def _move(
+        self, operation: str, *arguments: object, on_progress: OnProgress | None
+    ) -> ClusterChange:
         if on_progress is not None:
             check_function(on_progress, "on_progress")
-        rows: list[dict[str, Any]] = []
-
-        def work(report: Report) -> Outcome:
-            given = (self._client._handle, *arguments, report, rows)
-            return _native.run_without_gil(operation, given)
 
         # The library calls it even with no `on_progress`, which lets Python notice Ctrl-C.
         def report(fields: dict[str, Any]) -> None:
             if on_progress is not None:
                 on_progress(ClusterProgress(**fields))
 
-        return unwrap(await self._channel().run_long(work, report)), rows
-
-    async def _move(
-        self, operation: str, *arguments: object, on_progress: OnProgress | None
-    ) -> ClusterChange:
-        fields, rows = await self._perform(operation, *arguments, on_progress=on_progress)
+        client = self._client._handle
+        fields, rows = await self._call_long(operation, client, *arguments, report=report)
         return ClusterChange(**fields, loads=tuple(ClusterLoad(**row) for row in rows))
 
     @Call
@@ -129,7 +117,7 @@ class ClusterBase(Structure):
         that cluster already, it mends the records. It warns of members that will not list their
         keys.
         """
-        await self._perform("cluster_init")
+        await self._call_long("cluster_init", self._client._handle)
         if names := [
             each.name for each in (await ClusterBase.show(self)).servers if each.has_no_dump
         ]:
@@ -143,7 +131,7 @@ class ClusterBase(Structure):
     @Call
     async def show(self) -> ClusterInfo:
         """Reads the records, and writes nothing. Raises NotFoundError if there is no cluster."""
-        fields, rows = await self._perform("cluster_show")
+        fields, rows = await self._call_long("cluster_show", self._client._handle)
         fields["phase"] = ClusterPhase(fields["phase"])
         return ClusterInfo(**fields, servers=tuple(map(_server, rows)))
 
@@ -194,7 +182,7 @@ class ClusterBase(Structure):
         No key moves. Running clients go on with those members, and a new one needs all their names.
         Raises MismatchError while a change is unfinished.
         """
-        _, rows = await self._perform("cluster_dissolve")
+        _, rows = await self._call_long("cluster_dissolve", self._client._handle)
         return tuple(map(_server, rows))
 
 

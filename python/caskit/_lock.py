@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
-from types import TracebackType
 from typing import Generic, TypeVar, cast
 
 from . import _native
@@ -15,6 +14,7 @@ from ._convert import (
     Duration,
     Name,
     check_function,
+    choice,
     milliseconds,
     optional_milliseconds,
     to_bytes,
@@ -60,9 +60,7 @@ def _chosen_guard(guard: bool | None) -> int:
     if guard is not None:
         return _STRICT_GUARD if guard else _NO_GUARD
     setting = os.environ.get("CASKIT_LOCK_GUARD") or "on"
-    if setting not in ("on", "off"):
-        raise ValueError("CASKIT_LOCK_GUARD must be 'on' or 'off'")
-    return _DEFAULT_GUARD if setting == "on" else _NO_GUARD
+    return choice(setting, {"on": _DEFAULT_GUARD, "off": _NO_GUARD}, "CASKIT_LOCK_GUARD")
 
 
 def _announce_wait(message: bytes) -> None:
@@ -201,12 +199,7 @@ class LockBase(Structure, Generic[LeaseT]):
         caller = (process, self._channel().caller())
         return self._entered.pop(ours[0] if ours and caller not in ours else caller, None)
 
-    async def _exit(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    async def _exit(self, kind: object, error: BaseException | None, traceback: object) -> None:
         lease = self._leaving_lease()
         if lease is None or lease._released:
             return

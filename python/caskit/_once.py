@@ -28,11 +28,12 @@ _POLL_S = 0.05
 class _Claimed(Structure):
     """Claims its keys on entering, renews them, and on leaving says how the work went."""
 
-    def __init__(self, once: "OnceBase", keys: Iterable[Name]) -> None:
+    def __init__(self, once: "OnceBase", keys: tuple[bytes, ...]) -> None:
         super().__init__(once._client)
         self._once = once
         self._channel = once._channel
-        self._keys = tuple(to_bytes(key, "key") for key in keys)
+        self._keys = keys
+        self._failed: set[bytes] = set()
         self._answers: list[int] = []
         self._held: tuple[bytes, ...] = ()
         self._ticket = 0
@@ -98,9 +99,6 @@ class _Claimed(Structure):
         """An ordinary exception means that the work has failed, but an interruption does not."""
         return not isinstance(error, Exception)
 
-    def _failed_keys(self) -> set[bytes]:
-        return set()
-
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._process != os.getpid():
             return
@@ -108,9 +106,8 @@ class _Claimed(Structure):
             held, self._held = self._held, ()
             if self._stop_renewals:
                 self._stop_renewals()
-            failed = self._failed_keys()
-            rest = tuple(key for key in held if key not in failed)
-            await self._give_back(tuple(failed), maybe_done=False)
+            rest = tuple(key for key in held if key not in self._failed)
+            await self._give_back(tuple(self._failed), maybe_done=False)
             if error is not None:
                 await self._give_back(rest, maybe_done=self._may_be_done_after(error))
             elif rest:
@@ -130,7 +127,7 @@ class Claim(_Claimed):
     """One key, from `Once.claim`. Inside its block it is true if the work is yours to do."""
 
     def __init__(self, once: "OnceBase", key: Name, wait_s: float) -> None:
-        super().__init__(once, [key])
+        super().__init__(once, (to_bytes(key, "key"),))
         self._wait_s = wait_s
 
     def __bool__(self) -> bool:
@@ -160,8 +157,7 @@ class Claims(_Claimed, Generic[KeyT]):
         if isinstance(keys, (str, bytes)):
             raise TypeError("keys must be an iterable of keys, and not one key")
         self._given = {to_bytes(key, "key"): key for key in keys}
-        super().__init__(once, self._given)
-        self._failed: set[bytes] = set()
+        super().__init__(once, tuple(self._given))
 
     def _answered(self, *wanted: int) -> list[KeyT]:
         answered = zip(self._given.values(), self._answers, strict=True)
@@ -200,9 +196,6 @@ class Claims(_Claimed, Generic[KeyT]):
     def _may_be_done_after(self, error: BaseException) -> bool:
         """Nothing shows how far the block has come."""
         return True
-
-    def _failed_keys(self) -> set[bytes]:
-        return self._failed
 
 
 class OnceBase(Structure):

@@ -1,5 +1,6 @@
 """The rate limiter."""
 
+import warnings
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from ._policy import Decision, Policy, Rules, as_policy, decision_from
 from ._reservation import Reservation, TicketCalls
 from ._restore import Period, Restore, Restorer
 from ._thread import blocking
-from ._usage import Usage, list_usage
+from ._usage import Usage, usage_from
 
 # Each attempt restores one rule of each subject, and one that races with others may need more.
 _MAX_RESTORING_ATTEMPTS = 32
@@ -112,26 +113,27 @@ class RateLimiterBase(TicketCalls):
             ticket: Give the decision a ticket, to settle the hit later or from another process. A
                 concurrency rule needs one. `reserve` does all that for a block of code.
         """
-        policy = self._policy_for(rules)
-        request = (self._handle, policy._handle, subject, cost)
+        request = (rules, subject, cost)
         wait_ms = 0 if wait == 0 else milliseconds(wait, "wait", may_be_zero=True)
         if not wait_ms and not ticket:
             if admission is None:
-                return await self._decide(policy, "ratelimit_hit", *request)
-            return await self._decide(policy, "ratelimit_hit_named", *request, admission)
+                return await self._decide("ratelimit_hit", *request)
+            return await self._decide("ratelimit_hit_named", *request, admission)
         if admission is not None:
             raise TypeError("a hit with wait or ticket takes no admission: settle it at 0 instead")
         give_back = partial(_give_back, [Part(self, subject)])
         if not wait_ms:
-            return await self._decide(policy, "ratelimit_reserve", *request, tidy=give_back)
-        return await self._decide(policy, "ratelimit_wait", *request, wait_ms, tidy=give_back)
+            return await self._decide("ratelimit_reserve", *request, tidy=give_back)
+        return await self._decide("ratelimit_wait", *request, wait_ms, tidy=give_back)
 
     async def _decide(
-        self, policy: Policy, operation: str, *request: Any, tidy: Tidy | None = None
+        self, operation: str, rules: Rules | None, *arguments: Any, tidy: Tidy | None = None
     ) -> Decision:
+        policy = self._policy_for(rules)
+        request = (self._handle, policy._handle, *arguments)
         if self._restorer is None:
             return decision_from(await self._attempt(operation, *request, tidy=tidy), policy)
-        parts = [Part(self, request[2])]
+        parts = [Part(self, arguments[0])]
         outcome = await _restoring(parts, lambda: self._attempt(operation, *request, tidy=tidy))
         return decision_from(outcome, policy)
 
@@ -154,16 +156,12 @@ class RateLimiterBase(TicketCalls):
     @Call
     async def peek(self, subject: Name, cost: int = 1, *, rules: Rules | None = None) -> Decision:
         """Whether a hit would pass. It spends nothing."""
-        policy = self._policy_for(rules)
-        request = (self._handle, policy._handle, subject, cost)
-        return await self._decide(policy, "ratelimit_peek", *request)
+        return await self._decide("ratelimit_peek", rules, subject, cost)
 
     @Call
     async def charge(self, subject: Name, cost: int, *, rules: Rules | None = None) -> Decision:
         """Records work that was done, also past a limit. Later hits wait it off."""
-        policy = self._policy_for(rules)
-        request = (self._handle, policy._handle, subject, cost)
-        return await self._decide(policy, "ratelimit_charge", *request, tidy=nothing_to_undo)
+        return await self._decide("ratelimit_charge", rules, subject, cost, tidy=nothing_to_undo)
 
     @Call
     async def block(self, subject: Name, duration: Duration) -> None:
@@ -191,7 +189,12 @@ class RateLimiterBase(TicketCalls):
 
         Each server lists all its keys for this. One that cannot raises MismatchError.
         """
-        return await list_usage(self._channel(), self._handle, top, refused)
+        options = {"top": positive(top, "top"), "only_refused": bool(refused)}
+        totals, rows = await self._call_long("ratelimit_list", self._handle, options)
+        if count := totals["unreadable"]:
+            message = f"{count} left out, whose values are foreign, damaged or of a newer format"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return [usage_from(row) for row in rows]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from ._channel import Channel, Tidy
+from . import _native
+from ._channel import Channel, Report, Tidy
 from ._client import Client
 from ._errors import Outcome, unwrap
 
@@ -30,6 +31,17 @@ class Structure:
 
     async def _call(self, operation: str, *arguments: object, tidy: Tidy | None = None) -> Any:
         return unwrap(await self._attempt(operation, *arguments, tidy=tidy))
+
+    async def _call_long(
+        self, operation: str, *arguments: object, report: Report = lambda _: None
+    ) -> tuple[Any, list[dict[str, Any]]]:
+        """For a call of seconds, which stays off shared connections. Gives its result and rows."""
+        rows: list[dict[str, Any]] = []
+
+        def work(pass_on: Report) -> Outcome:
+            return _native.run_without_gil(operation, (*arguments, pass_on, rows))
+
+        return unwrap(await self._channel().run_long(work, report)), rows
 
     @asynccontextmanager
     async def _one_at_a_time(self, *, even_if_interrupted: bool = False) -> AsyncIterator[None]:
