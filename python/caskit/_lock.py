@@ -14,7 +14,6 @@ from ._convert import (
     Duration,
     Name,
     check_function,
-    choice,
     milliseconds,
     optional_milliseconds,
     to_bytes,
@@ -60,7 +59,9 @@ def _chosen_guard(guard: bool | None) -> int:
     if guard is not None:
         return _STRICT_GUARD if guard else _NO_GUARD
     setting = os.environ.get("CASKIT_LOCK_GUARD") or "on"
-    return choice(setting, {"on": _DEFAULT_GUARD, "off": _NO_GUARD}, "CASKIT_LOCK_GUARD")
+    if setting not in ("on", "off"):
+        raise ValueError("CASKIT_LOCK_GUARD must be 'on' or 'off'")
+    return _DEFAULT_GUARD if setting == "on" else _NO_GUARD
 
 
 def _announce_wait(message: bytes) -> None:
