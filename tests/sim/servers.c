@@ -253,7 +253,7 @@ ck_reply servers_execute(size_t server, const sim_request *request, uint64_t *nu
     return CK_DONE;
 }
 
-static void say_number(ck_stat_fn on_stat, void *context, const char *prefix, size_t class,
+static void say_number(sim_stat_fn on_stat, void *context, const char *prefix, size_t class,
                        const char *stat, uint64_t number) {
     char name[40];
     char value[24];
@@ -263,7 +263,8 @@ static void say_number(ck_stat_fn on_stat, void *context, const char *prefix, si
 }
 
 /* Any item can be evicted at any time, so none is ever said to be old. */
-static void class_stats(const machine *self, const char *group, ck_stat_fn on_stat, void *context) {
+static void class_stats(const machine *self, const char *group, sim_stat_fn on_stat,
+                        void *context) {
     uint64_t items[CLASS_COUNT + 1] = {0};
     for (const item *entry = self->items; entry; entry = entry->next) {
         items[class_of(entry)] += is_live(self, entry);
@@ -280,7 +281,7 @@ static void class_stats(const machine *self, const char *group, ck_stat_fn on_st
     }
 }
 
-void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *context) {
+void servers_stats(size_t server, const char *group, sim_stat_fn on_stat, void *context) {
     const machine *self = &machines[server];
     size_t items = 0;
     size_t bytes = 0;

@@ -105,7 +105,8 @@ int64_t servers_paused_until_us(size_t server);
 void servers_accept(size_t server);
 bool servers_get(size_t server, const ck_key *key, sim_value *found);
 ck_reply servers_execute(size_t server, const sim_request *request, uint64_t *number);
-void servers_stats(size_t server, const char *group, ck_stat_fn on_stat, void *context);
+typedef void (*sim_stat_fn)(void *context, caskit_bytes name, caskit_bytes value);
+void servers_stats(size_t server, const char *group, sim_stat_fn on_stat, void *context);
 void servers_dump(size_t server, ck_buffer *lines);
 /* NULL for any key. */
 void servers_evict(size_t server, const ck_key *key);
