@@ -2,6 +2,7 @@
 #include "freeze.h"
 #include "report.h"
 #include "settings.h"
+#include "start_up.h"
 #include "subject_memory.h"
 
 #include <stdio.h>
@@ -42,7 +43,8 @@ static void run_table(const bench_stage *stage, const bench_settings *chosen, be
 
 static bool names_a_row(const char *text) {
     bool found = strstr("dedup", text) || strstr(FREEZE_ROW, text) || strstr(MEMORY_ROW, text) ||
-                 strstr(text, "nginx") == text || strstr(text, "Python") == text;
+                 strstr(START_UP_ROW, text) || strstr(text, "nginx") == text ||
+                 strstr(text, "Python") == text;
     for (size_t i = 0; i < sizeof groups / sizeof groups[0]; i++) {
         for (const bench_row *row = groups[i]; row->name; row++) {
             found |= strstr(row->name, text) != NULL;
@@ -81,6 +83,9 @@ int main(int argc, char **argv) {
     }
     if (settings_choose(&chosen, FREEZE_ROW, LOOPBACK, 0)) {
         measure_freeze(chosen.cluster_keys, chosen.plan.runs, chosen.json);
+    }
+    if (settings_choose(&chosen, START_UP_ROW, LOOPBACK, 0)) {
+        measure_start_up(&stage, chosen.redis, chosen.plan.runs, chosen.json);
     }
     if (settings_choose(&chosen, "dedup", LOOPBACK, 0)) {
         measure_dedup(&stage, chosen.dedup_lines, chosen.plan.runs, chosen.json);

@@ -18,6 +18,7 @@ executable(
   'report.c',
   'settings.c',
   'stage.c',
+  'start_up.c',
   'subject_memory.c',
   'work_bloom.c',
   'work_cart.c',

@@ -2,7 +2,12 @@
 sqlite_for_sync = dependency('sqlite3', version: '>=3.32', required: get_option('sqlite'))
 libpq = dependency('libpq', version: '>=12', required: get_option('libpq'))
 libmariadb = dependency('libmariadb', version: '>=3.1', required: get_option('mariadb'))
-database_libraries = [libmariadb, libpq, sqlite_for_sync]
+# These are loaded when a command needs them; see cli/library.h.
+loaded_later = [cc.find_library('dl', required: false)]
+foreach library : [libarchive, libmicrohttpd, libpq]
+  loaded_later += library.partial_dependency(compile_args: true, includes: true)
+endforeach
+database_libraries = [libmariadb, sqlite_for_sync]
 database_drivers = files(
   sqlite_for_sync.found() ? 'database/sqlite.c' : 'database/no_sqlite.c',
   libpq.found() ? 'database/postgresql.c' : 'database/no_postgresql.c',
@@ -49,7 +54,7 @@ tool_deps = [threads]
 foreach module : modules
   tool_deps += caskit_deps[module]
 endforeach
-command_deps = tool_deps + [json_reader, libarchive, libcsv, libmicrohttpd, libyaml, zlib]
+command_deps = tool_deps + loaded_later + [json_reader, libcsv, libyaml, zlib]
 
 command = static_library(
   'command',
@@ -58,6 +63,7 @@ command = static_library(
   'cli/commands.c',
   'cli/connect.c',
   'cli/help.c',
+  'cli/library.c',
   'cli/output.c',
   'cli/progress.c',
   'cli/streams.c',

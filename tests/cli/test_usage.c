@@ -61,6 +61,25 @@ static void output_to_a_closed_stream_never_reaches_a_server(void **state) {
     assert_non_null(server_with("canary"));
 }
 
+static void a_short_command_loads_no_large_library(void **state) {
+    assert_prints(shell("LD_DEBUG=libs caskit counter add a >/dev/null 2>log; "
+                        "grep -Eo 'init: .*lib(memcached|pq|archive|microhttpd)[.]' log | "
+                        "sed 's,.*/,,'"),
+                  0, "libmemcached.\n");
+}
+
+static void a_library_that_cannot_be_loaded_is_named(void **state) {
+    assert_prints(shell("mkdir bad; cd bad; touch libpq.so.5 libarchive.so.13 libmicrohttpd.so.12"),
+                  0, "");
+    assert_warns(shell("echo a | xz | LD_LIBRARY_PATH=bad caskit counter feed"), 2,
+                 "libarchive.so.13");
+    assert_warns(shell("LD_LIBRARY_PATH=bad caskit serve --listen $PWD/socket --limit a=1/1s"), 3,
+                 "libmicrohttpd.so.12");
+    assert_warns(shell("LD_LIBRARY_PATH=bad caskit counter sync --table t "
+                       "--database postgresql:///name?host=$PWD"),
+                 2, "libpq");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(options_may_come_anywhere_until_two_dashes),
@@ -71,6 +90,8 @@ int main(void) {
         TEST(every_command_has_help_with_its_own_example),
         TEST(the_manual_has_every_command),
         TEST(output_to_a_closed_stream_never_reaches_a_server),
+        TEST(a_short_command_loads_no_large_library),
+        TEST(a_library_that_cannot_be_loaded_is_named),
     };
     return RUN_TESTS(tests, 1);
 }

@@ -11,7 +11,7 @@ typedef struct database database;
 typedef struct database_driver {
     caskit_shardcounter_dialect dialect;
     caskit_shardcounter_placeholders placeholders;
-    /* Why the URL cannot be used, in words that hold no part of it; or NULL. */
+    /* Why the URL cannot be used, in words that hold no part of it; or NULL. It comes first. */
     const char *(*find_fault)(const char *url);
     /* Sets `connection`, after a failure too if it needs `disconnect`. */
     caskit_status (*connect)(database *self, bool may_create, caskit_error *error);

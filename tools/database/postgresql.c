@@ -1,9 +1,22 @@
 #include "database/driver.h"
 
+#include "cli/library.h"
+
 #include <libpq-fe.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+
+/* clang-format off */
+#define FUNCTIONS(F)                                                                               \
+    F(PQcancel) F(PQclear) F(PQconnectdbParams) F(PQconninfoFree) F(PQconninfoParse)               \
+    F(PQconsumeInput) F(PQerrorMessage) F(PQfinish) F(PQfreeCancel) F(PQgetCancel)                 \
+    F(PQgetResult) F(PQgetisnull) F(PQgetvalue) F(PQisBusy) F(PQnfields) F(PQntuples)              \
+    F(PQresultErrorField) F(PQresultErrorMessage) F(PQresultStatus) F(PQsendQueryParams)           \
+    F(PQsetNoticeProcessor) F(PQsocket) F(PQstatus)
+/* clang-format on */
+
+static LIBRARY_OF(FUNCTIONS) pq;
 
 /* Whether a password may have ended up in a setting that libpq's messages quote. */
 static bool may_hold_password(const PQconninfoOption *setting) {
@@ -17,15 +30,19 @@ static bool may_hold_password(const PQconninfoOption *setting) {
 
 /* libpq would take the rest of a password behind a bare @ or / for a host, a port or a name. */
 static const char *find_fault(const char *url) {
+    const char *load_fault = LIBRARY_LOAD(&pq, "libpq.so.5", FUNCTIONS);
+    if (load_fault) {
+        return load_fault;
+    }
     const char *login = strstr(url, "//") + 2;
     const char *last_at = strrchr(login, '@');
     bool is_clear = !last_at || last_at == strpbrk(login, "@/?");
-    PQconninfoOption *settings = is_clear ? PQconninfoParse(url, NULL) : NULL;
+    PQconninfoOption *settings = is_clear ? pq.PQconninfoParse(url, NULL) : NULL;
     is_clear = settings != NULL;
     for (const PQconninfoOption *each = settings; is_clear && each->keyword; each++) {
         is_clear = !may_hold_password(each);
     }
-    PQconninfoFree(settings);
+    pq.PQconninfoFree(settings);
     return is_clear ? NULL : MALFORMED_URL;
 }
 
@@ -44,31 +61,31 @@ static caskit_status connect_to_server(database *self, bool may_create, caskit_e
         "connect_timeout",           "tcp_user_timeout", "keepalives_idle", "keepalives_interval",
         "fallback_application_name", "dbname",           "client_encoding", NULL};
     const char *values[] = {seconds, milliseconds, "10", "5", "caskit", self->url, "UTF8", NULL};
-    self->connection = PQconnectdbParams(keywords, values, 1);
-    if (PQstatus(self->connection) != CONNECTION_OK) {
+    self->connection = pq.PQconnectdbParams(keywords, values, 1);
+    if (pq.PQstatus(self->connection) != CONNECTION_OK) {
         return database_fail(error, CASKIT_UNAVAILABLE, "PostgreSQL",
-                             PQerrorMessage(self->connection));
+                             pq.PQerrorMessage(self->connection));
     }
-    PQsetNoticeProcessor(self->connection, ignore_notice, NULL);
+    pq.PQsetNoticeProcessor(self->connection, ignore_notice, NULL);
     return CASKIT_OK;
 }
 
 static void disconnect(void *connection) {
-    PQfinish(connection);
+    pq.PQfinish(connection);
 }
 
 /* Setting statement_timeout instead would reach the other clients of a connection pooler. */
 static bool cancel_if_late(PGconn *connection, int timeout_ms) {
-    struct pollfd reply = {.fd = PQsocket(connection), .events = POLLIN};
-    while (PQisBusy(connection)) {
+    struct pollfd reply = {.fd = pq.PQsocket(connection), .events = POLLIN};
+    while (pq.PQisBusy(connection)) {
         if (poll(&reply, 1, timeout_ms) == 0) {
             char ignored[256];
-            PGcancel *cancel = PQgetCancel(connection);
-            PQcancel(cancel, ignored, sizeof ignored);
-            PQfreeCancel(cancel);
+            PGcancel *cancel = pq.PQgetCancel(connection);
+            pq.PQcancel(cancel, ignored, sizeof ignored);
+            pq.PQfreeCancel(cancel);
             return true;
         }
-        if (!PQconsumeInput(connection)) {
+        if (!pq.PQconsumeInput(connection)) {
             break;
         }
     }
@@ -76,11 +93,12 @@ static bool cancel_if_late(PGconn *connection, int timeout_ms) {
 }
 
 static void take_rows(const PGresult *rows, caskit_shardcounter_result *result) {
-    for (int row = 0; row < PQntuples(rows); row++) {
+    for (int row = 0; row < pq.PQntuples(rows); row++) {
         const char *cells[CASKIT_SHARDCOUNTER_MAX_COLUMNS];
         int count = 0;
-        for (; count < PQnfields(rows); count++) {
-            cells[count] = PQgetisnull(rows, row, count) ? NULL : PQgetvalue(rows, row, count);
+        for (; count < pq.PQnfields(rows); count++) {
+            cells[count] =
+                pq.PQgetisnull(rows, row, count) ? NULL : pq.PQgetvalue(rows, row, count);
         }
         caskit_shardcounter_result_add(result, cells, (size_t)count);
     }
@@ -88,7 +106,8 @@ static void take_rows(const PGresult *rows, caskit_shardcounter_result *result) 
 
 static caskit_status take_reply(const PGresult *reply, bool was_late,
                                 caskit_shardcounter_result *result, caskit_error *error) {
-    if (PQresultStatus(reply) == PGRES_COMMAND_OK || PQresultStatus(reply) == PGRES_TUPLES_OK) {
+    if (pq.PQresultStatus(reply) == PGRES_COMMAND_OK ||
+        pq.PQresultStatus(reply) == PGRES_TUPLES_OK) {
         take_rows(reply, result);
         return CASKIT_OK;
     }
@@ -96,10 +115,10 @@ static caskit_status take_reply(const PGresult *reply, bool was_late,
         return database_fail(error, CASKIT_UNAVAILABLE, "PostgreSQL",
                              "a statement took longer than --database-timeout");
     }
-    const char *message = PQresultErrorField(reply, PG_DIAG_MESSAGE_PRIMARY);
-    const char *state = PQresultErrorField(reply, PG_DIAG_SQLSTATE);
+    const char *message = pq.PQresultErrorField(reply, PG_DIAG_MESSAGE_PRIMARY);
+    const char *state = pq.PQresultErrorField(reply, PG_DIAG_SQLSTATE);
     return database_fail(error, caskit_shardcounter_sql_status(state, 0), "PostgreSQL",
-                         message ? message : PQresultErrorMessage(reply));
+                         message ? message : pq.PQresultErrorMessage(reply));
 }
 
 static caskit_status execute(void *context, const char *sql, const char *const *parameters,
@@ -107,14 +126,14 @@ static caskit_status execute(void *context, const char *sql, const char *const *
                              caskit_error *error) {
     const database *self = context;
     PGconn *connection = self->connection;
-    bool sent = PQsendQueryParams(connection, sql, (int)count, NULL, parameters, NULL, NULL, 0);
+    bool sent = pq.PQsendQueryParams(connection, sql, (int)count, NULL, parameters, NULL, NULL, 0);
     bool was_late = sent && cancel_if_late(connection, self->timeout_ms);
-    PGresult *reply = sent ? PQgetResult(connection) : NULL;
-    caskit_status status =
-        reply ? take_reply(reply, was_late, result, error)
-              : database_fail(error, CASKIT_UNAVAILABLE, "PostgreSQL", PQerrorMessage(connection));
-    for (; reply; reply = PQgetResult(connection)) {
-        PQclear(reply);
+    PGresult *reply = sent ? pq.PQgetResult(connection) : NULL;
+    caskit_status status = reply ? take_reply(reply, was_late, result, error)
+                                 : database_fail(error, CASKIT_UNAVAILABLE, "PostgreSQL",
+                                                 pq.PQerrorMessage(connection));
+    for (; reply; reply = pq.PQgetResult(connection)) {
+        pq.PQclear(reply);
     }
     return status;
 }

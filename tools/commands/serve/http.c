@@ -20,7 +20,8 @@ enum {
 };
 
 static int socket_of(const http_request *self) {
-    return MHD_get_connection_info(self->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return mhd.MHD_get_connection_info(self->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+        ->connect_fd;
 }
 
 /* libmicrohttpd can answer only between the parts of a request, so this writes to the socket.
@@ -30,7 +31,7 @@ static void refuse(http_request *self, unsigned status, const char *cause) {
     int size = snprintf(text, sizeof text,
                         "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: " HTTP_JSON
                         "\r\nContent-Length: %zu\r\n\r\n{\"error\":\"%s\"}\n",
-                        status, MHD_get_reason_phrase_for(status),
+                        status, mhd.MHD_get_reason_phrase_for(status),
                         strlen("{\"error\":\"\"}\n") + strlen(cause), cause);
     (void)send(socket_of(self), text, (size_t)size, MSG_NOSIGNAL | MSG_DONTWAIT);
     shutdown(socket_of(self), SHUT_WR);
@@ -84,7 +85,7 @@ static http_request *new_connection(http_server *server, struct MHD_Connection *
     self->connection = connection;
     enter(self, NEW);
     const struct sockaddr *peer =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+        mhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
     if (peer && peer->sa_family != AF_UNIX) {
         socket_address_text(peer, self->peer);
     }
@@ -98,7 +99,7 @@ static http_request *new_connection(http_server *server, struct MHD_Connection *
 static void forget_request(http_request *self) {
     buffer_free(&self->body);
     if (self->response) {
-        MHD_destroy_response(self->response);
+        mhd.MHD_destroy_response(self->response);
         self->response = NULL;
     }
 }
@@ -117,7 +118,8 @@ static void on_connection(void *server, struct MHD_Connection *connection, void 
 }
 
 static http_request *request_of(struct MHD_Connection *connection) {
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    return mhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+        ->socket_context;
 }
 
 static void *on_first_line(void *server, const char *uri, struct MHD_Connection *connection) {
@@ -150,7 +152,7 @@ static void check_body_size(http_request *self, uint64_t size) {
 static enum MHD_Result send_answer(http_request *self) {
     enum MHD_Result result =
         self->state == SENDING && self->response
-            ? MHD_queue_response(self->connection, self->status, self->response)
+            ? mhd.MHD_queue_response(self->connection, self->status, self->response)
             : MHD_NO;
     forget_request(self);
     return result;
@@ -168,7 +170,7 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
     if (!*context) {
         *context = self;
         const char *size =
-            MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Length");
+            mhd.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Length");
         check_body_size(self, size ? strtoull(size, NULL, 10) : 0);
         return MHD_YES;
     }
@@ -186,8 +188,14 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
         return send_answer(self);
     }
     self->is_suspended = true;
-    MHD_suspend_connection(connection);
+    mhd.MHD_suspend_connection(connection);
     return MHD_YES;
+}
+
+microhttpd mhd;
+
+const char *http_load(void) {
+    return LIBRARY_LOAD(&mhd, "libmicrohttpd.so.12", MICROHTTPD_FUNCTIONS);
 }
 
 http_server *http_start(http_options options) {
@@ -201,14 +209,14 @@ http_server *http_start(http_options options) {
     self->daemon =
         !self->output
             ? NULL
-            : MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
-                               self, MHD_OPTION_LISTEN_SOCKET, options.listener,
-                               MHD_OPTION_CONNECTION_LIMIT,
-                               (unsigned)options.max_connections + SPARE_CONNECTIONS,
-                               MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-                               MHD_OPTION_NOTIFY_CONNECTION, on_connection, self,
-                               MHD_OPTION_URI_LOG_CALLBACK, on_first_line, self,
-                               MHD_OPTION_NOTIFY_COMPLETED, on_finished, self, MHD_OPTION_END);
+            : mhd.MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+                                   on_request, self, MHD_OPTION_LISTEN_SOCKET, options.listener,
+                                   MHD_OPTION_CONNECTION_LIMIT,
+                                   (unsigned)options.max_connections + SPARE_CONNECTIONS,
+                                   MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+                                   MHD_OPTION_NOTIFY_CONNECTION, on_connection, self,
+                                   MHD_OPTION_URI_LOG_CALLBACK, on_first_line, self,
+                                   MHD_OPTION_NOTIFY_COMPLETED, on_finished, self, MHD_OPTION_END);
     if (!self->daemon) {
         http_free(self);
         return NULL;
@@ -219,7 +227,7 @@ http_server *http_start(http_options options) {
 void http_drain(http_server *self) {
     if (!self->is_draining) {
         self->is_draining = true;
-        MHD_quiesce_daemon(self->daemon);
+        mhd.MHD_quiesce_daemon(self->daemon);
     }
 }
 
@@ -249,7 +257,7 @@ void http_free(http_server *self) {
         while (http_timeout_ms(self) == 0) {
             http_run(self); /* Sends the last answers. */
         }
-        MHD_stop_daemon(self->daemon);
+        mhd.MHD_stop_daemon(self->daemon);
     }
     if (self->output) {
         (void)fclose(self->output);
@@ -261,13 +269,13 @@ void http_free(http_server *self) {
 }
 
 int http_descriptor(const http_server *self) {
-    return MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    return mhd.MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 }
 
 int64_t http_timeout_ms(http_server *self) {
     MHD_UNSIGNED_LONG_LONG timeout_ms;
     if (self->has_resumed ||
-        (MHD_get_timeout(self->daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)) {
+        (mhd.MHD_get_timeout(self->daemon, &timeout_ms) == MHD_YES && timeout_ms == 0)) {
         return 0;
     }
     return LIST_EMPTY(&self->connections) ? -1 : SWEEP_EVERY_MS;
@@ -276,7 +284,7 @@ int64_t http_timeout_ms(http_server *self) {
 void http_run(http_server *self) {
     self->now_ms = monotonic_ms();
     self->has_resumed = false;
-    MHD_run(self->daemon);
+    mhd.MHD_run(self->daemon);
     if (self->now_ms >= self->sweep_at_ms) {
         self->sweep_at_ms = self->now_ms + SWEEP_EVERY_MS;
         end_slow_connections(self);

@@ -5,6 +5,8 @@
 
 #include "http_request.h"
 
+/* Call it before all else. Returns NULL, or why libmicrohttpd cannot be loaded. */
+const char *http_load(void);
 /* NULL if the system has no resources left. */
 http_server *http_start(http_options options);
 /* Accepts no more connections, and ends each with its next answer. */

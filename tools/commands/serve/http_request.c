@@ -15,7 +15,7 @@ caskit_bytes http_peer(const http_request *self) {
 }
 
 const char *http_query(const http_request *self, const char *name) {
-    return MHD_lookup_connection_value(self->connection, MHD_GET_ARGUMENT_KIND, name);
+    return mhd.MHD_lookup_connection_value(self->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
 typedef struct header_search {
@@ -44,7 +44,7 @@ caskit_bytes http_header(http_request *self, const char *name, size_t *count) {
     header_search search = {name, &self->server->header_value, 0};
     search.value->size = 0;
     search.value->failed = false;
-    MHD_get_connection_values(self->connection, MHD_HEADER_KIND, take_header, &search);
+    mhd.MHD_get_connection_values(self->connection, MHD_HEADER_KIND, take_header, &search);
     if (count) {
         *count = search.count;
     }
@@ -67,12 +67,12 @@ static struct MHD_Response *make_response(http_server *self) {
     struct MHD_Response *response =
         fflush(self->output) != 0 || ferror(self->output) || self->headers.failed
             ? NULL
-            : MHD_create_response_from_buffer(self->output_size, self->output_data,
-                                              MHD_RESPMEM_MUST_COPY);
+            : mhd.MHD_create_response_from_buffer(self->output_size, self->output_data,
+                                                  MHD_RESPMEM_MUST_COPY);
     for (size_t at = 0; response && at < self->headers.size;) {
         const char *name = self->headers.data + at;
         const char *value = name + strlen(name) + 1;
-        MHD_add_response_header(response, name, value);
+        mhd.MHD_add_response_header(response, name, value);
         at += strlen(name) + strlen(value) + 2;
     }
     rewind(self->output);
@@ -96,7 +96,7 @@ void http_answer(http_request *self, unsigned status, const char *content_type) 
     if (self->is_suspended) {
         self->is_suspended = false;
         server->has_resumed = true;
-        MHD_resume_connection(self->connection);
+        mhd.MHD_resume_connection(self->connection);
     }
 }
 

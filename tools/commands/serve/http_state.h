@@ -2,12 +2,25 @@
 #ifndef TOOLS_SERVE_HTTP_STATE_H
 #define TOOLS_SERVE_HTTP_STATE_H
 
+#include "cli/library.h"
 #include "http_types.h"
 #include "input/buffer.h"
 #include "listener.h"
 
 #include <microhttpd.h>
 #include <sys/queue.h>
+
+/* clang-format off */
+#define MICROHTTPD_FUNCTIONS(F)                                                                    \
+    F(MHD_add_response_header) F(MHD_create_response_from_buffer) F(MHD_destroy_response)          \
+    F(MHD_get_connection_info) F(MHD_get_connection_values) F(MHD_get_daemon_info)                 \
+    F(MHD_get_reason_phrase_for) F(MHD_get_timeout) F(MHD_lookup_connection_value)                 \
+    F(MHD_queue_response) F(MHD_quiesce_daemon) F(MHD_resume_connection) F(MHD_run)                \
+    F(MHD_start_daemon) F(MHD_stop_daemon) F(MHD_suspend_connection)
+/* clang-format on */
+
+typedef LIBRARY_OF(MICROHTTPD_FUNCTIONS) microhttpd;
+extern microhttpd mhd;
 
 enum {
     STATUS_END = 600

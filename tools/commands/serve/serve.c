@@ -168,6 +168,10 @@ static bool start_events(process *self) {
 
 static bool start_listening(process *self) {
     service *running = &self->service;
+    const char *fault = http_load();
+    if (fault) {
+        return cli_fail(self->cli, CLI_FAILED, "cannot start: %s", fault);
+    }
     char text[ADDRESS_TEXT_SIZE];
     self->address = self->wanted;
     self->listener = listener_open(&self->address);
