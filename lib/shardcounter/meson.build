@@ -37,6 +37,7 @@ sources = files(
   'src/stages.c',
   'src/statuses.c',
   'src/sync/batch.c',
+  'src/sync/binding.c',
   'src/sync/checkpoint.c',
   'src/sync/cursor.c',
   'src/sync/database.c',

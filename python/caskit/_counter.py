@@ -254,19 +254,21 @@ class CountersBase(Structure):
         leave_missing: bool = False,
         accept_missed: bool = False,
         sweep: bool = False,
+        take_over: bool = False,
     ) -> Synced:
         """One step of a syncer: brings the changed counters into the table. It is safe to repeat.
 
         The syncer puts back the counters that memcached has lost whole, while it has room, unless
         `leave_missing` leaves them to `get_or_load`. `accept_missed` ends the report in `missed` of
-        what earlier steps found. `sweep` begins to compare every row with its counter. An Error has
-        the Synced in `partial`.
+        what earlier steps found. `sweep` begins to compare every row with its counter. `take_over`
+        moves the family here from the table that has it. An Error has the Synced in `partial`.
         """
         statements = Statements(table)
         options = {
             "leave_missing": bool(leave_missing),
             "accept_missed": bool(accept_missed),
             "sweep": bool(sweep),
+            "take_over": bool(take_over),
         }
         refusals: list[tuple[bytes, bytes]] = []
         outcome = await self._attempt(

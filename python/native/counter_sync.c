@@ -3,8 +3,8 @@
 
 #include <caskit/shardcounter_sql.h>
 
-static const converter as_sync_options =
-    STRUCT_OF(caskit_shardcounter_sync_options, F(leave_missing), F(accept_missed), F(sweep));
+static const converter as_sync_options = STRUCT_OF(
+    caskit_shardcounter_sync_options, F(leave_missing), F(accept_missed), F(sweep), F(take_over));
 static const converter as_table_options =
     STRUCT_OF(caskit_shardcounter_table_options, AS(text, name), F(dialect), AS(text, key_column),
               AS(text, total_column), AS(text, recount_from));

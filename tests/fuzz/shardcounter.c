@@ -100,12 +100,24 @@ FUZZ_TARGET(counter_cursor) {
         fuzz_check(caskit__cursor_decode(&again, text_in(&out), &unpacked[1]));
         fuzz_check(again.family == cursor.family && again.sweep.again == cursor.sweep.again);
         fuzz_check(again.witnesses == cursor.witnesses);
+        fuzz_check(again.tag.id == cursor.tag.id && again.tag.rank == cursor.tag.rank);
         fuzz_check(again.refused.size == cursor.refused.size);
         fuzz_check(caskit__sweep_at_same_place(&again.sweep, &cursor.sweep));
         fuzz_check(memcmp(again.positions, cursor.positions, sizeof cursor.positions) == 0);
     }
     caskit__buffer_free(&unpacked[0]);
     caskit__buffer_free(&unpacked[1]);
+    caskit__buffer_free(&out);
+}
+
+/* A take-over can outrank whatever is accepted. */
+FUZZ_TARGET(counter_binding) {
+    table_tag tag = caskit__binding_decode(input);
+    fuzz_check(tag.rank < INT64_MAX);
+    ck_buffer out = {0};
+    caskit__binding_encode(&out, tag);
+    table_tag again = caskit__binding_decode(caskit__buffer_bytes(&out));
+    fuzz_check(again.id == tag.id && again.rank == tag.rank);
     caskit__buffer_free(&out);
 }
 

@@ -109,7 +109,8 @@ static void a_synced_counter_is_written_as_released(void **state) {
     caskit_shardcounter *likes = open_tracked(golden_client(&clock));
     assert_ok(caskit_shardcounter_add(likes, POST, -7, &fixture.error));
     sync_step(likes);
-    assert_golden("sync-cursor-bound", caskit_str(table.cursor));
+    assert_golden("sync-cursor-tagged", caskit_str(table.cursor));
+    assert_golden_value("sync-binding", "ck::feed:likes:table");
     assert_golden("sync-checkpoint-bound", caskit_str(row.checkpoint));
     assert_ok(caskit_shardcounter_add(likes, POST, 10, &fixture.error));
     assert_golden_value("count-seeded-trimmed", KEY);
@@ -138,12 +139,25 @@ static void go_on_from(const char *cursor, const char *checkpoint, const char *b
     caskit_shardcounter_synced synced = sync_step(likes);
     require(synced.changed == 1 && synced.lost == 0 && synced.lag_ms == 250 + 125);
     assert_int_equal(row.total, 1003);
+    require(server_with("ck::feed:likes:table"));
     assert_int_equal(sync_step(likes).swept, 0);
     caskit_shardcounter_close(likes, NULL);
 }
 
 static void a_released_feed_cursor_and_checkpoint_are_read(void **state) {
     go_on_from("sync-cursor-2", "sync-checkpoint-2", "count-seeded-once");
+}
+
+static void a_released_tag_and_its_binding_are_read(void **state) {
+    sync_cursor cursor;
+    ck_buffer bytes = {0};
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-bound"), &bytes));
+    require(cursor.family != 0 && cursor.tag.id == 0);
+    require(caskit__cursor_decode(&cursor, golden_load("sync-cursor-tagged"), &bytes));
+    table_tag bound = caskit__binding_decode(golden_load("sync-binding"));
+    require(bound.id != 0 && bound.id == cursor.tag.id);
+    require(bound.rank == cursor.tag.rank && bound.rank == -(TEST_CLOCK_START_MS + 125));
+    caskit__buffer_free(&bytes);
 }
 
 static void the_first_formats_of_a_cursor_and_a_checkpoint_are_read(void **state) {
@@ -319,6 +333,7 @@ int main(void) {
         TEST(each_released_state_of_a_counter_is_read),
         TEST(a_synced_counter_is_written_as_released),
         TEST(a_released_feed_cursor_and_checkpoint_are_read),
+        TEST(a_released_tag_and_its_binding_are_read),
         TEST(the_first_formats_of_a_cursor_and_a_checkpoint_are_read),
         TEST(a_base_keeps_a_name_that_its_key_hides),
         TEST(a_new_base_a_deleted_one_and_a_cursor_with_recounts_keep_their_form),

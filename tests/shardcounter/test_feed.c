@@ -487,6 +487,7 @@ static void a_damaged_key_is_replaced_and_swept(void **state) {
 static void a_cursor_behind_the_trimmed_part_brings_a_sweep(void **state) {
     use_long_names();
     fill_rows(1);
+    add(open_writer(NULL), 1);
     caskit_shardcounter *syncer = open_syncer();
     memory_table backup = table;
     memory_row row = table.rows[0];
@@ -496,7 +497,7 @@ static void a_cursor_behind_the_trimmed_part_brings_a_sweep(void **state) {
     table = backup;
     table.rows[0] = row;
     caskit_shardcounter_synced synced = sync_all(syncer);
-    require(synced.changed == 0 && synced.swept == 1 && table.rows[0].total == 2);
+    require(synced.changed == 0 && synced.swept == 2 && table.rows[0].total == 2);
 }
 
 int main(void) {

@@ -399,6 +399,72 @@ static void a_wrong_table_or_handle_is_refused(void **state) {
     assert_sync_fails(syncer, CASKIT_INVALID_ARGUMENT, "`commit`");
 }
 
+#define BINDING_KEY "ck::feed:likes:table"
+
+static memory_row second_row;
+static memory_table second_table;
+static caskit_shardcounter_database second;
+
+static void begin_with_a_second_table(void) {
+    begin_in_step(5);
+    second_row = (memory_row){.exists = true, .total = 1000};
+    second_table = (memory_table){.names = &table.names[MAX_POSTS], .rows = &second_row, .size = 1};
+    second = memory_database(&second_table);
+}
+
+static caskit_status sync_second(uint64_t take_over) {
+    return caskit_shardcounter_sync(syncer, &second,
+                                    &CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.take_over = take_over), NULL,
+                                    &fixture.error);
+}
+
+static void a_second_table_can_neither_sync_nor_load_nor_delete(void **state) {
+    begin_with_a_second_table();
+    add(writer, 1);
+    assert_fails(sync_second(0), CASKIT_MISMATCH, "another table");
+    assert_contains(fixture.error.message, "take_over");
+    caskit_bytes name = POST;
+    assert_fails(caskit_shardcounter_delete(writer, &second, &name, 1, &fixture.error),
+                 CASKIT_MISMATCH, "another table");
+    require(sync_all(syncer).changed == 1);
+    assert_in_step(6);
+
+    require(evict(BASE_KEY) && evict(BASE_KEY ":0"));
+    assert_fails(caskit_shardcounter_get_or_load(writer, &second, &name, 1,
+                                                 &CASKIT_SHARDCOUNTER_TOTAL(), &fixture.error),
+                 CASKIT_MISMATCH, "another table");
+    assert_int_equal(load_post(writer), 6);
+    require(second_row.total == 1000 && second_table.calls[BEFORE_COMMIT] == 0);
+}
+
+static void the_first_table_gets_its_family_back_after_a_loss(void **state) {
+    begin_with_a_second_table();
+    flush_servers();
+    add(writer, 1);
+    assert_ok(sync_second(0));
+    sync_all(syncer);
+    assert_in_step(6);
+    assert_fails(sync_second(0), CASKIT_MISMATCH, "another table");
+}
+
+static void a_take_over_outlasts_the_loss_of_its_binding(void **state) {
+    begin_with_a_second_table();
+    assert_ok(sync_second(1));
+    assert_total(get(writer), CASKIT_OK, 1005);
+    assert_sync_fails(syncer, CASKIT_MISMATCH, "another table");
+    server_set(server_with(BINDING_KEY), BINDING_KEY, "damaged", 7);
+    sync_all(syncer);
+    assert_ok(sync_second(0));
+    assert_sync_fails(syncer, CASKIT_MISMATCH, "another table");
+}
+
+static void a_table_that_has_taken_no_add_keeps_no_other_out(void **state) {
+    syncer = open_likes(NULL, NULL);
+    sync_all(syncer);
+    empty_table();
+    begin_in_step(1);
+}
+
 static void a_step_runs_on_a_loop(void **state) {
     begin_in_step(10);
     flush_servers();
@@ -439,6 +505,10 @@ int main(void) {
         TABLE_TEST(counters_that_cannot_be_synced_hold_up_no_others),
         TABLE_TEST(a_counter_whose_epochs_are_used_up_holds_up_no_others),
         TABLE_TEST(a_wrong_table_or_handle_is_refused),
+        TABLE_TEST(a_second_table_can_neither_sync_nor_load_nor_delete),
+        TABLE_TEST(the_first_table_gets_its_family_back_after_a_loss),
+        TABLE_TEST(a_take_over_outlasts_the_loss_of_its_binding),
+        TABLE_TEST(a_table_that_has_taken_no_add_keeps_no_other_out),
         TABLE_TEST(a_step_runs_on_a_loop),
     };
     return RUN_TESTS(tests, 3);

@@ -39,6 +39,7 @@ scenarios = files(
   'scenarios/limit_windows.c',
 
   # shardcounter
+  'scenarios/counter_binding.c',
   'scenarios/counter_creation.c',
   'scenarios/counter_delete.c',
   'scenarios/counter_feed.c',

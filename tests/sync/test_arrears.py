@@ -27,8 +27,9 @@ class Arrears(SyncCase):
         self.assertLess(self.sql("SELECT length(state) FROM likes_sync")[0][0], 9000)
         last = f"{299:060}"
         self.sql(f"INSERT INTO likes (name, total, title) VALUES ('{last}', 0, '')")
-        # The cursor ends with the time of the sweep for the unlisted ones, in 18 digits.
-        self.sql("UPDATE likes_sync SET state = substr(state, 1, length(state) - 18) || '01'")
+        # The time of the sweep for the unlisted ones has 18 digits, and 42 more follow it.
+        state = self.sql("SELECT state FROM likes_sync")[0][0]
+        self.sql(f"UPDATE likes_sync SET state = '{state[:-60]}01{state[-42:]}'")
         self.sync(code=1)
         self.assertEqual(self.rows(), {last: 1})
         self.sql("ALTER TABLE likes DROP COLUMN title")

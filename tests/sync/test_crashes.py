@@ -39,6 +39,8 @@ class Crashes(SyncCase):
             self.finish(self.start_stepped(moment, signal.SIGKILL), -signal.SIGKILL)
             self.sync()
             self.assert_all_agree()
+            for server in self.servers:
+                self.send(server, "delete ck::feed:default:table")
         self.assertIn("BEGIN", self.steps())
 
     def test_a_flush_a_read_and_a_rival_come_between_any_two_steps(self) -> None:

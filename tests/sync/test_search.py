@@ -54,8 +54,8 @@ class Search(SyncCase):
         self.sync()
         self.sql("DELETE FROM likes")
         self.assertEqual(self.sync()["written"], 0)
-        # The second byte of a cursor is its format.
-        self.sql("UPDATE likes_sync SET state = substr(state, 1, 2) || '01' || substr(state, 5)")
+        # The fourth byte of this cursor is its format.
+        self.sql("UPDATE likes_sync SET state = substr(state, 1, 6) || '01' || substr(state, 9)")
         self.sync()
         self.assert_all_agree()
         self.assertEqual(self.sync()["swept"], 0)

@@ -116,12 +116,12 @@ class Sites(SyncCase):
         self.sync(RECOUNT)
         self.counter("add", "1")  # The row has this like already.
         self.sync(code=3)
-        self.assertRegex(self.warnings, "kept by recounts.*setting state to ''")
+        self.assertRegex(self.warnings, "kept by recounts.*setting state to ''.*--take-over")
         self.assertEqual(self.rows()["1"], 1)
         self.sync(RECOUNT)
         self.sql("UPDATE posts_like_count_sync SET state = ''")
         self.counter("add", "1", "5")
-        self.sync()
+        self.sync("--take-over")
         self.assertEqual(self.rows()["1"], 6)
 
     @unittest.skipUnless(ON_MARIADB, "only there a table can be without transactions")

@@ -238,12 +238,24 @@ class Tables(SyncCase):
         self.sql("CREATE TABLE posts (id INTEGER)")
         self.add("a")
         for self.table in ('x"; DROP TABLE posts; --', "Order", "a`b", "%s ? $1 {}", "é" * 29):
-            self.sync()
+            self.sync("--take-over")
             self.assert_all_agree()
         self.assertEqual(self.sql("SELECT * FROM posts"), [])
         for self.table in ("", "x" * 59, "\udcff", "a.", "a.b.c"):
             self.sync(code=2)
             self.assertIn("1 to 58 bytes of UTF-8", self.warnings)
+
+    def test_a_second_table_is_refused_until_it_takes_the_family_over(self) -> None:
+        self.add("a", 5)
+        self.sync()
+        self.table = "other"
+        self.sync(code=3)
+        self.assertRegex(self.warnings, "synced into another table.*--take-over")
+        self.assertEqual(self.rows(), {})
+        self.sync("--take-over")
+        self.assert_all_agree()
+        self.table = "likes"
+        self.sync(code=3)
 
     def test_a_dot_names_a_schema(self) -> None:
         schema = "main" if ON_SQLITE else "stats"

@@ -54,10 +54,11 @@ static void add(story *all, size_t list) {
 }
 
 /* Returns whether the table is up to date. */
-static bool take_step(story *all, size_t list) {
+static bool take_step(story *all, size_t list, bool takes_over) {
     caskit_shardcounter_synced synced = CASKIT_SHARDCOUNTER_SYNCED();
-    caskit_status status =
-        caskit_shardcounter_sync(all->handles[list], &all->database, NULL, &synced, NULL);
+    caskit_status status = caskit_shardcounter_sync(
+        all->handles[list], &all->database,
+        &CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.take_over = takes_over), &synced, NULL);
     uint64_t total = (uint64_t)all->row.total;
     sim_trace("row %" PRIx64 " after a step on %s", total, all->servers[list]);
     sim_check((total & ~all->possible) == 0, "the row counts an add twice");
@@ -73,7 +74,7 @@ static void add_and_sync(void *context, size_t list) {
         if (sim_one_in(2) && all->add_count + LISTS < MAX_ADDS) {
             add(all, list);
         } else {
-            take_step(all, list);
+            take_step(all, list, false);
         }
         if (all->forgets && all->row.exists && sim_one_in(4)) {
             (void)snprintf(all->row.checkpoint, sizeof all->row.checkpoint, "9501090501920705");
@@ -104,7 +105,7 @@ static void tell_story(const char *const *choices, size_t count, bool forgets) {
         add(all, i);
         /* Another list may have left a shard that the base lacks, which only a sweep finds. */
         all->table.cursor[0] = '\0';
-        for (int steps = 0; !take_step(all, i); steps++) {
+        for (int steps = 0; !take_step(all, i, steps == 0); steps++) {
             sim_check(steps < 4, "a sync does not come to an end");
         }
         sim_check((all->acknowledged & all->last_total) || (forgets && all->has_missed),

@@ -60,6 +60,7 @@ static const cli_option sync_options[] = {
     {"--recount-from", "TABLE.COLUMN", "make each total the number of rows there with its name",
      false},
     {"--sweep", NULL, "begin by comparing every row with its counter", false},
+    {"--take-over", NULL, "move the family here from the table that it is synced into", false},
     {"--once", NULL, "exit as soon as the table is up to date", false},
     {"--interval", "DURATION", "the pause when the table is up to date (default: 1s)", false},
     {"--leave-missing", NULL, "do not put back the counters that memcached has lost whole", false},

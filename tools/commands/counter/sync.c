@@ -46,6 +46,7 @@ typedef struct service {
     bool has_missed; /* As of the last step. */
     bool accepts_missed;
     bool starts_sweep;
+    bool takes_over;
     bool recounts;
     uint64_t locked; /* As of the last step. */
     int64_t locked_since_ms;
@@ -187,7 +188,8 @@ static caskit_status take_step(service *self, bool *more) {
         CASKIT_SHARDCOUNTER_SYNC_OPTIONS(.leave_missing = cli_has(self->cli, "--leave-missing"),
                                          .on_refused = warn_of_refusal, .context = self,
                                          .accept_missed = self->accepts_missed,
-                                         .sweep = self->starts_sweep);
+                                         .sweep = self->starts_sweep,
+                                         .take_over = self->takes_over);
     caskit_shardcounter_synced step = CASKIT_SHARDCOUNTER_SYNCED();
     status = caskit_shardcounter_sync(
         self->counters, caskit_shardcounter_table_database(self->table), &options, &step, error);
@@ -196,7 +198,7 @@ static caskit_status take_step(service *self, bool *more) {
     self->accepts_missed = false;
     if (status == CASKIT_OK) {
         self->has_missed = step.missed.status != CASKIT_OK;
-        self->starts_sweep = false;
+        self->starts_sweep = self->takes_over = false;
         self->locked_since_ms = self->locked > 0 ? self->locked_since_ms : monotonic_ms();
         self->locked = step.locked;
     }
@@ -297,6 +299,7 @@ void counter_sync(cli_context *cli) {
                     .once = cli_has(cli, "--once"),
                     .accepts_missed = cli_has(cli, "--accept-missed"),
                     .starts_sweep = cli_has(cli, "--sweep"),
+                    .takes_over = cli_has(cli, "--take-over"),
                     .recounts = cli_has(cli, "--recount-from"),
                     .interval_ms = DEFAULT_INTERVAL_MS,
                     .database = database_from_options(cli)};

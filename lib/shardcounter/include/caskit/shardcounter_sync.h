@@ -59,9 +59,10 @@ typedef struct caskit_shardcounter_change {
 } caskit_shardcounter_change;
 
 /*
- * One table, which serves one family. Reads must see all that has been committed, so use neither a
- * replica nor an old snapshot. A callback that fails may describe the cause in `error`, and its
- * status ends the call. A loader needs only `load`.
+ * One table, which serves one family. Once it has taken an add, a sync, a delete or a load with
+ * another family or another table gives CASKIT_MISMATCH. Reads must see all that has been
+ * committed, so use neither a replica nor an old snapshot. A callback that fails may describe the
+ * cause in `error`, and its status ends the call. A loader needs only `load`.
  */
 typedef struct caskit_shardcounter_database {
     size_t struct_size;
@@ -108,6 +109,8 @@ typedef struct caskit_shardcounter_sync_options {
     /* 1 ends the report in `missed` of what earlier steps found. Set it for one step. */
     uint64_t accept_missed;
     uint64_t sweep; /* 1 starts a sweep. Set it for one step. */
+    /* 1 moves the family to this table, and has its last one refused. Set it for one step. */
+    uint64_t take_over;
 } caskit_shardcounter_sync_options;
 #define CASKIT_SHARDCOUNTER_SYNC_OPTIONS(...)                                                      \
     CASKIT_STRUCT(caskit_shardcounter_sync_options, __VA_ARGS__)

@@ -72,7 +72,9 @@ static void read_keys(feed_poll *polled, ck_call *call, caskit_error *worst) {
     for (size_t i = 0; i < polled->key_count; i++) {
         ck_list_add(&reads, caskit__item_request(&polled->keys[i].item));
     }
+    ck_list_add(&reads, caskit__item_request(polled->also));
     caskit__execute_many(call, reads.first);
+    caskit__item_take(call, polled->also);
     for (size_t i = 0; i < polled->key_count; i++) {
         polled_key *each = &polled->keys[i];
         caskit__item_take(call, &each->item);

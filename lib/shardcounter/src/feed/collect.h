@@ -10,8 +10,9 @@
 #include "feed/append.h"
 #include "feed/format.h"
 
-/* Set `ends` to what the table has taken for good, and zero the rest. */
+/* Set `also`, set `ends` to what the table has taken for good, and zero the rest. */
 typedef struct feed_poll {
+    ck_item *also; /* The caller's, which is read in the same wait. */
     feed_news news;
     feed_position ends[FEED_KEYS]; /* A key that could not be read stays where it was. */
     bool raced; /* A writer made a key first, or the servers changed: read again. */

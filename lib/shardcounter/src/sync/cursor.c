@@ -14,7 +14,10 @@ enum {
     FIELD_COUNT_WITH_WITNESSES = 8,
     FULL_FIELD_COUNT = 12,
     FIELD_COUNT_WITH_RECOUNTS = 15,
+    FIELD_COUNT_WITH_TAG = 17,
     MAX_MESSAGE_SIZE = sizeof((caskit_error *)0)->message,
+    BINDING_FORMAT = 1,
+    BINDING_FIELD_COUNT = 3,
 };
 
 void caskit__sweep_request(sweep_state *sweep, uint64_t new_id) {
@@ -39,6 +42,35 @@ bool caskit__refused_next(ck_reader *list, caskit_bytes *name) {
     return !list->failed;
 }
 
+static table_tag read_tag(ck_reader *reader) {
+    table_tag tag;
+    tag.id = caskit__read_uint(reader, UINT64_MAX);
+    tag.rank = caskit__read_int(reader);
+    caskit__read_require(reader, tag.id != 0);
+    return tag;
+}
+
+static void pack_tag(ck_buffer *out, table_tag tag) {
+    caskit__pack_uint(out, tag.id);
+    caskit__pack_int(out, tag.rank);
+}
+
+table_tag caskit__binding_decode(caskit_bytes stored) {
+    ck_reader reader = caskit__reader(stored);
+    caskit__read_tuple(&reader, BINDING_FIELD_COUNT);
+    caskit__read_require(&reader, caskit__read_uint(&reader, UINT64_MAX) == BINDING_FORMAT);
+    table_tag tag = read_tag(&reader);
+    /* A take-over must be able to outrank it. */
+    bool is_sound = caskit__read_complete(&reader) && tag.rank < (int64_t)CK_MAX_STORED_NUMBER;
+    return is_sound ? tag : (table_tag){0};
+}
+
+void caskit__binding_encode(ck_buffer *out, table_tag tag) {
+    caskit__pack_array(out, BINDING_FIELD_COUNT);
+    caskit__pack_uint(out, BINDING_FORMAT);
+    pack_tag(out, tag);
+}
+
 static void read_what_is_lacking(ck_reader *reader, sync_cursor *cursor) {
     cursor->unsearched = caskit__read_bytes(reader, MAX_MESSAGE_SIZE);
     cursor->untaken = caskit__read_bytes(reader, MAX_MESSAGE_SIZE);
@@ -61,10 +93,11 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
         return false;
     }
     ck_reader reader = caskit__reader(caskit__buffer_bytes(unpacked));
-    size_t fields = caskit__read_array(&reader, FIELD_COUNT_WITH_RECOUNTS);
+    size_t fields = caskit__read_array(&reader, FIELD_COUNT_WITH_TAG);
     caskit__read_require(&reader, fields == FIELD_COUNT || fields == FIELD_COUNT_WITH_WITNESSES ||
                                       fields == FULL_FIELD_COUNT ||
-                                      fields == FIELD_COUNT_WITH_RECOUNTS);
+                                      fields == FIELD_COUNT_WITH_RECOUNTS ||
+                                      fields == FIELD_COUNT_WITH_TAG);
     uint64_t format = caskit__read_uint(&reader, FORMAT);
     caskit__read_require(&reader, format >= FIRST_FORMAT);
     cursor->version = caskit__read_uint(&reader, UINT64_MAX);
@@ -89,24 +122,33 @@ bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *un
     if (fields >= FULL_FIELD_COUNT) {
         read_what_is_lacking(&reader, cursor);
     }
-    if (fields == FIELD_COUNT_WITH_RECOUNTS) {
+    if (fields >= FIELD_COUNT_WITH_RECOUNTS) {
         cursor->sweep.in_source = caskit__read_uint(&reader, cursor->sweep.id != 0) == 1;
         cursor->sweep.spent_ms = caskit__read_uint(&reader, UINT32_MAX);
         cursor->recount_due_ms = caskit__read_uint(&reader, INT64_MAX);
     }
+    if (fields == FIELD_COUNT_WITH_TAG) {
+        cursor->tag = read_tag(&reader);
+    }
     return caskit__read_complete(&reader);
+}
+
+static size_t count_fields(const sync_cursor *cursor) {
+    bool recounts =
+        cursor->sweep.in_source || cursor->sweep.spent_ms != 0 || cursor->recount_due_ms != 0;
+    bool lacks = cursor->unsearched.size > 0 || cursor->untaken.size > 0 ||
+                 cursor->refused.size > 0 || cursor->unlisted_due_ms != 0;
+    return cursor->tag.id      ? FIELD_COUNT_WITH_TAG
+           : recounts          ? FIELD_COUNT_WITH_RECOUNTS
+           : lacks             ? FULL_FIELD_COUNT
+           : cursor->witnesses ? FIELD_COUNT_WITH_WITNESSES
+                               : FIELD_COUNT;
 }
 
 void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor) {
     size_t start = out->size;
-    bool recounts =
-        cursor->sweep.in_source || cursor->sweep.spent_ms != 0 || cursor->recount_due_ms != 0;
-    bool is_full = recounts || cursor->unsearched.size > 0 || cursor->untaken.size > 0 ||
-                   cursor->refused.size > 0 || cursor->unlisted_due_ms != 0;
-    caskit__pack_array(out, recounts            ? FIELD_COUNT_WITH_RECOUNTS
-                            : is_full           ? FULL_FIELD_COUNT
-                            : cursor->witnesses ? FIELD_COUNT_WITH_WITNESSES
-                                                : FIELD_COUNT);
+    size_t fields = count_fields(cursor);
+    caskit__pack_array(out, fields);
     caskit__pack_uint(out, FORMAT);
     caskit__pack_uint(out, cursor->version);
     caskit__pack_uint(out, cursor->family);
@@ -122,19 +164,22 @@ void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor) {
         caskit__pack_uint(out, cursor->positions[i].origin);
         caskit__pack_uint(out, cursor->positions[i].offset);
     }
-    if (is_full || cursor->witnesses) {
+    if (fields >= FIELD_COUNT_WITH_WITNESSES) {
         caskit__pack_uint(out, cursor->witnesses);
     }
-    if (is_full) {
+    if (fields >= FULL_FIELD_COUNT) {
         caskit__pack_bytes(out, cursor->unsearched);
         caskit__pack_bytes(out, cursor->untaken);
         caskit__pack_bytes(out, cursor->refused);
         caskit__pack_uint(out, cursor->unlisted_due_ms);
     }
-    if (recounts) {
+    if (fields >= FIELD_COUNT_WITH_RECOUNTS) {
         caskit__pack_uint(out, cursor->sweep.in_source);
         caskit__pack_uint(out, cursor->sweep.spent_ms);
         caskit__pack_uint(out, cursor->recount_due_ms);
+    }
+    if (fields == FIELD_COUNT_WITH_TAG) {
+        pack_tag(out, cursor->tag);
     }
     caskit__hex_encode_from(out, start);
 }

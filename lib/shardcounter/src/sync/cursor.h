@@ -14,10 +14,19 @@ typedef struct sweep_state {
     uint64_t spent_ms;  /* Counted only with recounts. */
 } sweep_state;
 
+/* Tells a table from others. Zeroed is none. */
+typedef struct table_tag {
+    uint64_t id;
+    /* The higher one gets the family. It is the time in ms of a take-over, or else minus the time
+     * of the tagging. So the last take-over wins, and without one the oldest table. */
+    int64_t rank;
+} table_tag;
+
 /* Zeroed is that of a new table. */
 typedef struct sync_cursor {
     uint64_t version; /* Drawn anew for each commit, so that no two commits store the same text. */
     uint64_t family;  /* A hash of the namespace and family that the table serves, or 0. */
+    table_tag tag;    /* It has one from the same commit on. */
     sweep_state sweep;
     feed_position positions[FEED_KEYS];
     uint64_t witnesses; /* Their digest, as it was before the last sweep was asked for. */
@@ -41,5 +50,9 @@ bool caskit__sweep_at_same_place(const sweep_state *a, const sweep_state *b);
 /* The cursor borrows from `unpacked`, whose `failed` tells a lack of memory from damage. */
 bool caskit__cursor_decode(sync_cursor *cursor, caskit_bytes text, ck_buffer *unpacked);
 void caskit__cursor_encode(ck_buffer *out, const sync_cursor *cursor);
+
+/* The form of a tag in memcached. Damaged bytes give none. */
+table_tag caskit__binding_decode(caskit_bytes stored);
+void caskit__binding_encode(ck_buffer *out, table_tag tag);
 
 #endif

@@ -3,7 +3,7 @@
  * syncer's. From then on neither the row nor the counter can give the old total back to the other.
  */
 #include "chunks.h"
-#include "sync/syncer.h"
+#include "sync/binding.h"
 
 #include <stdlib.h>
 
@@ -55,7 +55,7 @@ static caskit_status delete_all(caskit_shardcounter *counters, syncer *step, con
     deletion *self = all->storage.failed ? NULL : malloc(sizeof *self);
     caskit_status status = self ? CASKIT_OK : CK_NO_MEMORY(error);
     if (status == CASKIT_OK && step) {
-        status = caskit__syncer_read_cursor(step, error);
+        status = caskit__binding_read(step, error);
     }
     for (size_t start = 0; start < all->count && status == CASKIT_OK; start += CK_CHUNK_KEYS) {
         name_list names = {.at = all->at + start,

@@ -1,6 +1,6 @@
 /* Reads that turn to the database for what memcached lacks. */
+#include "sync/binding.h"
 #include "sync/refill.h"
-#include "sync/syncer.h"
 
 enum {
     MAX_LOADS = 4
@@ -63,14 +63,14 @@ static caskit_status finish(const loader *self, const name_chunk *chunk, caskit_
     return worst->status;
 }
 
-/* Counters of the wrong family would take the rows' totals once, and never their later adds. A
- * reader need not have the right to see the cursor. */
-static bool is_another_familys(const loader *self, const name_chunk *chunk, caskit_error *worst) {
+/* The counters would take the totals of rows that never get their adds. A reader need not have the
+ * right to see the cursor. */
+static bool is_wrong_table(const loader *self, const name_chunk *chunk, caskit_error *worst) {
     syncer reader = {.counters = chunk->counters, .database = self->database};
     caskit_error cause = {0};
     bool differs = self->database.read_cursor &&
-                   caskit__syncer_read_cursor(&reader, &cause) == CASKIT_MISMATCH &&
-                   reader.cursor.family != 0;
+                   caskit__binding_read(&reader, &cause) == CASKIT_MISMATCH &&
+                   (reader.cursor.family != 0 || reader.is_second_table);
     if (differs) {
         caskit__fail_misses(chunk, &cause, worst);
     }
@@ -103,7 +103,7 @@ static caskit_status load_in_chunk(const void *context, const name_chunk *chunk,
 static caskit_status get_or_load_chunk(const void *context, const name_chunk *chunk,
                                        caskit_error *worst) {
     const loader *self = context;
-    bool any_miss = read_all(chunk, worst) && !is_another_familys(self, chunk, worst);
+    bool any_miss = read_all(chunk, worst) && !is_wrong_table(self, chunk, worst);
     for (size_t loads = 0; any_miss && loads < MAX_LOADS; loads++) {
         caskit__refill_prepare(chunk, worst);
         caskit__refill_seed(chunk, &self->database, worst);

@@ -33,8 +33,9 @@ static void answer_misses(const name_chunk *chunk, reconcile_request request, ca
     }
 }
 
+/* A counter that is missing is prepared next, which searches for its other shards. */
 void caskit__read_misses(const name_chunk *chunk, caskit_error *worst) {
-    answer_misses(chunk, (reconcile_request){.goal = GOAL_GET}, worst);
+    answer_misses(chunk, (reconcile_request){.goal = GOAL_GET, .shallow = true}, worst);
 }
 
 void caskit__refill_prepare(const name_chunk *chunk, caskit_error *worst) {

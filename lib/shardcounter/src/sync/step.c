@@ -2,6 +2,7 @@
  * counters that earlier steps had to leave. */
 #include "feed/collect.h"
 #include "handle.h"
+#include "sync/binding.h"
 #include "sync/refusals.h"
 #include "sync/sweep.h"
 
@@ -46,6 +47,7 @@ static caskit_status follow_feed(syncer *self, feed_pass *pass, caskit_error *er
     memcpy(pass->polled.ends, pass->began_at, sizeof pass->began_at);
     caskit_error unread = {0};
     caskit__feed_collect(&pass->polled, client, &self->counters->feed.keys, &unread);
+    CK_TRY(caskit__binding_check(self, error));
     await_covered_adds(self, &polled->news);
     self->report.changed = polled->news.names.count;
     self->report.more = polled->raced;
@@ -107,14 +109,14 @@ static caskit_status take_step(syncer *self, caskit_error *error) {
     if (self->cursor.recount_due_ms != 0 && !self->database.recount) {
         return CK_FAIL(error, CASKIT_MISMATCH,
                        "the table is kept by recounts; say where to recount from, or end them by "
-                       "setting state to '' in its _sync table");
+                       "setting state to '' in its _sync table and syncing with --take-over");
     }
     if (self->options.accept_missed) {
         CK_TRY(caskit__syncer_retry(self, accept_missed, NULL, error));
     }
     CK_TRY(caskit__refusals_load(self, error));
     CK_TRY(caskit__sweep_if_due(self, error));
-    feed_pass pass = {0};
+    feed_pass pass = {.polled.also = caskit__binding_item(self)};
     caskit_status status = follow_feed(self, &pass, error);
     if (status == CASKIT_OK && may_advance(self) && pass.polled.has_witnesses) {
         status = caskit__syncer_retry(self, store_witnesses, &pass.polled.witnesses, error);
@@ -123,6 +125,7 @@ static caskit_status take_step(syncer *self, caskit_error *error) {
         status = caskit__sweep_slice(self, &pass.polled.news.names, error);
     }
     caskit__feed_poll_free(&pass.polled);
+    caskit__binding_keep(self);
     if (status == CASKIT_OK && self->cursor.sweep.id == 0) {
         status = retry_refused(self, error);
     }

@@ -28,6 +28,7 @@ void caskit__syncer_free(syncer *self) {
     caskit__listed_free(&self->to_retry);
     caskit__buffer_free(&self->cursor_text);
     caskit__buffer_free(&self->cursor_bytes);
+    caskit__buffer_free(&self->binding.value);
 }
 
 static uint64_t family_hash(const syncer *self) {
@@ -60,6 +61,10 @@ caskit_status caskit__syncer_commit(syncer *self, sync_cursor next,
                                     caskit_error *error) {
     next.version = caskit__random(self->counters->client);
     next.family = self->binds ? family_hash(self) : next.family;
+    if (next.family != 0 && next.tag.id == 0) {
+        next.tag.id = next.version | 1;
+        next.tag.rank = next.tag.rank ? next.tag.rank : -caskit__wall_ms(self->counters->client);
+    }
     ck_buffer text = {0};
     caskit__cursor_encode(&text, &next);
     caskit_status status =

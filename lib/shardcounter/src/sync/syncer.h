@@ -8,6 +8,8 @@
 #include "sync/cursor.h"
 #include "sync/database.h"
 
+#include <caskit-private/commands.h>
+
 typedef struct syncer {
     caskit_shardcounter *counters;
     caskit_shardcounter_database database;
@@ -22,6 +24,10 @@ typedef struct syncer {
     sync_cursor cursor; /* As last read or committed. */
     ck_buffer cursor_text;
     ck_buffer cursor_bytes;
+
+    ck_key binding_key;
+    ck_item binding;
+    bool is_second_table; /* The family is another table's. */
 } syncer;
 
 /* Checks the arguments. It holds nothing to free until it is used. */
