@@ -371,6 +371,20 @@ def test_a_sync_says_what_it_could_not_find_or_put_back(
         small.kill()
 
 
+def test_a_second_table_must_take_the_family_over(
+    form: Any, client: Client, connect: Connect
+) -> None:
+    first, second = table_on(connect()), table_on(connect(), "other")
+    likes = form.Counters(client)
+    likes.add("a", 5)
+    likes.sync(first)
+    with pytest.raises(caskit.MismatchError, match="another table.*take_over"):
+        likes.sync(second)
+    assert likes.sync(second, take_over=True).written == 1
+    with pytest.raises(caskit.MismatchError, match="another table"):
+        likes.sync(first)
+
+
 def test_a_bad_total_holds_up_no_other(form: Any, client: Client, connect: Connect) -> None:
     connection = connect()
     sql(connection, "CREATE TABLE likes (name VARCHAR(9) PRIMARY KEY, total FLOAT)")
