@@ -55,23 +55,42 @@ caskit_status caskit__binding_read(syncer *self, caskit_error *error) {
     return caskit__binding_check(self, error);
 }
 
-void caskit__binding_keep(syncer *self) {
-    const ck_item *item = &self->binding;
+static bool must_write(const syncer *self) {
     table_tag bound = bound_tag(self);
     table_tag own = self->cursor.tag;
-    if (item->status != CASKIT_OK || own.id == 0 || (bound.id != 0 && bound.rank >= own.rank)) {
-        return;
+    return own.id != 0 && (bound.id == 0 || bound.rank < own.rank);
+}
+
+/* It reads the binding again, since a token lasts only as long as its connection. */
+static caskit_status write_binding(syncer *self, ck_call *call, ck_buffer *value) {
+    ck_item *item = &self->binding;
+    CK_TRY(caskit__read(call, item, 1));
+    if (!must_write(self)) {
+        return CASKIT_OK;
     }
-    ck_buffer value = {0};
-    caskit__binding_encode(&value, own);
+    caskit__binding_encode(value, self->cursor.tag);
     ck_command write = {.verb = item->found ? CK_CAS : CK_ADD,
                         .key = item->key,
-                        .value = caskit__buffer_bytes(&value),
+                        .value = caskit__buffer_bytes(value),
                         .token = item->token};
-    if (!value.failed) {
-        ck_call call;
-        caskit__call_begin(&call, self->counters->client);
-        caskit__call_end(&call, caskit__execute(&call, &write, &(ck_answer){0}), NULL);
+    ck_answer answer = {0};
+    CK_TRY(value->failed ? CK_NO_MEMORY(&call->error) : caskit__execute(call, &write, &answer));
+    self->report.more |= answer.reply != CK_DONE;
+    return CASKIT_OK;
+}
+
+void caskit__binding_keep(syncer *self) {
+    /* A read that failed has been reported with the feed's, and would only fail again. */
+    if (self->binding.status != CASKIT_OK || !must_write(self)) {
+        return;
     }
+    ck_call call;
+    caskit__call_begin(&call, self->counters->client);
+    ck_buffer value = {0};
+    caskit_status status = caskit__call_end(&call, write_binding(self, &call, &value), NULL);
     caskit__buffer_free(&value);
+    /* Until it is written, the table that had the family goes on. */
+    if (self->options.take_over) {
+        caskit__note_status(&self->cache_failure, status, call.error.message);
+    }
 }

@@ -20,7 +20,8 @@ caskit_status caskit__binding_check(syncer *self, caskit_error *error);
 /* Reads the cursor and the binding, and checks that the table and the family belong together. */
 caskit_status caskit__binding_read(syncer *self, caskit_error *error);
 
-/* Writes the binding if it was found missing or outranked. The next step mends any failure. */
+/* Writes the binding if it was found missing or outranked. A failure counts only in a take-over,
+ * since the next step tries again. */
 void caskit__binding_keep(syncer *self);
 
 #endif
