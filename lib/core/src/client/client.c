@@ -24,8 +24,6 @@ static caskit_status read_options(caskit_client *client, const caskit_client_opt
     caskit_client_options *options = &runtime_of(client)->options;
     CK_TRY(caskit__struct_in(options, sizeof *options, given, error));
     CK_TRY(caskit__check_duration(options->timeout_ms, "time-out", error));
-    CK_TRY(caskit__known_servers_begin(
-        &servers_of(client)->known, options->servers ? options->servers : DEFAULT_SERVERS, error));
     ck_set_default(&options->timeout_ms, DEFAULT_TIMEOUT_MS);
     ck_set_default(&options->max_attempts, DEFAULT_MAX_ATTEMPTS);
     ck_set_default(&options->cache_bytes, DEFAULT_CACHE_BYTES);
@@ -58,10 +56,14 @@ static caskit_status configure(caskit_client *client, const caskit_client_option
                                caskit_error *error) {
     runtime_of(client)->system.ops = &caskit__linux_ops;
     CK_TRY(read_options(client, given, error));
+    const char *list = runtime_of(client)->options.servers;
+    ck_layout plain;
+    CK_TRY(caskit__known_servers_read(&servers_of(client)->known, list ? list : DEFAULT_SERVERS,
+                                      &plain, error));
     CK_TRY(choose_transport(client, error));
     forget_strings(&runtime_of(client)->options);
     CK_TRY(caskit__random_check(client, error));
-    CK_TRY(caskit__views_begin(client, error));
+    CK_TRY(caskit__views_begin(client, &plain, error));
     return caskit__fork_watch_begin(&runtime_of(client)->forks, error);
 }
 

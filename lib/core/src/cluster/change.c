@@ -278,7 +278,9 @@ static caskit_status run_to_the_end(caskit_client *client, const char *servers,
     ck_changer *self;
     CK_TRY(caskit__changer_new(&self, client, options, error));
     ck_layout goal;
-    caskit_status status = servers ? caskit__changer_read_list(self, servers, &goal) : CASKIT_OK;
+    ck_known_servers *known = &servers_of(client)->known;
+    caskit_status status =
+        servers ? caskit__known_servers_read(known, servers, &goal, &self->call.error) : CASKIT_OK;
     if (status == CASKIT_OK) {
         status = caskit__changer_run(self, servers ? &goal : NULL);
     }

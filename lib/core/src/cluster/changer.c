@@ -12,33 +12,13 @@ enum {
     SIGN_OF_LIFE_US = 1000000
 };
 
-caskit_status caskit__changer_read_list(ck_changer *self, const char *list, ck_layout *layout) {
-    ck_known_servers *known = &servers_of(self->call.client)->known;
-    caskit_error *error = &self->call.error;
-    ck_server_list *parsed = malloc(sizeof *parsed);
-    if (!parsed) {
-        return CK_NO_MEMORY(error);
-    }
-    caskit_status status = caskit__servers_parse(parsed, list, error);
-    if (status == CASKIT_OK && parsed->uses_tls && !known->uses_tls) {
-        status = CK_INVALID(error, "the list has tls://, and the client's own has not: all members "
-                                   "of a cluster are reached alike");
-    }
-    *layout = (ck_layout){.phase = CASKIT_CLUSTER_STABLE};
-    for (size_t server; status == CASKIT_OK && layout->count < parsed->count; layout->count++) {
-        status =
-            caskit__known_servers_find(known, &parsed->addresses[layout->count], &server, error);
-        layout->listed[layout->count] = (ck_listed){(uint16_t)server, CK_MEMBER | CK_NEXT_MEMBER};
-    }
-    free(parsed);
-    return status;
-}
-
 static caskit_status read_options(ck_changer *self, const caskit_cluster_options *options) {
     CK_TRY(caskit__struct_in(&self->options, sizeof self->options, options, &self->call.error));
     ck_layout dead = {0};
-    CK_TRY(self->options.dead ? caskit__changer_read_list(self, self->options.dead, &dead)
-                              : CASKIT_OK);
+    if (self->options.dead) {
+        CK_TRY(caskit__known_servers_read(&servers_of(self->call.client)->known, self->options.dead,
+                                          &dead, &self->call.error));
+    }
     for (size_t i = 0; i < dead.count; i++) {
         self->is_dead[dead.listed[i].server] = true;
     }

@@ -44,9 +44,6 @@ caskit_status caskit__changer_new(ck_changer **changer, caskit_client *client,
 /* Frees it, and returns `status` with its message. */
 caskit_status caskit__changer_end(ck_changer *self, caskit_status status, caskit_error *error);
 
-/* A layout of those servers, each with both roles. */
-caskit_status caskit__changer_read_list(ck_changer *self, const char *list, ck_layout *layout);
-
 /* Reads all records anew, from the client's list on. CASKIT_NOT_FOUND if no member has one. */
 caskit_status caskit__changer_survey(ck_changer *self);
 

@@ -32,18 +32,28 @@ caskit_status caskit__known_servers_find(ck_known_servers *known, const ck_addre
                    CK_MAX_KNOWN_SERVERS);
 }
 
-caskit_status caskit__known_servers_begin(ck_known_servers *known, const char *list,
-                                          caskit_error *error) {
+caskit_status caskit__known_servers_read(ck_known_servers *known, const char *list,
+                                         ck_layout *layout, caskit_error *error) {
     ck_server_list *parsed = malloc(sizeof *parsed);
     if (!parsed) {
         return CK_NO_MEMORY(error);
     }
     caskit_status status = caskit__servers_parse(parsed, list, error);
-    for (size_t i = 0, index; status == CASKIT_OK && i < parsed->count; i++) {
-        status = caskit__known_servers_find(known, &parsed->addresses[i], &index, error);
+    bool is_own = known->listed == 0;
+    if (status == CASKIT_OK && !is_own && parsed->uses_tls && !known->uses_tls) {
+        status = CK_INVALID(error, "the list has tls://, and the client's own has not: all members "
+                                   "of a cluster are reached alike");
     }
-    known->listed = known->count;
-    known->uses_tls = parsed->uses_tls;
+    *layout = (ck_layout){.phase = CASKIT_CLUSTER_STABLE};
+    for (size_t server; status == CASKIT_OK && layout->count < parsed->count; layout->count++) {
+        status =
+            caskit__known_servers_find(known, &parsed->addresses[layout->count], &server, error);
+        layout->listed[layout->count] = (ck_listed){(uint16_t)server, CK_MEMBER | CK_NEXT_MEMBER};
+    }
+    if (is_own) {
+        known->listed = known->count;
+        known->uses_tls = parsed->uses_tls;
+    }
     free(parsed);
     return status;
 }

@@ -6,6 +6,7 @@
 #ifndef CASKIT_SERVERS_KNOWN_SERVERS_H
 #define CASKIT_SERVERS_KNOWN_SERVERS_H
 
+#include "servers/cluster_rules.h"
 #include "servers/server_list.h"
 
 #include <caskit-private/process_local.h>
@@ -35,8 +36,10 @@ typedef struct ck_known_servers {
     _Atomic(ck_server *) at[CK_MAX_KNOWN_SERVERS];
 } ck_known_servers;
 
-caskit_status caskit__known_servers_begin(ck_known_servers *known, const char *list,
-                                          caskit_error *error);
+/* Finds or adds the servers of a list, and gives each both roles in `layout`. The first list is the
+ * client's own. */
+caskit_status caskit__known_servers_read(ck_known_servers *known, const char *list,
+                                         ck_layout *layout, caskit_error *error);
 void caskit__known_servers_free(ck_known_servers *known);
 
 /* Finds the server of that name, or adds it. */

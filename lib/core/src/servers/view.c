@@ -79,16 +79,13 @@ caskit_status caskit__view_of(caskit_client *client, const ck_layout *layout, co
     return CASKIT_OK;
 }
 
-caskit_status caskit__views_begin(caskit_client *client, caskit_error *error) {
+caskit_status caskit__views_begin(caskit_client *client, const ck_layout *plain,
+                                  caskit_error *error) {
     ck_views *views = &servers_of(client)->views;
     /* As long as CK_IDLE_KEY, for the same reason. */
     CK_TRY(caskit__key_family(&views->record_key, client, &(ck_kind){.name = "cluster"},
                               caskit_str("record"), error));
-    ck_layout plain = {.phase = CASKIT_CLUSTER_STABLE, .count = servers_of(client)->known.listed};
-    for (size_t i = 0; i < plain.count; i++) {
-        plain.listed[i] = (ck_listed){(uint16_t)i, CK_MEMBER | CK_NEXT_MEMBER};
-    }
-    CK_TRY(caskit__view_of(client, &plain, &views->plain, error));
+    CK_TRY(caskit__view_of(client, plain, &views->plain, error));
     views->current = views->plain;
     return CASKIT_OK;
 }

@@ -45,7 +45,8 @@ typedef enum ck_side_key {
 } ck_side_key;
 ck_key caskit__side_key(const caskit_client *client, ck_side_key which);
 
-caskit_status caskit__views_begin(caskit_client *client, caskit_error *error);
+caskit_status caskit__views_begin(caskit_client *client, const ck_layout *plain,
+                                  caskit_error *error);
 void caskit__views_free(ck_views *views);
 
 caskit_status caskit__view_of(caskit_client *client, const ck_layout *layout, const ck_view **view,
