@@ -4,11 +4,6 @@
 #include <caskit-private/clock.h>
 #include <caskit-private/server_time.h>
 
-enum {
-    /* memcached tells the time in whole seconds, and updates it once a second. */
-    SERVER_CLOCK_LAG_MS = 2000
-};
-
 bool caskit__check_may_heal(ck_call *call, const caskit_bloom *filter, const ck_key *page,
                             bool sees_live_adds, int64_t *delay_ms) {
     /* Read first, so that a slow reply makes this clock seem behind, which is the safe side. */
@@ -19,9 +14,9 @@ bool caskit__check_may_heal(ck_call *call, const caskit_bloom *filter, const ck_
         return false;
     }
     int64_t allowed_ms = (int64_t)(filter->layout.window_ms / SLICES_PER_WINDOW);
-    int64_t most_behind_ms = server_ms + SERVER_CLOCK_LAG_MS - own_ms;
+    int64_t most_behind_ms = server_ms + CK_SERVER_CLOCK_LAG_MS - own_ms;
     *delay_ms = CK_MAX(most_behind_ms - allowed_ms, 0);
-    bool behind = *delay_ms > INT64_C(2) * SERVER_CLOCK_LAG_MS;
-    bool ahead = -most_behind_ms > allowed_ms + SERVER_CLOCK_LAG_MS;
+    bool behind = *delay_ms > INT64_C(2) * CK_SERVER_CLOCK_LAG_MS;
+    bool ahead = -most_behind_ms > allowed_ms + CK_SERVER_CLOCK_LAG_MS;
     return !behind && (!ahead || sees_live_adds);
 }

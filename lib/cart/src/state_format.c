@@ -98,9 +98,7 @@ static void pack_detail(ck_buffer *out, const cart_state *cart) {
 }
 
 static caskit_status read_content(ck_reader *reader, cart_content *content, caskit_error *error) {
-    size_t fields = caskit__read_array(reader, (size_t)CASKIT_CART_MAX_LINES * LINE_FIELDS);
-    caskit__read_require(reader, fields % LINE_FIELDS == 0);
-    size_t count = fields / LINE_FIELDS;
+    size_t count = caskit__read_rows(reader, CASKIT_CART_MAX_LINES, LINE_FIELDS);
     if (count > 0 && !(content->lines = malloc(count * sizeof *content->lines))) {
         return CK_NO_MEMORY(error);
     }

@@ -5,14 +5,10 @@
 
 #include <inttypes.h>
 
-enum {
-    /* A server's clock ticks in seconds, and now and then misses a tick. */
-    SERVER_CLOCK_LAG_MS = 2000,
-};
-
 /* A new floor is two skews ahead of a clock that may itself be one ahead. */
 static int64_t tolerance_ms(const caskit_idgen *ids) {
-    return (int64_t)(ids->options.max_jump_ms + 3 * ids->options.max_skew_ms) + SERVER_CLOCK_LAG_MS;
+    return (int64_t)(ids->options.max_jump_ms + 3 * ids->options.max_skew_ms) +
+           CK_SERVER_CLOCK_LAG_MS;
 }
 
 /* A program's own clock, as in its tests, need not be near the server's. So it is questioned only

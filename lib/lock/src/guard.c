@@ -11,8 +11,6 @@
 enum {
     /* A later answer can be better, as after a request that failed. */
     ASK_AGAIN_US = 1000000,
-    /* A later call goes by the server's coarse clock, and not by its own. */
-    COARSE_CLOCK_US = 2000000,
 };
 
 ck_loss_query caskit__guard_query(const lock_guard *guard, const caskit_client *client) {
@@ -80,8 +78,9 @@ static void describe(const lock_guard *guard, const caskit_client *client, const
 }
 
 caskit_status caskit__guard_refuse(const lock_guard *guard, ck_call *call, int64_t left_us) {
+    /* A later call goes by the server's coarse clock, and not by its own. */
     describe(guard, call->client, "the lock is not safe to take for another",
-             left_us + (guard->knows_nothing ? COARSE_CLOCK_US : 0), &call->error);
+             left_us + (guard->knows_nothing ? CK_SERVER_CLOCK_LAG_MS * 1000 : 0), &call->error);
     return CASKIT_UNAVAILABLE;
 }
 

@@ -9,12 +9,6 @@ enum {
     WITH_TRACES = 11,
 };
 
-static size_t read_rows(ck_reader *reader, size_t most, size_t width) {
-    size_t numbers = caskit__read_array(reader, most * width);
-    caskit__read_require(reader, numbers % width == 0);
-    return numbers / width;
-}
-
 /* Each time is stored as the gap since the one before. */
 __attribute__((always_inline)) static inline limit_entry read_entry(ck_reader *reader,
                                                                     int64_t *time_ms) {
@@ -31,7 +25,7 @@ static void pack_entry(ck_buffer *out, limit_entry entry, int64_t *time_ms) {
 
 static size_t read_entries(ck_reader *reader, limit_entry *entries, size_t most) {
     int64_t time_ms = 0;
-    size_t count = read_rows(reader, most, 2);
+    size_t count = caskit__read_rows(reader, most, 2);
     for (size_t i = 0; i < count; i++) {
         entries[i] = read_entry(reader, &time_ms);
     }
@@ -47,7 +41,7 @@ static void pack_entries(ck_buffer *out, const limit_entry *entries, size_t coun
 }
 
 static size_t read_holds(ck_reader *reader, limit_hold *holds, size_t most) {
-    size_t count = read_rows(reader, most, 3);
+    size_t count = caskit__read_rows(reader, most, 3);
     for (size_t i = 0; i < count; i++) {
         holds[i].name = caskit__read_uint(reader, UINT64_MAX);
         holds[i].since_ms = read_time(reader);
@@ -67,7 +61,7 @@ static void pack_holds(ck_buffer *out, const limit_hold *holds, size_t count) {
 
 static void read_beside_the_log(ck_reader *reader, limit_history *history) {
     limit_periods *periods = &history->periods;
-    periods->count = read_rows(reader, MAX_PERIODS, 4);
+    periods->count = caskit__read_rows(reader, MAX_PERIODS, 4);
     for (limit_period *each = periods->at; each < periods->at + periods->count; each++) {
         each->start_ms = read_time(reader);
         each->end_ms = read_time(reader);
@@ -112,7 +106,7 @@ void caskit__history_read(ck_reader *reader, limit_history *history) {
     size_t fields = caskit__read_array(reader, WITH_TRACES);
     caskit__read_require(reader,
                          fields == LOG_FIELDS - 1 || fields == LOG_FIELDS || fields >= ALL_FIELDS);
-    history->span_count = read_rows(reader, MAX_SPANS, 3);
+    history->span_count = caskit__read_rows(reader, MAX_SPANS, 3);
     for (size_t i = 0; i < history->span_count; i++) {
         history->spans[i].window_ms = caskit__read_uint(reader, CASKIT_MAX_DURATION_MS);
         history->spans[i].exact = caskit__read_uint(reader, EXACT_LIMIT);
@@ -122,7 +116,7 @@ void caskit__history_read(ck_reader *reader, limit_history *history) {
     history->reserved_count = caskit__read_uint(reader, MAX_RESERVATIONS);
     caskit__read_require(reader, history->reserved_count <= history->entry_count);
     int64_t time_ms = 0;
-    history->receipt_count = read_rows(reader, CASKIT_RATELIMIT_MAX_REFUNDABLE, 3);
+    history->receipt_count = caskit__read_rows(reader, CASKIT_RATELIMIT_MAX_REFUNDABLE, 3);
     for (size_t i = 0; i < history->receipt_count; i++) {
         history->receipts[i].name = caskit__read_uint(reader, UINT64_MAX);
         history->receipts[i].admission = read_entry(reader, &time_ms);
@@ -132,7 +126,7 @@ void caskit__history_read(ck_reader *reader, limit_history *history) {
     if (fields >= ALL_FIELDS) {
         read_beside_the_log(reader, history);
     }
-    history->trace_count = fields == WITH_TRACES ? read_rows(reader, MAX_TRACES, 2) : 0;
+    history->trace_count = fields == WITH_TRACES ? caskit__read_rows(reader, MAX_TRACES, 2) : 0;
     for (size_t i = 0; i < history->trace_count; i++) {
         history->traces[i].id = caskit__read_uint(reader, UINT64_MAX);
         history->traces[i].time_ms = read_time(reader);

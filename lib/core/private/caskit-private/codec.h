@@ -110,6 +110,12 @@ CASKIT_API bool caskit__read_nil(ck_reader *reader);
 static inline void caskit__read_require(ck_reader *reader, bool condition) {
     reader->failed |= !condition;
 }
+/* An array of up to `most` rows with `width` items each. Returns the number of rows. */
+static inline size_t caskit__read_rows(ck_reader *reader, size_t most, size_t width) {
+    size_t items = caskit__read_array(reader, most * width);
+    caskit__read_require(reader, items % width == 0);
+    return items / width;
+}
 /* True if nothing failed and nothing is left over. */
 CASKIT_API bool caskit__read_complete(const ck_reader *reader);
 

@@ -8,7 +8,10 @@
 #define CK_UNTOLD UINT64_MAX
 
 enum {
-    CK_SLAB_CLASSES = 64
+    CK_SLAB_CLASSES = 64,
+    CK_SLAB_PAGE_SIZE = 1 << 20,
+    /* A server's clock ticks in seconds, and now and then misses a tick. */
+    CK_SERVER_CLOCK_LAG_MS = 2000,
 };
 
 typedef struct ck_class_report {

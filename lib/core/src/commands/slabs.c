@@ -5,7 +5,6 @@
 #include <caskit-private/checks.h>
 
 enum {
-    SLAB_PAGE_SIZE = 1 << 20,
     ITEM_HEADER_SIZE = 48,
     /* The header, the token, the flags, and the ends of the key and the value. */
     ITEM_OVERHEAD = ITEM_HEADER_SIZE + 8 + 4 + 3,
@@ -18,11 +17,12 @@ enum {
 void caskit__slabs_complete(ck_slabs *self) {
     ck_server_report *server = &self->server;
     server->memory_taken = server->memory_taken == CK_UNTOLD ? 0 : server->memory_taken;
-    if (server->most_chunk_size < LEAST_CHUNK_LIMIT || server->most_chunk_size > SLAB_PAGE_SIZE) {
-        server->most_chunk_size = SLAB_PAGE_SIZE / 2;
+    if (server->most_chunk_size < LEAST_CHUNK_LIMIT ||
+        server->most_chunk_size > CK_SLAB_PAGE_SIZE) {
+        server->most_chunk_size = CK_SLAB_PAGE_SIZE / 2;
     }
-    uint64_t percent = CK_MIN(CK_MAX(server->growth_percent, 101), SLAB_PAGE_SIZE);
-    uint64_t size = ITEM_HEADER_SIZE + CK_MIN(server->least_data_size, SLAB_PAGE_SIZE);
+    uint64_t percent = CK_MIN(CK_MAX(server->growth_percent, 101), CK_SLAB_PAGE_SIZE);
+    uint64_t size = ITEM_HEADER_SIZE + CK_MIN(server->least_data_size, CK_SLAB_PAGE_SIZE);
     size_t class = 1;
     for (; class < CK_SLAB_CLASSES - 1 && size * percent < server->most_chunk_size * 100;
          class ++) {
@@ -75,7 +75,7 @@ void caskit__slabs_add_stray(ck_slabs *self, const ck_dumped_key *stray) {
 }
 
 static uint64_t chunks_in_a_page(const ck_slabs *self, size_t class) {
-    return CK_MAX(SLAB_PAGE_SIZE / self->server.classes[class].chunk_size, 1);
+    return CK_MAX(CK_SLAB_PAGE_SIZE / self->server.classes[class].chunk_size, 1);
 }
 
 static uint64_t chunks_lacking(const ck_slabs *self, size_t class) {
@@ -87,8 +87,8 @@ static uint64_t chunks_lacking(const ck_slabs *self, size_t class) {
 
 uint64_t caskit__slabs_shortage(const ck_slabs *self, size_t class) {
     const ck_server_report *server = &self->server;
-    uint64_t pages =
-        ck_less(server->memory_limit, server->memory_taken) / SLAB_PAGE_SIZE + server->pooled_pages;
+    uint64_t pages = ck_less(server->memory_limit, server->memory_taken) / CK_SLAB_PAGE_SIZE +
+                     server->pooled_pages;
     for (size_t other = 1; other <= self->last_class; other++) {
         uint64_t in_a_page = chunks_in_a_page(self, other);
         uint64_t wanted = (chunks_lacking(self, other) + in_a_page - 1) / in_a_page;

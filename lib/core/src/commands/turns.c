@@ -7,13 +7,14 @@
 #include <caskit-private/turns.h>
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
 enum {
     TURNSTILE_COUNT = 1024
 };
 
 typedef struct turn_waiter {
-    struct turn_waiter *next;
+    TAILQ_ENTRY(turn_waiter) place;
     bool has_turn;
     ck_sleeper called;
 } turn_waiter;
@@ -21,23 +22,13 @@ typedef struct turn_waiter {
 /* Keys whose hashes meet share one. */
 typedef struct ck_turnstile {
     size_t inside;
-    turn_waiter *first;
-    turn_waiter *last;
+    TAILQ_HEAD(, turn_waiter) waiters;
 } ck_turnstile;
 
 typedef struct ck_turnstiles {
     ck_process_state local;
     ck_turnstile at[TURNSTILE_COUNT];
 } ck_turnstiles;
-
-static void leave_queue(ck_turnstile *self, const turn_waiter *leaver) {
-    turn_waiter *before = NULL;
-    for (turn_waiter *each = self->first; each != leaver; each = each->next) {
-        before = each;
-    }
-    *(before ? &before->next : &self->first) = leaver->next;
-    self->last = self->last == leaver ? before : self->last;
-}
 
 /* Holds the mutex, but not while it waits. Returns false if the deadline came first. */
 static bool pass(ck_call *call, ck_turnstiles *all, ck_turnstile *self) {
@@ -47,8 +38,10 @@ static bool pass(ck_call *call, ck_turnstiles *all, ck_turnstile *self) {
     }
     turn_waiter waiter = {0};
     caskit__sleeper_begin(&waiter.called);
-    *(self->first ? &self->last->next : &self->first) = &waiter;
-    self->last = &waiter;
+    if (TAILQ_EMPTY(&self->waiters)) {
+        TAILQ_INIT(&self->waiters); /* It begins as zeros. */
+    }
+    TAILQ_INSERT_TAIL(&self->waiters, &waiter, place);
     for (int64_t left_us; !waiter.has_turn && !caskit__cancelled() &&
                           (left_us = caskit__call_left_us(call) + CK_QUEUE_GRACE_US) > 0;) {
         pthread_mutex_unlock(&all->local.mutex);
@@ -56,7 +49,7 @@ static bool pass(ck_call *call, ck_turnstiles *all, ck_turnstile *self) {
         pthread_mutex_lock(&all->local.mutex);
     }
     if (!waiter.has_turn) {
-        leave_queue(self, &waiter);
+        TAILQ_REMOVE(&self->waiters, &waiter, place);
     }
     caskit__sleeper_end(&waiter.called);
     return waiter.has_turn;
@@ -105,10 +98,10 @@ void caskit__turns_give_back(ck_turns *turns) {
         pthread_mutex_lock(&turns->all->local.mutex);
         for (size_t i = 0; i < turns->count; i++) {
             ck_turnstile *self = turns->held[i];
-            turn_waiter *next = self->first;
+            turn_waiter *next = TAILQ_FIRST(&self->waiters);
             self->inside -= next == NULL;
             if (next) {
-                leave_queue(self, next);
+                TAILQ_REMOVE(&self->waiters, next, place);
                 next->has_turn = true;
                 caskit__sleeper_wake(&next->called);
             }

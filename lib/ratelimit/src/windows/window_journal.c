@@ -100,9 +100,8 @@ static void read_head(ck_reader *reader, window_journal *journal) {
         return;
     }
     journal->forgotten_ms = (int64_t)caskit__read_uint(&head, MAX_TIME_MS);
-    size_t count = caskit__read_array(&head, VERDICT_FIELDS * (size_t)WINDOW_MAX_VERDICTS);
-    caskit__read_require(&head, count % VERDICT_FIELDS == 0);
-    for (size_t i = 0; i < count / VERDICT_FIELDS; i++) {
+    size_t count = caskit__read_rows(&head, WINDOW_MAX_VERDICTS, VERDICT_FIELDS);
+    for (size_t i = 0; i < count; i++) {
         window_verdict *verdict = new_verdict(journal);
         verdict->writer.id = caskit__read_uint(&head, UINT64_MAX);
         verdict->writer.sequence = caskit__read_uint(&head, UINT64_MAX);

@@ -1,7 +1,6 @@
 #include "sync/room.h"
 
 enum {
-    SLAB_PAGE_SIZE = 1024 * 1024,
     /* memcached gives memory to each size of item a page at a time, and a counter has several. */
     SPARE_PAGES = 4,
     /* One part in this many stays free. On a server that is filled to the brim, the next write of
@@ -18,8 +17,9 @@ static caskit_status measure(ck_call *call, size_t server, uint64_t *bytes) {
     caskit_status status =
         caskit__server_stats(call, server, CK_STATS_PLAIN | CK_STATS_SLABS, &report);
     uint64_t usable = report.memory_limit - report.memory_limit / RESERVED_PART +
-                      report.pooled_pages * SLAB_PAGE_SIZE;
-    *bytes = ck_less(ck_less(usable, report.memory_taken), (uint64_t)SPARE_PAGES * SLAB_PAGE_SIZE);
+                      report.pooled_pages * CK_SLAB_PAGE_SIZE;
+    *bytes =
+        ck_less(ck_less(usable, report.memory_taken), (uint64_t)SPARE_PAGES * CK_SLAB_PAGE_SIZE);
     return status;
 }
 
