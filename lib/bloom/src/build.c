@@ -166,7 +166,9 @@ static caskit_status write_pages(builder *self) {
     ck_update update = {.kind = caskit__page_kind(&self->filter->layout),
                         .step = write_page,
                         .context = self,
-                        .repeatable = true};
+                        .repeatable = true,
+                        .likely_missing = self->spare_pages == 0,
+                        .is_last = true};
     for (uint32_t done = 0; done < pages_with_spares(self);) {
         CK_TRY(gather(self, done));
         done += (uint32_t)self->count;
