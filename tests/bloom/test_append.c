@@ -12,7 +12,9 @@
 #define SETTINGS EXACT(.capacity = 20000)
 
 enum {
-    ON_PAGE = 40
+    ON_PAGE = 40,
+    /* The writer of this record of a tail folds it. */
+    FOLDING_RECORD = 10,
 };
 
 /* Items of the first page. */
@@ -21,7 +23,7 @@ static uint64_t on_page[ON_PAGE];
 static caskit_bloom *small_paged(caskit_client *client, caskit_bloom_settings settings) {
     caskit_bloom *filter = create_filter(client, settings);
     uint32_t pages = (uint32_t)report_of(filter).pages;
-    require(pages >= 64);
+    require(pages >= 50);
     for (uint64_t number = 0, found = 0; found < ON_PAGE; number++) {
         bloom_entry entry;
         caskit__entries_hash(&entry, &(caskit_bytes){&number, sizeof number}, 1, pages);
@@ -33,6 +35,14 @@ static caskit_bloom *small_paged(caskit_client *client, caskit_bloom_settings se
 
 static tally add(caskit_bloom *filter, size_t index) {
     return add_range(filter, on_page[index], 1);
+}
+
+static tally add_together(caskit_bloom *filter, const size_t *indexes, size_t count) {
+    caskit_bytes items[ON_PAGE];
+    for (size_t i = 0; i < count; i++) {
+        items[i] = (caskit_bytes){&on_page[indexes[i]], sizeof on_page[0]};
+    }
+    return add_items(filter, items, count);
 }
 
 static void add_singly(caskit_bloom *filter, size_t first, size_t count) {
@@ -156,18 +166,60 @@ static caskit_bloom *beside(interloper plan) {
 static void a_fold_between_an_append_and_its_read_keeps_the_answer(void **state) {
     caskit_bloom *filter = small_paged(fixture.client, SETTINGS);
     size_t folded = first_page_size(filter);
+    add_singly(filter, 30, FOLDING_RECORD - KEPT_VERDICTS);
     assert_int_equal(
-        add(beside((interloper){filter, 1, MAX_RECORDS - 1, TAP_PASS, false}), 0).fresh, 1);
+        add(beside((interloper){filter, 1, KEPT_VERDICTS - 1, TAP_PASS, false}), 0).fresh, 1);
     assert_int_equal(first_page_size(filter), folded);
+    add_singly(filter, 35, FOLDING_RECORD - KEPT_VERDICTS);
     /* A record of the same millisecond as a dropped verdict could be the one that was dropped. */
     sleep_ms(2);
     assert_int_equal(
-        add(beside((interloper){filter, 10, MAX_RECORDS - 1, TAP_PASS, false}), 0).seen, 1);
+        add(beside((interloper){filter, 10, KEPT_VERDICTS - 1, TAP_PASS, false}), 0).seen, 1);
+    assert_int_equal(first_page_size(filter), folded);
+}
+
+static void a_sparse_batch_takes_one_round_trip_though_items_share_pages(void **state) {
+    test_clock clock = TEST_CLOCK();
+    caskit_client *client =
+        test_client(&CASKIT_CLIENT_OPTIONS(.transport = CASKIT_TRANSPORT_PIPELINED), &clock);
+    caskit_bloom *filter = small_paged(client, SETTINGS);
+    uint64_t before = counts_of(client).round_trips;
+    for (size_t i = 0; i < 30; i += 2) {
+        assert_int_equal(add_together(filter, (size_t[]){i, i + 1}, 2).fresh, 2);
+    }
+    tally twice = add_together(filter, (size_t[]){30, 30}, 2);
+    require(twice.fresh == 1 && twice.seen == 1);
+    assert_int_equal(counts_of(client).round_trips - before, 16);
+    assert_int_equal(count_present(filter, ON_PAGE), 31);
+}
+
+/* The fold leaves no trace of the first record, whose item then goes by `cas`. */
+static void an_item_with_a_verdict_is_not_added_again_with_its_neighbour(void **state) {
+    caskit_bloom *filter = small_paged(fixture.client, SETTINGS);
+    add_singly(filter, 0, FOLDING_RECORD - 3);
+    sleep_ms(2);
+    caskit_bloom *overtaken = beside((interloper){filter, 20, 1, TAP_PASS, false});
+    tally added = add_together(overtaken, (size_t[]){0, 30}, 2);
+    require(added.seen == 1 && added.fresh == 1);
+}
+
+static tap_action refuse_folds(void *context, const tap_step *step) {
+    return step->command && step->command->verb == CK_CAS ? TAP_REFUSE : TAP_PASS;
+}
+
+static void of_a_pair_that_overfills_a_tail_both_are_new(void **state) {
+    caskit_bloom *filter = small_paged(fixture.client, SETTINGS);
+    size_t folded = first_page_size(filter);
+    add_singly(open_filter(tap_client(test_client(NULL, NULL), refuse_folds, NULL), NULL), 0,
+               MAX_RECORDS - 1);
+    assert_int_equal(first_page_size(filter), folded + (size_t)(MAX_RECORDS - 1) * RECORD_BYTES);
+    assert_int_equal(add_together(filter, (size_t[]){MAX_RECORDS - 1, MAX_RECORDS}, 2).fresh, 2);
+    assert_int_equal(count_present(filter, ON_PAGE), MAX_RECORDS + 1);
 }
 
 static void an_add_whose_verdict_was_dropped_is_unknown_and_never_seen(void **state) {
     caskit_bloom *filter = small_paged(fixture.client, SETTINGS);
-    tally added = add(beside((interloper){filter, 1, 3 * (size_t)MAX_RECORDS, TAP_PASS, false}), 0);
+    tally added = add(beside((interloper){filter, 1, FOLDING_RECORD - 1, TAP_PASS, false}), 0);
     assert_status(added.status, CASKIT_OUTCOME_UNKNOWN);
     assert_int_equal(added.unknown, 1);
     assert_int_equal(count_present(filter, 1), 1);
@@ -176,6 +228,7 @@ static void an_add_whose_verdict_was_dropped_is_unknown_and_never_seen(void **st
 static void a_lost_reply_to_an_append_is_settled_by_the_record_or_its_verdict(void **state) {
     caskit_bloom *filter = small_paged(fixture.client, SETTINGS);
     assert_int_equal(add(beside((interloper){filter, 0, 0, TAP_LOSE_REPLY, false}), 0).fresh, 1);
+    add_singly(filter, 30, FOLDING_RECORD - KEPT_VERDICTS - 1);
     assert_int_equal(add(beside((interloper){filter, 2, 5, TAP_LOSE_REPLY, false}), 1).fresh, 1);
     assert_status(add(beside((interloper){filter, 0, 0, TAP_LOSE_REQUEST, false}), 9).status,
                   CASKIT_OUTCOME_UNKNOWN);
@@ -183,10 +236,9 @@ static void a_lost_reply_to_an_append_is_settled_by_the_record_or_its_verdict(vo
 
 static void a_cas_that_is_sent_again_erases_no_record(void **state) {
     caskit_bloom *filter = small_paged(fixture.client, SETTINGS);
-    caskit_bytes pair[] = {{&on_page[0], sizeof on_page[0]}, {&on_page[1], sizeof on_page[1]}};
-    caskit_bloom *unlucky = beside((interloper){filter, 2, 1, TAP_LOSE_REQUEST, false});
-    assert_int_equal(add_items(unlucky, pair, 2).fresh, 2);
-    assert_int_equal(count_present(filter, 3), 3);
+    caskit_bloom *unlucky = beside((interloper){filter, 4, 1, TAP_LOSE_REQUEST, false});
+    assert_int_equal(add_together(unlucky, (size_t[]){0, 1, 2, 3}, 4).fresh, 4);
+    assert_int_equal(count_present(filter, 5), 5);
 }
 
 static void a_save_a_union_a_repair_and_a_local_copy_all_have_the_records(void **state) {
@@ -274,6 +326,9 @@ int main(void) {
         FILTER_TEST(one_of_32_processes_or_threads_is_told_new),
         FILTER_TEST(a_crowd_on_one_page_loses_no_item_and_leaves_a_short_tail),
         FILTER_TEST(a_fold_between_an_append_and_its_read_keeps_the_answer),
+        FILTER_TEST(a_sparse_batch_takes_one_round_trip_though_items_share_pages),
+        FILTER_TEST(an_item_with_a_verdict_is_not_added_again_with_its_neighbour),
+        FILTER_TEST(of_a_pair_that_overfills_a_tail_both_are_new),
         FILTER_TEST(an_add_whose_verdict_was_dropped_is_unknown_and_never_seen),
         FILTER_TEST(a_lost_reply_to_an_append_is_settled_by_the_record_or_its_verdict),
         FILTER_TEST(a_cas_that_is_sent_again_erases_no_record),

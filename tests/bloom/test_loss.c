@@ -114,7 +114,7 @@ static void real_eviction_never_gives_absent_or_new(void **state) {
     caskit_client *client = test_client(&CASKIT_CLIENT_OPTIONS(.servers = small.address), NULL);
     caskit_bloom *filter = filled_filter(client, EXACT(.capacity = 30000));
     /* Another program's items have the size of the pages, and so compete for the same memory. */
-    static const char filler[1200];
+    static const char filler[1500];
     tally found = {0};
     for (uint64_t other = 0; other < 200 && found.unknown == 0; other++) {
         for (int i = 0; i < 300; i++) {

@@ -215,7 +215,7 @@ static void neither_a_create_nor_a_load_takes_the_room_of_another_filter(void **
 
 static void a_create_may_evict_the_items_of_other_programs(void **state) {
     caskit_client *client = start_caches(1, "-m 8 -o slab_automove=0");
-    flood(&caches[0], 8000, 1200, 1200);
+    flood(&caches[0], 8000, 1500, 1500);
     require(server_stat(&caches[0], "evictions") > 0);
     assert_ok(caskit_bloom_create(NULL, client, CASKIT_STR("g"), &SETTINGS, NULL, &fixture.error));
     filled_filter(client, EXACT(.capacity = 100000));

@@ -128,8 +128,8 @@ static void appends_leave_the_pages_in_their_slab_class(void **state) {
     for (uint64_t page = 0; page < after.pages; page++) {
         size_t size;
         free(server_get(&small, page_key(filter, page), &size));
-        /* memcached's own head takes 59 bytes, and its default chunks have 1,184 and 1,480. */
-        assert_in_range(59 + strlen(page_key(filter, page)) + size, 1185, 1480);
+        /* memcached's own head takes 59 bytes, and its default chunks have 1,480 and 1,856. */
+        assert_in_range(59 + strlen(page_key(filter, page)) + size, 1481, 1856);
     }
     server_stop(&small);
 }

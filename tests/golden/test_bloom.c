@@ -150,9 +150,12 @@ static void a_released_file_is_loaded(void **state) {
 }
 
 enum {
-    SMALL_PAGES = 72,
-    /* Six are folded and leave their verdicts, and two stay as records. */
-    APPENDED_ITEMS = 8,
+    SMALL_PAGES = 58,
+    /* Ten are folded and leave six verdicts, and two stay as records. */
+    APPENDED_ITEMS = 12,
+    /* A creator may choose other sizes, and a tail may have less room. */
+    NARROW_PAGES = 72,
+    NARROW_ITEMS = 8,
 };
 
 static caskit_bloom *small_paged_filter(caskit_client *client) {
@@ -164,12 +167,13 @@ static caskit_bloom *small_paged_filter(caskit_client *client) {
     return filter;
 }
 
-static void ask_of_first_page(caskit_bloom *filter, bool adds, caskit_bloom_answer expected) {
-    for (size_t number = 0, found = 0; found < APPENDED_ITEMS; number++) {
+static void ask_of_first_page(caskit_bloom *filter, uint32_t pages, size_t count, bool adds,
+                              caskit_bloom_answer expected) {
+    for (size_t number = 0, found = 0; found < count; number++) {
         char item[16];
         snprintf(item, sizeof item, "%zu", number);
         bloom_entry entry;
-        caskit__entries_hash(&entry, (caskit_bytes[]){caskit_str(item)}, 1, SMALL_PAGES);
+        caskit__entries_hash(&entry, (caskit_bytes[]){caskit_str(item)}, 1, pages);
         caskit_bloom_answer answer;
         if (entry.page == 0) {
             assert_ok((adds ? caskit_bloom_add : caskit_bloom_check)(filter, caskit_str(item),
@@ -181,8 +185,8 @@ static void ask_of_first_page(caskit_bloom *filter, bool adds, caskit_bloom_answ
 }
 
 /* The draws of a creation may change in number, so the page is planted before the adds. */
-static caskit_bloom *planted_small_filter(const char *page) {
-    golden_plant("bloom-small-pages", HEADER_KEY);
+static caskit_bloom *planted_small_filter(const char *header, const char *page) {
+    golden_plant(header, HEADER_KEY);
     golden_plant(page, PAGE_KEY);
     clock = TEST_CLOCK();
     return small_paged_filter(first_client());
@@ -191,19 +195,25 @@ static caskit_bloom *planted_small_filter(const char *page) {
 static void a_small_page_is_written_new_and_with_a_tail(void **state) {
     clock = TEST_CLOCK();
     caskit_bloom_close(small_paged_filter(first_client()));
-    assert_golden_value("bloom-small-pages", HEADER_KEY);
-    assert_golden_value("bloom-small-page", PAGE_KEY);
-    caskit_bloom *filter = planted_small_filter("bloom-small-page");
+    assert_golden_value("bloom-roomy-pages", HEADER_KEY);
+    assert_golden_value("bloom-roomy-page", PAGE_KEY);
+    caskit_bloom *filter = planted_small_filter("bloom-roomy-pages", "bloom-roomy-page");
     random_state = 1;
     draws = COPY_DRAW;
-    ask_of_first_page(filter, true, CASKIT_BLOOM_NEW);
+    ask_of_first_page(filter, SMALL_PAGES, APPENDED_ITEMS, true, CASKIT_BLOOM_NEW);
     caskit_bloom_close(filter);
-    assert_golden_value("bloom-small-page-tail", PAGE_KEY);
+    assert_golden_value("bloom-roomy-page-tail", PAGE_KEY);
 }
 
 static void a_small_page_is_read_with_its_tail(void **state) {
-    caskit_bloom *filter = planted_small_filter("bloom-small-page-tail");
-    ask_of_first_page(filter, false, CASKIT_BLOOM_PRESENT);
+    caskit_bloom *filter = planted_small_filter("bloom-roomy-pages", "bloom-roomy-page-tail");
+    ask_of_first_page(filter, SMALL_PAGES, APPENDED_ITEMS, false, CASKIT_BLOOM_PRESENT);
+    caskit_bloom_close(filter);
+    filter = planted_small_filter("bloom-small-pages", "bloom-small-page-tail");
+    ask_of_first_page(filter, NARROW_PAGES, NARROW_ITEMS, false, CASKIT_BLOOM_PRESENT);
+    golden_plant("bloom-small-page", PAGE_KEY);
+    ask_of_first_page(filter, NARROW_PAGES, NARROW_ITEMS, false, CASKIT_BLOOM_ABSENT);
+    ask_of_first_page(filter, NARROW_PAGES, NARROW_ITEMS, true, CASKIT_BLOOM_NEW);
     caskit_bloom_close(filter);
 }
 

@@ -229,7 +229,7 @@ def restart(server: Memcached) -> None:
 
 def evict_by_flood(server: Memcached) -> None:
     """Another program's items have the size of the pages, and more of them come than fit."""
-    flood = "".join(f"set other:{n} 0 0 1200 noreply\r\n{'x' * 1200}\r\n" for n in range(3000))
+    flood = "".join(f"set other:{n} 0 0 1500 noreply\r\n{'x' * 1500}\r\n" for n in range(3000))
     server.ask(f"{flood}version")
     assert server.stat("evictions") > 0
 

@@ -11,7 +11,10 @@
 #include <stdlib.h>
 
 enum {
-    KEYS_PER_READ = 16,
+    /* memcached makes a system call for each line of reads. */
+    KEYS_PER_READ = 64,
+    /* A tail is folded while it still has room for so many, so that they are seldom void. */
+    MOST_RECORDS_AT_ONCE = 3,
     /* After so many in a row, a handle reads first: a seen item then costs no write, and those who
      * keep adding one popular item do not fill its page's tail. */
     LONG_SEEN_STREAK = 8,
@@ -59,7 +62,7 @@ static void take_answer(ck_journal_reading *reading, item_append *self) {
     self->task->size = found->envelope.body.size;
     double rate = caskit__page_error_rate(page, &moment);
     if (self->answer == CASKIT_BLOOM_NEW) {
-        self->task->false_seen = rate / CK_MAX(1 - rate, 1e-6);
+        self->task->false_seen += rate / CK_MAX(1 - rate, 1e-6);
     } else {
         self->task->seen_error_rate = rate;
     }
@@ -99,10 +102,15 @@ static bool answer_unwritten(ck_journal_reading *reading, ck_journal_entry *entr
     return true;
 }
 
-/* If this fold loses, it is to a void record, whose writer folds and waits for that. */
+/* If this fold loses, it is to a later record, whose writer folds in its turn. An item that has no
+ * answer is left to a `cas`, which folds too. */
 static ck_fold_need fold_need(ck_journal_reading *reading) {
-    bool is_answered = ((item_append *)reading->entries)->answer != CASKIT_BLOOM_UNKNOWN;
-    return is_answered && !reading->takes_appends ? CK_FOLD_UNAWAITED : CK_NO_FOLD;
+    const bloom_tail *tail = &((page_reading *)reading->state)->edit.tail;
+    bool is_due = tail->record_count > 0 && tail->record_count + MOST_RECORDS_AT_ONCE > tail->room;
+    for (ck_journal_entry *entry = reading->entries; entry; entry = ck_next_entry(entry)) {
+        is_due &= ((item_append *)entry)->answer != CASKIT_BLOOM_UNKNOWN;
+    }
+    return is_due ? CK_FOLD_UNAWAITED : CK_NO_FOLD;
 }
 
 static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
@@ -116,16 +124,6 @@ static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
     caskit__buffer_free(&body);
     return 0;
 }
-
-static const ck_journal_rules rules = {
-    .encode = encode,
-    .replay = replay,
-    .find = find,
-    .answer_unwritten = answer_unwritten,
-    .fold_need = fold_need,
-    .fold = fold,
-    .keys_per_read = KEYS_PER_READ,
-};
 
 typedef struct nonce_source {
     ck_process_state local;
@@ -150,6 +148,16 @@ static uint64_t take_nonces(caskit_bloom *filter, size_t count) {
 }
 
 static void run_journals(ck_call *call, caskit_bloom *filter, ck_group *groups, size_t count) {
+    ck_journal_rules rules = {
+        .encode = encode,
+        .replay = replay,
+        .find = find,
+        .answer_unwritten = answer_unwritten,
+        .fold_need = fold_need,
+        .fold = fold,
+        .keys_per_read = KEYS_PER_READ,
+        .usual_size = caskit__page_read_size(filter),
+    };
     page_reading found;
     found.filter = filter;
     found.edit.owned_count = 0;
@@ -157,37 +165,63 @@ static void run_journals(ck_call *call, caskit_bloom *filter, ck_group *groups, 
     caskit__page_edit_free(&found.edit);
 }
 
+/* Gives the answers, and leaves in the task only its entries that have none, in their order. */
+static caskit_status take_answers(const item_append *items, caskit_bloom_answer *answers) {
+    page_task *task = items->task;
+    caskit_status status = CASKIT_OK;
+    size_t left = 0;
+    for (size_t i = 0; i < task->count; i++) {
+        bloom_entry entry = task->entries[i];
+        answers[entry.index] = items[i].answer;
+        if (items[i].answer == CASKIT_BLOOM_UNKNOWN) {
+            task->entries[i] = task->entries[left];
+            task->entries[left++] = entry;
+        }
+        if (status == CASKIT_OK || items[i].entry.member.status == CASKIT_OUTCOME_UNKNOWN) {
+            status = items[i].entry.member.status;
+        }
+    }
+    task->count = left;
+    task->is_unfinished = left > 0;
+    return status;
+}
+
 void caskit__append_items(ck_call *call, caskit_bloom *filter, page_task *tasks, const ck_key *keys,
                           size_t count, caskit_status *statuses, caskit_bloom_answer *answers) {
-    uint64_t nonce = take_nonces(filter, count);
-    item_append *items = nonce ? malloc(count * (sizeof(item_append) + sizeof(ck_group))) : NULL;
-    ck_group *groups = items ? (ck_group *)(items + count) : NULL;
+    size_t most = count * MOST_RECORDS_AT_ONCE;
+    uint64_t nonce = take_nonces(filter, most);
+    item_append *items =
+        nonce ? malloc(most * sizeof(item_append) + count * sizeof(ck_group)) : NULL;
+    ck_group *groups = items ? (ck_group *)(items + most) : NULL;
     unsigned streak = atomic_load_explicit(&filter->seen_streak, memory_order_relaxed);
     bool reads_first = streak >= LONG_SEEN_STREAK && filter->layout.window_ms == 0;
     caskit_error cause;
-    size_t taken = 0;
+    size_t item_count = 0;
+    size_t group_count = 0;
     for (size_t i = 0; i < count; i++) {
+        page_task *task = &tasks[i];
         statuses[i] = items ? CASKIT_OK : CK_NO_MEMORY(&call->error);
-        tasks[i].is_unfinished = true;
-        if (items && tasks[i].count == 1) {
-            items[taken] =
-                (item_append){.entry = {.member.error = &cause, .reads_first = reads_first},
-                              .task = &tasks[i],
-                              .record = {.nonce = nonce + i, .seed = tasks[i].entries->seed}};
-            groups[taken] = (ck_group){&keys[i], &items[taken].entry.member};
-            taken++;
+        task->is_unfinished = true;
+        if (!items || task->count > MOST_RECORDS_AT_ONCE) {
+            continue;
+        }
+        groups[group_count++] = (ck_group){&keys[i], &items[item_count].entry.member};
+        for (size_t k = 0; k < task->count; k++) {
+            item_append *item = &items[item_count++];
+            *item = (item_append){.entry = {.member.error = &cause, .reads_first = reads_first},
+                                  .task = task,
+                                  .record = {.nonce = nonce++, .seed = task->entries[k].seed}};
+            item->entry.member.next = k + 1 < task->count ? &item[1].entry.member : NULL;
         }
     }
-    run_journals(call, filter, groups, taken);
-    for (size_t i = 0; i < taken; i++) {
-        const item_append *item = &items[i];
-        statuses[item->task - tasks] = item->entry.member.status;
-        if (item->entry.member.status != CASKIT_OK) {
+    run_journals(call, filter, groups, group_count);
+    for (size_t i = 0; i < group_count; i++) {
+        const item_append *first = (const item_append *)groups[i].members;
+        caskit_status status = statuses[first->task - tasks] = take_answers(first, answers);
+        if (status != CASKIT_OK) {
             call->error = cause;
         }
-        item->task->is_unfinished = item->answer == CASKIT_BLOOM_UNKNOWN;
-        answers[item->task->entries->index] = item->answer;
-        streak = item->answer == CASKIT_BLOOM_SEEN ? CK_MIN(streak + 1, LONG_SEEN_STREAK) : 0;
+        streak = first->answer == CASKIT_BLOOM_SEEN ? CK_MIN(streak + 1, LONG_SEEN_STREAK) : 0;
     }
     atomic_store_explicit(&filter->seen_streak, streak, memory_order_relaxed);
     free(items);

@@ -227,13 +227,13 @@ static void add_by_cas(batch *self) {
     take_results(self);
 }
 
-/* Where most pages get several items, a `cas` of each is cheaper, and takes the lone ones along. */
+/* With more than two items a page, a `cas` of each is cheaper, and takes the lone ones along. */
 static bool suits_appends(const batch *self) {
-    size_t lone = 0;
+    size_t items = 0;
     for (size_t i = 0; i < self->count; i++) {
-        lone += self->tasks[i].count == 1;
+        items += self->tasks[i].count;
     }
-    return 2 * lone > self->count && caskit__tail_room(self->filter) > 0 && !self->over_full &&
+    return self->filter->layout.small_pages && items <= 2 * self->count && !self->over_full &&
            !atomic_load_explicit(&self->filter->over_full, memory_order_relaxed);
 }
 
@@ -329,7 +329,7 @@ static void run_chunk(batch *self) {
 }
 
 /* Takes up to `left` entries from `start` on, going round past the end. Returns how many. */
-static size_t plan_chunk(batch *self, const bloom_entry *entries, size_t count, size_t start,
+static size_t plan_chunk(batch *self, bloom_entry *entries, size_t count, size_t start,
                          size_t left) {
     size_t most = CK_MIN(caskit__pages_per_chunk(self->filter), page_limit(self));
     size_t taken = 0;
@@ -363,7 +363,7 @@ static size_t choose_start(const batch *self, const bloom_entry *entries, size_t
     return start;
 }
 
-static void run_chunks(batch *self, const bloom_entry *entries, size_t count) {
+static void run_chunks(batch *self, bloom_entry *entries, size_t count) {
     size_t start = choose_start(self, entries, count);
     for (size_t done = 0; done < count && atomic_load(&self->filter->ended) == CASKIT_OK;) {
         if (done > 0) {
@@ -393,7 +393,7 @@ static void tell_handle(const batch *self) {
 }
 
 caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds,
-                                  const bloom_entry *entries, size_t count,
+                                  bloom_entry *entries, size_t count,
                                   caskit_bloom_answer *answers) {
     batch self = {.call = call, .filter = filter, .adds = adds, .answers = answers};
     size_t room = CK_MIN(CK_MIN(count, filter->layout.pages), CK_CHUNK_KEYS);

@@ -4,10 +4,9 @@
 
 #include "filter.h"
 
-/* The entries are grouped by page. Those that a failure touches get "unknown". Returns
- * CASKIT_OUTCOME_UNKNOWN if any page has it, or else the first failure. */
+/* The entries are grouped by page, and may be reordered. Those that a failure touches get
+ * "unknown". Returns CASKIT_OUTCOME_UNKNOWN if any page has it, or else the first failure. */
 caskit_status caskit__bloom_batch(ck_call *call, caskit_bloom *filter, bool adds,
-                                  const bloom_entry *entries, size_t count,
-                                  caskit_bloom_answer *answers);
+                                  bloom_entry *entries, size_t count, caskit_bloom_answer *answers);
 
 #endif

@@ -23,17 +23,19 @@ enum {
      * too many is of the next size. Each of the two sizes takes a slab. */
     APPEND_SLABS = 2,
     /* On fewer pages, writers meet so often that their appends keep undoing each other's folds. */
-    LEAST_SMALL_PAGES = 64,
+    LEAST_SMALL_PAGES = 50,
 };
 
 /* The chunk that a page fills, from memcached's default sizes. A larger page loses less to its
- * overhead, and a smaller one is quicker to move; a growing page is small because it will grow. */
+ * overhead, and a smaller one is quicker to move; a growing page is small because it will grow.
+ * A small page is the largest with which an add moves under 2,000 bytes, since a batch pays for
+ * each page that it meets. */
 static const struct {
     uint32_t small, large;
 } planned_chunk_bytes[] = {
-    [CASKIT_BLOOM_GROWING] = {1480, 2904},
-    [CASKIT_BLOOM_FIXED] = {1480, 4544},
-    [CASKIT_BLOOM_WINDOWED] = {2904, 7104},
+    [CASKIT_BLOOM_GROWING] = {1856, 2904},
+    [CASKIT_BLOOM_FIXED] = {1856, 4544},
+    [CASKIT_BLOOM_WINDOWED] = {3632, 7104},
 };
 
 /* Aims a little under the target, since the rate of any one filter scatters around its mean. */
@@ -94,7 +96,8 @@ size_t caskit__layout_frame_bytes(const bloom_layout *layout) {
 static size_t page_overhead(const bloom_layout *layout) {
     bool is_lean = layout->small_pages && layout->kind != CASKIT_BLOOM_WINDOWED;
     return ITEM_OVERHEAD + caskit__layout_frame_bytes(layout) +
-           (is_lean ? BODY_OVERHEAD : DATED_BODY_OVERHEAD);
+           (is_lean ? BODY_OVERHEAD : DATED_BODY_OVERHEAD) +
+           (layout->small_pages ? LEAST_RECORDS_BYTES : 0);
 }
 
 static void spread_over_pages(bloom_layout *layout) {

@@ -28,6 +28,8 @@ enum {
     SMALL_PAGE_WRITERS = 2,
     /* What follows a small page when it has no records: see tail.h. */
     TAIL_HEAD_BYTES = 79,
+    /* Kept free for records, which also get what a shorter name leaves. */
+    LEAST_RECORDS_BYTES = 120,
 };
 
 typedef struct bloom_shape {

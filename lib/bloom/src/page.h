@@ -10,8 +10,8 @@
 enum {
     /* The live slices, and two that clocks which run ahead have begun. */
     MAX_LAYERS = LIVE_SLICES + 2,
-    /* The most records that count in a tail, and as many verdicts are kept of folded ones. */
-    MAX_RECORDS = 6,
+    /* The most records that count in a tail. */
+    MAX_RECORDS = 12,
 };
 
 /* The doubt of a page that stands in for a lost one, until it is given an end. */

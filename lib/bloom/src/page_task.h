@@ -7,7 +7,7 @@
 #include "source.h"
 
 typedef struct page_task {
-    const bloom_entry *entries;
+    bloom_entry *entries;
     size_t count;
     bool is_unfinished; /* It needs a `cas` yet, or the page is missing or has to begin healing. */
     bool measured;

@@ -30,6 +30,11 @@ size_t caskit__page_bytes(const caskit_bloom *filter) {
     return CK_MAX(seen, caskit__layout_page_bytes(&filter->layout));
 }
 
+size_t caskit__page_read_size(const caskit_bloom *filter) {
+    return caskit__page_bytes(filter) + caskit__layout_frame_bytes(&filter->layout) +
+           LAYER_HEADS_AND_RECORDS_BYTES;
+}
+
 caskit_status caskit__page_item_size(const caskit_bloom *filter, size_t layers, size_t *size,
                                      caskit_error *error) {
     ck_key key;
@@ -90,9 +95,11 @@ caskit_status caskit__page_open(bloom_edit *edit, const caskit_bloom *filter, ca
     return CASKIT_OK;
 }
 
-size_t caskit__tail_room(const caskit_bloom *filter) {
-    size_t spare = LONGEST_HEADER_KEY - filter->key.size;
-    return filter->layout.small_pages ? CK_MIN(spare / RECORD_BYTES, MAX_RECORDS) : 0;
+/* How many records a tail takes. They use the room that is left in a page's chunk of memory, so
+ * that the page stays in its slab class. */
+static size_t tail_room(const caskit_bloom *filter) {
+    size_t spare = LEAST_RECORDS_BYTES + LONGEST_HEADER_KEY - filter->key.size;
+    return CK_MIN(spare / RECORD_BYTES, MAX_RECORDS);
 }
 
 void caskit__page_store(ck_buffer *out, const bloom_edit *edit, const caskit_bloom *filter,
@@ -100,7 +107,7 @@ void caskit__page_store(ck_buffer *out, const bloom_edit *edit, const caskit_blo
     caskit__page_encode(out, &edit->page, &filter->layout);
     if (filter->layout.small_pages) {
         bloom_moment moment = caskit__bloom_moment(&filter->layout, now_ms);
-        size_t wanted = page_in_doubt(&edit->page, &moment) ? 0 : caskit__tail_room(filter);
+        size_t wanted = page_in_doubt(&edit->page, &moment) ? 0 : tail_room(filter);
         caskit__tail_fold(out, &edit->tail, caskit__page_room(&edit->page, &moment, wanted));
     }
 }
@@ -128,11 +135,8 @@ static caskit_status view_item(ck_call *call, caskit_bloom *filter, const ck_ite
 caskit_status caskit__pages_read(ck_call *call, caskit_bloom *filter, const ck_key *keys,
                                  size_t count, page_view_fn on_page, void *context) {
     ck_item *items = malloc(count * sizeof *items);
-    /* A little more than a stored page is likely to take. */
-    size_t share = caskit__page_bytes(filter) + caskit__layout_frame_bytes(&filter->layout) +
-                   LAYER_HEADS_AND_RECORDS_BYTES;
     ck_arena arena;
-    if (!items || !caskit__arena_begin(&arena, count, share)) {
+    if (!items || !caskit__arena_begin(&arena, count, caskit__page_read_size(filter))) {
         free(items);
         return CK_NO_MEMORY(&call->error);
     }

@@ -10,6 +10,9 @@ void caskit__page_key(ck_key *key, const caskit_bloom *filter, uint64_t incarnat
 /* About the size of a page's body, by the plan or by the largest that was last read. */
 size_t caskit__page_bytes(const caskit_bloom *filter);
 
+/* A little more than a stored page is likely to take. */
+size_t caskit__page_read_size(const caskit_bloom *filter);
+
 /* The size of the key and the whole value of the first page, if it has that many layers. */
 caskit_status caskit__page_item_size(const caskit_bloom *filter, size_t layers, size_t *size,
                                      caskit_error *error);
@@ -24,10 +27,6 @@ size_t caskit__pages_per_chunk(const caskit_bloom *filter);
  * borrows from `body`, and must be freed. */
 caskit_status caskit__page_open(bloom_edit *edit, const caskit_bloom *filter, caskit_bytes body,
                                 caskit_error *error);
-
-/* How many records a tail takes. They use the room that the filter's name leaves in a page's chunk
- * of memory, so that the page stays in its slab class. */
-size_t caskit__tail_room(const caskit_bloom *filter);
 
 /* Writes the body of a page for memcached, with its records folded in. */
 void caskit__page_store(ck_buffer *out, const bloom_edit *edit, const caskit_bloom *filter,

@@ -14,7 +14,7 @@ enum {
     /* The head: the room, the latest time among the dropped verdicts, and those that are kept. */
     FORGOTTEN_AT = 1,
     VERDICTS_AT = FORGOTTEN_AT + TIME_BYTES,
-    LAST_VERDICT_AT = VERDICTS_AT + (MAX_RECORDS - 1) * ID_BYTES,
+    LAST_VERDICT_AT = VERDICTS_AT + (KEPT_VERDICTS - 1) * ID_BYTES,
 };
 
 _Static_assert(RECORD_BYTES == ID_BYTES + SEED_BYTES, "a record is its ID and a seed");
@@ -89,7 +89,7 @@ bool caskit__tail_find(const bloom_tail *tail, const bloom_record *record,
                        caskit_bloom_answer *answer) {
     unsigned char id[ID_BYTES];
     put_id(id, record);
-    for (size_t i = 0; tail->head && i < MAX_RECORDS; i++) {
+    for (size_t i = 0; tail->head && i < KEPT_VERDICTS; i++) {
         if (memcmp(tail->head + VERDICTS_AT + i * ID_BYTES, id, ID_BYTES) == 0) {
             *answer = CASKIT_BLOOM_NEW;
             return true;

@@ -14,7 +14,8 @@
 #include "page.h"
 
 enum {
-    RECORD_BYTES = 20
+    RECORD_BYTES = 20,
+    KEPT_VERDICTS = 6,
 };
 
 typedef struct bloom_record {

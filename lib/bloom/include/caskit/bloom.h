@@ -44,12 +44,12 @@
  * not inherit the local copy.
  *
  * Round trips. One for a check, and one for an add, from any number of processes. An add takes two
- * after eight in a row were "seen", and three on a page that is lost or full. With large pages, or
- * if the name and the namespace have over 110 bytes, it takes one only if it changes nothing or
- * this client keeps writing the page, and otherwise two. A batch takes up to three for each chunk
- * of 1,000 pages, 4 MiB or 32,768 items; adds take fewer pages at first, and while they are slow or
- * conflict. One call a second also reads the header and its copies, and the first to meet a page of
- * a larger size reads the copies. None for a check of the local copy.
+ * after eight in a row were "seen", and three on a page that is lost or full. With large pages it
+ * takes one only if it changes nothing or this client keeps writing the page, and otherwise two. A
+ * batch takes up to three for each chunk of 1,000 pages, 4 MiB or 32,768 items; adds take fewer
+ * pages at first, and while they are slow or conflict. One call a second also reads the header and
+ * its copies, and the first to meet a page of a larger size reads the copies. None for a check of
+ * the local copy.
  */
 #ifndef CASKIT_BLOOM_H
 #define CASKIT_BLOOM_H
@@ -90,7 +90,7 @@ typedef struct caskit_bloom_settings {
     double error_rate;
     uint64_t kind;      /* A caskit_bloom_kind. */
     uint64_t window_ms; /* For a windowed filter only. */
-    /* 1 gives it pages of 3 to 7 KB, which suit large batches and take up to 11% less memory, but
+    /* 1 gives it pages of 3 to 7 KB, which suit large batches and take up to 13% less memory, but
      * make single adds slower. A small filter has them anyway, and one that exists keeps its own.
      */
     uint64_t large_pages;
