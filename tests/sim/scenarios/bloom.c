@@ -208,8 +208,7 @@ static void attach(story *all, user *self) {
 }
 
 /* A filter can end while it is being created. The handle's first call then takes its successor. */
-static void attach_to_latest(story *all, user *self) {
-    attach(all, self);
+static void follow(story *all, user *self) {
     caskit_bloom_answer answer;
     if (self->filter &&
         caskit_bloom_check(self->filter, CASKIT_STR("other"), &answer, NULL) == CASKIT_OK) {
@@ -225,7 +224,8 @@ static void create_use_and_drop(void *context, size_t index) {
     user *self = &all->users[index];
     for (int call = 0; call < CALLS; call++) {
         if (!self->filter) {
-            attach_to_latest(all, self);
+            attach(all, self);
+            follow(all, self);
         }
         uint64_t incarnation = caskit_bloom_incarnation(self->filter);
         caskit_status status = self->filter ? ask_some(all, self) : CASKIT_OK;
@@ -304,9 +304,10 @@ static void create_and_use_briefly(void *context, size_t index) {
         sim_check(status != CASKIT_NOT_FOUND || !first_filter_survives(all),
                   "a filter that survives was not found");
         attach(all, self);
+        sim_check(!self->filter || self->items == all->items[0] || !first_filter_survives(all),
+                  "a create started over beside the filter");
+        follow(all, self);
         if (self->filter) {
-            sim_check(self->items == all->items[0] || !first_filter_survives(all),
-                      "a create started over beside the filter");
             ask_some(all, self);
         }
         caskit_bloom_close(self->filter);
