@@ -92,6 +92,8 @@ static void a_server_with_only_sasl_or_the_binary_protocol_is_recognised(void **
     assert_unfit(examine(LOGGED_IN, "", target), "wants a SASL login", "-Y");
     assert_unfit(examine(TRUSTING, "tls://", secure_server("-S" WITH_TLS)), "wants a SASL login",
                  "-Y");
+    shell("echo 'mech_list: not-installed' >memcached.conf");
+    assert_unfit(examine("", "", secure_server("-S")), "wants a SASL login", "-Y");
     assert_unfit(examine("", "", secure_server("-B binary")), "only the binary", "-B binary");
 }
 

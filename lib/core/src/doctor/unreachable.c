@@ -61,8 +61,9 @@ static const diagnosis *try_binary(const ck_exam *exam, bool over_tls) {
     static const unsigned char list_sasl_mechanisms[24] = {0x80, 0x20};
     ck_probe_answer answer = caskit__exam_probe(
         exam, over_tls, (caskit_bytes){list_sasl_mechanisms, sizeof list_sasl_mechanisms});
-    bool succeeded = answer.bytes[6] == 0 && answer.bytes[7] == 0;
-    return !begins_with(&answer, "\x81\x20") ? NULL : succeeded ? &sasl_port : &binary_port;
+    /* The status is success, or an authentication error if the server has no mechanism. */
+    bool has_sasl = answer.bytes[6] == 0 && (answer.bytes[7] == 0 || answer.bytes[7] == 0x20);
+    return !begins_with(&answer, "\x81\x20") ? NULL : has_sasl ? &sasl_port : &binary_port;
 }
 
 static const diagnosis *try_protocols(const ck_exam *exam, bool wants_tls) {
