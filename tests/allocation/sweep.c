@@ -2,6 +2,7 @@
 
 #include "heap.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static void check_outcome(caskit_status status, bool starved, size_t number) {
@@ -41,7 +42,19 @@ static bool run_once(sweep_fn work, void (*check)(caskit_client *, caskit_status
     return starved;
 }
 
+/* To list its keys a server walks its whole hash table, and a sweep may ask thousands of times. */
+static void restart_with_small_tables(void) {
+    for (size_t i = 0; i < fixture.server_count; i++) {
+        server *each = &fixture.servers[i];
+        if (!strstr(each->flags, "hashpower")) {
+            snprintf(each->flags, sizeof each->flags, "-m 256 -o hashpower=12");
+            server_restart(each);
+        }
+    }
+}
+
 void sweep_allocations(sweep_fn work, void (*check)(caskit_client *client, caskit_status status)) {
+    restart_with_small_tables();
     size_t number = 0;
     while (run_once(work, check, number, false)) {
         run_once(work, check, number++, true);

@@ -13,5 +13,5 @@ foreach name : ['change', 'crashes', 'key_dump', 'members', 'no_copy', 'records'
     link_with: [cluster_case, stand_ins],
     dependencies: [harness_dep] + tool_deps,
   )
-  test(name, program, suite: 'cluster', env: test_env, depends: tested_programs, timeout: 600)
+  test(name, program, suite: 'cluster', env: test_env, depends: tested_programs, timeout: 600, priority: 1)
 endforeach

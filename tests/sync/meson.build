@@ -31,5 +31,6 @@ foreach name : [
     env: test_env,
     depends: tested_programs,
     timeout: 600,
+    priority: (name in ['crashes', 'tables', 'totals']).to_int(),
   )
 endforeach

@@ -17,5 +17,13 @@ foreach name : ['batches', 'connections', 'deadline', 'diagnosis', 'login', 'nam
     link_with: [stand_ins, wire],
     dependencies: [harness_dep] + all_internal_deps,
   )
-  test(name, program, suite: 'transport', env: transport_env, depends: tested_programs, timeout: 300)
+  test(
+    name,
+    program,
+    suite: 'transport',
+    env: transport_env,
+    depends: tested_programs,
+    timeout: 300,
+    priority: (name == 'proxy').to_int(),
+  )
 endforeach
