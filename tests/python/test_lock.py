@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
+from unittest import mock
 
 import pytest
 
@@ -249,16 +250,15 @@ def test_the_variable_takes_only_on_and_off(
 
 
 def test_short_blocks_share_a_thread(client: Client, monkeypatch: pytest.MonkeyPatch) -> None:
-    started: list[threading.Thread] = []
-    start = threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda it: started.append(it) or start(it))
+    start = mock.create_autospec(threading.Thread.start, side_effect=threading.Thread.start)
+    monkeypatch.setattr(threading.Thread, "start", start)
     lock, once = caskit.Lock(client, "job"), caskit.Once(client, "orders")
     began = time.monotonic()
     for number in range(500):
         with lock, once.claim(str(number)):
             pass
     # Two threads stand by, for 0.2 s each. One that is slow to run can let a few more start.
-    assert len(started) < 50 + 10 * (time.monotonic() - began)
+    assert start.call_count < 50 + 10 * (time.monotonic() - began)
 
 
 def test_a_renewal_that_is_held_up_delays_no_other_lock(client: Client, server: Memcached) -> None:
