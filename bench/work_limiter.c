@@ -16,7 +16,7 @@ enum {
 enum {
     UNREACHABLE = 2000000000,
     RESERVE = 10000,
-    MOST_IN_FLIGHT = 256,
+    MOST_IN_FLIGHT = 1024,
 };
 
 static uint64_t share_of_subjects(const bench_worker *worker) {
@@ -242,6 +242,7 @@ const bench_row limiter_rows[] = {
     {"Limiter, 64 processes, one subject", &plain, &lua, {0.9, 0.5}, ONE_SUBJECT},
     IN_FLIGHT(64, "1,000 subjects", &pipelined_lua, 2, MANY_SUBJECTS),
     IN_FLIGHT(256, "1,000 subjects", &pipelined_lua, 2, MANY_SUBJECTS),
+    IN_FLIGHT(1024, "1,000 subjects", &pipelined_lua, 0, MANY_SUBJECTS),
     IN_FLIGHT(64, "1,000 subjects, beside a fixed window", &increx, 0, MANY_SUBJECTS),
     IN_FLIGHT(64, "one subject", &pipelined_lua, 2, HOT_SUBJECT),
     IN_FLIGHT(256, "one subject", &pipelined_lua, 2, HOT_SUBJECT),

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context, copy_context
@@ -30,7 +31,9 @@ class EventLoopChannel(Channel):
     def __init__(self, pool: Pool, event_loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(pool, for_event_loop=True)
         self._event_loop = event_loop
-        self._room = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
+        # An asyncio.Semaphore would pass over all whom it has just woken, for each that it wakes.
+        self._room = MAX_CALLS_IN_FLIGHT
+        self._queue: deque[asyncio.Future[None]] = deque()
         self._waiters: dict[_native.Call, asyncio.Future[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = 0.0
@@ -49,8 +52,32 @@ class EventLoopChannel(Channel):
             channel = pool.by_event_loop[event_loop] = cls(pool, event_loop)
         if tidy:
             return await channel._perform(operation, arguments, tidy)
-        async with channel._room:
+        if channel._room:
+            channel._room -= 1
+        else:
+            await channel._wait_for_room()
+        try:
             return await channel._perform(operation, arguments, tidy)
+        finally:
+            channel._pass_room_on()
+
+    async def _wait_for_room(self) -> None:
+        turn = self._event_loop.create_future()
+        self._queue.append(turn)
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self._pass_room_on()
+            raise
+
+    def _pass_room_on(self) -> None:
+        while self._queue:
+            turn = self._queue.popleft()
+            if not turn.cancelled():
+                turn.set_result(None)
+                return
+        self._room += 1
 
     @classmethod
     def _drop_those_of_closed_loops(cls, pool: Pool) -> None:

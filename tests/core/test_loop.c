@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -353,11 +354,44 @@ static void a_functions_failure_or_misuse_has_a_message(void **state) {
     caskit_loop_free(loop);
 }
 
+static caskit_status note_stack(void *place, caskit_error *error) {
+    (void)error;
+    char *frame = __builtin_frame_address(0);
+    *(char **)place = frame - (uintptr_t)frame % (uintptr_t)getpagesize();
+    return CASKIT_OK;
+}
+
+static size_t count_mapped(char *const *pages) {
+    size_t count = 0;
+    for (size_t i = 0; i < MANY; i++) {
+        count += msync(pages[i], 1, MS_ASYNC) == 0;
+    }
+    return count;
+}
+
+static void the_stacks_of_a_burst_are_kept_for_a_while(void **state) {
+    static char *pages[MANY];
+    caskit_loop *loop = new_loop(fixture.client, NULL);
+    for (size_t i = 0; i < MANY; i++) {
+        caskit_call *call;
+        assert_ok(caskit_call_start(&call, loop, note_stack, &pages[i], &fixture.error));
+    }
+    caskit_loop_progress(loop, CASKIT_NO_SOCKET, 0);
+    assert_int_equal(count_mapped(pages), MANY);
+    sleep_ms(1010);
+    for (size_t i = 0; i < 20; i++) {
+        caskit_loop_progress(loop, CASKIT_NO_SOCKET, 0);
+    }
+    assert_in_range(count_mapped(pages), 256, MANY / 2);
+    caskit_loop_free(loop);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_thousand_calls_in_flight_share_one_connection),
         TEST(calls_to_a_dead_server_all_fail_with_its_first_refusal),
         TEST(a_loop_that_is_held_up_while_it_connects_does_not_blame_the_server),
+        TEST(the_stacks_of_a_burst_are_kept_for_a_while),
         TEST(one_call_past_the_limit_is_refused_at_once),
         TEST(a_cancelled_write_is_unknown_and_a_cancelled_read_is_not),
         TEST(cancelling_any_call_of_a_shared_write_harms_no_other),

@@ -27,6 +27,30 @@ def test_many_tasks_share_one_connection_and_no_thread(client: Client, server: M
     asyncio.run(race())
 
 
+def test_queued_calls_that_are_cancelled_give_their_room_back(
+    client: Client, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("caskit._event_loop.MAX_CALLS_IN_FLIGHT", 1)
+    likes = Counters(client)
+
+    async def main() -> None:
+        tasks: list[asyncio.Task[None]] = []
+
+        async def first() -> None:
+            tasks[2].cancel()
+            await likes.add("a")
+            # This one has just been given the room, and has not yet run.
+            tasks[1].cancel()
+
+        tasks += map(asyncio.create_task, [first(), *(likes.add("a", 10) for _ in range(4))])
+        asyncio.get_running_loop().call_soon(tasks[3].cancel)
+        await asyncio.wait(tasks)
+        assert [task.cancelled() for task in tasks] == [False, True, True, True, False]
+        assert (await likes.get("a")).total == 11
+
+    asyncio.run(asyncio.wait_for(main(), 60))
+
+
 def test_a_silent_server_does_not_stall_the_loop(client: Client, server: Memcached) -> None:
     async def wait_beside() -> None:
         with server.paused():

@@ -10,8 +10,12 @@
 
 enum {
     STACK_SIZE = 256 << 10,
-    /* Stacks that are kept for later tasks, with the pages that they have touched. */
-    MAX_SPARE_TASKS = 320,
+    /* Stacks are kept for later tasks, with the pages that they have touched, since making one
+     * takes several times as long as a call. Those past the first number stay only while in use. */
+    LASTING_SPARE_TASKS = 320,
+    MAX_SPARE_TASKS = 4096,
+    UNUSED_US = 1000000,
+    MOST_FREED_AT_ONCE = 64,
 };
 
 struct ck_task {
@@ -24,6 +28,7 @@ struct ck_task {
     void *argument;
     void (*callback)(void *); /* What the task has asked its loop to run. */
     void *callback_argument;
+    int64_t ended_at_us;
     bool cancelled;
     bool met_other_client;
     bool had_success;
@@ -187,6 +192,7 @@ static void retire(ck_task *task) {
     if (scheduler->spare_count == MAX_SPARE_TASKS) {
         free_task(task);
     } else {
+        task->ended_at_us = scheduler->ran_at_us;
         move_to(task, &scheduler->spare);
         scheduler->spare_count++;
     }
@@ -236,7 +242,22 @@ bool caskit__scheduler_has_due(const ck_scheduler *scheduler, int64_t now_us) {
     return first && first->at_us <= now_us;
 }
 
+static void free_unused_tasks(ck_scheduler *scheduler) {
+    ck_task *task = TAILQ_FIRST(&scheduler->spare);
+    for (int i = 0; i < MOST_FREED_AT_ONCE && scheduler->spare_count > LASTING_SPARE_TASKS &&
+                    scheduler->ran_at_us - task->ended_at_us >= UNUSED_US;
+         i++) {
+        ck_task *next = TAILQ_NEXT(task, place);
+        unlist(task);
+        free_task(task);
+        scheduler->spare_count--;
+        task = next;
+    }
+}
+
 void caskit__scheduler_run(ck_scheduler *scheduler, int64_t now_us) {
+    scheduler->ran_at_us = now_us;
+    free_unused_tasks(scheduler);
     while (caskit__scheduler_has_due(scheduler, now_us)) {
         caskit__task_wake((ck_task *)first_alarm(&scheduler->alarms));
     }

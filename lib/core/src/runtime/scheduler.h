@@ -18,6 +18,7 @@ typedef struct ck_scheduler {
     struct ck_scope *scope; /* What its tasks' calls share. */
     size_t task_count;
     size_t spare_count;
+    int64_t ran_at_us;
     struct task_list ready;
     struct task_list waiting;
     struct task_list spare;
