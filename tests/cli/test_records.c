@@ -172,6 +172,39 @@ static void a_title_that_names_the_key_does_not_pass_for_the_header(void **state
     assert_prints(dedup("--csv-key id", "id\n\nid\n"), 0, "id\nid\n");
 }
 
+static void such_a_title_needs_no_blank_line_to_be_noticed(void **state) {
+    static const char *const files[] = {
+        "Sorted by,id\nid,t\n1,x\n2,x\n",
+        "Sorted by,id\r\nid,2024\r\n1,5\r\n2,5\r\n",
+        "Sorted by,id\nid,line1\n1,x\n2,x\n",
+        "Sorted by,id,,\nid,1,2,3\n1,5,5,5\n2,5,5,5\n",
+        "Sorted by,id\n\"Full\nname\",id\nx,1\n",
+        "Sorted by,id\nDate,2024-05-01\nid,t\n1,x\n2,x\n",
+        "ID\nt,id\nx,1\n",
+        "ID\nt;id\nx;1\ny;1\n",
+        "ID\n\"t\"\t\"id\"\nx\t1\ny\t1\n",
+        "ID,\nt,id\nx,1\nx,2\n",
+    };
+    for (size_t i = 0; i < COUNT(files); i++) {
+        const shell_result *result = dedup("--csv-key id", files[i]);
+        require(result->exit_code != 0);
+        assert_contains(result->err, "may be a title and no header");
+    }
+    assert_prints(dedup("--csv-key email", "by,email\nemail,a@b\n"), 0, "by,email\nemail,a@b\n");
+}
+
+static void the_line_of_the_header_can_be_given(void **state) {
+    assert_prints(dedup("--csv-key id --csv-header-line 2", "Sorted by,id\nid,t\n1,x\n2,x\n1,y\n"),
+                  0, "id,t\n1,x\n2,x\n");
+    assert_prints(dedup("--csv-key id --csv-header-line 3", "sep=:\n\"id\nt:id\nx:1\ny:1\n"), 0,
+                  "t:id\nx:1\n");
+    assert_prints(dedup("--csv-key id --csv-header-line 1", "id,t\nann,id\n"), 0, "id,t\nann,id\n");
+    assert_warns(dedup("--csv-key id --csv-header-line 1", "Report\nid\n"), 2, "line 1 (--csv");
+    assert_warns(dedup("--csv-key id --csv-header-line 9", "id\n1\n"), 2, "no column 'id'");
+    assert_warns(dedup("--csv-key id --csv-header-line 0", "id\n"), 2, "from 1 on");
+    assert_warns(dedup("--csv-header-line 1", "id\n"), 2, "needs --csv-key");
+}
+
 static void rows_above_the_header_are_left_out(void **state) {
     static const char *const above[] = {
         "Report\n\n",
@@ -379,6 +412,8 @@ int main(void) {
         TEST(csv_is_read_as_spreadsheets_save_it),
         TEST(rows_above_the_header_are_left_out),
         TEST(a_title_that_names_the_key_does_not_pass_for_the_header),
+        TEST(such_a_title_needs_no_blank_line_to_be_noticed),
+        TEST(the_line_of_the_header_can_be_given),
         TEST(cr_alone_ends_lines_too),
         TEST(several_csv_files_give_one_header),
         TEST(csv_that_could_be_misread_is_refused),

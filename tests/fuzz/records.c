@@ -32,7 +32,8 @@ FUZZ_TARGET(json_key) {
 
 FUZZ_TARGET(csv_key) {
     const key_fields columns = {names, 1 + input.size % 2};
-    csv_key_reader *reader = csv_key_reader_new(&columns, 0, (csv_quotes)(input.size % 3), true);
+    csv_key_reader *reader =
+        csv_key_reader_new(&columns, 0, (csv_quotes)(input.size % 3), input.size % 5 / 2, true);
     record_key key = {0};
     size_t headers = 0;
     key_outcome outcome = KEY_NO_RECORD;

@@ -2,6 +2,7 @@
 
 #include "input/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -9,7 +10,8 @@
 
 enum {
     /* Past these, it is likelier that the column's name is mistyped. */
-    MOST_ROWS_ABOVE = 100
+    MOST_ROWS_ABOVE = 100,
+    YEAR_DIGITS = 4,
 };
 
 void header_search_free(header_search *self) {
@@ -49,6 +51,28 @@ static size_t match_column(const csv_row *header, const char *name, bool exactly
 size_t csv_find_column(const csv_row *header, const char *name) {
     size_t found = match_column(header, name, true);
     return found != CSV_NO_COLUMN ? found : match_column(header, name, false);
+}
+
+/* A name can have a few digits, as in "line1", or be a year. */
+static bool is_data(caskit_bytes field) {
+    const char *text = field.data;
+    size_t digits = 0;
+    size_t letters = 0;
+    for (size_t i = 0; i < field.size; i++) {
+        digits += text[i] >= '0' && text[i] <= '9';
+        letters += (unsigned char)text[i] >= 'A';
+    }
+    bool is_year = field.size == YEAR_DIGITS && digits == YEAR_DIGITS;
+    return digits > YEAR_DIGITS || (digits > 0 && letters == 0 && !is_year) ||
+           (field.size > 1 && memchr(text + 1, '@', field.size - 1));
+}
+
+bool csv_has_data(const csv_row *row) {
+    bool has_data = false;
+    for (size_t i = 0; i < csv_row_count(row); i++) {
+        has_data |= is_data(csv_trimmed(csv_row_field(row, i)));
+    }
+    return has_data;
 }
 
 /* NULL if the header has all of the key's columns. */
@@ -125,6 +149,12 @@ static size_t filled_in(const header_guess *guess) {
 }
 
 key_outcome header_search_fail(const header_search *self, record_key *key) {
+    if (self->header_line) {
+        return key_fail(key, KEY_BAD_RECORD,
+                        "line %" PRIu64 " (--csv-header-line) has no column '%s'",
+                        self->header_line,
+                        self->likeliest_lacks ? self->likeliest_lacks : self->columns->names[0]);
+    }
     return key_fail(key, KEY_BAD_RECORD,
                     "the header has no column '%s'; the first row must name the columns, after any "
                     "titles, and it seems to be: %s",
@@ -149,7 +179,8 @@ static key_outcome pass_row(header_search *self, const header_guess *best, caski
         *guess = (header_guess){.most_filled = most_filled};
     }
     self->rows_above += filled > 0;
-    return self->rows_above > MOST_ROWS_ABOVE ? header_search_fail(self, key) : KEY_NO_RECORD;
+    bool gives_up = self->header_line || self->rows_above > MOST_ROWS_ABOVE;
+    return gives_up ? header_search_fail(self, key) : KEY_NO_RECORD;
 }
 
 /* A title may have quotes anywhere. A row with the column's name in it is a faulty header. */
@@ -159,6 +190,7 @@ static bool may_be_title(const header_search *self, const header_guess *guess, c
 }
 
 key_outcome header_search_read(header_search *self, caskit_bytes line, record_key *key) {
+    self->lines++;
     char stated = stated_separator(line);
     if (stated && !self->guesses[0].row) {
         self->separator = (char)(self->separator ? self->separator : stated);
@@ -167,6 +199,10 @@ key_outcome header_search_read(header_search *self, caskit_bytes line, record_ke
     }
     if (text_is_fence(line) && !self->guesses[0].row) {
         self->has_fence = true;
+        return KEY_NO_RECORD;
+    }
+    if (self->lines < self->header_line) {
+        self->rows_above += csv_trimmed(line).size > 0;
         return KEY_NO_RECORD;
     }
     size_t best = best_guess(self, line);
@@ -181,7 +217,8 @@ key_outcome header_search_read(header_search *self, caskit_bytes line, record_ke
     if (guess->most_filled >= filled_in(guess)) {
         return key_fail(key, KEY_BAD_RECORD,
                         "this row has '%s', but one above it has as many fields, and may be the "
-                        "header: %s; if this is the header, put a blank line before it",
+                        "header: %s; if this is the header, put a blank line before it, or give "
+                        "its line with --csv-header-line",
                         self->columns->names[0], self->likeliest);
     }
     self->row = guess->row;

@@ -19,12 +19,14 @@ typedef struct header_guess {
     size_t most_filled; /* The most fields with text in a row since the last blank one. */
 } header_guess;
 
-/* For one file. Set the first three fields, and zero the rest. */
+/* For one file. Set the first four fields, and zero the rest. */
 typedef struct header_search {
     const key_fields *columns;
     char separator; /* 0 leaves it to the file. After KEY_HEADER, the header's. */
     bool reads_quotes;
+    uint64_t header_line; /* From 1, or 0 to search. */
 
+    uint64_t lines;
     bool has_sep_line;
     bool has_fence;
     size_t rows_above; /* Not counting blank ones. */
@@ -43,6 +45,9 @@ key_outcome header_search_read(header_search *self, caskit_bytes line, record_ke
 /* Says that no row is the header, and returns KEY_BAD_RECORD. */
 key_outcome header_search_fail(const header_search *self, record_key *key);
 void header_search_free(header_search *self);
+
+/* Whether a field reads like data, as a number or an address does, and not like a column's name. */
+bool csv_has_data(const csv_row *row);
 
 /* Case and surrounding spaces count only where they tell two columns apart. */
 size_t csv_find_column(const csv_row *header, const char *name);

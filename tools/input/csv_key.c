@@ -5,21 +5,29 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    /* So many rows below a header are looked at for the true one, in case that was a title. */
+    DOUBTED_ROWS = 10
+};
+
 struct csv_key_reader {
     const key_fields *columns;
     char given_separator;
     csv_quotes quotes;
+    uint64_t header_line;
     bool same_header;
 
     header_search search;
+    header_search below; /* Reads each doubted row as if it were the first. */
     size_t rows_above;
     csv_row *row; /* The search's, once it has found the header. NULL until then. */
     bool in_quotes;
-    bool has_rows;      /* Below this file's header. */
+    uint64_t rows;      /* Below this file's header. */
     bool has_gap;       /* A blank row has come there. */
     bool doubts_quotes; /* In this file. */
     plain_reading plain;
     size_t column_count;
+    size_t named_columns;
     byte_buffer header;       /* The separator and the column names of this file. */
     byte_buffer first_header; /* And of the first. */
     byte_buffer scratch;
@@ -30,18 +38,31 @@ struct csv_key_reader {
 static void begin_file(csv_key_reader *self) {
     self->search = (header_search){.columns = self->columns,
                                    .separator = self->given_separator,
-                                   .reads_quotes = self->quotes != CSV_QUOTES_OFF};
+                                   .reads_quotes = self->quotes != CSV_QUOTES_OFF,
+                                   .header_line = self->header_line};
     self->row = NULL;
-    self->has_rows = self->has_gap = false;
+    self->rows = 0;
+    self->has_gap = false;
+}
+
+static void restart_below(csv_key_reader *self) {
+    header_search_free(&self->below);
+    self->below = (header_search){.columns = self->columns,
+                                  .separator = self->given_separator,
+                                  .reads_quotes = self->search.reads_quotes};
+    if (self->search.has_sep_line) {
+        self->below.separator = self->separator;
+    }
 }
 
 csv_key_reader *csv_key_reader_new(const key_fields *columns, char separator, csv_quotes quotes,
-                                   bool same_header) {
+                                   uint64_t header_line, bool same_header) {
     csv_key_reader *self = calloc(1, sizeof *self + columns->count * sizeof *self->indexes);
     if (self) {
         self->columns = columns;
         self->given_separator = separator;
         self->quotes = quotes;
+        self->header_line = header_line;
         self->same_header = same_header;
         begin_file(self);
     }
@@ -65,6 +86,7 @@ size_t csv_key_take_rows_above(csv_key_reader *self) {
 void csv_key_reader_free(csv_key_reader *self) {
     if (self) {
         header_search_free(&self->search);
+        header_search_free(&self->below);
         buffer_free(&self->header);
         buffer_free(&self->first_header);
         buffer_free(&self->scratch);
@@ -103,6 +125,8 @@ static key_outcome read_header(csv_key_reader *self, caskit_bytes line, record_k
     self->separator = self->search.separator;
     self->rows_above += self->search.rows_above;
     self->column_count = csv_row_count(self->row);
+    self->named_columns = csv_row_filled(self->row, 0);
+    restart_below(self);
     /* A header of several lines has shown its quoting already. */
     self->doubts_quotes = self->quotes == CSV_QUOTES_UNSTATED && !self->in_quotes &&
                           csv_quotes_in_doubt(line, self->separator);
@@ -161,20 +185,26 @@ static bool is_filler(csv_key_reader *self, caskit_bytes line) {
            (!self->in_quotes && header_search_saw_like(&self->search, line));
 }
 
-/* As in "Sorted by,id", a blank line and "id,name", where the title was taken for the header. */
-static bool may_be_true_header(csv_key_reader *self) {
-    return !self->has_rows && self->has_gap && csv_row_count(self->row) > 1 &&
-           csv_find_column(self->row, self->columns->names[0]) != CSV_NO_COLUMN &&
-           !repeats_header(self);
+/* As in "Sorted by,id" and then "id,name", where the title was taken for the header. But the key's
+ * name can also be a value, as in "id,language" and then "7,id". */
+static bool may_be_true_header(const csv_key_reader *self, const csv_row *row) {
+    return csv_row_count(row) > 1 && (csv_row_filled(row, 0) > self->named_columns ||
+                                      (self->has_gap && self->rows == 0) || !csv_has_data(row));
+}
+
+/* KEY_HEADER if the line ends a row that may be the true header, with any separator. */
+static key_outcome look_below(csv_key_reader *self, caskit_bytes line, record_key *key) {
+    key_outcome outcome = header_search_read(&self->below, line, key);
+    if (outcome == KEY_HEADER && !may_be_true_header(self, self->below.row)) {
+        outcome = KEY_NO_RECORD;
+    }
+    if (outcome != KEY_UNFINISHED) {
+        restart_below(self);
+    }
+    return outcome;
 }
 
 static key_outcome read_row(csv_key_reader *self, caskit_bytes line, record_key *key) {
-    if (may_be_true_header(self)) {
-        return key_fail(key, KEY_BAD_RECORD,
-                        "this row has '%s' too, so the one above may be a title and no header; "
-                        "remove that title, or else the blank line between them",
-                        self->columns->names[0]);
-    }
     if (has_two_readings(self, line)) {
         return key_fail(key, KEY_BAD_RECORD,
                         "it can be read in two ways; give --csv-quotes on if the quote at the "
@@ -191,7 +221,7 @@ static key_outcome read_row(csv_key_reader *self, caskit_bytes line, record_key 
         self->has_gap |= csv_row_filled(self->row, 0) == 0;
         return KEY_NO_RECORD;
     }
-    self->has_rows = true;
+    self->rows++;
     bool has_value = false;
     for (size_t i = 0; i < self->columns->count; i++) {
         caskit_bytes field = csv_row_field(self->row, self->indexes[i]);
@@ -212,6 +242,17 @@ static key_outcome read_row_line(csv_key_reader *self, caskit_bytes line, record
         plain_reading_add(&self->plain, line, self->separator);
     }
     csv_row_state state = csv_row_add_line(self->row, line);
+    bool is_doubted = !self->header_line && self->rows < DOUBTED_ROWS;
+    key_outcome below = is_doubted ? look_below(self, line, key) : KEY_NO_RECORD;
+    if (below == KEY_NO_MEMORY) {
+        return below;
+    }
+    if (below == KEY_HEADER && !(state == CSV_ROW_WHOLE && repeats_header(self))) {
+        return key_fail(key, KEY_BAD_RECORD,
+                        "this row has '%s' too, so the one above may be a title and no header; "
+                        "give the header's line with --csv-header-line",
+                        self->columns->names[0]);
+    }
     return state == CSV_ROW_WHOLE ? read_row(self, line, key) : csv_outcome_without_row(state, key);
 }
 

@@ -7,10 +7,11 @@
 
 typedef struct csv_key_reader csv_key_reader;
 
-/* With a `separator` of 0, each file's header decides it. With `same_header`, a file whose columns
- * or separator differ from the first file's is refused. NULL when out of memory. */
+/* With a `separator` of 0, each file's header decides it, and with a `header_line` of 0 that is
+ * searched for. With `same_header`, a file whose columns or separator differ from the first file's
+ * is refused. NULL when out of memory. */
 csv_key_reader *csv_key_reader_new(const key_fields *columns, char separator, csv_quotes quotes,
-                                   bool same_header);
+                                   uint64_t header_line, bool same_header);
 void csv_key_reader_free(csv_key_reader *self);
 
 /* Takes the next line, with its end. No more can be read after a bad record. */

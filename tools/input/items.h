@@ -18,6 +18,8 @@
     {"--csv-quotes", "on|off", "whether a quote at the start of a field opens a quoted field "     \
                                "(default: on, but a TSV row that can be read both ways is an "     \
                                "error)", false},                                                   \
+    {"--csv-header-line", "N", "the header's line in each file (default: the first with the "      \
+                               "key's columns)", false},                                           \
     {"--missing-key", "ACTION", "for a record without the key: stop (default), pass or skip",      \
      false},                                                                                       \
     {"--batch-memory", "SIZE", "the memory for a batch of input (default: 32 bytes for each "      \

@@ -1,5 +1,7 @@
 #include "input/record_format.h"
 
+#include "cli/quantity.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,9 +27,6 @@ static bool read_separator(cli_context *cli, record_format *format) {
     if (!text) {
         return true;
     }
-    if (format->syntax != KEY_IN_CSV) {
-        return cli_fail(cli, CLI_USAGE, "--csv-separator needs --csv-key");
-    }
     text = strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0 ? "\t" : text;
     format->separator = text[0];
     return (strlen(text) == 1 && !strchr("\"\r\n", text[0])) ||
@@ -42,12 +41,15 @@ static bool read_quotes(cli_context *cli, record_format *format) {
     if (!text) {
         return true;
     }
-    if (format->syntax != KEY_IN_CSV) {
-        return cli_fail(cli, CLI_USAGE, "--csv-quotes needs --csv-key");
-    }
     format->quotes = strcmp(text, "on") == 0 ? CSV_QUOTES_ON : CSV_QUOTES_OFF;
     return format->quotes == CSV_QUOTES_ON || strcmp(text, "off") == 0 ||
            cli_fail(cli, CLI_USAGE, "--csv-quotes must be on or off, not '%s'", text);
+}
+
+static bool read_header_line(cli_context *cli, record_format *format) {
+    const char *text = cli_value(cli, "--csv-header-line");
+    return !text || (quantity_parse_count(text, &format->header_line) && format->header_line > 0) ||
+           cli_fail(cli, CLI_USAGE, "--csv-header-line must be a number from 1 on, not '%s'", text);
 }
 
 static bool read_keyless_action(cli_context *cli, record_format *format) {
@@ -81,10 +83,17 @@ bool record_format_read(cli_context *cli, record_format *format) {
         return cli_fail(cli, CLI_USAGE, "give --csv-key or %s, not both",
                         json ? "--json-key" : "-z");
     }
+    static const char *const csv_options[] = {"--csv-separator", "--csv-quotes",
+                                              "--csv-header-line"};
+    for (size_t i = 0; i < sizeof csv_options / sizeof csv_options[0]; i++) {
+        if (!csv && cli_has(cli, csv_options[i])) {
+            return cli_fail(cli, CLI_USAGE, "%s needs --csv-key", csv_options[i]);
+        }
+    }
     return (!json || read_fields(cli, "--json-key", &format->fields)) &&
            (!csv || read_fields(cli, "--csv-key", &format->fields)) &&
            read_separator(cli, format) && read_quotes(cli, format) &&
-           read_keyless_action(cli, format);
+           read_header_line(cli, format) && read_keyless_action(cli, format);
 }
 
 void record_format_free(record_format *format) {

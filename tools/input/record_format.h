@@ -24,6 +24,7 @@ typedef struct record_format {
     key_fields fields;
     char separator; /* 0 leaves it to the header. */
     csv_quotes quotes;
+    uint64_t header_line; /* 0 has the header searched for. */
     keyless_action keyless;
 } record_format;
 

@@ -12,8 +12,8 @@ bool splitter_init(record_splitter *self, cli_context *cli, const record_format 
     *self = (record_splitter){.cli = cli, .format = format, .store = store};
     store->keyed = format->syntax != KEY_IS_RECORD;
     if (format->syntax == KEY_IN_CSV) {
-        self->csv =
-            csv_key_reader_new(&format->fields, format->separator, format->quotes, joins_files);
+        self->csv = csv_key_reader_new(&format->fields, format->separator, format->quotes,
+                                       format->header_line, joins_files);
         return self->csv || splitter_out_of_memory(self);
     }
     return true;
