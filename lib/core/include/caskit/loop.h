@@ -30,7 +30,8 @@
 extern "C" {
 #endif
 
-/* The most for `max_calls`. Each call has a stack of 256 KiB, of which it uses a small part. */
+/* The most for `max_calls`. Each call has a stack of 256 KiB, of which it uses a small part.
+ * A loop keeps up to 4,096 for later calls. Past 320, progress frees those unused for 1 s. */
 #define CASKIT_LOOP_MAX_CALLS 16384
 
 /* The bits of `events`. */
