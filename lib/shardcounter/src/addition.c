@@ -6,9 +6,11 @@
 
 #include <stdlib.h>
 
-static ck_command move_by(const ck_key *key, int64_t delta) {
-    return (ck_command){
-        .verb = delta < 0 ? CK_DECR : CK_INCR, .key = key, .delta = (uint64_t)llabs(delta)};
+/* It fills a zeroed command in place, since copying a new one stalls the processor. */
+static void move_by(ck_command *command, const ck_key *key, int64_t delta) {
+    command->verb = delta < 0 ? CK_DECR : CK_INCR;
+    command->key = key;
+    command->delta = (uint64_t)llabs(delta);
 }
 
 /* `incr` knows no limit, so an add that went past ours is followed by its opposite. */
@@ -23,7 +25,8 @@ static caskit_status enforce_limit(const addition *self) {
     if (number < (self->delta < 0 ? 1 : (uint64_t)self->delta)) {
         return caskit__key_fault(self->call, &self->key, CASKIT_OUTCOME_UNKNOWN, FOREIGN_SHARD);
     }
-    ck_command opposite = move_by(&self->key, -self->delta);
+    ck_command opposite = {0};
+    move_by(&opposite, &self->key, -self->delta);
     bool undone = caskit__execute(self->call, &opposite, &(ck_answer){0}) == CASKIT_OK;
     return caskit__key_fault(self->call, &self->key,
                              undone ? CASKIT_OVER_LIMIT : CASKIT_OUTCOME_UNKNOWN, FULL_SHARD);
@@ -33,7 +36,8 @@ ck_request *caskit__addition_request(addition *self, uint32_t later) {
     self->shard = (self->route.turn + later) % self->route.shards;
     counter_key(&self->key, self->counters, self->name);
     caskit__key_add_number(&self->key, self->shard);
-    self->request = (ck_request){.command = move_by(&self->key, self->delta)};
+    self->request = (ck_request){0};
+    move_by(&self->request.command, &self->key, self->delta);
     return &self->request;
 }
 

@@ -18,8 +18,8 @@ typedef struct addition {
     counter_route route;
     amount_table *touched; /* Non-NULL while it holds a place there. */
     uint32_t shard;        /* The one that was tried last. */
-    ck_key key;            /* That shard's. */
     ck_request request;
+    ck_key key; /* That shard's. It is large, and need not be cleared. */
 } addition;
 
 static inline bool may_be_applied(caskit_status status) {

@@ -80,16 +80,16 @@ static inline uint32_t find_place(const amount_table *self, uint32_t hash, caski
     return place;
 }
 
-static amount_entry *append(amount_table *self, amount_entry entry, caskit_bytes name,
-                            uint32_t place) {
-    entry.name_start = (uint32_t)self->names_size;
-    entry.name_size = (uint32_t)name.size;
-    entry.place = place;
+/* Takes the entry behind the last one into the table. */
+static amount_entry *append(amount_table *self, caskit_bytes name, uint32_t place) {
+    amount_entry *entry = &self->entries[self->count++];
+    entry->name_start = (uint32_t)self->names_size;
+    entry->name_size = (uint32_t)name.size;
+    entry->place = place;
     memmove(self->names + self->names_size, name.data, name.size);
     self->names_size += name.size;
-    self->entries[self->count++] = entry;
     self->index[place] = (uint32_t)self->count;
-    return &self->entries[self->count - 1];
+    return entry;
 }
 
 amount_entry *caskit__amounts_entry(amount_table *self, caskit_bytes name) {
@@ -98,9 +98,12 @@ amount_entry *caskit__amounts_entry(amount_table *self, caskit_bytes name) {
     if (self->index[place] != 0) {
         return &self->entries[self->index[place] - 1];
     }
-    bool has_room = self->count < self->capacity &&
-                    self->names_size + name.size <= names_capacity(self->capacity);
-    return has_room ? append(self, (amount_entry){.hash = hash}, name, place) : NULL;
+    if (self->count == self->capacity ||
+        self->names_size + name.size > names_capacity(self->capacity)) {
+        return NULL;
+    }
+    self->entries[self->count] = (amount_entry){.hash = hash};
+    return append(self, name, place);
 }
 
 /* Only this moves entries and names, so a drain can use them without the mutex. */
@@ -114,7 +117,8 @@ static void sweep(amount_table *self) {
         amount_entry entry = self->entries[i];
         if (entry.amount != 0 || entry.is_due || entry.holds > 0) {
             caskit_bytes name = name_of(self, &entry);
-            append(self, entry, name, find_place(self, entry.hash, name));
+            self->entries[self->count] = entry;
+            append(self, name, find_place(self, entry.hash, name));
         }
     }
 }

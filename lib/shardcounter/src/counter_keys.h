@@ -1,10 +1,19 @@
-/* The way back from a counter's keys to its name. Pure. */
+/* A counter's keys, and the way back from them to its name. Pure. */
 #ifndef CASKIT_SHARDCOUNTER_COUNTER_KEYS_H
 #define CASKIT_SHARDCOUNTER_COUNTER_KEYS_H
 
 #include <caskit-private/key.h>
 
-/* Each takes a key that goes on from the family's with a colon. */
+#include <stddef.h>
+#include <string.h>
+
+/* Most of a key's room is unused, and a search makes hundreds of these. */
+static inline void shard_key(ck_key *key, const ck_key *base, size_t index) {
+    memcpy(key, base, offsetof(ck_key, text) + base->size);
+    caskit__key_add_number(key, index);
+}
+
+/* Each of the others takes a key that goes on from the family's with a colon. */
 
 /* Whether the key holds only a hash of the name, which is then kept in the base. */
 static inline bool key_hides_name(const ck_key *key, const ck_key *family) {

@@ -146,8 +146,7 @@ static void name_keys(creation *self) {
     counter_key(&self->base.key, add->counters, add->name);
     for (size_t i = 0; i < self->sought; i++) {
         new_key *each = &self->shards[i];
-        each->key = self->base.key;
-        caskit__key_add_number(&each->key, i);
+        shard_key(&each->key, &self->base.key, i);
         each->item = (ck_item){.key = &each->key};
     }
 }

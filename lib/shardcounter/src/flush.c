@@ -27,10 +27,10 @@ typedef enum sum_stage {
 } sum_stage;
 
 typedef struct pending_sum {
-    addition add;
     int64_t *sum;
     sum_stage stage;
     caskit_status status; /* From TO_FINISH on. */
+    addition add;
 } pending_sum;
 
 typedef struct flush_part {
@@ -249,12 +249,13 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
     part->news.writer = NULL;
     for (size_t i = 0; i < count; i++) {
         pending_sum *each = &part->all[i];
-        *each = (pending_sum){.add = {.counters = run->counters,
-                                      .call = call,
-                                      .name = names[i],
-                                      .delta = sums[i],
-                                      .herald = &part->news},
-                              .sum = &sums[i]};
+        memset(each, 0, offsetof(pending_sum, add.key));
+        each->sum = &sums[i];
+        each->add.counters = run->counters;
+        each->add.call = call;
+        each->add.name = names[i];
+        each->add.delta = sums[i];
+        each->add.herald = &part->news;
         /* A sum of 0 is only announced, since a recount may have seen some of its adds and not
          * others. */
         if (sums[i] == 0) {

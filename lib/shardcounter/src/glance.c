@@ -1,5 +1,7 @@
 #include "glance.h"
 
+#include "counter_keys.h"
+
 #include <caskit-private/clock.h>
 #include <caskit-private/update.h>
 
@@ -21,8 +23,7 @@ static void lay_out(glance *self, const caskit_shardcounter *counters, const cas
         const ck_key *base = &keys[at];
         counter_key(&keys[at++], counters, names[i]);
         for (size_t shard = 0; shard < self->shards[i]; shard++, at++) {
-            memcpy(&keys[at], base, offsetof(ck_key, text) + base->size);
-            caskit__key_add_number(&keys[at], shard);
+            shard_key(&keys[at], base, shard);
         }
     }
     for (size_t at = 0; at < self->item_count; at++) {

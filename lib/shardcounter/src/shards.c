@@ -1,5 +1,6 @@
 #include "shards.h"
 
+#include "counter_keys.h"
 #include "statuses.h"
 
 #include <caskit-private/checks.h>
@@ -34,8 +35,7 @@ static void lay_out(shard_set *set, shard_run *run) {
     run->readings = &set->readings[run->first];
     for (size_t i = 0; i < run->count; i++) {
         size_t at = run->first + i;
-        set->keys[at] = *run->base_key;
-        caskit__key_add_number(&set->keys[at], i);
+        shard_key(&set->keys[at], run->base_key, i);
         set->items[at] = (ck_item){.key = &set->keys[at]};
         set->readings[at] = (shard_reading){0};
     }

@@ -96,14 +96,13 @@ caskit_bytes caskit__name_in_key(const ck_key *member, const ck_key *family,
 }
 
 void caskit__key_add_number(ck_key *key, uint64_t number) {
-    put(key, ':');
-    int shift = 60;
-    while (shift > 0 && number >> shift == 0) {
-        shift -= 4;
+    char *next = key->text + key->size;
+    *next++ = ':';
+    for (int shift = (63 - __builtin_clzll(number | 1)) / 4 * 4; shift >= 0; shift -= 4) {
+        *next++ = hex_digits[number >> shift & 15];
     }
-    for (; shift >= 0; shift -= 4) {
-        put(key, hex_digits[number >> shift & 15]);
-    }
+    *next = '\0';
+    key->size = (uint8_t)(next - key->text);
 }
 
 bool caskit__key_equal(const ck_key *a, const ck_key *b) {
