@@ -183,6 +183,8 @@ static caskit_status take_answers(const item_append *items, caskit_bloom_answer 
     }
     task->count = left;
     task->is_unfinished = left > 0;
+    /* The `cas` measures the page again, and it must count once. */
+    task->measured &= left == 0;
     return status;
 }
 
