@@ -38,7 +38,8 @@ static ck_connection_set *connections_of(ck_task_loop *loop) {
     return caskit__scope_connections(&loop->scope, loop->scheduler.client);
 }
 
-/* All tasks run before anything is written, so that their requests share a system call. */
+/* All tasks run before anything is written, so that their requests share a system call. Only a task
+ * that has enough requests of its own cuts that short. */
 void caskit__task_loop_progress(ck_task_loop *loop, const struct pollfd *ready, size_t count) {
     ck_connection_set *connections = connections_of(loop);
     if (connections) {
@@ -49,10 +50,12 @@ void caskit__task_loop_progress(ck_task_loop *loop, const struct pollfd *ready, 
     if (connections && caskit__scheduler_has_due(&loop->scheduler, now_us)) {
         caskit__connection_set_poll(connections, 0);
     }
-    caskit__scheduler_run(&loop->scheduler, now_us);
-    connections = connections_of(loop);
-    if (connections) {
-        caskit__connection_set_flush(connections);
+    for (bool all_have_run = false; !all_have_run;) {
+        all_have_run = caskit__scheduler_run(&loop->scheduler, now_us);
+        connections = connections_of(loop);
+        if (connections) {
+            caskit__connection_set_flush(connections);
+        }
     }
 }
 

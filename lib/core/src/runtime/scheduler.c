@@ -255,14 +255,16 @@ static void free_unused_tasks(ck_scheduler *scheduler) {
     }
 }
 
-void caskit__scheduler_run(ck_scheduler *scheduler, int64_t now_us) {
+bool caskit__scheduler_run(ck_scheduler *scheduler, int64_t now_us) {
     scheduler->ran_at_us = now_us;
     free_unused_tasks(scheduler);
     while (caskit__scheduler_has_due(scheduler, now_us)) {
         caskit__task_wake((ck_task *)first_alarm(&scheduler->alarms));
     }
-    while (!TAILQ_EMPTY(&scheduler->ready)) {
+    scheduler->wants_flush = false;
+    while (!TAILQ_EMPTY(&scheduler->ready) && !scheduler->wants_flush) {
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a task leaves its list before it is freed
         run_until_it_waits(TAILQ_FIRST(&scheduler->ready));
     }
+    return TAILQ_EMPTY(&scheduler->ready);
 }

@@ -23,6 +23,7 @@ typedef struct ck_scheduler {
     struct task_list waiting;
     struct task_list spare;
     ck_alarms alarms;
+    bool wants_flush; /* The running task has asked for its requests to go out at once. */
 } ck_scheduler;
 
 void caskit__scheduler_begin(ck_scheduler *scheduler, const caskit_client *client,
@@ -35,8 +36,9 @@ void caskit__scheduler_cancel_all(ck_scheduler *scheduler);
 int64_t caskit__scheduler_timeout_us(const ck_scheduler *scheduler);
 /* Whether the wait of some task has ended by `now_us`, on the system's clock. */
 bool caskit__scheduler_has_due(const ck_scheduler *scheduler, int64_t now_us);
-/* Runs those, and each task that has been woken, until it waits again. */
-void caskit__scheduler_run(ck_scheduler *scheduler, int64_t now_us);
+/* Runs those, and each task that has been woken, until it waits again. Returns false if it has
+ * stopped early for a task that wants a flush. */
+bool caskit__scheduler_run(ck_scheduler *scheduler, int64_t now_us);
 
 /* The function first runs in caskit__scheduler_run. NULL when out of memory. The task is gone once
  * the function returns. */

@@ -107,6 +107,8 @@ static void close_task(leader_task *self) {
 static void run_leader_task(void *argument) {
     leader_task *self = argument;
     close_task(self);
+    /* The server works on a full write while this loop makes the next. */
+    caskit__scheduler_of(caskit__task_current())->wants_flush = self->count == MAX_KEYS;
     lead(self->all, self->waiters, self->count);
     caskit__session_return(&self->call);
     free(self);
