@@ -1,6 +1,7 @@
 #include "request.h"
 
 #include "slot.h"
+#include "x_fields.h"
 
 #include <caskit/ratelimit_async.h>
 
@@ -71,8 +72,7 @@ static ngx_http_output_header_filter_pt next_header_filter;
 static ngx_int_t filter_header(ngx_http_request_t *r) {
     for (const limit_check *check = check_of(r); check && check->request == r;
          check = check->earlier) {
-        if (ngx_http_caskit_merge_x_fields(&r->headers_out.headers, &check->verdict.x_fields) !=
-            NGX_OK) {
+        if (ngx_http_caskit_merge_x_fields(r, &check->verdict) != NGX_OK) {
             return NGX_ERROR;
         }
     }

@@ -9,28 +9,33 @@ enum {
 typedef struct {
     ngx_http_request_t *request;
     ngx_http_caskit_verdict_t *verdict;
+    const caskit_ratelimit_policy *policy;
 } response;
+
+ngx_table_elt_t ngx_http_caskit_make_field(ngx_pool_t *pool, const char *name, const char *value) {
+    size_t name_size = ngx_strlen(name);
+    size_t value_size = ngx_strlen(value);
+    u_char *text = ngx_pnalloc(pool, name_size + value_size + 2);
+    if (!text) {
+        return (ngx_table_elt_t){0};
+    }
+    ngx_memcpy(ngx_cpymem(text, name, name_size + 1), value, value_size + 1);
+    return (ngx_table_elt_t){
+        .hash = 1, .key = {name_size, text}, .value = {value_size, text + name_size + 1}};
+}
 
 /* The fields stay with the response through error pages and other internal redirects. A response
  * that has no memory for one goes without it. */
 static void add_field(void *context, const char *name, const char *value) {
     const response *to = context;
     ngx_http_request_t *r = to->request;
-    const ngx_http_caskit_conf_t *conf = to->verdict->conf;
-    size_t name_size = ngx_strlen(name);
-    size_t value_size = ngx_strlen(value);
-    ngx_flag_t is_wanted = conf->header_styles != 0 || ngx_strcmp(name, "Retry-After") == 0;
-    u_char *text = is_wanted ? ngx_pnalloc(r->pool, name_size + value_size + 2) : NULL;
-    if (!text) {
-        return;
-    }
-    ngx_memcpy(ngx_cpymem(text, name, name_size + 1), value, value_size + 1);
-    ngx_table_elt_t field = {
-        .hash = 1, .key = {name_size, text}, .value = {value_size, text + name_size + 1}};
-    if (!ngx_http_caskit_keep_x_field(&to->verdict->x_fields, &field)) {
+    /* A policy that enforces nothing gives no field, and so never gets here. */
+    to->verdict->policy = to->policy;
+    if (to->verdict->conf->header_styles & CASKIT_RATELIMIT_HEADERS_IETF ||
+        ngx_strcmp(name, "Retry-After") == 0) {
         ngx_table_elt_t *added = ngx_list_push(&r->headers_out.headers);
         if (added) {
-            *added = field;
+            *added = ngx_http_caskit_make_field(r->pool, name, value);
         }
     }
 }
@@ -91,10 +96,8 @@ void ngx_http_caskit_judge_decision(ngx_http_request_t *r, ngx_http_caskit_verdi
         log_refusal(r, verdict, part->subject);
     }
     if (!conf->dry_run) {
-        verdict->x_fields.are_wanted = (conf->header_styles & CASKIT_RATELIMIT_HEADERS_X) != 0;
-        caskit_ratelimit_headers(part->policy, decision,
-                                 conf->header_styles | CASKIT_RATELIMIT_HEADERS_X, add_field,
-                                 &(response){r, verdict}, NULL);
+        caskit_ratelimit_headers(part->policy, decision, CASKIT_RATELIMIT_HEADERS_IETF, add_field,
+                                 &(response){r, verdict, part->policy}, NULL);
     }
 }
 
@@ -104,7 +107,7 @@ void ngx_http_caskit_judge_failure(ngx_http_request_t *r, ngx_http_caskit_verdic
     verdict->decision.degraded = status;
     if (!is_bad_value && !verdict->conf->dry_run) {
         verdict->decision.retry_after_ms = 1000;
-        add_field(&(response){r, verdict}, "Retry-After", "1");
+        add_field(&(response){r, verdict, NULL}, "Retry-After", "1");
     }
     conclude(verdict, is_bad_value ? NGX_HTTP_INTERNAL_SERVER_ERROR : NGX_HTTP_SERVICE_UNAVAILABLE);
     log_failure(r, verdict, 0, cause);

@@ -3,7 +3,6 @@
 #define NGX_HTTP_CASKIT_VERDICT_H
 
 #include "conf.h"
-#include "x_fields.h"
 
 typedef struct {
     const ngx_http_caskit_conf_t *conf; /* Of the location whose limits are checked. */
@@ -12,8 +11,11 @@ typedef struct {
     const char *outcome;    /* For $caskit_limit_status. */
     ngx_int_t phase_result; /* NGX_DECLINED to go on, or an HTTP status. */
     const ngx_str_t *part_names[CASKIT_RATELIMIT_MAX_PARTS]; /* Of the lines that applied. */
-    ngx_http_caskit_x_fields_t x_fields;
+    const caskit_ratelimit_policy *policy; /* That the response tells of; NULL for none. */
 } ngx_http_caskit_verdict_t;
+
+/* A copy of both texts as a response's field. It has no hash if memory has run out. */
+ngx_table_elt_t ngx_http_caskit_make_field(ngx_pool_t *pool, const char *name, const char *value);
 
 /* Completes a verdict that has its decision and name. `part` is the one that decided, and `error`
  * has the cause of a degraded decision. */
