@@ -99,8 +99,15 @@ char *caskit__put_uint(char *out, uint64_t number) {
     for (uint64_t power = 1, tenth = number / 10; power <= tenth; power *= 10) {
         end++;
     }
-    for (char *digit = end; digit > out; number /= 10) {
-        *--digit = (char)('0' + number % 10);
+    /* Each division waits for the one before, so it gives two digits. */
+    char *digit = end;
+    for (; number >= 10; number /= 100) {
+        unsigned pair = (unsigned)(number % 100);
+        *--digit = (char)('0' + pair % 10);
+        *--digit = (char)('0' + pair / 10);
+    }
+    if (digit > out) {
+        *out = (char)('0' + number);
     }
     return end;
 }

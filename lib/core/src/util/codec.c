@@ -21,11 +21,14 @@ typedef struct __attribute__((packed, may_alias)) wide_pair {
     uint32_t second;
 } wide_pair;
 
-/* Most items are a few bytes that fit, and inlined here they need no call. */
+/* Most items are a few bytes that fit, and inlined here they need no call. The packer has just
+ * stored the head and the number apart, and a read across both would wait for those stores. */
 static inline int append_packed(void *buffer, const char *data, size_t size) {
     ck_buffer *out = buffer;
     if (size > 0 && !out->failed && size <= out->capacity - out->size) {
-        memcpy(out->data + out->size, data, size);
+        unsigned char *room = out->data + out->size;
+        room[0] = (unsigned char)data[0];
+        memcpy(room + 1, data + 1, size - 1);
         out->size += size;
     } else {
         caskit__buffer_append(out, data, size);
