@@ -5,12 +5,19 @@
 
 #include <stdlib.h>
 
+enum {
+    MAX_SCRATCH_COUNT = 32,
+    MAX_SCRATCH_SIZE = 128 << 10,
+};
+
 typedef struct session_pool {
     ck_process_state local;
     ck_session *idle; /* A stack, so that a lone thread gets the session whose cache it filled. */
     size_t session_count;
     ck_connection_set *connection_sets;
     ck_connection_set *next_shared;
+    size_t scratch_count;
+    ck_buffer scratch[MAX_SCRATCH_COUNT];
 } session_pool;
 
 /* With the pool's mutex held. The first sessions get connections of their own, and later ones
@@ -79,6 +86,31 @@ void caskit__session_return(ck_call *call) {
     call->session = NULL;
 }
 
+ck_buffer caskit__scratch_take(const ck_call *call) {
+    session_pool *pool = caskit__process_local_find(&call->scope->sessions, call->client);
+    ck_buffer scratch = {0};
+    if (pool) {
+        pthread_mutex_lock(&pool->local.mutex);
+        scratch = pool->scratch_count > 0 ? pool->scratch[--pool->scratch_count] : scratch;
+        pthread_mutex_unlock(&pool->local.mutex);
+    }
+    caskit__buffer_clear(&scratch);
+    return scratch;
+}
+
+void caskit__scratch_return(const ck_call *call, ck_buffer scratch) {
+    session_pool *pool = caskit__process_local_find(&call->scope->sessions, call->client);
+    if (pool && scratch.capacity <= MAX_SCRATCH_SIZE) {
+        pthread_mutex_lock(&pool->local.mutex);
+        if (pool->scratch_count < MAX_SCRATCH_COUNT) {
+            pool->scratch[pool->scratch_count++] = scratch;
+            scratch = (ck_buffer){0};
+        }
+        pthread_mutex_unlock(&pool->local.mutex);
+    }
+    caskit__buffer_free(&scratch);
+}
+
 ck_server_batch *caskit__session_server_batch(ck_session *session, size_t server) {
     if (server >= session->server_batch_count) {
         ck_server_batch **grown =
@@ -142,6 +174,9 @@ void caskit__scope_free(ck_scope *scope, const caskit_client *client) {
         ck_session *session = pool->idle;
         pool->idle = session->next;
         free_session(session);
+    }
+    while (pool && pool->scratch_count > 0) {
+        caskit__buffer_free(&pool->scratch[--pool->scratch_count]);
     }
     while (pool && pool->connection_sets) {
         ck_connection_set *connections = pool->connection_sets;

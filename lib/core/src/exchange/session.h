@@ -26,6 +26,12 @@ void caskit__session_return(ck_call *call);
 /* NULL when out of memory. */
 ck_server_batch *caskit__session_server_batch(ck_session *session, size_t server);
 
+/* An empty buffer for a call's work, with an earlier call's memory if there is any. Memory that was
+ * freed after each batch would go back to the system, and its page faults cost as much as the work.
+ */
+ck_buffer caskit__scratch_take(const ck_call *call);
+void caskit__scratch_return(const ck_call *call, ck_buffer scratch);
+
 /* For a scope with one set of connections. NULL until a call has needed it. */
 ck_connection_set *caskit__scope_connections(ck_scope *scope, const caskit_client *client);
 void caskit__scope_disconnect(ck_scope *scope, const caskit_client *client);

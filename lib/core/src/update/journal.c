@@ -1,11 +1,10 @@
 /* The rounds of writes to journals. */
+#include "exchange/session.h"
 #include "update/key_journal.h"
 
 #include <caskit-private/checks.h>
 #include <caskit-private/clock.h>
 #include <caskit-private/retry.h>
-
-#include <stdlib.h>
 
 enum {
     BUFFERS = 3, /* Of each key. */
@@ -110,13 +109,14 @@ static void run_batch(journal_batch *batch) {
 
 void caskit__journal_run(ck_call *call, const ck_journal_rules *rules, void *state,
                          ck_group *groups, size_t count) {
-    ck_key_journal alone;
-    ck_key_journal *journals = count <= 1 ? &alone : malloc(count * sizeof *journals);
-    ck_arena arena;
-    bool has_memory = caskit__arena_begin(&arena, BUFFERS * count, rules->usual_size) && journals;
+    ck_buffer scratch = caskit__scratch_take(call);
+    ck_key_journal *journals = (ck_key_journal *)(void *)caskit__buffer_extend(
+        &scratch, count * (sizeof *journals + BUFFERS * rules->usual_size));
+    ck_arena arena = {journals ? (unsigned char *)(journals + count) : NULL, rules->usual_size};
+    ck_key_journal unbegun;
     int64_t now_ms = caskit__wall_ms(call->client);
     for (size_t i = 0; i < count; i++) {
-        ck_key_journal *each = journals ? &journals[i] : &alone;
+        ck_key_journal *each = journals ? &journals[i] : &unbegun;
         *each = (ck_key_journal){.call = call,
                                  .rules = rules,
                                  .state = state,
@@ -124,23 +124,20 @@ void caskit__journal_run(ck_call *call, const ck_journal_rules *rules, void *sta
                                  .item.value = caskit__arena_buffer(&arena, BUFFERS * i),
                                  .value = caskit__arena_buffer(&arena, BUFFERS * i + 1),
                                  .empty_value = caskit__arena_buffer(&arena, BUFFERS * i + 2)};
-        if (has_memory) {
+        if (journals) {
             caskit__key_journal_start(each, now_ms);
         } else {
             caskit__key_journal_fail(each, CK_NO_MEMORY(&call->error));
         }
     }
-    if (has_memory) {
+    if (journals) {
         bool is_shared = count > 1 && groups->members && groups->members->joins_other_keys;
         run_batch(&(journal_batch){call, journals, journals + count, is_shared});
     }
-    for (size_t i = 0; i < count && has_memory; i++) {
+    for (size_t i = 0; i < count && journals; i++) {
         caskit__buffer_free(&journals[i].item.value);
         caskit__buffer_free(&journals[i].value);
         caskit__buffer_free(&journals[i].empty_value);
     }
-    caskit__arena_free(&arena);
-    if (journals != &alone) {
-        free(journals);
-    }
+    caskit__scratch_return(call, scratch);
 }
