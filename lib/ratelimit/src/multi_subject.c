@@ -15,7 +15,7 @@ typedef struct part_list {
     ck_call call;
     size_t count;
     limit_operation *each[CASKIT_RATELIMIT_MAX_PARTS];
-    limit_operation operations[];
+    limit_operation *operations;
 } part_list;
 
 static caskit_status read_part(part_list *list, size_t index, const caskit_ratelimit_part *parts,
@@ -210,19 +210,24 @@ static caskit_status hit_parts(const caskit_ratelimit_part *parts, size_t count,
         return CK_INVALID(error, "a call needs 1 to %d parts", CASKIT_RATELIMIT_MAX_PARTS);
     }
     CK_TRY(caskit__struct_check(parts, error));
-    part_list *list = malloc(sizeof *list + count * sizeof(limit_operation));
-    if (!list) {
+    /* A gateway mostly has one part, and a block of that size is slow to allocate. */
+    limit_operation alone;
+    part_list list;
+    list.count = count;
+    list.operations = count == 1 ? &alone : malloc(count * sizeof alone);
+    if (!list.operations) {
         return CK_NO_MEMORY(error);
     }
-    list->count = count;
     caskit_status status = CASKIT_OK;
     for (size_t i = 0; i < count && status == CASKIT_OK; i++) {
-        status = read_part(list, i, parts, error);
+        status = read_part(&list, i, parts, error);
     }
     if (status == CASKIT_OK) {
-        status = decide(list, asks_servers, decision, error);
+        status = decide(&list, asks_servers, decision, error);
     }
-    free(list);
+    if (count > 1) {
+        free(list.operations);
+    }
     return status;
 }
 

@@ -12,6 +12,8 @@ subject_hint caskit__hint_of(journal_hints *hints, ck_hash hash) {
 subject_hint caskit__hint_of_being_known(journal_hints *hints, ck_hash hash) {
     subject_hint hint = caskit__hint_of(hints, hash);
     hint.slot = &hints->known[hash.low % KNOWN_COUNT];
+    /* It is seldom in the processor's cache, and is needed only once the write begins. */
+    __builtin_prefetch((const void *)hint.slot);
     return hint;
 }
 
