@@ -5,6 +5,7 @@
 #include <caskit-private/codec.h>
 #include <caskit-private/servers.h>
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -184,12 +185,26 @@ static void a_password_in_a_server_list_is_refused_and_not_shown(void **state) {
     }
 }
 
+static void numbers_of_each_length_are_written_as_printf_would(void **state) {
+    uint64_t power = 1;
+    for (int zeros = 0; zeros < 20; zeros++, power *= 10) {
+        const uint64_t numbers[] = {power - 1, power, UINT64_MAX / power};
+        for (size_t i = 0; i < COUNT(numbers); i++) {
+            char ours[21], theirs[21];
+            *caskit__put_uint(ours, numbers[i]) = '\0';
+            snprintf(theirs, sizeof theirs, "%" PRIu64, numbers[i]);
+            assert_string_equal(ours, theirs);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(server_lists_are_read_in_every_form),
         TEST(a_malformed_server_list_names_its_fault),
         TEST(durations_need_a_whole_number_and_a_unit),
         TEST(older_and_newer_structs_are_accepted),
+        TEST(numbers_of_each_length_are_written_as_printf_would),
         TEST(the_longest_key_fits),
         TEST(the_codec_reads_what_it_wrote_and_nothing_shorter),
         TEST(pairs_are_packed_and_read_as_their_numbers_would_be),

@@ -58,3 +58,11 @@ class BackEnds(NginxCase):
                 self.assertEqual((response.status, found[:2]), (status, [[limit], [remaining]]))
                 self.assertEqual([reset - 20 < each <= reset for each in found[2]], [True])
         self.assertEqual(len(response.fields.get_all("RateLimit", [])), 2)
+
+    def test_a_limit_that_enforces_nothing_leaves_the_back_ends_x_fields(self) -> None:
+        back = self.start("location / { add_header X-RateLimit-Limit 7; empty_gif; }")
+        front = self.start(f"""location / {{
+            caskit_limit name=front key=$uri "rules=3/1m shadow"; caskit_limit_headers both;
+            proxy_pass http://127.0.0.1:{back.port};
+        }}""")
+        self.assertEqual(get(front, "/").fields.get_all("X-RateLimit-Limit"), ["7"])

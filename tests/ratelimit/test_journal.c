@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static caskit_status try_hit(limiter_case *api, caskit_ratelimit_decision *decision) {
     *decision = CASKIT_RATELIMIT_DECISION();
@@ -144,6 +145,44 @@ static void calls_of_one_loop_on_many_subjects_share_round_trips(void **state) {
     /* The first of a batch, whose place the others must not depend on. */
     assert_int_equal(hit_a_burst(&api, loop, 997, 0), BURST / 16);
     assert_int_equal(hit_a_burst(&api, loop, 996, BURST), BURST / 16);
+    caskit_loop_free(loop);
+    limiter_close(&api);
+}
+
+typedef struct write_watch {
+    size_t questions_left;
+    uint64_t wanted_writes;
+    bool saw_them;
+} write_watch;
+
+/* Each write asks for the time as it is made. One such question waits for the server's count. */
+static int64_t tell_time_and_watch(void *context) {
+    write_watch *watch = context;
+    if (watch->questions_left > 0 && --watch->questions_left == 0) {
+        for (int tries = 0; tries < 300 && !watch->saw_them; tries++) {
+            watch->saw_them = server_stat(&fixture.servers[0], "cmd_set") >= watch->wanted_writes;
+            usleep(watch->saw_them ? 0 : 10000);
+        }
+    }
+    return TEST_CLOCK_START_MS * 1000;
+}
+
+static void a_full_write_is_sent_before_the_next_is_made(void **state) {
+    write_watch watch = {0};
+    limiter_case api;
+    limiter_open_on(&api,
+                    test_client(&CASKIT_CLIENT_OPTIONS(.wall_clock_us = tell_time_and_watch,
+                                                       .hook_context = &watch),
+                                NULL),
+                    "1000/1m", NULL);
+    limiter_hit(&api, 1);
+    caskit_loop *loop;
+    assert_ok(caskit_loop_new(&loop, api.client, NULL, &fixture.error));
+    hit_a_burst(&api, loop, 999, BURST);
+    watch = (write_watch){.questions_left = 2,
+                          .wanted_writes = server_stat(&fixture.servers[0], "cmd_set") + 16};
+    hit_a_burst(&api, loop, 998, BURST);
+    require(watch.saw_them);
     caskit_loop_free(loop);
     limiter_close(&api);
 }
@@ -439,6 +478,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(calls_of_one_loop_on_one_subject_share_an_append),
         TEST(calls_of_one_loop_on_many_subjects_share_round_trips),
+        TEST(a_full_write_is_sent_before_the_next_is_made),
         TEST(a_first_hit_is_one_wait_and_leaves_a_value_that_exists_alone),
         TEST(a_hit_is_one_wait_and_no_conflict_among_rivals),
         TEST(a_plain_history_is_taken_over),
