@@ -140,9 +140,8 @@ static inline bool ck_goes_by_key(const ck_request *request) {
 }
 
 /* For one server, whoever owns the key. */
-static inline ck_request ck_direct(size_t server, ck_command command, ck_buffer *into) {
-    return (ck_request){
-        .command = command, .into = into, .direct = true, .server = (uint32_t)server};
+static inline ck_request ck_direct(size_t to, ck_command command, ck_buffer *into) {
+    return (ck_request){.command = command, .into = into, .direct = true, .server = (uint32_t)to};
 }
 
 /* A batch that is being put together. Zeroed is empty. */
