@@ -24,69 +24,47 @@ const converter as_total =
 static const converter as_flushed =
     STRUCT_OF(caskit_shardcounter_flushed, F(sent), F(kept), F(unknown));
 
-/* In the order of the class Total. */
-static const char *const total_names[] = {"total",       "epoch",     "n",
-                                          "incarnation", "shards",    "expires_at",
-                                          "lost_shard",  "lost_base", "behind"};
-enum {
-    TOTAL_FIELDS = sizeof total_names / sizeof total_names[0]
-};
+/* The fields of the class Total. */
+typedef struct total_record {
+    int64_t total, expires_at_ms;
+    uint64_t epoch, n, incarnation, shards, lost_shard, lost_base, behind;
+} total_record;
 
-/* Those names, and then the class. It is made at first use, and never freed. */
-static PyObject *total_layout(void) {
+static const converter as_record =
+    STRUCT_OF(total_record, F(total), OPTIONAL_TIME(expires_at), F(epoch), F(n), F(incarnation),
+              F(shards), FLAG(lost_shard), FLAG(lost_base), FLAG(behind));
+
+/* It is looked up at first use, and never freed. */
+static PyTypeObject *total_class(void) {
     static PyObject *_Atomic known;
-    if (known) {
-        return known;
+    if (!known) {
+        PyObject *module = PyImport_ImportModule("caskit._counter");
+        known = module ? PyObject_GetAttrString(module, "Total") : NULL;
+        Py_XDECREF(module);
     }
-    PyObject *module = PyImport_ImportModule("caskit._counter");
-    PyObject *layout = module ? PyTuple_New(TOTAL_FIELDS + 1) : NULL;
-    for (Py_ssize_t i = 0; layout && i <= TOTAL_FIELDS; i++) {
-        PyObject *item = i < TOTAL_FIELDS ? PyUnicode_InternFromString(total_names[i])
-                                          : PyObject_GetAttrString(module, "Total");
-        if (!item || PyTuple_SetItem(layout, i, item) != 0) {
-            Py_CLEAR(layout);
-        }
-    }
-    Py_XDECREF(module);
-    known = layout;
-    return layout;
+    return (PyTypeObject *)known;
 }
 
 /* A Total, None for a counter that is not found, or the status of a failure. Python would take
  * longer to make a page of them than memcached takes to answer. */
 static PyObject *answer_to_python(call_object *call, const field *what, const void *place) {
+    (void)call, (void)what;
     const caskit_shardcounter_total *it = place;
     if (it->status != CASKIT_OK && it->status != CASKIT_STATE_LOST) {
         return it->status == CASKIT_NOT_FOUND ? Py_NewRef(Py_None) : PyLong_FromLong(it->status);
     }
-    PyObject *layout = total_layout();
-    PyTypeObject *type = layout ? (PyTypeObject *)PyTuple_GET_ITEM(layout, TOTAL_FIELDS) : NULL;
-    PyObject *total = type ? type->tp_alloc(type, 0) : NULL;
-    if (!total) {
-        return NULL;
-    }
-    PyObject *values[TOTAL_FIELDS] = {
-        PyLong_FromLongLong(it->total),
-        PyLong_FromUnsignedLongLong(it->epoch),
-        PyLong_FromUnsignedLongLong(it->n),
-        PyLong_FromUnsignedLongLong(it->incarnation),
-        PyLong_FromUnsignedLongLong(it->shards),
-        it->expires_at_ms
-            ? as_optional_time.to_python(
-                  call, &(field){.name = what->name, .type = &as_optional_time}, &it->expires_at_ms)
-            : Py_NewRef(Py_None),
-        PyBool_FromLong(it->lost & CASKIT_SHARDCOUNTER_LOST_SHARD),
-        PyBool_FromLong(it->lost & CASKIT_SHARDCOUNTER_LOST_BASE),
-        PyBool_FromLong(it->behind != 0),
-    };
-    for (Py_ssize_t i = 0; i < TOTAL_FIELDS; i++) {
-        if (total && (!values[i] || PyObject_GenericSetAttr(total, PyTuple_GET_ITEM(layout, i),
-                                                            values[i]) != 0)) {
-            Py_CLEAR(total);
-        }
-        Py_XDECREF(values[i]);
-    }
-    return total;
+    total_record record = {.total = it->total,
+                           .expires_at_ms = it->expires_at_ms,
+                           .epoch = it->epoch,
+                           .n = it->n,
+                           .incarnation = it->incarnation,
+                           .shards = it->shards,
+                           .lost_shard = it->lost & CASKIT_SHARDCOUNTER_LOST_SHARD,
+                           .lost_base = it->lost & CASKIT_SHARDCOUNTER_LOST_BASE,
+                           .behind = it->behind};
+    call_object maker = {.record_type = total_class()};
+    return maker.record_type ? struct_to_python(&maker, &(field){.type = &as_record}, &record)
+                             : NULL;
 }
 
 const converter as_answer = {sizeof(caskit_shardcounter_total), NULL, answer_to_python,

@@ -378,7 +378,7 @@ def test_a_second_table_must_take_the_family_over(
     likes = form.Counters(client)
     likes.add("a", 5)
     likes.sync(first)
-    with pytest.raises(caskit.MismatchError, match="another table.*take_over"):
+    with pytest.raises(caskit.MismatchError, match=r"another table.*take_over"):
         likes.sync(second)
     assert likes.sync(second, take_over=True).written == 1
     with pytest.raises(caskit.MismatchError, match="another table"):

@@ -95,9 +95,6 @@ static bool send_batch(flush_run *run, ck_call *call, flush_part *part, bool on_
         return false;
     }
     caskit__call_renew(call);
-    if (!part->news.writer) {
-        caskit__herald_begin(&part->news, &run->counters->feed, call, part->all_names, count, 0);
-    }
     caskit__execute_heralded(call, &part->news, batch);
     bool any_answered = false;
     for (const pending_sum *each = all; each < all + count; each++) {
@@ -229,11 +226,7 @@ static void announce_sums(flush_run *run, ck_call *call, flush_part *part) {
         }
     }
     caskit__call_renew(call);
-    if (part->news.writer) {
-        caskit__herald_end(&part->news, call, part->names, count);
-    } else {
-        caskit__announce(&run->counters->feed, call, part->names, count);
-    }
+    caskit__herald_end(&part->news, call, part->names, count);
 }
 
 static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, int64_t *sums,
@@ -246,7 +239,7 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
     }
     part->count = count;
     part->all_names = names;
-    part->news.writer = NULL;
+    caskit__herald_begin(&part->news, &run->counters->feed, call, names, count, 0);
     for (size_t i = 0; i < count; i++) {
         pending_sum *each = &part->all[i];
         memset(each, 0, offsetof(pending_sum, add.key));

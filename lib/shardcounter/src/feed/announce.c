@@ -121,10 +121,8 @@ static void send_backlog(announcement *self, int64_t until_us) {
     }
 }
 
-void caskit__announce(feed_writer *writer, ck_call *call, const caskit_bytes *names, size_t count) {
-    if (writer->is_barred || count == 0) {
-        return;
-    }
+/* It comes after the adds, so that a syncer which reads the notice finds them. */
+static void announce(feed_writer *writer, ck_call *call, const caskit_bytes *names, size_t count) {
     caskit_error of_the_adds = call->error;
     announcement self = {writer, call, CASKIT_OK};
     size_t sent = send_names(&self, names, count);
@@ -190,12 +188,9 @@ int64_t caskit__herald_end(herald *self, ck_call *call, const caskit_bytes *name
     } else if (self->is_sent && self->request.reply == CK_DONE) {
         self->covers_until_us = told_until_us = self->sent_at_us + NOTICE_COVERS_US;
     }
-    if (caskit__monotonic_us(call->client) > self->covers_until_us) {
-        caskit__announce(writer, call, names, count);
-    } else if (count > 0 && atomic_load_explicit(&writer->has_backlog, memory_order_relaxed)) {
-        caskit_error of_the_adds = call->error;
-        send_backlog(&(announcement){writer, call, CASKIT_OK}, 0);
-        call->error = of_the_adds;
+    size_t untold = caskit__monotonic_us(call->client) > self->covers_until_us ? count : 0;
+    if (untold > 0 || (count > 0 && atomic_load(&writer->has_backlog))) {
+        announce(writer, call, names, untold);
     }
     return told_until_us;
 }

@@ -50,10 +50,6 @@ void caskit__execute_heralded(ck_call *call, herald *self, ck_request_list batch
  * call's error alone. */
 int64_t caskit__herald_end(herald *self, ck_call *call, const caskit_bytes *names, size_t count);
 
-/* Call it after the adds, so that a syncer which reads the notice finds them. It cannot fail, and
- * leaves the call's error alone. */
-void caskit__announce(feed_writer *writer, ck_call *call, const caskit_bytes *names, size_t count);
-
 caskit_status caskit__announce_backlog(feed_writer *writer, caskit_client *client,
                                        caskit_error *error);
 

@@ -74,19 +74,14 @@ static void put_identifier(caskit_shardcounter_table *table, const char *const *
 #define PIECES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* `schema` may be NULL. */
-static void put_name(caskit_shardcounter_table *table, const char *schema,
-                     const char *const *pieces) {
+static void define_name(caskit_shardcounter_table *table, const char *term, const char *schema,
+                        const char *const *pieces) {
+    begin_term(table, term);
     if (schema) {
         put_identifier(table, PIECES(schema));
         put(table, ".");
     }
     put_identifier(table, pieces);
-}
-
-static void define_name(caskit_shardcounter_table *table, const char *term, const char *schema,
-                        const char *const *pieces) {
-    begin_term(table, term);
-    put_name(table, schema, pieces);
 }
 
 static void define_dialect(caskit_shardcounter_table *table) {

@@ -6,19 +6,14 @@
 
 #include <string.h>
 
-typedef enum callback {
-    LOAD,
-    RECOUNT,
-    LIST,
-    LIST_SOURCE,
-    READ_CURSOR,
-    COMMIT,
-} callback;
+/* The form of `load`, `recount`, `list` and `list_source`. */
+typedef caskit_status (*query_fn)(void *context, const caskit_bytes *names, size_t count,
+                                  caskit_shardcounter_rows *rows, caskit_error *error);
 
 /* One call of a callback: its arguments, and the place for what it reads. */
 struct caskit_shardcounter_rows {
     const caskit_shardcounter_database *database;
-    callback which;
+    query_fn query;            /* NULL to read the cursor, or to commit. */
     const caskit_bytes *names; /* For `list`, the name to go on from. */
     size_t count;
     const char *old_cursor;
@@ -111,32 +106,19 @@ static void run(void *argument) {
     caskit_shardcounter_rows *call = argument;
     const caskit_shardcounter_database *it = call->database;
     caskit_error *error = &call->error;
-    switch (call->which) {
-    case LOAD:
-        call->status = it->load(it->context, call->names, call->count, call, error);
-        break;
-    case RECOUNT:
-        call->status = it->recount(it->context, call->names, call->count, call, error);
-        break;
-    case LIST:
-        call->status = it->list(it->context, call->names, call->count, call, error);
-        break;
-    case LIST_SOURCE:
-        call->status = it->list_source(it->context, call->names, call->count, call, error);
-        break;
-    case READ_CURSOR:
+    if (call->query) {
+        call->status = call->query(it->context, call->names, call->count, call, error);
+    } else if (call->cursor) {
         call->status = it->read_cursor(it->context, call, error);
-        break;
-    case COMMIT:
+    } else {
         call->status = it->commit(it->context, call->old_cursor, call->new_cursor, call->changes,
                                   call->count, error);
-        break;
     }
 }
 
-static caskit_status call_back(callback which, caskit_shardcounter_rows *call,
+static caskit_status call_back(query_fn query, caskit_shardcounter_rows *call,
                                caskit_error *error) {
-    call->which = which;
+    call->query = query;
     caskit__call_back(run, call);
     if (call->status == CASKIT_OK) {
         call->status = call->misuse.status;
@@ -166,7 +148,7 @@ caskit_status caskit__database_load(const caskit_shardcounter_database *database
     }
     caskit_shardcounter_rows call = {
         .database = database, .names = names, .count = count, .loaded = rows};
-    return call_back(LOAD, &call, error);
+    return call_back(database->load, &call, error);
 }
 
 caskit_status caskit__database_recount(const caskit_shardcounter_database *database,
@@ -175,7 +157,7 @@ caskit_status caskit__database_recount(const caskit_shardcounter_database *datab
     memset(totals, 0, count * sizeof *totals);
     caskit_shardcounter_rows call = {
         .database = database, .names = names, .count = count, .recounted = totals};
-    return call_back(RECOUNT, &call, error);
+    return call_back(database->recount, &call, error);
 }
 
 caskit_status caskit__database_list(const caskit_shardcounter_database *database, bool in_source,
@@ -183,7 +165,7 @@ caskit_status caskit__database_list(const caskit_shardcounter_database *database
                                     caskit_error *error) {
     caskit_shardcounter_rows call = {
         .database = database, .names = after, .count = limit, .listed = listed};
-    CK_TRY(call_back(in_source ? LIST_SOURCE : LIST, &call, error));
+    CK_TRY(call_back(in_source ? database->list_source : database->list, &call, error));
     return caskit__listed_finish(listed, error);
 }
 
@@ -191,7 +173,7 @@ caskit_status caskit__database_read_cursor(const caskit_shardcounter_database *d
                                            ck_buffer *text, caskit_error *error) {
     caskit__buffer_clear(text);
     caskit_shardcounter_rows call = {.database = database, .cursor = text};
-    CK_TRY(call_back(READ_CURSOR, &call, error));
+    CK_TRY(call_back(NULL, &call, error));
     caskit__buffer_append(text, "", 1);
     return text->failed ? CK_NO_MEMORY(error) : CASKIT_OK;
 }
@@ -205,5 +187,5 @@ caskit_status caskit__database_commit(const caskit_shardcounter_database *databa
                                      .new_cursor = new_cursor,
                                      .changes = changes,
                                      .count = count};
-    return call_back(COMMIT, &call, error);
+    return call_back(NULL, &call, error);
 }

@@ -31,12 +31,6 @@ static bool read_all(const name_chunk *chunk, caskit_error *worst) {
     return read_live(chunk, worst);
 }
 
-static void give_up_on_misses(const name_chunk *chunk, caskit_error *worst) {
-    caskit_error cause = {CASKIT_CONTENTION,
-                          "memcached lost a counter again while it was being loaded"};
-    caskit__fail_misses(chunk, &cause, worst);
-}
-
 /* Turns the counters that are out of reach into misses, and withdraws their failure. */
 static void excuse_outage(const loader *self, const name_chunk *chunk, caskit_error *worst) {
     if (!self->may_be_behind) {
@@ -55,7 +49,9 @@ static void excuse_outage(const loader *self, const name_chunk *chunk, caskit_er
 }
 
 static caskit_status finish(const loader *self, const name_chunk *chunk, caskit_error *worst) {
-    give_up_on_misses(chunk, worst);
+    caskit_error cause = {CASKIT_CONTENTION,
+                          "memcached lost a counter again while it was being loaded"};
+    caskit__fail_misses(chunk, &cause, worst);
     if (worst->status != CASKIT_OK) {
         excuse_outage(self, chunk, worst);
         caskit__answer_from_rows(chunk, &self->database, worst);
