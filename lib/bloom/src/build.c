@@ -21,19 +21,13 @@ enum {
     LONGEST_WINDOW_S = 60,
 };
 
-/* UINT64_MAX stands for what the server does not tell. The room is then taken on trust. */
-typedef struct server_room {
-    uint64_t limit;
-    uint64_t evictions;
-} server_room;
-
 typedef struct builder {
     ck_call *call;
     caskit_bloom *filter;
     const bloom_build *build;
     ck_members members;
-    server_room rooms[CASKIT_MAX_SERVERS]; /* Before the first write. */
-    uint32_t begun;                        /* How many pages may be stored. */
+    uint64_t evictions[CASKIT_MAX_SERVERS]; /* Before the first write. */
+    uint32_t begun;                         /* How many pages may be stored. */
     caskit_error refusal;
     /* From the second pass on, so many follow the filter's own. They win it the room that its
      * writes will need, and are then deleted. */
@@ -56,30 +50,6 @@ static caskit_status does_not_fit(ck_call *call, uint64_t memory) {
                    (memory + MIB - 1) / MIB, call->error.message);
 }
 
-static caskit_status ask_room(ck_call *call, size_t server, server_room *room) {
-    ck_server_report report;
-    caskit_status status = caskit__server_stats(call, server, CK_STATS_PLAIN, &report);
-    *room = (server_room){.limit = report.memory_limit ? report.memory_limit : UINT64_MAX,
-                          .evictions = report.evictions};
-    return status;
-}
-
-/* Asks first, since writing a filter that cannot fit would evict all else. */
-static caskit_status check_room(builder *self) {
-    uint64_t share = self->build->memory / self->members.count;
-    for (size_t i = 0; i < self->members.count; i++) {
-        size_t server = self->members.servers[i];
-        CK_TRY(ask_room(self->call, server, &self->rooms[i]));
-        if (share > self->rooms[i].limit) {
-            return CK_FAIL(&self->call->error, CASKIT_SERVER_FULL,
-                           "%s has %" PRIu64 " MB (-m), and would get %" PRIu64 " of them",
-                           caskit_client_server_name(self->call->client, server),
-                           self->rooms[i].limit / MIB, (share + MIB - 1) / MIB);
-        }
-    }
-    return CASKIT_OK;
-}
-
 /* A saved filter may have grown. Each layer about quadruples a page, so the mean size tells how
  * many most pages have. */
 static caskit_status usual_item_size(const caskit_bloom *filter, uint64_t memory, size_t *size,
@@ -93,27 +63,42 @@ static caskit_status usual_item_size(const caskit_bloom *filter, uint64_t memory
     return caskit__page_item_size(filter, layers, size, error);
 }
 
-/* A server with memory enough may have given it all to other sizes of item. The pages would then
- * evict those of other filters. */
-static caskit_status check_slabs(const builder *self) {
+static void count_pages_by_server(const caskit_bloom *filter, uint32_t *counts) {
+    for (uint32_t page = 0; page < filter->layout.pages; page++) {
+        ck_key key;
+        caskit__page_key(&key, filter, filter->incarnation, page);
+        counts[caskit__server_of(filter->client, &key)]++;
+    }
+}
+
+/* Asks first, since writing a filter that cannot fit would evict all else. A server with memory
+ * enough may also have given it all to other sizes of item. */
+static caskit_status check_room(builder *self) {
     ck_call *call = self->call;
     const caskit_bloom *filter = self->filter;
+    uint64_t share = self->build->memory / self->members.count;
     size_t size;
     CK_TRY(usual_item_size(filter, self->build->memory, &size, &call->error));
     /* All that a creator can find under the name is what a crash or a loss has left. */
     ck_new_items pages = {.size = size, .unused = self->build->replaces ? NULL : &filter->key};
     uint32_t counts[CK_MAX_KNOWN_SERVERS] = {0};
-    for (uint32_t page = 0; page < filter->layout.pages; page++) {
-        ck_key key;
-        caskit__page_key(&key, filter, filter->incarnation, page);
-        counts[caskit__server_of(call->client, &key)]++;
-    }
     for (size_t i = 0; i < self->members.count; i++) {
         pages.server = self->members.servers[i];
-        pages.count = counts[pages.server];
-        if (pages.count > 0 && self->rooms[i].limit != UINT64_MAX) {
-            CK_TRY(caskit__require_room(call, &pages));
+        ck_server_report report;
+        CK_TRY(caskit__server_stats(call, pages.server, CK_STATS_OF_SLABS, &report));
+        self->evictions[i] = report.evictions;
+        if (report.memory_limit > 0 && share > report.memory_limit) {
+            return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
+                           "%s has %" PRIu64 " MB (-m), and would get %" PRIu64 " of them",
+                           caskit_client_server_name(call->client, pages.server),
+                           report.memory_limit / MIB, (share + MIB - 1) / MIB);
         }
+        /* Only now, since that takes seconds for a filter that is far too large. */
+        if (i == 0) {
+            count_pages_by_server(filter, counts);
+        }
+        pages.count = counts[pages.server];
+        CK_TRY(caskit__require_room(call, &pages, &report));
     }
     return CASKIT_OK;
 }
@@ -202,18 +187,17 @@ static caskit_status explain_missing(const builder *self, uint64_t *patience_s) 
     ck_call *call = self->call;
     bool all_known = true;
     for (size_t i = 0; i < self->members.count; i++) {
-        server_room now;
-        CK_TRY(ask_room(call, self->members.servers[i], &now));
+        ck_server_report now;
+        CK_TRY(caskit__server_stats(call, self->members.servers[i],
+                                    CK_STATS_PLAIN | CK_STATS_SETTINGS, &now));
         all_known &= now.evictions != CK_UNTOLD;
-        if (now.evictions == CK_UNTOLD || now.evictions <= self->rooms[i].evictions) {
+        if (now.evictions == CK_UNTOLD || now.evictions <= self->evictions[i]) {
             continue;
         }
-        ck_server_report settings;
-        CK_TRY(caskit__server_stats(call, self->members.servers[i], CK_STATS_SETTINGS, &settings));
         /* Whether most of a cache goes to one filter is for its operator to decide. */
-        bool is_modest = self->build->memory / self->members.count <= now.limit / 2;
-        *patience_s = settings.moves_slabs && is_modest
-                          ? CK_MIN(settings.mover_window_s, LONGEST_WINDOW_S) + PATIENCE_S
+        bool is_modest = self->build->memory / self->members.count <= now.memory_limit / 2;
+        *patience_s = now.moves_slabs && is_modest
+                          ? CK_MIN(now.mover_window_s, LONGEST_WINDOW_S) + PATIENCE_S
                           : 0;
         return CK_FAIL(&call->error, CASKIT_SERVER_FULL,
                        "its first pages were evicted before the last were written, as other items "
@@ -279,9 +263,8 @@ static caskit_status choose_incarnation(caskit_bloom *filter, caskit_error *erro
 }
 
 static caskit_status check_and_write(builder *self) {
-    CK_TRY(check_room(self));
     CK_TRY(choose_incarnation(self->filter, &self->call->error));
-    CK_TRY(check_slabs(self));
+    CK_TRY(check_room(self));
     return write_until_stored(self);
 }
 

@@ -101,18 +101,17 @@ static caskit_status unfinished(ck_call *call) {
 caskit_status caskit__header_publish(ck_call *call, caskit_bloom *filter, bool replaces) {
     name_survey survey;
     header_change change = {.aim = replaces ? AIM_REPLACE : AIM_FILL, .wanted = header_of(filter)};
-    bool applied = false;
     caskit_status status = caskit__header_prepare_change(call, filter, replaces, &survey);
     if (status == CASKIT_OK && survey.had_filter && !replaces) {
         change.stored = survey.header;
     } else if (status == CASKIT_OK) {
-        status = caskit__header_change_and_sweep(call, filter, &change, &applied);
+        status = caskit__header_change_and_sweep(call, filter, &change);
     }
-    if (applied && status == CASKIT_OK) {
+    if (change.is_begun && status == CASKIT_OK) {
         caskit__call_renew(call);
         status = refresh_copies(call, filter, ON_PUBLISH);
     }
-    if (applied) {
+    if (change.is_begun) {
         return status == CASKIT_OK ? CASKIT_OK : unfinished(call);
     }
     /* A rival that has a source and the same settings also has the same pages. */
@@ -126,10 +125,9 @@ caskit_status caskit__header_drop(ck_call *call, caskit_bloom *filter) {
     name_survey survey;
     CK_TRY(caskit__header_prepare_change(call, filter, true, &survey));
     header_change change = {.aim = AIM_REPLACE};
-    bool applied;
-    caskit_status status = caskit__header_change_and_sweep(call, filter, &change, &applied);
+    caskit_status status = caskit__header_change_and_sweep(call, filter, &change);
     if (status != CASKIT_OK) {
-        return applied ? unfinished(call) : status;
+        return change.is_begun ? unfinished(call) : status;
     }
     /* The header may have been lost since the survey, and then nothing has deleted its pages. */
     if (survey.header.incarnation && survey.header.incarnation != change.swept) {
@@ -145,7 +143,8 @@ caskit_status caskit__header_drop(ck_call *call, caskit_bloom *filter) {
                            call->error.message);
         }
     }
-    return applied || change.swept || survey.had_filter ? CASKIT_OK : no_such_filter(call, filter);
+    return change.is_begun || change.swept || survey.had_filter ? CASKIT_OK
+                                                                : no_such_filter(call, filter);
 }
 
 caskit_status caskit__header_ended(const caskit_bloom *filter, caskit_error *error) {

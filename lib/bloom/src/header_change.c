@@ -53,12 +53,11 @@ caskit_status caskit__header_change(ck_call *call, const caskit_bloom *filter,
 }
 
 caskit_status caskit__header_change_and_sweep(ck_call *call, const caskit_bloom *filter,
-                                              header_change *change, bool *applied) {
-    *applied = false;
+                                              header_change *change) {
     for (;;) {
         CK_TRY(caskit__header_change(call, filter, change));
         if (change->applied) {
-            *applied = true;
+            change->is_begun = true;
             change->aim = AIM_READ;
         }
         if (!change->stored.remains.incarnation) {
@@ -73,6 +72,5 @@ caskit_status caskit__header_change_and_sweep(ck_call *call, const caskit_bloom 
 caskit_status caskit__header_read(ck_call *call, const caskit_bloom *filter,
                                   header_change *reading) {
     *reading = (header_change){.aim = AIM_READ};
-    bool applied;
-    return ck_without_doubt(caskit__header_change_and_sweep(call, filter, reading, &applied));
+    return ck_without_doubt(caskit__header_change_and_sweep(call, filter, reading));
 }

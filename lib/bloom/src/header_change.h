@@ -18,15 +18,16 @@ typedef struct header_change {
     bloom_header stored; /* After the step; zeros for none. */
     bool was_dropped;    /* In the last 10 s, for which a deleted value leaves its envelope. */
     bool applied;        /* The step put `wanted` there, or found it there. */
+    bool is_begun;       /* A step of caskit__header_change_and_sweep has applied it. */
 } header_change;
 
 /* One update, which deletes no page. */
 caskit_status caskit__header_change(ck_call *call, const caskit_bloom *filter,
                                     header_change *change);
 
-/* Goes on until the header names no remains. `*applied` says whether the aim was reached. */
+/* Goes on until the header names no remains. */
 caskit_status caskit__header_change_and_sweep(ck_call *call, const caskit_bloom *filter,
-                                              header_change *change, bool *applied);
+                                              header_change *change);
 
 /* The same with no aim: it only finishes a change that it finds begun. */
 caskit_status caskit__header_read(ck_call *call, const caskit_bloom *filter,

@@ -78,7 +78,7 @@ static caskit_status open_copy(ck_call *call, const ck_item *item, header_copy *
 
 caskit_status caskit__copies_read(ck_call *call, const caskit_bloom *filter, copies_scope scope,
                                   size_t skipped, header_copies *copies) {
-    copies->count = 0;
+    copies->count = copies->named_count = 0;
     slot_list *list = malloc(sizeof *list);
     if (!list) {
         return CK_NO_MEMORY(&call->error);
@@ -90,8 +90,12 @@ caskit_status caskit__copies_read(ck_call *call, const caskit_bloom *filter, cop
     for (size_t i = 0; i < list->count; i++) {
         header_copy *copy = &list->slots[i];
         caskit_status status = open_copy(call, &list->items[i], copy);
-        if (status == CASKIT_OK && (copy->home_layers || copy->header.incarnation)) {
+        uint64_t incarnation = copy->header.incarnation;
+        if (status == CASKIT_OK && (copy->home_layers || incarnation)) {
             copies->slots[copies->count++] = *copy;
+        }
+        if (status == CASKIT_OK && incarnation && !caskit__copies_name(copies, incarnation)) {
+            copies->named[copies->named_count++] = copy->header;
         }
         ck_keep_first(&failure, status, call->error.message);
         caskit__buffer_free(&list->items[i].value);
@@ -101,22 +105,12 @@ caskit_status caskit__copies_read(ck_call *call, const caskit_bloom *filter, cop
 }
 
 bool caskit__copies_name(const header_copies *copies, uint64_t incarnation) {
-    for (size_t i = 0; i < copies->count; i++) {
-        if (copies->slots[i].header.incarnation == incarnation) {
+    for (size_t i = 0; i < copies->named_count; i++) {
+        if (copies->named[i].incarnation == incarnation) {
             return true;
         }
     }
     return false;
-}
-
-void caskit__copies_distinct(const header_copies *copies, header_copies *distinct) {
-    distinct->count = 0;
-    for (size_t i = 0; i < copies->count; i++) {
-        uint64_t incarnation = copies->slots[i].header.incarnation;
-        if (incarnation && !caskit__copies_name(distinct, incarnation)) {
-            distinct->slots[distinct->count++] = copies->slots[i];
-        }
-    }
 }
 
 typedef struct replacement {

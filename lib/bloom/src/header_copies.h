@@ -33,6 +33,8 @@ typedef struct header_copy {
 typedef struct header_copies {
     size_t count;
     header_copy slots[COPY_SLOTS];
+    size_t named_count;
+    bloom_header named[COPY_SLOTS]; /* One for each incarnation that they name. */
 } header_copies;
 
 typedef enum copies_scope {
@@ -46,9 +48,6 @@ caskit_status caskit__copies_read(ck_call *call, const caskit_bloom *filter, cop
 
 /* Whether any of them names the incarnation. */
 bool caskit__copies_name(const header_copies *copies, uint64_t incarnation);
-
-/* Keeps one slot for each incarnation that they name. */
-void caskit__copies_distinct(const header_copies *copies, header_copies *distinct);
 
 /* Whether the slot needs no write: it names the handle's filter, and in a home has the right size.
  */

@@ -8,10 +8,8 @@ caskit_status caskit__header_find_survivor(ck_call *call, const caskit_bloom *fi
                                            const header_copies *copies, size_t skipped,
                                            bloom_header *survivor) {
     *survivor = (bloom_header){0};
-    header_copies named;
-    caskit__copies_distinct(copies, &named);
-    for (size_t i = 0; i < named.count; i++) {
-        const bloom_header *header = &named.slots[i].header;
+    for (size_t i = 0; i < copies->named_count; i++) {
+        const bloom_header *header = &copies->named[i];
         bool survives;
         CK_TRY(caskit__pages_survive(call, filter, header, skipped, &survives));
         if (survives && survivor->incarnation) {
@@ -44,9 +42,7 @@ static caskit_status put_back(ck_call *call, const caskit_bloom *filter,
  * missing now was lost or dropped, and is not one that has yet to be written. */
 static caskit_status read_or_restore(ck_call *call, const caskit_bloom *filter, bool replaces,
                                      name_survey *survey) {
-    header_copies named;
-    caskit__copies_distinct(&survey->copies, &named);
-    if (named.count == 0) {
+    if (survey->copies.named_count == 0) {
         return CASKIT_OK;
     }
     header_change reading;
@@ -57,7 +53,8 @@ static caskit_status read_or_restore(ck_call *call, const caskit_bloom *filter, 
         return CASKIT_OK;
     }
     bloom_header survivor;
-    caskit_status status = caskit__header_find_survivor(call, filter, &named, NO_SERVER, &survivor);
+    caskit_status status =
+        caskit__header_find_survivor(call, filter, &survey->copies, NO_SERVER, &survivor);
     /* With two filters, or damaged pages, there is nothing to put back and something to replace. */
     if (replaces && (status == CASKIT_STATE_LOST || status == CASKIT_CORRUPT_VALUE)) {
         survey->had_filter = true;
@@ -118,10 +115,8 @@ caskit_status caskit__header_prepare_change(ck_call *call, const caskit_bloom *f
     if (!replaces && survey->had_filter) {
         return CASKIT_OK;
     }
-    header_copies named;
-    caskit__copies_distinct(&survey->copies, &named);
-    for (size_t i = 0; i < named.count; i++) {
-        const bloom_header *header = &named.slots[i].header;
+    for (size_t i = 0; i < survey->copies.named_count; i++) {
+        const bloom_header *header = &survey->copies.named[i];
         if (header->incarnation != survey->header.incarnation) {
             CK_TRY(caskit__pages_delete(call, filter, pages_of(header)));
         }

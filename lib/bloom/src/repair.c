@@ -41,29 +41,25 @@ typedef struct repair_chunk {
     page_list pages;
     const bloom_entry *entries[MAX_REWRITE_PAGES];
     size_t entry_counts[MAX_REWRITE_PAGES];
-    uint64_t found_origins[MAX_REWRITE_PAGES];
     bool healed[MAX_REWRITE_PAGES];
 } repair_chunk;
 
 static bool note_origin(void *context, page_rewrite *rewrite) {
-    ((repair_chunk *)context)->found_origins[rewrite->index] = rewrite->origin;
+    ((caskit_bloom_repair *)context)->pages[rewrite->number].origin = rewrite->origin;
     return true;
 }
 
 static caskit_status place_stand_ins(ck_call *call, caskit_bloom_repair *self) {
     uint32_t pages = self->filter->layout.pages;
     for (uint32_t next = 0; next < pages;) {
-        repair_chunk chunk = {0};
+        page_list missing = {0};
         for (size_t most = caskit__rewrite_limit(self->filter);
-             next < pages && chunk.pages.count < most; next++) {
+             next < pages && missing.count < most; next++) {
             if (self->pages[next].lost && !self->pages[next].origin) {
-                chunk.pages.numbers[chunk.pages.count++] = next;
+                missing.numbers[missing.count++] = next;
             }
         }
-        CK_TRY(caskit__pages_rewrite(call, self->filter, &chunk.pages, note_origin, &chunk));
-        for (size_t i = 0; i < chunk.pages.count; i++) {
-            self->pages[chunk.pages.numbers[i]].origin = chunk.found_origins[i];
-        }
+        CK_TRY(caskit__pages_rewrite(call, self->filter, &missing, note_origin, self));
         caskit__pages_progress(self->filter, next, pages);
     }
     return CASKIT_OK;
@@ -135,7 +131,7 @@ static bool restore_page(void *context, page_rewrite *rewrite) {
     repair_chunk *chunk = context;
     size_t index = rewrite->index;
     chunk->healed[index] = false;
-    if (rewrite->origin != chunk->repair->pages[chunk->pages.numbers[index]].origin) {
+    if (rewrite->origin != chunk->repair->pages[rewrite->number].origin) {
         return true;
     }
     caskit_bloom_answer unused;

@@ -34,10 +34,11 @@ static caskit_status rewrite_page(void *context, ck_step *step, caskit_error *er
         return CASKIT_OK;
     }
     page_rewrite rewrite = {.index = step->index,
+                            .number = self->pages->numbers[step->index],
                             .origin = step->current.incarnation,
                             .moment = caskit__bloom_moment(layout, step->now_ms)};
     CK_TRY(caskit__page_open(&rewrite.edit, self->filter, step->current.body, error));
-    caskit__source_note_page(self->filter, self->pages->numbers[step->index], &rewrite.edit.page);
+    caskit__source_note_page(self->filter, rewrite.number, &rewrite.edit.page);
     bool had_memory = self->step(self->context, &rewrite);
     if (had_memory && rewrite.edit.changed) {
         caskit__page_note_size(self->filter, &rewrite.edit.page);

@@ -16,7 +16,8 @@ typedef struct page_list {
 
 /* One run of a step on one page. The page is written if the step sets `edit.changed`. */
 typedef struct page_rewrite {
-    size_t index;    /* In the list. */
+    size_t index; /* In the list. */
+    uint32_t number;
     uint64_t origin; /* See `page_view`. */
     bloom_moment moment;
     bloom_edit edit;

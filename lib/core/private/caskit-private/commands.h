@@ -66,6 +66,7 @@ enum {
     CK_STATS_SETTINGS = 2,
     CK_STATS_SLABS = 4,
     CK_STATS_ITEMS = 8,
+    CK_STATS_OF_SLABS = CK_STATS_PLAIN | CK_STATS_SETTINGS | CK_STATS_SLABS,
 };
 
 /* Each group is a round trip with a deadline of its own. A peer that declines, as a proxy does,

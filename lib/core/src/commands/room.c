@@ -30,12 +30,12 @@ static void count_ours(void *context, const ck_dumped_key *dumped) {
 
 /* Items that cannot fit are let through if none of caskit's is at stake. Their evictions make
  * memcached move memory to their class, so that a later try can succeed. */
-caskit_status caskit__require_room(ck_call *call, const ck_new_items *items) {
-    class_count self = {.client = call->client, .unused = items->unused};
-    CK_TRY(caskit__server_stats(call, items->server, CK_STATS_OF_SLABS, &self.slabs.server));
-    if (self.slabs.server.memory_limit == 0 || !self.slabs.server.evicts) {
+caskit_status caskit__require_room(ck_call *call, const ck_new_items *items,
+                                   const ck_server_report *report) {
+    if (items->count == 0 || report->memory_limit == 0 || !report->evicts) {
         return CASKIT_OK;
     }
+    class_count self = {.client = call->client, .unused = items->unused, .slabs.server = *report};
     caskit__slabs_complete(&self.slabs);
     self.class = caskit__slabs_add_new(&self.slabs, items->count, items->size);
     uint64_t shortage = caskit__slabs_shortage(&self.slabs, self.class);

@@ -8,8 +8,6 @@
 
 #include <caskit-private/key_dump.h>
 
-#define CK_STATS_OF_SLABS (CK_STATS_PLAIN | CK_STATS_SETTINGS | CK_STATS_SLABS)
-
 /* These count chunks. A chunk holds one item, or a part of a large one. */
 typedef struct ck_class_plan {
     uint64_t strays; /* Deleted before any copy arrives. */
