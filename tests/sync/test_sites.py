@@ -251,6 +251,7 @@ class Sites(SyncCase):
                 self.servers[turn // 2].kill()
                 self.servers[turn // 2].start()
         users[0].join(30)
+        wait_until(lambda: self.sql("SELECT count(*) FROM post_likes")[0][0] > 80, "more likes")
         stop.set()
         for user in users:
             user.join()

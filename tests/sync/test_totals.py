@@ -93,8 +93,10 @@ class Totals(SyncCase):
     def cost_of_100_changes(self, size: int, is_sites: bool) -> tuple[int, int, int]:
         """SQL statements, memcached commands, and the database's own work."""
         def commands() -> int:
+            """Without the check of the server list each second, which is a touch and 3 reads."""
             return sum(server.stat(name) for server in self.servers
-                       for name in ("cmd_get", "cmd_set", "incr_hits", "incr_misses"))
+                       for name in ("cmd_get", "cmd_set", "incr_hits", "incr_misses")
+                       ) - 3 * sum(server.stat("cmd_touch") for server in self.servers)
 
         self.table = f"likes{size}"
         self.flush()
