@@ -166,8 +166,8 @@ class Floods(NginxCase):
             with self.subTest(name):
                 nginx = self.start_workers(timeout, f"caskit_tls ca={server}.pem name=cache.test;",
                                            limits)
-                clients, seconds = (100, 6) if FULL_SIZE else (25, 1)
-                counts = self.load(f"/?key={name}", f"-c{clients}", "-m128", f"-D{seconds}")
+                size = ("-c100", "-D6") if FULL_SIZE else ("-c25", "-n20000")
+                counts = self.load(f"/?key={name}", "-m128", *size)
                 self.assertEqual(set(counts), {2, 4})
                 self.assertIn(counts[2], range(LIMIT, BOUND + 1))
                 await_answers(nginx)
