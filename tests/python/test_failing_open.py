@@ -90,9 +90,7 @@ def test_a_worker_with_long_turns_stops_a_flood_and_gets_its_tls_connection(tmp_
 def test_a_dead_connection_is_replaced_though_no_call_waits_for_its_time_out(
     relay: Relay, tmp_path: Path
 ) -> None:
-    with uvicorn(
-        tmp_path, "limited_site:asgi", CASKIT_SERVERS=relay.address, TIMEOUT="0.3"
-    ) as site:
+    with uvicorn(tmp_path, "limited_site:asgi", CASKIT_SERVERS=relay.address, TIMEOUT="1") as site:
 
         def memcached_decides() -> bool:
             return site.get("/impatient/ann").body == b"memcached"
@@ -112,7 +110,8 @@ def test_1100_callers_at_once_leave_few_connections(
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
     relay.delay_s = 0.01
-    options = f"{kind} --worker-connections 1200 limited_site:wsgi"
+    # By default gevent's worker hangs up if a request has not come 2 s after its connection.
+    options = f"{kind} --worker-connections 1200 --keep-alive 60 limited_site:wsgi"
     with gunicorn(tmp_path, options, 1, CASKIT_SERVERS=relay.address, CROWD="1100") as site:
         replies = site.get_all(newcomers(1100, "/shared"), 1100)
         assert {(reply.status, reply.body) for reply in replies} == {(200, b"memcached")}

@@ -67,11 +67,12 @@ def test_windows_end(server: Memcached) -> None:
     storage = caskit.limits.Storage(f"caskit://{server.address}")
     began = time.time()
     assert storage.acquire_entry("a", 2, 2) and storage.incr("a", 2) == storage.incr("b", 2) == 1
+    first_ended = time.time()
     time.sleep(1)
     assert storage.acquire_entry("a", 2, 2) and not storage.acquire_entry("a", 2, 2)
     assert storage.incr("a", 2) == storage.incr("b", 2, elastic_expiry=True) == 2
     oldest, count = storage.get_moving_window("a", 2, 2)
-    assert abs(oldest - began) < 0.5 and count == 2
+    assert began - 0.1 < oldest < first_ended + 0.1 and count == 2
     time.sleep(storage.get_expiry("a") + 0.01 - time.time())
     assert [storage.acquire_entry("a", 2, 2) for _ in range(2)] == [True, False]
     assert [storage.get("a"), storage.get("b"), storage.incr("a", 2)] == [0, 2, 1]

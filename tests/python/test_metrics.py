@@ -34,9 +34,13 @@ def test_each_scrape_of_gunicorn_has_the_sum_of_all_workers_past_and_present(
             seen.append(decisions(site.get("/metrics/").body.decode()))
         assert seen == sorted(seen)
         wait_until(lambda: decisions(site.get("/metrics/").body.decode()) >= 301, "all the gains")
-        scrapes = site.get_all(["/metrics/"] * 40, 8)
-        assert {decisions(each.body.decode()) for each in scrapes} == {301}
-        assert len({each.headers["x-process"] for each in scrapes}) > 1
+
+        def several_workers_give_the_sum() -> bool:
+            scrapes = site.get_all(["/metrics/"] * 40, 8)
+            assert {decisions(each.body.decode()) for each in scrapes} == {301}
+            return len({each.headers["x-process"] for each in scrapes}) > 1
+
+        wait_until(several_workers_give_the_sum, "a second worker")
         assert "Autorestarting" in site.log.read_text()
 
 

@@ -4,9 +4,10 @@ import asyncio
 import gc
 import pickle
 import runpy
+import sqlite3
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
@@ -287,11 +288,16 @@ def test_racing_callers_restore_a_quota_once(client: Client) -> None:
 
 
 def test_the_gateway_bills_exactly_through_a_restart(server: Memcached, tmp_path: Path) -> None:
-    variables = {"CASKIT_SERVERS": server.address, "GATEWAY_DATABASE": str(tmp_path / "bill.db")}
+    bill = str(tmp_path / "bill.db")
+    variables = {"CASKIT_SERVERS": server.address, "GATEWAY_DATABASE": bill}
     long, ann = f"/?prompt={'a' * 3000}", "X-Customer: ann"
     with uvicorn(tmp_path, "gateway:app", **variables) as site:
-        crowd = site.get_all(["/?prompt="] * 8, 8, ann)
-        assert sorted(reply.status for reply in crowd) == [200] * 3 + [429] * 5
+        with ThreadPoolExecutor(8) as threads, closing(sqlite3.connect(bill)) as database:
+            # No call can end, and free its slot, while the bill is locked.
+            database.execute("BEGIN IMMEDIATE")
+            crowd = as_completed([threads.submit(site.get, "/?prompt=", ann) for _ in range(8)])
+            assert [next(crowd).result().status for _ in range(5)] == [429] * 5
+        assert [each.result().status for each in crowd] == [200] * 3
         assert [site.get(long, ann).status for _ in range(2)] == [200, 200]
         assert b"'burst'" in site.get(long, ann).body
         server.kill()

@@ -258,7 +258,12 @@ def test_no_committed_row_is_denied_while_memcached_restarts_and_evicts(
             strangers = [f"stranger{number}" for number in range(1000)]
 
             def is_filled() -> bool:
-                return watcher.may_contain_many(strangers).count(True) < 20
+                """The fill ends with the workers, so no page may be left to it."""
+                try:
+                    answers = watcher.check_many(strangers)
+                except caskit.Error:
+                    return False
+                return Answer.UNKNOWN not in answers and answers.count(Answer.PRESENT) < 20
 
             until = time.monotonic() + CHAOS_S
             while time.monotonic() < until:
