@@ -124,7 +124,9 @@ static void short_leases_last_and_then_end_at_any_point_in_a_second(void **state
 }
 
 static void a_waiter_gets_a_short_lease_as_it_ends(void **state) {
-    caskit_lock *locks = on_test_clock(0);
+    clock = TEST_CLOCK();
+    /* A TTL grows with the age of its connection. */
+    caskit_lock *locks = open_locks(stop_system_clock(test_client(NULL, &clock)), 0);
     require(ACQUIRE(locks, .lease_ms = 500));
     require(server_ttl(&fixture.servers[0], JOB_KEY) <= 3);
     require(ACQUIRE(locks, .wait_ms = 5000));

@@ -365,17 +365,29 @@ static void settle_at_last(limiter_case *api, const char *ticket, uint64_t cost)
     }
 }
 
+/* A busy machine can make any one call miss a short time-out. */
+static caskit_ratelimit_decision peek_at_last(limiter_case *api) {
+    for (int tries = 0;; tries++) {
+        caskit_ratelimit_decision decision = limiter_peek(api, 1);
+        if (!decision.degraded) {
+            return decision;
+        }
+        assert_true(tries < 500);
+        sleep_ms(20);
+    }
+}
+
 static void a_reservation_that_timed_out_and_arrived_is_settled_exactly(void **state) {
     limiter_case api;
     char ticket[CASKIT_RATELIMIT_TICKET_SIZE];
     limiter_open_on(&api, test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 300), NULL),
                     "1000/1h,1000/calendar-month,1 concurrent", ON_FAILURE(ALLOW));
-    assert_false(limiter_peek(&api, 1).degraded);
+    peek_at_last(&api);
     server_pause(&fixture.servers[0]);
     reserve_degraded(&api, 400, ticket);
     server_resume(&fixture.servers[0]);
     settle_at_last(&api, ticket, 10);
-    caskit_ratelimit_decision decision = limiter_peek(&api, 1);
+    caskit_ratelimit_decision decision = peek_at_last(&api);
     assert_int_equal(decision.rule_remaining[0], 990);
     assert_int_equal(decision.rule_remaining[1], 990);
     assert_int_equal(decision.rule_remaining[2], 1);

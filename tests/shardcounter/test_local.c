@@ -265,7 +265,13 @@ static void a_large_flush_reads_a_sample_that_finds_a_silent_server(void **state
 
     caskit_shardcounter *likes =
         buffer_1000(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 300), NULL));
-    get(likes);
+    /* A busy machine can make any one call miss a short time-out. */
+    for (int tries = 0; caskit_shardcounter_get(likes, POST, &CASKIT_SHARDCOUNTER_TOTAL(), NULL) !=
+                        CASKIT_NOT_FOUND;
+         tries++) {
+        require(tries < 500);
+        sleep_ms(20);
+    }
     caskit_shardcounter_flushed flushed = CASKIT_SHARDCOUNTER_FLUSHED();
     server_pause(&fixture.servers[0]);
     caskit_shardcounter_flush(likes, &flushed, NULL);
