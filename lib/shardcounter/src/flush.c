@@ -218,7 +218,7 @@ static void finish_sums(flush_run *run, ck_call *call, flush_part *part) {
     }
 }
 
-static void announce_sums(flush_run *run, ck_call *call, flush_part *part) {
+static void announce_sums(ck_call *call, flush_part *part) {
     size_t count = 0;
     for (const pending_sum *each = part->all; each < part->all + part->count; each++) {
         if (may_be_applied(each->status)) {
@@ -270,7 +270,7 @@ static void send_part(flush_run *run, ck_call *call, const caskit_bytes *names, 
     while (send_batch(run, call, part, false)) {
     }
     finish_sums(run, call, part);
-    announce_sums(run, call, part);
+    announce_sums(call, part);
     free(part);
 }
 
