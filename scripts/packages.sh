@@ -138,6 +138,7 @@ use_unpacked() {
     export CXXFLAGS="${CXXFLAGS:-} -idirafter $root/usr/include/$triplet -idirafter $root/usr/include"
     export PKG_CONFIG_PATH=${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$root/usr/lib/$triplet/pkgconfig:$root/usr/lib/pkgconfig:$root/usr/share/pkgconfig
     export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$root/usr/lib/python3/dist-packages
+    [[ ! -f $root/etc/ssl/openssl.cnf ]] || export OPENSSL_CONF=$root/etc/ssl/openssl.cnf
 }
 
 install_packages() {

@@ -68,15 +68,18 @@ static void a_short_command_loads_no_large_library(void **state) {
                   0, "libmemcached.\n");
 }
 
+/* The rest of the path stays, since a user without root has the other libraries there. */
+#define WITH_BAD_LIBRARIES "LD_LIBRARY_PATH=bad:$LD_LIBRARY_PATH "
+
 static void a_library_that_cannot_be_loaded_is_named(void **state) {
     assert_prints(shell("mkdir bad; cd bad; touch libpq.so.5 libarchive.so.13 libmicrohttpd.so.12"),
                   0, "");
-    assert_warns(shell("echo a | xz | LD_LIBRARY_PATH=bad caskit counter feed"), 2,
+    assert_warns(shell("echo a | xz | " WITH_BAD_LIBRARIES "caskit counter feed"), 2,
                  "libarchive.so.13");
-    assert_warns(shell("LD_LIBRARY_PATH=bad caskit serve --listen $PWD/socket --limit a=1/1s"), 3,
+    assert_warns(shell(WITH_BAD_LIBRARIES "caskit serve --listen $PWD/socket --limit a=1/1s"), 3,
                  "libmicrohttpd.so.12");
-    assert_warns(shell("LD_LIBRARY_PATH=bad caskit counter sync --table t "
-                       "--database postgresql:///name?host=$PWD"),
+    assert_warns(shell(WITH_BAD_LIBRARIES "caskit counter sync --table t "
+                                          "--database postgresql:///name?host=$PWD"),
                  2, "libpq");
 }
 
