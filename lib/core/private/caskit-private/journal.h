@@ -66,8 +66,8 @@ enum {
 /* The records behind a value's head. */
 typedef struct ck_journal_tail {
     size_t count;
-    size_t
-        first_own; /* The reader's own are these, counted from 1. The last is 0 if it has none. */
+    /* The reader's own are these, counted from 1. The last is 0 if it has none. */
+    size_t first_own;
     size_t last_own;
 } ck_journal_tail;
 

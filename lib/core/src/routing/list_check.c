@@ -228,7 +228,8 @@ static list_verdict write_notes(list_check *self) {
         bool is_on_its_way = write->command.verb == CK_TOUCH && write->reply == CK_LOST;
         if (write->reply != CK_DONE && write->reply != CK_FULL && write->reply != CK_NO_TOKEN &&
             !is_on_its_way) {
-            return TRY_AGAIN;
+            bool is_too_late = !ck_is_answer(write->reply) && !caskit__call_has_time(call);
+            return is_too_late ? fail(call, write) : TRY_AGAIN;
         }
     }
     return AGREED;
