@@ -4,6 +4,12 @@
 
 #include <caskit-private/checks.h>
 
+enum {
+    /* A server needs longer for so many writes than a pause takes, with the system's slack. */
+    MANY_WRITES = 300,
+    PAUSE_US = 40,
+};
+
 /* A call that sleeps while another polls. It leaves the list when it is woken. */
 typedef struct ck_waiter {
     LIST_ENTRY(ck_waiter) place;
@@ -99,10 +105,41 @@ void caskit__connection_set_flush(ck_connection_set *set) {
     }
 }
 
-static void poll_for_all(ck_connection_set *set, int64_t timeout_us) {
+/* The connection of a batch that has only writes, and awaits many replies. NULL if there is none.
+ */
+static ck_connection *busy_with_writes(const ck_server_batch *server_batches) {
+    for (const ck_server_batch *each = server_batches; each; each = each->next) {
+        const ck_request *request =
+            each->wire_batch.pending >= MANY_WRITES ? each->wire_batch.first : NULL;
+        for (; request && !ck_is_read(request->command.verb);
+             request = request->next_on_connection) {
+            if (!request->next_on_connection) {
+                return each->connection;
+            }
+        }
+    }
+    return NULL;
+}
+
+static size_t count_pending(const ck_server_batch *server_batches) {
+    size_t count = 0;
+    for (; server_batches; server_batches = server_batches->next) {
+        count += server_batches->wire_batch.pending;
+    }
+    return count;
+}
+
+/* If `busy` is not NULL, this is a short pause in which that connection's replies may pile up. */
+static void poll_for_all(ck_connection_set *set, const ck_connection *busy, int64_t timeout_us) {
     const ck_system *system = set->system;
     struct pollfd watched[CK_MAX_WATCHED + 1];
     size_t count = list_watched(set, watched);
+    for (size_t i = 0; i < count && busy && timeout_us > PAUSE_US; i++) {
+        if (watched[i].fd == busy->watched.fd) {
+            watched[i].events &= ~POLLIN;
+            timeout_us = PAUSE_US;
+        }
+    }
     watched[count] = (struct pollfd){.fd = set->wakeup, .events = POLLIN};
     set->polling = true;
     pthread_mutex_unlock(&set->mutex);
@@ -201,6 +238,7 @@ void caskit__connection_set_await(ck_connection_set *set, const ck_server_batch 
     if (!has_loop) {
         write_requests(set, server_batches);
     }
+    const ck_connection *busy = NULL;
     /* A caller that was held up past its time still looks once, since its replies may be there. */
     for (int64_t timeout_us = 1; timeout_us > 0 && !are_complete(server_batches);) {
         timeout_us = caskit__cancelled() ? 0 : left_us(set, until_us);
@@ -210,7 +248,12 @@ void caskit__connection_set_await(ck_connection_set *set, const ck_server_batch 
         if (set->polling || has_loop) {
             sleep_while_another_polls(set, server_batches, timeout_us);
         } else {
-            poll_for_all(set, timeout_us);
+            /* memcached answers writes twenty at a time, and would spend a fifth of its time on
+             * waking us for each packet. */
+            size_t pending = count_pending(server_batches);
+            poll_for_all(set, busy, timeout_us);
+            busy =
+                count_pending(server_batches) < pending ? busy_with_writes(server_batches) : NULL;
         }
     }
     if (!has_loop && !set->polling && !LIST_EMPTY(&set->waiters)) {
