@@ -182,9 +182,7 @@ static caskit_status find_local_place(limit_operation *self, ck_hash hash, caski
 
 caskit_status caskit__limit_prepare(limit_operation *self, caskit_ratelimit *limiter,
                                     caskit_bytes subject, record_kind kind, caskit_error *error) {
-    if (!limiter) {
-        return CK_INVALID(error, "the limiter is NULL");
-    }
+    CK_TRY(ck_check_given(limiter, "limiter", error));
     CK_TRY(caskit__key_member(&self->key, &limiter->family, subject, "subject", error));
     journal_hints *hints =
         caskit__process_local_get(&limiter->hints, limiter->client, sizeof *hints);
@@ -256,9 +254,7 @@ caskit_status caskit__limit_prepare_name(limit_operation *self, caskit_bytes adm
 caskit_status caskit__limit_clear_decision(caskit_ratelimit_decision *decision,
                                            caskit_error *error) {
     static const caskit_ratelimit_decision none;
-    if (!decision) {
-        return CK_INVALID(error, "the place for the decision is NULL");
-    }
+    CK_TRY(ck_check_given(decision, "place for the decision", error));
     CK_TRY(caskit__struct_check(decision, error));
     caskit__struct_out(decision, &none, sizeof none);
     return CASKIT_OK;

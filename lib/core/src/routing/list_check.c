@@ -83,14 +83,13 @@ static bool has_replied(const ck_call *call, const ck_request *read) {
 
 static ck_request *prepare_write(list_check *self, member *each, int key, ck_verb verb) {
     const ck_request *read = &each->reads[key];
-    each->writes[key] = (ck_request){.command = {.verb = verb,
-                                                 .key = &self->keys[key],
-                                                 .value = caskit__buffer_bytes(&self->encoded[key]),
-                                                 .ttl_ms = key == CLAIM ? CK_CLAIM_TTL_S * 1000 : 0,
-                                                 .plain_ttl = true,
-                                                 .token = {read->number, read->connection_id}},
-                                     .direct = true,
-                                     .server = (uint32_t)each->server};
+    ck_command command = {.verb = verb,
+                          .key = &self->keys[key],
+                          .value = caskit__buffer_bytes(&self->encoded[key]),
+                          .ttl_ms = key == CLAIM ? CK_CLAIM_TTL_S * 1000 : 0,
+                          .plain_ttl = true,
+                          .token = {read->number, read->connection_id}};
+    each->writes[key] = ck_direct(each->server, command, NULL);
     return &each->writes[key];
 }
 
@@ -107,10 +106,8 @@ static void read_some(list_check *self, bool only_needed, int64_t patience_us) {
             ck_list_add(&batch, prepare_write(self, each, CLAIM, CK_TOUCH));
         }
         for (int key = 0; key < KEY_COUNT; key++) {
-            each->reads[key] = (ck_request){.command = {.verb = CK_GETS, .key = &self->keys[key]},
-                                            .into = &each->values[key],
-                                            .direct = true,
-                                            .server = (uint32_t)each->server};
+            ck_command read = {.verb = CK_GETS, .key = &self->keys[key]};
+            each->reads[key] = ck_direct(each->server, read, &each->values[key]);
             ck_list_add(&batch, &each->reads[key]);
         }
     }

@@ -81,11 +81,8 @@ bool caskit__reading_is_fresh(const ck_record_reading *reading, ck_moment now) {
 ck_request *caskit__record_read_begin(ck_record_read *read, const ck_call *call, size_t server) {
     read->is_sent = true;
     caskit__buffer_clear(&read->value);
-    read->request = (ck_request){
-        .command = {.verb = CK_GETS, .key = &servers_of(call->client)->views.record_key},
-        .into = &read->value,
-        .direct = true,
-        .server = (uint32_t)server};
+    const ck_key *key = &servers_of(call->client)->views.record_key;
+    read->request = ck_direct(server, (ck_command){.verb = CK_GETS, .key = key}, &read->value);
     return &read->request;
 }
 

@@ -59,11 +59,9 @@ static void send_to_chosen(ck_record_poll *records, ck_command command) {
         }
         command.value = command.verb == CK_CAS ? caskit__buffer_bytes(&each->value) : command.value;
         command.token = each->token;
-        each->request = (ck_request){.next = batch,
-                                     .command = command,
-                                     .into = command.verb == CK_GETS ? &each->value : NULL,
-                                     .direct = true,
-                                     .server = (uint32_t)each->server};
+        ck_buffer *into = command.verb == CK_GETS ? &each->value : NULL;
+        each->request = ck_direct(each->server, command, into);
+        each->request.next = batch;
         batch = &each->request;
     }
     if (records->renews) {

@@ -99,8 +99,7 @@ static void judge(ck_request *request, const ck_owner_check *check, bool reroute
 /* A changer that was held up has left it there. It would stand in the way of an `add`. */
 static void remove_placeholder(ck_call *call, ck_request *read) {
     ck_token token = {read->number, read->connection_id};
-    ck_request removal = {
-        .command = ck_removal(read->command.key, token), .direct = true, .server = read->server};
+    ck_request removal = ck_direct(read->server, ck_removal(read->command.key, token), NULL);
     caskit__send_with_retry(call, &removal, call->deadline_us);
     read->reply = CK_MISSING;
     caskit__buffer_clear(read->into);

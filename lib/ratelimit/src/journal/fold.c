@@ -44,10 +44,6 @@ static void keep_verdict(verdict_list *list, journal_verdict verdict) {
     *place = verdict;
 }
 
-static size_t first_of_the_latest(size_t count) {
-    return count - CK_MIN(count, MAX_VERDICTS);
-}
-
 /* By a writer's name, 1 plus the place of its last verdict in a list. */
 typedef struct last_places {
     uint16_t slots[2 * MAX_VERDICTS];
@@ -65,7 +61,7 @@ static uint16_t *last_place_of(last_places *places, const verdict_list *list, ui
 /* A crowd can write any number of records between a writer's `append` and its read. So beyond the
  * recent verdicts, each other writer keeps those of its last write, which all have one time. */
 static void pack_verdicts(ck_buffer *out, verdict_list *list, uint64_t reader_id) {
-    size_t first = first_of_the_latest(list->count);
+    size_t first = ck_less(list->count, MAX_VERDICTS);
     last_places places;
     if (list->count > RECENT_VERDICTS) {
         places = (last_places){0};
@@ -96,7 +92,7 @@ static void pack_head(ck_buffer *out, const limit_journal *journal, int64_t now_
     for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
         keep_verdict(&list, caskit__verdict_decode(&reader, &time_ms));
     }
-    for (size_t i = first_of_the_latest(journal->record_count); i < journal->record_count; i++) {
+    for (size_t i = ck_less(journal->record_count, MAX_VERDICTS); i < journal->record_count; i++) {
         keep_verdict(&list, journal->latest[i % MAX_VERDICTS]);
     }
     /* Memory on the stack spares the folds of most subjects two allocations. */
