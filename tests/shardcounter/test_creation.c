@@ -150,12 +150,50 @@ static void a_counter_needs_only_the_servers_of_its_base_and_shard_0(void **stat
 static void a_silent_server_leaves_time_to_do_without_it(void **state) {
     size_t post = post_with_a_distant_shard();
     caskit_shardcounter *likes =
-        open_likes(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 2000), NULL), NULL);
+        open_likes(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 3000), NULL), NULL);
     server_pause(&fixture.servers[0]);
     caskit_status status = add_to(likes, post, 1);
     server_resume(&fixture.servers[0]);
     assert_ok(status);
     assert_total(total_of(post, false), CASKIT_OK, 1);
+}
+
+__attribute__((format(printf, 1, 2))) static bool is_key_on_first_server(const char *format, ...) {
+    ck_key key;
+    va_list arguments;
+    va_start(arguments, format);
+    key.size = (uint8_t)vsnprintf(key.text, sizeof key.text, format, arguments);
+    va_end(arguments);
+    return caskit__server_of(fixture.client, &key) == 0;
+}
+
+/* The first server has all keys of the feed there, and neither POST's base nor its shard 0. */
+static const char *space_with_a_distant_feed(void) {
+    static char space[16];
+    for (unsigned tried = 0;; tried++) {
+        require(tried < 10000000);
+        snprintf(space, sizeof space, "n%u", tried);
+        int feed_keys = 0;
+        while (feed_keys < 8 && is_key_on_first_server("ck:%s:feed:likes:%d", space, feed_keys)) {
+            feed_keys++;
+        }
+        if (feed_keys == 8 && !is_key_on_first_server("ck:%s:count:likes:post", space) &&
+            !is_key_on_first_server("ck:%s:count:likes:post:0", space)) {
+            return space;
+        }
+    }
+}
+
+static void so_does_a_silent_server_that_has_the_feed(void **state) {
+    caskit_client_options options =
+        CASKIT_CLIENT_OPTIONS(.key_namespace = space_with_a_distant_feed(), .timeout_ms = 3000);
+    caskit_shardcounter *likes = open_likes(test_client(&options, NULL), NULL);
+    server_pause(&fixture.servers[0]);
+    caskit_status status = caskit_shardcounter_add(likes, POST, 1, &fixture.error);
+    server_resume(&fixture.servers[0]);
+    assert_ok(status);
+    options.timeout_ms = 0;
+    assert_total(get(open_likes(test_client(&options, NULL), NULL)), CASKIT_OK, 1);
 }
 
 /* Leaves 50 in shard 1 of a counter that has lost all else, and 1 in the counter that follows. */
@@ -231,6 +269,7 @@ int main(void) {
         COUNTER_TEST(a_shard_that_is_active_before_it_is_listed_is_no_survivor),
         COUNTER_TEST(a_counter_needs_only_the_servers_of_its_base_and_shard_0),
         COUNTER_TEST(a_silent_server_leaves_time_to_do_without_it),
+        COUNTER_TEST(so_does_a_silent_server_that_has_the_feed),
         COUNTER_TEST(a_survivor_on_the_server_that_returns_is_flagged),
         COUNTER_TEST(a_server_that_returns_empty_is_no_loss_and_hides_none),
         COUNTER_TEST(a_listed_shard_that_goes_down_with_its_server_is_flagged),

@@ -54,8 +54,13 @@ static caskit_status add_alone(addition *self) {
     if (must_look) {
         CK_TRY(caskit__addition_prepare(self, least_shards, true));
     }
-    CK_TRY(caskit__addition_finish(self, unknown ? send_to_unknown_counter(self)
-                                                 : caskit__addition_send(self, 0)));
+    self->herald->may_create = unknown;
+    caskit_status status = unknown ? send_to_unknown_counter(self) : caskit__addition_send(self, 0);
+    /* A silent server of the feed may have held the add back. */
+    if (status == CASKIT_UNAVAILABLE && self->herald->has_left_time) {
+        status = caskit__addition_send(self, 0);
+    }
+    CK_TRY(caskit__addition_finish(self, status));
     watch_heat(self);
     return CASKIT_OK;
 }

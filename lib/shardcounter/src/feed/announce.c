@@ -138,7 +138,7 @@ void caskit__herald_begin(herald *self, feed_writer *writer, ck_call *call,
                           const caskit_bytes *names, size_t count, int64_t told_until_us) {
     bool is_on = atomic_load_explicit(&writer->is_on, memory_order_relaxed);
     self->writer = writer->is_barred ? NULL : writer;
-    self->is_sent = false;
+    self->is_sent = self->may_create = self->has_left_time = false;
     self->notice = (ck_buffer){0};
     self->covers_until_us = is_on ? told_until_us : atomic_load(&writer->quiet_until_us);
     self->is_due = call->began_us + RENEWAL_US > self->covers_until_us;
@@ -157,6 +157,7 @@ void caskit__herald_begin(herald *self, feed_writer *writer, ck_call *call,
 
 /* A notice goes first, so that a writer which crashes between the two has told too much. */
 void caskit__execute_heralded(ck_call *call, herald *self, ck_request_list batch) {
+    bool leaves_time = false;
     if (self && self->writer && self->is_due) {
         self->is_due = false;
         self->is_sent = true;
@@ -164,6 +165,9 @@ void caskit__execute_heralded(ck_call *call, herald *self, ck_request_list batch
         self->request.checks_first = batch.first->checks_first;
         size_t index = caskit__feed_key_near(&self->key, &self->writer->keys, call->client,
                                              batch.first->command.key);
+        leaves_time = self->has_left_time =
+            self->may_create && caskit__server_of(call->client, &self->key) !=
+                                    caskit__server_of(call->client, batch.first->command.key);
         if (self->request.command.verb == CK_APPEND) {
             self->request.next = batch.first;
             batch.first = &self->request;
@@ -172,7 +176,7 @@ void caskit__execute_heralded(ck_call *call, herald *self, ck_request_list batch
             ck_list_add(&batch, &self->request);
         }
     }
-    caskit__execute_many(call, batch.first);
+    (leaves_time ? caskit__execute_leaving_time : caskit__execute_many)(call, batch.first);
 }
 
 int64_t caskit__herald_end(herald *self, ck_call *call, const caskit_bytes *names, size_t count) {

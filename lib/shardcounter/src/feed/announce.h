@@ -32,6 +32,8 @@ typedef struct herald {
     feed_writer *writer;
     bool is_due; /* The request is yet to be sent. */
     bool is_sent;
+    bool may_create;    /* The counter may have yet to be made, which takes further waits. */
+    bool has_left_time; /* For those, since it went to a server that the adds do not need. */
     int64_t sent_at_us;
     int64_t covers_until_us;
     ck_request request;
