@@ -107,8 +107,8 @@ static bool answer_unwritten(ck_journal_reading *reading, ck_journal_entry *entr
 static ck_fold_need fold_need(ck_journal_reading *reading) {
     const bloom_tail *tail = &((page_reading *)reading->state)->edit.tail;
     bool is_due = tail->record_count > 0 && tail->record_count + MOST_RECORDS_AT_ONCE > tail->room;
-    for (ck_journal_entry *entry = reading->entries; entry; entry = ck_next_entry(entry)) {
-        is_due &= ((item_append *)entry)->answer != CASKIT_BLOOM_UNKNOWN;
+    CK_EACH_MEMBER (item_append, each, reading->entries) {
+        is_due &= each->answer != CASKIT_BLOOM_UNKNOWN;
     }
     return is_due ? CK_FOLD_UNAWAITED : CK_NO_FOLD;
 }

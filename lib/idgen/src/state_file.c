@@ -33,16 +33,10 @@ size_t caskit__id_line_format(char text[ID_LINE_CAPACITY], uint64_t next) {
                                    sum[0], sum[1], sum[2], sum[3]);
 }
 
-static bool is_blank(char character) {
-    return character == ' ' || character == '\t' || character == '\r' || character == '\n';
-}
-
 /* An editor may add a byte-order mark and change the line's end. The checksum covers the rest. */
 caskit_status caskit__id_line_parse(uint64_t *next, caskit_bytes text, caskit_error *error) {
     ck_skip_prefix(&text, CASKIT_STR(BYTE_ORDER_MARK));
-    while (text.size > 0 && is_blank(((const char *)text.data)[text.size - 1])) {
-        text.size--;
-    }
+    text = caskit__trim(text.data, (const char *)text.data + text.size);
     caskit_bytes rest = text;
     if (!ck_skip_prefix(&rest, CASKIT_STR(HEADING))) {
         return CK_FAIL(error, CASKIT_CORRUPT_VALUE, "%s",

@@ -46,17 +46,15 @@ static uint64_t span_to_vouch_for(const limit_operation *self, int64_t now_ms) {
 
 static void mark_losses(ck_call *call, const ck_group *group, int64_t now_ms) {
     ck_loss_query query = {.least_size = group->key->size, .most_size = LARGEST_USUAL_VALUE};
-    for (ck_group_member *member = group->members; member; member = member->next) {
-        query.span_ms = CK_MAX(query.span_ms, span_to_vouch_for((limit_operation *)member, now_ms));
+    CK_EACH_MEMBER (limit_operation, each, group->members) {
+        query.span_ms = CK_MAX(query.span_ms, span_to_vouch_for(each, now_ms));
     }
     if (query.span_ms == 0) {
         return;
     }
     query.server = caskit__server_of(call->client, group->key);
     uint64_t intact_ms = caskit__intact_lately(call, &query).for_ms;
-    for (ck_group_member *member = group->members; member && intact_ms < query.span_ms;
-         member = member->next) {
-        limit_operation *each = (limit_operation *)member;
+    CK_EACH_MEMBER (limit_operation, each, group->members) {
         each->own.decision.after_loss = intact_ms < span_to_vouch_for(each, now_ms);
     }
 }
@@ -65,8 +63,7 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
     limit_reading reading;
     reading.now_ms = 0;
     for (size_t i = 0; i < count; i++) {
-        for (ck_group_member *member = groups[i].members; member; member = member->next) {
-            limit_operation *each = (limit_operation *)member;
+        CK_EACH_MEMBER (limit_operation, each, groups[i].members) {
             /* The end of a call must write. If it read first, the next hit would overtake it, and
              * a slow server would leave it no time. */
             record_kind kind = each->own.record.kind;
@@ -80,11 +77,10 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
     caskit__journal_run(call, &caskit__limit_rules, &reading, groups, count);
     int64_t now_us = caskit__monotonic_us(call->client);
     for (size_t i = 0; i < count; i++) {
-        for (ck_group_member *member = groups[i].members; member; member = member->next) {
-            limit_operation *each = (limit_operation *)member;
+        CK_EACH_MEMBER (limit_operation, each, groups[i].members) {
             each->own.decision.incarnation = each->incarnation;
             /* A peek alone says nothing of what the next hit will cost. */
-            if (!each->peeks || count > 1 || member->status == CASKIT_CORRUPT_VALUE) {
+            if (!each->peeks || count > 1 || status_of(each) == CASKIT_CORRUPT_VALUE) {
                 caskit__hint_set(each->hint, now_us, hint_after(each));
             }
             if (each->needed_until_ms > reading.now_ms) {
@@ -92,7 +88,7 @@ static void run_groups(ck_call *call, ck_group *groups, size_t count) {
                                  (uint64_t)(each->needed_until_ms - reading.now_ms) +
                                      KNOWN_PAST_NEED_MS);
             }
-            if (each->local.table && member->status == CASKIT_OK &&
+            if (each->local.table && status_of(each) == CASKIT_OK &&
                 each->own.record.kind == RECORD_HIT) {
                 caskit__local_keep_use(&each->local,
                                        caskit__local_use_of(&each->own.record.rules,

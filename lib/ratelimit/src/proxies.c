@@ -24,23 +24,13 @@ struct caskit_ratelimit_networks {
     network at[];
 };
 
-static caskit_bytes trimmed(const char *start, const char *end) {
-    while (start < end && (*start == ' ' || *start == '\t')) {
-        start++;
-    }
-    while (start < end && (end[-1] == ' ' || end[-1] == '\t')) {
-        end--;
-    }
-    return (caskit_bytes){start, (size_t)(end - start)};
-}
-
 /* Takes the last entry off a list with commas, which must not be empty. */
 static caskit_bytes take_last(caskit_bytes *list) {
     const char *start = list->data;
     const char *end = start + list->size;
     const char *comma = memrchr(start, ',', list->size);
     list->size = comma ? (size_t)(comma - start) : 0;
-    return trimmed(comma ? comma + 1 : start, end);
+    return caskit__trim(comma ? comma + 1 : start, end);
 }
 
 static bool parse_network(caskit_bytes text, network *parsed) {

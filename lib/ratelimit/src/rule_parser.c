@@ -8,7 +8,6 @@
 #define DAY_MS UINT64_C(86400000)
 #define SEPARATORS ",;|"
 /* These ignore the locale, which <ctype.h> does not. */
-#define SPACES " \t\n\v\f\r"
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -48,13 +47,8 @@ static bool is_among(char character, const char *set) {
 }
 
 static text_span trimmed(const char *start, const char *end) {
-    while (start < end && is_among(*start, SPACES)) {
-        start++;
-    }
-    while (start < end && is_among(end[-1], SPACES)) {
-        end--;
-    }
-    return (text_span){start, end};
+    caskit_bytes text = caskit__trim(start, end);
+    return (text_span){text.data, (const char *)text.data + text.size};
 }
 
 /* Takes a run of characters off the front of `rest`, and the spaces after it. */
@@ -161,7 +155,7 @@ static bool take_limit(text_span *rest, uint64_t *limit) {
 
 static bool take_shadow_suffix(text_span *text) {
     const char *word = text->end;
-    while (word > text->start && !is_among(word[-1], SPACES)) {
+    while (word > text->start && !ck_is_space(word[-1])) {
         word--;
     }
     bool shadow = word > text->start && is_one_of((text_span){word, text->end}, "shadow");
@@ -174,7 +168,7 @@ static caskit_status take_clause(text_span *text, const char *word, uint64_t *du
                                  caskit_error *error) {
     for (const char *at = text->start + 1; at < text->end; at++) {
         text_span rest = {at, text->end};
-        if (is_among(at[-1], SPACES) && is_one_of(take_run(&rest, LETTERS), word)) {
+        if (ck_is_space(at[-1]) && is_one_of(take_run(&rest, LETTERS), word)) {
             *text = trimmed(text->start, at);
             CK_TRY(read_window(duration_ms, rest, word, error));
             return *duration_ms > 0 ? CASKIT_OK

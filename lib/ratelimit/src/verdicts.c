@@ -14,14 +14,6 @@ enum {
     SHORTEST_STAY_MS = (CK_TTL_SLACK_S - 3) * 1000,
 };
 
-static limit_operation *first_of(const ck_journal_reading *reading) {
-    return (limit_operation *)reading->entries;
-}
-
-static limit_operation *next_of(const limit_operation *operation) {
-    return (limit_operation *)ck_next_entry(&operation->entry);
-}
-
 static limit_journal *journal_of(const ck_journal_reading *reading) {
     return &((limit_reading *)reading->state)->journal;
 }
@@ -39,7 +31,7 @@ static void encode(ck_journal_entry *entry, int64_t time_ms, ck_buffer *out) {
 /* The members of a group nearly always have one handle. */
 static void keep_locally(const ck_journal_reading *reading, caskit_bytes value) {
     const local_table *last = NULL;
-    for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
+    CK_EACH_MEMBER (limit_operation, each, reading->entries) {
         if (each->local.table && each->local.table != last) {
             caskit__local_keep_reading(&each->local, value, reading->now_ms);
             last = each->local.table;
@@ -53,7 +45,7 @@ static caskit_status replay(ck_journal_reading *reading, caskit_bytes value, cas
     own_record *awaited = NULL;
     own_record **end = &awaited;
     bool writes = false;
-    for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
+    CK_EACH_MEMBER (limit_operation, each, reading->entries) {
         each->is_explained = false;
         writes |= !each->peeks;
         if (!each->entry.is_settled) {
@@ -220,7 +212,7 @@ static void explain_refusal(ck_journal_reading *reading, limit_operation *self) 
 static bool is_due_a_fold(const ck_journal_reading *reading, ck_journal_tail tail) {
     const limit_journal *journal = journal_of(reading);
     int64_t wanted_ms = caskit__limit_needed_until_ms(journal) +
-                        caskit__limit_spare_ms(caskit__history_longest_ms(&journal->history)) / 2;
+                        ck_spare_ms(caskit__history_longest_ms(&journal->history)) / 2;
     return ck_has_turn(tail, FOLD_EVERY) || wanted_ms > journal->envelope.expires_at_ms ||
            journal->head.floor_ms > reading->now_ms + FAR_AHEAD_MS;
 }
@@ -233,7 +225,7 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
     bool writes = false;
     bool must_last = false;
     bool must_clamp = false;
-    for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
+    CK_EACH_MEMBER (limit_operation, each, reading->entries) {
         if (each->peeks || status_of(each) != CASKIT_OK) {
             continue;
         }
@@ -257,22 +249,22 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
     /* Void records are folded away, or a subject that refuses would gather them without bound. */
     bool too_long = (writes && journal->has_void_records) || need == CK_FOLD_BEFORE_ANSWERS;
     if (too_long) {
-        caskit__hint_set(first_of(reading)->hint, caskit__monotonic_us(reading->client),
-                         TROUBLE_HINT_MS);
+        caskit__hint_set(((limit_operation *)reading->entries)->hint,
+                         caskit__monotonic_us(reading->client), TROUBLE_HINT_MS);
     }
     return too_long || must_last || must_clamp ? CK_FOLD_BEFORE_ANSWERS : need;
 }
 
 static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
     uint64_t reach_ms = 0;
-    for (limit_operation *each = first_of(reading); each; each = next_of(each)) {
+    CK_EACH_MEMBER (limit_operation, each, reading->entries) {
         if (!each->entry.is_settled) {
             reach_ms =
                 CK_MAX(reach_ms, caskit__record_lasts_ms(&each->own.record, reading->now_ms));
         }
     }
     /* The group is empty if all its members were cancelled. */
-    const limit_operation *any = first_of(reading);
+    const limit_operation *any = (limit_operation *)reading->entries;
     journal_of(reading)->reader_id = any ? any->own.record.id : 0;
     if (any && any->key.text[any->limiter->family.size + 1] == '#') {
         journal_of(reading)->head.subject =

@@ -85,6 +85,11 @@ CASKIT_API bool caskit__parse_uint(caskit_bytes text, uint64_t *number);
 /* Writes up to 20 digits and no NUL, and returns their end. snprintf takes ten times as long. */
 CASKIT_API char *caskit__put_uint(char *out, uint64_t number);
 
+static inline bool ck_is_space(char character) {
+    return character == ' ' || (character >= '\t' && character <= '\r');
+}
+CASKIT_API caskit_bytes caskit__trim(const char *start, const char *end);
+
 /* Takes the bytes before the first `separator` off `rest`, or all if there is none. */
 CASKIT_API caskit_bytes caskit__split(caskit_bytes *rest, char separator);
 

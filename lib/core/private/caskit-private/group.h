@@ -18,6 +18,10 @@ typedef struct ck_group_member {
     bool joins_other_keys;
 } ck_group_member;
 
+/* A loop in which `each` points to the `type` that each member from `first` on is the start of. */
+#define CK_EACH_MEMBER(type, each, first)                                                          \
+    for (type *each = (type *)(first); each; each = (type *)((ck_group_member *)each)->next)
+
 /* A member that is cancelled leaves during a wait, so keep no pointer to one across a wait. The
  * list may then be empty. */
 typedef struct ck_group {

@@ -9,6 +9,7 @@
 #ifndef CASKIT_PRIVATE_JOURNAL_H
 #define CASKIT_PRIVATE_JOURNAL_H
 
+#include <caskit-private/checks.h>
 #include <caskit-private/group.h>
 
 /* One caller's record. It comes first in the module's own struct. Set `member.error` and the next
@@ -61,7 +62,14 @@ enum {
     CK_LONG_JOURNAL_TURN = 32,
     /* From here on all writers wait, and none appends after a read. */
     CK_FULL_JOURNAL = 512,
+    /* A writer reads right behind its record, so only a stalled one needs a verdict this old. */
+    CK_VERDICT_LASTS_MS = 2000,
 };
+
+/* How far a fold puts the deadline past a need, since an `append` cannot: a minute to a day. */
+static inline int64_t ck_spare_ms(uint64_t needed_ms) {
+    return (int64_t)CK_MIN(CK_MAX(needed_ms, 60000), 86400000);
+}
 
 /* The records behind a value's head. */
 typedef struct ck_journal_tail {

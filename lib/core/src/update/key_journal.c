@@ -37,7 +37,7 @@ static void fail_entry(const ck_key_journal *self, ck_journal_entry *entry, cask
 
 void caskit__key_journal_fail(ck_key_journal *self, caskit_status status) {
     self->stage = CK_JOURNAL_FINISHED;
-    for (ck_journal_entry *entry = entries_of(self); entry; entry = ck_next_entry(entry)) {
+    CK_EACH_MEMBER (ck_journal_entry, entry, self->group->members) {
         entry->fold_failed = entry->is_settled;
         if (entry->member.status == CASKIT_OK && (!entry->is_settled || entry->awaits_fold)) {
             fail_entry(self, entry, status);

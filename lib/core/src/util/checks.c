@@ -121,6 +121,16 @@ caskit_bytes caskit__split(caskit_bytes *rest, char separator) {
     return (caskit_bytes){start, size};
 }
 
+caskit_bytes caskit__trim(const char *start, const char *end) {
+    while (start < end && ck_is_space(*start)) {
+        start++;
+    }
+    while (start < end && ck_is_space(end[-1])) {
+        end--;
+    }
+    return (caskit_bytes){start, (size_t)(end - start)};
+}
+
 bool caskit__bytes_equal(caskit_bytes a, caskit_bytes b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }

@@ -4,11 +4,7 @@
 #include <caskit-private/checks.h>
 
 enum {
-    /* A writer reads right behind its record, so only a stalled one needs a verdict this old. */
-    VERDICT_LASTS_MS = 2000,
     USUAL_PART_SIZE = 2048,
-    LEAST_SPARE_MS = 60000,
-    MOST_SPARE_MS = 86400000,
 };
 
 int64_t caskit__limit_needed_until_ms(const limit_journal *journal) {
@@ -19,10 +15,6 @@ int64_t caskit__limit_needed_until_ms(const limit_journal *journal) {
     }
     int64_t last_ms = history->entries[history->entry_count - 1].time_ms;
     return CK_MAX(held_ms, last_ms + (int64_t)caskit__history_longest_ms(history));
-}
-
-int64_t caskit__limit_spare_ms(uint64_t longest_ms) {
-    return (int64_t)CK_MIN(CK_MAX(longest_ms, LEAST_SPARE_MS), MOST_SPARE_MS);
 }
 
 typedef struct verdict_list {
@@ -86,7 +78,7 @@ static void pack_verdicts(ck_buffer *out, verdict_list *list, uint64_t reader_id
 static void pack_head(ck_buffer *out, const limit_journal *journal, int64_t now_ms) {
     verdict_list list;
     list.count = 0;
-    list.oldest_ms = now_ms - VERDICT_LASTS_MS;
+    list.oldest_ms = now_ms - CK_VERDICT_LASTS_MS;
     list.forgotten_ms = journal->head.forgotten_ms;
     ck_reader reader = caskit__reader(journal->head.verdicts);
     for (int64_t time_ms = 0; !reader.failed && reader.next < reader.end;) {
@@ -122,7 +114,7 @@ uint32_t caskit__limit_fold(ck_buffer *out, limit_journal *journal, uint64_t rea
     int64_t held_ms = caskit__history_held_until_ms(&journal->history) - now_ms;
     longest_ms = CK_MAX(longest_ms, (uint64_t)CK_MAX(held_ms, 0));
     envelope->expires_at_ms = now_ms + CASKIT_RATELIMIT_MAX_RESERVE_MS + 1 + (int64_t)longest_ms +
-                              caskit__limit_spare_ms(longest_ms);
+                              ck_spare_ms(longest_ms);
     envelope->body = caskit__buffer_bytes(&body);
     caskit__envelope_encode(out, envelope, &caskit__limit_kind);
     out->failed |= body.failed;

@@ -56,8 +56,6 @@ ck_record_fate caskit__limit_find(const limit_journal *journal, own_record *own)
 
 /* The deadline that the value needs for what its history holds. */
 int64_t caskit__limit_needed_until_ms(const limit_journal *journal);
-/* How far past that a fold puts it, since an `append` cannot. */
-int64_t caskit__limit_spare_ms(uint64_t longest_ms);
 
 /* Writes the value with its records folded in. `reach_ms` is how long any records behind it last,
  * and `now_ms` must be read after the value was. Returns the TTL, and spoils the journal. */

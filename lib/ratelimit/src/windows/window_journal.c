@@ -2,6 +2,7 @@
 
 #include <caskit-private/checks.h>
 #include <caskit-private/codec.h>
+#include <caskit-private/journal.h>
 
 #include <endian.h>
 #include <string.h>
@@ -9,10 +10,6 @@
 enum {
     RECORD_FIELDS = 7,
     VERDICT_FIELDS = 4,
-    /* A writer reads right behind its record, so only a stalled one needs a verdict this old. */
-    VERDICT_LASTS_MS = 2000,
-    LEAST_SPARE_MS = 60000,
-    MOST_SPARE_MS = 86400000,
 };
 
 /* Leaves room to add lengths to, so that no stored time can cause an overflow. */
@@ -114,9 +111,8 @@ static void read_head(ck_reader *reader, window_journal *journal) {
 static void note_need(window_journal *journal, const counting_window *window, int64_t length_ms) {
     /* A sliding window still counts during the next. */
     int64_t until_ms = window->ends_at_ms + (journal->slides ? length_ms : 0);
-    int64_t spare_ms = CK_MIN(CK_MAX(length_ms, LEAST_SPARE_MS), MOST_SPARE_MS);
     journal->needed_until_ms = CK_MAX(journal->needed_until_ms, until_ms);
-    journal->spare_ms = CK_MAX(journal->spare_ms, spare_ms);
+    journal->spare_ms = CK_MAX(journal->spare_ms, ck_spare_ms((uint64_t)length_ms));
 }
 
 static void replay_record(window_journal *journal, const window_record *record) {
@@ -165,7 +161,7 @@ void caskit__window_expect(window_journal *journal, const window_record *record)
 
 static void pack_head(ck_buffer *out, window_journal *journal, int64_t now_ms) {
     for (size_t i = journal->verdict_count; i > 0; i--) {
-        if (journal->verdicts[i - 1].time_ms < now_ms - VERDICT_LASTS_MS) {
+        if (journal->verdicts[i - 1].time_ms < now_ms - CK_VERDICT_LASTS_MS) {
             drop_verdict(journal, &journal->verdicts[i - 1]);
         }
     }

@@ -35,14 +35,6 @@ typedef struct window_call {
     caskit_error error;
 } window_call;
 
-static window_call *first_of(const ck_journal_reading *reading) {
-    return (window_call *)reading->entries;
-}
-
-static window_call *next_of(const window_call *self) {
-    return (window_call *)ck_next_entry(&self->entry);
-}
-
 static void encode(ck_journal_entry *entry, int64_t time_ms, ck_buffer *out) {
     window_record *record = &((window_call *)entry)->record;
     record->time_ms = time_ms;
@@ -86,7 +78,7 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
     const window_journal *journal = reading->state;
     bool outlasts = journal->needed_until_ms > journal->envelope.expires_at_ms;
     size_t written = 0;
-    for (window_call *each = first_of(reading); each; each = next_of(each)) {
+    CK_EACH_MEMBER (window_call, each, reading->entries) {
         written += each->entry.member.wrote;
         each->entry.awaits_fold = outlasts && each->entry.member.wrote;
     }
@@ -101,7 +93,7 @@ static ck_fold_need fold_need(ck_journal_reading *reading) {
 }
 
 static uint32_t fold(ck_journal_reading *reading, ck_buffer *out) {
-    for (window_call *each = first_of(reading); each; each = next_of(each)) {
+    CK_EACH_MEMBER (window_call, each, reading->entries) {
         if (!each->entry.is_settled) {
             window_record soon = each->record;
             soon.time_ms = reading->now_ms;
