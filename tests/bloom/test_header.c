@@ -137,7 +137,7 @@ static void a_copy_stands_in_while_the_headers_server_is_down_or_silent(void **s
     caskit_bloom *filter = filled_filter(fixture.client);
     server *holder = server_with(HEADER_KEY);
     server_pause(holder);
-    caskit_client *hasty = test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 500), NULL);
+    caskit_client *hasty = test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 2000), NULL);
     caskit_status status = caskit_bloom_create(NULL, hasty, NAME, &SETTINGS, NULL, &fixture.error);
     server_kill(holder);
     assert_ok(status);

@@ -39,7 +39,8 @@ static void a_missing_cart_is_never_an_empty_one(void **state) {
 
 static void a_silent_server_is_an_error_and_no_empty_cart(void **state) {
     add("c", "A", 1);
-    caskit_cart *hasty = open_carts(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 50), NULL));
+    /* The other servers must answer the check of the list within a part of this. */
+    caskit_cart *hasty = open_carts(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 1000), NULL));
     server *holder = server_with(CART_KEY("c"));
     server_pause(holder);
     assert_fails(caskit_cart_read(hasty, S("c"), OUT), CASKIT_UNAVAILABLE, holder->address);

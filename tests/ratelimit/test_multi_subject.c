@@ -231,7 +231,7 @@ static void a_give_back_takes_nothing_from_a_later_admission(void **state) {
 }
 
 static void a_silent_server_leaves_time_for_a_part_that_refuses(void **state) {
-    site web = {.client = test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 900), NULL)};
+    site web = {.client = test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 2700), NULL)};
     open_site(&web, "1/1m", "100/1m");
     char user[8];
     find_user_elsewhere(&web, user);
