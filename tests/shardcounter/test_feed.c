@@ -170,11 +170,16 @@ static tap_action sync_before_a_slow_add(void *syncer, const tap_step *step) {
     return TAP_PASS;
 }
 
+/* There are many posts, since a notice is ahead of its add only if both go to one server. */
 static void an_add_that_outlasts_its_notice_is_announced_again(void **state) {
     caskit_shardcounter *syncer = open_syncer();
-    add(syncer, 1);
-    add(open_writer(tap_client(test_client(NULL, &clock), sync_before_a_slow_add, syncer)), 10);
-    require(sync_all(syncer).swept == 0 && POST_ROW.total == 11);
+    caskit_shardcounter *writer =
+        open_writer(tap_client(test_client(NULL, &clock), sync_before_a_slow_add, syncer));
+    for (size_t post = 0; post < 16; post++) {
+        add_one(syncer, post);
+        add_one(writer, post);
+        require(sync_all(syncer).swept == 0 && table.rows[post].total == 2);
+    }
 }
 
 static void writers_need_no_option_once_the_family_is_synced(void **state) {
