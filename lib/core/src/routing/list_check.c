@@ -221,15 +221,20 @@ static list_verdict write_notes(list_check *self) {
         caskit__send_with_retry(call, writes.first,
                                 caskit__monotonic_us(call->client) + patience_us(self));
     }
+    list_verdict verdict = AGREED;
     for (const ck_request *write = writes.first; write; write = write->next) {
         bool is_on_its_way = write->command.verb == CK_TOUCH && write->reply == CK_LOST;
         if (write->reply != CK_DONE && write->reply != CK_FULL && write->reply != CK_NO_TOKEN &&
             !is_on_its_way) {
             bool is_too_late = !ck_is_answer(write->reply) && !caskit__call_has_time(call);
-            return is_too_late ? fail(call, write) : TRY_AGAIN;
+            if (!is_too_late || write->command.verb != CK_TOUCH) {
+                return is_too_late ? fail(call, write) : TRY_AGAIN;
+            }
+            /* The claim has just been read as ours, so the next call may renew it. */
+            verdict = UNDECIDED;
         }
     }
-    return AGREED;
+    return verdict;
 }
 
 /* A cluster's records decide, and so its client replaces any other claim. It puts lost records back
