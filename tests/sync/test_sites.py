@@ -124,6 +124,20 @@ class Sites(SyncCase):
         self.sync("--take-over")
         self.assertEqual(self.rows()["1"], 6)
 
+    def test_a_renamed_table_is_told_to_bring_its_checkpoints(self) -> None:
+        self.make_site(1)
+        self.counter("add", "1", "5")
+        self.sync()
+        self.counter("add", "1")
+        self.sql("ALTER TABLE posts RENAME TO articles")
+        self.table = "articles"
+        columns = "--key-column=id", "--total-column=like_count"
+        self.sync(*columns, code=3)
+        self.assertRegex(self.warnings, "--take-over.*with their checkpoints.*count twice")
+        self.sql("INSERT INTO articles_like_count_rows SELECT * FROM posts_like_count_rows")
+        self.sync(*columns, "--take-over")
+        self.assertEqual(self.sql("SELECT like_count FROM articles"), [(6,)])
+
     @unittest.skipUnless(ON_MARIADB, "only there a table can be without transactions")
     def test_a_table_that_cannot_roll_back_is_refused(self) -> None:
         self.make_site()

@@ -109,7 +109,8 @@ typedef struct caskit_shardcounter_sync_options {
     /* 1 ends the report in `missed` of what earlier steps found. Set it for one step. */
     uint64_t accept_missed;
     uint64_t sweep; /* 1 starts a sweep. Set it for one step. */
-    /* 1 moves the family to this table, and has its last one refused. Set it for one step. */
+    /* 1 moves the family to this table, and has its last one refused. Set it for one step.
+     * It copies no row: without recounts, first copy the totals with their checkpoints. */
     uint64_t take_over;
 } caskit_shardcounter_sync_options;
 #define CASKIT_SHARDCOUNTER_SYNC_OPTIONS(...)                                                      \

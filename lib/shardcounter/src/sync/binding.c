@@ -43,7 +43,10 @@ caskit_status caskit__binding_check(syncer *self, caskit_error *error) {
     return self->is_second_table
                ? CK_FAIL(error, CASKIT_MISMATCH,
                          "the family is synced into another table; use that one or another family, "
-                         "or move the family here by one sync with --take-over (take_over)")
+                         "or move the family here by one sync with --take-over (take_over). "
+                         "Without recounts, first copy the totals with their checkpoints (the "
+                         "_rows table, or the column caskit_checkpoint), or adds are lost or "
+                         "count twice")
                : CASKIT_OK;
 }
 
