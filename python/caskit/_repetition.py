@@ -59,7 +59,8 @@ def repeat_in_thread(step: Callable[[], float | None], may_wait_s: float) -> Cal
 
     def run() -> None:
         pause_s: float | None = 0
-        while pause_s is not None and not going_on.acquire(timeout=pause_s):
+        # After a slow step the next can be overdue, and a lock takes no negative time-out.
+        while pause_s is not None and not going_on.acquire(timeout=max(pause_s, 0)):
             pause_s = step()
 
     if may_wait_s < _STANDBY_S:

@@ -60,6 +60,16 @@ def test_a_claim_is_renewed_while_its_block_runs(client: Client) -> None:
             assert rival.busy == ["a"]
 
 
+def test_renewals_go_on_after_one_that_was_slow(server: Memcached, client: Client) -> None:
+    with caskit.Once(client, "orders", lease=0.8).claim("a"):
+        # The first renewal ends only after the second has fallen due.
+        with server.paused():
+            time.sleep(0.6)
+        time.sleep(0.2)
+        reads = server.stat("cmd_get")
+        wait_until(lambda: server.stat("cmd_get") > reads, "another renewal")
+
+
 def test_tasks_that_wait_for_one_key_do_the_work_once(client: Client) -> None:
     once = caskit.asyncio.Once(client, "orders")
 
