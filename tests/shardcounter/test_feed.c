@@ -223,7 +223,8 @@ static void tracking_costs_no_round_trip(void **state) {
         caskit_client *client =
             test_client(&CASKIT_CLIENT_OPTIONS(.random = draw_large_remainders), &clock);
         caskit_shardcounter *likes = open_likes(client, OPTIONS(.track_changes = tracks));
-        assert_int_equal(waits_for(likes, client, false), by_transport(1, 2));
+        /* libmemcached waits twice, unless the add's server holds no key of the feed. */
+        assert_in_range(waits_for(likes, client, false), 1, by_transport(1, 2));
         static const int64_t pauses_ms[] = {0, 999, 1};
         for (size_t i = 0; i < COUNT(pauses_ms); i++) {
             test_clock_advance_ms(&clock, pauses_ms[i]);
