@@ -47,11 +47,9 @@ caskit_status caskit__addition_send(addition *self, uint32_t later) {
     return caskit__request_status(self->call, &self->request, &self->call->error);
 }
 
-caskit_status caskit__addition_prepare(addition *self, uint32_t shards, bool partial) {
-    reconcile_request request = {.goal = GOAL_PREPARE,
-                                 .shards = shards,
-                                 .partial = partial,
-                                 .rewrites = self->request.reply == CK_NOT_NUMERIC};
+static caskit_status prepare(addition *self, uint32_t shards, bool partial, bool rewrites) {
+    reconcile_request request = {
+        .goal = GOAL_PREPARE, .shards = shards, .partial = partial, .rewrites = rewrites};
     caskit_shardcounter_total found;
     caskit_status status =
         caskit__reconcile(self->counters, self->call, &request, &self->name, 1, &found);
@@ -60,6 +58,10 @@ caskit_status caskit__addition_prepare(addition *self, uint32_t shards, bool par
     }
     self->route.shards = (uint32_t)found.shards;
     return CASKIT_OK;
+}
+
+caskit_status caskit__addition_prepare(addition *self, uint32_t shards, bool partial) {
+    return prepare(self, shards, partial, false);
 }
 
 caskit_status caskit__addition_finish(addition *self, caskit_status status) {
@@ -77,7 +79,10 @@ caskit_status caskit__addition_finish(addition *self, caskit_status status) {
         if (attempt > 0) {
             CK_TRY(caskit__call_back_off(self->call, attempt));
         }
-        CK_TRY(caskit__addition_prepare(self, self->route.shards, true));
+        /* Beside an `incr`, memcached can give the old number with the new token, and a rewrite
+         * would then erase that add. So it is kept for a shard that a prepare has not mended. */
+        bool rewrites = attempt > 0 && self->request.reply == CK_NOT_NUMERIC;
+        CK_TRY(prepare(self, self->route.shards, true, rewrites));
         status = caskit__addition_send(self, 0);
     }
 }
