@@ -79,8 +79,7 @@ caskit_status caskit__addition_finish(addition *self, caskit_status status) {
         if (attempt > 0) {
             CK_TRY(caskit__call_back_off(self->call, attempt));
         }
-        /* Beside an `incr`, memcached can give the old number with the new token, and a rewrite
-         * would then erase that add. So it is kept for a shard that a prepare has not mended. */
+        /* The first time, it has most likely met a placeholder, which needs no rewrite. */
         bool rewrites = attempt > 0 && self->request.reply == CK_NOT_NUMERIC;
         CK_TRY(prepare(self, self->route.shards, true, rewrites));
         status = caskit__addition_send(self, 0);

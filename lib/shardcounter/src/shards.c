@@ -185,6 +185,18 @@ void caskit__shards_read(shard_set *set) {
     }
 }
 
+/* Beside an `incr`, memcached can give the old number with the new token, and a rewrite would then
+ * erase that add. A later read has the number that the token stands for. */
+static bool reads_the_same_again(ck_call *call, const ck_item *item) {
+    ck_item again = {.key = item->key};
+    bool is_same =
+        caskit__read(call, &again, 1) == CASKIT_OK && again.found &&
+        again.token.cas == item->token.cas &&
+        caskit__bytes_equal(caskit__buffer_bytes(&again.value), caskit__buffer_bytes(&item->value));
+    caskit__items_free(&again, 1);
+    return is_same;
+}
+
 /* memcached's extstore moves cold values to flash, where `incr` takes them for no number. A `cas`
  * brings such a shard back, and fails if an add has come first. */
 void caskit__shards_activate(shard_set *set) {
@@ -193,7 +205,8 @@ void caskit__shards_activate(shard_set *set) {
         for (size_t i = 0; i < run->count && run->status == CASKIT_OK; i++) {
             const shard_reading *reading = &run->readings[i];
             if (reading->state == SHARD_PLACEHOLDER ||
-                (reading->state == SHARD_NUMBER && run->rewrites)) {
+                (reading->state == SHARD_NUMBER && run->rewrites &&
+                 reads_the_same_again(set->call, &set->items[run->first + i]))) {
                 shard_write *write = write_shard(set, run, i, reading->mark);
                 write->request.command.value = caskit__shard_encode(reading->value, write->digits);
             }
