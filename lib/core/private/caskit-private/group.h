@@ -19,8 +19,10 @@ typedef struct ck_group_member {
 } ck_group_member;
 
 /* A loop in which `each` points to the `type` that each member from `first` on is the start of. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses
 #define CK_EACH_MEMBER(type, each, first)                                                          \
     for (type *each = (type *)(first); each; each = (type *)((ck_group_member *)each)->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* A member that is cancelled leaves during a wait, so keep no pointer to one across a wait. The
  * list may then be empty. */
