@@ -37,7 +37,7 @@ static void restart_a_server_with_pages(const caskit_bloom *filter) {
 /* The worker reads a named pipe, and each step waits for the line that ends its input. */
 static void dedup_goes_on_through_a_restart_and_a_repair(void **state) {
     shell("mkfifo in; echo 'upto() { timeout 60 sh -c \"until grep -qx $1 $2; do sleep 0.02; "
-          "done\"; }' > lib; { timeout 120 caskit dedup f " CREATE " --timeout 20s <>in >out "
+          "done\"; }' > lib; { timeout -k 1 120 caskit dedup f " CREATE " --timeout 20s <>in >out "
           "2>errors & echo $! > worker; } </dev/null >/dev/null");
     assert_prints(shell(". ./lib; seq 10000 > in; upto 10000 out"), 0, "");
     restart_a_server_with_pages(open_filter(fixture.client, NULL));
