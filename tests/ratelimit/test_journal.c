@@ -328,6 +328,15 @@ static void a_long_journal_is_folded_only_by_the_writer_whose_turn_it_is(void **
     limiter_close(&api);
 }
 
+/* A counting window's writer takes the last records for its own, so its number moves on. */
+static void a_writer_whose_fold_has_lost_keeps_its_turn(void **state) {
+    size_t count = CK_LONG_JOURNAL + CK_FIRST_FOLDERS;
+    ck_journal_tail tail = {count, count, count};
+    assert_int_equal(ck_fold_by_length(&(ck_journal_reading){0}, tail, false), CK_FOLD_BY_OTHERS);
+    assert_int_equal(ck_fold_by_length(&(ck_journal_reading){.folds_tried = 1}, tail, false),
+                     CK_FOLD_BEFORE_ANSWERS);
+}
+
 static void an_admission_under_a_longer_window_extends_the_ttl_first(void **state) {
     limiter_case api;
     limiter_open(&api, "5/1s", NULL);
@@ -488,6 +497,7 @@ int main(void) {
         TEST(a_repeated_record_counts_once_also_across_a_fold),
         TEST(records_behind_a_plain_value_count_for_nobody),
         TEST(a_long_journal_is_folded_only_by_the_writer_whose_turn_it_is),
+        TEST(a_writer_whose_fold_has_lost_keeps_its_turn),
         TEST(a_full_journal_is_folded_before_the_answer),
         TEST(an_admission_under_a_longer_window_extends_the_ttl_first),
         TEST(a_verdict_outlasts_the_fold_of_its_record),

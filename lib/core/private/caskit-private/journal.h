@@ -59,6 +59,7 @@ enum {
     CK_BUSY_JOURNAL = 64,
     /* From here on a few writers wait until a fold has won, and the others make way for them. */
     CK_LONG_JOURNAL = 256,
+    CK_FIRST_FOLDERS = 4,
     CK_LONG_JOURNAL_TURN = 32,
     /* From here on all writers wait, and none appends after a read. */
     CK_FULL_JOURNAL = 512,
@@ -99,7 +100,9 @@ static inline ck_fold_need ck_fold_by_length(const ck_journal_reading *reading,
     if (tail.count < CK_LONG_JOURNAL) {
         return CK_NO_FOLD;
     }
-    return ck_has_turn(tail, CK_LONG_JOURNAL_TURN) ? CK_FOLD_BEFORE_ANSWERS : CK_FOLD_BY_OTHERS;
+    bool folds = reading->folds_tried > 0 || ck_has_turn(tail, CK_LONG_JOURNAL_TURN) ||
+                 tail.first_own < CK_LONG_JOURNAL + CK_FIRST_FOLDERS;
+    return folds ? CK_FOLD_BEFORE_ANSWERS : CK_FOLD_BY_OTHERS;
 }
 
 /* None of these may wait. `replay` comes first for each reading, and `fold` last. */
