@@ -184,9 +184,9 @@ static void assert_only_its_keys_fail(void (*put_out)(server *)) {
     assert_in_range(spared, 1, BATCH_SIZE - 1);
     put_out(&fixture.servers[0]);
 
-    /* On libmemcached, a silent server leaves the others' writes only a twelfth of the time. */
-    caskit_client_options options = CASKIT_CLIENT_OPTIONS(.timeout_ms = by_transport(3000, 10000));
-    caskit_values *hasty = tally_open(test_client(&options, NULL), NULL);
+    /* With much more, libmemcached would read the other servers' answers too late to use them. */
+    caskit_values *hasty =
+        tally_open(test_client(&CASKIT_CLIENT_OPTIONS(.timeout_ms = 3000), NULL), NULL);
     assert_fails(add_to_batch(hasty, statuses), CASKIT_UNAVAILABLE, fixture.servers[0].address);
     for (size_t i = 0; i < BATCH_SIZE; i++) {
         assert_int_equal(statuses[i], on_it[i] ? CASKIT_UNAVAILABLE : CASKIT_OK);
