@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,11 +102,16 @@ def measure(row: Row, scheme: str, command: list[str], seconds: float) -> dict[s
         start = manager.Barrier(row.processes, timeout=60)
         jobs = [(row, f"{scheme}://{address}", n, start, seconds) for n in range(row.processes)]
         results = pool.starmap(work, jobs, chunksize=1)
-    durations = sorted(duration for each in results for duration in each)
+    durations = [duration for each in results for duration in each]
+    return figures(durations, sum(len(each) / sum(each) for each in results))
+
+
+def figures(durations: list[float], per_second: float) -> dict[str, float]:
+    ordered = sorted(durations)
     return {
-        "per_second": sum(len(each) / sum(each) for each in results),
-        "p50_us": durations[len(durations) // 2] * 1e6,
-        "p99_us": durations[len(durations) * 99 // 100] * 1e6,
+        "per_second": per_second,
+        "p50_us": ordered[len(ordered) // 2] * 1e6,
+        "p99_us": ordered[len(ordered) * 99 // 100] * 1e6,
     }
 
 
@@ -150,19 +155,22 @@ def table_line(report: dict[str, Any]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def print_reports(title: str, reports: Iterable[dict[str, Any]], as_json: bool) -> None:
+    for number, report in enumerate(reports):
+        if number == 0 and not as_json:
+            print(f"\n### {title}\n")
+            print("| Work | Ops/s | p50 µs | p99 µs | Redis's ops/s | Its p99 µs | Ratio | Aim |")
+            print("|---|--:|--:|--:|--:|--:|--:|--:|")
+        line = json.dumps(report, separators=(",", ":")) if as_json else table_line(report)
+        print(line, flush=True)
+
+
 def main() -> None:
     options = read_options()
     rows = [row for row in ROWS if is_chosen(options, row.name, row.distant, row.aim)]
-    if rows and not options.json:
-        print(f"\n### Python\n\nWith limits {limits.__version__}:\n")
-        print("| Work | Ops/s | p50 µs | p99 µs | Redis's ops/s | Its p99 µs | Ratio | Aim |")
-        print("|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
-    for row in rows:
-        report = compare(row, options.redis, options.runs, options.ms / 1000)
-        print(
-            json.dumps(report, separators=(",", ":")) if options.json else table_line(report),
-            flush=True,
-        )
+    reports = (compare(row, options.redis, options.runs, options.ms / 1000) for row in rows)
+    title = f"Python\n\nWith limits {limits.__version__}:"
+    print_reports(title, reports, options.json)
 
 
 if __name__ == "__main__":

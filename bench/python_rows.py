@@ -2,7 +2,6 @@
 
 import importlib
 import itertools
-import json
 import sqlite3
 import time
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import caskit
-from limits_rows import server, server_commands, summarize, table_line
+from limits_rows import figures, print_reports, server, server_commands, summarize
 from options import is_chosen, read_options
 
 # Debian's mypy insists on stubs for it, which Debian does not have.
@@ -114,12 +113,8 @@ def measure(step: Step, seconds: float) -> dict[str, float]:
     while times[-1] < times[0] + seconds:
         step()
         times.append(time.perf_counter())
-    durations = sorted(after - before for before, after in itertools.pairwise(times))
-    return {
-        "per_second": len(durations) / sum(durations),
-        "p50_us": durations[len(durations) // 2] * 1e6,
-        "p99_us": durations[len(durations) * 99 // 100] * 1e6,
-    }
+    durations = [after - before for before, after in itertools.pairwise(times)]
+    return figures(durations, len(durations) / sum(durations))
 
 
 def compare(row: Row, redis_program: str, runs: int, seconds: float) -> dict[str, Any]:
@@ -133,14 +128,9 @@ def compare(row: Row, redis_program: str, runs: int, seconds: float) -> dict[str
 def main() -> None:
     options = read_options()
     rows = [row for row in ROWS if is_chosen(options, row.name, row.distant, row.aim)]
-    if rows and not options.json:
-        print(f"\n### Calls from Python\n\nBeside redis-py {redis.__version__}:\n")
-        print("| Work | Ops/s | p50 µs | p99 µs | Redis's ops/s | Its p99 µs | Ratio | Aim |")
-        print("|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
-    for row in rows:
-        report = compare(row, options.redis, options.runs, options.ms / 1000)
-        line = json.dumps(report, separators=(",", ":")) if options.json else table_line(report)
-        print(line, flush=True)
+    reports = (compare(row, options.redis, options.runs, options.ms / 1000) for row in rows)
+    title = f"Calls from Python\n\nBeside redis-py {redis.__version__}:"
+    print_reports(title, reports, options.json)
 
 
 if __name__ == "__main__":
