@@ -54,6 +54,9 @@ static void mark_losses(ck_call *call, const ck_group *group, int64_t now_ms) {
     }
     query.server = caskit__server_of(call->client, group->key);
     uint64_t intact_ms = caskit__intact_lately(call, &query).for_ms;
+    if (intact_ms >= query.span_ms) {
+        return;
+    }
     CK_EACH_MEMBER (limit_operation, each, group->members) {
         each->own.decision.after_loss = intact_ms < span_to_vouch_for(each, now_ms);
     }
