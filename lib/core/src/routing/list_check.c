@@ -224,15 +224,18 @@ static list_verdict write_notes(list_check *self) {
     list_verdict verdict = AGREED;
     for (const ck_request *write = writes.first; write; write = write->next) {
         bool is_on_its_way = write->command.verb == CK_TOUCH && write->reply == CK_LOST;
-        if (write->reply != CK_DONE && write->reply != CK_FULL && write->reply != CK_NO_TOKEN &&
-            !is_on_its_way) {
-            bool is_too_late = !ck_is_answer(write->reply) && !caskit__call_has_time(call);
-            if (!is_too_late || write->command.verb != CK_TOUCH) {
-                return is_too_late ? fail(call, write) : TRY_AGAIN;
-            }
-            /* The claim has just been read as ours, so the next call may renew it. */
-            verdict = UNDECIDED;
+        if (write->reply == CK_DONE || write->reply == CK_FULL || write->reply == CK_NO_TOKEN ||
+            is_on_its_way) {
+            continue;
         }
+        if (ck_is_answer(write->reply) || caskit__call_has_time(call)) {
+            return TRY_AGAIN;
+        }
+        if (write->command.verb != CK_TOUCH) {
+            return fail(call, write);
+        }
+        /* The claim has just been read as ours, so the next call may renew it. */
+        verdict = UNDECIDED;
     }
     return verdict;
 }

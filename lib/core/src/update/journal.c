@@ -57,7 +57,7 @@ static ck_round_end run_round(void *context, bool after_back_off) {
     ck_call *call = batch->call;
     for (ck_key_journal *each = batch->first; each < batch->end && after_back_off; each++) {
         each->stage = each->stage == CK_JOURNAL_FINISHED ? each->stage : CK_JOURNAL_READ;
-        each->fold_is_pending = false;
+        each->must_back_off = false;
     }
     ck_request_list list = {0};
     bool writes = list_requests(batch, &list);

@@ -144,11 +144,11 @@ static void fold_if_due(ck_key_journal *self, ck_journal_reading *reading) {
         draft_fold(self, reading, CK_JOURNAL_FOLD);
         self->folds_unawaited = self->stage == CK_JOURNAL_FOLD;
         self->stage = CK_JOURNAL_FINISHED;
-    } else if (self->fold_is_pending) {
+    } else if (self->must_back_off) {
         self->lost_race = true;
         self->stage = CK_JOURNAL_READ;
     } else {
-        self->fold_is_pending = ++self->folds_tried >= FOLDS_AT_ONCE;
+        self->must_back_off = ++self->folds_tried >= FOLDS_AT_ONCE;
         draft_fold(self, reading, CK_JOURNAL_FOLD);
     }
 }

@@ -33,7 +33,7 @@ typedef struct ck_key_journal {
     bool repeatable;     /* That copy is in a `cas`, so another `cas` cannot make it two. */
     unsigned appends_refused;
     unsigned folds_tried;
-    bool fold_is_pending; /* No pause has followed its last fold. */
+    bool must_back_off;   /* Before it folds again. */
     bool lost_race;       /* In this round. */
     bool makes_way;       /* For another writer's fold, after the last round. */
     bool folds_unawaited; /* `write` is a fold to send after the last round. */
